@@ -1,0 +1,1 @@
+"""Turns the API description into declarations, tables, bindings and the reference page."""
