@@ -1,0 +1,169 @@
+#include "base/json_write.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/*
+ * yajl checks no allocation, so it gets the scope's, which jump out. Each block is preceded by
+ * its size, and stays in the scope that made the parser or writer, wherever that is used from.
+ */
+static void *yajl_resize(void *owner, void *old, size_t size)
+{
+    MR_WITHIN((mr_arena **)owner);
+    max_align_t *block = mr_alloc_raw(sizeof *block + size);
+    memcpy(block, &size, sizeof size);
+    if (old) {
+        size_t old_size;
+        memcpy(&old_size, (max_align_t *)old - 1, sizeof old_size);
+        memcpy(block + 1, old, MR_MIN(old_size, size));
+    }
+    return block + 1;
+}
+
+static void *yajl_take(void *owner, size_t size)
+{
+    return yajl_resize(owner, NULL, size);
+}
+
+static void yajl_keep(void *owner, void *memory)
+{
+    (void)owner, (void)memory;
+}
+
+yajl_alloc_funcs *mr_yajl_allocator(void)
+{
+    yajl_alloc_funcs *functions = mr_alloc_raw(sizeof *functions);
+    *functions = (yajl_alloc_funcs){yajl_take, yajl_resize, yajl_keep, (void *)mr_scope_here()};
+    return functions;
+}
+
+locale_t mr_plain_locale(void)
+{
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    if (!plain)
+        mr_out_of_memory();
+    return plain;
+}
+
+static void print_to_buf(void *out, const char *text, size_t size)
+{
+    mr_buf_add(out, text, size);
+}
+
+yajl_gen mr_json_writer(mr_buf *out)
+{
+    yajl_gen writer = yajl_gen_alloc(mr_yajl_allocator());
+    yajl_gen_config(writer, yajl_gen_print_callback, print_to_buf, out);
+    return writer;
+}
+
+void mr_json_put_text(yajl_gen writer, mr_bytes text)
+{
+    text = mr_utf8_repair(text);
+    yajl_gen_string(writer, (const unsigned char *)(text.size ? text.data : ""), text.size);
+}
+
+void mr_json_put_int(yajl_gen writer, int64_t number)
+{
+    yajl_gen_integer(writer, number);
+}
+
+/* The shortest form that reads back the same, whatever the host's locale. */
+void mr_json_put_float(yajl_gen writer, double number)
+{
+    char text[32] = "0";
+    locale_t plain = mr_plain_locale();
+    locale_t host = uselocale(plain);
+    for (int digits = 15; isfinite(number) && digits <= 17; digits++) {
+        snprintf(text, sizeof text, "%.*g", digits, number);
+        if (strtod(text, NULL) == number)
+            break;
+    }
+    uselocale(host);
+    freelocale(plain);
+    mr_json_put_raw(writer, text);
+}
+
+void mr_json_put_raw(yajl_gen writer, const char *json)
+{
+    /* yajl writes a "number" as it is given. */
+    json = json ? json : "null";
+    yajl_gen_number(writer, json, strlen(json));
+}
+
+void mr_json_put_tree(yajl_gen writer, const mr_json *value)
+{
+    switch (value->kind) {
+    case MR_JSON_NULL:
+        yajl_gen_null(writer);
+        break;
+    case MR_JSON_FALSE:
+    case MR_JSON_TRUE:
+        yajl_gen_bool(writer, value->kind == MR_JSON_TRUE);
+        break;
+    case MR_JSON_NUMBER:
+        mr_json_put_raw(writer, value->text.data);
+        break;
+    case MR_JSON_STRING:
+        mr_json_put_text(writer, value->text);
+        break;
+    case MR_JSON_ARRAY:
+        yajl_gen_array_open(writer);
+        MR_JSON_EACH (item, value)
+            mr_json_put_tree(writer, item);
+        yajl_gen_array_close(writer);
+        break;
+    case MR_JSON_OBJECT:
+        yajl_gen_map_open(writer);
+        MR_JSON_EACH (member, value) {
+            mr_json_put_text(writer, member->key);
+            mr_json_put_tree(writer, member);
+        }
+        yajl_gen_map_close(writer);
+        break;
+    }
+}
+
+char *mr_json_text(const mr_json *value)
+{
+    if (!value)
+        return NULL;
+    mr_buf *out = mr_buf_new();
+    MR_SCOPE;
+    mr_json_put_tree(mr_json_writer(out), value);
+    return out->data;
+}
+
+static void put_argument(mr_buf *out, char conversion, va_list *args)
+{
+    MR_SCOPE;
+    yajl_gen writer = mr_json_writer(out);
+    if (conversion == 'd') {
+        mr_json_put_int(writer, va_arg(*args, int64_t));
+    } else if (conversion == 'f') {
+        mr_json_put_float(writer, va_arg(*args, double));
+    } else {
+        const char *text = va_arg(*args, const char *);
+        if (conversion == 's' && text)
+            mr_json_put_text(writer, mr_text(text));
+        else
+            mr_json_put_raw(writer, text);
+    }
+}
+
+char *mr_json_format(const char *template, ...)
+{
+    mr_buf *out = mr_buf_new();
+    va_list args;
+    va_start(args, template);
+    for (const char *at = template; *at; at++) {
+        if (*at == '%')
+            put_argument(out, *++at, &args);
+        else
+            mr_buf_add(out, *at == '\'' ? "\"" : at, 1);
+    }
+    va_end(args);
+    return out->data;
+}

@@ -1,0 +1,33 @@
+/* Writing JSON. Text that is not valid UTF-8 is repaired, so the output always is. */
+#ifndef MR_BASE_JSON_WRITE_H
+#define MR_BASE_JSON_WRITE_H
+
+#include <locale.h>
+#include <yajl/yajl_gen.h>
+
+#include "base/json.h"
+
+/* Appends one value to `out`. Containers are opened and closed with yajl's own calls. */
+yajl_gen mr_json_writer(mr_buf *out);
+
+void mr_json_put_text(yajl_gen writer, mr_bytes text);
+void mr_json_put_int(yajl_gen writer, int64_t number);
+void mr_json_put_float(yajl_gen writer, double number);
+void mr_json_put_raw(yajl_gen writer, const char *json);
+void mr_json_put_tree(yajl_gen writer, const mr_json *value);
+
+/* A tree as text; NULL stays NULL. */
+char *mr_json_text(const mr_json *value);
+
+/*
+ * Fills in a template, in which ' stands for " and
+ *   %s  is a string, quoted     %j  is JSON text     %d  is an int64_t     %f  is a double
+ * A NULL for %s or %j is written as null.
+ */
+char *mr_json_format(const char *template, ...);
+
+/* For the JSON layer alone: yajl's memory from the current scope, and the "C" locale. */
+yajl_alloc_funcs *mr_yajl_allocator(void);
+locale_t mr_plain_locale(void);
+
+#endif
