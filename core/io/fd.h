@@ -1,0 +1,31 @@
+/* Descriptors and files of the host. */
+#ifndef MR_IO_FD_H
+#define MR_IO_FD_H
+
+#include <poll.h>
+
+#include "base/text.h"
+#include "io/task.h"
+
+enum { MR_POLL_MAX = 4 };
+
+/* As poll(), for a task. It may return with nothing ready. Negative descriptors are ignored. */
+int mr_poll(struct pollfd *fds, size_t count, int64_t until);
+
+/* Waits for some bytes; 0 of them is the end. The descriptor need not be non-blocking. */
+int mr_read(int fd, void *buffer, size_t capacity, size_t *size);
+
+/* Writes everything to a non-blocking descriptor. MOOR_CLOSED if nobody reads any more. */
+int mr_write(int fd, mr_bytes data);
+
+/* A pipe that belongs to the current scope, whose end `ours` (0 or 1) does not block. */
+int mr_pipe(int *ends[2], int ours);
+
+/* These block, so unless the work is tiny they are for mr_offload(). */
+int mr_read_file(const char *path, size_t limit, mr_bytes *out);
+int mr_make_folders(const char *path); /* for their owner only */
+
+/* Follows no link, whatever the tree holds and however deep it is. A missing tree is no error. */
+int mr_remove_tree(const char *path);
+
+#endif
