@@ -1,0 +1,10 @@
+/* The headers that declare the core's function for each operation. */
+#ifndef MR_API_IMPLEMENTATIONS_H
+#define MR_API_IMPLEMENTATIONS_H
+
+#include "api/checks.h"
+#include "api/client.h"
+#include "sandbox/operations.h"
+#include "session/operations.h"
+
+#endif

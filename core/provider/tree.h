@@ -1,0 +1,17 @@
+/* Finding and killing a process tree with a shell and /proc alone. */
+#ifndef MR_PROVIDER_TREE_H
+#define MR_PROVIDER_TREE_H
+
+/*
+ * Agents start commands in sessions of their own, so a process group is not the tree. The root is
+ * given this variable, with a random value, and its descendants inherit it.
+ */
+#define MR_TREE_VARIABLE "MOORAGE_TREE"
+
+/*
+ * Shell text that defines `kill_tree VALUE`. That kills every process with that value, every
+ * process in the session of one, and all their descendants, and returns once none is left.
+ */
+extern const char mr_kill_tree_function[];
+
+#endif

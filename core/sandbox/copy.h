@@ -1,0 +1,16 @@
+/* Bringing a folder of the host into a workspace, and remembering what it held. */
+#ifndef MR_SANDBOX_COPY_H
+#define MR_SANDBOX_COPY_H
+
+#include "sandbox/sandbox.h"
+
+/* Fails unless `folder` can be copied, so that no sandbox is made in vain. */
+int mr_copy_check(const char *folder);
+
+/* Copies `folder`, less what git ignores, into the empty workspace. */
+int mr_copy_in(const mr_sandbox *sandbox, const char *folder);
+
+/* Records the workspace as what mr_sandbox_diff() compares with. Without git it does nothing. */
+int mr_diff_mark(const mr_sandbox *sandbox);
+
+#endif

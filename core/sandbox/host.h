@@ -1,0 +1,34 @@
+/* What a client holds, as its operations see it. It is for the loop's thread alone. */
+#ifndef MR_SANDBOX_HOST_H
+#define MR_SANDBOX_HOST_H
+
+#include "base/table.h"
+#include "provider/provider.h"
+#include "store/store.h"
+
+typedef struct {
+    mr_arena *arena; /* lasts until the client closes */
+    const char *home;
+    mr_store *store; /* NULL until the client is open */
+    mr_list *providers;
+    mr_table *sessions; /* those in use, by id */
+    bool closed;
+} mr_host;
+
+int mr_host_open(mr_host *host, const moor_client_options *options);
+
+/* Once every task has ended. It may block, and may be repeated. */
+void mr_host_close(mr_host *host);
+
+/* Fails with the names that there are. */
+int mr_host_provider(const mr_host *host, const char *name, mr_provider **out);
+
+/* Where the reports of slow work go. */
+typedef struct {
+    moor_progress_callback callback; /* may be NULL */
+    void *payload;
+} mr_progress;
+
+int mr_report(const mr_progress *progress, const char *step, const char *message);
+
+#endif

@@ -1,0 +1,18 @@
+/* The operations of bindings/api/sandbox.api and provider.api. */
+#ifndef MR_SANDBOX_OPERATIONS_H
+#define MR_SANDBOX_OPERATIONS_H
+
+#include "sandbox/host.h"
+
+int mr_client_register_provider(mr_host *host, const char *name, const moor_provider *methods);
+int mr_client_create_sandbox(mr_host *host, const moor_sandbox_options *options, moor_sandbox *out);
+int mr_client_sandbox(mr_host *host, const char *id, moor_sandbox *out);
+int mr_client_sandboxes(mr_host *host, const moor_client_sandboxes_options *options,
+                        moor_sandbox_info_callback each, void *payload);
+int mr_sandbox_describe(mr_host *host, const moor_sandbox *self, moor_sandbox_info *out);
+int mr_sandbox_destroy(mr_host *host, const moor_sandbox *self);
+int mr_sandbox_exec(mr_host *host, const moor_sandbox *self, const char *const *argv,
+                    const moor_exec_options *options, moor_exec_result *out);
+int mr_sandbox_diff(mr_host *host, const moor_sandbox *self, moor_diff *out);
+
+#endif

@@ -1,0 +1,62 @@
+/* A sandbox in use: its record, its provider, and commands in it. */
+#ifndef MR_SANDBOX_SANDBOX_H
+#define MR_SANDBOX_SANDBOX_H
+
+#include "sandbox/host.h"
+#include "store/record.h"
+
+typedef struct {
+    moor_sandbox_status status;
+    const moor_sandbox_layout *layout;
+    const char *const *env;
+    const char *const *secret_names;
+    const char *key;
+    const char *tenant;
+    int64_t created;
+} mr_sandbox_record;
+
+extern const mr_record_kind mr_sandbox_kind;
+
+typedef struct {
+    mr_host *host;
+    const char *id; /* provider/id */
+    mr_box box;
+    mr_sandbox_record record;
+    int64_t version;
+} mr_sandbox;
+
+/* In the current scope. mr_sandbox_find() also gives one whose set-up has not ended. */
+int mr_sandbox_load(mr_host *host, const char *id, mr_sandbox **out);
+int mr_sandbox_find(mr_host *host, const char *id, mr_sandbox **out);
+
+/* An absolute path in the sandbox: `path` itself, or that in the workspace. NULL is the workspace.
+ */
+const char *mr_sandbox_path(const mr_sandbox *sandbox, const char *path);
+
+/* The path of one of Moorage's own files in the sandbox. */
+const char *mr_sandbox_state(const mr_sandbox *sandbox, const char *name);
+
+/* Starts a user's command: with the sandbox's variables and secrets, by default in its workspace.
+ */
+int mr_sandbox_spawn(const mr_sandbox *sandbox, const mr_command *command, mr_process **out);
+
+/* Runs such a command to its end. */
+int mr_sandbox_run(const mr_sandbox *sandbox, const char *const *argv,
+                   const moor_exec_options *options, moor_exec_result *result);
+
+/* Shell text of Moorage's own. It starts in /, without the sandbox's variables and secrets. */
+typedef struct {
+    const char *what;        /* names it in an error */
+    const char *text;        /* a constant: anything that varies goes in `args` */
+    const char *const *args; /* $1, $2, ... */
+    mr_bytes input;
+} mr_script;
+
+/* For a brief script with little input and output. MOOR_COMMAND unless it exits with 0. */
+int mr_sandbox_script(const mr_sandbox *sandbox, const mr_script *script, mr_bytes *output);
+
+/* For any other script. Its `input` is not used. */
+int mr_sandbox_start_script(const mr_sandbox *sandbox, const mr_script *script, bool has_input,
+                            mr_process **out);
+
+#endif

@@ -1,0 +1,30 @@
+/* The operations of bindings/api/session.api and turn.api. */
+#ifndef MR_SESSION_OPERATIONS_H
+#define MR_SESSION_OPERATIONS_H
+
+#include "sandbox/host.h"
+
+int mr_sandbox_create_session(mr_host *host, const moor_sandbox *self,
+                              const moor_session_options *options, moor_session *out);
+int mr_client_attach(mr_host *host, const char *id, const moor_attach_options *options,
+                     moor_session *out);
+int mr_client_sessions(mr_host *host, const moor_client_sessions_options *options,
+                       moor_session_info_callback each, void *payload);
+int mr_session_describe(mr_host *host, const moor_session *self, moor_session_info *out);
+int mr_session_prompt(mr_host *host, const moor_session *self, const char *text,
+                      const moor_prompt_options *options, moor_turn *out);
+int mr_session_events(mr_host *host, const moor_session *self, const moor_events_options *options,
+                      moor_event_callback each, void *payload);
+int mr_session_answer(mr_host *host, const moor_session *self, int64_t request,
+                      const moor_answer_options *options);
+int mr_session_cancel(mr_host *host, const moor_session *self, moor_cancel_result *out);
+int mr_session_delete(mr_host *host, const moor_session *self);
+int mr_session_close(mr_host *host, const moor_session *self);
+
+int mr_turn_events(mr_host *host, const moor_turn *self, const moor_turn_events_options *options,
+                   moor_event_callback each, void *payload);
+int mr_turn_result(mr_host *host, const moor_turn *self, const moor_result_options *options,
+                   moor_result *out);
+int mr_turn_peek(mr_host *host, const moor_turn *self, moor_result *out);
+
+#endif

@@ -1,0 +1,46 @@
+#include "store/record.h"
+
+int mr_record_decode(const mr_record_kind *kind, const moor_record *record, void *value)
+{
+    if (mr_decode_text(kind->type, record->data, value) == 0)
+        return 0;
+    mr_failed()->code = MOOR_STORE;
+    return mr_explain("the store's record of %s \"%s\" is damaged, or from a newer Moorage",
+                      kind->name, record->id);
+}
+
+int mr_record_load(mr_store *store, const mr_record_kind *kind, const char *id, void *value,
+                   int64_t *version)
+{
+    moor_record record;
+    MR_TRY(mr_store_get(store, kind->name, id, &record));
+    record.id = id;
+    *version = record.version;
+    return record.version ? mr_record_decode(kind, &record, value) : 0;
+}
+
+moor_record_write *mr_record_write(const mr_record_kind *kind, const char *id, int64_t expected,
+                                   const void *value)
+{
+    moor_record_write *write = MR_NEW(moor_record_write);
+    *write = (moor_record_write){.kind = kind->name, .id = id, .expected = expected};
+    if (value) {
+        /*
+         * A first version comes from the clock, so that a host which remembers a deleted record
+         * cannot mistake a new one of the same id for it. It fits in a JavaScript number.
+         */
+        write->version = expected ? expected + 1 : mr_wall_time() * 1000;
+        write->data = mr_encode_text(kind->type, value);
+    }
+    return write;
+}
+
+int mr_record_save(mr_store *store, const mr_record_kind *kind, const char *id, const void *value,
+                   int64_t *version)
+{
+    MR_SCOPE;
+    const moor_record_write *writes[] = {mr_record_write(kind, id, *version, value), NULL};
+    MR_TRY(mr_store_commit(store, &(moor_commit){.writes = writes}));
+    *version = writes[0]->version;
+    return 0;
+}

@@ -1,0 +1,5 @@
+pkg_check_modules(CRITERION REQUIRED IMPORTED_TARGET criterion)
+file(GLOB unit_sources CONFIGURE_DEPENDS *.c)
+add_executable(unit-tests ${unit_sources})
+target_link_libraries(unit-tests PRIVATE moorage-core PkgConfig::CRITERION)
+add_test(NAME unit COMMAND unit-tests)
