@@ -1,0 +1,167 @@
+#include "store/database.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+
+#define APPLICATION_ID 0x4D6F6F72 /* "Moor" */
+#define SCHEMA_VERSION 1
+
+/* SQLite's own wait cannot be cancelled, so it is short and the store tries again. */
+enum { BUSY_TIMEOUT_MS = 50 };
+
+/* An entry's key is its log's number, shifted left by 32 bits, plus its own. */
+static const char database_schema[] =
+    "CREATE TABLE records (kind TEXT NOT NULL, id TEXT NOT NULL, version INTEGER NOT NULL,"
+    "  data TEXT, PRIMARY KEY (kind, id)) WITHOUT ROWID;"
+    "CREATE TABLE logs (number INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE);"
+    "CREATE TABLE entries (key INTEGER PRIMARY KEY, time INTEGER, source INTEGER, turn TEXT,"
+    "  message TEXT);";
+
+/* Logs are written at their end and read in order, so a larger cache would only take memory. */
+static const char database_settings[] =
+    "PRAGMA journal_mode = WAL;"
+    "PRAGMA synchronous = NORMAL;"
+    "PRAGMA cache_size = -1024;"
+    "PRAGMA journal_size_limit = 8388608;";
+
+static const char *database_name(const mr_database *database)
+{
+    return database->path ? database->path : "in memory";
+}
+
+int mr_database_check(const mr_database *database, int status)
+{
+    const char *name = database_name(database);
+    switch (status) {
+    case SQLITE_OK:
+    case SQLITE_ROW:
+    case SQLITE_DONE:
+        return 0;
+    case SQLITE_BUSY:
+    case SQLITE_PROTOCOL:
+        return mr_fail(MOOR_UNAVAILABLE, "the store %s is locked by another program", name);
+    case SQLITE_CONSTRAINT:
+        return mr_fail(MOOR_CONFLICT, "the log already has an entry of that number");
+    case SQLITE_NOMEM:
+        return mr_fail(MOOR_NO_MEMORY, "out of memory");
+    case SQLITE_NOTADB:
+        return mr_fail(MOOR_STORE, "the store %s is not a SQLite database", name);
+    default:
+        return mr_fail(MOOR_STORE, "the store %s: %s", name, sqlite3_errmsg(database->handle));
+    }
+}
+
+int mr_database_exec(const mr_database *database, const char *sql)
+{
+    return mr_database_check(database, sqlite3_exec(database->handle, sql, NULL, NULL, NULL));
+}
+
+int mr_database_prepare(const mr_database *database, const char *sql, sqlite3_stmt **statement)
+{
+    if (*statement)
+        return 0;
+    int status =
+        sqlite3_prepare_v3(database->handle, sql, -1, SQLITE_PREPARE_PERSISTENT, statement, NULL);
+    return mr_database_check(database, status);
+}
+
+int mr_database_step(const mr_database *database, sqlite3_stmt *statement, bool *row)
+{
+    int status = sqlite3_step(statement);
+    if (row)
+        *row = status == SQLITE_ROW;
+    MR_TRY(mr_database_check(database, status));
+    if (status == SQLITE_DONE)
+        sqlite3_reset(statement);
+    return 0;
+}
+
+int mr_database_use(const mr_database *database, mr_job job, void *arg)
+{
+    int code = mr_protect(job, arg);
+    for (sqlite3_stmt *each = NULL; (each = sqlite3_next_stmt(database->handle, each));)
+        sqlite3_reset(each);
+    if (!sqlite3_get_autocommit(database->handle))
+        sqlite3_exec(database->handle, "ROLLBACK", NULL, NULL, NULL);
+    return code;
+}
+
+static void finalize_statement(void *statement)
+{
+    sqlite3_finalize(statement);
+}
+
+/* Only reads, so that a file which is not ours stays as it was. */
+static int inspect_database(const mr_database *database, bool *blank)
+{
+    MR_SCOPE;
+    sqlite3_stmt *facts = NULL;
+    MR_TRY(mr_database_prepare(database,
+                               "SELECT application_id, user_version,"
+                               "  (SELECT count(*) FROM sqlite_master)"
+                               "FROM pragma_application_id, pragma_user_version",
+                               &facts));
+    mr_defer(finalize_statement, facts);
+    MR_TRY(mr_database_step(database, facts, NULL));
+
+    int application = sqlite3_column_int(facts, 0), version = sqlite3_column_int(facts, 1);
+    *blank = !application && !version && !sqlite3_column_int(facts, 2);
+    if (!*blank && application != APPLICATION_ID)
+        return mr_fail(MOOR_STORE, "the store %s is another program's database", database->path);
+    if (version > SCHEMA_VERSION)
+        return mr_fail(MOOR_STORE,
+                       "the store %s is from a newer Moorage (its schema is version %d, and this "
+                       "one knows %d); upgrade Moorage",
+                       database->path, version, SCHEMA_VERSION);
+    return 0;
+}
+
+static int set_up_database(void *arg)
+{
+    const mr_database *database = arg;
+    bool blank;
+    MR_TRY(inspect_database(database, &blank));
+    MR_TRY(mr_database_exec(database, database_settings));
+    if (!blank)
+        return 0;
+
+    /* Another host may have got there first. */
+    MR_TRY(mr_database_exec(database, "BEGIN IMMEDIATE"));
+    MR_TRY(inspect_database(database, &blank));
+    if (!blank)
+        return 0;
+    return mr_database_exec(
+        database, mr_format("%s PRAGMA application_id = %d; PRAGMA user_version = %d; COMMIT",
+                            database_schema, APPLICATION_ID, SCHEMA_VERSION));
+}
+
+static int connect_database(mr_database *database)
+{
+    const char *path = database->path, *name = ":memory:";
+    if (path) {
+        /* Not open(): closing a descriptor would drop the locks of this process's other clients. */
+        if (mknod(path, S_IFREG | 0600, 0) < 0 && errno != EEXIST)
+            return mr_fail_errno("cannot create the store %s", path);
+        /* SQLite gives a meaning to some relative names. */
+        name = path[0] == '/' ? path : mr_format("./%s", path);
+    }
+    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX;
+    MR_TRY(mr_database_check(database, sqlite3_open_v2(name, &database->handle, flags, NULL)));
+    sqlite3_busy_timeout(database->handle, BUSY_TIMEOUT_MS);
+    return 0;
+}
+
+int mr_database_open(mr_database *database)
+{
+    if (!database->handle)
+        MR_TRY(connect_database(database));
+    return mr_database_use(database, set_up_database, database);
+}
+
+void mr_database_close(mr_database *database)
+{
+    for (sqlite3_stmt *each;
+         database->handle && (each = sqlite3_next_stmt(database->handle, NULL));)
+        sqlite3_finalize(each);
+    sqlite3_close(database->handle);
+}

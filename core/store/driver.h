@@ -1,0 +1,24 @@
+/* The inside of a store, for this folder alone. */
+#ifndef MR_STORE_DRIVER_H
+#define MR_STORE_DRIVER_H
+
+#include "store/store.h"
+
+typedef enum {
+    MR_STORE_FILE,   /* it blocks, and other hosts share it */
+    MR_STORE_MEMORY, /* it is this client's alone */
+    MR_STORE_HOSTED, /* the host wrote it */
+} mr_store_sort;
+
+struct mr_store {
+    const moor_store_driver *driver;
+    mr_store_sort sort;
+    mr_mutex mutex; /* around the calls on a file */
+    mr_chain watches;
+    bool polling;
+};
+
+/* For a driver that has `changes`. */
+int mr_store_changes(mr_store *store, moor_changes *changes);
+
+#endif

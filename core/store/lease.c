@@ -1,0 +1,134 @@
+#include "store/lease.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "io/fd.h"
+#include "store/record.h"
+
+enum { LEASE_MS = 10000, RENEW_EVERY_MS = 2500, TRY_EVERY_MS = 25, RELEASE_PATIENCE_MS = 3000 };
+
+typedef struct {
+    const char *token;   /* of one holding */
+    const char *machine; /* where `pid` means the holder; NULL if that is not known */
+    int64_t pid;
+    int64_t expires;
+} lease_record;
+
+static const mr_field lease_fields[] = {
+    MR_FIELD(lease_record, token, MR_STRING, MR_REQUIRED, NULL),
+    MR_FIELD(lease_record, machine, MR_STRING, MR_OPTIONAL, NULL),
+    MR_FIELD(lease_record, pid, MR_INT, 0, NULL),
+    MR_FIELD(lease_record, expires, MR_INT, 0, NULL),
+    {0},
+};
+static const mr_type lease_type = MR_RECORD_TYPE(lease_record, lease_fields);
+static const mr_record_kind lease_kind = {"lease", &lease_type};
+
+typedef struct {
+    mr_store *store;
+    const char *name;
+    lease_record ours;
+    bool written; /* or may have been: a commit that fails can still be applied */
+} lease_claim;
+
+/* Containers share the kernel's boot id, but not its process numbers. */
+static const char *this_machine(void)
+{
+    mr_bytes boot;
+    struct stat pids;
+    if (mr_read_file("/proc/sys/kernel/random/boot_id", 64, &boot) ||
+        stat("/proc/self/ns/pid", &pids) < 0)
+        return NULL;
+    return mr_format("%s/%llu", mr_trim(boot), (unsigned long long)pids.st_ino);
+}
+
+/* If its number has been given to another process, the lease only takes longer to lapse. */
+static bool holder_has_died(const lease_claim *claim, const lease_record *held)
+{
+    if (!held->machine || !mr_equal(held->machine, claim->ours.machine))
+        return false;
+    int process = (int)syscall(SYS_pidfd_open, (pid_t)held->pid, 0);
+    if (process < 0)
+        return errno == ESRCH;
+    bool ended = poll(&(struct pollfd){.fd = process, .events = POLLIN}, 1, 0) > 0;
+    close(process);
+    return ended;
+}
+
+static int write_lease(lease_claim *claim, int64_t now, int64_t version)
+{
+    claim->ours.expires = now + LEASE_MS;
+    claim->written = true;
+    return mr_record_save(claim->store, &lease_kind, claim->name, &claim->ours, &version);
+}
+
+/* MOOR_CONFLICT while another holds it. */
+static int take_lease(void *arg)
+{
+    lease_claim *claim = arg;
+    lease_record held = {0};
+    int64_t version, now;
+    MR_TRY(mr_record_load(claim->store, &lease_kind, claim->name, &held, &version));
+    MR_TRY(mr_store_now(claim->store, &now));
+    if (version && held.expires > now && !holder_has_died(claim, &held))
+        return MOOR_CONFLICT;
+    return write_lease(claim, now, version);
+}
+
+/* MOOR_CONFLICT if it is no longer ours. */
+static int find_our_lease(const lease_claim *claim, int64_t *version)
+{
+    lease_record held = {0};
+    MR_TRY(mr_record_load(claim->store, &lease_kind, claim->name, &held, version));
+    return mr_equal(held.token, claim->ours.token) ? 0 : MOOR_CONFLICT;
+}
+
+static int renew_lease(void *arg)
+{
+    lease_claim *claim = arg;
+    int64_t version, now;
+    MR_TRY(find_our_lease(claim, &version));
+    MR_TRY(mr_store_now(claim->store, &now));
+    return write_lease(claim, now, version);
+}
+
+/* A store that fails once may be back before the lease lapses. */
+static int keep_lease(void *claim)
+{
+    do
+        MR_TRY(mr_sleep(RENEW_EVERY_MS));
+    while (mr_scoped(renew_lease, claim) != MOOR_CONFLICT);
+    return 0;
+}
+
+static int delete_lease(void *arg)
+{
+    const lease_claim *claim = arg;
+    int64_t version;
+    mr_deadline(mr_now() + RELEASE_PATIENCE_MS);
+    MR_TRY(find_our_lease(claim, &version));
+    return mr_record_save(claim->store, &lease_kind, claim->name, NULL, &version);
+}
+
+static void release_lease(void *claim)
+{
+    if (((lease_claim *)claim)->written)
+        mr_clean_up(delete_lease, claim);
+}
+
+int mr_lease_hold(mr_store *store, const char *name)
+{
+    lease_claim *claim = MR_NEW(lease_claim);
+    *claim = (lease_claim){store, mr_strdup(name), {mr_random_id(), this_machine(), getpid()}};
+    mr_defer(release_lease, claim);
+
+    int code;
+    while ((code = mr_scoped(take_lease, claim)) == MOOR_CONFLICT)
+        MR_TRY(mr_sleep(TRY_EVERY_MS));
+    if (!code)
+        mr_task_fork(keep_lease, claim);
+    return code;
+}

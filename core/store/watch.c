@@ -1,0 +1,83 @@
+/* News of other hosts' commits. One task polls a store for as long as anything watches it. */
+#include "store/driver.h"
+
+enum {
+    ASK_EVERY_MS = 20,    /* a driver that has `changes` */
+    ASSUME_EVERY_MS = 100 /* one that has not */
+};
+
+/*
+ * Two clients may share one driver of the host's. It cannot tell them apart, so one may take the
+ * news that the other needs. Now and then, everything is assumed to have changed.
+ */
+enum { DOUBT_EVERY_MS = 500 };
+
+typedef struct {
+    mr_link link;
+    const char *log;
+    bool *stale;
+    mr_signal *signal;
+} log_watch;
+
+static void alarm_watches(const mr_store *store, const moor_changes *changes)
+{
+    for (mr_link *link = store->watches.first; link; link = link->next) {
+        log_watch *watch = MR_OWNER(link, log_watch, link);
+        if (changes->any || mr_contains(changes->logs, watch->log)) {
+            *watch->stale = true;
+            mr_signal_raise(watch->signal);
+        }
+    }
+}
+
+typedef struct {
+    mr_store *store;
+    bool doubt;
+} store_poll;
+
+static int ask_for_changes(void *arg)
+{
+    const store_poll *poll = arg;
+    moor_changes changes;
+    MR_TRY(mr_store_changes(poll->store, &changes));
+    changes.any |= poll->doubt;
+    alarm_watches(poll->store, &changes);
+    return 0;
+}
+
+static int poll_store(void *arg)
+{
+    mr_store *store = arg;
+    bool asks = store->driver->changes;
+    /* The first answer is doubted too: a driver may only start to listen when it is first asked. */
+    int64_t next_doubt = 0;
+    int code;
+    while (!(code = mr_sleep(asks ? ASK_EVERY_MS : ASSUME_EVERY_MS)) && store->watches.first) {
+        store_poll poll = {store, mr_now() >= next_doubt};
+        if (poll.doubt)
+            next_doubt = store->sort == MR_STORE_HOSTED ? mr_now() + DOUBT_EVERY_MS : MR_NEVER;
+        /* If the store is failing, the watchers meet its error when they look. */
+        if (!asks || mr_scoped(ask_for_changes, &poll))
+            alarm_watches(store, &(moor_changes){.any = true});
+    }
+    store->polling = false;
+    return code;
+}
+
+static void end_watch(void *watch)
+{
+    mr_unlink(&((log_watch *)watch)->link);
+}
+
+void mr_store_watch(mr_store *store, const char *log, bool *stale, mr_signal *signal)
+{
+    if (store->sort == MR_STORE_MEMORY)
+        return;
+    log_watch *watch = MR_NEW(log_watch);
+    *watch = (log_watch){.log = mr_strdup(log), .stale = stale, .signal = signal};
+    mr_defer(end_watch, watch);
+    if (!store->polling && !mr_task_start(poll_store, store, NULL))
+        mr_out_of_memory();
+    store->polling = true;
+    mr_chain_append(&store->watches, &watch->link);
+}
