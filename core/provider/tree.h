@@ -10,7 +10,8 @@
 
 /*
  * Shell text that defines `kill_tree VALUE`. That kills every process with that value, every
- * process in the session of one, and all their descendants, and returns once none is left.
+ * process in the session of one, and all their descendants, and returns once none is left. It
+ * fails if some outlast several seconds. The caller must not be in the tree itself.
  */
 extern const char mr_kill_tree_function[];
 
