@@ -1,0 +1,3 @@
+module moorage.example/moorage
+
+go 1.23
