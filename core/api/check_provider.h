@@ -1,0 +1,24 @@
+/* What the provider checks share. Each is an mr_job that takes an mr_trial. */
+#ifndef MR_API_CHECK_PROVIDER_H
+#define MR_API_CHECK_PROVIDER_H
+
+#include "api/checks.h"
+#include "sandbox/operations.h"
+
+typedef struct {
+    mr_host *host;
+    const char *provider;
+    const char *const *provider_options;
+    moor_sandbox sandbox; /* its id is NULL until it exists */
+    mr_arena **arena;     /* outlasts the checks */
+} mr_trial;
+
+/* Runs shell text, and fails the check unless it exits with 0 and prints exactly `expected`. */
+int mr_trial_expect(const mr_trial *trial, const char *text, const char *expected);
+
+int mr_check_timeout(void *trial);
+int mr_check_cancel(void *trial);
+int mr_check_background_child(void *trial);
+int mr_check_concurrency(void *trial);
+
+#endif
