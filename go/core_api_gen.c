@@ -6,6 +6,8 @@
 #include "../core/api/async.c"
 #include "../core/api/blocking.c"
 #include "../core/api/call.c"
+#include "../core/api/check_provider.c"
+#include "../core/api/check_trees.c"
 #include "../core/api/checks.c"
 #include "../core/api/client.c"
 #include "../core/api/message.c"
