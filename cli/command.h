@@ -1,0 +1,118 @@
+/* The command line: the tables that describe it, and what was typed. */
+#ifndef CLI_COMMAND_H
+#define CLI_COMMAND_H
+
+#include <moorage.h>
+#include <stdio.h>
+
+enum { EXIT_USAGE = 2, EXIT_WAITING = 3, EXIT_TIMED_OUT = 124, EXIT_EXEC_FAILED = 125 };
+
+typedef enum {
+    OPT_AGENT = 1,
+    OPT_AGENT_COMMAND,
+    OPT_SUBSCRIPTION,
+    OPT_START_TIMEOUT,
+    OPT_ANSWER_TIMEOUT,
+    OPT_SANDBOX,
+    OPT_PROVIDER,
+    OPT_OPTION,
+    OPT_COPY,
+    OPT_MOUNT,
+    OPT_ENV,
+    OPT_SECRET,
+    OPT_SETUP,
+    OPT_NETWORK,
+    OPT_KEY,
+    OPT_TENANT,
+    OPT_SESSION,
+    OPT_TURN,
+    OPT_PERMISSIONS,
+    OPT_DETACH,
+    OPT_AFTER,
+    OPT_FOLLOW,
+    OPT_CWD,
+    OPT_TIMEOUT,
+    OPT_JSON,
+    OPT_STORE,
+    OPT_HELP,
+    OPT_VERSION,
+    OPTION_COUNT
+} option_id;
+
+typedef enum {
+    VALUE_NONE,
+    VALUE_TEXT,
+    VALUE_LIST,    /* text, any number of times */
+    VALUE_PAIRS,   /* NAME=value, any number of times */
+    VALUE_CHOICE,  /* one of the words of the placeholder, which are in the order of the C enum */
+    VALUE_NUMBER,  /* a whole number, from 0 */
+    VALUE_SECONDS, /* above 0 */
+} value_kind;
+
+typedef struct {
+    const char *name;
+    value_kind kind;
+    const char *placeholder;
+    const char *help;
+} option;
+
+typedef struct arguments arguments;
+
+typedef struct {
+    const char *name; /* one word, or two */
+    int (*run)(moor_client *client, const arguments *args);
+    /* Words in brackets may be left out, and a last word with "..." repeats. */
+    const char *operands;
+    const option_id *options; /* ends with 0 */
+    const char *summary;
+    const char *details;
+    int failure; /* its one exit code for failures and bad usage, if not the usual two */
+} command;
+
+struct arguments {
+    const command *command;
+    const char **operands; /* ends with NULL, as does each list of values */
+    size_t operand_count;
+    const char **values[OPTION_COUNT];
+};
+
+extern const option options[OPTION_COUNT];
+extern const option_id common_options[];
+extern const command commands[]; /* ends with a NULL name */
+
+/* Exits after --help, --version or bad usage. */
+void parse_arguments(int argc, char **argv, arguments *args);
+
+/* Says what is wrong with the command line, and exits. */
+_Noreturn void bad_usage(const arguments *args, const char *pattern, ...)
+    __attribute__((format(printf, 2, 3)));
+
+/* The value of an option; NULL or 0 if it was not given. A flag's text is its name. */
+const char *text_option(const arguments *args, option_id id);
+int choice_option(const arguments *args, option_id id);
+int64_t number_option(const arguments *args, option_id id);
+double seconds_option(const arguments *args, option_id id);
+
+/* The place of `word` in "a|b|c", from 1, or 0. */
+int parse_choice(const char *choices, const char *word);
+
+/* A whole number, or -1. */
+int64_t parse_number(const char *text);
+
+void print_overview(FILE *out);
+void print_help(const command *about);
+
+/* Prints and frees the error, if there is one, and returns the exit code for it. */
+int conclude(const arguments *args, moor_error *error);
+
+/* The start of a line that the user can type to run `verb` on `id`, in the same store. */
+const char *suggest(const arguments *args, const char *verb, const char *id);
+
+/*
+ * From the first call on, Ctrl-C triggers the cancel that this returns, and a second Ctrl-C ends
+ * the program.
+ */
+moor_cancel *catch_interrupt(void);
+bool was_interrupted(void);
+
+#endif

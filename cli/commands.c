@@ -1,0 +1,95 @@
+/* Every command and option. Parsing and help both read these tables. */
+#include "commands.h"
+
+const option options[OPTION_COUNT] = {
+    [OPT_AGENT] = {"agent", VALUE_TEXT, "NAME", "claude (the default), codex, opencode or gemini"},
+    [OPT_AGENT_COMMAND] = {"agent-command", VALUE_TEXT, "SHELL_TEXT",
+                           "Start any ACP agent, in place of --agent"},
+    [OPT_SUBSCRIPTION] = {"subscription", VALUE_NONE, NULL,
+                          "Sign the agent in with your subscription, not an API key"},
+    [OPT_START_TIMEOUT] = {"start-timeout", VALUE_SECONDS, "SECONDS",
+                           "Limit each step of the agent's start (default: 60)"},
+    [OPT_ANSWER_TIMEOUT] = {"answer-timeout", VALUE_SECONDS, "SECONDS",
+                            "Refuse a request that has waited this long"},
+    [OPT_SANDBOX] = {"sandbox", VALUE_TEXT, "ID", "The id of a sandbox that exists"},
+    [OPT_PROVIDER] = {"provider", VALUE_TEXT, "NAME",
+                      "bubblewrap (the default), or local for no isolation"},
+    [OPT_OPTION] = {"option", VALUE_PAIRS, "K=V", "A setting of the provider"},
+    [OPT_COPY] = {"copy", VALUE_TEXT, "DIR", "Copy a folder in, less what git ignores"},
+    [OPT_MOUNT] = {"mount", VALUE_LIST, "HOST:PATH[:rw]",
+                   "Share a file or folder, read-only unless :rw"},
+    [OPT_ENV] = {"env", VALUE_PAIRS, "K=V", "Set a variable"},
+    [OPT_SECRET] = {"secret", VALUE_LIST, "NAME",
+                    "Pass on a variable of yours, masked and never stored"},
+    [OPT_SETUP] = {"setup", VALUE_LIST, "SHELL_TEXT", "Run this in the sandbox after the copy"},
+    [OPT_NETWORK] = {"network", VALUE_CHOICE, "none|host",
+                     "What the sandbox can reach (default: none)"},
+    [OPT_KEY] = {"key", VALUE_TEXT, "KEY", "Use the sandbox with this key, if there is one"},
+    [OPT_TENANT] = {"tenant", VALUE_TEXT, "TENANT", "Whose the sandbox is"},
+    [OPT_SESSION] = {"session", VALUE_TEXT, "ID", "The session to create or continue"},
+    [OPT_TURN] = {"turn", VALUE_TEXT, "ID", "The turn's id; a known one is joined, not sent again"},
+    [OPT_PERMISSIONS] = {"permissions", VALUE_CHOICE, "ask|allow|deny",
+                         "How the session answers requests (at first: ask)"},
+    [OPT_DETACH] = {"detach", VALUE_NONE, NULL, "Print the session's id and leave it to work"},
+    [OPT_AFTER] = {"after", VALUE_NUMBER, "SEQ", "Only the events after this number"},
+    [OPT_FOLLOW] = {"follow", VALUE_NONE, NULL, "Wait for new events"},
+    [OPT_CWD] = {"cwd", VALUE_TEXT, "DIR", "Where to run it (default: the workspace)"},
+    [OPT_TIMEOUT] = {"timeout", VALUE_SECONDS, "SECONDS", "Then kill it and all that it started"},
+    [OPT_JSON] = {"json", VALUE_NONE, NULL, "Print one JSON object a line"},
+    [OPT_STORE] = {"store", VALUE_TEXT, "URL", "Where sessions are kept (default: $MOORAGE_STORE)"},
+    [OPT_HELP] = {"help", VALUE_NONE, NULL, "Print help"},
+    [OPT_VERSION] = {"version", VALUE_NONE, NULL, "Print the version"},
+};
+
+const option_id common_options[] = {OPT_STORE, OPT_HELP, OPT_VERSION, 0};
+
+#define OPTIONS(...) ((const option_id[]){__VA_ARGS__, 0})
+#define NO_OPTIONS ((const option_id[]){0})
+#define AGENT_OPTIONS                                                                              \
+    OPT_AGENT, OPT_AGENT_COMMAND, OPT_SUBSCRIPTION, OPT_START_TIMEOUT, OPT_ANSWER_TIMEOUT
+#define SANDBOX_OPTIONS                                                                            \
+    OPT_PROVIDER, OPT_OPTION, OPT_COPY, OPT_MOUNT, OPT_ENV, OPT_SECRET, OPT_SETUP, OPT_NETWORK,    \
+        OPT_KEY, OPT_TENANT
+
+#define TURN_DETAILS                                                                               \
+    "Ctrl-C cancels the turn. A second Ctrl-C, or any other death, only detaches.\n"               \
+    "Exits 0 for a completed turn, 1 for a failed or cancelled one, 2 for bad usage,\n"            \
+    "and 3 when the agent needs an answer and there is no terminal to ask."
+
+const command commands[] = {
+    {"run", run_command, "PROMPT",
+     OPTIONS(OPT_SESSION, OPT_TURN, OPT_PERMISSIONS, OPT_DETACH, OPT_JSON, AGENT_OPTIONS,
+             OPT_SANDBOX, SANDBOX_OPTIONS),
+     "Give an agent a prompt, and show its turn",
+     "Creates the session and its sandbox, or continues the session. A line with\n"
+     "--session and --turn is safe to repeat. A PROMPT of - is read from stdin.\n\n" TURN_DETAILS},
+    {"attach", attach_command, "SESSION", OPTIONS(OPT_TURN, OPT_AFTER, OPT_PERMISSIONS, OPT_JSON),
+     "Show a session's current turn, or else its last", TURN_DETAILS},
+    {"events", events_command, "SESSION", OPTIONS(OPT_AFTER, OPT_FOLLOW, OPT_JSON),
+     "Print a session's log"},
+    {"answer", answer_command, "SESSION [REQUEST] allow|always|deny|CHOICE", NO_OPTIONS,
+     "Answer a request of the agent's",
+     "REQUEST is the request's number; without it, the oldest open one is answered.\n"
+     "CHOICE is the id of one of the answers that the agent offers."},
+    {"cancel", cancel_command, "SESSION", NO_OPTIONS,
+     "Cancel a session's turn, and those waiting behind it"},
+    {"diff", diff_command, "SESSION|SANDBOX", NO_OPTIONS,
+     "Print what changed in a workspace, as a patch",
+     "The patch is against what --copy brought in, and `git apply` takes it."},
+    {"sessions", sessions_command, "", OPTIONS(OPT_SANDBOX, OPT_JSON), "List the sessions"},
+    {"sessions rm", sessions_rm_command, "SESSION...", NO_OPTIONS,
+     "End sessions, and delete their logs", "Their sandboxes stay."},
+    {"sandbox create", sandbox_create_command, "", OPTIONS(SANDBOX_OPTIONS),
+     "Create a sandbox, and print its id"},
+    {"sandbox ls", sandbox_ls_command, "", OPTIONS(OPT_TENANT, OPT_JSON), "List the sandboxes"},
+    {"sandbox rm", sandbox_rm_command, "SANDBOX...", NO_OPTIONS,
+     "End all that runs in sandboxes, and delete their files"},
+    {"exec", exec_command, "SANDBOX [--] ARGV...", OPTIONS(OPT_CWD, OPT_ENV, OPT_TIMEOUT),
+     "Run a command in a sandbox",
+     "Passes stdin, stdout, stderr and the exit code through. Exits 128 + N after\n"
+     "signal N, 124 after its timeout, and 125 for a failure of its own.",
+     EXIT_EXEC_FAILED},
+    {"doctor", doctor_command, "", OPTIONS(OPT_JSON),
+     "Check that this machine can run sandboxes and agents"},
+    {0},
+};

@@ -1,0 +1,40 @@
+/* The commands, by the file that holds them, and what those files share. */
+#ifndef CLI_COMMANDS_H
+#define CLI_COMMANDS_H
+
+#include "command.h"
+
+/* run.c */
+int run_command(moor_client *client, const arguments *args);
+int attach_command(moor_client *client, const arguments *args);
+
+/* session.c */
+int events_command(moor_client *client, const arguments *args);
+int sessions_command(moor_client *client, const arguments *args);
+int sessions_rm_command(moor_client *client, const arguments *args);
+int answer_command(moor_client *client, const arguments *args);
+int cancel_command(moor_client *client, const arguments *args);
+
+/* Attaches under the policy of --permissions, and describes the session. The caller frees both. */
+moor_error *attach_session(moor_client *client, const arguments *args, const char *id,
+                           moor_session **session, moor_session_info **info);
+
+/* sandbox.c */
+int sandbox_create_command(moor_client *client, const arguments *args);
+int sandbox_ls_command(moor_client *client, const arguments *args);
+int sandbox_rm_command(moor_client *client, const arguments *args);
+
+/* NAME=value for each --secret. */
+const char *const *secrets_from(const arguments *args);
+moor_sandbox_options sandbox_options_from(const arguments *args);
+
+/* exec.c */
+int exec_command(moor_client *client, const arguments *args);
+
+/* diff.c */
+int diff_command(moor_client *client, const arguments *args);
+
+/* doctor.c */
+int doctor_command(moor_client *client, const arguments *args);
+
+#endif

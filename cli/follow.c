@@ -1,0 +1,108 @@
+#include "follow.h"
+
+#include <stdlib.h>
+
+#include "ask.h"
+#include "terminal.h"
+#include "transcript.h"
+
+typedef struct {
+    const arguments *args;
+    moor_session *session;
+    moor_turn *turn;
+    bool json;
+    bool can_ask;
+    bool cancelled;
+    int64_t seen; /* the number of the last event shown */
+    transcript shown;
+} follower;
+
+static int show_event(const moor_event *event, void *payload)
+{
+    follower *self = payload;
+    self->seen = event->seq;
+    if (self->json)
+        print_event_json(event);
+    else
+        transcript_add(&self->shown, event);
+    return 0;
+}
+
+static moor_error *cancel_turn(follower *self)
+{
+    self->cancelled = true;
+    transcript_pause(&self->shown);
+    print(stderr, YELLOW, "%sCancelling. Press Ctrl-C again to stop waiting.\n",
+          is_screen(stderr) ? "\r" : "");
+    return moor_session_cancel(self->session, NULL, NULL);
+}
+
+/* Shows events until the turn ends or waits. Ctrl-C cancels it, and then it is shown to its end. */
+static moor_error *advance(follower *self, moor_result **result)
+{
+    moor_result_options how = {
+        .struct_size = sizeof how,
+        .cancel = self->cancelled ? NULL : catch_interrupt(),
+        .payload = self,
+        .after = self->seen,
+        .until_waiting = !self->cancelled,
+        .on_event = show_event,
+    };
+    moor_error *error = moor_turn_result(self->turn, &how, result);
+    if (!error || !was_interrupted() || self->cancelled)
+        return error;
+    moor_error_free(error);
+    error = cancel_turn(self);
+    return error ? error : advance(self, result);
+}
+
+static moor_error *advance_and_ask(follower *self, moor_result **result)
+{
+    for (;;) {
+        moor_error *error = advance(self, result);
+        if (error || (*result)->status != MOOR_TURN_WAITING || !self->can_ask)
+            return error;
+        transcript_pause(&self->shown);
+        error = ask(self->session, self->turn, (*result)->requests[0], &self->can_ask);
+        if (error)
+            return error;
+        moor_result_free(*result);
+    }
+}
+
+static int report(follower *self, const moor_result *result)
+{
+    const char *id = moor_session_id(self->session);
+    if (self->json)
+        print_result_json(result);
+    if (result->status == MOOR_TURN_WAITING) {
+        explain_requests(self->args, id, result->requests);
+        return EXIT_WAITING;
+    }
+    if (!self->json)
+        transcript_close(&self->shown, result);
+    if (result->error)
+        print_error(result->error);
+    if (!self->json && result->tool_calls && *result->tool_calls)
+        print(stdout, DIM, "To see what changed: %s\n", suggest(self->args, "diff", id));
+    return result->status == MOOR_TURN_COMPLETED ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+int follow_turn(const arguments *args, moor_session *session, moor_turn *turn)
+{
+    follower self = {
+        .args = args,
+        .session = session,
+        .turn = turn,
+        .json = text_option(args, OPT_JSON),
+        .can_ask = has_terminal(),
+        .seen = number_option(args, OPT_AFTER),
+    };
+    moor_result *result;
+    moor_error *error = advance_and_ask(&self, &result);
+    transcript_pause(&self.shown);
+    int status = error ? conclude(args, error) : report(&self, result);
+    moor_result_free(result);
+    transcript_free(&self.shown);
+    return status;
+}

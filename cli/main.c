@@ -1,0 +1,93 @@
+/* The `moorage` command. It uses the public headers alone. */
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "command.h"
+#include "memory.h"
+#include "terminal.h"
+
+static moor_cancel *interrupt;
+static volatile sig_atomic_t interrupted;
+
+static void on_interrupt(int number)
+{
+    (void)number;
+    interrupted = true;
+    moor_cancel_trigger(interrupt);
+}
+
+moor_cancel *catch_interrupt(void)
+{
+    if (!interrupt) {
+        interrupt = checked(moor_cancel_new());
+        struct sigaction once = {.sa_handler = on_interrupt, .sa_flags = SA_RESETHAND | SA_RESTART};
+        sigaction(SIGINT, &once, NULL);
+    }
+    return interrupt;
+}
+
+bool was_interrupted(void)
+{
+    return interrupted;
+}
+
+int conclude(const arguments *args, moor_error *error)
+{
+    if (!error)
+        return EXIT_SUCCESS;
+    int status = error->code == MOOR_INVALID ? EXIT_USAGE : EXIT_FAILURE;
+    print_error(error);
+    moor_error_free(error);
+    return args->command->failure ? args->command->failure : status;
+}
+
+static const char *shell_word(const char *text)
+{
+    static const char plain[] =
+        "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_./:@+,";
+    if (!text[strspn(text, plain)])
+        return text;
+    char *word = keep(malloc(4 * strlen(text) + 3)), *end = stpcpy(word, "'");
+    for (; *text; text++)
+        end = *text == '\'' ? stpcpy(end, "'\\''") : mempcpy(end, text, 1);
+    strcpy(end, "'");
+    return word;
+}
+
+const char *suggest(const arguments *args, const char *verb, const char *id)
+{
+    const char *store = text_option(args, OPT_STORE), *where = "";
+    /* The URL of a server may hold a password. */
+    if (store)
+        where = format(" --store %s", strstr(store, "://") ? "URL" : shell_word(store));
+    return format("moorage%s %s %s%s", where, verb, *id == '-' ? "-- " : "", shell_word(id));
+}
+
+/* Otherwise the store could be opened as stdout, and be printed over. */
+static void fill_standard_streams(void)
+{
+    int fd;
+    while ((fd = open("/dev/null", O_RDWR)) >= 0 && fd <= STDERR_FILENO)
+        continue;
+    close(fd);
+}
+
+int main(int argc, char **argv)
+{
+    fill_standard_streams();
+    setvbuf(stderr, NULL, _IOLBF, 0);
+
+    arguments args;
+    parse_arguments(argc, argv, &args);
+
+    moor_client *client;
+    moor_error *error = moor_client_open(
+        MOOR_INIT(moor_client_options, .store = text_option(&args, OPT_STORE)), &client);
+    int status = error ? conclude(&args, error) : args.command->run(client, &args);
+    flush_output();
+    moor_client_close(client);
+    return status;
+}

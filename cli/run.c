@@ -1,0 +1,110 @@
+/* moorage run and attach */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "commands.h"
+#include "follow.h"
+#include "memory.h"
+#include "start.h"
+#include "terminal.h"
+#include "transcript.h"
+
+enum { PROMPT_LIMIT_MIB = 32 };
+
+static const char *read_prompt(const arguments *args)
+{
+    static const char byte_order_mark[] = "\xEF\xBB\xBF";
+    size_t limit = (size_t)PROMPT_LIMIT_MIB << 20;
+    char *text = keep(calloc(limit + 2, 1));
+    size_t size = fread(text, 1, limit + 1, stdin);
+    if (ferror(stdin))
+        bad_usage(args, "cannot read the prompt: %s", strerror(errno));
+    if (size > limit)
+        bad_usage(args, "the prompt is over the limit of %d MiB", PROMPT_LIMIT_MIB);
+    if (strlen(text) < size)
+        bad_usage(args, "the prompt has a NUL byte: it must be UTF-8 text");
+    while (size && strchr("\r\n", text[size - 1]))
+        text[--size] = '\0';
+    return strncmp(text, byte_order_mark, 3) ? text : text + 3;
+}
+
+static int report_no_start(const arguments *args, moor_error *error)
+{
+    if (text_option(args, OPT_JSON))
+        print_result_json(MOOR_INIT(moor_result, .status = MOOR_TURN_FAILED, .error = error,
+                                    .session = text_option(args, OPT_SESSION),
+                                    .turn = text_option(args, OPT_TURN)));
+    return conclude(args, error);
+}
+
+static int detach(const arguments *args, moor_turn *turn)
+{
+    if (!text_option(args, OPT_JSON)) {
+        print(stdout, PLAIN, "%s\n", moor_turn_session(turn));
+        return EXIT_SUCCESS;
+    }
+    moor_result *result;
+    moor_error *error = moor_turn_peek(turn, NULL, &result);
+    if (result)
+        print_result_json(result);
+    moor_result_free(result);
+    return conclude(args, error);
+}
+
+static int take_turn(const arguments *args, moor_session *session, const char *prompt)
+{
+    moor_turn *turn;
+    moor_error *error = moor_session_prompt(
+        session, prompt, MOOR_INIT(moor_prompt_options, .turn_id = text_option(args, OPT_TURN)),
+        &turn);
+    if (error)
+        return conclude(args, error);
+    if (!text_option(args, OPT_SESSION) && !text_option(args, OPT_JSON))
+        print(stderr, DIM, "To come back to this session: %s\n",
+              suggest(args, "attach", moor_session_id(session)));
+    int status =
+        text_option(args, OPT_DETACH) ? detach(args, turn) : follow_turn(args, session, turn);
+    moor_turn_close(turn);
+    return status;
+}
+
+int run_command(moor_client *client, const arguments *args)
+{
+    const char *prompt = strcmp(args->operands[0], "-") ? args->operands[0] : read_prompt(args);
+    if (!prompt[strspn(prompt, " \t\r\n")])
+        bad_usage(args, "the prompt is empty");
+
+    moor_session *session;
+    moor_error *error = start_session(client, args, &session);
+    int status = error ? report_no_start(args, error) : take_turn(args, session, prompt);
+    moor_session_close(session);
+    return status;
+}
+
+static int show_turn(const arguments *args, moor_session *session, const char *id)
+{
+    if (!id) {
+        print(stderr, PLAIN, "The session has no turn yet.\n");
+        if (text_option(args, OPT_JSON))
+            puts("{\"result\":null}");
+        return EXIT_SUCCESS;
+    }
+    moor_turn *turn;
+    moor_error *error = moor_session_turn(session, id, &turn);
+    int status = error ? conclude(args, error) : follow_turn(args, session, turn);
+    moor_turn_close(turn);
+    return status;
+}
+
+int attach_command(moor_client *client, const arguments *args)
+{
+    const char *turn = text_option(args, OPT_TURN);
+    moor_session *session;
+    moor_session_info *info;
+    moor_error *error = attach_session(client, args, args->operands[0], &session, &info);
+    int status = error ? conclude(args, error) : show_turn(args, session, turn ? turn : info->turn);
+    moor_session_info_free(info);
+    moor_session_close(session);
+    return status;
+}

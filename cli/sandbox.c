@@ -1,0 +1,134 @@
+/* moorage sandbox create, ls and rm */
+#include <stdlib.h>
+#include <string.h>
+
+#include "commands.h"
+#include "memory.h"
+#include "table.h"
+#include "terminal.h"
+
+static size_t list_length(const char **list)
+{
+    size_t length = 0;
+    while (list[length])
+        length++;
+    return length;
+}
+
+const char *const *secrets_from(const arguments *args)
+{
+    const char **names = args->values[OPT_SECRET];
+    const char **secrets = new_list(list_length(names));
+    for (size_t i = 0; names[i]; i++) {
+        if (strchr(names[i], '='))
+            bad_usage(args,
+                      "--secret takes only a name, since others can read a command line: "
+                      "export the variable first");
+        const char *value = getenv(names[i]);
+        if (!value)
+            bad_usage(args, "--secret %s: there is no such variable in the environment", names[i]);
+        secrets[i] = format("%s=%s", names[i], value);
+    }
+    return secrets;
+}
+
+static bool cut_suffix(char *text, const char *suffix)
+{
+    char *last = strrchr(text, *suffix);
+    if (!last || strcmp(last, suffix))
+        return false;
+    *last = '\0';
+    return true;
+}
+
+static moor_mount *parse_mount(const arguments *args, const char *text)
+{
+    char *host = format("%s", text);
+    bool writable = !cut_suffix(host, ":ro") && cut_suffix(host, ":rw");
+    char *colon = strrchr(host, ':');
+    if (!colon || colon == host || colon[1] != '/')
+        bad_usage(args, "--mount %s: expected HOST:PATH or HOST:PATH:rw, with an absolute PATH",
+                  text);
+    *colon = '\0';
+    moor_mount *mount = keep(malloc(sizeof *mount));
+    *mount = (moor_mount){sizeof *mount, .host = host, .path = colon + 1, .writable = writable};
+    return mount;
+}
+
+moor_sandbox_options sandbox_options_from(const arguments *args)
+{
+    const char **texts = args->values[OPT_MOUNT];
+    const moor_mount **mounts = new_list(list_length(texts));
+    for (size_t i = 0; texts[i]; i++)
+        mounts[i] = parse_mount(args, texts[i]);
+    return (moor_sandbox_options){
+        .struct_size = sizeof(moor_sandbox_options),
+        .cancel = catch_interrupt(),
+        .provider = text_option(args, OPT_PROVIDER),
+        .provider_options = args->values[OPT_OPTION],
+        .copy = text_option(args, OPT_COPY),
+        .mounts = mounts,
+        .env = args->values[OPT_ENV],
+        .secrets = secrets_from(args),
+        .setup = args->values[OPT_SETUP],
+        .network = choice_option(args, OPT_NETWORK),
+        .key = text_option(args, OPT_KEY),
+        .tenant = text_option(args, OPT_TENANT),
+        .on_progress = print_progress,
+    };
+}
+
+int sandbox_create_command(moor_client *client, const arguments *args)
+{
+    moor_sandbox_options wanted = sandbox_options_from(args);
+    moor_sandbox *sandbox;
+    moor_error *error = moor_client_create_sandbox(client, &wanted, &sandbox);
+    if (!error)
+        print(stdout, PLAIN, "%s\n", moor_sandbox_id(sandbox));
+    moor_sandbox_close(sandbox);
+    return conclude(args, error);
+}
+
+/* Adds to the table, or prints JSON if there is none. */
+static int list_sandbox(const moor_sandbox_info *info, void *rows)
+{
+    static const char *const statuses[] = {
+        [MOOR_SANDBOX_STATUS_CREATING] = "creating", [MOOR_SANDBOX_STATUS_RUNNING] = "running"};
+    static const char *const networks[] = {
+        [MOOR_NETWORK_NONE] = "none", [MOOR_NETWORK_HOST] = "host"};
+    if (rows)
+        table_add(rows, MOOR_LIST(info->id, NAME_IN(statuses, info->status),
+                                  NAME_IN(networks, info->network), local_time(info->created),
+                                  info->tenant, info->key));
+    else
+        print_json(moor_sandbox_info_to_json(info));
+    return 0;
+}
+
+int sandbox_ls_command(moor_client *client, const arguments *args)
+{
+    const moor_client_sandboxes_options *filter =
+        MOOR_INIT(moor_client_sandboxes_options, .tenant = text_option(args, OPT_TENANT));
+    if (text_option(args, OPT_JSON))
+        return conclude(args, moor_client_sandboxes(client, list_sandbox, NULL, filter));
+
+    table rows = table_new(MOOR_LIST("SANDBOX", "STATUS", "NETWORK", "CREATED", "TENANT", "KEY"));
+    moor_error *error = moor_client_sandboxes(client, list_sandbox, &rows, filter);
+    table_finish(&rows);
+    return conclude(args, error);
+}
+
+int sandbox_rm_command(moor_client *client, const arguments *args)
+{
+    int status = EXIT_SUCCESS;
+    for (const char **id = args->operands; *id; id++) {
+        moor_sandbox *sandbox;
+        moor_error *error = moor_client_sandbox(client, *id, NULL, &sandbox);
+        if (!error)
+            error = moor_sandbox_destroy(sandbox, NULL);
+        if (error)
+            status = conclude(args, error);
+        moor_sandbox_close(sandbox);
+    }
+    return status;
+}

@@ -1,0 +1,125 @@
+/* moorage events, sessions, answer and cancel */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "commands.h"
+#include "table.h"
+#include "terminal.h"
+#include "transcript.h"
+
+moor_error *attach_session(moor_client *client, const arguments *args, const char *id,
+                           moor_session **session, moor_session_info **info)
+{
+    *info = NULL;
+    moor_error *error = moor_client_attach(
+        client, id,
+        MOOR_INIT(moor_attach_options, .permissions = choice_option(args, OPT_PERMISSIONS)),
+        session);
+    return error ? error : moor_session_describe(*session, NULL, info);
+}
+
+static int print_log_line(const moor_event *event, void *json)
+{
+    static const char *const sources[] = {[MOOR_SOURCE_AGENT] = "agent",
+                                          [MOOR_SOURCE_CLIENT] = "client",
+                                          [MOOR_SOURCE_SYSTEM] = "system"};
+    if (json) {
+        print_event_json(event);
+        return 0;
+    }
+    print(stdout, DIM, "%4" PRId64 "  %s  ", event->seq, local_time(event->time));
+    print(stdout, CYAN, "%-8s", sources[event->from]);
+    print_inline(stdout, PLAIN, event->message, SIZE_MAX);
+    putchar('\n');
+    flush_output();
+    return 0;
+}
+
+int events_command(moor_client *client, const arguments *args)
+{
+    moor_session *session;
+    moor_error *error = moor_client_attach(client, args->operands[0], NULL, &session);
+    if (!error)
+        error = moor_session_events(session, print_log_line, (void *)text_option(args, OPT_JSON),
+                                    MOOR_INIT(moor_events_options,
+                                              .after = number_option(args, OPT_AFTER),
+                                              .follow = text_option(args, OPT_FOLLOW)));
+    moor_session_close(session);
+    return conclude(args, error);
+}
+
+/* Adds to the table, or prints JSON if there is none. */
+static int list_session(const moor_session_info *info, void *rows)
+{
+    static const char *const statuses[] = {
+        [MOOR_SESSION_STATUS_STARTING] = "starting", [MOOR_SESSION_STATUS_IDLE] = "idle",
+        [MOOR_SESSION_STATUS_RUNNING] = "running",   [MOOR_SESSION_STATUS_WAITING] = "waiting",
+        [MOOR_SESSION_STATUS_STOPPED] = "stopped",
+    };
+    if (rows)
+        table_add(rows, MOOR_LIST(info->id, NAME_IN(statuses, info->status), info->agent,
+                                  info->turn, info->sandbox, local_time(info->created)));
+    else
+        print_json(moor_session_info_to_json(info));
+    return 0;
+}
+
+int sessions_command(moor_client *client, const arguments *args)
+{
+    const moor_client_sessions_options *filter =
+        MOOR_INIT(moor_client_sessions_options, .sandbox = text_option(args, OPT_SANDBOX));
+    if (text_option(args, OPT_JSON))
+        return conclude(args, moor_client_sessions(client, list_session, NULL, filter));
+
+    table rows = table_new(MOOR_LIST("SESSION", "STATUS", "AGENT", "TURN", "SANDBOX", "CREATED"));
+    moor_error *error = moor_client_sessions(client, list_session, &rows, filter);
+    table_finish(&rows);
+    return conclude(args, error);
+}
+
+int sessions_rm_command(moor_client *client, const arguments *args)
+{
+    int status = EXIT_SUCCESS;
+    for (const char **id = args->operands; *id; id++) {
+        moor_session *session;
+        moor_error *error = moor_client_attach(client, *id, NULL, &session);
+        if (!error)
+            error = moor_session_delete(session, NULL);
+        if (error)
+            status = conclude(args, error);
+        moor_session_close(session);
+    }
+    return status;
+}
+
+int answer_command(moor_client *client, const arguments *args)
+{
+    const char *word = args->operands[args->operand_count - 1];
+    moor_decision decision = parse_choice("allow|always|deny", word);
+    int64_t request = args->operand_count == 3 ? parse_number(args->operands[1]) : 0;
+    if (request < 0)
+        bad_usage(args, "REQUEST is a number, not '%s'", args->operands[1]);
+
+    moor_session *session;
+    moor_error *error = moor_client_attach(client, args->operands[0], NULL, &session);
+    if (!error)
+        error = moor_session_answer(
+            session, request,
+            MOOR_INIT(moor_answer_options, .decision = decision, .choice = decision ? NULL : word));
+    moor_session_close(session);
+    return conclude(args, error);
+}
+
+int cancel_command(moor_client *client, const arguments *args)
+{
+    moor_session *session;
+    moor_cancel_result *result = NULL;
+    moor_error *error = moor_client_attach(client, args->operands[0], NULL, &session);
+    if (!error)
+        error = moor_session_cancel(session, NULL, &result);
+    if (result && !result->was_running)
+        print(stderr, PLAIN, "No turn was under way.\n");
+    moor_cancel_result_free(result);
+    moor_session_close(session);
+    return conclude(args, error);
+}

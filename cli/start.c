@@ -1,0 +1,123 @@
+#include "start.h"
+
+#include <string.h>
+#include <time.h>
+
+#include "commands.h"
+#include "memory.h"
+#include "terminal.h"
+
+typedef struct {
+    moor_client *client;
+    const arguments *args;
+    moor_sandbox_options sandbox;
+    moor_session_options session;
+    int64_t began; /* a sandbox older than this is not this run's to delete */
+} launch;
+
+static int64_t now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_REALTIME, &time);
+    return (int64_t)time.tv_sec * 1000 + time.tv_nsec / 1000000;
+}
+
+static void check_conflicts(const arguments *args)
+{
+    if (text_option(args, OPT_AGENT) && text_option(args, OPT_AGENT_COMMAND))
+        bad_usage(args, "give --agent or --agent-command, not both");
+    /* With --sandbox, the variables are for the agent alone. */
+    for (option_id id = OPT_PROVIDER; id <= OPT_TENANT; id++) {
+        if (text_option(args, OPT_SANDBOX) && text_option(args, id) && id != OPT_ENV &&
+            id != OPT_SECRET)
+            bad_usage(args, "--%s is for a new sandbox, so it cannot go with --sandbox",
+                      options[id].name);
+    }
+}
+
+static moor_session_options session_options_from(const arguments *args)
+{
+    return (moor_session_options){
+        .struct_size = sizeof(moor_session_options),
+        .cancel = catch_interrupt(),
+        .id = text_option(args, OPT_SESSION),
+        .agent = text_option(args, OPT_AGENT),
+        .agent_command = text_option(args, OPT_AGENT_COMMAND),
+        .permissions = choice_option(args, OPT_PERMISSIONS),
+        .env = args->values[OPT_ENV],
+        .secrets = secrets_from(args),
+        .subscription = text_option(args, OPT_SUBSCRIPTION),
+        .start_timeout = seconds_option(args, OPT_START_TIMEOUT),
+        .answer_timeout = seconds_option(args, OPT_ANSWER_TIMEOUT),
+        .on_progress = print_progress,
+    };
+}
+
+/* Deletes a session of this run's that never had a turn. Any other stops the listing. */
+static int discard_session(const moor_session_info *info, void *payload)
+{
+    const launch *self = payload;
+    if (info->turn || (self->session.id && strcmp(info->id, self->session.id)))
+        return 1;
+    moor_session *session;
+    moor_error *error = moor_client_attach(self->client, info->id, NULL, &session);
+    if (!error)
+        error = moor_session_delete(session, NULL);
+    moor_error_free(error);
+    moor_session_close(session);
+    return 0;
+}
+
+/* Clears away a failed start, so that a corrected line starts afresh. */
+static void discard(launch *self, moor_sandbox *sandbox)
+{
+    moor_sandbox_info *info;
+    moor_error *error = moor_sandbox_describe(sandbox, NULL, &info);
+    if (!error)
+        error = moor_client_sessions(self->client, discard_session, self,
+                                     MOOR_INIT(moor_client_sessions_options, .sandbox = info->id));
+    if (!error && info->created >= self->began && !text_option(self->args, OPT_SANDBOX))
+        error = moor_sandbox_destroy(sandbox, NULL);
+    moor_error_free(error);
+    moor_sandbox_info_free(info);
+}
+
+static moor_error *create_session(launch *self, const char *sandbox_id, moor_session **session)
+{
+    moor_sandbox *sandbox;
+    moor_error *error = sandbox_id
+                            ? moor_client_sandbox(self->client, sandbox_id, NULL, &sandbox)
+                            : moor_client_create_sandbox(self->client, &self->sandbox, &sandbox);
+    if (error)
+        return error;
+    error = moor_sandbox_create_session(sandbox, &self->session, session);
+    if (error && error->code != MOOR_CONFLICT)
+        discard(self, sandbox);
+    moor_sandbox_close(sandbox);
+    return error;
+}
+
+moor_error *start_session(moor_client *client, const arguments *args, moor_session **session)
+{
+    check_conflicts(args);
+    launch self = {client, args, sandbox_options_from(args), session_options_from(args), now()};
+    const char *id = self.session.id, *sandbox_id = text_option(args, OPT_SANDBOX);
+    *session = NULL;
+    if (!id)
+        return create_session(&self, sandbox_id, session);
+    if (!self.sandbox.key)
+        self.sandbox.key = format("session:%s", id);
+
+    moor_session_info *info;
+    moor_error *error = attach_session(client, args, id, session, &info);
+    bool is_new = error && error->code == MOOR_NOT_FOUND;
+    /* Creating it again checks that it has the agent that was named. */
+    if (is_new || (info && (self.session.agent || self.session.agent_command))) {
+        moor_error_free(error);
+        moor_session_close(*session);
+        *session = NULL;
+        error = create_session(&self, sandbox_id || is_new ? sandbox_id : info->sandbox, session);
+    }
+    moor_session_info_free(info);
+    return error;
+}
