@@ -12,6 +12,7 @@ typedef struct {
     const arguments *args;
     moor_sandbox_options sandbox;
     moor_session_options session;
+    bool shared;   /* whether other sessions may be in the sandbox */
     int64_t began; /* a sandbox older than this is not this run's to delete */
 } launch;
 
@@ -57,7 +58,8 @@ static moor_session_options session_options_from(const arguments *args)
 static int discard_session(const moor_session_info *info, void *payload)
 {
     const launch *self = payload;
-    if (info->turn || (self->session.id && strcmp(info->id, self->session.id)))
+    bool ours = self->session.id ? !strcmp(info->id, self->session.id) : !self->shared;
+    if (info->turn || !ours)
         return 1;
     moor_session *session;
     moor_error *error = moor_client_attach(self->client, info->id, NULL, &session);
@@ -100,7 +102,12 @@ static moor_error *create_session(launch *self, const char *sandbox_id, moor_ses
 moor_error *start_session(moor_client *client, const arguments *args, moor_session **session)
 {
     check_conflicts(args);
-    launch self = {client, args, sandbox_options_from(args), session_options_from(args), now()};
+    launch self = {client,
+                   args,
+                   sandbox_options_from(args),
+                   session_options_from(args),
+                   .shared = text_option(args, OPT_SANDBOX) || text_option(args, OPT_KEY),
+                   .began = now()};
     const char *id = self.session.id, *sandbox_id = text_option(args, OPT_SANDBOX);
     *session = NULL;
     if (!id)
