@@ -1,0 +1,103 @@
+#include "keeper/keeper.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <linux/capability.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+int mr_keeper_complain(const char *what)
+{
+    fprintf(stderr, MR_KEEPER_NAME ": %s: %s\n", what, strerror(errno));
+    return 1;
+}
+
+/*
+ * Root without capabilities still owns the machine's devices and settings, so a sandbox that root
+ * starts becomes a user that owns nothing. bubblewrap has left us just the capabilities for that.
+ */
+static bool become_nobody(void)
+{
+    for (int capability = 0; prctl(PR_CAPBSET_READ, capability) >= 0; capability++)
+        if (prctl(PR_CAPBSET_DROP, capability) < 0)
+            return false;
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
+    return setgroups(0, NULL) == 0 && setgid(MR_SANDBOX_UID) == 0 && setuid(MR_SANDBOX_UID) == 0 &&
+           syscall(SYS_capset, &header, none) == 0;
+}
+
+static void start_worker(void)
+{
+    int connection = accept4(MR_KEEPER_REQUEST_FD, NULL, NULL, SOCK_CLOEXEC);
+    if (connection < 0)
+        return;
+    if (fork() == 0) {
+        close(MR_KEEPER_REQUEST_FD);
+        close(MR_KEEPER_STOP_FD);
+        mr_keeper_work(connection);
+        _exit(0);
+    }
+    close(connection);
+}
+
+static int stop_sandbox(void)
+{
+    /* The host learns that we are done when our exit closes this. */
+    accept4(MR_KEEPER_STOP_FD, NULL, NULL, SOCK_CLOEXEC);
+    close(MR_KEEPER_REQUEST_FD);
+    if (getpid() == 1)
+        kill(-1, SIGKILL); /* as init of the sandbox's own pid namespace */
+    mr_keeper_kill_descendants(0, NULL);
+    return 0;
+}
+
+int mr_keeper_serve(bool drop_root)
+{
+    if (drop_root && !become_nobody())
+        return mr_keeper_complain("cannot give up root");
+    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    if (null < 0)
+        return mr_keeper_complain("/dev/null");
+    for (int fd = 0; fd < 3; fd++)
+        dup2(null, fd);
+    close(null);
+    close(MR_KEEPER_IMAGE_FD);
+    umask(022);
+    signal(SIGCHLD, SIG_IGN);
+    prctl(PR_SET_NAME, MR_KEEPER_NAME);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    prctl(PR_SET_DUMPABLE, 0); /* so that commands cannot trace it or take its sockets */
+
+    for (;;) {
+        struct pollfd fds[] = {{MR_KEEPER_STOP_FD, POLLIN, 0}, {MR_KEEPER_REQUEST_FD, POLLIN, 0}};
+        poll(fds, 2, -1);
+        if (fds[0].revents)
+            return stop_sandbox();
+        if (fds[1].revents)
+            start_worker();
+    }
+}
+
+bool mr_keeper_is_named(const char *argv0)
+{
+    return strcmp(argv0, MR_KEEPER_NAME) == 0 || strcmp(argv0, MR_KEEPER_PATH) == 0;
+}
+
+int mr_keeper_main(int argc, char **argv)
+{
+    if (argc >= 2 && strcmp(argv[1], "launch") == 0)
+        return mr_keeper_launch(argv + 2);
+    if (argc >= 2 && strcmp(argv[1], "serve") == 0)
+        return mr_keeper_serve(argc > 2 && strcmp(argv[2], "--drop-root") == 0);
+    fputs(MR_KEEPER_NAME " is started by Moorage, not by hand\n", stderr);
+    return 2;
+}

@@ -1,0 +1,51 @@
+/*
+ * The keeper supervises one sandbox on this machine, and outlives the host. It is a program of its
+ * own, on libc alone, because it runs inside the sandbox and must start fast.
+ *
+ *   moorage-keeper launch [--map-owner PATH]... [-- PROGRAM ARG...]
+ *       Leaves the host's care, then runs PROGRAM (which runs `serve`), or else serves.
+ *   moorage-keeper serve [--drop-root]
+ */
+#ifndef MR_KEEPER_KEEPER_H
+#define MR_KEEPER_KEEPER_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#define MR_KEEPER_NAME "moorage-keeper"
+#define MR_KEEPER_PATH "/proc/self/fd/5" /* MR_KEEPER_IMAGE_FD */
+
+/* Who commands run as in an isolated sandbox. */
+enum { MR_SANDBOX_UID = 65532 };
+
+/* What the keeper is started with. Both sockets are listening, and have no name inside. */
+enum {
+    MR_KEEPER_REQUEST_FD = 3, /* each connection gets a worker: see wire.h */
+    MR_KEEPER_STOP_FD = 4,    /* a connection ends the sandbox, and is closed when that is done */
+    MR_KEEPER_IMAGE_FD = 5,   /* the keeper's own program */
+    MR_KEEPER_LOG_FD = 6,     /* for the reason why it could not start */
+};
+
+int mr_keeper_main(int argc, char **argv);
+
+/* Whether a program was started as the keeper. bwrap cannot name it, so it goes by its path. */
+bool mr_keeper_is_named(const char *argv0);
+
+/*
+ * For the host: a new descriptor of a program that runs mr_keeper_main() when it is named as the
+ * keeper, or -1 with errno set. Each way of building the library supplies its own.
+ */
+int mr_keeper_image(void);
+
+/* The parts of the program. */
+int mr_keeper_launch(char **args);
+int mr_keeper_serve(bool drop_root);
+void mr_keeper_work(int connection);
+
+/* For a subreaper: kills all that descends from it. Stores the status of `child`, if it is one. */
+void mr_keeper_kill_descendants(pid_t child, int *status);
+
+/* Says on stderr that `what` failed, with errno's text, and returns 1. */
+int mr_keeper_complain(const char *what);
+
+#endif
