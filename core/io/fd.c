@@ -110,6 +110,15 @@ int mr_read_file(const char *path, size_t limit, mr_bytes *out)
     return 0;
 }
 
+int mr_write_file(const char *path, mr_bytes content, int mode)
+{
+    MR_SCOPE;
+    int fd = *mr_own_fd(open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
+    if (fd < 0 || fchmod(fd, (mode_t)mode) < 0)
+        return mr_fail_errno("cannot create %s", path);
+    return mr_write(fd, content) ? mr_explain("%s", path) : 0;
+}
+
 int mr_make_folders(const char *path)
 {
     if (mkdir(path, 0700) == 0 || errno == EEXIST)

@@ -23,6 +23,7 @@ int mr_pipe(int *ends[2], int ours);
 
 /* These block, so unless the work is tiny they are for mr_offload(). */
 int mr_read_file(const char *path, size_t limit, mr_bytes *out);
+int mr_write_file(const char *path, mr_bytes content, int mode);
 int mr_make_folders(const char *path); /* for their owner only */
 
 /* Follows no link, whatever the tree holds and however deep it is. A missing tree is no error. */

@@ -1,0 +1,17 @@
+/* Starting, reaching and stopping the keeper of the sandbox in a folder. */
+#ifndef MR_PROVIDER_KEEPER_START_H
+#define MR_PROVIDER_KEEPER_START_H
+
+#include "provider/keeper_link.h"
+#include "provider/kept.h"
+
+#define MR_SPEC_FILE "spec.json"
+
+/* Connects, first starting a keeper if there is none: in a new sandbox, or after a reboot. */
+int mr_keeper_connect(const mr_walls *walls, const char *home, const char *folder,
+                      mr_keeper_link *link);
+
+/* Ends every process in the sandbox, for good. */
+int mr_keeper_stop(const char *folder);
+
+#endif
