@@ -15,7 +15,14 @@ typedef struct {
     int64_t created;
 } mr_sandbox_record;
 
-extern const mr_record_kind mr_sandbox_kind;
+/* Which sandbox has a key. */
+typedef struct {
+    const char *sandbox;
+} mr_key_record;
+
+extern const mr_record_kind mr_sandbox_kind, mr_key_kind;
+
+const char *mr_key_id(const char *provider, const char *key, const char *tenant);
 
 typedef struct {
     mr_host *host;
@@ -28,6 +35,9 @@ typedef struct {
 /* In the current scope. mr_sandbox_find() also gives one whose set-up has not ended. */
 int mr_sandbox_load(mr_host *host, const char *id, mr_sandbox **out);
 int mr_sandbox_find(mr_host *host, const char *id, mr_sandbox **out);
+
+/* Destroys it, and deletes its records. */
+int mr_sandbox_remove(const mr_sandbox *sandbox);
 
 /* An absolute path in the sandbox: `path` itself, or that in the workspace. NULL is the workspace.
  */

@@ -1,0 +1,113 @@
+#include "sandbox/host.h"
+
+#include <limits.h>
+#include <stdlib.h>
+
+#include "io/fd.h"
+#include "io/pool.h"
+#include "provider/kept.h"
+#include "provider/polled.h"
+#include "sandbox/operations.h"
+
+enum { MAX_PROVIDER_NAME = 40 };
+
+static const char *default_home(void)
+{
+    const char *home = mr_getenv("MOORAGE_HOME");
+    const char *state = mr_getenv("XDG_STATE_HOME");
+    const char *user = mr_getenv("HOME");
+    if (home)
+        return home;
+    if (state && *state == '/')
+        return mr_format("%s/moorage", state);
+    return user ? mr_format("%s/.local/state/moorage", user) : NULL;
+}
+
+static int prepare_home(void *arg)
+{
+    const char **home = arg;
+    MR_TRY(mr_make_folders(*home));
+    const char *absolute = realpath(*home, mr_alloc_raw(PATH_MAX));
+    if (!absolute)
+        return mr_fail_errno("cannot use the folder %s", *home);
+    *home = absolute;
+    return 0;
+}
+
+static void free_adopted(void *arena)
+{
+    mr_arena_free(arena);
+}
+
+int mr_host_open(mr_host *host, const moor_client_options *options)
+{
+    const char *home = options->home ? options->home : default_home();
+    if (!home)
+        return mr_fail(MOOR_INVALID, "there is no folder for state: set MOORAGE_HOME or HOME");
+    if (options->store && options->store_driver)
+        return mr_fail(MOOR_INVALID, "store_driver: cannot be given with store");
+    if (mr_offload(prepare_home, (void *)&home))
+        return mr_explain("home");
+
+    MR_SCOPE;
+    mr_host opened = {
+        .home = mr_strdup(home), .providers = mr_list_new(), .sessions = mr_table_new()};
+    const char *url = options->store ? options->store : mr_getenv("MOORAGE_STORE");
+    MR_TRY(mr_store_open(url, opened.home, options->store_driver, &opened.store));
+    mr_list_add(opened.providers, mr_kept_provider(&mr_bubblewrap_walls, opened.home));
+    mr_list_add(opened.providers, mr_kept_provider(&mr_local_walls, opened.home));
+
+    mr_arena *kept = mr_scope_keep();
+    MR_WITHIN(&host->arena);
+    mr_defer(free_adopted, kept);
+    opened.arena = host->arena;
+    *host = opened;
+    return 0;
+}
+
+void mr_host_close(mr_host *host)
+{
+    mr_arena_free(host->arena);
+    host->arena = NULL;
+}
+
+static mr_provider *find_provider(const mr_host *host, const char *name)
+{
+    MR_EACH (mr_provider, provider, mr_items(host->providers))
+        if (mr_equal(provider->name, name))
+            return provider;
+    return NULL;
+}
+
+int mr_host_provider(const mr_host *host, const char *name, mr_provider **out)
+{
+    *out = find_provider(host, name);
+    if (*out)
+        return 0;
+    mr_list *names = mr_list_new();
+    MR_EACH (mr_provider, provider, mr_items(host->providers))
+        mr_list_add(names, provider->name);
+    return mr_fail(MOOR_INVALID, "provider: there is none named \"%.100s\" (known: %s)", name,
+                   mr_join(mr_items(names), ", "));
+}
+
+int mr_client_register_provider(mr_host *host, const char *name, const moor_provider *methods)
+{
+    size_t length = strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-");
+    if (length == 0 || length > MAX_PROVIDER_NAME || name[length])
+        return mr_fail(MOOR_INVALID, "name: must be 1 to %d lower-case letters, digits and hyphens",
+                       MAX_PROVIDER_NAME);
+    if (find_provider(host, name))
+        return mr_fail(MOOR_CONFLICT, "there is already a provider named \"%s\"", name);
+    MR_WITHIN(&host->arena);
+    mr_list_add(host->providers, mr_polled_provider(name, methods));
+    return 0;
+}
+
+int mr_report(const mr_progress *progress, const char *step, const char *message)
+{
+    if (!progress->callback)
+        return 0;
+    return progress->callback(&(moor_progress){.step = step, .message = message},
+                              progress->payload);
+}

@@ -1,0 +1,163 @@
+/* Sandboxes' records: finding, listing and destroying. */
+#include "sandbox/sandbox.h"
+
+#include "sandbox/operations.h"
+
+static const mr_field sandbox_record_fields[] = {
+    MR_FIELD(mr_sandbox_record, status, MR_ENUM, MR_REQUIRED, &mr_sandbox_status_type),
+    MR_FIELD(mr_sandbox_record, layout, MR_STRUCT, MR_OPTIONAL, &mr_sandbox_layout_type),
+    MR_FIELD(mr_sandbox_record, env, MR_MAP, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_sandbox_record, secret_names, MR_STRING, MR_LIST | MR_OPTIONAL, NULL),
+    MR_FIELD(mr_sandbox_record, key, MR_STRING, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_sandbox_record, tenant, MR_STRING, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_sandbox_record, created, MR_INT, 0, NULL),
+    {0},
+};
+static const mr_type sandbox_record_type = MR_RECORD_TYPE(mr_sandbox_record, sandbox_record_fields);
+const mr_record_kind mr_sandbox_kind = {"sandbox", &sandbox_record_type};
+
+static const mr_field key_record_fields[] = {
+    MR_FIELD(mr_key_record, sandbox, MR_STRING, MR_REQUIRED, NULL),
+    {0},
+};
+static const mr_type key_record_type = MR_RECORD_TYPE(mr_key_record, key_record_fields);
+const mr_record_kind mr_key_kind = {"key", &key_record_type};
+
+const char *mr_key_id(const char *provider, const char *key, const char *tenant)
+{
+    return mr_sha256(mr_text(mr_json_format("[%s,%s,%s]", provider, key, tenant)));
+}
+
+int mr_sandbox_find(mr_host *host, const char *id, mr_sandbox **out)
+{
+    mr_sandbox *sandbox = *out = MR_NEW(mr_sandbox);
+    const char *slash = strchr(id, '/');
+    if (!slash || !mr_utf8_valid(mr_text(id)))
+        return mr_fail(MOOR_INVALID, "\"%.200s\" is not a sandbox id, which is provider/id", id);
+    MR_TRY(mr_record_load(host->store, &mr_sandbox_kind, id, &sandbox->record, &sandbox->version));
+    if (!sandbox->version)
+        return mr_fail(MOOR_NOT_FOUND, "there is no sandbox %.200s", id);
+
+    sandbox->host = host;
+    sandbox->id = mr_strdup(id);
+    sandbox->box = (mr_box){.id = sandbox->id + (slash - id) + 1, .layout = sandbox->record.layout};
+    return mr_host_provider(host, mr_memdup(id, (size_t)(slash - id)), &sandbox->box.provider);
+}
+
+int mr_sandbox_load(mr_host *host, const char *id, mr_sandbox **out)
+{
+    MR_TRY(mr_sandbox_find(host, id, out));
+    if ((*out)->record.status == MOOR_SANDBOX_STATUS_CREATING || !(*out)->box.layout)
+        return mr_fail(MOOR_UNAVAILABLE,
+                       "sandbox %s is not set up: its creator is at work, or died", id);
+    return 0;
+}
+
+const char *mr_sandbox_path(const mr_sandbox *sandbox, const char *path)
+{
+    const char *workspace = sandbox->box.layout->workspace;
+    if (!path)
+        return workspace;
+    return *path == '/' ? path : mr_format("%s/%s", workspace, path);
+}
+
+const char *mr_sandbox_state(const mr_sandbox *sandbox, const char *name)
+{
+    return mr_format("%s/%s", sandbox->box.layout->state, name);
+}
+
+int mr_client_sandbox(mr_host *host, const char *id, moor_sandbox *out)
+{
+    mr_sandbox *sandbox;
+    out->id = id;
+    return mr_sandbox_find(host, id, &sandbox);
+}
+
+static moor_sandbox_info describe_record(const char *id, const mr_sandbox_record *record)
+{
+    return (moor_sandbox_info){
+        .id = id,
+        .status = record->status,
+        .workspace = record->layout ? record->layout->workspace : NULL,
+        .network = record->layout ? record->layout->network : 0,
+        .key = record->key,
+        .tenant = record->tenant,
+        .created = record->created,
+    };
+}
+
+int mr_sandbox_describe(mr_host *host, const moor_sandbox *self, moor_sandbox_info *out)
+{
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_find(host, self->id, &sandbox));
+    *out = describe_record(sandbox->id, &sandbox->record);
+    return 0;
+}
+
+typedef struct {
+    const moor_client_sandboxes_options *options;
+    moor_sandbox_info_callback each;
+    void *payload;
+} sandbox_listing;
+
+static int list_sandbox(const moor_record *stored, void *arg)
+{
+    const sandbox_listing *listing = arg;
+    mr_sandbox_record record = {0};
+    MR_TRY(mr_record_decode(&mr_sandbox_kind, stored, &record));
+    if (listing->options->tenant && !mr_equal(listing->options->tenant, record.tenant))
+        return 0;
+    moor_sandbox_info info = describe_record(stored->id, &record);
+    return listing->each(&info, listing->payload);
+}
+
+int mr_client_sandboxes(mr_host *host, const moor_client_sandboxes_options *options,
+                        moor_sandbox_info_callback each, void *payload)
+{
+    sandbox_listing listing = {options, each, payload};
+    mr_store_scan scan = {.kind = mr_sandbox_kind.name, .visit = list_sandbox, .arg = &listing};
+    return mr_store_each(host->store, &scan);
+}
+
+/* Deletes its record as it now stands, and its key's if that still points to it. */
+static int forget_sandbox(const mr_sandbox *sandbox)
+{
+    MR_SCOPE;
+    mr_store *store = sandbox->host->store;
+    mr_list *writes = mr_list_new();
+    moor_record record;
+    MR_TRY(mr_store_get(store, mr_sandbox_kind.name, sandbox->id, &record));
+    if (!record.version)
+        return 0;
+    mr_list_add(writes, mr_record_write(&mr_sandbox_kind, sandbox->id, record.version, NULL));
+
+    if (sandbox->record.key) {
+        const char *id =
+            mr_key_id(sandbox->box.provider->name, sandbox->record.key, sandbox->record.tenant);
+        mr_key_record key = {0};
+        int64_t version;
+        MR_TRY(mr_record_load(store, &mr_key_kind, id, &key, &version));
+        if (mr_equal(key.sandbox, sandbox->id))
+            mr_list_add(writes, mr_record_write(&mr_key_kind, id, version, NULL));
+    }
+    return mr_store_commit(store, &(moor_commit){.writes = mr_items(writes)});
+}
+
+/* The record goes last, so that a host which dies half-way leaves a sandbox to destroy again. */
+int mr_sandbox_remove(const mr_sandbox *sandbox)
+{
+    MR_TRY(sandbox->box.provider->destroy(&sandbox->box));
+    int code;
+    while ((code = forget_sandbox(sandbox)) == MOOR_CONFLICT)
+        MR_TRY(mr_yield());
+    return code;
+}
+
+int mr_sandbox_destroy(mr_host *host, const moor_sandbox *self)
+{
+    mr_sandbox *sandbox;
+    int code = mr_sandbox_find(host, self->id, &sandbox);
+    if (code)
+        return code == MOOR_NOT_FOUND ? 0 : code;
+    return mr_sandbox_remove(sandbox);
+}

@@ -1,0 +1,42 @@
+/*
+ * Secrets travel by stdin into an owner-only file in the sandbox, which commands source. The store
+ * has only their names, so any host that needs to mask them reads the sandbox's copy.
+ */
+#ifndef MR_SANDBOX_SECRETS_H
+#define MR_SANDBOX_SECRETS_H
+
+#include "sandbox/sandbox.h"
+
+/* The file that is for every command. */
+#define MR_SANDBOX_SECRETS "sandbox"
+
+/* Fails unless every name in the map can be a shell's variable. */
+int mr_check_variables(const char *const *map, const char *field);
+
+const char *const *mr_map_names(const char *const *map);
+
+const char *mr_secrets_path(const mr_sandbox *sandbox, const char *file);
+int mr_secrets_save(const mr_sandbox *sandbox, const char *file, const char *const *secrets);
+
+/* Texts to hide. */
+typedef struct {
+    mr_list *forms;
+} mr_mask;
+
+/* In the current scope, for the values in a map (or NULL). */
+mr_mask *mr_mask_new(const char *const *secrets);
+
+/* Adds the sandbox's copy of the secrets in `file`, if there are any `names`. */
+int mr_mask_load(mr_mask *mask, const mr_sandbox *sandbox, const char *file,
+                 const char *const *names);
+
+/* `text` itself, or a copy with a mark in place of each secret. */
+mr_bytes mr_mask_text(const mr_mask *mask, mr_bytes text);
+
+/* The same for JSON, which stays JSON. */
+mr_bytes mr_mask_json(const mr_mask *mask, mr_bytes json);
+
+/* Masks the failure just recorded, and returns its code. */
+int mr_mask_failure(const mr_mask *mask);
+
+#endif
