@@ -791,7 +791,7 @@ func (s *Sandbox) Describe(ctx context.Context) (*SandboxInfo, error) {
 }
 
 // Destroy ends every process in the sandbox and deletes its files. Sessions keep their stored
-// events.
+// events. It is safe to repeat.
 func (s *Sandbox) Destroy(ctx context.Context) error {
 	return request{on: s, operation: "sandbox.destroy"}.run(ctx, nil)
 }

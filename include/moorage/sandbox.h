@@ -158,7 +158,10 @@ typedef struct moor_sandbox_destroy_options {
     MOOR_CALL_OPTIONS;
 } moor_sandbox_destroy_options;
 
-/* Ends every process in the sandbox and deletes its files. Sessions keep their stored events. */
+/*
+ * Ends every process in the sandbox and deletes its files. Sessions keep their stored events. It
+ * is safe to repeat.
+ */
 MOOR_API moor_error *moor_sandbox_destroy(moor_sandbox *sandbox, const moor_sandbox_destroy_options
     *options);
 
