@@ -1,6 +1,5 @@
 #include "io/fd.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -137,7 +136,7 @@ static void close_folder(void *folder)
     closedir(folder);
 }
 
-static DIR *open_folder(int parent, const char *name)
+DIR *mr_open_folder(int parent, const char *name)
 {
     int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     DIR *folder = fd < 0 ? NULL : fdopendir(fd);
@@ -148,7 +147,7 @@ static DIR *open_folder(int parent, const char *name)
     return folder;
 }
 
-static const char *next_name(DIR *folder)
+const char *mr_next_name(DIR *folder)
 {
     for (struct dirent *entry; (entry = readdir(folder));)
         if (!mr_equal(entry->d_name, ".") && !mr_equal(entry->d_name, ".."))
@@ -171,10 +170,10 @@ static bool remove_entry(int parent, const char *name)
 static int flatten(int top, const char *child)
 {
     MR_SCOPE;
-    DIR *folder = open_folder(top, child);
+    DIR *folder = mr_open_folder(top, child);
     if (!folder)
         return mr_fail_errno("cannot open %s", child);
-    for (const char *name; (name = next_name(folder));)
+    for (const char *name; (name = mr_next_name(folder));)
         if (!remove_entry(dirfd(folder), name) &&
             (errno != ENOTEMPTY || renameat(dirfd(folder), name, top, mr_random_id()) < 0))
             return mr_fail_errno("cannot remove %s", name);
@@ -185,10 +184,10 @@ int mr_remove_tree(const char *path)
 {
     while (!remove_entry(AT_FDCWD, path)) {
         MR_SCOPE;
-        DIR *top = errno == ENOTEMPTY ? open_folder(AT_FDCWD, path) : NULL;
+        DIR *top = errno == ENOTEMPTY ? mr_open_folder(AT_FDCWD, path) : NULL;
         if (!top)
             return mr_fail_errno("cannot remove %s", path);
-        for (const char *name; (name = next_name(top));)
+        for (const char *name; (name = mr_next_name(top));)
             if (!remove_entry(dirfd(top), name) && flatten(dirfd(top), name))
                 return mr_explain("cannot remove %s", path);
     }

@@ -2,6 +2,7 @@
 #ifndef MR_IO_FD_H
 #define MR_IO_FD_H
 
+#include <dirent.h>
 #include <poll.h>
 
 #include "base/text.h"
@@ -25,6 +26,12 @@ int mr_pipe(int *ends[2], int ours);
 int mr_read_file(const char *path, size_t limit, mr_bytes *out);
 int mr_write_file(const char *path, mr_bytes content, int mode);
 int mr_make_folders(const char *path); /* for their owner only */
+
+/* For the current scope; NULL, with errno set, if it cannot be read or is a link. */
+DIR *mr_open_folder(int parent, const char *name);
+
+/* Its next entry apart from . and .., or NULL. */
+const char *mr_next_name(DIR *folder);
 
 /* Follows no link, whatever the tree holds and however deep it is. A missing tree is no error. */
 int mr_remove_tree(const char *path);

@@ -10,6 +10,12 @@ int mr_copy_check(const char *folder);
 /* Copies `folder`, less what git ignores, into the empty workspace. */
 int mr_copy_in(const mr_sandbox *sandbox, const char *folder);
 
+/*
+ * Notes that the workspace is a copy, and the folder's place in its repository: "" or "src/lib/".
+ * Patches name files from the top, since `git apply` silently skips any others.
+ */
+int mr_diff_note_origin(const mr_sandbox *sandbox, const char *prefix);
+
 /* Records the workspace as what mr_sandbox_diff() compares with. Without git it does nothing. */
 int mr_diff_mark(const mr_sandbox *sandbox);
 

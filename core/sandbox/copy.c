@@ -1,0 +1,189 @@
+#include "sandbox/copy.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+
+#include "io/child.h"
+#include "io/fd.h"
+#include "sandbox/repository.h"
+
+/* The folders on the way to a file get the umask's permissions, and the rest keep their own. */
+static const char unpack_script[] = "umask 022 && cd \"$1\" && exec tar -xpof -";
+
+typedef struct {
+    const char *root; /* the folder to copy, with no link in its path */
+    const char *home; /* Moorage's own, which has other sandboxes and their secrets */
+    mr_archive *archive;
+    mr_list *nested; /* submodules and other repositories below the root, as paths from it */
+    mr_process *tar;
+} folder_copy;
+
+static const char *resolved_path(const char *path)
+{
+    return realpath(path, mr_alloc_raw(PATH_MAX));
+}
+
+/* What follows `folder` and a slash in `path`, or NULL if that does not lie below it. */
+static const char *path_below(const char *path, const char *folder)
+{
+    const char *rest = mr_after(path, mr_equal(folder, "/") ? "" : folder);
+    return rest && *rest == '/' ? rest + 1 : NULL;
+}
+
+int mr_copy_check(const char *folder)
+{
+    MR_SCOPE;
+    if (*mr_own_fd(open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0) {
+        mr_fail_errno("cannot copy the folder %s", folder);
+        return mr_failed()->code = MOOR_INVALID;
+    }
+    if (!mr_which("git"))
+        return mr_fail(MOOR_UNSUPPORTED,
+                       "copying a folder needs git, to tell which files to leave "
+                       "out; install it on this machine");
+    return 0;
+}
+
+static void add_to_copy(folder_copy *copy, const char *path, bool is_repository)
+{
+    const char *home = path_below(copy->home, copy->root);
+    if (home && path_below(path, home))
+        return;
+    mr_archive_add(copy->archive, &(mr_archive_item){path, copy->root, path});
+    if (is_repository)
+        mr_list_add(copy->nested, path);
+}
+
+/* `prefix` leads from the root to the folder that `repository` looks at. */
+static int add_listed_files(folder_copy *copy, const mr_repository *repository, const char *prefix)
+{
+    mr_bytes tracked, others;
+    MR_TRY(mr_repository_ask(repository, MOOR_LIST("ls-files", "-z", "--stage"), &tracked, NULL));
+    const char *previous = NULL; /* a file in conflict is listed once for each side */
+    MR_EACH (const char, line, mr_items(mr_split(tracked, '\0'))) {
+        const char *path = strchrnul(line, '\t');
+        if (*path && !mr_equal(path, previous))
+            add_to_copy(copy, mr_format("%s%s", prefix, path + 1), mr_after(line, "160000 "));
+        previous = path;
+    }
+
+    MR_TRY(mr_repository_ask(
+        repository, MOOR_LIST("ls-files", "-z", "--others", "--exclude-standard"), &others, NULL));
+    MR_EACH (const char, path, mr_items(mr_split(others, '\0'))) {
+        int size = (int)strlen(path);
+        bool is_repository = size && path[size - 1] == '/';
+        add_to_copy(copy, mr_format("%s%.*s", prefix, size - is_repository, path), is_repository);
+    }
+    return 0;
+}
+
+/* `repository` is the one whose top is `folder`, or NULL. */
+static int add_work_tree(folder_copy *copy, const char *folder, mr_repository *repository,
+                         const char *prefix)
+{
+    if (repository)
+        MR_TRY(mr_repository_pack(repository, mr_format("%s.git", prefix), copy->archive));
+    else
+        MR_TRY(mr_repository_blank(copy->home, folder, &repository));
+    return add_listed_files(copy, repository, prefix);
+}
+
+static int add_nested(folder_copy *copy, const char *path)
+{
+    const char *folder = resolved_path(mr_format("%s/%s", copy->root, path));
+    if (!folder || !mr_equal(path_below(folder, copy->root), path) || mr_copy_check(folder))
+        return 0; /* a submodule that was deleted, or replaced by a link or a file */
+    mr_repository *repository;
+    MR_TRY(mr_repository_at(folder, &repository));
+    return add_work_tree(copy, folder, repository, mr_format("%s/", path));
+}
+
+/* The nearest repository at or above `folder`, or NULL. */
+static int find_enclosing(const char *folder, mr_repository **out)
+{
+    *out = NULL;
+    for (const char *top = folder; *top && !*out;
+         top = mr_memdup(top, (size_t)(strrchr(top, '/') - top)))
+        MR_TRY(mr_repository_at(top, out));
+    if (*out)
+        (*out)->folder = folder;
+    return 0;
+}
+
+/* Part of a repository comes without the history, which would show the other parts. */
+static int add_root(folder_copy *copy, mr_repository *repository)
+{
+    if (!repository || mr_equal(repository->top, copy->root))
+        return add_work_tree(copy, copy->root, repository, "");
+    bool ignored;
+    MR_TRY(mr_repository_ask(repository, MOOR_LIST("check-ignore", "-q", "."), NULL, &ignored));
+    if (ignored)
+        return add_work_tree(copy, copy->root, NULL, "");
+    return add_listed_files(copy, repository, "");
+}
+
+static int stream_archive(void *arg)
+{
+    folder_copy *copy = arg;
+    for (;;) {
+        MR_SCOPE;
+        mr_bytes piece;
+        MR_TRY(mr_archive_read(copy->archive, &piece));
+        if (!piece.size)
+            return 0;
+        MR_TRY(copy->tar->write(copy->tar, piece));
+    }
+}
+
+static int end_archive(void *arg)
+{
+    folder_copy *copy = arg;
+    return copy->tar->end_input(copy->tar);
+}
+
+/* However this ends, tar must not wait for more. If tar has gone, its exit code says why. */
+static int feed_tar(void *arg)
+{
+    int code = mr_protect(stream_archive, arg);
+    if (!code)
+        code = end_archive(arg);
+    else
+        mr_clean_up(end_archive, arg);
+    return code == MOOR_CLOSED ? 0 : code;
+}
+
+static int unpack_in_workspace(const mr_sandbox *sandbox, folder_copy *copy)
+{
+    mr_script script = {"unpacking the copy", unpack_script,
+                        MOOR_LIST(mr_sandbox_path(sandbox, NULL))};
+    MR_TRY(mr_sandbox_start_script(sandbox, &script, true, &copy->tar));
+    MR_SCOPE;
+    mr_task *feeder = mr_task_fork(feed_tar, copy);
+    moor_exec_result result;
+    MR_TRY(mr_process_finish(copy->tar, &(moor_exec_options){0}, &result));
+    MR_TRY(mr_task_join(feeder));
+    return mr_expect_success(&result, script.what);
+}
+
+int mr_copy_in(const mr_sandbox *sandbox, const char *folder)
+{
+    MR_SCOPE;
+    MR_TRY(mr_make_folders(sandbox->host->home));
+    folder_copy copy = {.root = resolved_path(folder),
+                        .home = resolved_path(sandbox->host->home),
+                        .nested = mr_list_new()};
+    if (!copy.root || !copy.home)
+        return mr_fail_errno("cannot copy the folder %s", folder);
+    MR_TRY(mr_archive_new(&copy.archive));
+
+    mr_repository *repository;
+    MR_TRY(find_enclosing(copy.root, &repository));
+    MR_TRY(add_root(&copy, repository));
+    for (size_t i = 0; i < copy.nested->count; i++)
+        MR_TRY(add_nested(&copy, copy.nested->items[i]));
+    MR_TRY(unpack_in_workspace(sandbox, &copy));
+
+    const char *place = repository ? path_below(copy.root, repository->top) : NULL;
+    return mr_diff_note_origin(sandbox, place ? mr_format("%s/", place) : "");
+}
