@@ -7,11 +7,15 @@
 typedef struct {
     const char *name;
     const char *package, *version; /* on npm */
-    const char *launch;            /* shell text; $PKG is the package's node_modules */
+    const char *program;           /* under node_modules; an image has its last part on PATH */
+    const char *launch;            /* shell text that ends by running "$program" */
     const char *const *key_names;  /* the variables that can carry its API key */
     const char *const *settings;   /* other variables taken from the host, such as a base URL */
     const char *const *hosts;      /* what it calls */
     const char *ask_mode, *allow_mode;
+
+    /* Makes a subscription's login into secrets. NULL if the vendor does not allow that. */
+    int (*add_login)(mr_list *secrets);
 } mr_agent;
 
 /* Until one without a name. */
@@ -19,6 +23,15 @@ extern const mr_agent mr_agents[];
 
 /* Fails with the names that there are. */
 int mr_agent_find(const char *name, const mr_agent **out);
+
+/* NAME-VERSION: its folder among the host's agents. */
+const char *mr_agent_folder(const mr_agent *agent);
+
+/* Installs it on the host, with Node as bin/node, unless that has been done. */
+int mr_agent_install(const mr_host *host, const mr_agent *agent, const mr_progress *progress);
+
+/* The host's own Node, behind any shim. Fails, with the remedy, unless it can install agents. */
+int mr_find_node(const char **path, const char **version);
 
 /* How to start an agent in one sandbox. */
 typedef struct {
