@@ -10,6 +10,7 @@
 #include "../core/api/check_trees.c"
 #include "../core/api/checks.c"
 #include "../core/api/client.c"
+#include "../core/api/doctor.c"
 #include "../core/api/message.c"
 #include "../core/api/object.c"
 #include "../core/api/operations_gen.c"

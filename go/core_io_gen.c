@@ -3,6 +3,7 @@
 
 //go:build linux && cgo
 
+#include "../core/io/archive.c"
 #include "../core/io/child.c"
 #include "../core/io/fd.c"
 #include "../core/io/fibre.c"

@@ -3,8 +3,11 @@
 
 //go:build linux && cgo
 
+#include "../core/sandbox/copy.c"
 #include "../core/sandbox/create.c"
+#include "../core/sandbox/diff.c"
 #include "../core/sandbox/exec.c"
 #include "../core/sandbox/host.c"
+#include "../core/sandbox/repository.c"
 #include "../core/sandbox/sandbox.c"
 #include "../core/sandbox/secrets.c"
