@@ -13,7 +13,8 @@
 #include <moorage/error.h>
 #include <setjmp.h>
 
-#define MR_PRINTF(format_at, first) __attribute__((format(printf, format_at, first)))
+#define MR_PRINTF(format_at, first)                                                                \
+    __attribute__((format(printf, format_at, first), nonnull(format_at)))
 #define MR_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define MR_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MR_MAX(a, b) ((a) > (b) ? (a) : (b))

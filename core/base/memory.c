@@ -7,9 +7,11 @@
 
 /* Under AddressSanitizer every allocation is a block of its own, so that overruns show. */
 #ifdef __SANITIZE_ADDRESS__
-enum { FIRST_BLOCK = 0, LARGEST_BLOCK = 0 };
+enum { FIRST_BLOCK = 0 };
+static const size_t largest_block = 0;
 #else
-enum { FIRST_BLOCK = 896, LARGEST_BLOCK = 64 * 1024 };
+enum { FIRST_BLOCK = 896 };
+static const size_t largest_block = 64 << 10;
 #endif
 
 typedef struct block {
@@ -105,7 +107,7 @@ static void *try_alloc(size_t size)
 
     size_t padded = (size + alignof(max_align_t)) & ~(alignof(max_align_t) - 1);
     if (padded > arena->room) {
-        size_t grown = MR_MIN(arena->block_size * 4, (size_t)LARGEST_BLOCK);
+        size_t grown = arena->block_size < largest_block ? arena->block_size * 4 : largest_block;
         if (padded > grown / 2)
             return add_block(arena, size);
         char *fresh = add_block(arena, grown);
