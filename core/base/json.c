@@ -143,6 +143,9 @@ int mr_json_parse(mr_bytes text, const mr_json **out)
     MR_WITHIN(tree_scope);
     yajl_status status = yajl_parse(parser, (const unsigned char *)text.data, text.size);
     size_t consumed = yajl_get_bytes_consumed(parser);
+    /* Without a newline to break it, yajl overlooks an unfinished string after the value. */
+    if (status == yajl_status_ok)
+        status = yajl_parse(parser, (const unsigned char *)"\n", 1);
     if (status == yajl_status_ok)
         status = yajl_complete_parse(parser);
     *out = builder.root;
@@ -152,6 +155,9 @@ int mr_json_parse(mr_bytes text, const mr_json **out)
         const char *why = mr_trim(mr_text((const char *)yajl_get_error(parser, 0, NULL, 0)));
         return mr_fail(MOOR_INVALID, "not JSON at byte %zu: %s", consumed, why);
     }
+    /* yajl alone takes these for white space. */
+    if (memchr(text.data, '\f', text.size) || memchr(text.data, '\v', text.size))
+        return mr_fail(MOOR_INVALID, "not JSON: it has a form feed or a vertical tab");
     return 0;
 }
 
