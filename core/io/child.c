@@ -50,7 +50,9 @@ static char *const *child_environment(const mr_child *child)
         MR_EACH (const char, entry, environ)
             if (!mr_map_get(child->command.env, mr_map_name(entry)))
                 mr_list_add(env, mr_strdup(entry));
-    mr_list_extend(env, child->command.env);
+    for (const char *const *rest = child->command.env; rest && *rest; rest++)
+        if (!mr_map_get(rest + 1, mr_map_name(*rest)))
+            mr_list_add(env, *rest);
     return mr_items(env);
 }
 
