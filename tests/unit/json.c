@@ -1,0 +1,93 @@
+#include <math.h>
+
+#include "support.h"
+
+#define FFFD "\xEF\xBF\xBD"
+
+/* What it is once parsed and written again; NULL if it is refused. */
+static const char *rewritten(const char *text)
+{
+    const mr_json *json;
+    return mr_json_parse(mr_text(text), &json) ? NULL : mr_json_text(json);
+}
+
+static const char *nested(size_t depth)
+{
+    char *text = mr_alloc(depth * 2 + 1);
+    memset(text, '[', depth);
+    memset(text + depth, ']', depth);
+    return text;
+}
+
+TASK_TEST(json, values_survive_a_round_trip)
+{
+    MR_EACH (const char, text,
+             MOOR_LIST("null", "7", "\"\"", "{\"\":[true,false,{}],\"a\\u0000b\":\"c\\u0000d\"}",
+                       "[9223372036854775808,-9223372036854775808,1e999,0.10,-0]"))
+        CHECK_TEXT(rewritten(text), text);
+    CHECK_TEXT(rewritten(" \t[1 ,\n2]\r\n"), "[1,2]");
+    return 0;
+}
+
+/* A message is passed on as it came, so what we accept, every other parser must. */
+TASK_TEST(json, what_is_not_json_is_refused)
+{
+    MR_EACH (const char, text,
+             MOOR_LIST("", " ", "{", "[1,]", "{}x", "{}{}", "{} \"open", "{} \"open\\", "{} tru",
+                       "{} 1", "{\f}", "\v1", "01", "1.", "NaN", "\"\t\"", "\"\\x\"", "/**/1"))
+        CHECK_TEXT(rewritten(text), NULL);
+    return 0;
+}
+
+TASK_TEST(json, depth_is_limited)
+{
+    const mr_json *json;
+    CHECK_TEXT(rewritten(nested(MR_JSON_MAX_DEPTH)), nested(MR_JSON_MAX_DEPTH));
+    CHECK_FAILS(mr_json_parse(mr_text(nested(MR_JSON_MAX_DEPTH + 1)), &json), MOOR_LIMIT, "100");
+    CHECK_FAILS(mr_json_parse(mr_text(nested(1000000)), &json), MOOR_LIMIT, "100");
+    return 0;
+}
+
+TASK_TEST(json, the_readable_start_of_a_broken_message_is_kept)
+{
+    const mr_json *json;
+    CHECK_FAILS(mr_json_parse(mr_text("{\"id\":4,\"result\":{\"a"), &json), MOOR_INVALID, "JSON");
+    CHECK(mr_json_int(mr_json_get(json, "id")) == 4);
+    return 0;
+}
+
+TASK_TEST(json, broken_unicode_is_replaced)
+{
+    CHECK_TEXT(rewritten("\"\\ud83d\\udea2\""), "\"🚢\"");
+    CHECK_TEXT(rewritten("\"\\ud83d\""), "\"" FFFD "\"");
+    CHECK_TEXT(rewritten("\"\\ud83d\\u0041\""), "\"" FFFD "A\"");
+    CHECK_TEXT(rewritten("\"\\udea2\\ud83d\\ud83d\\udea2\""), "\"" FFFD FFFD "🚢\"");
+    CHECK_TEXT(rewritten("\"\\\\ud83d\""), "\"\\\\ud83d\"");
+    CHECK_TEXT(rewritten("\"\xC0\xAF\""), "\"" FFFD FFFD "\"");
+    CHECK_TEXT(mr_json_format("%s", "\xFF"), "\"" FFFD "\"");
+    return 0;
+}
+
+TASK_TEST(json, lookups_take_anything)
+{
+    const mr_json *json;
+    int64_t number;
+    MR_TRY(mr_json_parse(mr_text("{\"a\":{\"b\":1,\"b\":-9223372036854775808},\"c\":1.5,"
+                                 "\"d\":9223372036854775808}"),
+                         &json));
+    CHECK(mr_json_int(mr_json_at(json, "a.b")) == INT64_MIN);
+    CHECK(mr_json_float(mr_json_get(json, "c")) == 1.5);
+    CHECK(!mr_json_to_int(mr_json_get(json, "c"), &number));
+    CHECK(!mr_json_to_int(mr_json_get(json, "d"), &number));
+    CHECK(!mr_json_at(json, "c.x.y") && !mr_json_string(json) && !mr_json_string(NULL));
+    return 0;
+}
+
+TASK_TEST(json, templates_quote_what_they_are_given)
+{
+    CHECK_TEXT(mr_json_format("{'s':%s,'n':%s,'j':%j,'d':%d}", "'\"%s\n", NULL, "[1]", INT64_MIN),
+               "{\"s\":\"'\\\"%s\\n\",\"n\":null,\"j\":[1],\"d\":-9223372036854775808}");
+    CHECK_TEXT(mr_json_format("[%f,%f,%f]", 0.1, 0.1 + 0.2, (double)NAN),
+               "[0.1,0.30000000000000004,0]");
+    return 0;
+}
