@@ -93,6 +93,19 @@ func (e *encoder) text(text string) error {
 	return e.plain(text)
 }
 
+func (e *encoder) raw(text []byte) error {
+	switch {
+	case len(text) == 0:
+		e.put("null")
+	case !utf8.Valid(text):
+		return errNotUTF8
+	case !json.Valid(text):
+		return errors.New("must be JSON")
+	}
+	e.json = append(e.json, text...)
+	return nil
+}
+
 func (e *encoder) value(v reflect.Value) error {
 	switch v.Type() {
 	case durationType:
@@ -100,10 +113,7 @@ func (e *encoder) value(v reflect.Value) error {
 	case timeType:
 		return e.plain(v.Interface().(time.Time).UTC().Format("2006-01-02T15:04:05.000Z"))
 	case rawType:
-		if !utf8.Valid(v.Bytes()) {
-			return errNotUTF8
-		}
-		return e.plain(v.Interface())
+		return e.raw(v.Bytes())
 	case bytesType:
 		if e.printing {
 			return e.plain(v.Bytes())

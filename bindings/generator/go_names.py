@@ -29,8 +29,8 @@ SCALAR_TYPES = {
 }
 
 INITIALISMS = set(
-    "acp api ca cpu dns fd gid gpu http https id io ip json mcp os pid pty sha ssh tcp tls ttl tty"
-    " uid uri url".split()
+    "acp api ca cpu dns fd gid gpu http https id io ip json mcp ok os pid pty sha ssh tcp tls ttl"
+    " tty uid uri url".split()
 )
 
 # Go's keywords, and the names that generated functions use themselves.
