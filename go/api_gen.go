@@ -196,7 +196,7 @@ type Check struct {
 	// What was checked.
 	Name string `json:"name"`
 	// Whether it passed.
-	Ok bool `json:"ok"`
+	OK bool `json:"ok"`
 	// What was found; for a failure, the cause and the remedy.
 	Detail string `json:"detail"`
 }
