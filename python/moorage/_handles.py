@@ -330,7 +330,7 @@ class Sandbox(b.BlockingHandle):
 
     def destroy(self, *, deadline: float | dt.timedelta | None = None) -> None:
         """Ends every process in the sandbox and deletes its files. Sessions keep their stored
-        events.
+        events. It is safe to repeat.
 
         Args:
             deadline: Seconds until the call fails with DeadlineError.
@@ -795,7 +795,7 @@ class AsyncSandbox(b.AwaitingHandle):
 
     async def destroy(self, *, deadline: float | dt.timedelta | None = None) -> None:
         """Ends every process in the sandbox and deletes its files. Sessions keep their stored
-        events.
+        events. It is safe to repeat.
 
         Args:
             deadline: Seconds until the call fails with DeadlineError.
