@@ -1,5 +1,7 @@
-// Fix has an agent work on a copy of the current folder, and prints its reply and its patch.
-// Kill it and run it again: it joins the same turn.
+// Fix has an agent work on a copy of the current folder, and prints the patch. Kill it and run
+// it again: the key and the two ids lead back to the same sandbox, session and turn.
+//
+//	fix [COMMAND OF AN ACP AGENT] >fix.patch
 package main
 
 import (
@@ -13,15 +15,13 @@ import (
 )
 
 func main() {
-	agent := flag.String("agent-command", "", "shell text that starts an ACP agent, in place of Claude")
-	prompt := flag.String("prompt", "Fix the failing test", "what to ask for")
 	flag.Parse()
-	if err := fix(context.Background(), *agent, *prompt); err != nil {
+	if err := fix(context.Background(), flag.Arg(0)); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func fix(ctx context.Context, agent, prompt string) error {
+func fix(ctx context.Context, agent string) error {
 	client, err := moorage.Open(ctx, nil)
 	if err != nil {
 		return err
@@ -40,17 +40,16 @@ func fix(ctx context.Context, agent, prompt string) error {
 	if err != nil {
 		return err
 	}
-	turn, err := session.Prompt(ctx, prompt, &moorage.PromptOptions{TurnID: "t1"})
+	turn, err := session.Prompt(ctx, "Fix the failing test", &moorage.PromptOptions{TurnID: "t1"})
 	if err != nil {
 		return err
 	}
 	result, err := turn.Result(ctx, &moorage.ResultOptions{
-		OnEvent: func(event moorage.Event) { fmt.Print(event.Text) },
+		OnEvent: func(event moorage.Event) { fmt.Fprint(os.Stderr, event.Text) },
 	})
 	if err != nil {
 		return err
 	}
-	fmt.Printf("\n%s\n", result.Status)
 	if result.Error != nil {
 		return result.Error
 	}
@@ -59,11 +58,6 @@ func fix(ctx context.Context, agent, prompt string) error {
 	if err != nil {
 		return err
 	}
-	if _, err := os.Stdout.Write(diff.Patch); err != nil {
-		return err
-	}
-	if err := session.Delete(ctx); err != nil {
-		return err
-	}
-	return sandbox.Destroy(ctx)
+	_, err = os.Stdout.Write(diff.Patch)
+	return err
 }
