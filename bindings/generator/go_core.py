@@ -8,7 +8,7 @@ from .go_names import PREAMBLE
 from .model import Api
 
 CORE = Path(__file__).resolve().parents[2] / "core"
-# go/keeper.c stands in for this folder.
+# go/keeper_linux.c stands in for this folder.
 KEEPER_PROGRAM = CORE / "keeper" / "program"
 
 

@@ -1,5 +1,3 @@
-// go:build linux && cgo
-
 /* A Go module cannot ship a program, so the one that it is linked into doubles as the keeper. */
 #include "keeper/keeper.h"
 
