@@ -1,0 +1,31 @@
+// The shape of schema.js, and of the values that it describes.
+
+export interface Type {
+  /** A scalar's name, or "enum", "struct", "handle", "plugin", "callback" or "method". */
+  kind: string;
+  /** The declared name of an enum, struct, handle or plug-in. */
+  type?: string;
+  list?: boolean;
+}
+
+export interface Field extends Type {
+  /** Its name in JavaScript. */
+  name: string;
+  /** Its name in the core. */
+  wire: string;
+  required?: boolean;
+  takes?: Type;
+  returns?: Type;
+}
+
+export interface Operation {
+  /** What users call it. */
+  name: string;
+  arguments: Field[];
+  options: Field[];
+  returns?: Type;
+  yields?: Type;
+}
+
+export type Fields = Record<string, unknown>;
+export type Callback = (argument?: unknown) => unknown;
