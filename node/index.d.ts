@@ -875,7 +875,7 @@ export class Sandbox {
   describe(options?: CallOptions): Promise<SandboxInfo>;
   /**
    * Ends every process in the sandbox and deletes its files. Sessions keep their stored
-   * events.
+   * events. It is safe to repeat.
    */
   destroy(options?: CallOptions): Promise<void>;
   /**
