@@ -8,6 +8,8 @@
 #include "io/fd.h"
 #include "sandbox/repository.h"
 
+enum { IGNORE_FILE_MAX = 1 << 20 };
+
 /* The folders on the way to a file get the umask's permissions, and the rest keep their own. */
 static const char unpack_script[] = "umask 022 && cd \"$1\" && exec tar -xpof -";
 
@@ -16,6 +18,7 @@ typedef struct {
     const char *home; /* Moorage's own, which has other sandboxes and their secrets */
     mr_archive *archive;
     mr_list *nested; /* submodules and other repositories below the root, as paths from it */
+    mr_buf *ignored; /* the rules that the root inherits */
     mr_process *tar;
 } folder_copy;
 
@@ -111,6 +114,32 @@ static int find_enclosing(const char *folder, mr_repository **out)
     return 0;
 }
 
+/*
+ * Restates for the root the rules of a .gitignore that is `way` ("src/lib") above it. A rule that
+ * has a wildcard on the way down is dropped.
+ */
+static void inherit_rules(folder_copy *copy, mr_bytes rules, const char *way)
+{
+    MR_EACH (const char, line, mr_items(mr_split(rules, '\n'))) {
+        const char *rule = line + (*line == '!'), *slash = strchr(rule, '/');
+        const char *rest = path_below(rule + (*rule == '/'), way);
+        if (!slash || !slash[1] || slash[1] == '\r' || mr_after(rule, "**/"))
+            mr_buf_printf(copy->ignored, "%s\n", line);
+        else if (rest)
+            mr_buf_printf(copy->ignored, "%s/%s\n", *line == '!' ? "!" : "", rest);
+    }
+}
+
+static void inherit_ignore_files(folder_copy *copy, const char *top)
+{
+    for (const char *slash = copy->root + strlen(top); slash; slash = strchr(slash + 1, '/')) {
+        const char *path = mr_format("%.*s/.gitignore", (int)(slash - copy->root), copy->root);
+        mr_bytes rules;
+        if (mr_read_file(path, IGNORE_FILE_MAX, &rules) == 0)
+            inherit_rules(copy, rules, slash + 1);
+    }
+}
+
 /* Part of a repository comes without the history, which would show the other parts. */
 static int add_root(folder_copy *copy, mr_repository *repository)
 {
@@ -120,6 +149,7 @@ static int add_root(folder_copy *copy, mr_repository *repository)
     MR_TRY(mr_repository_ask(repository, MOOR_LIST("check-ignore", "-q", "."), NULL, &ignored));
     if (ignored)
         return add_work_tree(copy, copy->root, NULL, "");
+    inherit_ignore_files(copy, repository->top);
     return add_listed_files(copy, repository, "");
 }
 
@@ -172,7 +202,8 @@ int mr_copy_in(const mr_sandbox *sandbox, const char *folder)
     MR_TRY(mr_make_folders(sandbox->host->home));
     folder_copy copy = {.root = resolved_path(folder),
                         .home = resolved_path(sandbox->host->home),
-                        .nested = mr_list_new()};
+                        .nested = mr_list_new(),
+                        .ignored = mr_buf_new()};
     if (!copy.root || !copy.home)
         return mr_fail_errno("cannot copy the folder %s", folder);
     MR_TRY(mr_archive_new(&copy.archive));
@@ -185,5 +216,6 @@ int mr_copy_in(const mr_sandbox *sandbox, const char *folder)
     MR_TRY(unpack_in_workspace(sandbox, &copy));
 
     const char *place = repository ? path_below(copy.root, repository->top) : NULL;
-    return mr_diff_note_origin(sandbox, place ? mr_format("%s/", place) : "");
+    return mr_diff_note_origin(sandbox, place ? mr_format("%s/", place) : "",
+                               mr_buf_bytes(copy.ignored));
 }

@@ -12,9 +12,10 @@ int mr_copy_in(const mr_sandbox *sandbox, const char *folder);
 
 /*
  * Notes that the workspace is a copy, and the folder's place in its repository: "" or "src/lib/".
- * Patches name files from the top, since `git apply` silently skips any others.
+ * Patches name files from the top, since `git apply` silently skips any others. `ignored` has the
+ * rules of the folders above it.
  */
-int mr_diff_note_origin(const mr_sandbox *sandbox, const char *prefix);
+int mr_diff_note_origin(const mr_sandbox *sandbox, const char *prefix, mr_bytes ignored);
 
 /* Records the workspace as what mr_sandbox_diff() compares with. Without git it does nothing. */
 int mr_diff_mark(const mr_sandbox *sandbox);

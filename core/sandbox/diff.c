@@ -38,7 +38,8 @@ enum { DIFF_NO_GIT = 90, DIFF_NO_BASELINE = 91 };
     "  git add --all $2\n"                                                                         \
     "}\n"
 
-static const char origin_script[] = "mkdir -p \"$1\" && printf %s \"$2\" >\"$1/prefix\"";
+static const char origin_script[] =
+    "mkdir -p \"$1/info\" && cat >\"$1/info/exclude\" && printf %s \"$2\" >\"$1/prefix\"";
 
 static const char mark_script[] = DIFF_FUNCTIONS
     "command -v git >/dev/null || exit 0\n"
@@ -71,10 +72,10 @@ static const char *baseline_folder(const mr_sandbox *sandbox)
     return mr_sandbox_state(sandbox, "baseline");
 }
 
-int mr_diff_note_origin(const mr_sandbox *sandbox, const char *prefix)
+int mr_diff_note_origin(const mr_sandbox *sandbox, const char *prefix, mr_bytes ignored)
 {
     mr_script script = {"recording the copy", origin_script,
-                        MOOR_LIST(baseline_folder(sandbox), prefix)};
+                        MOOR_LIST(baseline_folder(sandbox), prefix), ignored};
     mr_bytes output;
     return mr_sandbox_script(sandbox, &script, &output);
 }
