@@ -215,7 +215,7 @@ type Error struct {
 	// Whether the same call may work later.
 	Retryable bool `json:"retryable"`
 	// The end of the stderr of the agent or command that failed.
-	Stderr string `json:"stderr,omitempty"`
+	Stderr string `json:"stderr,omitempty" absent:"null"`
 }
 
 // MarshalJSON writes the form that the moorage command prints.
@@ -228,9 +228,9 @@ type ToolCall struct {
 	// The agent's id for the call.
 	ID string `json:"id"`
 	// What it does, for people.
-	Title string `json:"title,omitempty"`
+	Title string `json:"title,omitempty" absent:"null"`
 	// Its ACP kind, such as "read", "edit" or "execute".
-	Kind string `json:"kind,omitempty"`
+	Kind string `json:"kind,omitempty" absent:"null"`
 	// How far it has got.
 	Status ToolStatus `json:"status,omitempty"`
 }
@@ -242,7 +242,7 @@ type PlanStep struct {
 	// "pending", "in_progress" or "completed".
 	Status string `json:"status"`
 	// "high", "medium" or "low".
-	Priority string `json:"priority,omitempty"`
+	Priority string `json:"priority,omitempty" absent:"null"`
 }
 
 // Choice: an answer that the agent offers.
@@ -276,7 +276,7 @@ type Event struct {
 	// The session's id.
 	Session string `json:"session"`
 	// The id of the turn that it belongs to.
-	Turn string `json:"turn,omitempty"`
+	Turn string `json:"turn,omitempty" absent:"null"`
 	// When it was stored.
 	Time time.Time `json:"time"`
 	// Who wrote it.
@@ -321,7 +321,7 @@ type SandboxSpec struct {
 // inside it, and exist.
 type SandboxLayout struct {
 	// Whatever the provider needs to find it again. It is stored, so it holds no credentials.
-	Reference string `json:"reference,omitempty"`
+	Reference string `json:"reference,omitempty" absent:"null"`
 	// Where commands start.
 	Workspace string `json:"workspace"`
 	// The commands' "$HOME".
@@ -337,7 +337,7 @@ type SandboxRef struct {
 	// The id in its spec.
 	ID string `json:"id"`
 	// The reference in its layout; absent if its creator died too soon.
-	Reference string `json:"reference,omitempty"`
+	Reference string `json:"reference,omitempty" absent:"null"`
 }
 
 // Command: a command to run.
@@ -413,9 +413,9 @@ type SandboxInfo struct {
 	// What it can reach.
 	Network Network `json:"network,omitempty"`
 	// The key that it was created under.
-	Key string `json:"key,omitempty"`
+	Key string `json:"key,omitempty" absent:"null"`
 	// Whose it is.
-	Tenant string `json:"tenant,omitempty"`
+	Tenant string `json:"tenant,omitempty" absent:"null"`
 	// When it was created.
 	Created time.Time `json:"created"`
 }
@@ -473,13 +473,13 @@ type SessionInfo struct {
 	// The id of its sandbox.
 	Sandbox string `json:"sandbox"`
 	// The catalogued agent's name, if it is one.
-	Agent string `json:"agent,omitempty"`
+	Agent string `json:"agent,omitempty" absent:"null"`
 	// What it was doing when a host last looked.
 	Status SessionStatus `json:"status"`
 	// How requests are answered.
 	Permissions Permissions `json:"permissions"`
 	// The id of its current turn, or else its last.
-	Turn string `json:"turn,omitempty"`
+	Turn string `json:"turn,omitempty" absent:"null"`
 	// The number of its last event.
 	LastSeq int64 `json:"last_seq"`
 	// When it was created.
@@ -506,7 +506,7 @@ type LogEntry struct {
 	// A small number, to be kept as it is.
 	Source int64 `json:"source"`
 	// A label, to be kept as it is.
-	Turn string `json:"turn,omitempty"`
+	Turn string `json:"turn,omitempty" absent:"null"`
 	// UTF-8 text of up to 64 MiB, without NUL.
 	Message string `json:"message"`
 }
@@ -518,7 +518,7 @@ type Record struct {
 	// Above 0, or 0 for a record that does not exist.
 	Version int64 `json:"version"`
 	// UTF-8 text.
-	Data string `json:"data,omitempty"`
+	Data string `json:"data,omitempty" absent:"null"`
 }
 
 // RecordWrite: a conditional change to a record.
@@ -532,7 +532,7 @@ type RecordWrite struct {
 	// Its new version, or 0 to delete it.
 	Version int64 `json:"version"`
 	// Its new data.
-	Data string `json:"data,omitempty"`
+	Data string `json:"data,omitempty" absent:"null"`
 }
 
 // Commit: changes that happen together or not at all.
@@ -540,7 +540,7 @@ type Commit struct {
 	// If one finds another version than it expects, the commit fails with "conflict".
 	Writes []RecordWrite `json:"writes"`
 	// The log to change.
-	Log string `json:"log,omitempty"`
+	Log string `json:"log,omitempty" absent:"null"`
 	// Entries to append. Their numbers continue the log's.
 	Entries []LogEntry `json:"entries"`
 	// Whether to delete the log and its entries.
@@ -657,7 +657,7 @@ type Usage struct {
 	// What the turn cost.
 	Cost float64 `json:"cost,omitempty"`
 	// The currency of that cost.
-	Currency string `json:"currency,omitempty"`
+	Currency string `json:"currency,omitempty" absent:"null"`
 }
 
 // Result: a turn, folded from its events.
@@ -667,7 +667,7 @@ type Result struct {
 	// All of the agent's reply.
 	Text string `json:"text"`
 	// Why the agent stopped, such as "end_turn" or "max_tokens".
-	StopReason string `json:"stop_reason,omitempty"`
+	StopReason string `json:"stop_reason,omitempty" absent:"null"`
 	// What it used.
 	Usage Usage `json:"usage"`
 	// Its tool calls. One that failed does not fail the turn.
@@ -700,11 +700,11 @@ func (v *Result) UnmarshalJSON(data []byte) error {
 type ClientOptions struct {
 	// The folder for local state. Default: "$MOORAGE_HOME", or "moorage" under the XDG state
 	// folder.
-	Home string `json:"home,omitempty"`
+	Home string `json:"home"`
 	// "sqlite:PATH" or "memory:". Default: "$MOORAGE_STORE", or SQLite in the home folder.
-	Store string `json:"store,omitempty"`
+	Store string `json:"store"`
 	// A store of your own, in place of "store".
-	StoreDriver StoreDriver `json:"store_driver,omitempty"`
+	StoreDriver StoreDriver `json:"store_driver"`
 }
 
 // Doctor checks that this machine can run sandboxes and agents.
@@ -725,7 +725,7 @@ func (c *Client) RegisterProvider(ctx context.Context, name string, provider Pro
 // ClientCheckProviderOptions are the options of [Client.CheckProvider]. Zero means the default.
 type ClientCheckProviderOptions struct {
 	// Settings particular to the provider.
-	ProviderOptions map[string]string `json:"provider_options,omitempty"`
+	ProviderOptions map[string]string `json:"provider_options"`
 }
 
 // CheckProvider runs Moorage's provider checks in a new sandbox, and destroys it.
@@ -738,28 +738,28 @@ func (c *Client) CheckProvider(ctx context.Context, name string, options *Client
 // SandboxOptions are the options of [Client.CreateSandbox]. Zero means the default.
 type SandboxOptions struct {
 	// "bubblewrap" (the default), "local", or one that you registered.
-	Provider string `json:"provider,omitempty"`
+	Provider string `json:"provider"`
 	// Settings particular to the provider.
-	ProviderOptions map[string]string `json:"provider_options,omitempty"`
+	ProviderOptions map[string]string `json:"provider_options"`
 	// A folder of the host to copy into the workspace, less what git ignores.
-	Copy string `json:"copy,omitempty"`
+	Copy string `json:"copy"`
 	// Files and folders of the host to share.
-	Mounts []Mount `json:"mounts,omitempty"`
+	Mounts []Mount `json:"mounts"`
 	// Variables for every command. They are stored.
-	Env map[string]string `json:"env,omitempty"`
+	Env map[string]string `json:"env"`
 	// Variables for every command. They are never stored, and are masked in events and errors.
-	Secrets map[string]string `json:"secrets,omitempty"`
+	Secrets map[string]string `json:"secrets"`
 	// Shell commands to run in order, after the copy.
-	Setup []string `json:"setup,omitempty"`
+	Setup []string `json:"setup"`
 	// Default: "none" where the provider can enforce it.
-	Network Network `json:"network,omitempty"`
+	Network Network `json:"network"`
 	// Returns the sandbox that has this key, provider and tenant, and creates it only if there is
 	// none. Racing hosts get the same one.
-	Key string `json:"key,omitempty"`
+	Key string `json:"key"`
 	// Whose it is.
-	Tenant string `json:"tenant,omitempty"`
+	Tenant string `json:"tenant"`
 	// Called as each step starts.
-	OnProgress func(Progress) `json:"on_progress,omitempty"`
+	OnProgress func(Progress) `json:"on_progress"`
 }
 
 // CreateSandbox creates a sandbox. If a step of its set-up fails, it is destroyed.
@@ -777,7 +777,7 @@ func (c *Client) Sandbox(ctx context.Context, id string) (*Sandbox, error) {
 // ClientSandboxesOptions are the options of [Client.Sandboxes]. Zero means the default.
 type ClientSandboxesOptions struct {
 	// Only this tenant's.
-	Tenant string `json:"tenant,omitempty"`
+	Tenant string `json:"tenant"`
 }
 
 // Sandboxes lists the sandboxes in the store, by id.
@@ -799,15 +799,15 @@ func (s *Sandbox) Destroy(ctx context.Context) error {
 // ExecOptions are the options of [Sandbox.Exec]. Zero means the default.
 type ExecOptions struct {
 	// Where to run it. Default: the workspace.
-	Cwd string `json:"cwd,omitempty"`
+	Cwd string `json:"cwd"`
 	// Variables to add.
-	Env map[string]string `json:"env,omitempty"`
+	Env map[string]string `json:"env"`
 	// Its standard input. Default: none.
-	Input []byte `json:"input,omitempty"`
+	Input []byte `json:"input"`
 	// Where to read the input from, as it is needed.
-	Stdin io.Reader `json:"input_fd,omitempty"`
+	Stdin io.Reader `json:"input_fd"`
 	// When to kill it and everything that it started.
-	Timeout time.Duration `json:"timeout,omitempty"`
+	Timeout time.Duration `json:"timeout"`
 	// Takes standard output as it comes. Once any writer is set, nothing is collected, and a stream
 	// with no writer is discarded.
 	Stdout io.Writer `json:"stdout" callback:"on_output"`
@@ -836,27 +836,27 @@ func (s *Sandbox) Diff(ctx context.Context, options *DiffOptions) (*Diff, error)
 // SessionOptions are the options of [Sandbox.CreateSession]. Zero means the default.
 type SessionOptions struct {
 	// Its id, of up to 200 bytes. Default: a random one.
-	ID string `json:"id,omitempty"`
+	ID string `json:"id"`
 	// "claude" (the default), "codex", "opencode" or "gemini".
-	Agent string `json:"agent,omitempty"`
+	Agent string `json:"agent"`
 	// Shell text that starts any ACP agent, in place of "agent".
-	AgentCommand string `json:"agent_command,omitempty"`
+	AgentCommand string `json:"agent_command"`
 	// Default: "ask".
-	Permissions Permissions `json:"permissions,omitempty"`
+	Permissions Permissions `json:"permissions"`
 	// Variables for the agent. They are stored.
-	Env map[string]string `json:"env,omitempty"`
+	Env map[string]string `json:"env"`
 	// Variables for the agent that are never stored. A catalogued agent's API key is taken from the
 	// host's environment unless it is here.
-	Secrets map[string]string `json:"secrets,omitempty"`
+	Secrets map[string]string `json:"secrets"`
 	// Signs a catalogued agent in with the token or login file of your subscription, in place of an
 	// API key.
-	Subscription bool `json:"subscription,omitempty"`
+	Subscription bool `json:"subscription"`
 	// How long the agent may take over each step of starting. Default: 60.
-	StartTimeout time.Duration `json:"start_timeout,omitempty"`
+	StartTimeout time.Duration `json:"start_timeout"`
 	// How long a request may wait before it is refused. Default: for ever.
-	AnswerTimeout time.Duration `json:"answer_timeout,omitempty"`
+	AnswerTimeout time.Duration `json:"answer_timeout"`
 	// Called while the agent is installed and started.
-	OnProgress func(Progress) `json:"on_progress,omitempty"`
+	OnProgress func(Progress) `json:"on_progress"`
 }
 
 // CreateSession starts an agent in the sandbox, and returns once it is ready for a prompt. If
@@ -868,7 +868,7 @@ func (s *Sandbox) CreateSession(ctx context.Context, options *SessionOptions) (*
 // AttachOptions are the options of [Client.Attach]. Zero means the default.
 type AttachOptions struct {
 	// A new policy, which also answers the requests already open.
-	Permissions Permissions `json:"permissions,omitempty"`
+	Permissions Permissions `json:"permissions"`
 }
 
 // Attach takes up a session. Until its turn ends or the handle is closed, this host stores the
@@ -882,13 +882,13 @@ func (c *Client) Attach(ctx context.Context, id string, options *AttachOptions) 
 // ClientSessionsOptions are the options of [Client.Sessions]. Zero means the default.
 type ClientSessionsOptions struct {
 	// Only those in this sandbox.
-	Sandbox string `json:"sandbox,omitempty"`
+	Sandbox string `json:"sandbox"`
 	// Only those with this status.
-	Status SessionStatus `json:"status,omitempty"`
+	Status SessionStatus `json:"status"`
 	// Only those after this id: the last one of an earlier listing.
-	After string `json:"after,omitempty"`
+	After string `json:"after"`
 	// At most this many.
-	Limit int64 `json:"limit,omitempty"`
+	Limit int64 `json:"limit"`
 }
 
 // Sessions lists the sessions in the store, by id.
@@ -905,7 +905,7 @@ func (s *Session) Describe(ctx context.Context) (*SessionInfo, error) {
 type PromptOptions struct {
 	// An id that makes the call safe to repeat: a known id joins that turn and sends nothing.
 	// Another prompt under a known id is a conflict.
-	TurnID string `json:"turn_id,omitempty"`
+	TurnID string `json:"turn_id"`
 }
 
 // Prompt starts a turn, and returns once the prompt is stored and delivered. During another
@@ -926,9 +926,9 @@ func (s *Session) Turn(id string) *Turn {
 // EventsOptions are the options of [Session.Events]. Zero means the default.
 type EventsOptions struct {
 	// Only the events after this number.
-	After int64 `json:"after,omitempty"`
+	After int64 `json:"after"`
 	// Waits for new events in place of stopping at the last.
-	Follow bool `json:"follow,omitempty"`
+	Follow bool `json:"follow"`
 }
 
 // Events reads the session's log.
@@ -939,9 +939,9 @@ func (s *Session) Events(ctx context.Context, options *EventsOptions) iter.Seq2[
 // AnswerOptions are the options of [Session.Answer]. Zero means the default.
 type AnswerOptions struct {
 	// The answer.
-	Decision Decision `json:"decision,omitempty"`
+	Decision Decision `json:"decision"`
 	// The id of one of the request's choices, in place of "decision".
-	Choice string `json:"choice,omitempty"`
+	Choice string `json:"choice"`
 }
 
 // Answer answers a request. The first answer wins; later ones fail with "not_found".
@@ -974,7 +974,7 @@ func (c *Client) CheckStore(ctx context.Context) iter.Seq2[Check, error] {
 // TurnEventsOptions are the options of [Turn.Events]. Zero means the default.
 type TurnEventsOptions struct {
 	// Only the events after this number.
-	After int64 `json:"after,omitempty"`
+	After int64 `json:"after"`
 }
 
 // Events follows the turn's events to its end.
@@ -985,13 +985,13 @@ func (t *Turn) Events(ctx context.Context, options *TurnEventsOptions) iter.Seq2
 // ResultOptions are the options of [Turn.Result]. Zero means the default.
 type ResultOptions struct {
 	// Gives "on_event" only the events after this number.
-	After int64 `json:"after,omitempty"`
+	After int64 `json:"after"`
 	// Also returns when the agent waits for an answer.
-	UntilWaiting bool `json:"until_waiting,omitempty"`
+	UntilWaiting bool `json:"until_waiting"`
 	// Takes each event, once it is stored.
-	OnEvent func(Event) `json:"on_event,omitempty"`
+	OnEvent func(Event) `json:"on_event"`
 	// Decides each request that is still open. With no decision, it stays open.
-	OnRequest func(Request) Decision `json:"on_request,omitempty"`
+	OnRequest func(Request) Decision `json:"on_request"`
 }
 
 // Result waits for the turn to end. A failed turn is a result, not an error.

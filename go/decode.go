@@ -19,7 +19,6 @@ var (
 	handleType   = reflect.TypeFor[handle]()
 	rawType      = reflect.TypeFor[json.RawMessage]()
 	readerType   = reflect.TypeFor[io.Reader]()
-	stringType   = reflect.TypeFor[string]()
 	timeType     = reflect.TypeFor[time.Time]()
 	writerType   = reflect.TypeFor[io.Writer]()
 )

@@ -196,7 +196,7 @@ func (e *encoder) members(v reflect.Value) error {
 		name, optional := strings.CutSuffix(tag.Get("json"), ",omitempty")
 		switch {
 		case name == "":
-		case value.IsZero() && e.printing && optional && value.Type() == stringType:
+		case value.IsZero() && e.printing && tag.Get("absent") == "null":
 			e.key(name)
 			e.put("null")
 		case value.IsZero() && (optional || !e.printing):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import re
 
 from .go_names import (
@@ -34,10 +33,12 @@ def enum(declared: Enum) -> list[str]:
     return [*lines, ")"]
 
 
-def member(api: Api, field: Field, name: str = "") -> list[str]:
-    tag = field.name + (",omitempty" if field.optional else "")
-    spelling = f"{name or exported(field.name)} {field_type(api, field, field.optional)}"
-    return [*comment(field.doc, "\t"), f'\t{spelling} `json:"{tag}"`']
+def member(api: Api, field: Field) -> list[str]:
+    tags = f'json:"{field.name}{",omitempty" if field.optional else ""}"'
+    if field.optional and field.type == "string" and not field.is_list:
+        tags += ' absent:"null"'
+    spelling = f"{exported(field.name)} {field_type(api, field, field.optional)}"
+    return [*comment(field.doc, "\t"), f"\t{spelling} `{tags}`"]
 
 
 def struct(api: Api, declared: Struct) -> list[str]:
@@ -133,11 +134,11 @@ def writers(api: Api, field: Field) -> list[str]:
 def option(api: Api, op: Operation, field: Field) -> list[str]:
     if is_writers(field):
         return writers(api, field)
-    field = dataclasses.replace(field, optional=True)
+    name, doc = exported(field.name), field.doc
     if is_reader(field):
-        field.doc = "Where to read the input from, as it is needed."
-        return member(api, field, "Stdin" if any(map(is_writers, op.fields)) else "Reader")
-    return member(api, field)
+        name = "Stdin" if any(map(is_writers, op.fields)) else "Reader"
+        doc = "Where to read the input from, as it is needed."
+    return [*comment(doc, "\t"), f'\t{name} {field_type(api, field, True)} `json:"{field.name}"`']
 
 
 def has_options(op: Operation) -> bool:
