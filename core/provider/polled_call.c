@@ -1,10 +1,13 @@
 #include "provider/polled_call.h"
 
+#define NO_INPUT_REPLY "moorage-got-no-input"
+
 /* `read` takes no more than its line, so the rest of the input is left for the script. */
-static const char call_prelude[] = MR_POLLED_NEWLINE
-    "IFS= read -r moor_line || { echo 'no input arrived' >&2; exit 125; }\n"
-    "eval \"$moor_line\"\n"
-    "refuse() { printf '%s%s %s' \"$moor_refusal\" \"$1\" \"$2\"; exit; }\n";
+static const char call_prelude[] =
+    MR_POLLED_NEWLINE "IFS= read -r moor_line || { printf " NO_INPUT_REPLY
+                      "; exit; }\n"
+                      "eval \"$moor_line\"\n"
+                      "refuse() { printf '%s%s %s' \"$moor_refusal\" \"$1\" \"$2\"; exit; }\n";
 
 /* Their addresses are the values in `connections`. */
 static char connection_pending, connection_made;
@@ -132,6 +135,9 @@ int mr_polled_call(const mr_box *box, const mr_polled_script *script, moor_exec_
         .err = mr_memdup(ended.err, ended.err_size),
         .err_size = ended.err_size,
     };
+    if (mr_equal(result->out, NO_INPUT_REPLY))
+        return mr_fail(MOOR_PLUGIN, "provider %s did not pass the command's input on",
+                       box->provider->name);
     const char *refusal = mr_after(result->out, refusal_mark);
     return refusal ? fail_as_refused(refusal) : 0;
 }

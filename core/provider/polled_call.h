@@ -3,6 +3,7 @@
 #define MR_PROVIDER_POLLED_CALL_H
 
 #include "base/table.h"
+#include "io/task.h"
 #include "provider/provider.h"
 
 typedef struct {
