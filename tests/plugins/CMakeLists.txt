@@ -1,8 +1,6 @@
-# The C examples of plug-ins. Each runs the kit on itself.
-foreach(kind provider store)
-  add_executable(example-${kind} ${PROJECT_SOURCE_DIR}/examples/c/${kind}.c)
-  target_link_libraries(example-${kind} PRIVATE moorage)
-  add_test(NAME example-${kind} COMMAND example-${kind})
-  set_tests_properties(example-${kind} PROPERTIES
-    ENVIRONMENT MOORAGE_HOME=${CMAKE_CURRENT_BINARY_DIR}/home TIMEOUT 300)
-endforeach()
+# The C examples of plug-ins pass the kit.
+set(examples ${PROJECT_SOURCE_DIR}/examples/c)
+find_package(SQLite3 REQUIRED)
+add_executable(check-plugins ${examples}/check_plugins.c ${examples}/provider.c ${examples}/store.c)
+target_link_libraries(check-plugins PRIVATE moorage SQLite::SQLite3)
+add_test(NAME plugin-examples COMMAND check-plugins ${CMAKE_CURRENT_BINARY_DIR}/home)
