@@ -14,10 +14,9 @@ import threading
 import time
 from pathlib import Path
 
+import moorage
 from provider import FolderProvider
 from store import DictStore
-
-import moorage
 
 PLUGINS = {"Provider": lambda at: FolderProvider(Path(at)), "StoreDriver": lambda at: DictStore()}
 handles = {}
