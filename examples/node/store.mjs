@@ -12,7 +12,7 @@ const compare = (a, b) => Buffer.compare(Buffer.from(a), Buffer.from(b));
 
 /** @implements {StoreDriver} */
 export class MapStore {
-  /** @type {Map<string, Map<string, Record>>} By kind, then by id. */
+  /** @type {Map<string, Map<string, Record & { id: string }>>} By kind, then by id. */
   #records = new Map();
   /** @type {Map<string, LogEntry[]>} */
   #logs = new Map();
