@@ -17,8 +17,12 @@ static const char database_schema[] =
     "CREATE TABLE entries (key INTEGER PRIMARY KEY, time INTEGER, source INTEGER, turn TEXT,"
     "  message TEXT);";
 
-/* Logs are written at their end and read in order, so a larger cache would only take memory. */
+/*
+ * Pages of twice the usual size halve the system calls of a burst. Logs are written at their end
+ * and read in order, so a larger cache would only take memory.
+ */
 static const char database_settings[] =
+    "PRAGMA page_size = 8192;"
     "PRAGMA journal_mode = WAL;"
     "PRAGMA synchronous = NORMAL;"
     "PRAGMA cache_size = -1024;"
