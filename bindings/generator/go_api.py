@@ -166,7 +166,7 @@ def link(api: Api, op: Operation) -> list[str]:
     self = receiver(op.receiver)
     values = [f"{self}.{exported(field.name)}" for field in api.structs[op.receiver].fields]
     values += [parameter(field) for field in op.fields]
-    members = zip(api.structs[str(op.returns)].fields, values, strict=True)
+    members = zip(api.structs[str(op.returns)].fields, values, strict=False)
     made = ", ".join(f"{exported(field.name)}: {value}" for field, value in members)
     parameters = ", ".join(f"{parameter(f)} {field_type(api, f)}" for f in op.fields)
     return method_comment(op, op.fields) + function(
