@@ -7,15 +7,15 @@
 /* The command that looks has a folder too. */
 static void expect_nothing_left(moor_sandbox *sandbox)
 {
-    expect_shell(
-        sandbox,
-        "ls ../../state | grep -c process-\n"
-        "for try in 1 2 3 4 5 6 7 8 9; do\n"
-        "  trees=$(for file in $(grep -lF \"PLAIN_BOX=$PLAIN_BOX\" /proc/[0-9]*/environ); do\n"
-        "    tr '\\0' '\\n' <$file; done | grep ^MOORAGE_TREE= | sort -u | wc -l)\n"
-        "  [ $trees = 1 ] && break || sleep 0.5\n"
-        "done; echo $trees",
-        "1\n1\n");
+    expect_shell(sandbox,
+                 "ls ../../state | grep -c process-\n"
+                 "for try in 1 2 3 4 5 6 7 8 9; do\n"
+                 "  trees=$(for file in $(grep -ls \"PLAIN_BOX=.*${PLAIN_BOX##* }\" "
+                 "/proc/[0-9]*/environ); do\n"
+                 "    tr '\\0' '\\n' <$file; done | grep ^MOORAGE_TREE= | sort -u | wc -l)\n"
+                 "  [ $trees = 1 ] && break || sleep 0.5\n"
+                 "done; echo $trees",
+                 "1\n1\n");
 }
 
 static moor_error *shell(moor_sandbox *sandbox, const char *text, const moor_exec_options *options)
