@@ -99,6 +99,22 @@ static moor_error *create_session(launch *self, const char *sandbox_id, moor_ses
     return error;
 }
 
+/* Creating a session again checks that it has the agent named, and finishes its start. */
+static moor_error *confirm_session(launch *self, const char *sandbox_id, moor_session **session)
+{
+    moor_session *same = NULL;
+    moor_error *error = create_session(self, sandbox_id, &same);
+    if (!error) {
+        moor_session_close(*session);
+        *session = same;
+    }
+    if (!error || error->code != MOOR_NOT_FOUND)
+        return error;
+    /* Its sandbox is gone, but the turns that it finished can still be shown. */
+    moor_error_free(error);
+    return NULL;
+}
+
 moor_error *start_session(moor_client *client, const arguments *args, moor_session **session)
 {
     check_conflicts(args);
@@ -117,14 +133,16 @@ moor_error *start_session(moor_client *client, const arguments *args, moor_sessi
 
     moor_session_info *info;
     moor_error *error = attach_session(client, args, id, session, &info);
-    bool is_new = error && error->code == MOOR_NOT_FOUND;
-    /* Creating it again checks that it has the agent that was named. */
-    if (is_new || (info && (self.session.agent || self.session.agent_command))) {
+    if (error && error->code == MOOR_NOT_FOUND) {
         moor_error_free(error);
         moor_session_close(*session);
         *session = NULL;
-        error = create_session(&self, sandbox_id || is_new ? sandbox_id : info->sandbox, session);
+        return create_session(&self, sandbox_id, session);
     }
+    if (info && (self.session.agent || self.session.agent_command))
+        error = confirm_session(&self, sandbox_id ? sandbox_id : info->sandbox, session);
+    else if (info && sandbox_id && strcmp(sandbox_id, info->sandbox))
+        bad_usage(args, "session %s is in the sandbox %s", id, info->sandbox);
     moor_session_info_free(info);
     return error;
 }
