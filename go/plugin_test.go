@@ -89,10 +89,9 @@ func (c *clocked) Clock(context.Context) (moorage.Clock, error) {
 
 func TestAnOptionalMethodIsFound(t *testing.T) {
 	store := &clocked{Store: maps.New()}
-	for check, err := range open(t, moorage.ClientOptions{StoreDriver: store}).CheckStore(ctx) {
-		if !must(check, err).OK {
-			t.Error(check)
-		}
-	}
+	client := open(t, moorage.ClientOptions{StoreDriver: store})
+	// A key takes a lease, which goes by the store's clock.
+	sandbox := must(client.CreateSandbox(ctx, &moorage.SandboxOptions{Provider: "local", Key: "k"}))
+	expectEqual(t, sandbox.Destroy(ctx), nil)
 	expectEqual(t, store.asked.Load(), true)
 }
