@@ -31,6 +31,13 @@ static int show_event(const moor_event *event, void *payload)
 static moor_error *cancel_turn(follower *self)
 {
     self->cancelled = true;
+    /* Ctrl-C during the replay of an old turn must not cancel a newer one. */
+    moor_result *now;
+    moor_error *error = moor_turn_peek(self->turn, NULL, &now);
+    bool under_way = now && (now->status == MOOR_TURN_RUNNING || now->status == MOOR_TURN_WAITING);
+    moor_result_free(now);
+    if (!under_way)
+        return error;
     transcript_pause(&self->shown);
     print(stderr, YELLOW, "%sCancelling. Press Ctrl-C again to stop waiting.\n",
           is_screen(stderr) ? "\r" : "");

@@ -12,8 +12,7 @@ typedef struct {
     const arguments *args;
     moor_sandbox_options sandbox;
     moor_session_options session;
-    bool shared;   /* whether other sessions may be in the sandbox */
-    int64_t began; /* a sandbox older than this is not this run's to delete */
+    bool shared; /* whether other sessions may be in the sandbox */
 } launch;
 
 static int64_t now(void)
@@ -71,30 +70,41 @@ static int discard_session(const moor_session_info *info, void *payload)
 }
 
 /* Clears away a failed start, so that a corrected line starts afresh. */
-static void discard(launch *self, moor_sandbox *sandbox)
+static void discard(launch *self, moor_sandbox *sandbox, bool is_fresh)
 {
-    moor_sandbox_info *info;
-    moor_error *error = moor_sandbox_describe(sandbox, NULL, &info);
-    if (!error)
-        error = moor_client_sessions(self->client, discard_session, self,
-                                     MOOR_INIT(moor_client_sessions_options, .sandbox = info->id));
-    if (!error && info->created >= self->began && !text_option(self->args, OPT_SANDBOX))
+    moor_error *error = moor_client_sessions(
+        self->client, discard_session, self,
+        MOOR_INIT(moor_client_sessions_options, .sandbox = moor_sandbox_id(sandbox)));
+    if (!error && is_fresh)
         error = moor_sandbox_destroy(sandbox, NULL);
     moor_error_free(error);
+}
+
+static moor_error *create_sandbox(launch *self, moor_sandbox **sandbox, bool *is_fresh)
+{
+    int64_t began = now();
+    moor_sandbox_info *info = NULL;
+    moor_error *error = moor_client_create_sandbox(self->client, &self->sandbox, sandbox);
+    if (!error)
+        error = moor_sandbox_describe(*sandbox, NULL, &info);
+    *is_fresh = info && info->created >= began;
+    if (info && !*is_fresh)
+        print(stderr, DIM, "Using %s as it is, since it has the key %s\n", info->id, info->key);
     moor_sandbox_info_free(info);
+    return error;
 }
 
 static moor_error *create_session(launch *self, const char *sandbox_id, moor_session **session)
 {
     moor_sandbox *sandbox;
-    moor_error *error = sandbox_id
-                            ? moor_client_sandbox(self->client, sandbox_id, NULL, &sandbox)
-                            : moor_client_create_sandbox(self->client, &self->sandbox, &sandbox);
-    if (error)
-        return error;
-    error = moor_sandbox_create_session(sandbox, &self->session, session);
-    if (error && error->code != MOOR_CONFLICT)
-        discard(self, sandbox);
+    bool is_fresh = false;
+    moor_error *error = sandbox_id ? moor_client_sandbox(self->client, sandbox_id, NULL, &sandbox)
+                                   : create_sandbox(self, &sandbox, &is_fresh);
+    if (!error) {
+        error = moor_sandbox_create_session(sandbox, &self->session, session);
+        if (error && error->code != MOOR_CONFLICT)
+            discard(self, sandbox, is_fresh);
+    }
     moor_sandbox_close(sandbox);
     return error;
 }
@@ -118,12 +128,13 @@ static moor_error *confirm_session(launch *self, const char *sandbox_id, moor_se
 moor_error *start_session(moor_client *client, const arguments *args, moor_session **session)
 {
     check_conflicts(args);
-    launch self = {client,
-                   args,
-                   sandbox_options_from(args),
-                   session_options_from(args),
-                   .shared = text_option(args, OPT_SANDBOX) || text_option(args, OPT_KEY),
-                   .began = now()};
+    launch self = {
+        client,
+        args,
+        sandbox_options_from(args),
+        session_options_from(args),
+        .shared = text_option(args, OPT_SANDBOX) || text_option(args, OPT_KEY),
+    };
     const char *id = self.session.id, *sandbox_id = text_option(args, OPT_SANDBOX);
     *session = NULL;
     if (!id)
