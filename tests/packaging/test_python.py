@@ -1,4 +1,4 @@
-"""Each way to install the Python package gives the library and the command, outside the checkout."""
+"""Each way to install the Python package gives the library and the command."""
 
 import os
 import re
