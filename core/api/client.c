@@ -94,6 +94,7 @@ void moor_client_free(moor_client *client)
     /* After fork() there are no threads to join, and the descriptors are the parent's too. */
     if (!client || client->pid != getpid())
         return;
+    client->deserted = true;
     mr_loop_stop(client->loop);
     drop_messages(client, &client->messages);
     drop_messages(client, &client->chores);

@@ -14,6 +14,8 @@ struct moor_client {
     mr_loop *loop;
     mr_host host; /* the loop's alone */
     int fd;       /* readable while either queue has something */
+    /* The host is inside moor_client_free(), and will take no more messages. */
+    atomic_bool deserted;
 
     pthread_mutex_t mutex; /* guards the rest, and the queue of each blocking call */
     mr_chain calls;        /* of the narrow entry, until they end */

@@ -129,6 +129,8 @@ int mr_message_exchange(mr_message *message, const mr_type *type, const void *va
 {
     mr_defer(stop_waiting, message);
     MR_TRY(mr_task_check());
+    if (message->client->deserted)
+        return mr_fail(MOOR_CLOSED, "the client is closed");
     mr_message_add(message, type, value);
     message->waiter = mr_task_current();
     mr_message_send(message);
