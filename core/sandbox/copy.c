@@ -3,9 +3,12 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "io/child.h"
 #include "io/fd.h"
+#include "io/pool.h"
 #include "sandbox/repository.h"
 
 enum { IGNORE_FILE_MAX = 1 << 20 };
@@ -58,9 +61,60 @@ static void add_to_copy(folder_copy *copy, const char *path, bool is_repository)
         mr_list_add(copy->nested, path);
 }
 
+typedef struct {
+    const char *top;
+    mr_table *ignored;
+    mr_list *found; /* paths from the top that end with a slash, after "" for the top itself */
+} folder_search;
+
+static void search_one_folder(folder_search *search, const char *path)
+{
+    mr_arena **results = mr_scope_here();
+    MR_SCOPE;
+    DIR *folder = mr_open_folder(AT_FDCWD, mr_format("%s/%s", search->top, path));
+    for (const char *name; folder && (name = mr_next_name(folder));) {
+        struct stat status;
+        if (fstatat(dirfd(folder), name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
+            !S_ISDIR(status.st_mode) || mr_equal(name, ".git") ||
+            faccessat(dirfd(folder), mr_format("%s/.git", name), F_OK, 0) == 0)
+            continue;
+        MR_WITHIN(results);
+        const char *inner = mr_format("%s%s/", path, name);
+        if (!mr_table_get(search->ignored, inner))
+            mr_list_add(search->found, inner);
+    }
+}
+
+static int search_folders(void *arg)
+{
+    folder_search *search = arg;
+    mr_list_add(search->found, "");
+    for (size_t i = 0; i < search->found->count; i++)
+        search_one_folder(search, search->found->items[i]);
+    return 0;
+}
+
+/* Git lists only files, which would lose empty folders. */
+static int add_folders(folder_copy *copy, const mr_repository *repository, const char *prefix)
+{
+    mr_bytes ignored;
+    MR_TRY(mr_repository_ask(
+        repository,
+        MOOR_LIST("ls-files", "-z", "--others", "--ignored", "--directory", "--exclude-standard"),
+        &ignored, NULL));
+    folder_search search = {repository->folder, mr_table_new(), mr_list_new()};
+    MR_EACH (char, path, mr_items(mr_split(ignored, '\0')))
+        mr_table_set(search.ignored, path, path);
+    MR_TRY(mr_offload(search_folders, &search));
+    MR_EACH (const char, path, search.found->items + 1)
+        add_to_copy(copy, mr_format("%s%.*s", prefix, (int)strlen(path) - 1, path), false);
+    return 0;
+}
+
 /* `prefix` leads from the root to the folder that `repository` looks at. */
 static int add_listed_files(folder_copy *copy, const mr_repository *repository, const char *prefix)
 {
+    MR_TRY(add_folders(copy, repository, prefix));
     mr_bytes tracked, others;
     MR_TRY(mr_repository_ask(repository, MOOR_LIST("ls-files", "-z", "--stage"), &tracked, NULL));
     const char *previous = NULL; /* a file in conflict is listed once for each side */
