@@ -2,7 +2,7 @@
  * The narrow entry, for Python. Clients and messages are capsules that free themselves, so that no
  * exception can leak one, and no thread can free one that another is using.
  */
-%module(threads="1") native
+%module(threads="1") _native
 
 %{
 #include <moorage.h>

@@ -79,7 +79,11 @@ def parameters(api: Api, fields: list[Field], awaits: bool = False) -> list[str]
 
 
 def values(fields: list[Field]) -> str:
-    return "{" + ", ".join(f'"{f.name}": {name(f.name)}' for f in fields) + "}"
+    """A dictionary of the arguments, on several lines if there are many."""
+    members = [f'"{f.name}": {name(f.name)}' for f in fields]
+    if len(members) <= 2:
+        return "{" + ", ".join(members) + "}"
+    return "{\n" + "".join(f"    {member},\n" for member in members) + "}"
 
 
 def kind_name(declared: str | None) -> str:
@@ -117,7 +121,7 @@ def function(head: str, given: list[str], returns: str, body: list[str]) -> list
     signature = [f"{head}({', '.join(['self', *given])}) -> {returns}:"]
     if len(signature[0]) > 96:
         signature = [f"{head}(", *(f"    {p}," for p in ["self", *given]), f") -> {returns}:"]
-    return ["", *signature, *indent(body)]
+    return ["", *signature, *indent("\n".join(body).split("\n"))]
 
 
 def attributes(api: Api, fields: list[Field]) -> list[str]:

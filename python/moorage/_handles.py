@@ -144,7 +144,12 @@ class Client(b.BlockingHandle):
             store_driver: A store of your own, in place of `store`.
             deadline: Seconds until the call fails with DeadlineError.
         """
-        self._open(_OP_CLIENT_OPEN, {"home": home, "store": store, "store_driver": store_driver, "deadline": deadline})
+        self._open(_OP_CLIENT_OPEN, {
+            "home": home,
+            "store": store,
+            "store_driver": store_driver,
+            "deadline": deadline,
+        })
 
     def close(self, *, deadline: float | dt.timedelta | None = None) -> None:
         """Cancels the client's calls and releases it. Sandboxes and turns carry on.
@@ -181,7 +186,11 @@ class Client(b.BlockingHandle):
             provider: Its methods.
             deadline: Seconds until the call fails with DeadlineError.
         """
-        self._call(_OP_CLIENT_REGISTER_PROVIDER, {"name": name, "provider": provider, "deadline": deadline})
+        self._call(_OP_CLIENT_REGISTER_PROVIDER, {
+            "name": name,
+            "provider": provider,
+            "deadline": deadline,
+        })
 
     def check_provider(
         self,
@@ -197,7 +206,11 @@ class Client(b.BlockingHandle):
             provider_options: Settings particular to the provider.
             deadline: Seconds until the call fails with DeadlineError.
         """
-        return self._iterate(_OP_CLIENT_CHECK_PROVIDER, {"name": name, "provider_options": provider_options, "deadline": deadline})
+        return self._iterate(_OP_CLIENT_CHECK_PROVIDER, {
+            "name": name,
+            "provider_options": provider_options,
+            "deadline": deadline,
+        })
 
     def create_sandbox(
         self,
@@ -233,7 +246,20 @@ class Client(b.BlockingHandle):
             on_progress: Called as each step starts.
             deadline: Seconds until the call fails with DeadlineError.
         """
-        return t.cast("Sandbox", self._call(_OP_CLIENT_CREATE_SANDBOX, {"provider": provider, "provider_options": provider_options, "copy": copy, "mounts": mounts, "env": env, "secrets": secrets, "setup": setup, "network": network, "key": key, "tenant": tenant, "on_progress": on_progress, "deadline": deadline}))
+        return t.cast("Sandbox", self._call(_OP_CLIENT_CREATE_SANDBOX, {
+            "provider": provider,
+            "provider_options": provider_options,
+            "copy": copy,
+            "mounts": mounts,
+            "env": env,
+            "secrets": secrets,
+            "setup": setup,
+            "network": network,
+            "key": key,
+            "tenant": tenant,
+            "on_progress": on_progress,
+            "deadline": deadline,
+        }))
 
     def sandbox(
         self,
@@ -278,7 +304,11 @@ class Client(b.BlockingHandle):
             permissions: A new policy, which also answers the requests already open.
             deadline: Seconds until the call fails with DeadlineError.
         """
-        return t.cast("Session", self._call(_OP_CLIENT_ATTACH, {"id": id, "permissions": permissions, "deadline": deadline}))
+        return t.cast("Session", self._call(_OP_CLIENT_ATTACH, {
+            "id": id,
+            "permissions": permissions,
+            "deadline": deadline,
+        }))
 
     def sessions(
         self,
@@ -298,7 +328,13 @@ class Client(b.BlockingHandle):
             limit: At most this many.
             deadline: Seconds until the call fails with DeadlineError.
         """
-        return self._iterate(_OP_CLIENT_SESSIONS, {"sandbox": sandbox, "status": status, "after": after, "limit": limit, "deadline": deadline})
+        return self._iterate(_OP_CLIENT_SESSIONS, {
+            "sandbox": sandbox,
+            "status": status,
+            "after": after,
+            "limit": limit,
+            "deadline": deadline,
+        })
 
     def check_store(
         self,
@@ -362,7 +398,16 @@ class Sandbox(b.BlockingHandle):
             on_output: Takes output as it comes. Without it, up to 256 MiB is collected.
             deadline: Seconds until the call fails with DeadlineError.
         """
-        return t.cast("ExecResult", self._call(_OP_SANDBOX_EXEC, {"argv": argv, "cwd": cwd, "env": env, "input": input, "input_fd": input_fd, "timeout": timeout, "on_output": on_output, "deadline": deadline}))
+        return t.cast("ExecResult", self._call(_OP_SANDBOX_EXEC, {
+            "argv": argv,
+            "cwd": cwd,
+            "env": env,
+            "input": input,
+            "input_fd": input_fd,
+            "timeout": timeout,
+            "on_output": on_output,
+            "deadline": deadline,
+        }))
 
     def diff(self, *, deadline: float | dt.timedelta | None = None) -> Diff:
         """Compares the workspace with what was copied into it, whatever has been committed
@@ -406,7 +451,19 @@ class Sandbox(b.BlockingHandle):
             on_progress: Called while the agent is installed and started.
             deadline: Seconds until the call fails with DeadlineError.
         """
-        return t.cast("Session", self._call(_OP_SANDBOX_CREATE_SESSION, {"id": id, "agent": agent, "agent_command": agent_command, "permissions": permissions, "env": env, "secrets": secrets, "subscription": subscription, "start_timeout": start_timeout, "answer_timeout": answer_timeout, "on_progress": on_progress, "deadline": deadline}))
+        return t.cast("Session", self._call(_OP_SANDBOX_CREATE_SESSION, {
+            "id": id,
+            "agent": agent,
+            "agent_command": agent_command,
+            "permissions": permissions,
+            "env": env,
+            "secrets": secrets,
+            "subscription": subscription,
+            "start_timeout": start_timeout,
+            "answer_timeout": answer_timeout,
+            "on_progress": on_progress,
+            "deadline": deadline,
+        }))
 
     def close(self, *, deadline: float | dt.timedelta | None = None) -> None:
         """Closes this handle, and ends no work.
@@ -448,7 +505,11 @@ class Session(b.BlockingHandle):
                 sends nothing. Another prompt under a known id is a conflict.
             deadline: Seconds until the call fails with DeadlineError.
         """
-        return t.cast("Turn", self._call(_OP_SESSION_PROMPT, {"text": text, "turn_id": turn_id, "deadline": deadline}))
+        return t.cast("Turn", self._call(_OP_SESSION_PROMPT, {
+            "text": text,
+            "turn_id": turn_id,
+            "deadline": deadline,
+        }))
 
     def turn(self, id: str | os.PathLike[str]) -> Turn:
         """Names one of the session's turns. Nothing is looked up until the turn is used.
@@ -472,7 +533,11 @@ class Session(b.BlockingHandle):
             follow: Waits for new events in place of stopping at the last.
             deadline: Seconds until the call fails with DeadlineError.
         """
-        return self._iterate(_OP_SESSION_EVENTS, {"after": after, "follow": follow, "deadline": deadline})
+        return self._iterate(_OP_SESSION_EVENTS, {
+            "after": after,
+            "follow": follow,
+            "deadline": deadline,
+        })
 
     def answer(
         self,
@@ -490,7 +555,12 @@ class Session(b.BlockingHandle):
             choice: The id of one of the request's choices, in place of `decision`.
             deadline: Seconds until the call fails with DeadlineError.
         """
-        self._call(_OP_SESSION_ANSWER, {"request": request, "decision": decision, "choice": choice, "deadline": deadline})
+        self._call(_OP_SESSION_ANSWER, {
+            "request": request,
+            "decision": decision,
+            "choice": choice,
+            "deadline": deadline,
+        })
 
     def cancel(self, *, deadline: float | dt.timedelta | None = None) -> CancelResult:
         """Cancels the current turn and those waiting behind it, and settles their requests. An
@@ -564,7 +634,13 @@ class Turn(b.BlockingHandle):
                 open.
             deadline: Seconds until the call fails with DeadlineError.
         """
-        return t.cast("Result", self._call(_OP_TURN_RESULT, {"after": after, "until_waiting": until_waiting, "on_event": on_event, "on_request": on_request, "deadline": deadline}))
+        return t.cast("Result", self._call(_OP_TURN_RESULT, {
+            "after": after,
+            "until_waiting": until_waiting,
+            "on_event": on_event,
+            "on_request": on_request,
+            "deadline": deadline,
+        }))
 
     def peek(self, *, deadline: float | dt.timedelta | None = None) -> Result:
         """The turn as it stands, without waiting for the agent.
@@ -609,7 +685,12 @@ class AsyncClient(b.AwaitingHandle):
             store_driver: A store of your own, in place of `store`.
             deadline: Seconds until the call fails with DeadlineError.
         """
-        self._open(_OP_CLIENT_OPEN, {"home": home, "store": store, "store_driver": store_driver, "deadline": deadline})
+        self._open(_OP_CLIENT_OPEN, {
+            "home": home,
+            "store": store,
+            "store_driver": store_driver,
+            "deadline": deadline,
+        })
 
     async def close(self, *, deadline: float | dt.timedelta | None = None) -> None:
         """Cancels the client's calls and releases it. Sandboxes and turns carry on.
@@ -646,7 +727,11 @@ class AsyncClient(b.AwaitingHandle):
             provider: Its methods.
             deadline: Seconds until the call fails with DeadlineError.
         """
-        await self._call(_OP_CLIENT_REGISTER_PROVIDER, {"name": name, "provider": provider, "deadline": deadline})
+        await self._call(_OP_CLIENT_REGISTER_PROVIDER, {
+            "name": name,
+            "provider": provider,
+            "deadline": deadline,
+        })
 
     def check_provider(
         self,
@@ -662,7 +747,11 @@ class AsyncClient(b.AwaitingHandle):
             provider_options: Settings particular to the provider.
             deadline: Seconds until the call fails with DeadlineError.
         """
-        return self._iterate(_OP_CLIENT_CHECK_PROVIDER, {"name": name, "provider_options": provider_options, "deadline": deadline})
+        return self._iterate(_OP_CLIENT_CHECK_PROVIDER, {
+            "name": name,
+            "provider_options": provider_options,
+            "deadline": deadline,
+        })
 
     async def create_sandbox(
         self,
@@ -698,7 +787,20 @@ class AsyncClient(b.AwaitingHandle):
             on_progress: Called as each step starts.
             deadline: Seconds until the call fails with DeadlineError.
         """
-        return t.cast("AsyncSandbox", await self._call(_OP_CLIENT_CREATE_SANDBOX, {"provider": provider, "provider_options": provider_options, "copy": copy, "mounts": mounts, "env": env, "secrets": secrets, "setup": setup, "network": network, "key": key, "tenant": tenant, "on_progress": on_progress, "deadline": deadline}))
+        return t.cast("AsyncSandbox", await self._call(_OP_CLIENT_CREATE_SANDBOX, {
+            "provider": provider,
+            "provider_options": provider_options,
+            "copy": copy,
+            "mounts": mounts,
+            "env": env,
+            "secrets": secrets,
+            "setup": setup,
+            "network": network,
+            "key": key,
+            "tenant": tenant,
+            "on_progress": on_progress,
+            "deadline": deadline,
+        }))
 
     async def sandbox(
         self,
@@ -743,7 +845,11 @@ class AsyncClient(b.AwaitingHandle):
             permissions: A new policy, which also answers the requests already open.
             deadline: Seconds until the call fails with DeadlineError.
         """
-        return t.cast("AsyncSession", await self._call(_OP_CLIENT_ATTACH, {"id": id, "permissions": permissions, "deadline": deadline}))
+        return t.cast("AsyncSession", await self._call(_OP_CLIENT_ATTACH, {
+            "id": id,
+            "permissions": permissions,
+            "deadline": deadline,
+        }))
 
     def sessions(
         self,
@@ -763,7 +869,13 @@ class AsyncClient(b.AwaitingHandle):
             limit: At most this many.
             deadline: Seconds until the call fails with DeadlineError.
         """
-        return self._iterate(_OP_CLIENT_SESSIONS, {"sandbox": sandbox, "status": status, "after": after, "limit": limit, "deadline": deadline})
+        return self._iterate(_OP_CLIENT_SESSIONS, {
+            "sandbox": sandbox,
+            "status": status,
+            "after": after,
+            "limit": limit,
+            "deadline": deadline,
+        })
 
     def check_store(
         self,
@@ -827,7 +939,16 @@ class AsyncSandbox(b.AwaitingHandle):
             on_output: Takes output as it comes. Without it, up to 256 MiB is collected.
             deadline: Seconds until the call fails with DeadlineError.
         """
-        return t.cast("ExecResult", await self._call(_OP_SANDBOX_EXEC, {"argv": argv, "cwd": cwd, "env": env, "input": input, "input_fd": input_fd, "timeout": timeout, "on_output": on_output, "deadline": deadline}))
+        return t.cast("ExecResult", await self._call(_OP_SANDBOX_EXEC, {
+            "argv": argv,
+            "cwd": cwd,
+            "env": env,
+            "input": input,
+            "input_fd": input_fd,
+            "timeout": timeout,
+            "on_output": on_output,
+            "deadline": deadline,
+        }))
 
     async def diff(self, *, deadline: float | dt.timedelta | None = None) -> Diff:
         """Compares the workspace with what was copied into it, whatever has been committed
@@ -871,7 +992,19 @@ class AsyncSandbox(b.AwaitingHandle):
             on_progress: Called while the agent is installed and started.
             deadline: Seconds until the call fails with DeadlineError.
         """
-        return t.cast("AsyncSession", await self._call(_OP_SANDBOX_CREATE_SESSION, {"id": id, "agent": agent, "agent_command": agent_command, "permissions": permissions, "env": env, "secrets": secrets, "subscription": subscription, "start_timeout": start_timeout, "answer_timeout": answer_timeout, "on_progress": on_progress, "deadline": deadline}))
+        return t.cast("AsyncSession", await self._call(_OP_SANDBOX_CREATE_SESSION, {
+            "id": id,
+            "agent": agent,
+            "agent_command": agent_command,
+            "permissions": permissions,
+            "env": env,
+            "secrets": secrets,
+            "subscription": subscription,
+            "start_timeout": start_timeout,
+            "answer_timeout": answer_timeout,
+            "on_progress": on_progress,
+            "deadline": deadline,
+        }))
 
     async def close(self, *, deadline: float | dt.timedelta | None = None) -> None:
         """Closes this handle, and ends no work.
@@ -913,7 +1046,11 @@ class AsyncSession(b.AwaitingHandle):
                 sends nothing. Another prompt under a known id is a conflict.
             deadline: Seconds until the call fails with DeadlineError.
         """
-        return t.cast("AsyncTurn", await self._call(_OP_SESSION_PROMPT, {"text": text, "turn_id": turn_id, "deadline": deadline}))
+        return t.cast("AsyncTurn", await self._call(_OP_SESSION_PROMPT, {
+            "text": text,
+            "turn_id": turn_id,
+            "deadline": deadline,
+        }))
 
     def turn(self, id: str | os.PathLike[str]) -> AsyncTurn:
         """Names one of the session's turns. Nothing is looked up until the turn is used.
@@ -937,7 +1074,11 @@ class AsyncSession(b.AwaitingHandle):
             follow: Waits for new events in place of stopping at the last.
             deadline: Seconds until the call fails with DeadlineError.
         """
-        return self._iterate(_OP_SESSION_EVENTS, {"after": after, "follow": follow, "deadline": deadline})
+        return self._iterate(_OP_SESSION_EVENTS, {
+            "after": after,
+            "follow": follow,
+            "deadline": deadline,
+        })
 
     async def answer(
         self,
@@ -955,7 +1096,12 @@ class AsyncSession(b.AwaitingHandle):
             choice: The id of one of the request's choices, in place of `decision`.
             deadline: Seconds until the call fails with DeadlineError.
         """
-        await self._call(_OP_SESSION_ANSWER, {"request": request, "decision": decision, "choice": choice, "deadline": deadline})
+        await self._call(_OP_SESSION_ANSWER, {
+            "request": request,
+            "decision": decision,
+            "choice": choice,
+            "deadline": deadline,
+        })
 
     async def cancel(self, *, deadline: float | dt.timedelta | None = None) -> CancelResult:
         """Cancels the current turn and those waiting behind it, and settles their requests. An
@@ -1029,7 +1175,13 @@ class AsyncTurn(b.AwaitingHandle):
                 open.
             deadline: Seconds until the call fails with DeadlineError.
         """
-        return t.cast("Result", await self._call(_OP_TURN_RESULT, {"after": after, "until_waiting": until_waiting, "on_event": on_event, "on_request": on_request, "deadline": deadline}))
+        return t.cast("Result", await self._call(_OP_TURN_RESULT, {
+            "after": after,
+            "until_waiting": until_waiting,
+            "on_event": on_event,
+            "on_request": on_request,
+            "deadline": deadline,
+        }))
 
     async def peek(self, *, deadline: float | dt.timedelta | None = None) -> Result:
         """The turn as it stands, without waiting for the agent.

@@ -94,7 +94,9 @@ class Number(Kind):
 class Seconds(Number):
     def encode(self, value: Any, path: str, sink: Sink) -> float:
         seconds = value.total_seconds() if isinstance(value, timedelta) else value
-        return super().encode(seconds, path, sink)
+        if super().encode(seconds, path, sink) < 0 and isinstance(sink, Packet):
+            raise ValueError(f"{path}: must not be negative")
+        return seconds
 
 
 class Time(Kind):

@@ -276,7 +276,11 @@ class Check(s.Struct):
         ok: bool | None = None,
         detail: str | os.PathLike[str] | None = None,
     ) -> None:
-        super().__init__({"name": name, "ok": ok, "detail": detail})
+        super().__init__({
+            "name": name,
+            "ok": ok,
+            "detail": detail,
+        })
 
 
 class Error(s.Failure):
@@ -298,7 +302,11 @@ class Error(s.Failure):
         retryable: bool | None = None,
         stderr: str | os.PathLike[str] | None = None,
     ) -> None:
-        super().__init__({"message": message, "retryable": retryable, "stderr": stderr})
+        super().__init__({
+            "message": message,
+            "retryable": retryable,
+            "stderr": stderr,
+        })
 
 
 class ToolCall(s.Struct):
@@ -322,7 +330,12 @@ class ToolCall(s.Struct):
         kind: str | os.PathLike[str] | None = None,
         status: ToolStatus | t.Literal["pending", "in_progress", "completed", "failed"] | None = None,
     ) -> None:
-        super().__init__({"id": id, "title": title, "kind": kind, "status": status})
+        super().__init__({
+            "id": id,
+            "title": title,
+            "kind": kind,
+            "status": status,
+        })
 
 
 class PlanStep(s.Struct):
@@ -343,7 +356,11 @@ class PlanStep(s.Struct):
         status: str | os.PathLike[str] | None = None,
         priority: str | os.PathLike[str] | None = None,
     ) -> None:
-        super().__init__({"content": content, "status": status, "priority": priority})
+        super().__init__({
+            "content": content,
+            "status": status,
+            "priority": priority,
+        })
 
 
 class Choice(s.Struct):
@@ -364,7 +381,11 @@ class Choice(s.Struct):
         name: str | os.PathLike[str] | None = None,
         kind: str | os.PathLike[str] | None = None,
     ) -> None:
-        super().__init__({"id": id, "name": name, "kind": kind})
+        super().__init__({
+            "id": id,
+            "name": name,
+            "kind": kind,
+        })
 
 
 class Request(s.Struct):
@@ -391,7 +412,13 @@ class Request(s.Struct):
         input: t.Any | None = None,
         choices: t.Sequence[Choice | t.Mapping[str, t.Any]] | None = None,
     ) -> None:
-        super().__init__({"id": id, "title": title, "tool_call": tool_call, "input": input, "choices": choices})
+        super().__init__({
+            "id": id,
+            "title": title,
+            "tool_call": tool_call,
+            "input": input,
+            "choices": choices,
+        })
 
 
 class Event(s.Struct):
@@ -442,7 +469,21 @@ class Event(s.Struct):
         request: Request | t.Mapping[str, t.Any] | None = None,
         status: TurnStatus | t.Literal["running", "waiting", "completed", "failed", "cancelled"] | None = None,
     ) -> None:
-        super().__init__({"seq": seq, "session": session, "turn": turn, "time": time, "from": from_, "message": message, "type": type, "text": text, "thought": thought, "tool_call": tool_call, "plan": plan, "request": request, "status": status})
+        super().__init__({
+            "seq": seq,
+            "session": session,
+            "turn": turn,
+            "time": time,
+            "from": from_,
+            "message": message,
+            "type": type,
+            "text": text,
+            "thought": thought,
+            "tool_call": tool_call,
+            "plan": plan,
+            "request": request,
+            "status": status,
+        })
 
 
 class SandboxSpec(s.Struct):
@@ -468,7 +509,12 @@ class SandboxSpec(s.Struct):
         mounts: t.Sequence[Mount | t.Mapping[str, t.Any]] | None = None,
         network: Network | t.Literal["none", "host"] | None = None,
     ) -> None:
-        super().__init__({"id": id, "options": options, "mounts": mounts, "network": network})
+        super().__init__({
+            "id": id,
+            "options": options,
+            "mounts": mounts,
+            "network": network,
+        })
 
 
 class SandboxLayout(s.Struct):
@@ -499,7 +545,13 @@ class SandboxLayout(s.Struct):
         reference: str | os.PathLike[str] | None = None,
         network: Network | t.Literal["none", "host"] | None = None,
     ) -> None:
-        super().__init__({"reference": reference, "workspace": workspace, "home": home, "state": state, "network": network})
+        super().__init__({
+            "reference": reference,
+            "workspace": workspace,
+            "home": home,
+            "state": state,
+            "network": network,
+        })
 
 
 class SandboxRef(s.Struct):
@@ -538,7 +590,11 @@ class Command(s.Struct):
         *,
         input: bytes | bytearray | memoryview | None = None,
     ) -> None:
-        super().__init__({"sandbox": sandbox, "argv": argv, "input": input})
+        super().__init__({
+            "sandbox": sandbox,
+            "argv": argv,
+            "input": input,
+        })
 
 
 class CommandResult(s.Struct):
@@ -559,7 +615,11 @@ class CommandResult(s.Struct):
         stdout: bytes | bytearray | memoryview | None = None,
         stderr: bytes | bytearray | memoryview | None = None,
     ) -> None:
-        super().__init__({"exit_code": exit_code, "stdout": stdout, "stderr": stderr})
+        super().__init__({
+            "exit_code": exit_code,
+            "stdout": stdout,
+            "stderr": stderr,
+        })
 
 
 class Mount(s.Struct):
@@ -580,7 +640,11 @@ class Mount(s.Struct):
         *,
         writable: bool | None = None,
     ) -> None:
-        super().__init__({"host": host, "path": path, "writable": writable})
+        super().__init__({
+            "host": host,
+            "path": path,
+            "writable": writable,
+        })
 
 
 class SandboxInfo(s.Struct):
@@ -613,7 +677,15 @@ class SandboxInfo(s.Struct):
         tenant: str | os.PathLike[str] | None = None,
         created: dt.datetime | None = None,
     ) -> None:
-        super().__init__({"id": id, "status": status, "workspace": workspace, "network": network, "key": key, "tenant": tenant, "created": created})
+        super().__init__({
+            "id": id,
+            "status": status,
+            "workspace": workspace,
+            "network": network,
+            "key": key,
+            "tenant": tenant,
+            "created": created,
+        })
 
 
 class Output(s.Struct):
@@ -658,7 +730,13 @@ class ExecResult(s.Struct):
         stdout: bytes | bytearray | memoryview | None = None,
         stderr: bytes | bytearray | memoryview | None = None,
     ) -> None:
-        super().__init__({"exit_code": exit_code, "signal": signal, "timed_out": timed_out, "stdout": stdout, "stderr": stderr})
+        super().__init__({
+            "exit_code": exit_code,
+            "signal": signal,
+            "timed_out": timed_out,
+            "stdout": stdout,
+            "stderr": stderr,
+        })
 
 
 class Diff(s.Struct):
@@ -705,7 +783,16 @@ class SessionInfo(s.Struct):
         last_seq: int | None = None,
         created: dt.datetime | None = None,
     ) -> None:
-        super().__init__({"id": id, "sandbox": sandbox, "agent": agent, "status": status, "permissions": permissions, "turn": turn, "last_seq": last_seq, "created": created})
+        super().__init__({
+            "id": id,
+            "sandbox": sandbox,
+            "agent": agent,
+            "status": status,
+            "permissions": permissions,
+            "turn": turn,
+            "last_seq": last_seq,
+            "created": created,
+        })
 
 
 class CancelResult(s.Struct):
@@ -743,7 +830,13 @@ class LogEntry(s.Struct):
         *,
         turn: str | os.PathLike[str] | None = None,
     ) -> None:
-        super().__init__({"seq": seq, "time": time, "source": source, "turn": turn, "message": message})
+        super().__init__({
+            "seq": seq,
+            "time": time,
+            "source": source,
+            "turn": turn,
+            "message": message,
+        })
 
 
 class Record(s.Struct):
@@ -764,7 +857,11 @@ class Record(s.Struct):
         version: int | None = None,
         data: str | os.PathLike[str] | None = None,
     ) -> None:
-        super().__init__({"id": id, "version": version, "data": data})
+        super().__init__({
+            "id": id,
+            "version": version,
+            "data": data,
+        })
 
 
 class RecordWrite(s.Struct):
@@ -791,7 +888,13 @@ class RecordWrite(s.Struct):
         version: int | None = None,
         data: str | os.PathLike[str] | None = None,
     ) -> None:
-        super().__init__({"kind": kind, "id": id, "expected": expected, "version": version, "data": data})
+        super().__init__({
+            "kind": kind,
+            "id": id,
+            "expected": expected,
+            "version": version,
+            "data": data,
+        })
 
 
 class Commit(s.Struct):
@@ -818,7 +921,13 @@ class Commit(s.Struct):
         drop_log: bool | None = None,
         sync: bool | None = None,
     ) -> None:
-        super().__init__({"writes": writes, "log": log, "entries": entries, "drop_log": drop_log, "sync": sync})
+        super().__init__({
+            "writes": writes,
+            "log": log,
+            "entries": entries,
+            "drop_log": drop_log,
+            "sync": sync,
+        })
 
 
 class LogQuery(s.Struct):
@@ -839,7 +948,11 @@ class LogQuery(s.Struct):
         after: int | None = None,
         limit: int | None = None,
     ) -> None:
-        super().__init__({"log": log, "after": after, "limit": limit})
+        super().__init__({
+            "log": log,
+            "after": after,
+            "limit": limit,
+        })
 
 
 class LogPage(s.Struct):
@@ -886,7 +999,11 @@ class RecordQuery(s.Struct):
         after: str | os.PathLike[str] | None = None,
         limit: int | None = None,
     ) -> None:
-        super().__init__({"kind": kind, "after": after, "limit": limit})
+        super().__init__({
+            "kind": kind,
+            "after": after,
+            "limit": limit,
+        })
 
 
 class RecordPage(s.Struct):
@@ -961,7 +1078,15 @@ class Usage(s.Struct):
         cost: float | None = None,
         currency: str | os.PathLike[str] | None = None,
     ) -> None:
-        super().__init__({"input_tokens": input_tokens, "output_tokens": output_tokens, "cached_read_tokens": cached_read_tokens, "cached_write_tokens": cached_write_tokens, "total_tokens": total_tokens, "cost": cost, "currency": currency})
+        super().__init__({
+            "input_tokens": input_tokens,
+            "output_tokens": output_tokens,
+            "cached_read_tokens": cached_read_tokens,
+            "cached_write_tokens": cached_write_tokens,
+            "total_tokens": total_tokens,
+            "cost": cost,
+            "currency": currency,
+        })
 
 
 class Result(s.Struct):
@@ -1006,7 +1131,19 @@ class Result(s.Struct):
         last_seq: int | None = None,
         duration: float | dt.timedelta | None = None,
     ) -> None:
-        super().__init__({"status": status, "text": text, "stop_reason": stop_reason, "usage": usage, "tool_calls": tool_calls, "requests": requests, "error": error, "session": session, "turn": turn, "last_seq": last_seq, "duration": duration})
+        super().__init__({
+            "status": status,
+            "text": text,
+            "stop_reason": stop_reason,
+            "usage": usage,
+            "tool_calls": tool_calls,
+            "requests": requests,
+            "error": error,
+            "session": session,
+            "turn": turn,
+            "last_seq": last_seq,
+            "duration": duration,
+        })
 
 
 class InvalidError(Error, ValueError, code="invalid"):

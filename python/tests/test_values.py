@@ -23,6 +23,7 @@ import pytest
         ({"mounts": [moorage.Mount("/", "/a", writable=1)]}, TypeError, "writable"),
         ({"on_progress": 3}, TypeError, "on_progress"),
         ({"deadline": float("nan")}, ValueError, "deadline"),
+        ({"deadline": -1}, ValueError, "deadline"),
         ({"deadline": True}, TypeError, "deadline"),
         ({"colour": "red"}, TypeError, "colour"),
     ],
