@@ -57,10 +57,8 @@ static inline void *mr_items(const mr_list *list)
 size_t mr_length(const void *items);
 
 /* Visits such an array, given what its items point to: MR_EACH (const char, word, argv) ... */
-/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define MR_EACH(type, item, items)                                                                 \
     for (type * item, *const *item##_at = (void *)(items); item##_at && (item = *item##_at);       \
          item##_at++)
-/* NOLINTEND(bugprone-macro-parentheses) */
 
 #endif
