@@ -166,3 +166,25 @@ def test_exit_while_busy(sandbox):
         print(busy.wait(30))
     """
     assert script(program, sandbox.id) == "True\n"
+
+
+def test_a_forked_child_loses_nothing_when_its_parent_closes(tmp_path):
+    program = """
+        import os, sys, moorage
+        parent = moorage.Client(store=sys.argv[1])
+        (opened, tell_opened), (closed, tell_closed) = os.pipe(), os.pipe()
+        if not os.fork():
+            child = moorage.Client(store=sys.argv[1])
+            os.write(tell_opened, b".")
+            os.read(closed, 1)
+            print(child.create_sandbox(provider="local").id, flush=True)
+            os._exit(0)
+        os.read(opened, 1)
+        parent.close()
+        os.write(tell_closed, b".")
+        os.wait()
+    """
+    store = f"sqlite:{tmp_path}/forked.db"
+    made = script(program, store).strip()
+    with moorage.Client(store=store) as later:
+        later.sandbox(made).destroy()
