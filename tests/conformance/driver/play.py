@@ -131,9 +131,14 @@ class Play:
     def sweep(self):
         """Destroys the sandboxes in the default store."""
         self.run(Scenario("list", "client", [{"call": "client.sandboxes", "as": "left"}]))
+        example = {
+            "call": "client.register_provider",
+            "with": {"name": "example", "provider": True},
+        }
         for sandbox in self.variables["left"]:
+            steps = [example] if sandbox["id"].startswith("example/") else []
             find = {"call": "client.sandbox", "with": {"id": sandbox["id"]}, "as": "sandbox"}
-            self.run(Scenario("destroy", "client", [find, {"call": "sandbox.destroy"}]))
+            self.run(Scenario("destroy", "client", [*steps, find, {"call": "sandbox.destroy"}]))
 
     def close(self, failed):
         if failed:  # the runner may be dead, or stuck
