@@ -6,3 +6,4 @@
 #include "../core/session/catalogue.c"
 #include "../core/session/install.c"
 #include "../core/session/launch.c"
+#include "../core/session/zz.c"
