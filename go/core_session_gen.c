@@ -6,4 +6,3 @@
 #include "../core/session/catalogue.c"
 #include "../core/session/install.c"
 #include "../core/session/launch.c"
-#include "../core/session/zz.c"
