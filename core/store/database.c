@@ -51,21 +51,23 @@ int mr_database_check(const mr_database *database, int status)
     case SQLITE_NOTADB:
         return mr_fail(MOOR_STORE, "the store %s is not a SQLite database", name);
     default:
-        return mr_fail(MOOR_STORE, "the store %s: %s", name, sqlite3_errmsg(database->handle));
+        return mr_fail(MOOR_STORE, "the store %s: %s", name,
+                       sqlite3_errmsg(database->connection.handle));
     }
 }
 
 int mr_database_exec(const mr_database *database, const char *sql)
 {
-    return mr_database_check(database, sqlite3_exec(database->handle, sql, NULL, NULL, NULL));
+    return mr_database_check(database,
+                             sqlite3_exec(database->connection.handle, sql, NULL, NULL, NULL));
 }
 
 int mr_database_prepare(const mr_database *database, const char *sql, sqlite3_stmt **statement)
 {
     if (*statement)
         return 0;
-    int status =
-        sqlite3_prepare_v3(database->handle, sql, -1, SQLITE_PREPARE_PERSISTENT, statement, NULL);
+    int status = sqlite3_prepare_v3(database->connection.handle, sql, -1, SQLITE_PREPARE_PERSISTENT,
+                                    statement, NULL);
     return mr_database_check(database, status);
 }
 
@@ -80,13 +82,16 @@ int mr_database_step(const mr_database *database, sqlite3_stmt *statement, bool 
     return 0;
 }
 
-int mr_database_use(const mr_database *database, mr_job job, void *arg)
+int mr_database_use(mr_database *database, mr_job job, void *arg)
 {
+    sqlite3 *handle = database->connection.handle;
+    pthread_mutex_lock(&database->connection.in_use);
     int code = mr_protect(job, arg);
-    for (sqlite3_stmt *each = NULL; (each = sqlite3_next_stmt(database->handle, each));)
+    for (sqlite3_stmt *each = NULL; (each = sqlite3_next_stmt(handle, each));)
         sqlite3_reset(each);
-    if (!sqlite3_get_autocommit(database->handle))
-        sqlite3_exec(database->handle, "ROLLBACK", NULL, NULL, NULL);
+    if (!sqlite3_get_autocommit(handle))
+        sqlite3_exec(handle, "ROLLBACK", NULL, NULL, NULL);
+    pthread_mutex_unlock(&database->connection.in_use);
     return code;
 }
 
@@ -149,23 +154,19 @@ static int connect_database(mr_database *database)
         /* SQLite gives a meaning to some relative names. */
         name = path[0] == '/' ? path : mr_format("./%s", path);
     }
-    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX;
-    MR_TRY(mr_database_check(database, sqlite3_open_v2(name, &database->handle, flags, NULL)));
-    sqlite3_busy_timeout(database->handle, BUSY_TIMEOUT_MS);
+    MR_TRY(mr_database_check(database, mr_connection_open(&database->connection, name)));
+    sqlite3_busy_timeout(database->connection.handle, BUSY_TIMEOUT_MS);
     return 0;
 }
 
 int mr_database_open(mr_database *database)
 {
-    if (!database->handle)
+    if (!database->connection.handle)
         MR_TRY(connect_database(database));
     return mr_database_use(database, set_up_database, database);
 }
 
 void mr_database_close(mr_database *database)
 {
-    for (sqlite3_stmt *each;
-         database->handle && (each = sqlite3_next_stmt(database->handle, NULL));)
-        sqlite3_finalize(each);
-    sqlite3_close(database->handle);
+    mr_connection_close(&database->connection);
 }

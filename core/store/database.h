@@ -2,13 +2,12 @@
 #ifndef MR_STORE_DATABASE_H
 #define MR_STORE_DATABASE_H
 
-#include <sqlite3.h>
-
 #include "base/text.h"
+#include "store/connection.h"
 
 typedef struct {
     const char *path; /* NULL for memory */
-    sqlite3 *handle;
+    mr_connection connection;
 } mr_database;
 
 /* Opens it, and creates it if it is new. After MOOR_UNAVAILABLE it may be called again. */
@@ -27,6 +26,6 @@ int mr_database_prepare(const mr_database *database, const char *sql, sqlite3_st
 int mr_database_step(const mr_database *database, sqlite3_stmt *statement, bool *row);
 
 /* Runs `job`, and then, however it ended, resets every statement and drops any open transaction. */
-int mr_database_use(const mr_database *database, mr_job job, void *arg);
+int mr_database_use(mr_database *database, mr_job job, void *arg);
 
 #endif

@@ -131,7 +131,7 @@ static int apply_write(sqlite_store *store, const moor_record_write *write)
         sqlite3_bind_text(statement, 5, write->data, -1, SQLITE_STATIC);
     }
     MR_TRY(mr_database_step(&store->database, statement, &found));
-    bool as_expected = asks ? !found : sqlite3_changes(store->database.handle) == 1;
+    bool as_expected = asks ? !found : sqlite3_changes(store->database.connection.handle) == 1;
     return as_expected ? 0 : refuse_write(write);
 }
 
@@ -158,7 +158,7 @@ static int append_entries(sqlite_store *store, const char *name,
     MR_TRY(select_number(store, SQL_FIND_LOG, name, &log));
     if (!log) {
         MR_TRY(run_statement(store, SQL_ADD_LOG, name));
-        log = sqlite3_last_insert_rowid(store->database.handle);
+        log = sqlite3_last_insert_rowid(store->database.connection.handle);
     }
     for (size_t left = mr_length(entries); left;) {
         int rows = left >= ROWS_AT_ONCE ? ROWS_AT_ONCE : 1;

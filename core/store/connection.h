@@ -1,0 +1,31 @@
+/*
+ * SQLite connections that are safe across fork().
+ *
+ * SQLite notes once for each process which file locks it holds. A child inherits the notes but not
+ * the locks, so a connection that it opens takes none, and the parent may then delete the
+ * write-ahead log from under it. So fork() waits until no connection is in use, and a child closes
+ * those that it inherited before it opens its own.
+ */
+#ifndef MR_STORE_CONNECTION_H
+#define MR_STORE_CONNECTION_H
+
+#include <pthread.h>
+#include <sqlite3.h>
+#include <sys/types.h>
+
+#include "base/chain.h"
+
+typedef struct {
+    sqlite3 *handle;
+    pthread_mutex_t in_use; /* held around each use of the handle */
+    pid_t owner;
+    mr_link link;
+} mr_connection;
+
+/* Returns a status of SQLite's. It must be closed even if this fails. */
+int mr_connection_open(mr_connection *connection, const char *name);
+
+/* Finalizes its statements too. Accepts a zeroed one. */
+void mr_connection_close(mr_connection *connection);
+
+#endif
