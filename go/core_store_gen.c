@@ -3,6 +3,7 @@
 
 //go:build linux && cgo
 
+#include "../core/store/connection.c"
 #include "../core/store/database.c"
 #include "../core/store/lease.c"
 #include "../core/store/record.c"
