@@ -1,0 +1,132 @@
+#include "journal/journal.h"
+
+#include "journal/names.h"
+#include "provider/tree.h"
+
+/* Racing hosts may each find that a FIFO is already there. */
+static const char prepare_script[] =
+    "umask 077; mkdir -p \"$1\" && cd \"$1\" || exit\n"
+    "mkfifo bell stdin 2>/dev/null\n"
+    "[ -p bell ] && [ -p stdin ] && : >>inbox && : >>\"$2\" && : >>\"$3\"";
+
+/*
+ * Whoever creates the pid file is the supervisor; any other launch ends there. The feeder copies
+ * what is new in the inbox, then sleeps until the bell rings. Output goes through `cat` because
+ * `echo >/dev/stdout` would truncate a file, and the record starts on a fresh line because output
+ * may end without one.
+ */
+static const char supervisor_script[] =
+    "m_control=$1 m_journal=$2 m_nonce=$4; exec 2>>\"$3\"; shift 4\n"
+    "read -r m_stat </proc/$$/stat\n"
+    "(set -C -- ${m_stat##*) }; echo \"$$ ${20}\" >\"$m_control/pid\") 2>/dev/null || exit 0\n"
+    "(cd \"$m_control\" && exec 3<inbox 4<>bell || exit\n"
+    " until [ -e eof ]; do cat <&3 && read -r m_ring <&4 || exit; done\n"
+    " cat <&3) >\"$m_control/stdin\" 2>/dev/null &\n"
+    "m_feeder=$!\n"
+    "{ (exec \"$@\") <\"$m_control/stdin\"\n"
+    "  printf '\\n{\"__exit\":%d,\"__nonce\":\"%s\"}\\n' $? \"$m_nonce\"\n"
+    "  kill $m_feeder 2>/dev/null; } | cat >>\"$m_journal\"";
+
+static const char kill_script[] =
+    "(set -C; echo '0 0' >\"$1/pid\") 2>/dev/null\n"
+    "kill_tree \"$2\"; shift 2\n"
+    "[ $# -eq 0 ] || rm -rf \"$@\"";
+
+mr_journal *mr_journal_new(const mr_sandbox *sandbox, const char *folder, const char *run,
+                           mr_signal *grown)
+{
+    folder = folder ? mr_sandbox_path(sandbox, folder) : mr_sandbox_state(sandbox, "runs");
+    const char *stem = mr_format("%s/%s", folder, mr_journal_name(run));
+    mr_journal *journal = MR_NEW(mr_journal);
+    *journal = (mr_journal){
+        .sandbox = sandbox,
+        .access = sandbox->box.provider->open ? &mr_direct_access : &mr_shell_access,
+        .output = mr_format("%s.ndjson", stem),
+        .errors = mr_format("%s.err", stem),
+        .control = mr_format("%s.d", stem),
+        .nonce = mr_journal_nonce(run),
+        .grown = grown,
+        .scope = mr_scope_here(),
+    };
+    return journal;
+}
+
+/* The same run id may be in use in another folder or, without a pid namespace, another sandbox. */
+static const char *tree_mark(const mr_journal *journal)
+{
+    return mr_sha256(mr_text(mr_format("%s %s", journal->sandbox->id, journal->control)));
+}
+
+int mr_journal_launch(mr_journal *journal, const mr_command *command)
+{
+    MR_SCOPE;
+    const char *const *files = MOOR_LIST(journal->control, journal->output, journal->errors);
+    mr_script prepare = {"preparing the journal", prepare_script, files};
+    MR_TRY(mr_sandbox_script(journal->sandbox, &prepare, NULL));
+
+    mr_list *argv = mr_list_new(), *env = mr_list_new();
+    mr_list_extend(argv, MOOR_LIST("sh", "-c", supervisor_script, "moorage-supervisor"));
+    mr_list_extend(argv, files);
+    mr_list_add(argv, journal->nonce);
+    mr_list_extend(argv, command->argv);
+    mr_list_extend(env, command->env);
+    mr_list_add(env, mr_format(MR_TREE_VARIABLE "=%s", tree_mark(journal)));
+
+    mr_command supervisor = {mr_items(argv), command->cwd, mr_items(env), .detach = true};
+    mr_process *process;
+    return mr_sandbox_spawn(journal->sandbox, &supervisor, &process);
+}
+
+int mr_journal_read(mr_journal *journal, int64_t offset, size_t limit, mr_buf *out,
+                    mr_journal_state *state)
+{
+    MR_SCOPE;
+    *state = (mr_journal_state){0};
+    MR_TRY(journal->access->read(journal, offset, limit, out, state));
+    if (state->size < 0)
+        return mr_fail(MOOR_AGENT, "the journal was deleted or replaced");
+    if (state->size < offset)
+        return mr_fail(MOOR_AGENT, "the journal was cut short");
+    return 0;
+}
+
+int mr_journal_write(mr_journal *journal, int64_t offset, mr_bytes data, int64_t *inbox_size)
+{
+    MR_SCOPE;
+    MR_TRY(journal->access->write(journal, offset, data, inbox_size));
+    if (*inbox_size < offset)
+        return mr_fail(MOOR_AGENT, "the inbox was deleted or cut short");
+    return 0;
+}
+
+int mr_journal_stderr(mr_journal *journal, size_t limit, mr_bytes *out)
+{
+    mr_script tail = {
+        .what = "reading stderr",
+        .text = "[ ! -f \"$1\" ] || tail -c \"$2\" \"$1\"",
+        .args = MOOR_LIST(journal->errors, mr_format("%zu", limit)),
+    };
+    return mr_sandbox_script(journal->sandbox, &tail, out);
+}
+
+static int end_run(mr_journal *journal, bool remove)
+{
+    MR_SCOPE;
+    mr_script script = {
+        .what = "ending the process",
+        .text = mr_format("%s\n%s", mr_kill_tree_function, kill_script),
+        .args = MOOR_LIST(journal->control, tree_mark(journal), remove ? journal->output : NULL,
+                          journal->errors, journal->control),
+    };
+    return mr_sandbox_script(journal->sandbox, &script, NULL);
+}
+
+int mr_journal_kill(mr_journal *journal)
+{
+    return end_run(journal, false);
+}
+
+int mr_journal_remove(mr_journal *journal)
+{
+    return end_run(journal, true);
+}

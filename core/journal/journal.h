@@ -1,0 +1,69 @@
+/*
+ * A durable process. It runs detached in a sandbox; its stdout goes to an append-only journal, and
+ * its stdin is fed from an inbox. Any host may do any of this, at any time and more than once.
+ *
+ *   DIR/NAME.ndjson   the journal, which ends with an exit record
+ *   DIR/NAME.err      its stderr
+ *   DIR/NAME.d/       pid (and start time) of its supervisor, inbox, eof, and the FIFOs bell, stdin
+ *
+ * MOOR_AGENT means that these files are not as the supervisor left them.
+ */
+#ifndef MR_JOURNAL_JOURNAL_H
+#define MR_JOURNAL_JOURNAL_H
+
+#include "sandbox/sandbox.h"
+
+typedef struct mr_journal mr_journal;
+
+typedef struct {
+    int64_t size; /* of the whole journal */
+    bool dead;    /* nothing was read, and the supervisor has gone */
+} mr_journal_state;
+
+/* The two ways to its files: descriptors from the keeper, or a shell command for each step. */
+typedef struct {
+    int (*read)(mr_journal *journal, int64_t offset, size_t limit, mr_buf *out,
+                mr_journal_state *state);
+    int (*write)(mr_journal *journal, int64_t offset, mr_bytes data, int64_t *inbox_size);
+} mr_journal_access;
+
+extern const mr_journal_access mr_direct_access, mr_shell_access;
+
+struct mr_journal {
+    const mr_sandbox *sandbox;
+    const mr_journal_access *access;
+    const char *output, *errors, *control, *nonce;
+    mr_signal *grown;
+    bool notifies; /* it raises `grown`, so it need not be polled for output */
+
+    mr_arena **scope;
+    struct mr_journal_files *files; /* for direct access */
+};
+
+/* In the current scope; it touches nothing yet. A NULL `folder` is Moorage's own. */
+mr_journal *mr_journal_new(const mr_sandbox *sandbox, const char *folder, const char *run,
+                           mr_signal *grown);
+
+/* Starts the command, unless this run has been started before. */
+int mr_journal_launch(mr_journal *journal, const mr_command *command);
+
+/* Appends to `out` up to `limit` bytes from `offset`, without waiting for more. */
+int mr_journal_read(mr_journal *journal, int64_t offset, size_t limit, mr_buf *out,
+                    mr_journal_state *state);
+
+/*
+ * Puts `data`, which may be empty, at its own offset in the inbox, and wakes the feeder. Writing
+ * the same bytes again is harmless. Gives the size that the inbox had.
+ */
+int mr_journal_write(mr_journal *journal, int64_t offset, mr_bytes data, int64_t *inbox_size);
+
+/* The last `limit` bytes of its stderr. */
+int mr_journal_stderr(mr_journal *journal, size_t limit, mr_bytes *out);
+
+/* Kills its whole tree, and keeps it from ever starting. */
+int mr_journal_kill(mr_journal *journal);
+
+/* Kills it and deletes its files. */
+int mr_journal_remove(mr_journal *journal);
+
+#endif

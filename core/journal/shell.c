@@ -1,0 +1,79 @@
+/*
+ * A journal's files through shell commands, for any provider. Each prints a line with a size, -1
+ * for a file that is not there, before anything else.
+ */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "journal/journal.h"
+
+/*
+ * The supervisor is looked for first, so that "dead" and no output means that none will come. With
+ * no pid yet it is still starting, unless there has been output.
+ */
+static const char read_script[] =
+    "journal=$1 offset=$3 limit=$4 pid= life=dead\n"
+    "[ -f \"$journal\" ] || { echo -1; exit 0; }\n"
+    "[ ! -f \"$2/pid\" ] || read -r pid started <\"$2/pid\"\n"
+    "if [ -z \"$pid\" ]; then [ \"$offset\" -gt 0 ] || life=alive\n"
+    "elif read -r stat 2>/dev/null <\"/proc/$pid/stat\"; then\n"
+    "    set -- ${stat##*) }; [ \"$1\" = Z ] || [ \"${20}\" != \"$started\" ] || life=alive\n"
+    "fi\n"
+    "set -- $(ls -lnL \"$journal\"); echo \"$5 $life\"\n"
+    "[ \"$5\" -le \"$offset\" ] || tail -c \"+$((offset + 1))\" \"$journal\" | head -c \"$limit\"";
+
+/* dd only moves the offset that it shares with cat. */
+static const char write_script[] =
+    "offset=$2; cd \"$1\" 2>/dev/null && [ -f inbox ] || { echo -1; exit 0; }\n"
+    "set -- $(ls -lnL inbox); echo \"$5\"; [ \"$5\" -ge \"$offset\" ] || exit 0\n"
+    "{ dd bs=1 seek=\"$offset\" count=0 conv=notrunc </dev/null 2>/dev/null && cat; } 1<>inbox ||\n"
+    "    exit\n"
+    "[ ! -p bell ] || echo 1<>bell";
+
+/* Splits off the first line, and gives what follows the size in it. */
+static int take_header(mr_bytes *output, int64_t *size, const char **words)
+{
+    const char *end = output->size ? memchr(output->data, '\n', output->size) : NULL;
+    if (!end)
+        return mr_fail(MOOR_UNAVAILABLE, "the sandbox's reply about the journal was cut short");
+    size_t length = (size_t)(end - output->data);
+    char *line = mr_memdup(output->data, length), *rest;
+    *size = strtoll(line, &rest, 10);
+    *words = rest;
+    *output = (mr_bytes){end + 1, output->size - length - 1};
+    return rest == line ? mr_fail(MOOR_UNAVAILABLE, "the sandbox gave no size for the journal") : 0;
+}
+
+static int read_by_shell(mr_journal *journal, int64_t offset, size_t limit, mr_buf *out,
+                         mr_journal_state *state)
+{
+    mr_script script = {
+        .what = "reading the journal",
+        .text = read_script,
+        .args = MOOR_LIST(journal->output, journal->control, mr_format("%" PRId64, offset),
+                          mr_format("%zu", limit)),
+    };
+    mr_bytes output;
+    const char *life = NULL;
+    MR_TRY(mr_sandbox_script(journal->sandbox, &script, &output));
+    MR_TRY(take_header(&output, &state->size, &life));
+    mr_buf_add(out, output.data, MR_MIN(output.size, limit));
+    state->dead = output.size == 0 && mr_equal(life, " dead");
+    return 0;
+}
+
+static int write_by_shell(mr_journal *journal, int64_t offset, mr_bytes data, int64_t *inbox_size)
+{
+    mr_script script = {
+        .what = "writing to the inbox",
+        .text = write_script,
+        .args = MOOR_LIST(journal->control, mr_format("%" PRId64, offset)),
+        .input = data,
+    };
+    mr_bytes output;
+    const char *rest;
+    MR_TRY(mr_sandbox_script(journal->sandbox, &script, &output));
+    return take_header(&output, inbox_size, &rest);
+}
+
+const mr_journal_access mr_shell_access = {read_by_shell, write_by_shell};
