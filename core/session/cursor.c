@@ -1,0 +1,131 @@
+#include "session/cursor.h"
+
+#include "session/event.h"
+#include "session/operations.h"
+
+enum { EVENTS_PER_PAGE = 1024 };
+
+static int pass_entry(mr_cursor *cursor, const moor_log_entry *entry)
+{
+    cursor->after = entry->seq;
+    if (cursor->turn && !mr_equal(entry->turn, cursor->turn))
+        return 0;
+    MR_SCOPE;
+    moor_event event = mr_read_event(cursor->session->id, entry);
+    if (cursor->turn && event.type == MOOR_EVENT_TYPE_TURN_END)
+        cursor->last = entry->seq;
+    return cursor->each(&event, cursor->payload);
+}
+
+static int check_log(const mr_cursor *cursor)
+{
+    const mr_session *session = cursor->session;
+    if (session->state && mr_equal(session->state->log, cursor->log))
+        return 0;
+    return mr_fail(MOOR_NOT_FOUND, "session \"%s\" was deleted", session->id);
+}
+
+static int pass_page(mr_cursor *cursor, int64_t count)
+{
+    MR_SCOPE;
+    const moor_log_entry *const *entries;
+    MR_TRY(
+        mr_store_read(cursor->session->host->store, cursor->log, cursor->after, count, &entries));
+    if (!entries[0] || entries[0]->seq != cursor->after + 1)
+        return mr_fail(entries[0] ? MOOR_STORE : MOOR_NOT_FOUND,
+                       "session \"%s\" was deleted, or has lost events", cursor->session->id);
+    MR_EACH (const moor_log_entry, entry, entries)
+        if (cursor->after < cursor->last)
+            MR_TRY(pass_entry(cursor, entry));
+    return mr_task_check();
+}
+
+int mr_cursor_advance(mr_cursor *cursor)
+{
+    for (;;) {
+        if (cursor->after >= cursor->last)
+            return 0;
+        MR_TRY(check_log(cursor));
+        int64_t count = MR_MIN(cursor->session->state->last_seq, cursor->last) - cursor->after;
+        if (count <= 0)
+            return 0;
+        MR_TRY(pass_page(cursor, MR_MIN(count, EVENTS_PER_PAGE)));
+    }
+}
+
+bool mr_cursor_at_end(const mr_cursor *cursor)
+{
+    return cursor->after >= cursor->last ||
+           (cursor->turn && !mr_find_turn(cursor->session->state, cursor->turn));
+}
+
+static int follow_cursor(mr_cursor *cursor)
+{
+    for (;;) {
+        MR_TRY(mr_cursor_advance(cursor));
+        if (mr_cursor_at_end(cursor))
+            return 0;
+        MR_TRY(mr_session_wait(cursor->session));
+    }
+}
+
+int mr_cursor_at_turn(mr_host *host, const moor_turn *turn, mr_cursor *cursor)
+{
+    mr_session *session;
+    MR_TRY(mr_check_id(turn->id, "id"));
+    MR_TRY(mr_session_use(host, turn->session, &session));
+    *cursor =
+        (mr_cursor){session, mr_strdup(session->state->log), .last = MR_NEVER, .turn = turn->id};
+
+    const mr_open_turn *open = mr_find_turn(session->state, turn->id);
+    if (open) {
+        cursor->after = open->first - 1;
+        return 0;
+    }
+    mr_turn_record record = {0};
+    int64_t version, known = session->state->last_seq;
+    MR_TRY(mr_record_load(host->store, &mr_turn_kind, mr_turn_record_id(session->state, turn->id),
+                          &record, &version));
+    if (!version || record.first > known)
+        return mr_fail(MOOR_NOT_FOUND, "session \"%s\" has no turn \"%s\"", turn->session,
+                       turn->id);
+    cursor->after = record.first - 1;
+    cursor->last = record.last;
+    return 0;
+}
+
+static int check_after(int64_t after)
+{
+    return after < 0 ? mr_fail(MOOR_INVALID, "after: must not be negative") : 0;
+}
+
+int mr_turn_events(mr_host *host, const moor_turn *self, const moor_turn_events_options *options,
+                   moor_event_callback each, void *payload)
+{
+    mr_cursor cursor;
+    MR_TRY(check_after(options->after));
+    MR_TRY(mr_cursor_at_turn(host, self, &cursor));
+    cursor.after = MR_MAX(cursor.after, options->after);
+    cursor.each = each;
+    cursor.payload = payload;
+    return follow_cursor(&cursor);
+}
+
+int mr_session_events(mr_host *host, const moor_session *self, const moor_events_options *options,
+                      moor_event_callback each, void *payload)
+{
+    mr_session *session;
+    MR_TRY(check_after(options->after));
+    MR_TRY(mr_session_use(host, self->id, &session));
+    if (!options->follow)
+        MR_TRY(mr_session_try_catch_up(session));
+    mr_cursor cursor = {
+        .session = session,
+        .log = mr_strdup(session->state->log),
+        .after = options->after,
+        .last = options->follow ? MR_NEVER : session->state->last_seq,
+        .each = each,
+        .payload = payload,
+    };
+    return follow_cursor(&cursor);
+}

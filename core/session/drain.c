@@ -1,0 +1,109 @@
+/* The rule that the inbound log is a prefix of the journal: whole lines in, offset committed. */
+#include <inttypes.h>
+
+#include "journal/names.h"
+#include "session/acp.h"
+#include "session/live.h"
+
+enum { BATCH_SIZE = 256 * 1024, LONGEST_LINE = 64 << 20, READABLE_START = 64 * 1024 };
+
+static const char *exit_message(const mr_run *run, int64_t code)
+{
+    const char *when =
+        run->setup_call ? mr_format(" before it answered %s", run->setup_method) : "";
+    const char *hint = "";
+    if (code == 126 || code == 127)
+        hint = ": its command was not found, or cannot be run";
+    else if (code > 128 && code <= 128 + 64)
+        hint = mr_format(" (signal %d)", (int)(code - 128));
+    return mr_format("the agent exited with code %" PRId64 "%s%s", code, when, hint);
+}
+
+static mr_bytes without_blanks(mr_bytes line)
+{
+    while (line.size && (line.data[line.size - 1] == '\r' || line.data[line.size - 1] == ' '))
+        line.size--;
+    return line;
+}
+
+static void take_line(const mr_reach *reach, mr_step *step, mr_bytes line)
+{
+    int64_t exit_code;
+    if (line.size > LONGEST_LINE) {
+        mr_bytes start = mr_mask_text(reach->mask, mr_utf8_prefix(line, READABLE_START));
+        mr_acp_unreadable(step, start, mr_format("a line longer than %d MiB", LONGEST_LINE >> 20));
+    } else if (mr_journal_exit_record(line, reach->journal->nonce, &exit_code)) {
+        mr_acp_stop(step, MOOR_AGENT, exit_message(step->state->run, exit_code));
+    } else if ((line = without_blanks(line)).size) {
+        mr_acp_receive(step, mr_mask_json(reach->mask, mr_utf8_repair(line)));
+    }
+}
+
+/* What has been fetched beyond the run's offset. Another host may have moved that past it all. */
+static mr_bytes fetched_lines(const mr_reach *reach, const mr_run *run)
+{
+    int64_t stored = run->offset - reach->unread_offset;
+    if (!mr_equal(reach->run, run->id) || stored < 0 || (size_t)stored > reach->unread->size)
+        return (mr_bytes){"", 0};
+    return (mr_bytes){reach->unread->data + stored, reach->unread->size - (size_t)stored};
+}
+
+static int store_lines(mr_session *session, mr_step *step, void *unused)
+{
+    (void)unused;
+    MR_TRY(mr_session_check(session));
+    mr_run *run = step->state->run;
+    mr_bytes rest = fetched_lines(&session->reach, run);
+    while (rest.size && run->phase != MR_STOPPED) {
+        const char *end = memchr(rest.data, '\n', rest.size);
+        mr_bytes line = {rest.data, end ? (size_t)(end - rest.data) : rest.size};
+        if (!end && !run->skipping && line.size <= LONGEST_LINE)
+            break;
+        if (!run->skipping)
+            take_line(&session->reach, step, line);
+        size_t used = line.size + (end != NULL);
+        run->skipping = !end;
+        run->offset += (int64_t)used;
+        rest = (mr_bytes){rest.data + used, rest.size - used};
+        step->changed = true;
+    }
+    return 0;
+}
+
+static void forget_stored(mr_reach *reach, const mr_run *run)
+{
+    mr_buf_drop(reach->unread, reach->unread->size - fetched_lines(reach, run).size);
+    reach->unread_offset = run->offset;
+}
+
+/* The sandbox may have gone with it, which is the better explanation. */
+static int explain_death(mr_session *session)
+{
+    mr_bytes unused;
+    if (mr_journal_stderr(session->reach.journal, 1, &unused) == MOOR_NOT_FOUND)
+        return MOOR_NOT_FOUND;
+    return mr_fail(MOOR_AGENT, "its supervisor was killed, or the sandbox was restarted");
+}
+
+int mr_session_drain(mr_session *session, int64_t *size, bool *progressed)
+{
+    mr_reach *reach = &session->reach;
+    mr_buf *unread = reach->unread;
+    forget_stored(reach, session->state->run);
+
+    size_t had = unread->size;
+    mr_journal_state journal;
+    MR_TRY(mr_journal_read(reach->journal, reach->unread_offset + (int64_t)had, BATCH_SIZE, unread,
+                           &journal));
+    *size = journal.size;
+    *progressed = unread->size > had;
+
+    /* A long line is searched for its end once, not once for each piece of it. */
+    reach->has_lines |= memchr(unread->data + had, '\n', unread->size - had) != NULL;
+    if (!reach->has_lines && !session->state->run->skipping && unread->size <= LONGEST_LINE)
+        return journal.dead ? explain_death(session) : 0;
+    MR_TRY(mr_session_update(session, store_lines, NULL));
+    reach->has_lines = false;
+    forget_stored(reach, session->state->run);
+    return 0;
+}

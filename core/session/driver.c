@@ -1,0 +1,185 @@
+/* The task that keeps a session moving while this client has an interest in it. */
+#include "session/acp.h"
+#include "session/live.h"
+
+enum {
+    LINGER_MS = 1000, /* for the next call, which often comes at once */
+    CANCEL_GRACE_MS = 10000,
+    OUTAGE_MS = 60000, /* of an unreachable sandbox or store, before waiting calls are told */
+    FIRST_POLL_MS = 2,
+    BUSY_POLL_MS = 250,
+    LIFE_CHECK_MS = 500,
+    IDLE_POLL_MS = 5000,
+};
+
+/*
+ * The agent's time to answer is counted here and not in the store: a host that died may never have
+ * delivered the question.
+ */
+typedef struct {
+    int64_t call;
+    char run[32];
+    int64_t since;
+} agent_timer;
+
+static int start_queued_turn(mr_session *session, mr_step *step, void *unused)
+{
+    (void)unused;
+    MR_TRY(mr_session_check(session));
+    mr_acp_apply_policy(step);
+    const mr_open_turn *turn = mr_acp_next_turn(step->state);
+    if (!turn)
+        return 0;
+    const moor_log_entry *const *entries;
+    const mr_json *queued = NULL;
+    MR_TRY(mr_store_read(session->host->store, step->state->log, turn->first - 1, 1, &entries));
+    if (entries[0])
+        mr_json_parse((mr_bytes){entries[0]->message, entries[0]->message_size}, &queued);
+    if (!mr_json_get(queued, "prompt"))
+        return mr_fail(MOOR_STORE, "the log has lost the prompt of turn \"%s\"", turn->id);
+    mr_acp_start_turn(step, mr_json_text(mr_json_get(queued, "prompt")));
+    return 0;
+}
+
+static bool has_agent(const mr_session *session)
+{
+    return session->state && session->state->run->phase != MR_STOPPED;
+}
+
+static int exchange_with_agent(mr_session *session, int64_t *journal_size, bool *progressed)
+{
+    MR_TRY(mr_session_deliver(session));
+    if (has_agent(session))
+        MR_TRY(mr_session_drain(session, journal_size, progressed));
+    if (has_agent(session) &&
+        (mr_acp_next_turn(session->state) || mr_acp_answer_due(session->state) <= mr_wall_time()))
+        MR_TRY(mr_session_update(session, start_queued_turn, NULL));
+    return mr_session_deliver(session);
+}
+
+/* One batch at a time under the lock, so that a burst does not hold up a cancel. */
+static int drive_once(mr_session *session, int64_t *journal_size, bool *progressed)
+{
+    MR_SCOPE;
+    *progressed = false;
+    MR_TRY(mr_mutex_lock(&session->lock));
+    if (session->stale || session->unsure)
+        MR_TRY(mr_session_reload(session));
+    return mr_session_outlast(session, exchange_with_agent(session, journal_size, progressed));
+}
+
+int mr_session_catch_up(mr_session *session)
+{
+    /* Up to where the journal ended at first, since an agent may write faster than we store. */
+    int64_t goal = 0, size;
+    bool progressed;
+    MR_TRY(drive_once(session, &goal, &progressed));
+    while (progressed && has_agent(session) && session->state->run->offset <= goal)
+        MR_TRY(drive_once(session, &size, &progressed));
+    return mr_session_check(session);
+}
+
+int mr_session_try_catch_up(mr_session *session)
+{
+    mr_session_catch_up(session);
+    MR_TRY(mr_task_check());
+    return mr_session_check(session);
+}
+
+/* When the agent will have taken too long over what it has been asked, or MR_NEVER. */
+static int64_t agent_due(const mr_session_state *state, agent_timer *timer)
+{
+    const mr_run *run = state->run;
+    int64_t call = run->cancelling ? run->prompt_call : run->setup_call;
+    if (call != timer->call || strncmp(run->id, timer->run, sizeof timer->run - 1) != 0) {
+        *timer = (agent_timer){.call = call, .since = mr_now()};
+        strncpy(timer->run, run->id, sizeof timer->run - 1);
+    }
+    if (run->cancelling)
+        return timer->since + CANCEL_GRACE_MS;
+    return call ? timer->since + (int64_t)(MR_MIN(state->start_timeout, 1e9) * 1000) : MR_NEVER;
+}
+
+static int stop_if_overdue(mr_session *session, agent_timer *timer)
+{
+    if (!has_agent(session) || agent_due(session->state, timer) > mr_now())
+        return 0;
+    MR_SCOPE;
+    MR_TRY(mr_mutex_lock(&session->lock));
+    MR_TRY(mr_session_reload(session));
+    if (!has_agent(session) || agent_due(session->state, timer) > mr_now())
+        return 0;
+    const mr_session_state *state = session->state;
+    if (state->run->cancelling)
+        return mr_session_stop_run(session, MOOR_AGENT, "the agent did not stop when cancelled");
+    return mr_session_stop_run(session, MOOR_DEADLINE,
+                               mr_json_format("the agent did not answer %j within %f s",
+                                              state->run->setup_method, state->start_timeout));
+}
+
+/* A journal that cannot notify is polled ever more slowly, the longer it has been quiet. */
+static int64_t next_look(const mr_session *session, agent_timer *timer, int64_t quiet_since)
+{
+    int64_t now = mr_now();
+    if (!has_agent(session))
+        return MR_NEVER;
+    const mr_session_state *state = session->state;
+    bool busy = mr_session_is_busy(state);
+    int64_t pause = busy ? LIFE_CHECK_MS : IDLE_POLL_MS;
+    if (!session->reach.run || !session->reach.journal->notifies)
+        pause = MR_MIN(FIRST_POLL_MS + (now - quiet_since) / 4, busy ? BUSY_POLL_MS : IDLE_POLL_MS);
+    pause = MR_MIN(pause, mr_acp_answer_due(state) - mr_wall_time());
+    return MR_MIN(now + pause, agent_due(state, timer));
+}
+
+static bool is_wanted(const mr_session *session)
+{
+    return session->state &&
+           (session->waiters || (session->following && mr_session_is_busy(session->state)));
+}
+
+static int ride_out(int code, int64_t *outage_since)
+{
+    int64_t now = mr_now();
+    *outage_since = code ? MR_MIN(*outage_since, now) : MR_NEVER;
+    if (!code || !mr_failed()->retryable || mr_task_check() || now - *outage_since > OUTAGE_MS)
+        return code;
+    return mr_sleep(MR_MIN(20 + (now - *outage_since) / 2, 2000));
+}
+
+int mr_session_drive(void *arg)
+{
+    mr_session *session = arg;
+    if (!session->state)
+        return 0;
+    const char *log = mr_strdup(session->state->log);
+    mr_store_watch(session->host->store, log, &session->stale, &session->wake);
+    session->stale = true;
+
+    agent_timer timer = {0};
+    int64_t quiet_since = mr_now(), wanted_at = mr_now(), outage_since = MR_NEVER;
+    for (int64_t version = 0; session->state && mr_equal(session->state->log, log);) {
+        MR_SCOPE;
+        uint64_t wakes = session->wake.count;
+        int64_t size;
+        bool progressed;
+        int code = drive_once(session, &size, &progressed);
+        code = code ? code : stop_if_overdue(session, &timer);
+        MR_TRY(ride_out(code, &outage_since));
+        if (progressed || version != session->version)
+            quiet_since = mr_now();
+        version = session->version;
+
+        if (is_wanted(session))
+            wanted_at = mr_now();
+        else if (mr_now() >= wanted_at + LINGER_MS)
+            break;
+        int64_t until = next_look(session, &timer, quiet_since);
+        until = MR_MIN(until, wanted_at + (session->waiters ? IDLE_POLL_MS : LINGER_MS));
+        if (code || progressed || wakes != session->wake.count)
+            MR_TRY(mr_yield());
+        else
+            MR_TRY(mr_signal_wait(&session->wake, until));
+    }
+    return 0;
+}

@@ -1,0 +1,111 @@
+#include "session/event.h"
+
+static const char *string_at(const mr_json *object, const char *key, const char *otherwise)
+{
+    const char *text = mr_json_string(mr_json_get(object, key));
+    return text ? text : otherwise;
+}
+
+static moor_tool_call *read_tool_call(const mr_json *call)
+{
+    moor_tool_call *tool = MR_NEW(moor_tool_call);
+    tool->id = string_at(call, "toolCallId", "");
+    tool->title = string_at(call, "title", NULL);
+    tool->kind = string_at(call, "kind", NULL);
+    tool->status = mr_enum_value(&mr_tool_status_type, string_at(call, "status", NULL));
+    return tool;
+}
+
+moor_request *mr_read_request(int64_t seq, const mr_json *message)
+{
+    const mr_json *call = mr_json_at(message, "params.toolCall");
+    mr_list *choices = mr_list_new();
+    MR_JSON_EACH (option, mr_json_at(message, "params.options")) {
+        moor_choice *choice = MR_NEW(moor_choice);
+        choice->id = string_at(option, "optionId", "");
+        choice->name = string_at(option, "name", choice->id);
+        choice->kind = string_at(option, "kind", "");
+        mr_list_add(choices, choice);
+    }
+    moor_request *request = MR_NEW(moor_request);
+    request->id = seq;
+    request->title = string_at(call, "title", "a tool call");
+    request->tool_call = call ? read_tool_call(call) : NULL;
+    request->input = mr_json_text(mr_json_get(call, "rawInput"));
+    request->choices = mr_items(choices);
+    return request;
+}
+
+static const moor_plan_step *const *read_plan(const mr_json *entries)
+{
+    mr_list *plan = mr_list_new();
+    MR_JSON_EACH (entry, entries) {
+        moor_plan_step *step = MR_NEW(moor_plan_step);
+        step->content = string_at(entry, "content", "");
+        step->status = string_at(entry, "status", "pending");
+        step->priority = string_at(entry, "priority", NULL);
+        mr_list_add(plan, step);
+    }
+    return mr_items(plan);
+}
+
+static void read_update(moor_event *event, const mr_json *update)
+{
+    const char *kind = string_at(update, "sessionUpdate", NULL);
+    const mr_json *text = mr_json_at(update, "content.text");
+    if (mr_json_string(text) && mr_equal(kind, "agent_message_chunk")) {
+        event->type = MOOR_EVENT_TYPE_TEXT;
+        event->text = text->text.data;
+        event->text_size = text->text.size;
+    } else if (mr_json_string(text) && mr_equal(kind, "agent_thought_chunk")) {
+        event->type = MOOR_EVENT_TYPE_THOUGHT;
+        event->thought = text->text.data;
+        event->thought_size = text->text.size;
+    } else if (mr_equal(kind, "tool_call") || mr_equal(kind, "tool_call_update")) {
+        event->type = MOOR_EVENT_TYPE_TOOL_CALL;
+        event->tool_call = read_tool_call(update);
+    } else if (mr_equal(kind, "plan")) {
+        event->type = MOOR_EVENT_TYPE_PLAN;
+        event->plan = read_plan(mr_json_get(update, "entries"));
+    }
+}
+
+static void read_message(moor_event *event, const mr_json *message)
+{
+    const char *method = string_at(message, "method", NULL);
+    if (event->from == MOOR_SOURCE_AGENT) {
+        if (mr_equal(method, "session/update")) {
+            read_update(event, mr_json_at(message, "params.update"));
+        } else if (mr_equal(method, "session/request_permission")) {
+            event->type = MOOR_EVENT_TYPE_REQUEST;
+            event->request = mr_read_request(event->seq, message);
+        }
+    } else if (event->from == MOOR_SOURCE_CLIENT) {
+        if (mr_equal(method, "session/prompt"))
+            event->type = MOOR_EVENT_TYPE_PROMPT;
+        else if (mr_json_get(message, "result"))
+            event->type = MOOR_EVENT_TYPE_ANSWER;
+    } else if (mr_equal(string_at(message, "type", NULL), "turn_end")) {
+        event->type = MOOR_EVENT_TYPE_TURN_END;
+        event->status = mr_enum_value(&mr_turn_status_type, string_at(message, "status", NULL));
+    }
+}
+
+moor_event mr_read_event(const char *session, const moor_log_entry *entry)
+{
+    moor_event event = {
+        .seq = entry->seq,
+        .session = session,
+        .turn = entry->turn,
+        .time = entry->time,
+        .from = (moor_source)entry->source,
+        .message = entry->message,
+        .type = MOOR_EVENT_TYPE_OTHER,
+    };
+    const mr_json *message;
+    if (mr_json_parse((mr_bytes){entry->message, entry->message_size}, &message) == 0)
+        read_message(&event, message);
+    else
+        event.message = "null"; /* a damaged store must not make a binding's JSON unreadable */
+    return event;
+}

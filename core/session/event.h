@@ -1,0 +1,12 @@
+/* What a stored message means. The results are in the current scope. */
+#ifndef MR_SESSION_EVENT_H
+#define MR_SESSION_EVENT_H
+
+#include "base/types_gen.h"
+
+/* It points into `entry`, whose message must be followed by a NUL. */
+moor_event mr_read_event(const char *session, const moor_log_entry *entry);
+
+moor_request *mr_read_request(int64_t seq, const mr_json *message);
+
+#endif

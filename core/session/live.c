@@ -1,0 +1,109 @@
+#include "session/live.h"
+
+enum { LONGEST_ID = 200 };
+
+int mr_check_id(const char *id, const char *field)
+{
+    size_t size = strlen(id);
+    bool is_plain = size > 0 && size <= LONGEST_ID && mr_utf8_valid(mr_text(id));
+    for (size_t i = 0; i < size && is_plain; i++)
+        is_plain = (unsigned char)id[i] >= ' ' && id[i] != '\x7F';
+    if (is_plain)
+        return 0;
+    return mr_fail(MOOR_INVALID, "%s: must be 1 to %d bytes of UTF-8, without control characters",
+                   field, LONGEST_ID);
+}
+
+static void free_if_unused(mr_session *session)
+{
+    if (session->users || session->driver)
+        return;
+    mr_table_remove(session->host->sessions, session->id);
+    mr_session_let_go(session);
+    mr_arena_free(session->state_arena);
+    mr_arena_free(session->arena);
+}
+
+static void release_session(void *resource)
+{
+    mr_session *session = resource;
+    session->users--;
+    free_if_unused(session);
+}
+
+static mr_session *new_session(mr_host *host, const char *id)
+{
+    MR_SCOPE;
+    mr_session *session = MR_NEW(mr_session);
+    session->host = host;
+    session->id = mr_strdup(id);
+    session->trouble = MR_NEW(mr_failure);
+    mr_table_set(host->sessions, id, session);
+    session->arena = mr_scope_keep();
+    return session;
+}
+
+int mr_session_hold(mr_host *host, const char *id, mr_session **out)
+{
+    MR_TRY(mr_check_id(id, "id"));
+    mr_session *session = mr_table_get(host->sessions, id);
+    *out = session = session ? session : new_session(host, id);
+    session->users++;
+    mr_defer(release_session, session);
+
+    MR_SCOPE;
+    MR_TRY(mr_mutex_lock(&session->lock));
+    return mr_session_reload(session);
+}
+
+int mr_session_check(const mr_session *session)
+{
+    return session->state ? 0 : mr_fail(MOOR_NOT_FOUND, "there is no session \"%s\"", session->id);
+}
+
+int mr_session_use(mr_host *host, const char *id, mr_session **out)
+{
+    MR_TRY(mr_session_hold(host, id, out));
+    return mr_session_check(*out);
+}
+
+static void driver_ended(void *arg, const mr_failure *failure)
+{
+    mr_session *session = arg;
+    session->driver = NULL;
+    if (failure) {
+        *session->trouble = *failure;
+        session->troubles++;
+        session->following = false;
+    }
+    mr_signal_raise(&session->changed);
+    free_if_unused(session);
+}
+
+static void start_driver(mr_session *session)
+{
+    if (!session->driver)
+        session->driver = mr_task_start(mr_session_drive, session, driver_ended);
+    if (!session->driver)
+        mr_out_of_memory();
+}
+
+void mr_session_follow(mr_session *session)
+{
+    session->following = true;
+    if (session->state && mr_session_is_busy(session->state))
+        start_driver(session);
+    mr_signal_raise(&session->wake);
+}
+
+int mr_session_wait(mr_session *session)
+{
+    uint64_t troubles = session->troubles;
+    MR_TRY(mr_task_check());
+    start_driver(session);
+    session->waiters++;
+    int code = mr_signal_wait(&session->changed, MR_NEVER);
+    session->waiters--;
+    MR_TRY(code);
+    return session->troubles == troubles ? mr_session_check(session) : mr_fail_as(session->trouble);
+}

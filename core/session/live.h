@@ -1,0 +1,114 @@
+/*
+ * A session that this client is using. All its calls share one, with the last known state and a
+ * driver task, and it goes soon after the last of them: an idle session costs nothing.
+ */
+#ifndef MR_SESSION_LIVE_H
+#define MR_SESSION_LIVE_H
+
+#include "journal/journal.h"
+#include "sandbox/secrets.h"
+#include "session/step.h"
+
+/* This host's way to one run of the agent. */
+typedef struct {
+    mr_arena *arena;
+    const char *run; /* NULL until the rest is set */
+    mr_sandbox *sandbox;
+    mr_mask *mask;
+    mr_journal *journal;
+    bool launched;
+    int64_t delivered; /* how much of the inbox this host has seen to, or -1 */
+    mr_buf *unread;    /* the journal from `unread_offset`, as far as it has been fetched */
+    int64_t unread_offset;
+    bool has_lines; /* whole ones, in `unread` */
+} mr_reach;
+
+typedef struct {
+    mr_arena *arena;
+    mr_host *host;
+    const char *id;
+    int users;
+
+    /* Replaced by each change, so nothing in it may be used across a wait without the lock. */
+    const mr_session_state *state; /* NULL if there is no such session */
+    mr_arena *state_arena;
+    int64_t version;
+    bool stale;        /* another host may have changed it */
+    bool unsure;       /* this host may have, or failed to find out */
+    mr_signal changed; /* for calls that wait */
+
+    mr_mutex lock; /* for changing the state, and for `reach` */
+    mr_reach reach;
+
+    mr_task *driver;
+    mr_signal wake; /* for the driver */
+    bool following; /* drive it while it is busy, even if no call waits */
+    int waiters;
+    mr_failure *trouble; /* why the driver last gave up */
+    uint64_t troubles;
+} mr_session;
+
+/* For the current scope. mr_session_use() fails if it does not exist; its state is then fresh. */
+int mr_session_hold(mr_host *host, const char *id, mr_session **out);
+int mr_session_use(mr_host *host, const char *id, mr_session **out);
+
+/* Fails if it has been deleted. */
+int mr_session_check(const mr_session *session);
+
+/* Has the driver work on it, and waits for a change or a wake-up. */
+int mr_session_wait(mr_session *session);
+
+/* Has the driver work on it until it is idle. */
+void mr_session_follow(mr_session *session);
+
+/* Fails unless `id` can name a session or a turn. */
+int mr_check_id(const char *id, const char *field);
+
+/* update.c. Only mr_session_change() takes the lock; the others need it held. */
+
+int mr_session_reload(mr_session *session);
+
+/* A change may be asked for several times. What it allocates goes with its step. */
+typedef int (*mr_change)(mr_session *session, mr_step *step, void *arg);
+
+/* Commits the change, starting again from the winner's state whenever another host is first. */
+int mr_session_update(mr_session *session, mr_change change, void *arg);
+
+/* That, and then delivers what it sends. */
+int mr_session_change(mr_session *session, mr_change change, void *arg);
+
+/* Ends the run, unless another host has already ended or replaced it. */
+int mr_session_stop_run(mr_session *session, int code, const char *why);
+
+/* Ends the run if `code` says that its files or its sandbox are lost. Passes on any other code. */
+int mr_session_outlast(mr_session *session, int code);
+
+/* reach.c, with the lock held. */
+
+/* Makes `reach` lead to the session's present run. */
+int mr_session_reach(mr_session *session);
+void mr_session_let_go(mr_session *session);
+
+/* The name of the file with the agent's own secrets. */
+const char *mr_session_secrets_file(const char *id);
+
+/* Launches the agent if need be, and brings its inbox up to date. */
+int mr_session_deliver(mr_session *session);
+
+/* A short cut for what was just committed. If it fails, mr_session_deliver() will say why. */
+void mr_session_deliver_fresh(mr_session *session, mr_bytes outgoing);
+
+/* drain.c, with the lock held. Stores a batch of the journal; `*size` is that of all of it. */
+int mr_session_drain(mr_session *session, int64_t *size, bool *progressed);
+
+/* driver.c */
+
+int mr_session_drive(void *session);
+
+/* Stores what the agent has written so far, and finishes what a dead host left undone. */
+int mr_session_catch_up(mr_session *session);
+
+/* The same for a reader, to whom the store is enough if the sandbox cannot be reached. */
+int mr_session_try_catch_up(mr_session *session);
+
+#endif

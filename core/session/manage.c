@@ -1,0 +1,106 @@
+/* Describing, listing and deleting sessions. */
+#include "session/live.h"
+#include "session/operations.h"
+
+enum { TURNS_PER_COMMIT = 500 };
+
+int mr_session_describe(mr_host *host, const moor_session *self, moor_session_info *out)
+{
+    mr_session *session;
+    MR_TRY(mr_session_use(host, self->id, &session));
+    MR_TRY(mr_session_try_catch_up(session));
+    moor_session_info info = mr_session_summary(self->id, session->state);
+    mr_copy_into(&mr_session_info_type, out, &info);
+    return 0;
+}
+
+typedef struct {
+    const moor_client_sessions_options *options;
+    moor_session_info_callback each;
+    void *payload;
+    int64_t listed;
+} session_listing;
+
+static int list_session(const moor_record *record, void *arg)
+{
+    session_listing *listing = arg;
+    const moor_client_sessions_options *wanted = listing->options;
+    mr_session_state state = {0};
+    MR_TRY(mr_record_decode(&mr_session_kind, record, &state));
+    moor_session_info info = mr_session_summary(record->id, &state);
+    if ((wanted->sandbox && !mr_equal(wanted->sandbox, info.sandbox)) ||
+        (wanted->status && wanted->status != info.status))
+        return 0;
+    MR_TRY(listing->each(&info, listing->payload));
+    return ++listing->listed == wanted->limit ? MR_SCAN_STOP : 0;
+}
+
+int mr_client_sessions(mr_host *host, const moor_client_sessions_options *options,
+                       moor_session_info_callback each, void *payload)
+{
+    if (options->limit < 0)
+        return mr_fail(MOOR_INVALID, "limit: must not be negative");
+    session_listing listing = {options, each, payload, 0};
+    mr_store_scan scan = {mr_session_kind.name, NULL, options->after, list_session, &listing};
+    return mr_store_each(host->store, &scan);
+}
+
+static int remove_agent(mr_session *session)
+{
+    MR_TRY(mr_session_reach(session));
+    MR_TRY(mr_journal_remove(session->reach.journal));
+    const mr_sandbox *sandbox = session->reach.sandbox;
+    const char *secrets = mr_secrets_path(sandbox, mr_session_secrets_file(session->id));
+    mr_script remove = {"removing the agent's secrets", "rm -f \"$1\"", MOOR_LIST(secrets)};
+    return mr_sandbox_script(sandbox, &remove, NULL);
+}
+
+typedef struct {
+    mr_arena **scope;
+    mr_list *writes;
+} turn_deletion;
+
+static int plan_turn_deletion(const moor_record *record, void *arg)
+{
+    turn_deletion *deletion = arg;
+    MR_WITHIN(deletion->scope);
+    mr_list_add(deletion->writes,
+                mr_record_write(&mr_turn_kind, mr_strdup(record->id), record->version, NULL));
+    return deletion->writes->count == TURNS_PER_COMMIT ? MR_SCAN_STOP : 0;
+}
+
+/* The session goes with its last turns, so that a host which dies half-way can delete it again. */
+static int delete_some(mr_session *session)
+{
+    mr_store *store = session->host->store;
+    turn_deletion deletion = {mr_scope_here(), mr_list_new()};
+    mr_store_scan turns = {mr_turn_kind.name, mr_turn_record_id(session->state, ""), NULL,
+                           plan_turn_deletion, &deletion};
+    MR_TRY(mr_store_each(store, &turns));
+
+    bool is_last = deletion.writes->count < TURNS_PER_COMMIT;
+    if (is_last)
+        mr_list_add(deletion.writes,
+                    mr_record_write(&mr_session_kind, session->id, session->version, NULL));
+    moor_commit commit = {
+        .writes = mr_items(deletion.writes), .log = session->state->log, .drop_log = is_last};
+    int code = mr_store_commit(store, &commit);
+    return code == MOOR_CONFLICT ? 0 : code;
+}
+
+int mr_session_delete(mr_host *host, const moor_session *self)
+{
+    mr_session *session;
+    MR_TRY(mr_session_use(host, self->id, &session));
+    MR_TRY(mr_mutex_lock(&session->lock));
+    while (session->state) {
+        MR_SCOPE;
+        MR_TRY(mr_session_stop_run(session, MOOR_CANCELLED, "the session was deleted"));
+        int code = remove_agent(session);
+        MR_TRY(code == MOOR_NOT_FOUND ? 0 : code);
+        if (session->state->run->phase == MR_STOPPED)
+            MR_TRY(delete_some(session));
+        MR_TRY(mr_session_reload(session));
+    }
+    return 0;
+}

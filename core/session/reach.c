@@ -1,0 +1,126 @@
+/* Reaching the agent: its launch, and the rule that its inbox is a prefix of the outbound log. */
+#include "session/live.h"
+
+enum { DELIVERY_PAGE = 256 };
+
+void mr_session_let_go(mr_session *session)
+{
+    mr_arena_free(session->reach.arena);
+    session->reach = (mr_reach){0};
+}
+
+const char *mr_session_secrets_file(const char *id)
+{
+    return mr_format("session-%.32s", mr_sha256(mr_text(id)));
+}
+
+int mr_session_reach(mr_session *session)
+{
+    const mr_session_state *state = session->state;
+    mr_reach *reach = &session->reach;
+    if (mr_equal(reach->run, state->run->id))
+        return 0;
+    mr_session_let_go(session);
+
+    MR_WITHIN(&reach->arena);
+    MR_TRY(mr_sandbox_load(session->host, state->sandbox, &reach->sandbox));
+    const mr_sandbox *sandbox = reach->sandbox;
+    reach->mask = mr_mask_new(NULL);
+    MR_TRY(mr_mask_load(reach->mask, sandbox, MR_SANDBOX_SECRETS, sandbox->record.secret_names));
+    MR_TRY(mr_mask_load(reach->mask, sandbox, mr_session_secrets_file(session->id),
+                        state->secret_names));
+    reach->journal = mr_journal_new(sandbox, NULL, state->run->id, &session->wake);
+    reach->unread = mr_buf_new();
+    reach->delivered = -1;
+    reach->run = mr_strdup(state->run->id);
+    return 0;
+}
+
+static int launch_agent(mr_session *session)
+{
+    const mr_session_state *state = session->state;
+    const char *secrets =
+        mr_secrets_path(session->reach.sandbox, mr_session_secrets_file(session->id));
+    mr_command agent = {
+        .argv = MOOR_LIST("sh", "-c", "[ ! -f \"$1\" ] || . \"$1\"; exec sh -c \"$2\"", "sh",
+                          secrets, state->command),
+        .env = state->env,
+    };
+    return mr_journal_launch(session->reach.journal, &agent);
+}
+
+static int gather_unsent(const mr_session *session, mr_buf *lines)
+{
+    const mr_session_state *state = session->state;
+    size_t wanted = (size_t)(state->run->outbox - state->run->unsent_offset);
+    for (int64_t after = state->run->unsent_seq - 1; lines->size < wanted;) {
+        MR_SCOPE;
+        const moor_log_entry *const *entries;
+        MR_TRY(mr_store_read(session->host->store, state->log, after, DELIVERY_PAGE, &entries));
+        if (!entries[0])
+            return mr_fail(MOOR_STORE, "the log of session \"%s\" has lost events", session->id);
+        MR_EACH (const moor_log_entry, entry, entries) {
+            after = entry->seq;
+            if (entry->source == MOOR_SOURCE_CLIENT && lines->size < wanted) {
+                mr_buf_add(lines, entry->message, entry->message_size);
+                mr_buf_puts(lines, "\n");
+            }
+        }
+    }
+    return 0;
+}
+
+/* Writes the last `lines` of the outbound log. */
+static int write_inbox(mr_session *session, mr_bytes lines, int64_t *inbox_size)
+{
+    int64_t outbox = session->state->run->outbox;
+    MR_TRY(
+        mr_journal_write(session->reach.journal, outbox - (int64_t)lines.size, lines, inbox_size));
+    if (*inbox_size <= outbox)
+        session->reach.delivered = outbox;
+    return 0;
+}
+
+void mr_session_deliver_fresh(mr_session *session, mr_bytes outgoing)
+{
+    const mr_run *run = session->state->run;
+    int64_t inbox_size;
+    if (outgoing.size && run->phase != MR_STOPPED &&
+        session->reach.delivered == run->outbox - (int64_t)outgoing.size)
+        write_inbox(session, outgoing, &inbox_size);
+}
+
+/* An inbox that is longer than the log is another host's doing, if the log has grown too. */
+static int account_for(mr_session *session, int64_t inbox_size)
+{
+    MR_TRY(mr_session_reload(session));
+    const mr_run *run = session->state ? session->state->run : NULL;
+    if (run && mr_equal(run->id, session->reach.run) && inbox_size > run->outbox)
+        return mr_fail(MOOR_AGENT, "its inbox holds more than was sent");
+    return 0;
+}
+
+/* The first time it rings even if nothing is missing, since a host may have died before it rang. */
+int mr_session_deliver(mr_session *session)
+{
+    mr_reach *reach = &session->reach;
+    while (session->state && session->state->run->phase != MR_STOPPED) {
+        MR_SCOPE;
+        const mr_run *run = session->state->run;
+        MR_TRY(mr_session_reach(session));
+        if (!reach->launched && run->offset == 0)
+            MR_TRY(launch_agent(session));
+        reach->launched = true;
+        if (reach->delivered == run->outbox)
+            break;
+
+        mr_buf *lines = mr_buf_new();
+        int64_t inbox_size;
+        if (run->unsent_seq)
+            MR_TRY(gather_unsent(session, lines));
+        MR_TRY(write_inbox(session, mr_buf_bytes(lines), &inbox_size));
+        if (inbox_size > run->outbox)
+            MR_TRY(account_for(session, inbox_size));
+    }
+    return 0;
+}

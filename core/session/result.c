@@ -1,0 +1,195 @@
+/* A turn's result, folded from its events. */
+#include "session/cursor.h"
+#include "session/event.h"
+#include "session/operations.h"
+
+typedef struct {
+    mr_cursor cursor;
+    const moor_result_options *options;
+    moor_result *result;
+    mr_arena **scope; /* the result's */
+    mr_buf *text;
+    mr_list *tool_calls;
+    mr_table *tool_calls_by_id;
+    int64_t began;
+    int64_t asked; /* the last request put to on_request */
+} turn_fold;
+
+static void fold_tool_call(turn_fold *fold, const moor_tool_call *change)
+{
+    moor_tool_call *call = mr_table_get(fold->tool_calls_by_id, change->id);
+    if (!call) {
+        call = MR_NEW(moor_tool_call);
+        *call = (moor_tool_call){.id = mr_strdup(change->id), .status = MOOR_TOOL_PENDING};
+        mr_table_set(fold->tool_calls_by_id, call->id, call);
+        mr_list_add(fold->tool_calls, call);
+    }
+    if (change->title && !mr_equal(change->title, call->title))
+        call->title = mr_strdup(change->title);
+    if (change->kind && !mr_equal(change->kind, call->kind))
+        call->kind = mr_strdup(change->kind);
+    if (change->status)
+        call->status = change->status;
+}
+
+static int fold_end(moor_result *result, const char *message)
+{
+    mr_turn_end end = {0};
+    if (mr_decode_text(&mr_turn_end_type, message, &end))
+        return mr_failed()->code = MOOR_STORE;
+    result->status = end.status;
+    result->stop_reason = end.stop_reason;
+    result->usage = end.usage;
+    result->error = end.error;
+    return 0;
+}
+
+static int fold_event(const moor_event *event, void *arg)
+{
+    turn_fold *fold = arg;
+    const moor_result_options *options = fold->options;
+    if (options->on_event && event->seq > options->after)
+        MR_TRY(options->on_event(event, options->payload));
+
+    MR_WITHIN(fold->scope);
+    if (!fold->began || event->type == MOOR_EVENT_TYPE_PROMPT)
+        fold->began = event->time;
+    fold->result->last_seq = event->seq;
+    fold->result->duration = (double)MR_MAX(0, event->time - fold->began) / 1000;
+    mr_buf_add(fold->text, event->text, event->text_size);
+    if (event->tool_call)
+        fold_tool_call(fold, event->tool_call);
+    return event->type == MOOR_EVENT_TYPE_TURN_END ? fold_end(fold->result, event->message) : 0;
+}
+
+/* The requests that hold up this turn, as of the session's present state. */
+static const mr_open_request *const *open_requests(const turn_fold *fold)
+{
+    const mr_session_state *state = fold->cursor.session->state;
+    const mr_open_turn *current = state ? mr_current_turn(state) : NULL;
+    return current && mr_equal(current->id, fold->cursor.turn) ? state->run->requests : NULL;
+}
+
+static int load_request(const turn_fold *fold, int64_t seq, const moor_request **out)
+{
+    const mr_session *session = fold->cursor.session;
+    const moor_log_entry *const *entries;
+    MR_TRY(mr_store_read(session->host->store, fold->cursor.log, seq - 1, 1, &entries));
+    *out = entries[0] ? mr_read_event(session->id, entries[0]).request : NULL;
+    return *out ? 0
+                : mr_fail(MOOR_STORE, "the log of session \"%s\" has lost a request", session->id);
+}
+
+static int ask_host(void *arg)
+{
+    const turn_fold *fold = arg;
+    const mr_session *session = fold->cursor.session;
+    const moor_request *request;
+    MR_TRY(load_request(fold, fold->asked, &request));
+    moor_answer_options answer = {.decision =
+                                      fold->options->on_request(request, fold->options->payload)};
+    if (!answer.decision)
+        return 0;
+    int code = mr_session_answer(session->host, &(moor_session){session->id}, request->id, &answer);
+    return code == MOOR_NOT_FOUND ? 0 : code; /* another host was first */
+}
+
+/* Events keep coming while the host thinks, and the question is dropped if someone else answers. */
+static int put_request(turn_fold *fold, int64_t seq)
+{
+    mr_session *session = fold->cursor.session;
+    MR_SCOPE;
+    fold->asked = seq;
+    mr_task *asker = mr_task_fork(ask_host, fold);
+    while (!mr_task_ended(asker)) {
+        MR_TRY(mr_session_wait(session));
+        MR_TRY(mr_cursor_advance(&fold->cursor));
+        if (!session->state || !mr_find_request(session->state, seq))
+            return 0;
+    }
+    return mr_task_join(asker);
+}
+
+static int64_t next_to_ask(const turn_fold *fold)
+{
+    MR_EACH (const mr_open_request, request, open_requests(fold))
+        if (fold->options->on_request && request->seq > fold->asked)
+            return request->seq;
+    return 0;
+}
+
+static int fold_until_done(turn_fold *fold)
+{
+    for (;;) {
+        MR_TRY(mr_cursor_advance(&fold->cursor));
+        if (mr_cursor_at_end(&fold->cursor))
+            return 0;
+        int64_t seq = next_to_ask(fold);
+        if (seq)
+            MR_TRY(put_request(fold, seq));
+        else if (fold->options->until_waiting && mr_length(open_requests(fold)))
+            return 0;
+        else
+            MR_TRY(mr_session_wait(fold->cursor.session));
+    }
+}
+
+static int begin_fold(mr_host *host, const moor_turn *turn, turn_fold *fold)
+{
+    MR_TRY(mr_cursor_at_turn(host, turn, &fold->cursor));
+    fold->cursor.each = fold_event;
+    fold->cursor.payload = fold;
+    fold->scope = mr_scope_here();
+    fold->text = mr_buf_new();
+    fold->tool_calls = mr_list_new();
+    fold->tool_calls_by_id = mr_table_new();
+    *fold->result =
+        (moor_result){.status = MOOR_TURN_RUNNING, .session = turn->session, .turn = turn->id};
+    return 0;
+}
+
+static int end_fold(const turn_fold *fold)
+{
+    moor_result *result = fold->result;
+    result->text = fold->text->data;
+    result->text_size = fold->text->size;
+    result->tool_calls = mr_items(fold->tool_calls);
+
+    /* The state may be replaced while a request is loaded. */
+    size_t count = mr_length(open_requests(fold));
+    int64_t *seqs = mr_alloc(count * sizeof *seqs);
+    for (size_t i = 0; i < count; i++)
+        seqs[i] = open_requests(fold)[i]->seq;
+    const moor_request **requests = (const moor_request **)mr_alloc((count + 1) * sizeof(void *));
+    for (size_t i = 0; i < count; i++)
+        MR_TRY(load_request(fold, seqs[i], &requests[i]));
+    result->requests = requests;
+    if (count)
+        result->status = MOOR_TURN_WAITING;
+    return 0;
+}
+
+int mr_turn_result(mr_host *host, const moor_turn *self, const moor_result_options *options,
+                   moor_result *out)
+{
+    turn_fold fold = {.options = options, .result = out};
+    MR_TRY(begin_fold(host, self, &fold));
+    /* A request in the stored state may have been withdrawn, or its agent may have died, since. */
+    if (mr_length(open_requests(&fold)))
+        MR_TRY(mr_session_try_catch_up(fold.cursor.session));
+    MR_TRY(fold_until_done(&fold));
+    return end_fold(&fold);
+}
+
+int mr_turn_peek(mr_host *host, const moor_turn *self, moor_result *out)
+{
+    turn_fold fold = {.options = MR_NEW(moor_result_options), .result = out};
+    MR_TRY(begin_fold(host, self, &fold));
+    mr_session *session = fold.cursor.session;
+    if (fold.cursor.last == MR_NEVER) {
+        MR_TRY(mr_session_try_catch_up(session));
+        fold.cursor.last = session->state->last_seq;
+    }
+    MR_TRY(mr_cursor_advance(&fold.cursor));
+    return end_fold(&fold);
+}

@@ -1,0 +1,145 @@
+#include "session/state.h"
+
+static const char *const phase_names[] = {"starting", "ready", "stopped", NULL};
+static const mr_type phase_type = {"mr_phase", sizeof(mr_phase), .names = phase_names};
+
+static const mr_field open_turn_fields[] = {
+    MR_FIELD(mr_open_turn, id, MR_STRING, MR_REQUIRED, NULL),
+    MR_FIELD(mr_open_turn, digest, MR_STRING, MR_REQUIRED, NULL),
+    MR_FIELD(mr_open_turn, first, MR_INT, 0, NULL),
+    MR_FIELD(mr_open_turn, version, MR_INT, 0, NULL),
+    {0},
+};
+static const mr_type open_turn_type = MR_RECORD_TYPE(mr_open_turn, open_turn_fields);
+
+static const mr_field open_request_fields[] = {
+    MR_FIELD(mr_open_request, seq, MR_INT, 0, NULL),
+    MR_FIELD(mr_open_request, time, MR_INT, 0, NULL),
+    MR_FIELD(mr_open_request, id, MR_STRING, MR_REQUIRED, NULL),
+    MR_FIELD(mr_open_request, choices, MR_STRUCT, MR_LIST, &mr_choice_type),
+    {0},
+};
+static const mr_type open_request_type = MR_RECORD_TYPE(mr_open_request, open_request_fields);
+
+static const mr_field run_fields[] = {
+    MR_FIELD(mr_run, id, MR_STRING, MR_REQUIRED, NULL),
+    MR_FIELD(mr_run, phase, MR_ENUM, MR_REQUIRED, &phase_type),
+    MR_FIELD(mr_run, offset, MR_INT, 0, NULL),
+    MR_FIELD(mr_run, skipping, MR_BOOL, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_run, outbox, MR_INT, 0, NULL),
+    MR_FIELD(mr_run, unsent_seq, MR_INT, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_run, unsent_offset, MR_INT, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_run, last_call, MR_INT, 0, NULL),
+    MR_FIELD(mr_run, setup_call, MR_INT, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_run, setup_method, MR_STRING, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_run, prompt_call, MR_INT, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_run, cancelling, MR_BOOL, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_run, mode, MR_STRING, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_run, requests, MR_STRUCT, MR_LIST | MR_OPTIONAL, &open_request_type),
+    MR_FIELD(mr_run, cost, MR_FLOAT, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_run, cost_before_turn, MR_FLOAT, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_run, currency, MR_STRING, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_run, error, MR_STRUCT, MR_OPTIONAL, &mr_error_type),
+    {0},
+};
+static const mr_type run_type = MR_RECORD_TYPE(mr_run, run_fields);
+
+static const mr_field session_fields[] = {
+    MR_FIELD(mr_session_state, format, MR_INT, 0, NULL),
+    MR_FIELD(mr_session_state, log, MR_STRING, MR_REQUIRED, NULL),
+    MR_FIELD(mr_session_state, sandbox, MR_STRING, MR_REQUIRED, NULL),
+    MR_FIELD(mr_session_state, created, MR_INT, 0, NULL),
+    MR_FIELD(mr_session_state, agent, MR_STRING, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_session_state, command, MR_STRING, MR_REQUIRED, NULL),
+    MR_FIELD(mr_session_state, env, MR_MAP, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_session_state, secret_names, MR_STRING, MR_LIST | MR_OPTIONAL, NULL),
+    MR_FIELD(mr_session_state, ask_mode, MR_STRING, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_session_state, allow_mode, MR_STRING, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_session_state, permissions, MR_ENUM, MR_REQUIRED, &mr_permissions_type),
+    MR_FIELD(mr_session_state, start_timeout, MR_SECONDS, 0, NULL),
+    MR_FIELD(mr_session_state, answer_timeout, MR_SECONDS, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_session_state, last_seq, MR_INT, 0, NULL),
+    MR_FIELD(mr_session_state, agent_session, MR_STRING, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_session_state, has_history, MR_BOOL, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_session_state, turns, MR_STRUCT, MR_LIST | MR_OPTIONAL, &open_turn_type),
+    MR_FIELD(mr_session_state, last_turn, MR_STRING, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_session_state, run, MR_STRUCT, MR_REQUIRED, &run_type),
+    {0},
+};
+static const mr_type session_state_type = MR_RECORD_TYPE(mr_session_state, session_fields);
+const mr_record_kind mr_session_kind = {"session", &session_state_type};
+
+static const mr_field turn_record_fields[] = {
+    MR_FIELD(mr_turn_record, digest, MR_STRING, MR_REQUIRED, NULL),
+    MR_FIELD(mr_turn_record, first, MR_INT, 0, NULL),
+    MR_FIELD(mr_turn_record, last, MR_INT, 0, NULL),
+    {0},
+};
+static const mr_type turn_record_type = MR_RECORD_TYPE(mr_turn_record, turn_record_fields);
+const mr_record_kind mr_turn_kind = {"turn", &turn_record_type};
+
+static const mr_field turn_end_fields[] = {
+    MR_FIELD(mr_turn_end, type, MR_STRING, 0, NULL),
+    MR_FIELD(mr_turn_end, status, MR_ENUM, MR_REQUIRED, &mr_turn_status_type),
+    MR_FIELD(mr_turn_end, stop_reason, MR_STRING, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_turn_end, usage, MR_STRUCT, MR_OPTIONAL, &mr_usage_type),
+    MR_FIELD(mr_turn_end, error, MR_STRUCT, MR_OPTIONAL, &mr_error_type),
+    {0},
+};
+const mr_type mr_turn_end_type = MR_RECORD_TYPE(mr_turn_end, turn_end_fields);
+
+const char *mr_turn_record_id(const mr_session_state *state, const char *turn)
+{
+    return mr_format("%s/%s", state->log, turn);
+}
+
+const mr_open_turn *mr_current_turn(const mr_session_state *state)
+{
+    return state->run->prompt_call && state->turns ? state->turns[0] : NULL;
+}
+
+const mr_open_turn *mr_find_turn(const mr_session_state *state, const char *id)
+{
+    MR_EACH (const mr_open_turn, turn, state->turns)
+        if (mr_equal(turn->id, id))
+            return turn;
+    return NULL;
+}
+
+const mr_open_request *mr_find_request(const mr_session_state *state, int64_t seq)
+{
+    MR_EACH (const mr_open_request, request, state->run->requests)
+        if (request->seq == seq)
+            return request;
+    return NULL;
+}
+
+bool mr_session_is_busy(const mr_session_state *state)
+{
+    return state->run->setup_call || mr_length(state->turns);
+}
+
+static moor_session_status session_status(const mr_session_state *state)
+{
+    if (state->run->phase == MR_STOPPED)
+        return MOOR_SESSION_STATUS_STOPPED;
+    if (state->run->phase == MR_STARTING)
+        return MOOR_SESSION_STATUS_STARTING;
+    if (mr_length(state->run->requests))
+        return MOOR_SESSION_STATUS_WAITING;
+    return mr_length(state->turns) ? MOOR_SESSION_STATUS_RUNNING : MOOR_SESSION_STATUS_IDLE;
+}
+
+moor_session_info mr_session_summary(const char *id, const mr_session_state *state)
+{
+    return (moor_session_info){
+        .id = id,
+        .sandbox = state->sandbox,
+        .agent = state->agent,
+        .status = session_status(state),
+        .permissions = state->permissions,
+        .turn = mr_length(state->turns) ? state->turns[0]->id : state->last_turn,
+        .last_seq = state->last_seq,
+        .created = state->created,
+    };
+}

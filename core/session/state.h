@@ -1,0 +1,103 @@
+/*
+ * What the store keeps of a session, beside its log. It holds only offsets, ids and open requests,
+ * so attaching costs the same at any length of history.
+ */
+#ifndef MR_SESSION_STATE_H
+#define MR_SESSION_STATE_H
+
+#include "store/record.h"
+
+enum { MR_SESSION_FORMAT = 1 };
+
+typedef enum { MR_STARTING = 1, MR_READY, MR_STOPPED } mr_phase;
+
+/* A turn that has not ended. */
+typedef struct {
+    const char *id;
+    const char *digest;
+    int64_t first;
+    int64_t version; /* of its record */
+} mr_open_turn;
+
+/* A request of the agent's that waits for an answer. */
+typedef struct {
+    int64_t seq;
+    int64_t time;
+    const char *id; /* JSON */
+    const moor_choice *const *choices;
+} mr_open_request;
+
+/* One life of the agent's process. Offsets and message ids mean nothing outside it. */
+typedef struct {
+    const char *id;
+    mr_phase phase;
+    int64_t offset; /* how much of the journal is in the log */
+    bool skipping;  /* the rest of a line that was too long */
+    int64_t outbox; /* how long the inbox is once all that is in the log has been delivered */
+    int64_t unsent_seq, unsent_offset; /* the first message that may not have been, or 0 */
+
+    int64_t last_call;
+    int64_t setup_call; /* the one call in flight that is not a prompt, or 0 */
+    const char *setup_method;
+    int64_t prompt_call;
+    bool cancelling;
+    const char *mode;
+    const mr_open_request *const *requests;
+
+    double cost, cost_before_turn; /* the agent reports a running total */
+    const char *currency;
+    const moor_error *error; /* why it stopped */
+} mr_run;
+
+typedef struct {
+    int64_t format;
+    const char *log; /* random, so a new session never inherits a deleted one's */
+    const char *sandbox;
+    int64_t created;
+
+    const char *agent; /* its name in the catalogue, or NULL */
+    const char *command;
+    const char *const *env;
+    const char *const *secret_names;
+    const char *ask_mode, *allow_mode;
+    moor_permissions permissions;
+    double start_timeout, answer_timeout;
+
+    int64_t last_seq;
+    const char *agent_session;
+    bool has_history;                 /* that session has had a prompt */
+    const mr_open_turn *const *turns; /* the first is under way if there is a prompt_call */
+    const char *last_turn;
+    mr_run *run;
+} mr_session_state;
+
+typedef struct {
+    const char *digest;  /* of its prompt */
+    int64_t first, last; /* its events; `last` is 0 until it ends */
+} mr_turn_record;
+
+/* The message of the system event that ends a turn. */
+typedef struct {
+    const char *type;
+    moor_turn_status status;
+    const char *stop_reason;
+    const moor_usage *usage;
+    const moor_error *error;
+} mr_turn_end;
+
+extern const mr_record_kind mr_session_kind, mr_turn_kind;
+extern const mr_type mr_turn_end_type;
+
+const char *mr_turn_record_id(const mr_session_state *state, const char *turn);
+
+/* NULL if there is none. */
+const mr_open_turn *mr_current_turn(const mr_session_state *state);
+const mr_open_turn *mr_find_turn(const mr_session_state *state, const char *id);
+const mr_open_request *mr_find_request(const mr_session_state *state, int64_t seq);
+
+/* Whether it will change without any new word from a host. */
+bool mr_session_is_busy(const mr_session_state *state);
+
+moor_session_info mr_session_summary(const char *id, const mr_session_state *state);
+
+#endif

@@ -1,0 +1,183 @@
+/* Changing a session: every commit is conditional on the version that it was made from. */
+#include "session/acp.h"
+#include "session/live.h"
+
+static void adopt_state(mr_session *session, const mr_session_state *state, int64_t version)
+{
+    MR_SCOPE;
+    const mr_session_state *copy = state ? mr_copy(mr_session_kind.type, state) : NULL;
+    mr_arena_free(session->state_arena);
+    session->state_arena = mr_scope_keep();
+    session->state = copy;
+    session->version = version;
+}
+
+static void announce(mr_session *session)
+{
+    mr_signal_raise(&session->changed);
+    mr_signal_raise(&session->wake);
+}
+
+int mr_session_reload(mr_session *session)
+{
+    MR_SCOPE;
+    moor_record record;
+    session->stale = false;
+    session->unsure = true;
+    MR_TRY(mr_store_get(session->host->store, mr_session_kind.name, session->id, &record));
+    session->unsure = record.version != session->version;
+    if (!session->unsure)
+        return 0;
+
+    mr_session_state state = {0};
+    record.id = session->id;
+    if (record.version)
+        MR_TRY(mr_record_decode(&mr_session_kind, &record, &state));
+    if (state.format > MR_SESSION_FORMAT)
+        return mr_fail(MOOR_STORE, "session \"%s\" is from a newer Moorage", session->id);
+    adopt_state(session, record.version ? &state : NULL, record.version);
+    session->unsure = false;
+    announce(session);
+    return 0;
+}
+
+static bool reaches(const mr_session *session, const mr_run *run)
+{
+    return run && mr_equal(session->reach.run, run->id);
+}
+
+/* More is read than is kept, so that a secret which the cut would split is still masked. */
+static int read_stderr(mr_session *session, const char **out)
+{
+    enum { MARGIN = 8192 };
+    mr_bytes text = {0};
+    if (!session->reach.run ||
+        mr_journal_stderr(session->reach.journal, MR_STDERR_MAX + MARGIN, &text))
+        text = (mr_bytes){0};
+    else
+        text = mr_mask_text(session->reach.mask, text);
+    mr_with_stderr(text.data, text.size);
+    *out = mr_strdup(mr_utf8_repair(mr_text(mr_failed()->err)).data);
+    return mr_task_check();
+}
+
+static int commit_step(mr_session *session, mr_step *step)
+{
+    const mr_session_state *state = step->state;
+    const moor_record_write *write =
+        mr_record_write(&mr_session_kind, session->id, session->version, state);
+    moor_commit commit = {
+        .writes = mr_with(mr_items(step->writes), write),
+        .log = state->log,
+        .entries = mr_items(step->entries),
+        /* What the agent said is still in the journal; what it is told must be in the store. */
+        .sync = step->outgoing->size > 0 || step->sync,
+    };
+    /* Whatever goes wrong from here on, the commit may have been made. */
+    session->unsure = true;
+    MR_TRY(mr_store_commit(session->host->store, &commit));
+    adopt_state(session, state, write->version);
+    session->unsure = false;
+    return 0;
+}
+
+static int kill_stopped_agent(void *session)
+{
+    return mr_journal_kill(((mr_session *)session)->reach.journal);
+}
+
+static mr_step *begin_step(const mr_session *session, const char *err)
+{
+    mr_step *step = mr_step_new(session->state, mr_wall_time());
+    mr_run *run = step->state->run;
+    step->err = err;
+    if (reaches(session, run)) {
+        step->workspace = session->reach.sandbox->box.layout->workspace;
+        if (session->reach.delivered == run->outbox)
+            run->unsent_seq = run->unsent_offset = 0;
+    }
+    return step;
+}
+
+/* Another host was first. If it has not changed the session, trying again would never end. */
+static int yield_to_winner(mr_session *session)
+{
+    int64_t lost = session->version;
+    MR_TRY(mr_session_reload(session));
+    if (session->version == lost)
+        return mr_fail(MOOR_STORE, "the records of session \"%s\" disagree", session->id);
+    return 0;
+}
+
+static void after_commit(mr_session *session, const mr_step *step, bool was_stopped)
+{
+    const mr_run *run = step->state->run;
+    if (reaches(session, run) && run->phase == MR_STOPPED && !was_stopped)
+        mr_clean_up(kill_stopped_agent, session);
+    announce(session);
+    if (reaches(session, run))
+        mr_session_deliver_fresh(session, mr_buf_bytes(step->outgoing));
+}
+
+int mr_session_update(mr_session *session, mr_change change, void *arg)
+{
+    MR_SCOPE;
+    mr_arena **across_tries = mr_scope_here();
+    for (const char *err = NULL;;) {
+        MR_SCOPE;
+        mr_step *step = begin_step(session, err);
+        bool was_stopped = step->state->run && step->state->run->phase == MR_STOPPED;
+        MR_TRY(change(session, step, arg));
+        if (step->wants_stderr) {
+            MR_WITHIN(across_tries);
+            MR_TRY(read_stderr(session, &err));
+            continue;
+        }
+        if (!step->changed)
+            return 0;
+        int code = commit_step(session, step);
+        if (code == 0)
+            after_commit(session, step, was_stopped);
+        if (code != MOOR_CONFLICT)
+            return code;
+        MR_TRY(yield_to_winner(session));
+    }
+}
+
+int mr_session_change(mr_session *session, mr_change change, void *arg)
+{
+    MR_SCOPE;
+    MR_TRY(mr_mutex_lock(&session->lock));
+    MR_TRY(mr_session_update(session, change, arg));
+    return mr_session_outlast(session, mr_session_deliver(session));
+}
+
+typedef struct {
+    const char *run;
+    int code;
+    const char *why;
+} stop_order;
+
+static int stop_change(mr_session *session, mr_step *step, void *arg)
+{
+    const stop_order *order = arg;
+    MR_TRY(mr_session_check(session));
+    if (mr_equal(step->state->run->id, order->run))
+        mr_acp_stop(step, order->code, order->why);
+    return 0;
+}
+
+int mr_session_stop_run(mr_session *session, int code, const char *why)
+{
+    MR_SCOPE;
+    stop_order order = {mr_strdup(session->state->run->id), code, mr_strdup(why)};
+    return mr_session_update(session, stop_change, &order);
+}
+
+int mr_session_outlast(mr_session *session, int code)
+{
+    if (!session->state || (code != MOOR_AGENT && code != MOOR_NOT_FOUND))
+        return code;
+    const char *why = code == MOOR_AGENT ? "the agent was lost" : "the agent's sandbox is gone";
+    return mr_session_stop_run(session, code, mr_format("%s: %s", why, mr_failed()->message));
+}
