@@ -954,8 +954,8 @@ func (s *Session) Answer(ctx context.Context, requestArg int64, options *AnswerO
 // CancelOptions are the options of [Session.Cancel]. Zero means the default.
 type CancelOptions struct{}
 
-// Cancel cancels the current turn and those waiting behind it, and settles their requests. An
-// agent that has not stopped after ten seconds is killed.
+// Cancel cancels the current turn and those waiting behind it, and returns once it has ended.
+// An agent that has not stopped after ten seconds is killed.
 func (s *Session) Cancel(ctx context.Context, options *CancelOptions) (*CancelResult, error) {
 	return result[CancelResult](ctx, request{on: s, operation: "session.cancel", options: options})
 }

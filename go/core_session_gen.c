@@ -3,6 +3,22 @@
 
 //go:build linux && cgo
 
+#include "../core/session/acp.c"
+#include "../core/session/acp_request.c"
+#include "../core/session/acp_turn.c"
 #include "../core/session/catalogue.c"
+#include "../core/session/create.c"
+#include "../core/session/cursor.c"
+#include "../core/session/drain.c"
+#include "../core/session/driver.c"
+#include "../core/session/event.c"
 #include "../core/session/install.c"
 #include "../core/session/launch.c"
+#include "../core/session/live.c"
+#include "../core/session/manage.c"
+#include "../core/session/reach.c"
+#include "../core/session/result.c"
+#include "../core/session/state.c"
+#include "../core/session/step.c"
+#include "../core/session/talk.c"
+#include "../core/session/update.c"

@@ -925,8 +925,8 @@ export class Session {
    */
   answer(request: number, options?: AnswerOptions): Promise<void>;
   /**
-   * Cancels the current turn and those waiting behind it, and settles their requests. An agent
-   * that has not stopped after ten seconds is killed.
+   * Cancels the current turn and those waiting behind it, and returns once it has ended. An
+   * agent that has not stopped after ten seconds is killed.
    */
   cancel(options?: CallOptions): Promise<CancelResult>;
   /** Ends the agent, and deletes the session with its turns and events. The sandbox stays. */

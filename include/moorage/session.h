@@ -177,7 +177,7 @@ typedef struct moor_cancel_options {
 } moor_cancel_options;
 
 /*
- * Cancels the current turn and those waiting behind it, and settles their requests. An agent
+ * Cancels the current turn and those waiting behind it, and returns once it has ended. An agent
  * that has not stopped after ten seconds is killed.
  */
 MOOR_API moor_error *moor_session_cancel(moor_session *session, const moor_cancel_options *options,

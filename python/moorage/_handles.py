@@ -563,8 +563,8 @@ class Session(b.BlockingHandle):
         })
 
     def cancel(self, *, deadline: float | dt.timedelta | None = None) -> CancelResult:
-        """Cancels the current turn and those waiting behind it, and settles their requests. An
-        agent that has not stopped after ten seconds is killed.
+        """Cancels the current turn and those waiting behind it, and returns once it has ended.
+        An agent that has not stopped after ten seconds is killed.
 
         Args:
             deadline: Seconds until the call fails with DeadlineError.
@@ -1104,8 +1104,8 @@ class AsyncSession(b.AwaitingHandle):
         })
 
     async def cancel(self, *, deadline: float | dt.timedelta | None = None) -> CancelResult:
-        """Cancels the current turn and those waiting behind it, and settles their requests. An
-        agent that has not stopped after ten seconds is killed.
+        """Cancels the current turn and those waiting behind it, and returns once it has ended.
+        An agent that has not stopped after ten seconds is killed.
 
         Args:
             deadline: Seconds until the call fails with DeadlineError.
