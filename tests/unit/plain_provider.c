@@ -158,7 +158,8 @@ void plain_begin(plain_flavour flavour)
 
 void plain_end(void)
 {
-    mr_enter(wipe, plain.root, NULL);
+    if (plain.root)
+        mr_enter(wipe, plain.root, NULL);
 }
 
 moor_client *plain_client(void)

@@ -1,8 +1,10 @@
 /* What is particular to commands on a polled provider. The kit checks what all providers share. */
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "plain_provider.h"
+#include "provider/tree.h"
 
 /* The command that looks has a folder too. */
 static void expect_nothing_left(moor_sandbox *sandbox)
@@ -123,6 +125,24 @@ PLAIN_TEST(polled, a_kill_spares_other_commands_children)
     cr_expect_eq(
         kill_supervised_tree(sandbox, "printf 'x\\n2 (y) Z 1' >/proc/$$/comm; sleep 600; :"), 137);
     expect_shell(sandbox, "grep -c '^State:.[SR]' /proc/$(cat pid)/status", "1\n");
+}
+
+PLAIN_TEST(polled, a_kill_spares_the_sessions_of_its_caller_and_of_strangers)
+{
+    char text[8192];
+    snprintf(
+        text, sizeof text, "%s%s", mr_kill_tree_function,
+        "export value=${PLAIN_BOX##* } note='echo $$ >$0; exec sleep 600'\n"
+        "sh -c \"$note\" sibling &\n"
+        "MOORAGE_TREE=$value sh -c \"$note\" marked &\n"
+        "setsid sh -c 'MOORAGE_TREE=$value sh -c \"$note\" guest & eval \"$note\"' stranger &\n"
+        "for name in sibling marked guest stranger; do\n"
+        "  until grep -qs '^Name:.sleep' /proc/$(cat $name)/status; do sleep 0.05; done\n"
+        "done\n"
+        "kill_tree $value && for name in sibling marked guest stranger; do\n"
+        "  ! grep -qs '^State:.[SR]' /proc/$(cat $name)/status || echo $name\n"
+        "done");
+    expect_shell(sandbox, text, "sibling\nstranger\n");
 }
 
 PLAIN_TEST(polled, an_early_deadline_leaves_nothing_running)
