@@ -178,7 +178,6 @@ static int drop_trial_log(store_trial *trial, const char *log)
 static int expect_entry(const moor_log_entry *got, const moor_log_entry *wanted)
 {
     long long seq = got->seq;
-    MR_EXPECT(wanted, "the log has an entry %lld that it should not have", seq);
     MR_EXPECT(got->time == wanted->time, "the time of entry %lld has changed", seq);
     MR_EXPECT(got->source == wanted->source, "the source of entry %lld has changed", seq);
     MR_EXPECT(mr_equal(got->turn, wanted->turn), "the turn of entry %lld has changed", seq);
@@ -200,8 +199,10 @@ static int expect_log(store_trial *trial, const char *log, int64_t after, int64_
         count = mr_length(page);
         MR_EXPECT(count <= (size_t)limit, "a read of at most %d entries gave %zu", (int)limit,
                   count);
-        for (size_t i = 0; i < count; i++, seen++)
-            MR_TRY(expect_entry(page[i], seen < total ? wanted[seen] : NULL));
+        for (size_t i = 0; i < count && seen + i < total; i++)
+            MR_TRY(expect_entry(page[i], wanted[seen + i]));
+        seen += count;
+        MR_EXPECT(seen <= total, "the log has entries that it should not have");
     }
     MR_EXPECT(seen == total, "the log gave %zu entries, not %zu", seen, total);
     return 0;
