@@ -1,0 +1,181 @@
+"""Signing in and installing catalogued agents, with a stand-in for npm; and `doctor`."""
+
+import json
+import os
+import shutil
+import subprocess
+
+import pytest
+from conftest import AGENT, wait_until
+
+KEY = "dummy-key-0123456789"
+RUN = ["run", "--network", "host", "--permissions", "allow"]
+
+# Installs the scripted agent under each agent's name, behind a script that records what it got.
+NPM = f"""#!/bin/sh
+set -e
+tools=$(dirname "$0") bin=$3/node_modules/.bin
+echo "$*" >>"$tools/calls"
+umask 077
+mkdir -p "$bin"
+while [ -e "$tools/hold" ]; do sleep 0.05; done
+if [ -e "$tools/fail" ]; then echo "npm error: no network" >&2; exit 1; fi
+cp {AGENT} "$bin/scripted"
+cat >"$bin/claude-agent-acp" <<'END'
+#!/bin/sh
+env >environment
+node -p process.execPath >node
+sed -u 's/"modeId":"[^"]*"/"modeId":"default"/' | "${{0%/*}}/scripted" --modes
+END
+chmod u+x "$bin/claude-agent-acp"
+ln -s claude-agent-acp "$bin/codex-acp"
+"""
+
+
+def write_program(path, text):
+    path.write_text(text)
+    path.chmod(0o755)
+
+
+@pytest.fixture
+def tools(moorage, tmp_path):
+    folder = tmp_path / "tools"
+    folder.mkdir()
+    write_program(folder / "npm", NPM)
+    moorage.env.update(PATH=f"{folder}:{moorage.env['PATH']}", ANTHROPIC_API_KEY=KEY)
+    yield folder
+    (folder / "hold").unlink(missing_ok=True)
+
+
+def installs(tools):
+    return (tools / "calls").read_text().splitlines() if (tools / "calls").exists() else []
+
+
+def refusal(moorage, *args):
+    failed = moorage.run(*args, "--json", "hello", status=None)
+    error = json.loads(failed.stdout)["result"]["error"]
+    assert failed.returncode == (2 if error["code"] == "invalid" else 1)
+    return error
+
+
+def only_sandbox(moorage):
+    [sandbox] = moorage.json("sandbox", "ls")
+    return sandbox["id"]
+
+
+def agent_environment(moorage):
+    return moorage.sh(only_sandbox(moorage), "cat environment").splitlines()
+
+
+@pytest.mark.parametrize(
+    ("options", "code", "words"),
+    [
+        (["--agent", "gemini"], "denied", ["GEMINI_API_KEY", "--subscription"]),
+        (["--agent", "codex"], "denied", ["OPENAI_API_KEY", "--subscription"]),
+        (["--agent", "codex", "--subscription"], "denied", ["auth.json", "codex login"]),
+        (["--subscription"], "unsupported", ["does not allow", "ANTHROPIC_API_KEY"]),
+        (["--network", "none"], "invalid", ["--network host"]),
+        (["--agent", "clod"], "invalid", ["clod", "claude, codex, opencode, gemini"]),
+    ],
+)
+def test_refusals_name_the_remedy_before_any_install(moorage, tools, options, code, words):
+    error = refusal(moorage, *(["run"] if "--network" in options else RUN), *options)
+    assert error["code"] == code
+    assert [word for word in words if word not in error["message"]] == []
+    assert installs(tools) == []
+
+
+def test_only_the_agents_own_key_and_settings_go_in(moorage, tools, provider):
+    host = {"ANTHROPIC_BASE_URL": "http://model.invalid", "OPENAI_API_KEY": "another-key"}
+    moorage.run(*RUN, "--provider", provider, "hello", env=host, umask=0o077)
+    environment = agent_environment(moorage)
+    assert f"ANTHROPIC_API_KEY={KEY}" in environment
+    assert "ANTHROPIC_BASE_URL=http://model.invalid" in environment
+    assert "OPENAI_API_KEY=another-key" not in environment
+    assert "--ignore-scripts" in installs(tools)[0]
+
+
+def test_the_sandboxs_key_comes_before_the_hosts(moorage, tools):
+    own = {"ANTHROPIC_API_KEY": "the-sandboxs-key"}
+    sandbox = moorage.sandbox("--network", "host", "--secret", "ANTHROPIC_API_KEY", env=own)
+    moorage.run("run", "--sandbox", sandbox, "hello")
+    assert "ANTHROPIC_API_KEY=the-sandboxs-key" in agent_environment(moorage)
+
+
+def test_a_login_becomes_an_owner_only_file(moorage, tools, tmp_path):
+    login = json.dumps({"tokens": {"access_token": "it's-the-$token"}}, indent=2)
+    (tmp_path / ".codex").mkdir()
+    (tmp_path / ".codex/auth.json").write_text(login)
+    moorage.run(*RUN, "--agent", "codex", "--subscription", "hello")
+    show = "cd ~/.codex-file; stat -c %a auth.json; cat auth.json"
+    assert moorage.sh(only_sandbox(moorage), show) == f"600\n{login}"
+    assert "the-$token" not in "".join(agent_environment(moorage))
+
+
+def test_racing_hosts_install_once(moorage, tools):
+    (tools / "hold").touch()
+    hosts = [moorage.start(*RUN, "hello") for _ in range(3)]
+    for host in hosts:
+        assert any(b"nstall" in line for line in host.stderr)
+    (tools / "hold").unlink()
+    assert [host.wait(60) for host in hosts] == [0, 0, 0]
+    assert len(installs(tools)) == 1
+
+
+@pytest.mark.parametrize("with_npm", [False, True])
+def test_a_host_killed_while_it_installs(moorage, tools, with_npm):
+    (tools / "hold").touch()
+    host = moorage.start(*RUN, "hello")
+    wait_until(lambda: installs(tools))
+    script = int(subprocess.check_output(["pgrep", "-P", str(host.pid), "-x", "sh"]))
+    host.kill()
+    if with_npm:
+        os.killpg(script, 9)
+    assert list(moorage.home.glob("agents/*")) == []
+    (tools / "hold").unlink()
+    moorage.run(*RUN, "hello")
+    assert len(installs(tools)) == 1 + with_npm
+    assert [path.suffix for path in moorage.home.glob("installing/*")] == [".lock"]
+
+
+def test_a_failed_install_shows_why_and_can_be_repeated(moorage, tools):
+    (tools / "fail").touch()
+    assert "no network" in refusal(moorage, *RUN)["stderr"]
+    (tools / "fail").unlink()
+    moorage.run(*RUN, "hello")
+
+
+def test_a_private_node_behind_a_shim_comes_with_its_libraries(moorage, tools, tmp_path):
+    prefix = tmp_path / "my node"
+    (prefix / "lib").mkdir(parents=True)
+    (prefix / "bin").mkdir()
+    (prefix / "lib.c").write_text('const char *version = "22.1.0";')
+    (prefix / "main.c").write_text(
+        "#include <stdio.h>\nextern const char *version;\n"
+        'int main(int argc, char **argv) { printf("%s %s\\n", version, argv[0]); }'
+    )
+    build = """cc -shared -fPIC -o lib/libnode.so lib.c
+        cc -o bin/node main.c -Llib -lnode -Wl,-rpath,'$ORIGIN/../lib'"""
+    subprocess.run(["sh", "-ec", build], cwd=prefix, check=True)
+    write_program(tools / "node", f'#!/bin/sh\nexec "{prefix}/bin/node" "$@"')
+    moorage.run(*RUN, "hello")
+    assert moorage.sh(only_sandbox(moorage), "cat node") == "22.1.0 node\n"
+
+
+def test_an_old_node_is_refused(moorage, tools):
+    write_program(tools / "node", "#!/bin/sh\necho 18.19.0 /usr/bin/node")
+    assert "install Node 20 or later" in refusal(moorage, *RUN)["message"]
+
+
+def test_doctor_passes_here_and_leaves_nothing(moorage):
+    checks = {check["name"]: check["ok"] for check in moorage.json("doctor")}
+    assert checks == dict.fromkeys(["home", "store", "bubblewrap", "git", "node"], True)
+    assert moorage.json("sandbox", "ls") == []
+
+
+def test_doctor_gives_a_remedy_for_each_missing_program(moorage, tmp_path):
+    (tmp_path / "sh").symlink_to(shutil.which("sh"))
+    checks = moorage.json("doctor", env={"PATH": str(tmp_path)}, status=1)
+    failed = {check["name"]: check["detail"] for check in checks if not check["ok"]}
+    assert list(failed) == ["bubblewrap", "git", "node"]
+    assert all("install" in detail for detail in failed.values())
