@@ -6,6 +6,9 @@ from driver.play import Play
 
 SCENARIOS = scenario.read_all()
 
+# A runner's messages are checked on the thread that reads them.
+pytestmark = pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
+
 
 def play(runner, steps, folder):
     performance, failed = Play(runner, folder), True

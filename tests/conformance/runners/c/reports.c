@@ -1,7 +1,6 @@
 /* From the values of the C API to messages. */
 #include <pthread.h>
 #include <sodium.h>
-#include <stdio.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -63,10 +62,12 @@ const char *describe(const mr_type *type, const void *value)
 
 void send_message(const char *json)
 {
-    /* Not through stdout's buffer, which exit() flushes without taking its lock. */
+    /* Not through stdio, whose buffers exit() flushes without taking their locks. */
     static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    mr_bytes line = mr_text(mr_format("%s\n", json));
     pthread_mutex_lock(&mutex);
-    dprintf(STDOUT_FILENO, "%s\n", json);
+    if (write(STDOUT_FILENO, line.data, line.size) != (ssize_t)line.size)
+        _exit(1);
     pthread_mutex_unlock(&mutex);
 }
 
