@@ -1,7 +1,11 @@
 #include "start.h"
 
+#include <err.h>
+#include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "commands.h"
 #include "memory.h"
@@ -12,7 +16,6 @@ typedef struct {
     const arguments *args;
     moor_sandbox_options sandbox;
     moor_session_options session;
-    bool shared; /* whether other sessions may be in the sandbox */
 } launch;
 
 static int64_t now(void)
@@ -20,6 +23,15 @@ static int64_t now(void)
     struct timespec time;
     clock_gettime(CLOCK_REALTIME, &time);
     return (int64_t)time.tv_sec * 1000 + time.tv_nsec / 1000000;
+}
+
+/* The library would pick one, but would not tell it if the start failed. */
+static const char *random_id(void)
+{
+    uint64_t bits;
+    if (getentropy(&bits, sizeof bits) < 0)
+        err(EXIT_FAILURE, "cannot make an id");
+    return format("%016" PRIx64, bits);
 }
 
 static void check_conflicts(const arguments *args)
@@ -53,31 +65,37 @@ static moor_session_options session_options_from(const arguments *args)
     };
 }
 
-/* Deletes a session of this run's that never had a turn. Any other stops the listing. */
-static int discard_session(const moor_session_info *info, void *payload)
+static bool never_started(const moor_session_info *info)
 {
-    const launch *self = payload;
-    bool ours = self->session.id ? !strcmp(info->id, self->session.id) : !self->shared;
-    if (info->turn || !ours)
-        return 1;
-    moor_session *session;
-    moor_error *error = moor_client_attach(self->client, info->id, NULL, &session);
-    if (!error)
-        error = moor_session_delete(session, NULL);
-    moor_error_free(error);
-    moor_session_close(session);
-    return 0;
+    return !info->turn && (info->status == MOOR_SESSION_STATUS_STARTING ||
+                           info->status == MOOR_SESSION_STATUS_STOPPED);
+}
+
+static int stop_listing(const moor_session_info *info, void *unused)
+{
+    (void)info;
+    (void)unused;
+    return 1;
 }
 
 /* Clears away a failed start, so that a corrected line starts afresh. */
-static void discard(launch *self, moor_sandbox *sandbox, bool is_fresh)
+static void discard(const launch *self, moor_sandbox *sandbox, bool is_fresh)
 {
-    moor_error *error = moor_client_sessions(
-        self->client, discard_session, self,
+    moor_session *session;
+    moor_session_info *info;
+    moor_error_free(attach_session(self->client, self->args, self->session.id, &session, &info));
+    if (info && never_started(info))
+        moor_error_free(moor_session_delete(session, NULL));
+    moor_session_info_free(info);
+    moor_session_close(session);
+    if (!is_fresh)
+        return;
+
+    /* Another host may have found it by its key. */
+    moor_error *in_use = moor_client_sessions(
+        self->client, stop_listing, NULL,
         MOOR_INIT(moor_client_sessions_options, .sandbox = moor_sandbox_id(sandbox)));
-    if (!error && is_fresh)
-        error = moor_sandbox_destroy(sandbox, NULL);
-    moor_error_free(error);
+    moor_error_free(in_use ? in_use : moor_sandbox_destroy(sandbox, NULL));
 }
 
 static moor_error *create_sandbox(launch *self, moor_sandbox **sandbox, bool *is_fresh)
@@ -128,17 +146,13 @@ static moor_error *confirm_session(launch *self, const char *sandbox_id, moor_se
 moor_error *start_session(moor_client *client, const arguments *args, moor_session **session)
 {
     check_conflicts(args);
-    launch self = {
-        client,
-        args,
-        sandbox_options_from(args),
-        session_options_from(args),
-        .shared = text_option(args, OPT_SANDBOX) || text_option(args, OPT_KEY),
-    };
+    launch self = {client, args, sandbox_options_from(args), session_options_from(args)};
     const char *id = self.session.id, *sandbox_id = text_option(args, OPT_SANDBOX);
     *session = NULL;
-    if (!id)
+    if (!id) {
+        self.session.id = random_id();
         return create_session(&self, sandbox_id, session);
+    }
     if (!self.sandbox.key)
         self.sandbox.key = format("session:%s", id);
 
