@@ -3,7 +3,7 @@
 //     node provider.mjs
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, realpathSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { mkdir, mkdtemp, readdir, readFile, rm } from "node:fs/promises";
 import { constants, tmpdir } from "node:os";
 import { join } from "node:path";
@@ -73,7 +73,7 @@ export class FolderProvider {
   }
 }
 
-if (realpathSync(process.argv[1]) === fileURLToPath(import.meta.url)) {
+if (process.argv[1] === fileURLToPath(import.meta.url)) {
   const root = await mkdtemp(join(tmpdir(), "folders-"));
   const client = await Client.open({ store: "memory:" });
   await client.registerProvider("folder", new FolderProvider(root));

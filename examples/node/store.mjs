@@ -1,7 +1,6 @@
 // A store that keeps everything in maps. Any method may be async. Run it to check it:
 //
 //     node store.mjs
-import { realpathSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { Client, ConflictError } from "moorage";
 
@@ -55,7 +54,7 @@ export class MapStore {
   }
 }
 
-if (realpathSync(process.argv[1]) === fileURLToPath(import.meta.url)) {
+if (process.argv[1] === fileURLToPath(import.meta.url)) {
   const client = await Client.open({ storeDriver: new MapStore() });
   for await (const { ok, name, detail } of client.checkStore()) {
     console.log(ok ? "ok    " : "FAILED", name, detail);

@@ -1,6 +1,9 @@
 // One call, from its submission to its last message.
 "use strict";
 
+const { isPromise } = require("node:util").types;
+
+const { byName } = require("./encode.js");
 const { failure } = require("./errors.js");
 const { Kind, native } = require("./native.js");
 const { operations } = require("./schema.js");
@@ -8,7 +11,7 @@ const { onAbort } = require("./signal.js");
 
 /** @import { Connection } from "./connection.js" */
 /** @import { Message } from "./native.js" */
-/** @import { Callback, Fields } from "./types.js" */
+/** @import { Callback, Fields, Type } from "./types.js" */
 
 /** Named as Node's own are. @param {AbortSignal} signal */
 function abortError(signal) {
@@ -20,7 +23,8 @@ class Call {
   #connection;
   #name;
   #operation;
-  #options;
+  /** The arguments and options, by name. */
+  #given;
   #body;
   #id = 0;
   /** @type {Message[]} */
@@ -44,9 +48,9 @@ class Call {
     this.#connection = connection;
     this.#name = name;
     this.#operation = operations[name];
-    this.#options = options ?? {};
     const encoder = connection.encoder();
-    this.#body = encoder.finish({ self, ...encoder.call(this.#operation, args, this.#options) });
+    this.#body = encoder.finish({ self, ...encoder.call(this.#operation, args, options ?? {}) });
+    this.#given = { ...options, ...byName(this.#operation.arguments, args) };
   }
 
   /** Runs a call that yields nothing. */
@@ -67,7 +71,7 @@ class Call {
 
   /** @returns {AsyncGenerator<unknown, unknown>} */
   async *#run() {
-    const signal = /** @type {AbortSignal | undefined} */ (this.#options.signal);
+    const signal = /** @type {AbortSignal | undefined} */ (this.#given.signal);
     if (signal?.aborted) throw abortError(signal);
     this.#id = this.#connection.submit(this.#name, this.#body, (message) => this.#receive(message));
     const forget = signal && onAbort(signal, () => this.#stop(abortError(signal)));
@@ -136,14 +140,14 @@ class Call {
   /** A call that finished in spite of an abort keeps its result, which may name a new sandbox.
    * @param {Message} message */
   #outcome(message) {
-    const aborted = /** @type {AbortSignal | undefined} */ (this.#options.signal)?.aborted;
+    const aborted = /** @type {AbortSignal | undefined} */ (this.#given.signal)?.aborted;
     if (this.#stopped && (message.kind === Kind.ERROR || !aborted)) throw this.#stopped.reason;
     if (message.kind === Kind.ERROR) throw this.#error(message);
     const decoder = this.#connection.decoder(message);
     return decoder.value(this.#operation.returns, decoder.json);
   }
 
-  /** @param {Message} message @param {import("./types.js").Type | undefined} type */
+  /** @param {Message} message @param {Type | undefined} type */
   *#items(message, type) {
     const decoder = this.#connection.decoder(message);
     for (const json of /** @type {unknown[]} */ (decoder.json)) {
@@ -154,8 +158,9 @@ class Call {
 
   /** @param {Message} message */
   #callback(message) {
-    const [field] = this.#operation.options.filter(({ wire }) => wire === message.name);
-    return { field, callback: /** @type {Callback} */ (this.#options[field.name]) };
+    const fields = [...this.#operation.arguments, ...this.#operation.options];
+    const [field] = fields.filter(({ wire }) => wire === message.name);
+    return { field, callback: /** @type {Callback} */ (this.#given[field.name]) };
   }
 
   /** @param {Message} message */
@@ -163,7 +168,7 @@ class Call {
     const { field, callback } = this.#callback(message);
     for (const item of this.#items(message, field.takes)) {
       const returned = callback(item);
-      if (returned instanceof Promise) await this.#connection.wait(this.#unlessStopped(returned));
+      if (isPromise(returned)) await this.#connection.wait(this.#unlessStopped(returned));
     }
   }
 

@@ -43,6 +43,11 @@ const SCALARS = {
   json: ["a JSON value", isJson],
 };
 
+/** @param {Field[]} fields @param {unknown[]} values In the same order. */
+function byName(fields, values) {
+  return Object.fromEntries(fields.map((field, i) => [field.name, values[i]]));
+}
+
 /** Encodes one call or one reply. */
 class Encoder {
   /** @type {Uint8Array[]} */
@@ -62,10 +67,9 @@ class Encoder {
 
   /** @param {Operation} operation @param {unknown[]} args @param {unknown} options */
   call({ name, arguments: fields, options: optional }, args, options) {
-    const given = Object.fromEntries(fields.map((field, i) => [field.name, args[i]]));
     expect(isObject(options), `${name}: options`, "an object");
     return {
-      ...this.#fields(fields, given, `${name}: `),
+      ...this.#known(fields, byName(fields, args), `${name}: `),
       ...this.#fields(optional, options, `${name}: `),
     };
   }
@@ -144,4 +148,4 @@ class Encoder {
   }
 }
 
-module.exports = { Encoder };
+module.exports = { Encoder, byName };

@@ -3,6 +3,7 @@
 
 const { Call } = require("./call.js");
 const { Connection } = require("./connection.js");
+const { byName } = require("./encode.js");
 const { failure } = require("./errors.js");
 const { operations, structs } = require("./schema.js");
 
@@ -52,8 +53,7 @@ class Receiver {
     this.#connection.encoder().call(operations[name], args, {});
     const type = String(operations[name].returns?.type);
     const values = [...Object.values(this.fields), ...args];
-    const fields = Object.fromEntries(structs[type].map((field, i) => [field.name, values[i]]));
-    return makeHandle(type, this.#connection, fields);
+    return makeHandle(type, this.#connection, byName(structs[type], values));
   }
 
   /** @param {string} [name] Its operation for closing, if it has one. @param {Fields} [options] */
