@@ -1,4 +1,4 @@
-/* The checks that every provider must pass. Those on whole process trees are in check_trees.c. */
+/* The checks that every provider must pass. check_trees.c and check_journal.c have the rest. */
 #include "api/check_provider.h"
 
 #include <sodium.h>
@@ -190,22 +190,23 @@ static int check_arguments(void *arg)
                          mr_text(""));
 }
 
-static int expect_not_run(const mr_trial *trial, const char *program, int exit_code)
+static int expect_not_run(const mr_trial *trial, const char *name, int exit_code)
 {
+    const char *program = mr_format("./%s", name);
     moor_exec_result result;
     MR_TRY(mr_sandbox_exec(trial->host, &trial->sandbox, MOOR_LIST(program),
                            MOOR_INIT(moor_exec_options), &result));
     MR_EXPECT(result.exit_code == exit_code, "running \"%s\" gave the exit code %d, not %d",
               program, (int)result.exit_code, exit_code);
-    MR_EXPECT(strstr(result.err, program), "stderr does not name \"%s\"", program);
+    MR_EXPECT(strstr(result.err, name), "stderr does not name \"%s\"", name);
     return 0;
 }
 
 static int check_missing_program(void *trial)
 {
-    MR_TRY(expect_not_run(trial, "./no such program; true", 127));
+    MR_TRY(expect_not_run(trial, "no such program; true", 127));
     MR_TRY(mr_trial_expect(trial, ": >not-executable", ""));
-    return expect_not_run(trial, "./not-executable", 126);
+    return expect_not_run(trial, "not-executable", 126);
 }
 
 /* The brackets keep the pattern from finding itself. */
@@ -254,6 +255,8 @@ static const struct {
     {"cancelling kills the whole tree", mr_check_cancel},
     {"a background child outlives its command", mr_check_background_child},
     {"commands run at the same time", mr_check_concurrency},
+    {"a detached process has a journal and an inbox", mr_check_journal},
+    {"a detached process is killed with its tree", mr_check_journal_kill},
     {"a destroyed sandbox is gone", check_destruction},
 };
 

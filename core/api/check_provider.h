@@ -16,9 +16,15 @@ typedef struct {
 /* Runs shell text, and fails the check unless it exits with 0 and prints exactly `expected`. */
 int mr_trial_expect(const mr_trial *trial, const char *text, const char *expected);
 
+/* Shell text that starts children which are hard to kill, prints "grown", and waits for them. */
+extern const char mr_unruly_tree[];
+int mr_trial_expect_tree_gone(const mr_trial *trial);
+
 int mr_check_timeout(void *trial);
 int mr_check_cancel(void *trial);
 int mr_check_background_child(void *trial);
 int mr_check_concurrency(void *trial);
+int mr_check_journal(void *trial);
+int mr_check_journal_kill(void *trial);
 
 #endif

@@ -12,7 +12,7 @@ enum { CONCURRENT_COMMANDS = 6 };
     "done; }\n"
 
 /* Each child is tied to its command in a different way: by parent, variables or session. */
-static const char unruly_tree[] =
+const char mr_unruly_tree[] =
     "child='trap \"\" HUP INT TERM; echo $$ >>tree; exec sleep 600'\n"
     "echo $$ >tree\n"
     "sh -c \"$child\" &\n"
@@ -26,11 +26,11 @@ static const char unruly_tree[] =
 static int grow_tree(const mr_trial *trial, const moor_exec_options *options,
                      moor_exec_result *result)
 {
-    return mr_sandbox_exec(trial->host, &trial->sandbox, MOOR_LIST("sh", "-c", unruly_tree),
+    return mr_sandbox_exec(trial->host, &trial->sandbox, MOOR_LIST("sh", "-c", mr_unruly_tree),
                            options, result);
 }
 
-static int expect_tree_gone(const mr_trial *trial)
+int mr_trial_expect_tree_gone(const mr_trial *trial)
 {
     return mr_trial_expect(trial,
                            LIST_SURVIVORS
@@ -50,7 +50,7 @@ int mr_check_timeout(void *trial)
         MR_EXPECT(result.timed_out, "the command ended with %d, and not by its timeout",
                   (int)result.exit_code);
     }
-    return expect_tree_gone(trial);
+    return mr_trial_expect_tree_gone(trial);
 }
 
 static int cancel_once_grown(const moor_output *output, void *payload)
@@ -70,7 +70,7 @@ static int grow_and_cancel(void *trial)
 int mr_check_cancel(void *trial)
 {
     int code = mr_scoped(grow_and_cancel, trial);
-    return code == MOOR_CANCELLED ? expect_tree_gone(trial) : code;
+    return code == MOOR_CANCELLED ? mr_trial_expect_tree_gone(trial) : code;
 }
 
 int mr_check_background_child(void *trial)
