@@ -160,6 +160,17 @@ void mr_defer(void (*release)(void *), void *resource)
     arena->deferred = work;
 }
 
+static void free_adopted(void *arena)
+{
+    mr_arena_free(arena);
+}
+
+void mr_arena_adopt(mr_arena **owner, mr_arena *kept)
+{
+    MR_WITHIN(owner);
+    mr_defer(free_adopted, kept);
+}
+
 void mr_close(int *fd)
 {
     if (*fd >= 0)

@@ -43,6 +43,9 @@ mr_arena **mr_scope_here(void);
 /* Runs the deferred work, last first, and frees the memory. */
 void mr_arena_free(mr_arena *arena);
 
+/* Has `kept` freed when the arena at `owner` is. */
+void mr_arena_adopt(mr_arena **owner, mr_arena *kept);
+
 void *mr_alloc(size_t size);     /* zeroed */
 void *mr_alloc_raw(size_t size); /* not zeroed */
 #define MR_NEW(type) ((type *)mr_alloc(sizeof(type)))

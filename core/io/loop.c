@@ -9,6 +9,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "io/curl.h"
 #include "io/notify.h"
 #include "io/pool.h"
 #include "io/task.h"
@@ -191,6 +192,7 @@ static void *run_loop(void *arg)
         gather(loop, &stopping);
         run_ready(loop);
     }
+    mr_curl_end();
     mr_notify_end();
     mr_pool_end();
     mr_tasks_end();

@@ -34,11 +34,6 @@ static int prepare_home(void *arg)
     return 0;
 }
 
-static void free_adopted(void *arena)
-{
-    mr_arena_free(arena);
-}
-
 int mr_host_open(mr_host *host, const moor_client_options *options)
 {
     const char *home = options->home ? options->home : default_home();
@@ -57,9 +52,7 @@ int mr_host_open(mr_host *host, const moor_client_options *options)
     mr_list_add(opened.providers, mr_kept_provider(&mr_bubblewrap_walls, opened.home));
     mr_list_add(opened.providers, mr_kept_provider(&mr_local_walls, opened.home));
 
-    mr_arena *kept = mr_scope_keep();
-    MR_WITHIN(&host->arena);
-    mr_defer(free_adopted, kept);
+    mr_arena_adopt(&host->arena, mr_scope_keep());
     opened.arena = host->arena;
     *host = opened;
     return 0;

@@ -1,0 +1,79 @@
+/*
+ * HTTP, for every service. Certificates are always verified, the usual proxy variables apply, and
+ * no redirect is followed, so credentials reach only the host that they were meant for. Errors
+ * name the method and the URL without its query, which may hold a token.
+ */
+#ifndef MR_IO_HTTP_H
+#define MR_IO_HTTP_H
+
+#include "base/text.h"
+#include "io/curl.h"
+
+/* How to reach a service. Zero is the default for each field. */
+typedef struct {
+    const char *unix_socket;
+    const char *ca_file;           /* default: $MOORAGE_CA_FILE, $SSL_CERT_FILE, or the system's */
+    mr_bytes ca, certificate, key; /* PEM */
+    const char *aws_signature;     /* "aws:amz:REGION:SERVICE", to sign with `login` */
+    const char *login;             /* "USER:PASSWORD" */
+} mr_http_route;
+
+typedef struct {
+    const char *method; /* default: GET */
+    const char *url;
+    const char *const *headers; /* "Name: value" */
+    mr_bytes body;
+    bool streams_body; /* it is sent with mr_http_write(), after mr_http_start() */
+    int64_t body_size; /* of a streamed body, if it is known */
+    bool repeatable;   /* sending it twice is harmless, as it is for GET, HEAD, PUT and DELETE */
+    int64_t idle_ms;   /* how long the service may be silent; default: a minute */
+    mr_http_route route;
+} mr_http_request;
+
+/* One request and its response. It belongs to the scope that started it, as must the request. */
+typedef struct mr_http mr_http;
+
+/* The steps of one try. A status of any kind is a success here. */
+int mr_http_start(const mr_http_request *request, mr_http **out);
+int mr_http_write(mr_http *http, mr_bytes data); /* no data ends the body; MOOR_CLOSED if refused */
+int mr_http_await(mr_http *http);                /* for the status and headers */
+
+long mr_http_status(const mr_http *http); /* 0 until there is one, and for NULL */
+const char *mr_http_header(const mr_http *http, const char *name);
+
+/* The next piece of the body, valid until the next read; it is empty at the end. */
+int mr_http_read(mr_http *http, mr_bytes *out);
+
+/* The rest of the body, followed by a NUL. */
+int mr_http_read_all(mr_http *http, size_t limit, mr_bytes *out);
+
+/* Whether a try that failed never reached the service. */
+bool mr_http_was_unsent(const mr_http *http);
+
+/* "GET https://host/path" */
+const char *mr_http_endpoint(const mr_http *http);
+
+/* Sets what every kind of connection shares: the URL, the route and the time to connect. */
+void mr_http_configure(mr_transfer *transfer, const char *url, const mr_http_route *route);
+
+/* Fails with why a transfer to `endpoint` did. */
+int mr_http_transfer_failure(const mr_transfer *transfer, const char *endpoint);
+
+/* http_call.c */
+
+/* Fails, unless the status is 2xx, with the endpoint, the status and the service's own message. */
+int mr_http_check(mr_http *http);
+
+/*
+ * Starts a request and waits for a 2xx status. It tries again, with backoff and by Retry-After,
+ * only where a repeat is safe. After a failure `*out` is the last try, for its status.
+ */
+int mr_http_open(const mr_http_request *request, mr_http **out);
+
+/* The same with the whole body, of up to 64 MiB. Either result may be NULL. */
+int mr_http_fetch(const mr_http_request *request, mr_http **out, mr_bytes *body);
+
+/* One segment of a path, or one value in a query. */
+const char *mr_url_escape(const char *text);
+
+#endif

@@ -1,0 +1,129 @@
+/* Whole requests: what a status means, and when to try again. */
+#include <sodium.h>
+#include <stdlib.h>
+
+#include "base/json.h"
+#include "io/http.h"
+
+enum { MAX_TRIES = 6, FIRST_BACKOFF_MS = 100, LONGEST_PAUSE_MS = 60000 };
+enum { MAX_ERROR_BODY = 64 * 1024, MAX_BODY = 64 << 20, QUOTED_BODY = 400 };
+
+static int code_for_status(long status)
+{
+    switch (status) {
+    case 401:
+    case 402:
+    case 403:
+        return MOOR_DENIED;
+    case 404:
+    case 410:
+        return MOOR_NOT_FOUND;
+    case 409:
+    case 412:
+        return MOOR_CONFLICT;
+    case 413:
+    case 507:
+        return MOOR_LIMIT;
+    case 501:
+        return MOOR_UNSUPPORTED;
+    default:
+        return status == 408 || status == 429 || status >= 500 ? MOOR_UNAVAILABLE : MOOR_INVALID;
+    }
+}
+
+static const char *service_message(mr_http *http)
+{
+    mr_bytes body;
+    const mr_json *json;
+    if (mr_http_status(http) < 400)
+        return "redirects are not followed";
+    if (mr_http_read_all(http, MAX_ERROR_BODY, &body))
+        return "";
+    if (mr_json_parse(body, &json) == 0)
+        MR_EACH (const char, path, MOOR_LIST("error.message", "message", "detail", "error"))
+            if (mr_json_string(mr_json_at(json, path)))
+                return mr_json_string(mr_json_at(json, path));
+    return mr_trim(mr_utf8_prefix(body, QUOTED_BODY));
+}
+
+int mr_http_check(mr_http *http)
+{
+    long status = mr_http_status(http);
+    if (status / 100 == 2)
+        return 0;
+    const char *message = service_message(http);
+    return mr_fail(code_for_status(status), "%s: HTTP %ld%s%s", mr_http_endpoint(http), status,
+                   *message ? ": " : "", message);
+}
+
+/* A 429 says that the request was not acted on. */
+static bool is_safe_to_repeat(const mr_http_request *request, const mr_http *failed)
+{
+    return request->repeatable || !request->method ||
+           mr_contains(MOOR_LIST("GET", "HEAD", "PUT", "DELETE"), request->method) ||
+           mr_http_status(failed) == 429 || mr_http_was_unsent(failed);
+}
+
+static int64_t pause_before_retry(const mr_http *failed, int tries)
+{
+    const char *asked = mr_http_header(failed, "Retry-After");
+    uint32_t backoff = (uint32_t)FIRST_BACKOFF_MS << (tries - 1);
+    int64_t pause = backoff / 2 + randombytes_uniform(backoff);
+    if (!asked)
+        return pause;
+    char *end;
+    int64_t seconds = strtol(asked, &end, 10);
+    if (*end)
+        seconds = curl_getdate(asked, NULL) - mr_wall_time() / 1000;
+    return seconds > 0 ? MR_MIN(seconds, INT32_MAX) * 1000 : pause;
+}
+
+static int try_request(const mr_http_request *request, mr_http **out, mr_bytes *body)
+{
+    MR_TRY(mr_http_start(request, out));
+    MR_TRY(mr_http_await(*out));
+    MR_TRY(mr_http_check(*out));
+    return body ? mr_http_read_all(*out, MAX_BODY, body) : 0;
+}
+
+/* Only the last try is kept, so that one which went silent does not hold its connection. */
+static int try_until_done(const mr_http_request *request, mr_http **out, mr_bytes *body)
+{
+    mr_arena **outer = mr_scope_here();
+    for (int tries = 1;; tries++) {
+        MR_SCOPE;
+        int code = try_request(request, out, body);
+        bool again =
+            code == MOOR_UNAVAILABLE && tries < MAX_TRIES && is_safe_to_repeat(request, *out);
+        int64_t pause = again ? pause_before_retry(*out, tries) : MR_NEVER;
+        mr_arena *kept = mr_scope_keep();
+        if (pause > LONGEST_PAUSE_MS) {
+            mr_arena_adopt(outer, kept);
+            return code;
+        }
+        mr_arena_free(kept);
+        *out = NULL;
+        MR_TRY(mr_sleep(pause));
+    }
+}
+
+int mr_http_open(const mr_http_request *request, mr_http **out)
+{
+    return try_until_done(request, out, NULL);
+}
+
+int mr_http_fetch(const mr_http_request *request, mr_http **out, mr_bytes *body)
+{
+    mr_http *http;
+    mr_bytes ignored;
+    return try_until_done(request, out ? out : &http, body ? body : &ignored);
+}
+
+const char *mr_url_escape(const char *text)
+{
+    char *escaped = curl_easy_escape(NULL, text, 0);
+    if (!escaped)
+        mr_out_of_memory();
+    mr_defer(curl_free, escaped);
+    return escaped;
+}
