@@ -5,8 +5,11 @@
 
 #include "../core/io/archive.c"
 #include "../core/io/child.c"
+#include "../core/io/curl.c"
 #include "../core/io/fd.c"
 #include "../core/io/fibre.c"
+#include "../core/io/http.c"
+#include "../core/io/http_call.c"
 #include "../core/io/loop.c"
 #include "../core/io/notify.c"
 #include "../core/io/pool.c"
