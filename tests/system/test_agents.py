@@ -1,0 +1,149 @@
+"""The real agents, in bubblewrap, against the scripted model and with no other network."""
+
+import functools
+import os
+import pty
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+from conftest import ROOT, Moorage, wait_until
+
+sys.path.insert(0, str(ROOT / "tests" / "rigs"))
+from model import CLOSING, Model
+
+pytestmark = pytest.mark.slow
+
+CACHE = ROOT / "build" / "agents-home"  # shared with ci/demo
+KEY = "dummy-key-0123456789"
+VARIABLES = {
+    "claude": ("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", ""),
+    "codex": ("OPENAI_API_KEY", "OPENAI_BASE_URL", "/v1"),
+    "opencode": ("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", ""),
+    "gemini": ("GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL", ""),
+}
+
+
+def install(agent, scratch):
+    """Kills a host as it installs: the install goes on, but the agent never starts online."""
+    catalogue = (ROOT / "core/session/catalogue.c").read_text()
+    version = re.search(rf'name = "{agent}".*?version = "(.*?)"', catalogue, re.DOTALL)[1]
+    node = CACHE / f"agents/{agent}-{version}/bin/node"
+    log = CACHE / f"installing/{agent}-{version}.log"
+    if node.exists():
+        return
+    installer = Moorage(CACHE)
+    installer.env = {**os.environ, **installer.env, "HOME": os.environ["HOME"]}
+    installer.env.update(
+        {"MOORAGE_STORE": f"sqlite:{scratch}/install.db", VARIABLES[agent][0]: KEY}
+    )
+    log.unlink(missing_ok=True)
+    try:
+        host = installer.start("run", "--agent", agent, "--network", "host", "hello")
+        wait_until(log.exists)
+        host.kill()
+        wait_until(lambda: not log.exists(), 900)
+        assert node.exists(), f"npm could not install {agent}"
+    finally:
+        installer.close()
+
+
+def offline(test):
+    """Installs the agent, then runs the test in namespaces that have only a loopback."""
+
+    @functools.wraps(test)
+    def run(**fixtures):
+        if "MOORAGE_TEST_OFFLINE" in os.environ:
+            return test(**fixtures)
+        install(fixtures["agent"], fixtures["tmp_path"])
+        bwrap = "bwrap --dev-bind / / --unshare-net --unshare-pid --proc /proc --die-with-parent"
+        name = os.environ["PYTEST_CURRENT_TEST"].rpartition(" ")[0].partition("::")[2]
+        inner = [sys.executable, "-m", "pytest", "-q", f"{__file__}::{name}"]
+        scratch = f"--basetemp={fixtures['tmp_path']}/inner"
+        env = {**os.environ, "MOORAGE_TEST_OFFLINE": "1"}
+        assert subprocess.run([*bwrap.split(), *inner, scratch], env=env).returncode == 0
+
+    return run
+
+
+@pytest.fixture(params=VARIABLES)
+def agent(request):
+    return request.param
+
+
+@pytest.fixture
+def model(moorage, agent):
+    key, url, suffix = VARIABLES[agent]
+    moorage.home.mkdir()
+    (moorage.home / "agents").symlink_to(CACHE / "agents")
+    with Model() as server:
+        moorage.env.update({key: KEY, url: server.url + suffix})
+        yield server
+
+
+def run_line(agent, tmp_path):
+    project = shutil.copytree(ROOT / "examples" / "sample", tmp_path / "project")
+    options = ["--agent", agent, "--copy", project, "--network", "host"]
+    return ["run", *options, "--session", "fix", "--turn", "t1", "Fix the failing test"]
+
+
+def requests_in(events):
+    asked = "session/request_permission"
+    return [event for event in events if event["message"].get("method") == asked]
+
+
+def check_outcome(moorage, model, result):
+    assert result["status"] == "completed"
+    assert result["text"].strip().endswith(CLOSING)
+    assert "MODE_UPDATE" not in result["text"]
+    [sandbox] = moorage.json("sandbox", "ls")
+    assert moorage.sh(sandbox["id"], "sh test.sh").startswith("PASS")
+    patch = moorage.run("diff", "fix").stdout
+    assert patch.count(b"diff --git") == 1 and b"+echo $(($1 + $2))" in patch
+
+    events = moorage.json("events", "fix")
+    assert [event["seq"] for event in events] == list(range(1, len(events) + 1))
+    assert [event["message"].get("method") for event in events].count("session/prompt") == 1
+    assert {request.key for request in model.requests} == {KEY}
+    assert KEY not in str(events)
+    store = list(moorage.home.glob("*.db*"))
+    assert store and not any(KEY.encode() in path.read_bytes() for path in store)
+    moorage.sh(sandbox["id"], f"grep -rqs {KEY} ~ /tmp .", status=1)
+    return events
+
+
+@offline
+def test_the_host_is_killed_while_the_agent_asks(moorage, agent, model, tmp_path):
+    line = run_line(agent, tmp_path)
+    keyboard, terminal = pty.openpty()
+    host = moorage.start(*line, stdin=terminal, stdout=terminal, stderr=terminal)
+
+    def is_waiting():
+        assert host.poll() is None, os.read(keyboard, 65536)
+        return [session["status"] for session in moorage.json("sessions")] == ["waiting"]
+
+    wait_until(is_waiting, 180)
+    host.kill()
+    assert host.wait() == -9
+    assert moorage.run("diff", "fix").stdout == b""
+
+    answers = 0
+    while (result := moorage.json(*line, status=None)[-1]["result"])["status"] == "waiting":
+        moorage.run("answer", "fix", "allow")
+        answers += 1
+    events = check_outcome(moorage, model, result)
+    assert answers == len(requests_in(events)) == (1 if agent == "codex" else 3)
+
+
+@offline
+def test_under_allow_the_agent_finishes_with_no_host(moorage, agent, model, tmp_path):
+    model.pause = 0.5
+    moorage.run(*run_line(agent, tmp_path), "--permissions", "allow", "--detach", timeout=180)
+    [sandbox] = moorage.json("sandbox", "ls")
+    # `exec` does not take up the session, so nobody answers the agent meanwhile.
+    moorage.sh(sandbox["id"], "until sh test.sh; do sleep 0.2; done")
+    wait_until(lambda: any("PASS: 2" in str(request.body) for request in model.requests), 120)
+    result = moorage.json("attach", "fix")[-1]["result"]
+    assert requests_in(check_outcome(moorage, model, result)) == []
