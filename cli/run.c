@@ -61,7 +61,7 @@ static int take_turn(const arguments *args, moor_session *session, const char *p
     if (error)
         return conclude(args, error);
     if (!text_option(args, OPT_SESSION) && !text_option(args, OPT_JSON))
-        print(stderr, DIM, "To come back to this session: %s\n",
+        print(stderr, DIM, "To come back to this session: %s\n\n",
               suggest(args, "attach", moor_session_id(session)));
     int status =
         text_option(args, OPT_DETACH) ? detach(args, turn) : follow_turn(args, session, turn);

@@ -58,7 +58,7 @@ static int list_session(const moor_session_info *info, void *rows)
     };
     if (rows)
         table_add(rows, MOOR_LIST(info->id, NAME_IN(statuses, info->status), info->agent,
-                                  info->turn, info->sandbox, local_time(info->created)));
+                                  info->sandbox, local_time(info->created)));
     else
         print_json(moor_session_info_to_json(info));
     return 0;
@@ -71,7 +71,7 @@ int sessions_command(moor_client *client, const arguments *args)
     if (text_option(args, OPT_JSON))
         return conclude(args, moor_client_sessions(client, list_session, NULL, filter));
 
-    table rows = table_new(MOOR_LIST("SESSION", "STATUS", "AGENT", "TURN", "SANDBOX", "CREATED"));
+    table rows = table_new(MOOR_LIST("SESSION", "STATUS", "AGENT", "SANDBOX", "CREATED"));
     moor_error *error = moor_client_sessions(client, list_session, &rows, filter);
     table_finish(&rows);
     return conclude(args, error);

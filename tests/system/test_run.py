@@ -6,7 +6,7 @@ import shlex
 import signal
 
 import pytest
-from conftest import json_lines, wait_until
+from conftest import AGENT, json_lines, wait_until
 from processes import Sleeper
 from terminal import Terminal, harmless
 
@@ -278,6 +278,26 @@ def test_an_agent_that_dies_fails_the_turn(moorage, end, cause):
     assert b"last words" in moorage.run("attach", "s", status=1).stderr
 
 
+@pytest.mark.parametrize("ability", ["--resume", "--load"])
+def test_the_next_prompt_restarts_a_dead_agent_with_its_memory(moorage, ability):
+    again = ("run", *moorage.scripted(ability), "--session", "s")
+    moorage.run(*again, "remember kiwi; say old; crash 1", status=1)
+    assert moorage.json(*again, "recall")[-1]["result"]["text"] == "kiwi"
+
+
+def test_an_agent_that_cannot_resume_does_not_pretend_to(moorage):
+    run(moorage, "remember kiwi; crash 1", status=1)
+    assert run(moorage, "recall", status=1)["error"]["code"] == "unsupported"
+
+
+@pytest.mark.slow
+def test_an_agent_that_ignores_a_cancel_is_killed(moorage):
+    host = start_until(moorage, '"begun"', *line(moorage, "say begun; deaf 600000"))
+    moorage.run("cancel", "s")
+    assert result_of(host, 1)["status"] == "cancelled"
+    assert moorage.json("sessions")[0]["status"] == "stopped"
+
+
 def test_an_error_from_the_agent_fails_only_its_turn(moorage):
     assert "overloaded" in run(moorage, "error overloaded", status=1)["error"]["message"]
     assert run(moorage, "call fs/read_text_file")["text"] == "[error -32601]"
@@ -336,3 +356,16 @@ def test_removing_a_session_ends_its_processes_and_keeps_the_sandbox(moorage):
     assert wait_until(host.poll) == 1
     assert moorage.json("sessions") == []
     assert len(moorage.json("sandbox", "ls")) == 1
+
+
+def test_many_removed_sessions_leave_no_process(moorage, provider):
+    sleeper = Sleeper()
+    mount = ("--mount", f"{AGENT}:{AGENT}") if provider == "bubblewrap" else ()
+    sandbox = moorage.sandbox("--provider", provider, *mount)
+    agent = ("--sandbox", sandbox, "--agent-command", f"(setsid {sleeper} &); exec {AGENT}")
+    ids = [f"s{n}" for n in range(10)]
+    for each in ids:
+        moorage.run("run", *agent, "--session", each, "hi")
+    sleeper.wait_for(len(ids))
+    moorage.run("sessions", "rm", *ids)
+    sleeper.wait_for(0)
