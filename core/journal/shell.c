@@ -7,9 +7,13 @@
 
 #include "journal/journal.h"
 
+/* Services limit the size of a request. */
+enum { LARGEST_WRITE = 1 << 20 };
+
 /*
  * The supervisor is looked for first, so that "dead" and no output means that none will come. With
- * no pid yet it is still starting, unless there has been output.
+ * no pid yet it is still starting, unless there has been output. dd seeks, where BusyBox's `tail
+ * -c` reads the file from its start.
  */
 static const char read_script[] =
     "journal=$1 offset=$3 limit=$4 pid= life=dead\n"
@@ -20,7 +24,8 @@ static const char read_script[] =
     "    set -- ${stat##*) }; [ \"$1\" = Z ] || [ \"${20}\" != \"$started\" ] || life=alive\n"
     "fi\n"
     "set -- $(ls -lnL \"$journal\"); echo \"$5 $life\"\n"
-    "[ \"$5\" -le \"$offset\" ] || tail -c \"+$((offset + 1))\" \"$journal\" | head -c \"$limit\"";
+    "[ \"$5\" -gt \"$offset\" ] || exit 0\n"
+    "{ dd bs=1 skip=\"$offset\" count=0 && dd bs=\"$limit\" count=1; } <\"$journal\"";
 
 /* dd only moves the offset that it shares with cat. */
 static const char write_script[] =
@@ -62,8 +67,9 @@ static int read_by_shell(mr_journal *journal, int64_t offset, size_t limit, mr_b
     return 0;
 }
 
-static int write_by_shell(mr_journal *journal, int64_t offset, mr_bytes data, int64_t *inbox_size)
+static int write_piece(mr_journal *journal, int64_t offset, mr_bytes data, int64_t *inbox_size)
 {
+    MR_SCOPE;
     mr_script script = {
         .what = "writing to the inbox",
         .text = write_script,
@@ -74,6 +80,22 @@ static int write_by_shell(mr_journal *journal, int64_t offset, mr_bytes data, in
     const char *rest;
     MR_TRY(mr_sandbox_script(journal->sandbox, &script, &output));
     return take_header(&output, inbox_size, &rest);
+}
+
+static int write_by_shell(mr_journal *journal, int64_t offset, mr_bytes data, int64_t *inbox_size)
+{
+    size_t sent = 0;
+    do {
+        mr_bytes piece = {data.data + sent, MR_MIN(data.size - sent, (size_t)LARGEST_WRITE)};
+        int64_t start = offset + (int64_t)sent, size;
+        MR_TRY(write_piece(journal, start, piece, &size));
+        if (size < start)
+            return mr_fail(MOOR_AGENT, "the inbox was deleted or cut short");
+        if (sent == 0)
+            *inbox_size = size;
+        sent += piece.size;
+    } while (sent < data.size);
+    return 0;
 }
 
 const mr_journal_access mr_shell_access = {read_by_shell, write_by_shell};

@@ -126,6 +126,7 @@ static int plain_command(void *self, const moor_command *command, moor_command_r
     if (access(folder, F_OK))
         return moor_plugin_fail(MOOR_NOT_FOUND, "no such box");
     plain.runs++;
+    plain.largest_input = MR_MAX(plain.largest_input, command->input_size);
     MR_EACH (const char, word, command->argv) {
         plain.longest_word = MR_MAX(plain.longest_word, strlen(word));
         if (strstr(word, PLAIN_SECRET))

@@ -24,7 +24,8 @@ extern struct plain_machine {
     plain_fault fault;
     atomic_int runs, connects, destroys;
     atomic_size_t longest_word; /* of any argv */
-    atomic_bool saw_secret;     /* PLAIN_SECRET in any argv */
+    atomic_size_t largest_input;
+    atomic_bool saw_secret; /* PLAIN_SECRET in any argv */
 } plain;
 
 #define PLAIN_SECRET "plain-secret-71d9"

@@ -1,9 +1,11 @@
 /* Sessions on a provider that only runs commands: the journal's shell path, end to end. */
 #include <limits.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "plain_provider.h"
@@ -150,6 +152,7 @@ PLAIN_TEST(polled_sessions, a_burst_and_large_messages_arrive_whole)
 
     static char prompt[PROMPT + 1];
     expect_reply(begin_turn(session, "2", memset(prompt, 'p', PROMPT)), prompt);
+    cr_expect(plain.largest_input < PROMPT / 2);
     moor_session_close(session);
 }
 
@@ -185,7 +188,7 @@ typedef struct {
     pthread_t thread;
     moor_client *client;
     moor_sandbox *sandbox;
-    const moor_session_options *options;
+    const char *command;
     moor_error *error;
     moor_result *result;
 } racing_host;
@@ -195,7 +198,9 @@ static void *race(void *arg)
     racing_host *host = arg;
     moor_session *session = NULL;
     moor_turn *turn = NULL;
-    host->error = moor_sandbox_create_session(host->sandbox, host->options, &session);
+    host->error = moor_sandbox_create_session(
+        host->sandbox, MOOR_INIT(moor_session_options, .id = "s", .agent_command = host->command),
+        &session);
     if (!host->error)
         host->error = moor_session_prompt(session, "ask A; count 3 50; ask B; ask C",
                                           MOOR_INIT(moor_prompt_options, .turn_id = "1"), &turn);
@@ -208,26 +213,82 @@ static void *race(void *arg)
     return NULL;
 }
 
-PLAIN_TEST(polled_sessions, racing_hosts_say_everything_once)
+static racing_host open_host(const char *sandbox)
 {
-    const moor_session_options *options =
-        MOOR_INIT(moor_session_options, .id = "s", .agent_command = agent_command());
-    racing_host hosts[3];
-    for (racing_host *host = hosts; host < hosts + 3; host++) {
-        *host = (racing_host){.client = plain_client(), .options = options};
-        OK(moor_client_sandbox(host->client, moor_sandbox_id(sandbox), NULL, &host->sandbox));
-    }
-    for (racing_host *host = hosts; host < hosts + 3; host++)
-        pthread_create(&host->thread, NULL, race, host);
-    for (racing_host *host = hosts; host < hosts + 3; host++) {
-        pthread_join(host->thread, NULL);
-        OK(host->error);
-        cr_expect_str_eq(host->result->text, "[yes]0 1 2 [yes][yes]");
-        moor_result_free(host->result);
-        moor_sandbox_close(host->sandbox);
-        moor_client_close(host->client);
-    }
-    expect_shell(sandbox,
+    racing_host host = {.client = plain_client(), .command = agent_command()};
+    OK(moor_client_sandbox(host.client, sandbox, NULL, &host.sandbox));
+    return host;
+}
+
+static void expect_won(racing_host *host)
+{
+    OK(host->error);
+    cr_expect_str_eq(host->result->text, "[yes]0 1 2 [yes][yes]");
+    expect_shell(host->sandbox,
                  "for word in initialize session/prompt optionId; do grep -c $word heard; done",
                  "1\n1\n3\n");
+    moor_result_free(host->result);
+    moor_sandbox_close(host->sandbox);
+    moor_client_close(host->client);
+}
+
+PLAIN_TEST(polled_sessions, racing_hosts_say_everything_once)
+{
+    racing_host hosts[3];
+    for (int i = 0; i < 3; i++)
+        hosts[i] = open_host(moor_sandbox_id(sandbox));
+    for (int i = 0; i < 3; i++)
+        pthread_create(&hosts[i].thread, NULL, race, &hosts[i]);
+    for (int i = 0; i < 3; i++) {
+        pthread_join(hosts[i].thread, NULL);
+        expect_won(&hosts[i]);
+    }
+}
+
+/* Each host lives for a few calls of the provider, and dies at some moment of the next. */
+static void kill_a_host(const char *sandbox, unsigned *seed)
+{
+    int calls = rand_r(seed) % 8, microseconds = rand_r(seed) % 6000;
+    pid_t pid = fork();
+    cr_assert(pid >= 0);
+    if (pid > 0) {
+        waitpid(pid, NULL, 0);
+        return;
+    }
+    racing_host host = open_host(sandbox);
+    calls += plain.runs;
+    pthread_create(&host.thread, NULL, race, &host);
+    while (plain.runs <= calls && pthread_tryjoin_np(host.thread, NULL) != 0)
+        usleep(200);
+    usleep(microseconds);
+    raise(SIGKILL);
+}
+
+/* No client is open here during a fork, so that the child has no locks that it cannot take. */
+static void survive_killed_hosts(plain_flavour flavour)
+{
+    plain_begin(flavour);
+    moor_client *client = plain_client();
+    moor_sandbox *sandbox = plain_sandbox(client);
+    char id[64];
+    snprintf(id, sizeof id, "%s", moor_sandbox_id(sandbox));
+    moor_sandbox_close(sandbox);
+    moor_client_close(client);
+
+    unsigned seed = 1 + flavour;
+    for (int i = 0; i < 25; i++)
+        kill_a_host(id, &seed);
+    racing_host last = open_host(id);
+    race(&last);
+    expect_won(&last);
+}
+
+Test(polled_sessions_gnu, a_turn_outlives_killed_hosts, .fini = plain_end, .timeout = 240)
+{
+    survive_killed_hosts(GNU);
+}
+
+Test(polled_sessions_busybox, a_turn_outlives_killed_hosts, .fini = plain_end, .timeout = 240)
+{
+    survive_killed_hosts(BUSYBOX);
 }
