@@ -1,5 +1,7 @@
 #include "provider/polled_call.h"
 
+enum { FIRST_RETRY_MS = 50, LAST_RETRY_MS = 12800 };
+
 #define NO_INPUT_REPLY "moorage-got-no-input"
 
 /* `read` takes no more than its line, so the rest of the input is left for the script. */
@@ -126,7 +128,14 @@ int mr_polled_call(const mr_box *box, const mr_polled_script *script, moor_exec_
                   .argv = MOOR_LIST("sh", "-c", mr_format("%s%s", call_prelude, script->text)),
                   .input = input->data, .input_size = input->size);
     moor_command_result ended = {.struct_size = sizeof ended};
-    MR_TRY(methods->run(methods->self, command, &ended));
+    for (int64_t pause = FIRST_RETRY_MS;; pause *= 2) {
+        int code = methods->run(methods->self, command, &ended);
+        if (!code)
+            break;
+        if (!script->repeatable || code != MOOR_UNAVAILABLE || pause > LAST_RETRY_MS)
+            return code;
+        MR_TRY(mr_sleep(pause));
+    }
 
     *result = (moor_exec_result){
         .exit_code = ended.exit_code,

@@ -25,6 +25,7 @@ typedef struct {
     const char *text;
     const char *const *args; /* $1, $2, ... */
     mr_bytes input;
+    bool repeatable; /* so a call that fails for now is tried again, for a while */
 } mr_polled_script;
 
 /* Connects first if need be. The script's exit code is the caller's to judge. */

@@ -30,7 +30,7 @@ typedef struct {
     const char *end_mark, *boundary;
     polled_stream streams[2];
     size_t chunks_written;
-    bool input_ended, killed;
+    bool started, input_ended, killed;
     bool end_expected; /* so the next poll should linger */
     int64_t pause;     /* before the next poll */
     mr_signal stirred; /* by whatever makes news likely */
@@ -96,7 +96,8 @@ static int fetch_report(polled_process *self, poll_report *report)
         mr_list_add(args, mr_format("%zu", self->streams[i].offset));
     }
     self->end_expected = false;
-    mr_polled_script script = {.text = mr_polled_poll_script, .args = mr_items(args)};
+    mr_polled_script script = {
+        .text = mr_polled_poll_script, .args = mr_items(args), .repeatable = true};
     mr_bytes reply;
     MR_TRY(mr_polled_ask(&self->box, "reading the command's output", &script, &reply));
     return parse_report(self, reply, report);
@@ -244,7 +245,8 @@ static int ask_about_tree(const polled_process *self, const char *what, const ch
 {
     MR_SCOPE;
     mr_polled_script script = {.text = mr_format("%s%s", mr_kill_tree_function, text),
-                               .args = MOOR_LIST(self->folder, self->tree)};
+                               .args =
+                                   MOOR_LIST(self->folder, self->tree, self->started ? "y" : "n")};
     return mr_polled_ask(&self->box, what, &script, NULL);
 }
 
@@ -303,6 +305,7 @@ static int launch_supervisor(polled_process *self, const mr_command *command, co
         mr_text(mr_format("%s\n%c\n%s\n", self->token, command->has_input ? 'y' : 'n', line)),
     };
     int code = mr_polled_ask(&self->box, "starting the command", &script, NULL);
+    self->started = code == 0;
     /* These two come before anything is made. After any other, the command may be running. */
     if (code == MOOR_INVALID || code == MOOR_NOT_FOUND)
         self->folder = NULL;

@@ -85,9 +85,12 @@ const char mr_polled_write_script[] = SUPERVISOR_LIVES
 const char mr_polled_kill_script[] =
     "kill_tree \"$2\" || refuse unavailable 'some of the processes cannot be killed'\n";
 
-/* Once the folder is gone no supervisor can start, and once the tree is dead nothing adds to it. */
+/*
+ * A start that is still on its way stops if it finds the folder. Once the folder is gone no
+ * supervisor can start, and once the tree is dead nothing adds to it.
+ */
 const char mr_polled_abandon_script[] =
-    "mkdir \"$1\" 2>/dev/null && exit\n"
+    "[ $3 = n ] && mkdir \"$1\" 2>/dev/null && exit\n"
     "rm -rf \"$1\"\n"
     "kill_tree \"$2\"\n"
     "rm -rf \"$1\"\n";

@@ -32,7 +32,7 @@ extern const char mr_polled_poll_script[];
  */
 extern const char mr_polled_write_script[];
 
-/* FOLDER TREE. These two follow mr_kill_tree_function. */
+/* FOLDER TREE STARTED. These two follow mr_kill_tree_function. */
 extern const char mr_polled_kill_script[];
 extern const char mr_polled_abandon_script[];
 

@@ -22,6 +22,7 @@ extern struct plain_machine {
     char *root;
     char *path; /* PATH=... */
     plain_fault fault;
+    atomic_int outage; /* how many of the next calls fail */
     atomic_int runs, connects, destroys;
     atomic_size_t longest_word; /* of any argv */
     atomic_size_t largest_input;

@@ -74,6 +74,44 @@ PLAIN_TEST(polled, a_killed_supervisor_is_an_error)
     expect_nothing_left(sandbox);
 }
 
+PLAIN_TEST(polled, a_command_that_deletes_its_files_is_killed)
+{
+    expect_error(shell(sandbox, "sleep 0.2; mv ../../state/process-* .; sleep 600", NULL),
+                 MOOR_UNAVAILABLE, "gone");
+    expect_nothing_left(sandbox);
+}
+
+static int begin_outage(const moor_output *output, void *text)
+{
+    if (!*(char *)text)
+        plain.outage = 3;
+    strncat(text, output->data, output->data_size);
+    return 0;
+}
+
+PLAIN_TEST(polled, polls_ride_out_an_outage_but_a_start_is_not_repeated)
+{
+    char text[16] = "";
+    OK(shell(sandbox, "echo a; sleep 1; echo b",
+             MOOR_INIT(moor_exec_options, .on_output = begin_outage, .payload = text)));
+    cr_expect_str_eq(text, "a\nb\n");
+    plain.outage = 1;
+    expect_error(shell(sandbox, "true", NULL), MOOR_UNAVAILABLE, "the service is down");
+}
+
+PLAIN_TEST(polled, a_folder_is_copied_in)
+{
+    char folder[128];
+    snprintf(folder, sizeof folder, "%s/source", plain.root);
+    expect_shell(sandbox,
+                 "cd \"$PLAIN_BOX/..\" && mkdir -p source/sub && seq 400000 >'source/sub/a b'", "");
+    moor_sandbox *copy;
+    OK(moor_client_create_sandbox(
+        client, MOOR_INIT(moor_sandbox_options, .provider = "plain", .copy = folder), &copy));
+    expect_shell(copy, "seq 400000 | cmp - 'sub/a b' && echo same", "same\n");
+    moor_sandbox_close(copy);
+}
+
 PLAIN_TEST(polled, vanished_files_are_an_error)
 {
     expect_error(shell(sandbox, "sleep 0.2; mv ../../state ../../moved; sleep 600", NULL),
