@@ -10,6 +10,7 @@
 typedef struct {
     mr_json *root;
     mr_bytes key;
+    char *room; /* for the next key, string or number */
     int depth;
     mr_json **tails[MR_JSON_MAX_DEPTH + 1]; /* where each open container's next member goes */
 } tree_builder;
@@ -22,6 +23,15 @@ static mr_json *add_node(tree_builder *builder, mr_json_kind kind)
     *builder->tails[builder->depth] = node;
     builder->tails[builder->depth] = &node->next;
     return node;
+}
+
+/* With their NULs they take no more room than in the source, so one allocation holds them all. */
+static mr_bytes keep_text(tree_builder *builder, const void *text, size_t size)
+{
+    char *kept = memcpy(builder->room, text, size);
+    kept[size] = '\0';
+    builder->room += size + 1;
+    return (mr_bytes){kept, size};
 }
 
 static int on_null(void *builder)
@@ -38,19 +48,19 @@ static int on_boolean(void *builder, int value)
 
 static int on_number(void *builder, const char *text, size_t size)
 {
-    add_node(builder, MR_JSON_NUMBER)->text = (mr_bytes){mr_memdup(text, size), size};
+    add_node(builder, MR_JSON_NUMBER)->text = keep_text(builder, text, size);
     return 1;
 }
 
 static int on_string(void *builder, const unsigned char *text, size_t size)
 {
-    add_node(builder, MR_JSON_STRING)->text = (mr_bytes){mr_memdup(text, size), size};
+    add_node(builder, MR_JSON_STRING)->text = keep_text(builder, text, size);
     return 1;
 }
 
 static int on_key(void *builder, const unsigned char *text, size_t size)
 {
-    ((tree_builder *)builder)->key = (mr_bytes){mr_memdup(text, size), size};
+    ((tree_builder *)builder)->key = keep_text(builder, text, size);
     return 1;
 }
 
@@ -141,6 +151,7 @@ int mr_json_parse(mr_bytes text, const mr_json **out)
     yajl_config(parser, yajl_dont_validate_strings, 1);
 
     MR_WITHIN(tree_scope);
+    builder.room = mr_alloc_raw(text.size + 1);
     yajl_status status = yajl_parse(parser, (const unsigned char *)text.data, text.size);
     size_t consumed = yajl_get_bytes_consumed(parser);
     /* Without a newline to break it, yajl overlooks an unfinished string after the value. */
