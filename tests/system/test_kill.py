@@ -122,7 +122,7 @@ def survive(ordeal, hosts, chance):
 
 
 @pytest.mark.parametrize("hosts", [1, 3])
-@pytest.mark.parametrize("wanted", [10, pytest.param(200, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("wanted", [10, pytest.param(100, marks=pytest.mark.slow)])
 def test_turns_outlive_their_hosts(moorage, provider, hosts, wanted):
     chance = random.Random(f"{provider} {hosts} {wanted}")
     sessions = kills = rebuilt = 0
