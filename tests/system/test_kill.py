@@ -122,13 +122,15 @@ def survive(ordeal, hosts, chance):
 
 
 @pytest.mark.parametrize("hosts", [1, 3])
-@pytest.mark.parametrize("wanted", [10, pytest.param(100, marks=pytest.mark.slow)])
-def test_turns_outlive_their_hosts(moorage, provider, hosts, wanted):
+@pytest.mark.parametrize(
+    ("wanted", "in_creation"), [(10, 0), pytest.param(100, 3, marks=pytest.mark.slow)]
+)
+def test_turns_outlive_their_hosts(moorage, provider, hosts, wanted, in_creation):
     chance = random.Random(f"{provider} {hosts} {wanted}")
     sessions = kills = rebuilt = 0
-    while kills < wanted or not rebuilt:
+    while kills < wanted or rebuilt < in_creation:
         sessions += 1
-        assert sessions <= wanted, "no kill has hit the creation of a sandbox"
+        assert sessions <= wanted, "too few kills hit the creation of a sandbox"
         ordeal = Ordeal(moorage, provider, f"session-{sessions}")
         survive(ordeal, hosts, chance)
         kills += len(ordeal.kills)
