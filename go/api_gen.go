@@ -183,6 +183,31 @@ const (
 	SessionStatusStopped SessionStatus = "stopped"
 )
 
+type Role string
+
+const (
+	// A prompt.
+	RoleUser Role = "user"
+	// A stretch of the agent's reply.
+	RoleAgent Role = "agent"
+	// A stretch of its reasoning.
+	RoleThought Role = "thought"
+	// A tool call, as it last stood.
+	RoleTool Role = "tool"
+)
+
+// Restore: how a restarted agent got its conversation back.
+type Restore string
+
+const (
+	// It resumed its own session.
+	RestoreResumed Restore = "resumed"
+	// It loaded its own session.
+	RestoreLoaded Restore = "loaded"
+	// It can do neither, so it was told the recent messages as text.
+	RestoreRecap Restore = "recap"
+)
+
 // Progress: a step of slow work.
 type Progress struct {
 	// A stable name for the step, such as "copy", "setup" or "install".
@@ -267,6 +292,9 @@ type Request struct {
 	Input json.RawMessage `json:"input,omitempty"`
 	// The answers on offer.
 	Choices []Choice `json:"choices"`
+	// Set for a question, not a request for permission: the JSON Schema of the answer's "content".
+	// "deny" declines a question.
+	Schema json.RawMessage `json:"schema,omitempty"`
 }
 
 // Event: one entry of a session's log.
@@ -484,6 +512,12 @@ type SessionInfo struct {
 	LastSeq int64 `json:"last_seq"`
 	// When it was created.
 	Created time.Time `json:"created"`
+	// The agent's working folder.
+	Cwd string `json:"cwd"`
+	// Its sandbox's tenant.
+	Tenant string `json:"tenant,omitempty" absent:"null"`
+	// What its creator attached to it.
+	Metadata map[string]string `json:"metadata"`
 }
 
 // MarshalJSON writes the form that the moorage command prints.
@@ -491,10 +525,83 @@ func (v SessionInfo) MarshalJSON() ([]byte, error) {
 	return marshal(&v)
 }
 
+// Rule: a standing answer for one kind of tool.
+type Rule struct {
+	// An ACP tool kind, such as "edit", "execute" or "fetch".
+	Kind string `json:"kind"`
+	// What its requests are answered.
+	Decision Decision `json:"decision"`
+}
+
+// Attachment: an image or a file that goes with a prompt. Give one of "path", "data" and
+// "sandbox_path".
+type Attachment struct {
+	// A file of the host, of up to 32 MiB.
+	Path string `json:"path"`
+	// Its content.
+	Data []byte `json:"data"`
+	// A file that is already in the sandbox, for the agent to read.
+	SandboxPath string `json:"sandbox_path"`
+	// What to call it. Default: the last part of its path.
+	Name string `json:"name"`
+	// Default: by its name, for PNG, JPEG, GIF, WebP and PDF.
+	MimeType string `json:"mime_type"`
+}
+
 // CancelResult: what a cancel found.
 type CancelResult struct {
 	// Whether there was a turn to cancel.
 	WasRunning bool `json:"was_running"`
+}
+
+// Setting: something about the agent that can be set.
+type Setting struct {
+	// Its name in "settings".
+	ID string `json:"id"`
+	// "model", "mode", "thought_level", or another of the agent's.
+	Category string `json:"category,omitempty" absent:"null"`
+	// Its present value.
+	Value string `json:"value"`
+	// The values that it can have.
+	Values []string `json:"values"`
+}
+
+// MarshalJSON writes the form that the moorage command prints.
+func (v Setting) MarshalJSON() ([]byte, error) {
+	return marshal(&v)
+}
+
+// CallResult: the agent's reply to a request.
+type CallResult struct {
+	// Its "result".
+	Result json.RawMessage `json:"result"`
+}
+
+// HistoryItem: consecutive events of one kind, joined.
+type HistoryItem struct {
+	// What it is.
+	Role Role `json:"role"`
+	// Its text, or the tool call's title.
+	Text string `json:"text"`
+	// The id of its turn.
+	Turn string `json:"turn,omitempty" absent:"null"`
+	// The number of its first event.
+	Seq int64 `json:"seq"`
+	// Set for a tool call.
+	ToolCall *ToolCall `json:"tool_call,omitempty"`
+}
+
+// Conversation: a conversation as whole messages.
+type Conversation struct {
+	// The messages, in order.
+	Messages []HistoryItem `json:"messages"`
+	// The last event that they cover. Follow "events" from here.
+	LastSeq int64 `json:"last_seq"`
+}
+
+// MarshalJSON writes the form that the moorage command prints.
+func (v Conversation) MarshalJSON() ([]byte, error) {
+	return marshal(&v)
 }
 
 // LogEntry: an entry of a log.
@@ -684,6 +791,8 @@ type Result struct {
 	LastSeq int64 `json:"last_seq"`
 	// The time from its first event to its last.
 	Duration time.Duration `json:"duration"`
+	// Set for the first turn after the agent was started again.
+	Restored Restore `json:"restored,omitempty"`
 }
 
 // MarshalJSON writes the form that the moorage command prints.
@@ -857,10 +966,34 @@ type SessionOptions struct {
 	AnswerTimeout time.Duration `json:"answer_timeout"`
 	// Called while the agent is installed and started.
 	OnProgress func(Progress) `json:"on_progress"`
+	// The agent's working folder. Default: the workspace.
+	Cwd string `json:"cwd"`
+	// Anything of your own, up to 16 KiB.
+	Metadata map[string]string `json:"metadata"`
+	// Answers that come before "permissions". With any, a catalogued agent asks even under "allow",
+	// so it needs a host to answer.
+	Rules []Rule `json:"rules"`
+	// Lets the agent ask questions even if "permissions" is not "ask".
+	Questions bool `json:"questions"`
+	// As for "configure".
+	Model string `json:"model"`
+	// As for "configure".
+	Mode string `json:"mode"`
+	// As for "configure".
+	ThoughtLevel string `json:"thought_level"`
+	// As for "configure".
+	Settings map[string]string `json:"settings"`
+	// How many recent messages a restarted agent is told, if it cannot load its own history.
+	// Default: 50.
+	RecapMessages int64 `json:"recap_messages"`
+	// How many bytes of them. Default: 12,000.
+	RecapBytes int64 `json:"recap_bytes"`
 }
 
 // CreateSession starts an agent in the sandbox, and returns once it is ready for a prompt. If
-// the id names a session with the same sandbox and agent, attaches to that.
+// the id names a session with the same sandbox and agent, attaches to that. If that session's
+// sandbox has been destroyed, it moves to this one: so a conversation goes on in a sandbox
+// rebuilt from a snapshot.
 func (s *Sandbox) CreateSession(ctx context.Context, options *SessionOptions) (*Session, error) {
 	return result[Session](ctx, request{on: s, operation: "sandbox.create_session", options: options})
 }
@@ -889,6 +1022,8 @@ type ClientSessionsOptions struct {
 	After string `json:"after"`
 	// At most this many.
 	Limit int64 `json:"limit"`
+	// Only this tenant's.
+	Tenant string `json:"tenant"`
 }
 
 // Sessions lists the sessions in the store, by id.
@@ -906,14 +1041,42 @@ type PromptOptions struct {
 	// An id that makes the call safe to repeat: a known id joins that turn and sends nothing.
 	// Another prompt under a known id is a conflict.
 	TurnID string `json:"turn_id"`
+	// Images and files.
+	Attachments []Attachment `json:"attachments"`
+	// How long the turn may take. Past it, a host cancels the turn, and it fails with "deadline".
+	Timeout time.Duration `json:"timeout"`
+	// The same for how long the agent may be silent, unless it waits for an answer.
+	IdleTimeout time.Duration `json:"idle_timeout"`
 }
 
 // Prompt starts a turn, and returns once the prompt is stored and delivered. During another
-// turn, it is stored and waits in order.
+// turn, it is stored and waits in order. An agent that has died is started again, with its
+// conversation.
 //
 // text: what to say to the agent.
 func (s *Session) Prompt(ctx context.Context, text string, options *PromptOptions) (*Turn, error) {
 	return result[Turn](ctx, request{on: s, operation: "session.prompt", arguments: arguments{"text": &text}, options: options})
+}
+
+// DriveOptions are the options of [Session.Drive]. Zero means the default.
+type DriveOptions struct {
+	// As for "prompt".
+	Attachments []Attachment `json:"attachments"`
+	// As for "prompt". The first pass sets it.
+	Timeout time.Duration `json:"timeout"`
+	// As for "prompt". The first pass sets it.
+	IdleTimeout time.Duration `json:"idle_timeout"`
+}
+
+// Drive one short pass for a queue or a cron job. It starts the turn if its id is new, stores
+// what the agent has said, enforces the limits, and returns the turn as it stands. Once the
+// turn has ended, every repeat gives the same result.
+//
+// turnID: the turn's id.
+//
+// text: its prompt, the same on every pass.
+func (s *Session) Drive(ctx context.Context, turnID string, text string, options *DriveOptions) (*Result, error) {
+	return result[Result](ctx, request{on: s, operation: "session.drive", arguments: arguments{"turn_id": &turnID, "text": &text}, options: options})
 }
 
 // Turn names one of the session's turns. Nothing is looked up until the turn is used.
@@ -942,6 +1105,8 @@ type AnswerOptions struct {
 	Decision Decision `json:"decision"`
 	// The id of one of the request's choices, in place of "decision".
 	Choice string `json:"choice"`
+	// The answer to a question: an object that fits its schema.
+	Content json.RawMessage `json:"content"`
 }
 
 // Answer answers a request. The first answer wins; later ones fail with "not_found".
@@ -958,6 +1123,61 @@ type CancelOptions struct{}
 // An agent that has not stopped after ten seconds is killed.
 func (s *Session) Cancel(ctx context.Context, options *CancelOptions) (*CancelResult, error) {
 	return result[CancelResult](ctx, request{on: s, operation: "session.cancel", options: options})
+}
+
+// Settings lists what the agent offers to set.
+func (s *Session) Settings(ctx context.Context) iter.Seq2[Setting, error] {
+	return stream[Setting](ctx, request{on: s, operation: "session.settings"})
+}
+
+// ConfigureOptions are the options of [Session.Configure]. Zero means the default.
+type ConfigureOptions struct {
+	// The model.
+	Model string `json:"model"`
+	// The agent's mode, in place of the one that matches "permissions".
+	Mode string `json:"mode"`
+	// How hard the model thinks.
+	ThoughtLevel string `json:"thought_level"`
+	// Any others, by id.
+	Settings map[string]string `json:"settings"`
+}
+
+// Configure changes settings, the model first, and keeps them for whenever the agent is started
+// again. A value that is not offered is an error that lists those that are.
+func (s *Session) Configure(ctx context.Context, options *ConfigureOptions) error {
+	return request{on: s, operation: "session.configure", options: options}.run(ctx, nil)
+}
+
+// SessionCallOptions are the options of [Session.Call]. Zero means the default.
+type SessionCallOptions struct {
+	// An object. The session's "sessionId" is added unless it has one.
+	Params json.RawMessage `json:"params"`
+}
+
+// Call sends any ACP request but a prompt, and waits for the reply.
+//
+// method: the method.
+func (s *Session) Call(ctx context.Context, method string, options *SessionCallOptions) (*CallResult, error) {
+	return result[CallResult](ctx, request{on: s, operation: "session.call", arguments: arguments{"method": &method}, options: options})
+}
+
+// HistoryOptions are the options of [Session.History]. Zero means the default.
+type HistoryOptions struct {
+	// Only from the events after this number.
+	After int64 `json:"after"`
+}
+
+// History reads the conversation as whole messages.
+func (s *Session) History(ctx context.Context, options *HistoryOptions) (*Conversation, error) {
+	return result[Conversation](ctx, request{on: s, operation: "session.history", options: options})
+}
+
+// RestartOptions are the options of [Session.Restart]. Zero means the default.
+type RestartOptions struct{}
+
+// Restart ends the agent and starts it again, with its conversation. It fails during a turn.
+func (s *Session) Restart(ctx context.Context, options *RestartOptions) error {
+	return request{on: s, operation: "session.restart", options: options}.run(ctx, nil)
 }
 
 // Delete ends the agent, and deletes the session with its turns and events. The sandbox stays.

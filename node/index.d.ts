@@ -238,6 +238,25 @@ export type SessionStatus =
   // The agent has ended.
   | "stopped";
 
+export type Role =
+  // A prompt.
+  | "user"
+  // A stretch of the agent's reply.
+  | "agent"
+  // A stretch of its reasoning.
+  | "thought"
+  // A tool call, as it last stood.
+  | "tool";
+
+/** How a restarted agent got its conversation back. */
+export type Restore =
+  // It resumed its own session.
+  | "resumed"
+  // It loaded its own session.
+  | "loaded"
+  // It can do neither, so it was told the recent messages as text.
+  | "recap";
+
 /** A step of slow work. */
 export interface Progress {
   /** A stable name for the step, such as `copy`, `setup` or `install`. */
@@ -300,6 +319,11 @@ export interface Request {
   input: unknown;
   /** The answers on offer. */
   choices: Choice[];
+  /**
+   * Set for a question, not a request for permission: the JSON Schema of the answer's
+   * `content`. `deny` declines a question.
+   */
+  schema: unknown;
 }
 
 /** One entry of a session's log. */
@@ -473,12 +497,80 @@ export interface SessionInfo {
   lastSeq: number;
   /** When it was created. */
   created: Date;
+  /** The agent's working folder. */
+  cwd: string;
+  /** Its sandbox's tenant. */
+  tenant: string | null;
+  /** What its creator attached to it. */
+  metadata: { [name: string]: string };
+}
+
+/** A standing answer for one kind of tool. */
+export interface Rule {
+  /** An ACP tool kind, such as `edit`, `execute` or `fetch`. */
+  kind: string;
+  /** What its requests are answered. */
+  decision: Decision;
+}
+
+/** An image or a file that goes with a prompt. Give one of `path`, `data` and `sandboxPath`. */
+export interface Attachment {
+  /** A file of the host, of up to 32 MiB. */
+  path?: string | null | undefined;
+  /** Its content. */
+  data?: Uint8Array | string | null | undefined;
+  /** A file that is already in the sandbox, for the agent to read. */
+  sandboxPath?: string | null | undefined;
+  /** What to call it. Default: the last part of its path. */
+  name?: string | null | undefined;
+  /** Default: by its name, for PNG, JPEG, GIF, WebP and PDF. */
+  mimeType?: string | null | undefined;
 }
 
 /** What a cancel found. */
 export interface CancelResult {
   /** Whether there was a turn to cancel. */
   wasRunning: boolean;
+}
+
+/** Something about the agent that can be set. */
+export interface Setting {
+  /** Its name in `settings`. */
+  id: string;
+  /** `model`, `mode`, `thoughtLevel`, or another of the agent's. */
+  category: string | null;
+  /** Its present value. */
+  value: string;
+  /** The values that it can have. */
+  values: string[];
+}
+
+/** The agent's reply to a request. */
+export interface CallResult {
+  /** Its `result`. */
+  result: unknown;
+}
+
+/** Consecutive events of one kind, joined. */
+export interface HistoryItem {
+  /** What it is. */
+  role: Role;
+  /** Its text, or the tool call's title. */
+  text: string;
+  /** The id of its turn. */
+  turn: string | null;
+  /** The number of its first event. */
+  seq: number;
+  /** Set for a tool call. */
+  toolCall: ToolCall | null;
+}
+
+/** A conversation as whole messages. */
+export interface Conversation {
+  /** The messages, in order. */
+  messages: HistoryItem[];
+  /** The last event that they cover. Follow `events` from here. */
+  lastSeq: number;
 }
 
 /** An entry of a log. */
@@ -639,6 +731,8 @@ export interface Result {
   lastSeq: number;
   /** The time from its first event to its last. */
   duration: number;
+  /** Set for the first turn after the agent was started again. */
+  restored: Restore | null;
 }
 
 /** A source of sandboxes. */
@@ -767,6 +861,32 @@ export interface SessionOptions extends CallOptions {
   answerTimeout?: number | null | undefined;
   /** Called while the agent is installed and started. */
   onProgress?: ((progress: Progress) => unknown) | null | undefined;
+  /** The agent's working folder. Default: the workspace. */
+  cwd?: string | null | undefined;
+  /** Anything of your own, up to 16 KiB. */
+  metadata?: { [name: string]: string } | null | undefined;
+  /**
+   * Answers that come before `permissions`. With any, a catalogued agent asks even under
+   * `allow`, so it needs a host to answer.
+   */
+  rules?: readonly Rule[] | null | undefined;
+  /** Lets the agent ask questions even if `permissions` is not `ask`. */
+  questions?: boolean | null | undefined;
+  /** As for `configure`. */
+  model?: string | null | undefined;
+  /** As for `configure`. */
+  mode?: string | null | undefined;
+  /** As for `configure`. */
+  thoughtLevel?: string | null | undefined;
+  /** As for `configure`. */
+  settings?: { [name: string]: string } | null | undefined;
+  /**
+   * How many recent messages a restarted agent is told, if it cannot load its own history.
+   * Default: 50.
+   */
+  recapMessages?: number | null | undefined;
+  /** How many bytes of them. Default: 12,000. */
+  recapBytes?: number | null | undefined;
 }
 
 export interface AttachOptions extends CallOptions {
@@ -783,6 +903,8 @@ export interface ClientSessionsOptions extends CallOptions {
   after?: string | null | undefined;
   /** At most this many. */
   limit?: number | null | undefined;
+  /** Only this tenant's. */
+  tenant?: string | null | undefined;
 }
 
 export interface PromptOptions extends CallOptions {
@@ -791,6 +913,24 @@ export interface PromptOptions extends CallOptions {
    * Another prompt under a known id is a conflict.
    */
   turnId?: string | null | undefined;
+  /** Images and files. */
+  attachments?: readonly Attachment[] | null | undefined;
+  /**
+   * How long the turn may take. Past it, a host cancels the turn, and it fails with
+   * `deadline`.
+   */
+  timeout?: number | null | undefined;
+  /** The same for how long the agent may be silent, unless it waits for an answer. */
+  idleTimeout?: number | null | undefined;
+}
+
+export interface DriveOptions extends CallOptions {
+  /** As for `prompt`. */
+  attachments?: readonly Attachment[] | null | undefined;
+  /** As for `prompt`. The first pass sets it. */
+  timeout?: number | null | undefined;
+  /** As for `prompt`. The first pass sets it. */
+  idleTimeout?: number | null | undefined;
 }
 
 export interface EventsOptions extends CallOptions {
@@ -805,6 +945,29 @@ export interface AnswerOptions extends CallOptions {
   decision?: Decision | null | undefined;
   /** The id of one of the request's choices, in place of `decision`. */
   choice?: string | null | undefined;
+  /** The answer to a question: an object that fits its schema. */
+  content?: unknown | null | undefined;
+}
+
+export interface ConfigureOptions extends CallOptions {
+  /** The model. */
+  model?: string | null | undefined;
+  /** The agent's mode, in place of the one that matches `permissions`. */
+  mode?: string | null | undefined;
+  /** How hard the model thinks. */
+  thoughtLevel?: string | null | undefined;
+  /** Any others, by id. */
+  settings?: { [name: string]: string } | null | undefined;
+}
+
+export interface SessionCallOptions extends CallOptions {
+  /** An object. The session's `sessionId` is added unless it has one. */
+  params?: unknown | null | undefined;
+}
+
+export interface HistoryOptions extends CallOptions {
+  /** Only from the events after this number. */
+  after?: number | null | undefined;
 }
 
 export interface TurnEventsOptions extends CallOptions {
@@ -891,7 +1054,9 @@ export class Sandbox {
   diff(options?: CallOptions): Promise<Diff>;
   /**
    * Starts an agent in the sandbox, and returns once it is ready for a prompt. If the id names
-   * a session with the same sandbox and agent, attaches to that.
+   * a session with the same sandbox and agent, attaches to that. If that session's sandbox has
+   * been destroyed, it moves to this one: so a conversation goes on in a sandbox rebuilt from
+   * a snapshot.
    */
   createSession(options?: SessionOptions): Promise<Session>;
   /** Closes this handle, and ends nothing. */
@@ -908,10 +1073,19 @@ export class Session {
   describe(options?: CallOptions): Promise<SessionInfo>;
   /**
    * Starts a turn, and returns once the prompt is stored and delivered. During another turn,
-   * it is stored and waits in order.
+   * it is stored and waits in order. An agent that has died is started again, with its
+   * conversation.
    * @param text What to say to the agent.
    */
   prompt(text: string, options?: PromptOptions): Promise<Turn>;
+  /**
+   * One short pass for a queue or a cron job. It starts the turn if its id is new, stores what
+   * the agent has said, enforces the limits, and returns the turn as it stands. Once the turn
+   * has ended, every repeat gives the same result.
+   * @param turnId The turn's id.
+   * @param text Its prompt, the same on every pass.
+   */
+  drive(turnId: string, text: string, options?: DriveOptions): Promise<Result>;
   /**
    * Names one of the session's turns. Nothing is looked up until the turn is used.
    * @param id The turn's id.
@@ -929,6 +1103,22 @@ export class Session {
    * agent that has not stopped after ten seconds is killed.
    */
   cancel(options?: CallOptions): Promise<CancelResult>;
+  /** Lists what the agent offers to set. */
+  settings(options?: CallOptions): AsyncGenerator<Setting, void>;
+  /**
+   * Changes settings, the model first, and keeps them for whenever the agent is started again.
+   * A value that is not offered is an error that lists those that are.
+   */
+  configure(options?: ConfigureOptions): Promise<void>;
+  /**
+   * Sends any ACP request but a prompt, and waits for the reply.
+   * @param method The method.
+   */
+  call(method: string, options?: SessionCallOptions): Promise<CallResult>;
+  /** Reads the conversation as whole messages. */
+  history(options?: HistoryOptions): Promise<Conversation>;
+  /** Ends the agent and starts it again, with its conversation. It fails during a turn. */
+  restart(options?: CallOptions): Promise<void>;
   /** Ends the agent, and deletes the session with its turns and events. The sandbox stays. */
   delete(options?: CallOptions): Promise<void>;
   /** Detaches. The agent carries on. */

@@ -128,6 +128,10 @@ class Session extends Handle {
     return this.#receiver.call("session.prompt", [text], options);
   }
 
+  drive(turnId, text, options) {
+    return this.#receiver.call("session.drive", [turnId, text], options);
+  }
+
   turn(id) {
     return this.#receiver.link("session.turn", [id]);
   }
@@ -142,6 +146,26 @@ class Session extends Handle {
 
   cancel(options) {
     return this.#receiver.call("session.cancel", [], options);
+  }
+
+  settings(options) {
+    return this.#receiver.iterate("session.settings", [], options);
+  }
+
+  configure(options) {
+    return this.#receiver.call("session.configure", [], options);
+  }
+
+  call(method, options) {
+    return this.#receiver.call("session.call", [method], options);
+  }
+
+  history(options) {
+    return this.#receiver.call("session.history", [], options);
+  }
+
+  restart(options) {
+    return this.#receiver.call("session.restart", [], options);
   }
 
   delete(options) {

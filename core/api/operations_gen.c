@@ -40,6 +40,11 @@ static int invoke_moor_session_info_callback(mr_function function, const void *i
     return (int)((moor_session_info_callback)function)(item, payload);
 }
 
+static int invoke_moor_setting_callback(mr_function function, const void *item, void *payload)
+{
+    return (int)((moor_setting_callback)function)(item, payload);
+}
+
 /* client.open */
 
 typedef struct {
@@ -505,6 +510,16 @@ static const mr_field sandbox_create_session_arguments[] = {
     {"start_timeout", MR_SECONDS, 0, offsetof(sandbox_create_session_args, options.start_timeout), NULL},
     {"answer_timeout", MR_SECONDS, 0, offsetof(sandbox_create_session_args, options.answer_timeout), NULL},
     {"on_progress", MR_CALLBACK, 0, offsetof(sandbox_create_session_args, options.on_progress), NULL},
+    {"cwd", MR_STRING, 0, offsetof(sandbox_create_session_args, options.cwd), NULL},
+    {"metadata", MR_MAP, 0, offsetof(sandbox_create_session_args, options.metadata), NULL},
+    {"rules", MR_STRUCT, MR_LIST, offsetof(sandbox_create_session_args, options.rules), &mr_rule_type},
+    {"questions", MR_BOOL, 0, offsetof(sandbox_create_session_args, options.questions), NULL},
+    {"model", MR_STRING, 0, offsetof(sandbox_create_session_args, options.model), NULL},
+    {"mode", MR_STRING, 0, offsetof(sandbox_create_session_args, options.mode), NULL},
+    {"thought_level", MR_STRING, 0, offsetof(sandbox_create_session_args, options.thought_level), NULL},
+    {"settings", MR_MAP, 0, offsetof(sandbox_create_session_args, options.settings), NULL},
+    {"recap_messages", MR_INT, 0, offsetof(sandbox_create_session_args, options.recap_messages), NULL},
+    {"recap_bytes", MR_INT, 0, offsetof(sandbox_create_session_args, options.recap_bytes), NULL},
     {0},
 };
 
@@ -581,6 +596,7 @@ static const mr_field client_sessions_arguments[] = {
     {"status", MR_ENUM, 0, offsetof(client_sessions_args, options.status), &mr_session_status_type},
     {"after", MR_STRING, 0, offsetof(client_sessions_args, options.after), NULL},
     {"limit", MR_INT, 0, offsetof(client_sessions_args, options.limit), NULL},
+    {"tenant", MR_STRING, 0, offsetof(client_sessions_args, options.tenant), NULL},
     {0},
 };
 
@@ -656,6 +672,9 @@ static const mr_field session_prompt_arguments[] = {
     {"text", MR_STRING, MR_REQUIRED, offsetof(session_prompt_args, text), NULL},
     {"deadline", MR_SECONDS, 0, offsetof(session_prompt_args, options.deadline), NULL},
     {"turn_id", MR_STRING, 0, offsetof(session_prompt_args, options.turn_id), NULL},
+    {"attachments", MR_STRUCT, MR_LIST, offsetof(session_prompt_args, options.attachments), &mr_attachment_type},
+    {"timeout", MR_SECONDS, 0, offsetof(session_prompt_args, options.timeout), NULL},
+    {"idle_timeout", MR_SECONDS, 0, offsetof(session_prompt_args, options.idle_timeout), NULL},
     {0},
 };
 
@@ -677,6 +696,46 @@ static const mr_operation session_prompt_operation = {
     .result = &mr_turn_type,
     .callbacks = session_prompt_callbacks,
     .run = run_session_prompt,
+};
+
+/* session.drive */
+
+typedef struct {
+    moor_drive_options options;
+    const moor_session *self;
+    const char *turn_id;
+    const char *text;
+} session_drive_args;
+
+static const mr_field session_drive_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(session_drive_args, self), &mr_session_type},
+    {"turn_id", MR_STRING, MR_REQUIRED, offsetof(session_drive_args, turn_id), NULL},
+    {"text", MR_STRING, MR_REQUIRED, offsetof(session_drive_args, text), NULL},
+    {"deadline", MR_SECONDS, 0, offsetof(session_drive_args, options.deadline), NULL},
+    {"attachments", MR_STRUCT, MR_LIST, offsetof(session_drive_args, options.attachments), &mr_attachment_type},
+    {"timeout", MR_SECONDS, 0, offsetof(session_drive_args, options.timeout), NULL},
+    {"idle_timeout", MR_SECONDS, 0, offsetof(session_drive_args, options.idle_timeout), NULL},
+    {0},
+};
+
+static const mr_callback session_drive_callbacks[] = {
+    {0},
+};
+
+static int run_session_drive(mr_host *host, const void *arguments, void *result)
+{
+    const session_drive_args *args = arguments;
+    (void)args, (void)result;
+    return mr_session_drive(host, args->self, args->turn_id, args->text, &args->options, result);
+}
+
+static const mr_operation session_drive_operation = {
+    .name = "session.drive",
+    .arguments = {"session.drive", sizeof(session_drive_args), false, session_drive_arguments, NULL},
+    .options_size = sizeof(((session_drive_args *)NULL)->options),
+    .result = &mr_result_type,
+    .callbacks = session_drive_callbacks,
+    .run = run_session_drive,
 };
 
 /* session.events */
@@ -735,6 +794,7 @@ static const mr_field session_answer_arguments[] = {
     {"deadline", MR_SECONDS, 0, offsetof(session_answer_args, options.deadline), NULL},
     {"decision", MR_ENUM, 0, offsetof(session_answer_args, options.decision), &mr_decision_type},
     {"choice", MR_STRING, 0, offsetof(session_answer_args, options.choice), NULL},
+    {"content", MR_JSON, 0, offsetof(session_answer_args, options.content), NULL},
     {0},
 };
 
@@ -789,6 +849,186 @@ static const mr_operation session_cancel_operation = {
     .result = &mr_cancel_result_type,
     .callbacks = session_cancel_callbacks,
     .run = run_session_cancel,
+};
+
+/* session.settings */
+
+typedef struct {
+    moor_session_settings_options options;
+    const moor_session *self;
+    moor_setting_callback each;
+} session_settings_args;
+
+static const mr_field session_settings_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(session_settings_args, self), &mr_session_type},
+    {"deadline", MR_SECONDS, 0, offsetof(session_settings_args, options.deadline), NULL},
+    {0},
+};
+
+static int relay_session_settings_each(const moor_setting *item, void *call)
+{
+    return mr_call_emit(call, 0, item);
+}
+
+static const mr_callback session_settings_callbacks[] = {
+    {"each", offsetof(session_settings_args, each), &mr_setting_type, NULL, (mr_function)relay_session_settings_each, invoke_moor_setting_callback},
+    {0},
+};
+
+static int run_session_settings(mr_host *host, const void *arguments, void *result)
+{
+    const session_settings_args *args = arguments;
+    (void)args, (void)result;
+    return mr_session_settings(host, args->self, args->each, args->options.payload);
+}
+
+static const mr_operation session_settings_operation = {
+    .name = "session.settings",
+    .arguments = {"session.settings", sizeof(session_settings_args), false, session_settings_arguments, NULL},
+    .options_size = sizeof(((session_settings_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = session_settings_callbacks,
+    .run = run_session_settings,
+};
+
+/* session.configure */
+
+typedef struct {
+    moor_configure_options options;
+    const moor_session *self;
+} session_configure_args;
+
+static const mr_field session_configure_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(session_configure_args, self), &mr_session_type},
+    {"deadline", MR_SECONDS, 0, offsetof(session_configure_args, options.deadline), NULL},
+    {"model", MR_STRING, 0, offsetof(session_configure_args, options.model), NULL},
+    {"mode", MR_STRING, 0, offsetof(session_configure_args, options.mode), NULL},
+    {"thought_level", MR_STRING, 0, offsetof(session_configure_args, options.thought_level), NULL},
+    {"settings", MR_MAP, 0, offsetof(session_configure_args, options.settings), NULL},
+    {0},
+};
+
+static const mr_callback session_configure_callbacks[] = {
+    {0},
+};
+
+static int run_session_configure(mr_host *host, const void *arguments, void *result)
+{
+    const session_configure_args *args = arguments;
+    (void)args, (void)result;
+    return mr_session_configure(host, args->self, &args->options);
+}
+
+static const mr_operation session_configure_operation = {
+    .name = "session.configure",
+    .arguments = {"session.configure", sizeof(session_configure_args), false, session_configure_arguments, NULL},
+    .options_size = sizeof(((session_configure_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = session_configure_callbacks,
+    .run = run_session_configure,
+};
+
+/* session.call */
+
+typedef struct {
+    moor_session_call_options options;
+    const moor_session *self;
+    const char *method;
+} session_call_args;
+
+static const mr_field session_call_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(session_call_args, self), &mr_session_type},
+    {"method", MR_STRING, MR_REQUIRED, offsetof(session_call_args, method), NULL},
+    {"deadline", MR_SECONDS, 0, offsetof(session_call_args, options.deadline), NULL},
+    {"params", MR_JSON, 0, offsetof(session_call_args, options.params), NULL},
+    {0},
+};
+
+static const mr_callback session_call_callbacks[] = {
+    {0},
+};
+
+static int run_session_call(mr_host *host, const void *arguments, void *result)
+{
+    const session_call_args *args = arguments;
+    (void)args, (void)result;
+    return mr_session_call(host, args->self, args->method, &args->options, result);
+}
+
+static const mr_operation session_call_operation = {
+    .name = "session.call",
+    .arguments = {"session.call", sizeof(session_call_args), false, session_call_arguments, NULL},
+    .options_size = sizeof(((session_call_args *)NULL)->options),
+    .result = &mr_call_result_type,
+    .callbacks = session_call_callbacks,
+    .run = run_session_call,
+};
+
+/* session.history */
+
+typedef struct {
+    moor_history_options options;
+    const moor_session *self;
+} session_history_args;
+
+static const mr_field session_history_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(session_history_args, self), &mr_session_type},
+    {"deadline", MR_SECONDS, 0, offsetof(session_history_args, options.deadline), NULL},
+    {"after", MR_INT, 0, offsetof(session_history_args, options.after), NULL},
+    {0},
+};
+
+static const mr_callback session_history_callbacks[] = {
+    {0},
+};
+
+static int run_session_history(mr_host *host, const void *arguments, void *result)
+{
+    const session_history_args *args = arguments;
+    (void)args, (void)result;
+    return mr_session_history(host, args->self, &args->options, result);
+}
+
+static const mr_operation session_history_operation = {
+    .name = "session.history",
+    .arguments = {"session.history", sizeof(session_history_args), false, session_history_arguments, NULL},
+    .options_size = sizeof(((session_history_args *)NULL)->options),
+    .result = &mr_conversation_type,
+    .callbacks = session_history_callbacks,
+    .run = run_session_history,
+};
+
+/* session.restart */
+
+typedef struct {
+    moor_restart_options options;
+    const moor_session *self;
+} session_restart_args;
+
+static const mr_field session_restart_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(session_restart_args, self), &mr_session_type},
+    {"deadline", MR_SECONDS, 0, offsetof(session_restart_args, options.deadline), NULL},
+    {0},
+};
+
+static const mr_callback session_restart_callbacks[] = {
+    {0},
+};
+
+static int run_session_restart(mr_host *host, const void *arguments, void *result)
+{
+    const session_restart_args *args = arguments;
+    (void)args, (void)result;
+    return mr_session_restart(host, args->self);
+}
+
+static const mr_operation session_restart_operation = {
+    .name = "session.restart",
+    .arguments = {"session.restart", sizeof(session_restart_args), false, session_restart_arguments, NULL},
+    .options_size = sizeof(((session_restart_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = session_restart_callbacks,
+    .run = run_session_restart,
 };
 
 /* session.delete */
@@ -1036,9 +1276,15 @@ const mr_operation *const mr_operations[] = {
     &client_sessions_operation,
     &session_describe_operation,
     &session_prompt_operation,
+    &session_drive_operation,
     &session_events_operation,
     &session_answer_operation,
     &session_cancel_operation,
+    &session_settings_operation,
+    &session_configure_operation,
+    &session_call_operation,
+    &session_history_operation,
+    &session_restart_operation,
     &session_delete_operation,
     &session_close_operation,
     &client_check_store_operation,
@@ -1311,6 +1557,13 @@ moor_error *moor_session_prompt(moor_session *session, const char *text, const m
     return mr_blocking_call(mr_handle_client(session), &session_prompt_operation, &args, options, (void **)out);
 }
 
+moor_error *moor_session_drive(moor_session *session, const char *turn_id, const char *text, const
+    moor_drive_options *options, moor_result **out)
+{
+    session_drive_args args = {.self = session, .turn_id = turn_id, .text = text};
+    return mr_blocking_call(mr_handle_client(session), &session_drive_operation, &args, options, (void **)out);
+}
+
 moor_error *moor_session_turn(moor_session *session, const char *id, moor_turn **out)
 {
     moor_turn link = {session ? session->id : NULL, id};
@@ -1336,6 +1589,39 @@ moor_error *moor_session_cancel(moor_session *session, const moor_cancel_options
 {
     session_cancel_args args = {.self = session};
     return mr_blocking_call(mr_handle_client(session), &session_cancel_operation, &args, options, (void **)out);
+}
+
+moor_error *moor_session_settings(moor_session *session, moor_setting_callback each, void *payload,
+    const moor_session_settings_options *options)
+{
+    session_settings_args args = {.self = session, .each = each, .options.payload = payload};
+    return mr_blocking_call(mr_handle_client(session), &session_settings_operation, &args, options, NULL);
+}
+
+moor_error *moor_session_configure(moor_session *session, const moor_configure_options *options)
+{
+    session_configure_args args = {.self = session};
+    return mr_blocking_call(mr_handle_client(session), &session_configure_operation, &args, options, NULL);
+}
+
+moor_error *moor_session_call(moor_session *session, const char *method, const
+    moor_session_call_options *options, moor_call_result **out)
+{
+    session_call_args args = {.self = session, .method = method};
+    return mr_blocking_call(mr_handle_client(session), &session_call_operation, &args, options, (void **)out);
+}
+
+moor_error *moor_session_history(moor_session *session, const moor_history_options *options,
+    moor_conversation **out)
+{
+    session_history_args args = {.self = session};
+    return mr_blocking_call(mr_handle_client(session), &session_history_operation, &args, options, (void **)out);
+}
+
+moor_error *moor_session_restart(moor_session *session, const moor_restart_options *options)
+{
+    session_restart_args args = {.self = session};
+    return mr_blocking_call(mr_handle_client(session), &session_restart_operation, &args, options, NULL);
 }
 
 moor_error *moor_session_delete(moor_session *session, const moor_session_delete_options *options)
@@ -1446,6 +1732,26 @@ char *moor_session_info_to_json(const moor_session_info *value)
 void moor_cancel_result_free(moor_cancel_result *value)
 {
     mr_object_free(value);
+}
+
+char *moor_setting_to_json(const moor_setting *value)
+{
+    return mr_object_json(&mr_setting_type, value);
+}
+
+void moor_call_result_free(moor_call_result *value)
+{
+    mr_object_free(value);
+}
+
+void moor_conversation_free(moor_conversation *value)
+{
+    mr_object_free(value);
+}
+
+char *moor_conversation_to_json(const moor_conversation *value)
+{
+    return mr_object_json(&mr_conversation_type, value);
 }
 
 const char *moor_turn_session(const moor_turn *handle)

@@ -20,9 +20,14 @@ int64_t mr_now(void)
     return read_clock(CLOCK_MONOTONIC);
 }
 
+int64_t mr_after_seconds(int64_t time, double seconds)
+{
+    return seconds > 0 && seconds < 1e12 ? time + (int64_t)(seconds * 1000) + 1 : MR_NEVER;
+}
+
 int64_t mr_in_seconds(double seconds)
 {
-    return seconds > 0 && seconds < 1e12 ? mr_now() + (int64_t)(seconds * 1000) + 1 : MR_NEVER;
+    return mr_after_seconds(mr_now(), seconds);
 }
 
 static void put_digits(char *at, int count, int value)

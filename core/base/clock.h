@@ -13,6 +13,9 @@ int64_t mr_wall_time(void);
 /* Since some fixed moment. Timers and deadlines use this one. */
 int64_t mr_now(void);
 
+/* `seconds` after `time`; MR_NEVER for 0. */
+int64_t mr_after_seconds(int64_t time, double seconds);
+
 /* The mr_now() of `seconds` from now; MR_NEVER for 0. */
 int64_t mr_in_seconds(double seconds);
 

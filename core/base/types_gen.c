@@ -40,6 +40,12 @@ static const char *const session_status_names[] = {"starting", "idle", "running"
     "stopped", NULL};
 const mr_type mr_session_status_type = {"moor_session_status", sizeof(moor_session_status), false, NULL, session_status_names};
 
+static const char *const role_names[] = {"user", "agent", "thought", "tool", NULL};
+const mr_type mr_role_type = {"moor_role", sizeof(moor_role), false, NULL, role_names};
+
+static const char *const restore_names[] = {"resumed", "loaded", "recap", NULL};
+const mr_type mr_restore_type = {"moor_restore", sizeof(moor_restore), false, NULL, restore_names};
+
 static const mr_field progress_fields[] = {
     {"step", MR_STRING, 0, offsetof(moor_progress, step), NULL},
     {"message", MR_STRING, 0, offsetof(moor_progress, message), NULL},
@@ -95,6 +101,7 @@ static const mr_field request_fields[] = {
     {"tool_call", MR_STRUCT, MR_OPTIONAL, offsetof(moor_request, tool_call), &mr_tool_call_type},
     {"input", MR_JSON, MR_OPTIONAL, offsetof(moor_request, input), NULL},
     {"choices", MR_STRUCT, MR_LIST, offsetof(moor_request, choices), &mr_choice_type},
+    {"schema", MR_JSON, MR_OPTIONAL, offsetof(moor_request, schema), NULL},
     {0},
 };
 const mr_type mr_request_type = {"moor_request", sizeof(moor_request), true, request_fields, NULL};
@@ -233,15 +240,67 @@ static const mr_field session_info_fields[] = {
     {"turn", MR_STRING, MR_OPTIONAL, offsetof(moor_session_info, turn), NULL},
     {"last_seq", MR_INT, 0, offsetof(moor_session_info, last_seq), NULL},
     {"created", MR_TIME, 0, offsetof(moor_session_info, created), NULL},
+    {"cwd", MR_STRING, 0, offsetof(moor_session_info, cwd), NULL},
+    {"tenant", MR_STRING, MR_OPTIONAL, offsetof(moor_session_info, tenant), NULL},
+    {"metadata", MR_MAP, 0, offsetof(moor_session_info, metadata), NULL},
     {0},
 };
 const mr_type mr_session_info_type = {"moor_session_info", sizeof(moor_session_info), true, session_info_fields, NULL};
+
+static const mr_field rule_fields[] = {
+    {"kind", MR_STRING, MR_REQUIRED, offsetof(moor_rule, kind), NULL},
+    {"decision", MR_ENUM, MR_REQUIRED, offsetof(moor_rule, decision), &mr_decision_type},
+    {0},
+};
+const mr_type mr_rule_type = {"moor_rule", sizeof(moor_rule), true, rule_fields, NULL};
+
+static const mr_field attachment_fields[] = {
+    {"path", MR_STRING, 0, offsetof(moor_attachment, path), NULL},
+    {"data", MR_BYTES, 0, offsetof(moor_attachment, data), NULL},
+    {"sandbox_path", MR_STRING, 0, offsetof(moor_attachment, sandbox_path), NULL},
+    {"name", MR_STRING, 0, offsetof(moor_attachment, name), NULL},
+    {"mime_type", MR_STRING, 0, offsetof(moor_attachment, mime_type), NULL},
+    {0},
+};
+const mr_type mr_attachment_type = {"moor_attachment", sizeof(moor_attachment), true, attachment_fields, NULL};
 
 static const mr_field cancel_result_fields[] = {
     {"was_running", MR_BOOL, 0, offsetof(moor_cancel_result, was_running), NULL},
     {0},
 };
 const mr_type mr_cancel_result_type = {"moor_cancel_result", sizeof(moor_cancel_result), true, cancel_result_fields, NULL};
+
+static const mr_field setting_fields[] = {
+    {"id", MR_STRING, 0, offsetof(moor_setting, id), NULL},
+    {"category", MR_STRING, MR_OPTIONAL, offsetof(moor_setting, category), NULL},
+    {"value", MR_STRING, 0, offsetof(moor_setting, value), NULL},
+    {"values", MR_STRING, MR_LIST, offsetof(moor_setting, values), NULL},
+    {0},
+};
+const mr_type mr_setting_type = {"moor_setting", sizeof(moor_setting), true, setting_fields, NULL};
+
+static const mr_field call_result_fields[] = {
+    {"result", MR_JSON, 0, offsetof(moor_call_result, result), NULL},
+    {0},
+};
+const mr_type mr_call_result_type = {"moor_call_result", sizeof(moor_call_result), true, call_result_fields, NULL};
+
+static const mr_field history_item_fields[] = {
+    {"role", MR_ENUM, 0, offsetof(moor_history_item, role), &mr_role_type},
+    {"text", MR_TEXT, 0, offsetof(moor_history_item, text), NULL},
+    {"turn", MR_STRING, MR_OPTIONAL, offsetof(moor_history_item, turn), NULL},
+    {"seq", MR_INT, 0, offsetof(moor_history_item, seq), NULL},
+    {"tool_call", MR_STRUCT, MR_OPTIONAL, offsetof(moor_history_item, tool_call), &mr_tool_call_type},
+    {0},
+};
+const mr_type mr_history_item_type = {"moor_history_item", sizeof(moor_history_item), true, history_item_fields, NULL};
+
+static const mr_field conversation_fields[] = {
+    {"messages", MR_STRUCT, MR_LIST, offsetof(moor_conversation, messages), &mr_history_item_type},
+    {"last_seq", MR_INT, 0, offsetof(moor_conversation, last_seq), NULL},
+    {0},
+};
+const mr_type mr_conversation_type = {"moor_conversation", sizeof(moor_conversation), true, conversation_fields, NULL};
 
 static const mr_field log_entry_fields[] = {
     {"seq", MR_INT, MR_REQUIRED, offsetof(moor_log_entry, seq), NULL},
@@ -372,6 +431,7 @@ static const mr_field result_fields[] = {
     {"turn", MR_STRING, 0, offsetof(moor_result, turn), NULL},
     {"last_seq", MR_INT, 0, offsetof(moor_result, last_seq), NULL},
     {"duration", MR_SECONDS, 0, offsetof(moor_result, duration), NULL},
+    {"restored", MR_ENUM, MR_OPTIONAL, offsetof(moor_result, restored), &mr_restore_type},
     {0},
 };
 const mr_type mr_result_type = {"moor_result", sizeof(moor_result), true, result_fields, NULL};

@@ -4,14 +4,28 @@
 #include "session/live.h"
 #include "session/operations.h"
 
-enum { DEFAULT_START_TIMEOUT = 60 };
+enum { DEFAULT_START_TIMEOUT = 60, RECAP_MESSAGES = 50, RECAP_BYTES = 12000 };
+enum { MAX_METADATA = 16 * 1024 };
 
 typedef struct {
     const moor_session_options *options;
     mr_sandbox *sandbox;
     const mr_agent *agent; /* NULL for a command of the user's */
+    bool is_moving;        /* from a sandbox that has been destroyed */
     mr_launch launch;      /* without a command until it has been prepared */
 } session_order;
+
+/* A misspelt kind would let through what its rule was meant to stop. */
+static int check_rules(const moor_rule *const *rules)
+{
+    static const char *const kinds[] = {"read",        "edit",    "delete", "move",
+                                        "search",      "execute", "think",  "fetch",
+                                        "switch_mode", "other",   NULL};
+    MR_EACH (const moor_rule, rule, rules)
+        if (!mr_contains(kinds, rule->kind))
+            return mr_fail(MOOR_INVALID, "rules: kind: must be one of %s", mr_join(kinds, ", "));
+    return 0;
+}
 
 static int check_order(session_order *order)
 {
@@ -22,6 +36,11 @@ static int check_order(session_order *order)
         return mr_fail(MOOR_INVALID, "agent_command: is empty");
     MR_TRY(mr_check_variables(options->env, "env"));
     MR_TRY(mr_check_variables(options->secrets, "secrets"));
+    if (strlen(mr_join(options->metadata, "")) > MAX_METADATA)
+        return mr_fail(MOOR_LIMIT, "metadata: is larger than %d KiB", MAX_METADATA / 1024);
+    if (options->recap_messages < 0 || options->recap_bytes < 0)
+        return mr_fail(MOOR_INVALID, "recap_messages and recap_bytes must not be negative");
+    MR_TRY(check_rules(options->rules));
     if (options->agent_command)
         return 0;
     return mr_agent_find(options->agent ? options->agent : "claude", &order->agent);
@@ -33,7 +52,8 @@ static int check_same(const mr_session *session, const session_order *order)
     const mr_session_state *state = session->state;
     if (!state || (state->run->phase == MR_STOPPED && !state->has_history))
         return 0;
-    if (!mr_equal(state->sandbox, order->sandbox->id))
+    if (!mr_equal(state->sandbox, order->sandbox->id) &&
+        !(order->is_moving && state->run->phase == MR_STOPPED))
         return mr_fail(MOOR_CONFLICT, "session \"%s\" is in another sandbox, %s", session->id,
                        state->sandbox);
     if (order->agent ? mr_equal(state->agent, order->agent->name)
@@ -59,7 +79,10 @@ static void describe_agent(mr_session_state *state, const session_order *order)
 {
     const moor_session_options *options = order->options;
     const mr_agent *agent = order->agent;
+    if (options->cwd || !mr_equal(state->sandbox, order->sandbox->id))
+        state->cwd = mr_sandbox_path(order->sandbox, options->cwd);
     state->sandbox = order->sandbox->id;
+    state->tenant = order->sandbox->record.tenant;
     state->agent = agent ? agent->name : NULL;
     state->ask_mode = agent ? agent->ask_mode : NULL;
     state->allow_mode = agent ? agent->allow_mode : NULL;
@@ -67,8 +90,26 @@ static void describe_agent(mr_session_state *state, const session_order *order)
     state->env = order->launch.env;
     if (mr_length(order->launch.secrets))
         state->secret_names = mr_map_names(order->launch.secrets);
-    state->start_timeout = options->start_timeout ? options->start_timeout : DEFAULT_START_TIMEOUT;
-    state->answer_timeout = options->answer_timeout;
+}
+
+/* What is not given stays as it was. */
+static void take_preferences(mr_session_state *state, const moor_session_options *options)
+{
+    moor_configure_options settings = {.model = options->model,
+                                       .mode = options->mode,
+                                       .thought_level = options->thought_level,
+                                       .settings = options->settings};
+    const char *const *wanted = mr_order_settings(&settings);
+    state->settings = *wanted || !state->has_history ? wanted : state->settings;
+    state->metadata = options->metadata ? options->metadata : state->metadata;
+    state->rules = options->rules ? options->rules : state->rules;
+    state->questions |= options->questions;
+    state->start_timeout = options->start_timeout ? options->start_timeout : state->start_timeout;
+    state->answer_timeout =
+        options->answer_timeout ? options->answer_timeout : state->answer_timeout;
+    state->recap_messages =
+        options->recap_messages ? options->recap_messages : state->recap_messages;
+    state->recap_bytes = options->recap_bytes ? options->recap_bytes : state->recap_bytes;
 }
 
 static int create_change(mr_session *session, mr_step *step, void *arg)
@@ -82,11 +123,16 @@ static int create_change(mr_session *session, mr_step *step, void *arg)
         state->format = MR_SESSION_FORMAT;
         state->log = mr_random_id();
         state->created = step->now;
-        state->permissions = MOOR_PERMISSIONS_ASK;
+        state->permissions =
+            order->options->permissions ? order->options->permissions : MOOR_PERMISSIONS_ASK;
+        state->start_timeout = DEFAULT_START_TIMEOUT;
+        state->recap_messages = RECAP_MESSAGES;
+        state->recap_bytes = RECAP_BYTES;
     }
     /* An agent that ended in mid-conversation is started again by the next prompt. */
     if (order->launch.command && (!session->state || state->run->phase == MR_STOPPED)) {
         describe_agent(state, order);
+        take_preferences(state, order->options);
         step->changed = true;
         if (!state->has_history)
             mr_acp_start(step, mr_random_id());
@@ -96,14 +142,24 @@ static int create_change(mr_session *session, mr_step *step, void *arg)
     return 0;
 }
 
-static int wait_until_started(mr_session *session)
+int mr_session_await_start(mr_session *session)
 {
     while (session->state->run->phase == MR_STARTING)
         MR_TRY(mr_session_wait(session));
     const mr_session_state *state = session->state;
-    if (state->run->phase == MR_STOPPED && !state->has_history && state->run->error)
+    if (state->run->phase == MR_STOPPED && state->run->error)
         return mr_fail_with(state->run->error);
     return 0;
+}
+
+static int notice_lost_sandbox(mr_session *session, session_order *order)
+{
+    mr_sandbox *old;
+    if (!session->state || mr_equal(session->state->sandbox, order->sandbox->id))
+        return 0;
+    int code = mr_sandbox_find(session->host, mr_strdup(session->state->sandbox), &old);
+    order->is_moving = code == MOOR_NOT_FOUND;
+    return order->is_moving ? mr_session_catch_up(session) : code;
 }
 
 int mr_sandbox_create_session(mr_host *host, const moor_sandbox *self,
@@ -115,6 +171,7 @@ int mr_sandbox_create_session(mr_host *host, const moor_sandbox *self,
     MR_TRY(check_order(&order));
     MR_TRY(mr_sandbox_load(host, self->id, &order.sandbox));
     MR_TRY(mr_session_hold(host, out->id, &session));
+    MR_TRY(notice_lost_sandbox(session, &order));
     MR_TRY(check_same(session, &order));
 
     if (!session->state || session->state->run->phase == MR_STOPPED) {
@@ -126,7 +183,7 @@ int mr_sandbox_create_session(mr_host *host, const moor_sandbox *self,
     MR_TRY(mr_session_change(session, create_change, &order));
     MR_TRY(mr_session_check(session));
     mr_session_follow(session);
-    return wait_until_started(session);
+    return session->state->has_history ? 0 : mr_session_await_start(session);
 }
 
 static int permissions_change(mr_session *session, mr_step *step, void *permissions)

@@ -59,7 +59,7 @@ bool mr_cursor_at_end(const mr_cursor *cursor)
            (cursor->turn && !mr_find_turn(cursor->session->state, cursor->turn));
 }
 
-static int follow_cursor(mr_cursor *cursor)
+int mr_cursor_follow(mr_cursor *cursor)
 {
     for (;;) {
         MR_TRY(mr_cursor_advance(cursor));
@@ -108,7 +108,7 @@ int mr_turn_events(mr_host *host, const moor_turn *self, const moor_turn_events_
     cursor.after = MR_MAX(cursor.after, options->after);
     cursor.each = each;
     cursor.payload = payload;
-    return follow_cursor(&cursor);
+    return mr_cursor_follow(&cursor);
 }
 
 int mr_session_events(mr_host *host, const moor_session *self, const moor_events_options *options,
@@ -127,5 +127,5 @@ int mr_session_events(mr_host *host, const moor_session *self, const moor_events
         .each = each,
         .payload = payload,
     };
-    return follow_cursor(&cursor);
+    return mr_cursor_follow(&cursor);
 }

@@ -1,6 +1,6 @@
 /* The task that keeps a session moving while this client has an interest in it. */
 #include "session/acp.h"
-#include "session/live.h"
+#include "session/history.h"
 
 enum {
     LINGER_MS = 1000, /* for the next call, which often comes at once */
@@ -37,7 +37,10 @@ static int start_queued_turn(mr_session *session, mr_step *step, void *unused)
         mr_json_parse((mr_bytes){entries[0]->message, entries[0]->message_size}, &queued);
     if (!mr_json_get(queued, "prompt"))
         return mr_fail(MOOR_STORE, "the log has lost the prompt of turn \"%s\"", turn->id);
-    mr_acp_start_turn(step, mr_json_text(mr_json_get(queued, "prompt")));
+    const char *prompt = mr_json_text(mr_json_get(queued, "prompt"));
+    if (step->state->needs_recap)
+        MR_TRY(mr_add_recap(session, &prompt));
+    mr_acp_start_turn(step, prompt);
     return 0;
 }
 
@@ -46,11 +49,36 @@ static bool has_agent(const mr_session *session)
     return session->state && session->state->run->phase != MR_STOPPED;
 }
 
+static int limits_change(mr_session *session, mr_step *step, void *unused)
+{
+    (void)unused;
+    MR_TRY(mr_session_check(session));
+    mr_acp_enforce_limits(step);
+    return 0;
+}
+
+/* A turn may have ended in time, unseen, so first the journal is read as far as it then went. */
+static int enforce_limits(mr_session *session, int64_t journal_size)
+{
+    mr_reach *reach = &session->reach;
+    if (mr_acp_turn_due(session->state) > mr_wall_time()) {
+        reach->size_when_due = 0;
+        return 0;
+    }
+    if (!reach->size_when_due)
+        reach->size_when_due = journal_size;
+    if (reach->unread_offset + (int64_t)reach->unread->size < reach->size_when_due)
+        return 0;
+    return mr_session_update(session, limits_change, NULL);
+}
+
 static int exchange_with_agent(mr_session *session, int64_t *journal_size, bool *progressed)
 {
     MR_TRY(mr_session_deliver(session));
     if (has_agent(session))
         MR_TRY(mr_session_drain(session, journal_size, progressed));
+    if (has_agent(session))
+        MR_TRY(enforce_limits(session, *journal_size));
     if (has_agent(session) &&
         (mr_acp_next_turn(session->state) || mr_acp_answer_due(session->state) <= mr_wall_time()))
         MR_TRY(mr_session_update(session, start_queued_turn, NULL));
@@ -90,14 +118,15 @@ int mr_session_try_catch_up(mr_session *session)
 static int64_t agent_due(const mr_session_state *state, agent_timer *timer)
 {
     const mr_run *run = state->run;
-    int64_t call = run->cancelling ? run->prompt_call : run->setup_call;
+    int64_t call = run->prompt_call ? run->prompt_call * run->cancelling : run->setup_call;
     if (call != timer->call || strncmp(run->id, timer->run, sizeof timer->run - 1) != 0) {
         *timer = (agent_timer){.call = call, .since = mr_now()};
         strncpy(timer->run, run->id, sizeof timer->run - 1);
     }
     if (run->cancelling)
         return timer->since + CANCEL_GRACE_MS;
-    return call ? timer->since + (int64_t)(MR_MIN(state->start_timeout, 1e9) * 1000) : MR_NEVER;
+    /* An agent may leave a change of settings unanswered until its turn is over. */
+    return call ? mr_after_seconds(timer->since, state->start_timeout) : MR_NEVER;
 }
 
 static int stop_if_overdue(mr_session *session, agent_timer *timer)
@@ -128,7 +157,8 @@ static int64_t next_look(const mr_session *session, agent_timer *timer, int64_t 
     int64_t pause = busy ? LIFE_CHECK_MS : IDLE_POLL_MS;
     if (!session->reach.run || !session->reach.journal->notifies)
         pause = MR_MIN(FIRST_POLL_MS + (now - quiet_since) / 4, busy ? BUSY_POLL_MS : IDLE_POLL_MS);
-    pause = MR_MIN(pause, mr_acp_answer_due(state) - mr_wall_time());
+    int64_t due = MR_MIN(mr_acp_answer_due(state), mr_acp_turn_due(state));
+    pause = MR_MIN(pause, due - mr_wall_time());
     return MR_MIN(now + pause, agent_due(state, timer));
 }
 
@@ -147,7 +177,7 @@ static int ride_out(int code, int64_t *outage_since)
     return mr_sleep(MR_MIN(20 + (now - *outage_since) / 2, 2000));
 }
 
-int mr_session_drive(void *arg)
+int mr_session_driver(void *arg)
 {
     mr_session *session = arg;
     if (!session->state)

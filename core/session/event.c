@@ -16,8 +16,36 @@ static moor_tool_call *read_tool_call(const mr_json *call)
     return tool;
 }
 
+void mr_update_tool_call(moor_tool_call *call, const moor_tool_call *change)
+{
+    if (!call->id)
+        *call = (moor_tool_call){.id = mr_strdup(change->id), .status = MOOR_TOOL_PENDING};
+    if (change->title && !mr_equal(change->title, call->title))
+        call->title = mr_strdup(change->title);
+    if (change->kind && !mr_equal(change->kind, call->kind))
+        call->kind = mr_strdup(change->kind);
+    if (change->status)
+        call->status = change->status;
+}
+
+static moor_request *read_question(int64_t seq, const mr_json *params)
+{
+    const mr_json *schema = mr_json_get(params, "requestedSchema");
+    moor_request *request = MR_NEW(moor_request);
+    request->id = seq;
+    request->title = string_at(params, "message", "a question");
+    request->schema = schema && schema->kind == MR_JSON_OBJECT ? mr_json_text(schema) : "{}";
+    return request;
+}
+
 moor_request *mr_read_request(int64_t seq, const mr_json *message)
 {
+    const char *method = string_at(message, "method", NULL);
+    if (mr_equal(method, "elicitation/create"))
+        return read_question(seq, mr_json_get(message, "params"));
+    if (!mr_equal(method, "session/request_permission"))
+        return NULL;
+
     const mr_json *call = mr_json_at(message, "params.toolCall");
     mr_list *choices = mr_list_new();
     MR_JSON_EACH (option, mr_json_at(message, "params.options")) {
@@ -76,9 +104,9 @@ static void read_message(moor_event *event, const mr_json *message)
     if (event->from == MOOR_SOURCE_AGENT) {
         if (mr_equal(method, "session/update")) {
             read_update(event, mr_json_at(message, "params.update"));
-        } else if (mr_equal(method, "session/request_permission")) {
-            event->type = MOOR_EVENT_TYPE_REQUEST;
+        } else {
             event->request = mr_read_request(event->seq, message);
+            event->type = event->request ? MOOR_EVENT_TYPE_REQUEST : MOOR_EVENT_TYPE_OTHER;
         }
     } else if (event->from == MOOR_SOURCE_CLIENT) {
         if (mr_equal(method, "session/prompt"))

@@ -7,6 +7,10 @@
 /* It points into `entry`, whose message must be followed by a NUL. */
 moor_event mr_read_event(const char *session, const moor_log_entry *entry);
 
+/* NULL unless the message asks for permission, or asks a question. */
 moor_request *mr_read_request(int64_t seq, const mr_json *message);
+
+/* Brings a tool call up to date, with copies of what changed. */
+void mr_update_tool_call(moor_tool_call *call, const moor_tool_call *change);
 
 #endif

@@ -83,7 +83,7 @@ static void driver_ended(void *arg, const mr_failure *failure)
 static void start_driver(mr_session *session)
 {
     if (!session->driver)
-        session->driver = mr_task_start(mr_session_drive, session, driver_ended);
+        session->driver = mr_task_start(mr_session_driver, session, driver_ended);
     if (!session->driver)
         mr_out_of_memory();
 }

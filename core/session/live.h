@@ -20,7 +20,8 @@ typedef struct {
     int64_t delivered; /* how much of the inbox this host has seen to, or -1 */
     mr_buf *unread;    /* the journal from `unread_offset`, as far as it has been fetched */
     int64_t unread_offset;
-    bool has_lines; /* whole ones, in `unread` */
+    int64_t size_when_due; /* of the journal, when the turn was first seen to be past a limit */
+    bool has_lines;        /* whole ones, in `unread` */
 } mr_reach;
 
 typedef struct {
@@ -60,6 +61,9 @@ int mr_session_wait(mr_session *session);
 
 /* Has the driver work on it until it is idle. */
 void mr_session_follow(mr_session *session);
+
+/* Waits for an agent that is starting, and fails as it did. */
+int mr_session_await_start(mr_session *session);
 
 /* Fails unless `id` can name a session or a turn. */
 int mr_check_id(const char *id, const char *field);
@@ -103,7 +107,7 @@ int mr_session_drain(mr_session *session, int64_t *size, bool *progressed);
 
 /* driver.c */
 
-int mr_session_drive(void *session);
+int mr_session_driver(void *session);
 
 /* Stores what the agent has written so far, and finishes what a dead host left undone. */
 int mr_session_catch_up(mr_session *session);

@@ -29,6 +29,7 @@ static int list_session(const moor_record *record, void *arg)
     MR_TRY(mr_record_decode(&mr_session_kind, record, &state));
     moor_session_info info = mr_session_summary(record->id, &state);
     if ((wanted->sandbox && !mr_equal(wanted->sandbox, info.sandbox)) ||
+        (wanted->tenant && !mr_equal(wanted->tenant, info.tenant)) ||
         (wanted->status && wanted->status != info.status))
         return 0;
     MR_TRY(listing->each(&info, listing->payload));

@@ -18,6 +18,17 @@ int mr_session_events(mr_host *host, const moor_session *self, const moor_events
 int mr_session_answer(mr_host *host, const moor_session *self, int64_t request,
                       const moor_answer_options *options);
 int mr_session_cancel(mr_host *host, const moor_session *self, moor_cancel_result *out);
+int mr_session_drive(mr_host *host, const moor_session *self, const char *turn_id, const char *text,
+                     const moor_drive_options *options, moor_result *out);
+int mr_session_settings(mr_host *host, const moor_session *self, moor_setting_callback each,
+                        void *payload);
+int mr_session_configure(mr_host *host, const moor_session *self,
+                         const moor_configure_options *options);
+int mr_session_call(mr_host *host, const moor_session *self, const char *method,
+                    const moor_session_call_options *options, moor_call_result *out);
+int mr_session_history(mr_host *host, const moor_session *self, const moor_history_options *options,
+                       moor_conversation *out);
+int mr_session_restart(mr_host *host, const moor_session *self);
 int mr_session_delete(mr_host *host, const moor_session *self);
 int mr_session_close(mr_host *host, const moor_session *self);
 

@@ -18,7 +18,7 @@ int mr_session_reach(mr_session *session)
 {
     const mr_session_state *state = session->state;
     mr_reach *reach = &session->reach;
-    if (mr_equal(reach->run, state->run->id))
+    if (mr_equal(reach->run, state->run->id) && mr_equal(reach->sandbox->id, state->sandbox))
         return 0;
     mr_session_let_go(session);
 
@@ -44,9 +44,11 @@ static int launch_agent(mr_session *session)
     mr_command agent = {
         .argv = MOOR_LIST("sh", "-c", "[ ! -f \"$1\" ] || . \"$1\"; exec sh -c \"$2\"", "sh",
                           secrets, state->command),
+        .cwd = state->cwd,
         .env = state->env,
     };
-    return mr_journal_launch(session->reach.journal, &agent);
+    int code = mr_journal_launch(session->reach.journal, &agent);
+    return code == MOOR_INVALID || code == MOOR_LIMIT ? mr_failed()->code = MOOR_AGENT : code;
 }
 
 static int gather_unsent(const mr_session *session, mr_buf *lines)

@@ -20,16 +20,10 @@ static void fold_tool_call(turn_fold *fold, const moor_tool_call *change)
     moor_tool_call *call = mr_table_get(fold->tool_calls_by_id, change->id);
     if (!call) {
         call = MR_NEW(moor_tool_call);
-        *call = (moor_tool_call){.id = mr_strdup(change->id), .status = MOOR_TOOL_PENDING};
-        mr_table_set(fold->tool_calls_by_id, call->id, call);
+        mr_table_set(fold->tool_calls_by_id, change->id, call);
         mr_list_add(fold->tool_calls, call);
     }
-    if (change->title && !mr_equal(change->title, call->title))
-        call->title = mr_strdup(change->title);
-    if (change->kind && !mr_equal(change->kind, call->kind))
-        call->kind = mr_strdup(change->kind);
-    if (change->status)
-        call->status = change->status;
+    mr_update_tool_call(call, change);
 }
 
 static int fold_end(moor_result *result, const char *message)
@@ -41,6 +35,7 @@ static int fold_end(moor_result *result, const char *message)
     result->stop_reason = end.stop_reason;
     result->usage = end.usage;
     result->error = end.error;
+    result->restored = end.restored;
     return 0;
 }
 

@@ -8,6 +8,8 @@ static const mr_field open_turn_fields[] = {
     MR_FIELD(mr_open_turn, digest, MR_STRING, MR_REQUIRED, NULL),
     MR_FIELD(mr_open_turn, first, MR_INT, 0, NULL),
     MR_FIELD(mr_open_turn, version, MR_INT, 0, NULL),
+    MR_FIELD(mr_open_turn, timeout, MR_SECONDS, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_open_turn, idle_timeout, MR_SECONDS, MR_OPTIONAL, NULL),
     {0},
 };
 static const mr_type open_turn_type = MR_RECORD_TYPE(mr_open_turn, open_turn_fields);
@@ -17,9 +19,18 @@ static const mr_field open_request_fields[] = {
     MR_FIELD(mr_open_request, time, MR_INT, 0, NULL),
     MR_FIELD(mr_open_request, id, MR_STRING, MR_REQUIRED, NULL),
     MR_FIELD(mr_open_request, choices, MR_STRUCT, MR_LIST, &mr_choice_type),
+    MR_FIELD(mr_open_request, kind, MR_STRING, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_open_request, is_question, MR_BOOL, MR_OPTIONAL, NULL),
     {0},
 };
 static const mr_type open_request_type = MR_RECORD_TYPE(mr_open_request, open_request_fields);
+
+static const mr_field offer_fields[] = {
+    MR_FIELD(mr_offer, setting, MR_STRUCT, MR_REQUIRED, &mr_setting_type),
+    MR_FIELD(mr_offer, method, MR_STRING, MR_REQUIRED, NULL),
+    {0},
+};
+static const mr_type offer_type = MR_RECORD_TYPE(mr_offer, offer_fields);
 
 static const mr_field run_fields[] = {
     MR_FIELD(mr_run, id, MR_STRING, MR_REQUIRED, NULL),
@@ -34,7 +45,17 @@ static const mr_field run_fields[] = {
     MR_FIELD(mr_run, setup_method, MR_STRING, MR_OPTIONAL, NULL),
     MR_FIELD(mr_run, prompt_call, MR_INT, MR_OPTIONAL, NULL),
     MR_FIELD(mr_run, cancelling, MR_BOOL, MR_OPTIONAL, NULL),
-    MR_FIELD(mr_run, mode, MR_STRING, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_run, turn_began, MR_INT, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_run, last_heard, MR_INT, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_run, overrun, MR_STRING, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_run, model_failed, MR_BOOL, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_run, model_error, MR_STRING, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_run, restored, MR_ENUM, MR_OPTIONAL, &mr_restore_type),
+    MR_FIELD(mr_run, takes_images, MR_BOOL, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_run, takes_files, MR_BOOL, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_run, applied, MR_MAP, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_run, applying, MR_STRING, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_run, refusal, MR_STRUCT, MR_OPTIONAL, &mr_error_type),
     MR_FIELD(mr_run, requests, MR_STRUCT, MR_LIST | MR_OPTIONAL, &open_request_type),
     MR_FIELD(mr_run, cost, MR_FLOAT, MR_OPTIONAL, NULL),
     MR_FIELD(mr_run, cost_before_turn, MR_FLOAT, MR_OPTIONAL, NULL),
@@ -49,6 +70,9 @@ static const mr_field session_fields[] = {
     MR_FIELD(mr_session_state, log, MR_STRING, MR_REQUIRED, NULL),
     MR_FIELD(mr_session_state, sandbox, MR_STRING, MR_REQUIRED, NULL),
     MR_FIELD(mr_session_state, created, MR_INT, 0, NULL),
+    MR_FIELD(mr_session_state, cwd, MR_STRING, MR_REQUIRED, NULL),
+    MR_FIELD(mr_session_state, tenant, MR_STRING, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_session_state, metadata, MR_MAP, MR_OPTIONAL, NULL),
     MR_FIELD(mr_session_state, agent, MR_STRING, MR_OPTIONAL, NULL),
     MR_FIELD(mr_session_state, command, MR_STRING, MR_REQUIRED, NULL),
     MR_FIELD(mr_session_state, env, MR_MAP, MR_OPTIONAL, NULL),
@@ -58,6 +82,14 @@ static const mr_field session_fields[] = {
     MR_FIELD(mr_session_state, permissions, MR_ENUM, MR_REQUIRED, &mr_permissions_type),
     MR_FIELD(mr_session_state, start_timeout, MR_SECONDS, 0, NULL),
     MR_FIELD(mr_session_state, answer_timeout, MR_SECONDS, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_session_state, rules, MR_STRUCT, MR_LIST | MR_OPTIONAL, &mr_rule_type),
+    MR_FIELD(mr_session_state, questions, MR_BOOL, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_session_state, recap_messages, MR_INT, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_session_state, recap_bytes, MR_INT, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_session_state, mcp_servers, MR_JSON, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_session_state, settings, MR_MAP, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_session_state, offers, MR_STRUCT, MR_LIST | MR_OPTIONAL, &offer_type),
+    MR_FIELD(mr_session_state, needs_recap, MR_BOOL, MR_OPTIONAL, NULL),
     MR_FIELD(mr_session_state, last_seq, MR_INT, 0, NULL),
     MR_FIELD(mr_session_state, agent_session, MR_STRING, MR_OPTIONAL, NULL),
     MR_FIELD(mr_session_state, has_history, MR_BOOL, MR_OPTIONAL, NULL),
@@ -84,6 +116,7 @@ static const mr_field turn_end_fields[] = {
     MR_FIELD(mr_turn_end, stop_reason, MR_STRING, MR_OPTIONAL, NULL),
     MR_FIELD(mr_turn_end, usage, MR_STRUCT, MR_OPTIONAL, &mr_usage_type),
     MR_FIELD(mr_turn_end, error, MR_STRUCT, MR_OPTIONAL, &mr_error_type),
+    MR_FIELD(mr_turn_end, restored, MR_ENUM, MR_OPTIONAL, &mr_restore_type),
     {0},
 };
 const mr_type mr_turn_end_type = MR_RECORD_TYPE(mr_turn_end, turn_end_fields);
@@ -141,5 +174,8 @@ moor_session_info mr_session_summary(const char *id, const mr_session_state *sta
         .turn = mr_length(state->turns) ? state->turns[0]->id : state->last_turn,
         .last_seq = state->last_seq,
         .created = state->created,
+        .cwd = state->cwd,
+        .tenant = state->tenant,
+        .metadata = state->metadata,
     };
 }

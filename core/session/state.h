@@ -17,6 +17,7 @@ typedef struct {
     const char *digest;
     int64_t first;
     int64_t version; /* of its record */
+    double timeout, idle_timeout;
 } mr_open_turn;
 
 /* A request of the agent's that waits for an answer. */
@@ -25,7 +26,15 @@ typedef struct {
     int64_t time;
     const char *id; /* JSON */
     const moor_choice *const *choices;
+    const char *kind; /* of the tool */
+    bool is_question;
 } mr_open_request;
+
+/* A setting that the agent offers, and the method that sets it. */
+typedef struct {
+    const moor_setting *setting;
+    const char *method;
+} mr_offer;
 
 /* One life of the agent's process. Offsets and message ids mean nothing outside it. */
 typedef struct {
@@ -41,7 +50,16 @@ typedef struct {
     const char *setup_method;
     int64_t prompt_call;
     bool cancelling;
-    const char *mode;
+    int64_t turn_began, last_heard; /* on the wall clock */
+    const char *overrun;            /* the limit that the turn is being cancelled for */
+    bool model_failed;              /* the agent has hinted so, and will call it a normal end */
+    const char *model_error;
+    moor_restore restored; /* until a turn has said so */
+
+    bool takes_images, takes_files;
+    const char *const *applied; /* the settings that it has been sent, as id=value */
+    const char *applying;       /* the id of the one in `setup_call` */
+    const moor_error *refusal;  /* of the last one */
     const mr_open_request *const *requests;
 
     double cost, cost_before_turn; /* the agent reports a running total */
@@ -55,16 +73,27 @@ typedef struct {
     const char *sandbox;
     int64_t created;
 
+    const char *cwd;
+    const char *tenant;
+    const char *const *metadata;
+
     const char *agent; /* its name in the catalogue, or NULL */
     const char *command;
     const char *const *env;
     const char *const *secret_names;
     const char *ask_mode, *allow_mode;
     moor_permissions permissions;
+    const moor_rule *const *rules;
+    bool questions;
     double start_timeout, answer_timeout;
+    int64_t recap_messages, recap_bytes;
+    const char *mcp_servers;     /* a JSON array, as ACP has it, or NULL */
+    const char *const *settings; /* those wanted, as id=value or category=value */
+    const mr_offer *const *offers;
 
     int64_t last_seq;
     const char *agent_session;
+    bool needs_recap;                 /* that session does not know the conversation */
     bool has_history;                 /* that session has had a prompt */
     const mr_open_turn *const *turns; /* the first is under way if there is a prompt_call */
     const char *last_turn;
@@ -83,6 +112,7 @@ typedef struct {
     const char *stop_reason;
     const moor_usage *usage;
     const moor_error *error;
+    moor_restore restored;
 } mr_turn_end;
 
 extern const mr_record_kind mr_session_kind, mr_turn_kind;

@@ -75,7 +75,7 @@ void mr_step_refuse(mr_step *step, const char *id, int64_t code, const char *mes
                  mr_json_format("{'jsonrpc':'2.0','id':%j,'error':%j}", id, error));
 }
 
-const moor_error *mr_step_error(mr_step *step, int code, const char *message)
+moor_error *mr_step_error(mr_step *step, int code, const char *message)
 {
     moor_error *error = MR_NEW(moor_error);
     mr_bytes brief = mr_utf8_prefix(mr_text(message), MR_MESSAGE_MAX - 1);

@@ -10,7 +10,7 @@
 typedef struct {
     mr_session_state *state; /* a copy, to change at will */
     int64_t now;
-    const char *workspace;
+
     const char *err; /* the end of the agent's stderr; NULL until someone wants it */
 
     mr_list *entries;  /* moor_log_entry */
@@ -37,7 +37,7 @@ void mr_step_reply(mr_step *step, const char *id, const char *result);
 void mr_step_refuse(mr_step *step, const char *id, int64_t code, const char *message);
 
 /* An error to store, with the agent's stderr. */
-const moor_error *mr_step_error(mr_step *step, int code, const char *message);
+moor_error *mr_step_error(mr_step *step, int code, const char *message);
 
 /* Copies of an array that ends with NULL, with one pointer more or less. */
 void *mr_with(const void *items, const void *added);

@@ -2,10 +2,11 @@
 #include "session/acp.h"
 #include "session/live.h"
 #include "session/operations.h"
+#include "session/prompt.h"
 
 typedef struct {
-    const char *turn_id;
-    const char *prompt;
+    moor_prompt_options options; /* with a turn id */
+    mr_prompt prompt;
     bool is_named; /* by the caller, so it may have been sent before */
 } prompt_order;
 
@@ -17,21 +18,29 @@ static int prompt_change(mr_session *session, mr_step *step, void *arg)
     int64_t version = 0;
     if (order->is_named)
         MR_TRY(mr_record_load(session->host->store, &mr_turn_kind,
-                              mr_turn_record_id(step->state, order->turn_id), &known, &version));
-    if (version && mr_equal(known.digest, mr_sha256(mr_text(order->prompt))))
+                              mr_turn_record_id(step->state, order->options.turn_id), &known,
+                              &version));
+    if (version && mr_equal(known.digest, mr_sha256(mr_text(order->prompt.json))))
         return 0;
 
     /* The digest is of the prompt as it was stored, with secrets masked. */
     MR_TRY(mr_session_reach(session));
-    const char *prompt = mr_mask_json(session->reach.mask, mr_text(order->prompt)).data;
+    const char *prompt = mr_mask_json(session->reach.mask, mr_text(order->prompt.json)).data;
     if (version && !mr_equal(known.digest, mr_sha256(mr_text(prompt))))
         return mr_fail(MOOR_CONFLICT, "turn \"%s\" was started with another prompt",
-                       order->turn_id);
+                       order->options.turn_id);
     if (version)
         return 0;
-    if (step->state->run->phase == MR_STOPPED)
+    const mr_run *run = step->state->run;
+    if (order->prompt.has_images && run->phase == MR_READY && !run->takes_images)
+        return mr_fail(MOOR_UNSUPPORTED, "attachments: this agent takes no images");
+    if (order->prompt.has_files && run->phase == MR_READY && !run->takes_files)
+        return mr_fail(MOOR_UNSUPPORTED,
+                       "attachments: this agent takes no files; put it in the sandbox and give its "
+                       "sandbox_path");
+    if (run->phase == MR_STOPPED)
         mr_acp_start(step, mr_random_id());
-    return mr_acp_prompt(step, order->turn_id, prompt);
+    return mr_acp_prompt(step, &order->options, prompt);
 }
 
 /* A turn that waits only for the agent to be set up will be delivered soon. */
@@ -45,24 +54,44 @@ int mr_session_prompt(mr_host *host, const moor_session *self, const char *text,
 {
     if (options->turn_id)
         MR_TRY(mr_check_id(options->turn_id, "turn_id"));
-    if (!*text || !mr_utf8_valid(mr_text(text)))
-        return mr_fail(MOOR_INVALID, "text: %s", *text ? "is not UTF-8" : "is empty");
-    prompt_order order = {
-        .turn_id = options->turn_id ? options->turn_id : mr_random_id(),
-        .prompt = mr_json_format("[{'type':'text','text':%s}]", text),
-        .is_named = options->turn_id != NULL,
-    };
-    *out = (moor_turn){self->id, order.turn_id};
+    prompt_order order = {.options = *options, .is_named = options->turn_id != NULL};
+    order.options.turn_id = options->turn_id ? options->turn_id : mr_random_id();
+    *out = (moor_turn){self->id, order.options.turn_id};
 
     mr_session *session;
     MR_TRY(mr_session_use(host, self->id, &session));
+    MR_TRY(
+        mr_prompt_build(text, options->attachments, mr_strdup(session->state->cwd), &order.prompt));
     MR_TRY(mr_session_catch_up(session));
     MR_TRY(mr_session_change(session, prompt_change, &order));
     MR_TRY(mr_session_check(session));
     mr_session_follow(session);
-    while (awaits_setup(session->state, order.turn_id))
+    while (awaits_setup(session->state, order.options.turn_id))
         MR_TRY(mr_session_wait(session));
     return 0;
+}
+
+static int await_cancel(mr_session *session)
+{
+    MR_TRY(mr_session_check(session));
+    while (session->state->run->cancelling)
+        MR_TRY(mr_session_wait(session));
+    return 0;
+}
+
+int mr_session_drive(mr_host *host, const moor_session *self, const char *turn_id, const char *text,
+                     const moor_drive_options *options, moor_result *out)
+{
+    moor_prompt_options prompt = {.turn_id = turn_id,
+                                  .attachments = options->attachments,
+                                  .timeout = options->timeout,
+                                  .idle_timeout = options->idle_timeout};
+    moor_turn turn;
+    mr_session *session;
+    MR_TRY(mr_session_prompt(host, self, text, &prompt, &turn));
+    MR_TRY(mr_session_use(host, self->id, &session));
+    MR_TRY(await_cancel(session)); /* no later pass would know how long the agent has had */
+    return mr_turn_peek(host, &turn, out);
 }
 
 typedef struct {
@@ -78,7 +107,12 @@ static int answer_change(mr_session *session, mr_step *step, void *arg)
     /* If this loses a race, it must not go on to answer the next request in its place. */
     if (!order->request && mr_length(step->state->run->requests))
         order->request = step->state->run->requests[0]->seq;
-    return mr_acp_answer(step, order->request, order->options);
+    moor_answer_options answer = *order->options;
+    if (answer.content) {
+        MR_TRY(mr_session_reach(session));
+        answer.content = mr_mask_json(session->reach.mask, mr_text(answer.content)).data;
+    }
+    return mr_acp_answer(step, order->request, &answer);
 }
 
 int mr_session_answer(mr_host *host, const moor_session *self, int64_t request,
@@ -103,8 +137,5 @@ int mr_session_cancel(mr_host *host, const moor_session *self, moor_cancel_resul
     MR_TRY(mr_session_use(host, self->id, &session));
     MR_TRY(mr_session_catch_up(session));
     MR_TRY(mr_session_change(session, cancel_change, out));
-    MR_TRY(mr_session_check(session));
-    while (session->state->run->cancelling)
-        MR_TRY(mr_session_wait(session));
-    return 0;
+    return await_cancel(session);
 }

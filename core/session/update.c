@@ -91,11 +91,8 @@ static mr_step *begin_step(const mr_session *session, const char *err)
     mr_step *step = mr_step_new(session->state, mr_wall_time());
     mr_run *run = step->state->run;
     step->err = err;
-    if (reaches(session, run)) {
-        step->workspace = session->reach.sandbox->box.layout->workspace;
-        if (session->reach.delivered == run->outbox)
-            run->unsent_seq = run->unsent_offset = 0;
-    }
+    if (reaches(session, run) && session->reach.delivered == run->outbox)
+        run->unsent_seq = run->unsent_offset = 0;
     return step;
 }
 

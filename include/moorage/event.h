@@ -57,6 +57,11 @@ struct moor_request {
     const char *input;
     /* The answers on offer. Ends with NULL. */
     const moor_choice *const *choices;
+    /*
+     * Set for a question, not a request for permission: the JSON Schema of the answer's
+     * `content`. `deny` declines a question. JSON text.
+     */
+    const char *schema;
 };
 
 /* One entry of a session's log. */

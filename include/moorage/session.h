@@ -31,12 +31,43 @@ struct moor_session_info {
     int64_t last_seq;
     /* When it was created. Milliseconds since 1970. */
     int64_t created;
+    /* The agent's working folder. */
+    const char *cwd;
+    /* Its sandbox's tenant. */
+    const char *tenant;
+    /* What its creator attached to it. `NAME=value` strings, then NULL. */
+    const char *const *metadata;
 };
 
 MOOR_API void moor_session_info_free(moor_session_info *value);
 
 /* One line of JSON, for moor_string_free(); NULL if memory runs out. */
 MOOR_API char *moor_session_info_to_json(const moor_session_info *value);
+
+/* A standing answer for one kind of tool. */
+struct moor_rule {
+    size_t struct_size;
+    /* An ACP tool kind, such as `edit`, `execute` or `fetch`. */
+    const char *kind;
+    /* What its requests are answered. */
+    moor_decision decision;
+};
+
+/* An image or a file that goes with a prompt. Give one of `path`, `data` and `sandbox_path`. */
+struct moor_attachment {
+    size_t struct_size;
+    /* A file of the host, of up to 32 MiB. */
+    const char *path;
+    /* Its content. */
+    const char *data;
+    size_t data_size;
+    /* A file that is already in the sandbox, for the agent to read. */
+    const char *sandbox_path;
+    /* What to call it. Default: the last part of its path. */
+    const char *name;
+    /* Default: by its name, for PNG, JPEG, GIF, WebP and PDF. */
+    const char *mime_type;
+};
 
 /* What a cancel found. */
 struct moor_cancel_result {
@@ -46,6 +77,61 @@ struct moor_cancel_result {
 };
 
 MOOR_API void moor_cancel_result_free(moor_cancel_result *value);
+
+/* Something about the agent that can be set. */
+struct moor_setting {
+    size_t struct_size;
+    /* Its name in `settings`. */
+    const char *id;
+    /* `model`, `mode`, `thought_level`, or another of the agent's. */
+    const char *category;
+    /* Its present value. */
+    const char *value;
+    /* The values that it can have. Ends with NULL. */
+    const char *const *values;
+};
+
+/* One line of JSON, for moor_string_free(); NULL if memory runs out. */
+MOOR_API char *moor_setting_to_json(const moor_setting *value);
+
+/* The agent's reply to a request. */
+struct moor_call_result {
+    size_t struct_size;
+    /* Its `result`. JSON text. */
+    const char *result;
+};
+
+MOOR_API void moor_call_result_free(moor_call_result *value);
+
+/* Consecutive events of one kind, joined. */
+struct moor_history_item {
+    size_t struct_size;
+    /* What it is. */
+    moor_role role;
+    /* Its text, or the tool call's title. */
+    const char *text;
+    size_t text_size;
+    /* The id of its turn. */
+    const char *turn;
+    /* The number of its first event. */
+    int64_t seq;
+    /* Set for a tool call. */
+    const moor_tool_call *tool_call;
+};
+
+/* A conversation as whole messages. */
+struct moor_conversation {
+    size_t struct_size;
+    /* The messages, in order. Ends with NULL. */
+    const moor_history_item *const *messages;
+    /* The last event that they cover. Follow `events` from here. */
+    int64_t last_seq;
+};
+
+MOOR_API void moor_conversation_free(moor_conversation *value);
+
+/* One line of JSON, for moor_string_free(); NULL if memory runs out. */
+MOOR_API char *moor_conversation_to_json(const moor_conversation *value);
 
 typedef struct moor_session_options {
     MOOR_CALL_OPTIONS;
@@ -75,11 +161,39 @@ typedef struct moor_session_options {
     double answer_timeout;
     /* Called while the agent is installed and started. */
     moor_progress_callback on_progress;
+    /* The agent's working folder. Default: the workspace. */
+    const char *cwd;
+    /* Anything of your own, up to 16 KiB. `NAME=value` strings, then NULL. */
+    const char *const *metadata;
+    /*
+     * Answers that come before `permissions`. With any, a catalogued agent asks even under
+     * `allow`, so it needs a host to answer. Ends with NULL.
+     */
+    const moor_rule *const *rules;
+    /* Lets the agent ask questions even if `permissions` is not `ask`. */
+    bool questions;
+    /* As for `configure`. */
+    const char *model;
+    /* As for `configure`. */
+    const char *mode;
+    /* As for `configure`. */
+    const char *thought_level;
+    /* As for `configure`. `NAME=value` strings, then NULL. */
+    const char *const *settings;
+    /*
+     * How many recent messages a restarted agent is told, if it cannot load its own history.
+     * Default: 50.
+     */
+    int64_t recap_messages;
+    /* How many bytes of them. Default: 12,000. */
+    int64_t recap_bytes;
 } moor_session_options;
 
 /*
  * Starts an agent in the sandbox, and returns once it is ready for a prompt. If the id names a
- * session with the same sandbox and agent, attaches to that.
+ * session with the same sandbox and agent, attaches to that. If that session's sandbox has been
+ * destroyed, it moves to this one: so a conversation goes on in a sandbox rebuilt from a
+ * snapshot.
  */
 MOOR_API moor_error *moor_sandbox_create_session(moor_sandbox *sandbox, const moor_session_options
     *options, moor_session **out);
@@ -108,6 +222,8 @@ typedef struct moor_client_sessions_options {
     const char *after;
     /* At most this many. */
     int64_t limit;
+    /* Only this tenant's. */
+    const char *tenant;
 } moor_client_sessions_options;
 
 /* Lists the sessions in the store, by id. */
@@ -129,15 +245,44 @@ typedef struct moor_prompt_options {
      * Another prompt under a known id is a conflict.
      */
     const char *turn_id;
+    /* Images and files. Ends with NULL. */
+    const moor_attachment *const *attachments;
+    /*
+     * How long the turn may take. Past it, a host cancels the turn, and it fails with
+     * `deadline`. In seconds.
+     */
+    double timeout;
+    /* The same for how long the agent may be silent, unless it waits for an answer. In seconds. */
+    double idle_timeout;
 } moor_prompt_options;
 
 /*
  * Starts a turn, and returns once the prompt is stored and delivered. During another turn, it is
- * stored and waits in order.
+ * stored and waits in order. An agent that has died is started again, with its conversation.
  * - text: What to say to the agent.
  */
 MOOR_API moor_error *moor_session_prompt(moor_session *session, const char *text, const
     moor_prompt_options *options, moor_turn **out);
+
+typedef struct moor_drive_options {
+    MOOR_CALL_OPTIONS;
+    /* As for `prompt`. Ends with NULL. */
+    const moor_attachment *const *attachments;
+    /* As for `prompt`. The first pass sets it. In seconds. */
+    double timeout;
+    /* As for `prompt`. The first pass sets it. In seconds. */
+    double idle_timeout;
+} moor_drive_options;
+
+/*
+ * One short pass for a queue or a cron job. It starts the turn if its id is new, stores what the
+ * agent has said, enforces the limits, and returns the turn as it stands. Once the turn has
+ * ended, every repeat gives the same result.
+ * - turn_id: The turn's id.
+ * - text: Its prompt, the same on every pass.
+ */
+MOOR_API moor_error *moor_session_drive(moor_session *session, const char *turn_id, const char
+    *text, const moor_drive_options *options, moor_result **out);
 
 /*
  * Names one of the session's turns. Nothing is looked up until the turn is used.
@@ -163,6 +308,8 @@ typedef struct moor_answer_options {
     moor_decision decision;
     /* The id of one of the request's choices, in place of `decision`. */
     const char *choice;
+    /* The answer to a question: an object that fits its schema. JSON text. */
+    const char *content;
 } moor_answer_options;
 
 /*
@@ -182,6 +329,64 @@ typedef struct moor_cancel_options {
  */
 MOOR_API moor_error *moor_session_cancel(moor_session *session, const moor_cancel_options *options,
     moor_cancel_result **out);
+
+typedef struct moor_session_settings_options {
+    MOOR_CALL_OPTIONS;
+} moor_session_settings_options;
+
+/* Lists what the agent offers to set. */
+MOOR_API moor_error *moor_session_settings(moor_session *session, moor_setting_callback each, void
+    *payload, const moor_session_settings_options *options);
+
+typedef struct moor_configure_options {
+    MOOR_CALL_OPTIONS;
+    /* The model. */
+    const char *model;
+    /* The agent's mode, in place of the one that matches `permissions`. */
+    const char *mode;
+    /* How hard the model thinks. */
+    const char *thought_level;
+    /* Any others, by id. `NAME=value` strings, then NULL. */
+    const char *const *settings;
+} moor_configure_options;
+
+/*
+ * Changes settings, the model first, and keeps them for whenever the agent is started again. A
+ * value that is not offered is an error that lists those that are.
+ */
+MOOR_API moor_error *moor_session_configure(moor_session *session, const moor_configure_options
+    *options);
+
+typedef struct moor_session_call_options {
+    MOOR_CALL_OPTIONS;
+    /* An object. The session's `sessionId` is added unless it has one. JSON text. */
+    const char *params;
+} moor_session_call_options;
+
+/*
+ * Sends any ACP request but a prompt, and waits for the reply.
+ * - method: The method.
+ */
+MOOR_API moor_error *moor_session_call(moor_session *session, const char *method, const
+    moor_session_call_options *options, moor_call_result **out);
+
+typedef struct moor_history_options {
+    MOOR_CALL_OPTIONS;
+    /* Only from the events after this number. */
+    int64_t after;
+} moor_history_options;
+
+/* Reads the conversation as whole messages. */
+MOOR_API moor_error *moor_session_history(moor_session *session, const moor_history_options
+    *options, moor_conversation **out);
+
+typedef struct moor_restart_options {
+    MOOR_CALL_OPTIONS;
+} moor_restart_options;
+
+/* Ends the agent and starts it again, with its conversation. It fails during a turn. */
+MOOR_API moor_error *moor_session_restart(moor_session *session, const moor_restart_options
+    *options);
 
 typedef struct moor_session_delete_options {
     MOOR_CALL_OPTIONS;

@@ -63,6 +63,8 @@ struct moor_result {
     int64_t last_seq;
     /* The time from its first event to its last. In seconds. */
     double duration;
+    /* Set for the first turn after the agent was started again. */
+    moor_restore restored;
 };
 
 MOOR_API void moor_result_free(moor_result *value);

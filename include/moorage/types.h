@@ -41,7 +41,13 @@ typedef struct moor_output moor_output;
 typedef struct moor_exec_result moor_exec_result;
 typedef struct moor_diff moor_diff;
 typedef struct moor_session_info moor_session_info;
+typedef struct moor_rule moor_rule;
+typedef struct moor_attachment moor_attachment;
 typedef struct moor_cancel_result moor_cancel_result;
+typedef struct moor_setting moor_setting;
+typedef struct moor_call_result moor_call_result;
+typedef struct moor_history_item moor_history_item;
+typedef struct moor_conversation moor_conversation;
 typedef struct moor_log_entry moor_log_entry;
 typedef struct moor_record moor_record;
 typedef struct moor_record_write moor_record_write;
@@ -204,6 +210,27 @@ typedef enum {
     MOOR_SESSION_STATUS_STOPPED = 5,
 } moor_session_status;
 
+typedef enum {
+    /* A prompt. */
+    MOOR_ROLE_USER = 1,
+    /* A stretch of the agent's reply. */
+    MOOR_ROLE_AGENT = 2,
+    /* A stretch of its reasoning. */
+    MOOR_ROLE_THOUGHT = 3,
+    /* A tool call, as it last stood. */
+    MOOR_ROLE_TOOL = 4,
+} moor_role;
+
+/* How a restarted agent got its conversation back. */
+typedef enum {
+    /* It resumed its own session. */
+    MOOR_RESTORE_RESUMED = 1,
+    /* It loaded its own session. */
+    MOOR_RESTORE_LOADED = 2,
+    /* It can do neither, so it was told the recent messages as text. */
+    MOOR_RESTORE_RECAP = 3,
+} moor_restore;
+
 typedef int (*moor_progress_callback)(const moor_progress *progress, void *payload);
 typedef int (*moor_output_callback)(const moor_output *output, void *payload);
 typedef int (*moor_event_callback)(const moor_event *event, void *payload);
@@ -211,6 +238,7 @@ typedef moor_decision (*moor_request_decider)(const moor_request *request, void 
 typedef int (*moor_check_callback)(const moor_check *check, void *payload);
 typedef int (*moor_sandbox_info_callback)(const moor_sandbox_info *sandbox_info, void *payload);
 typedef int (*moor_session_info_callback)(const moor_session_info *session_info, void *payload);
+typedef int (*moor_setting_callback)(const moor_setting *setting, void *payload);
 
 MOOR_END_DECLS
 

@@ -36,6 +36,8 @@ exports.enums = {
   "Stream": ["stdout", "stderr"],
   "Permissions": ["ask", "allow", "deny"],
   "SessionStatus": ["starting", "idle", "running", "waiting", "stopped"],
+  "Role": ["user", "agent", "thought", "tool"],
+  "Restore": ["resumed", "loaded", "recap"],
 };
 
 /** @type {Record<string, Field[]>} */
@@ -78,6 +80,7 @@ exports.structs = {
     { name: "toolCall", wire: "tool_call", kind: "struct", type: "ToolCall" },
     { name: "input", wire: "input", kind: "json" },
     { name: "choices", wire: "choices", kind: "struct", type: "Choice", list: true },
+    { name: "schema", wire: "schema", kind: "json" },
   ],
   "Event": [
     { name: "seq", wire: "seq", kind: "int" },
@@ -170,9 +173,43 @@ exports.structs = {
     { name: "turn", wire: "turn", kind: "string" },
     { name: "lastSeq", wire: "last_seq", kind: "int" },
     { name: "created", wire: "created", kind: "time" },
+    { name: "cwd", wire: "cwd", kind: "string" },
+    { name: "tenant", wire: "tenant", kind: "string" },
+    { name: "metadata", wire: "metadata", kind: "map" },
+  ],
+  "Rule": [
+    { name: "kind", wire: "kind", kind: "string", required: true },
+    { name: "decision", wire: "decision", kind: "enum", type: "Decision", required: true },
+  ],
+  "Attachment": [
+    { name: "path", wire: "path", kind: "string" },
+    { name: "data", wire: "data", kind: "bytes" },
+    { name: "sandboxPath", wire: "sandbox_path", kind: "string" },
+    { name: "name", wire: "name", kind: "string" },
+    { name: "mimeType", wire: "mime_type", kind: "string" },
   ],
   "CancelResult": [
     { name: "wasRunning", wire: "was_running", kind: "bool" },
+  ],
+  "Setting": [
+    { name: "id", wire: "id", kind: "string" },
+    { name: "category", wire: "category", kind: "string" },
+    { name: "value", wire: "value", kind: "string" },
+    { name: "values", wire: "values", kind: "string", list: true },
+  ],
+  "CallResult": [
+    { name: "result", wire: "result", kind: "json" },
+  ],
+  "HistoryItem": [
+    { name: "role", wire: "role", kind: "enum", type: "Role" },
+    { name: "text", wire: "text", kind: "text" },
+    { name: "turn", wire: "turn", kind: "string" },
+    { name: "seq", wire: "seq", kind: "int" },
+    { name: "toolCall", wire: "tool_call", kind: "struct", type: "ToolCall" },
+  ],
+  "Conversation": [
+    { name: "messages", wire: "messages", kind: "struct", type: "HistoryItem", list: true },
+    { name: "lastSeq", wire: "last_seq", kind: "int" },
   ],
   "LogEntry": [
     { name: "seq", wire: "seq", kind: "int", required: true },
@@ -260,6 +297,7 @@ exports.structs = {
     { name: "turn", wire: "turn", kind: "string" },
     { name: "lastSeq", wire: "last_seq", kind: "int" },
     { name: "duration", wire: "duration", kind: "seconds" },
+    { name: "restored", wire: "restored", kind: "enum", type: "Restore" },
   ],
 };
 
@@ -355,6 +393,16 @@ exports.operations = {
     { name: "startTimeout", wire: "start_timeout", kind: "seconds" },
     { name: "answerTimeout", wire: "answer_timeout", kind: "seconds" },
     { name: "onProgress", wire: "on_progress", kind: "callback", takes: { kind: "struct", type: "Progress" } },
+    { name: "cwd", wire: "cwd", kind: "string" },
+    { name: "metadata", wire: "metadata", kind: "map" },
+    { name: "rules", wire: "rules", kind: "struct", type: "Rule", list: true },
+    { name: "questions", wire: "questions", kind: "bool" },
+    { name: "model", wire: "model", kind: "string" },
+    { name: "mode", wire: "mode", kind: "string" },
+    { name: "thoughtLevel", wire: "thought_level", kind: "string" },
+    { name: "settings", wire: "settings", kind: "map" },
+    { name: "recapMessages", wire: "recap_messages", kind: "int" },
+    { name: "recapBytes", wire: "recap_bytes", kind: "int" },
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },
@@ -370,6 +418,7 @@ exports.operations = {
     { name: "status", wire: "status", kind: "enum", type: "SessionStatus" },
     { name: "after", wire: "after", kind: "string" },
     { name: "limit", wire: "limit", kind: "int" },
+    { name: "tenant", wire: "tenant", kind: "string" },
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },
@@ -381,6 +430,19 @@ exports.operations = {
     { name: "text", wire: "text", kind: "string", required: true },
   ], options: [
     { name: "turnId", wire: "turn_id", kind: "string" },
+    { name: "attachments", wire: "attachments", kind: "struct", type: "Attachment", list: true },
+    { name: "timeout", wire: "timeout", kind: "seconds" },
+    { name: "idleTimeout", wire: "idle_timeout", kind: "seconds" },
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "session.drive": { name: "Session.drive", returns: { kind: "struct", type: "Result" }, arguments: [
+    { name: "turnId", wire: "turn_id", kind: "string", required: true },
+    { name: "text", wire: "text", kind: "string", required: true },
+  ], options: [
+    { name: "attachments", wire: "attachments", kind: "struct", type: "Attachment", list: true },
+    { name: "timeout", wire: "timeout", kind: "seconds" },
+    { name: "idleTimeout", wire: "idle_timeout", kind: "seconds" },
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },
@@ -398,10 +460,39 @@ exports.operations = {
   ], options: [
     { name: "decision", wire: "decision", kind: "enum", type: "Decision" },
     { name: "choice", wire: "choice", kind: "string" },
+    { name: "content", wire: "content", kind: "json" },
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },
   "session.cancel": { name: "Session.cancel", returns: { kind: "struct", type: "CancelResult" }, arguments: [], options: [
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "session.settings": { name: "Session.settings", yields: { kind: "struct", type: "Setting" }, arguments: [], options: [
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "session.configure": { name: "Session.configure", arguments: [], options: [
+    { name: "model", wire: "model", kind: "string" },
+    { name: "mode", wire: "mode", kind: "string" },
+    { name: "thoughtLevel", wire: "thought_level", kind: "string" },
+    { name: "settings", wire: "settings", kind: "map" },
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "session.call": { name: "Session.call", returns: { kind: "struct", type: "CallResult" }, arguments: [
+    { name: "method", wire: "method", kind: "string", required: true },
+  ], options: [
+    { name: "params", wire: "params", kind: "json" },
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "session.history": { name: "Session.history", returns: { kind: "struct", type: "Conversation" }, arguments: [], options: [
+    { name: "after", wire: "after", kind: "int" },
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "session.restart": { name: "Session.restart", arguments: [], options: [
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },

@@ -24,6 +24,8 @@ from ._types import (
     Stream,
     Permissions,
     SessionStatus,
+    Role,
+    Restore,
     Progress,
     Check,
     Error,
@@ -44,7 +46,13 @@ from ._types import (
     ExecResult,
     Diff,
     SessionInfo,
+    Rule,
+    Attachment,
     CancelResult,
+    Setting,
+    CallResult,
+    HistoryItem,
+    Conversation,
     LogEntry,
     Record,
     RecordWrite,
@@ -72,6 +80,8 @@ from ._types import (
     _STREAM,
     _PERMISSIONS,
     _SESSION_STATUS,
+    _ROLE,
+    _RESTORE,
     _PROGRESS,
     _CHECK,
     _ERROR,
@@ -92,7 +102,13 @@ from ._types import (
     _EXEC_RESULT,
     _DIFF,
     _SESSION_INFO,
+    _RULE,
+    _ATTACHMENT,
     _CANCEL_RESULT,
+    _SETTING,
+    _CALL_RESULT,
+    _HISTORY_ITEM,
+    _CONVERSATION,
     _LOG_ENTRY,
     _RECORD,
     _RECORD_WRITE,
@@ -317,6 +333,7 @@ class Client(b.BlockingHandle):
         status: SessionStatus | t.Literal["starting", "idle", "running", "waiting", "stopped"] | None = None,
         after: str | os.PathLike[str] | None = None,
         limit: int | None = None,
+        tenant: str | os.PathLike[str] | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> t.Generator[SessionInfo, None, None]:
         """Lists the sessions in the store, by id.
@@ -326,6 +343,7 @@ class Client(b.BlockingHandle):
             status: Only those with this status.
             after: Only those after this id: the last one of an earlier listing.
             limit: At most this many.
+            tenant: Only this tenant's.
             deadline: Seconds until the call fails with DeadlineError.
         """
         return self._iterate(_OP_CLIENT_SESSIONS, {
@@ -333,6 +351,7 @@ class Client(b.BlockingHandle):
             "status": status,
             "after": after,
             "limit": limit,
+            "tenant": tenant,
             "deadline": deadline,
         })
 
@@ -431,10 +450,22 @@ class Sandbox(b.BlockingHandle):
         start_timeout: float | dt.timedelta | None = None,
         answer_timeout: float | dt.timedelta | None = None,
         on_progress: t.Callable[[Progress], object] | None = None,
+        cwd: str | os.PathLike[str] | None = None,
+        metadata: t.Mapping[str, str | os.PathLike[str]] | None = None,
+        rules: t.Sequence[Rule | t.Mapping[str, t.Any]] | None = None,
+        questions: bool | None = None,
+        model: str | os.PathLike[str] | None = None,
+        mode: str | os.PathLike[str] | None = None,
+        thought_level: str | os.PathLike[str] | None = None,
+        settings: t.Mapping[str, str | os.PathLike[str]] | None = None,
+        recap_messages: int | None = None,
+        recap_bytes: int | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> Session:
         """Starts an agent in the sandbox, and returns once it is ready for a prompt. If the id
-        names a session with the same sandbox and agent, attaches to that.
+        names a session with the same sandbox and agent, attaches to that. If that session's
+        sandbox has been destroyed, it moves to this one: so a conversation goes on in a
+        sandbox rebuilt from a snapshot.
 
         Args:
             id: Its id, of up to 200 bytes. Default: a random one.
@@ -449,6 +480,18 @@ class Sandbox(b.BlockingHandle):
             start_timeout: How long the agent may take over each step of starting. Default: 60.
             answer_timeout: How long a request may wait before it is refused. Default: for ever.
             on_progress: Called while the agent is installed and started.
+            cwd: The agent's working folder. Default: the workspace.
+            metadata: Anything of your own, up to 16 KiB.
+            rules: Answers that come before `permissions`. With any, a catalogued agent asks
+                even under `allow`, so it needs a host to answer.
+            questions: Lets the agent ask questions even if `permissions` is not `ask`.
+            model: As for `configure`.
+            mode: As for `configure`.
+            thought_level: As for `configure`.
+            settings: As for `configure`.
+            recap_messages: How many recent messages a restarted agent is told, if it cannot
+                load its own history. Default: 50.
+            recap_bytes: How many bytes of them. Default: 12,000.
             deadline: Seconds until the call fails with DeadlineError.
         """
         return t.cast("Session", self._call(_OP_SANDBOX_CREATE_SESSION, {
@@ -462,6 +505,16 @@ class Sandbox(b.BlockingHandle):
             "start_timeout": start_timeout,
             "answer_timeout": answer_timeout,
             "on_progress": on_progress,
+            "cwd": cwd,
+            "metadata": metadata,
+            "rules": rules,
+            "questions": questions,
+            "model": model,
+            "mode": mode,
+            "thought_level": thought_level,
+            "settings": settings,
+            "recap_messages": recap_messages,
+            "recap_bytes": recap_bytes,
             "deadline": deadline,
         }))
 
@@ -494,20 +547,63 @@ class Session(b.BlockingHandle):
         text: str | os.PathLike[str],
         *,
         turn_id: str | os.PathLike[str] | None = None,
+        attachments: t.Sequence[Attachment | t.Mapping[str, t.Any]] | None = None,
+        timeout: float | dt.timedelta | None = None,
+        idle_timeout: float | dt.timedelta | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> Turn:
         """Starts a turn, and returns once the prompt is stored and delivered. During another
-        turn, it is stored and waits in order.
+        turn, it is stored and waits in order. An agent that has died is started again, with
+        its conversation.
 
         Args:
             text: What to say to the agent.
             turn_id: An id that makes the call safe to repeat: a known id joins that turn and
                 sends nothing. Another prompt under a known id is a conflict.
+            attachments: Images and files.
+            timeout: How long the turn may take. Past it, a host cancels the turn, and it fails
+                with `deadline`.
+            idle_timeout: The same for how long the agent may be silent, unless it waits for an
+                answer.
             deadline: Seconds until the call fails with DeadlineError.
         """
         return t.cast("Turn", self._call(_OP_SESSION_PROMPT, {
             "text": text,
             "turn_id": turn_id,
+            "attachments": attachments,
+            "timeout": timeout,
+            "idle_timeout": idle_timeout,
+            "deadline": deadline,
+        }))
+
+    def drive(
+        self,
+        turn_id: str | os.PathLike[str],
+        text: str | os.PathLike[str],
+        *,
+        attachments: t.Sequence[Attachment | t.Mapping[str, t.Any]] | None = None,
+        timeout: float | dt.timedelta | None = None,
+        idle_timeout: float | dt.timedelta | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> Result:
+        """One short pass for a queue or a cron job. It starts the turn if its id is new,
+        stores what the agent has said, enforces the limits, and returns the turn as it
+        stands. Once the turn has ended, every repeat gives the same result.
+
+        Args:
+            turn_id: The turn's id.
+            text: Its prompt, the same on every pass.
+            attachments: As for `prompt`.
+            timeout: As for `prompt`. The first pass sets it.
+            idle_timeout: As for `prompt`. The first pass sets it.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("Result", self._call(_OP_SESSION_DRIVE, {
+            "turn_id": turn_id,
+            "text": text,
+            "attachments": attachments,
+            "timeout": timeout,
+            "idle_timeout": idle_timeout,
             "deadline": deadline,
         }))
 
@@ -545,6 +641,7 @@ class Session(b.BlockingHandle):
         *,
         decision: Decision | t.Literal["allow", "always", "deny"] | None = None,
         choice: str | os.PathLike[str] | None = None,
+        content: t.Any | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> None:
         """Answers a request. The first answer wins; later ones fail with `not_found`.
@@ -553,12 +650,14 @@ class Session(b.BlockingHandle):
             request: The request's id, or 0 for the oldest open one.
             decision: The answer.
             choice: The id of one of the request's choices, in place of `decision`.
+            content: The answer to a question: an object that fits its schema.
             deadline: Seconds until the call fails with DeadlineError.
         """
         self._call(_OP_SESSION_ANSWER, {
             "request": request,
             "decision": decision,
             "choice": choice,
+            "content": content,
             "deadline": deadline,
         })
 
@@ -570,6 +669,87 @@ class Session(b.BlockingHandle):
             deadline: Seconds until the call fails with DeadlineError.
         """
         return t.cast("CancelResult", self._call(_OP_SESSION_CANCEL, {"deadline": deadline}))
+
+    def settings(
+        self,
+        *,
+        deadline: float | dt.timedelta | None = None,
+    ) -> t.Generator[Setting, None, None]:
+        """Lists what the agent offers to set.
+
+        Args:
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return self._iterate(_OP_SESSION_SETTINGS, {"deadline": deadline})
+
+    def configure(
+        self,
+        *,
+        model: str | os.PathLike[str] | None = None,
+        mode: str | os.PathLike[str] | None = None,
+        thought_level: str | os.PathLike[str] | None = None,
+        settings: t.Mapping[str, str | os.PathLike[str]] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Changes settings, the model first, and keeps them for whenever the agent is started
+        again. A value that is not offered is an error that lists those that are.
+
+        Args:
+            model: The model.
+            mode: The agent's mode, in place of the one that matches `permissions`.
+            thought_level: How hard the model thinks.
+            settings: Any others, by id.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        self._call(_OP_SESSION_CONFIGURE, {
+            "model": model,
+            "mode": mode,
+            "thought_level": thought_level,
+            "settings": settings,
+            "deadline": deadline,
+        })
+
+    def call(
+        self,
+        method: str | os.PathLike[str],
+        *,
+        params: t.Any | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> CallResult:
+        """Sends any ACP request but a prompt, and waits for the reply.
+
+        Args:
+            method: The method.
+            params: An object. The session's `sessionId` is added unless it has one.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("CallResult", self._call(_OP_SESSION_CALL, {
+            "method": method,
+            "params": params,
+            "deadline": deadline,
+        }))
+
+    def history(
+        self,
+        *,
+        after: int | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> Conversation:
+        """Reads the conversation as whole messages.
+
+        Args:
+            after: Only from the events after this number.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("Conversation", self._call(_OP_SESSION_HISTORY, {"after": after, "deadline": deadline}))
+
+    def restart(self, *, deadline: float | dt.timedelta | None = None) -> None:
+        """Ends the agent and starts it again, with its conversation. It fails during a turn.
+
+        Args:
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        self._call(_OP_SESSION_RESTART, {"deadline": deadline})
 
     def delete(self, *, deadline: float | dt.timedelta | None = None) -> None:
         """Ends the agent, and deletes the session with its turns and events. The sandbox
@@ -858,6 +1038,7 @@ class AsyncClient(b.AwaitingHandle):
         status: SessionStatus | t.Literal["starting", "idle", "running", "waiting", "stopped"] | None = None,
         after: str | os.PathLike[str] | None = None,
         limit: int | None = None,
+        tenant: str | os.PathLike[str] | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> t.AsyncGenerator[SessionInfo, None]:
         """Lists the sessions in the store, by id.
@@ -867,6 +1048,7 @@ class AsyncClient(b.AwaitingHandle):
             status: Only those with this status.
             after: Only those after this id: the last one of an earlier listing.
             limit: At most this many.
+            tenant: Only this tenant's.
             deadline: Seconds until the call fails with DeadlineError.
         """
         return self._iterate(_OP_CLIENT_SESSIONS, {
@@ -874,6 +1056,7 @@ class AsyncClient(b.AwaitingHandle):
             "status": status,
             "after": after,
             "limit": limit,
+            "tenant": tenant,
             "deadline": deadline,
         })
 
@@ -972,10 +1155,22 @@ class AsyncSandbox(b.AwaitingHandle):
         start_timeout: float | dt.timedelta | None = None,
         answer_timeout: float | dt.timedelta | None = None,
         on_progress: t.Callable[[Progress], object] | None = None,
+        cwd: str | os.PathLike[str] | None = None,
+        metadata: t.Mapping[str, str | os.PathLike[str]] | None = None,
+        rules: t.Sequence[Rule | t.Mapping[str, t.Any]] | None = None,
+        questions: bool | None = None,
+        model: str | os.PathLike[str] | None = None,
+        mode: str | os.PathLike[str] | None = None,
+        thought_level: str | os.PathLike[str] | None = None,
+        settings: t.Mapping[str, str | os.PathLike[str]] | None = None,
+        recap_messages: int | None = None,
+        recap_bytes: int | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> AsyncSession:
         """Starts an agent in the sandbox, and returns once it is ready for a prompt. If the id
-        names a session with the same sandbox and agent, attaches to that.
+        names a session with the same sandbox and agent, attaches to that. If that session's
+        sandbox has been destroyed, it moves to this one: so a conversation goes on in a
+        sandbox rebuilt from a snapshot.
 
         Args:
             id: Its id, of up to 200 bytes. Default: a random one.
@@ -990,6 +1185,18 @@ class AsyncSandbox(b.AwaitingHandle):
             start_timeout: How long the agent may take over each step of starting. Default: 60.
             answer_timeout: How long a request may wait before it is refused. Default: for ever.
             on_progress: Called while the agent is installed and started.
+            cwd: The agent's working folder. Default: the workspace.
+            metadata: Anything of your own, up to 16 KiB.
+            rules: Answers that come before `permissions`. With any, a catalogued agent asks
+                even under `allow`, so it needs a host to answer.
+            questions: Lets the agent ask questions even if `permissions` is not `ask`.
+            model: As for `configure`.
+            mode: As for `configure`.
+            thought_level: As for `configure`.
+            settings: As for `configure`.
+            recap_messages: How many recent messages a restarted agent is told, if it cannot
+                load its own history. Default: 50.
+            recap_bytes: How many bytes of them. Default: 12,000.
             deadline: Seconds until the call fails with DeadlineError.
         """
         return t.cast("AsyncSession", await self._call(_OP_SANDBOX_CREATE_SESSION, {
@@ -1003,6 +1210,16 @@ class AsyncSandbox(b.AwaitingHandle):
             "start_timeout": start_timeout,
             "answer_timeout": answer_timeout,
             "on_progress": on_progress,
+            "cwd": cwd,
+            "metadata": metadata,
+            "rules": rules,
+            "questions": questions,
+            "model": model,
+            "mode": mode,
+            "thought_level": thought_level,
+            "settings": settings,
+            "recap_messages": recap_messages,
+            "recap_bytes": recap_bytes,
             "deadline": deadline,
         }))
 
@@ -1035,20 +1252,63 @@ class AsyncSession(b.AwaitingHandle):
         text: str | os.PathLike[str],
         *,
         turn_id: str | os.PathLike[str] | None = None,
+        attachments: t.Sequence[Attachment | t.Mapping[str, t.Any]] | None = None,
+        timeout: float | dt.timedelta | None = None,
+        idle_timeout: float | dt.timedelta | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> AsyncTurn:
         """Starts a turn, and returns once the prompt is stored and delivered. During another
-        turn, it is stored and waits in order.
+        turn, it is stored and waits in order. An agent that has died is started again, with
+        its conversation.
 
         Args:
             text: What to say to the agent.
             turn_id: An id that makes the call safe to repeat: a known id joins that turn and
                 sends nothing. Another prompt under a known id is a conflict.
+            attachments: Images and files.
+            timeout: How long the turn may take. Past it, a host cancels the turn, and it fails
+                with `deadline`.
+            idle_timeout: The same for how long the agent may be silent, unless it waits for an
+                answer.
             deadline: Seconds until the call fails with DeadlineError.
         """
         return t.cast("AsyncTurn", await self._call(_OP_SESSION_PROMPT, {
             "text": text,
             "turn_id": turn_id,
+            "attachments": attachments,
+            "timeout": timeout,
+            "idle_timeout": idle_timeout,
+            "deadline": deadline,
+        }))
+
+    async def drive(
+        self,
+        turn_id: str | os.PathLike[str],
+        text: str | os.PathLike[str],
+        *,
+        attachments: t.Sequence[Attachment | t.Mapping[str, t.Any]] | None = None,
+        timeout: float | dt.timedelta | None = None,
+        idle_timeout: float | dt.timedelta | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> Result:
+        """One short pass for a queue or a cron job. It starts the turn if its id is new,
+        stores what the agent has said, enforces the limits, and returns the turn as it
+        stands. Once the turn has ended, every repeat gives the same result.
+
+        Args:
+            turn_id: The turn's id.
+            text: Its prompt, the same on every pass.
+            attachments: As for `prompt`.
+            timeout: As for `prompt`. The first pass sets it.
+            idle_timeout: As for `prompt`. The first pass sets it.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("Result", await self._call(_OP_SESSION_DRIVE, {
+            "turn_id": turn_id,
+            "text": text,
+            "attachments": attachments,
+            "timeout": timeout,
+            "idle_timeout": idle_timeout,
             "deadline": deadline,
         }))
 
@@ -1086,6 +1346,7 @@ class AsyncSession(b.AwaitingHandle):
         *,
         decision: Decision | t.Literal["allow", "always", "deny"] | None = None,
         choice: str | os.PathLike[str] | None = None,
+        content: t.Any | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> None:
         """Answers a request. The first answer wins; later ones fail with `not_found`.
@@ -1094,12 +1355,14 @@ class AsyncSession(b.AwaitingHandle):
             request: The request's id, or 0 for the oldest open one.
             decision: The answer.
             choice: The id of one of the request's choices, in place of `decision`.
+            content: The answer to a question: an object that fits its schema.
             deadline: Seconds until the call fails with DeadlineError.
         """
         await self._call(_OP_SESSION_ANSWER, {
             "request": request,
             "decision": decision,
             "choice": choice,
+            "content": content,
             "deadline": deadline,
         })
 
@@ -1111,6 +1374,87 @@ class AsyncSession(b.AwaitingHandle):
             deadline: Seconds until the call fails with DeadlineError.
         """
         return t.cast("CancelResult", await self._call(_OP_SESSION_CANCEL, {"deadline": deadline}))
+
+    def settings(
+        self,
+        *,
+        deadline: float | dt.timedelta | None = None,
+    ) -> t.AsyncGenerator[Setting, None]:
+        """Lists what the agent offers to set.
+
+        Args:
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return self._iterate(_OP_SESSION_SETTINGS, {"deadline": deadline})
+
+    async def configure(
+        self,
+        *,
+        model: str | os.PathLike[str] | None = None,
+        mode: str | os.PathLike[str] | None = None,
+        thought_level: str | os.PathLike[str] | None = None,
+        settings: t.Mapping[str, str | os.PathLike[str]] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Changes settings, the model first, and keeps them for whenever the agent is started
+        again. A value that is not offered is an error that lists those that are.
+
+        Args:
+            model: The model.
+            mode: The agent's mode, in place of the one that matches `permissions`.
+            thought_level: How hard the model thinks.
+            settings: Any others, by id.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        await self._call(_OP_SESSION_CONFIGURE, {
+            "model": model,
+            "mode": mode,
+            "thought_level": thought_level,
+            "settings": settings,
+            "deadline": deadline,
+        })
+
+    async def call(
+        self,
+        method: str | os.PathLike[str],
+        *,
+        params: t.Any | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> CallResult:
+        """Sends any ACP request but a prompt, and waits for the reply.
+
+        Args:
+            method: The method.
+            params: An object. The session's `sessionId` is added unless it has one.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("CallResult", await self._call(_OP_SESSION_CALL, {
+            "method": method,
+            "params": params,
+            "deadline": deadline,
+        }))
+
+    async def history(
+        self,
+        *,
+        after: int | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> Conversation:
+        """Reads the conversation as whole messages.
+
+        Args:
+            after: Only from the events after this number.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("Conversation", await self._call(_OP_SESSION_HISTORY, {"after": after, "deadline": deadline}))
+
+    async def restart(self, *, deadline: float | dt.timedelta | None = None) -> None:
+        """Ends the agent and starts it again, with its conversation. It fails during a turn.
+
+        Args:
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        await self._call(_OP_SESSION_RESTART, {"deadline": deadline})
 
     async def delete(self, *, deadline: float | dt.timedelta | None = None) -> None:
         """Ends the agent, and deletes the session with its turns and events. The sandbox
@@ -1300,6 +1644,16 @@ _OP_SANDBOX_CREATE_SESSION = c.Operation("sandbox.create_session", (
     s.Field("start_timeout", k.SECONDS),
     s.Field("answer_timeout", k.SECONDS),
     s.Field("on_progress", p.Function(_PROGRESS, None)),
+    s.Field("cwd", k.STRING),
+    s.Field("metadata", k.MAP),
+    s.Field("rules", k.List(_RULE)),
+    s.Field("questions", k.BOOL),
+    s.Field("model", k.STRING),
+    s.Field("mode", k.STRING),
+    s.Field("thought_level", k.STRING),
+    s.Field("settings", k.MAP),
+    s.Field("recap_messages", k.INT),
+    s.Field("recap_bytes", k.INT),
     s.Field("deadline", k.SECONDS),
 ), _SESSION, None)
 _OP_CLIENT_ATTACH = c.Operation("client.attach", (
@@ -1312,6 +1666,7 @@ _OP_CLIENT_SESSIONS = c.Operation("client.sessions", (
     s.Field("status", _SESSION_STATUS),
     s.Field("after", k.STRING),
     s.Field("limit", k.INT),
+    s.Field("tenant", k.STRING),
     s.Field("deadline", k.SECONDS),
 ), None, _SESSION_INFO)
 _OP_SESSION_DESCRIBE = c.Operation("session.describe", (
@@ -1322,8 +1677,20 @@ _OP_SESSION_PROMPT = c.Operation("session.prompt", (
     s.Field("self", _SESSION),
     s.Field("text", k.STRING, required=True),
     s.Field("turn_id", k.STRING),
+    s.Field("attachments", k.List(_ATTACHMENT)),
+    s.Field("timeout", k.SECONDS),
+    s.Field("idle_timeout", k.SECONDS),
     s.Field("deadline", k.SECONDS),
 ), _TURN, None)
+_OP_SESSION_DRIVE = c.Operation("session.drive", (
+    s.Field("self", _SESSION),
+    s.Field("turn_id", k.STRING, required=True),
+    s.Field("text", k.STRING, required=True),
+    s.Field("attachments", k.List(_ATTACHMENT)),
+    s.Field("timeout", k.SECONDS),
+    s.Field("idle_timeout", k.SECONDS),
+    s.Field("deadline", k.SECONDS),
+), _RESULT, None)
 _OP_SESSION_EVENTS = c.Operation("session.events", (
     s.Field("self", _SESSION),
     s.Field("after", k.INT),
@@ -1335,12 +1702,40 @@ _OP_SESSION_ANSWER = c.Operation("session.answer", (
     s.Field("request", k.INT, required=True),
     s.Field("decision", _DECISION),
     s.Field("choice", k.STRING),
+    s.Field("content", k.JSON),
     s.Field("deadline", k.SECONDS),
 ), None, None)
 _OP_SESSION_CANCEL = c.Operation("session.cancel", (
     s.Field("self", _SESSION),
     s.Field("deadline", k.SECONDS),
 ), _CANCEL_RESULT, None)
+_OP_SESSION_SETTINGS = c.Operation("session.settings", (
+    s.Field("self", _SESSION),
+    s.Field("deadline", k.SECONDS),
+), None, _SETTING)
+_OP_SESSION_CONFIGURE = c.Operation("session.configure", (
+    s.Field("self", _SESSION),
+    s.Field("model", k.STRING),
+    s.Field("mode", k.STRING),
+    s.Field("thought_level", k.STRING),
+    s.Field("settings", k.MAP),
+    s.Field("deadline", k.SECONDS),
+), None, None)
+_OP_SESSION_CALL = c.Operation("session.call", (
+    s.Field("self", _SESSION),
+    s.Field("method", k.STRING, required=True),
+    s.Field("params", k.JSON),
+    s.Field("deadline", k.SECONDS),
+), _CALL_RESULT, None)
+_OP_SESSION_HISTORY = c.Operation("session.history", (
+    s.Field("self", _SESSION),
+    s.Field("after", k.INT),
+    s.Field("deadline", k.SECONDS),
+), _CONVERSATION, None)
+_OP_SESSION_RESTART = c.Operation("session.restart", (
+    s.Field("self", _SESSION),
+    s.Field("deadline", k.SECONDS),
+), None, None)
 _OP_SESSION_DELETE = c.Operation("session.delete", (
     s.Field("self", _SESSION),
     s.Field("deadline", k.SECONDS),

@@ -16,6 +16,8 @@ __all__ = [
     "AgentError",
     "AsyncProvider",
     "AsyncStoreDriver",
+    "Attachment",
+    "CallResult",
     "CancelResult",
     "CancelledError",
     "Changes",
@@ -28,6 +30,7 @@ __all__ = [
     "CommandResult",
     "Commit",
     "ConflictError",
+    "Conversation",
     "DeadlineError",
     "Decision",
     "DeniedError",
@@ -37,6 +40,7 @@ __all__ = [
     "Event",
     "EventType",
     "ExecResult",
+    "HistoryItem",
     "InvalidError",
     "IoError",
     "LimitError",
@@ -59,7 +63,10 @@ __all__ = [
     "RecordQuery",
     "RecordWrite",
     "Request",
+    "Restore",
     "Result",
+    "Role",
+    "Rule",
     "SandboxInfo",
     "SandboxLayout",
     "SandboxRef",
@@ -67,6 +74,7 @@ __all__ = [
     "SandboxStatus",
     "SessionInfo",
     "SessionStatus",
+    "Setting",
     "Source",
     "StoreDriver",
     "StoreError",
@@ -240,6 +248,29 @@ class SessionStatus(k.StringEnum):
     """The agent has ended."""
 
 
+class Role(k.StringEnum):
+
+    USER = "user"
+    """A prompt."""
+    AGENT = "agent"
+    """A stretch of the agent's reply."""
+    THOUGHT = "thought"
+    """A stretch of its reasoning."""
+    TOOL = "tool"
+    """A tool call, as it last stood."""
+
+
+class Restore(k.StringEnum):
+    """How a restarted agent got its conversation back."""
+
+    RESUMED = "resumed"
+    """It resumed its own session."""
+    LOADED = "loaded"
+    """It loaded its own session."""
+    RECAP = "recap"
+    """It can do neither, so it was told the recent messages as text."""
+
+
 class Progress(s.Struct):
     """A step of slow work."""
 
@@ -402,6 +433,10 @@ class Request(s.Struct):
     """That call's arguments."""
     choices: list[Choice]
     """The answers on offer."""
+    schema: t.Any | None
+    """Set for a question, not a request for permission: the JSON Schema of the answer's
+    `content`. `deny` declines a question.
+    """
 
     def __init__(
         self,
@@ -411,6 +446,7 @@ class Request(s.Struct):
         tool_call: ToolCall | t.Mapping[str, t.Any] | None = None,
         input: t.Any | None = None,
         choices: t.Sequence[Choice | t.Mapping[str, t.Any]] | None = None,
+        schema: t.Any | None = None,
     ) -> None:
         super().__init__({
             "id": id,
@@ -418,6 +454,7 @@ class Request(s.Struct):
             "tool_call": tool_call,
             "input": input,
             "choices": choices,
+            "schema": schema,
         })
 
 
@@ -770,6 +807,12 @@ class SessionInfo(s.Struct):
     """The number of its last event."""
     created: dt.datetime
     """When it was created."""
+    cwd: str
+    """The agent's working folder."""
+    tenant: str | None
+    """Its sandbox's tenant."""
+    metadata: dict[str, str]
+    """What its creator attached to it."""
 
     def __init__(
         self,
@@ -782,6 +825,9 @@ class SessionInfo(s.Struct):
         turn: str | os.PathLike[str] | None = None,
         last_seq: int | None = None,
         created: dt.datetime | None = None,
+        cwd: str | os.PathLike[str] | None = None,
+        tenant: str | os.PathLike[str] | None = None,
+        metadata: t.Mapping[str, str | os.PathLike[str]] | None = None,
     ) -> None:
         super().__init__({
             "id": id,
@@ -792,6 +838,61 @@ class SessionInfo(s.Struct):
             "turn": turn,
             "last_seq": last_seq,
             "created": created,
+            "cwd": cwd,
+            "tenant": tenant,
+            "metadata": metadata,
+        })
+
+
+class Rule(s.Struct):
+    """A standing answer for one kind of tool."""
+
+    __slots__ = ()
+    kind: str
+    """An ACP tool kind, such as `edit`, `execute` or `fetch`."""
+    decision: Decision
+    """What its requests are answered."""
+
+    def __init__(
+        self,
+        kind: str | os.PathLike[str],
+        decision: Decision | t.Literal["allow", "always", "deny"],
+    ) -> None:
+        super().__init__({"kind": kind, "decision": decision})
+
+
+class Attachment(s.Struct):
+    """An image or a file that goes with a prompt. Give one of `path`, `data` and
+    `sandbox_path`.
+    """
+
+    __slots__ = ()
+    path: str
+    """A file of the host, of up to 32 MiB."""
+    data: bytes
+    """Its content."""
+    sandbox_path: str
+    """A file that is already in the sandbox, for the agent to read."""
+    name: str
+    """What to call it. Default: the last part of its path."""
+    mime_type: str
+    """Default: by its name, for PNG, JPEG, GIF, WebP and PDF."""
+
+    def __init__(
+        self,
+        *,
+        path: str | os.PathLike[str] | None = None,
+        data: bytes | bytearray | memoryview | None = None,
+        sandbox_path: str | os.PathLike[str] | None = None,
+        name: str | os.PathLike[str] | None = None,
+        mime_type: str | os.PathLike[str] | None = None,
+    ) -> None:
+        super().__init__({
+            "path": path,
+            "data": data,
+            "sandbox_path": sandbox_path,
+            "name": name,
+            "mime_type": mime_type,
         })
 
 
@@ -804,6 +905,97 @@ class CancelResult(s.Struct):
 
     def __init__(self, *, was_running: bool | None = None) -> None:
         super().__init__({"was_running": was_running})
+
+
+class Setting(s.Struct):
+    """Something about the agent that can be set."""
+
+    __slots__ = ()
+    id: str
+    """Its name in `settings`."""
+    category: str | None
+    """`model`, `mode`, `thought_level`, or another of the agent's."""
+    value: str
+    """Its present value."""
+    values: list[str]
+    """The values that it can have."""
+
+    def __init__(
+        self,
+        *,
+        id: str | os.PathLike[str] | None = None,
+        category: str | os.PathLike[str] | None = None,
+        value: str | os.PathLike[str] | None = None,
+        values: t.Sequence[str | os.PathLike[str]] | None = None,
+    ) -> None:
+        super().__init__({
+            "id": id,
+            "category": category,
+            "value": value,
+            "values": values,
+        })
+
+
+class CallResult(s.Struct):
+    """The agent's reply to a request."""
+
+    __slots__ = ()
+    result: t.Any
+    """Its `result`."""
+
+    def __init__(self, *, result: t.Any | None = None) -> None:
+        super().__init__({"result": result})
+
+
+class HistoryItem(s.Struct):
+    """Consecutive events of one kind, joined."""
+
+    __slots__ = ()
+    role: Role
+    """What it is."""
+    text: str
+    """Its text, or the tool call's title."""
+    turn: str | None
+    """The id of its turn."""
+    seq: int
+    """The number of its first event."""
+    tool_call: ToolCall | None
+    """Set for a tool call."""
+
+    def __init__(
+        self,
+        *,
+        role: Role | t.Literal["user", "agent", "thought", "tool"] | None = None,
+        text: str | None = None,
+        turn: str | os.PathLike[str] | None = None,
+        seq: int | None = None,
+        tool_call: ToolCall | t.Mapping[str, t.Any] | None = None,
+    ) -> None:
+        super().__init__({
+            "role": role,
+            "text": text,
+            "turn": turn,
+            "seq": seq,
+            "tool_call": tool_call,
+        })
+
+
+class Conversation(s.Struct):
+    """A conversation as whole messages."""
+
+    __slots__ = ()
+    messages: list[HistoryItem]
+    """The messages, in order."""
+    last_seq: int
+    """The last event that they cover. Follow `events` from here."""
+
+    def __init__(
+        self,
+        *,
+        messages: t.Sequence[HistoryItem | t.Mapping[str, t.Any]] | None = None,
+        last_seq: int | None = None,
+    ) -> None:
+        super().__init__({"messages": messages, "last_seq": last_seq})
 
 
 class LogEntry(s.Struct):
@@ -1115,6 +1307,8 @@ class Result(s.Struct):
     """The number of the last event in this result."""
     duration: float
     """The time from its first event to its last."""
+    restored: Restore | None
+    """Set for the first turn after the agent was started again."""
 
     def __init__(
         self,
@@ -1130,6 +1324,7 @@ class Result(s.Struct):
         turn: str | os.PathLike[str] | None = None,
         last_seq: int | None = None,
         duration: float | dt.timedelta | None = None,
+        restored: Restore | t.Literal["resumed", "loaded", "recap"] | None = None,
     ) -> None:
         super().__init__({
             "status": status,
@@ -1143,6 +1338,7 @@ class Result(s.Struct):
             "turn": turn,
             "last_seq": last_seq,
             "duration": duration,
+            "restored": restored,
         })
 
 
@@ -1345,6 +1541,8 @@ _SANDBOX_STATUS = k.Enum(SandboxStatus)
 _STREAM = k.Enum(Stream)
 _PERMISSIONS = k.Enum(Permissions)
 _SESSION_STATUS = k.Enum(SessionStatus)
+_ROLE = k.Enum(Role)
+_RESTORE = k.Enum(Restore)
 _PROGRESS = s.Object(Progress)
 _CHECK = s.Object(Check)
 _ERROR = s.Object(Error)
@@ -1364,7 +1562,13 @@ _OUTPUT = s.Object(Output)
 _EXEC_RESULT = s.Object(ExecResult)
 _DIFF = s.Object(Diff)
 _SESSION_INFO = s.Object(SessionInfo)
+_RULE = s.Object(Rule)
+_ATTACHMENT = s.Object(Attachment)
 _CANCEL_RESULT = s.Object(CancelResult)
+_SETTING = s.Object(Setting)
+_CALL_RESULT = s.Object(CallResult)
+_HISTORY_ITEM = s.Object(HistoryItem)
+_CONVERSATION = s.Object(Conversation)
 _LOG_ENTRY = s.Object(LogEntry)
 _RECORD = s.Object(Record)
 _RECORD_WRITE = s.Object(RecordWrite)
@@ -1415,6 +1619,7 @@ Request._describe(
     s.Field("tool_call", _TOOL_CALL, nullable=True),
     s.Field("input", k.JSON, nullable=True),
     s.Field("choices", k.List(_CHOICE)),
+    s.Field("schema", k.JSON, nullable=True),
 )
 Event._describe(
     s.Field("seq", k.INT),
@@ -1495,9 +1700,43 @@ SessionInfo._describe(
     s.Field("turn", k.STRING, nullable=True),
     s.Field("last_seq", k.INT),
     s.Field("created", k.TIME),
+    s.Field("cwd", k.STRING),
+    s.Field("tenant", k.STRING, nullable=True),
+    s.Field("metadata", k.MAP),
+)
+Rule._describe(
+    s.Field("kind", k.STRING, required=True),
+    s.Field("decision", _DECISION, required=True),
+)
+Attachment._describe(
+    s.Field("path", k.STRING),
+    s.Field("data", k.BYTES),
+    s.Field("sandbox_path", k.STRING),
+    s.Field("name", k.STRING),
+    s.Field("mime_type", k.STRING),
 )
 CancelResult._describe(
     s.Field("was_running", k.BOOL),
+)
+Setting._describe(
+    s.Field("id", k.STRING),
+    s.Field("category", k.STRING, nullable=True),
+    s.Field("value", k.STRING),
+    s.Field("values", k.List(k.STRING)),
+)
+CallResult._describe(
+    s.Field("result", k.JSON),
+)
+HistoryItem._describe(
+    s.Field("role", _ROLE),
+    s.Field("text", k.TEXT),
+    s.Field("turn", k.STRING, nullable=True),
+    s.Field("seq", k.INT),
+    s.Field("tool_call", _TOOL_CALL, nullable=True),
+)
+Conversation._describe(
+    s.Field("messages", k.List(_HISTORY_ITEM)),
+    s.Field("last_seq", k.INT),
 )
 LogEntry._describe(
     s.Field("seq", k.INT, required=True),
@@ -1573,6 +1812,7 @@ Result._describe(
     s.Field("turn", k.STRING),
     s.Field("last_seq", k.INT),
     s.Field("duration", k.SECONDS),
+    s.Field("restored", _RESTORE, nullable=True),
 )
 _PROVIDER = p.Plugin(
     s.Field("create", p.Function(_SANDBOX_SPEC, _SANDBOX_LAYOUT), required=True),

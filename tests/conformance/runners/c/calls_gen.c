@@ -13,6 +13,32 @@ static const void *to_mount(const mr_json *json)
     return value;
 }
 
+static const void *to_rule(const mr_json *json)
+{
+    if (!json)
+        return NULL;
+    moor_rule *value = MR_NEW(moor_rule);
+    value->struct_size = sizeof *value;
+    value->kind = to_string(mr_json_get(unmarked(json), "kind"));
+    value->decision = to_enum(&mr_decision_type, mr_json_get(unmarked(json), "decision"));
+    return value;
+}
+
+static const void *to_attachment(const mr_json *json)
+{
+    if (!json)
+        return NULL;
+    moor_attachment *value = MR_NEW(moor_attachment);
+    value->struct_size = sizeof *value;
+    value->path = to_string(mr_json_get(unmarked(json), "path"));
+    value->data = to_bytes(mr_json_get(unmarked(json), "data")).data;
+    value->data_size = to_bytes(mr_json_get(unmarked(json), "data")).size;
+    value->sandbox_path = to_string(mr_json_get(unmarked(json), "sandbox_path"));
+    value->name = to_string(mr_json_get(unmarked(json), "name"));
+    value->mime_type = to_string(mr_json_get(unmarked(json), "mime_type"));
+    return value;
+}
+
 static moor_error *client_open(call *c)
 {
     moor_client_options options = {sizeof options, deadline(c), c->cancel};
@@ -178,6 +204,16 @@ static moor_error *sandbox_create_session(call *c)
     options.start_timeout = mr_json_float(unmarked(option(c, "start_timeout")));
     options.answer_timeout = mr_json_float(unmarked(option(c, "answer_timeout")));
     options.on_progress = option(c, "on_progress") ? sandbox_create_session_on_progress : NULL;
+    options.cwd = to_string(option(c, "cwd"));
+    options.metadata = to_map(option(c, "metadata"));
+    options.rules = to_list(to_rule, option(c, "rules"));
+    options.questions = mr_json_is(option(c, "questions"), MR_JSON_TRUE);
+    options.model = to_string(option(c, "model"));
+    options.mode = to_string(option(c, "mode"));
+    options.thought_level = to_string(option(c, "thought_level"));
+    options.settings = to_map(option(c, "settings"));
+    options.recap_messages = mr_json_int(option(c, "recap_messages"));
+    options.recap_bytes = mr_json_int(option(c, "recap_bytes"));
     moor_session *out;
     moor_error *error = moor_sandbox_create_session(c->receiver, &options, &out);
     if (out)
@@ -208,6 +244,7 @@ static moor_error *client_sessions(call *c)
     options.status = to_enum(&mr_session_status_type, option(c, "status"));
     options.after = to_string(option(c, "after"));
     options.limit = mr_json_int(option(c, "limit"));
+    options.tenant = to_string(option(c, "tenant"));
     return moor_client_sessions(c->receiver, client_sessions_each, c, &options);
 }
 
@@ -225,10 +262,26 @@ static moor_error *session_prompt(call *c)
 {
     moor_prompt_options options = {sizeof options, deadline(c), c->cancel};
     options.turn_id = to_string(option(c, "turn_id"));
+    options.attachments = to_list(to_attachment, option(c, "attachments"));
+    options.timeout = mr_json_float(unmarked(option(c, "timeout")));
+    options.idle_timeout = mr_json_float(unmarked(option(c, "idle_timeout")));
     moor_turn *out;
     moor_error *error = moor_session_prompt(c->receiver, to_string(argument(c, 0)), &options, &out);
     if (out)
         keep_handle(c, out, mr_json_format("{'session':%s,'id':%s}", moor_turn_session(out), moor_turn_id(out)));
+    return error;
+}
+
+static moor_error *session_drive(call *c)
+{
+    moor_drive_options options = {sizeof options, deadline(c), c->cancel};
+    options.attachments = to_list(to_attachment, option(c, "attachments"));
+    options.timeout = mr_json_float(unmarked(option(c, "timeout")));
+    options.idle_timeout = mr_json_float(unmarked(option(c, "idle_timeout")));
+    moor_result *out;
+    moor_error *error = moor_session_drive(c->receiver, to_string(argument(c, 0)), to_string(argument(c, 1)), &options, &out);
+    c->result = describe(&mr_result_type, out);
+    moor_result_free(out);
     return error;
 }
 
@@ -259,6 +312,7 @@ static moor_error *session_answer(call *c)
     moor_answer_options options = {sizeof options, deadline(c), c->cancel};
     options.decision = to_enum(&mr_decision_type, option(c, "decision"));
     options.choice = to_string(option(c, "choice"));
+    options.content = mr_json_text(unmarked(option(c, "content")));
     return moor_session_answer(c->receiver, mr_json_int(argument(c, 0)), &options);
 }
 
@@ -270,6 +324,55 @@ static moor_error *session_cancel(call *c)
     c->result = describe(&mr_cancel_result_type, out);
     moor_cancel_result_free(out);
     return error;
+}
+
+static int session_settings_each(const moor_setting *item, void *c)
+{
+    return report_item(c, &mr_setting_type, item);
+}
+
+static moor_error *session_settings(call *c)
+{
+    moor_session_settings_options options = {sizeof options, deadline(c), c->cancel};
+    return moor_session_settings(c->receiver, session_settings_each, c, &options);
+}
+
+static moor_error *session_configure(call *c)
+{
+    moor_configure_options options = {sizeof options, deadline(c), c->cancel};
+    options.model = to_string(option(c, "model"));
+    options.mode = to_string(option(c, "mode"));
+    options.thought_level = to_string(option(c, "thought_level"));
+    options.settings = to_map(option(c, "settings"));
+    return moor_session_configure(c->receiver, &options);
+}
+
+static moor_error *session_call(call *c)
+{
+    moor_session_call_options options = {sizeof options, deadline(c), c->cancel};
+    options.params = mr_json_text(unmarked(option(c, "params")));
+    moor_call_result *out;
+    moor_error *error = moor_session_call(c->receiver, to_string(argument(c, 0)), &options, &out);
+    c->result = describe(&mr_call_result_type, out);
+    moor_call_result_free(out);
+    return error;
+}
+
+static moor_error *session_history(call *c)
+{
+    moor_history_options options = {sizeof options, deadline(c), c->cancel};
+    options.after = mr_json_int(option(c, "after"));
+    moor_conversation *out;
+    moor_error *error = moor_session_history(c->receiver, &options, &out);
+    c->result = describe(&mr_conversation_type, out);
+    moor_conversation_free(out);
+    return error;
+}
+
+static moor_error *session_restart(call *c)
+{
+    moor_restart_options options = {sizeof options, deadline(c), c->cancel};
+    return moor_session_restart(c->receiver, &options);
 }
 
 static moor_error *session_delete(call *c)
@@ -360,10 +463,16 @@ const operation operations[] = {
     {"Client", "sessions", client_sessions},
     {"Session", "describe", session_describe},
     {"Session", "prompt", session_prompt},
+    {"Session", "drive", session_drive},
     {"Session", "turn", session_turn},
     {"Session", "events", session_events},
     {"Session", "answer", session_answer},
     {"Session", "cancel", session_cancel},
+    {"Session", "settings", session_settings},
+    {"Session", "configure", session_configure},
+    {"Session", "call", session_call},
+    {"Session", "history", session_history},
+    {"Session", "restart", session_restart},
     {"Session", "delete", session_delete},
     {"Session", "close", session_close},
     {"Client", "check_store", client_check_store},

@@ -1,0 +1,145 @@
+#include "session/history.h"
+
+#include "session/cursor.h"
+#include "session/event.h"
+#include "session/operations.h"
+
+/* A recap is a few thousand words, so a restart need not read a long log from its start. */
+enum { RECAP_EVENTS = 20000 };
+
+#define RECAP_PREAMBLE "You were restarted. These are the last messages of this conversation.\n"
+
+typedef struct {
+    mr_arena **scope;
+    mr_list *messages;
+    mr_table *tool_calls;    /* to their messages, by turn and id */
+    moor_history_item *open; /* the message that more text would join */
+    mr_buf *text;            /* its text so far */
+} history_fold;
+
+static void close_message(history_fold *fold)
+{
+    if (fold->open) {
+        fold->open->text = mr_memdup(fold->text->data, fold->text->size);
+        fold->open->text_size = fold->text->size;
+    }
+    fold->open = NULL;
+    mr_buf_resize(fold->text, 0);
+}
+
+static moor_history_item *add_message(history_fold *fold, moor_role role, const moor_event *event)
+{
+    close_message(fold);
+    moor_history_item *message = MR_NEW(moor_history_item);
+    *message = (moor_history_item){.role = role, .turn = mr_strdup(event->turn), .seq = event->seq};
+    mr_list_add(fold->messages, message);
+    return message;
+}
+
+static void add_text(history_fold *fold, moor_role role, const moor_event *event, mr_bytes text)
+{
+    if (!fold->open || fold->open->role != role || !mr_equal(fold->open->turn, event->turn))
+        fold->open = add_message(fold, role, event);
+    mr_buf_add(fold->text, text.data, text.size);
+}
+
+static void add_tool_call(history_fold *fold, const moor_event *event, const char *key)
+{
+    moor_history_item *message = mr_table_get(fold->tool_calls, key);
+    if (!message) {
+        message = add_message(fold, MOOR_ROLE_TOOL, event);
+        message->tool_call = MR_NEW(moor_tool_call);
+        mr_table_set(fold->tool_calls, key, message);
+    }
+    mr_update_tool_call((moor_tool_call *)message->tool_call, event->tool_call);
+    message->text = message->tool_call->title;
+    message->text_size = mr_text(message->text).size;
+}
+
+/* What the user wrote is the last block, after any recap and attachments. */
+static mr_bytes prompt_text(const moor_event *event)
+{
+    const mr_json *message, *text = NULL;
+    mr_json_parse(mr_text(event->message), &message);
+    MR_JSON_EACH (block, mr_json_at(message, "params.prompt"))
+        text = mr_json_get(block, "text");
+    return text ? text->text : (mr_bytes){0};
+}
+
+static int fold_message(const moor_event *event, void *arg)
+{
+    history_fold *fold = arg;
+    if (!event->turn)
+        return 0;
+    mr_bytes prompt = event->type == MOOR_EVENT_TYPE_PROMPT ? prompt_text(event) : (mr_bytes){0};
+    const char *key =
+        event->tool_call ? mr_format("%s\n%s", event->turn, event->tool_call->id) : NULL;
+    MR_WITHIN(fold->scope);
+    if (prompt.size)
+        add_text(fold, MOOR_ROLE_USER, event, prompt);
+    if (event->text_size)
+        add_text(fold, MOOR_ROLE_AGENT, event, (mr_bytes){event->text, event->text_size});
+    if (event->thought_size)
+        add_text(fold, MOOR_ROLE_THOUGHT, event, (mr_bytes){event->thought, event->thought_size});
+    if (key)
+        add_tool_call(fold, event, key);
+    return 0;
+}
+
+static int read_history(mr_session *session, int64_t after, moor_conversation *out)
+{
+    history_fold fold = {mr_scope_here(), mr_list_new(), mr_table_new(), NULL, mr_buf_new()};
+    mr_cursor cursor = {session,
+                        mr_strdup(session->state->log),
+                        after,
+                        session->state->last_seq,
+                        .each = fold_message,
+                        .payload = &fold};
+    MR_TRY(mr_cursor_advance(&cursor));
+    close_message(&fold);
+    *out = (moor_conversation){.messages = mr_items(fold.messages), .last_seq = cursor.last};
+    return 0;
+}
+
+int mr_session_history(mr_host *host, const moor_session *self, const moor_history_options *options,
+                       moor_conversation *out)
+{
+    mr_session *session;
+    if (options->after < 0)
+        return mr_fail(MOOR_INVALID, "after: must not be negative");
+    MR_TRY(mr_session_use(host, self->id, &session));
+    MR_TRY(mr_session_try_catch_up(session));
+    return read_history(session, options->after, out);
+}
+
+/* The newest messages that fit, oldest first. The oldest of them may lose its end. */
+static const char *recap_text(const moor_conversation *history, int64_t messages, int64_t bytes)
+{
+    mr_list *lines = mr_list_new();
+    for (size_t i = mr_length(history->messages);
+         i-- && bytes > 0 && (int64_t)lines->count < messages;) {
+        const moor_history_item *message = history->messages[i];
+        if (message->role == MOOR_ROLE_THOUGHT)
+            continue;
+        mr_bytes text =
+            mr_utf8_prefix((mr_bytes){message->text, message->text_size}, (size_t)bytes);
+        bytes -= (int64_t)message->text_size;
+        mr_list_add(lines, mr_format("\n[%s] %s", mr_enum_name(&mr_role_type, message->role),
+                                     mr_memdup(text.data, text.size)));
+    }
+    mr_buf *recap = mr_buf_new();
+    mr_buf_puts(recap, RECAP_PREAMBLE);
+    for (size_t i = lines->count; i--;)
+        mr_buf_puts(recap, lines->items[i]);
+    return recap->data;
+}
+
+int mr_add_recap(mr_session *session, const char **prompt)
+{
+    const mr_session_state *state = session->state;
+    moor_conversation history;
+    MR_TRY(read_history(session, MR_MAX(0, state->last_seq - RECAP_EVENTS), &history));
+    const char *recap = recap_text(&history, state->recap_messages, state->recap_bytes);
+    *prompt = mr_json_format("[{'type':'text','text':%s},%j", recap, *prompt + 1);
+    return 0;
+}
