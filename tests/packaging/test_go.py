@@ -63,7 +63,7 @@ def dependent(tmp_path_factory):
         "GOPROXY": (base / "proxy").as_uri(),
         "GOSUMDB": "off",
         "GOMODCACHE": str(base / "modules"),
-        "GOFLAGS": "-modcacherw -buildvcs=false -trimpath",
+        "GOFLAGS": "-modcacherw -buildvcs=false",
     }
     module = Dependent(base / "app", {**os.environ, **settings})
     module.go("mod", "init", "app.example/fix")
@@ -111,7 +111,8 @@ def test_without_cgo_the_error_says_what_to_do(dependent):
 
 
 def test_on_another_system_the_error_says_so(dependent):
-    assert "runs on Linux only" in dependent.go("build", succeeds=False, GOOS="darwin")
+    said = dependent.go("build", f"{MODULE}/go", succeeds=False, GOOS="darwin")
+    assert "runs on Linux only" in said
 
 
 def test_without_a_library_the_error_names_the_packages(dependent):
