@@ -5,6 +5,7 @@
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/asan_interface.h>
 #include <sanitizer/common_interface_defs.h>
+#include <sanitizer/lsan_interface.h>
 #endif
 #ifdef __SANITIZE_THREAD__
 #include <sanitizer/tsan_interface.h>
@@ -35,6 +36,10 @@ bool mr_fibre_create(mr_fibre *fibre, void (*entry)(void))
     getcontext(&fibre->registers);
     fibre->registers.uc_stack = (stack_t){.ss_sp = (void *)fibre->stack, .ss_size = STACK_SIZE};
     makecontext(&fibre->registers, entry, 0);
+#ifdef __SANITIZE_ADDRESS__
+    /* What a waiting task holds when its host exits is no leak. */
+    __lsan_register_root_region(fibre->stack, STACK_SIZE);
+#endif
 #ifdef __SANITIZE_THREAD__
     fibre->sanitizer = __tsan_create_fiber(0);
 #endif
@@ -52,6 +57,7 @@ void mr_fibre_arrive(mr_fibre *from)
 void mr_fibre_destroy(mr_fibre *fibre)
 {
 #ifdef __SANITIZE_ADDRESS__
+    __lsan_unregister_root_region(fibre->stack, STACK_SIZE);
     ASAN_UNPOISON_MEMORY_REGION(fibre->stack, STACK_SIZE);
 #endif
 #ifdef __SANITIZE_THREAD__
