@@ -97,7 +97,8 @@ def operation(api: Api, op: Operation) -> list[str]:
         *runner(api, op),
         f"static const mr_operation {name}_operation = {{",
         f'    .name = "{op.wire_name}",',
-        f'    .arguments = {{"{op.wire_name}", sizeof({name}_args), false, {name}_arguments, NULL}},',
+        f'    .arguments = {{"{op.wire_name}", sizeof({name}_args), false, '
+        f"{name}_arguments, NULL}},",
         f"    .options_size = sizeof((({name}_args *)NULL)->options),",
         f"    .result = {table_pointer(op.returns)},",
         f"    .callbacks = {name}_callbacks,",
@@ -184,8 +185,9 @@ def plugin(declared: Struct) -> list[str]:
             f"return plugin->{method.name}({values});",
         )
         rows.append(
-            f'    {{"{method.name}", offsetof({owner}, {method.name}), {table_pointer(method.takes)}, '
-            f"{table_pointer(method.returns)}, (mr_function)relay_{name}, invoke_{name}}},"
+            f'    {{"{method.name}", offsetof({owner}, {method.name}), '
+            f"{table_pointer(method.takes)}, {table_pointer(method.returns)}, "
+            f"(mr_function)relay_{name}, invoke_{name}}},"
         )
     table = f"static const mr_method {snake(declared.name)}_methods[] = {{"
     return [*lines, table, *rows, "    {0},", "};", ""]

@@ -51,15 +51,17 @@
 #include <string.h>
 
 #define CHOICE(key, value) "{\"" key "\":\"" value "\",\"name\":\"" value "\"}"
-#define SELECT(id, first, second) \
-    "{\"id\":\"" id "\",\"name\":\"" id "\",\"category\":\"" id "\",\"type\":\"select\"," \
-    "\"currentValue\":\"%s\",\"options\":[" CHOICE("value", first) "," CHOICE("value", second) "]}"
-#define CONFIG_OPTIONS \
-    "\"configOptions\":[" SELECT("model", "small", "large") "," \
-    SELECT("thought_level", "low", "high") "]"
-#define MODES \
-    "\"modes\":{\"currentModeId\":\"%s\",\"availableModes\":[" \
-    CHOICE("id", "default") "," CHOICE("id", "plan") "," CHOICE("id", "yolo") "]}"
+#define SELECT(id, first, second)                                                                  \
+    "{\"id\":\"" id "\",\"name\":\"" id "\",\"category\":\"" id                                    \
+    "\",\"type\":\"select\","                                                                      \
+    "\"currentValue\":\"%s\",\"options\":[" CHOICE("value", first) "," CHOICE("value",             \
+                                                                              second) "]}"
+#define CONFIG_OPTIONS                                                                             \
+    "\"configOptions\":[" SELECT("model", "small", "large") "," SELECT("thought_level", "low",     \
+                                                                       "high") "]"
+#define MODES                                                                                      \
+    "\"modes\":{\"currentModeId\":\"%s\",\"availableModes\":[" CHOICE("id", "default") "," CHOICE( \
+        "id", "plan") "," CHOICE("id", "yolo") "]}"
 
 struct options options;
 
@@ -67,7 +69,7 @@ struct options options;
 static struct waiting {
     struct waiting *next;
     char *message;
-} *waiting;
+} * waiting;
 
 static const char *param(const char *request, const char *name)
 {
@@ -245,8 +247,10 @@ int main(int argc, char **argv)
     static char output[65536];
 
     if (argc < 1 || !parse_options(argv + 1)) {
-        fputs("usage: scripted-agent [--log FILE] [--mute] [--resume] [--load] [--fail-load]"
-              " [--modes]\n", stderr);
+        fputs(
+            "usage: scripted-agent [--log FILE] [--mute] [--resume] [--load] [--fail-load]"
+            " [--modes]\n",
+            stderr);
         return 2;
     }
     setvbuf(stdout, output, _IOFBF, sizeof(output));

@@ -11,10 +11,10 @@
 #include <unistd.h>
 
 #define BURST_LINE 200
-#define CHUNK(kind, text) \
+#define CHUNK(kind, text)                                                                          \
     "\"sessionUpdate\":\"" kind "\",\"content\":{\"type\":\"text\",\"text\":\"" text "\"}"
 #define MESSAGE(text) CHUNK("agent_message_chunk", text)
-#define TOOL_CALL \
+#define TOOL_CALL                                                                                  \
     "\"toolCallId\":\"call-%d\",\"title\":\"%s\",\"kind\":\"execute\",\"status\":\"pending\""
 
 struct turn {
@@ -174,12 +174,14 @@ static void step_failtool(struct turn *turn)
 
 static bool get_permission(struct turn *turn, int call)
 {
-    send_message("\"id\":%d,\"method\":\"session/request_permission\",\"params\":{"
-                 "\"sessionId\":\"%s\",\"toolCall\":{" TOOL_CALL "},\"options\":["
-                 "{\"optionId\":\"yes\",\"name\":\"Yes\",\"kind\":\"allow_once\"},"
-                 "{\"optionId\":\"always\",\"name\":\"Always\",\"kind\":\"allow_always\"},"
-                 "{\"optionId\":\"no\",\"name\":\"No\",\"kind\":\"reject_once\"}]}",
-                 next_request_id, turn->session->id, call, turn->escaped);
+    send_message(
+        "\"id\":%d,\"method\":\"session/request_permission\",\"params\":{"
+        "\"sessionId\":\"%s\",\"toolCall\":{" TOOL_CALL
+        "},\"options\":["
+        "{\"optionId\":\"yes\",\"name\":\"Yes\",\"kind\":\"allow_once\"},"
+        "{\"optionId\":\"always\",\"name\":\"Always\",\"kind\":\"allow_always\"},"
+        "{\"optionId\":\"no\",\"name\":\"No\",\"kind\":\"reject_once\"}]}",
+        next_request_id, turn->session->id, call, turn->escaped);
 
     char *reply = await_reply(turn);
     const char *option = json_get(json_get(json_get(reply, "result"), "outcome"), "optionId");
@@ -218,10 +220,11 @@ static void say_answer(struct turn *turn, const char *result)
 
 static void step_question(struct turn *turn)
 {
-    send_message("\"id\":%d,\"method\":\"elicitation/create\",\"params\":{\"sessionId\":\"%s\","
-                 "\"mode\":\"form\",\"message\":\"%s\",\"requestedSchema\":{\"type\":\"object\","
-                 "\"properties\":{\"answer\":{\"type\":\"string\"}},\"required\":[\"answer\"]}}",
-                 next_request_id, turn->session->id, turn->escaped);
+    send_message(
+        "\"id\":%d,\"method\":\"elicitation/create\",\"params\":{\"sessionId\":\"%s\","
+        "\"mode\":\"form\",\"message\":\"%s\",\"requestedSchema\":{\"type\":\"object\","
+        "\"properties\":{\"answer\":{\"type\":\"string\"}},\"required\":[\"answer\"]}}",
+        next_request_id, turn->session->id, turn->escaped);
 
     char *reply = await_reply(turn);
 
@@ -365,15 +368,19 @@ static const struct step {
     const char *name;
     void (*run)(struct turn *turn);
 } steps[] = {
-    {"say", step_say},           {"think", step_think},       {"count", step_count},
-    {"burst", step_burst},       {"big", step_big},           {"sleep", step_sleep},
-    {"hang", step_hang},         {"deaf", step_deaf},         {"tool", step_tool},
-    {"failtool", step_failtool}, {"ask", step_ask},           {"question", step_question},
-    {"call", step_call},         {"plan", step_plan},         {"cost", step_cost},
-    {"sh", step_sh},             {"raw", step_raw},           {"stderr", step_stderr},
-    {"child", step_child},       {"remember", step_remember}, {"recall", step_recall},
-    {"mode", step_mode},         {"stop", step_stop},         {"error", step_error},
-    {"crash", step_crash},       {"die", step_die},
+    {"say", step_say},       {"think", step_think},
+    {"count", step_count},   {"burst", step_burst},
+    {"big", step_big},       {"sleep", step_sleep},
+    {"hang", step_hang},     {"deaf", step_deaf},
+    {"tool", step_tool},     {"failtool", step_failtool},
+    {"ask", step_ask},       {"question", step_question},
+    {"call", step_call},     {"plan", step_plan},
+    {"cost", step_cost},     {"sh", step_sh},
+    {"raw", step_raw},       {"stderr", step_stderr},
+    {"child", step_child},   {"remember", step_remember},
+    {"recall", step_recall}, {"mode", step_mode},
+    {"stop", step_stop},     {"error", step_error},
+    {"crash", step_crash},   {"die", step_die},
 };
 
 static char *trim(char *text)

@@ -11,8 +11,8 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-#define UPDATE_HEAD \
-    "{\"jsonrpc\":\"2.0\",\"method\":\"session/update\"," \
+#define UPDATE_HEAD                                                                                \
+    "{\"jsonrpc\":\"2.0\",\"method\":\"session/update\","                                          \
     "\"params\":{\"sessionId\":\"%s\",\"update\":{"
 #define UPDATE_TAIL "}}}\n"
 
@@ -117,8 +117,9 @@ void session_record_prompt(struct session *session, const char *text_value)
     if (!session->history || !text_value)
         return;
     fprintf(session->history,
-            UPDATE_HEAD "\"sessionUpdate\":\"user_message_chunk\","
-                        "\"content\":{\"type\":\"text\",\"text\":%.*s}" UPDATE_TAIL,
+            UPDATE_HEAD
+            "\"sessionUpdate\":\"user_message_chunk\","
+            "\"content\":{\"type\":\"text\",\"text\":%.*s}" UPDATE_TAIL,
             session->id, json_length(text_value), text_value);
 }
 
