@@ -117,9 +117,9 @@ class String(Kind):
         return ""
 
     def encode(self, value: Any, path: str, sink: Sink) -> str:
-        text = os.fsdecode(value) if isinstance(value, os.PathLike) else value
-        if not isinstance(text, str):
+        if not isinstance(value, (str, os.PathLike)):
             raise wrong_type(path, "a string", value)
+        text = value if isinstance(value, str) else os.fsdecode(value)
         try:
             text.encode()
         except UnicodeEncodeError:
@@ -143,9 +143,11 @@ class Bytes(Kind):
 class Json(Kind):
     def encode(self, value: Any, path: str, sink: Sink) -> Any:
         try:
-            return parse(dump(value))
+            if isinstance(sink, Packet):
+                json.dumps(value, allow_nan=False)
         except (TypeError, ValueError) as error:
             raise type(error)(f"{path}: {error}") from None
+        return value
 
 
 class Map(Kind):

@@ -24,7 +24,7 @@ class Workers:
     """Threads for methods that block.
 
     A method may call the library, which may call another method, so any bound on them could
-    deadlock. There is one for each method that is running, and one to spare.
+    deadlock. One is added only when a method waits and all are busy.
     """
 
     def __init__(self) -> None:

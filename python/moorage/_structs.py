@@ -15,6 +15,7 @@ class Field:
     ) -> None:
         self.name, self.kind, self.required, self.nullable = name, kind, required, nullable
         self.attribute = name + "_" if keyword.iskeyword(name) else name
+        self.converts = type(kind).decode is not Kind.decode
 
     def __get__(self, instance: Described | None, owner: type | None = None) -> Any:
         if instance is None:
@@ -22,7 +23,8 @@ class Field:
         value = instance._values.get(self.name)
         if value is None:
             return None if self.nullable else self.kind.absent()
-        value = instance._values[self.name] = self.kind.decode(value, instance._blob)
+        if self.converts:
+            value = instance._values[self.name] = self.kind.decode(value, instance._blob)
         return value
 
 
