@@ -6,6 +6,8 @@
 #include <termios.h>
 #include <unistd.h>
 
+#include "form.h"
+#include "memory.h"
 #include "terminal.h"
 
 enum { INPUT_WIDTH = 2000, RECHECK_MS = 200 };
@@ -32,8 +34,11 @@ void explain_requests(const arguments *args, const char *session,
 {
     for (; requests && *requests; requests++) {
         print_request(*requests);
-        print(stderr, PLAIN, "  %s %" PRId64 " allow    # or always, or deny\n",
-              suggest(args, "answer", session), (*requests)->id);
+        if ((*requests)->schema)
+            print_indented(stderr, DIM, "  ", (*requests)->schema);
+        print(stderr, PLAIN, "  %s %" PRId64 " allow%s\n", suggest(args, "answer", session),
+              (*requests)->id,
+              (*requests)->schema ? " --content JSON    # or deny" : "    # or always, or deny");
     }
     print(stderr, PLAIN, "There is no terminal to ask. After answering, carry on with:\n  %s\n",
           suggest(args, "attach", session));
@@ -75,9 +80,8 @@ static bool await_line(moor_session *session, moor_turn *turn, int64_t request)
     return false;
 }
 
-static moor_decision parse_decision(char *line)
+static moor_decision parse_decision(const char *line)
 {
-    line[strcspn(line, "\r\n")] = '\0';
     if (parse_choice("y|Y|yes|allow", line))
         return MOOR_DECISION_ALLOW;
     if (parse_choice("a|A|always", line))
@@ -85,24 +89,79 @@ static moor_decision parse_decision(char *line)
     return parse_choice("n|N|no|deny", line) ? MOOR_DECISION_DENY : 0;
 }
 
+typedef struct {
+    moor_session *session;
+    moor_turn *turn;
+    const moor_request *request;
+    bool *can_ask;
+    char line[4096];
+} dialogue;
+
+/* False if no answer will be typed. */
+static bool read_line(dialogue *self)
+{
+    if (!await_line(self->session, self->turn, self->request->id))
+        return false;
+    ssize_t size = read(STDIN_FILENO, self->line, sizeof self->line - 1);
+    if (size <= 0) {
+        print(stderr, PLAIN, "\n");
+        *self->can_ask = false;
+        return false;
+    }
+    self->line[size] = '\0';
+    self->line[strcspn(self->line, "\r\n")] = '\0';
+    return true;
+}
+
+static bool ask_permission(dialogue *self, moor_answer_options *answer)
+{
+    while (!answer->decision) {
+        print(stderr, YELLOW, "Allow? [y]es, [a]lways, [n]o: ");
+        if (!read_line(self))
+            return false;
+        answer->decision = parse_decision(self->line);
+    }
+    return true;
+}
+
+/* `*json` is NULL for a field that was left empty. */
+static bool ask_field(dialogue *self, const moor_form_field *field, const char **json)
+{
+    do {
+        print_field_prompt(field);
+        if (!read_line(self))
+            return false;
+        *json = *self->line ? field_value(field, self->line) : NULL;
+    } while (*self->line && !*json);
+    return true;
+}
+
+/* A form that is left wholly empty declines the question. */
+static bool ask_form(dialogue *self, moor_answer_options *answer)
+{
+    const char *members = NULL;
+    for (const moor_form_field *const *field = self->request->fields; *field; field++) {
+        const char *json;
+        if (!ask_field(self, *field, &json))
+            return false;
+        if (json)
+            members = format("%s%s%s:%s", members ? members : "", members ? "," : "",
+                             json_string((*field)->name), json);
+    }
+    answer->content = members ? format("{%s}", members) : NULL;
+    answer->decision = members ? 0 : MOOR_DECISION_DENY;
+    return true;
+}
+
 moor_error *ask(moor_session *session, moor_turn *turn, const moor_request *request, bool *can_ask)
 {
-    moor_decision decision = 0;
+    dialogue self = {session, turn, request};
+    moor_answer_options answer = {.struct_size = sizeof answer};
+    self.can_ask = can_ask;
     print_request(request);
-    while (!decision) {
-        char line[256] = "";
-        print(stderr, YELLOW, "Allow? [y]es, [a]lways, [n]o: ");
-        if (!await_line(session, turn, request->id))
-            return NULL;
-        if (read(STDIN_FILENO, line, sizeof line - 1) <= 0) {
-            print(stderr, PLAIN, "\n");
-            *can_ask = false;
-            return NULL;
-        }
-        decision = parse_decision(line);
-    }
-    moor_error *error = moor_session_answer(session, request->id,
-                                            MOOR_INIT(moor_answer_options, .decision = decision));
+    if (!(request->fields[0] ? ask_form(&self, &answer) : ask_permission(&self, &answer)))
+        return NULL;
+    moor_error *error = moor_session_answer(session, request->id, &answer);
     if (!error || error->code != MOOR_NOT_FOUND)
         return error;
     print(stderr, DIM, "(settled elsewhere first)\n");

@@ -5,7 +5,13 @@
 #include <moorage.h>
 #include <stdio.h>
 
-enum { EXIT_USAGE = 2, EXIT_WAITING = 3, EXIT_TIMED_OUT = 124, EXIT_EXEC_FAILED = 125 };
+enum {
+    EXIT_USAGE = 2,
+    EXIT_WAITING = 3,
+    EXIT_RUNNING = 4,
+    EXIT_TIMED_OUT = 124,
+    EXIT_EXEC_FAILED = 125
+};
 
 typedef enum {
     OPT_AGENT = 1,
@@ -13,6 +19,12 @@ typedef enum {
     OPT_SUBSCRIPTION,
     OPT_START_TIMEOUT,
     OPT_ANSWER_TIMEOUT,
+    OPT_MODEL,
+    OPT_MODE,
+    OPT_THOUGHT_LEVEL,
+    OPT_SETTING,
+    OPT_RULE,
+    OPT_METADATA,
     OPT_SANDBOX,
     OPT_PROVIDER,
     OPT_OPTION,
@@ -27,6 +39,10 @@ typedef enum {
     OPT_SESSION,
     OPT_TURN,
     OPT_PERMISSIONS,
+    OPT_ATTACH,
+    OPT_IDLE_TIMEOUT,
+    OPT_CONTENT,
+    OPT_STATUS,
     OPT_DETACH,
     OPT_AFTER,
     OPT_FOLLOW,
@@ -92,6 +108,8 @@ const char *text_option(const arguments *args, option_id id);
 int choice_option(const arguments *args, option_id id);
 int64_t number_option(const arguments *args, option_id id);
 double seconds_option(const arguments *args, option_id id);
+
+size_t count_values(const arguments *args, option_id id);
 
 /* The place of `word` in "a|b|c", from 1, or 0. */
 int parse_choice(const char *choices, const char *word);

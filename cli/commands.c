@@ -11,6 +11,12 @@ const option options[OPTION_COUNT] = {
                            "Limit each step of the agent's start (default: 60)"},
     [OPT_ANSWER_TIMEOUT] = {"answer-timeout", VALUE_SECONDS, "SECONDS",
                             "Refuse a request that has waited this long"},
+    [OPT_MODEL] = {"model", VALUE_TEXT, "NAME", "The agent's model"},
+    [OPT_MODE] = {"mode", VALUE_TEXT, "NAME", "The agent's mode"},
+    [OPT_THOUGHT_LEVEL] = {"thought-level", VALUE_TEXT, "NAME", "How hard the model thinks"},
+    [OPT_SETTING] = {"setting", VALUE_PAIRS, "K=V", "Any other setting of the agent's"},
+    [OPT_RULE] = {"rule", VALUE_PAIRS, "KIND=ANSWER", "Always answer so for a kind of tool"},
+    [OPT_METADATA] = {"metadata", VALUE_PAIRS, "K=V", "Keep this with the session"},
     [OPT_SANDBOX] = {"sandbox", VALUE_TEXT, "ID", "The id of a sandbox that exists"},
     [OPT_PROVIDER] = {"provider", VALUE_TEXT, "NAME",
                       "bubblewrap (the default), or local for no isolation"},
@@ -30,11 +36,17 @@ const option options[OPTION_COUNT] = {
     [OPT_TURN] = {"turn", VALUE_TEXT, "ID", "The turn's id; a known one is joined, not sent again"},
     [OPT_PERMISSIONS] = {"permissions", VALUE_CHOICE, "ask|allow|deny",
                          "How the session answers requests (at first: ask)"},
+    [OPT_ATTACH] = {"attach", VALUE_LIST, "FILE", "Send an image or a file with the prompt"},
+    [OPT_IDLE_TIMEOUT] = {"idle-timeout", VALUE_SECONDS, "SECONDS",
+                          "Fail the turn if the agent is silent this long"},
+    [OPT_CONTENT] = {"content", VALUE_TEXT, "JSON", "The answer to a question, with `allow`"},
+    [OPT_STATUS] = {"status", VALUE_CHOICE, "starting|idle|running|waiting|stopped",
+                    "Only those with this status"},
     [OPT_DETACH] = {"detach", VALUE_NONE, NULL, "Print the session's id and leave it to work"},
     [OPT_AFTER] = {"after", VALUE_NUMBER, "SEQ", "Only the events after this number"},
     [OPT_FOLLOW] = {"follow", VALUE_NONE, NULL, "Wait for new events"},
     [OPT_CWD] = {"cwd", VALUE_TEXT, "DIR", "Where to run it (default: the workspace)"},
-    [OPT_TIMEOUT] = {"timeout", VALUE_SECONDS, "SECONDS", "Then kill it and all that it started"},
+    [OPT_TIMEOUT] = {"timeout", VALUE_SECONDS, "SECONDS", "End it after this long"},
     [OPT_JSON] = {"json", VALUE_NONE, NULL, "Print one JSON object a line"},
     [OPT_STORE] = {"store", VALUE_TEXT, "URL", "Where sessions are kept (default: $MOORAGE_STORE)"},
     [OPT_HELP] = {"help", VALUE_NONE, NULL, "Print help"},
@@ -45,8 +57,12 @@ const option_id common_options[] = {OPT_STORE, OPT_HELP, OPT_VERSION, 0};
 
 #define OPTIONS(...) ((const option_id[]){__VA_ARGS__, 0})
 #define NO_OPTIONS ((const option_id[]){0})
+#define SETTING_OPTIONS OPT_MODEL, OPT_MODE, OPT_THOUGHT_LEVEL, OPT_SETTING
+#define PROMPT_OPTIONS                                                                             \
+    OPT_SESSION, OPT_TURN, OPT_PERMISSIONS, OPT_ATTACH, OPT_TIMEOUT, OPT_IDLE_TIMEOUT
 #define AGENT_OPTIONS                                                                              \
-    OPT_AGENT, OPT_AGENT_COMMAND, OPT_SUBSCRIPTION, OPT_START_TIMEOUT, OPT_ANSWER_TIMEOUT
+    OPT_AGENT, OPT_AGENT_COMMAND, OPT_SUBSCRIPTION, OPT_START_TIMEOUT, OPT_ANSWER_TIMEOUT,         \
+        OPT_CWD, SETTING_OPTIONS, OPT_RULE, OPT_METADATA
 #define SANDBOX_OPTIONS                                                                            \
     OPT_PROVIDER, OPT_OPTION, OPT_COPY, OPT_MOUNT, OPT_ENV, OPT_SECRET, OPT_SETUP, OPT_NETWORK,    \
         OPT_KEY, OPT_TENANT
@@ -58,16 +74,20 @@ const option_id common_options[] = {OPT_STORE, OPT_HELP, OPT_VERSION, 0};
 
 const command commands[] = {
     {"run", run_command, "PROMPT",
-     OPTIONS(OPT_SESSION, OPT_TURN, OPT_PERMISSIONS, OPT_DETACH, OPT_JSON, AGENT_OPTIONS,
-             OPT_SANDBOX, SANDBOX_OPTIONS),
+     OPTIONS(PROMPT_OPTIONS, OPT_DETACH, OPT_JSON, AGENT_OPTIONS, OPT_SANDBOX, SANDBOX_OPTIONS),
      "Give an agent a prompt, and show its turn",
      "Creates the session and its sandbox, or continues the session. A line with\n"
      "--session and --turn is safe to repeat. A PROMPT of - is read from stdin.\n\n" TURN_DETAILS},
+    {"drive", drive_command, "PROMPT",
+     OPTIONS(PROMPT_OPTIONS, AGENT_OPTIONS, OPT_SANDBOX, SANDBOX_OPTIONS),
+     "Start, advance or settle a turn in one short pass",
+     "For cron jobs and queues: repeat the same line, with --session and --turn. It\n"
+     "prints the result as JSON, and exits as `run` does, or with 4 while the turn runs."},
     {"attach", attach_command, "SESSION", OPTIONS(OPT_TURN, OPT_AFTER, OPT_PERMISSIONS, OPT_JSON),
      "Show a session's current turn, or else its last", TURN_DETAILS},
     {"events", events_command, "SESSION", OPTIONS(OPT_AFTER, OPT_FOLLOW, OPT_JSON),
      "Print a session's log"},
-    {"answer", answer_command, "SESSION [REQUEST] allow|always|deny|CHOICE", NO_OPTIONS,
+    {"answer", answer_command, "SESSION [REQUEST] allow|always|deny|CHOICE", OPTIONS(OPT_CONTENT),
      "Answer a request of the agent's",
      "REQUEST is the request's number; without it, the oldest open one is answered.\n"
      "CHOICE is the id of one of the answers that the agent offers."},
@@ -76,7 +96,14 @@ const command commands[] = {
     {"diff", diff_command, "SESSION|SANDBOX", NO_OPTIONS,
      "Print what changed in a workspace, as a patch",
      "The patch is against what --copy brought in, and `git apply` takes it."},
-    {"sessions", sessions_command, "", OPTIONS(OPT_SANDBOX, OPT_JSON), "List the sessions"},
+    {"history", history_command, "SESSION", OPTIONS(OPT_AFTER, OPT_JSON),
+     "Print a conversation as whole messages"},
+    {"settings", settings_command, "SESSION", OPTIONS(SETTING_OPTIONS, OPT_JSON),
+     "Change an agent's settings, and list them"},
+    {"restart", restart_command, "SESSION", NO_OPTIONS,
+     "Start a session's agent again, with its conversation"},
+    {"sessions", sessions_command, "", OPTIONS(OPT_SANDBOX, OPT_STATUS, OPT_TENANT, OPT_JSON),
+     "List the sessions"},
     {"sessions rm", sessions_rm_command, "SESSION...", NO_OPTIONS,
      "End sessions, and delete their logs", "Their sandboxes stay."},
     {"sandbox create", sandbox_create_command, "", OPTIONS(SANDBOX_OPTIONS),

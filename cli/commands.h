@@ -6,6 +6,7 @@
 
 /* run.c */
 int run_command(moor_client *client, const arguments *args);
+int drive_command(moor_client *client, const arguments *args);
 int attach_command(moor_client *client, const arguments *args);
 
 /* session.c */
@@ -18,6 +19,14 @@ int cancel_command(moor_client *client, const arguments *args);
 /* Attaches under the policy of --permissions, and describes the session. The caller frees both. */
 moor_error *attach_session(moor_client *client, const arguments *args, const char *id,
                            moor_session **session, moor_session_info **info);
+
+/* conversation.c */
+int history_command(moor_client *client, const arguments *args);
+int settings_command(moor_client *client, const arguments *args);
+int restart_command(moor_client *client, const arguments *args);
+
+/* Applies --model and the like, if any was given. */
+moor_error *configure_session(moor_session *session, const arguments *args);
 
 /* sandbox.c */
 int sandbox_create_command(moor_client *client, const arguments *args);

@@ -247,3 +247,11 @@ void parse_arguments(int argc, char **argv, arguments *args)
     }
     check_operands(args);
 }
+
+size_t count_values(const arguments *args, option_id id)
+{
+    size_t count = 0;
+    while (args->values[id] && args->values[id][count])
+        count++;
+    return count;
+}

@@ -1,4 +1,4 @@
-/* moorage run and attach */
+/* moorage run, drive and attach */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -52,12 +52,30 @@ static int detach(const arguments *args, moor_turn *turn)
     return conclude(args, error);
 }
 
+static const moor_attachment *const *attachments_from(const arguments *args)
+{
+    const char **paths = args->values[OPT_ATTACH];
+    size_t count = count_values(args, OPT_ATTACH);
+    moor_attachment *each = keep(calloc(count + 1, sizeof *each));
+    const moor_attachment **list =
+        (const moor_attachment **)keep(calloc(count + 1, sizeof(void *)));
+    for (size_t i = 0; i < count; i++) {
+        each[i] = (moor_attachment){sizeof *each, .path = paths[i]};
+        list[i] = &each[i];
+    }
+    return list;
+}
+
 static int take_turn(const arguments *args, moor_session *session, const char *prompt)
 {
     moor_turn *turn;
-    moor_error *error = moor_session_prompt(
-        session, prompt, MOOR_INIT(moor_prompt_options, .turn_id = text_option(args, OPT_TURN)),
-        &turn);
+    moor_error *error =
+        moor_session_prompt(session, prompt,
+                            MOOR_INIT(moor_prompt_options, .turn_id = text_option(args, OPT_TURN),
+                                      .attachments = attachments_from(args),
+                                      .timeout = seconds_option(args, OPT_TIMEOUT),
+                                      .idle_timeout = seconds_option(args, OPT_IDLE_TIMEOUT)),
+                            &turn);
     if (error)
         return conclude(args, error);
     if (!text_option(args, OPT_SESSION) && !text_option(args, OPT_JSON))
@@ -69,7 +87,30 @@ static int take_turn(const arguments *args, moor_session *session, const char *p
     return status;
 }
 
-int run_command(moor_client *client, const arguments *args)
+static int drive_turn(const arguments *args, moor_session *session, const char *prompt)
+{
+    static const int statuses[] = {
+        [MOOR_TURN_RUNNING] = EXIT_RUNNING,   [MOOR_TURN_WAITING] = EXIT_WAITING,
+        [MOOR_TURN_COMPLETED] = EXIT_SUCCESS, [MOOR_TURN_FAILED] = EXIT_FAILURE,
+        [MOOR_TURN_CANCELLED] = EXIT_FAILURE,
+    };
+    moor_result *result;
+    moor_error *error =
+        moor_session_drive(session, text_option(args, OPT_TURN), prompt,
+                           MOOR_INIT(moor_drive_options, .attachments = attachments_from(args),
+                                     .timeout = seconds_option(args, OPT_TIMEOUT),
+                                     .idle_timeout = seconds_option(args, OPT_IDLE_TIMEOUT)),
+                           &result);
+    if (error)
+        return conclude(args, error);
+    print_result_json(result);
+    int status = statuses[result->status];
+    moor_result_free(result);
+    return status;
+}
+
+static int with_prompt(moor_client *client, const arguments *args,
+                       int (*take)(const arguments *, moor_session *, const char *))
 {
     const char *prompt = strcmp(args->operands[0], "-") ? args->operands[0] : read_prompt(args);
     if (!prompt[strspn(prompt, " \t\r\n")])
@@ -77,9 +118,21 @@ int run_command(moor_client *client, const arguments *args)
 
     moor_session *session;
     moor_error *error = start_session(client, args, &session);
-    int status = error ? report_no_start(args, error) : take_turn(args, session, prompt);
+    int status = error ? report_no_start(args, error) : take(args, session, prompt);
     moor_session_close(session);
     return status;
+}
+
+int run_command(moor_client *client, const arguments *args)
+{
+    return with_prompt(client, args, take_turn);
+}
+
+int drive_command(moor_client *client, const arguments *args)
+{
+    if (!text_option(args, OPT_SESSION) || !text_option(args, OPT_TURN))
+        bad_usage(args, "each pass must name the same --session and --turn");
+    return with_prompt(client, args, drive_turn);
 }
 
 static int show_turn(const arguments *args, moor_session *session, const char *id)

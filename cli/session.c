@@ -66,8 +66,9 @@ static int list_session(const moor_session_info *info, void *rows)
 
 int sessions_command(moor_client *client, const arguments *args)
 {
-    const moor_client_sessions_options *filter =
-        MOOR_INIT(moor_client_sessions_options, .sandbox = text_option(args, OPT_SANDBOX));
+    const moor_client_sessions_options *filter = MOOR_INIT(
+        moor_client_sessions_options, .sandbox = text_option(args, OPT_SANDBOX),
+        .status = choice_option(args, OPT_STATUS), .tenant = text_option(args, OPT_TENANT));
     if (text_option(args, OPT_JSON))
         return conclude(args, moor_client_sessions(client, list_session, NULL, filter));
 
@@ -99,13 +100,17 @@ int answer_command(moor_client *client, const arguments *args)
     int64_t request = args->operand_count == 3 ? parse_number(args->operands[1]) : 0;
     if (request < 0)
         bad_usage(args, "REQUEST is a number, not '%s'", args->operands[1]);
+    const char *content = text_option(args, OPT_CONTENT);
+    if (content && decision != MOOR_DECISION_ALLOW)
+        bad_usage(args, "--content goes with allow");
 
     moor_session *session;
     moor_error *error = moor_client_attach(client, args->operands[0], NULL, &session);
     if (!error)
-        error = moor_session_answer(
-            session, request,
-            MOOR_INIT(moor_answer_options, .decision = decision, .choice = decision ? NULL : word));
+        error =
+            moor_session_answer(session, request,
+                                MOOR_INIT(moor_answer_options, .decision = content ? 0 : decision,
+                                          .choice = decision ? NULL : word, .content = content));
     moor_session_close(session);
     return conclude(args, error);
 }

@@ -47,6 +47,22 @@ static void check_conflicts(const arguments *args)
     }
 }
 
+static const moor_rule *const *rules_from(const arguments *args)
+{
+    size_t count = count_values(args, OPT_RULE);
+    moor_rule *each = keep(calloc(count + 1, sizeof *each));
+    const moor_rule **list = (const moor_rule **)keep(calloc(count + 1, sizeof(void *)));
+    for (size_t i = 0; i < count; i++) {
+        const char *given = args->values[OPT_RULE][i], *answer = strchr(given, '=') + 1;
+        each[i] = (moor_rule){sizeof *each, format("%.*s", (int)(answer - given - 1), given),
+                              parse_choice("allow|always|deny", answer)};
+        if (!each[i].decision)
+            bad_usage(args, "--rule %s: the answer must be allow, always or deny", given);
+        list[i] = &each[i];
+    }
+    return count ? list : NULL;
+}
+
 static moor_session_options session_options_from(const arguments *args)
 {
     return (moor_session_options){
@@ -62,6 +78,13 @@ static moor_session_options session_options_from(const arguments *args)
         .start_timeout = seconds_option(args, OPT_START_TIMEOUT),
         .answer_timeout = seconds_option(args, OPT_ANSWER_TIMEOUT),
         .on_progress = print_progress,
+        .cwd = text_option(args, OPT_CWD),
+        .metadata = args->values[OPT_METADATA],
+        .rules = rules_from(args),
+        .model = text_option(args, OPT_MODEL),
+        .mode = text_option(args, OPT_MODE),
+        .thought_level = text_option(args, OPT_THOUGHT_LEVEL),
+        .settings = args->values[OPT_SETTING],
     };
 }
 
@@ -167,7 +190,12 @@ moor_error *start_session(moor_client *client, const arguments *args, moor_sessi
     if (info && (self.session.agent || self.session.agent_command))
         error = confirm_session(&self, sandbox_id ? sandbox_id : info->sandbox, session);
     else if (info && sandbox_id && strcmp(sandbox_id, info->sandbox))
-        bad_usage(args, "session %s is in the sandbox %s", id, info->sandbox);
+        bad_usage(
+            args,
+            "session %s is in the sandbox %s; to move it to a rebuilt one, name its agent too", id,
+            info->sandbox);
+    if (info && !error)
+        error = configure_session(*session, args);
     moor_session_info_free(info);
     return error;
 }

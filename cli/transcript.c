@@ -206,6 +206,9 @@ void transcript_close(transcript *shown, const moor_result *result)
         print(stdout, DIM, " · %d min %d s", (int)result->duration / 60,
               (int)result->duration % 60);
     print_tool_count(result);
+    if (result->restored)
+        print(stdout, DIM, " · agent restarted%s",
+              result->restored == MOOR_RESTORE_RECAP ? " with a recap" : "");
     if (result->usage)
         print_usage(result->usage);
     putchar('\n');

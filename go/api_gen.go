@@ -280,6 +280,18 @@ type Choice struct {
 	Kind string `json:"kind"`
 }
 
+// FormField: one thing that a question asks for.
+type FormField struct {
+	// Its name in the answer's "content".
+	Name string `json:"name"`
+	// What is asked, for people.
+	Title string `json:"title"`
+	// "string", "number", "integer", "boolean" or "array".
+	Type string `json:"type"`
+	// The values that it may have, if they are limited.
+	Values []string `json:"values"`
+}
+
 // Request: something that the agent waits to be told.
 type Request struct {
 	// The number of its event.
@@ -295,6 +307,8 @@ type Request struct {
 	// Set for a question, not a request for permission: the JSON Schema of the answer's "content".
 	// "deny" declines a question.
 	Schema json.RawMessage `json:"schema,omitempty"`
+	// The fields of that schema.
+	Fields []FormField `json:"fields,omitempty"`
 }
 
 // Event: one entry of a session's log.

@@ -307,6 +307,18 @@ export interface Choice {
   kind: string;
 }
 
+/** One thing that a question asks for. */
+export interface FormField {
+  /** Its name in the answer's `content`. */
+  name: string;
+  /** What is asked, for people. */
+  title: string;
+  /** `string`, `number`, `integer`, `boolean` or `array`. */
+  type: string;
+  /** The values that it may have, if they are limited. */
+  values: string[];
+}
+
 /** Something that the agent waits to be told. */
 export interface Request {
   /** The number of its event. */
@@ -324,6 +336,8 @@ export interface Request {
    * `content`. `deny` declines a question.
    */
   schema: unknown;
+  /** The fields of that schema. */
+  fields: FormField[];
 }
 
 /** One entry of a session's log. */

@@ -95,6 +95,15 @@ static const mr_field choice_fields[] = {
 };
 const mr_type mr_choice_type = {"moor_choice", sizeof(moor_choice), true, choice_fields, NULL};
 
+static const mr_field form_field_fields[] = {
+    {"name", MR_STRING, 0, offsetof(moor_form_field, name), NULL},
+    {"title", MR_STRING, 0, offsetof(moor_form_field, title), NULL},
+    {"type", MR_STRING, 0, offsetof(moor_form_field, type), NULL},
+    {"values", MR_STRING, MR_LIST, offsetof(moor_form_field, values), NULL},
+    {0},
+};
+const mr_type mr_form_field_type = {"moor_form_field", sizeof(moor_form_field), true, form_field_fields, NULL};
+
 static const mr_field request_fields[] = {
     {"id", MR_INT, 0, offsetof(moor_request, id), NULL},
     {"title", MR_STRING, 0, offsetof(moor_request, title), NULL},
@@ -102,6 +111,7 @@ static const mr_field request_fields[] = {
     {"input", MR_JSON, MR_OPTIONAL, offsetof(moor_request, input), NULL},
     {"choices", MR_STRUCT, MR_LIST, offsetof(moor_request, choices), &mr_choice_type},
     {"schema", MR_JSON, MR_OPTIONAL, offsetof(moor_request, schema), NULL},
+    {"fields", MR_STRUCT, MR_LIST | MR_OPTIONAL, offsetof(moor_request, fields), &mr_form_field_type},
     {0},
 };
 const mr_type mr_request_type = {"moor_request", sizeof(moor_request), true, request_fields, NULL};

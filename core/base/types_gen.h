@@ -38,6 +38,7 @@ extern const mr_type mr_error_type;
 extern const mr_type mr_tool_call_type;
 extern const mr_type mr_plan_step_type;
 extern const mr_type mr_choice_type;
+extern const mr_type mr_form_field_type;
 extern const mr_type mr_request_type;
 extern const mr_type mr_event_type;
 extern const mr_type mr_sandbox_spec_type;

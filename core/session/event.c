@@ -28,6 +28,35 @@ void mr_update_tool_call(moor_tool_call *call, const moor_tool_call *change)
         call->status = change->status;
 }
 
+/* An array's values are those of its items, and a value with a title is a `const`. */
+static const char *const *read_values(const mr_json *property)
+{
+    const mr_json *items = mr_json_get(property, "items");
+    mr_list *values = mr_list_new();
+    MR_EACH (const char, keyword, MOOR_LIST("enum", "oneOf", "anyOf")) {
+        MR_JSON_EACH (choice, mr_json_get(items ? items : property, keyword)) {
+            const char *value = string_at(choice, "const", mr_json_string(choice));
+            if (value)
+                mr_list_add(values, value);
+        }
+    }
+    return mr_items(values);
+}
+
+static const moor_form_field *const *read_form(const mr_json *properties)
+{
+    mr_list *fields = mr_list_new();
+    MR_JSON_EACH (property, mr_json_is(properties, MR_JSON_OBJECT) ? properties : NULL) {
+        moor_form_field *field = MR_NEW(moor_form_field);
+        field->name = property->key.data;
+        field->title = string_at(property, "title", field->name);
+        field->type = string_at(property, "type", "string");
+        field->values = read_values(property);
+        mr_list_add(fields, field);
+    }
+    return mr_items(fields);
+}
+
 static moor_request *read_question(int64_t seq, const mr_json *params)
 {
     const mr_json *schema = mr_json_get(params, "requestedSchema");
@@ -35,6 +64,7 @@ static moor_request *read_question(int64_t seq, const mr_json *params)
     request->id = seq;
     request->title = string_at(params, "message", "a question");
     request->schema = schema && schema->kind == MR_JSON_OBJECT ? mr_json_text(schema) : "{}";
+    request->fields = read_form(mr_json_get(schema, "properties"));
     return request;
 }
 

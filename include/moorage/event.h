@@ -44,6 +44,19 @@ struct moor_choice {
     const char *kind;
 };
 
+/* One thing that a question asks for. */
+struct moor_form_field {
+    size_t struct_size;
+    /* Its name in the answer's `content`. */
+    const char *name;
+    /* What is asked, for people. */
+    const char *title;
+    /* `string`, `number`, `integer`, `boolean` or `array`. */
+    const char *type;
+    /* The values that it may have, if they are limited. Ends with NULL. */
+    const char *const *values;
+};
+
 /* Something that the agent waits to be told. */
 struct moor_request {
     size_t struct_size;
@@ -62,6 +75,8 @@ struct moor_request {
      * `content`. `deny` declines a question. JSON text.
      */
     const char *schema;
+    /* The fields of that schema. Ends with NULL. */
+    const moor_form_field *const *fields;
 };
 
 /* One entry of a session's log. */

@@ -27,6 +27,7 @@ typedef struct moor_error moor_error;
 typedef struct moor_tool_call moor_tool_call;
 typedef struct moor_plan_step moor_plan_step;
 typedef struct moor_choice moor_choice;
+typedef struct moor_form_field moor_form_field;
 typedef struct moor_request moor_request;
 typedef struct moor_event moor_event;
 typedef struct moor_sandbox_spec moor_sandbox_spec;

@@ -74,6 +74,12 @@ exports.structs = {
     { name: "name", wire: "name", kind: "string" },
     { name: "kind", wire: "kind", kind: "string" },
   ],
+  "FormField": [
+    { name: "name", wire: "name", kind: "string" },
+    { name: "title", wire: "title", kind: "string" },
+    { name: "type", wire: "type", kind: "string" },
+    { name: "values", wire: "values", kind: "string", list: true },
+  ],
   "Request": [
     { name: "id", wire: "id", kind: "int" },
     { name: "title", wire: "title", kind: "string" },
@@ -81,6 +87,7 @@ exports.structs = {
     { name: "input", wire: "input", kind: "json" },
     { name: "choices", wire: "choices", kind: "struct", type: "Choice", list: true },
     { name: "schema", wire: "schema", kind: "json" },
+    { name: "fields", wire: "fields", kind: "struct", type: "FormField", list: true },
   ],
   "Event": [
     { name: "seq", wire: "seq", kind: "int" },

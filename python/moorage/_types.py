@@ -40,6 +40,7 @@ __all__ = [
     "Event",
     "EventType",
     "ExecResult",
+    "FormField",
     "HistoryItem",
     "InvalidError",
     "IoError",
@@ -419,6 +420,35 @@ class Choice(s.Struct):
         })
 
 
+class FormField(s.Struct):
+    """One thing that a question asks for."""
+
+    __slots__ = ()
+    name: str
+    """Its name in the answer's `content`."""
+    title: str
+    """What is asked, for people."""
+    type: str
+    """`string`, `number`, `integer`, `boolean` or `array`."""
+    values: list[str]
+    """The values that it may have, if they are limited."""
+
+    def __init__(
+        self,
+        *,
+        name: str | os.PathLike[str] | None = None,
+        title: str | os.PathLike[str] | None = None,
+        type: str | os.PathLike[str] | None = None,
+        values: t.Sequence[str | os.PathLike[str]] | None = None,
+    ) -> None:
+        super().__init__({
+            "name": name,
+            "title": title,
+            "type": type,
+            "values": values,
+        })
+
+
 class Request(s.Struct):
     """Something that the agent waits to be told."""
 
@@ -437,6 +467,8 @@ class Request(s.Struct):
     """Set for a question, not a request for permission: the JSON Schema of the answer's
     `content`. `deny` declines a question.
     """
+    fields: list[FormField]
+    """The fields of that schema."""
 
     def __init__(
         self,
@@ -447,6 +479,7 @@ class Request(s.Struct):
         input: t.Any | None = None,
         choices: t.Sequence[Choice | t.Mapping[str, t.Any]] | None = None,
         schema: t.Any | None = None,
+        fields: t.Sequence[FormField | t.Mapping[str, t.Any]] | None = None,
     ) -> None:
         super().__init__({
             "id": id,
@@ -455,6 +488,7 @@ class Request(s.Struct):
             "input": input,
             "choices": choices,
             "schema": schema,
+            "fields": fields,
         })
 
 
@@ -1549,6 +1583,7 @@ _ERROR = s.Object(Error)
 _TOOL_CALL = s.Object(ToolCall)
 _PLAN_STEP = s.Object(PlanStep)
 _CHOICE = s.Object(Choice)
+_FORM_FIELD = s.Object(FormField)
 _REQUEST = s.Object(Request)
 _EVENT = s.Object(Event)
 _SANDBOX_SPEC = s.Object(SandboxSpec)
@@ -1613,6 +1648,12 @@ Choice._describe(
     s.Field("name", k.STRING),
     s.Field("kind", k.STRING),
 )
+FormField._describe(
+    s.Field("name", k.STRING),
+    s.Field("title", k.STRING),
+    s.Field("type", k.STRING),
+    s.Field("values", k.List(k.STRING)),
+)
 Request._describe(
     s.Field("id", k.INT),
     s.Field("title", k.STRING),
@@ -1620,6 +1661,7 @@ Request._describe(
     s.Field("input", k.JSON, nullable=True),
     s.Field("choices", k.List(_CHOICE)),
     s.Field("schema", k.JSON, nullable=True),
+    s.Field("fields", k.List(_FORM_FIELD)),
 )
 Event._describe(
     s.Field("seq", k.INT),

@@ -147,3 +147,12 @@ def test_under_allow_the_agent_finishes_with_no_host(moorage, agent, model, tmp_
     wait_until(lambda: any("PASS: 2" in str(request.body) for request in model.requests), 120)
     result = moorage.json("attach", "fix")[-1]["result"]
     assert requests_in(check_outcome(moorage, model, result)) == []
+
+
+@offline
+def test_an_error_of_the_model_fails_the_turn(moorage, agent, model):
+    line = ["run", "--agent", agent, "--network", "host", "[model-error]"]
+    result = moorage.json(*line, status=1, timeout=180)[-1]["result"]
+    assert result["status"] == "failed"
+    assert REFUSAL in result["error"]["message"]
+    assert not result["error"]["retryable"]

@@ -91,7 +91,8 @@ static void initialize(const char *request)
     send_result(request,
                 "{\"protocolVersion\":1,"
                 "\"agentInfo\":{\"name\":\"scripted-agent\",\"version\":\"1\"},"
-                "\"agentCapabilities\":{\"loadSession\":%s,\"sessionCapabilities\":{%s}},"
+                "\"agentCapabilities\":{\"loadSession\":%s,\"sessionCapabilities\":{%s},"
+                "\"promptCapabilities\":{\"image\":true,\"embeddedContext\":true}},"
                 "\"authMethods\":[]}",
                 options.load ? "true" : "false", options.resume ? "\"resume\":{}" : "");
 }
