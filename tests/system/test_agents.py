@@ -12,7 +12,7 @@ import pytest
 from conftest import ROOT, Moorage, wait_until
 
 sys.path.insert(0, str(ROOT / "tests" / "rigs"))
-from model import CLOSING, Model
+from model import CLOSING, FAILURE, Model
 
 pytestmark = pytest.mark.slow
 
@@ -154,5 +154,5 @@ def test_an_error_of_the_model_fails_the_turn(moorage, agent, model):
     line = ["run", "--agent", agent, "--network", "host", "[model-error]"]
     result = moorage.json(*line, status=1, timeout=180)[-1]["result"]
     assert result["status"] == "failed"
-    assert REFUSAL in result["error"]["message"]
+    assert FAILURE in result["error"]["message"]
     assert not result["error"]["retryable"]

@@ -4,6 +4,7 @@ import json
 import time
 
 from conftest import json_lines, wait_until
+from terminal import Terminal
 
 
 def start(moorage, flags=""):
@@ -46,6 +47,17 @@ def test_a_question_is_answered_from_another_host(moorage):
     assert b"Colour?" in asked.stderr and b"--content JSON" in asked.stderr
     moorage.run("answer", "s", "allow", "--content", '{\r\n"answer": "red"}\n')
     assert moorage.json("attach", "s")[-1]["result"]["text"] == "[accept:red]"
+
+
+def test_a_question_is_put_to_the_terminal(moorage):
+    script = "question Colour?; question Size?"
+    terminal = Terminal(moorage, "run", *moorage.scripted(), "--session", "s", script)
+    for times, reply in enumerate(['dark "red"', ""], 1):
+        terminal.expect("empty to skip", times)
+        terminal.type(reply + "\n")
+    terminal.finish()
+    text = moorage.json("attach", "s")[-1]["result"]["text"]
+    assert text.startswith('[accept:dark "red"][decline')
 
 
 def test_settings_reach_a_restarted_agent_before_its_prompt(moorage):
