@@ -134,7 +134,8 @@ def test_tracked_files_count_though_ignored_unless_deleted(moorage, sh, project)
 
 def test_empty_folders_come_unless_ignored(moorage, sh, project):
     sh(
-        "umask 022; git init -q; echo out >.gitignore; mkdir -p a/empty a/out/deep out; chmod 700 a/empty"
+        "umask 022; git init -q; echo out >.gitignore; "
+        "mkdir -p a/empty a/out/deep out; chmod 700 a/empty"
     )
     sandbox = moorage.sandbox("--copy", project)
     assert moorage.sh(sandbox, "find * -printf '%p %m\\n'") == "a 755\na/empty 700\n"
