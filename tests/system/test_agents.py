@@ -150,7 +150,7 @@ def test_under_allow_the_agent_finishes_with_no_host(moorage, agent, model, tmp_
 
 
 @offline
-def test_an_error_of_the_model_fails_the_turn(moorage, agent, model):
+def test_an_error_of_the_model_fails_the_turn(moorage, agent, model, tmp_path):
     line = ["run", "--agent", agent, "--network", "host", "[model-error]"]
     result = moorage.json(*line, status=1, timeout=180)[-1]["result"]
     assert result["status"] == "failed"
