@@ -118,9 +118,14 @@ static line_kind classify_notification(const mr_run *run, const char *method,
 }
 
 /* In a scope of its own, since nearly every line is plain news whose tree can go at once. */
-static line_kind classify_line(const mr_run *run, mr_bytes line)
+static line_kind classify_line(mr_step *step, mr_bytes line)
 {
     MR_SCOPE;
+    mr_bytes text;
+    if (mr_mould_fits(&step->mould, line, &text))
+        return PLAIN_NEWS;
+    step->mould = (mr_mould){0};
+
     const mr_json *message;
     if (mr_json_parse(line, &message))
         return NOT_A_MESSAGE;
@@ -133,12 +138,17 @@ static line_kind classify_line(const mr_run *run, mr_bytes line)
     }
     if (!method || mr_json_get(message, "id"))
         return NEEDS_ATTENTION;
-    return classify_notification(run, method, message);
+    const mr_run *run = step->state->run;
+    const mr_json *chunk = mr_json_at(message, "params.update.content.text");
+    line_kind kind = classify_notification(run, method, message);
+    if (kind == PLAIN_NEWS && !run->setup_call && mr_json_string(chunk))
+        step->mould = mr_mould_take(line, chunk->text);
+    return kind;
 }
 
 void mr_acp_receive(mr_step *step, mr_bytes line)
 {
-    line_kind kind = classify_line(step->state->run, line);
+    line_kind kind = classify_line(step, line);
     step->state->run->last_heard = step->now;
     if (kind == NOT_A_MESSAGE)
         mr_acp_unreadable(step, line, mr_strdup(mr_failed()->message));

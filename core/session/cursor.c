@@ -5,13 +5,13 @@
 
 enum { EVENTS_PER_PAGE = 1024 };
 
-static int pass_entry(mr_cursor *cursor, const moor_log_entry *entry)
+static int pass_entry(mr_cursor *cursor, mr_event_reader *reader, const moor_log_entry *entry)
 {
     cursor->after = entry->seq;
     if (cursor->turn && !mr_equal(entry->turn, cursor->turn))
         return 0;
     MR_SCOPE;
-    moor_event event = mr_read_event(cursor->session->id, entry);
+    moor_event event = mr_read_event(reader, cursor->session->id, entry);
     if (cursor->turn && event.type == MOOR_EVENT_TYPE_TURN_END)
         cursor->last = entry->seq;
     return cursor->each(&event, cursor->payload);
@@ -34,9 +34,10 @@ static int pass_page(mr_cursor *cursor, int64_t count)
     if (!entries[0] || entries[0]->seq != cursor->after + 1)
         return mr_fail(entries[0] ? MOOR_STORE : MOOR_NOT_FOUND,
                        "session \"%s\" was deleted, or has lost events", cursor->session->id);
+    mr_event_reader reader = {0};
     MR_EACH (const moor_log_entry, entry, entries)
         if (cursor->after < cursor->last)
-            MR_TRY(pass_entry(cursor, entry));
+            MR_TRY(pass_entry(cursor, &reader, entry));
     return mr_task_check();
 }
 

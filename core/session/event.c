@@ -107,18 +107,21 @@ static const moor_plan_step *const *read_plan(const mr_json *entries)
     return mr_items(plan);
 }
 
+static void set_text(moor_event *event, moor_event_type type, mr_bytes text)
+{
+    event->type = type;
+    *(type == MOOR_EVENT_TYPE_TEXT ? &event->text : &event->thought) = text.data;
+    *(type == MOOR_EVENT_TYPE_TEXT ? &event->text_size : &event->thought_size) = text.size;
+}
+
 static void read_update(moor_event *event, const mr_json *update)
 {
     const char *kind = string_at(update, "sessionUpdate", NULL);
     const mr_json *text = mr_json_at(update, "content.text");
     if (mr_json_string(text) && mr_equal(kind, "agent_message_chunk")) {
-        event->type = MOOR_EVENT_TYPE_TEXT;
-        event->text = text->text.data;
-        event->text_size = text->text.size;
+        set_text(event, MOOR_EVENT_TYPE_TEXT, text->text);
     } else if (mr_json_string(text) && mr_equal(kind, "agent_thought_chunk")) {
-        event->type = MOOR_EVENT_TYPE_THOUGHT;
-        event->thought = text->text.data;
-        event->thought_size = text->text.size;
+        set_text(event, MOOR_EVENT_TYPE_THOUGHT, text->text);
     } else if (mr_equal(kind, "tool_call") || mr_equal(kind, "tool_call_update")) {
         event->type = MOOR_EVENT_TYPE_TOOL_CALL;
         event->tool_call = read_tool_call(update);
@@ -149,7 +152,7 @@ static void read_message(moor_event *event, const mr_json *message)
     }
 }
 
-moor_event mr_read_event(const char *session, const moor_log_entry *entry)
+moor_event mr_read_event(mr_event_reader *reader, const char *session, const moor_log_entry *entry)
 {
     moor_event event = {
         .seq = entry->seq,
@@ -160,10 +163,18 @@ moor_event mr_read_event(const char *session, const moor_log_entry *entry)
         .message = entry->message,
         .type = MOOR_EVENT_TYPE_OTHER,
     };
+    mr_bytes line = {entry->message, entry->message_size}, text;
     const mr_json *message;
-    if (mr_json_parse((mr_bytes){entry->message, entry->message_size}, &message) == 0)
+    if (event.from == MOOR_SOURCE_AGENT && mr_mould_fits(&reader->mould, line, &text)) {
+        set_text(&event, reader->type, text);
+    } else if (mr_json_parse(line, &message) == 0) {
         read_message(&event, message);
-    else
+        text = event.text ? (mr_bytes){event.text, event.text_size}
+                          : (mr_bytes){event.thought, event.thought_size};
+        if (text.data)
+            *reader = (mr_event_reader){mr_mould_take(line, text), event.type};
+    } else {
         event.message = "null"; /* a damaged store must not make a binding's JSON unreadable */
+    }
     return event;
 }

@@ -3,9 +3,16 @@
 #define MR_SESSION_EVENT_H
 
 #include "base/types_gen.h"
+#include "session/mould.h"
+
+/* What is remembered from one entry to the next, for as long as the entries last. Zero at first. */
+typedef struct {
+    mr_mould mould;
+    moor_event_type type;
+} mr_event_reader;
 
 /* It points into `entry`, whose message must be followed by a NUL. */
-moor_event mr_read_event(const char *session, const moor_log_entry *entry);
+moor_event mr_read_event(mr_event_reader *reader, const char *session, const moor_log_entry *entry);
 
 /* NULL unless the message asks for permission, or asks a question. */
 moor_request *mr_read_request(int64_t seq, const mr_json *message);

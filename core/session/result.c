@@ -70,7 +70,8 @@ static int load_request(const turn_fold *fold, int64_t seq, const moor_request *
     const mr_session *session = fold->cursor.session;
     const moor_log_entry *const *entries;
     MR_TRY(mr_store_read(session->host->store, fold->cursor.log, seq - 1, 1, &entries));
-    *out = entries[0] ? mr_read_event(session->id, entries[0]).request : NULL;
+    *out =
+        entries[0] ? mr_read_event(&(mr_event_reader){0}, session->id, entries[0]).request : NULL;
     return *out ? 0
                 : mr_fail(MOOR_STORE, "the log of session \"%s\" has lost a request", session->id);
 }

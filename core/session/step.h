@@ -5,6 +5,7 @@
 #ifndef MR_SESSION_STEP_H
 #define MR_SESSION_STEP_H
 
+#include "session/mould.h"
 #include "session/state.h"
 
 typedef struct {
@@ -19,6 +20,8 @@ typedef struct {
     bool changed;      /* there is something to commit, even without entries */
     bool sync;         /* it must survive a power cut, even if it sends nothing */
     bool wants_stderr; /* to be made again with `err` */
+
+    mr_mould mould; /* of the last line, if that was plain text */
 } mr_step;
 
 /* In the current scope, which everything that is added to it must also be in. */
