@@ -128,6 +128,16 @@ const (
 	TurnStatusCancelled TurnStatus = "cancelled"
 )
 
+// Expiry: what happens to a sandbox when its time to live runs out.
+type Expiry string
+
+const (
+	// Its processes end, and it never starts again.
+	ExpiryDestroy Expiry = "destroy"
+	// It is paused. Waking it starts its time to live afresh.
+	ExpiryPause Expiry = "pause"
+)
+
 // Network: what a sandbox can reach.
 type Network string
 
@@ -145,6 +155,14 @@ const (
 	SandboxStatusCreating SandboxStatus = "creating"
 	// It takes commands.
 	SandboxStatusRunning SandboxStatus = "running"
+	// Its processes stand still until a call needs it.
+	SandboxStatusPaused SandboxStatus = "paused"
+	// It has its files but no processes, as after a reboot. A call starts it again.
+	SandboxStatusStopped SandboxStatus = "stopped"
+	// It was destroyed, or its time to live ran out.
+	SandboxStatusGone SandboxStatus = "gone"
+	// Its provider did not answer.
+	SandboxStatusUnknown SandboxStatus = "unknown"
 )
 
 type Stream string
@@ -224,6 +242,8 @@ type Check struct {
 	OK bool `json:"ok"`
 	// What was found; for a failure, the cause and the remedy.
 	Detail string `json:"detail"`
+	// Whether it passed with a risk, which "detail" names.
+	Warning bool `json:"warning"`
 }
 
 // MarshalJSON writes the form that the moorage command prints.
@@ -357,6 +377,32 @@ type SandboxSpec struct {
 	Mounts []Mount `json:"mounts"`
 	// What it may reach, if the caller said.
 	Network Network `json:"network,omitempty"`
+	// The image to start from.
+	Image string `json:"image,omitempty" absent:"null"`
+	// Its first labels. Moorage stores them, so a provider need not.
+	Labels map[string]string `json:"labels"`
+	// Its time to live from now, or 0.
+	TTL time.Duration `json:"ttl"`
+	// What happens after "ttl"; absent means "destroy".
+	OnExpiry Expiry `json:"on_expiry,omitempty"`
+	// How long it may be idle before it is paused, or 0.
+	IdlePause time.Duration `json:"idle_pause"`
+	// Its limit of memory in bytes, or 0.
+	Memory int64 `json:"memory"`
+	// Its limit of processes and threads, or 0.
+	MaxProcesses int64 `json:"max_processes"`
+	// Its limit of processor time in cores, or 0.
+	CPUs float64 `json:"cpus"`
+}
+
+// MarshalJSON writes the form that the moorage command prints.
+func (v SandboxSpec) MarshalJSON() ([]byte, error) {
+	return marshal(&v)
+}
+
+// UnmarshalJSON reads what MarshalJSON writes.
+func (v *SandboxSpec) UnmarshalJSON(data []byte) error {
+	return unmarshal(data, v)
 }
 
 // SandboxLayout: a sandbox, as its provider made it. The three folders are absolute paths
@@ -460,6 +506,10 @@ type SandboxInfo struct {
 	Tenant string `json:"tenant,omitempty" absent:"null"`
 	// When it was created.
 	Created time.Time `json:"created"`
+	// Its labels.
+	Labels map[string]string `json:"labels"`
+	// When its time to live runs out.
+	Expires time.Time `json:"expires,omitempty"`
 }
 
 // MarshalJSON writes the form that the moorage command prints.
@@ -883,6 +933,22 @@ type SandboxOptions struct {
 	Tenant string `json:"tenant"`
 	// Called as each step starts.
 	OnProgress func(Progress) `json:"on_progress"`
+	// The image to start from, for a provider that has images.
+	Image string `json:"image"`
+	// Your own names and values, to find it by.
+	Labels map[string]string `json:"labels"`
+	// Its time to live, which holds with no host alive. Default: for ever.
+	TTL time.Duration `json:"ttl"`
+	// What happens after "ttl". Default: "destroy".
+	OnExpiry Expiry `json:"on_expiry"`
+	// Pauses it once it has been idle for this long.
+	IdlePause time.Duration `json:"idle_pause"`
+	// The most memory that it may use, in bytes.
+	Memory int64 `json:"memory"`
+	// The most processes and threads that it may have.
+	MaxProcesses int64 `json:"max_processes"`
+	// The most processor time that it may use, in cores.
+	CPUs float64 `json:"cpus"`
 }
 
 // CreateSandbox creates a sandbox. If a step of its set-up fails, it is destroyed.
@@ -901,6 +967,8 @@ func (c *Client) Sandbox(ctx context.Context, id string) (*Sandbox, error) {
 type ClientSandboxesOptions struct {
 	// Only this tenant's.
 	Tenant string `json:"tenant"`
+	// Only those that have all of these labels.
+	Labels map[string]string `json:"labels"`
 }
 
 // Sandboxes lists the sandboxes in the store, by id.

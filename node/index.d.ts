@@ -198,6 +198,13 @@ export type TurnStatus =
   // It was cancelled.
   | "cancelled";
 
+/** What happens to a sandbox when its time to live runs out. */
+export type Expiry =
+  // Its processes end, and it never starts again.
+  | "destroy"
+  // It is paused. Waking it starts its time to live afresh.
+  | "pause";
+
 /** What a sandbox can reach. */
 export type Network =
   // Only its own loopback.
@@ -209,7 +216,15 @@ export type SandboxStatus =
   // Its set-up has not finished.
   | "creating"
   // It takes commands.
-  | "running";
+  | "running"
+  // Its processes stand still until a call needs it.
+  | "paused"
+  // It has its files but no processes, as after a reboot. A call starts it again.
+  | "stopped"
+  // It was destroyed, or its time to live ran out.
+  | "gone"
+  // Its provider did not answer.
+  | "unknown";
 
 export type Stream =
   // Standard output.
@@ -273,6 +288,8 @@ export interface Check {
   ok: boolean;
   /** What was found; for a failure, the cause and the remedy. */
   detail: string;
+  /** Whether it passed with a risk, which `detail` names. */
+  warning: boolean;
 }
 
 /** A call of one of the agent's tools. An event carries only the fields that changed. */
@@ -380,6 +397,22 @@ export interface SandboxSpec {
   mounts: Mount[];
   /** What it may reach, if the caller said. */
   network: Network | null;
+  /** The image to start from. */
+  image: string | null;
+  /** Its first labels. Moorage stores them, so a provider need not. */
+  labels: { [name: string]: string };
+  /** Its time to live from now, or 0. */
+  ttl: number;
+  /** What happens after `ttl`; absent means `destroy`. */
+  onExpiry: Expiry | null;
+  /** How long it may be idle before it is paused, or 0. */
+  idlePause: number;
+  /** Its limit of memory in bytes, or 0. */
+  memory: number;
+  /** Its limit of processes and threads, or 0. */
+  maxProcesses: number;
+  /** Its limit of processor time in cores, or 0. */
+  cpus: number;
 }
 
 /**
@@ -463,6 +496,10 @@ export interface SandboxInfo {
   tenant: string | null;
   /** When it was created. */
   created: Date;
+  /** Its labels. */
+  labels: { [name: string]: string };
+  /** When its time to live runs out. */
+  expires: Date | null;
 }
 
 /** Some bytes that a command wrote. */
@@ -826,11 +863,29 @@ export interface SandboxOptions extends CallOptions {
   tenant?: string | null | undefined;
   /** Called as each step starts. */
   onProgress?: ((progress: Progress) => unknown) | null | undefined;
+  /** The image to start from, for a provider that has images. */
+  image?: string | null | undefined;
+  /** Your own names and values, to find it by. */
+  labels?: { [name: string]: string } | null | undefined;
+  /** Its time to live, which holds with no host alive. Default: for ever. */
+  ttl?: number | null | undefined;
+  /** What happens after `ttl`. Default: `destroy`. */
+  onExpiry?: Expiry | null | undefined;
+  /** Pauses it once it has been idle for this long. */
+  idlePause?: number | null | undefined;
+  /** The most memory that it may use, in bytes. */
+  memory?: number | null | undefined;
+  /** The most processes and threads that it may have. */
+  maxProcesses?: number | null | undefined;
+  /** The most processor time that it may use, in cores. */
+  cpus?: number | null | undefined;
 }
 
 export interface ClientSandboxesOptions extends CallOptions {
   /** Only this tenant's. */
   tenant?: string | null | undefined;
+  /** Only those that have all of these labels. */
+  labels?: { [name: string]: string } | null | undefined;
 }
 
 export interface ExecOptions extends CallOptions {

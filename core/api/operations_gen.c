@@ -243,6 +243,14 @@ static const mr_field client_create_sandbox_arguments[] = {
     {"key", MR_STRING, 0, offsetof(client_create_sandbox_args, options.key), NULL},
     {"tenant", MR_STRING, 0, offsetof(client_create_sandbox_args, options.tenant), NULL},
     {"on_progress", MR_CALLBACK, 0, offsetof(client_create_sandbox_args, options.on_progress), NULL},
+    {"image", MR_STRING, 0, offsetof(client_create_sandbox_args, options.image), NULL},
+    {"labels", MR_MAP, 0, offsetof(client_create_sandbox_args, options.labels), NULL},
+    {"ttl", MR_SECONDS, 0, offsetof(client_create_sandbox_args, options.ttl), NULL},
+    {"on_expiry", MR_ENUM, 0, offsetof(client_create_sandbox_args, options.on_expiry), &mr_expiry_type},
+    {"idle_pause", MR_SECONDS, 0, offsetof(client_create_sandbox_args, options.idle_pause), NULL},
+    {"memory", MR_INT, 0, offsetof(client_create_sandbox_args, options.memory), NULL},
+    {"max_processes", MR_INT, 0, offsetof(client_create_sandbox_args, options.max_processes), NULL},
+    {"cpus", MR_FLOAT, 0, offsetof(client_create_sandbox_args, options.cpus), NULL},
     {0},
 };
 
@@ -315,6 +323,7 @@ typedef struct {
 static const mr_field client_sandboxes_arguments[] = {
     {"deadline", MR_SECONDS, 0, offsetof(client_sandboxes_args, options.deadline), NULL},
     {"tenant", MR_STRING, 0, offsetof(client_sandboxes_args, options.tenant), NULL},
+    {"labels", MR_MAP, 0, offsetof(client_sandboxes_args, options.labels), NULL},
     {0},
 };
 

@@ -24,10 +24,14 @@ static const char *const turn_status_names[] = {"running", "waiting", "completed
     "cancelled", NULL};
 const mr_type mr_turn_status_type = {"moor_turn_status", sizeof(moor_turn_status), false, NULL, turn_status_names};
 
+static const char *const expiry_names[] = {"destroy", "pause", NULL};
+const mr_type mr_expiry_type = {"moor_expiry", sizeof(moor_expiry), false, NULL, expiry_names};
+
 static const char *const network_names[] = {"none", "host", NULL};
 const mr_type mr_network_type = {"moor_network", sizeof(moor_network), false, NULL, network_names};
 
-static const char *const sandbox_status_names[] = {"creating", "running", NULL};
+static const char *const sandbox_status_names[] = {"creating", "running", "paused", "stopped",
+    "gone", "unknown", NULL};
 const mr_type mr_sandbox_status_type = {"moor_sandbox_status", sizeof(moor_sandbox_status), false, NULL, sandbox_status_names};
 
 static const char *const stream_names[] = {"stdout", "stderr", NULL};
@@ -57,6 +61,7 @@ static const mr_field check_fields[] = {
     {"name", MR_STRING, 0, offsetof(moor_check, name), NULL},
     {"ok", MR_BOOL, 0, offsetof(moor_check, ok), NULL},
     {"detail", MR_STRING, 0, offsetof(moor_check, detail), NULL},
+    {"warning", MR_BOOL, 0, offsetof(moor_check, warning), NULL},
     {0},
 };
 const mr_type mr_check_type = {"moor_check", sizeof(moor_check), true, check_fields, NULL};
@@ -139,6 +144,14 @@ static const mr_field sandbox_spec_fields[] = {
     {"options", MR_MAP, 0, offsetof(moor_sandbox_spec, options), NULL},
     {"mounts", MR_STRUCT, MR_LIST, offsetof(moor_sandbox_spec, mounts), &mr_mount_type},
     {"network", MR_ENUM, MR_OPTIONAL, offsetof(moor_sandbox_spec, network), &mr_network_type},
+    {"image", MR_STRING, MR_OPTIONAL, offsetof(moor_sandbox_spec, image), NULL},
+    {"labels", MR_MAP, 0, offsetof(moor_sandbox_spec, labels), NULL},
+    {"ttl", MR_SECONDS, 0, offsetof(moor_sandbox_spec, ttl), NULL},
+    {"on_expiry", MR_ENUM, MR_OPTIONAL, offsetof(moor_sandbox_spec, on_expiry), &mr_expiry_type},
+    {"idle_pause", MR_SECONDS, 0, offsetof(moor_sandbox_spec, idle_pause), NULL},
+    {"memory", MR_INT, 0, offsetof(moor_sandbox_spec, memory), NULL},
+    {"max_processes", MR_INT, 0, offsetof(moor_sandbox_spec, max_processes), NULL},
+    {"cpus", MR_FLOAT, 0, offsetof(moor_sandbox_spec, cpus), NULL},
     {0},
 };
 const mr_type mr_sandbox_spec_type = {"moor_sandbox_spec", sizeof(moor_sandbox_spec), true, sandbox_spec_fields, NULL};
@@ -208,6 +221,8 @@ static const mr_field sandbox_info_fields[] = {
     {"key", MR_STRING, MR_OPTIONAL, offsetof(moor_sandbox_info, key), NULL},
     {"tenant", MR_STRING, MR_OPTIONAL, offsetof(moor_sandbox_info, tenant), NULL},
     {"created", MR_TIME, 0, offsetof(moor_sandbox_info, created), NULL},
+    {"labels", MR_MAP, 0, offsetof(moor_sandbox_info, labels), NULL},
+    {"expires", MR_TIME, MR_OPTIONAL, offsetof(moor_sandbox_info, expires), NULL},
     {0},
 };
 const mr_type mr_sandbox_info_type = {"moor_sandbox_info", sizeof(moor_sandbox_info), true, sandbox_info_fields, NULL};

@@ -25,6 +25,7 @@ extern const mr_type mr_event_type_type;
 extern const mr_type mr_tool_status_type;
 extern const mr_type mr_decision_type;
 extern const mr_type mr_turn_status_type;
+extern const mr_type mr_expiry_type;
 extern const mr_type mr_network_type;
 extern const mr_type mr_sandbox_status_type;
 extern const mr_type mr_stream_type;

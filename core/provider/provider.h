@@ -12,7 +12,31 @@ typedef struct {
     mr_provider *provider;
     const char *id;                    /* without the provider's name */
     const moor_sandbox_layout *layout; /* NULL only for destroy, if its creator died early */
+
+    /*
+     * The call only looks, as when a journal is polled. It is not activity, and must not wake a
+     * paused sandbox: if it cannot be served without that, it fails with MOOR_UNAVAILABLE. Any other
+     * `spawn`, `run` or `open` wakes a paused sandbox and starts a stopped one.
+     */
+    bool passive;
 } mr_box;
+
+typedef struct {
+    moor_sandbox_status status; /* running, paused, stopped or gone */
+    int64_t expires;            /* as mr_wall_time(), or 0 */
+    bool elsewhere;             /* it is gone from here, but another machine may have it */
+} mr_box_state;
+
+/* Fields of moor_sandbox_spec. A provider is never given one that it does not declare. */
+enum {
+    MR_HONOURS_IMAGE = 1 << 0,
+    MR_HONOURS_TTL = 1 << 1,
+    MR_HONOURS_PAUSE_ON_EXPIRY = 1 << 2,
+    MR_HONOURS_IDLE_PAUSE = 1 << 3,
+    MR_HONOURS_MEMORY = 1 << 4,
+    MR_HONOURS_MAX_PROCESSES = 1 << 5,
+    MR_HONOURS_CPUS = 1 << 6,
+};
 
 struct mr_provider {
     const char *name;
@@ -42,6 +66,24 @@ struct mr_provider {
      * the descriptor to the current scope. `*fd` holds -1 if there is no such file.
      */
     int (*open)(const mr_box *box, const char *path, int flags, int **fd);
+
+    /* Optional: fills in a zeroed state, and wakes nothing. A sandbox that is gone is no error. */
+    int (*status)(const mr_box *box, mr_box_state *state);
+
+    /* Optional, as a pair, with `status`. Each may be repeated; `resume` starts a stopped one. */
+    int (*pause)(const mr_box *box);
+    int (*resume)(const mr_box *box);
+
+    /*
+     * With MR_HONOURS_TTL and `status`: has it expire no sooner than `expires` (as mr_wall_time()).
+     * MOOR_NOT_FOUND if it is too late.
+     */
+    int (*extend)(const mr_box *box, int64_t expires);
+
+    /* Optional: says that it is not idle. That ends a pause for idleness, but no other. */
+    int (*touch)(const mr_box *box);
+
+    unsigned honours; /* MR_HONOURS_... */
 
     /* Its sandboxes see the host's system and its installed agents, at this path. Or NULL. */
     const char *agents_folder;

@@ -27,6 +27,8 @@ struct moor_check {
     bool ok;
     /* What was found; for a failure, the cause and the remedy. */
     const char *detail;
+    /* Whether it passed with a risk, which `detail` names. */
+    bool warning;
 };
 
 /* One line of JSON, for moor_string_free(); NULL if memory runs out. */

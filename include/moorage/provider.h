@@ -21,6 +21,25 @@ struct moor_sandbox_spec {
     const moor_mount *const *mounts;
     /* What it may reach, if the caller said. */
     moor_network network;
+    /* The image to start from. */
+    const char *image;
+    /*
+     * Its first labels. Moorage stores them, so a provider need not. `NAME=value` strings, then
+     * NULL.
+     */
+    const char *const *labels;
+    /* Its time to live from now, or 0. In seconds. */
+    double ttl;
+    /* What happens after `ttl`; absent means `destroy`. */
+    moor_expiry on_expiry;
+    /* How long it may be idle before it is paused, or 0. In seconds. */
+    double idle_pause;
+    /* Its limit of memory in bytes, or 0. */
+    int64_t memory;
+    /* Its limit of processes and threads, or 0. */
+    int64_t max_processes;
+    /* Its limit of processor time in cores, or 0. */
+    double cpus;
 };
 
 /* A sandbox, as its provider made it. The three folders are absolute paths inside it, and exist. */

@@ -43,6 +43,10 @@ struct moor_sandbox_info {
     const char *tenant;
     /* When it was created. Milliseconds since 1970. */
     int64_t created;
+    /* Its labels. `NAME=value` strings, then NULL. */
+    const char *const *labels;
+    /* When its time to live runs out. Milliseconds since 1970. */
+    int64_t expires;
 };
 
 MOOR_API void moor_sandbox_info_free(moor_sandbox_info *value);
@@ -119,6 +123,22 @@ typedef struct moor_sandbox_options {
     const char *tenant;
     /* Called as each step starts. */
     moor_progress_callback on_progress;
+    /* The image to start from, for a provider that has images. */
+    const char *image;
+    /* Your own names and values, to find it by. `NAME=value` strings, then NULL. */
+    const char *const *labels;
+    /* Its time to live, which holds with no host alive. Default: for ever. In seconds. */
+    double ttl;
+    /* What happens after `ttl`. Default: `destroy`. */
+    moor_expiry on_expiry;
+    /* Pauses it once it has been idle for this long. In seconds. */
+    double idle_pause;
+    /* The most memory that it may use, in bytes. */
+    int64_t memory;
+    /* The most processes and threads that it may have. */
+    int64_t max_processes;
+    /* The most processor time that it may use, in cores. */
+    double cpus;
 } moor_sandbox_options;
 
 /* Creates a sandbox. If a step of its set-up fails, it is destroyed. */
@@ -140,6 +160,8 @@ typedef struct moor_client_sandboxes_options {
     MOOR_CALL_OPTIONS;
     /* Only this tenant's. */
     const char *tenant;
+    /* Only those that have all of these labels. `NAME=value` strings, then NULL. */
+    const char *const *labels;
 } moor_client_sandboxes_options;
 
 /* Lists the sandboxes in the store, by id. */

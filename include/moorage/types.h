@@ -166,6 +166,14 @@ typedef enum {
     MOOR_TURN_CANCELLED = 5,
 } moor_turn_status;
 
+/* What happens to a sandbox when its time to live runs out. */
+typedef enum {
+    /* Its processes end, and it never starts again. */
+    MOOR_EXPIRY_DESTROY = 1,
+    /* It is paused. Waking it starts its time to live afresh. */
+    MOOR_EXPIRY_PAUSE = 2,
+} moor_expiry;
+
 /* What a sandbox can reach. */
 typedef enum {
     /* Only its own loopback. */
@@ -179,6 +187,14 @@ typedef enum {
     MOOR_SANDBOX_STATUS_CREATING = 1,
     /* It takes commands. */
     MOOR_SANDBOX_STATUS_RUNNING = 2,
+    /* Its processes stand still until a call needs it. */
+    MOOR_SANDBOX_STATUS_PAUSED = 3,
+    /* It has its files but no processes, as after a reboot. A call starts it again. */
+    MOOR_SANDBOX_STATUS_STOPPED = 4,
+    /* It was destroyed, or its time to live ran out. */
+    MOOR_SANDBOX_STATUS_GONE = 5,
+    /* Its provider did not answer. */
+    MOOR_SANDBOX_STATUS_UNKNOWN = 6,
 } moor_sandbox_status;
 
 typedef enum {

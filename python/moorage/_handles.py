@@ -19,6 +19,7 @@ from ._types import (
     ToolStatus,
     Decision,
     TurnStatus,
+    Expiry,
     Network,
     SandboxStatus,
     Stream,
@@ -76,6 +77,7 @@ from ._types import (
     _TOOL_STATUS,
     _DECISION,
     _TURN_STATUS,
+    _EXPIRY,
     _NETWORK,
     _SANDBOX_STATUS,
     _STREAM,
@@ -244,6 +246,14 @@ class Client(b.BlockingHandle):
         key: str | os.PathLike[str] | None = None,
         tenant: str | os.PathLike[str] | None = None,
         on_progress: t.Callable[[Progress], object] | None = None,
+        image: str | os.PathLike[str] | None = None,
+        labels: t.Mapping[str, str | os.PathLike[str]] | None = None,
+        ttl: float | dt.timedelta | None = None,
+        on_expiry: Expiry | t.Literal["destroy", "pause"] | None = None,
+        idle_pause: float | dt.timedelta | None = None,
+        memory: int | None = None,
+        max_processes: int | None = None,
+        cpus: float | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> Sandbox:
         """Creates a sandbox. If a step of its set-up fails, it is destroyed.
@@ -262,6 +272,14 @@ class Client(b.BlockingHandle):
                 if there is none. Racing hosts get the same one.
             tenant: Whose it is.
             on_progress: Called as each step starts.
+            image: The image to start from, for a provider that has images.
+            labels: Your own names and values, to find it by.
+            ttl: Its time to live, which holds with no host alive. Default: for ever.
+            on_expiry: What happens after `ttl`. Default: `destroy`.
+            idle_pause: Pauses it once it has been idle for this long.
+            memory: The most memory that it may use, in bytes.
+            max_processes: The most processes and threads that it may have.
+            cpus: The most processor time that it may use, in cores.
             deadline: Seconds until the call fails with DeadlineError.
         """
         return t.cast("Sandbox", self._call(_OP_CLIENT_CREATE_SANDBOX, {
@@ -276,6 +294,14 @@ class Client(b.BlockingHandle):
             "key": key,
             "tenant": tenant,
             "on_progress": on_progress,
+            "image": image,
+            "labels": labels,
+            "ttl": ttl,
+            "on_expiry": on_expiry,
+            "idle_pause": idle_pause,
+            "memory": memory,
+            "max_processes": max_processes,
+            "cpus": cpus,
             "deadline": deadline,
         }))
 
@@ -297,15 +323,21 @@ class Client(b.BlockingHandle):
         self,
         *,
         tenant: str | os.PathLike[str] | None = None,
+        labels: t.Mapping[str, str | os.PathLike[str]] | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> t.Generator[SandboxInfo, None, None]:
         """Lists the sandboxes in the store, by id.
 
         Args:
             tenant: Only this tenant's.
+            labels: Only those that have all of these labels.
             deadline: Seconds until the call fails with DeadlineError.
         """
-        return self._iterate(_OP_CLIENT_SANDBOXES, {"tenant": tenant, "deadline": deadline})
+        return self._iterate(_OP_CLIENT_SANDBOXES, {
+            "tenant": tenant,
+            "labels": labels,
+            "deadline": deadline,
+        })
 
     def attach(
         self,
@@ -949,6 +981,14 @@ class AsyncClient(b.AwaitingHandle):
         key: str | os.PathLike[str] | None = None,
         tenant: str | os.PathLike[str] | None = None,
         on_progress: t.Callable[[Progress], object] | None = None,
+        image: str | os.PathLike[str] | None = None,
+        labels: t.Mapping[str, str | os.PathLike[str]] | None = None,
+        ttl: float | dt.timedelta | None = None,
+        on_expiry: Expiry | t.Literal["destroy", "pause"] | None = None,
+        idle_pause: float | dt.timedelta | None = None,
+        memory: int | None = None,
+        max_processes: int | None = None,
+        cpus: float | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> AsyncSandbox:
         """Creates a sandbox. If a step of its set-up fails, it is destroyed.
@@ -967,6 +1007,14 @@ class AsyncClient(b.AwaitingHandle):
                 if there is none. Racing hosts get the same one.
             tenant: Whose it is.
             on_progress: Called as each step starts.
+            image: The image to start from, for a provider that has images.
+            labels: Your own names and values, to find it by.
+            ttl: Its time to live, which holds with no host alive. Default: for ever.
+            on_expiry: What happens after `ttl`. Default: `destroy`.
+            idle_pause: Pauses it once it has been idle for this long.
+            memory: The most memory that it may use, in bytes.
+            max_processes: The most processes and threads that it may have.
+            cpus: The most processor time that it may use, in cores.
             deadline: Seconds until the call fails with DeadlineError.
         """
         return t.cast("AsyncSandbox", await self._call(_OP_CLIENT_CREATE_SANDBOX, {
@@ -981,6 +1029,14 @@ class AsyncClient(b.AwaitingHandle):
             "key": key,
             "tenant": tenant,
             "on_progress": on_progress,
+            "image": image,
+            "labels": labels,
+            "ttl": ttl,
+            "on_expiry": on_expiry,
+            "idle_pause": idle_pause,
+            "memory": memory,
+            "max_processes": max_processes,
+            "cpus": cpus,
             "deadline": deadline,
         }))
 
@@ -1002,15 +1058,21 @@ class AsyncClient(b.AwaitingHandle):
         self,
         *,
         tenant: str | os.PathLike[str] | None = None,
+        labels: t.Mapping[str, str | os.PathLike[str]] | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> t.AsyncGenerator[SandboxInfo, None]:
         """Lists the sandboxes in the store, by id.
 
         Args:
             tenant: Only this tenant's.
+            labels: Only those that have all of these labels.
             deadline: Seconds until the call fails with DeadlineError.
         """
-        return self._iterate(_OP_CLIENT_SANDBOXES, {"tenant": tenant, "deadline": deadline})
+        return self._iterate(_OP_CLIENT_SANDBOXES, {
+            "tenant": tenant,
+            "labels": labels,
+            "deadline": deadline,
+        })
 
     async def attach(
         self,
@@ -1601,6 +1663,14 @@ _OP_CLIENT_CREATE_SANDBOX = c.Operation("client.create_sandbox", (
     s.Field("key", k.STRING),
     s.Field("tenant", k.STRING),
     s.Field("on_progress", p.Function(_PROGRESS, None)),
+    s.Field("image", k.STRING),
+    s.Field("labels", k.MAP),
+    s.Field("ttl", k.SECONDS),
+    s.Field("on_expiry", _EXPIRY),
+    s.Field("idle_pause", k.SECONDS),
+    s.Field("memory", k.INT),
+    s.Field("max_processes", k.INT),
+    s.Field("cpus", k.FLOAT),
     s.Field("deadline", k.SECONDS),
 ), _SANDBOX, None)
 _OP_CLIENT_SANDBOX = c.Operation("client.sandbox", (
@@ -1609,6 +1679,7 @@ _OP_CLIENT_SANDBOX = c.Operation("client.sandbox", (
 ), _SANDBOX, None)
 _OP_CLIENT_SANDBOXES = c.Operation("client.sandboxes", (
     s.Field("tenant", k.STRING),
+    s.Field("labels", k.MAP),
     s.Field("deadline", k.SECONDS),
 ), None, _SANDBOX_INFO)
 _OP_SANDBOX_DESCRIBE = c.Operation("sandbox.describe", (

@@ -40,6 +40,7 @@ __all__ = [
     "Event",
     "EventType",
     "ExecResult",
+    "Expiry",
     "FormField",
     "HistoryItem",
     "InvalidError",
@@ -197,6 +198,15 @@ class TurnStatus(k.StringEnum):
     """It was cancelled."""
 
 
+class Expiry(k.StringEnum):
+    """What happens to a sandbox when its time to live runs out."""
+
+    DESTROY = "destroy"
+    """Its processes end, and it never starts again."""
+    PAUSE = "pause"
+    """It is paused. Waking it starts its time to live afresh."""
+
+
 class Network(k.StringEnum):
     """What a sandbox can reach."""
 
@@ -212,6 +222,14 @@ class SandboxStatus(k.StringEnum):
     """Its set-up has not finished."""
     RUNNING = "running"
     """It takes commands."""
+    PAUSED = "paused"
+    """Its processes stand still until a call needs it."""
+    STOPPED = "stopped"
+    """It has its files but no processes, as after a reboot. A call starts it again."""
+    GONE = "gone"
+    """It was destroyed, or its time to live ran out."""
+    UNKNOWN = "unknown"
+    """Its provider did not answer."""
 
 
 class Stream(k.StringEnum):
@@ -300,6 +318,8 @@ class Check(s.Struct):
     """Whether it passed."""
     detail: str
     """What was found; for a failure, the cause and the remedy."""
+    warning: bool
+    """Whether it passed with a risk, which `detail` names."""
 
     def __init__(
         self,
@@ -307,11 +327,13 @@ class Check(s.Struct):
         name: str | os.PathLike[str] | None = None,
         ok: bool | None = None,
         detail: str | os.PathLike[str] | None = None,
+        warning: bool | None = None,
     ) -> None:
         super().__init__({
             "name": name,
             "ok": ok,
             "detail": detail,
+            "warning": warning,
         })
 
 
@@ -571,6 +593,22 @@ class SandboxSpec(s.Struct):
     """What to share with it."""
     network: Network | None
     """What it may reach, if the caller said."""
+    image: str | None
+    """The image to start from."""
+    labels: dict[str, str]
+    """Its first labels. Moorage stores them, so a provider need not."""
+    ttl: float
+    """Its time to live from now, or 0."""
+    on_expiry: Expiry | None
+    """What happens after `ttl`; absent means `destroy`."""
+    idle_pause: float
+    """How long it may be idle before it is paused, or 0."""
+    memory: int
+    """Its limit of memory in bytes, or 0."""
+    max_processes: int
+    """Its limit of processes and threads, or 0."""
+    cpus: float
+    """Its limit of processor time in cores, or 0."""
 
     def __init__(
         self,
@@ -579,12 +617,28 @@ class SandboxSpec(s.Struct):
         options: t.Mapping[str, str | os.PathLike[str]] | None = None,
         mounts: t.Sequence[Mount | t.Mapping[str, t.Any]] | None = None,
         network: Network | t.Literal["none", "host"] | None = None,
+        image: str | os.PathLike[str] | None = None,
+        labels: t.Mapping[str, str | os.PathLike[str]] | None = None,
+        ttl: float | dt.timedelta | None = None,
+        on_expiry: Expiry | t.Literal["destroy", "pause"] | None = None,
+        idle_pause: float | dt.timedelta | None = None,
+        memory: int | None = None,
+        max_processes: int | None = None,
+        cpus: float | None = None,
     ) -> None:
         super().__init__({
             "id": id,
             "options": options,
             "mounts": mounts,
             "network": network,
+            "image": image,
+            "labels": labels,
+            "ttl": ttl,
+            "on_expiry": on_expiry,
+            "idle_pause": idle_pause,
+            "memory": memory,
+            "max_processes": max_processes,
+            "cpus": cpus,
         })
 
 
@@ -736,17 +790,23 @@ class SandboxInfo(s.Struct):
     """Whose it is."""
     created: dt.datetime
     """When it was created."""
+    labels: dict[str, str]
+    """Its labels."""
+    expires: dt.datetime | None
+    """When its time to live runs out."""
 
     def __init__(
         self,
         *,
         id: str | os.PathLike[str] | None = None,
-        status: SandboxStatus | t.Literal["creating", "running"] | None = None,
+        status: SandboxStatus | t.Literal["creating", "running", "paused", "stopped", "gone", "unknown"] | None = None,
         workspace: str | os.PathLike[str] | None = None,
         network: Network | t.Literal["none", "host"] | None = None,
         key: str | os.PathLike[str] | None = None,
         tenant: str | os.PathLike[str] | None = None,
         created: dt.datetime | None = None,
+        labels: t.Mapping[str, str | os.PathLike[str]] | None = None,
+        expires: dt.datetime | None = None,
     ) -> None:
         super().__init__({
             "id": id,
@@ -756,6 +816,8 @@ class SandboxInfo(s.Struct):
             "key": key,
             "tenant": tenant,
             "created": created,
+            "labels": labels,
+            "expires": expires,
         })
 
 
@@ -1570,6 +1632,7 @@ _EVENT_TYPE = k.Enum(EventType)
 _TOOL_STATUS = k.Enum(ToolStatus)
 _DECISION = k.Enum(Decision)
 _TURN_STATUS = k.Enum(TurnStatus)
+_EXPIRY = k.Enum(Expiry)
 _NETWORK = k.Enum(Network)
 _SANDBOX_STATUS = k.Enum(SandboxStatus)
 _STREAM = k.Enum(Stream)
@@ -1625,6 +1688,7 @@ Check._describe(
     s.Field("name", k.STRING),
     s.Field("ok", k.BOOL),
     s.Field("detail", k.STRING),
+    s.Field("warning", k.BOOL),
 )
 Error._describe(
     s.Field("code", _ERROR_CODE, required=True),
@@ -1683,6 +1747,14 @@ SandboxSpec._describe(
     s.Field("options", k.MAP),
     s.Field("mounts", k.List(_MOUNT)),
     s.Field("network", _NETWORK, nullable=True),
+    s.Field("image", k.STRING, nullable=True),
+    s.Field("labels", k.MAP),
+    s.Field("ttl", k.SECONDS),
+    s.Field("on_expiry", _EXPIRY, nullable=True),
+    s.Field("idle_pause", k.SECONDS),
+    s.Field("memory", k.INT),
+    s.Field("max_processes", k.INT),
+    s.Field("cpus", k.FLOAT),
 )
 SandboxLayout._describe(
     s.Field("reference", k.STRING, nullable=True),
@@ -1718,6 +1790,8 @@ SandboxInfo._describe(
     s.Field("key", k.STRING, nullable=True),
     s.Field("tenant", k.STRING, nullable=True),
     s.Field("created", k.TIME),
+    s.Field("labels", k.MAP),
+    s.Field("expires", k.TIME, nullable=True),
 )
 Output._describe(
     s.Field("stream", _STREAM),

@@ -107,6 +107,14 @@ static moor_error *client_create_sandbox(call *c)
     options.key = to_string(option(c, "key"));
     options.tenant = to_string(option(c, "tenant"));
     options.on_progress = option(c, "on_progress") ? client_create_sandbox_on_progress : NULL;
+    options.image = to_string(option(c, "image"));
+    options.labels = to_map(option(c, "labels"));
+    options.ttl = mr_json_float(unmarked(option(c, "ttl")));
+    options.on_expiry = to_enum(&mr_expiry_type, option(c, "on_expiry"));
+    options.idle_pause = mr_json_float(unmarked(option(c, "idle_pause")));
+    options.memory = mr_json_int(option(c, "memory"));
+    options.max_processes = mr_json_int(option(c, "max_processes"));
+    options.cpus = mr_json_float(option(c, "cpus"));
     moor_sandbox *out;
     moor_error *error = moor_client_create_sandbox(c->receiver, &options, &out);
     if (out)
@@ -133,6 +141,7 @@ static moor_error *client_sandboxes(call *c)
 {
     moor_client_sandboxes_options options = {sizeof options, deadline(c), c->cancel};
     options.tenant = to_string(option(c, "tenant"));
+    options.labels = to_map(option(c, "labels"));
     return moor_client_sandboxes(c->receiver, client_sandboxes_each, c, &options);
 }
 
