@@ -21,7 +21,9 @@ struct mr_archive {
     struct archive_entry *entry;
     mr_list *items;
     size_t next;
-    bool ended;
+    mr_list *locked; /* folders to name again at the end, with their own permissions */
+    bool locking, ended;
+    int64_t progress;
 
     const mr_archive_item *item; /* the one being written */
     int *file;
@@ -65,6 +67,7 @@ int mr_archive_new(mr_archive **out)
     mr_archive *archive = MR_NEW(mr_archive);
     archive->arena = mr_scope_here();
     archive->items = mr_list_new();
+    archive->locked = mr_list_new();
     archive->file = mr_own_fd(-1);
     mr_defer(release_archive, archive);
     archive->writer = archive_write_new();
@@ -92,7 +95,9 @@ static int write_tar_header(mr_archive *archive, const struct stat *status, cons
 {
     struct archive_entry *entry = archive_entry_clear(archive->entry);
     /* BusyBox cannot fill a folder that its owner may not write to. */
-    mode_t needed = S_ISDIR(status->st_mode) ? S_IRWXU : 0;
+    mode_t needed = S_ISDIR(status->st_mode) && !archive->locking ? S_IRWXU : 0;
+    if (archive->item->exact && (needed & ~status->st_mode))
+        mr_list_add(archive->locked, archive->item);
     archive->left = S_ISREG(status->st_mode) ? status->st_size : 0;
     archive_entry_copy_pathname(entry, archive->item->name);
     archive_entry_copy_symlink(entry, target);
@@ -137,18 +142,20 @@ static int add_folder_contents(mr_archive *archive, int parent, const char *leaf
         mr_archive_add(archive, &(mr_archive_item){.name = mr_format("%s/%s", item->name, name),
                                                    .root = item->root,
                                                    .path = mr_format("%s/%s", item->path, name),
-                                                   .whole = true});
+                                                   .whole = true,
+                                                   .exact = item->exact});
     }
     return 0;
 }
 
-static int begin_item(mr_archive *archive)
+static int begin_item(mr_archive *archive, const mr_archive_item *item)
 {
     MR_SCOPE;
     mr_close(archive->file);
-    const mr_archive_item *item = archive->item = archive->items->items[archive->next++];
-    struct stat status = {
-        .st_mode = S_IFREG | 0644, .st_size = (off_t)item->content.size, .st_mtime = time(NULL)};
+    archive->item = item;
+    struct stat status = {.st_mode = S_IFREG | (mode_t)(item->mode ? item->mode : 0644),
+                          .st_size = (off_t)item->content.size,
+                          .st_mtime = time(NULL)};
     if (!item->root)
         return write_tar_header(archive, &status, NULL);
 
@@ -169,7 +176,7 @@ static int begin_item(mr_archive *archive)
             return item_failed(item);
         break;
     case S_IFDIR:
-        if (item->whole)
+        if (item->whole && !archive->locking)
             MR_TRY(add_folder_contents(archive, parent, leaf));
         break;
     default:
@@ -192,6 +199,7 @@ static int continue_item(mr_archive *archive)
     if (size == 0)
         return mr_fail(MOOR_IO, "%s/%s shrank while it was being read", item->root, item->path);
     archive->left -= size;
+    archive->progress += size;
     return check_writer(archive, archive_write_data(archive->writer, data, (size_t)size));
 }
 
@@ -202,7 +210,10 @@ static int fill_piece(void *arg)
         if (archive->left) {
             MR_TRY(continue_item(archive));
         } else if (archive->next < archive->items->count) {
-            MR_TRY(begin_item(archive));
+            MR_TRY(begin_item(archive, archive->items->items[archive->next++]));
+        } else if (archive->locked->count) {
+            archive->locking = true;
+            MR_TRY(begin_item(archive, archive->locked->items[--archive->locked->count]));
         } else {
             archive->ended = true;
             MR_TRY(check_writer(archive, archive_write_close(archive->writer)));
@@ -211,9 +222,20 @@ static int fill_piece(void *arg)
     return 0;
 }
 
-int mr_archive_read(mr_archive *archive, mr_bytes *piece)
+static int read_archive(void *self, mr_bytes *piece)
 {
+    mr_archive *archive = self;
     MR_TRY(mr_offload(fill_piece, archive));
     *piece = (mr_bytes){archive->piece, archive->size};
     return 0;
+}
+
+mr_source mr_archive_source(mr_archive *archive)
+{
+    return (mr_source){read_archive, archive};
+}
+
+int64_t mr_archive_progress(const mr_archive *archive)
+{
+    return archive->progress;
 }

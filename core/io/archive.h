@@ -5,7 +5,7 @@
 #ifndef MR_IO_ARCHIVE_H
 #define MR_IO_ARCHIVE_H
 
-#include "base/text.h"
+#include "io/stream.h"
 
 typedef struct mr_archive mr_archive;
 
@@ -19,6 +19,8 @@ typedef struct {
     const char *path; /* from `root` */
     bool whole;       /* a folder comes with all that it holds */
     mr_bytes content;
+    int mode;   /* of `content`; default: 0644 */
+    bool exact; /* even a folder that its owner may not write to keeps its permissions */
 } mr_archive_item;
 
 /* It belongs to the current scope. */
@@ -27,7 +29,9 @@ int mr_archive_new(mr_archive **out);
 /* What the item points to must last as long as the archive. */
 void mr_archive_add(mr_archive *archive, const mr_archive_item *item);
 
-/* For a task. The piece is valid until the next read, and is empty at the end. */
-int mr_archive_read(mr_archive *archive, mr_bytes *piece);
+mr_source mr_archive_source(mr_archive *archive);
+
+/* How many bytes of its files' content have been read. */
+int64_t mr_archive_progress(const mr_archive *archive);
 
 #endif

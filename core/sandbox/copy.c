@@ -9,12 +9,10 @@
 #include "io/child.h"
 #include "io/fd.h"
 #include "io/pool.h"
+#include "sandbox/file_script.h"
 #include "sandbox/repository.h"
 
 enum { IGNORE_FILE_MAX = 1 << 20 };
-
-/* The folders on the way to a file get the umask's permissions, and the rest keep their own. */
-static const char unpack_script[] = "umask 022 && cd \"$1\" && exec tar -xpof -";
 
 typedef struct {
     const char *root; /* the folder to copy, with no link in its path */
@@ -22,7 +20,6 @@ typedef struct {
     mr_archive *archive;
     mr_list *nested; /* submodules and other repositories below the root, as paths from it */
     mr_buf *ignored; /* the rules that the root inherits */
-    mr_process *tar;
 } folder_copy;
 
 static const char *resolved_path(const char *path)
@@ -207,49 +204,6 @@ static int add_root(folder_copy *copy, mr_repository *repository)
     return add_listed_files(copy, repository, "");
 }
 
-static int stream_archive(void *arg)
-{
-    folder_copy *copy = arg;
-    for (;;) {
-        MR_SCOPE;
-        mr_bytes piece;
-        MR_TRY(mr_archive_read(copy->archive, &piece));
-        if (!piece.size)
-            return 0;
-        MR_TRY(copy->tar->write(copy->tar, piece));
-    }
-}
-
-static int end_archive(void *arg)
-{
-    folder_copy *copy = arg;
-    return copy->tar->end_input(copy->tar);
-}
-
-/* However this ends, tar must not wait for more. If tar has gone, its exit code says why. */
-static int feed_tar(void *arg)
-{
-    int code = mr_protect(stream_archive, arg);
-    if (!code)
-        code = end_archive(arg);
-    else
-        mr_clean_up(end_archive, arg);
-    return code == MOOR_CLOSED ? 0 : code;
-}
-
-static int unpack_in_workspace(const mr_sandbox *sandbox, folder_copy *copy)
-{
-    mr_script script = {"unpacking the copy", unpack_script,
-                        MOOR_LIST(mr_sandbox_path(sandbox, NULL))};
-    MR_TRY(mr_sandbox_start_script(sandbox, &script, true, &copy->tar));
-    MR_SCOPE;
-    mr_task *feeder = mr_task_fork(feed_tar, copy);
-    moor_exec_result result;
-    MR_TRY(mr_process_finish(copy->tar, &(moor_exec_options){0}, &result));
-    MR_TRY(mr_task_join(feeder));
-    return mr_expect_success(&result, script.what);
-}
-
 int mr_copy_in(const mr_sandbox *sandbox, const char *folder)
 {
     MR_SCOPE;
@@ -267,7 +221,7 @@ int mr_copy_in(const mr_sandbox *sandbox, const char *folder)
     MR_TRY(add_root(&copy, repository));
     for (size_t i = 0; i < copy.nested->count; i++)
         MR_TRY(add_nested(&copy, copy.nested->items[i]));
-    MR_TRY(unpack_in_workspace(sandbox, &copy));
+    MR_TRY(mr_files_unpack(sandbox, NULL, "unpack the copy", mr_archive_source(copy.archive)));
 
     const char *place = repository ? path_below(copy.root, repository->top) : NULL;
     return mr_diff_note_origin(sandbox, place ? mr_format("%s/", place) : "",

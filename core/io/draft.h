@@ -1,0 +1,19 @@
+/* A file of the host that appears whole or not at all, and leaves nothing if the host dies. */
+#ifndef MR_IO_DRAFT_H
+#define MR_IO_DRAFT_H
+
+#include "base/text.h"
+
+typedef struct {
+    int *fd; /* to read and write; for its owner only */
+    const char *path, *temporary;
+    bool named, synced;
+} mr_draft;
+
+/* In the current scope, whose end discards it. The folder of `path` must exist. */
+int mr_draft_new(const char *path, mr_draft **out);
+
+/* For a task. Puts it at its path, in place of what was there; with `sync`, on the disk too. */
+int mr_draft_keep(mr_draft *draft, bool sync);
+
+#endif

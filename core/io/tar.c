@@ -1,0 +1,233 @@
+/*
+ * libarchive calls back for its bytes, and the task waits inside those calls. Each is protected,
+ * since running out of memory must not jump across the library.
+ */
+#include "io/tar.h"
+
+#include <archive.h>
+#include <archive_entry.h>
+
+#include "io/task.h"
+
+enum { TAR_PIECE_SIZE = 256 << 10, TAR_NAME_MAX = 16 << 10 };
+
+struct mr_tar_reader {
+    struct archive *archive;
+    mr_source source;
+    mr_bytes piece;
+    int code; /* of the source's failure */
+    char content[TAR_PIECE_SIZE];
+};
+
+struct mr_tar_writer {
+    struct archive *archive;
+    struct archive_entry *entry;
+    mr_sink sink;
+    mr_bytes piece;
+    int code; /* of the sink's failure */
+    mr_arena **arena;
+    mr_list *locked; /* folders whose own permissions come last; NULL if none have to */
+};
+
+static int pull_tar_piece(void *arg)
+{
+    mr_tar_reader *reader = arg;
+    MR_TRY(mr_task_check());
+    return reader->source.read(reader->source.self, &reader->piece);
+}
+
+static la_ssize_t give_tar_piece(struct archive *archive, void *arg, const void **data)
+{
+    (void)archive;
+    mr_tar_reader *reader = arg;
+    if (reader->code || (reader->code = mr_scoped(pull_tar_piece, reader)))
+        return -1;
+    *data = reader->piece.data;
+    return (la_ssize_t)reader->piece.size;
+}
+
+/* A warning is about a name that the locale cannot show, whose bytes are still there. */
+static int check_tar_reader(const mr_tar_reader *reader, la_ssize_t status)
+{
+    if (reader->code || status >= ARCHIVE_WARN)
+        return reader->code;
+    const char *why = archive_error_string(reader->archive);
+    return mr_fail(MOOR_INVALID, "the archive is damaged: %s", why ? why : "it cannot be read");
+}
+
+static void free_tar_reader(void *reader)
+{
+    archive_read_free(((mr_tar_reader *)reader)->archive);
+}
+
+int mr_tar_reader_new(mr_source source, mr_tar_reader **out)
+{
+    mr_tar_reader *reader = *out = MR_NEW(mr_tar_reader);
+    mr_defer(free_tar_reader, reader);
+    reader->source = source;
+    reader->archive = archive_read_new();
+    if (!reader->archive)
+        mr_out_of_memory();
+    archive_read_support_format_tar(reader->archive);
+    archive_read_support_filter_gzip(reader->archive);
+    return check_tar_reader(reader,
+                            archive_read_open(reader->archive, reader, NULL, give_tar_piece, NULL));
+}
+
+static int confine_tar_name(const char **name)
+{
+    if (!*name || strlen(*name) > TAR_NAME_MAX)
+        return mr_fail(MOOR_INVALID, "the archive has a name that is missing or too long");
+    mr_list *parts = mr_list_new();
+    MR_EACH (const char, part, mr_items(mr_split(mr_text(*name), '/'))) {
+        if (**name == '/' || mr_equal(part, ".."))
+            return mr_fail(MOOR_INVALID, "the archive's entry %.200s leads outside it", *name);
+        if (*part && !mr_equal(part, "."))
+            mr_list_add(parts, part);
+    }
+    *name = mr_join(mr_items(parts), "/");
+    return 0;
+}
+
+static int drain_tar_source(mr_tar_reader *reader)
+{
+    while (reader->piece.size)
+        MR_TRY(mr_scoped(pull_tar_piece, reader));
+    return 0;
+}
+
+int mr_tar_next(mr_tar_reader *reader, mr_tar_entry *entry)
+{
+    struct archive_entry *header;
+    *entry = (mr_tar_entry){0};
+    while (!S_ISREG(entry->mode) && !S_ISDIR(entry->mode) && !S_ISLNK(entry->mode)) {
+        int status = archive_read_next_header(reader->archive, &header);
+        MR_TRY(check_tar_reader(reader, status));
+        if (status == ARCHIVE_EOF)
+            return drain_tar_source(reader); /* whose end says whether all was well */
+        entry->mode = archive_entry_hardlink(header) ? S_IFREG : archive_entry_filetype(header);
+    }
+    entry->mode |= archive_entry_perm(header) & (ACCESSPERMS | S_ISVTX);
+    entry->modified = archive_entry_mtime(header);
+    entry->name = archive_entry_pathname(header);
+    entry->target = archive_entry_hardlink(header);
+    if (entry->target)
+        MR_TRY(confine_tar_name(&entry->target));
+    else if (S_ISLNK(entry->mode))
+        entry->target = mr_format("%s", archive_entry_symlink(header) ?: "");
+    else if (S_ISREG(entry->mode))
+        entry->size = archive_entry_size(header);
+    return confine_tar_name(&entry->name);
+}
+
+static int read_tar_content(void *self, mr_bytes *piece)
+{
+    mr_tar_reader *reader = self;
+    la_ssize_t size = archive_read_data(reader->archive, reader->content, TAR_PIECE_SIZE);
+    MR_TRY(check_tar_reader(reader, size < 0 ? ARCHIVE_FATAL : ARCHIVE_OK));
+    *piece = (mr_bytes){reader->content, (size_t)size};
+    return 0;
+}
+
+mr_source mr_tar_content(mr_tar_reader *reader)
+{
+    return (mr_source){read_tar_content, reader};
+}
+
+static int push_tar_piece(void *arg)
+{
+    mr_tar_writer *writer = arg;
+    return writer->sink.write(writer->sink.self, writer->piece);
+}
+
+/* After a failure it takes everything, or libarchive would not release all of its memory. */
+static la_ssize_t take_tar_piece(struct archive *archive, void *arg, const void *data, size_t size)
+{
+    (void)archive;
+    mr_tar_writer *writer = arg;
+    writer->piece = (mr_bytes){data, size};
+    if (!writer->code)
+        writer->code = mr_scoped(push_tar_piece, writer);
+    return (la_ssize_t)size;
+}
+
+static int check_tar_writer(const mr_tar_writer *writer, la_ssize_t status)
+{
+    if (writer->code || status >= ARCHIVE_OK)
+        return writer->code;
+    return mr_fail(MOOR_IO, "cannot write the archive: %s", archive_error_string(writer->archive));
+}
+
+static void free_tar_writer(void *resource)
+{
+    mr_tar_writer *writer = resource;
+    writer->code = MOOR_CLOSED;
+    archive_write_free(writer->archive);
+    archive_entry_free(writer->entry);
+}
+
+int mr_tar_writer_new(mr_sink sink, bool gzip, mr_tar_writer **out)
+{
+    mr_tar_writer *writer = *out = MR_NEW(mr_tar_writer);
+    mr_defer(free_tar_writer, writer);
+    *writer = (mr_tar_writer){.sink = sink, .arena = mr_scope_here()};
+    writer->locked = gzip ? NULL : mr_list_new();
+    writer->entry = archive_entry_new();
+    struct archive *archive = writer->archive = archive_write_new();
+    if (!archive || !writer->entry)
+        mr_out_of_memory();
+    MR_TRY(check_tar_writer(writer, archive_write_set_format_gnutar(archive)));
+    if (gzip) {
+        MR_TRY(check_tar_writer(writer, archive_write_add_filter_gzip(archive)));
+        archive_write_set_filter_option(archive, "gzip", "compression-level", "1");
+    }
+    archive_write_set_bytes_per_block(archive, TAR_PIECE_SIZE);
+    archive_write_set_bytes_in_last_block(archive, 1);
+    return check_tar_writer(writer,
+                            archive_write_open(archive, writer, NULL, take_tar_piece, NULL));
+}
+
+static int put_tar_header(mr_tar_writer *writer, const mr_tar_entry *entry, mode_t mode)
+{
+    struct archive_entry *header = archive_entry_clear(writer->entry);
+    archive_entry_copy_pathname(header, *entry->name ? entry->name : ".");
+    if (S_ISLNK(mode))
+        archive_entry_copy_symlink(header, entry->target);
+    else if (entry->target)
+        archive_entry_copy_hardlink(header, entry->target);
+    archive_entry_set_mode(header, mode);
+    archive_entry_set_mtime(header, entry->modified, 0);
+    archive_entry_set_size(header, entry->size);
+    return check_tar_writer(writer, archive_write_header(writer->archive, header));
+}
+
+static int put_tar_content(void *self, mr_bytes piece)
+{
+    mr_tar_writer *writer = self;
+    MR_TRY(check_tar_writer(writer, archive_write_data(writer->archive, piece.data, piece.size)));
+    return piece.size == TAR_PIECE_SIZE ? mr_yield() : 0;
+}
+
+/* BusyBox cannot fill a folder that its owner may not write to. A gzipped stream is not for it. */
+int mr_tar_add(mr_tar_writer *writer, const mr_tar_entry *entry, mr_source content)
+{
+    bool locked = writer->locked && S_ISDIR(entry->mode) && (entry->mode & S_IRWXU) != S_IRWXU;
+    if (locked) {
+        MR_WITHIN(writer->arena);
+        mr_tar_entry *again = MR_NEW(mr_tar_entry);
+        *again = *entry;
+        again->name = mr_strdup(entry->name);
+        mr_list_add(writer->locked, again);
+    }
+    MR_TRY(put_tar_header(writer, entry, entry->mode | (locked ? S_IRWXU : 0)));
+    return entry->size ? mr_pour(content, (mr_sink){put_tar_content, writer}) : 0;
+}
+
+int mr_tar_end(mr_tar_writer *writer)
+{
+    for (size_t i = writer->locked ? writer->locked->count : 0; i--;) {
+        const mr_tar_entry *folder = writer->locked->items[i];
+        MR_TRY(put_tar_header(writer, folder, folder->mode));
+    }
+    return check_tar_writer(writer, archive_write_close(writer->archive));
+}
