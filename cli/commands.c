@@ -116,6 +116,9 @@ const command commands[] = {
      "Passes stdin, stdout, stderr and the exit code through. Exits 128 + N after\n"
      "signal N, 124 after its timeout, and 125 for a failure of its own.",
      EXIT_EXEC_FAILED},
+    {"cp", cp_command, "SOURCE DEST", NO_OPTIONS, "Copy a file or folder into or out of a sandbox",
+     "One of the two is SANDBOX:PATH. If DEST is a folder, the copy goes inside it;\n"
+     "a SOURCE of DIR/. copies only what DIR holds."},
     {"doctor", doctor_command, "", OPTIONS(OPT_JSON),
      "Check that this machine can run sandboxes and agents"},
     {0},

@@ -40,6 +40,9 @@ moor_sandbox_options sandbox_options_from(const arguments *args);
 /* exec.c */
 int exec_command(moor_client *client, const arguments *args);
 
+/* cp.c */
+int cp_command(moor_client *client, const arguments *args);
+
 /* diff.c */
 int diff_command(moor_client *client, const arguments *args);
 

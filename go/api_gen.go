@@ -128,6 +128,19 @@ const (
 	TurnStatusCancelled TurnStatus = "cancelled"
 )
 
+type FileKind string
+
+const (
+	// A regular file.
+	FileKindFile FileKind = "file"
+	// A folder.
+	FileKindFolder FileKind = "folder"
+	// A symbolic link.
+	FileKindLink FileKind = "link"
+	// A FIFO, a socket or a device.
+	FileKindOther FileKind = "other"
+)
+
 // Expiry: what happens to a sandbox when its time to live runs out.
 type Expiry string
 
@@ -363,6 +376,78 @@ type Event struct {
 
 // MarshalJSON writes the form that the moorage command prints.
 func (v Event) MarshalJSON() ([]byte, error) {
+	return marshal(&v)
+}
+
+// FileInfo: a file, folder or link.
+type FileInfo struct {
+	// A path that other calls take.
+	Path string `json:"path"`
+	// Its last part.
+	Name string `json:"name"`
+	// What it is.
+	Kind FileKind `json:"kind"`
+	// In bytes.
+	Size int64 `json:"size"`
+	// Its permissions, such as 0o644.
+	Mode int64 `json:"mode"`
+	// When it last changed, to the second.
+	Modified time.Time `json:"modified"`
+	// What a link says.
+	Target string `json:"target,omitempty" absent:"null"`
+}
+
+// MarshalJSON writes the form that the moorage command prints.
+func (v FileInfo) MarshalJSON() ([]byte, error) {
+	return marshal(&v)
+}
+
+// FileContent: bytes of a file.
+type FileContent struct {
+	// The bytes, exactly.
+	Data []byte `json:"data"`
+}
+
+// NewFile: a file to write.
+type NewFile struct {
+	// Where.
+	Path string `json:"path"`
+	// Its content.
+	Data []byte `json:"data"`
+	// Its permissions. Default: 0o644.
+	Mode int64 `json:"mode"`
+}
+
+// Presence: whether a path is taken.
+type Presence struct {
+	// True for a file, a folder or a link, even a broken one.
+	Exists bool `json:"exists"`
+}
+
+// Transfer: how far a transfer has come.
+type Transfer struct {
+	// The bytes of content copied so far.
+	Done int64 `json:"done"`
+	// The bytes in all, or 0 while that is not known.
+	Total int64 `json:"total"`
+}
+
+// SearchMatch: a line that a search found. Lines are cut at 4,000 bytes.
+type SearchMatch struct {
+	// The file.
+	Path string `json:"path"`
+	// The line's number, from 1.
+	Line int64 `json:"line"`
+	// The line, without its end.
+	Text string `json:"text"`
+	// The lines of context above it.
+	Before []string `json:"before"`
+	// The lines of context below it.
+	After []string `json:"after"`
+}
+
+// MarshalJSON writes the form that the moorage command prints.
+func (v SearchMatch) MarshalJSON() ([]byte, error) {
 	return marshal(&v)
 }
 
@@ -883,6 +968,170 @@ type ClientOptions struct {
 // Doctor checks that this machine can run sandboxes and agents.
 func (c *Client) Doctor(ctx context.Context) iter.Seq2[Check, error] {
 	return stream[Check](ctx, request{on: c, operation: "client.doctor"})
+}
+
+// ReadFileOptions are the options of [Sandbox.ReadFile]. Zero means the default.
+type ReadFileOptions struct {
+	// How many bytes to skip.
+	Offset int64 `json:"offset"`
+	// At most this many bytes. Default: all the rest.
+	Limit int64 `json:"limit"`
+}
+
+// ReadFile reads up to 256 MiB of a file. "download" has no such limit.
+//
+// path: the file.
+func (s *Sandbox) ReadFile(ctx context.Context, path string, options *ReadFileOptions) (*FileContent, error) {
+	return result[FileContent](ctx, request{on: s, operation: "sandbox.read_file", arguments: arguments{"path": &path}, options: options})
+}
+
+// WriteFileOptions are the options of [Sandbox.WriteFile]. Zero means the default.
+type WriteFileOptions struct {
+	// Its permissions. Default: those that it has, or 0o644.
+	Mode int64 `json:"mode"`
+}
+
+// WriteFile creates or replaces a file, and the folders on the way to it. Readers see the old
+// content or the new, even if the host dies meanwhile.
+//
+// path: the file. A link to one is followed.
+//
+// data: its content.
+func (s *Sandbox) WriteFile(ctx context.Context, path string, data []byte, options *WriteFileOptions) error {
+	return request{on: s, operation: "sandbox.write_file", arguments: arguments{"path": &path, "data": &data}, options: options}.run(ctx, nil)
+}
+
+// WriteFiles writes many files, and the folders on the way to them, in one round trip. It is
+// not atomic.
+//
+// files: the files.
+func (s *Sandbox) WriteFiles(ctx context.Context, files []NewFile) error {
+	return request{on: s, operation: "sandbox.write_files", arguments: arguments{"files": &files}}.run(ctx, nil)
+}
+
+// ListFilesOptions are the options of [Sandbox.ListFiles]. Zero means the default.
+type ListFilesOptions struct {
+	// The folder. Default: the workspace.
+	Path string `json:"path"`
+	// Lists the folders in it too.
+	Recursive bool `json:"recursive"`
+}
+
+// ListFiles lists a folder, by path. It follows no link below the folder.
+func (s *Sandbox) ListFiles(ctx context.Context, options *ListFilesOptions) iter.Seq2[FileInfo, error] {
+	return stream[FileInfo](ctx, request{on: s, operation: "sandbox.list_files", options: options})
+}
+
+// StatOptions are the options of [Sandbox.Stat]. Zero means the default.
+type StatOptions struct {
+	// Describes what a link leads to.
+	Follow bool `json:"follow"`
+}
+
+// Stat describes a file, a folder or a link.
+//
+// path: which.
+func (s *Sandbox) Stat(ctx context.Context, path string, options *StatOptions) (*FileInfo, error) {
+	return result[FileInfo](ctx, request{on: s, operation: "sandbox.stat", arguments: arguments{"path": &path}, options: options})
+}
+
+// Exists tells whether there is anything at a path.
+//
+// path: where.
+func (s *Sandbox) Exists(ctx context.Context, path string) (*Presence, error) {
+	return result[Presence](ctx, request{on: s, operation: "sandbox.exists", arguments: arguments{"path": &path}})
+}
+
+// MkdirOptions are the options of [Sandbox.Mkdir]. Zero means the default.
+type MkdirOptions struct {
+	// Its permissions. Default: 0o755.
+	Mode int64 `json:"mode"`
+}
+
+// Mkdir makes a folder, and those on the way to it. One that exists is no error.
+//
+// path: the folder.
+func (s *Sandbox) Mkdir(ctx context.Context, path string, options *MkdirOptions) error {
+	return request{on: s, operation: "sandbox.mkdir", arguments: arguments{"path": &path}, options: options}.run(ctx, nil)
+}
+
+// Move renames a file, a folder or a link. It replaces a file or link, but never a folder.
+//
+// path: what to move.
+//
+// destination: its new path. The folders on the way are made.
+func (s *Sandbox) Move(ctx context.Context, path string, destination string) error {
+	return request{on: s, operation: "sandbox.move", arguments: arguments{"path": &path, "destination": &destination}}.run(ctx, nil)
+}
+
+// RemoveOptions are the options of [Sandbox.RemoveFile]. Zero means the default.
+type RemoveOptions struct {
+	// Removes a folder with all that it holds.
+	Recursive bool `json:"recursive"`
+}
+
+// RemoveFile removes a file, a link or an empty folder.
+//
+// path: what to remove.
+func (s *Sandbox) RemoveFile(ctx context.Context, path string, options *RemoveOptions) error {
+	return request{on: s, operation: "sandbox.remove_file", arguments: arguments{"path": &path}, options: options}.run(ctx, nil)
+}
+
+// UploadOptions are the options of [Sandbox.Upload]. Zero means the default.
+type UploadOptions struct {
+	// Called up to ten times a second, and at the end.
+	OnProgress func(Transfer) `json:"on_progress"`
+}
+
+// Upload copies a file or a folder of the host into the sandbox, with modes, times and links. A
+// file arrives whole or not at all; a folder is merged with one that is there.
+//
+// hostPath: what to copy.
+//
+// path: the path of the copy.
+func (s *Sandbox) Upload(ctx context.Context, hostPath string, path string, options *UploadOptions) (*Transfer, error) {
+	return result[Transfer](ctx, request{on: s, operation: "sandbox.upload", arguments: arguments{"host_path": &hostPath, "path": &path}, options: options})
+}
+
+// DownloadOptions are the options of [Sandbox.Download]. Zero means the default.
+type DownloadOptions struct {
+	// Called up to ten times a second, and at the end.
+	OnProgress func(Transfer) `json:"on_progress"`
+}
+
+// Download copies a file or a folder to the host, as "upload" does. It writes nothing outside
+// "host_path", follows no link there, and makes no device or setuid file.
+//
+// path: what to copy.
+//
+// hostPath: the path of the copy.
+func (s *Sandbox) Download(ctx context.Context, path string, hostPath string, options *DownloadOptions) (*Transfer, error) {
+	return result[Transfer](ctx, request{on: s, operation: "sandbox.download", arguments: arguments{"path": &path, "host_path": &hostPath}, options: options})
+}
+
+// SearchOptions are the options of [Sandbox.Search]. Zero means the default.
+type SearchOptions struct {
+	// A folder or a file. Default: the workspace.
+	Path string `json:"path"`
+	// Only files that match one, such as "*.{c,h}"; "**" spans folders. One that starts with "!"
+	// leaves files and folders out.
+	Globs []string `json:"globs"`
+	// Takes the pattern as plain text.
+	Literal bool `json:"literal"`
+	// Lets ASCII letters match in either case.
+	IgnoreCase bool `json:"ignore_case"`
+	// How many lines to give on each side, up to 100.
+	Context int64 `json:"context"`
+	// At most this many matches.
+	Limit int64 `json:"limit"`
+}
+
+// Search finds lines in text files, by path and line. It skips ".git" folders, links and binary
+// files.
+//
+// pattern: a regular expression, as for "grep -E".
+func (s *Sandbox) Search(ctx context.Context, pattern string, options *SearchOptions) iter.Seq2[SearchMatch, error] {
+	return stream[SearchMatch](ctx, request{on: s, operation: "sandbox.search", arguments: arguments{"pattern": &pattern}, options: options})
 }
 
 // RegisterProvider adds a provider to this client. Every host that uses its sandboxes registers

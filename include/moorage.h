@@ -9,6 +9,7 @@
 #include <moorage/client.h>
 #include <moorage/error.h>
 #include <moorage/event.h>
+#include <moorage/files.h>
 #include <moorage/lifecycle.h>
 #include <moorage/provider.h>
 #include <moorage/sandbox.h>

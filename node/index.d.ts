@@ -198,6 +198,16 @@ export type TurnStatus =
   // It was cancelled.
   | "cancelled";
 
+export type FileKind =
+  // A regular file.
+  | "file"
+  // A folder.
+  | "folder"
+  // A symbolic link.
+  | "link"
+  // A FIFO, a socket or a device.
+  | "other";
+
 /** What happens to a sandbox when its time to live runs out. */
 export type Expiry =
   // Its processes end, and it never starts again.
@@ -385,6 +395,68 @@ export interface Event {
   request: Request | null;
   /** Set in a `turn_end` event. */
   status: TurnStatus | null;
+}
+
+/** A file, folder or link. */
+export interface FileInfo {
+  /** A path that other calls take. */
+  path: string;
+  /** Its last part. */
+  name: string;
+  /** What it is. */
+  kind: FileKind;
+  /** In bytes. */
+  size: number;
+  /** Its permissions, such as 0o644. */
+  mode: number;
+  /** When it last changed, to the second. */
+  modified: Date;
+  /** What a link says. */
+  target: string | null;
+}
+
+/** Bytes of a file. */
+export interface FileContent {
+  /** The bytes, exactly. */
+  data: Buffer;
+}
+
+/** A file to write. */
+export interface NewFile {
+  /** Where. */
+  path: string;
+  /** Its content. */
+  data?: Uint8Array | string | null | undefined;
+  /** Its permissions. Default: 0o644. */
+  mode?: number | null | undefined;
+}
+
+/** Whether a path is taken. */
+export interface Presence {
+  /** True for a file, a folder or a link, even a broken one. */
+  exists: boolean;
+}
+
+/** How far a transfer has come. */
+export interface Transfer {
+  /** The bytes of content copied so far. */
+  done: number;
+  /** The bytes in all, or 0 while that is not known. */
+  total: number;
+}
+
+/** A line that a search found. Lines are cut at 4,000 bytes. */
+export interface SearchMatch {
+  /** The file. */
+  path: string;
+  /** The line's number, from 1. */
+  line: number;
+  /** The line, without its end. */
+  text: string;
+  /** The lines of context above it. */
+  before: string[];
+  /** The lines of context below it. */
+  after: string[];
 }
 
 /** A sandbox to create. A provider fails with `unsupported` if it cannot honour a field. */
@@ -832,6 +904,68 @@ export interface ClientOptions extends CallOptions {
   storeDriver?: StoreDriver | null | undefined;
 }
 
+export interface ReadFileOptions extends CallOptions {
+  /** How many bytes to skip. */
+  offset?: number | null | undefined;
+  /** At most this many bytes. Default: all the rest. */
+  limit?: number | null | undefined;
+}
+
+export interface WriteFileOptions extends CallOptions {
+  /** Its permissions. Default: those that it has, or 0o644. */
+  mode?: number | null | undefined;
+}
+
+export interface ListFilesOptions extends CallOptions {
+  /** The folder. Default: the workspace. */
+  path?: string | null | undefined;
+  /** Lists the folders in it too. */
+  recursive?: boolean | null | undefined;
+}
+
+export interface StatOptions extends CallOptions {
+  /** Describes what a link leads to. */
+  follow?: boolean | null | undefined;
+}
+
+export interface MkdirOptions extends CallOptions {
+  /** Its permissions. Default: 0o755. */
+  mode?: number | null | undefined;
+}
+
+export interface RemoveOptions extends CallOptions {
+  /** Removes a folder with all that it holds. */
+  recursive?: boolean | null | undefined;
+}
+
+export interface UploadOptions extends CallOptions {
+  /** Called up to ten times a second, and at the end. */
+  onProgress?: ((transfer: Transfer) => unknown) | null | undefined;
+}
+
+export interface DownloadOptions extends CallOptions {
+  /** Called up to ten times a second, and at the end. */
+  onProgress?: ((transfer: Transfer) => unknown) | null | undefined;
+}
+
+export interface SearchOptions extends CallOptions {
+  /** A folder or a file. Default: the workspace. */
+  path?: string | null | undefined;
+  /**
+   * Only files that match one, such as `*.{c,h}`; `**` spans folders. One that starts with `!`
+   * leaves files and folders out.
+   */
+  globs?: readonly string[] | null | undefined;
+  /** Takes the pattern as plain text. */
+  literal?: boolean | null | undefined;
+  /** Lets ASCII letters match in either case. */
+  ignoreCase?: boolean | null | undefined;
+  /** How many lines to give on each side, up to 100. */
+  context?: number | null | undefined;
+  /** At most this many matches. */
+  limit?: number | null | undefined;
+}
+
 export interface ClientCheckProviderOptions extends CallOptions {
   /** Settings particular to the provider. */
   providerOptions?: { [name: string]: string } | null | undefined;
@@ -1103,6 +1237,72 @@ export class Sandbox {
   private constructor();
   /** `provider/id`. */
   readonly id: string;
+  /**
+   * Reads up to 256 MiB of a file. `download` has no such limit.
+   * @param path The file.
+   */
+  readFile(path: string, options?: ReadFileOptions): Promise<FileContent>;
+  /**
+   * Creates or replaces a file, and the folders on the way to it. Readers see the old content
+   * or the new, even if the host dies meanwhile.
+   * @param path The file. A link to one is followed.
+   * @param data Its content.
+   */
+  writeFile(path: string, data: Uint8Array | string, options?: WriteFileOptions): Promise<void>;
+  /**
+   * Writes many files, and the folders on the way to them, in one round trip. It is not
+   * atomic.
+   * @param files The files.
+   */
+  writeFiles(files: readonly NewFile[], options?: CallOptions): Promise<void>;
+  /** Lists a folder, by path. It follows no link below the folder. */
+  listFiles(options?: ListFilesOptions): AsyncGenerator<FileInfo, void>;
+  /**
+   * Describes a file, a folder or a link.
+   * @param path Which.
+   */
+  stat(path: string, options?: StatOptions): Promise<FileInfo>;
+  /**
+   * Tells whether there is anything at a path.
+   * @param path Where.
+   */
+  exists(path: string, options?: CallOptions): Promise<Presence>;
+  /**
+   * Makes a folder, and those on the way to it. One that exists is no error.
+   * @param path The folder.
+   */
+  mkdir(path: string, options?: MkdirOptions): Promise<void>;
+  /**
+   * Renames a file, a folder or a link. It replaces a file or link, but never a folder.
+   * @param path What to move.
+   * @param destination Its new path. The folders on the way are made.
+   */
+  move(path: string, destination: string, options?: CallOptions): Promise<void>;
+  /**
+   * Removes a file, a link or an empty folder.
+   * @param path What to remove.
+   */
+  removeFile(path: string, options?: RemoveOptions): Promise<void>;
+  /**
+   * Copies a file or a folder of the host into the sandbox, with modes, times and links. A
+   * file arrives whole or not at all; a folder is merged with one that is there.
+   * @param hostPath What to copy.
+   * @param path The path of the copy.
+   */
+  upload(hostPath: string, path: string, options?: UploadOptions): Promise<Transfer>;
+  /**
+   * Copies a file or a folder to the host, as `upload` does. It writes nothing outside
+   * `hostPath`, follows no link there, and makes no device or setuid file.
+   * @param path What to copy.
+   * @param hostPath The path of the copy.
+   */
+  download(path: string, hostPath: string, options?: DownloadOptions): Promise<Transfer>;
+  /**
+   * Finds lines in text files, by path and line. It skips `.git` folders, links and binary
+   * files.
+   * @param pattern A regular expression, as for `grep -E`.
+   */
+  search(pattern: string, options?: SearchOptions): AsyncGenerator<SearchMatch, void>;
   /** Describes the sandbox. */
   describe(options?: CallOptions): Promise<SandboxInfo>;
   /**

@@ -86,6 +86,54 @@ class Sandbox extends Handle {
     this.#receiver = receiver;
   }
 
+  readFile(path, options) {
+    return this.#receiver.call("sandbox.read_file", [path], options);
+  }
+
+  writeFile(path, data, options) {
+    return this.#receiver.call("sandbox.write_file", [path, data], options);
+  }
+
+  writeFiles(files, options) {
+    return this.#receiver.call("sandbox.write_files", [files], options);
+  }
+
+  listFiles(options) {
+    return this.#receiver.iterate("sandbox.list_files", [], options);
+  }
+
+  stat(path, options) {
+    return this.#receiver.call("sandbox.stat", [path], options);
+  }
+
+  exists(path, options) {
+    return this.#receiver.call("sandbox.exists", [path], options);
+  }
+
+  mkdir(path, options) {
+    return this.#receiver.call("sandbox.mkdir", [path], options);
+  }
+
+  move(path, destination, options) {
+    return this.#receiver.call("sandbox.move", [path, destination], options);
+  }
+
+  removeFile(path, options) {
+    return this.#receiver.call("sandbox.remove_file", [path], options);
+  }
+
+  upload(hostPath, path, options) {
+    return this.#receiver.call("sandbox.upload", [hostPath, path], options);
+  }
+
+  download(path, hostPath, options) {
+    return this.#receiver.call("sandbox.download", [path, hostPath], options);
+  }
+
+  search(pattern, options) {
+    return this.#receiver.iterate("sandbox.search", [pattern], options);
+  }
+
   describe(options) {
     return this.#receiver.call("sandbox.describe", [], options);
   }

@@ -15,6 +15,11 @@ static int invoke_moor_event_callback(mr_function function, const void *item, vo
     return (int)((moor_event_callback)function)(item, payload);
 }
 
+static int invoke_moor_file_info_callback(mr_function function, const void *item, void *payload)
+{
+    return (int)((moor_file_info_callback)function)(item, payload);
+}
+
 static int invoke_moor_output_callback(mr_function function, const void *item, void *payload)
 {
     return (int)((moor_output_callback)function)(item, payload);
@@ -35,6 +40,11 @@ static int invoke_moor_sandbox_info_callback(mr_function function, const void *i
     return (int)((moor_sandbox_info_callback)function)(item, payload);
 }
 
+static int invoke_moor_search_match_callback(mr_function function, const void *item, void *payload)
+{
+    return (int)((moor_search_match_callback)function)(item, payload);
+}
+
 static int invoke_moor_session_info_callback(mr_function function, const void *item, void *payload)
 {
     return (int)((moor_session_info_callback)function)(item, payload);
@@ -43,6 +53,11 @@ static int invoke_moor_session_info_callback(mr_function function, const void *i
 static int invoke_moor_setting_callback(mr_function function, const void *item, void *payload)
 {
     return (int)((moor_setting_callback)function)(item, payload);
+}
+
+static int invoke_moor_transfer_callback(mr_function function, const void *item, void *payload)
+{
+    return (int)((moor_transfer_callback)function)(item, payload);
 }
 
 /* client.open */
@@ -146,6 +161,475 @@ static const mr_operation client_doctor_operation = {
     .result = NULL,
     .callbacks = client_doctor_callbacks,
     .run = run_client_doctor,
+};
+
+/* sandbox.read_file */
+
+typedef struct {
+    moor_read_file_options options;
+    const moor_sandbox *self;
+    const char *path;
+} sandbox_read_file_args;
+
+static const mr_field sandbox_read_file_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_read_file_args, self), &mr_sandbox_type},
+    {"path", MR_STRING, MR_REQUIRED, offsetof(sandbox_read_file_args, path), NULL},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_read_file_args, options.deadline), NULL},
+    {"offset", MR_INT, 0, offsetof(sandbox_read_file_args, options.offset), NULL},
+    {"limit", MR_INT, 0, offsetof(sandbox_read_file_args, options.limit), NULL},
+    {0},
+};
+
+static const mr_callback sandbox_read_file_callbacks[] = {
+    {0},
+};
+
+static int run_sandbox_read_file(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_read_file_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_read_file(host, args->self, args->path, &args->options, result);
+}
+
+static const mr_operation sandbox_read_file_operation = {
+    .name = "sandbox.read_file",
+    .arguments = {"sandbox.read_file", sizeof(sandbox_read_file_args), false, sandbox_read_file_arguments, NULL},
+    .options_size = sizeof(((sandbox_read_file_args *)NULL)->options),
+    .result = &mr_file_content_type,
+    .callbacks = sandbox_read_file_callbacks,
+    .run = run_sandbox_read_file,
+};
+
+/* sandbox.write_file */
+
+typedef struct {
+    moor_write_file_options options;
+    const moor_sandbox *self;
+    const char *path;
+    const char *data;
+    size_t data_size;
+} sandbox_write_file_args;
+
+static const mr_field sandbox_write_file_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_write_file_args, self), &mr_sandbox_type},
+    {"path", MR_STRING, MR_REQUIRED, offsetof(sandbox_write_file_args, path), NULL},
+    {"data", MR_BYTES, MR_REQUIRED, offsetof(sandbox_write_file_args, data), NULL},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_write_file_args, options.deadline), NULL},
+    {"mode", MR_INT, 0, offsetof(sandbox_write_file_args, options.mode), NULL},
+    {0},
+};
+
+static const mr_callback sandbox_write_file_callbacks[] = {
+    {0},
+};
+
+static int run_sandbox_write_file(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_write_file_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_write_file(host, args->self, args->path, args->data, args->data_size, &args->options);
+}
+
+static const mr_operation sandbox_write_file_operation = {
+    .name = "sandbox.write_file",
+    .arguments = {"sandbox.write_file", sizeof(sandbox_write_file_args), false, sandbox_write_file_arguments, NULL},
+    .options_size = sizeof(((sandbox_write_file_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = sandbox_write_file_callbacks,
+    .run = run_sandbox_write_file,
+};
+
+/* sandbox.write_files */
+
+typedef struct {
+    moor_sandbox_write_files_options options;
+    const moor_sandbox *self;
+    const moor_new_file *const *files;
+} sandbox_write_files_args;
+
+static const mr_field sandbox_write_files_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_write_files_args, self), &mr_sandbox_type},
+    {"files", MR_STRUCT, MR_LIST | MR_REQUIRED, offsetof(sandbox_write_files_args, files), &mr_new_file_type},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_write_files_args, options.deadline), NULL},
+    {0},
+};
+
+static const mr_callback sandbox_write_files_callbacks[] = {
+    {0},
+};
+
+static int run_sandbox_write_files(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_write_files_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_write_files(host, args->self, args->files);
+}
+
+static const mr_operation sandbox_write_files_operation = {
+    .name = "sandbox.write_files",
+    .arguments = {"sandbox.write_files", sizeof(sandbox_write_files_args), false, sandbox_write_files_arguments, NULL},
+    .options_size = sizeof(((sandbox_write_files_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = sandbox_write_files_callbacks,
+    .run = run_sandbox_write_files,
+};
+
+/* sandbox.list_files */
+
+typedef struct {
+    moor_list_files_options options;
+    const moor_sandbox *self;
+    moor_file_info_callback each;
+} sandbox_list_files_args;
+
+static const mr_field sandbox_list_files_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_list_files_args, self), &mr_sandbox_type},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_list_files_args, options.deadline), NULL},
+    {"path", MR_STRING, 0, offsetof(sandbox_list_files_args, options.path), NULL},
+    {"recursive", MR_BOOL, 0, offsetof(sandbox_list_files_args, options.recursive), NULL},
+    {0},
+};
+
+static int relay_sandbox_list_files_each(const moor_file_info *item, void *call)
+{
+    return mr_call_emit(call, 0, item);
+}
+
+static const mr_callback sandbox_list_files_callbacks[] = {
+    {"each", offsetof(sandbox_list_files_args, each), &mr_file_info_type, NULL, (mr_function)relay_sandbox_list_files_each, invoke_moor_file_info_callback},
+    {0},
+};
+
+static int run_sandbox_list_files(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_list_files_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_list_files(host, args->self, &args->options, args->each, args->options.payload);
+}
+
+static const mr_operation sandbox_list_files_operation = {
+    .name = "sandbox.list_files",
+    .arguments = {"sandbox.list_files", sizeof(sandbox_list_files_args), false, sandbox_list_files_arguments, NULL},
+    .options_size = sizeof(((sandbox_list_files_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = sandbox_list_files_callbacks,
+    .run = run_sandbox_list_files,
+};
+
+/* sandbox.stat */
+
+typedef struct {
+    moor_stat_options options;
+    const moor_sandbox *self;
+    const char *path;
+} sandbox_stat_args;
+
+static const mr_field sandbox_stat_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_stat_args, self), &mr_sandbox_type},
+    {"path", MR_STRING, MR_REQUIRED, offsetof(sandbox_stat_args, path), NULL},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_stat_args, options.deadline), NULL},
+    {"follow", MR_BOOL, 0, offsetof(sandbox_stat_args, options.follow), NULL},
+    {0},
+};
+
+static const mr_callback sandbox_stat_callbacks[] = {
+    {0},
+};
+
+static int run_sandbox_stat(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_stat_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_stat(host, args->self, args->path, &args->options, result);
+}
+
+static const mr_operation sandbox_stat_operation = {
+    .name = "sandbox.stat",
+    .arguments = {"sandbox.stat", sizeof(sandbox_stat_args), false, sandbox_stat_arguments, NULL},
+    .options_size = sizeof(((sandbox_stat_args *)NULL)->options),
+    .result = &mr_file_info_type,
+    .callbacks = sandbox_stat_callbacks,
+    .run = run_sandbox_stat,
+};
+
+/* sandbox.exists */
+
+typedef struct {
+    moor_sandbox_exists_options options;
+    const moor_sandbox *self;
+    const char *path;
+} sandbox_exists_args;
+
+static const mr_field sandbox_exists_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_exists_args, self), &mr_sandbox_type},
+    {"path", MR_STRING, MR_REQUIRED, offsetof(sandbox_exists_args, path), NULL},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_exists_args, options.deadline), NULL},
+    {0},
+};
+
+static const mr_callback sandbox_exists_callbacks[] = {
+    {0},
+};
+
+static int run_sandbox_exists(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_exists_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_exists(host, args->self, args->path, result);
+}
+
+static const mr_operation sandbox_exists_operation = {
+    .name = "sandbox.exists",
+    .arguments = {"sandbox.exists", sizeof(sandbox_exists_args), false, sandbox_exists_arguments, NULL},
+    .options_size = sizeof(((sandbox_exists_args *)NULL)->options),
+    .result = &mr_presence_type,
+    .callbacks = sandbox_exists_callbacks,
+    .run = run_sandbox_exists,
+};
+
+/* sandbox.mkdir */
+
+typedef struct {
+    moor_mkdir_options options;
+    const moor_sandbox *self;
+    const char *path;
+} sandbox_mkdir_args;
+
+static const mr_field sandbox_mkdir_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_mkdir_args, self), &mr_sandbox_type},
+    {"path", MR_STRING, MR_REQUIRED, offsetof(sandbox_mkdir_args, path), NULL},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_mkdir_args, options.deadline), NULL},
+    {"mode", MR_INT, 0, offsetof(sandbox_mkdir_args, options.mode), NULL},
+    {0},
+};
+
+static const mr_callback sandbox_mkdir_callbacks[] = {
+    {0},
+};
+
+static int run_sandbox_mkdir(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_mkdir_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_mkdir(host, args->self, args->path, &args->options);
+}
+
+static const mr_operation sandbox_mkdir_operation = {
+    .name = "sandbox.mkdir",
+    .arguments = {"sandbox.mkdir", sizeof(sandbox_mkdir_args), false, sandbox_mkdir_arguments, NULL},
+    .options_size = sizeof(((sandbox_mkdir_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = sandbox_mkdir_callbacks,
+    .run = run_sandbox_mkdir,
+};
+
+/* sandbox.move */
+
+typedef struct {
+    moor_sandbox_move_options options;
+    const moor_sandbox *self;
+    const char *path;
+    const char *destination;
+} sandbox_move_args;
+
+static const mr_field sandbox_move_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_move_args, self), &mr_sandbox_type},
+    {"path", MR_STRING, MR_REQUIRED, offsetof(sandbox_move_args, path), NULL},
+    {"destination", MR_STRING, MR_REQUIRED, offsetof(sandbox_move_args, destination), NULL},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_move_args, options.deadline), NULL},
+    {0},
+};
+
+static const mr_callback sandbox_move_callbacks[] = {
+    {0},
+};
+
+static int run_sandbox_move(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_move_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_move(host, args->self, args->path, args->destination);
+}
+
+static const mr_operation sandbox_move_operation = {
+    .name = "sandbox.move",
+    .arguments = {"sandbox.move", sizeof(sandbox_move_args), false, sandbox_move_arguments, NULL},
+    .options_size = sizeof(((sandbox_move_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = sandbox_move_callbacks,
+    .run = run_sandbox_move,
+};
+
+/* sandbox.remove_file */
+
+typedef struct {
+    moor_remove_options options;
+    const moor_sandbox *self;
+    const char *path;
+} sandbox_remove_file_args;
+
+static const mr_field sandbox_remove_file_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_remove_file_args, self), &mr_sandbox_type},
+    {"path", MR_STRING, MR_REQUIRED, offsetof(sandbox_remove_file_args, path), NULL},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_remove_file_args, options.deadline), NULL},
+    {"recursive", MR_BOOL, 0, offsetof(sandbox_remove_file_args, options.recursive), NULL},
+    {0},
+};
+
+static const mr_callback sandbox_remove_file_callbacks[] = {
+    {0},
+};
+
+static int run_sandbox_remove_file(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_remove_file_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_remove_file(host, args->self, args->path, &args->options);
+}
+
+static const mr_operation sandbox_remove_file_operation = {
+    .name = "sandbox.remove_file",
+    .arguments = {"sandbox.remove_file", sizeof(sandbox_remove_file_args), false, sandbox_remove_file_arguments, NULL},
+    .options_size = sizeof(((sandbox_remove_file_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = sandbox_remove_file_callbacks,
+    .run = run_sandbox_remove_file,
+};
+
+/* sandbox.upload */
+
+typedef struct {
+    moor_upload_options options;
+    const moor_sandbox *self;
+    const char *host_path;
+    const char *path;
+} sandbox_upload_args;
+
+static const mr_field sandbox_upload_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_upload_args, self), &mr_sandbox_type},
+    {"host_path", MR_STRING, MR_REQUIRED, offsetof(sandbox_upload_args, host_path), NULL},
+    {"path", MR_STRING, MR_REQUIRED, offsetof(sandbox_upload_args, path), NULL},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_upload_args, options.deadline), NULL},
+    {"on_progress", MR_CALLBACK, 0, offsetof(sandbox_upload_args, options.on_progress), NULL},
+    {0},
+};
+
+static int relay_sandbox_upload_on_progress(const moor_transfer *item, void *call)
+{
+    return mr_call_emit(call, 0, item);
+}
+
+static const mr_callback sandbox_upload_callbacks[] = {
+    {"on_progress", offsetof(sandbox_upload_args, options.on_progress), &mr_transfer_type, NULL, (mr_function)relay_sandbox_upload_on_progress, invoke_moor_transfer_callback},
+    {0},
+};
+
+static int run_sandbox_upload(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_upload_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_upload(host, args->self, args->host_path, args->path, &args->options, result);
+}
+
+static const mr_operation sandbox_upload_operation = {
+    .name = "sandbox.upload",
+    .arguments = {"sandbox.upload", sizeof(sandbox_upload_args), false, sandbox_upload_arguments, NULL},
+    .options_size = sizeof(((sandbox_upload_args *)NULL)->options),
+    .result = &mr_transfer_type,
+    .callbacks = sandbox_upload_callbacks,
+    .run = run_sandbox_upload,
+};
+
+/* sandbox.download */
+
+typedef struct {
+    moor_download_options options;
+    const moor_sandbox *self;
+    const char *path;
+    const char *host_path;
+} sandbox_download_args;
+
+static const mr_field sandbox_download_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_download_args, self), &mr_sandbox_type},
+    {"path", MR_STRING, MR_REQUIRED, offsetof(sandbox_download_args, path), NULL},
+    {"host_path", MR_STRING, MR_REQUIRED, offsetof(sandbox_download_args, host_path), NULL},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_download_args, options.deadline), NULL},
+    {"on_progress", MR_CALLBACK, 0, offsetof(sandbox_download_args, options.on_progress), NULL},
+    {0},
+};
+
+static int relay_sandbox_download_on_progress(const moor_transfer *item, void *call)
+{
+    return mr_call_emit(call, 0, item);
+}
+
+static const mr_callback sandbox_download_callbacks[] = {
+    {"on_progress", offsetof(sandbox_download_args, options.on_progress), &mr_transfer_type, NULL, (mr_function)relay_sandbox_download_on_progress, invoke_moor_transfer_callback},
+    {0},
+};
+
+static int run_sandbox_download(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_download_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_download(host, args->self, args->path, args->host_path, &args->options, result);
+}
+
+static const mr_operation sandbox_download_operation = {
+    .name = "sandbox.download",
+    .arguments = {"sandbox.download", sizeof(sandbox_download_args), false, sandbox_download_arguments, NULL},
+    .options_size = sizeof(((sandbox_download_args *)NULL)->options),
+    .result = &mr_transfer_type,
+    .callbacks = sandbox_download_callbacks,
+    .run = run_sandbox_download,
+};
+
+/* sandbox.search */
+
+typedef struct {
+    moor_search_options options;
+    const moor_sandbox *self;
+    const char *pattern;
+    moor_search_match_callback each;
+} sandbox_search_args;
+
+static const mr_field sandbox_search_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_search_args, self), &mr_sandbox_type},
+    {"pattern", MR_STRING, MR_REQUIRED, offsetof(sandbox_search_args, pattern), NULL},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_search_args, options.deadline), NULL},
+    {"path", MR_STRING, 0, offsetof(sandbox_search_args, options.path), NULL},
+    {"globs", MR_STRING, MR_LIST, offsetof(sandbox_search_args, options.globs), NULL},
+    {"literal", MR_BOOL, 0, offsetof(sandbox_search_args, options.literal), NULL},
+    {"ignore_case", MR_BOOL, 0, offsetof(sandbox_search_args, options.ignore_case), NULL},
+    {"context", MR_INT, 0, offsetof(sandbox_search_args, options.context), NULL},
+    {"limit", MR_INT, 0, offsetof(sandbox_search_args, options.limit), NULL},
+    {0},
+};
+
+static int relay_sandbox_search_each(const moor_search_match *item, void *call)
+{
+    return mr_call_emit(call, 0, item);
+}
+
+static const mr_callback sandbox_search_callbacks[] = {
+    {"each", offsetof(sandbox_search_args, each), &mr_search_match_type, NULL, (mr_function)relay_sandbox_search_each, invoke_moor_search_match_callback},
+    {0},
+};
+
+static int run_sandbox_search(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_search_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_search(host, args->self, args->pattern, &args->options, args->each, args->options.payload);
+}
+
+static const mr_operation sandbox_search_operation = {
+    .name = "sandbox.search",
+    .arguments = {"sandbox.search", sizeof(sandbox_search_args), false, sandbox_search_arguments, NULL},
+    .options_size = sizeof(((sandbox_search_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = sandbox_search_callbacks,
+    .run = run_sandbox_search,
 };
 
 /* client.register_provider */
@@ -1271,6 +1755,18 @@ const mr_operation *const mr_operations[] = {
     &client_open_operation,
     &client_close_operation,
     &client_doctor_operation,
+    &sandbox_read_file_operation,
+    &sandbox_write_file_operation,
+    &sandbox_write_files_operation,
+    &sandbox_list_files_operation,
+    &sandbox_stat_operation,
+    &sandbox_exists_operation,
+    &sandbox_mkdir_operation,
+    &sandbox_move_operation,
+    &sandbox_remove_file_operation,
+    &sandbox_upload_operation,
+    &sandbox_download_operation,
+    &sandbox_search_operation,
     &client_register_provider_operation,
     &client_check_provider_operation,
     &client_create_sandbox_operation,
@@ -1467,6 +1963,90 @@ moor_error *moor_client_doctor(moor_client *client, moor_check_callback each, vo
 {
     client_doctor_args args = {.each = each, .options.payload = payload};
     return mr_blocking_call(client, &client_doctor_operation, &args, options, NULL);
+}
+
+moor_error *moor_sandbox_read_file(moor_sandbox *sandbox, const char *path, const
+    moor_read_file_options *options, moor_file_content **out)
+{
+    sandbox_read_file_args args = {.self = sandbox, .path = path};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_read_file_operation, &args, options, (void **)out);
+}
+
+moor_error *moor_sandbox_write_file(moor_sandbox *sandbox, const char *path, const char *data,
+    size_t data_size, const moor_write_file_options *options)
+{
+    sandbox_write_file_args args = {.self = sandbox, .path = path, .data = data, .data_size = data_size};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_write_file_operation, &args, options, NULL);
+}
+
+moor_error *moor_sandbox_write_files(moor_sandbox *sandbox, const moor_new_file *const *files, const
+    moor_sandbox_write_files_options *options)
+{
+    sandbox_write_files_args args = {.self = sandbox, .files = files};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_write_files_operation, &args, options, NULL);
+}
+
+moor_error *moor_sandbox_list_files(moor_sandbox *sandbox, moor_file_info_callback each, void
+    *payload, const moor_list_files_options *options)
+{
+    sandbox_list_files_args args = {.self = sandbox, .each = each, .options.payload = payload};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_list_files_operation, &args, options, NULL);
+}
+
+moor_error *moor_sandbox_stat(moor_sandbox *sandbox, const char *path, const moor_stat_options
+    *options, moor_file_info **out)
+{
+    sandbox_stat_args args = {.self = sandbox, .path = path};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_stat_operation, &args, options, (void **)out);
+}
+
+moor_error *moor_sandbox_exists(moor_sandbox *sandbox, const char *path, const
+    moor_sandbox_exists_options *options, moor_presence **out)
+{
+    sandbox_exists_args args = {.self = sandbox, .path = path};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_exists_operation, &args, options, (void **)out);
+}
+
+moor_error *moor_sandbox_mkdir(moor_sandbox *sandbox, const char *path, const moor_mkdir_options
+    *options)
+{
+    sandbox_mkdir_args args = {.self = sandbox, .path = path};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_mkdir_operation, &args, options, NULL);
+}
+
+moor_error *moor_sandbox_move(moor_sandbox *sandbox, const char *path, const char *destination,
+    const moor_sandbox_move_options *options)
+{
+    sandbox_move_args args = {.self = sandbox, .path = path, .destination = destination};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_move_operation, &args, options, NULL);
+}
+
+moor_error *moor_sandbox_remove_file(moor_sandbox *sandbox, const char *path, const
+    moor_remove_options *options)
+{
+    sandbox_remove_file_args args = {.self = sandbox, .path = path};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_remove_file_operation, &args, options, NULL);
+}
+
+moor_error *moor_sandbox_upload(moor_sandbox *sandbox, const char *host_path, const char *path,
+    const moor_upload_options *options, moor_transfer **out)
+{
+    sandbox_upload_args args = {.self = sandbox, .host_path = host_path, .path = path};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_upload_operation, &args, options, (void **)out);
+}
+
+moor_error *moor_sandbox_download(moor_sandbox *sandbox, const char *path, const char *host_path,
+    const moor_download_options *options, moor_transfer **out)
+{
+    sandbox_download_args args = {.self = sandbox, .path = path, .host_path = host_path};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_download_operation, &args, options, (void **)out);
+}
+
+moor_error *moor_sandbox_search(moor_sandbox *sandbox, const char *pattern,
+    moor_search_match_callback each, void *payload, const moor_search_options *options)
+{
+    sandbox_search_args args = {.self = sandbox, .pattern = pattern, .each = each, .options.payload = payload};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_search_operation, &args, options, NULL);
 }
 
 moor_error *moor_client_register_provider(moor_client *client, const char *name, const moor_provider
@@ -1691,6 +2271,36 @@ char *moor_error_to_json(const moor_error *value)
 char *moor_event_to_json(const moor_event *value)
 {
     return mr_object_json(&mr_event_type, value);
+}
+
+void moor_file_info_free(moor_file_info *value)
+{
+    mr_object_free(value);
+}
+
+char *moor_file_info_to_json(const moor_file_info *value)
+{
+    return mr_object_json(&mr_file_info_type, value);
+}
+
+void moor_file_content_free(moor_file_content *value)
+{
+    mr_object_free(value);
+}
+
+void moor_presence_free(moor_presence *value)
+{
+    mr_object_free(value);
+}
+
+void moor_transfer_free(moor_transfer *value)
+{
+    mr_object_free(value);
+}
+
+char *moor_search_match_to_json(const moor_search_match *value)
+{
+    return mr_object_json(&mr_search_match_type, value);
 }
 
 const char *moor_sandbox_id(const moor_sandbox *handle)

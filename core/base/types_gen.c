@@ -24,6 +24,9 @@ static const char *const turn_status_names[] = {"running", "waiting", "completed
     "cancelled", NULL};
 const mr_type mr_turn_status_type = {"moor_turn_status", sizeof(moor_turn_status), false, NULL, turn_status_names};
 
+static const char *const file_kind_names[] = {"file", "folder", "link", "other", NULL};
+const mr_type mr_file_kind_type = {"moor_file_kind", sizeof(moor_file_kind), false, NULL, file_kind_names};
+
 static const char *const expiry_names[] = {"destroy", "pause", NULL};
 const mr_type mr_expiry_type = {"moor_expiry", sizeof(moor_expiry), false, NULL, expiry_names};
 
@@ -138,6 +141,55 @@ static const mr_field event_fields[] = {
     {0},
 };
 const mr_type mr_event_type = {"moor_event", sizeof(moor_event), true, event_fields, NULL};
+
+static const mr_field file_info_fields[] = {
+    {"path", MR_STRING, 0, offsetof(moor_file_info, path), NULL},
+    {"name", MR_STRING, 0, offsetof(moor_file_info, name), NULL},
+    {"kind", MR_ENUM, 0, offsetof(moor_file_info, kind), &mr_file_kind_type},
+    {"size", MR_INT, 0, offsetof(moor_file_info, size), NULL},
+    {"mode", MR_INT, 0, offsetof(moor_file_info, mode), NULL},
+    {"modified", MR_TIME, 0, offsetof(moor_file_info, modified), NULL},
+    {"target", MR_STRING, MR_OPTIONAL, offsetof(moor_file_info, target), NULL},
+    {0},
+};
+const mr_type mr_file_info_type = {"moor_file_info", sizeof(moor_file_info), true, file_info_fields, NULL};
+
+static const mr_field file_content_fields[] = {
+    {"data", MR_BYTES, 0, offsetof(moor_file_content, data), NULL},
+    {0},
+};
+const mr_type mr_file_content_type = {"moor_file_content", sizeof(moor_file_content), true, file_content_fields, NULL};
+
+static const mr_field new_file_fields[] = {
+    {"path", MR_STRING, MR_REQUIRED, offsetof(moor_new_file, path), NULL},
+    {"data", MR_BYTES, 0, offsetof(moor_new_file, data), NULL},
+    {"mode", MR_INT, 0, offsetof(moor_new_file, mode), NULL},
+    {0},
+};
+const mr_type mr_new_file_type = {"moor_new_file", sizeof(moor_new_file), true, new_file_fields, NULL};
+
+static const mr_field presence_fields[] = {
+    {"exists", MR_BOOL, 0, offsetof(moor_presence, exists), NULL},
+    {0},
+};
+const mr_type mr_presence_type = {"moor_presence", sizeof(moor_presence), true, presence_fields, NULL};
+
+static const mr_field transfer_fields[] = {
+    {"done", MR_INT, 0, offsetof(moor_transfer, done), NULL},
+    {"total", MR_INT, 0, offsetof(moor_transfer, total), NULL},
+    {0},
+};
+const mr_type mr_transfer_type = {"moor_transfer", sizeof(moor_transfer), true, transfer_fields, NULL};
+
+static const mr_field search_match_fields[] = {
+    {"path", MR_STRING, 0, offsetof(moor_search_match, path), NULL},
+    {"line", MR_INT, 0, offsetof(moor_search_match, line), NULL},
+    {"text", MR_STRING, 0, offsetof(moor_search_match, text), NULL},
+    {"before", MR_STRING, MR_LIST, offsetof(moor_search_match, before), NULL},
+    {"after", MR_STRING, MR_LIST, offsetof(moor_search_match, after), NULL},
+    {0},
+};
+const mr_type mr_search_match_type = {"moor_search_match", sizeof(moor_search_match), true, search_match_fields, NULL};
 
 static const mr_field sandbox_spec_fields[] = {
     {"id", MR_STRING, MR_REQUIRED, offsetof(moor_sandbox_spec, id), NULL},

@@ -30,6 +30,12 @@ typedef struct moor_choice moor_choice;
 typedef struct moor_form_field moor_form_field;
 typedef struct moor_request moor_request;
 typedef struct moor_event moor_event;
+typedef struct moor_file_info moor_file_info;
+typedef struct moor_file_content moor_file_content;
+typedef struct moor_new_file moor_new_file;
+typedef struct moor_presence moor_presence;
+typedef struct moor_transfer moor_transfer;
+typedef struct moor_search_match moor_search_match;
 typedef struct moor_sandbox_spec moor_sandbox_spec;
 typedef struct moor_sandbox_layout moor_sandbox_layout;
 typedef struct moor_sandbox_ref moor_sandbox_ref;
@@ -166,6 +172,17 @@ typedef enum {
     MOOR_TURN_CANCELLED = 5,
 } moor_turn_status;
 
+typedef enum {
+    /* A regular file. */
+    MOOR_FILE_KIND_FILE = 1,
+    /* A folder. */
+    MOOR_FILE_KIND_FOLDER = 2,
+    /* A symbolic link. */
+    MOOR_FILE_KIND_LINK = 3,
+    /* A FIFO, a socket or a device. */
+    MOOR_FILE_KIND_OTHER = 4,
+} moor_file_kind;
+
 /* What happens to a sandbox when its time to live runs out. */
 typedef enum {
     /* Its processes end, and it never starts again. */
@@ -248,11 +265,14 @@ typedef enum {
     MOOR_RESTORE_RECAP = 3,
 } moor_restore;
 
+typedef int (*moor_transfer_callback)(const moor_transfer *transfer, void *payload);
 typedef int (*moor_progress_callback)(const moor_progress *progress, void *payload);
 typedef int (*moor_output_callback)(const moor_output *output, void *payload);
 typedef int (*moor_event_callback)(const moor_event *event, void *payload);
 typedef moor_decision (*moor_request_decider)(const moor_request *request, void *payload);
 typedef int (*moor_check_callback)(const moor_check *check, void *payload);
+typedef int (*moor_file_info_callback)(const moor_file_info *file_info, void *payload);
+typedef int (*moor_search_match_callback)(const moor_search_match *search_match, void *payload);
 typedef int (*moor_sandbox_info_callback)(const moor_sandbox_info *sandbox_info, void *payload);
 typedef int (*moor_session_info_callback)(const moor_session_info *session_info, void *payload);
 typedef int (*moor_setting_callback)(const moor_setting *setting, void *payload);

@@ -31,6 +31,7 @@ exports.enums = {
   "ToolStatus": ["pending", "in_progress", "completed", "failed"],
   "Decision": ["allow", "always", "deny"],
   "TurnStatus": ["running", "waiting", "completed", "failed", "cancelled"],
+  "FileKind": ["file", "folder", "link", "other"],
   "Expiry": ["destroy", "pause"],
   "Network": ["none", "host"],
   "SandboxStatus": ["creating", "running", "paused", "stopped", "gone", "unknown"],
@@ -105,6 +106,37 @@ exports.structs = {
     { name: "plan", wire: "plan", kind: "struct", type: "PlanStep", list: true },
     { name: "request", wire: "request", kind: "struct", type: "Request" },
     { name: "status", wire: "status", kind: "enum", type: "TurnStatus" },
+  ],
+  "FileInfo": [
+    { name: "path", wire: "path", kind: "string" },
+    { name: "name", wire: "name", kind: "string" },
+    { name: "kind", wire: "kind", kind: "enum", type: "FileKind" },
+    { name: "size", wire: "size", kind: "int" },
+    { name: "mode", wire: "mode", kind: "int" },
+    { name: "modified", wire: "modified", kind: "time" },
+    { name: "target", wire: "target", kind: "string" },
+  ],
+  "FileContent": [
+    { name: "data", wire: "data", kind: "bytes" },
+  ],
+  "NewFile": [
+    { name: "path", wire: "path", kind: "string", required: true },
+    { name: "data", wire: "data", kind: "bytes" },
+    { name: "mode", wire: "mode", kind: "int" },
+  ],
+  "Presence": [
+    { name: "exists", wire: "exists", kind: "bool" },
+  ],
+  "Transfer": [
+    { name: "done", wire: "done", kind: "int" },
+    { name: "total", wire: "total", kind: "int" },
+  ],
+  "SearchMatch": [
+    { name: "path", wire: "path", kind: "string" },
+    { name: "line", wire: "line", kind: "int" },
+    { name: "text", wire: "text", kind: "string" },
+    { name: "before", wire: "before", kind: "string", list: true },
+    { name: "after", wire: "after", kind: "string", list: true },
   ],
   "SandboxSpec": [
     { name: "id", wire: "id", kind: "string", required: true },
@@ -334,6 +366,96 @@ exports.operations = {
     { name: "signal", wire: "signal", kind: "signal" },
   ] },
   "client.doctor": { name: "Client.doctor", yields: { kind: "struct", type: "Check" }, arguments: [], options: [
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "sandbox.read_file": { name: "Sandbox.readFile", returns: { kind: "struct", type: "FileContent" }, arguments: [
+    { name: "path", wire: "path", kind: "string", required: true },
+  ], options: [
+    { name: "offset", wire: "offset", kind: "int" },
+    { name: "limit", wire: "limit", kind: "int" },
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "sandbox.write_file": { name: "Sandbox.writeFile", arguments: [
+    { name: "path", wire: "path", kind: "string", required: true },
+    { name: "data", wire: "data", kind: "bytes", required: true },
+  ], options: [
+    { name: "mode", wire: "mode", kind: "int" },
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "sandbox.write_files": { name: "Sandbox.writeFiles", arguments: [
+    { name: "files", wire: "files", kind: "struct", type: "NewFile", list: true, required: true },
+  ], options: [
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "sandbox.list_files": { name: "Sandbox.listFiles", yields: { kind: "struct", type: "FileInfo" }, arguments: [], options: [
+    { name: "path", wire: "path", kind: "string" },
+    { name: "recursive", wire: "recursive", kind: "bool" },
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "sandbox.stat": { name: "Sandbox.stat", returns: { kind: "struct", type: "FileInfo" }, arguments: [
+    { name: "path", wire: "path", kind: "string", required: true },
+  ], options: [
+    { name: "follow", wire: "follow", kind: "bool" },
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "sandbox.exists": { name: "Sandbox.exists", returns: { kind: "struct", type: "Presence" }, arguments: [
+    { name: "path", wire: "path", kind: "string", required: true },
+  ], options: [
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "sandbox.mkdir": { name: "Sandbox.mkdir", arguments: [
+    { name: "path", wire: "path", kind: "string", required: true },
+  ], options: [
+    { name: "mode", wire: "mode", kind: "int" },
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "sandbox.move": { name: "Sandbox.move", arguments: [
+    { name: "path", wire: "path", kind: "string", required: true },
+    { name: "destination", wire: "destination", kind: "string", required: true },
+  ], options: [
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "sandbox.remove_file": { name: "Sandbox.removeFile", arguments: [
+    { name: "path", wire: "path", kind: "string", required: true },
+  ], options: [
+    { name: "recursive", wire: "recursive", kind: "bool" },
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "sandbox.upload": { name: "Sandbox.upload", returns: { kind: "struct", type: "Transfer" }, arguments: [
+    { name: "hostPath", wire: "host_path", kind: "string", required: true },
+    { name: "path", wire: "path", kind: "string", required: true },
+  ], options: [
+    { name: "onProgress", wire: "on_progress", kind: "callback", takes: { kind: "struct", type: "Transfer" } },
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "sandbox.download": { name: "Sandbox.download", returns: { kind: "struct", type: "Transfer" }, arguments: [
+    { name: "path", wire: "path", kind: "string", required: true },
+    { name: "hostPath", wire: "host_path", kind: "string", required: true },
+  ], options: [
+    { name: "onProgress", wire: "on_progress", kind: "callback", takes: { kind: "struct", type: "Transfer" } },
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "sandbox.search": { name: "Sandbox.search", yields: { kind: "struct", type: "SearchMatch" }, arguments: [
+    { name: "pattern", wire: "pattern", kind: "string", required: true },
+  ], options: [
+    { name: "path", wire: "path", kind: "string" },
+    { name: "globs", wire: "globs", kind: "string", list: true },
+    { name: "literal", wire: "literal", kind: "bool" },
+    { name: "ignoreCase", wire: "ignore_case", kind: "bool" },
+    { name: "context", wire: "context", kind: "int" },
+    { name: "limit", wire: "limit", kind: "int" },
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },

@@ -19,6 +19,7 @@ from ._types import (
     ToolStatus,
     Decision,
     TurnStatus,
+    FileKind,
     Expiry,
     Network,
     SandboxStatus,
@@ -36,6 +37,12 @@ from ._types import (
     FormField,
     Request,
     Event,
+    FileInfo,
+    FileContent,
+    NewFile,
+    Presence,
+    Transfer,
+    SearchMatch,
     SandboxSpec,
     SandboxLayout,
     SandboxRef,
@@ -77,6 +84,7 @@ from ._types import (
     _TOOL_STATUS,
     _DECISION,
     _TURN_STATUS,
+    _FILE_KIND,
     _EXPIRY,
     _NETWORK,
     _SANDBOX_STATUS,
@@ -94,6 +102,12 @@ from ._types import (
     _FORM_FIELD,
     _REQUEST,
     _EVENT,
+    _FILE_INFO,
+    _FILE_CONTENT,
+    _NEW_FILE,
+    _PRESENCE,
+    _TRANSFER,
+    _SEARCH_MATCH,
     _SANDBOX_SPEC,
     _SANDBOX_LAYOUT,
     _SANDBOX_REF,
@@ -408,6 +422,267 @@ class Sandbox(b.BlockingHandle):
     _noun = "sandbox"
     id: str
     """`provider/id`."""
+
+    def read_file(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        offset: int | None = None,
+        limit: int | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> FileContent:
+        """Reads up to 256 MiB of a file. `download` has no such limit.
+
+        Args:
+            path: The file.
+            offset: How many bytes to skip.
+            limit: At most this many bytes. Default: all the rest.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("FileContent", self._call(_OP_SANDBOX_READ_FILE, {
+            "path": path,
+            "offset": offset,
+            "limit": limit,
+            "deadline": deadline,
+        }))
+
+    def write_file(
+        self,
+        path: str | os.PathLike[str],
+        data: bytes | bytearray | memoryview,
+        *,
+        mode: int | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Creates or replaces a file, and the folders on the way to it. Readers see the old
+        content or the new, even if the host dies meanwhile.
+
+        Args:
+            path: The file. A link to one is followed.
+            data: Its content.
+            mode: Its permissions. Default: those that it has, or 0o644.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        self._call(_OP_SANDBOX_WRITE_FILE, {
+            "path": path,
+            "data": data,
+            "mode": mode,
+            "deadline": deadline,
+        })
+
+    def write_files(
+        self,
+        files: t.Sequence[NewFile | t.Mapping[str, t.Any]],
+        *,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Writes many files, and the folders on the way to them, in one round trip. It is not
+        atomic.
+
+        Args:
+            files: The files.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        self._call(_OP_SANDBOX_WRITE_FILES, {"files": files, "deadline": deadline})
+
+    def list_files(
+        self,
+        *,
+        path: str | os.PathLike[str] | None = None,
+        recursive: bool | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> t.Generator[FileInfo, None, None]:
+        """Lists a folder, by path. It follows no link below the folder.
+
+        Args:
+            path: The folder. Default: the workspace.
+            recursive: Lists the folders in it too.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return self._iterate(_OP_SANDBOX_LIST_FILES, {
+            "path": path,
+            "recursive": recursive,
+            "deadline": deadline,
+        })
+
+    def stat(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        follow: bool | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> FileInfo:
+        """Describes a file, a folder or a link.
+
+        Args:
+            path: Which.
+            follow: Describes what a link leads to.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("FileInfo", self._call(_OP_SANDBOX_STAT, {
+            "path": path,
+            "follow": follow,
+            "deadline": deadline,
+        }))
+
+    def exists(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        deadline: float | dt.timedelta | None = None,
+    ) -> Presence:
+        """Tells whether there is anything at a path.
+
+        Args:
+            path: Where.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("Presence", self._call(_OP_SANDBOX_EXISTS, {"path": path, "deadline": deadline}))
+
+    def mkdir(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        mode: int | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Makes a folder, and those on the way to it. One that exists is no error.
+
+        Args:
+            path: The folder.
+            mode: Its permissions. Default: 0o755.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        self._call(_OP_SANDBOX_MKDIR, {
+            "path": path,
+            "mode": mode,
+            "deadline": deadline,
+        })
+
+    def move(
+        self,
+        path: str | os.PathLike[str],
+        destination: str | os.PathLike[str],
+        *,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Renames a file, a folder or a link. It replaces a file or link, but never a folder.
+
+        Args:
+            path: What to move.
+            destination: Its new path. The folders on the way are made.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        self._call(_OP_SANDBOX_MOVE, {
+            "path": path,
+            "destination": destination,
+            "deadline": deadline,
+        })
+
+    def remove_file(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        recursive: bool | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Removes a file, a link or an empty folder.
+
+        Args:
+            path: What to remove.
+            recursive: Removes a folder with all that it holds.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        self._call(_OP_SANDBOX_REMOVE_FILE, {
+            "path": path,
+            "recursive": recursive,
+            "deadline": deadline,
+        })
+
+    def upload(
+        self,
+        host_path: str | os.PathLike[str],
+        path: str | os.PathLike[str],
+        *,
+        on_progress: t.Callable[[Transfer], object] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> Transfer:
+        """Copies a file or a folder of the host into the sandbox, with modes, times and links.
+        A file arrives whole or not at all; a folder is merged with one that is there.
+
+        Args:
+            host_path: What to copy.
+            path: The path of the copy.
+            on_progress: Called up to ten times a second, and at the end.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("Transfer", self._call(_OP_SANDBOX_UPLOAD, {
+            "host_path": host_path,
+            "path": path,
+            "on_progress": on_progress,
+            "deadline": deadline,
+        }))
+
+    def download(
+        self,
+        path: str | os.PathLike[str],
+        host_path: str | os.PathLike[str],
+        *,
+        on_progress: t.Callable[[Transfer], object] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> Transfer:
+        """Copies a file or a folder to the host, as `upload` does. It writes nothing outside
+        `host_path`, follows no link there, and makes no device or setuid file.
+
+        Args:
+            path: What to copy.
+            host_path: The path of the copy.
+            on_progress: Called up to ten times a second, and at the end.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("Transfer", self._call(_OP_SANDBOX_DOWNLOAD, {
+            "path": path,
+            "host_path": host_path,
+            "on_progress": on_progress,
+            "deadline": deadline,
+        }))
+
+    def search(
+        self,
+        pattern: str | os.PathLike[str],
+        *,
+        path: str | os.PathLike[str] | None = None,
+        globs: t.Sequence[str | os.PathLike[str]] | None = None,
+        literal: bool | None = None,
+        ignore_case: bool | None = None,
+        context: int | None = None,
+        limit: int | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> t.Generator[SearchMatch, None, None]:
+        """Finds lines in text files, by path and line. It skips `.git` folders, links and
+        binary files.
+
+        Args:
+            pattern: A regular expression, as for `grep -E`.
+            path: A folder or a file. Default: the workspace.
+            globs: Only files that match one, such as `*.{c,h}`; `**` spans folders. One that
+                starts with `!` leaves files and folders out.
+            literal: Takes the pattern as plain text.
+            ignore_case: Lets ASCII letters match in either case.
+            context: How many lines to give on each side, up to 100.
+            limit: At most this many matches.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return self._iterate(_OP_SANDBOX_SEARCH, {
+            "pattern": pattern,
+            "path": path,
+            "globs": globs,
+            "literal": literal,
+            "ignore_case": ignore_case,
+            "context": context,
+            "limit": limit,
+            "deadline": deadline,
+        })
 
     def describe(self, *, deadline: float | dt.timedelta | None = None) -> SandboxInfo:
         """Describes the sandbox.
@@ -1144,6 +1419,267 @@ class AsyncSandbox(b.AwaitingHandle):
     id: str
     """`provider/id`."""
 
+    async def read_file(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        offset: int | None = None,
+        limit: int | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> FileContent:
+        """Reads up to 256 MiB of a file. `download` has no such limit.
+
+        Args:
+            path: The file.
+            offset: How many bytes to skip.
+            limit: At most this many bytes. Default: all the rest.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("FileContent", await self._call(_OP_SANDBOX_READ_FILE, {
+            "path": path,
+            "offset": offset,
+            "limit": limit,
+            "deadline": deadline,
+        }))
+
+    async def write_file(
+        self,
+        path: str | os.PathLike[str],
+        data: bytes | bytearray | memoryview,
+        *,
+        mode: int | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Creates or replaces a file, and the folders on the way to it. Readers see the old
+        content or the new, even if the host dies meanwhile.
+
+        Args:
+            path: The file. A link to one is followed.
+            data: Its content.
+            mode: Its permissions. Default: those that it has, or 0o644.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        await self._call(_OP_SANDBOX_WRITE_FILE, {
+            "path": path,
+            "data": data,
+            "mode": mode,
+            "deadline": deadline,
+        })
+
+    async def write_files(
+        self,
+        files: t.Sequence[NewFile | t.Mapping[str, t.Any]],
+        *,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Writes many files, and the folders on the way to them, in one round trip. It is not
+        atomic.
+
+        Args:
+            files: The files.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        await self._call(_OP_SANDBOX_WRITE_FILES, {"files": files, "deadline": deadline})
+
+    def list_files(
+        self,
+        *,
+        path: str | os.PathLike[str] | None = None,
+        recursive: bool | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> t.AsyncGenerator[FileInfo, None]:
+        """Lists a folder, by path. It follows no link below the folder.
+
+        Args:
+            path: The folder. Default: the workspace.
+            recursive: Lists the folders in it too.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return self._iterate(_OP_SANDBOX_LIST_FILES, {
+            "path": path,
+            "recursive": recursive,
+            "deadline": deadline,
+        })
+
+    async def stat(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        follow: bool | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> FileInfo:
+        """Describes a file, a folder or a link.
+
+        Args:
+            path: Which.
+            follow: Describes what a link leads to.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("FileInfo", await self._call(_OP_SANDBOX_STAT, {
+            "path": path,
+            "follow": follow,
+            "deadline": deadline,
+        }))
+
+    async def exists(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        deadline: float | dt.timedelta | None = None,
+    ) -> Presence:
+        """Tells whether there is anything at a path.
+
+        Args:
+            path: Where.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("Presence", await self._call(_OP_SANDBOX_EXISTS, {"path": path, "deadline": deadline}))
+
+    async def mkdir(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        mode: int | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Makes a folder, and those on the way to it. One that exists is no error.
+
+        Args:
+            path: The folder.
+            mode: Its permissions. Default: 0o755.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        await self._call(_OP_SANDBOX_MKDIR, {
+            "path": path,
+            "mode": mode,
+            "deadline": deadline,
+        })
+
+    async def move(
+        self,
+        path: str | os.PathLike[str],
+        destination: str | os.PathLike[str],
+        *,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Renames a file, a folder or a link. It replaces a file or link, but never a folder.
+
+        Args:
+            path: What to move.
+            destination: Its new path. The folders on the way are made.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        await self._call(_OP_SANDBOX_MOVE, {
+            "path": path,
+            "destination": destination,
+            "deadline": deadline,
+        })
+
+    async def remove_file(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        recursive: bool | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Removes a file, a link or an empty folder.
+
+        Args:
+            path: What to remove.
+            recursive: Removes a folder with all that it holds.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        await self._call(_OP_SANDBOX_REMOVE_FILE, {
+            "path": path,
+            "recursive": recursive,
+            "deadline": deadline,
+        })
+
+    async def upload(
+        self,
+        host_path: str | os.PathLike[str],
+        path: str | os.PathLike[str],
+        *,
+        on_progress: t.Callable[[Transfer], object] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> Transfer:
+        """Copies a file or a folder of the host into the sandbox, with modes, times and links.
+        A file arrives whole or not at all; a folder is merged with one that is there.
+
+        Args:
+            host_path: What to copy.
+            path: The path of the copy.
+            on_progress: Called up to ten times a second, and at the end.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("Transfer", await self._call(_OP_SANDBOX_UPLOAD, {
+            "host_path": host_path,
+            "path": path,
+            "on_progress": on_progress,
+            "deadline": deadline,
+        }))
+
+    async def download(
+        self,
+        path: str | os.PathLike[str],
+        host_path: str | os.PathLike[str],
+        *,
+        on_progress: t.Callable[[Transfer], object] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> Transfer:
+        """Copies a file or a folder to the host, as `upload` does. It writes nothing outside
+        `host_path`, follows no link there, and makes no device or setuid file.
+
+        Args:
+            path: What to copy.
+            host_path: The path of the copy.
+            on_progress: Called up to ten times a second, and at the end.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("Transfer", await self._call(_OP_SANDBOX_DOWNLOAD, {
+            "path": path,
+            "host_path": host_path,
+            "on_progress": on_progress,
+            "deadline": deadline,
+        }))
+
+    def search(
+        self,
+        pattern: str | os.PathLike[str],
+        *,
+        path: str | os.PathLike[str] | None = None,
+        globs: t.Sequence[str | os.PathLike[str]] | None = None,
+        literal: bool | None = None,
+        ignore_case: bool | None = None,
+        context: int | None = None,
+        limit: int | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> t.AsyncGenerator[SearchMatch, None]:
+        """Finds lines in text files, by path and line. It skips `.git` folders, links and
+        binary files.
+
+        Args:
+            pattern: A regular expression, as for `grep -E`.
+            path: A folder or a file. Default: the workspace.
+            globs: Only files that match one, such as `*.{c,h}`; `**` spans folders. One that
+                starts with `!` leaves files and folders out.
+            literal: Takes the pattern as plain text.
+            ignore_case: Lets ASCII letters match in either case.
+            context: How many lines to give on each side, up to 100.
+            limit: At most this many matches.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return self._iterate(_OP_SANDBOX_SEARCH, {
+            "pattern": pattern,
+            "path": path,
+            "globs": globs,
+            "literal": literal,
+            "ignore_case": ignore_case,
+            "context": context,
+            "limit": limit,
+            "deadline": deadline,
+        })
+
     async def describe(self, *, deadline: float | dt.timedelta | None = None) -> SandboxInfo:
         """Describes the sandbox.
 
@@ -1641,6 +2177,85 @@ Client._close_operation = AsyncClient._close_operation = _OP_CLIENT_CLOSE
 _OP_CLIENT_DOCTOR = c.Operation("client.doctor", (
     s.Field("deadline", k.SECONDS),
 ), None, _CHECK)
+_OP_SANDBOX_READ_FILE = c.Operation("sandbox.read_file", (
+    s.Field("self", _SANDBOX),
+    s.Field("path", k.STRING, required=True),
+    s.Field("offset", k.INT),
+    s.Field("limit", k.INT),
+    s.Field("deadline", k.SECONDS),
+), _FILE_CONTENT, None)
+_OP_SANDBOX_WRITE_FILE = c.Operation("sandbox.write_file", (
+    s.Field("self", _SANDBOX),
+    s.Field("path", k.STRING, required=True),
+    s.Field("data", k.BYTES, required=True),
+    s.Field("mode", k.INT),
+    s.Field("deadline", k.SECONDS),
+), None, None)
+_OP_SANDBOX_WRITE_FILES = c.Operation("sandbox.write_files", (
+    s.Field("self", _SANDBOX),
+    s.Field("files", k.List(_NEW_FILE), required=True),
+    s.Field("deadline", k.SECONDS),
+), None, None)
+_OP_SANDBOX_LIST_FILES = c.Operation("sandbox.list_files", (
+    s.Field("self", _SANDBOX),
+    s.Field("path", k.STRING),
+    s.Field("recursive", k.BOOL),
+    s.Field("deadline", k.SECONDS),
+), None, _FILE_INFO)
+_OP_SANDBOX_STAT = c.Operation("sandbox.stat", (
+    s.Field("self", _SANDBOX),
+    s.Field("path", k.STRING, required=True),
+    s.Field("follow", k.BOOL),
+    s.Field("deadline", k.SECONDS),
+), _FILE_INFO, None)
+_OP_SANDBOX_EXISTS = c.Operation("sandbox.exists", (
+    s.Field("self", _SANDBOX),
+    s.Field("path", k.STRING, required=True),
+    s.Field("deadline", k.SECONDS),
+), _PRESENCE, None)
+_OP_SANDBOX_MKDIR = c.Operation("sandbox.mkdir", (
+    s.Field("self", _SANDBOX),
+    s.Field("path", k.STRING, required=True),
+    s.Field("mode", k.INT),
+    s.Field("deadline", k.SECONDS),
+), None, None)
+_OP_SANDBOX_MOVE = c.Operation("sandbox.move", (
+    s.Field("self", _SANDBOX),
+    s.Field("path", k.STRING, required=True),
+    s.Field("destination", k.STRING, required=True),
+    s.Field("deadline", k.SECONDS),
+), None, None)
+_OP_SANDBOX_REMOVE_FILE = c.Operation("sandbox.remove_file", (
+    s.Field("self", _SANDBOX),
+    s.Field("path", k.STRING, required=True),
+    s.Field("recursive", k.BOOL),
+    s.Field("deadline", k.SECONDS),
+), None, None)
+_OP_SANDBOX_UPLOAD = c.Operation("sandbox.upload", (
+    s.Field("self", _SANDBOX),
+    s.Field("host_path", k.STRING, required=True),
+    s.Field("path", k.STRING, required=True),
+    s.Field("on_progress", p.Function(_TRANSFER, None)),
+    s.Field("deadline", k.SECONDS),
+), _TRANSFER, None)
+_OP_SANDBOX_DOWNLOAD = c.Operation("sandbox.download", (
+    s.Field("self", _SANDBOX),
+    s.Field("path", k.STRING, required=True),
+    s.Field("host_path", k.STRING, required=True),
+    s.Field("on_progress", p.Function(_TRANSFER, None)),
+    s.Field("deadline", k.SECONDS),
+), _TRANSFER, None)
+_OP_SANDBOX_SEARCH = c.Operation("sandbox.search", (
+    s.Field("self", _SANDBOX),
+    s.Field("pattern", k.STRING, required=True),
+    s.Field("path", k.STRING),
+    s.Field("globs", k.List(k.STRING)),
+    s.Field("literal", k.BOOL),
+    s.Field("ignore_case", k.BOOL),
+    s.Field("context", k.INT),
+    s.Field("limit", k.INT),
+    s.Field("deadline", k.SECONDS),
+), None, _SEARCH_MATCH)
 _OP_CLIENT_REGISTER_PROVIDER = c.Operation("client.register_provider", (
     s.Field("name", k.STRING, required=True),
     s.Field("provider", _PROVIDER, required=True),

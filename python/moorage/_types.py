@@ -41,6 +41,9 @@ __all__ = [
     "EventType",
     "ExecResult",
     "Expiry",
+    "FileContent",
+    "FileInfo",
+    "FileKind",
     "FormField",
     "HistoryItem",
     "InvalidError",
@@ -51,12 +54,14 @@ __all__ = [
     "LogQuery",
     "Mount",
     "Network",
+    "NewFile",
     "NoMemoryError",
     "NotFoundError",
     "Output",
     "Permissions",
     "PlanStep",
     "PluginError",
+    "Presence",
     "Progress",
     "Provider",
     "Record",
@@ -74,6 +79,7 @@ __all__ = [
     "SandboxRef",
     "SandboxSpec",
     "SandboxStatus",
+    "SearchMatch",
     "SessionInfo",
     "SessionStatus",
     "Setting",
@@ -83,6 +89,7 @@ __all__ = [
     "Stream",
     "ToolCall",
     "ToolStatus",
+    "Transfer",
     "TurnStatus",
     "UnavailableError",
     "UnsupportedError",
@@ -196,6 +203,18 @@ class TurnStatus(k.StringEnum):
     """See the result's error."""
     CANCELLED = "cancelled"
     """It was cancelled."""
+
+
+class FileKind(k.StringEnum):
+
+    FILE = "file"
+    """A regular file."""
+    FOLDER = "folder"
+    """A folder."""
+    LINK = "link"
+    """A symbolic link."""
+    OTHER = "other"
+    """A FIFO, a socket or a device."""
 
 
 class Expiry(k.StringEnum):
@@ -576,6 +595,140 @@ class Event(s.Struct):
             "plan": plan,
             "request": request,
             "status": status,
+        })
+
+
+class FileInfo(s.Struct):
+    """A file, folder or link."""
+
+    __slots__ = ()
+    path: str
+    """A path that other calls take."""
+    name: str
+    """Its last part."""
+    kind: FileKind
+    """What it is."""
+    size: int
+    """In bytes."""
+    mode: int
+    """Its permissions, such as 0o644."""
+    modified: dt.datetime
+    """When it last changed, to the second."""
+    target: str | None
+    """What a link says."""
+
+    def __init__(
+        self,
+        *,
+        path: str | os.PathLike[str] | None = None,
+        name: str | os.PathLike[str] | None = None,
+        kind: FileKind | t.Literal["file", "folder", "link", "other"] | None = None,
+        size: int | None = None,
+        mode: int | None = None,
+        modified: dt.datetime | None = None,
+        target: str | os.PathLike[str] | None = None,
+    ) -> None:
+        super().__init__({
+            "path": path,
+            "name": name,
+            "kind": kind,
+            "size": size,
+            "mode": mode,
+            "modified": modified,
+            "target": target,
+        })
+
+
+class FileContent(s.Struct):
+    """Bytes of a file."""
+
+    __slots__ = ()
+    data: bytes
+    """The bytes, exactly."""
+
+    def __init__(self, *, data: bytes | bytearray | memoryview | None = None) -> None:
+        super().__init__({"data": data})
+
+
+class NewFile(s.Struct):
+    """A file to write."""
+
+    __slots__ = ()
+    path: str
+    """Where."""
+    data: bytes
+    """Its content."""
+    mode: int
+    """Its permissions. Default: 0o644."""
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        data: bytes | bytearray | memoryview | None = None,
+        mode: int | None = None,
+    ) -> None:
+        super().__init__({
+            "path": path,
+            "data": data,
+            "mode": mode,
+        })
+
+
+class Presence(s.Struct):
+    """Whether a path is taken."""
+
+    __slots__ = ()
+    exists: bool
+    """True for a file, a folder or a link, even a broken one."""
+
+    def __init__(self, *, exists: bool | None = None) -> None:
+        super().__init__({"exists": exists})
+
+
+class Transfer(s.Struct):
+    """How far a transfer has come."""
+
+    __slots__ = ()
+    done: int
+    """The bytes of content copied so far."""
+    total: int
+    """The bytes in all, or 0 while that is not known."""
+
+    def __init__(self, *, done: int | None = None, total: int | None = None) -> None:
+        super().__init__({"done": done, "total": total})
+
+
+class SearchMatch(s.Struct):
+    """A line that a search found. Lines are cut at 4,000 bytes."""
+
+    __slots__ = ()
+    path: str
+    """The file."""
+    line: int
+    """The line's number, from 1."""
+    text: str
+    """The line, without its end."""
+    before: list[str]
+    """The lines of context above it."""
+    after: list[str]
+    """The lines of context below it."""
+
+    def __init__(
+        self,
+        *,
+        path: str | os.PathLike[str] | None = None,
+        line: int | None = None,
+        text: str | os.PathLike[str] | None = None,
+        before: t.Sequence[str | os.PathLike[str]] | None = None,
+        after: t.Sequence[str | os.PathLike[str]] | None = None,
+    ) -> None:
+        super().__init__({
+            "path": path,
+            "line": line,
+            "text": text,
+            "before": before,
+            "after": after,
         })
 
 
@@ -1632,6 +1785,7 @@ _EVENT_TYPE = k.Enum(EventType)
 _TOOL_STATUS = k.Enum(ToolStatus)
 _DECISION = k.Enum(Decision)
 _TURN_STATUS = k.Enum(TurnStatus)
+_FILE_KIND = k.Enum(FileKind)
 _EXPIRY = k.Enum(Expiry)
 _NETWORK = k.Enum(Network)
 _SANDBOX_STATUS = k.Enum(SandboxStatus)
@@ -1649,6 +1803,12 @@ _CHOICE = s.Object(Choice)
 _FORM_FIELD = s.Object(FormField)
 _REQUEST = s.Object(Request)
 _EVENT = s.Object(Event)
+_FILE_INFO = s.Object(FileInfo)
+_FILE_CONTENT = s.Object(FileContent)
+_NEW_FILE = s.Object(NewFile)
+_PRESENCE = s.Object(Presence)
+_TRANSFER = s.Object(Transfer)
+_SEARCH_MATCH = s.Object(SearchMatch)
 _SANDBOX_SPEC = s.Object(SandboxSpec)
 _SANDBOX_LAYOUT = s.Object(SandboxLayout)
 _SANDBOX_REF = s.Object(SandboxRef)
@@ -1741,6 +1901,37 @@ Event._describe(
     s.Field("plan", k.List(_PLAN_STEP)),
     s.Field("request", _REQUEST, nullable=True),
     s.Field("status", _TURN_STATUS, nullable=True),
+)
+FileInfo._describe(
+    s.Field("path", k.STRING),
+    s.Field("name", k.STRING),
+    s.Field("kind", _FILE_KIND),
+    s.Field("size", k.INT),
+    s.Field("mode", k.INT),
+    s.Field("modified", k.TIME),
+    s.Field("target", k.STRING, nullable=True),
+)
+FileContent._describe(
+    s.Field("data", k.BYTES),
+)
+NewFile._describe(
+    s.Field("path", k.STRING, required=True),
+    s.Field("data", k.BYTES),
+    s.Field("mode", k.INT),
+)
+Presence._describe(
+    s.Field("exists", k.BOOL),
+)
+Transfer._describe(
+    s.Field("done", k.INT),
+    s.Field("total", k.INT),
+)
+SearchMatch._describe(
+    s.Field("path", k.STRING),
+    s.Field("line", k.INT),
+    s.Field("text", k.STRING),
+    s.Field("before", k.List(k.STRING)),
+    s.Field("after", k.List(k.STRING)),
 )
 SandboxSpec._describe(
     s.Field("id", k.STRING, required=True),
