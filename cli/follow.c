@@ -41,7 +41,7 @@ static moor_error *cancel_turn(follower *self)
     transcript_pause(&self->shown);
     print(stderr, YELLOW, "%sCancelling. Press Ctrl-C again to stop waiting.\n",
           is_screen(stderr) ? "\r" : "");
-    return moor_session_cancel(self->session, NULL, NULL);
+    return moor_turn_cancel(self->turn, NULL, NULL);
 }
 
 /* Shows events until the turn ends or waits. Ctrl-C cancels it, and then it is shown to its end. */

@@ -56,8 +56,8 @@ int mr_acp_prompt(mr_step *step, const moor_prompt_options *options, const char 
 const mr_open_turn *mr_acp_next_turn(const mr_session_state *state);
 void mr_acp_start_turn(mr_step *step, const char *prompt);
 
-/* Returns whether there was a turn to cancel. */
-bool mr_acp_cancel(mr_step *step);
+/* Cancels the open turn with this id, or all if it is NULL. Returns whether there was any. */
+bool mr_acp_cancel(mr_step *step, const char *turn_id);
 
 /* When the turn will have passed a limit, on the wall clock, or MR_NEVER. It is then cancelled. */
 int64_t mr_acp_turn_due(const mr_session_state *state);

@@ -12,7 +12,9 @@ void mr_acp_call_setup(mr_step *step, const char *method, const char *params)
 void mr_acp_start(mr_step *step, const char *run_id)
 {
     mr_session_state *state = step->state;
+    const char *previous = state->run ? state->run->id : NULL;
     state->run = MR_NEW(mr_run);
+    state->run->previous = previous;
     state->run->id = run_id;
     state->run->phase = MR_STARTING;
 

@@ -4,6 +4,9 @@
 
 enum { MAX_OPEN_TURNS = 1000, MAX_PROMPT = 60 << 20 };
 
+static const mr_turn_end cancelled_end = {.status = MOOR_TURN_CANCELLED,
+                                          .stop_reason = "cancelled"};
+
 /* A turn may begin and end in one step, but a commit writes each record once. */
 static int64_t write_turn(mr_step *step, const mr_open_turn *turn, int64_t last)
 {
@@ -95,8 +98,7 @@ void mr_acp_fail_turn(mr_step *step, const mr_open_turn *turn, const moor_error 
 {
     /* However the agent takes a cancel, the turn is what the user asked it to be. */
     if (step->state->run->cancelling && turn == mr_current_turn(step->state))
-        end_turn(step, turn,
-                 (mr_turn_end){.status = MOOR_TURN_CANCELLED, .stop_reason = "cancelled"});
+        end_turn(step, turn, cancelled_end);
     else
         end_turn(step, turn, (mr_turn_end){.status = MOOR_TURN_FAILED, .error = error});
 }
@@ -152,7 +154,7 @@ void mr_acp_prompt_returned(mr_step *step, const mr_json *result)
 static void cancel_current(mr_step *step)
 {
     mr_session_state *state = step->state;
-    if (state->run->prompt_call && !state->run->cancelling) {
+    if (!state->run->cancelling) {
         state->run->cancelling = true;
         mr_step_notify(step, "session/cancel",
                        mr_json_format("{'sessionId':%s}", state->agent_session));
@@ -160,16 +162,19 @@ static void cancel_current(mr_step *step)
     mr_acp_withdraw_requests(step, NULL);
 }
 
-bool mr_acp_cancel(mr_step *step)
+bool mr_acp_cancel(mr_step *step, const char *turn_id)
 {
-    const mr_session_state *state = step->state;
-    const mr_open_turn *current = mr_current_turn(state);
-    bool any = mr_length(state->turns) > 0;
-    MR_EACH (const mr_open_turn, turn, state->turns)
-        if (turn != current)
-            end_turn(step, turn,
-                     (mr_turn_end){.status = MOOR_TURN_CANCELLED, .stop_reason = "cancelled"});
-    cancel_current(step);
+    const mr_open_turn *current = mr_current_turn(step->state);
+    bool any = false;
+    MR_EACH (const mr_open_turn, turn, step->state->turns) {
+        if (turn_id && !mr_equal(turn->id, turn_id))
+            continue;
+        any = true;
+        if (turn == current)
+            cancel_current(step);
+        else
+            end_turn(step, turn, cancelled_end);
+    }
     return any;
 }
 

@@ -93,6 +93,9 @@ int mr_session_outlast(mr_session *session, int code);
 int mr_session_reach(mr_session *session);
 void mr_session_let_go(mr_session *session);
 
+/* Where the journals of its runs are, in the sandbox that has been reached. */
+const char *mr_session_folder(const mr_session *session);
+
 /* The name of the file with the agent's own secrets. */
 const char *mr_session_secrets_file(const char *id);
 

@@ -49,10 +49,11 @@ int mr_client_sessions(mr_host *host, const moor_client_sessions_options *option
 static int remove_agent(mr_session *session)
 {
     MR_TRY(mr_session_reach(session));
-    MR_TRY(mr_journal_remove(session->reach.journal));
+    MR_TRY(mr_journal_kill(session->reach.journal));
     const mr_sandbox *sandbox = session->reach.sandbox;
     const char *secrets = mr_secrets_path(sandbox, mr_session_secrets_file(session->id));
-    mr_script remove = {"removing the agent's secrets", "rm -f \"$1\"", MOOR_LIST(secrets)};
+    mr_script remove = {"removing the session's files", "rm -rf \"$@\"",
+                        MOOR_LIST(secrets, mr_session_folder(session))};
     return mr_sandbox_script(sandbox, &remove, NULL);
 }
 

@@ -36,6 +36,7 @@ int mr_turn_events(mr_host *host, const moor_turn *self, const moor_turn_events_
                    moor_event_callback each, void *payload);
 int mr_turn_result(mr_host *host, const moor_turn *self, const moor_result_options *options,
                    moor_result *out);
+int mr_turn_cancel(mr_host *host, const moor_turn *self, moor_cancel_result *out);
 int mr_turn_peek(mr_host *host, const moor_turn *self, moor_result *out);
 
 #endif

@@ -14,6 +14,11 @@ const char *mr_session_secrets_file(const char *id)
     return mr_format("session-%.32s", mr_sha256(mr_text(id)));
 }
 
+const char *mr_session_folder(const mr_session *session)
+{
+    return mr_sandbox_state(session->reach.sandbox, mr_format("sessions/%s", session->state->log));
+}
+
 int mr_session_reach(mr_session *session)
 {
     const mr_session_state *state = session->state;
@@ -29,7 +34,8 @@ int mr_session_reach(mr_session *session)
     MR_TRY(mr_mask_load(reach->mask, sandbox, MR_SANDBOX_SECRETS, sandbox->record.secret_names));
     MR_TRY(mr_mask_load(reach->mask, sandbox, mr_session_secrets_file(session->id),
                         state->secret_names));
-    reach->journal = mr_journal_new(sandbox, NULL, state->run->id, &session->wake);
+    reach->journal =
+        mr_journal_new(sandbox, mr_session_folder(session), state->run->id, &session->wake);
     reach->unread = mr_buf_new();
     reach->delivered = -1;
     reach->run = mr_strdup(state->run->id);
@@ -41,6 +47,10 @@ static int launch_agent(mr_session *session)
     const mr_session_state *state = session->state;
     const char *secrets =
         mr_secrets_path(session->reach.sandbox, mr_session_secrets_file(session->id));
+    /* The host that ended the last run may have died before it could kill that agent. */
+    if (state->run->previous)
+        MR_TRY(mr_journal_kill(mr_journal_new(session->reach.sandbox, mr_session_folder(session),
+                                              state->run->previous, NULL)));
     mr_command agent = {
         .argv = MOOR_LIST("sh", "-c", "[ ! -f \"$1\" ] || . \"$1\"; exec sh -c \"$2\"", "sh",
                           secrets, state->command),

@@ -34,6 +34,7 @@ static const mr_type offer_type = MR_RECORD_TYPE(mr_offer, offer_fields);
 
 static const mr_field run_fields[] = {
     MR_FIELD(mr_run, id, MR_STRING, MR_REQUIRED, NULL),
+    MR_FIELD(mr_run, previous, MR_STRING, MR_OPTIONAL, NULL),
     MR_FIELD(mr_run, phase, MR_ENUM, MR_REQUIRED, &phase_type),
     MR_FIELD(mr_run, offset, MR_INT, 0, NULL),
     MR_FIELD(mr_run, skipping, MR_BOOL, MR_OPTIONAL, NULL),

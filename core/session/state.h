@@ -39,6 +39,7 @@ typedef struct {
 /* One life of the agent's process. Offsets and message ids mean nothing outside it. */
 typedef struct {
     const char *id;
+    const char *previous; /* the run before it, or NULL */
     mr_phase phase;
     int64_t offset; /* how much of the journal is in the log */
     bool skipping;  /* the rest of a line that was too long */

@@ -1,6 +1,6 @@
 /* What a host says to an agent: prompts, answers and cancels. */
 #include "session/acp.h"
-#include "session/live.h"
+#include "session/cursor.h"
 #include "session/operations.h"
 #include "session/prompt.h"
 
@@ -124,18 +124,36 @@ int mr_session_answer(mr_host *host, const moor_session *self, int64_t request,
     return mr_session_change(session, answer_change, &(answer_order){request, options});
 }
 
-static int cancel_change(mr_session *session, mr_step *step, void *result)
+typedef struct {
+    const char *turn_id;
+    moor_cancel_result *result;
+} cancel_order;
+
+static int cancel_change(mr_session *session, mr_step *step, void *arg)
 {
+    const cancel_order *order = arg;
     MR_TRY(mr_session_check(session));
-    ((moor_cancel_result *)result)->was_running = mr_acp_cancel(step);
+    order->result->was_running = mr_acp_cancel(step, order->turn_id);
     return 0;
+}
+
+static int cancel_turns(mr_session *session, cancel_order order)
+{
+    MR_TRY(mr_session_catch_up(session));
+    MR_TRY(mr_session_change(session, cancel_change, &order));
+    return await_cancel(session);
 }
 
 int mr_session_cancel(mr_host *host, const moor_session *self, moor_cancel_result *out)
 {
     mr_session *session;
     MR_TRY(mr_session_use(host, self->id, &session));
-    MR_TRY(mr_session_catch_up(session));
-    MR_TRY(mr_session_change(session, cancel_change, out));
-    return await_cancel(session);
+    return cancel_turns(session, (cancel_order){NULL, out});
+}
+
+int mr_turn_cancel(mr_host *host, const moor_turn *self, moor_cancel_result *out)
+{
+    mr_cursor known;
+    MR_TRY(mr_cursor_at_turn(host, self, &known));
+    return cancel_turns(known.session, (cancel_order){self->id, out});
 }

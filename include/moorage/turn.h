@@ -106,6 +106,17 @@ typedef struct moor_turn_peek_options {
 MOOR_API moor_error *moor_turn_peek(moor_turn *turn, const moor_turn_peek_options *options,
     moor_result **out);
 
+typedef struct moor_turn_cancel_options {
+    MOOR_CALL_OPTIONS;
+} moor_turn_cancel_options;
+
+/*
+ * Cancels this turn alone, whether it is under way or waits for others, and returns once it has
+ * ended.
+ */
+MOOR_API moor_error *moor_turn_cancel(moor_turn *turn, const moor_turn_cancel_options *options,
+    moor_cancel_result **out);
+
 MOOR_END_DECLS
 
 #endif

@@ -91,7 +91,7 @@ TASK_TEST(acp, a_cancel_settles_requests_before_and_after_it)
 {
     mr_step *step = step_in_turn();
     hear_request(step);
-    CHECK(mr_acp_cancel(step) && strstr(last_logged(step), "\"cancelled\""));
+    CHECK(mr_acp_cancel(step, NULL) && strstr(last_logged(step), "\"cancelled\""));
     hear_request(step);
     CHECK(mr_length(step->state->run->requests) == 0 && strstr(last_logged(step), "\"cancelled\""));
     return 0;
