@@ -1,0 +1,21 @@
+"""Runs each page's Python examples in order, with a session on the scripted agent at hand."""
+
+import re
+
+import moorage
+import pytest
+from conftest import ROOT
+
+EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
+PAGES = [page for page in sorted((ROOT / "docs").glob("*.md")) if EXAMPLE.search(page.read_text())]
+PAGES.remove(ROOT / "docs" / "python.md")  # test_examples.py runs it as a program
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples(page, client, sandbox, session, tmp_path, monkeypatch):
+    project = tmp_path / "project"
+    project.mkdir()
+    monkeypatch.chdir(project)
+    names = {"moorage": moorage, "client": client, "sandbox": sandbox, "session": session}
+    for example in EXAMPLE.findall(page.read_text()):
+        exec(compile(example, page.name, "exec"), names)
