@@ -1555,6 +1555,12 @@ func (t *Turn) Peek(ctx context.Context) (*Result, error) {
 	return result[Result](ctx, request{on: t, operation: "turn.peek"})
 }
 
+// Cancel cancels this turn alone, whether it is under way or waits for others, and returns once
+// it has ended.
+func (t *Turn) Cancel(ctx context.Context) (*CancelResult, error) {
+	return result[CancelResult](ctx, request{on: t, operation: "turn.cancel"})
+}
+
 // methodsOf gives the methods of a plug-in by their names in the core.
 func methodsOf(kind reflect.Type, plugin any) map[string]any {
 	methods := map[string]any{}

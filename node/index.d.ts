@@ -1409,6 +1409,11 @@ export class Turn {
   result(options?: ResultOptions): Promise<Result>;
   /** The turn as it stands, without waiting for the agent. */
   peek(options?: CallOptions): Promise<Result>;
+  /**
+   * Cancels this turn alone, whether it is under way or waits for others, and returns once it
+   * has ended.
+   */
+  cancel(options?: CallOptions): Promise<CancelResult>;
   /** Closes this handle, and ends nothing. */
   close(): Promise<void>;
   [Symbol.asyncDispose](): Promise<void>;

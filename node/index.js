@@ -250,6 +250,10 @@ class Turn extends Handle {
     return this.#receiver.call("turn.peek", [], options);
   }
 
+  cancel(options) {
+    return this.#receiver.call("turn.cancel", [], options);
+  }
+
   close() {
     return this.#receiver.close();
   }

@@ -1751,6 +1751,39 @@ static const mr_operation turn_peek_operation = {
     .run = run_turn_peek,
 };
 
+/* turn.cancel */
+
+typedef struct {
+    moor_turn_cancel_options options;
+    const moor_turn *self;
+} turn_cancel_args;
+
+static const mr_field turn_cancel_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(turn_cancel_args, self), &mr_turn_type},
+    {"deadline", MR_SECONDS, 0, offsetof(turn_cancel_args, options.deadline), NULL},
+    {0},
+};
+
+static const mr_callback turn_cancel_callbacks[] = {
+    {0},
+};
+
+static int run_turn_cancel(mr_host *host, const void *arguments, void *result)
+{
+    const turn_cancel_args *args = arguments;
+    (void)args, (void)result;
+    return mr_turn_cancel(host, args->self, result);
+}
+
+static const mr_operation turn_cancel_operation = {
+    .name = "turn.cancel",
+    .arguments = {"turn.cancel", sizeof(turn_cancel_args), false, turn_cancel_arguments, NULL},
+    .options_size = sizeof(((turn_cancel_args *)NULL)->options),
+    .result = &mr_cancel_result_type,
+    .callbacks = turn_cancel_callbacks,
+    .run = run_turn_cancel,
+};
+
 const mr_operation *const mr_operations[] = {
     &client_open_operation,
     &client_close_operation,
@@ -1796,6 +1829,7 @@ const mr_operation *const mr_operations[] = {
     &turn_events_operation,
     &turn_result_operation,
     &turn_peek_operation,
+    &turn_cancel_operation,
     NULL,
 };
 
@@ -2251,6 +2285,13 @@ moor_error *moor_turn_peek(moor_turn *turn, const moor_turn_peek_options *option
 {
     turn_peek_args args = {.self = turn};
     return mr_blocking_call(mr_handle_client(turn), &turn_peek_operation, &args, options, (void **)out);
+}
+
+moor_error *moor_turn_cancel(moor_turn *turn, const moor_turn_cancel_options *options,
+    moor_cancel_result **out)
+{
+    turn_cancel_args args = {.self = turn};
+    return mr_blocking_call(mr_handle_client(turn), &turn_cancel_operation, &args, options, (void **)out);
 }
 
 char *moor_check_to_json(const moor_check *value)

@@ -1139,6 +1139,15 @@ class Turn(b.BlockingHandle):
         """
         return t.cast("Result", self._call(_OP_TURN_PEEK, {"deadline": deadline}))
 
+    def cancel(self, *, deadline: float | dt.timedelta | None = None) -> CancelResult:
+        """Cancels this turn alone, whether it is under way or waits for others, and returns
+        once it has ended.
+
+        Args:
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("CancelResult", self._call(_OP_TURN_CANCEL, {"deadline": deadline}))
+
     def close(self, *, deadline: float | dt.timedelta | None = None) -> None:
         """Closes this handle, and ends no work.
 
@@ -2135,6 +2144,15 @@ class AsyncTurn(b.AwaitingHandle):
         """
         return t.cast("Result", await self._call(_OP_TURN_PEEK, {"deadline": deadline}))
 
+    async def cancel(self, *, deadline: float | dt.timedelta | None = None) -> CancelResult:
+        """Cancels this turn alone, whether it is under way or waits for others, and returns
+        once it has ended.
+
+        Args:
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("CancelResult", await self._call(_OP_TURN_CANCEL, {"deadline": deadline}))
+
     async def close(self, *, deadline: float | dt.timedelta | None = None) -> None:
         """Closes this handle, and ends no work.
 
@@ -2453,3 +2471,7 @@ _OP_TURN_PEEK = c.Operation("turn.peek", (
     s.Field("self", _TURN),
     s.Field("deadline", k.SECONDS),
 ), _RESULT, None)
+_OP_TURN_CANCEL = c.Operation("turn.cancel", (
+    s.Field("self", _TURN),
+    s.Field("deadline", k.SECONDS),
+), _CANCEL_RESULT, None)

@@ -597,6 +597,16 @@ static moor_error *turn_peek(call *c)
     return error;
 }
 
+static moor_error *turn_cancel(call *c)
+{
+    moor_turn_cancel_options options = {sizeof options, deadline(c), c->cancel};
+    moor_cancel_result *out;
+    moor_error *error = moor_turn_cancel(c->receiver, &options, &out);
+    c->result = describe(&mr_cancel_result_type, out);
+    moor_cancel_result_free(out);
+    return error;
+}
+
 const operation operations[] = {
     {"Client", "open", client_open},
     {"Client", "close", client_close},
@@ -643,5 +653,6 @@ const operation operations[] = {
     {"Turn", "events", turn_events},
     {"Turn", "result", turn_result},
     {"Turn", "peek", turn_peek},
+    {"Turn", "cancel", turn_cancel},
     {0},
 };
