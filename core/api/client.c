@@ -26,6 +26,7 @@ void mr_client_release(moor_client *client)
         return;
     if (client->loop)
         mr_loop_free(client->loop);
+    mr_arena_free(client->plugins);
     mr_close(&client->fd);
     pthread_mutex_destroy(&client->mutex);
     free(client);

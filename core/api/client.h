@@ -14,6 +14,8 @@ struct moor_client {
     mr_loop *loop;
     mr_host host; /* the loop's alone */
     int fd;       /* readable while either queue has something */
+    /* Their tables outlast `host`: a message that was given up may still be served. */
+    mr_arena *plugins;
     /* The host is inside moor_client_free(), and will take no more messages. */
     atomic_bool deserted;
 

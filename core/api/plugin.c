@@ -16,7 +16,7 @@ typedef struct {
 static const plugin_table *relay_table(const mr_call *call, const mr_interface *interface,
                                        const plugin_table *table)
 {
-    MR_WITHIN(&call->client->host.arena);
+    MR_WITHIN(&call->client->plugins);
     hosted_plugin *plugin = MR_NEW(hosted_plugin);
     *plugin =
         (hosted_plugin){call->client, interface, mr_copy(interface->table, table), call->narrow};
