@@ -8,6 +8,7 @@
 #include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -72,12 +73,14 @@ static bool passes(const struct criterion_suite *suite, const struct criterion_t
     return passed;
 }
 
-int main(void)
+/* An argument keeps to the suites that have it in their name. */
+int main(int argc, char **argv)
 {
     bool all_passed = true;
     struct criterion_test_set *everything = criterion_initialize();
-    FOREACH_SET(struct criterion_suite_set * set, everything->suites)
-    FOREACH_SET(struct criterion_test * test, set->tests)
-    all_passed &= passes(&set->suite, test);
+    FOREACH_SET (struct criterion_suite_set *set, everything->suites)
+        FOREACH_SET (struct criterion_test *test, set->tests)
+            if (argc < 2 || strstr(set->suite.name, argv[1]))
+                all_passed &= passes(&set->suite, test);
     return !all_passed;
 }
