@@ -3,7 +3,15 @@
 
 //go:build linux && cgo
 
+#include "../core/journal/control.c"
 #include "../core/journal/direct.c"
 #include "../core/journal/journal.c"
 #include "../core/journal/names.c"
+#include "../core/journal/probe.c"
+#include "../core/journal/process.c"
+#include "../core/journal/reader.c"
+#include "../core/journal/run.c"
 #include "../core/journal/shell.c"
+#include "../core/journal/spawn.c"
+#include "../core/journal/terminal.c"
+#include "../core/journal/usage.c"

@@ -6,5 +6,6 @@
 #include "../core/keeper/descendants.c"
 #include "../core/keeper/keeper.c"
 #include "../core/keeper/launch.c"
+#include "../core/keeper/terminal.c"
 #include "../core/keeper/wire.c"
 #include "../core/keeper/worker.c"

@@ -6,6 +6,9 @@ from . import c_names as c
 from .c_types import field_row, table_name, table_pointer
 from .model import NOTICE, Api, Field, Operation, Struct, snake
 
+# Where the core already gives the usual name to something more basic.
+RENAMED = {"sandbox_spawn": "sandbox_spawn_process"}
+
 
 def stem(op: Operation) -> str:
     return f"{snake(op.receiver)}_{op.name}"
@@ -79,7 +82,7 @@ def runner(api: Api, op: Operation) -> list[str]:
         "{",
         f"    const {stem(op)}_args *args = arguments;",
         "    (void)args, (void)result;",
-        f"    return mr_{stem(op)}({', '.join(values)});",
+        f"    return mr_{RENAMED.get(stem(op), stem(op))}({', '.join(values)});",
         "}",
         "",
     ]

@@ -4,6 +4,7 @@
 
 #include "api/checks.h"
 #include "api/client.h"
+#include "journal/operations.h"
 #include "sandbox/files.h"
 #include "sandbox/operations.h"
 #include "session/operations.h"

@@ -12,6 +12,7 @@ typedef struct {
     const char *const *env; /* NAME=value; of two with one name, the last counts */
     bool has_input;         /* otherwise its stdin is at its end */
     bool detach;            /* it has no streams, outlives its host, and counts as ended at once */
+    bool terminal;          /* for a detached one, where the provider has_terminals */
 } mr_command;
 
 /* It belongs to the scope that started it, whose end kills its tree unless it has ended. */

@@ -10,7 +10,7 @@
 
 /* Each is NULL until it is first needed. */
 struct mr_journal_files {
-    int *output, *inbox, *bell;
+    int *output, *inbox, *bell, *exit;
     int *supervisor; /* its /proc/PID/stat, which cannot be read once it has gone */
     long long started;
 };
@@ -138,4 +138,14 @@ static int write_directly(mr_journal *journal, int64_t offset, mr_bytes data, in
     return write(*files->bell, "\n", 1) < 0 && errno != EAGAIN ? mr_fail_errno("cannot ring") : 0;
 }
 
-const mr_journal_access mr_direct_access = {read_directly, write_directly};
+static int has_exited_directly(mr_journal *journal, bool *exited)
+{
+    struct mr_journal_files *files = files_of(journal);
+    if (!files->exit)
+        MR_TRY(open_inside(journal, mr_format("%s/exit", journal->control), O_RDONLY, S_IFREG,
+                           &files->exit));
+    *exited = size_of(files->exit) != 0;
+    return 0;
+}
+
+const mr_journal_access mr_direct_access = {read_directly, write_directly, has_exited_directly};

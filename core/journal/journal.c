@@ -6,26 +6,33 @@
 /* Racing hosts may each find that a FIFO is already there. */
 static const char prepare_script[] =
     "umask 077; mkdir -p \"$1\" && cd \"$1\" || exit\n"
-    "mkfifo bell stdin 2>/dev/null\n"
-    "[ -p bell ] && [ -p stdin ] && : >>inbox && : >>\"$2\" && : >>\"$3\"";
+    "mkfifo bell stderr 2>/dev/null\n"
+    "[ -p bell ] && [ -p stderr ] && : >>inbox && : >>exit && : >>\"$2\" && : >>\"$3\"";
 
 /*
  * Whoever creates the pid file is the supervisor; any other launch ends there. The feeder copies
  * what is new in the inbox, then sleeps until the bell rings. Output goes through `cat` because
  * `echo >/dev/stdout` would truncate a file, and the record starts on a fresh line because output
- * may end without one.
+ * may end without one. Stderr is complete before the exit file is written, and that before the
+ * record.
  */
-static const char supervisor_script[] =
-    "m_control=$1 m_journal=$2 m_nonce=$4; exec 2>>\"$3\"; shift 4\n"
+static const char supervisor_script[] = MR_DRAIN_FUNCTION
+    "m_control=$1 m_journal=$2 m_errors=$3 m_nonce=$4; exec 2>/dev/null; shift 4\n"
     "read -r m_stat </proc/$$/stat\n"
-    "(set -C -- ${m_stat##*) }; echo \"$$ ${20}\" >\"$m_control/pid\") 2>/dev/null || exit 0\n"
-    "(cd \"$m_control\" && exec 3<inbox 4<>bell || exit\n"
-    " until [ -e eof ]; do cat <&3 && read -r m_ring <&4 || exit; done\n"
-    " cat <&3) >\"$m_control/stdin\" 2>/dev/null &\n"
-    "m_feeder=$!\n"
-    "{ (exec \"$@\") <\"$m_control/stdin\"\n"
-    "  printf '\\n{\"__exit\":%d,\"__nonce\":\"%s\"}\\n' $? \"$m_nonce\"\n"
-    "  kill $m_feeder 2>/dev/null; } | cat >>\"$m_journal\"";
+    "(set -C -- ${m_stat##*) }; echo \"$$ ${20}\" >\"$m_control/pid\") || exit 0\n"
+    "feed() {\n"
+    "  cd \"$m_control\" && exec 3<inbox 4<>bell || exit\n"
+    "  until [ -e eof ]; do cat <&3 && read -r m_ring <&4 || exit; done\n"
+    "  cat <&3\n"
+    "}\n"
+    "{ cat <\"$m_control/stderr\" >>\"$m_errors\" & m_pump=$!\n"
+    "  { feed & echo $! >\"$m_control/feeder\"; } | (exec \"$@\" 2>\"$m_control/stderr\")\n"
+    "  m_code=$?\n"
+    "  read -r m_feeder <\"$m_control/feeder\" && kill \"$m_feeder\"\n"
+    "  drain $m_pump\n"
+    "  echo $m_code >\"$m_control/exit\"\n"
+    "  printf '\\n{\"__exit\":%d,\"__nonce\":\"%s\"}\\n' $m_code \"$m_nonce\"\n"
+    "} | cat >>\"$m_journal\"";
 
 static const char kill_script[] =
     "(set -C; echo '0 0' >\"$1/pid\") 2>/dev/null\n"
@@ -51,8 +58,18 @@ mr_journal *mr_journal_new(const mr_sandbox *sandbox, const char *folder, const 
     return journal;
 }
 
+mr_journal *mr_journal_of_stderr(const mr_journal *journal)
+{
+    mr_journal *view = MR_NEW(mr_journal);
+    *view = *journal;
+    view->output = journal->errors;
+    view->scope = mr_scope_here();
+    view->files = NULL;
+    return view;
+}
+
 /* The same run id may be in use in another folder or, without a pid namespace, another sandbox. */
-static const char *tree_mark(const mr_journal *journal)
+const char *mr_journal_tree(const mr_journal *journal)
 {
     return mr_sha256(mr_text(mr_format("%s %s", journal->sandbox->id, journal->control)));
 }
@@ -70,9 +87,10 @@ int mr_journal_launch(mr_journal *journal, const mr_command *command)
     mr_list_add(argv, journal->nonce);
     mr_list_extend(argv, command->argv);
     mr_list_extend(env, command->env);
-    mr_list_add(env, mr_format(MR_TREE_VARIABLE "=%s", tree_mark(journal)));
+    mr_list_add(env, mr_format(MR_TREE_VARIABLE "=%s", mr_journal_tree(journal)));
 
-    mr_command supervisor = {mr_items(argv), command->cwd, mr_items(env), .detach = true};
+    mr_command supervisor = {mr_items(argv), command->cwd, mr_items(env), .detach = true,
+                             .terminal = command->terminal};
     mr_process *process;
     return mr_sandbox_spawn(journal->sandbox, &supervisor, &process);
 }
@@ -115,8 +133,8 @@ static int end_run(mr_journal *journal, bool remove)
     mr_script script = {
         .what = "ending the process",
         .text = mr_format("%s\n%s", mr_kill_tree_function, kill_script),
-        .args = MOOR_LIST(journal->control, tree_mark(journal), remove ? journal->output : NULL,
-                          journal->errors, journal->control),
+        .args = MOOR_LIST(journal->control, mr_journal_tree(journal),
+                          remove ? journal->output : NULL, journal->errors, journal->control),
     };
     return mr_sandbox_script(journal->sandbox, &script, NULL);
 }
@@ -129,4 +147,12 @@ int mr_journal_kill(mr_journal *journal)
 int mr_journal_remove(mr_journal *journal)
 {
     return end_run(journal, true);
+}
+
+int mr_journal_delete(mr_journal *journal)
+{
+    MR_SCOPE;
+    mr_script script = {"deleting the journal", "rm -rf \"$@\"",
+                        MOOR_LIST(journal->output, journal->errors, journal->control)};
+    return mr_sandbox_script(journal->sandbox, &script, NULL);
 }

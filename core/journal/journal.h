@@ -4,7 +4,8 @@
  *
  *   DIR/NAME.ndjson   the journal, which ends with an exit record
  *   DIR/NAME.err      its stderr
- *   DIR/NAME.d/       pid (and start time) of its supervisor, inbox, eof, and the FIFOs bell, stdin
+ *   DIR/NAME.d/       pid (and start time) of its supervisor, inbox, eof, exit (its code), the pid
+ *                     of the feeder, and the FIFOs bell and stderr
  *
  * MOOR_AGENT means that these files are not as the supervisor left them.
  */
@@ -12,6 +13,23 @@
 #define MR_JOURNAL_JOURNAL_H
 
 #include "sandbox/sandbox.h"
+
+/*
+ * Shell text that defines `drain PID`, which waits for a `cat` whose writer has ended. It gives up
+ * after a moment, since a background child may keep the stream open.
+ */
+#define MR_DRAIN_FUNCTION                                                                          \
+    "drain() {\n"                                                                                  \
+    "  m_patience=50\n"                                                                            \
+    "  while kill -0 \"$1\" && [ $((m_patience -= 1)) -gt 0 ]; do sleep 0.01; done\n"              \
+    "}\n"
+
+/* Shell text that defines `lives PID START_TIME`. */
+#define MR_LIVES_FUNCTION                                                                          \
+    "lives() {\n"                                                                                  \
+    "  read -r stat 2>/dev/null <\"/proc/$1/stat\" && set -- \"$2\" ${stat##*) } &&\n"             \
+    "    [ \"$2\" != Z ] && [ \"${21}\" = \"$1\" ]\n"                                              \
+    "}\n"
 
 typedef struct mr_journal mr_journal;
 
@@ -25,6 +43,8 @@ typedef struct {
     int (*read)(mr_journal *journal, int64_t offset, size_t limit, mr_buf *out,
                 mr_journal_state *state);
     int (*write)(mr_journal *journal, int64_t offset, mr_bytes data, int64_t *inbox_size);
+    /* Until it has, the journal holds no part of the exit record. */
+    int (*has_exited)(mr_journal *journal, bool *exited);
 } mr_journal_access;
 
 extern const mr_journal_access mr_direct_access, mr_shell_access;
@@ -43,6 +63,12 @@ struct mr_journal {
 /* In the current scope; it touches nothing yet. A NULL `folder` is Moorage's own. */
 mr_journal *mr_journal_new(const mr_sandbox *sandbox, const char *folder, const char *run,
                            mr_signal *grown);
+
+/* In the current scope: the same run, with its stderr as what is read. */
+mr_journal *mr_journal_of_stderr(const mr_journal *journal);
+
+/* The value of MR_TREE_VARIABLE in all that it runs. */
+const char *mr_journal_tree(const mr_journal *journal);
 
 /* Starts the command, unless this run has been started before. */
 int mr_journal_launch(mr_journal *journal, const mr_command *command);
@@ -65,5 +91,8 @@ int mr_journal_kill(mr_journal *journal);
 
 /* Kills it and deletes its files. */
 int mr_journal_remove(mr_journal *journal);
+
+/* Only deletes its files, once it has exited. */
+int mr_journal_delete(mr_journal *journal);
 
 #endif

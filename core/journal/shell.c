@@ -15,13 +15,12 @@ enum { LARGEST_WRITE = 1 << 20 };
  * no pid yet it is still starting, unless there has been output. dd seeks, where BusyBox's `tail
  * -c` reads the file from its start.
  */
-static const char read_script[] =
+static const char read_script[] = MR_LIVES_FUNCTION
     "journal=$1 offset=$3 limit=$4 pid= life=dead\n"
     "[ -f \"$journal\" ] || { echo -1; exit 0; }\n"
     "[ ! -f \"$2/pid\" ] || read -r pid started <\"$2/pid\"\n"
     "if [ -z \"$pid\" ]; then [ \"$offset\" -gt 0 ] || life=alive\n"
-    "elif read -r stat 2>/dev/null <\"/proc/$pid/stat\"; then\n"
-    "    set -- ${stat##*) }; [ \"$1\" = Z ] || [ \"${20}\" != \"$started\" ] || life=alive\n"
+    "elif lives \"$pid\" \"$started\"; then life=alive\n"
     "fi\n"
     "set -- $(ls -lnL \"$journal\"); echo \"$5 $life\"\n"
     "[ \"$5\" -gt \"$offset\" ] || exit 0\n"
@@ -98,4 +97,15 @@ static int write_by_shell(mr_journal *journal, int64_t offset, mr_bytes data, in
     return 0;
 }
 
-const mr_journal_access mr_shell_access = {read_by_shell, write_by_shell};
+static int has_exited_by_shell(mr_journal *journal, bool *exited)
+{
+    mr_script script = {"looking for the exit code",
+                        "[ -f \"$1/exit\" ] && [ ! -s \"$1/exit\" ] || echo exited",
+                        MOOR_LIST(journal->control)};
+    mr_bytes output;
+    MR_TRY(mr_sandbox_script(journal->sandbox, &script, &output));
+    *exited = output.size > 0;
+    return 0;
+}
+
+const mr_journal_access mr_shell_access = {read_by_shell, write_by_shell, has_exited_by_shell};

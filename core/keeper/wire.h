@@ -30,7 +30,7 @@ enum {
     MR_WIRE_EXITED = 66,
 };
 
-enum { MR_SPAWN_INPUT = 1, MR_SPAWN_DETACH = 2 };
+enum { MR_SPAWN_INPUT = 1, MR_SPAWN_DETACH = 2, MR_SPAWN_TERMINAL = 4 };
 
 typedef struct {
     uint16_t version;

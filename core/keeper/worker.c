@@ -199,14 +199,20 @@ static bool run_attached(const keeper_worker *worker, worker_command *command, b
 }
 
 /* The worker becomes the command, which so stays the subreaper of its own tree. */
-static bool run_detached(const keeper_worker *worker, const worker_command *command)
+static bool run_detached(const keeper_worker *worker, const worker_command *command,
+                         bool has_terminal)
 {
+    int master = has_terminal ? mr_keeper_open_terminal() : -1;
+    if (has_terminal && master < 0)
+        return send_reply(worker, MR_WIRE_FAILED, errno, 0);
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     setsid();
     send_fds(worker, NULL, 0);
     environ = command->env;
+    if (has_terminal)
+        mr_keeper_pass_terminal(master);
     execvp(command->argv[0], command->argv);
     return false;
 }
@@ -221,7 +227,7 @@ static bool run_command(const keeper_worker *worker, const mr_frame *frame, char
     if (chdir(command.cwd) < 0)
         go_on = send_reply(worker, MR_WIRE_FAILED, errno, 1);
     else if (frame->value & MR_SPAWN_DETACH)
-        go_on = run_detached(worker, &command);
+        go_on = run_detached(worker, &command, frame->value & MR_SPAWN_TERMINAL);
     else
         go_on = run_attached(worker, &command, frame->value & MR_SPAWN_INPUT);
     free((void *)words);

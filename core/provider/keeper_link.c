@@ -140,8 +140,9 @@ static int send_command(mr_keeper_link *link, const mr_command *command)
         mr_buf_add(strings, entry, strlen(entry) + 1);
     mr_frame frame = {
         .type = MR_WIRE_SPAWN,
-        .value =
-            (command->has_input ? MR_SPAWN_INPUT : 0) | (command->detach ? MR_SPAWN_DETACH : 0),
+        .value = (command->has_input ? MR_SPAWN_INPUT : 0) |
+                 (command->detach ? MR_SPAWN_DETACH : 0) |
+                 (command->terminal ? MR_SPAWN_TERMINAL : 0),
         .count = (uint32_t)mr_length(command->argv),
     };
     return send_request(link, frame, mr_buf_bytes(strings));

@@ -163,6 +163,7 @@ mr_provider *mr_kept_provider(const mr_walls *walls, const char *home)
         .destroy = kept_destroy,
         .spawn = kept_spawn,
         .open = kept_open,
+        .has_terminals = true,
         .agents_folder = walls->agents_folder ? walls->agents_folder : mr_format("%s/agents", home),
     };
     for (int i = 0; i < IDLE_LINKS; i++)

@@ -15,8 +15,8 @@ typedef struct {
 
     /*
      * The call only looks, as when a journal is polled. It is not activity, and must not wake a
-     * paused sandbox: if it cannot be served without that, it fails with MOOR_UNAVAILABLE. Any other
-     * `spawn`, `run` or `open` wakes a paused sandbox and starts a stopped one.
+     * paused sandbox: if it cannot be served without that, it fails with MOOR_UNAVAILABLE. Any
+     * other `spawn`, `run` or `open` wakes a paused sandbox and starts a stopped one.
      */
     bool passive;
 } mr_box;
@@ -87,6 +87,12 @@ struct mr_provider {
 
     /* Its sandboxes see the host's system and its installed agents, at this path. Or NULL. */
     const char *agents_folder;
+
+    /*
+     * It gives a command with `terminal` a new pseudo-terminal: the master as descriptor 7, and the
+     * path of the other side in $MOORAGE_TERMINAL.
+     */
+    bool has_terminals;
 };
 
 #endif

@@ -1,0 +1,35 @@
+/* The operations of bindings/api/process.api and journal.api. */
+#ifndef MR_JOURNAL_OPERATIONS_H
+#define MR_JOURNAL_OPERATIONS_H
+
+#include "sandbox/host.h"
+
+int mr_sandbox_spawn_process(mr_host *host, const moor_sandbox *self, const char *const *argv,
+                             const moor_spawn_options *options, moor_process *out);
+int mr_process_describe(mr_host *host, const moor_process *self, moor_process_info *out);
+int mr_sandbox_process(mr_host *host, const moor_sandbox *self, const char *id, moor_process *out);
+int mr_sandbox_processes(mr_host *host, const moor_sandbox *self, moor_process_info_callback each,
+                         void *payload);
+int mr_process_output(mr_host *host, const moor_process *self, const moor_output_options *options,
+                      moor_output_chunk_callback each, void *payload);
+int mr_process_wait(mr_host *host, const moor_process *self, moor_process_info *out);
+int mr_process_remove(mr_host *host, const moor_process *self);
+int mr_process_write(mr_host *host, const moor_process *self, const char *data, size_t data_size);
+int mr_process_close_input(mr_host *host, const moor_process *self);
+int mr_process_signal(mr_host *host, const moor_process *self, const char *name);
+int mr_process_resize(mr_host *host, const moor_process *self, int64_t columns, int64_t rows);
+int mr_sandbox_usage(mr_host *host, const moor_sandbox *self, moor_resource_usage *out);
+int mr_sandbox_start_journal(mr_host *host, const moor_sandbox *self, const char *id,
+                             const char *const *argv, const moor_start_journal_options *options,
+                             moor_journal_run *out);
+int mr_sandbox_journal(mr_host *host, const moor_sandbox *self, const char *id,
+                       const moor_journal_options *options, moor_journal_run *out);
+int mr_journal_run_follow(mr_host *host, const moor_journal_run *self,
+                          const moor_follow_options *options, moor_output_chunk_callback each,
+                          void *payload);
+int mr_journal_run_status(mr_host *host, const moor_journal_run *self, moor_journal_status *out);
+int mr_journal_run_remove(mr_host *host, const moor_journal_run *self);
+int mr_sandbox_prune_journals(mr_host *host, const moor_sandbox *self,
+                              const moor_prune_journals_options *options, moor_pruned *out);
+
+#endif

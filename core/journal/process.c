@@ -1,0 +1,71 @@
+/* Finding, reading, awaiting and removing processes. */
+#include "journal/operations.h"
+#include "journal/reader.h"
+
+enum { LONGEST_WAIT_PAUSE_MS = 500 };
+
+int mr_process_describe(mr_host *host, const moor_process *self, moor_process_info *out)
+{
+    mr_durable *process;
+    mr_probe probe;
+    MR_TRY(mr_durable_load(host, self->sandbox, NULL, self->id, &process));
+    MR_TRY(mr_durable_probe(process, &probe));
+    *out = probe.info;
+    return 0;
+}
+
+int mr_sandbox_process(mr_host *host, const moor_sandbox *self, const char *id, moor_process *out)
+{
+    out->sandbox = self->id;
+    out->id = id;
+    return mr_process_describe(host, out, &(moor_process_info){0});
+}
+
+int mr_sandbox_processes(mr_host *host, const moor_sandbox *self, moor_process_info_callback each,
+                         void *payload)
+{
+    mr_sandbox *sandbox;
+    mr_list *probes = mr_list_new();
+    MR_TRY(mr_sandbox_load(host, self->id, &sandbox));
+    MR_TRY(mr_durable_probe_all(sandbox, NULL, probes));
+    MR_EACH (const mr_probe, probe, mr_items(probes))
+        if (probe->info.id)
+            MR_TRY(each(&probe->info, payload));
+    return 0;
+}
+
+int mr_process_output(mr_host *host, const moor_process *self, const moor_output_options *options,
+                      moor_output_chunk_callback each, void *payload)
+{
+    if (options->stdout_offset < 0 || options->stderr_offset < 0)
+        return mr_fail(MOOR_INVALID, "an offset must not be negative");
+    mr_durable *process;
+    MR_TRY(mr_durable_load(host, self->sandbox, NULL, self->id, &process));
+    const int64_t offsets[] = {options->stdout_offset, options->stderr_offset};
+    return mr_durable_read(process, offsets, options->follow, each, payload);
+}
+
+int mr_process_wait(mr_host *host, const moor_process *self, moor_process_info *out)
+{
+    mr_durable *process;
+    MR_TRY(mr_durable_load(host, self->sandbox, NULL, self->id, &process));
+    mr_arena **result_scope = mr_scope_here();
+    for (int64_t pause = 5;; pause = MR_MIN(pause + pause / 2, LONGEST_WAIT_PAUSE_MS)) {
+        MR_SCOPE;
+        mr_probe probe;
+        MR_TRY(mr_durable_probe(process, &probe));
+        if (probe.info.status != MOOR_PROCESS_STATUS_RUNNING) {
+            MR_WITHIN(result_scope);
+            mr_copy_into(&mr_process_info_type, out, &probe.info);
+            return 0;
+        }
+        MR_TRY(mr_sleep(pause));
+    }
+}
+
+int mr_process_remove(mr_host *host, const moor_process *self)
+{
+    mr_durable *process;
+    MR_TRY(mr_durable_load(host, self->sandbox, NULL, self->id, &process));
+    return mr_journal_remove(process->journal);
+}
