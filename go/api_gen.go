@@ -151,6 +151,17 @@ const (
 	ExpiryPause Expiry = "pause"
 )
 
+type ProcessStatus string
+
+const (
+	// It has not ended.
+	ProcessStatusRunning ProcessStatus = "running"
+	// It has ended, with an exit code.
+	ProcessStatusExited ProcessStatus = "exited"
+	// It left no exit code: its supervisor was killed, or the sandbox was restarted.
+	ProcessStatusLost ProcessStatus = "lost"
+)
+
 // Network: what a sandbox can reach.
 type Network string
 
@@ -449,6 +460,132 @@ type SearchMatch struct {
 // MarshalJSON writes the form that the moorage command prints.
 func (v SearchMatch) MarshalJSON() ([]byte, error) {
 	return marshal(&v)
+}
+
+// JournalRun: a journaled command.
+type JournalRun struct {
+	handle
+	// The sandbox's id.
+	Sandbox string `json:"sandbox"`
+	// The folder that holds its files.
+	Folder string `json:"folder"`
+	// The run's id.
+	ID string `json:"id"`
+}
+
+// Close gives up the handle, and ends no work. Later calls fail with [ErrClosed]. Closing again
+// does nothing.
+func (j *JournalRun) Close() error {
+	return closeHandle(j, "")
+}
+
+// JournalStatus: where a run stands.
+type JournalStatus struct {
+	// Whether it has ended.
+	Status ProcessStatus `json:"status"`
+	// Its exit code once it has exited, and otherwise -1.
+	ExitCode int64 `json:"exit_code"`
+	// The last 4 KiB of its standard error.
+	Stderr string `json:"stderr"`
+}
+
+// MarshalJSON writes the form that the moorage command prints.
+func (v JournalStatus) MarshalJSON() ([]byte, error) {
+	return marshal(&v)
+}
+
+// Pruned: what a prune did.
+type Pruned struct {
+	// The ids of the runs that it deleted.
+	Removed []string `json:"removed"`
+	// How many journals it left.
+	Kept int64 `json:"kept"`
+}
+
+// MarshalJSON writes the form that the moorage command prints.
+func (v Pruned) MarshalJSON() ([]byte, error) {
+	return marshal(&v)
+}
+
+// Process: a process in a sandbox. It and its output stay until it is removed, whatever happens
+// to the host.
+type Process struct {
+	handle
+	// The sandbox's id.
+	Sandbox string `json:"sandbox"`
+	// The process's id.
+	ID string `json:"id"`
+}
+
+// Close gives up the handle, and ends no work. Later calls fail with [ErrClosed]. Closing again
+// does nothing.
+func (p *Process) Close() error {
+	return closeHandle(p, "")
+}
+
+// TerminalSize: the size of a terminal, in characters.
+type TerminalSize struct {
+	// Its width.
+	Columns int64 `json:"columns"`
+	// Its height.
+	Rows int64 `json:"rows"`
+}
+
+// ProcessInfo: a process, as the sandbox shows it.
+type ProcessInfo struct {
+	// Its id.
+	ID string `json:"id"`
+	// Whether it has ended.
+	Status ProcessStatus `json:"status"`
+	// Once it has exited: 128 + N after signal N, 127 if the program does not exist. Otherwise -1.
+	ExitCode int64 `json:"exit_code"`
+	// Its number inside the sandbox, or 0 if that is not known.
+	PID int64 `json:"pid"`
+	// The program and its arguments, if Moorage started it.
+	Argv []string `json:"argv"`
+	// Where it started.
+	Cwd string `json:"cwd,omitempty" absent:"null"`
+	// Whether it runs on a terminal.
+	Terminal bool `json:"terminal"`
+	// When it started.
+	Started time.Time `json:"started,omitempty"`
+}
+
+// MarshalJSON writes the form that the moorage command prints.
+func (v ProcessInfo) MarshalJSON() ([]byte, error) {
+	return marshal(&v)
+}
+
+// OutputChunk: some bytes that a process wrote.
+type OutputChunk struct {
+	// Where it wrote them. All that a terminal shows is "stdout".
+	Stream Stream `json:"stream"`
+	// How many bytes of that stream come before them.
+	Offset int64 `json:"offset"`
+	// The bytes, exactly.
+	Data []byte `json:"data"`
+}
+
+// ResourceUsage: what the processes of a sandbox use.
+type ResourceUsage struct {
+	// Bytes in memory. A page that several processes share counts once.
+	Memory int64 `json:"memory"`
+	// How many cores they kept busy, over a quarter of a second.
+	CPU float64 `json:"cpu"`
+	// The CPU time of those alive, and of the children that they waited for.
+	CPUTime time.Duration `json:"cpu_time"`
+	// How many there are, with Moorage's own.
+	Processes int64 `json:"processes"`
+}
+
+// MarshalJSON writes the form that the moorage command prints.
+func (v ResourceUsage) MarshalJSON() ([]byte, error) {
+	return marshal(&v)
+}
+
+// UnmarshalJSON reads what MarshalJSON writes.
+func (v *ResourceUsage) UnmarshalJSON(data []byte) error {
+	return unmarshal(data, v)
 }
 
 // SandboxSpec: a sandbox to create. A provider fails with "unsupported" if it cannot honour a
@@ -1132,6 +1269,172 @@ type SearchOptions struct {
 // pattern: a regular expression, as for "grep -E".
 func (s *Sandbox) Search(ctx context.Context, pattern string, options *SearchOptions) iter.Seq2[SearchMatch, error] {
 	return stream[SearchMatch](ctx, request{on: s, operation: "sandbox.search", arguments: arguments{"pattern": &pattern}, options: options})
+}
+
+// StartJournalOptions are the options of [Sandbox.StartJournal]. Zero means the default.
+type StartJournalOptions struct {
+	// Where to keep its files. Default: with those of the sandbox's processes.
+	Folder string `json:"folder"`
+	// Where to run it. Default: the workspace.
+	Cwd string `json:"cwd"`
+	// Variables to add.
+	Env map[string]string `json:"env"`
+}
+
+// StartJournal starts a command under a run id, unless that has been done.
+//
+// id: the run's id.
+//
+// argv: the program and its arguments. No shell reads them.
+func (s *Sandbox) StartJournal(ctx context.Context, id string, argv []string, options *StartJournalOptions) (*JournalRun, error) {
+	return result[JournalRun](ctx, request{on: s, operation: "sandbox.start_journal", arguments: arguments{"id": &id, "argv": &argv}, options: options})
+}
+
+// JournalOptions are the options of [Sandbox.Journal]. Zero means the default.
+type JournalOptions struct {
+	// Where its files are. Default: with those of the sandbox's processes.
+	Folder string `json:"folder"`
+}
+
+// Journal finds a run by its id.
+//
+// id: the run's id.
+func (s *Sandbox) Journal(ctx context.Context, id string, options *JournalOptions) (*JournalRun, error) {
+	return result[JournalRun](ctx, request{on: s, operation: "sandbox.journal", arguments: arguments{"id": &id}, options: options})
+}
+
+// FollowOptions are the options of [JournalRun.Follow]. Zero means the default.
+type FollowOptions struct {
+	// How many bytes to pass over.
+	Offset int64 `json:"offset"`
+}
+
+// Follow follows the run's standard output to its end.
+func (j *JournalRun) Follow(ctx context.Context, options *FollowOptions) iter.Seq2[OutputChunk, error] {
+	return stream[OutputChunk](ctx, request{on: j, operation: "journal_run.follow", options: options})
+}
+
+// Status says whether the run has ended, without waiting.
+func (j *JournalRun) Status(ctx context.Context) (*JournalStatus, error) {
+	return result[JournalStatus](ctx, request{on: j, operation: "journal_run.status"})
+}
+
+// Remove deletes the run's files. One that Moorage started and that has not exited is killed
+// first. It is safe to repeat.
+func (j *JournalRun) Remove(ctx context.Context) error {
+	return request{on: j, operation: "journal_run.remove"}.run(ctx, nil)
+}
+
+// PruneJournalsOptions are the options of [Sandbox.PruneJournals]. Zero means the default.
+type PruneJournalsOptions struct {
+	// Default: the folder of the sandbox's processes.
+	Folder string `json:"folder"`
+}
+
+// PruneJournals deletes the files of each run in a folder that is proven to have exited, and
+// nothing else.
+func (s *Sandbox) PruneJournals(ctx context.Context, options *PruneJournalsOptions) (*Pruned, error) {
+	return result[Pruned](ctx, request{on: s, operation: "sandbox.prune_journals", options: options})
+}
+
+// SpawnOptions are the options of [Sandbox.Spawn]. Zero means the default.
+type SpawnOptions struct {
+	// Its id. Default: a new one. If a process has this id, it is returned and nothing starts; if
+	// that has another "argv", it is a "conflict".
+	ID string `json:"id"`
+	// Where to run it. Default: the workspace.
+	Cwd string `json:"cwd"`
+	// Variables to add.
+	Env map[string]string `json:"env"`
+	// Keeps its standard input open for "write". Otherwise that is empty.
+	OpenInput bool `json:"open_input"`
+	// Runs it on a terminal of this size, whose input is always open.
+	Terminal *TerminalSize `json:"terminal"`
+}
+
+// Spawn starts a process, and returns without waiting for it.
+//
+// argv: the program and its arguments. No shell reads them.
+func (s *Sandbox) Spawn(ctx context.Context, argv []string, options *SpawnOptions) (*Process, error) {
+	return result[Process](ctx, request{on: s, operation: "sandbox.spawn", arguments: arguments{"argv": &argv}, options: options})
+}
+
+// Process finds a process by its id.
+//
+// id: the process's id.
+func (s *Sandbox) Process(ctx context.Context, id string) (*Process, error) {
+	return result[Process](ctx, request{on: s, operation: "sandbox.process", arguments: arguments{"id": &id}})
+}
+
+// Processes lists the processes that were spawned and not removed, from what is in the sandbox.
+func (s *Sandbox) Processes(ctx context.Context) iter.Seq2[ProcessInfo, error] {
+	return stream[ProcessInfo](ctx, request{on: s, operation: "sandbox.processes"})
+}
+
+// OutputOptions are the options of [Process.Output]. Zero means the default.
+type OutputOptions struct {
+	// How many bytes of its standard output to pass over.
+	StdoutOffset int64 `json:"stdout_offset"`
+	// How many bytes of its standard error to pass over.
+	StderrOffset int64 `json:"stderr_offset"`
+	// Waits for more until it ends, in place of stopping at what there is.
+	Follow bool `json:"follow"`
+}
+
+// Output reads what the process wrote before it ended. Any number of readers may do so, any
+// number of times.
+func (p *Process) Output(ctx context.Context, options *OutputOptions) iter.Seq2[OutputChunk, error] {
+	return stream[OutputChunk](ctx, request{on: p, operation: "process.output", options: options})
+}
+
+// Write adds to its standard input, without waiting for it to read. Fails with "closed" once
+// that is closed or the process has ended.
+//
+// data: the bytes.
+func (p *Process) Write(ctx context.Context, data []byte) error {
+	return request{on: p, operation: "process.write", arguments: arguments{"data": &data}}.run(ctx, nil)
+}
+
+// CloseInput ends its standard input, after what has been written. On a terminal, types Ctrl-D.
+func (p *Process) CloseInput(ctx context.Context) error {
+	return request{on: p, operation: "process.close_input"}.run(ctx, nil)
+}
+
+// Wait waits for the process to end.
+func (p *Process) Wait(ctx context.Context) (*ProcessInfo, error) {
+	return result[ProcessInfo](ctx, request{on: p, operation: "process.wait"})
+}
+
+// Describe describes the process.
+func (p *Process) Describe(ctx context.Context) (*ProcessInfo, error) {
+	return result[ProcessInfo](ctx, request{on: p, operation: "process.describe"})
+}
+
+// Signal sends a signal to the process and everything that it started.
+//
+// name: such as "TERM", "INT" or "KILL", with or without "SIG".
+func (p *Process) Signal(ctx context.Context, name string) error {
+	return request{on: p, operation: "process.signal", arguments: arguments{"name": &name}}.run(ctx, nil)
+}
+
+// Resize changes the size of its terminal.
+//
+// columns: the new width.
+//
+// rows: the new height.
+func (p *Process) Resize(ctx context.Context, columns int64, rows int64) error {
+	return request{on: p, operation: "process.resize", arguments: arguments{"columns": &columns, "rows": &rows}}.run(ctx, nil)
+}
+
+// Remove kills the process and everything that it started, and deletes its output. It is safe
+// to repeat.
+func (p *Process) Remove(ctx context.Context) error {
+	return request{on: p, operation: "process.remove"}.run(ctx, nil)
+}
+
+// Usage measures the sandbox's use of memory and CPU.
+func (s *Sandbox) Usage(ctx context.Context) (*ResourceUsage, error) {
+	return result[ResourceUsage](ctx, request{on: s, operation: "sandbox.usage"})
 }
 
 // RegisterProvider adds a provider to this client. Every host that uses its sandboxes registers

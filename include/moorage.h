@@ -10,7 +10,9 @@
 #include <moorage/error.h>
 #include <moorage/event.h>
 #include <moorage/files.h>
+#include <moorage/journal.h>
 #include <moorage/lifecycle.h>
+#include <moorage/process.h>
 #include <moorage/provider.h>
 #include <moorage/sandbox.h>
 #include <moorage/session.h>

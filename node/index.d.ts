@@ -215,6 +215,14 @@ export type Expiry =
   // It is paused. Waking it starts its time to live afresh.
   | "pause";
 
+export type ProcessStatus =
+  // It has not ended.
+  | "running"
+  // It has ended, with an exit code.
+  | "exited"
+  // It left no exit code: its supervisor was killed, or the sandbox was restarted.
+  | "lost";
+
 /** What a sandbox can reach. */
 export type Network =
   // Only its own loopback.
@@ -457,6 +465,77 @@ export interface SearchMatch {
   before: string[];
   /** The lines of context below it. */
   after: string[];
+}
+
+/** Where a run stands. */
+export interface JournalStatus {
+  /** Whether it has ended. */
+  status: ProcessStatus;
+  /** Its exit code once it has exited, and otherwise -1. */
+  exitCode: number;
+  /** The last 4 KiB of its standard error. */
+  stderr: string;
+}
+
+/** What a prune did. */
+export interface Pruned {
+  /** The ids of the runs that it deleted. */
+  removed: string[];
+  /** How many journals it left. */
+  kept: number;
+}
+
+/** The size of a terminal, in characters. */
+export interface TerminalSize {
+  /** Its width. */
+  columns: number;
+  /** Its height. */
+  rows: number;
+}
+
+/** A process, as the sandbox shows it. */
+export interface ProcessInfo {
+  /** Its id. */
+  id: string;
+  /** Whether it has ended. */
+  status: ProcessStatus;
+  /**
+   * Once it has exited: 128 + N after signal N, 127 if the program does not exist. Otherwise
+   * -1.
+   */
+  exitCode: number;
+  /** Its number inside the sandbox, or 0 if that is not known. */
+  pid: number;
+  /** The program and its arguments, if Moorage started it. */
+  argv: string[];
+  /** Where it started. */
+  cwd: string | null;
+  /** Whether it runs on a terminal. */
+  terminal: boolean;
+  /** When it started. */
+  started: Date | null;
+}
+
+/** Some bytes that a process wrote. */
+export interface OutputChunk {
+  /** Where it wrote them. All that a terminal shows is `stdout`. */
+  stream: Stream;
+  /** How many bytes of that stream come before them. */
+  offset: number;
+  /** The bytes, exactly. */
+  data: Buffer;
+}
+
+/** What the processes of a sandbox use. */
+export interface ResourceUsage {
+  /** Bytes in memory. A page that several processes share counts once. */
+  memory: number;
+  /** How many cores they kept busy, over a quarter of a second. */
+  cpu: number;
+  /** The CPU time of those alive, and of the children that they waited for. */
+  cpuTime: number;
+  /** How many there are, with Moorage's own. */
+  processes: number;
 }
 
 /** A sandbox to create. A provider fails with `unsupported` if it cannot honour a field. */
@@ -966,6 +1045,55 @@ export interface SearchOptions extends CallOptions {
   limit?: number | null | undefined;
 }
 
+export interface StartJournalOptions extends CallOptions {
+  /** Where to keep its files. Default: with those of the sandbox's processes. */
+  folder?: string | null | undefined;
+  /** Where to run it. Default: the workspace. */
+  cwd?: string | null | undefined;
+  /** Variables to add. */
+  env?: { [name: string]: string } | null | undefined;
+}
+
+export interface JournalOptions extends CallOptions {
+  /** Where its files are. Default: with those of the sandbox's processes. */
+  folder?: string | null | undefined;
+}
+
+export interface FollowOptions extends CallOptions {
+  /** How many bytes to pass over. */
+  offset?: number | null | undefined;
+}
+
+export interface PruneJournalsOptions extends CallOptions {
+  /** Default: the folder of the sandbox's processes. */
+  folder?: string | null | undefined;
+}
+
+export interface SpawnOptions extends CallOptions {
+  /**
+   * Its id. Default: a new one. If a process has this id, it is returned and nothing starts;
+   * if that has another `argv`, it is a `conflict`.
+   */
+  id?: string | null | undefined;
+  /** Where to run it. Default: the workspace. */
+  cwd?: string | null | undefined;
+  /** Variables to add. */
+  env?: { [name: string]: string } | null | undefined;
+  /** Keeps its standard input open for `write`. Otherwise that is empty. */
+  openInput?: boolean | null | undefined;
+  /** Runs it on a terminal of this size, whose input is always open. */
+  terminal?: TerminalSize | null | undefined;
+}
+
+export interface OutputOptions extends CallOptions {
+  /** How many bytes of its standard output to pass over. */
+  stdoutOffset?: number | null | undefined;
+  /** How many bytes of its standard error to pass over. */
+  stderrOffset?: number | null | undefined;
+  /** Waits for more until it ends, in place of stopping at what there is. */
+  follow?: boolean | null | undefined;
+}
+
 export interface ClientCheckProviderOptions extends CallOptions {
   /** Settings particular to the provider. */
   providerOptions?: { [name: string]: string } | null | undefined;
@@ -1232,6 +1360,77 @@ export class Client {
   [Symbol.asyncDispose](): Promise<void>;
 }
 
+/** A journaled command. */
+export class JournalRun {
+  private constructor();
+  /** The sandbox's id. */
+  readonly sandbox: string;
+  /** The folder that holds its files. */
+  readonly folder: string;
+  /** The run's id. */
+  readonly id: string;
+  /** Follows the run's standard output to its end. */
+  follow(options?: FollowOptions): AsyncGenerator<OutputChunk, void>;
+  /** Says whether the run has ended, without waiting. */
+  status(options?: CallOptions): Promise<JournalStatus>;
+  /**
+   * Deletes the run's files. One that Moorage started and that has not exited is killed first.
+   * It is safe to repeat.
+   */
+  remove(options?: CallOptions): Promise<void>;
+  /** Closes this handle, and ends nothing. */
+  close(): Promise<void>;
+  [Symbol.asyncDispose](): Promise<void>;
+}
+
+/**
+ * A process in a sandbox. It and its output stay until it is removed, whatever happens to
+ * the host.
+ */
+export class Process {
+  private constructor();
+  /** The sandbox's id. */
+  readonly sandbox: string;
+  /** The process's id. */
+  readonly id: string;
+  /**
+   * Reads what the process wrote before it ended. Any number of readers may do so, any number
+   * of times.
+   */
+  output(options?: OutputOptions): AsyncGenerator<OutputChunk, void>;
+  /**
+   * Adds to its standard input, without waiting for it to read. Fails with `closed` once that
+   * is closed or the process has ended.
+   * @param data The bytes.
+   */
+  write(data: Uint8Array | string, options?: CallOptions): Promise<void>;
+  /** Ends its standard input, after what has been written. On a terminal, types Ctrl-D. */
+  closeInput(options?: CallOptions): Promise<void>;
+  /** Waits for the process to end. */
+  wait(options?: CallOptions): Promise<ProcessInfo>;
+  /** Describes the process. */
+  describe(options?: CallOptions): Promise<ProcessInfo>;
+  /**
+   * Sends a signal to the process and everything that it started.
+   * @param name Such as `TERM`, `INT` or `KILL`, with or without `SIG`.
+   */
+  signal(name: string, options?: CallOptions): Promise<void>;
+  /**
+   * Changes the size of its terminal.
+   * @param columns The new width.
+   * @param rows The new height.
+   */
+  resize(columns: number, rows: number, options?: CallOptions): Promise<void>;
+  /**
+   * Kills the process and everything that it started, and deletes its output. It is safe to
+   * repeat.
+   */
+  remove(options?: CallOptions): Promise<void>;
+  /** Closes this handle, and ends nothing. */
+  close(): Promise<void>;
+  [Symbol.asyncDispose](): Promise<void>;
+}
+
 /** A sandbox. It lives until it is destroyed, whatever happens to the host. */
 export class Sandbox {
   private constructor();
@@ -1303,6 +1502,33 @@ export class Sandbox {
    * @param pattern A regular expression, as for `grep -E`.
    */
   search(pattern: string, options?: SearchOptions): AsyncGenerator<SearchMatch, void>;
+  /**
+   * Starts a command under a run id, unless that has been done.
+   * @param id The run's id.
+   * @param argv The program and its arguments. No shell reads them.
+   */
+  startJournal(id: string, argv: readonly string[], options?: StartJournalOptions): Promise<JournalRun>;
+  /**
+   * Finds a run by its id.
+   * @param id The run's id.
+   */
+  journal(id: string, options?: JournalOptions): Promise<JournalRun>;
+  /** Deletes the files of each run in a folder that is proven to have exited, and nothing else. */
+  pruneJournals(options?: PruneJournalsOptions): Promise<Pruned>;
+  /**
+   * Starts a process, and returns without waiting for it.
+   * @param argv The program and its arguments. No shell reads them.
+   */
+  spawn(argv: readonly string[], options?: SpawnOptions): Promise<Process>;
+  /**
+   * Finds a process by its id.
+   * @param id The process's id.
+   */
+  process(id: string, options?: CallOptions): Promise<Process>;
+  /** Lists the processes that were spawned and not removed, from what is in the sandbox. */
+  processes(options?: CallOptions): AsyncGenerator<ProcessInfo, void>;
+  /** Measures the sandbox's use of memory and CPU. */
+  usage(options?: CallOptions): Promise<ResourceUsage>;
   /** Describes the sandbox. */
   describe(options?: CallOptions): Promise<SandboxInfo>;
   /**

@@ -78,6 +78,78 @@ class Client extends Handle {
 }
 exports.Client = handleClasses.Client = Client;
 
+class JournalRun extends Handle {
+  #receiver;
+
+  constructor(receiver) {
+    super(receiver);
+    this.#receiver = receiver;
+  }
+
+  follow(options) {
+    return this.#receiver.iterate("journal_run.follow", [], options);
+  }
+
+  status(options) {
+    return this.#receiver.call("journal_run.status", [], options);
+  }
+
+  remove(options) {
+    return this.#receiver.call("journal_run.remove", [], options);
+  }
+
+  close() {
+    return this.#receiver.close();
+  }
+}
+exports.JournalRun = handleClasses.JournalRun = JournalRun;
+
+class Process extends Handle {
+  #receiver;
+
+  constructor(receiver) {
+    super(receiver);
+    this.#receiver = receiver;
+  }
+
+  output(options) {
+    return this.#receiver.iterate("process.output", [], options);
+  }
+
+  write(data, options) {
+    return this.#receiver.call("process.write", [data], options);
+  }
+
+  closeInput(options) {
+    return this.#receiver.call("process.close_input", [], options);
+  }
+
+  wait(options) {
+    return this.#receiver.call("process.wait", [], options);
+  }
+
+  describe(options) {
+    return this.#receiver.call("process.describe", [], options);
+  }
+
+  signal(name, options) {
+    return this.#receiver.call("process.signal", [name], options);
+  }
+
+  resize(columns, rows, options) {
+    return this.#receiver.call("process.resize", [columns, rows], options);
+  }
+
+  remove(options) {
+    return this.#receiver.call("process.remove", [], options);
+  }
+
+  close() {
+    return this.#receiver.close();
+  }
+}
+exports.Process = handleClasses.Process = Process;
+
 class Sandbox extends Handle {
   #receiver;
 
@@ -132,6 +204,34 @@ class Sandbox extends Handle {
 
   search(pattern, options) {
     return this.#receiver.iterate("sandbox.search", [pattern], options);
+  }
+
+  startJournal(id, argv, options) {
+    return this.#receiver.call("sandbox.start_journal", [id, argv], options);
+  }
+
+  journal(id, options) {
+    return this.#receiver.call("sandbox.journal", [id], options);
+  }
+
+  pruneJournals(options) {
+    return this.#receiver.call("sandbox.prune_journals", [], options);
+  }
+
+  spawn(argv, options) {
+    return this.#receiver.call("sandbox.spawn", [argv], options);
+  }
+
+  process(id, options) {
+    return this.#receiver.call("sandbox.process", [id], options);
+  }
+
+  processes(options) {
+    return this.#receiver.iterate("sandbox.processes", [], options);
+  }
+
+  usage(options) {
+    return this.#receiver.call("sandbox.usage", [], options);
   }
 
   describe(options) {

@@ -25,6 +25,16 @@ static int invoke_moor_output_callback(mr_function function, const void *item, v
     return (int)((moor_output_callback)function)(item, payload);
 }
 
+static int invoke_moor_output_chunk_callback(mr_function function, const void *item, void *payload)
+{
+    return (int)((moor_output_chunk_callback)function)(item, payload);
+}
+
+static int invoke_moor_process_info_callback(mr_function function, const void *item, void *payload)
+{
+    return (int)((moor_process_info_callback)function)(item, payload);
+}
+
 static int invoke_moor_progress_callback(mr_function function, const void *item, void *payload)
 {
     return (int)((moor_progress_callback)function)(item, payload);
@@ -630,6 +640,654 @@ static const mr_operation sandbox_search_operation = {
     .result = NULL,
     .callbacks = sandbox_search_callbacks,
     .run = run_sandbox_search,
+};
+
+/* sandbox.start_journal */
+
+typedef struct {
+    moor_start_journal_options options;
+    const moor_sandbox *self;
+    const char *id;
+    const char *const *argv;
+} sandbox_start_journal_args;
+
+static const mr_field sandbox_start_journal_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_start_journal_args, self), &mr_sandbox_type},
+    {"id", MR_STRING, MR_REQUIRED, offsetof(sandbox_start_journal_args, id), NULL},
+    {"argv", MR_STRING, MR_LIST | MR_REQUIRED, offsetof(sandbox_start_journal_args, argv), NULL},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_start_journal_args, options.deadline), NULL},
+    {"folder", MR_STRING, 0, offsetof(sandbox_start_journal_args, options.folder), NULL},
+    {"cwd", MR_STRING, 0, offsetof(sandbox_start_journal_args, options.cwd), NULL},
+    {"env", MR_MAP, 0, offsetof(sandbox_start_journal_args, options.env), NULL},
+    {0},
+};
+
+static const mr_callback sandbox_start_journal_callbacks[] = {
+    {0},
+};
+
+static int run_sandbox_start_journal(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_start_journal_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_start_journal(host, args->self, args->id, args->argv, &args->options, result);
+}
+
+static const mr_operation sandbox_start_journal_operation = {
+    .name = "sandbox.start_journal",
+    .arguments = {"sandbox.start_journal", sizeof(sandbox_start_journal_args), false, sandbox_start_journal_arguments, NULL},
+    .options_size = sizeof(((sandbox_start_journal_args *)NULL)->options),
+    .result = &mr_journal_run_type,
+    .callbacks = sandbox_start_journal_callbacks,
+    .run = run_sandbox_start_journal,
+};
+
+/* sandbox.journal */
+
+typedef struct {
+    moor_journal_options options;
+    const moor_sandbox *self;
+    const char *id;
+} sandbox_journal_args;
+
+static const mr_field sandbox_journal_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_journal_args, self), &mr_sandbox_type},
+    {"id", MR_STRING, MR_REQUIRED, offsetof(sandbox_journal_args, id), NULL},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_journal_args, options.deadline), NULL},
+    {"folder", MR_STRING, 0, offsetof(sandbox_journal_args, options.folder), NULL},
+    {0},
+};
+
+static const mr_callback sandbox_journal_callbacks[] = {
+    {0},
+};
+
+static int run_sandbox_journal(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_journal_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_journal(host, args->self, args->id, &args->options, result);
+}
+
+static const mr_operation sandbox_journal_operation = {
+    .name = "sandbox.journal",
+    .arguments = {"sandbox.journal", sizeof(sandbox_journal_args), false, sandbox_journal_arguments, NULL},
+    .options_size = sizeof(((sandbox_journal_args *)NULL)->options),
+    .result = &mr_journal_run_type,
+    .callbacks = sandbox_journal_callbacks,
+    .run = run_sandbox_journal,
+};
+
+/* journal_run.follow */
+
+typedef struct {
+    moor_follow_options options;
+    const moor_journal_run *self;
+    moor_output_chunk_callback each;
+} journal_run_follow_args;
+
+static const mr_field journal_run_follow_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(journal_run_follow_args, self), &mr_journal_run_type},
+    {"deadline", MR_SECONDS, 0, offsetof(journal_run_follow_args, options.deadline), NULL},
+    {"offset", MR_INT, 0, offsetof(journal_run_follow_args, options.offset), NULL},
+    {0},
+};
+
+static int relay_journal_run_follow_each(const moor_output_chunk *item, void *call)
+{
+    return mr_call_emit(call, 0, item);
+}
+
+static const mr_callback journal_run_follow_callbacks[] = {
+    {"each", offsetof(journal_run_follow_args, each), &mr_output_chunk_type, NULL, (mr_function)relay_journal_run_follow_each, invoke_moor_output_chunk_callback},
+    {0},
+};
+
+static int run_journal_run_follow(mr_host *host, const void *arguments, void *result)
+{
+    const journal_run_follow_args *args = arguments;
+    (void)args, (void)result;
+    return mr_journal_run_follow(host, args->self, &args->options, args->each, args->options.payload);
+}
+
+static const mr_operation journal_run_follow_operation = {
+    .name = "journal_run.follow",
+    .arguments = {"journal_run.follow", sizeof(journal_run_follow_args), false, journal_run_follow_arguments, NULL},
+    .options_size = sizeof(((journal_run_follow_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = journal_run_follow_callbacks,
+    .run = run_journal_run_follow,
+};
+
+/* journal_run.status */
+
+typedef struct {
+    moor_journal_run_status_options options;
+    const moor_journal_run *self;
+} journal_run_status_args;
+
+static const mr_field journal_run_status_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(journal_run_status_args, self), &mr_journal_run_type},
+    {"deadline", MR_SECONDS, 0, offsetof(journal_run_status_args, options.deadline), NULL},
+    {0},
+};
+
+static const mr_callback journal_run_status_callbacks[] = {
+    {0},
+};
+
+static int run_journal_run_status(mr_host *host, const void *arguments, void *result)
+{
+    const journal_run_status_args *args = arguments;
+    (void)args, (void)result;
+    return mr_journal_run_status(host, args->self, result);
+}
+
+static const mr_operation journal_run_status_operation = {
+    .name = "journal_run.status",
+    .arguments = {"journal_run.status", sizeof(journal_run_status_args), false, journal_run_status_arguments, NULL},
+    .options_size = sizeof(((journal_run_status_args *)NULL)->options),
+    .result = &mr_journal_status_type,
+    .callbacks = journal_run_status_callbacks,
+    .run = run_journal_run_status,
+};
+
+/* journal_run.remove */
+
+typedef struct {
+    moor_journal_run_remove_options options;
+    const moor_journal_run *self;
+} journal_run_remove_args;
+
+static const mr_field journal_run_remove_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(journal_run_remove_args, self), &mr_journal_run_type},
+    {"deadline", MR_SECONDS, 0, offsetof(journal_run_remove_args, options.deadline), NULL},
+    {0},
+};
+
+static const mr_callback journal_run_remove_callbacks[] = {
+    {0},
+};
+
+static int run_journal_run_remove(mr_host *host, const void *arguments, void *result)
+{
+    const journal_run_remove_args *args = arguments;
+    (void)args, (void)result;
+    return mr_journal_run_remove(host, args->self);
+}
+
+static const mr_operation journal_run_remove_operation = {
+    .name = "journal_run.remove",
+    .arguments = {"journal_run.remove", sizeof(journal_run_remove_args), false, journal_run_remove_arguments, NULL},
+    .options_size = sizeof(((journal_run_remove_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = journal_run_remove_callbacks,
+    .run = run_journal_run_remove,
+};
+
+/* sandbox.prune_journals */
+
+typedef struct {
+    moor_prune_journals_options options;
+    const moor_sandbox *self;
+} sandbox_prune_journals_args;
+
+static const mr_field sandbox_prune_journals_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_prune_journals_args, self), &mr_sandbox_type},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_prune_journals_args, options.deadline), NULL},
+    {"folder", MR_STRING, 0, offsetof(sandbox_prune_journals_args, options.folder), NULL},
+    {0},
+};
+
+static const mr_callback sandbox_prune_journals_callbacks[] = {
+    {0},
+};
+
+static int run_sandbox_prune_journals(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_prune_journals_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_prune_journals(host, args->self, &args->options, result);
+}
+
+static const mr_operation sandbox_prune_journals_operation = {
+    .name = "sandbox.prune_journals",
+    .arguments = {"sandbox.prune_journals", sizeof(sandbox_prune_journals_args), false, sandbox_prune_journals_arguments, NULL},
+    .options_size = sizeof(((sandbox_prune_journals_args *)NULL)->options),
+    .result = &mr_pruned_type,
+    .callbacks = sandbox_prune_journals_callbacks,
+    .run = run_sandbox_prune_journals,
+};
+
+/* sandbox.spawn */
+
+typedef struct {
+    moor_spawn_options options;
+    const moor_sandbox *self;
+    const char *const *argv;
+} sandbox_spawn_args;
+
+static const mr_field sandbox_spawn_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_spawn_args, self), &mr_sandbox_type},
+    {"argv", MR_STRING, MR_LIST | MR_REQUIRED, offsetof(sandbox_spawn_args, argv), NULL},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_spawn_args, options.deadline), NULL},
+    {"id", MR_STRING, 0, offsetof(sandbox_spawn_args, options.id), NULL},
+    {"cwd", MR_STRING, 0, offsetof(sandbox_spawn_args, options.cwd), NULL},
+    {"env", MR_MAP, 0, offsetof(sandbox_spawn_args, options.env), NULL},
+    {"open_input", MR_BOOL, 0, offsetof(sandbox_spawn_args, options.open_input), NULL},
+    {"terminal", MR_STRUCT, 0, offsetof(sandbox_spawn_args, options.terminal), &mr_terminal_size_type},
+    {0},
+};
+
+static const mr_callback sandbox_spawn_callbacks[] = {
+    {0},
+};
+
+static int run_sandbox_spawn(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_spawn_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_spawn_process(host, args->self, args->argv, &args->options, result);
+}
+
+static const mr_operation sandbox_spawn_operation = {
+    .name = "sandbox.spawn",
+    .arguments = {"sandbox.spawn", sizeof(sandbox_spawn_args), false, sandbox_spawn_arguments, NULL},
+    .options_size = sizeof(((sandbox_spawn_args *)NULL)->options),
+    .result = &mr_process_type,
+    .callbacks = sandbox_spawn_callbacks,
+    .run = run_sandbox_spawn,
+};
+
+/* sandbox.process */
+
+typedef struct {
+    moor_sandbox_process_options options;
+    const moor_sandbox *self;
+    const char *id;
+} sandbox_process_args;
+
+static const mr_field sandbox_process_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_process_args, self), &mr_sandbox_type},
+    {"id", MR_STRING, MR_REQUIRED, offsetof(sandbox_process_args, id), NULL},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_process_args, options.deadline), NULL},
+    {0},
+};
+
+static const mr_callback sandbox_process_callbacks[] = {
+    {0},
+};
+
+static int run_sandbox_process(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_process_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_process(host, args->self, args->id, result);
+}
+
+static const mr_operation sandbox_process_operation = {
+    .name = "sandbox.process",
+    .arguments = {"sandbox.process", sizeof(sandbox_process_args), false, sandbox_process_arguments, NULL},
+    .options_size = sizeof(((sandbox_process_args *)NULL)->options),
+    .result = &mr_process_type,
+    .callbacks = sandbox_process_callbacks,
+    .run = run_sandbox_process,
+};
+
+/* sandbox.processes */
+
+typedef struct {
+    moor_sandbox_processes_options options;
+    const moor_sandbox *self;
+    moor_process_info_callback each;
+} sandbox_processes_args;
+
+static const mr_field sandbox_processes_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_processes_args, self), &mr_sandbox_type},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_processes_args, options.deadline), NULL},
+    {0},
+};
+
+static int relay_sandbox_processes_each(const moor_process_info *item, void *call)
+{
+    return mr_call_emit(call, 0, item);
+}
+
+static const mr_callback sandbox_processes_callbacks[] = {
+    {"each", offsetof(sandbox_processes_args, each), &mr_process_info_type, NULL, (mr_function)relay_sandbox_processes_each, invoke_moor_process_info_callback},
+    {0},
+};
+
+static int run_sandbox_processes(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_processes_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_processes(host, args->self, args->each, args->options.payload);
+}
+
+static const mr_operation sandbox_processes_operation = {
+    .name = "sandbox.processes",
+    .arguments = {"sandbox.processes", sizeof(sandbox_processes_args), false, sandbox_processes_arguments, NULL},
+    .options_size = sizeof(((sandbox_processes_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = sandbox_processes_callbacks,
+    .run = run_sandbox_processes,
+};
+
+/* process.output */
+
+typedef struct {
+    moor_output_options options;
+    const moor_process *self;
+    moor_output_chunk_callback each;
+} process_output_args;
+
+static const mr_field process_output_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(process_output_args, self), &mr_process_type},
+    {"deadline", MR_SECONDS, 0, offsetof(process_output_args, options.deadline), NULL},
+    {"stdout_offset", MR_INT, 0, offsetof(process_output_args, options.stdout_offset), NULL},
+    {"stderr_offset", MR_INT, 0, offsetof(process_output_args, options.stderr_offset), NULL},
+    {"follow", MR_BOOL, 0, offsetof(process_output_args, options.follow), NULL},
+    {0},
+};
+
+static int relay_process_output_each(const moor_output_chunk *item, void *call)
+{
+    return mr_call_emit(call, 0, item);
+}
+
+static const mr_callback process_output_callbacks[] = {
+    {"each", offsetof(process_output_args, each), &mr_output_chunk_type, NULL, (mr_function)relay_process_output_each, invoke_moor_output_chunk_callback},
+    {0},
+};
+
+static int run_process_output(mr_host *host, const void *arguments, void *result)
+{
+    const process_output_args *args = arguments;
+    (void)args, (void)result;
+    return mr_process_output(host, args->self, &args->options, args->each, args->options.payload);
+}
+
+static const mr_operation process_output_operation = {
+    .name = "process.output",
+    .arguments = {"process.output", sizeof(process_output_args), false, process_output_arguments, NULL},
+    .options_size = sizeof(((process_output_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = process_output_callbacks,
+    .run = run_process_output,
+};
+
+/* process.write */
+
+typedef struct {
+    moor_process_write_options options;
+    const moor_process *self;
+    const char *data;
+    size_t data_size;
+} process_write_args;
+
+static const mr_field process_write_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(process_write_args, self), &mr_process_type},
+    {"data", MR_BYTES, MR_REQUIRED, offsetof(process_write_args, data), NULL},
+    {"deadline", MR_SECONDS, 0, offsetof(process_write_args, options.deadline), NULL},
+    {0},
+};
+
+static const mr_callback process_write_callbacks[] = {
+    {0},
+};
+
+static int run_process_write(mr_host *host, const void *arguments, void *result)
+{
+    const process_write_args *args = arguments;
+    (void)args, (void)result;
+    return mr_process_write(host, args->self, args->data, args->data_size);
+}
+
+static const mr_operation process_write_operation = {
+    .name = "process.write",
+    .arguments = {"process.write", sizeof(process_write_args), false, process_write_arguments, NULL},
+    .options_size = sizeof(((process_write_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = process_write_callbacks,
+    .run = run_process_write,
+};
+
+/* process.close_input */
+
+typedef struct {
+    moor_process_close_input_options options;
+    const moor_process *self;
+} process_close_input_args;
+
+static const mr_field process_close_input_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(process_close_input_args, self), &mr_process_type},
+    {"deadline", MR_SECONDS, 0, offsetof(process_close_input_args, options.deadline), NULL},
+    {0},
+};
+
+static const mr_callback process_close_input_callbacks[] = {
+    {0},
+};
+
+static int run_process_close_input(mr_host *host, const void *arguments, void *result)
+{
+    const process_close_input_args *args = arguments;
+    (void)args, (void)result;
+    return mr_process_close_input(host, args->self);
+}
+
+static const mr_operation process_close_input_operation = {
+    .name = "process.close_input",
+    .arguments = {"process.close_input", sizeof(process_close_input_args), false, process_close_input_arguments, NULL},
+    .options_size = sizeof(((process_close_input_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = process_close_input_callbacks,
+    .run = run_process_close_input,
+};
+
+/* process.wait */
+
+typedef struct {
+    moor_process_wait_options options;
+    const moor_process *self;
+} process_wait_args;
+
+static const mr_field process_wait_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(process_wait_args, self), &mr_process_type},
+    {"deadline", MR_SECONDS, 0, offsetof(process_wait_args, options.deadline), NULL},
+    {0},
+};
+
+static const mr_callback process_wait_callbacks[] = {
+    {0},
+};
+
+static int run_process_wait(mr_host *host, const void *arguments, void *result)
+{
+    const process_wait_args *args = arguments;
+    (void)args, (void)result;
+    return mr_process_wait(host, args->self, result);
+}
+
+static const mr_operation process_wait_operation = {
+    .name = "process.wait",
+    .arguments = {"process.wait", sizeof(process_wait_args), false, process_wait_arguments, NULL},
+    .options_size = sizeof(((process_wait_args *)NULL)->options),
+    .result = &mr_process_info_type,
+    .callbacks = process_wait_callbacks,
+    .run = run_process_wait,
+};
+
+/* process.describe */
+
+typedef struct {
+    moor_process_describe_options options;
+    const moor_process *self;
+} process_describe_args;
+
+static const mr_field process_describe_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(process_describe_args, self), &mr_process_type},
+    {"deadline", MR_SECONDS, 0, offsetof(process_describe_args, options.deadline), NULL},
+    {0},
+};
+
+static const mr_callback process_describe_callbacks[] = {
+    {0},
+};
+
+static int run_process_describe(mr_host *host, const void *arguments, void *result)
+{
+    const process_describe_args *args = arguments;
+    (void)args, (void)result;
+    return mr_process_describe(host, args->self, result);
+}
+
+static const mr_operation process_describe_operation = {
+    .name = "process.describe",
+    .arguments = {"process.describe", sizeof(process_describe_args), false, process_describe_arguments, NULL},
+    .options_size = sizeof(((process_describe_args *)NULL)->options),
+    .result = &mr_process_info_type,
+    .callbacks = process_describe_callbacks,
+    .run = run_process_describe,
+};
+
+/* process.signal */
+
+typedef struct {
+    moor_process_signal_options options;
+    const moor_process *self;
+    const char *name;
+} process_signal_args;
+
+static const mr_field process_signal_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(process_signal_args, self), &mr_process_type},
+    {"name", MR_STRING, MR_REQUIRED, offsetof(process_signal_args, name), NULL},
+    {"deadline", MR_SECONDS, 0, offsetof(process_signal_args, options.deadline), NULL},
+    {0},
+};
+
+static const mr_callback process_signal_callbacks[] = {
+    {0},
+};
+
+static int run_process_signal(mr_host *host, const void *arguments, void *result)
+{
+    const process_signal_args *args = arguments;
+    (void)args, (void)result;
+    return mr_process_signal(host, args->self, args->name);
+}
+
+static const mr_operation process_signal_operation = {
+    .name = "process.signal",
+    .arguments = {"process.signal", sizeof(process_signal_args), false, process_signal_arguments, NULL},
+    .options_size = sizeof(((process_signal_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = process_signal_callbacks,
+    .run = run_process_signal,
+};
+
+/* process.resize */
+
+typedef struct {
+    moor_process_resize_options options;
+    const moor_process *self;
+    int64_t columns;
+    int64_t rows;
+} process_resize_args;
+
+static const mr_field process_resize_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(process_resize_args, self), &mr_process_type},
+    {"columns", MR_INT, MR_REQUIRED, offsetof(process_resize_args, columns), NULL},
+    {"rows", MR_INT, MR_REQUIRED, offsetof(process_resize_args, rows), NULL},
+    {"deadline", MR_SECONDS, 0, offsetof(process_resize_args, options.deadline), NULL},
+    {0},
+};
+
+static const mr_callback process_resize_callbacks[] = {
+    {0},
+};
+
+static int run_process_resize(mr_host *host, const void *arguments, void *result)
+{
+    const process_resize_args *args = arguments;
+    (void)args, (void)result;
+    return mr_process_resize(host, args->self, args->columns, args->rows);
+}
+
+static const mr_operation process_resize_operation = {
+    .name = "process.resize",
+    .arguments = {"process.resize", sizeof(process_resize_args), false, process_resize_arguments, NULL},
+    .options_size = sizeof(((process_resize_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = process_resize_callbacks,
+    .run = run_process_resize,
+};
+
+/* process.remove */
+
+typedef struct {
+    moor_process_remove_options options;
+    const moor_process *self;
+} process_remove_args;
+
+static const mr_field process_remove_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(process_remove_args, self), &mr_process_type},
+    {"deadline", MR_SECONDS, 0, offsetof(process_remove_args, options.deadline), NULL},
+    {0},
+};
+
+static const mr_callback process_remove_callbacks[] = {
+    {0},
+};
+
+static int run_process_remove(mr_host *host, const void *arguments, void *result)
+{
+    const process_remove_args *args = arguments;
+    (void)args, (void)result;
+    return mr_process_remove(host, args->self);
+}
+
+static const mr_operation process_remove_operation = {
+    .name = "process.remove",
+    .arguments = {"process.remove", sizeof(process_remove_args), false, process_remove_arguments, NULL},
+    .options_size = sizeof(((process_remove_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = process_remove_callbacks,
+    .run = run_process_remove,
+};
+
+/* sandbox.usage */
+
+typedef struct {
+    moor_sandbox_usage_options options;
+    const moor_sandbox *self;
+} sandbox_usage_args;
+
+static const mr_field sandbox_usage_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_usage_args, self), &mr_sandbox_type},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_usage_args, options.deadline), NULL},
+    {0},
+};
+
+static const mr_callback sandbox_usage_callbacks[] = {
+    {0},
+};
+
+static int run_sandbox_usage(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_usage_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_usage(host, args->self, result);
+}
+
+static const mr_operation sandbox_usage_operation = {
+    .name = "sandbox.usage",
+    .arguments = {"sandbox.usage", sizeof(sandbox_usage_args), false, sandbox_usage_arguments, NULL},
+    .options_size = sizeof(((sandbox_usage_args *)NULL)->options),
+    .result = &mr_resource_usage_type,
+    .callbacks = sandbox_usage_callbacks,
+    .run = run_sandbox_usage,
 };
 
 /* client.register_provider */
@@ -1800,6 +2458,24 @@ const mr_operation *const mr_operations[] = {
     &sandbox_upload_operation,
     &sandbox_download_operation,
     &sandbox_search_operation,
+    &sandbox_start_journal_operation,
+    &sandbox_journal_operation,
+    &journal_run_follow_operation,
+    &journal_run_status_operation,
+    &journal_run_remove_operation,
+    &sandbox_prune_journals_operation,
+    &sandbox_spawn_operation,
+    &sandbox_process_operation,
+    &sandbox_processes_operation,
+    &process_output_operation,
+    &process_write_operation,
+    &process_close_input_operation,
+    &process_wait_operation,
+    &process_describe_operation,
+    &process_signal_operation,
+    &process_resize_operation,
+    &process_remove_operation,
+    &sandbox_usage_operation,
     &client_register_provider_operation,
     &client_check_provider_operation,
     &client_create_sandbox_operation,
@@ -2083,6 +2759,131 @@ moor_error *moor_sandbox_search(moor_sandbox *sandbox, const char *pattern,
     return mr_blocking_call(mr_handle_client(sandbox), &sandbox_search_operation, &args, options, NULL);
 }
 
+moor_error *moor_sandbox_start_journal(moor_sandbox *sandbox, const char *id, const char *const
+    *argv, const moor_start_journal_options *options, moor_journal_run **out)
+{
+    sandbox_start_journal_args args = {.self = sandbox, .id = id, .argv = argv};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_start_journal_operation, &args, options, (void **)out);
+}
+
+moor_error *moor_sandbox_journal(moor_sandbox *sandbox, const char *id, const moor_journal_options
+    *options, moor_journal_run **out)
+{
+    sandbox_journal_args args = {.self = sandbox, .id = id};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_journal_operation, &args, options, (void **)out);
+}
+
+moor_error *moor_journal_run_follow(moor_journal_run *journal_run, moor_output_chunk_callback each,
+    void *payload, const moor_follow_options *options)
+{
+    journal_run_follow_args args = {.self = journal_run, .each = each, .options.payload = payload};
+    return mr_blocking_call(mr_handle_client(journal_run), &journal_run_follow_operation, &args, options, NULL);
+}
+
+moor_error *moor_journal_run_status(moor_journal_run *journal_run, const
+    moor_journal_run_status_options *options, moor_journal_status **out)
+{
+    journal_run_status_args args = {.self = journal_run};
+    return mr_blocking_call(mr_handle_client(journal_run), &journal_run_status_operation, &args, options, (void **)out);
+}
+
+moor_error *moor_journal_run_remove(moor_journal_run *journal_run, const
+    moor_journal_run_remove_options *options)
+{
+    journal_run_remove_args args = {.self = journal_run};
+    return mr_blocking_call(mr_handle_client(journal_run), &journal_run_remove_operation, &args, options, NULL);
+}
+
+moor_error *moor_sandbox_prune_journals(moor_sandbox *sandbox, const moor_prune_journals_options
+    *options, moor_pruned **out)
+{
+    sandbox_prune_journals_args args = {.self = sandbox};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_prune_journals_operation, &args, options, (void **)out);
+}
+
+moor_error *moor_sandbox_spawn(moor_sandbox *sandbox, const char *const *argv, const
+    moor_spawn_options *options, moor_process **out)
+{
+    sandbox_spawn_args args = {.self = sandbox, .argv = argv};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_spawn_operation, &args, options, (void **)out);
+}
+
+moor_error *moor_sandbox_process(moor_sandbox *sandbox, const char *id, const
+    moor_sandbox_process_options *options, moor_process **out)
+{
+    sandbox_process_args args = {.self = sandbox, .id = id};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_process_operation, &args, options, (void **)out);
+}
+
+moor_error *moor_sandbox_processes(moor_sandbox *sandbox, moor_process_info_callback each, void
+    *payload, const moor_sandbox_processes_options *options)
+{
+    sandbox_processes_args args = {.self = sandbox, .each = each, .options.payload = payload};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_processes_operation, &args, options, NULL);
+}
+
+moor_error *moor_process_output(moor_process *process, moor_output_chunk_callback each, void
+    *payload, const moor_output_options *options)
+{
+    process_output_args args = {.self = process, .each = each, .options.payload = payload};
+    return mr_blocking_call(mr_handle_client(process), &process_output_operation, &args, options, NULL);
+}
+
+moor_error *moor_process_write(moor_process *process, const char *data, size_t data_size, const
+    moor_process_write_options *options)
+{
+    process_write_args args = {.self = process, .data = data, .data_size = data_size};
+    return mr_blocking_call(mr_handle_client(process), &process_write_operation, &args, options, NULL);
+}
+
+moor_error *moor_process_close_input(moor_process *process, const moor_process_close_input_options
+    *options)
+{
+    process_close_input_args args = {.self = process};
+    return mr_blocking_call(mr_handle_client(process), &process_close_input_operation, &args, options, NULL);
+}
+
+moor_error *moor_process_wait(moor_process *process, const moor_process_wait_options *options,
+    moor_process_info **out)
+{
+    process_wait_args args = {.self = process};
+    return mr_blocking_call(mr_handle_client(process), &process_wait_operation, &args, options, (void **)out);
+}
+
+moor_error *moor_process_describe(moor_process *process, const moor_process_describe_options
+    *options, moor_process_info **out)
+{
+    process_describe_args args = {.self = process};
+    return mr_blocking_call(mr_handle_client(process), &process_describe_operation, &args, options, (void **)out);
+}
+
+moor_error *moor_process_signal(moor_process *process, const char *name, const
+    moor_process_signal_options *options)
+{
+    process_signal_args args = {.self = process, .name = name};
+    return mr_blocking_call(mr_handle_client(process), &process_signal_operation, &args, options, NULL);
+}
+
+moor_error *moor_process_resize(moor_process *process, int64_t columns, int64_t rows, const
+    moor_process_resize_options *options)
+{
+    process_resize_args args = {.self = process, .columns = columns, .rows = rows};
+    return mr_blocking_call(mr_handle_client(process), &process_resize_operation, &args, options, NULL);
+}
+
+moor_error *moor_process_remove(moor_process *process, const moor_process_remove_options *options)
+{
+    process_remove_args args = {.self = process};
+    return mr_blocking_call(mr_handle_client(process), &process_remove_operation, &args, options, NULL);
+}
+
+moor_error *moor_sandbox_usage(moor_sandbox *sandbox, const moor_sandbox_usage_options *options,
+    moor_resource_usage **out)
+{
+    sandbox_usage_args args = {.self = sandbox};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_usage_operation, &args, options, (void **)out);
+}
+
 moor_error *moor_client_register_provider(moor_client *client, const char *name, const moor_provider
     *provider, const moor_client_register_provider_options *options)
 {
@@ -2342,6 +3143,81 @@ void moor_transfer_free(moor_transfer *value)
 char *moor_search_match_to_json(const moor_search_match *value)
 {
     return mr_object_json(&mr_search_match_type, value);
+}
+
+const char *moor_journal_run_sandbox(const moor_journal_run *handle)
+{
+    return handle->sandbox;
+}
+
+const char *moor_journal_run_folder(const moor_journal_run *handle)
+{
+    return handle->folder;
+}
+
+const char *moor_journal_run_id(const moor_journal_run *handle)
+{
+    return handle->id;
+}
+
+void moor_journal_run_close(moor_journal_run *handle)
+{
+    mr_object_free(handle);
+}
+
+void moor_journal_status_free(moor_journal_status *value)
+{
+    mr_object_free(value);
+}
+
+char *moor_journal_status_to_json(const moor_journal_status *value)
+{
+    return mr_object_json(&mr_journal_status_type, value);
+}
+
+void moor_pruned_free(moor_pruned *value)
+{
+    mr_object_free(value);
+}
+
+char *moor_pruned_to_json(const moor_pruned *value)
+{
+    return mr_object_json(&mr_pruned_type, value);
+}
+
+const char *moor_process_sandbox(const moor_process *handle)
+{
+    return handle->sandbox;
+}
+
+const char *moor_process_id(const moor_process *handle)
+{
+    return handle->id;
+}
+
+void moor_process_close(moor_process *handle)
+{
+    mr_object_free(handle);
+}
+
+void moor_process_info_free(moor_process_info *value)
+{
+    mr_object_free(value);
+}
+
+char *moor_process_info_to_json(const moor_process_info *value)
+{
+    return mr_object_json(&mr_process_info_type, value);
+}
+
+void moor_resource_usage_free(moor_resource_usage *value)
+{
+    mr_object_free(value);
+}
+
+char *moor_resource_usage_to_json(const moor_resource_usage *value)
+{
+    return mr_object_json(&mr_resource_usage_type, value);
 }
 
 const char *moor_sandbox_id(const moor_sandbox *handle)

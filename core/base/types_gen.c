@@ -30,6 +30,9 @@ const mr_type mr_file_kind_type = {"moor_file_kind", sizeof(moor_file_kind), fal
 static const char *const expiry_names[] = {"destroy", "pause", NULL};
 const mr_type mr_expiry_type = {"moor_expiry", sizeof(moor_expiry), false, NULL, expiry_names};
 
+static const char *const process_status_names[] = {"running", "exited", "lost", NULL};
+const mr_type mr_process_status_type = {"moor_process_status", sizeof(moor_process_status), false, NULL, process_status_names};
+
 static const char *const network_names[] = {"none", "host", NULL};
 const mr_type mr_network_type = {"moor_network", sizeof(moor_network), false, NULL, network_names};
 
@@ -190,6 +193,73 @@ static const mr_field search_match_fields[] = {
     {0},
 };
 const mr_type mr_search_match_type = {"moor_search_match", sizeof(moor_search_match), true, search_match_fields, NULL};
+
+static const mr_field journal_run_fields[] = {
+    {"sandbox", MR_STRING, MR_REQUIRED, offsetof(moor_journal_run, sandbox), NULL},
+    {"folder", MR_STRING, MR_REQUIRED, offsetof(moor_journal_run, folder), NULL},
+    {"id", MR_STRING, MR_REQUIRED, offsetof(moor_journal_run, id), NULL},
+    {0},
+};
+const mr_type mr_journal_run_type = {"moor_journal_run", sizeof(moor_journal_run), false, journal_run_fields, NULL};
+
+static const mr_field journal_status_fields[] = {
+    {"status", MR_ENUM, 0, offsetof(moor_journal_status, status), &mr_process_status_type},
+    {"exit_code", MR_INT, 0, offsetof(moor_journal_status, exit_code), NULL},
+    {"stderr", MR_TEXT, 0, offsetof(moor_journal_status, err), NULL},
+    {0},
+};
+const mr_type mr_journal_status_type = {"moor_journal_status", sizeof(moor_journal_status), true, journal_status_fields, NULL};
+
+static const mr_field pruned_fields[] = {
+    {"removed", MR_STRING, MR_LIST, offsetof(moor_pruned, removed), NULL},
+    {"kept", MR_INT, 0, offsetof(moor_pruned, kept), NULL},
+    {0},
+};
+const mr_type mr_pruned_type = {"moor_pruned", sizeof(moor_pruned), true, pruned_fields, NULL};
+
+static const mr_field process_fields[] = {
+    {"sandbox", MR_STRING, MR_REQUIRED, offsetof(moor_process, sandbox), NULL},
+    {"id", MR_STRING, MR_REQUIRED, offsetof(moor_process, id), NULL},
+    {0},
+};
+const mr_type mr_process_type = {"moor_process", sizeof(moor_process), false, process_fields, NULL};
+
+static const mr_field terminal_size_fields[] = {
+    {"columns", MR_INT, MR_REQUIRED, offsetof(moor_terminal_size, columns), NULL},
+    {"rows", MR_INT, MR_REQUIRED, offsetof(moor_terminal_size, rows), NULL},
+    {0},
+};
+const mr_type mr_terminal_size_type = {"moor_terminal_size", sizeof(moor_terminal_size), true, terminal_size_fields, NULL};
+
+static const mr_field process_info_fields[] = {
+    {"id", MR_STRING, 0, offsetof(moor_process_info, id), NULL},
+    {"status", MR_ENUM, 0, offsetof(moor_process_info, status), &mr_process_status_type},
+    {"exit_code", MR_INT, 0, offsetof(moor_process_info, exit_code), NULL},
+    {"pid", MR_INT, 0, offsetof(moor_process_info, pid), NULL},
+    {"argv", MR_STRING, MR_LIST, offsetof(moor_process_info, argv), NULL},
+    {"cwd", MR_STRING, MR_OPTIONAL, offsetof(moor_process_info, cwd), NULL},
+    {"terminal", MR_BOOL, 0, offsetof(moor_process_info, terminal), NULL},
+    {"started", MR_TIME, MR_OPTIONAL, offsetof(moor_process_info, started), NULL},
+    {0},
+};
+const mr_type mr_process_info_type = {"moor_process_info", sizeof(moor_process_info), true, process_info_fields, NULL};
+
+static const mr_field output_chunk_fields[] = {
+    {"stream", MR_ENUM, 0, offsetof(moor_output_chunk, stream), &mr_stream_type},
+    {"offset", MR_INT, 0, offsetof(moor_output_chunk, offset), NULL},
+    {"data", MR_BYTES, 0, offsetof(moor_output_chunk, data), NULL},
+    {0},
+};
+const mr_type mr_output_chunk_type = {"moor_output_chunk", sizeof(moor_output_chunk), true, output_chunk_fields, NULL};
+
+static const mr_field resource_usage_fields[] = {
+    {"memory", MR_INT, 0, offsetof(moor_resource_usage, memory), NULL},
+    {"cpu", MR_FLOAT, 0, offsetof(moor_resource_usage, cpu), NULL},
+    {"cpu_time", MR_SECONDS, 0, offsetof(moor_resource_usage, cpu_time), NULL},
+    {"processes", MR_INT, 0, offsetof(moor_resource_usage, processes), NULL},
+    {0},
+};
+const mr_type mr_resource_usage_type = {"moor_resource_usage", sizeof(moor_resource_usage), true, resource_usage_fields, NULL};
 
 static const mr_field sandbox_spec_fields[] = {
     {"id", MR_STRING, MR_REQUIRED, offsetof(moor_sandbox_spec, id), NULL},

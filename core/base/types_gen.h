@@ -6,6 +6,17 @@
 
 #include "base/type.h"
 
+struct moor_journal_run {
+    const char *sandbox;
+    const char *folder;
+    const char *id;
+};
+
+struct moor_process {
+    const char *sandbox;
+    const char *id;
+};
+
 struct moor_sandbox {
     const char *id;
 };
@@ -27,6 +38,7 @@ extern const mr_type mr_decision_type;
 extern const mr_type mr_turn_status_type;
 extern const mr_type mr_file_kind_type;
 extern const mr_type mr_expiry_type;
+extern const mr_type mr_process_status_type;
 extern const mr_type mr_network_type;
 extern const mr_type mr_sandbox_status_type;
 extern const mr_type mr_stream_type;
@@ -49,6 +61,14 @@ extern const mr_type mr_new_file_type;
 extern const mr_type mr_presence_type;
 extern const mr_type mr_transfer_type;
 extern const mr_type mr_search_match_type;
+extern const mr_type mr_journal_run_type;
+extern const mr_type mr_journal_status_type;
+extern const mr_type mr_pruned_type;
+extern const mr_type mr_process_type;
+extern const mr_type mr_terminal_size_type;
+extern const mr_type mr_process_info_type;
+extern const mr_type mr_output_chunk_type;
+extern const mr_type mr_resource_usage_type;
 extern const mr_type mr_sandbox_spec_type;
 extern const mr_type mr_sandbox_layout_type;
 extern const mr_type mr_sandbox_ref_type;

@@ -12,6 +12,15 @@ MOOR_BEGIN_DECLS
 /* A connection to one store. Any number of threads may share it. */
 typedef struct moor_client moor_client;
 
+/* A journaled command. */
+typedef struct moor_journal_run moor_journal_run;
+
+/*
+ * A process in a sandbox. It and its output stay until it is removed, whatever happens to the
+ * host.
+ */
+typedef struct moor_process moor_process;
+
 /* A sandbox. It lives until it is destroyed, whatever happens to the host. */
 typedef struct moor_sandbox moor_sandbox;
 
@@ -36,6 +45,12 @@ typedef struct moor_new_file moor_new_file;
 typedef struct moor_presence moor_presence;
 typedef struct moor_transfer moor_transfer;
 typedef struct moor_search_match moor_search_match;
+typedef struct moor_journal_status moor_journal_status;
+typedef struct moor_pruned moor_pruned;
+typedef struct moor_terminal_size moor_terminal_size;
+typedef struct moor_process_info moor_process_info;
+typedef struct moor_output_chunk moor_output_chunk;
+typedef struct moor_resource_usage moor_resource_usage;
 typedef struct moor_sandbox_spec moor_sandbox_spec;
 typedef struct moor_sandbox_layout moor_sandbox_layout;
 typedef struct moor_sandbox_ref moor_sandbox_ref;
@@ -191,6 +206,15 @@ typedef enum {
     MOOR_EXPIRY_PAUSE = 2,
 } moor_expiry;
 
+typedef enum {
+    /* It has not ended. */
+    MOOR_PROCESS_STATUS_RUNNING = 1,
+    /* It has ended, with an exit code. */
+    MOOR_PROCESS_STATUS_EXITED = 2,
+    /* It left no exit code: its supervisor was killed, or the sandbox was restarted. */
+    MOOR_PROCESS_STATUS_LOST = 3,
+} moor_process_status;
+
 /* What a sandbox can reach. */
 typedef enum {
     /* Only its own loopback. */
@@ -273,6 +297,8 @@ typedef moor_decision (*moor_request_decider)(const moor_request *request, void 
 typedef int (*moor_check_callback)(const moor_check *check, void *payload);
 typedef int (*moor_file_info_callback)(const moor_file_info *file_info, void *payload);
 typedef int (*moor_search_match_callback)(const moor_search_match *search_match, void *payload);
+typedef int (*moor_output_chunk_callback)(const moor_output_chunk *output_chunk, void *payload);
+typedef int (*moor_process_info_callback)(const moor_process_info *process_info, void *payload);
 typedef int (*moor_sandbox_info_callback)(const moor_sandbox_info *sandbox_info, void *payload);
 typedef int (*moor_session_info_callback)(const moor_session_info *session_info, void *payload);
 typedef int (*moor_setting_callback)(const moor_setting *setting, void *payload);

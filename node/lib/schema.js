@@ -33,6 +33,7 @@ exports.enums = {
   "TurnStatus": ["running", "waiting", "completed", "failed", "cancelled"],
   "FileKind": ["file", "folder", "link", "other"],
   "Expiry": ["destroy", "pause"],
+  "ProcessStatus": ["running", "exited", "lost"],
   "Network": ["none", "host"],
   "SandboxStatus": ["creating", "running", "paused", "stopped", "gone", "unknown"],
   "Stream": ["stdout", "stderr"],
@@ -137,6 +138,49 @@ exports.structs = {
     { name: "text", wire: "text", kind: "string" },
     { name: "before", wire: "before", kind: "string", list: true },
     { name: "after", wire: "after", kind: "string", list: true },
+  ],
+  "JournalRun": [
+    { name: "sandbox", wire: "sandbox", kind: "string", required: true },
+    { name: "folder", wire: "folder", kind: "string", required: true },
+    { name: "id", wire: "id", kind: "string", required: true },
+  ],
+  "JournalStatus": [
+    { name: "status", wire: "status", kind: "enum", type: "ProcessStatus" },
+    { name: "exitCode", wire: "exit_code", kind: "int" },
+    { name: "stderr", wire: "stderr", kind: "text" },
+  ],
+  "Pruned": [
+    { name: "removed", wire: "removed", kind: "string", list: true },
+    { name: "kept", wire: "kept", kind: "int" },
+  ],
+  "Process": [
+    { name: "sandbox", wire: "sandbox", kind: "string", required: true },
+    { name: "id", wire: "id", kind: "string", required: true },
+  ],
+  "TerminalSize": [
+    { name: "columns", wire: "columns", kind: "int", required: true },
+    { name: "rows", wire: "rows", kind: "int", required: true },
+  ],
+  "ProcessInfo": [
+    { name: "id", wire: "id", kind: "string" },
+    { name: "status", wire: "status", kind: "enum", type: "ProcessStatus" },
+    { name: "exitCode", wire: "exit_code", kind: "int" },
+    { name: "pid", wire: "pid", kind: "int" },
+    { name: "argv", wire: "argv", kind: "string", list: true },
+    { name: "cwd", wire: "cwd", kind: "string" },
+    { name: "terminal", wire: "terminal", kind: "bool" },
+    { name: "started", wire: "started", kind: "time" },
+  ],
+  "OutputChunk": [
+    { name: "stream", wire: "stream", kind: "enum", type: "Stream" },
+    { name: "offset", wire: "offset", kind: "int" },
+    { name: "data", wire: "data", kind: "bytes" },
+  ],
+  "ResourceUsage": [
+    { name: "memory", wire: "memory", kind: "int" },
+    { name: "cpu", wire: "cpu", kind: "float" },
+    { name: "cpuTime", wire: "cpu_time", kind: "seconds" },
+    { name: "processes", wire: "processes", kind: "int" },
   ],
   "SandboxSpec": [
     { name: "id", wire: "id", kind: "string", required: true },
@@ -456,6 +500,108 @@ exports.operations = {
     { name: "ignoreCase", wire: "ignore_case", kind: "bool" },
     { name: "context", wire: "context", kind: "int" },
     { name: "limit", wire: "limit", kind: "int" },
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "sandbox.start_journal": { name: "Sandbox.startJournal", returns: { kind: "handle", type: "JournalRun" }, arguments: [
+    { name: "id", wire: "id", kind: "string", required: true },
+    { name: "argv", wire: "argv", kind: "string", list: true, required: true },
+  ], options: [
+    { name: "folder", wire: "folder", kind: "string" },
+    { name: "cwd", wire: "cwd", kind: "string" },
+    { name: "env", wire: "env", kind: "map" },
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "sandbox.journal": { name: "Sandbox.journal", returns: { kind: "handle", type: "JournalRun" }, arguments: [
+    { name: "id", wire: "id", kind: "string", required: true },
+  ], options: [
+    { name: "folder", wire: "folder", kind: "string" },
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "journal_run.follow": { name: "JournalRun.follow", yields: { kind: "struct", type: "OutputChunk" }, arguments: [], options: [
+    { name: "offset", wire: "offset", kind: "int" },
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "journal_run.status": { name: "JournalRun.status", returns: { kind: "struct", type: "JournalStatus" }, arguments: [], options: [
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "journal_run.remove": { name: "JournalRun.remove", arguments: [], options: [
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "sandbox.prune_journals": { name: "Sandbox.pruneJournals", returns: { kind: "struct", type: "Pruned" }, arguments: [], options: [
+    { name: "folder", wire: "folder", kind: "string" },
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "sandbox.spawn": { name: "Sandbox.spawn", returns: { kind: "handle", type: "Process" }, arguments: [
+    { name: "argv", wire: "argv", kind: "string", list: true, required: true },
+  ], options: [
+    { name: "id", wire: "id", kind: "string" },
+    { name: "cwd", wire: "cwd", kind: "string" },
+    { name: "env", wire: "env", kind: "map" },
+    { name: "openInput", wire: "open_input", kind: "bool" },
+    { name: "terminal", wire: "terminal", kind: "struct", type: "TerminalSize" },
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "sandbox.process": { name: "Sandbox.process", returns: { kind: "handle", type: "Process" }, arguments: [
+    { name: "id", wire: "id", kind: "string", required: true },
+  ], options: [
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "sandbox.processes": { name: "Sandbox.processes", yields: { kind: "struct", type: "ProcessInfo" }, arguments: [], options: [
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "process.output": { name: "Process.output", yields: { kind: "struct", type: "OutputChunk" }, arguments: [], options: [
+    { name: "stdoutOffset", wire: "stdout_offset", kind: "int" },
+    { name: "stderrOffset", wire: "stderr_offset", kind: "int" },
+    { name: "follow", wire: "follow", kind: "bool" },
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "process.write": { name: "Process.write", arguments: [
+    { name: "data", wire: "data", kind: "bytes", required: true },
+  ], options: [
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "process.close_input": { name: "Process.closeInput", arguments: [], options: [
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "process.wait": { name: "Process.wait", returns: { kind: "struct", type: "ProcessInfo" }, arguments: [], options: [
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "process.describe": { name: "Process.describe", returns: { kind: "struct", type: "ProcessInfo" }, arguments: [], options: [
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "process.signal": { name: "Process.signal", arguments: [
+    { name: "name", wire: "name", kind: "string", required: true },
+  ], options: [
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "process.resize": { name: "Process.resize", arguments: [
+    { name: "columns", wire: "columns", kind: "int", required: true },
+    { name: "rows", wire: "rows", kind: "int", required: true },
+  ], options: [
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "process.remove": { name: "Process.remove", arguments: [], options: [
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "sandbox.usage": { name: "Sandbox.usage", returns: { kind: "struct", type: "ResourceUsage" }, arguments: [], options: [
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },

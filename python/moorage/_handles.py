@@ -21,6 +21,7 @@ from ._types import (
     TurnStatus,
     FileKind,
     Expiry,
+    ProcessStatus,
     Network,
     SandboxStatus,
     Stream,
@@ -43,6 +44,12 @@ from ._types import (
     Presence,
     Transfer,
     SearchMatch,
+    JournalStatus,
+    Pruned,
+    TerminalSize,
+    ProcessInfo,
+    OutputChunk,
+    ResourceUsage,
     SandboxSpec,
     SandboxLayout,
     SandboxRef,
@@ -86,6 +93,7 @@ from ._types import (
     _TURN_STATUS,
     _FILE_KIND,
     _EXPIRY,
+    _PROCESS_STATUS,
     _NETWORK,
     _SANDBOX_STATUS,
     _STREAM,
@@ -108,6 +116,12 @@ from ._types import (
     _PRESENCE,
     _TRANSFER,
     _SEARCH_MATCH,
+    _JOURNAL_STATUS,
+    _PRUNED,
+    _TERMINAL_SIZE,
+    _PROCESS_INFO,
+    _OUTPUT_CHUNK,
+    _RESOURCE_USAGE,
     _SANDBOX_SPEC,
     _SANDBOX_LAYOUT,
     _SANDBOX_REF,
@@ -145,10 +159,14 @@ from ._types import (
 
 __all__ = [
     "AsyncClient",
+    "AsyncJournalRun",
+    "AsyncProcess",
     "AsyncSandbox",
     "AsyncSession",
     "AsyncTurn",
     "Client",
+    "JournalRun",
+    "Process",
     "Sandbox",
     "Session",
     "Turn",
@@ -414,6 +432,183 @@ class Client(b.BlockingHandle):
             deadline: Seconds until the call fails with DeadlineError.
         """
         return self._iterate(_OP_CLIENT_CHECK_STORE, {"deadline": deadline})
+
+
+class JournalRun(b.BlockingHandle):
+    """A journaled command."""
+
+    _noun = "journal_run"
+    sandbox: str
+    """The sandbox's id."""
+    folder: str
+    """The folder that holds its files."""
+    id: str
+    """The run's id."""
+
+    def follow(
+        self,
+        *,
+        offset: int | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> t.Generator[OutputChunk, None, None]:
+        """Follows the run's standard output to its end.
+
+        Args:
+            offset: How many bytes to pass over.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return self._iterate(_OP_JOURNAL_RUN_FOLLOW, {"offset": offset, "deadline": deadline})
+
+    def status(self, *, deadline: float | dt.timedelta | None = None) -> JournalStatus:
+        """Says whether the run has ended, without waiting.
+
+        Args:
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("JournalStatus", self._call(_OP_JOURNAL_RUN_STATUS, {"deadline": deadline}))
+
+    def remove(self, *, deadline: float | dt.timedelta | None = None) -> None:
+        """Deletes the run's files. One that Moorage started and that has not exited is killed
+        first. It is safe to repeat.
+
+        Args:
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        self._call(_OP_JOURNAL_RUN_REMOVE, {"deadline": deadline})
+
+    def close(self, *, deadline: float | dt.timedelta | None = None) -> None:
+        """Closes this handle, and ends no work.
+
+        Args:
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        self._close({"deadline": deadline})
+
+
+class Process(b.BlockingHandle):
+    """A process in a sandbox. It and its output stay until it is removed, whatever happens
+    to the host.
+    """
+
+    _noun = "process"
+    sandbox: str
+    """The sandbox's id."""
+    id: str
+    """The process's id."""
+
+    def output(
+        self,
+        *,
+        stdout_offset: int | None = None,
+        stderr_offset: int | None = None,
+        follow: bool | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> t.Generator[OutputChunk, None, None]:
+        """Reads what the process wrote before it ended. Any number of readers may do so, any
+        number of times.
+
+        Args:
+            stdout_offset: How many bytes of its standard output to pass over.
+            stderr_offset: How many bytes of its standard error to pass over.
+            follow: Waits for more until it ends, in place of stopping at what there is.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return self._iterate(_OP_PROCESS_OUTPUT, {
+            "stdout_offset": stdout_offset,
+            "stderr_offset": stderr_offset,
+            "follow": follow,
+            "deadline": deadline,
+        })
+
+    def write(
+        self,
+        data: bytes | bytearray | memoryview,
+        *,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Adds to its standard input, without waiting for it to read. Fails with `closed` once
+        that is closed or the process has ended.
+
+        Args:
+            data: The bytes.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        self._call(_OP_PROCESS_WRITE, {"data": data, "deadline": deadline})
+
+    def close_input(self, *, deadline: float | dt.timedelta | None = None) -> None:
+        """Ends its standard input, after what has been written. On a terminal, types Ctrl-D.
+
+        Args:
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        self._call(_OP_PROCESS_CLOSE_INPUT, {"deadline": deadline})
+
+    def wait(self, *, deadline: float | dt.timedelta | None = None) -> ProcessInfo:
+        """Waits for the process to end.
+
+        Args:
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("ProcessInfo", self._call(_OP_PROCESS_WAIT, {"deadline": deadline}))
+
+    def describe(self, *, deadline: float | dt.timedelta | None = None) -> ProcessInfo:
+        """Describes the process.
+
+        Args:
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("ProcessInfo", self._call(_OP_PROCESS_DESCRIBE, {"deadline": deadline}))
+
+    def signal(
+        self,
+        name: str | os.PathLike[str],
+        *,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Sends a signal to the process and everything that it started.
+
+        Args:
+            name: Such as `TERM`, `INT` or `KILL`, with or without `SIG`.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        self._call(_OP_PROCESS_SIGNAL, {"name": name, "deadline": deadline})
+
+    def resize(
+        self,
+        columns: int,
+        rows: int,
+        *,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Changes the size of its terminal.
+
+        Args:
+            columns: The new width.
+            rows: The new height.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        self._call(_OP_PROCESS_RESIZE, {
+            "columns": columns,
+            "rows": rows,
+            "deadline": deadline,
+        })
+
+    def remove(self, *, deadline: float | dt.timedelta | None = None) -> None:
+        """Kills the process and everything that it started, and deletes its output. It is safe
+        to repeat.
+
+        Args:
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        self._call(_OP_PROCESS_REMOVE, {"deadline": deadline})
+
+    def close(self, *, deadline: float | dt.timedelta | None = None) -> None:
+        """Closes this handle, and ends no work.
+
+        Args:
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        self._close({"deadline": deadline})
 
 
 class Sandbox(b.BlockingHandle):
@@ -683,6 +878,137 @@ class Sandbox(b.BlockingHandle):
             "limit": limit,
             "deadline": deadline,
         })
+
+    def start_journal(
+        self,
+        id: str | os.PathLike[str],
+        argv: t.Sequence[str | os.PathLike[str]],
+        *,
+        folder: str | os.PathLike[str] | None = None,
+        cwd: str | os.PathLike[str] | None = None,
+        env: t.Mapping[str, str | os.PathLike[str]] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> JournalRun:
+        """Starts a command under a run id, unless that has been done.
+
+        Args:
+            id: The run's id.
+            argv: The program and its arguments. No shell reads them.
+            folder: Where to keep its files. Default: with those of the sandbox's processes.
+            cwd: Where to run it. Default: the workspace.
+            env: Variables to add.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("JournalRun", self._call(_OP_SANDBOX_START_JOURNAL, {
+            "id": id,
+            "argv": argv,
+            "folder": folder,
+            "cwd": cwd,
+            "env": env,
+            "deadline": deadline,
+        }))
+
+    def journal(
+        self,
+        id: str | os.PathLike[str],
+        *,
+        folder: str | os.PathLike[str] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> JournalRun:
+        """Finds a run by its id.
+
+        Args:
+            id: The run's id.
+            folder: Where its files are. Default: with those of the sandbox's processes.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("JournalRun", self._call(_OP_SANDBOX_JOURNAL, {
+            "id": id,
+            "folder": folder,
+            "deadline": deadline,
+        }))
+
+    def prune_journals(
+        self,
+        *,
+        folder: str | os.PathLike[str] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> Pruned:
+        """Deletes the files of each run in a folder that is proven to have exited, and nothing
+        else.
+
+        Args:
+            folder: Default: the folder of the sandbox's processes.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("Pruned", self._call(_OP_SANDBOX_PRUNE_JOURNALS, {"folder": folder, "deadline": deadline}))
+
+    def spawn(
+        self,
+        argv: t.Sequence[str | os.PathLike[str]],
+        *,
+        id: str | os.PathLike[str] | None = None,
+        cwd: str | os.PathLike[str] | None = None,
+        env: t.Mapping[str, str | os.PathLike[str]] | None = None,
+        open_input: bool | None = None,
+        terminal: TerminalSize | t.Mapping[str, t.Any] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> Process:
+        """Starts a process, and returns without waiting for it.
+
+        Args:
+            argv: The program and its arguments. No shell reads them.
+            id: Its id. Default: a new one. If a process has this id, it is returned and nothing
+                starts; if that has another `argv`, it is a `conflict`.
+            cwd: Where to run it. Default: the workspace.
+            env: Variables to add.
+            open_input: Keeps its standard input open for `write`. Otherwise that is empty.
+            terminal: Runs it on a terminal of this size, whose input is always open.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("Process", self._call(_OP_SANDBOX_SPAWN, {
+            "argv": argv,
+            "id": id,
+            "cwd": cwd,
+            "env": env,
+            "open_input": open_input,
+            "terminal": terminal,
+            "deadline": deadline,
+        }))
+
+    def process(
+        self,
+        id: str | os.PathLike[str],
+        *,
+        deadline: float | dt.timedelta | None = None,
+    ) -> Process:
+        """Finds a process by its id.
+
+        Args:
+            id: The process's id.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("Process", self._call(_OP_SANDBOX_PROCESS, {"id": id, "deadline": deadline}))
+
+    def processes(
+        self,
+        *,
+        deadline: float | dt.timedelta | None = None,
+    ) -> t.Generator[ProcessInfo, None, None]:
+        """Lists the processes that were spawned and not removed, from what is in the sandbox.
+
+        Args:
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return self._iterate(_OP_SANDBOX_PROCESSES, {"deadline": deadline})
+
+    def usage(self, *, deadline: float | dt.timedelta | None = None) -> ResourceUsage:
+        """Measures the sandbox's use of memory and CPU.
+
+        Args:
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("ResourceUsage", self._call(_OP_SANDBOX_USAGE, {"deadline": deadline}))
 
     def describe(self, *, deadline: float | dt.timedelta | None = None) -> SandboxInfo:
         """Describes the sandbox.
@@ -1421,6 +1747,183 @@ class AsyncClient(b.AwaitingHandle):
         return self._iterate(_OP_CLIENT_CHECK_STORE, {"deadline": deadline})
 
 
+class AsyncJournalRun(b.AwaitingHandle):
+    """A journaled command."""
+
+    _noun = "journal_run"
+    sandbox: str
+    """The sandbox's id."""
+    folder: str
+    """The folder that holds its files."""
+    id: str
+    """The run's id."""
+
+    def follow(
+        self,
+        *,
+        offset: int | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> t.AsyncGenerator[OutputChunk, None]:
+        """Follows the run's standard output to its end.
+
+        Args:
+            offset: How many bytes to pass over.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return self._iterate(_OP_JOURNAL_RUN_FOLLOW, {"offset": offset, "deadline": deadline})
+
+    async def status(self, *, deadline: float | dt.timedelta | None = None) -> JournalStatus:
+        """Says whether the run has ended, without waiting.
+
+        Args:
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("JournalStatus", await self._call(_OP_JOURNAL_RUN_STATUS, {"deadline": deadline}))
+
+    async def remove(self, *, deadline: float | dt.timedelta | None = None) -> None:
+        """Deletes the run's files. One that Moorage started and that has not exited is killed
+        first. It is safe to repeat.
+
+        Args:
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        await self._call(_OP_JOURNAL_RUN_REMOVE, {"deadline": deadline})
+
+    async def close(self, *, deadline: float | dt.timedelta | None = None) -> None:
+        """Closes this handle, and ends no work.
+
+        Args:
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        await self._close({"deadline": deadline})
+
+
+class AsyncProcess(b.AwaitingHandle):
+    """A process in a sandbox. It and its output stay until it is removed, whatever happens
+    to the host.
+    """
+
+    _noun = "process"
+    sandbox: str
+    """The sandbox's id."""
+    id: str
+    """The process's id."""
+
+    def output(
+        self,
+        *,
+        stdout_offset: int | None = None,
+        stderr_offset: int | None = None,
+        follow: bool | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> t.AsyncGenerator[OutputChunk, None]:
+        """Reads what the process wrote before it ended. Any number of readers may do so, any
+        number of times.
+
+        Args:
+            stdout_offset: How many bytes of its standard output to pass over.
+            stderr_offset: How many bytes of its standard error to pass over.
+            follow: Waits for more until it ends, in place of stopping at what there is.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return self._iterate(_OP_PROCESS_OUTPUT, {
+            "stdout_offset": stdout_offset,
+            "stderr_offset": stderr_offset,
+            "follow": follow,
+            "deadline": deadline,
+        })
+
+    async def write(
+        self,
+        data: bytes | bytearray | memoryview,
+        *,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Adds to its standard input, without waiting for it to read. Fails with `closed` once
+        that is closed or the process has ended.
+
+        Args:
+            data: The bytes.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        await self._call(_OP_PROCESS_WRITE, {"data": data, "deadline": deadline})
+
+    async def close_input(self, *, deadline: float | dt.timedelta | None = None) -> None:
+        """Ends its standard input, after what has been written. On a terminal, types Ctrl-D.
+
+        Args:
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        await self._call(_OP_PROCESS_CLOSE_INPUT, {"deadline": deadline})
+
+    async def wait(self, *, deadline: float | dt.timedelta | None = None) -> ProcessInfo:
+        """Waits for the process to end.
+
+        Args:
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("ProcessInfo", await self._call(_OP_PROCESS_WAIT, {"deadline": deadline}))
+
+    async def describe(self, *, deadline: float | dt.timedelta | None = None) -> ProcessInfo:
+        """Describes the process.
+
+        Args:
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("ProcessInfo", await self._call(_OP_PROCESS_DESCRIBE, {"deadline": deadline}))
+
+    async def signal(
+        self,
+        name: str | os.PathLike[str],
+        *,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Sends a signal to the process and everything that it started.
+
+        Args:
+            name: Such as `TERM`, `INT` or `KILL`, with or without `SIG`.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        await self._call(_OP_PROCESS_SIGNAL, {"name": name, "deadline": deadline})
+
+    async def resize(
+        self,
+        columns: int,
+        rows: int,
+        *,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Changes the size of its terminal.
+
+        Args:
+            columns: The new width.
+            rows: The new height.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        await self._call(_OP_PROCESS_RESIZE, {
+            "columns": columns,
+            "rows": rows,
+            "deadline": deadline,
+        })
+
+    async def remove(self, *, deadline: float | dt.timedelta | None = None) -> None:
+        """Kills the process and everything that it started, and deletes its output. It is safe
+        to repeat.
+
+        Args:
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        await self._call(_OP_PROCESS_REMOVE, {"deadline": deadline})
+
+    async def close(self, *, deadline: float | dt.timedelta | None = None) -> None:
+        """Closes this handle, and ends no work.
+
+        Args:
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        await self._close({"deadline": deadline})
+
+
 class AsyncSandbox(b.AwaitingHandle):
     """A sandbox. It lives until it is destroyed, whatever happens to the host."""
 
@@ -1688,6 +2191,137 @@ class AsyncSandbox(b.AwaitingHandle):
             "limit": limit,
             "deadline": deadline,
         })
+
+    async def start_journal(
+        self,
+        id: str | os.PathLike[str],
+        argv: t.Sequence[str | os.PathLike[str]],
+        *,
+        folder: str | os.PathLike[str] | None = None,
+        cwd: str | os.PathLike[str] | None = None,
+        env: t.Mapping[str, str | os.PathLike[str]] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> AsyncJournalRun:
+        """Starts a command under a run id, unless that has been done.
+
+        Args:
+            id: The run's id.
+            argv: The program and its arguments. No shell reads them.
+            folder: Where to keep its files. Default: with those of the sandbox's processes.
+            cwd: Where to run it. Default: the workspace.
+            env: Variables to add.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("AsyncJournalRun", await self._call(_OP_SANDBOX_START_JOURNAL, {
+            "id": id,
+            "argv": argv,
+            "folder": folder,
+            "cwd": cwd,
+            "env": env,
+            "deadline": deadline,
+        }))
+
+    async def journal(
+        self,
+        id: str | os.PathLike[str],
+        *,
+        folder: str | os.PathLike[str] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> AsyncJournalRun:
+        """Finds a run by its id.
+
+        Args:
+            id: The run's id.
+            folder: Where its files are. Default: with those of the sandbox's processes.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("AsyncJournalRun", await self._call(_OP_SANDBOX_JOURNAL, {
+            "id": id,
+            "folder": folder,
+            "deadline": deadline,
+        }))
+
+    async def prune_journals(
+        self,
+        *,
+        folder: str | os.PathLike[str] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> Pruned:
+        """Deletes the files of each run in a folder that is proven to have exited, and nothing
+        else.
+
+        Args:
+            folder: Default: the folder of the sandbox's processes.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("Pruned", await self._call(_OP_SANDBOX_PRUNE_JOURNALS, {"folder": folder, "deadline": deadline}))
+
+    async def spawn(
+        self,
+        argv: t.Sequence[str | os.PathLike[str]],
+        *,
+        id: str | os.PathLike[str] | None = None,
+        cwd: str | os.PathLike[str] | None = None,
+        env: t.Mapping[str, str | os.PathLike[str]] | None = None,
+        open_input: bool | None = None,
+        terminal: TerminalSize | t.Mapping[str, t.Any] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> AsyncProcess:
+        """Starts a process, and returns without waiting for it.
+
+        Args:
+            argv: The program and its arguments. No shell reads them.
+            id: Its id. Default: a new one. If a process has this id, it is returned and nothing
+                starts; if that has another `argv`, it is a `conflict`.
+            cwd: Where to run it. Default: the workspace.
+            env: Variables to add.
+            open_input: Keeps its standard input open for `write`. Otherwise that is empty.
+            terminal: Runs it on a terminal of this size, whose input is always open.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("AsyncProcess", await self._call(_OP_SANDBOX_SPAWN, {
+            "argv": argv,
+            "id": id,
+            "cwd": cwd,
+            "env": env,
+            "open_input": open_input,
+            "terminal": terminal,
+            "deadline": deadline,
+        }))
+
+    async def process(
+        self,
+        id: str | os.PathLike[str],
+        *,
+        deadline: float | dt.timedelta | None = None,
+    ) -> AsyncProcess:
+        """Finds a process by its id.
+
+        Args:
+            id: The process's id.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("AsyncProcess", await self._call(_OP_SANDBOX_PROCESS, {"id": id, "deadline": deadline}))
+
+    def processes(
+        self,
+        *,
+        deadline: float | dt.timedelta | None = None,
+    ) -> t.AsyncGenerator[ProcessInfo, None]:
+        """Lists the processes that were spawned and not removed, from what is in the sandbox.
+
+        Args:
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return self._iterate(_OP_SANDBOX_PROCESSES, {"deadline": deadline})
+
+    async def usage(self, *, deadline: float | dt.timedelta | None = None) -> ResourceUsage:
+        """Measures the sandbox's use of memory and CPU.
+
+        Args:
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("ResourceUsage", await self._call(_OP_SANDBOX_USAGE, {"deadline": deadline}))
 
     async def describe(self, *, deadline: float | dt.timedelta | None = None) -> SandboxInfo:
         """Describes the sandbox.
@@ -2166,6 +2800,19 @@ class AsyncTurn(b.AwaitingHandle):
 
 
 _CLIENT = b.HandleKind(Client, AsyncClient)
+_JOURNAL_RUN = b.HandleKind(JournalRun, AsyncJournalRun)
+JournalRun._describe(
+    s.Field("sandbox", k.STRING, required=True),
+    s.Field("folder", k.STRING, required=True),
+    s.Field("id", k.STRING, required=True),
+)
+AsyncJournalRun._describe(*JournalRun._fields)
+_PROCESS = b.HandleKind(Process, AsyncProcess)
+Process._describe(
+    s.Field("sandbox", k.STRING, required=True),
+    s.Field("id", k.STRING, required=True),
+)
+AsyncProcess._describe(*Process._fields)
 _SANDBOX = b.HandleKind(Sandbox, AsyncSandbox)
 Sandbox._describe(
     s.Field("id", k.STRING, required=True),
@@ -2274,6 +2921,101 @@ _OP_SANDBOX_SEARCH = c.Operation("sandbox.search", (
     s.Field("limit", k.INT),
     s.Field("deadline", k.SECONDS),
 ), None, _SEARCH_MATCH)
+_OP_SANDBOX_START_JOURNAL = c.Operation("sandbox.start_journal", (
+    s.Field("self", _SANDBOX),
+    s.Field("id", k.STRING, required=True),
+    s.Field("argv", k.List(k.STRING), required=True),
+    s.Field("folder", k.STRING),
+    s.Field("cwd", k.STRING),
+    s.Field("env", k.MAP),
+    s.Field("deadline", k.SECONDS),
+), _JOURNAL_RUN, None)
+_OP_SANDBOX_JOURNAL = c.Operation("sandbox.journal", (
+    s.Field("self", _SANDBOX),
+    s.Field("id", k.STRING, required=True),
+    s.Field("folder", k.STRING),
+    s.Field("deadline", k.SECONDS),
+), _JOURNAL_RUN, None)
+_OP_JOURNAL_RUN_FOLLOW = c.Operation("journal_run.follow", (
+    s.Field("self", _JOURNAL_RUN),
+    s.Field("offset", k.INT),
+    s.Field("deadline", k.SECONDS),
+), None, _OUTPUT_CHUNK)
+_OP_JOURNAL_RUN_STATUS = c.Operation("journal_run.status", (
+    s.Field("self", _JOURNAL_RUN),
+    s.Field("deadline", k.SECONDS),
+), _JOURNAL_STATUS, None)
+_OP_JOURNAL_RUN_REMOVE = c.Operation("journal_run.remove", (
+    s.Field("self", _JOURNAL_RUN),
+    s.Field("deadline", k.SECONDS),
+), None, None)
+_OP_SANDBOX_PRUNE_JOURNALS = c.Operation("sandbox.prune_journals", (
+    s.Field("self", _SANDBOX),
+    s.Field("folder", k.STRING),
+    s.Field("deadline", k.SECONDS),
+), _PRUNED, None)
+_OP_SANDBOX_SPAWN = c.Operation("sandbox.spawn", (
+    s.Field("self", _SANDBOX),
+    s.Field("argv", k.List(k.STRING), required=True),
+    s.Field("id", k.STRING),
+    s.Field("cwd", k.STRING),
+    s.Field("env", k.MAP),
+    s.Field("open_input", k.BOOL),
+    s.Field("terminal", _TERMINAL_SIZE),
+    s.Field("deadline", k.SECONDS),
+), _PROCESS, None)
+_OP_SANDBOX_PROCESS = c.Operation("sandbox.process", (
+    s.Field("self", _SANDBOX),
+    s.Field("id", k.STRING, required=True),
+    s.Field("deadline", k.SECONDS),
+), _PROCESS, None)
+_OP_SANDBOX_PROCESSES = c.Operation("sandbox.processes", (
+    s.Field("self", _SANDBOX),
+    s.Field("deadline", k.SECONDS),
+), None, _PROCESS_INFO)
+_OP_PROCESS_OUTPUT = c.Operation("process.output", (
+    s.Field("self", _PROCESS),
+    s.Field("stdout_offset", k.INT),
+    s.Field("stderr_offset", k.INT),
+    s.Field("follow", k.BOOL),
+    s.Field("deadline", k.SECONDS),
+), None, _OUTPUT_CHUNK)
+_OP_PROCESS_WRITE = c.Operation("process.write", (
+    s.Field("self", _PROCESS),
+    s.Field("data", k.BYTES, required=True),
+    s.Field("deadline", k.SECONDS),
+), None, None)
+_OP_PROCESS_CLOSE_INPUT = c.Operation("process.close_input", (
+    s.Field("self", _PROCESS),
+    s.Field("deadline", k.SECONDS),
+), None, None)
+_OP_PROCESS_WAIT = c.Operation("process.wait", (
+    s.Field("self", _PROCESS),
+    s.Field("deadline", k.SECONDS),
+), _PROCESS_INFO, None)
+_OP_PROCESS_DESCRIBE = c.Operation("process.describe", (
+    s.Field("self", _PROCESS),
+    s.Field("deadline", k.SECONDS),
+), _PROCESS_INFO, None)
+_OP_PROCESS_SIGNAL = c.Operation("process.signal", (
+    s.Field("self", _PROCESS),
+    s.Field("name", k.STRING, required=True),
+    s.Field("deadline", k.SECONDS),
+), None, None)
+_OP_PROCESS_RESIZE = c.Operation("process.resize", (
+    s.Field("self", _PROCESS),
+    s.Field("columns", k.INT, required=True),
+    s.Field("rows", k.INT, required=True),
+    s.Field("deadline", k.SECONDS),
+), None, None)
+_OP_PROCESS_REMOVE = c.Operation("process.remove", (
+    s.Field("self", _PROCESS),
+    s.Field("deadline", k.SECONDS),
+), None, None)
+_OP_SANDBOX_USAGE = c.Operation("sandbox.usage", (
+    s.Field("self", _SANDBOX),
+    s.Field("deadline", k.SECONDS),
+), _RESOURCE_USAGE, None)
 _OP_CLIENT_REGISTER_PROVIDER = c.Operation("client.register_provider", (
     s.Field("name", k.STRING, required=True),
     s.Field("provider", _PROVIDER, required=True),

@@ -48,6 +48,7 @@ __all__ = [
     "HistoryItem",
     "InvalidError",
     "IoError",
+    "JournalStatus",
     "LimitError",
     "LogEntry",
     "LogPage",
@@ -58,18 +59,23 @@ __all__ = [
     "NoMemoryError",
     "NotFoundError",
     "Output",
+    "OutputChunk",
     "Permissions",
     "PlanStep",
     "PluginError",
     "Presence",
+    "ProcessInfo",
+    "ProcessStatus",
     "Progress",
     "Provider",
+    "Pruned",
     "Record",
     "RecordKey",
     "RecordPage",
     "RecordQuery",
     "RecordWrite",
     "Request",
+    "ResourceUsage",
     "Restore",
     "Result",
     "Role",
@@ -87,6 +93,7 @@ __all__ = [
     "StoreDriver",
     "StoreError",
     "Stream",
+    "TerminalSize",
     "ToolCall",
     "ToolStatus",
     "Transfer",
@@ -224,6 +231,16 @@ class Expiry(k.StringEnum):
     """Its processes end, and it never starts again."""
     PAUSE = "pause"
     """It is paused. Waking it starts its time to live afresh."""
+
+
+class ProcessStatus(k.StringEnum):
+
+    RUNNING = "running"
+    """It has not ended."""
+    EXITED = "exited"
+    """It has ended, with an exit code."""
+    LOST = "lost"
+    """It left no exit code: its supervisor was killed, or the sandbox was restarted."""
 
 
 class Network(k.StringEnum):
@@ -729,6 +746,163 @@ class SearchMatch(s.Struct):
             "text": text,
             "before": before,
             "after": after,
+        })
+
+
+class JournalStatus(s.Struct):
+    """Where a run stands."""
+
+    __slots__ = ()
+    status: ProcessStatus
+    """Whether it has ended."""
+    exit_code: int
+    """Its exit code once it has exited, and otherwise -1."""
+    stderr: str
+    """The last 4 KiB of its standard error."""
+
+    def __init__(
+        self,
+        *,
+        status: ProcessStatus | t.Literal["running", "exited", "lost"] | None = None,
+        exit_code: int | None = None,
+        stderr: str | None = None,
+    ) -> None:
+        super().__init__({
+            "status": status,
+            "exit_code": exit_code,
+            "stderr": stderr,
+        })
+
+
+class Pruned(s.Struct):
+    """What a prune did."""
+
+    __slots__ = ()
+    removed: list[str]
+    """The ids of the runs that it deleted."""
+    kept: int
+    """How many journals it left."""
+
+    def __init__(
+        self,
+        *,
+        removed: t.Sequence[str | os.PathLike[str]] | None = None,
+        kept: int | None = None,
+    ) -> None:
+        super().__init__({"removed": removed, "kept": kept})
+
+
+class TerminalSize(s.Struct):
+    """The size of a terminal, in characters."""
+
+    __slots__ = ()
+    columns: int
+    """Its width."""
+    rows: int
+    """Its height."""
+
+    def __init__(self, columns: int, rows: int) -> None:
+        super().__init__({"columns": columns, "rows": rows})
+
+
+class ProcessInfo(s.Struct):
+    """A process, as the sandbox shows it."""
+
+    __slots__ = ()
+    id: str
+    """Its id."""
+    status: ProcessStatus
+    """Whether it has ended."""
+    exit_code: int
+    """Once it has exited: 128 + N after signal N, 127 if the program does not exist.
+    Otherwise -1.
+    """
+    pid: int
+    """Its number inside the sandbox, or 0 if that is not known."""
+    argv: list[str]
+    """The program and its arguments, if Moorage started it."""
+    cwd: str | None
+    """Where it started."""
+    terminal: bool
+    """Whether it runs on a terminal."""
+    started: dt.datetime | None
+    """When it started."""
+
+    def __init__(
+        self,
+        *,
+        id: str | os.PathLike[str] | None = None,
+        status: ProcessStatus | t.Literal["running", "exited", "lost"] | None = None,
+        exit_code: int | None = None,
+        pid: int | None = None,
+        argv: t.Sequence[str | os.PathLike[str]] | None = None,
+        cwd: str | os.PathLike[str] | None = None,
+        terminal: bool | None = None,
+        started: dt.datetime | None = None,
+    ) -> None:
+        super().__init__({
+            "id": id,
+            "status": status,
+            "exit_code": exit_code,
+            "pid": pid,
+            "argv": argv,
+            "cwd": cwd,
+            "terminal": terminal,
+            "started": started,
+        })
+
+
+class OutputChunk(s.Struct):
+    """Some bytes that a process wrote."""
+
+    __slots__ = ()
+    stream: Stream
+    """Where it wrote them. All that a terminal shows is `stdout`."""
+    offset: int
+    """How many bytes of that stream come before them."""
+    data: bytes
+    """The bytes, exactly."""
+
+    def __init__(
+        self,
+        *,
+        stream: Stream | t.Literal["stdout", "stderr"] | None = None,
+        offset: int | None = None,
+        data: bytes | bytearray | memoryview | None = None,
+    ) -> None:
+        super().__init__({
+            "stream": stream,
+            "offset": offset,
+            "data": data,
+        })
+
+
+class ResourceUsage(s.Struct):
+    """What the processes of a sandbox use."""
+
+    __slots__ = ()
+    memory: int
+    """Bytes in memory. A page that several processes share counts once."""
+    cpu: float
+    """How many cores they kept busy, over a quarter of a second."""
+    cpu_time: float
+    """The CPU time of those alive, and of the children that they waited for."""
+    processes: int
+    """How many there are, with Moorage's own."""
+
+    def __init__(
+        self,
+        *,
+        memory: int | None = None,
+        cpu: float | None = None,
+        cpu_time: float | dt.timedelta | None = None,
+        processes: int | None = None,
+    ) -> None:
+        super().__init__({
+            "memory": memory,
+            "cpu": cpu,
+            "cpu_time": cpu_time,
+            "processes": processes,
         })
 
 
@@ -1787,6 +1961,7 @@ _DECISION = k.Enum(Decision)
 _TURN_STATUS = k.Enum(TurnStatus)
 _FILE_KIND = k.Enum(FileKind)
 _EXPIRY = k.Enum(Expiry)
+_PROCESS_STATUS = k.Enum(ProcessStatus)
 _NETWORK = k.Enum(Network)
 _SANDBOX_STATUS = k.Enum(SandboxStatus)
 _STREAM = k.Enum(Stream)
@@ -1809,6 +1984,12 @@ _NEW_FILE = s.Object(NewFile)
 _PRESENCE = s.Object(Presence)
 _TRANSFER = s.Object(Transfer)
 _SEARCH_MATCH = s.Object(SearchMatch)
+_JOURNAL_STATUS = s.Object(JournalStatus)
+_PRUNED = s.Object(Pruned)
+_TERMINAL_SIZE = s.Object(TerminalSize)
+_PROCESS_INFO = s.Object(ProcessInfo)
+_OUTPUT_CHUNK = s.Object(OutputChunk)
+_RESOURCE_USAGE = s.Object(ResourceUsage)
 _SANDBOX_SPEC = s.Object(SandboxSpec)
 _SANDBOX_LAYOUT = s.Object(SandboxLayout)
 _SANDBOX_REF = s.Object(SandboxRef)
@@ -1932,6 +2113,40 @@ SearchMatch._describe(
     s.Field("text", k.STRING),
     s.Field("before", k.List(k.STRING)),
     s.Field("after", k.List(k.STRING)),
+)
+JournalStatus._describe(
+    s.Field("status", _PROCESS_STATUS),
+    s.Field("exit_code", k.INT),
+    s.Field("stderr", k.TEXT),
+)
+Pruned._describe(
+    s.Field("removed", k.List(k.STRING)),
+    s.Field("kept", k.INT),
+)
+TerminalSize._describe(
+    s.Field("columns", k.INT, required=True),
+    s.Field("rows", k.INT, required=True),
+)
+ProcessInfo._describe(
+    s.Field("id", k.STRING),
+    s.Field("status", _PROCESS_STATUS),
+    s.Field("exit_code", k.INT),
+    s.Field("pid", k.INT),
+    s.Field("argv", k.List(k.STRING)),
+    s.Field("cwd", k.STRING, nullable=True),
+    s.Field("terminal", k.BOOL),
+    s.Field("started", k.TIME, nullable=True),
+)
+OutputChunk._describe(
+    s.Field("stream", _STREAM),
+    s.Field("offset", k.INT),
+    s.Field("data", k.BYTES),
+)
+ResourceUsage._describe(
+    s.Field("memory", k.INT),
+    s.Field("cpu", k.FLOAT),
+    s.Field("cpu_time", k.SECONDS),
+    s.Field("processes", k.INT),
 )
 SandboxSpec._describe(
     s.Field("id", k.STRING, required=True),

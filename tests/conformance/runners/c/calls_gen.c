@@ -14,6 +14,17 @@ static const void *to_new_file(const mr_json *json)
     return value;
 }
 
+static const void *to_terminal_size(const mr_json *json)
+{
+    if (!json)
+        return NULL;
+    moor_terminal_size *value = MR_NEW(moor_terminal_size);
+    value->struct_size = sizeof *value;
+    value->columns = mr_json_int(mr_json_get(unmarked(json), "columns"));
+    value->rows = mr_json_int(mr_json_get(unmarked(json), "rows"));
+    return value;
+}
+
 static const void *to_mount(const mr_json *json)
 {
     if (!json)
@@ -210,6 +221,179 @@ static moor_error *sandbox_search(call *c)
     options.context = mr_json_int(option(c, "context"));
     options.limit = mr_json_int(option(c, "limit"));
     return moor_sandbox_search(c->receiver, to_string(argument(c, 0)), sandbox_search_each, c, &options);
+}
+
+static moor_error *sandbox_start_journal(call *c)
+{
+    moor_start_journal_options options = {sizeof options, deadline(c), c->cancel};
+    options.folder = to_string(option(c, "folder"));
+    options.cwd = to_string(option(c, "cwd"));
+    options.env = to_map(option(c, "env"));
+    moor_journal_run *out;
+    moor_error *error = moor_sandbox_start_journal(c->receiver, to_string(argument(c, 0)), to_list(to_string, argument(c, 1)), &options, &out);
+    if (out)
+        keep_handle(c, out, mr_json_format("{'sandbox':%s,'folder':%s,'id':%s}", moor_journal_run_sandbox(out), moor_journal_run_folder(out), moor_journal_run_id(out)));
+    return error;
+}
+
+static moor_error *sandbox_journal(call *c)
+{
+    moor_journal_options options = {sizeof options, deadline(c), c->cancel};
+    options.folder = to_string(option(c, "folder"));
+    moor_journal_run *out;
+    moor_error *error = moor_sandbox_journal(c->receiver, to_string(argument(c, 0)), &options, &out);
+    if (out)
+        keep_handle(c, out, mr_json_format("{'sandbox':%s,'folder':%s,'id':%s}", moor_journal_run_sandbox(out), moor_journal_run_folder(out), moor_journal_run_id(out)));
+    return error;
+}
+
+static int journal_run_follow_each(const moor_output_chunk *item, void *c)
+{
+    return report_item(c, &mr_output_chunk_type, item);
+}
+
+static moor_error *journal_run_follow(call *c)
+{
+    moor_follow_options options = {sizeof options, deadline(c), c->cancel};
+    options.offset = mr_json_int(option(c, "offset"));
+    return moor_journal_run_follow(c->receiver, journal_run_follow_each, c, &options);
+}
+
+static moor_error *journal_run_status(call *c)
+{
+    moor_journal_run_status_options options = {sizeof options, deadline(c), c->cancel};
+    moor_journal_status *out;
+    moor_error *error = moor_journal_run_status(c->receiver, &options, &out);
+    c->result = describe(&mr_journal_status_type, out);
+    moor_journal_status_free(out);
+    return error;
+}
+
+static moor_error *journal_run_remove(call *c)
+{
+    moor_journal_run_remove_options options = {sizeof options, deadline(c), c->cancel};
+    return moor_journal_run_remove(c->receiver, &options);
+}
+
+static moor_error *sandbox_prune_journals(call *c)
+{
+    moor_prune_journals_options options = {sizeof options, deadline(c), c->cancel};
+    options.folder = to_string(option(c, "folder"));
+    moor_pruned *out;
+    moor_error *error = moor_sandbox_prune_journals(c->receiver, &options, &out);
+    c->result = describe(&mr_pruned_type, out);
+    moor_pruned_free(out);
+    return error;
+}
+
+static moor_error *sandbox_spawn(call *c)
+{
+    moor_spawn_options options = {sizeof options, deadline(c), c->cancel};
+    options.id = to_string(option(c, "id"));
+    options.cwd = to_string(option(c, "cwd"));
+    options.env = to_map(option(c, "env"));
+    options.open_input = mr_json_is(option(c, "open_input"), MR_JSON_TRUE);
+    options.terminal = to_terminal_size(option(c, "terminal"));
+    moor_process *out;
+    moor_error *error = moor_sandbox_spawn(c->receiver, to_list(to_string, argument(c, 0)), &options, &out);
+    if (out)
+        keep_handle(c, out, mr_json_format("{'sandbox':%s,'id':%s}", moor_process_sandbox(out), moor_process_id(out)));
+    return error;
+}
+
+static moor_error *sandbox_process(call *c)
+{
+    moor_sandbox_process_options options = {sizeof options, deadline(c), c->cancel};
+    moor_process *out;
+    moor_error *error = moor_sandbox_process(c->receiver, to_string(argument(c, 0)), &options, &out);
+    if (out)
+        keep_handle(c, out, mr_json_format("{'sandbox':%s,'id':%s}", moor_process_sandbox(out), moor_process_id(out)));
+    return error;
+}
+
+static int sandbox_processes_each(const moor_process_info *item, void *c)
+{
+    return report_item(c, &mr_process_info_type, item);
+}
+
+static moor_error *sandbox_processes(call *c)
+{
+    moor_sandbox_processes_options options = {sizeof options, deadline(c), c->cancel};
+    return moor_sandbox_processes(c->receiver, sandbox_processes_each, c, &options);
+}
+
+static int process_output_each(const moor_output_chunk *item, void *c)
+{
+    return report_item(c, &mr_output_chunk_type, item);
+}
+
+static moor_error *process_output(call *c)
+{
+    moor_output_options options = {sizeof options, deadline(c), c->cancel};
+    options.stdout_offset = mr_json_int(option(c, "stdout_offset"));
+    options.stderr_offset = mr_json_int(option(c, "stderr_offset"));
+    options.follow = mr_json_is(option(c, "follow"), MR_JSON_TRUE);
+    return moor_process_output(c->receiver, process_output_each, c, &options);
+}
+
+static moor_error *process_write(call *c)
+{
+    moor_process_write_options options = {sizeof options, deadline(c), c->cancel};
+    return moor_process_write(c->receiver, to_bytes(argument(c, 0)).data, to_bytes(argument(c, 0)).size, &options);
+}
+
+static moor_error *process_close_input(call *c)
+{
+    moor_process_close_input_options options = {sizeof options, deadline(c), c->cancel};
+    return moor_process_close_input(c->receiver, &options);
+}
+
+static moor_error *process_wait(call *c)
+{
+    moor_process_wait_options options = {sizeof options, deadline(c), c->cancel};
+    moor_process_info *out;
+    moor_error *error = moor_process_wait(c->receiver, &options, &out);
+    c->result = describe(&mr_process_info_type, out);
+    moor_process_info_free(out);
+    return error;
+}
+
+static moor_error *process_describe(call *c)
+{
+    moor_process_describe_options options = {sizeof options, deadline(c), c->cancel};
+    moor_process_info *out;
+    moor_error *error = moor_process_describe(c->receiver, &options, &out);
+    c->result = describe(&mr_process_info_type, out);
+    moor_process_info_free(out);
+    return error;
+}
+
+static moor_error *process_signal(call *c)
+{
+    moor_process_signal_options options = {sizeof options, deadline(c), c->cancel};
+    return moor_process_signal(c->receiver, to_string(argument(c, 0)), &options);
+}
+
+static moor_error *process_resize(call *c)
+{
+    moor_process_resize_options options = {sizeof options, deadline(c), c->cancel};
+    return moor_process_resize(c->receiver, mr_json_int(argument(c, 0)), mr_json_int(argument(c, 1)), &options);
+}
+
+static moor_error *process_remove(call *c)
+{
+    moor_process_remove_options options = {sizeof options, deadline(c), c->cancel};
+    return moor_process_remove(c->receiver, &options);
+}
+
+static moor_error *sandbox_usage(call *c)
+{
+    moor_sandbox_usage_options options = {sizeof options, deadline(c), c->cancel};
+    moor_resource_usage *out;
+    moor_error *error = moor_sandbox_usage(c->receiver, &options, &out);
+    c->result = describe(&mr_resource_usage_type, out);
+    moor_resource_usage_free(out);
+    return error;
 }
 
 static moor_error *client_register_provider(call *c)
@@ -623,6 +807,24 @@ const operation operations[] = {
     {"Sandbox", "upload", sandbox_upload},
     {"Sandbox", "download", sandbox_download},
     {"Sandbox", "search", sandbox_search},
+    {"Sandbox", "start_journal", sandbox_start_journal},
+    {"Sandbox", "journal", sandbox_journal},
+    {"JournalRun", "follow", journal_run_follow},
+    {"JournalRun", "status", journal_run_status},
+    {"JournalRun", "remove", journal_run_remove},
+    {"Sandbox", "prune_journals", sandbox_prune_journals},
+    {"Sandbox", "spawn", sandbox_spawn},
+    {"Sandbox", "process", sandbox_process},
+    {"Sandbox", "processes", sandbox_processes},
+    {"Process", "output", process_output},
+    {"Process", "write", process_write},
+    {"Process", "close_input", process_close_input},
+    {"Process", "wait", process_wait},
+    {"Process", "describe", process_describe},
+    {"Process", "signal", process_signal},
+    {"Process", "resize", process_resize},
+    {"Process", "remove", process_remove},
+    {"Sandbox", "usage", sandbox_usage},
     {"Client", "register_provider", client_register_provider},
     {"Client", "check_provider", client_check_provider},
     {"Client", "create_sandbox", client_create_sandbox},
