@@ -26,7 +26,7 @@ const (
 	ErrConflict ErrorCode = "conflict"
 	// The caller cancelled the call.
 	ErrCancelled ErrorCode = "cancelled"
-	// The call's deadline passed.
+	// The call's deadline passed, or a limit on the time of an agent or a turn.
 	ErrDeadline ErrorCode = "deadline"
 	// The client or handle is closed, or was inherited across fork().
 	ErrClosed ErrorCode = "closed"

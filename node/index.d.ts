@@ -42,7 +42,7 @@ export class CancelledError extends MoorageError {
   readonly code: "cancelled";
 }
 
-/** The call's deadline passed. */
+/** The call's deadline passed, or a limit on the time of an agent or a turn. */
 export class DeadlineError extends MoorageError {
   readonly code: "deadline";
 }
@@ -112,7 +112,7 @@ export type ErrorCode =
   | "conflict"
   // The caller cancelled the call.
   | "cancelled"
-  // The call's deadline passed.
+  // The call's deadline passed, or a limit on the time of an agent or a turn.
   | "deadline"
   // The client or handle is closed, or was inherited across fork().
   | "closed"

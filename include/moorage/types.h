@@ -95,7 +95,7 @@ typedef enum {
     MOOR_CONFLICT = 3,
     /* The caller cancelled the call. */
     MOOR_CANCELLED = 4,
-    /* The call's deadline passed. */
+    /* The call's deadline passed, or a limit on the time of an agent or a turn. */
     MOOR_DEADLINE = 5,
     /* The client or handle is closed, or was inherited across fork(). */
     MOOR_CLOSED = 6,

@@ -116,7 +116,7 @@ class ErrorCode(k.StringEnum):
     CANCELLED = "cancelled"
     """The caller cancelled the call."""
     DEADLINE = "deadline"
-    """The call's deadline passed."""
+    """The call's deadline passed, or a limit on the time of an agent or a turn."""
     CLOSED = "closed"
     """The client or handle is closed, or was inherited across fork()."""
     UNSUPPORTED = "unsupported"
@@ -1782,7 +1782,7 @@ class CancelledError(Error, code="cancelled"):
 
 
 class DeadlineError(Error, TimeoutError, code="deadline"):
-    """The call's deadline passed."""
+    """The call's deadline passed, or a limit on the time of an agent or a turn."""
 
 
 class ClosedError(Error, code="closed"):
