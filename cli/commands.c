@@ -30,6 +30,18 @@ const option options[OPTION_COUNT] = {
     [OPT_SETUP] = {"setup", VALUE_LIST, "SHELL_TEXT", "Run this in the sandbox after the copy"},
     [OPT_NETWORK] = {"network", VALUE_CHOICE, "none|host",
                      "What the sandbox can reach (default: none)"},
+    [OPT_IMAGE] = {"image", VALUE_TEXT, "IMAGE", "The image, for a provider that has images"},
+    [OPT_LABEL] = {"label", VALUE_PAIRS, "K=V", "A label of the sandbox"},
+    [OPT_UNLABEL] = {"remove", VALUE_LIST, "NAME", "Remove this label"},
+    [OPT_TTL] = {"ttl", VALUE_SECONDS, "SECONDS", "The sandbox's time to live, from now"},
+    [OPT_ON_EXPIRY] = {"on-expiry", VALUE_CHOICE, "destroy|pause",
+                       "What follows --ttl (default: destroy)"},
+    [OPT_IDLE_PAUSE] = {"idle-pause", VALUE_SECONDS, "SECONDS",
+                        "Pause the sandbox when it is idle this long"},
+    [OPT_MEMORY] = {"memory", VALUE_TEXT, "SIZE", "Limit its memory, as in 512M or 2G"},
+    [OPT_CPUS] = {"cpus", VALUE_TEXT, "CORES", "Limit its processor time, as in 0.5 or 2"},
+    [OPT_MAX_PROCESSES] = {"max-processes", VALUE_NUMBER, "COUNT",
+                           "Limit its processes and threads"},
     [OPT_KEY] = {"key", VALUE_TEXT, "KEY", "Use the sandbox with this key, if there is one"},
     [OPT_TENANT] = {"tenant", VALUE_TEXT, "TENANT", "Whose the sandbox is"},
     [OPT_SESSION] = {"session", VALUE_TEXT, "ID", "The session to create or continue"},
@@ -63,9 +75,12 @@ const option_id common_options[] = {OPT_STORE, OPT_HELP, OPT_VERSION, 0};
 #define AGENT_OPTIONS                                                                              \
     OPT_AGENT, OPT_AGENT_COMMAND, OPT_SUBSCRIPTION, OPT_START_TIMEOUT, OPT_ANSWER_TIMEOUT,         \
         OPT_CWD, SETTING_OPTIONS, OPT_RULE, OPT_METADATA
+#define LIFE_OPTIONS                                                                               \
+    OPT_IMAGE, OPT_LABEL, OPT_TTL, OPT_ON_EXPIRY, OPT_IDLE_PAUSE, OPT_MEMORY, OPT_CPUS,            \
+        OPT_MAX_PROCESSES
 #define SANDBOX_OPTIONS                                                                            \
     OPT_PROVIDER, OPT_OPTION, OPT_COPY, OPT_MOUNT, OPT_ENV, OPT_SECRET, OPT_SETUP, OPT_NETWORK,    \
-        OPT_KEY, OPT_TENANT
+        LIFE_OPTIONS, OPT_KEY, OPT_TENANT
 
 #define TURN_DETAILS                                                                               \
     "Ctrl-C cancels the turn. A second Ctrl-C, or any other death, only detaches.\n"               \
@@ -108,7 +123,16 @@ const command commands[] = {
      "End sessions, and delete their logs", "Their sandboxes stay."},
     {"sandbox create", sandbox_create_command, "", OPTIONS(SANDBOX_OPTIONS),
      "Create a sandbox, and print its id"},
-    {"sandbox ls", sandbox_ls_command, "", OPTIONS(OPT_TENANT, OPT_JSON), "List the sandboxes"},
+    {"sandbox ls", sandbox_ls_command, "", OPTIONS(OPT_TENANT, OPT_LABEL, OPT_JSON),
+     "List the sandboxes"},
+    {"sandbox pause", sandbox_pause_command, "SANDBOX...", NO_OPTIONS,
+     "Make sandboxes stand still until they are needed"},
+    {"sandbox resume", sandbox_resume_command, "SANDBOX...", NO_OPTIONS,
+     "Wake paused sandboxes, or start stopped ones"},
+    {"sandbox extend", sandbox_extend_command, "SANDBOX...", OPTIONS(OPT_TTL),
+     "Give sandboxes more time to live"},
+    {"sandbox label", sandbox_label_command, "SANDBOX", OPTIONS(OPT_LABEL, OPT_UNLABEL),
+     "Change a sandbox's labels, and list them"},
     {"sandbox rm", sandbox_rm_command, "SANDBOX...", NO_OPTIONS,
      "End all that runs in sandboxes, and delete their files"},
     {"exec", exec_command, "SANDBOX [--] ARGV...", OPTIONS(OPT_CWD, OPT_ENV, OPT_TIMEOUT),
@@ -119,6 +143,8 @@ const command commands[] = {
     {"cp", cp_command, "SOURCE DEST", NO_OPTIONS, "Copy a file or folder into or out of a sandbox",
      "One of the two is SANDBOX:PATH. If DEST is a folder, the copy goes inside it;\n"
      "a SOURCE of DIR/. copies only what DIR holds."},
+    {"providers", providers_command, "", OPTIONS(OPT_JSON),
+     "List the providers, and what each can do"},
     {"doctor", doctor_command, "", OPTIONS(OPT_JSON),
      "Check that this machine can run sandboxes and agents"},
     {0},

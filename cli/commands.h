@@ -37,6 +37,18 @@ int sandbox_rm_command(moor_client *client, const arguments *args);
 const char *const *secrets_from(const arguments *args);
 moor_sandbox_options sandbox_options_from(const arguments *args);
 
+/* Acts on each sandbox that the operands name, and returns the exit code. */
+int for_each_sandbox(moor_client *client, const arguments *args,
+                     moor_error *(*act)(moor_sandbox *sandbox, const arguments *args));
+
+/* lifecycle.c */
+int sandbox_pause_command(moor_client *client, const arguments *args);
+int sandbox_resume_command(moor_client *client, const arguments *args);
+int sandbox_extend_command(moor_client *client, const arguments *args);
+int sandbox_label_command(moor_client *client, const arguments *args);
+int providers_command(moor_client *client, const arguments *args);
+void add_life_options(const arguments *args, moor_sandbox_options *wanted);
+
 /* exec.c */
 int exec_command(moor_client *client, const arguments *args);
 

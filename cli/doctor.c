@@ -17,7 +17,10 @@ static int print_check(const moor_check *check, void *payload)
         print_json(moor_check_to_json(check));
         return 0;
     }
-    print(stdout, check->ok ? GREEN : RED, "%s ", check->ok ? "✓" : "✗");
+    if (check->warning)
+        print(stdout, YELLOW, "! ");
+    else
+        print(stdout, check->ok ? GREEN : RED, "%s ", check->ok ? "✓" : "✗");
     print(stdout, BOLD, "%s", check->name);
     print(stdout, PLAIN, "%s%s\n", *check->detail ? ": " : "", check->detail);
     flush_output();

@@ -61,7 +61,7 @@ moor_sandbox_options sandbox_options_from(const arguments *args)
     const moor_mount **mounts = new_list(list_length(texts));
     for (size_t i = 0; texts[i]; i++)
         mounts[i] = parse_mount(args, texts[i]);
-    return (moor_sandbox_options){
+    moor_sandbox_options wanted = {
         .struct_size = sizeof(moor_sandbox_options),
         .cancel = catch_interrupt(),
         .provider = text_option(args, OPT_PROVIDER),
@@ -76,6 +76,8 @@ moor_sandbox_options sandbox_options_from(const arguments *args)
         .tenant = text_option(args, OPT_TENANT),
         .on_progress = print_progress,
     };
+    add_life_options(args, &wanted);
+    return wanted;
 }
 
 int sandbox_create_command(moor_client *client, const arguments *args)
@@ -93,7 +95,10 @@ int sandbox_create_command(moor_client *client, const arguments *args)
 static int list_sandbox(const moor_sandbox_info *info, void *rows)
 {
     static const char *const statuses[] = {
-        [MOOR_SANDBOX_STATUS_CREATING] = "creating", [MOOR_SANDBOX_STATUS_RUNNING] = "running"};
+        [MOOR_SANDBOX_STATUS_CREATING] = "creating", [MOOR_SANDBOX_STATUS_RUNNING] = "running",
+        [MOOR_SANDBOX_STATUS_PAUSED] = "paused",     [MOOR_SANDBOX_STATUS_STOPPED] = "stopped",
+        [MOOR_SANDBOX_STATUS_GONE] = "gone",         [MOOR_SANDBOX_STATUS_UNKNOWN] = "unknown",
+    };
     static const char *const networks[] = {
         [MOOR_NETWORK_NONE] = "none", [MOOR_NETWORK_HOST] = "host"};
     if (rows)
@@ -108,7 +113,8 @@ static int list_sandbox(const moor_sandbox_info *info, void *rows)
 int sandbox_ls_command(moor_client *client, const arguments *args)
 {
     const moor_client_sandboxes_options *filter =
-        MOOR_INIT(moor_client_sandboxes_options, .tenant = text_option(args, OPT_TENANT));
+        MOOR_INIT(moor_client_sandboxes_options, .tenant = text_option(args, OPT_TENANT),
+                  .labels = args->values[OPT_LABEL]);
     if (text_option(args, OPT_JSON))
         return conclude(args, moor_client_sandboxes(client, list_sandbox, NULL, filter));
 
@@ -118,17 +124,29 @@ int sandbox_ls_command(moor_client *client, const arguments *args)
     return conclude(args, error);
 }
 
-int sandbox_rm_command(moor_client *client, const arguments *args)
+int for_each_sandbox(moor_client *client, const arguments *args,
+                     moor_error *(*act)(moor_sandbox *sandbox, const arguments *args))
 {
     int status = EXIT_SUCCESS;
     for (const char **id = args->operands; *id; id++) {
         moor_sandbox *sandbox;
         moor_error *error = moor_client_sandbox(client, *id, NULL, &sandbox);
         if (!error)
-            error = moor_sandbox_destroy(sandbox, NULL);
+            error = act(sandbox, args);
         if (error)
             status = conclude(args, error);
         moor_sandbox_close(sandbox);
     }
     return status;
+}
+
+static moor_error *destroy_sandbox(moor_sandbox *sandbox, const arguments *args)
+{
+    (void)args;
+    return moor_sandbox_destroy(sandbox, NULL);
+}
+
+int sandbox_rm_command(moor_client *client, const arguments *args)
+{
+    return for_each_sandbox(client, args, destroy_sandbox);
 }

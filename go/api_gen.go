@@ -507,6 +507,19 @@ func (v Pruned) MarshalJSON() ([]byte, error) {
 	return marshal(&v)
 }
 
+// ProviderInfo: a provider, and what it can do beyond running commands.
+type ProviderInfo struct {
+	// Its name.
+	Name string `json:"name"`
+	// Such as "pause" or "ttl". Asking for another is "unsupported".
+	Capabilities []string `json:"capabilities"`
+}
+
+// MarshalJSON writes the form that the moorage command prints.
+func (v ProviderInfo) MarshalJSON() ([]byte, error) {
+	return marshal(&v)
+}
+
 // Process: a process in a sandbox. It and its output stay until it is removed, whatever happens
 // to the host.
 type Process struct {
@@ -1335,6 +1348,54 @@ type PruneJournalsOptions struct {
 // nothing else.
 func (s *Sandbox) PruneJournals(ctx context.Context, options *PruneJournalsOptions) (*Pruned, error) {
 	return result[Pruned](ctx, request{on: s, operation: "sandbox.prune_journals", options: options})
+}
+
+// Pause makes the sandbox's processes stand still, with their memory, until a call needs it.
+func (s *Sandbox) Pause(ctx context.Context) error {
+	return request{on: s, operation: "sandbox.pause"}.run(ctx, nil)
+}
+
+// Resume wakes a paused sandbox, or starts a stopped one.
+func (s *Sandbox) Resume(ctx context.Context) error {
+	return request{on: s, operation: "sandbox.resume"}.run(ctx, nil)
+}
+
+// Extend puts off the end of the sandbox's time to live. It never brings it nearer.
+//
+// ttl: how long it has at least, from now.
+func (s *Sandbox) Extend(ctx context.Context, ttl time.Duration) (*SandboxInfo, error) {
+	return result[SandboxInfo](ctx, request{on: s, operation: "sandbox.extend", arguments: arguments{"ttl": &ttl}})
+}
+
+// SandboxLabelOptions are the options of [Sandbox.Label]. Zero means the default.
+type SandboxLabelOptions struct {
+	// Labels to add or replace.
+	Set map[string]string `json:"set"`
+	// The names of labels to remove.
+	Remove []string `json:"remove"`
+}
+
+// Label changes the sandbox's labels.
+func (s *Sandbox) Label(ctx context.Context, options *SandboxLabelOptions) (*SandboxInfo, error) {
+	return result[SandboxInfo](ctx, request{on: s, operation: "sandbox.label", options: options})
+}
+
+// WaitFor waits until the sandbox has a status. It fails if that can no longer happen.
+//
+// status: the status to wait for.
+func (s *Sandbox) WaitFor(ctx context.Context, status SandboxStatus) (*SandboxInfo, error) {
+	return result[SandboxInfo](ctx, request{on: s, operation: "sandbox.wait_for", arguments: arguments{"status": &status}})
+}
+
+// Statuses describes the sandbox now, and then whenever its status is seen to change, until it
+// is gone.
+func (s *Sandbox) Statuses(ctx context.Context) iter.Seq2[SandboxInfo, error] {
+	return stream[SandboxInfo](ctx, request{on: s, operation: "sandbox.statuses"})
+}
+
+// Providers lists the client's providers.
+func (c *Client) Providers(ctx context.Context) iter.Seq2[ProviderInfo, error] {
+	return stream[ProviderInfo](ctx, request{on: c, operation: "client.providers"})
 }
 
 // SpawnOptions are the options of [Sandbox.Spawn]. Zero means the default.

@@ -4,8 +4,10 @@
 //go:build linux && cgo
 
 #include "../core/keeper/descendants.c"
+#include "../core/keeper/freeze.c"
 #include "../core/keeper/keeper.c"
 #include "../core/keeper/launch.c"
+#include "../core/keeper/life.c"
 #include "../core/keeper/terminal.c"
 #include "../core/keeper/wire.c"
 #include "../core/keeper/worker.c"

@@ -4,9 +4,11 @@
 //go:build linux && cgo
 
 #include "../core/provider/bubblewrap.c"
+#include "../core/provider/cgroup.c"
 #include "../core/provider/keeper_link.c"
 #include "../core/provider/keeper_start.c"
 #include "../core/provider/kept.c"
+#include "../core/provider/kept_life.c"
 #include "../core/provider/local.c"
 #include "../core/provider/polled.c"
 #include "../core/provider/polled_call.c"

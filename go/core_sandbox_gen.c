@@ -3,6 +3,7 @@
 
 //go:build linux && cgo
 
+#include "../core/sandbox/capabilities.c"
 #include "../core/sandbox/copy.c"
 #include "../core/sandbox/create.c"
 #include "../core/sandbox/diff.c"
@@ -10,9 +11,12 @@
 #include "../core/sandbox/file_script.c"
 #include "../core/sandbox/files.c"
 #include "../core/sandbox/host.c"
+#include "../core/sandbox/labels.c"
+#include "../core/sandbox/lifecycle.c"
 #include "../core/sandbox/listing.c"
 #include "../core/sandbox/repository.c"
 #include "../core/sandbox/sandbox.c"
 #include "../core/sandbox/search.c"
 #include "../core/sandbox/secrets.c"
+#include "../core/sandbox/status.c"
 #include "../core/sandbox/transfer.c"

@@ -485,6 +485,14 @@ export interface Pruned {
   kept: number;
 }
 
+/** A provider, and what it can do beyond running commands. */
+export interface ProviderInfo {
+  /** Its name. */
+  name: string;
+  /** Such as `pause` or `ttl`. Asking for another is `unsupported`. */
+  capabilities: string[];
+}
+
 /** The size of a terminal, in characters. */
 export interface TerminalSize {
   /** Its width. */
@@ -1069,6 +1077,13 @@ export interface PruneJournalsOptions extends CallOptions {
   folder?: string | null | undefined;
 }
 
+export interface SandboxLabelOptions extends CallOptions {
+  /** Labels to add or replace. */
+  set?: { [name: string]: string } | null | undefined;
+  /** The names of labels to remove. */
+  remove?: readonly string[] | null | undefined;
+}
+
 export interface SpawnOptions extends CallOptions {
   /**
    * Its id. Default: a new one. If a process has this id, it is returned and nothing starts;
@@ -1326,6 +1341,8 @@ export class Client {
   close(options?: CallOptions): Promise<void>;
   /** Checks that this machine can run sandboxes and agents. */
   doctor(options?: CallOptions): AsyncGenerator<Check, void>;
+  /** Lists the client's providers. */
+  providers(options?: CallOptions): AsyncGenerator<ProviderInfo, void>;
   /**
    * Adds a provider to this client. Every host that uses its sandboxes registers it under the
    * same name.
@@ -1515,6 +1532,27 @@ export class Sandbox {
   journal(id: string, options?: JournalOptions): Promise<JournalRun>;
   /** Deletes the files of each run in a folder that is proven to have exited, and nothing else. */
   pruneJournals(options?: PruneJournalsOptions): Promise<Pruned>;
+  /** Makes the sandbox's processes stand still, with their memory, until a call needs it. */
+  pause(options?: CallOptions): Promise<void>;
+  /** Wakes a paused sandbox, or starts a stopped one. */
+  resume(options?: CallOptions): Promise<void>;
+  /**
+   * Puts off the end of the sandbox's time to live. It never brings it nearer.
+   * @param ttl How long it has at least, from now.
+   */
+  extend(ttl: number, options?: CallOptions): Promise<SandboxInfo>;
+  /** Changes the sandbox's labels. */
+  label(options?: SandboxLabelOptions): Promise<SandboxInfo>;
+  /**
+   * Waits until the sandbox has a status. It fails if that can no longer happen.
+   * @param status The status to wait for.
+   */
+  waitFor(status: SandboxStatus, options?: CallOptions): Promise<SandboxInfo>;
+  /**
+   * Describes the sandbox now, and then whenever its status is seen to change, until it is
+   * gone.
+   */
+  statuses(options?: CallOptions): AsyncGenerator<SandboxInfo, void>;
   /**
    * Starts a process, and returns without waiting for it.
    * @param argv The program and its arguments. No shell reads them.

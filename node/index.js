@@ -44,6 +44,10 @@ class Client extends Handle {
     return this.#receiver.iterate("client.doctor", [], options);
   }
 
+  providers(options) {
+    return this.#receiver.iterate("client.providers", [], options);
+  }
+
   registerProvider(name, provider, options) {
     return this.#receiver.call("client.register_provider", [name, provider], options);
   }
@@ -216,6 +220,30 @@ class Sandbox extends Handle {
 
   pruneJournals(options) {
     return this.#receiver.call("sandbox.prune_journals", [], options);
+  }
+
+  pause(options) {
+    return this.#receiver.call("sandbox.pause", [], options);
+  }
+
+  resume(options) {
+    return this.#receiver.call("sandbox.resume", [], options);
+  }
+
+  extend(ttl, options) {
+    return this.#receiver.call("sandbox.extend", [ttl], options);
+  }
+
+  label(options) {
+    return this.#receiver.call("sandbox.label", [], options);
+  }
+
+  waitFor(status, options) {
+    return this.#receiver.call("sandbox.wait_for", [status], options);
+  }
+
+  statuses(options) {
+    return this.#receiver.iterate("sandbox.statuses", [], options);
   }
 
   spawn(argv, options) {

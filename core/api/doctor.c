@@ -5,6 +5,7 @@
 #include "api/checks.h"
 #include "io/child.h"
 #include "io/fd.h"
+#include "provider/cgroup.h"
 #include "sandbox/operations.h"
 #include "session/catalogue.h"
 
@@ -62,12 +63,52 @@ static int examine_node(mr_host *host, const char **found)
     return 0;
 }
 
+static int ask_for_scope(void)
+{
+    moor_exec_result result;
+    MR_TRY(mr_child_run(MOOR_LIST(MR_SYSTEMD_SCOPE, "true"), NULL, &result));
+    return mr_expect_success(&result, "systemd-run");
+}
+
+static bool is_in_container(void)
+{
+    return access("/.dockerenv", F_OK) == 0 || access("/run/.containerenv", F_OK) == 0 ||
+           mr_getenv("KUBERNETES_SERVICE_HOST") || mr_getenv("container");
+}
+
+#define WHAT_SURVIVES                                                                              \
+    " ends the processes of bubblewrap and local sandboxes. Those of the docker, kubernetes, ssh " \
+    "and hosted providers survive a deploy"
+
+static int examine_deploys(mr_host *host, const char **found)
+{
+    (void)host;
+    mr_service_exit way = mr_cgroup_service_exit();
+    if (is_in_container())
+        return mr_fail(MOOR_UNSUPPORTED, "stopping this container" WHAT_SURVIVES);
+    if (way == MR_STAY_IN_SERVICE)
+        return mr_fail(
+            MOOR_UNSUPPORTED,
+            "sandboxes stay in this systemd service's cgroup, so stopping it" WHAT_SURVIVES);
+    if (way == MR_ASK_SYSTEMD && ask_for_scope())
+        return mr_explain("stopping this systemd service" WHAT_SURVIVES);
+    *found = way == MR_NO_SERVICE
+                 ? "this is no systemd service or container, so sandboxes outlive it"
+                 : "sandboxes leave this systemd service's cgroup, so they outlive it";
+    return 0;
+}
+
 static const struct {
     const char *name;
     int (*run)(mr_host *host, const char **found);
+    bool only_warns;
 } examinations[] = {
-    {"home", examine_home}, {"store", examine_store}, {"bubblewrap", examine_bubblewrap},
-    {"git", examine_git},   {"node", examine_node},
+    {"home", examine_home},
+    {"store", examine_store},
+    {"bubblewrap", examine_bubblewrap},
+    {"git", examine_git},
+    {"node", examine_node},
+    {"deploys", examine_deploys, .only_warns = true},
 };
 
 static const char *failure_in_full(void)
@@ -85,6 +126,8 @@ int mr_client_doctor(mr_host *host, moor_check_callback each, void *payload)
         check.ok = examinations[i].run(host, &check.detail) == 0;
         if (!check.ok)
             check.detail = failure_in_full();
+        check.warning = !check.ok && examinations[i].only_warns;
+        check.ok |= check.warning;
         MR_TRY(mr_task_check());
         MR_TRY(each(&check, payload));
     }

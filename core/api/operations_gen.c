@@ -40,6 +40,11 @@ static int invoke_moor_progress_callback(mr_function function, const void *item,
     return (int)((moor_progress_callback)function)(item, payload);
 }
 
+static int invoke_moor_provider_info_callback(mr_function function, const void *item, void *payload)
+{
+    return (int)((moor_provider_info_callback)function)(item, payload);
+}
+
 static int invoke_moor_request_decider(mr_function function, const void *item, void *payload)
 {
     return (int)((moor_request_decider)function)(item, payload);
@@ -857,6 +862,255 @@ static const mr_operation sandbox_prune_journals_operation = {
     .result = &mr_pruned_type,
     .callbacks = sandbox_prune_journals_callbacks,
     .run = run_sandbox_prune_journals,
+};
+
+/* sandbox.pause */
+
+typedef struct {
+    moor_sandbox_pause_options options;
+    const moor_sandbox *self;
+} sandbox_pause_args;
+
+static const mr_field sandbox_pause_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_pause_args, self), &mr_sandbox_type},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_pause_args, options.deadline), NULL},
+    {0},
+};
+
+static const mr_callback sandbox_pause_callbacks[] = {
+    {0},
+};
+
+static int run_sandbox_pause(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_pause_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_pause(host, args->self);
+}
+
+static const mr_operation sandbox_pause_operation = {
+    .name = "sandbox.pause",
+    .arguments = {"sandbox.pause", sizeof(sandbox_pause_args), false, sandbox_pause_arguments, NULL},
+    .options_size = sizeof(((sandbox_pause_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = sandbox_pause_callbacks,
+    .run = run_sandbox_pause,
+};
+
+/* sandbox.resume */
+
+typedef struct {
+    moor_sandbox_resume_options options;
+    const moor_sandbox *self;
+} sandbox_resume_args;
+
+static const mr_field sandbox_resume_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_resume_args, self), &mr_sandbox_type},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_resume_args, options.deadline), NULL},
+    {0},
+};
+
+static const mr_callback sandbox_resume_callbacks[] = {
+    {0},
+};
+
+static int run_sandbox_resume(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_resume_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_resume(host, args->self);
+}
+
+static const mr_operation sandbox_resume_operation = {
+    .name = "sandbox.resume",
+    .arguments = {"sandbox.resume", sizeof(sandbox_resume_args), false, sandbox_resume_arguments, NULL},
+    .options_size = sizeof(((sandbox_resume_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = sandbox_resume_callbacks,
+    .run = run_sandbox_resume,
+};
+
+/* sandbox.extend */
+
+typedef struct {
+    moor_sandbox_extend_options options;
+    const moor_sandbox *self;
+    double ttl;
+} sandbox_extend_args;
+
+static const mr_field sandbox_extend_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_extend_args, self), &mr_sandbox_type},
+    {"ttl", MR_SECONDS, MR_REQUIRED, offsetof(sandbox_extend_args, ttl), NULL},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_extend_args, options.deadline), NULL},
+    {0},
+};
+
+static const mr_callback sandbox_extend_callbacks[] = {
+    {0},
+};
+
+static int run_sandbox_extend(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_extend_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_extend(host, args->self, args->ttl, result);
+}
+
+static const mr_operation sandbox_extend_operation = {
+    .name = "sandbox.extend",
+    .arguments = {"sandbox.extend", sizeof(sandbox_extend_args), false, sandbox_extend_arguments, NULL},
+    .options_size = sizeof(((sandbox_extend_args *)NULL)->options),
+    .result = &mr_sandbox_info_type,
+    .callbacks = sandbox_extend_callbacks,
+    .run = run_sandbox_extend,
+};
+
+/* sandbox.label */
+
+typedef struct {
+    moor_sandbox_label_options options;
+    const moor_sandbox *self;
+} sandbox_label_args;
+
+static const mr_field sandbox_label_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_label_args, self), &mr_sandbox_type},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_label_args, options.deadline), NULL},
+    {"set", MR_MAP, 0, offsetof(sandbox_label_args, options.set), NULL},
+    {"remove", MR_STRING, MR_LIST, offsetof(sandbox_label_args, options.remove), NULL},
+    {0},
+};
+
+static const mr_callback sandbox_label_callbacks[] = {
+    {0},
+};
+
+static int run_sandbox_label(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_label_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_label(host, args->self, &args->options, result);
+}
+
+static const mr_operation sandbox_label_operation = {
+    .name = "sandbox.label",
+    .arguments = {"sandbox.label", sizeof(sandbox_label_args), false, sandbox_label_arguments, NULL},
+    .options_size = sizeof(((sandbox_label_args *)NULL)->options),
+    .result = &mr_sandbox_info_type,
+    .callbacks = sandbox_label_callbacks,
+    .run = run_sandbox_label,
+};
+
+/* sandbox.wait_for */
+
+typedef struct {
+    moor_sandbox_wait_for_options options;
+    const moor_sandbox *self;
+    moor_sandbox_status status;
+} sandbox_wait_for_args;
+
+static const mr_field sandbox_wait_for_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_wait_for_args, self), &mr_sandbox_type},
+    {"status", MR_ENUM, MR_REQUIRED, offsetof(sandbox_wait_for_args, status), &mr_sandbox_status_type},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_wait_for_args, options.deadline), NULL},
+    {0},
+};
+
+static const mr_callback sandbox_wait_for_callbacks[] = {
+    {0},
+};
+
+static int run_sandbox_wait_for(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_wait_for_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_wait_for(host, args->self, args->status, result);
+}
+
+static const mr_operation sandbox_wait_for_operation = {
+    .name = "sandbox.wait_for",
+    .arguments = {"sandbox.wait_for", sizeof(sandbox_wait_for_args), false, sandbox_wait_for_arguments, NULL},
+    .options_size = sizeof(((sandbox_wait_for_args *)NULL)->options),
+    .result = &mr_sandbox_info_type,
+    .callbacks = sandbox_wait_for_callbacks,
+    .run = run_sandbox_wait_for,
+};
+
+/* sandbox.statuses */
+
+typedef struct {
+    moor_sandbox_statuses_options options;
+    const moor_sandbox *self;
+    moor_sandbox_info_callback each;
+} sandbox_statuses_args;
+
+static const mr_field sandbox_statuses_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_statuses_args, self), &mr_sandbox_type},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_statuses_args, options.deadline), NULL},
+    {0},
+};
+
+static int relay_sandbox_statuses_each(const moor_sandbox_info *item, void *call)
+{
+    return mr_call_emit(call, 0, item);
+}
+
+static const mr_callback sandbox_statuses_callbacks[] = {
+    {"each", offsetof(sandbox_statuses_args, each), &mr_sandbox_info_type, NULL, (mr_function)relay_sandbox_statuses_each, invoke_moor_sandbox_info_callback},
+    {0},
+};
+
+static int run_sandbox_statuses(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_statuses_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_statuses(host, args->self, args->each, args->options.payload);
+}
+
+static const mr_operation sandbox_statuses_operation = {
+    .name = "sandbox.statuses",
+    .arguments = {"sandbox.statuses", sizeof(sandbox_statuses_args), false, sandbox_statuses_arguments, NULL},
+    .options_size = sizeof(((sandbox_statuses_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = sandbox_statuses_callbacks,
+    .run = run_sandbox_statuses,
+};
+
+/* client.providers */
+
+typedef struct {
+    moor_client_providers_options options;
+    moor_provider_info_callback each;
+} client_providers_args;
+
+static const mr_field client_providers_arguments[] = {
+    {"deadline", MR_SECONDS, 0, offsetof(client_providers_args, options.deadline), NULL},
+    {0},
+};
+
+static int relay_client_providers_each(const moor_provider_info *item, void *call)
+{
+    return mr_call_emit(call, 0, item);
+}
+
+static const mr_callback client_providers_callbacks[] = {
+    {"each", offsetof(client_providers_args, each), &mr_provider_info_type, NULL, (mr_function)relay_client_providers_each, invoke_moor_provider_info_callback},
+    {0},
+};
+
+static int run_client_providers(mr_host *host, const void *arguments, void *result)
+{
+    const client_providers_args *args = arguments;
+    (void)args, (void)result;
+    return mr_client_providers(host, args->each, args->options.payload);
+}
+
+static const mr_operation client_providers_operation = {
+    .name = "client.providers",
+    .arguments = {"client.providers", sizeof(client_providers_args), false, client_providers_arguments, NULL},
+    .options_size = sizeof(((client_providers_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = client_providers_callbacks,
+    .run = run_client_providers,
 };
 
 /* sandbox.spawn */
@@ -2464,6 +2718,13 @@ const mr_operation *const mr_operations[] = {
     &journal_run_status_operation,
     &journal_run_remove_operation,
     &sandbox_prune_journals_operation,
+    &sandbox_pause_operation,
+    &sandbox_resume_operation,
+    &sandbox_extend_operation,
+    &sandbox_label_operation,
+    &sandbox_wait_for_operation,
+    &sandbox_statuses_operation,
+    &client_providers_operation,
     &sandbox_spawn_operation,
     &sandbox_process_operation,
     &sandbox_processes_operation,
@@ -2799,6 +3060,53 @@ moor_error *moor_sandbox_prune_journals(moor_sandbox *sandbox, const moor_prune_
 {
     sandbox_prune_journals_args args = {.self = sandbox};
     return mr_blocking_call(mr_handle_client(sandbox), &sandbox_prune_journals_operation, &args, options, (void **)out);
+}
+
+moor_error *moor_sandbox_pause(moor_sandbox *sandbox, const moor_sandbox_pause_options *options)
+{
+    sandbox_pause_args args = {.self = sandbox};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_pause_operation, &args, options, NULL);
+}
+
+moor_error *moor_sandbox_resume(moor_sandbox *sandbox, const moor_sandbox_resume_options *options)
+{
+    sandbox_resume_args args = {.self = sandbox};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_resume_operation, &args, options, NULL);
+}
+
+moor_error *moor_sandbox_extend(moor_sandbox *sandbox, double ttl, const moor_sandbox_extend_options
+    *options, moor_sandbox_info **out)
+{
+    sandbox_extend_args args = {.self = sandbox, .ttl = ttl};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_extend_operation, &args, options, (void **)out);
+}
+
+moor_error *moor_sandbox_label(moor_sandbox *sandbox, const moor_sandbox_label_options *options,
+    moor_sandbox_info **out)
+{
+    sandbox_label_args args = {.self = sandbox};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_label_operation, &args, options, (void **)out);
+}
+
+moor_error *moor_sandbox_wait_for(moor_sandbox *sandbox, moor_sandbox_status status, const
+    moor_sandbox_wait_for_options *options, moor_sandbox_info **out)
+{
+    sandbox_wait_for_args args = {.self = sandbox, .status = status};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_wait_for_operation, &args, options, (void **)out);
+}
+
+moor_error *moor_sandbox_statuses(moor_sandbox *sandbox, moor_sandbox_info_callback each, void
+    *payload, const moor_sandbox_statuses_options *options)
+{
+    sandbox_statuses_args args = {.self = sandbox, .each = each, .options.payload = payload};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_statuses_operation, &args, options, NULL);
+}
+
+moor_error *moor_client_providers(moor_client *client, moor_provider_info_callback each, void
+    *payload, const moor_client_providers_options *options)
+{
+    client_providers_args args = {.each = each, .options.payload = payload};
+    return mr_blocking_call(client, &client_providers_operation, &args, options, NULL);
 }
 
 moor_error *moor_sandbox_spawn(moor_sandbox *sandbox, const char *const *argv, const
@@ -3183,6 +3491,11 @@ void moor_pruned_free(moor_pruned *value)
 char *moor_pruned_to_json(const moor_pruned *value)
 {
     return mr_object_json(&mr_pruned_type, value);
+}
+
+char *moor_provider_info_to_json(const moor_provider_info *value)
+{
+    return mr_object_json(&mr_provider_info_type, value);
 }
 
 const char *moor_process_sandbox(const moor_process *handle)

@@ -217,6 +217,13 @@ static const mr_field pruned_fields[] = {
 };
 const mr_type mr_pruned_type = {"moor_pruned", sizeof(moor_pruned), true, pruned_fields, NULL};
 
+static const mr_field provider_info_fields[] = {
+    {"name", MR_STRING, 0, offsetof(moor_provider_info, name), NULL},
+    {"capabilities", MR_STRING, MR_LIST, offsetof(moor_provider_info, capabilities), NULL},
+    {0},
+};
+const mr_type mr_provider_info_type = {"moor_provider_info", sizeof(moor_provider_info), true, provider_info_fields, NULL};
+
 static const mr_field process_fields[] = {
     {"sandbox", MR_STRING, MR_REQUIRED, offsetof(moor_process, sandbox), NULL},
     {"id", MR_STRING, MR_REQUIRED, offsetof(moor_process, id), NULL},

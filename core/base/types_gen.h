@@ -64,6 +64,7 @@ extern const mr_type mr_search_match_type;
 extern const mr_type mr_journal_run_type;
 extern const mr_type mr_journal_status_type;
 extern const mr_type mr_pruned_type;
+extern const mr_type mr_provider_info_type;
 extern const mr_type mr_process_type;
 extern const mr_type mr_terminal_size_type;
 extern const mr_type mr_process_info_type;

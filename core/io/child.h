@@ -4,7 +4,7 @@
 
 #include "io/process.h"
 
-enum { MR_CHILD_FDS_MAX = 4 };
+enum { MR_CHILD_FDS_MAX = 8 };
 
 typedef struct {
     mr_command command;  /* its `env` is added to the host's; `detach` is not offered */

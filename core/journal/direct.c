@@ -26,7 +26,7 @@ static struct mr_journal_files *files_of(mr_journal *journal)
 /* `*fd` stays NULL if the file is missing or of another `type`. */
 static int open_inside(mr_journal *journal, const char *path, int flags, mode_t type, int **fd)
 {
-    const mr_box *box = &journal->sandbox->box;
+    const mr_box *box = &journal->passive->box;
     int *opened;
     struct stat file;
     int code = box->provider->open(box, path, flags, &opened);
@@ -50,7 +50,7 @@ static const char *read_start(int fd)
 /* `*claimed` says whether any supervisor has written its pid. */
 static int find_supervisor(mr_journal *journal, bool *claimed)
 {
-    const mr_box *box = &journal->sandbox->box;
+    const mr_box *box = &journal->passive->box;
     int *pid_file;
     MR_TRY(box->provider->open(box, mr_format("%s/pid", journal->control), O_RDONLY, &pid_file));
     const char *claim = read_start(*pid_file);
@@ -126,6 +126,9 @@ static int write_directly(mr_journal *journal, int64_t offset, mr_bytes data, in
     *inbox_size = files->bell ? size_of(files->inbox) : -1;
     if (*inbox_size < offset)
         return 0;
+    const mr_box *box = &journal->sandbox->box;
+    if (box->provider->resume && offset + (int64_t)data.size > *inbox_size)
+        MR_TRY(box->provider->resume(box));
 
     for (size_t done = 0; done < data.size;) {
         ssize_t size =

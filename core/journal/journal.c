@@ -2,6 +2,7 @@
 
 #include "journal/names.h"
 #include "provider/tree.h"
+#include "sandbox/lifecycle.h"
 
 /* Racing hosts may each find that a FIFO is already there. */
 static const char prepare_script[] =
@@ -47,6 +48,7 @@ mr_journal *mr_journal_new(const mr_sandbox *sandbox, const char *folder, const 
     mr_journal *journal = MR_NEW(mr_journal);
     *journal = (mr_journal){
         .sandbox = sandbox,
+        .passive = mr_sandbox_passive(sandbox),
         .access = sandbox->box.provider->open ? &mr_direct_access : &mr_shell_access,
         .output = mr_format("%s.ndjson", stem),
         .errors = mr_format("%s.err", stem),
@@ -100,7 +102,11 @@ int mr_journal_read(mr_journal *journal, int64_t offset, size_t limit, mr_buf *o
 {
     MR_SCOPE;
     *state = (mr_journal_state){0};
-    MR_TRY(journal->access->read(journal, offset, limit, out, state));
+    int code = journal->access->read(journal, offset, limit, out, state);
+    if (mr_sandbox_slept_through(journal->sandbox, code))
+        *state = (mr_journal_state){.size = offset};
+    else
+        MR_TRY(code);
     if (state->size < 0)
         return mr_fail(MOOR_AGENT, "the journal was deleted or replaced");
     if (state->size < offset)
@@ -111,7 +117,11 @@ int mr_journal_read(mr_journal *journal, int64_t offset, size_t limit, mr_buf *o
 int mr_journal_write(mr_journal *journal, int64_t offset, mr_bytes data, int64_t *inbox_size)
 {
     MR_SCOPE;
-    MR_TRY(journal->access->write(journal, offset, data, inbox_size));
+    int code = journal->access->write(journal, offset, data, inbox_size);
+    if (!data.size && mr_sandbox_slept_through(journal->sandbox, code))
+        *inbox_size = offset;
+    else
+        MR_TRY(code);
     if (*inbox_size < offset)
         return mr_fail(MOOR_AGENT, "the inbox was deleted or cut short");
     return 0;

@@ -51,6 +51,7 @@ extern const mr_journal_access mr_direct_access, mr_shell_access;
 
 struct mr_journal {
     const mr_sandbox *sandbox;
+    const mr_sandbox *passive; /* the same, for polling, which must not wake it */
     const mr_journal_access *access;
     const char *output, *errors, *control, *nonce;
     mr_signal *grown;

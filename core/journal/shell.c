@@ -59,7 +59,7 @@ static int read_by_shell(mr_journal *journal, int64_t offset, size_t limit, mr_b
     };
     mr_bytes output;
     const char *life = NULL;
-    MR_TRY(mr_sandbox_script(journal->sandbox, &script, &output));
+    MR_TRY(mr_sandbox_script(journal->passive, &script, &output));
     MR_TRY(take_header(&output, &state->size, &life));
     mr_buf_add(out, output.data, MR_MIN(output.size, limit));
     state->dead = output.size == 0 && mr_equal(life, " dead");
@@ -77,7 +77,7 @@ static int write_piece(mr_journal *journal, int64_t offset, mr_bytes data, int64
     };
     mr_bytes output;
     const char *rest;
-    MR_TRY(mr_sandbox_script(journal->sandbox, &script, &output));
+    MR_TRY(mr_sandbox_script(data.size ? journal->sandbox : journal->passive, &script, &output));
     return take_header(&output, inbox_size, &rest);
 }
 

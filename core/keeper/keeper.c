@@ -14,6 +14,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "keeper/life.h"
+
 int mr_keeper_complain(const char *what)
 {
     fprintf(stderr, MR_KEEPER_NAME ": %s: %s\n", what, strerror(errno));
@@ -43,6 +45,8 @@ static void start_worker(void)
     if (fork() == 0) {
         close(MR_KEEPER_REQUEST_FD);
         close(MR_KEEPER_STOP_FD);
+        close(MR_KEEPER_LIFE_FD);
+        close(MR_KEEPER_LIFE_FILE_FD);
         mr_keeper_work(connection);
         _exit(0);
     }
@@ -77,14 +81,20 @@ int mr_keeper_serve(bool drop_root)
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     prctl(PR_SET_DUMPABLE, 0); /* so that commands cannot trace it or take its sockets */
 
-    for (;;) {
-        struct pollfd fds[] = {{MR_KEEPER_STOP_FD, POLLIN, 0}, {MR_KEEPER_REQUEST_FD, POLLIN, 0}};
-        poll(fds, 2, -1);
+    mr_life_begin();
+    for (int timeout; mr_life_go_on(&timeout);) {
+        struct pollfd fds[] = {{MR_KEEPER_STOP_FD, POLLIN, 0},
+                               {MR_KEEPER_REQUEST_FD, POLLIN, 0},
+                               {MR_KEEPER_LIFE_FD, POLLIN, 0}};
+        poll(fds, sizeof fds / sizeof *fds, timeout);
         if (fds[0].revents)
-            return stop_sandbox();
+            break;
         if (fds[1].revents)
             start_worker();
+        if (fds[2].revents)
+            mr_life_take_order();
     }
+    return stop_sandbox();
 }
 
 bool mr_keeper_is_named(const char *argv0)

@@ -2,7 +2,7 @@
  * The keeper supervises one sandbox on this machine, and outlives the host. It is a program of its
  * own, on libc alone, because it runs inside the sandbox and must start fast.
  *
- *   moorage-keeper launch [--map-owner PATH]... [-- PROGRAM ARG...]
+ *   moorage-keeper launch [--cgroup PATH]... [--map-owner PATH]... [-- PROGRAM ARG...]
  *       Leaves the host's care, then runs PROGRAM (which runs `serve`), or else serves.
  *   moorage-keeper serve [--drop-root]
  */
@@ -18,12 +18,14 @@
 /* Who commands run as in an isolated sandbox. */
 enum { MR_SANDBOX_UID = 65532 };
 
-/* What the keeper is started with. Both sockets are listening, and have no name inside. */
+/* What the keeper is started with. The sockets are listening, and have no name inside. */
 enum {
     MR_KEEPER_REQUEST_FD = 3, /* each connection gets a worker: see wire.h */
     MR_KEEPER_STOP_FD = 4,    /* a connection ends the sandbox, and is closed when that is done */
     MR_KEEPER_IMAGE_FD = 5,   /* the keeper's own program */
     MR_KEEPER_LOG_FD = 6,     /* for the reason why it could not start */
+    MR_KEEPER_LIFE_FD = 7,    /* each connection brings an order: see life.h */
+    MR_KEEPER_LIFE_FILE_FD = 8,
 };
 
 int mr_keeper_main(int argc, char **argv);

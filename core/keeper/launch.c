@@ -1,5 +1,6 @@
 /* What the keeper does outside the sandbox, before it serves. */
 #include <fcntl.h>
+#include <limits.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdint.h>
@@ -70,6 +71,14 @@ static void map_owner(const char *path)
     close(users);
 }
 
+static bool join_cgroup(const char *folder)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/cgroup.procs", folder);
+    int fd = open(path, O_WRONLY | O_CLOEXEC);
+    return fd >= 0 && write(fd, "0", 1) == 1 && close(fd) == 0;
+}
+
 static bool is_option(char **args, const char *name)
 {
     return args[0] && args[1] && strcmp(args[0], name) == 0;
@@ -87,6 +96,9 @@ int mr_keeper_launch(char **args)
         return daemon_pid < 0 ? mr_keeper_complain("fork") : 0;
     setsid();
 
+    for (; is_option(args, "--cgroup"); args += 2)
+        if (!join_cgroup(args[1]))
+            return mr_keeper_complain(args[1]);
     if (is_option(args, "--map-owner") &&
         (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0))
         return mr_keeper_complain("cannot make a mount namespace");

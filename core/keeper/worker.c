@@ -251,6 +251,15 @@ static bool serve_request(const keeper_worker *worker, const mr_frame *frame, ch
     }
 }
 
+/* An idle worker dies with its keeper, so that no host starts a command that nobody keeps. */
+static bool await_request(const keeper_worker *worker, pid_t keeper, mr_frame *frame)
+{
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    bool received = getppid() == keeper && receive_all(worker, frame, sizeof *frame);
+    prctl(PR_SET_PDEATHSIG, 0);
+    return received && frame->size <= MR_WIRE_MAX_SIZE;
+}
+
 void mr_keeper_work(int connection)
 {
     sigset_t child_signal;
@@ -262,8 +271,9 @@ void mr_keeper_work(int connection)
     keeper_worker worker = {connection, signalfd(-1, &child_signal, SFD_CLOEXEC | SFD_NONBLOCK)};
 
     mr_frame frame;
+    pid_t keeper = getppid();
     bool go_on = worker.child_ended >= 0;
-    while (go_on && receive_all(&worker, &frame, sizeof frame) && frame.size <= MR_WIRE_MAX_SIZE) {
+    while (go_on && await_request(&worker, keeper, &frame)) {
         char *text = calloc(1, (size_t)frame.size + 1);
         go_on =
             text && receive_all(&worker, text, frame.size) && serve_request(&worker, &frame, text);

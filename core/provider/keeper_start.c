@@ -12,6 +12,8 @@
 #include "io/fd.h"
 #include "io/pool.h"
 #include "keeper/keeper.h"
+#include "provider/cgroup.h"
+#include "provider/kept_life.h"
 
 #define REQUEST_SOCKET "keeper.sock"
 #define STOP_SOCKET "stop.sock"
@@ -24,6 +26,7 @@ typedef struct {
     const char *home, *folder;
     int folder_fd;
     mr_list *argv, *env;
+    bool needs_scope;
 } keeper_site;
 
 static int sandbox_gone(void)
@@ -96,7 +99,7 @@ static int listen_at(const keeper_site *site, const char *name, int *out)
 
 static int plan_launch(void *arg)
 {
-    const keeper_site *site = arg;
+    keeper_site *site = arg;
     mr_bytes text;
     moor_sandbox_spec spec = {0};
     int code = mr_read_file(mr_format("%s/" MR_SPEC_FILE, site->folder), SMALL_FILE, &text);
@@ -104,6 +107,9 @@ static int plan_launch(void *arg)
         return code == MOOR_NOT_FOUND ? sandbox_gone() : code;
     MR_TRY(mr_decode_text(&mr_sandbox_spec_type, text.data, &spec));
     mr_list_extend(site->argv, MOOR_LIST(MR_KEEPER_NAME, "launch"));
+    MR_TRY(mr_cgroups_make(site->folder, &spec, site->argv, &site->needs_scope));
+    if (site->walls->leaves_strays)
+        mr_list_add(site->env, mr_stray_mark(site->folder));
     return site->walls->launch(site->home, site->folder, &spec, site->argv, site->env);
 }
 
@@ -114,6 +120,22 @@ static int open_image(int *out)
     return *out < 0 ? mr_fail_errno("cannot open the keeper's program %s", path ? path : "") : 0;
 }
 
+/* Has the user's systemd run the launcher in a scope of its own. Returns whether it did. */
+static bool launch_in_scope(const keeper_site *site, mr_child child)
+{
+    MR_SCOPE;
+    mr_list *argv = mr_list_new();
+    mr_list_extend(argv, MOOR_LIST(MR_SYSTEMD_SCOPE, "env", "-i"));
+    mr_list_extend(argv, mr_items(site->env));
+    mr_list_add(argv, child.program);
+    mr_list_extend(argv, child.command.argv + 1);
+    child = (mr_child){{mr_items(argv), "/"}, .fds = child.fds, .fd_count = child.fd_count};
+    mr_process *launcher;
+    moor_exec_result result;
+    return mr_child_start(&child, &launcher) == 0 &&
+           mr_process_finish(launcher, &(moor_exec_options){0}, &result) == 0 && !result.exit_code;
+}
+
 /* The sockets listen before the keeper exists, so nobody has to poll for it. */
 static int launch_keeper(keeper_site *site)
 {
@@ -122,13 +144,16 @@ static int launch_keeper(keeper_site *site)
     site->env = mr_list_new();
     MR_TRY(mr_offload(plan_launch, site));
 
-    int fds[4];
+    int fds[6];
     MR_TRY(listen_at(site, STOP_SOCKET, &fds[MR_KEEPER_STOP_FD - 3]));
+    MR_TRY(listen_at(site, MR_LIFE_SOCKET, &fds[MR_KEEPER_LIFE_FD - 3]));
     MR_TRY(listen_at(site, REQUEST_SOCKET, &fds[MR_KEEPER_REQUEST_FD - 3]));
     MR_TRY(open_image(&fds[MR_KEEPER_IMAGE_FD - 3]));
     int log = openat(site->folder_fd, LOG_FILE, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     fds[MR_KEEPER_LOG_FD - 3] = *mr_own_fd(log);
-    if (log < 0)
+    int life = openat(site->folder_fd, MR_LIFE_FILE, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    fds[MR_KEEPER_LIFE_FILE_FD - 3] = *mr_own_fd(life);
+    if (log < 0 || life < 0)
         return mr_fail_errno("cannot write in %s", site->folder);
 
     mr_child child = {
@@ -138,6 +163,8 @@ static int launch_keeper(keeper_site *site)
         .fds = fds,
         .fd_count = MR_COUNT(fds),
     };
+    if (site->needs_scope && launch_in_scope(site, child))
+        return 0;
     mr_process *launcher;
     moor_exec_result ignored; /* if it failed, its log says why */
     if (mr_child_start(&child, &launcher))
@@ -172,13 +199,32 @@ int mr_keeper_connect(const mr_walls *walls, const char *home, const char *folde
     MR_TRY(dial(&site, REQUEST_SOCKET, link->fd));
     if (*link->fd >= 0)
         return 0;
+    if (walls->leaves_strays && faccessat(site.folder_fd, STOP_SOCKET, F_OK, 0) == 0)
+        MR_TRY(mr_end_strays(folder));
     MR_TRY(launch_keeper(&site));
     MR_TRY(dial(&site, REQUEST_SOCKET, link->fd));
     int code = *link->fd < 0 ? MOOR_UNAVAILABLE : mr_keeper_ping(link);
     return code == MOOR_UNAVAILABLE ? explain_start(&site) : code;
 }
 
-int mr_keeper_stop(const char *folder)
+int mr_keeper_dial(const char *folder, const char *name, int *fd)
+{
+    keeper_site site = {.folder = folder};
+    MR_SCOPE;
+    MR_TRY(open_site(&site));
+    return dial(&site, name, fd);
+}
+
+/* bwrap outlives the keeper by a moment. */
+static int remove_cgroups(const char *folder)
+{
+    int code;
+    for (int64_t due = mr_now() + STOP_MS; (code = mr_cgroups_remove(folder)) && mr_now() < due;)
+        MR_TRY(mr_sleep(5));
+    return code;
+}
+
+int mr_keeper_stop(const mr_walls *walls, const char *folder)
 {
     keeper_site site = {.folder = folder};
     MR_SCOPE;
@@ -196,5 +242,7 @@ int mr_keeper_stop(const char *folder)
             return mr_fail(MOOR_UNAVAILABLE, "the sandbox's processes will not end");
         MR_TRY(mr_poll(&closed, 1, due));
     }
-    return 0;
+    if (*stop < 0 && walls->leaves_strays)
+        MR_TRY(mr_end_strays(folder));
+    return remove_cgroups(folder);
 }

@@ -12,6 +12,9 @@ int mr_keeper_connect(const mr_walls *walls, const char *home, const char *folde
                       mr_keeper_link *link);
 
 /* Ends every process in the sandbox, for good. */
-int mr_keeper_stop(const char *folder);
+int mr_keeper_stop(const mr_walls *walls, const char *folder);
+
+/* Connects to one of the keeper's sockets, and starts nothing. `*fd` is -1 if no keeper runs. */
+int mr_keeper_dial(const char *folder, const char *name, int *fd);
 
 #endif

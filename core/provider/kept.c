@@ -6,6 +6,7 @@
 #include "io/fd.h"
 #include "io/pool.h"
 #include "provider/keeper_start.h"
+#include "provider/kept_life.h"
 
 /* A connection that is used again saves the keeper a fork. Each costs it a process meanwhile. */
 enum { IDLE_LINKS = 8, ID_SIZE = 64 };
@@ -77,10 +78,67 @@ static void return_link(void *resource)
     *borrowed->link.fd = -1;
 }
 
-/* For the current scope. */
+static int kept_status(const mr_box *box, mr_box_state *state)
+{
+    return mr_life_status(folder_of(box), state);
+}
+
+/* Starts a keeper if need be. `*life` is as it was before. */
+static int ensure_keeper(const mr_box *box, mr_life *life)
+{
+    MR_SCOPE;
+    const kept_provider *provider = as_kept(box->provider);
+    mr_keeper_link link = {.fd = mr_own_fd(-1)};
+    MR_TRY(mr_life_read(folder_of(box), life));
+    MR_TRY(mr_keeper_dial(folder_of(box), MR_LIFE_SOCKET, link.fd));
+    if (*link.fd >= 0)
+        return 0;
+    return mr_keeper_connect(provider->walls, provider->home, folder_of(box), &link);
+}
+
+static int order_keeper(const mr_box *box, mr_life_order order)
+{
+    mr_life life;
+    MR_TRY(ensure_keeper(box, &life));
+    return mr_life_send(folder_of(box), order);
+}
+
+static int kept_pause(const mr_box *box)
+{
+    return order_keeper(box, (mr_life_order){MR_LIFE_PAUSE});
+}
+
+static bool may_sleep(const mr_life *life)
+{
+    return life->pause || life->idle_pause;
+}
+
+static int kept_resume(const mr_box *box)
+{
+    mr_life life;
+    MR_TRY(ensure_keeper(box, &life));
+    return may_sleep(&life) ? mr_life_send(folder_of(box), (mr_life_order){MR_LIFE_RESUME}) : 0;
+}
+
+static int kept_extend(const mr_box *box, int64_t expires)
+{
+    return order_keeper(box, (mr_life_order){MR_LIFE_EXTEND, expires});
+}
+
+static int kept_touch(const mr_box *box)
+{
+    return mr_life_send(folder_of(box), (mr_life_order){MR_LIFE_TOUCH});
+}
+
+/* For the current scope. Workers are never paused, so a passive call needs no waking. */
 static int borrow_link(const mr_box *box, mr_keeper_link **out)
 {
     kept_provider *provider = as_kept(box->provider);
+    mr_life life;
+    MR_TRY(mr_life_read(folder_of(box), &life));
+    if (may_sleep(&life) && !box->passive)
+        MR_TRY(kept_resume(box));
+
     borrowed_link *borrowed = MR_NEW(borrowed_link);
     *borrowed = (borrowed_link){{.fd = mr_own_fd(-1)}, provider, mr_strdup(box->id)};
     mr_defer(return_link, borrowed);
@@ -114,6 +172,7 @@ static int make_folder(void *arg)
         MR_TRY(mr_make_folders(mr_format("%s/%s", order->folder, name)));
     MR_TRY(order->provider->walls->lay_out(order->folder, order->spec, order->layout));
     order->layout->reference = order->folder;
+    MR_TRY(mr_life_create(order->folder, order->spec));
     const char *spec = mr_encode_text(&mr_sandbox_spec_type, order->spec);
     return mr_write_file(mr_format("%s/" MR_SPEC_FILE, order->folder), mr_text(spec), 0600);
 }
@@ -140,7 +199,7 @@ static int remove_folder(void *folder)
 static int kept_destroy(const mr_box *box)
 {
     const char *folder = folder_of(box);
-    MR_TRY(mr_keeper_stop(folder));
+    MR_TRY(mr_keeper_stop(as_kept(box->provider)->walls, folder));
     for (int fd; (fd = take_idle(as_kept(box->provider), box->id)) >= 0;)
         mr_close(&fd);
     return mr_offload(remove_folder, (void *)folder);
@@ -163,6 +222,13 @@ mr_provider *mr_kept_provider(const mr_walls *walls, const char *home)
         .destroy = kept_destroy,
         .spawn = kept_spawn,
         .open = kept_open,
+        .status = kept_status,
+        .pause = kept_pause,
+        .resume = kept_resume,
+        .extend = kept_extend,
+        .touch = kept_touch,
+        .honours = MR_HONOURS_TTL | MR_HONOURS_PAUSE_ON_EXPIRY | MR_HONOURS_IDLE_PAUSE |
+                   MR_HONOURS_MEMORY | MR_HONOURS_MAX_PROCESSES | MR_HONOURS_CPUS,
         .has_terminals = true,
         .agents_folder = walls->agents_folder ? walls->agents_folder : mr_format("%s/agents", home),
     };

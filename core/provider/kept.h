@@ -22,6 +22,7 @@ typedef struct {
     const char *(*remedy)(const char *log);
 
     const char *agents_folder; /* NULL if it is the host's own */
+    bool leaves_strays;        /* its processes outlive a keeper that is killed */
 } mr_walls;
 
 extern const mr_walls mr_bubblewrap_walls, mr_local_walls;

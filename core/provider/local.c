@@ -28,4 +28,9 @@ static int launch_local(const char *home, const char *folder, const moor_sandbox
     return 0;
 }
 
-const mr_walls mr_local_walls = {.name = "local", .lay_out = lay_out_local, .launch = launch_local};
+const mr_walls mr_local_walls = {
+    .name = "local",
+    .lay_out = lay_out_local,
+    .launch = launch_local,
+    .leaves_strays = true,
+};

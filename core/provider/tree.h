@@ -8,6 +8,9 @@
  */
 #define MR_TREE_VARIABLE "MOORAGE_TREE"
 
+/* The same for a tree that holds others, which would replace its value. */
+#define MR_OUTER_TREE_VARIABLE "OUTER_" MR_TREE_VARIABLE
+
 /*
  * Shell text that defines `kill_tree VALUE`. That kills every process with that value, every
  * process in the session of one, and all their descendants, and returns once none is left. It

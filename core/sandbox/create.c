@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "sandbox/copy.h"
+#include "sandbox/lifecycle.h"
 #include "sandbox/operations.h"
 #include "sandbox/secrets.h"
 #include "store/lease.h"
@@ -52,6 +53,7 @@ static int check_options(sandbox_creation *creation)
     const moor_sandbox_options *options = creation->options;
     MR_TRY(mr_check_variables(options->env, "env"));
     MR_TRY(mr_check_variables(options->secrets, "secrets"));
+    MR_TRY(mr_plan_life(creation->sandbox.box.provider, options, &creation->spec));
     if (options->copy)
         MR_TRY(mr_copy_check(options->copy));
     return resolve_mounts(options->mounts, &creation->spec);
@@ -142,6 +144,7 @@ static int build(sandbox_creation *creation)
     sandbox->box.layout = sandbox->record.layout = layout;
     if (options->copy || mr_length(options->setup) || mr_length(options->secrets)) {
         MR_TRY(save_record(sandbox)); /* a successor needs the reference to destroy it */
+        mr_sandbox_keep_alive(sandbox);
         MR_TRY(set_up(creation));
     }
     sandbox->record.status = MOOR_SANDBOX_STATUS_RUNNING;
@@ -158,6 +161,8 @@ static int find_by_key(sandbox_creation *creation, mr_sandbox **out)
     MR_TRY(
         mr_record_load(host->store, &mr_key_kind, creation->key_id, &key, &creation->key_version));
     int code = key.sandbox ? mr_sandbox_find(host, key.sandbox, out) : MOOR_NOT_FOUND;
+    if (!code && (code = mr_sandbox_check_expiry(*out)) == MOOR_NOT_FOUND)
+        creation->key_version = 0; /* the key went with it */
     if (code == MOOR_NOT_FOUND)
         *out = NULL;
     return code == MOOR_NOT_FOUND ? 0 : code;
@@ -200,6 +205,9 @@ int mr_client_create_sandbox(mr_host *host, const moor_sandbox_options *options,
         .key = options->key,
         .tenant = options->tenant,
         .created = mr_wall_time(),
+        .labels = options->labels,
+        .ttl = options->ttl,
+        .idle_pause = options->idle_pause,
     };
     sandbox_creation creation = {
         .sandbox = {host, mr_format("%s/%s", provider->name, id), {provider, id, NULL}, record, 0},

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <limits.h>
 
+#include "sandbox/lifecycle.h"
 #include "sandbox/operations.h"
 #include "sandbox/secrets.h"
 
@@ -23,6 +24,8 @@ int mr_sandbox_spawn(const mr_sandbox *sandbox, const mr_command *command, mr_pr
     whole.argv = mr_items(argv);
     whole.env = mr_items(env);
     whole.cwd = mr_sandbox_path(sandbox, command->cwd);
+    if (!command->detach)
+        mr_sandbox_keep_alive(sandbox);
     return sandbox->box.provider->spawn(&sandbox->box, &whole, out);
 }
 

@@ -1,6 +1,7 @@
 /* Sandboxes' records: finding, listing and destroying. */
 #include "sandbox/sandbox.h"
 
+#include "sandbox/lifecycle.h"
 #include "sandbox/operations.h"
 
 static const mr_field sandbox_record_fields[] = {
@@ -11,6 +12,9 @@ static const mr_field sandbox_record_fields[] = {
     MR_FIELD(mr_sandbox_record, key, MR_STRING, MR_OPTIONAL, NULL),
     MR_FIELD(mr_sandbox_record, tenant, MR_STRING, MR_OPTIONAL, NULL),
     MR_FIELD(mr_sandbox_record, created, MR_INT, 0, NULL),
+    MR_FIELD(mr_sandbox_record, labels, MR_MAP, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_sandbox_record, ttl, MR_SECONDS, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_sandbox_record, idle_pause, MR_SECONDS, MR_OPTIONAL, NULL),
     {0},
 };
 static const mr_type sandbox_record_type = MR_RECORD_TYPE(mr_sandbox_record, sandbox_record_fields);
@@ -28,25 +32,31 @@ const char *mr_key_id(const char *provider, const char *key, const char *tenant)
     return mr_sha256(mr_text(mr_json_format("[%s,%s,%s]", provider, key, tenant)));
 }
 
+/* Fills in the rest from its id and record. It fails only if there is no such provider. */
+static int locate_sandbox(mr_host *host, const char *id, mr_sandbox *sandbox)
+{
+    size_t provider = strcspn(id, "/");
+    sandbox->host = host;
+    sandbox->id = mr_strdup(id);
+    sandbox->box = (mr_box){.id = sandbox->id + provider + 1, .layout = sandbox->record.layout};
+    return mr_host_provider(host, mr_memdup(id, provider), &sandbox->box.provider);
+}
+
 int mr_sandbox_find(mr_host *host, const char *id, mr_sandbox **out)
 {
     mr_sandbox *sandbox = *out = MR_NEW(mr_sandbox);
-    const char *slash = strchr(id, '/');
-    if (!slash || !mr_utf8_valid(mr_text(id)))
+    if (!strchr(id, '/') || !mr_utf8_valid(mr_text(id)))
         return mr_fail(MOOR_INVALID, "\"%.200s\" is not a sandbox id, which is provider/id", id);
     MR_TRY(mr_record_load(host->store, &mr_sandbox_kind, id, &sandbox->record, &sandbox->version));
     if (!sandbox->version)
         return mr_fail(MOOR_NOT_FOUND, "there is no sandbox %.200s", id);
-
-    sandbox->host = host;
-    sandbox->id = mr_strdup(id);
-    sandbox->box = (mr_box){.id = sandbox->id + (slash - id) + 1, .layout = sandbox->record.layout};
-    return mr_host_provider(host, mr_memdup(id, (size_t)(slash - id)), &sandbox->box.provider);
+    return locate_sandbox(host, id, sandbox);
 }
 
 int mr_sandbox_load(mr_host *host, const char *id, mr_sandbox **out)
 {
     MR_TRY(mr_sandbox_find(host, id, out));
+    MR_TRY(mr_sandbox_check_expiry(*out));
     if ((*out)->record.status == MOOR_SANDBOX_STATUS_CREATING || !(*out)->box.layout)
         return mr_fail(MOOR_UNAVAILABLE,
                        "sandbox %s is not set up: its creator is at work, or died", id);
@@ -73,28 +83,8 @@ int mr_client_sandbox(mr_host *host, const char *id, moor_sandbox *out)
     return mr_sandbox_find(host, id, &sandbox);
 }
 
-static moor_sandbox_info describe_record(const char *id, const mr_sandbox_record *record)
-{
-    return (moor_sandbox_info){
-        .id = id,
-        .status = record->status,
-        .workspace = record->layout ? record->layout->workspace : NULL,
-        .network = record->layout ? record->layout->network : 0,
-        .key = record->key,
-        .tenant = record->tenant,
-        .created = record->created,
-    };
-}
-
-int mr_sandbox_describe(mr_host *host, const moor_sandbox *self, moor_sandbox_info *out)
-{
-    mr_sandbox *sandbox;
-    MR_TRY(mr_sandbox_find(host, self->id, &sandbox));
-    *out = describe_record(sandbox->id, &sandbox->record);
-    return 0;
-}
-
 typedef struct {
+    mr_host *host;
     const moor_client_sandboxes_options *options;
     moor_sandbox_info_callback each;
     void *payload;
@@ -103,18 +93,22 @@ typedef struct {
 static int list_sandbox(const moor_record *stored, void *arg)
 {
     const sandbox_listing *listing = arg;
-    mr_sandbox_record record = {0};
-    MR_TRY(mr_record_decode(&mr_sandbox_kind, stored, &record));
-    if (listing->options->tenant && !mr_equal(listing->options->tenant, record.tenant))
+    const moor_client_sandboxes_options *wanted = listing->options;
+    mr_sandbox sandbox = {.version = stored->version};
+    MR_TRY(mr_record_decode(&mr_sandbox_kind, stored, &sandbox.record));
+    if ((wanted->tenant && !mr_equal(wanted->tenant, sandbox.record.tenant)) ||
+        !mr_has_labels(sandbox.record.labels, wanted->labels))
         return 0;
-    moor_sandbox_info info = describe_record(stored->id, &record);
+    locate_sandbox(listing->host, stored->id, &sandbox); /* without a provider, as it is stored */
+    moor_sandbox_info info;
+    MR_TRY(mr_sandbox_look(&sandbox, &info));
     return listing->each(&info, listing->payload);
 }
 
 int mr_client_sandboxes(mr_host *host, const moor_client_sandboxes_options *options,
                         moor_sandbox_info_callback each, void *payload)
 {
-    sandbox_listing listing = {options, each, payload};
+    sandbox_listing listing = {host, options, each, payload};
     mr_store_scan scan = {.kind = mr_sandbox_kind.name, .visit = list_sandbox, .arg = &listing};
     return mr_store_each(host->store, &scan);
 }

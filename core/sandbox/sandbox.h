@@ -13,6 +13,8 @@ typedef struct {
     const char *key;
     const char *tenant;
     int64_t created;
+    const char *const *labels;
+    double ttl, idle_pause; /* as at its creation: its provider knows when it expires */
 } mr_sandbox_record;
 
 /* Which sandbox has a key. */
@@ -30,6 +32,7 @@ typedef struct {
     mr_box box;
     mr_sandbox_record record;
     int64_t version;
+    int64_t next_touch; /* for mr_sandbox_touch() */
 } mr_sandbox;
 
 /* In the current scope. mr_sandbox_find() also gives one whose set-up has not ended. */

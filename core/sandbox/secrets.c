@@ -1,5 +1,7 @@
 #include "sandbox/secrets.h"
 
+#include "sandbox/lifecycle.h"
+
 #include <stdio.h>
 
 #define SECRET_MARK "[secret]"
@@ -110,7 +112,10 @@ int mr_mask_load(mr_mask *mask, const mr_sandbox *sandbox, const char *file,
         .args = mr_items(args),
     };
     mr_bytes values;
-    MR_TRY(mr_sandbox_script(sandbox, &read_back, &values));
+    int code = mr_sandbox_script(mr_sandbox_passive(sandbox), &read_back, &values);
+    if (mr_sandbox_slept_through(sandbox, code))
+        code = mr_sandbox_script(sandbox, &read_back, &values);
+    MR_TRY(code);
     mr_list *secrets = mr_split(values, '\0');
     for (size_t i = 0; i < MR_MIN(secrets->count, mr_length(names)); i++)
         add_secret(mask, secrets->items[i]);

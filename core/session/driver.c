@@ -1,4 +1,5 @@
 /* The task that keeps a session moving while this client has an interest in it. */
+#include "sandbox/lifecycle.h"
 #include "session/acp.h"
 #include "session/history.h"
 
@@ -168,6 +169,17 @@ static bool is_wanted(const mr_session *session)
            (session->waiters || (session->following && mr_session_is_busy(session->state)));
 }
 
+/* An agent that waits for its model looks idle from inside. One that waits for an answer is. */
+static int keep_awake(mr_session *session)
+{
+    MR_SCOPE;
+    MR_TRY(mr_mutex_lock(&session->lock));
+    if (has_agent(session) && session->reach.run && mr_session_is_busy(session->state) &&
+        !mr_length(session->state->run->requests))
+        mr_sandbox_touch(session->reach.sandbox);
+    return 0;
+}
+
 static int ride_out(int code, int64_t *outage_since)
 {
     int64_t now = mr_now();
@@ -196,6 +208,8 @@ int mr_session_driver(void *arg)
         int code = drive_once(session, &size, &progressed);
         code = code ? code : stop_if_overdue(session, &timer);
         MR_TRY(ride_out(code, &outage_since));
+        if (is_wanted(session))
+            MR_TRY(keep_awake(session));
         if (progressed || version != session->version)
             quiet_since = mr_now();
         version = session->version;

@@ -10,6 +10,84 @@
 
 MOOR_BEGIN_DECLS
 
+/* A provider, and what it can do beyond running commands. */
+struct moor_provider_info {
+    size_t struct_size;
+    /* Its name. */
+    const char *name;
+    /* Such as `pause` or `ttl`. Asking for another is `unsupported`. Ends with NULL. */
+    const char *const *capabilities;
+};
+
+/* One line of JSON, for moor_string_free(); NULL if memory runs out. */
+MOOR_API char *moor_provider_info_to_json(const moor_provider_info *value);
+
+typedef struct moor_sandbox_pause_options {
+    MOOR_CALL_OPTIONS;
+} moor_sandbox_pause_options;
+
+/* Makes the sandbox's processes stand still, with their memory, until a call needs it. */
+MOOR_API moor_error *moor_sandbox_pause(moor_sandbox *sandbox, const moor_sandbox_pause_options
+    *options);
+
+typedef struct moor_sandbox_resume_options {
+    MOOR_CALL_OPTIONS;
+} moor_sandbox_resume_options;
+
+/* Wakes a paused sandbox, or starts a stopped one. */
+MOOR_API moor_error *moor_sandbox_resume(moor_sandbox *sandbox, const moor_sandbox_resume_options
+    *options);
+
+typedef struct moor_sandbox_extend_options {
+    MOOR_CALL_OPTIONS;
+} moor_sandbox_extend_options;
+
+/*
+ * Puts off the end of the sandbox's time to live. It never brings it nearer.
+ * - ttl: How long it has at least, from now. In seconds.
+ */
+MOOR_API moor_error *moor_sandbox_extend(moor_sandbox *sandbox, double ttl, const
+    moor_sandbox_extend_options *options, moor_sandbox_info **out);
+
+typedef struct moor_sandbox_label_options {
+    MOOR_CALL_OPTIONS;
+    /* Labels to add or replace. `NAME=value` strings, then NULL. */
+    const char *const *set;
+    /* The names of labels to remove. Ends with NULL. */
+    const char *const *remove;
+} moor_sandbox_label_options;
+
+/* Changes the sandbox's labels. */
+MOOR_API moor_error *moor_sandbox_label(moor_sandbox *sandbox, const moor_sandbox_label_options
+    *options, moor_sandbox_info **out);
+
+typedef struct moor_sandbox_wait_for_options {
+    MOOR_CALL_OPTIONS;
+} moor_sandbox_wait_for_options;
+
+/*
+ * Waits until the sandbox has a status. It fails if that can no longer happen.
+ * - status: The status to wait for.
+ */
+MOOR_API moor_error *moor_sandbox_wait_for(moor_sandbox *sandbox, moor_sandbox_status status, const
+    moor_sandbox_wait_for_options *options, moor_sandbox_info **out);
+
+typedef struct moor_sandbox_statuses_options {
+    MOOR_CALL_OPTIONS;
+} moor_sandbox_statuses_options;
+
+/* Describes the sandbox now, and then whenever its status is seen to change, until it is gone. */
+MOOR_API moor_error *moor_sandbox_statuses(moor_sandbox *sandbox, moor_sandbox_info_callback each,
+    void *payload, const moor_sandbox_statuses_options *options);
+
+typedef struct moor_client_providers_options {
+    MOOR_CALL_OPTIONS;
+} moor_client_providers_options;
+
+/* Lists the client's providers. */
+MOOR_API moor_error *moor_client_providers(moor_client *client, moor_provider_info_callback each,
+    void *payload, const moor_client_providers_options *options);
+
 MOOR_END_DECLS
 
 #endif

@@ -47,6 +47,7 @@ typedef struct moor_transfer moor_transfer;
 typedef struct moor_search_match moor_search_match;
 typedef struct moor_journal_status moor_journal_status;
 typedef struct moor_pruned moor_pruned;
+typedef struct moor_provider_info moor_provider_info;
 typedef struct moor_terminal_size moor_terminal_size;
 typedef struct moor_process_info moor_process_info;
 typedef struct moor_output_chunk moor_output_chunk;
@@ -298,8 +299,9 @@ typedef int (*moor_check_callback)(const moor_check *check, void *payload);
 typedef int (*moor_file_info_callback)(const moor_file_info *file_info, void *payload);
 typedef int (*moor_search_match_callback)(const moor_search_match *search_match, void *payload);
 typedef int (*moor_output_chunk_callback)(const moor_output_chunk *output_chunk, void *payload);
-typedef int (*moor_process_info_callback)(const moor_process_info *process_info, void *payload);
 typedef int (*moor_sandbox_info_callback)(const moor_sandbox_info *sandbox_info, void *payload);
+typedef int (*moor_provider_info_callback)(const moor_provider_info *provider_info, void *payload);
+typedef int (*moor_process_info_callback)(const moor_process_info *process_info, void *payload);
 typedef int (*moor_session_info_callback)(const moor_session_info *session_info, void *payload);
 typedef int (*moor_setting_callback)(const moor_setting *setting, void *payload);
 

@@ -153,6 +153,10 @@ exports.structs = {
     { name: "removed", wire: "removed", kind: "string", list: true },
     { name: "kept", wire: "kept", kind: "int" },
   ],
+  "ProviderInfo": [
+    { name: "name", wire: "name", kind: "string" },
+    { name: "capabilities", wire: "capabilities", kind: "string", list: true },
+  ],
   "Process": [
     { name: "sandbox", wire: "sandbox", kind: "string", required: true },
     { name: "id", wire: "id", kind: "string", required: true },
@@ -535,6 +539,40 @@ exports.operations = {
   ] },
   "sandbox.prune_journals": { name: "Sandbox.pruneJournals", returns: { kind: "struct", type: "Pruned" }, arguments: [], options: [
     { name: "folder", wire: "folder", kind: "string" },
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "sandbox.pause": { name: "Sandbox.pause", arguments: [], options: [
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "sandbox.resume": { name: "Sandbox.resume", arguments: [], options: [
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "sandbox.extend": { name: "Sandbox.extend", returns: { kind: "struct", type: "SandboxInfo" }, arguments: [
+    { name: "ttl", wire: "ttl", kind: "seconds", required: true },
+  ], options: [
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "sandbox.label": { name: "Sandbox.label", returns: { kind: "struct", type: "SandboxInfo" }, arguments: [], options: [
+    { name: "set", wire: "set", kind: "map" },
+    { name: "remove", wire: "remove", kind: "string", list: true },
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "sandbox.wait_for": { name: "Sandbox.waitFor", returns: { kind: "struct", type: "SandboxInfo" }, arguments: [
+    { name: "status", wire: "status", kind: "enum", type: "SandboxStatus", required: true },
+  ], options: [
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "sandbox.statuses": { name: "Sandbox.statuses", yields: { kind: "struct", type: "SandboxInfo" }, arguments: [], options: [
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "client.providers": { name: "Client.providers", yields: { kind: "struct", type: "ProviderInfo" }, arguments: [], options: [
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },

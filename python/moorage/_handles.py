@@ -46,6 +46,7 @@ from ._types import (
     SearchMatch,
     JournalStatus,
     Pruned,
+    ProviderInfo,
     TerminalSize,
     ProcessInfo,
     OutputChunk,
@@ -118,6 +119,7 @@ from ._types import (
     _SEARCH_MATCH,
     _JOURNAL_STATUS,
     _PRUNED,
+    _PROVIDER_INFO,
     _TERMINAL_SIZE,
     _PROCESS_INFO,
     _OUTPUT_CHUNK,
@@ -222,6 +224,18 @@ class Client(b.BlockingHandle):
             deadline: Seconds until the call fails with DeadlineError.
         """
         return self._iterate(_OP_CLIENT_DOCTOR, {"deadline": deadline})
+
+    def providers(
+        self,
+        *,
+        deadline: float | dt.timedelta | None = None,
+    ) -> t.Generator[ProviderInfo, None, None]:
+        """Lists the client's providers.
+
+        Args:
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return self._iterate(_OP_CLIENT_PROVIDERS, {"deadline": deadline})
 
     def register_provider(
         self,
@@ -943,6 +957,83 @@ class Sandbox(b.BlockingHandle):
         """
         return t.cast("Pruned", self._call(_OP_SANDBOX_PRUNE_JOURNALS, {"folder": folder, "deadline": deadline}))
 
+    def pause(self, *, deadline: float | dt.timedelta | None = None) -> None:
+        """Makes the sandbox's processes stand still, with their memory, until a call needs it.
+
+        Args:
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        self._call(_OP_SANDBOX_PAUSE, {"deadline": deadline})
+
+    def resume(self, *, deadline: float | dt.timedelta | None = None) -> None:
+        """Wakes a paused sandbox, or starts a stopped one.
+
+        Args:
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        self._call(_OP_SANDBOX_RESUME, {"deadline": deadline})
+
+    def extend(
+        self,
+        ttl: float | dt.timedelta,
+        *,
+        deadline: float | dt.timedelta | None = None,
+    ) -> SandboxInfo:
+        """Puts off the end of the sandbox's time to live. It never brings it nearer.
+
+        Args:
+            ttl: How long it has at least, from now.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("SandboxInfo", self._call(_OP_SANDBOX_EXTEND, {"ttl": ttl, "deadline": deadline}))
+
+    def label(
+        self,
+        *,
+        set: t.Mapping[str, str | os.PathLike[str]] | None = None,
+        remove: t.Sequence[str | os.PathLike[str]] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> SandboxInfo:
+        """Changes the sandbox's labels.
+
+        Args:
+            set: Labels to add or replace.
+            remove: The names of labels to remove.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("SandboxInfo", self._call(_OP_SANDBOX_LABEL, {
+            "set": set,
+            "remove": remove,
+            "deadline": deadline,
+        }))
+
+    def wait_for(
+        self,
+        status: SandboxStatus | t.Literal["creating", "running", "paused", "stopped", "gone", "unknown"],
+        *,
+        deadline: float | dt.timedelta | None = None,
+    ) -> SandboxInfo:
+        """Waits until the sandbox has a status. It fails if that can no longer happen.
+
+        Args:
+            status: The status to wait for.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("SandboxInfo", self._call(_OP_SANDBOX_WAIT_FOR, {"status": status, "deadline": deadline}))
+
+    def statuses(
+        self,
+        *,
+        deadline: float | dt.timedelta | None = None,
+    ) -> t.Generator[SandboxInfo, None, None]:
+        """Describes the sandbox now, and then whenever its status is seen to change, until it
+        is gone.
+
+        Args:
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return self._iterate(_OP_SANDBOX_STATUSES, {"deadline": deadline})
+
     def spawn(
         self,
         argv: t.Sequence[str | os.PathLike[str]],
@@ -1535,6 +1626,18 @@ class AsyncClient(b.AwaitingHandle):
             deadline: Seconds until the call fails with DeadlineError.
         """
         return self._iterate(_OP_CLIENT_DOCTOR, {"deadline": deadline})
+
+    def providers(
+        self,
+        *,
+        deadline: float | dt.timedelta | None = None,
+    ) -> t.AsyncGenerator[ProviderInfo, None]:
+        """Lists the client's providers.
+
+        Args:
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return self._iterate(_OP_CLIENT_PROVIDERS, {"deadline": deadline})
 
     async def register_provider(
         self,
@@ -2256,6 +2359,83 @@ class AsyncSandbox(b.AwaitingHandle):
         """
         return t.cast("Pruned", await self._call(_OP_SANDBOX_PRUNE_JOURNALS, {"folder": folder, "deadline": deadline}))
 
+    async def pause(self, *, deadline: float | dt.timedelta | None = None) -> None:
+        """Makes the sandbox's processes stand still, with their memory, until a call needs it.
+
+        Args:
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        await self._call(_OP_SANDBOX_PAUSE, {"deadline": deadline})
+
+    async def resume(self, *, deadline: float | dt.timedelta | None = None) -> None:
+        """Wakes a paused sandbox, or starts a stopped one.
+
+        Args:
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        await self._call(_OP_SANDBOX_RESUME, {"deadline": deadline})
+
+    async def extend(
+        self,
+        ttl: float | dt.timedelta,
+        *,
+        deadline: float | dt.timedelta | None = None,
+    ) -> SandboxInfo:
+        """Puts off the end of the sandbox's time to live. It never brings it nearer.
+
+        Args:
+            ttl: How long it has at least, from now.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("SandboxInfo", await self._call(_OP_SANDBOX_EXTEND, {"ttl": ttl, "deadline": deadline}))
+
+    async def label(
+        self,
+        *,
+        set: t.Mapping[str, str | os.PathLike[str]] | None = None,
+        remove: t.Sequence[str | os.PathLike[str]] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> SandboxInfo:
+        """Changes the sandbox's labels.
+
+        Args:
+            set: Labels to add or replace.
+            remove: The names of labels to remove.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("SandboxInfo", await self._call(_OP_SANDBOX_LABEL, {
+            "set": set,
+            "remove": remove,
+            "deadline": deadline,
+        }))
+
+    async def wait_for(
+        self,
+        status: SandboxStatus | t.Literal["creating", "running", "paused", "stopped", "gone", "unknown"],
+        *,
+        deadline: float | dt.timedelta | None = None,
+    ) -> SandboxInfo:
+        """Waits until the sandbox has a status. It fails if that can no longer happen.
+
+        Args:
+            status: The status to wait for.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("SandboxInfo", await self._call(_OP_SANDBOX_WAIT_FOR, {"status": status, "deadline": deadline}))
+
+    def statuses(
+        self,
+        *,
+        deadline: float | dt.timedelta | None = None,
+    ) -> t.AsyncGenerator[SandboxInfo, None]:
+        """Describes the sandbox now, and then whenever its status is seen to change, until it
+        is gone.
+
+        Args:
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return self._iterate(_OP_SANDBOX_STATUSES, {"deadline": deadline})
+
     async def spawn(
         self,
         argv: t.Sequence[str | os.PathLike[str]],
@@ -2954,6 +3134,37 @@ _OP_SANDBOX_PRUNE_JOURNALS = c.Operation("sandbox.prune_journals", (
     s.Field("folder", k.STRING),
     s.Field("deadline", k.SECONDS),
 ), _PRUNED, None)
+_OP_SANDBOX_PAUSE = c.Operation("sandbox.pause", (
+    s.Field("self", _SANDBOX),
+    s.Field("deadline", k.SECONDS),
+), None, None)
+_OP_SANDBOX_RESUME = c.Operation("sandbox.resume", (
+    s.Field("self", _SANDBOX),
+    s.Field("deadline", k.SECONDS),
+), None, None)
+_OP_SANDBOX_EXTEND = c.Operation("sandbox.extend", (
+    s.Field("self", _SANDBOX),
+    s.Field("ttl", k.SECONDS, required=True),
+    s.Field("deadline", k.SECONDS),
+), _SANDBOX_INFO, None)
+_OP_SANDBOX_LABEL = c.Operation("sandbox.label", (
+    s.Field("self", _SANDBOX),
+    s.Field("set", k.MAP),
+    s.Field("remove", k.List(k.STRING)),
+    s.Field("deadline", k.SECONDS),
+), _SANDBOX_INFO, None)
+_OP_SANDBOX_WAIT_FOR = c.Operation("sandbox.wait_for", (
+    s.Field("self", _SANDBOX),
+    s.Field("status", _SANDBOX_STATUS, required=True),
+    s.Field("deadline", k.SECONDS),
+), _SANDBOX_INFO, None)
+_OP_SANDBOX_STATUSES = c.Operation("sandbox.statuses", (
+    s.Field("self", _SANDBOX),
+    s.Field("deadline", k.SECONDS),
+), None, _SANDBOX_INFO)
+_OP_CLIENT_PROVIDERS = c.Operation("client.providers", (
+    s.Field("deadline", k.SECONDS),
+), None, _PROVIDER_INFO)
 _OP_SANDBOX_SPAWN = c.Operation("sandbox.spawn", (
     s.Field("self", _SANDBOX),
     s.Field("argv", k.List(k.STRING), required=True),

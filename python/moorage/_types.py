@@ -68,6 +68,7 @@ __all__ = [
     "ProcessStatus",
     "Progress",
     "Provider",
+    "ProviderInfo",
     "Pruned",
     "Record",
     "RecordKey",
@@ -790,6 +791,24 @@ class Pruned(s.Struct):
         kept: int | None = None,
     ) -> None:
         super().__init__({"removed": removed, "kept": kept})
+
+
+class ProviderInfo(s.Struct):
+    """A provider, and what it can do beyond running commands."""
+
+    __slots__ = ()
+    name: str
+    """Its name."""
+    capabilities: list[str]
+    """Such as `pause` or `ttl`. Asking for another is `unsupported`."""
+
+    def __init__(
+        self,
+        *,
+        name: str | os.PathLike[str] | None = None,
+        capabilities: t.Sequence[str | os.PathLike[str]] | None = None,
+    ) -> None:
+        super().__init__({"name": name, "capabilities": capabilities})
 
 
 class TerminalSize(s.Struct):
@@ -1986,6 +2005,7 @@ _TRANSFER = s.Object(Transfer)
 _SEARCH_MATCH = s.Object(SearchMatch)
 _JOURNAL_STATUS = s.Object(JournalStatus)
 _PRUNED = s.Object(Pruned)
+_PROVIDER_INFO = s.Object(ProviderInfo)
 _TERMINAL_SIZE = s.Object(TerminalSize)
 _PROCESS_INFO = s.Object(ProcessInfo)
 _OUTPUT_CHUNK = s.Object(OutputChunk)
@@ -2122,6 +2142,10 @@ JournalStatus._describe(
 Pruned._describe(
     s.Field("removed", k.List(k.STRING)),
     s.Field("kept", k.INT),
+)
+ProviderInfo._describe(
+    s.Field("name", k.STRING),
+    s.Field("capabilities", k.List(k.STRING)),
 )
 TerminalSize._describe(
     s.Field("columns", k.INT, required=True),

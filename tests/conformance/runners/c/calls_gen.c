@@ -286,6 +286,72 @@ static moor_error *sandbox_prune_journals(call *c)
     return error;
 }
 
+static moor_error *sandbox_pause(call *c)
+{
+    moor_sandbox_pause_options options = {sizeof options, deadline(c), c->cancel};
+    return moor_sandbox_pause(c->receiver, &options);
+}
+
+static moor_error *sandbox_resume(call *c)
+{
+    moor_sandbox_resume_options options = {sizeof options, deadline(c), c->cancel};
+    return moor_sandbox_resume(c->receiver, &options);
+}
+
+static moor_error *sandbox_extend(call *c)
+{
+    moor_sandbox_extend_options options = {sizeof options, deadline(c), c->cancel};
+    moor_sandbox_info *out;
+    moor_error *error = moor_sandbox_extend(c->receiver, mr_json_float(unmarked(argument(c, 0))), &options, &out);
+    c->result = describe(&mr_sandbox_info_type, out);
+    moor_sandbox_info_free(out);
+    return error;
+}
+
+static moor_error *sandbox_label(call *c)
+{
+    moor_sandbox_label_options options = {sizeof options, deadline(c), c->cancel};
+    options.set = to_map(option(c, "set"));
+    options.remove = to_list(to_string, option(c, "remove"));
+    moor_sandbox_info *out;
+    moor_error *error = moor_sandbox_label(c->receiver, &options, &out);
+    c->result = describe(&mr_sandbox_info_type, out);
+    moor_sandbox_info_free(out);
+    return error;
+}
+
+static moor_error *sandbox_wait_for(call *c)
+{
+    moor_sandbox_wait_for_options options = {sizeof options, deadline(c), c->cancel};
+    moor_sandbox_info *out;
+    moor_error *error = moor_sandbox_wait_for(c->receiver, to_enum(&mr_sandbox_status_type, argument(c, 0)), &options, &out);
+    c->result = describe(&mr_sandbox_info_type, out);
+    moor_sandbox_info_free(out);
+    return error;
+}
+
+static int sandbox_statuses_each(const moor_sandbox_info *item, void *c)
+{
+    return report_item(c, &mr_sandbox_info_type, item);
+}
+
+static moor_error *sandbox_statuses(call *c)
+{
+    moor_sandbox_statuses_options options = {sizeof options, deadline(c), c->cancel};
+    return moor_sandbox_statuses(c->receiver, sandbox_statuses_each, c, &options);
+}
+
+static int client_providers_each(const moor_provider_info *item, void *c)
+{
+    return report_item(c, &mr_provider_info_type, item);
+}
+
+static moor_error *client_providers(call *c)
+{
+    moor_client_providers_options options = {sizeof options, deadline(c), c->cancel};
+    return moor_client_providers(c->receiver, client_providers_each, c, &options);
+}
+
 static moor_error *sandbox_spawn(call *c)
 {
     moor_spawn_options options = {sizeof options, deadline(c), c->cancel};
@@ -813,6 +879,13 @@ const operation operations[] = {
     {"JournalRun", "status", journal_run_status},
     {"JournalRun", "remove", journal_run_remove},
     {"Sandbox", "prune_journals", sandbox_prune_journals},
+    {"Sandbox", "pause", sandbox_pause},
+    {"Sandbox", "resume", sandbox_resume},
+    {"Sandbox", "extend", sandbox_extend},
+    {"Sandbox", "label", sandbox_label},
+    {"Sandbox", "wait_for", sandbox_wait_for},
+    {"Sandbox", "statuses", sandbox_statuses},
+    {"Client", "providers", client_providers},
     {"Sandbox", "spawn", sandbox_spawn},
     {"Sandbox", "process", sandbox_process},
     {"Sandbox", "processes", sandbox_processes},

@@ -1,0 +1,46 @@
+/*
+ * A sandbox's pauses and time to live. The keeper sees to both, so they hold with no host alive. It
+ * keeps them in a file that the sandbox cannot see, where hosts read them.
+ */
+#ifndef MR_KEEPER_LIFE_H
+#define MR_KEEPER_LIFE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum { MR_AWAKE, MR_PAUSED, MR_PAUSED_FOR_IDLENESS };
+
+/* The file. Times are in milliseconds, and 0 is none. Once it exists only the keeper writes it. */
+typedef struct {
+    int64_t expires; /* since 1970 */
+    int64_t renewal; /* if set, expiry is a pause, and waking from it gives this much more time */
+    int64_t idle_pause;
+    int32_t pause;
+    int32_t ended; /* so that a clock which is set back revives nothing */
+} mr_life;
+
+static inline bool mr_life_is_over(const mr_life *life, int64_t now)
+{
+    return life->ended || (life->expires && !life->renewal && now >= life->expires);
+}
+
+/* What a host sends on a connection to the life socket. One byte answers it, once it is done. */
+typedef struct {
+    enum { MR_LIFE_PAUSE = 1, MR_LIFE_RESUME, MR_LIFE_TOUCH, MR_LIFE_EXTEND } type;
+    int64_t expires;
+} mr_life_order;
+
+/* The rest is for the keeper. */
+void mr_life_begin(void);
+
+/* Does what is due. Returns false if the sandbox must end; or else sets a timeout for poll(). */
+bool mr_life_go_on(int *timeout);
+
+void mr_life_take_order(void);
+
+/* These act on all that descends from the keeper, apart from its own workers. */
+void mr_keeper_freeze(void);
+void mr_keeper_thaw(void);
+int64_t mr_keeper_cpu_time(void); /* in milliseconds */
+
+#endif

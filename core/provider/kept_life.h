@@ -1,0 +1,28 @@
+/* The host's side of keeper/life.h, for the sandbox in a folder. */
+#ifndef MR_PROVIDER_KEPT_LIFE_H
+#define MR_PROVIDER_KEPT_LIFE_H
+
+#include "keeper/life.h"
+#include "provider/provider.h"
+
+#define MR_LIFE_FILE "life"
+#define MR_LIFE_SOCKET "life.sock"
+
+/* Before the first keeper starts. It blocks. */
+int mr_life_create(const char *folder, const moor_sandbox_spec *spec);
+
+/* MOOR_NOT_FOUND if its time to live has run out. */
+int mr_life_read(const char *folder, mr_life *life);
+
+int mr_life_status(const char *folder, mr_box_state *state);
+
+/* Has a keeper that is running carry out the order. */
+int mr_life_send(const char *folder, mr_life_order order);
+
+/* The variable that marks each of its processes, for mr_end_strays(). */
+const char *mr_stray_mark(const char *folder);
+
+/* Ends the processes that a killed keeper has left, where no pid namespace ended with it. */
+int mr_end_strays(const char *folder);
+
+#endif

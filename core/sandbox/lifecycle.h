@@ -1,0 +1,47 @@
+/* A sandbox's status, pauses, labels and time to live: bindings/api/lifecycle.api. */
+#ifndef MR_SANDBOX_LIFECYCLE_H
+#define MR_SANDBOX_LIFECYCLE_H
+
+#include "sandbox/sandbox.h"
+
+int mr_sandbox_pause(mr_host *host, const moor_sandbox *self);
+int mr_sandbox_resume(mr_host *host, const moor_sandbox *self);
+int mr_sandbox_extend(mr_host *host, const moor_sandbox *self, double ttl, moor_sandbox_info *out);
+int mr_sandbox_label(mr_host *host, const moor_sandbox *self,
+                     const moor_sandbox_label_options *options, moor_sandbox_info *out);
+int mr_sandbox_wait_for(mr_host *host, const moor_sandbox *self, moor_sandbox_status status,
+                        moor_sandbox_info *out);
+int mr_sandbox_statuses(mr_host *host, const moor_sandbox *self, moor_sandbox_info_callback each,
+                        void *payload);
+int mr_client_providers(mr_host *host, moor_provider_info_callback each, void *payload);
+
+/* Checks the options for a new sandbox's image, life and limits, and puts them in its spec. */
+int mr_plan_life(const mr_provider *provider, const moor_sandbox_options *options,
+                 moor_sandbox_spec *spec);
+
+/* MOOR_UNSUPPORTED unless the provider has the capability of that name. */
+int mr_require_capability(const mr_provider *provider, const char *name);
+
+int mr_check_labels(const char *const *labels);
+bool mr_has_labels(const char *const *labels, const char *const *wanted);
+
+/* Describes it as its provider finds it, and removes it if it has expired. `provider` may be NULL.
+ */
+int mr_sandbox_look(const mr_sandbox *sandbox, moor_sandbox_info *out);
+
+/* If its time to live has run out, removes it and fails with MOOR_NOT_FOUND. */
+int mr_sandbox_check_expiry(const mr_sandbox *sandbox);
+
+/* Until the current scope ends, keeps it from expiring and from being paused for idleness. */
+void mr_sandbox_keep_alive(const mr_sandbox *sandbox);
+
+/* Says that it is not idle. It is cheap to call often. */
+void mr_sandbox_touch(mr_sandbox *sandbox);
+
+/* The same sandbox, for calls that only look: see mr_box. */
+const mr_sandbox *mr_sandbox_passive(const mr_sandbox *sandbox);
+
+/* Whether a passive call failed with `code` because the sandbox is paused. */
+bool mr_sandbox_slept_through(const mr_sandbox *sandbox, int code);
+
+#endif

@@ -1,0 +1,128 @@
+/* A sandbox's real status, and waiting for it to change. */
+#include "sandbox/lifecycle.h"
+#include "sandbox/operations.h"
+
+enum { STATUS_POLL_MS = 50, SLOWEST_STATUS_POLL_MS = 2000, POLL_TO_LOOK_RATIO = 20 };
+
+static int ask_provider(const mr_sandbox *sandbox, mr_box_state *state)
+{
+    const mr_box *box = &sandbox->box;
+    *state = (mr_box_state){0};
+    if (box->provider && box->provider->status && box->layout)
+        MR_TRY(box->provider->status(box, state));
+    if (state->status != MOOR_SANDBOX_STATUS_GONE &&
+        (!state->status || sandbox->record.status == MOOR_SANDBOX_STATUS_CREATING))
+        state->status = sandbox->record.status;
+    return 0;
+}
+
+static bool has_expired(const mr_sandbox *sandbox, const mr_box_state *state)
+{
+    return sandbox->record.ttl && state->status == MOOR_SANDBOX_STATUS_GONE && !state->elsewhere;
+}
+
+int mr_sandbox_check_expiry(const mr_sandbox *sandbox)
+{
+    const mr_sandbox_record *record = &sandbox->record;
+    if (!record->ttl || mr_wall_time() < record->created + (int64_t)(record->ttl * 1000))
+        return 0;
+    mr_box_state state;
+    MR_TRY(ask_provider(sandbox, &state));
+    if (!has_expired(sandbox, &state))
+        return 0;
+    MR_TRY(mr_sandbox_remove(sandbox));
+    return mr_fail(MOOR_NOT_FOUND, "sandbox %s expired: its time to live ran out", sandbox->id);
+}
+
+int mr_sandbox_look(const mr_sandbox *sandbox, moor_sandbox_info *out)
+{
+    const mr_sandbox_record *record = &sandbox->record;
+    mr_box_state state;
+    if (ask_provider(sandbox, &state))
+        state = (mr_box_state){.status = MOOR_SANDBOX_STATUS_UNKNOWN};
+    if (has_expired(sandbox, &state))
+        mr_sandbox_remove(sandbox); /* or else the next look tries again */
+    *out = (moor_sandbox_info){
+        .id = sandbox->id,
+        .status = state.status,
+        .workspace = record->layout ? record->layout->workspace : NULL,
+        .network = record->layout ? record->layout->network : 0,
+        .key = record->key,
+        .tenant = record->tenant,
+        .created = record->created,
+        .labels = record->labels,
+        .expires = state.expires,
+    };
+    return mr_task_check();
+}
+
+/* A provider with no `status` shows only by a command that its sandbox has gone. */
+static int probe_sandbox(const mr_sandbox *sandbox, moor_sandbox_info *info)
+{
+    if (sandbox->box.provider->status || info->status != MOOR_SANDBOX_STATUS_RUNNING)
+        return 0;
+    mr_script nothing = {.what = "looking at the sandbox", .text = ":"};
+    int code = mr_sandbox_script(mr_sandbox_passive(sandbox), &nothing, NULL);
+    if (code)
+        info->status =
+            code == MOOR_NOT_FOUND ? MOOR_SANDBOX_STATUS_GONE : MOOR_SANDBOX_STATUS_UNKNOWN;
+    return mr_task_check();
+}
+
+int mr_sandbox_describe(mr_host *host, const moor_sandbox *self, moor_sandbox_info *out)
+{
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_find(host, self->id, &sandbox));
+    MR_TRY(mr_sandbox_look(sandbox, out));
+    return probe_sandbox(sandbox, out);
+}
+
+/* Waits for a status other than the one in `*info`, which is 0 at first. */
+static int await_new_status(mr_host *host, const moor_sandbox *self, moor_sandbox_info *info)
+{
+    mr_arena **result_scope = mr_scope_here();
+    for (;;) {
+        MR_SCOPE;
+        moor_sandbox_info seen = {.id = self->id, .status = MOOR_SANDBOX_STATUS_GONE};
+        int64_t began = mr_now();
+        int code = mr_sandbox_describe(host, self, &seen);
+        if (code && code != MOOR_NOT_FOUND)
+            return code;
+        if (seen.status != info->status) {
+            MR_WITHIN(result_scope);
+            mr_copy_into(&mr_sandbox_info_type, info, &seen);
+            return 0;
+        }
+        /* A provider that is slow to answer is asked less often. */
+        int64_t rest = STATUS_POLL_MS + (mr_now() - began) * POLL_TO_LOOK_RATIO;
+        MR_TRY(mr_sleep(MR_MIN(rest, SLOWEST_STATUS_POLL_MS)));
+    }
+}
+
+int mr_sandbox_wait_for(mr_host *host, const moor_sandbox *self, moor_sandbox_status status,
+                        moor_sandbox_info *out)
+{
+    for (out->status = 0;;) {
+        MR_TRY(await_new_status(host, self, out));
+        if (out->status == status)
+            return 0;
+        if (out->status == MOOR_SANDBOX_STATUS_GONE)
+            return mr_fail(MOOR_NOT_FOUND, "sandbox %s is gone, so it will never be %s", self->id,
+                           mr_enum_name(&mr_sandbox_status_type, (int)status));
+        if (status == MOOR_SANDBOX_STATUS_CREATING)
+            return mr_fail(MOOR_CONFLICT, "sandbox %s has been created already", self->id);
+    }
+}
+
+int mr_sandbox_statuses(mr_host *host, const moor_sandbox *self, moor_sandbox_info_callback each,
+                        void *payload)
+{
+    for (moor_sandbox_status last = 0; last != MOOR_SANDBOX_STATUS_GONE;) {
+        MR_SCOPE;
+        moor_sandbox_info info = {.status = last};
+        MR_TRY(await_new_status(host, self, &info));
+        last = info.status;
+        MR_TRY(each(&info, payload));
+    }
+    return 0;
+}
