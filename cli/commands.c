@@ -28,8 +28,6 @@ const option options[OPTION_COUNT] = {
     [OPT_SECRET] = {"secret", VALUE_LIST, "NAME",
                     "Pass on a variable of yours, masked and never stored"},
     [OPT_SETUP] = {"setup", VALUE_LIST, "SHELL_TEXT", "Run this in the sandbox after the copy"},
-    [OPT_NETWORK] = {"network", VALUE_CHOICE, "none|host",
-                     "What the sandbox can reach (default: none)"},
     [OPT_IMAGE] = {"image", VALUE_TEXT, "IMAGE", "The image, for a provider that has images"},
     [OPT_LABEL] = {"label", VALUE_PAIRS, "K=V", "A label of the sandbox"},
     [OPT_UNLABEL] = {"remove", VALUE_LIST, "NAME", "Remove this label"},
@@ -42,6 +40,13 @@ const option options[OPTION_COUNT] = {
     [OPT_CPUS] = {"cpus", VALUE_TEXT, "CORES", "Limit its processor time, as in 0.5 or 2"},
     [OPT_MAX_PROCESSES] = {"max-processes", VALUE_NUMBER, "COUNT",
                            "Limit its processes and threads"},
+    [OPT_NETWORK] = {"network", VALUE_CHOICE, "none|host|allow_list",
+                     "Default: only the agent's model, and each --allow-host"},
+    [OPT_ALLOW_HOST] = {"allow-host", VALUE_LIST, "HOST",
+                        "Let it reach a domain, *.domain, address or range"},
+    [OPT_OUTSIDE_KEY] = {"outside-key", VALUE_PAIRS, "NAME[,URL_NAME]=HOST",
+                         "Let it use a key of yours at HOST, but not read it"},
+    [OPT_PUBLIC] = {"public", VALUE_NONE, NULL, "Let every user of this machine connect"},
     [OPT_KEY] = {"key", VALUE_TEXT, "KEY", "Use the sandbox with this key, if there is one"},
     [OPT_TENANT] = {"tenant", VALUE_TEXT, "TENANT", "Whose the sandbox is"},
     [OPT_SESSION] = {"session", VALUE_TEXT, "ID", "The session to create or continue"},
@@ -80,7 +85,7 @@ const option_id common_options[] = {OPT_STORE, OPT_HELP, OPT_VERSION, 0};
         OPT_MAX_PROCESSES
 #define SANDBOX_OPTIONS                                                                            \
     OPT_PROVIDER, OPT_OPTION, OPT_COPY, OPT_MOUNT, OPT_ENV, OPT_SECRET, OPT_SETUP, OPT_NETWORK,    \
-        LIFE_OPTIONS, OPT_KEY, OPT_TENANT
+        LIFE_OPTIONS, OPT_ALLOW_HOST, OPT_OUTSIDE_KEY, OPT_KEY, OPT_TENANT
 
 #define TURN_DETAILS                                                                               \
     "Ctrl-C cancels the turn. A second Ctrl-C, or any other death, only detaches.\n"               \
@@ -145,6 +150,18 @@ const command commands[] = {
      "a SOURCE of DIR/. copies only what DIR holds."},
     {"providers", providers_command, "", OPTIONS(OPT_JSON),
      "List the providers, and what each can do"},
+    {"network", network_command, "SANDBOX", NO_OPTIONS, "Print a sandbox's allow-list"},
+    {"network allow", network_allow_command, "SANDBOX HOST...", NO_OPTIONS,
+     "Let a sandbox reach more hosts",
+     "HOST is a domain, *.domain, address or range, perhaps with :PORT."},
+    {"network set", network_set_command, "SANDBOX [HOST...]", NO_OPTIONS,
+     "Replace a sandbox's allow-list", "With no HOST it can reach nothing, not even a model."},
+    {"network refusals", network_refusals_command, "SANDBOX", OPTIONS(OPT_JSON),
+     "List what a sandbox was refused, and why"},
+    {"expose", expose_command, "SANDBOX PORT", OPTIONS(OPT_PUBLIC),
+     "Print a URL for a port in a sandbox"},
+    {"unexpose", unexpose_command, "SANDBOX PORT", NO_OPTIONS, "Close an exposed port"},
+    {"ports", ports_command, "SANDBOX", OPTIONS(OPT_JSON), "List a sandbox's exposed ports"},
     {"doctor", doctor_command, "", OPTIONS(OPT_JSON),
      "Check that this machine can run sandboxes and agents"},
     {0},

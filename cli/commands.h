@@ -58,6 +58,18 @@ int cp_command(moor_client *client, const arguments *args);
 /* diff.c */
 int diff_command(moor_client *client, const arguments *args);
 
+/* network.c */
+int network_command(moor_client *client, const arguments *args);
+int network_allow_command(moor_client *client, const arguments *args);
+int network_set_command(moor_client *client, const arguments *args);
+int network_refusals_command(moor_client *client, const arguments *args);
+int expose_command(moor_client *client, const arguments *args);
+int unexpose_command(moor_client *client, const arguments *args);
+int ports_command(moor_client *client, const arguments *args);
+
+/* One for each --outside-key. */
+const moor_outside_key *const *keys_from(const arguments *args);
+
 /* doctor.c */
 int doctor_command(moor_client *client, const arguments *args);
 

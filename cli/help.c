@@ -28,7 +28,7 @@ void print_overview(FILE *out)
     print_options(out, common_options);
     print(out, BOLD, "\nExample:\n");
     print(out, PLAIN,
-          "  moorage run --copy . --network host --session fix-42 \"Fix the failing test\"\n"
+          "  moorage run --copy . --session fix-42 \"Fix the failing test\"\n"
           "  moorage diff fix-42 | git apply\n"
           "\n`moorage COMMAND --help` describes a command.\n");
 }

@@ -72,6 +72,8 @@ moor_sandbox_options sandbox_options_from(const arguments *args)
         .secrets = secrets_from(args),
         .setup = args->values[OPT_SETUP],
         .network = choice_option(args, OPT_NETWORK),
+        .allow_hosts = args->values[OPT_ALLOW_HOST],
+        .keys = keys_from(args),
         .key = text_option(args, OPT_KEY),
         .tenant = text_option(args, OPT_TENANT),
         .on_progress = print_progress,
@@ -99,8 +101,9 @@ static int list_sandbox(const moor_sandbox_info *info, void *rows)
         [MOOR_SANDBOX_STATUS_PAUSED] = "paused",     [MOOR_SANDBOX_STATUS_STOPPED] = "stopped",
         [MOOR_SANDBOX_STATUS_GONE] = "gone",         [MOOR_SANDBOX_STATUS_UNKNOWN] = "unknown",
     };
-    static const char *const networks[] = {
-        [MOOR_NETWORK_NONE] = "none", [MOOR_NETWORK_HOST] = "host"};
+    static const char *const networks[] = {[MOOR_NETWORK_NONE] = "none",
+                                           [MOOR_NETWORK_HOST] = "host",
+                                           [MOOR_NETWORK_ALLOW_LIST] = "allow_list"};
     if (rows)
         table_add(rows, MOOR_LIST(info->id, NAME_IN(statuses, info->status),
                                   NAME_IN(networks, info->network), local_time(info->created),

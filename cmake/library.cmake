@@ -11,6 +11,8 @@ add_compile_options("$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Wshadow;-Wstrict-pro
 file(GLOB keeper_sources CONFIGURE_DEPENDS core/keeper/*.c)
 add_executable(moorage-keeper ${keeper_sources} core/keeper/program/main.c)
 target_include_directories(moorage-keeper PRIVATE core)
+target_include_directories(moorage-keeper PRIVATE ${MOORAGE_DEPS_INCLUDE_DIRS})
+target_link_libraries(moorage-keeper PRIVATE ${CMAKE_DL_LIBS})
 target_link_options(moorage-keeper PRIVATE $<$<NOT:$<CONFIG:Debug>>:-s>)
 
 if(MOORAGE_SANITIZE)
@@ -28,7 +30,8 @@ set_source_files_properties(core/keeper/program/embedded.c PROPERTIES
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS core/*.c)
 list(FILTER core_sources EXCLUDE REGEX "/core/keeper/")
-add_library(moorage-core OBJECT ${core_sources} core/keeper/wire.c core/keeper/program/embedded.c)
+add_library(moorage-core OBJECT ${core_sources} core/keeper/wire.c core/keeper/hosts.c
+                                core/keeper/program/embedded.c)
 add_dependencies(moorage-core moorage-keeper)
 target_include_directories(moorage-core PUBLIC include core)
 target_link_libraries(moorage-core PUBLIC PkgConfig::MOORAGE_DEPS Threads::Threads)

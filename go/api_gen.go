@@ -170,6 +170,8 @@ const (
 	NetworkNone Network = "none"
 	// Whatever the host can reach, the host's loopback included.
 	NetworkHost Network = "host"
+	// The hosts on its list, through a proxy.
+	NetworkAllowList Network = "allow_list"
 )
 
 type SandboxStatus string
@@ -520,6 +522,38 @@ func (v ProviderInfo) MarshalJSON() ([]byte, error) {
 	return marshal(&v)
 }
 
+// Refusal: a connection that the allow-list stopped.
+type Refusal struct {
+	// When.
+	Time time.Time `json:"time"`
+	// The domain or address that was asked for.
+	Host string `json:"host"`
+	// Its port.
+	Port int64 `json:"port"`
+	// Why it was refused.
+	Reason string `json:"reason"`
+}
+
+// MarshalJSON writes the form that the moorage command prints.
+func (v Refusal) MarshalJSON() ([]byte, error) {
+	return marshal(&v)
+}
+
+// Port: a port of a sandbox that has been exposed.
+type Port struct {
+	// The port inside.
+	Port int64 `json:"port"`
+	// Where to reach it. It carries any protocol over TCP.
+	URL string `json:"url"`
+	// Whether other users may.
+	IsPublic bool `json:"is_public"`
+}
+
+// MarshalJSON writes the form that the moorage command prints.
+func (v Port) MarshalJSON() ([]byte, error) {
+	return marshal(&v)
+}
+
 // Process: a process in a sandbox. It and its output stay until it is removed, whatever happens
 // to the host.
 type Process struct {
@@ -725,6 +759,21 @@ type Mount struct {
 	Writable bool `json:"writable"`
 }
 
+// OutsideKey: an API key that stays outside the sandbox. The proxy adds it to requests for its
+// host.
+type OutsideKey struct {
+	// The variable that gets a placeholder.
+	Name string `json:"name"`
+	// The key. It is kept only in the proxy's memory.
+	Value string `json:"value"`
+	// A host that speaks HTTPS, or a base URL. It joins the allow-list.
+	Host string `json:"host"`
+	// A variable that gets the base URL to use in the sandbox.
+	URLVariable string `json:"url_variable"`
+	// Its header, if not "Authorization", "X-Api-Key", "Api-Key" or "X-Goog-Api-Key".
+	Header string `json:"header"`
+}
+
 // SandboxInfo: what the store knows of a sandbox.
 type SandboxInfo struct {
 	// "provider/id".
@@ -745,6 +794,8 @@ type SandboxInfo struct {
 	Labels map[string]string `json:"labels"`
 	// When its time to live runs out.
 	Expires time.Time `json:"expires,omitempty"`
+	// Its allow-list.
+	AllowHosts []string `json:"allow_hosts"`
 }
 
 // MarshalJSON writes the form that the moorage command prints.
@@ -1398,6 +1449,50 @@ func (c *Client) Providers(ctx context.Context) iter.Seq2[ProviderInfo, error] {
 	return stream[ProviderInfo](ctx, request{on: c, operation: "client.providers"})
 }
 
+// NetworkOptions are the options of [Sandbox.SetNetwork]. Zero means the default.
+type NetworkOptions struct {
+	// As for "create_sandbox". With none, it can reach nothing.
+	AllowHosts []string `json:"allow_hosts"`
+}
+
+// SetNetwork replaces the allow-list of a sandbox that does not have the host's network, and
+// ends the connections that are no longer allowed.
+func (s *Sandbox) SetNetwork(ctx context.Context, options *NetworkOptions) error {
+	return request{on: s, operation: "sandbox.set_network", options: options}.run(ctx, nil)
+}
+
+// Refusals lists what the sandbox was refused, oldest first. The last 128 KiB of them are
+// always kept.
+func (s *Sandbox) Refusals(ctx context.Context) iter.Seq2[Refusal, error] {
+	return stream[Refusal](ctx, request{on: s, operation: "sandbox.refusals"})
+}
+
+// ExposeOptions are the options of [Sandbox.Expose]. Zero means the default.
+type ExposeOptions struct {
+	// Lets every user of this machine connect, and not only you.
+	IsPublic bool `json:"is_public"`
+}
+
+// Expose gives a port on the sandbox's loopback a URL on the host's, which outlives this host.
+// Repeating it gives the same URL.
+//
+// port: the port inside. Nothing need listen there yet.
+func (s *Sandbox) Expose(ctx context.Context, port int64, options *ExposeOptions) (*Port, error) {
+	return result[Port](ctx, request{on: s, operation: "sandbox.expose", arguments: arguments{"port": &port}, options: options})
+}
+
+// Ports lists the exposed ports.
+func (s *Sandbox) Ports(ctx context.Context) iter.Seq2[Port, error] {
+	return stream[Port](ctx, request{on: s, operation: "sandbox.ports"})
+}
+
+// Unexpose closes an exposed port, and its connections. It is safe to repeat.
+//
+// port: the port inside.
+func (s *Sandbox) Unexpose(ctx context.Context, port int64) error {
+	return request{on: s, operation: "sandbox.unexpose", arguments: arguments{"port": &port}}.run(ctx, nil)
+}
+
 // SpawnOptions are the options of [Sandbox.Spawn]. Zero means the default.
 type SpawnOptions struct {
 	// Its id. Default: a new one. If a process has this id, it is returned and nothing starts; if
@@ -1537,10 +1632,11 @@ type SandboxOptions struct {
 	Secrets map[string]string `json:"secrets"`
 	// Shell commands to run in order, after the copy.
 	Setup []string `json:"setup"`
-	// Default: "none" where the provider can enforce it.
+	// Default, where the provider can enforce it: only "allow_hosts", and the model of any
+	// catalogued agent that is started in it.
 	Network Network `json:"network"`
 	// Returns the sandbox that has this key, provider and tenant, and creates it only if there is
-	// none. Racing hosts get the same one.
+	// none. Racing hosts get the same one. One that exists takes the new "secrets" and "keys".
 	Key string `json:"key"`
 	// Whose it is.
 	Tenant string `json:"tenant"`
@@ -1562,6 +1658,10 @@ type SandboxOptions struct {
 	MaxProcesses int64 `json:"max_processes"`
 	// The most processor time that it may use, in cores.
 	CPUs float64 `json:"cpus"`
+	// What it may reach: domains, "*.domains", addresses and ranges, each perhaps with a port.
+	AllowHosts []string `json:"allow_hosts"`
+	// API keys that it can use but not read.
+	Keys []OutsideKey `json:"keys"`
 }
 
 // CreateSandbox creates a sandbox. If a step of its set-up fails, it is destroyed.

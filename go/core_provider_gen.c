@@ -5,6 +5,7 @@
 
 #include "../core/provider/bubblewrap.c"
 #include "../core/provider/cgroup.c"
+#include "../core/provider/gateway_link.c"
 #include "../core/provider/keeper_link.c"
 #include "../core/provider/keeper_start.c"
 #include "../core/provider/kept.c"

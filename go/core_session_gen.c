@@ -20,6 +20,7 @@
 #include "../core/session/launch.c"
 #include "../core/session/live.c"
 #include "../core/session/manage.c"
+#include "../core/session/model_access.c"
 #include "../core/session/mould.c"
 #include "../core/session/prompt.c"
 #include "../core/session/reach.c"

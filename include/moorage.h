@@ -12,6 +12,8 @@
 #include <moorage/files.h>
 #include <moorage/journal.h>
 #include <moorage/lifecycle.h>
+#include <moorage/network.h>
+#include <moorage/ports.h>
 #include <moorage/process.h>
 #include <moorage/provider.h>
 #include <moorage/sandbox.h>

@@ -228,7 +228,9 @@ export type Network =
   // Only its own loopback.
   | "none"
   // Whatever the host can reach, the host's loopback included.
-  | "host";
+  | "host"
+  // The hosts on its list, through a proxy.
+  | "allow_list";
 
 export type SandboxStatus =
   // Its set-up has not finished.
@@ -493,6 +495,28 @@ export interface ProviderInfo {
   capabilities: string[];
 }
 
+/** A connection that the allow-list stopped. */
+export interface Refusal {
+  /** When. */
+  time: Date;
+  /** The domain or address that was asked for. */
+  host: string;
+  /** Its port. */
+  port: number;
+  /** Why it was refused. */
+  reason: string;
+}
+
+/** A port of a sandbox that has been exposed. */
+export interface Port {
+  /** The port inside. */
+  port: number;
+  /** Where to reach it. It carries any protocol over TCP. */
+  url: string;
+  /** Whether other users may. */
+  isPublic: boolean;
+}
+
 /** The size of a terminal, in characters. */
 export interface TerminalSize {
   /** Its width. */
@@ -639,6 +663,20 @@ export interface MountInit {
   writable?: boolean | null | undefined;
 }
 
+/** An API key that stays outside the sandbox. The proxy adds it to requests for its host. */
+export interface OutsideKey {
+  /** The variable that gets a placeholder. */
+  name: string;
+  /** The key. It is kept only in the proxy's memory. */
+  value: string;
+  /** A host that speaks HTTPS, or a base URL. It joins the allow-list. */
+  host: string;
+  /** A variable that gets the base URL to use in the sandbox. */
+  urlVariable?: string | null | undefined;
+  /** Its header, if not `Authorization`, `X-Api-Key`, `Api-Key` or `X-Goog-Api-Key`. */
+  header?: string | null | undefined;
+}
+
 /** What the store knows of a sandbox. */
 export interface SandboxInfo {
   /** `provider/id`. */
@@ -659,6 +697,8 @@ export interface SandboxInfo {
   labels: { [name: string]: string };
   /** When its time to live runs out. */
   expires: Date | null;
+  /** Its allow-list. */
+  allowHosts: string[];
 }
 
 /** Some bytes that a command wrote. */
@@ -1084,6 +1124,16 @@ export interface SandboxLabelOptions extends CallOptions {
   remove?: readonly string[] | null | undefined;
 }
 
+export interface NetworkOptions extends CallOptions {
+  /** As for `create_sandbox`. With none, it can reach nothing. */
+  allowHosts?: readonly string[] | null | undefined;
+}
+
+export interface ExposeOptions extends CallOptions {
+  /** Lets every user of this machine connect, and not only you. */
+  isPublic?: boolean | null | undefined;
+}
+
 export interface SpawnOptions extends CallOptions {
   /**
    * Its id. Default: a new one. If a process has this id, it is returned and nothing starts;
@@ -1129,11 +1179,15 @@ export interface SandboxOptions extends CallOptions {
   secrets?: { [name: string]: string } | null | undefined;
   /** Shell commands to run in order, after the copy. */
   setup?: readonly string[] | null | undefined;
-  /** Default: `none` where the provider can enforce it. */
+  /**
+   * Default, where the provider can enforce it: only `allowHosts`, and the model of any
+   * catalogued agent that is started in it.
+   */
   network?: Network | null | undefined;
   /**
    * Returns the sandbox that has this key, provider and tenant, and creates it only if there
-   * is none. Racing hosts get the same one.
+   * is none. Racing hosts get the same one. One that exists takes the new `secrets` and
+   * `keys`.
    */
   key?: string | null | undefined;
   /** Whose it is. */
@@ -1156,6 +1210,10 @@ export interface SandboxOptions extends CallOptions {
   maxProcesses?: number | null | undefined;
   /** The most processor time that it may use, in cores. */
   cpus?: number | null | undefined;
+  /** What it may reach: domains, `*.domains`, addresses and ranges, each perhaps with a port. */
+  allowHosts?: readonly string[] | null | undefined;
+  /** API keys that it can use but not read. */
+  keys?: readonly OutsideKey[] | null | undefined;
 }
 
 export interface ClientSandboxesOptions extends CallOptions {
@@ -1553,6 +1611,29 @@ export class Sandbox {
    * gone.
    */
   statuses(options?: CallOptions): AsyncGenerator<SandboxInfo, void>;
+  /**
+   * Replaces the allow-list of a sandbox that does not have the host's network, and ends the
+   * connections that are no longer allowed.
+   */
+  setNetwork(options?: NetworkOptions): Promise<void>;
+  /**
+   * Lists what the sandbox was refused, oldest first. The last 128 KiB of them are always
+   * kept.
+   */
+  refusals(options?: CallOptions): AsyncGenerator<Refusal, void>;
+  /**
+   * Gives a port on the sandbox's loopback a URL on the host's, which outlives this host.
+   * Repeating it gives the same URL.
+   * @param port The port inside. Nothing need listen there yet.
+   */
+  expose(port: number, options?: ExposeOptions): Promise<Port>;
+  /** Lists the exposed ports. */
+  ports(options?: CallOptions): AsyncGenerator<Port, void>;
+  /**
+   * Closes an exposed port, and its connections. It is safe to repeat.
+   * @param port The port inside.
+   */
+  unexpose(port: number, options?: CallOptions): Promise<void>;
   /**
    * Starts a process, and returns without waiting for it.
    * @param argv The program and its arguments. No shell reads them.

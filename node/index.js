@@ -246,6 +246,26 @@ class Sandbox extends Handle {
     return this.#receiver.iterate("sandbox.statuses", [], options);
   }
 
+  setNetwork(options) {
+    return this.#receiver.call("sandbox.set_network", [], options);
+  }
+
+  refusals(options) {
+    return this.#receiver.iterate("sandbox.refusals", [], options);
+  }
+
+  expose(port, options) {
+    return this.#receiver.call("sandbox.expose", [port], options);
+  }
+
+  ports(options) {
+    return this.#receiver.iterate("sandbox.ports", [], options);
+  }
+
+  unexpose(port, options) {
+    return this.#receiver.call("sandbox.unexpose", [port], options);
+  }
+
   spawn(argv, options) {
     return this.#receiver.call("sandbox.spawn", [argv], options);
   }

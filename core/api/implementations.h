@@ -7,6 +7,7 @@
 #include "journal/operations.h"
 #include "sandbox/files.h"
 #include "sandbox/lifecycle.h"
+#include "sandbox/network.h"
 #include "sandbox/operations.h"
 #include "session/operations.h"
 

@@ -30,6 +30,11 @@ static int invoke_moor_output_chunk_callback(mr_function function, const void *i
     return (int)((moor_output_chunk_callback)function)(item, payload);
 }
 
+static int invoke_moor_port_callback(mr_function function, const void *item, void *payload)
+{
+    return (int)((moor_port_callback)function)(item, payload);
+}
+
 static int invoke_moor_process_info_callback(mr_function function, const void *item, void *payload)
 {
     return (int)((moor_process_info_callback)function)(item, payload);
@@ -43,6 +48,11 @@ static int invoke_moor_progress_callback(mr_function function, const void *item,
 static int invoke_moor_provider_info_callback(mr_function function, const void *item, void *payload)
 {
     return (int)((moor_provider_info_callback)function)(item, payload);
+}
+
+static int invoke_moor_refusal_callback(mr_function function, const void *item, void *payload)
+{
+    return (int)((moor_refusal_callback)function)(item, payload);
 }
 
 static int invoke_moor_request_decider(mr_function function, const void *item, void *payload)
@@ -1113,6 +1123,191 @@ static const mr_operation client_providers_operation = {
     .run = run_client_providers,
 };
 
+/* sandbox.set_network */
+
+typedef struct {
+    moor_network_options options;
+    const moor_sandbox *self;
+} sandbox_set_network_args;
+
+static const mr_field sandbox_set_network_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_set_network_args, self), &mr_sandbox_type},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_set_network_args, options.deadline), NULL},
+    {"allow_hosts", MR_STRING, MR_LIST, offsetof(sandbox_set_network_args, options.allow_hosts), NULL},
+    {0},
+};
+
+static const mr_callback sandbox_set_network_callbacks[] = {
+    {0},
+};
+
+static int run_sandbox_set_network(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_set_network_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_set_network(host, args->self, &args->options);
+}
+
+static const mr_operation sandbox_set_network_operation = {
+    .name = "sandbox.set_network",
+    .arguments = {"sandbox.set_network", sizeof(sandbox_set_network_args), false, sandbox_set_network_arguments, NULL},
+    .options_size = sizeof(((sandbox_set_network_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = sandbox_set_network_callbacks,
+    .run = run_sandbox_set_network,
+};
+
+/* sandbox.refusals */
+
+typedef struct {
+    moor_sandbox_refusals_options options;
+    const moor_sandbox *self;
+    moor_refusal_callback each;
+} sandbox_refusals_args;
+
+static const mr_field sandbox_refusals_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_refusals_args, self), &mr_sandbox_type},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_refusals_args, options.deadline), NULL},
+    {0},
+};
+
+static int relay_sandbox_refusals_each(const moor_refusal *item, void *call)
+{
+    return mr_call_emit(call, 0, item);
+}
+
+static const mr_callback sandbox_refusals_callbacks[] = {
+    {"each", offsetof(sandbox_refusals_args, each), &mr_refusal_type, NULL, (mr_function)relay_sandbox_refusals_each, invoke_moor_refusal_callback},
+    {0},
+};
+
+static int run_sandbox_refusals(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_refusals_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_refusals(host, args->self, args->each, args->options.payload);
+}
+
+static const mr_operation sandbox_refusals_operation = {
+    .name = "sandbox.refusals",
+    .arguments = {"sandbox.refusals", sizeof(sandbox_refusals_args), false, sandbox_refusals_arguments, NULL},
+    .options_size = sizeof(((sandbox_refusals_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = sandbox_refusals_callbacks,
+    .run = run_sandbox_refusals,
+};
+
+/* sandbox.expose */
+
+typedef struct {
+    moor_expose_options options;
+    const moor_sandbox *self;
+    int64_t port;
+} sandbox_expose_args;
+
+static const mr_field sandbox_expose_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_expose_args, self), &mr_sandbox_type},
+    {"port", MR_INT, MR_REQUIRED, offsetof(sandbox_expose_args, port), NULL},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_expose_args, options.deadline), NULL},
+    {"is_public", MR_BOOL, 0, offsetof(sandbox_expose_args, options.is_public), NULL},
+    {0},
+};
+
+static const mr_callback sandbox_expose_callbacks[] = {
+    {0},
+};
+
+static int run_sandbox_expose(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_expose_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_expose(host, args->self, args->port, &args->options, result);
+}
+
+static const mr_operation sandbox_expose_operation = {
+    .name = "sandbox.expose",
+    .arguments = {"sandbox.expose", sizeof(sandbox_expose_args), false, sandbox_expose_arguments, NULL},
+    .options_size = sizeof(((sandbox_expose_args *)NULL)->options),
+    .result = &mr_port_type,
+    .callbacks = sandbox_expose_callbacks,
+    .run = run_sandbox_expose,
+};
+
+/* sandbox.ports */
+
+typedef struct {
+    moor_sandbox_ports_options options;
+    const moor_sandbox *self;
+    moor_port_callback each;
+} sandbox_ports_args;
+
+static const mr_field sandbox_ports_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_ports_args, self), &mr_sandbox_type},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_ports_args, options.deadline), NULL},
+    {0},
+};
+
+static int relay_sandbox_ports_each(const moor_port *item, void *call)
+{
+    return mr_call_emit(call, 0, item);
+}
+
+static const mr_callback sandbox_ports_callbacks[] = {
+    {"each", offsetof(sandbox_ports_args, each), &mr_port_type, NULL, (mr_function)relay_sandbox_ports_each, invoke_moor_port_callback},
+    {0},
+};
+
+static int run_sandbox_ports(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_ports_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_ports(host, args->self, args->each, args->options.payload);
+}
+
+static const mr_operation sandbox_ports_operation = {
+    .name = "sandbox.ports",
+    .arguments = {"sandbox.ports", sizeof(sandbox_ports_args), false, sandbox_ports_arguments, NULL},
+    .options_size = sizeof(((sandbox_ports_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = sandbox_ports_callbacks,
+    .run = run_sandbox_ports,
+};
+
+/* sandbox.unexpose */
+
+typedef struct {
+    moor_sandbox_unexpose_options options;
+    const moor_sandbox *self;
+    int64_t port;
+} sandbox_unexpose_args;
+
+static const mr_field sandbox_unexpose_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_unexpose_args, self), &mr_sandbox_type},
+    {"port", MR_INT, MR_REQUIRED, offsetof(sandbox_unexpose_args, port), NULL},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_unexpose_args, options.deadline), NULL},
+    {0},
+};
+
+static const mr_callback sandbox_unexpose_callbacks[] = {
+    {0},
+};
+
+static int run_sandbox_unexpose(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_unexpose_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_unexpose(host, args->self, args->port);
+}
+
+static const mr_operation sandbox_unexpose_operation = {
+    .name = "sandbox.unexpose",
+    .arguments = {"sandbox.unexpose", sizeof(sandbox_unexpose_args), false, sandbox_unexpose_arguments, NULL},
+    .options_size = sizeof(((sandbox_unexpose_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = sandbox_unexpose_callbacks,
+    .run = run_sandbox_unexpose,
+};
+
 /* sandbox.spawn */
 
 typedef struct {
@@ -1647,6 +1842,8 @@ static const mr_field client_create_sandbox_arguments[] = {
     {"memory", MR_INT, 0, offsetof(client_create_sandbox_args, options.memory), NULL},
     {"max_processes", MR_INT, 0, offsetof(client_create_sandbox_args, options.max_processes), NULL},
     {"cpus", MR_FLOAT, 0, offsetof(client_create_sandbox_args, options.cpus), NULL},
+    {"allow_hosts", MR_STRING, MR_LIST, offsetof(client_create_sandbox_args, options.allow_hosts), NULL},
+    {"keys", MR_STRUCT, MR_LIST, offsetof(client_create_sandbox_args, options.keys), &mr_outside_key_type},
     {0},
 };
 
@@ -2725,6 +2922,11 @@ const mr_operation *const mr_operations[] = {
     &sandbox_wait_for_operation,
     &sandbox_statuses_operation,
     &client_providers_operation,
+    &sandbox_set_network_operation,
+    &sandbox_refusals_operation,
+    &sandbox_expose_operation,
+    &sandbox_ports_operation,
+    &sandbox_unexpose_operation,
     &sandbox_spawn_operation,
     &sandbox_process_operation,
     &sandbox_processes_operation,
@@ -3107,6 +3309,40 @@ moor_error *moor_client_providers(moor_client *client, moor_provider_info_callba
 {
     client_providers_args args = {.each = each, .options.payload = payload};
     return mr_blocking_call(client, &client_providers_operation, &args, options, NULL);
+}
+
+moor_error *moor_sandbox_set_network(moor_sandbox *sandbox, const moor_network_options *options)
+{
+    sandbox_set_network_args args = {.self = sandbox};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_set_network_operation, &args, options, NULL);
+}
+
+moor_error *moor_sandbox_refusals(moor_sandbox *sandbox, moor_refusal_callback each, void *payload,
+    const moor_sandbox_refusals_options *options)
+{
+    sandbox_refusals_args args = {.self = sandbox, .each = each, .options.payload = payload};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_refusals_operation, &args, options, NULL);
+}
+
+moor_error *moor_sandbox_expose(moor_sandbox *sandbox, int64_t port, const moor_expose_options
+    *options, moor_port **out)
+{
+    sandbox_expose_args args = {.self = sandbox, .port = port};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_expose_operation, &args, options, (void **)out);
+}
+
+moor_error *moor_sandbox_ports(moor_sandbox *sandbox, moor_port_callback each, void *payload, const
+    moor_sandbox_ports_options *options)
+{
+    sandbox_ports_args args = {.self = sandbox, .each = each, .options.payload = payload};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_ports_operation, &args, options, NULL);
+}
+
+moor_error *moor_sandbox_unexpose(moor_sandbox *sandbox, int64_t port, const
+    moor_sandbox_unexpose_options *options)
+{
+    sandbox_unexpose_args args = {.self = sandbox, .port = port};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_unexpose_operation, &args, options, NULL);
 }
 
 moor_error *moor_sandbox_spawn(moor_sandbox *sandbox, const char *const *argv, const
@@ -3496,6 +3732,21 @@ char *moor_pruned_to_json(const moor_pruned *value)
 char *moor_provider_info_to_json(const moor_provider_info *value)
 {
     return mr_object_json(&mr_provider_info_type, value);
+}
+
+char *moor_refusal_to_json(const moor_refusal *value)
+{
+    return mr_object_json(&mr_refusal_type, value);
+}
+
+void moor_port_free(moor_port *value)
+{
+    mr_object_free(value);
+}
+
+char *moor_port_to_json(const moor_port *value)
+{
+    return mr_object_json(&mr_port_type, value);
 }
 
 const char *moor_process_sandbox(const moor_process *handle)

@@ -33,7 +33,7 @@ const mr_type mr_expiry_type = {"moor_expiry", sizeof(moor_expiry), false, NULL,
 static const char *const process_status_names[] = {"running", "exited", "lost", NULL};
 const mr_type mr_process_status_type = {"moor_process_status", sizeof(moor_process_status), false, NULL, process_status_names};
 
-static const char *const network_names[] = {"none", "host", NULL};
+static const char *const network_names[] = {"none", "host", "allow_list", NULL};
 const mr_type mr_network_type = {"moor_network", sizeof(moor_network), false, NULL, network_names};
 
 static const char *const sandbox_status_names[] = {"creating", "running", "paused", "stopped",
@@ -224,6 +224,23 @@ static const mr_field provider_info_fields[] = {
 };
 const mr_type mr_provider_info_type = {"moor_provider_info", sizeof(moor_provider_info), true, provider_info_fields, NULL};
 
+static const mr_field refusal_fields[] = {
+    {"time", MR_TIME, 0, offsetof(moor_refusal, time), NULL},
+    {"host", MR_STRING, 0, offsetof(moor_refusal, host), NULL},
+    {"port", MR_INT, 0, offsetof(moor_refusal, port), NULL},
+    {"reason", MR_STRING, 0, offsetof(moor_refusal, reason), NULL},
+    {0},
+};
+const mr_type mr_refusal_type = {"moor_refusal", sizeof(moor_refusal), true, refusal_fields, NULL};
+
+static const mr_field port_fields[] = {
+    {"port", MR_INT, 0, offsetof(moor_port, port), NULL},
+    {"url", MR_STRING, 0, offsetof(moor_port, url), NULL},
+    {"is_public", MR_BOOL, 0, offsetof(moor_port, is_public), NULL},
+    {0},
+};
+const mr_type mr_port_type = {"moor_port", sizeof(moor_port), true, port_fields, NULL};
+
 static const mr_field process_fields[] = {
     {"sandbox", MR_STRING, MR_REQUIRED, offsetof(moor_process, sandbox), NULL},
     {"id", MR_STRING, MR_REQUIRED, offsetof(moor_process, id), NULL},
@@ -342,6 +359,16 @@ static const mr_field mount_fields[] = {
 };
 const mr_type mr_mount_type = {"moor_mount", sizeof(moor_mount), true, mount_fields, NULL};
 
+static const mr_field outside_key_fields[] = {
+    {"name", MR_STRING, MR_REQUIRED, offsetof(moor_outside_key, name), NULL},
+    {"value", MR_STRING, MR_REQUIRED, offsetof(moor_outside_key, value), NULL},
+    {"host", MR_STRING, MR_REQUIRED, offsetof(moor_outside_key, host), NULL},
+    {"url_variable", MR_STRING, 0, offsetof(moor_outside_key, url_variable), NULL},
+    {"header", MR_STRING, 0, offsetof(moor_outside_key, header), NULL},
+    {0},
+};
+const mr_type mr_outside_key_type = {"moor_outside_key", sizeof(moor_outside_key), true, outside_key_fields, NULL};
+
 static const mr_field sandbox_info_fields[] = {
     {"id", MR_STRING, 0, offsetof(moor_sandbox_info, id), NULL},
     {"status", MR_ENUM, 0, offsetof(moor_sandbox_info, status), &mr_sandbox_status_type},
@@ -352,6 +379,7 @@ static const mr_field sandbox_info_fields[] = {
     {"created", MR_TIME, 0, offsetof(moor_sandbox_info, created), NULL},
     {"labels", MR_MAP, 0, offsetof(moor_sandbox_info, labels), NULL},
     {"expires", MR_TIME, MR_OPTIONAL, offsetof(moor_sandbox_info, expires), NULL},
+    {"allow_hosts", MR_STRING, MR_LIST, offsetof(moor_sandbox_info, allow_hosts), NULL},
     {0},
 };
 const mr_type mr_sandbox_info_type = {"moor_sandbox_info", sizeof(moor_sandbox_info), true, sandbox_info_fields, NULL};

@@ -14,6 +14,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "keeper/gateway.h"
 #include "keeper/life.h"
 
 int mr_keeper_complain(const char *what)
@@ -108,6 +109,8 @@ int mr_keeper_main(int argc, char **argv)
         return mr_keeper_launch(argv + 2);
     if (argc >= 2 && strcmp(argv[1], "serve") == 0)
         return mr_keeper_serve(argc > 2 && strcmp(argv[2], "--drop-root") == 0);
+    if (argc == 3 && strcmp(argv[1], "gateway") == 0)
+        return mr_gateway_main(argv[2]);
     fputs(MR_KEEPER_NAME " is started by Moorage, not by hand\n", stderr);
     return 2;
 }

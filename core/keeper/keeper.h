@@ -5,6 +5,8 @@
  *   moorage-keeper launch [--cgroup PATH]... [--map-owner PATH]... [-- PROGRAM ARG...]
  *       Leaves the host's care, then runs PROGRAM (which runs `serve`), or else serves.
  *   moorage-keeper serve [--drop-root]
+ *   moorage-keeper gateway FOLDER
+ *       See gateway.h.
  */
 #ifndef MR_KEEPER_KEEPER_H
 #define MR_KEEPER_KEEPER_H
@@ -13,6 +15,7 @@
 #include <sys/types.h>
 
 #define MR_KEEPER_NAME "moorage-keeper"
+#define MR_KEEPER_SOCKET "keeper.sock"   /* in the sandbox's folder */
 #define MR_KEEPER_PATH "/proc/self/fd/5" /* MR_KEEPER_IMAGE_FD */
 
 /* Who commands run as in an isolated sandbox. */

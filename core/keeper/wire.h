@@ -7,6 +7,7 @@
  *   SPAWN  value: flags; count: of arguments; "CWD\0" "ARG\0"... "NAME=value\0"...
  *                                             -> DONE with stdout, stderr and perhaps stdin,
  *                                                then EXITED (but not for a detached command)
+ *   LEND   value: an address family           -> DONE with a TCP socket; for 0, the keeper's pidfd
  *   KILL   ends the running command's tree, as closing the connection does
  *
  *   FAILED  value: errno; count: 1 if it was CWD that failed
@@ -25,6 +26,7 @@ enum {
     MR_WIRE_OPEN = 2,
     MR_WIRE_SPAWN = 3,
     MR_WIRE_KILL = 4,
+    MR_WIRE_LEND = 16,
     MR_WIRE_DONE = 64,
     MR_WIRE_FAILED = 65,
     MR_WIRE_EXITED = 66,

@@ -12,6 +12,7 @@
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -48,14 +49,24 @@ static bool receive_all(const keeper_worker *worker, void *buffer, size_t size)
     return size == 0 || recv(worker->connection, buffer, size, MSG_WAITALL) == (ssize_t)size;
 }
 
-static bool open_file(const keeper_worker *worker, const char *path, int flags)
+static bool pass_descriptor(const keeper_worker *worker, int fd)
 {
-    int fd = open(path, flags | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0666);
     if (fd < 0)
         return send_reply(worker, MR_WIRE_FAILED, errno, 0);
     bool sent = send_fds(worker, &fd, 1);
     close(fd);
     return sent;
+}
+
+static bool open_file(const keeper_worker *worker, const char *path, int flags)
+{
+    return pass_descriptor(worker, open(path, flags | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0666));
+}
+
+static bool lend_descriptor(const keeper_worker *worker, int family)
+{
+    int fd = family ? socket(family, SOCK_STREAM, 0) : (int)syscall(SYS_pidfd_open, getppid(), 0);
+    return pass_descriptor(worker, fd);
 }
 
 static void set_variable(char **env, char *entry)
@@ -244,6 +255,8 @@ static bool serve_request(const keeper_worker *worker, const mr_frame *frame, ch
         return open_file(worker, text, frame->value);
     case MR_WIRE_SPAWN:
         return run_command(worker, frame, text);
+    case MR_WIRE_LEND:
+        return lend_descriptor(worker, frame->value);
     case MR_WIRE_KILL: /* it has done its work, or came too late */
         return true;
     default:

@@ -13,9 +13,9 @@
 #include "io/pool.h"
 #include "keeper/keeper.h"
 #include "provider/cgroup.h"
+#include "provider/gateway_link.h"
 #include "provider/kept_life.h"
 
-#define REQUEST_SOCKET "keeper.sock"
 #define STOP_SOCKET "stop.sock"
 #define LOG_FILE "keeper.log"
 
@@ -113,7 +113,7 @@ static int plan_launch(void *arg)
     return site->walls->launch(site->home, site->folder, &spec, site->argv, site->env);
 }
 
-static int open_image(int *out)
+int mr_keeper_open_image(int *out)
 {
     const char *path = mr_getenv("MOORAGE_KEEPER");
     *out = *mr_own_fd(path ? open(path, O_RDONLY | O_CLOEXEC) : mr_keeper_image());
@@ -147,8 +147,8 @@ static int launch_keeper(keeper_site *site)
     int fds[6];
     MR_TRY(listen_at(site, STOP_SOCKET, &fds[MR_KEEPER_STOP_FD - 3]));
     MR_TRY(listen_at(site, MR_LIFE_SOCKET, &fds[MR_KEEPER_LIFE_FD - 3]));
-    MR_TRY(listen_at(site, REQUEST_SOCKET, &fds[MR_KEEPER_REQUEST_FD - 3]));
-    MR_TRY(open_image(&fds[MR_KEEPER_IMAGE_FD - 3]));
+    MR_TRY(listen_at(site, MR_KEEPER_SOCKET, &fds[MR_KEEPER_REQUEST_FD - 3]));
+    MR_TRY(mr_keeper_open_image(&fds[MR_KEEPER_IMAGE_FD - 3]));
     int log = openat(site->folder_fd, LOG_FILE, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     fds[MR_KEEPER_LOG_FD - 3] = *mr_own_fd(log);
     int life = openat(site->folder_fd, MR_LIFE_FILE, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
@@ -191,19 +191,21 @@ int mr_keeper_connect(const mr_walls *walls, const char *home, const char *folde
     keeper_site site = {.walls = walls, .home = home, .folder = folder};
     MR_SCOPE;
     MR_TRY(open_site(&site));
-    MR_TRY(dial(&site, REQUEST_SOCKET, link->fd));
+    MR_TRY(dial(&site, MR_KEEPER_SOCKET, link->fd));
     if (*link->fd >= 0)
         return 0;
 
     MR_TRY(lock_site(&site));
-    MR_TRY(dial(&site, REQUEST_SOCKET, link->fd));
+    MR_TRY(dial(&site, MR_KEEPER_SOCKET, link->fd));
     if (*link->fd >= 0)
         return 0;
     if (walls->leaves_strays && faccessat(site.folder_fd, STOP_SOCKET, F_OK, 0) == 0)
         MR_TRY(mr_end_strays(folder));
     MR_TRY(launch_keeper(&site));
-    MR_TRY(dial(&site, REQUEST_SOCKET, link->fd));
+    MR_TRY(dial(&site, MR_KEEPER_SOCKET, link->fd));
     int code = *link->fd < 0 ? MOOR_UNAVAILABLE : mr_keeper_ping(link);
+    if (!code)
+        return mr_gateway_revive(folder);
     return code == MOOR_UNAVAILABLE ? explain_start(&site) : code;
 }
 

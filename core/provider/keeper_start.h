@@ -11,6 +11,9 @@
 int mr_keeper_connect(const mr_walls *walls, const char *home, const char *folder,
                       mr_keeper_link *link);
 
+/* The keeper's program, for the current scope. */
+int mr_keeper_open_image(int *out);
+
 /* Ends every process in the sandbox, for good. */
 int mr_keeper_stop(const mr_walls *walls, const char *folder);
 

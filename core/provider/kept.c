@@ -5,6 +5,7 @@
 
 #include "io/fd.h"
 #include "io/pool.h"
+#include "provider/gateway_link.h"
 #include "provider/keeper_start.h"
 #include "provider/kept_life.h"
 
@@ -153,7 +154,7 @@ static int kept_spawn(const mr_box *box, const mr_command *command, mr_process *
 {
     mr_keeper_link *link;
     MR_TRY(borrow_link(box, &link));
-    return mr_keeper_spawn(link, command, out);
+    return mr_keeper_spawn(link, mr_gateway_command(folder_of(box), command), out);
 }
 
 static int kept_open(const mr_box *box, const char *path, int flags, int **fd)
@@ -163,6 +164,14 @@ static int kept_open(const mr_box *box, const char *path, int flags, int **fd)
     mr_keeper_link *link;
     MR_TRY(borrow_link(box, &link));
     return mr_keeper_open(link, path, flags, *fd);
+}
+
+int mr_kept_wake(const mr_box *box)
+{
+    MR_SCOPE;
+    mr_keeper_link *link;
+    MR_TRY(borrow_link(box, &link));
+    return mr_keeper_ping(link);
 }
 
 static int make_folder(void *arg)
@@ -200,6 +209,7 @@ static int kept_destroy(const mr_box *box)
 {
     const char *folder = folder_of(box);
     MR_TRY(mr_keeper_stop(as_kept(box->provider)->walls, folder));
+    MR_TRY(mr_gateway_stop(folder));
     for (int fd; (fd = take_idle(as_kept(box->provider), box->id)) >= 0;)
         mr_close(&fd);
     return mr_offload(remove_folder, (void *)folder);
@@ -229,6 +239,8 @@ mr_provider *mr_kept_provider(const mr_walls *walls, const char *home)
         .touch = kept_touch,
         .honours = MR_HONOURS_TTL | MR_HONOURS_PAUSE_ON_EXPIRY | MR_HONOURS_IDLE_PAUSE |
                    MR_HONOURS_MEMORY | MR_HONOURS_MAX_PROCESSES | MR_HONOURS_CPUS,
+        .ports = &mr_gateway_ports,
+        .filter = walls == &mr_bubblewrap_walls ? &mr_gateway_filter : NULL,
         .has_terminals = true,
         .agents_folder = walls->agents_folder ? walls->agents_folder : mr_format("%s/agents", home),
     };

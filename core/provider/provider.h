@@ -85,6 +85,10 @@ struct mr_provider {
 
     unsigned honours; /* MR_HONOURS_... */
 
+    /* Optional: see network.h. */
+    const struct mr_port_methods *ports;
+    const struct mr_filter_methods *filter;
+
     /* Its sandboxes see the host's system and its installed agents, at this path. Or NULL. */
     const char *agents_folder;
 

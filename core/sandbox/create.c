@@ -4,6 +4,7 @@
 
 #include "sandbox/copy.h"
 #include "sandbox/lifecycle.h"
+#include "sandbox/network.h"
 #include "sandbox/operations.h"
 #include "sandbox/secrets.h"
 #include "store/lease.h"
@@ -54,6 +55,7 @@ static int check_options(sandbox_creation *creation)
     MR_TRY(mr_check_variables(options->env, "env"));
     MR_TRY(mr_check_variables(options->secrets, "secrets"));
     MR_TRY(mr_plan_life(creation->sandbox.box.provider, options, &creation->spec));
+    MR_TRY(mr_network_check(creation->sandbox.box.provider, options));
     if (options->copy)
         MR_TRY(mr_copy_check(options->copy));
     return resolve_mounts(options->mounts, &creation->spec);
@@ -142,6 +144,7 @@ static int build(sandbox_creation *creation)
     moor_sandbox_layout *layout = MR_NEW(moor_sandbox_layout);
     MR_TRY(provider->create(provider, &creation->spec, layout));
     sandbox->box.layout = sandbox->record.layout = layout;
+    MR_TRY(mr_network_set_up(sandbox, options));
     if (options->copy || mr_length(options->setup) || mr_length(options->secrets)) {
         MR_TRY(save_record(sandbox)); /* a successor needs the reference to destroy it */
         mr_sandbox_keep_alive(sandbox);
@@ -183,7 +186,7 @@ static int resume_or_build(sandbox_creation *creation)
     }
     if (is_set_up(found)) {
         creation->sandbox.id = found->id;
-        return 0;
+        return mr_credentials_renew(found, creation->options);
     }
     if (found) {
         /* Its creator no longer holds the lease, so nobody will finish it. */

@@ -15,6 +15,8 @@ static const mr_field sandbox_record_fields[] = {
     MR_FIELD(mr_sandbox_record, labels, MR_MAP, MR_OPTIONAL, NULL),
     MR_FIELD(mr_sandbox_record, ttl, MR_SECONDS, MR_OPTIONAL, NULL),
     MR_FIELD(mr_sandbox_record, idle_pause, MR_SECONDS, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_sandbox_record, allow_hosts, MR_STRING, MR_LIST | MR_OPTIONAL, NULL),
+    MR_FIELD(mr_sandbox_record, network_chosen, MR_BOOL, MR_OPTIONAL, NULL),
     {0},
 };
 static const mr_type sandbox_record_type = MR_RECORD_TYPE(mr_sandbox_record, sandbox_record_fields);
@@ -61,6 +63,21 @@ int mr_sandbox_load(mr_host *host, const char *id, mr_sandbox **out)
         return mr_fail(MOOR_UNAVAILABLE,
                        "sandbox %s is not set up: its creator is at work, or died", id);
     return 0;
+}
+
+int mr_sandbox_amend(mr_host *host, const char *id,
+                     int (*change)(mr_sandbox *sandbox, const void *arg), const void *arg)
+{
+    for (;;) {
+        MR_SCOPE;
+        mr_sandbox *sandbox;
+        MR_TRY(mr_sandbox_load(host, id, &sandbox));
+        MR_TRY(change(sandbox, arg));
+        int code =
+            mr_record_save(host->store, &mr_sandbox_kind, id, &sandbox->record, &sandbox->version);
+        if (code != MOOR_CONFLICT)
+            return code;
+    }
 }
 
 const char *mr_sandbox_path(const mr_sandbox *sandbox, const char *path)

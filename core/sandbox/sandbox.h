@@ -15,6 +15,8 @@ typedef struct {
     int64_t created;
     const char *const *labels;
     double ttl, idle_pause; /* as at its creation: its provider knows when it expires */
+    const char *const *allow_hosts;
+    bool network_chosen; /* so nothing is added to the list for an agent */
 } mr_sandbox_record;
 
 /* Which sandbox has a key. */
@@ -38,6 +40,10 @@ typedef struct {
 /* In the current scope. mr_sandbox_find() also gives one whose set-up has not ended. */
 int mr_sandbox_load(mr_host *host, const char *id, mr_sandbox **out);
 int mr_sandbox_find(mr_host *host, const char *id, mr_sandbox **out);
+
+/* Loads it, has `change` alter its record, and saves that; again, if another host came between. */
+int mr_sandbox_amend(mr_host *host, const char *id,
+                     int (*change)(mr_sandbox *sandbox, const void *arg), const void *arg);
 
 /* Destroys it, and deletes its records. */
 int mr_sandbox_remove(const mr_sandbox *sandbox);

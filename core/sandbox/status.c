@@ -50,6 +50,7 @@ int mr_sandbox_look(const mr_sandbox *sandbox, moor_sandbox_info *out)
         .key = record->key,
         .tenant = record->tenant,
         .created = record->created,
+        .allow_hosts = record->allow_hosts,
         .labels = record->labels,
         .expires = state.expires,
     };

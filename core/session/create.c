@@ -69,7 +69,7 @@ static int prepare_launch(const mr_session *session, session_order *order)
     mr_launch *launch = &order->launch;
     *launch = (mr_launch){options->agent_command, options->env, options->secrets};
     if (order->agent)
-        MR_TRY(mr_agent_prepare(order->sandbox, order->agent, options, launch));
+        MR_TRY(mr_agent_prepare(order->sandbox, order->agent, session->id, options, launch));
     if (mr_length(launch->secrets) == 0)
         return 0;
     return mr_secrets_save(order->sandbox, mr_session_secrets_file(session->id), launch->secrets);
@@ -179,6 +179,8 @@ int mr_sandbox_create_session(mr_host *host, const moor_sandbox *self,
         mr_progress progress = {options->on_progress, options->payload};
         const char *name = order.agent ? order.agent->name : "the agent";
         MR_TRY(mr_report(&progress, "start", mr_format("Starting %s", name)));
+    } else if (order.agent) {
+        MR_TRY(mr_agent_rejoin(order.sandbox, order.agent, session->id, options));
     }
     MR_TRY(mr_session_change(session, create_change, &order));
     MR_TRY(mr_session_check(session));

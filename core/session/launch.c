@@ -83,19 +83,32 @@ static int use_image_agent(const launch_plan *plan, const char **text)
     return 0;
 }
 
-int mr_agent_prepare(const mr_sandbox *sandbox, const mr_agent *agent,
+static int plan_variables(launch_plan *plan, const moor_session_options *options, mr_launch *out)
+{
+    mr_list_extend(plan->env, options->env);
+    mr_list_extend(plan->secrets, options->secrets);
+    MR_TRY(options->subscription ? plan_subscription(plan) : plan_api_key(plan));
+    plan_settings(plan);
+    *out = (mr_launch){NULL, mr_items(plan->env), mr_items(plan->secrets)};
+    return 0;
+}
+
+int mr_agent_rejoin(const mr_sandbox *sandbox, const mr_agent *agent, const char *session,
+                    const moor_session_options *options)
+{
+    launch_plan plan = {sandbox, agent, mr_list_new(), mr_list_new()};
+    mr_launch launch;
+    if (plan_variables(&plan, options, &launch))
+        return 0; /* a host needs no credentials to join */
+    return mr_agent_renew_keys(sandbox, agent, session, &launch);
+}
+
+int mr_agent_prepare(const mr_sandbox *sandbox, const mr_agent *agent, const char *session,
                      const moor_session_options *options, mr_launch *out)
 {
     launch_plan plan = {sandbox, agent, mr_list_new(), mr_list_new()};
-    mr_list_extend(plan.env, options->env);
-    mr_list_extend(plan.secrets, options->secrets);
-    MR_TRY(options->subscription ? plan_subscription(&plan) : plan_api_key(&plan));
-    plan_settings(&plan);
-    if (sandbox->record.layout->network == MOOR_NETWORK_NONE)
-        return mr_fail(MOOR_INVALID,
-                       "%s has to reach its model (%s), but the sandbox has no network; create it "
-                       "with --network host",
-                       agent->name, agent->hosts[0]);
+    MR_TRY(plan_variables(&plan, options, out));
+    MR_TRY(mr_agent_reach_model(sandbox, agent, session, options->subscription, out));
 
     const char *text = NULL;
     if (sandbox->box.provider->agents_folder)
@@ -103,7 +116,6 @@ int mr_agent_prepare(const mr_sandbox *sandbox, const mr_agent *agent,
             use_shared_agent(&plan, &(mr_progress){options->on_progress, options->payload}, &text));
     else
         MR_TRY(use_image_agent(&plan, &text));
-    *out = (mr_launch){mr_format("%s\n%s", text, agent->launch), mr_items(plan.env),
-                       mr_items(plan.secrets)};
+    out->command = mr_format("%s\n%s", text, agent->launch);
     return 0;
 }

@@ -30,8 +30,7 @@ int main(int argc, char **argv)
     moor_turn *turn;
     moor_result *result;
     moor_diff *diff;
-    const moor_sandbox_options *place =
-        MOOR_INIT(moor_sandbox_options, .key = "fix", .copy = ".", .network = MOOR_NETWORK_HOST);
+    const moor_sandbox_options *place = MOOR_INIT(moor_sandbox_options, .key = "fix", .copy = ".");
     const moor_session_options *agent =
         MOOR_INIT(moor_session_options, .id = "fix", .permissions = MOOR_PERMISSIONS_ALLOW,
                   .agent_command = argc > 1 ? argv[1] : NULL);

@@ -6,7 +6,7 @@ import { Client } from "moorage";
 
 const agentCommand = process.argv[2];
 const client = await Client.open();
-const sandbox = await client.createSandbox({ key: "fix", copy: ".", network: "host" });
+const sandbox = await client.createSandbox({ key: "fix", copy: "." });
 const session = await sandbox.createSession({ id: "fix", agentCommand, permissions: "allow" });
 const turn = await session.prompt("Fix the failing test", { turnId: "t1" });
 for await (const event of turn) process.stderr.write(event.text);

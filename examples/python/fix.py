@@ -13,7 +13,7 @@ command = sys.argv[1] if len(sys.argv) > 1 else None  # the default agent is Cla
 prompt = sys.argv[2] if len(sys.argv) > 2 else "Fix the failing test"
 
 with moorage.Client() as client:
-    sandbox = client.create_sandbox(copy=".", key="fix-42", network="host")
+    sandbox = client.create_sandbox(copy=".", key="fix-42")
     session = sandbox.create_session(id="fix-42", agent_command=command, permissions="allow")
     turn = session.prompt(prompt, turn_id="t1")
     for event in turn:

@@ -26,6 +26,21 @@ struct moor_mount {
     bool writable;
 };
 
+/* An API key that stays outside the sandbox. The proxy adds it to requests for its host. */
+struct moor_outside_key {
+    size_t struct_size;
+    /* The variable that gets a placeholder. */
+    const char *name;
+    /* The key. It is kept only in the proxy's memory. */
+    const char *value;
+    /* A host that speaks HTTPS, or a base URL. It joins the allow-list. */
+    const char *host;
+    /* A variable that gets the base URL to use in the sandbox. */
+    const char *url_variable;
+    /* Its header, if not `Authorization`, `X-Api-Key`, `Api-Key` or `X-Goog-Api-Key`. */
+    const char *header;
+};
+
 /* What the store knows of a sandbox. */
 struct moor_sandbox_info {
     size_t struct_size;
@@ -47,6 +62,8 @@ struct moor_sandbox_info {
     const char *const *labels;
     /* When its time to live runs out. Milliseconds since 1970. */
     int64_t expires;
+    /* Its allow-list. Ends with NULL. */
+    const char *const *allow_hosts;
 };
 
 MOOR_API void moor_sandbox_info_free(moor_sandbox_info *value);
@@ -112,11 +129,15 @@ typedef struct moor_sandbox_options {
     const char *const *secrets;
     /* Shell commands to run in order, after the copy. Ends with NULL. */
     const char *const *setup;
-    /* Default: `none` where the provider can enforce it. */
+    /*
+     * Default, where the provider can enforce it: only `allow_hosts`, and the model of any
+     * catalogued agent that is started in it.
+     */
     moor_network network;
     /*
      * Returns the sandbox that has this key, provider and tenant, and creates it only if there
-     * is none. Racing hosts get the same one.
+     * is none. Racing hosts get the same one. One that exists takes the new `secrets` and
+     * `keys`.
      */
     const char *key;
     /* Whose it is. */
@@ -139,6 +160,13 @@ typedef struct moor_sandbox_options {
     int64_t max_processes;
     /* The most processor time that it may use, in cores. */
     double cpus;
+    /*
+     * What it may reach: domains, `*.domains`, addresses and ranges, each perhaps with a port.
+     * Ends with NULL.
+     */
+    const char *const *allow_hosts;
+    /* API keys that it can use but not read. Ends with NULL. */
+    const moor_outside_key *const *keys;
 } moor_sandbox_options;
 
 /* Creates a sandbox. If a step of its set-up fails, it is destroyed. */

@@ -48,6 +48,8 @@ typedef struct moor_search_match moor_search_match;
 typedef struct moor_journal_status moor_journal_status;
 typedef struct moor_pruned moor_pruned;
 typedef struct moor_provider_info moor_provider_info;
+typedef struct moor_refusal moor_refusal;
+typedef struct moor_port moor_port;
 typedef struct moor_terminal_size moor_terminal_size;
 typedef struct moor_process_info moor_process_info;
 typedef struct moor_output_chunk moor_output_chunk;
@@ -59,6 +61,7 @@ typedef struct moor_command moor_command;
 typedef struct moor_command_result moor_command_result;
 typedef struct moor_provider moor_provider;
 typedef struct moor_mount moor_mount;
+typedef struct moor_outside_key moor_outside_key;
 typedef struct moor_sandbox_info moor_sandbox_info;
 typedef struct moor_output moor_output;
 typedef struct moor_exec_result moor_exec_result;
@@ -222,6 +225,8 @@ typedef enum {
     MOOR_NETWORK_NONE = 1,
     /* Whatever the host can reach, the host's loopback included. */
     MOOR_NETWORK_HOST = 2,
+    /* The hosts on its list, through a proxy. */
+    MOOR_NETWORK_ALLOW_LIST = 3,
 } moor_network;
 
 typedef enum {
@@ -301,6 +306,8 @@ typedef int (*moor_search_match_callback)(const moor_search_match *search_match,
 typedef int (*moor_output_chunk_callback)(const moor_output_chunk *output_chunk, void *payload);
 typedef int (*moor_sandbox_info_callback)(const moor_sandbox_info *sandbox_info, void *payload);
 typedef int (*moor_provider_info_callback)(const moor_provider_info *provider_info, void *payload);
+typedef int (*moor_refusal_callback)(const moor_refusal *refusal, void *payload);
+typedef int (*moor_port_callback)(const moor_port *port, void *payload);
 typedef int (*moor_process_info_callback)(const moor_process_info *process_info, void *payload);
 typedef int (*moor_session_info_callback)(const moor_session_info *session_info, void *payload);
 typedef int (*moor_setting_callback)(const moor_setting *setting, void *payload);

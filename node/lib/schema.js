@@ -34,7 +34,7 @@ exports.enums = {
   "FileKind": ["file", "folder", "link", "other"],
   "Expiry": ["destroy", "pause"],
   "ProcessStatus": ["running", "exited", "lost"],
-  "Network": ["none", "host"],
+  "Network": ["none", "host", "allow_list"],
   "SandboxStatus": ["creating", "running", "paused", "stopped", "gone", "unknown"],
   "Stream": ["stdout", "stderr"],
   "Permissions": ["ask", "allow", "deny"],
@@ -157,6 +157,17 @@ exports.structs = {
     { name: "name", wire: "name", kind: "string" },
     { name: "capabilities", wire: "capabilities", kind: "string", list: true },
   ],
+  "Refusal": [
+    { name: "time", wire: "time", kind: "time" },
+    { name: "host", wire: "host", kind: "string" },
+    { name: "port", wire: "port", kind: "int" },
+    { name: "reason", wire: "reason", kind: "string" },
+  ],
+  "Port": [
+    { name: "port", wire: "port", kind: "int" },
+    { name: "url", wire: "url", kind: "string" },
+    { name: "isPublic", wire: "is_public", kind: "bool" },
+  ],
   "Process": [
     { name: "sandbox", wire: "sandbox", kind: "string", required: true },
     { name: "id", wire: "id", kind: "string", required: true },
@@ -235,6 +246,13 @@ exports.structs = {
     { name: "path", wire: "path", kind: "string", required: true },
     { name: "writable", wire: "writable", kind: "bool" },
   ],
+  "OutsideKey": [
+    { name: "name", wire: "name", kind: "string", required: true },
+    { name: "value", wire: "value", kind: "string", required: true },
+    { name: "host", wire: "host", kind: "string", required: true },
+    { name: "urlVariable", wire: "url_variable", kind: "string" },
+    { name: "header", wire: "header", kind: "string" },
+  ],
   "SandboxInfo": [
     { name: "id", wire: "id", kind: "string" },
     { name: "status", wire: "status", kind: "enum", type: "SandboxStatus" },
@@ -245,6 +263,7 @@ exports.structs = {
     { name: "created", wire: "created", kind: "time" },
     { name: "labels", wire: "labels", kind: "map" },
     { name: "expires", wire: "expires", kind: "time" },
+    { name: "allowHosts", wire: "allow_hosts", kind: "string", list: true },
   ],
   "Output": [
     { name: "stream", wire: "stream", kind: "enum", type: "Stream" },
@@ -576,6 +595,32 @@ exports.operations = {
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },
+  "sandbox.set_network": { name: "Sandbox.setNetwork", arguments: [], options: [
+    { name: "allowHosts", wire: "allow_hosts", kind: "string", list: true },
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "sandbox.refusals": { name: "Sandbox.refusals", yields: { kind: "struct", type: "Refusal" }, arguments: [], options: [
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "sandbox.expose": { name: "Sandbox.expose", returns: { kind: "struct", type: "Port" }, arguments: [
+    { name: "port", wire: "port", kind: "int", required: true },
+  ], options: [
+    { name: "isPublic", wire: "is_public", kind: "bool" },
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "sandbox.ports": { name: "Sandbox.ports", yields: { kind: "struct", type: "Port" }, arguments: [], options: [
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "sandbox.unexpose": { name: "Sandbox.unexpose", arguments: [
+    { name: "port", wire: "port", kind: "int", required: true },
+  ], options: [
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
   "sandbox.spawn": { name: "Sandbox.spawn", returns: { kind: "handle", type: "Process" }, arguments: [
     { name: "argv", wire: "argv", kind: "string", list: true, required: true },
   ], options: [
@@ -677,6 +722,8 @@ exports.operations = {
     { name: "memory", wire: "memory", kind: "int" },
     { name: "maxProcesses", wire: "max_processes", kind: "int" },
     { name: "cpus", wire: "cpus", kind: "float" },
+    { name: "allowHosts", wire: "allow_hosts", kind: "string", list: true },
+    { name: "keys", wire: "keys", kind: "struct", type: "OutsideKey", list: true },
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },

@@ -47,6 +47,8 @@ from ._types import (
     JournalStatus,
     Pruned,
     ProviderInfo,
+    Refusal,
+    Port,
     TerminalSize,
     ProcessInfo,
     OutputChunk,
@@ -58,6 +60,7 @@ from ._types import (
     CommandResult,
     Provider,
     Mount,
+    OutsideKey,
     SandboxInfo,
     Output,
     ExecResult,
@@ -120,6 +123,8 @@ from ._types import (
     _JOURNAL_STATUS,
     _PRUNED,
     _PROVIDER_INFO,
+    _REFUSAL,
+    _PORT,
     _TERMINAL_SIZE,
     _PROCESS_INFO,
     _OUTPUT_CHUNK,
@@ -131,6 +136,7 @@ from ._types import (
     _COMMAND_RESULT,
     _PROVIDER,
     _MOUNT,
+    _OUTSIDE_KEY,
     _SANDBOX_INFO,
     _OUTPUT,
     _EXEC_RESULT,
@@ -288,7 +294,7 @@ class Client(b.BlockingHandle):
         env: t.Mapping[str, str | os.PathLike[str]] | None = None,
         secrets: t.Mapping[str, str | os.PathLike[str]] | None = None,
         setup: t.Sequence[str | os.PathLike[str]] | None = None,
-        network: Network | t.Literal["none", "host"] | None = None,
+        network: Network | t.Literal["none", "host", "allow_list"] | None = None,
         key: str | os.PathLike[str] | None = None,
         tenant: str | os.PathLike[str] | None = None,
         on_progress: t.Callable[[Progress], object] | None = None,
@@ -300,6 +306,8 @@ class Client(b.BlockingHandle):
         memory: int | None = None,
         max_processes: int | None = None,
         cpus: float | None = None,
+        allow_hosts: t.Sequence[str | os.PathLike[str]] | None = None,
+        keys: t.Sequence[OutsideKey | t.Mapping[str, t.Any]] | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> Sandbox:
         """Creates a sandbox. If a step of its set-up fails, it is destroyed.
@@ -313,9 +321,11 @@ class Client(b.BlockingHandle):
             secrets: Variables for every command. They are never stored, and are masked in
                 events and errors.
             setup: Shell commands to run in order, after the copy.
-            network: Default: `none` where the provider can enforce it.
+            network: Default, where the provider can enforce it: only `allow_hosts`, and the
+                model of any catalogued agent that is started in it.
             key: Returns the sandbox that has this key, provider and tenant, and creates it only
-                if there is none. Racing hosts get the same one.
+                if there is none. Racing hosts get the same one. One that exists takes the new
+                `secrets` and `keys`.
             tenant: Whose it is.
             on_progress: Called as each step starts.
             image: The image to start from, for a provider that has images.
@@ -326,6 +336,9 @@ class Client(b.BlockingHandle):
             memory: The most memory that it may use, in bytes.
             max_processes: The most processes and threads that it may have.
             cpus: The most processor time that it may use, in cores.
+            allow_hosts: What it may reach: domains, `*.domains`, addresses and ranges, each
+                perhaps with a port.
+            keys: API keys that it can use but not read.
             deadline: Seconds until the call fails with DeadlineError.
         """
         return t.cast("Sandbox", self._call(_OP_CLIENT_CREATE_SANDBOX, {
@@ -348,6 +361,8 @@ class Client(b.BlockingHandle):
             "memory": memory,
             "max_processes": max_processes,
             "cpus": cpus,
+            "allow_hosts": allow_hosts,
+            "keys": keys,
             "deadline": deadline,
         }))
 
@@ -1034,6 +1049,76 @@ class Sandbox(b.BlockingHandle):
         """
         return self._iterate(_OP_SANDBOX_STATUSES, {"deadline": deadline})
 
+    def set_network(
+        self,
+        *,
+        allow_hosts: t.Sequence[str | os.PathLike[str]] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Replaces the allow-list of a sandbox that does not have the host's network, and ends
+        the connections that are no longer allowed.
+
+        Args:
+            allow_hosts: As for `create_sandbox`. With none, it can reach nothing.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        self._call(_OP_SANDBOX_SET_NETWORK, {"allow_hosts": allow_hosts, "deadline": deadline})
+
+    def refusals(
+        self,
+        *,
+        deadline: float | dt.timedelta | None = None,
+    ) -> t.Generator[Refusal, None, None]:
+        """Lists what the sandbox was refused, oldest first. The last 128 KiB of them are
+        always kept.
+
+        Args:
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return self._iterate(_OP_SANDBOX_REFUSALS, {"deadline": deadline})
+
+    def expose(
+        self,
+        port: int,
+        *,
+        is_public: bool | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> Port:
+        """Gives a port on the sandbox's loopback a URL on the host's, which outlives this
+        host. Repeating it gives the same URL.
+
+        Args:
+            port: The port inside. Nothing need listen there yet.
+            is_public: Lets every user of this machine connect, and not only you.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("Port", self._call(_OP_SANDBOX_EXPOSE, {
+            "port": port,
+            "is_public": is_public,
+            "deadline": deadline,
+        }))
+
+    def ports(
+        self,
+        *,
+        deadline: float | dt.timedelta | None = None,
+    ) -> t.Generator[Port, None, None]:
+        """Lists the exposed ports.
+
+        Args:
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return self._iterate(_OP_SANDBOX_PORTS, {"deadline": deadline})
+
+    def unexpose(self, port: int, *, deadline: float | dt.timedelta | None = None) -> None:
+        """Closes an exposed port, and its connections. It is safe to repeat.
+
+        Args:
+            port: The port inside.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        self._call(_OP_SANDBOX_UNEXPOSE, {"port": port, "deadline": deadline})
+
     def spawn(
         self,
         argv: t.Sequence[str | os.PathLike[str]],
@@ -1690,7 +1775,7 @@ class AsyncClient(b.AwaitingHandle):
         env: t.Mapping[str, str | os.PathLike[str]] | None = None,
         secrets: t.Mapping[str, str | os.PathLike[str]] | None = None,
         setup: t.Sequence[str | os.PathLike[str]] | None = None,
-        network: Network | t.Literal["none", "host"] | None = None,
+        network: Network | t.Literal["none", "host", "allow_list"] | None = None,
         key: str | os.PathLike[str] | None = None,
         tenant: str | os.PathLike[str] | None = None,
         on_progress: t.Callable[[Progress], object] | None = None,
@@ -1702,6 +1787,8 @@ class AsyncClient(b.AwaitingHandle):
         memory: int | None = None,
         max_processes: int | None = None,
         cpus: float | None = None,
+        allow_hosts: t.Sequence[str | os.PathLike[str]] | None = None,
+        keys: t.Sequence[OutsideKey | t.Mapping[str, t.Any]] | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> AsyncSandbox:
         """Creates a sandbox. If a step of its set-up fails, it is destroyed.
@@ -1715,9 +1802,11 @@ class AsyncClient(b.AwaitingHandle):
             secrets: Variables for every command. They are never stored, and are masked in
                 events and errors.
             setup: Shell commands to run in order, after the copy.
-            network: Default: `none` where the provider can enforce it.
+            network: Default, where the provider can enforce it: only `allow_hosts`, and the
+                model of any catalogued agent that is started in it.
             key: Returns the sandbox that has this key, provider and tenant, and creates it only
-                if there is none. Racing hosts get the same one.
+                if there is none. Racing hosts get the same one. One that exists takes the new
+                `secrets` and `keys`.
             tenant: Whose it is.
             on_progress: Called as each step starts.
             image: The image to start from, for a provider that has images.
@@ -1728,6 +1817,9 @@ class AsyncClient(b.AwaitingHandle):
             memory: The most memory that it may use, in bytes.
             max_processes: The most processes and threads that it may have.
             cpus: The most processor time that it may use, in cores.
+            allow_hosts: What it may reach: domains, `*.domains`, addresses and ranges, each
+                perhaps with a port.
+            keys: API keys that it can use but not read.
             deadline: Seconds until the call fails with DeadlineError.
         """
         return t.cast("AsyncSandbox", await self._call(_OP_CLIENT_CREATE_SANDBOX, {
@@ -1750,6 +1842,8 @@ class AsyncClient(b.AwaitingHandle):
             "memory": memory,
             "max_processes": max_processes,
             "cpus": cpus,
+            "allow_hosts": allow_hosts,
+            "keys": keys,
             "deadline": deadline,
         }))
 
@@ -2435,6 +2529,76 @@ class AsyncSandbox(b.AwaitingHandle):
             deadline: Seconds until the call fails with DeadlineError.
         """
         return self._iterate(_OP_SANDBOX_STATUSES, {"deadline": deadline})
+
+    async def set_network(
+        self,
+        *,
+        allow_hosts: t.Sequence[str | os.PathLike[str]] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Replaces the allow-list of a sandbox that does not have the host's network, and ends
+        the connections that are no longer allowed.
+
+        Args:
+            allow_hosts: As for `create_sandbox`. With none, it can reach nothing.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        await self._call(_OP_SANDBOX_SET_NETWORK, {"allow_hosts": allow_hosts, "deadline": deadline})
+
+    def refusals(
+        self,
+        *,
+        deadline: float | dt.timedelta | None = None,
+    ) -> t.AsyncGenerator[Refusal, None]:
+        """Lists what the sandbox was refused, oldest first. The last 128 KiB of them are
+        always kept.
+
+        Args:
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return self._iterate(_OP_SANDBOX_REFUSALS, {"deadline": deadline})
+
+    async def expose(
+        self,
+        port: int,
+        *,
+        is_public: bool | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> Port:
+        """Gives a port on the sandbox's loopback a URL on the host's, which outlives this
+        host. Repeating it gives the same URL.
+
+        Args:
+            port: The port inside. Nothing need listen there yet.
+            is_public: Lets every user of this machine connect, and not only you.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("Port", await self._call(_OP_SANDBOX_EXPOSE, {
+            "port": port,
+            "is_public": is_public,
+            "deadline": deadline,
+        }))
+
+    def ports(
+        self,
+        *,
+        deadline: float | dt.timedelta | None = None,
+    ) -> t.AsyncGenerator[Port, None]:
+        """Lists the exposed ports.
+
+        Args:
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return self._iterate(_OP_SANDBOX_PORTS, {"deadline": deadline})
+
+    async def unexpose(self, port: int, *, deadline: float | dt.timedelta | None = None) -> None:
+        """Closes an exposed port, and its connections. It is safe to repeat.
+
+        Args:
+            port: The port inside.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        await self._call(_OP_SANDBOX_UNEXPOSE, {"port": port, "deadline": deadline})
 
     async def spawn(
         self,
@@ -3165,6 +3329,30 @@ _OP_SANDBOX_STATUSES = c.Operation("sandbox.statuses", (
 _OP_CLIENT_PROVIDERS = c.Operation("client.providers", (
     s.Field("deadline", k.SECONDS),
 ), None, _PROVIDER_INFO)
+_OP_SANDBOX_SET_NETWORK = c.Operation("sandbox.set_network", (
+    s.Field("self", _SANDBOX),
+    s.Field("allow_hosts", k.List(k.STRING)),
+    s.Field("deadline", k.SECONDS),
+), None, None)
+_OP_SANDBOX_REFUSALS = c.Operation("sandbox.refusals", (
+    s.Field("self", _SANDBOX),
+    s.Field("deadline", k.SECONDS),
+), None, _REFUSAL)
+_OP_SANDBOX_EXPOSE = c.Operation("sandbox.expose", (
+    s.Field("self", _SANDBOX),
+    s.Field("port", k.INT, required=True),
+    s.Field("is_public", k.BOOL),
+    s.Field("deadline", k.SECONDS),
+), _PORT, None)
+_OP_SANDBOX_PORTS = c.Operation("sandbox.ports", (
+    s.Field("self", _SANDBOX),
+    s.Field("deadline", k.SECONDS),
+), None, _PORT)
+_OP_SANDBOX_UNEXPOSE = c.Operation("sandbox.unexpose", (
+    s.Field("self", _SANDBOX),
+    s.Field("port", k.INT, required=True),
+    s.Field("deadline", k.SECONDS),
+), None, None)
 _OP_SANDBOX_SPAWN = c.Operation("sandbox.spawn", (
     s.Field("self", _SANDBOX),
     s.Field("argv", k.List(k.STRING), required=True),
@@ -3257,6 +3445,8 @@ _OP_CLIENT_CREATE_SANDBOX = c.Operation("client.create_sandbox", (
     s.Field("memory", k.INT),
     s.Field("max_processes", k.INT),
     s.Field("cpus", k.FLOAT),
+    s.Field("allow_hosts", k.List(k.STRING)),
+    s.Field("keys", k.List(_OUTSIDE_KEY)),
     s.Field("deadline", k.SECONDS),
 ), _SANDBOX, None)
 _OP_CLIENT_SANDBOX = c.Operation("client.sandbox", (

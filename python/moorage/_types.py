@@ -60,9 +60,11 @@ __all__ = [
     "NotFoundError",
     "Output",
     "OutputChunk",
+    "OutsideKey",
     "Permissions",
     "PlanStep",
     "PluginError",
+    "Port",
     "Presence",
     "ProcessInfo",
     "ProcessStatus",
@@ -75,6 +77,7 @@ __all__ = [
     "RecordPage",
     "RecordQuery",
     "RecordWrite",
+    "Refusal",
     "Request",
     "ResourceUsage",
     "Restore",
@@ -251,6 +254,8 @@ class Network(k.StringEnum):
     """Only its own loopback."""
     HOST = "host"
     """Whatever the host can reach, the host's loopback included."""
+    ALLOW_LIST = "allow_list"
+    """The hosts on its list, through a proxy."""
 
 
 class SandboxStatus(k.StringEnum):
@@ -811,6 +816,60 @@ class ProviderInfo(s.Struct):
         super().__init__({"name": name, "capabilities": capabilities})
 
 
+class Refusal(s.Struct):
+    """A connection that the allow-list stopped."""
+
+    __slots__ = ()
+    time: dt.datetime
+    """When."""
+    host: str
+    """The domain or address that was asked for."""
+    port: int
+    """Its port."""
+    reason: str
+    """Why it was refused."""
+
+    def __init__(
+        self,
+        *,
+        time: dt.datetime | None = None,
+        host: str | os.PathLike[str] | None = None,
+        port: int | None = None,
+        reason: str | os.PathLike[str] | None = None,
+    ) -> None:
+        super().__init__({
+            "time": time,
+            "host": host,
+            "port": port,
+            "reason": reason,
+        })
+
+
+class Port(s.Struct):
+    """A port of a sandbox that has been exposed."""
+
+    __slots__ = ()
+    port: int
+    """The port inside."""
+    url: str
+    """Where to reach it. It carries any protocol over TCP."""
+    is_public: bool
+    """Whether other users may."""
+
+    def __init__(
+        self,
+        *,
+        port: int | None = None,
+        url: str | os.PathLike[str] | None = None,
+        is_public: bool | None = None,
+    ) -> None:
+        super().__init__({
+            "port": port,
+            "url": url,
+            "is_public": is_public,
+        })
+
+
 class TerminalSize(s.Struct):
     """The size of a terminal, in characters."""
 
@@ -962,7 +1021,7 @@ class SandboxSpec(s.Struct):
         *,
         options: t.Mapping[str, str | os.PathLike[str]] | None = None,
         mounts: t.Sequence[Mount | t.Mapping[str, t.Any]] | None = None,
-        network: Network | t.Literal["none", "host"] | None = None,
+        network: Network | t.Literal["none", "host", "allow_list"] | None = None,
         image: str | os.PathLike[str] | None = None,
         labels: t.Mapping[str, str | os.PathLike[str]] | None = None,
         ttl: float | dt.timedelta | None = None,
@@ -1014,7 +1073,7 @@ class SandboxLayout(s.Struct):
         state: str | os.PathLike[str],
         *,
         reference: str | os.PathLike[str] | None = None,
-        network: Network | t.Literal["none", "host"] | None = None,
+        network: Network | t.Literal["none", "host", "allow_list"] | None = None,
     ) -> None:
         super().__init__({
             "reference": reference,
@@ -1118,6 +1177,41 @@ class Mount(s.Struct):
         })
 
 
+class OutsideKey(s.Struct):
+    """An API key that stays outside the sandbox. The proxy adds it to requests for its
+    host.
+    """
+
+    __slots__ = ()
+    name: str
+    """The variable that gets a placeholder."""
+    value: str
+    """The key. It is kept only in the proxy's memory."""
+    host: str
+    """A host that speaks HTTPS, or a base URL. It joins the allow-list."""
+    url_variable: str
+    """A variable that gets the base URL to use in the sandbox."""
+    header: str
+    """Its header, if not `Authorization`, `X-Api-Key`, `Api-Key` or `X-Goog-Api-Key`."""
+
+    def __init__(
+        self,
+        name: str | os.PathLike[str],
+        value: str | os.PathLike[str],
+        host: str | os.PathLike[str],
+        *,
+        url_variable: str | os.PathLike[str] | None = None,
+        header: str | os.PathLike[str] | None = None,
+    ) -> None:
+        super().__init__({
+            "name": name,
+            "value": value,
+            "host": host,
+            "url_variable": url_variable,
+            "header": header,
+        })
+
+
 class SandboxInfo(s.Struct):
     """What the store knows of a sandbox."""
 
@@ -1140,6 +1234,8 @@ class SandboxInfo(s.Struct):
     """Its labels."""
     expires: dt.datetime | None
     """When its time to live runs out."""
+    allow_hosts: list[str]
+    """Its allow-list."""
 
     def __init__(
         self,
@@ -1147,12 +1243,13 @@ class SandboxInfo(s.Struct):
         id: str | os.PathLike[str] | None = None,
         status: SandboxStatus | t.Literal["creating", "running", "paused", "stopped", "gone", "unknown"] | None = None,
         workspace: str | os.PathLike[str] | None = None,
-        network: Network | t.Literal["none", "host"] | None = None,
+        network: Network | t.Literal["none", "host", "allow_list"] | None = None,
         key: str | os.PathLike[str] | None = None,
         tenant: str | os.PathLike[str] | None = None,
         created: dt.datetime | None = None,
         labels: t.Mapping[str, str | os.PathLike[str]] | None = None,
         expires: dt.datetime | None = None,
+        allow_hosts: t.Sequence[str | os.PathLike[str]] | None = None,
     ) -> None:
         super().__init__({
             "id": id,
@@ -1164,6 +1261,7 @@ class SandboxInfo(s.Struct):
             "created": created,
             "labels": labels,
             "expires": expires,
+            "allow_hosts": allow_hosts,
         })
 
 
@@ -2006,6 +2104,8 @@ _SEARCH_MATCH = s.Object(SearchMatch)
 _JOURNAL_STATUS = s.Object(JournalStatus)
 _PRUNED = s.Object(Pruned)
 _PROVIDER_INFO = s.Object(ProviderInfo)
+_REFUSAL = s.Object(Refusal)
+_PORT = s.Object(Port)
 _TERMINAL_SIZE = s.Object(TerminalSize)
 _PROCESS_INFO = s.Object(ProcessInfo)
 _OUTPUT_CHUNK = s.Object(OutputChunk)
@@ -2016,6 +2116,7 @@ _SANDBOX_REF = s.Object(SandboxRef)
 _COMMAND = s.Object(Command)
 _COMMAND_RESULT = s.Object(CommandResult)
 _MOUNT = s.Object(Mount)
+_OUTSIDE_KEY = s.Object(OutsideKey)
 _SANDBOX_INFO = s.Object(SandboxInfo)
 _OUTPUT = s.Object(Output)
 _EXEC_RESULT = s.Object(ExecResult)
@@ -2147,6 +2248,17 @@ ProviderInfo._describe(
     s.Field("name", k.STRING),
     s.Field("capabilities", k.List(k.STRING)),
 )
+Refusal._describe(
+    s.Field("time", k.TIME),
+    s.Field("host", k.STRING),
+    s.Field("port", k.INT),
+    s.Field("reason", k.STRING),
+)
+Port._describe(
+    s.Field("port", k.INT),
+    s.Field("url", k.STRING),
+    s.Field("is_public", k.BOOL),
+)
 TerminalSize._describe(
     s.Field("columns", k.INT, required=True),
     s.Field("rows", k.INT, required=True),
@@ -2212,6 +2324,13 @@ Mount._describe(
     s.Field("path", k.STRING, required=True),
     s.Field("writable", k.BOOL),
 )
+OutsideKey._describe(
+    s.Field("name", k.STRING, required=True),
+    s.Field("value", k.STRING, required=True),
+    s.Field("host", k.STRING, required=True),
+    s.Field("url_variable", k.STRING),
+    s.Field("header", k.STRING),
+)
 SandboxInfo._describe(
     s.Field("id", k.STRING),
     s.Field("status", _SANDBOX_STATUS),
@@ -2222,6 +2341,7 @@ SandboxInfo._describe(
     s.Field("created", k.TIME),
     s.Field("labels", k.MAP),
     s.Field("expires", k.TIME, nullable=True),
+    s.Field("allow_hosts", k.List(k.STRING)),
 )
 Output._describe(
     s.Field("stream", _STREAM),

@@ -85,7 +85,7 @@ def model(moorage, agent):
 
 def run_line(agent, tmp_path):
     project = shutil.copytree(ROOT / "examples" / "sample", tmp_path / "project")
-    options = ["--agent", agent, "--copy", project, "--network", "host"]
+    options = ["--agent", agent, "--copy", project]
     return ["run", *options, "--session", "fix", "--turn", "t1", "Fix the failing test"]
 
 
@@ -108,9 +108,12 @@ def check_outcome(moorage, model, result):
     assert [event["message"].get("method") for event in events].count("session/prompt") == 1
     assert {request.key for request in model.requests} == {KEY}
     assert KEY not in str(events)
-    store = list(moorage.home.glob("*.db*"))
-    assert store and not any(KEY.encode() in path.read_bytes() for path in store)
-    moorage.sh(sandbox["id"], f"grep -rqs {KEY} ~ /tmp .", status=1)
+    assert sandbox["allow_hosts"] == [model.url.removeprefix("http://")]
+    # The home holds the store, the journal and all of the sandbox's files.
+    assert list(moorage.home.glob("*.db"))
+    assert subprocess.run(["grep", "-rlD", "skip", KEY, moorage.home]).returncode == 1
+    variables = moorage.sh(sandbox["id"], "cat /proc/*/environ; true")
+    assert "moorage-placeholder" in variables and KEY not in variables
     return events
 
 
@@ -151,7 +154,7 @@ def test_under_allow_the_agent_finishes_with_no_host(moorage, agent, model, tmp_
 
 @offline
 def test_an_error_of_the_model_fails_the_turn(moorage, agent, model, tmp_path):
-    line = ["run", "--agent", agent, "--network", "host", "[model-error]"]
+    line = ["run", "--agent", agent, "[model-error]"]
     result = moorage.json(*line, status=1, timeout=180)[-1]["result"]
     assert result["status"] == "failed"
     assert FAILURE in result["error"]["message"]

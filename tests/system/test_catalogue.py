@@ -95,6 +95,14 @@ def test_only_the_agents_own_key_and_settings_go_in(moorage, tools, provider):
     assert "--ignore-scripts" in installs(tools)[0]
 
 
+def test_by_default_the_agent_has_its_models_host_and_no_key(moorage, tools):
+    moorage.run("run", "--allow-host", "packages.test", "hello")
+    [sandbox] = moorage.json("sandbox", "ls")
+    assert sandbox["allow_hosts"] == ["packages.test", "api.anthropic.com:443"]
+    environment = "\n".join(agent_environment(moorage))
+    assert "ANTHROPIC_API_KEY=moorage-placeholder" in environment and KEY not in environment
+
+
 def test_the_sandboxs_key_comes_before_the_hosts(moorage, tools):
     own = {"ANTHROPIC_API_KEY": "the-sandboxs-key"}
     sandbox = moorage.sandbox("--network", "host", "--secret", "ANTHROPIC_API_KEY", env=own)

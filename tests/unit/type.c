@@ -59,7 +59,7 @@ TASK_TEST(type, a_wrong_field_is_named)
         {"{'name':'a\\u0000'}", "name: must be a string without NUL"},
         {"{'name':'','count':1.5}", "count: must be an integer"},
         {"{'name':'','wait':-1}", "wait: must be a number of seconds"},
-        {"{'name':'','network':'wifi'}", "network: must be one of none, host"},
+        {"{'name':'','network':'wifi'}", "network: must be one of none, host, allow_list"},
         {"{'name':'','env':{'A':1}}", "env: A: must be a string"},
         {"{'name':'','mounts':[{'host':'/'}]}", "mounts: item 0: path: is required"},
         {"{'name':'','nmae':1}", "unknown field \"nmae\""},

@@ -29,7 +29,7 @@ func fix(ctx context.Context, agent string) error {
 	defer client.Close()
 
 	sandbox, err := client.CreateSandbox(ctx, &moorage.SandboxOptions{
-		Copy: ".", Key: "fix-42", Network: moorage.NetworkHost,
+		Copy: ".", Key: "fix-42",
 	})
 	if err != nil {
 		return err

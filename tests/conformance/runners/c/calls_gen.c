@@ -37,6 +37,20 @@ static const void *to_mount(const mr_json *json)
     return value;
 }
 
+static const void *to_outside_key(const mr_json *json)
+{
+    if (!json)
+        return NULL;
+    moor_outside_key *value = MR_NEW(moor_outside_key);
+    value->struct_size = sizeof *value;
+    value->name = to_string(mr_json_get(unmarked(json), "name"));
+    value->value = to_string(mr_json_get(unmarked(json), "value"));
+    value->host = to_string(mr_json_get(unmarked(json), "host"));
+    value->url_variable = to_string(mr_json_get(unmarked(json), "url_variable"));
+    value->header = to_string(mr_json_get(unmarked(json), "header"));
+    return value;
+}
+
 static const void *to_rule(const mr_json *json)
 {
     if (!json)
@@ -352,6 +366,52 @@ static moor_error *client_providers(call *c)
     return moor_client_providers(c->receiver, client_providers_each, c, &options);
 }
 
+static moor_error *sandbox_set_network(call *c)
+{
+    moor_network_options options = {sizeof options, deadline(c), c->cancel};
+    options.allow_hosts = to_list(to_string, option(c, "allow_hosts"));
+    return moor_sandbox_set_network(c->receiver, &options);
+}
+
+static int sandbox_refusals_each(const moor_refusal *item, void *c)
+{
+    return report_item(c, &mr_refusal_type, item);
+}
+
+static moor_error *sandbox_refusals(call *c)
+{
+    moor_sandbox_refusals_options options = {sizeof options, deadline(c), c->cancel};
+    return moor_sandbox_refusals(c->receiver, sandbox_refusals_each, c, &options);
+}
+
+static moor_error *sandbox_expose(call *c)
+{
+    moor_expose_options options = {sizeof options, deadline(c), c->cancel};
+    options.is_public = mr_json_is(option(c, "is_public"), MR_JSON_TRUE);
+    moor_port *out;
+    moor_error *error = moor_sandbox_expose(c->receiver, mr_json_int(argument(c, 0)), &options, &out);
+    c->result = describe(&mr_port_type, out);
+    moor_port_free(out);
+    return error;
+}
+
+static int sandbox_ports_each(const moor_port *item, void *c)
+{
+    return report_item(c, &mr_port_type, item);
+}
+
+static moor_error *sandbox_ports(call *c)
+{
+    moor_sandbox_ports_options options = {sizeof options, deadline(c), c->cancel};
+    return moor_sandbox_ports(c->receiver, sandbox_ports_each, c, &options);
+}
+
+static moor_error *sandbox_unexpose(call *c)
+{
+    moor_sandbox_unexpose_options options = {sizeof options, deadline(c), c->cancel};
+    return moor_sandbox_unexpose(c->receiver, mr_json_int(argument(c, 0)), &options);
+}
+
 static moor_error *sandbox_spawn(call *c)
 {
     moor_spawn_options options = {sizeof options, deadline(c), c->cancel};
@@ -508,6 +568,8 @@ static moor_error *client_create_sandbox(call *c)
     options.memory = mr_json_int(option(c, "memory"));
     options.max_processes = mr_json_int(option(c, "max_processes"));
     options.cpus = mr_json_float(option(c, "cpus"));
+    options.allow_hosts = to_list(to_string, option(c, "allow_hosts"));
+    options.keys = to_list(to_outside_key, option(c, "keys"));
     moor_sandbox *out;
     moor_error *error = moor_client_create_sandbox(c->receiver, &options, &out);
     if (out)
@@ -886,6 +948,11 @@ const operation operations[] = {
     {"Sandbox", "wait_for", sandbox_wait_for},
     {"Sandbox", "statuses", sandbox_statuses},
     {"Client", "providers", client_providers},
+    {"Sandbox", "set_network", sandbox_set_network},
+    {"Sandbox", "refusals", sandbox_refusals},
+    {"Sandbox", "expose", sandbox_expose},
+    {"Sandbox", "ports", sandbox_ports},
+    {"Sandbox", "unexpose", sandbox_unexpose},
     {"Sandbox", "spawn", sandbox_spawn},
     {"Sandbox", "process", sandbox_process},
     {"Sandbox", "processes", sandbox_processes},

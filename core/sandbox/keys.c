@@ -1,0 +1,140 @@
+/* Keys that stay outside a sandbox, and renewing its credentials. */
+#include <strings.h>
+
+#include "keeper/gateway.h"
+#include "provider/network.h"
+#include "sandbox/network.h"
+#include "sandbox/secrets.h"
+
+enum { KEY_VALUE_MAX = 8192 };
+
+typedef struct {
+    const char *scheme, *host, *path; /* the host has its port, and the path no final slash */
+    mr_hosts parsed;
+} base_url;
+
+/* No error quotes it, since it may hold a password. */
+static int parse_base_url(const char *text, base_url *url)
+{
+    bool is_plain = strncasecmp(text, "http://", 7) == 0;
+    text += is_plain ? 7 : strncasecmp(text, "https://", 8) == 0 ? 8 : 0;
+    size_t size = strcspn(text, "/"), end = strlen(text);
+    const char *problem =
+        strpbrk(text, "@?# ") || strstr(text, "://")
+            ? "it must be http or https, with no user, query or space"
+            : mr_hosts_parse_one(mr_memdup(text, size), is_plain ? 80 : 443, &url->parsed);
+    if (problem)
+        return mr_fail(MOOR_INVALID, "not a host or a base URL: %s", problem);
+    url->scheme = is_plain ? "http" : "https";
+    url->host = mr_format("%s:%d", url->parsed.name, url->parsed.port);
+    url->path = mr_memdup(text + size, end - size - (end > size && text[end - 1] == '/'));
+    return 0;
+}
+
+int mr_url_hosts(const char *text, mr_list *hosts)
+{
+    base_url url = {0};
+    MR_TRY(parse_base_url(text, &url));
+    mr_list_add(hosts, url.host);
+    if (mr_equal(url.parsed.name, "localhost"))
+        mr_list_add(hosts, mr_format("127.0.0.1:%d", url.parsed.port));
+    return 0;
+}
+
+bool mr_is_key_url(const char *url)
+{
+    return mr_after(url, mr_format("http://localhost:%d/", MR_PROXY_PORT));
+}
+
+static bool fits_a_header(const char *text, size_t most)
+{
+    for (const char *at = text; *at; at++)
+        if ((unsigned char)*at < ' ')
+            return false;
+    return *text && strlen(text) <= most;
+}
+
+static int check_key(const moor_outside_key *key)
+{
+    MR_EACH (const char, name, MOOR_LIST(key->name, key->url_variable))
+        if (!*name || strchr(name, '=') ||
+            mr_check_variables(MOOR_LIST(mr_format("%s=", name)), "keys"))
+            return mr_fail(MOOR_INVALID, "keys: \"%.100s\" is not a variable's name",
+                           mr_memdup(name, strcspn(name, "=")));
+    if (!fits_a_header(mr_trim(mr_text(key->value)), KEY_VALUE_MAX))
+        return mr_fail(MOOR_INVALID, "keys: %s must be one line of 1 to %d bytes", key->name,
+                       KEY_VALUE_MAX);
+    if (key->header && (!fits_a_header(key->header, 100) || strpbrk(key->header, ": ")))
+        return mr_fail(MOOR_INVALID, "keys: %s: header: is not a header's name", key->name);
+    return parse_base_url(key->host, &(base_url){0}) ? mr_explain("keys: %s: host", key->name) : 0;
+}
+
+int mr_keys_check(const moor_outside_key *const *keys)
+{
+    MR_EACH (const moor_outside_key, key, keys)
+        MR_TRY(check_key(key));
+    return 0;
+}
+
+int mr_key_hold(const mr_sandbox *sandbox, const moor_outside_key *key, const char *owner,
+                mr_list *env)
+{
+    base_url url = {0};
+    MR_TRY(check_key(key));
+    MR_TRY(parse_base_url(key->host, &url));
+
+    /* The id does not depend on the value, so running programs get a renewed key too. */
+    mr_bound_key bound = {
+        .id = mr_sha256(mr_text(mr_format("%s %s %s", key->name, url.host, owner))),
+        .scheme = url.scheme,
+        .host = url.host,
+        .header = key->header ? key->header : "authorization",
+        .value = mr_trim(mr_text(key->value)),
+    };
+    mr_key_stand_in stand_in;
+    MR_TRY(sandbox->box.provider->filter->hold_key(&sandbox->box, &bound, &stand_in));
+    mr_list_add(env, mr_format("%s=%s", key->name, stand_in.placeholder));
+    if (key->url_variable)
+        mr_list_add(env, mr_format("%s=%s%s", key->url_variable, stand_in.url, url.path));
+    return 0;
+}
+
+int mr_keys_hold(mr_sandbox *sandbox, const moor_outside_key *const *keys)
+{
+    if (mr_length(keys) == 0)
+        return 0;
+    mr_list *hosts = mr_list_new(), *env = mr_list_new();
+    MR_EACH (const moor_outside_key, key, keys) {
+        /* Passing a key again must not bring back a host that was since taken off the list. */
+        if (!mr_map_get(sandbox->record.env, key->name) ||
+            sandbox->record.status == MOOR_SANDBOX_STATUS_CREATING)
+            MR_TRY(mr_url_hosts(key->host, hosts));
+    }
+    MR_TRY(mr_network_apply(sandbox, sandbox->record.allow_hosts, mr_items(hosts)));
+    MR_EACH (const moor_outside_key, key, keys)
+        MR_TRY(mr_key_hold(sandbox, key, "", env));
+    MR_EACH (const char, entry, sandbox->record.env)
+        if (!mr_map_get(mr_items(env), mr_map_name(entry)))
+            mr_list_add(env, entry);
+    sandbox->record.env = mr_items(env);
+    return 0;
+}
+
+static int take_credentials(mr_sandbox *sandbox, const void *arg)
+{
+    const moor_sandbox_options *options = arg;
+    if (mr_length(options->secrets)) {
+        MR_TRY(mr_secrets_save(sandbox, MR_SANDBOX_SECRETS, options->secrets));
+        sandbox->record.secret_names = mr_map_names(options->secrets);
+    }
+    return mr_keys_hold(sandbox, options->keys);
+}
+
+int mr_credentials_renew(const mr_sandbox *sandbox, const moor_sandbox_options *options)
+{
+    if (mr_length(options->secrets) + mr_length(options->keys) == 0)
+        return 0;
+    MR_TRY(mr_check_variables(options->secrets, "secrets"));
+    MR_TRY(mr_keys_check(options->keys));
+    return mr_sandbox_amend(sandbox->host, sandbox->id, take_credentials, options);
+}

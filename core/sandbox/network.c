@@ -1,0 +1,125 @@
+/* Allow-lists. The provider enforces them; the record says what it was last told. */
+#include "sandbox/network.h"
+
+#include "keeper/gateway.h"
+#include "provider/network.h"
+
+static int check_hosts(const char *const *hosts)
+{
+    if (mr_length(hosts) > MR_ALLOW_MAX)
+        return mr_fail(MOOR_LIMIT, "allow_hosts: has more than %d entries", MR_ALLOW_MAX);
+    MR_EACH (const char, host, hosts) {
+        const char *problem = mr_hosts_parse(host, &(mr_hosts){0});
+        if (problem)
+            return mr_fail(MOOR_INVALID, "allow_hosts: \"%.100s\": %s", host, problem);
+    }
+    return 0;
+}
+
+static int check_can_filter(const mr_provider *provider, moor_network network)
+{
+    if (!provider->filter)
+        return mr_fail(MOOR_UNSUPPORTED,
+                       "the provider %s cannot enforce an allow-list, or keep keys outside",
+                       provider->name);
+    if (network == MOOR_NETWORK_HOST)
+        return mr_fail(MOOR_INVALID,
+                       "a sandbox with the host's network has no allow-list, and no keys outside");
+    return 0;
+}
+
+static bool wants_list(const moor_sandbox_options *options)
+{
+    return options->network == MOOR_NETWORK_ALLOW_LIST || mr_length(options->allow_hosts) ||
+           mr_length(options->keys);
+}
+
+int mr_network_check(const mr_provider *provider, const moor_sandbox_options *options)
+{
+    if (!wants_list(options))
+        return 0;
+    MR_TRY(check_can_filter(provider, options->network));
+    if (options->network == MOOR_NETWORK_NONE)
+        return mr_fail(MOOR_INVALID, "network: none cannot be given with allow_hosts or keys");
+    MR_TRY(check_hosts(options->allow_hosts));
+    return mr_keys_check(options->keys);
+}
+
+int mr_network_apply(mr_sandbox *sandbox, const char *const *hosts, const char *const *more)
+{
+    mr_list *all = mr_list_new();
+    mr_list_extend(all, hosts);
+    MR_EACH (const char, host, more)
+        if (!mr_contains(mr_items(all), host))
+            mr_list_add(all, host);
+    MR_TRY(check_can_filter(sandbox->box.provider, sandbox->box.layout->network));
+    MR_TRY(check_hosts(mr_items(all)));
+    MR_TRY(sandbox->box.provider->filter->allow(&sandbox->box, mr_items(all)));
+
+    moor_sandbox_layout *layout = mr_copy(&mr_sandbox_layout_type, sandbox->box.layout);
+    layout->network = all->count ? MOOR_NETWORK_ALLOW_LIST : MOOR_NETWORK_NONE;
+    sandbox->box.layout = sandbox->record.layout = layout;
+    sandbox->record.allow_hosts = mr_items(all);
+    return 0;
+}
+
+int mr_network_set_up(mr_sandbox *sandbox, const moor_sandbox_options *options)
+{
+    sandbox->record.network_chosen = options->network != 0;
+    if (!wants_list(options))
+        return 0;
+    MR_TRY(mr_network_apply(sandbox, options->allow_hosts, NULL));
+    return mr_keys_hold(sandbox, options->keys);
+}
+
+static int replace_list(mr_sandbox *sandbox, const void *hosts)
+{
+    sandbox->record.network_chosen |= mr_length(hosts) == 0;
+    return mr_network_apply(sandbox, hosts, NULL);
+}
+
+int mr_sandbox_set_network(mr_host *host, const moor_sandbox *self,
+                           const moor_network_options *options)
+{
+    return mr_sandbox_amend(host, self->id, replace_list, options->allow_hosts);
+}
+
+static bool list_covers(const char *const *list, const char *host)
+{
+    mr_hosts entry, wanted;
+    mr_hosts_parse_one(host, 443, &wanted);
+    MR_EACH (const char, text, list)
+        if (!mr_hosts_parse(text, &entry) && mr_hosts_cover(&entry, &wanted))
+            return true;
+    return false;
+}
+
+static int extend_list(mr_sandbox *sandbox, const void *hosts)
+{
+    const mr_sandbox_record *record = &sandbox->record;
+    mr_list *missing = mr_list_new();
+    MR_EACH (const char, host, hosts)
+        if (!list_covers(record->allow_hosts, host))
+            mr_list_add(missing, host);
+    if (missing->count && record->network_chosen)
+        return mr_fail(MOOR_INVALID,
+                       "the sandbox %s %s; "
+                       "allow that, or create it with no --network or with --network host",
+                       mr_length(record->allow_hosts) ? "may not reach" : "has no network to reach",
+                       mr_join(mr_items(missing), ", "));
+    return mr_network_apply(sandbox, record->allow_hosts, mr_items(missing));
+}
+
+int mr_network_require(const mr_sandbox *sandbox, const char *const *hosts)
+{
+    return mr_sandbox_amend(sandbox->host, sandbox->id, extend_list, hosts);
+}
+
+int mr_sandbox_refusals(mr_host *host, const moor_sandbox *self, moor_refusal_callback each,
+                        void *payload)
+{
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_load(host, self->id, &sandbox));
+    MR_TRY(check_can_filter(sandbox->box.provider, 0));
+    return sandbox->box.provider->filter->refusals(&sandbox->box, each, payload);
+}

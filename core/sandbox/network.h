@@ -1,0 +1,48 @@
+/* Allow-lists, keys that stay outside a sandbox, and exposed ports. */
+#ifndef MR_SANDBOX_NETWORK_H
+#define MR_SANDBOX_NETWORK_H
+
+#include "sandbox/sandbox.h"
+
+/* The operations of bindings/api/network.api and ports.api. */
+int mr_sandbox_set_network(mr_host *host, const moor_sandbox *self,
+                           const moor_network_options *options);
+int mr_sandbox_refusals(mr_host *host, const moor_sandbox *self, moor_refusal_callback each,
+                        void *payload);
+int mr_sandbox_expose(mr_host *host, const moor_sandbox *self, int64_t port,
+                      const moor_expose_options *options, moor_port *out);
+int mr_sandbox_ports(mr_host *host, const moor_sandbox *self, moor_port_callback each,
+                     void *payload);
+int mr_sandbox_unexpose(mr_host *host, const moor_sandbox *self, int64_t port);
+
+/* Checks `network`, `allow_hosts` and `keys`, before anything is created. */
+int mr_network_check(const mr_provider *provider, const moor_sandbox_options *options);
+
+/* Applies them to a new sandbox and its record, which the caller saves. */
+int mr_network_set_up(mr_sandbox *sandbox, const moor_sandbox_options *options);
+
+/* Takes the `secrets` and `keys` with which a sandbox was found again by its key. */
+int mr_credentials_renew(const mr_sandbox *sandbox, const moor_sandbox_options *options);
+
+/* Adds hosts to the stored list. MOOR_INVALID if that list was chosen, and lacks one. */
+int mr_network_require(const mr_sandbox *sandbox, const char *const *hosts);
+
+/* Adds what must be listed to reach a base URL, or a host by HTTPS. */
+int mr_url_hosts(const char *url, mr_list *hosts);
+
+/* Has the provider keep a key, and adds to `env` what stands for it. `owner` tells keys apart. */
+int mr_key_hold(const mr_sandbox *sandbox, const moor_outside_key *key, const char *owner,
+                mr_list *env);
+
+/* Whether a URL is one that stands for a key's host. */
+bool mr_is_key_url(const char *url);
+
+int mr_keys_check(const moor_outside_key *const *keys);
+
+/* Holds a sandbox's own keys, and puts their hosts and variables in its record. */
+int mr_keys_hold(mr_sandbox *sandbox, const moor_outside_key *const *keys);
+
+/* Makes `hosts` and `more` its list, and puts that in its record. */
+int mr_network_apply(mr_sandbox *sandbox, const char *const *hosts, const char *const *more);
+
+#endif
