@@ -257,6 +257,8 @@ static const struct {
     {"commands run at the same time", mr_check_concurrency},
     {"a detached process has a journal and an inbox", mr_check_journal},
     {"a detached process is killed with its tree", mr_check_journal_kill},
+    {"a command wakes a paused sandbox, or a pause is refused", mr_check_pause},
+    {"a time to live can be extended, or is refused", mr_check_time_to_live},
     {"a destroyed sandbox is gone", check_destruction},
 };
 

@@ -24,6 +24,8 @@ int mr_check_timeout(void *trial);
 int mr_check_cancel(void *trial);
 int mr_check_background_child(void *trial);
 int mr_check_concurrency(void *trial);
+int mr_check_pause(void *trial);
+int mr_check_time_to_live(void *trial);
 int mr_check_journal(void *trial);
 int mr_check_journal_kill(void *trial);
 

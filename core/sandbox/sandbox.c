@@ -119,6 +119,11 @@ static int list_sandbox(const moor_record *stored, void *arg)
     locate_sandbox(listing->host, stored->id, &sandbox); /* without a provider, as it is stored */
     moor_sandbox_info info;
     MR_TRY(mr_sandbox_look(&sandbox, &info));
+    moor_record now = *stored;
+    if (info.status == MOOR_SANDBOX_STATUS_GONE)
+        MR_TRY(mr_store_get(listing->host->store, mr_sandbox_kind.name, stored->id, &now));
+    if (!now.version)
+        return 0; /* it had expired, and the look removed it */
     return listing->each(&info, listing->payload);
 }
 

@@ -3,7 +3,9 @@
 import contextlib
 import json
 import os
+import shutil
 import subprocess
+import tempfile
 import time
 from pathlib import Path
 
@@ -12,6 +14,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("MOORAGE_BUILD", ROOT / "build" / "dev")).resolve()
 AGENT = BUILD / "scripted-agent"
+NOBODY = 65534
 
 
 def json_lines(output):
@@ -72,6 +75,33 @@ class Moorage:
                 process.kill()
         for sandbox in self.json("sandbox", "ls"):
             self.run("sandbox", "rm", sandbox["id"])
+
+
+class AsNobody(Moorage):
+    """A copy of the command, alone in a folder, run by a user who owns nothing else."""
+
+    def __init__(self, folder):
+        super().__init__(folder / "home")
+        os.chown(folder, NOBODY, NOBODY)
+        self.program = shutil.copy(BUILD / "moorage", folder)
+
+    def start(self, *args, **options):
+        user = {"user": NOBODY, "group": NOBODY, "extra_groups": []}
+        return super().start(*args, executable=self.program, cwd="/", **user, **options)
+
+
+@pytest.fixture(params=["root", "user"])
+def any_user(request):
+    is_root = os.geteuid() == 0
+    if request.param == "root" and not is_root:
+        pytest.skip("the tests are not run by root")
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        command = (
+            AsNobody(folder) if request.param == "user" and is_root else Moorage(folder / "home")
+        )
+        yield command
+        command.close()
 
 
 @pytest.fixture

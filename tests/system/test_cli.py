@@ -127,7 +127,8 @@ def test_a_failed_setup_shows_its_stderr_and_leaves_nothing(moorage):
 def test_doctor(moorage):
     checks = moorage.json("doctor")
     assert any("bubblewrap" in check["name"] and check["ok"] for check in checks)
-    assert moorage.run("doctor").stdout.decode().count("✓") == len(checks)
+    passed = [check for check in checks if not check["warning"]]
+    assert moorage.run("doctor").stdout.decode().count("✓") == len(passed)
 
 
 def test_output_that_cannot_be_written_is_an_error(moorage):

@@ -1,42 +1,15 @@
 """What the default sandbox keeps from its commands, for root and for an ordinary user."""
 
 import os
-import shutil
 import socket
-import tempfile
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, Moorage
-
-NOBODY = 65534
 
 
-class AsNobody(Moorage):
-    """A copy of the command, alone in a folder, run by a user who owns nothing else."""
-
-    def __init__(self, folder):
-        super().__init__(folder / "home")
-        os.chown(folder, NOBODY, NOBODY)
-        self.program = shutil.copy(BUILD / "moorage", folder)
-
-    def start(self, *args, **options):
-        user = {"user": NOBODY, "group": NOBODY, "extra_groups": []}
-        return super().start(*args, executable=self.program, cwd="/", **user, **options)
-
-
-@pytest.fixture(params=["root", "user"])
-def moorage(request):
-    is_root = os.geteuid() == 0
-    if request.param == "root" and not is_root:
-        pytest.skip("the tests are not run by root")
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        command = (
-            AsNobody(folder) if request.param == "user" and is_root else Moorage(folder / "home")
-        )
-        yield command
-        command.close()
+@pytest.fixture
+def moorage(any_user):
+    return any_user
 
 
 @pytest.fixture
