@@ -6,6 +6,7 @@
 #include "api/client.h"
 #include "journal/operations.h"
 #include "sandbox/files.h"
+#include "sandbox/git.h"
 #include "sandbox/lifecycle.h"
 #include "sandbox/network.h"
 #include "sandbox/operations.h"
