@@ -33,6 +33,8 @@ typedef enum {
     OPT_ENV,
     OPT_SECRET,
     OPT_SETUP,
+    OPT_MANIFEST,
+    OPT_TOOLCHAINS,
     OPT_NETWORK,
     OPT_IMAGE,
     OPT_LABEL,

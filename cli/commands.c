@@ -28,6 +28,8 @@ const option options[OPTION_COUNT] = {
     [OPT_SECRET] = {"secret", VALUE_LIST, "NAME",
                     "Pass on a variable of yours, masked and never stored"},
     [OPT_SETUP] = {"setup", VALUE_LIST, "SHELL_TEXT", "Run this in the sandbox after the copy"},
+    [OPT_MANIFEST] = {"manifest", VALUE_TEXT, "FILE", "Fill the workspace as this JSON file says"},
+    [OPT_TOOLCHAINS] = {"toolchains", VALUE_NONE, NULL, "Share your own toolchains, read-only"},
     [OPT_IMAGE] = {"image", VALUE_TEXT, "IMAGE", "The image, for a provider that has images"},
     [OPT_LABEL] = {"label", VALUE_PAIRS, "K=V", "A label of the sandbox"},
     [OPT_UNLABEL] = {"remove", VALUE_LIST, "NAME", "Remove this label"},
@@ -84,8 +86,9 @@ const option_id common_options[] = {OPT_STORE, OPT_HELP, OPT_VERSION, 0};
     OPT_IMAGE, OPT_LABEL, OPT_TTL, OPT_ON_EXPIRY, OPT_IDLE_PAUSE, OPT_MEMORY, OPT_CPUS,            \
         OPT_MAX_PROCESSES
 #define SANDBOX_OPTIONS                                                                            \
-    OPT_PROVIDER, OPT_OPTION, OPT_COPY, OPT_MOUNT, OPT_ENV, OPT_SECRET, OPT_SETUP, OPT_NETWORK,    \
-        LIFE_OPTIONS, OPT_ALLOW_HOST, OPT_OUTSIDE_KEY, OPT_KEY, OPT_TENANT
+    OPT_PROVIDER, OPT_OPTION, OPT_COPY, OPT_MOUNT, OPT_ENV, OPT_SECRET, OPT_SETUP, OPT_MANIFEST,   \
+        OPT_TOOLCHAINS, OPT_NETWORK, LIFE_OPTIONS, OPT_ALLOW_HOST, OPT_OUTSIDE_KEY, OPT_KEY,       \
+        OPT_TENANT
 
 #define TURN_DETAILS                                                                               \
     "Ctrl-C cancels the turn. A second Ctrl-C, or any other death, only detaches.\n"               \

@@ -71,6 +71,8 @@ moor_sandbox_options sandbox_options_from(const arguments *args)
         .env = args->values[OPT_ENV],
         .secrets = secrets_from(args),
         .setup = args->values[OPT_SETUP],
+        .manifest_file = text_option(args, OPT_MANIFEST),
+        .toolchains = text_option(args, OPT_TOOLCHAINS),
         .network = choice_option(args, OPT_NETWORK),
         .allow_hosts = args->values[OPT_ALLOW_HOST],
         .keys = keys_from(args),

@@ -73,7 +73,8 @@ static moor_session_options session_options_from(const arguments *args)
         .agent_command = text_option(args, OPT_AGENT_COMMAND),
         .permissions = choice_option(args, OPT_PERMISSIONS),
         .env = args->values[OPT_ENV],
-        .secrets = secrets_from(args),
+        /* The agent has the sandbox's, which leave out the tokens of a manifest's repositories. */
+        .secrets = text_option(args, OPT_MANIFEST) ? NULL : secrets_from(args),
         .subscription = text_option(args, OPT_SUBSCRIPTION),
         .start_timeout = seconds_option(args, OPT_START_TIMEOUT),
         .answer_timeout = seconds_option(args, OPT_ANSWER_TIMEOUT),

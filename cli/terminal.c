@@ -189,6 +189,9 @@ void print_error(const moor_error *error)
 int print_progress(const moor_progress *progress, void *unused)
 {
     (void)unused;
-    print(stderr, DIM, "%s\n", progress->message);
+    if (progress->finished)
+        print(stderr, DIM, "  done in %.1f s\n", progress->duration);
+    else
+        print(stderr, DIM, "%s\n", progress->message);
     return 0;
 }

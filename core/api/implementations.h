@@ -8,8 +8,10 @@
 #include "sandbox/files.h"
 #include "sandbox/git.h"
 #include "sandbox/lifecycle.h"
+#include "sandbox/mise.h"
 #include "sandbox/network.h"
 #include "sandbox/operations.h"
+#include "sandbox/workspace.h"
 #include "session/operations.h"
 
 #endif

@@ -17,7 +17,10 @@ int mr_copy_in(const mr_sandbox *sandbox, const char *folder);
  */
 int mr_diff_note_origin(const mr_sandbox *sandbox, const char *prefix, mr_bytes ignored);
 
-/* Records the workspace as what mr_sandbox_diff() compares with. Without git it does nothing. */
-int mr_diff_mark(const mr_sandbox *sandbox);
+/*
+ * Records these paths, or with NULL the whole workspace, as what mr_sandbox_diff() compares with.
+ * Without git it does nothing.
+ */
+int mr_diff_mark(const mr_sandbox *sandbox, const char *const *paths);
 
 #endif

@@ -3,18 +3,21 @@
 #include <stdlib.h>
 
 #include "sandbox/copy.h"
+#include "sandbox/environment.h"
 #include "sandbox/lifecycle.h"
+#include "sandbox/manifest.h"
 #include "sandbox/network.h"
 #include "sandbox/operations.h"
-#include "sandbox/secrets.h"
+#include "sandbox/toolchains.h"
+#include "sandbox/workspace.h"
 #include "store/lease.h"
 
 typedef struct {
     mr_sandbox sandbox;
     const moor_sandbox_options *options;
     moor_sandbox_spec spec;
-    mr_progress progress;
-    const char *key_id;
+    mr_workspace workspace;
+    mr_toolchains *toolchains; /* or NULL */
     int64_t key_version;
     bool finished;
 } sandbox_creation;
@@ -53,12 +56,18 @@ static int check_options(sandbox_creation *creation)
 {
     const moor_sandbox_options *options = creation->options;
     MR_TRY(mr_check_variables(options->env, "env"));
-    MR_TRY(mr_check_variables(options->secrets, "secrets"));
     MR_TRY(mr_plan_life(creation->sandbox.box.provider, options, &creation->spec));
     MR_TRY(mr_network_check(creation->sandbox.box.provider, options));
     if (options->copy)
         MR_TRY(mr_copy_check(options->copy));
-    return resolve_mounts(options->mounts, &creation->spec);
+    MR_TRY(mr_manifest_check_needs(creation->workspace.manifest, creation->workspace.secrets));
+    mr_list *mounts = mr_list_new();
+    if (options->toolchains) {
+        MR_TRY(mr_toolchains_find(&creation->toolchains));
+        mr_list_extend(mounts, mr_items(creation->toolchains->mounts));
+    }
+    mr_list_extend(mounts, options->mounts);
+    return resolve_mounts(mr_items(mounts), &creation->spec);
 }
 
 /* The record comes before the sandbox, so that there is never one that nobody knows of. */
@@ -68,8 +77,8 @@ static int record_intent(sandbox_creation *creation)
     const moor_record_write *writes[3] = {
         mr_record_write(&mr_sandbox_kind, sandbox->id, 0, &sandbox->record),
     };
-    if (creation->key_id)
-        writes[1] = mr_record_write(&mr_key_kind, creation->key_id, creation->key_version,
+    if (sandbox->record.key_id)
+        writes[1] = mr_record_write(&mr_key_kind, sandbox->record.key_id, creation->key_version,
                                     &(mr_key_record){sandbox->id});
     sandbox->version = writes[0]->version;
     return mr_store_commit(sandbox->host->store, &(moor_commit){.writes = writes});
@@ -84,39 +93,15 @@ static int save_record(mr_sandbox *sandbox)
     return code;
 }
 
-static int run_setup(const sandbox_creation *creation, const char *command)
-{
-    MR_SCOPE;
-    const mr_mask *mask = mr_mask_new(creation->options->secrets);
-    const char *shown = mr_utf8_repair(mr_mask_text(mask, mr_text(command))).data;
-    MR_TRY(mr_report(&creation->progress, "setup", mr_format("Running %s", shown)));
-
-    /* The command may hold a secret, and may explain its failure on either stream. */
-    const char *script = mr_format("exec </dev/null >&2\n%s", command);
-    moor_exec_options options = {.input = script, .input_size = strlen(script)};
-    moor_exec_result result;
-    MR_TRY(mr_sandbox_run(&creation->sandbox, MOOR_LIST("sh", "-c", "eval \"$(cat)\""), &options,
-                          &result));
-    mr_bytes err = mr_mask_text(mask, (mr_bytes){result.err, result.err_size});
-    result.err = err.data;
-    result.err_size = err.size;
-    return mr_expect_success(&result, mr_format("the setup command `%.200s`", shown));
-}
-
 static int set_up(sandbox_creation *creation)
 {
     const moor_sandbox_options *options = creation->options;
     mr_sandbox *sandbox = &creation->sandbox;
     if (mr_length(options->secrets))
         MR_TRY(mr_secrets_save(sandbox, MR_SANDBOX_SECRETS, options->secrets));
-    if (options->copy) {
-        MR_TRY(mr_report(&creation->progress, "copy", mr_format("Copying %s", options->copy)));
-        MR_TRY(mr_copy_in(sandbox, options->copy));
-        MR_TRY(mr_diff_mark(sandbox));
-    }
-    MR_EACH (const char, command, options->setup)
-        MR_TRY(run_setup(creation, command));
-    return 0;
+    if (creation->toolchains)
+        MR_TRY(mr_toolchains_enable(creation->toolchains, sandbox));
+    return mr_workspace_fill(&creation->workspace);
 }
 
 static int remove_unfinished(void *sandbox)
@@ -142,10 +127,14 @@ static int build(sandbox_creation *creation)
     MR_TRY(record_intent(creation));
 
     moor_sandbox_layout *layout = MR_NEW(moor_sandbox_layout);
-    MR_TRY(provider->create(provider, &creation->spec, layout));
+    int code = provider->create(provider, &creation->spec, layout);
+    if (code == MOOR_UNSUPPORTED && options->toolchains)
+        return mr_explain("with toolchains, which need mounts");
+    MR_TRY(code);
     sandbox->box.layout = sandbox->record.layout = layout;
     MR_TRY(mr_network_set_up(sandbox, options));
-    if (options->copy || mr_length(options->setup) || mr_length(options->secrets)) {
+    if (mr_workspace_has_steps(&creation->workspace) || options->toolchains ||
+        mr_length(options->secrets)) {
         MR_TRY(save_record(sandbox)); /* a successor needs the reference to destroy it */
         mr_sandbox_keep_alive(sandbox);
         MR_TRY(set_up(creation));
@@ -161,8 +150,8 @@ static int find_by_key(sandbox_creation *creation, mr_sandbox **out)
 {
     mr_host *host = creation->sandbox.host;
     mr_key_record key = {0};
-    MR_TRY(
-        mr_record_load(host->store, &mr_key_kind, creation->key_id, &key, &creation->key_version));
+    MR_TRY(mr_record_load(host->store, &mr_key_kind, creation->sandbox.record.key_id, &key,
+                          &creation->key_version));
     int code = key.sandbox ? mr_sandbox_find(host, key.sandbox, out) : MOOR_NOT_FOUND;
     if (!code && (code = mr_sandbox_check_expiry(*out)) == MOOR_NOT_FOUND)
         creation->key_version = 0; /* the key went with it */
@@ -181,7 +170,8 @@ static int resume_or_build(sandbox_creation *creation)
     mr_sandbox *found;
     MR_TRY(find_by_key(creation, &found));
     if (!is_set_up(found)) {
-        MR_TRY(mr_lease_hold(creation->sandbox.host->store, mr_format("key/%s", creation->key_id)));
+        MR_TRY(mr_lease_hold(creation->sandbox.host->store,
+                             mr_format("key/%s", creation->sandbox.record.key_id)));
         MR_TRY(find_by_key(creation, &found));
     }
     if (is_set_up(found)) {
@@ -196,8 +186,15 @@ static int resume_or_build(sandbox_creation *creation)
     return build(creation);
 }
 
-int mr_client_create_sandbox(mr_host *host, const moor_sandbox_options *options, moor_sandbox *out)
+int mr_client_create_sandbox(mr_host *host, const moor_sandbox_options *given, moor_sandbox *out)
 {
+    const moor_manifest *manifest;
+    MR_TRY(mr_check_variables(given->secrets, "secrets"));
+    MR_TRY(mr_manifest_resolve(given->manifest, given->manifest_file, &manifest));
+    moor_sandbox_options *options = (void *)mr_memdup(given, sizeof *given);
+    options->env = mr_variables_merge(manifest->env, given->env);
+    options->secrets = mr_manifest_other_secrets(manifest, given->secrets);
+
     mr_provider *provider;
     MR_TRY(mr_host_provider(host, options->provider ? options->provider : "bubblewrap", &provider));
     const char *id = mr_random_id();
@@ -211,16 +208,22 @@ int mr_client_create_sandbox(mr_host *host, const moor_sandbox_options *options,
         .labels = options->labels,
         .ttl = options->ttl,
         .idle_pause = options->idle_pause,
+        .key_id = options->key ? mr_key_id(provider->name, given, manifest) : NULL,
     };
     sandbox_creation creation = {
         .sandbox = {host, mr_format("%s/%s", provider->name, id), {provider, id, NULL}, record, 0},
         .options = options,
         .spec = {.id = id, .options = options->provider_options, .network = options->network},
-        .progress = {options->on_progress, options->payload},
-        .key_id = options->key ? mr_key_id(provider->name, options->key, options->tenant) : NULL,
+        .workspace = {.sandbox = &creation.sandbox,
+                      .progress = {options->on_progress, options->payload},
+                      .copy = options->copy,
+                      .manifest = manifest,
+                      .setup = options->setup,
+                      .secrets = given->secrets,
+                      .mask = mr_mask_new(given->secrets)},
     };
     if (options->key ? resume_or_build(&creation) : build(&creation))
-        return mr_mask_failure(mr_mask_new(options->secrets));
+        return mr_mask_failure(creation.workspace.mask);
     out->id = creation.sandbox.id;
     return 0;
 }

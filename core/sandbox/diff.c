@@ -12,7 +12,7 @@ enum { DIFF_NO_GIT = 90, DIFF_NO_BASELINE = 91 };
  *
  * `create DIR` makes a repository that takes bytes as they are, whatever .gitattributes says.
  *
- * `stage LIST_OPTION ADD_OPTION` puts the workspace in its index. Git would record a nested
+ * `stage LIST_OPTION ADD_OPTION PATH...` puts the workspace in its index. Git would record a nested
  * repository as one commit id, unless the index has a path below it. So each gets a path that does
  * not exist, which `add` then drops.
  */
@@ -27,15 +27,16 @@ enum { DIFF_NO_GIT = 90, DIFF_NO_BASELINE = 91 };
     "  echo '* -text -filter -ident !eol !working-tree-encoding !diff' >\"$1/info/attributes\"\n"  \
     "}\n"                                                                                          \
     "stage() {\n"                                                                                  \
+    "  list=$1 add=$2; shift 2; export GIT_LITERAL_PATHSPECS=1\n"                                  \
     "  entry=\"100644 $(git hash-object -w /dev/null) 0\t\" seen=\n"                               \
-    "  while nested=$(git ls-files --others --killed $1 |\n"                                       \
+    "  while nested=$(git ls-files --others --killed $list -- \"$@\" |\n"                          \
     "      sed -n 's|/\\(\"\\{0,1\\}\\)$|/.moorage-nested\\1|p')\n"                                \
     "    [ -n \"$nested\" ] && [ \"$nested\" != \"$seen\" ]\n"                                     \
     "  do\n"                                                                                       \
     "    printf '%s\\n' \"$nested\" | sed \"s/^/$entry/\" | git update-index --index-info\n"       \
     "    seen=$nested\n"                                                                           \
     "  done\n"                                                                                     \
-    "  git add --all $2\n"                                                                         \
+    "  git add --all $add -- \"$@\"\n"                                                             \
     "}\n"
 
 static const char origin_script[] =
@@ -43,10 +44,10 @@ static const char origin_script[] =
 
 static const char mark_script[] = DIFF_FUNCTIONS
     "command -v git >/dev/null || exit 0\n"
-    "create \"$2\"\n"
-    "stage '' --force\n"
-    "[ ! -f .git/info/exclude ] || cat .git/info/exclude >>\"$2/info/exclude\"\n"
-    "git write-tree >\"$2/tree\"\n";
+    "create \"$2\"; shift 3\n"
+    "stage '' --force \"$@\"\n"
+    "[ ! -f .git/info/exclude ] || cat .git/info/exclude >>\"$GIT_DIR/info/exclude\"\n"
+    "git write-tree >\"$GIT_DIR/tree\"\n";
 
 /* Each diff has a repository of its own, which borrows the baseline's objects and file times. */
 static const char diff_script[] = DIFF_FUNCTIONS
@@ -81,11 +82,13 @@ int mr_diff_note_origin(const mr_sandbox *sandbox, const char *prefix, mr_bytes 
 }
 
 static int run_in_baseline(const mr_sandbox *sandbox, const char *what, const char *text,
-                           moor_exec_result *result)
+                           const char *const *paths, moor_exec_result *result)
 {
-    mr_script script = {
-        what, text,
-        MOOR_LIST(mr_sandbox_path(sandbox, NULL), baseline_folder(sandbox), mr_random_id())};
+    mr_list *args = mr_list_new();
+    mr_list_extend(
+        args, MOOR_LIST(mr_sandbox_path(sandbox, NULL), baseline_folder(sandbox), mr_random_id()));
+    mr_list_extend(args, paths);
+    mr_script script = {what, text, mr_items(args)};
     mr_process *process = NULL;
     MR_TRY(mr_sandbox_start_script(sandbox, &script, false, &process));
     MR_TRY(mr_process_finish(process, &(moor_exec_options){0}, result));
@@ -100,11 +103,11 @@ static int run_in_baseline(const mr_sandbox *sandbox, const char *what, const ch
     return mr_expect_success(result, what);
 }
 
-int mr_diff_mark(const mr_sandbox *sandbox)
+int mr_diff_mark(const mr_sandbox *sandbox, const char *const *paths)
 {
     MR_SCOPE;
     moor_exec_result result;
-    return run_in_baseline(sandbox, "recording the workspace", mark_script, &result);
+    return run_in_baseline(sandbox, "recording the workspace", mark_script, paths, &result);
 }
 
 int mr_sandbox_diff(mr_host *host, const moor_sandbox *self, moor_diff *out)
@@ -112,7 +115,7 @@ int mr_sandbox_diff(mr_host *host, const moor_sandbox *self, moor_diff *out)
     mr_sandbox *sandbox = NULL;
     MR_TRY(mr_sandbox_load(host, self->id, &sandbox));
     moor_exec_result result;
-    MR_TRY(run_in_baseline(sandbox, "comparing the workspace", diff_script, &result));
+    MR_TRY(run_in_baseline(sandbox, "comparing the workspace", diff_script, NULL, &result));
     out->patch = result.out;
     out->patch_size = result.out_size;
     return 0;

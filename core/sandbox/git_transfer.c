@@ -3,6 +3,7 @@
 #include <sodium.h>
 
 #include "io/task.h"
+#include "sandbox/lifecycle.h"
 
 #define GIT_NO_SETTINGS                                                                            \
     "export HOME=/dev/null XDG_CONFIG_HOME=/dev/null GIT_CONFIG_GLOBAL=/dev/null "                 \
@@ -108,6 +109,7 @@ static int run_authenticated(const mr_git_transfer *transfer, const char *const 
 
     mr_arena **result_scope = mr_scope_here();
     MR_SCOPE;
+    mr_sandbox_keep_alive(sandbox);
     mr_process *process;
     mr_command command = {mr_items(argv), "/", mr_items(env), .has_input = true};
     MR_TRY(sandbox->box.provider->spawn(&sandbox->box, &command, &process));

@@ -10,6 +10,7 @@ static const mr_field sandbox_record_fields[] = {
     MR_FIELD(mr_sandbox_record, env, MR_MAP, MR_OPTIONAL, NULL),
     MR_FIELD(mr_sandbox_record, secret_names, MR_STRING, MR_LIST | MR_OPTIONAL, NULL),
     MR_FIELD(mr_sandbox_record, key, MR_STRING, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_sandbox_record, key_id, MR_STRING, MR_OPTIONAL, NULL),
     MR_FIELD(mr_sandbox_record, tenant, MR_STRING, MR_OPTIONAL, NULL),
     MR_FIELD(mr_sandbox_record, created, MR_INT, 0, NULL),
     MR_FIELD(mr_sandbox_record, labels, MR_MAP, MR_OPTIONAL, NULL),
@@ -28,11 +29,6 @@ static const mr_field key_record_fields[] = {
 };
 static const mr_type key_record_type = MR_RECORD_TYPE(mr_key_record, key_record_fields);
 const mr_record_kind mr_key_kind = {"key", &key_record_type};
-
-const char *mr_key_id(const char *provider, const char *key, const char *tenant)
-{
-    return mr_sha256(mr_text(mr_json_format("[%s,%s,%s]", provider, key, tenant)));
-}
 
 /* Fills in the rest from its id and record. It fails only if there is no such provider. */
 static int locate_sandbox(mr_host *host, const char *id, mr_sandbox *sandbox)
@@ -147,9 +143,8 @@ static int forget_sandbox(const mr_sandbox *sandbox)
         return 0;
     mr_list_add(writes, mr_record_write(&mr_sandbox_kind, sandbox->id, record.version, NULL));
 
-    if (sandbox->record.key) {
-        const char *id =
-            mr_key_id(sandbox->box.provider->name, sandbox->record.key, sandbox->record.tenant);
+    const char *id = sandbox->record.key_id;
+    if (id) {
         mr_key_record key = {0};
         int64_t version;
         MR_TRY(mr_record_load(store, &mr_key_kind, id, &key, &version));

@@ -11,6 +11,7 @@ typedef struct {
     const char *const *env;
     const char *const *secret_names;
     const char *key;
+    const char *key_id; /* of the key's record */
     const char *tenant;
     int64_t created;
     const char *const *labels;
@@ -25,8 +26,6 @@ typedef struct {
 } mr_key_record;
 
 extern const mr_record_kind mr_sandbox_kind, mr_key_kind;
-
-const char *mr_key_id(const char *provider, const char *key, const char *tenant);
 
 typedef struct {
     mr_host *host;

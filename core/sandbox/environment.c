@@ -1,0 +1,56 @@
+#include "sandbox/environment.h"
+
+#include <stdlib.h>
+
+#include "sandbox/secrets.h"
+
+static int compare_variables(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+const char *const *mr_variables_merge(const char *const *earlier, const char *const *later)
+{
+    mr_list *all = mr_list_new(), *merged = mr_list_new();
+    mr_list_extend(all, earlier);
+    mr_list_extend(all, later);
+    mr_table *seen = mr_table_new();
+    for (size_t i = all->count; i--;) {
+        char *name = mr_map_name(all->items[i]);
+        if (!mr_table_get(seen, name))
+            mr_list_add(merged, all->items[i]);
+        mr_table_set(seen, name, name);
+    }
+    qsort(mr_items(merged), merged->count, sizeof(char *), compare_variables);
+    return mr_items(merged);
+}
+
+int mr_path_variable(const mr_sandbox *sandbox, const char *const *folders, const char **entry)
+{
+    mr_bytes present = mr_text(mr_map_get(sandbox->record.env, "PATH"));
+    if (!present.data)
+        MR_TRY(mr_sandbox_script(sandbox, &(mr_script){"reading PATH", "printf %s \"$PATH\""},
+                                 &present));
+    mr_list *all = mr_list_new(), *distinct = mr_list_new();
+    mr_list_extend(all, folders);
+    mr_list_extend(all, mr_items(mr_split(present, ':')));
+    MR_EACH (const char, folder, mr_items(all))
+        if (!mr_contains(mr_items(distinct), folder))
+            mr_list_add(distinct, folder);
+    *entry = mr_format("PATH=%s", mr_join(mr_items(distinct), ":"));
+    return 0;
+}
+
+int mr_variables_save(mr_sandbox *sandbox, const char *const *variables)
+{
+    int code;
+    do {
+        mr_sandbox *latest;
+        MR_TRY(mr_sandbox_find(sandbox->host, sandbox->id, &latest));
+        *sandbox = *latest;
+        sandbox->record.env = mr_variables_merge(sandbox->record.env, variables);
+        code = mr_record_save(sandbox->host->store, &mr_sandbox_kind, sandbox->id, &sandbox->record,
+                              &sandbox->version);
+    } while (code == MOOR_CONFLICT);
+    return code;
+}
