@@ -16,6 +16,10 @@ struct moor_progress {
     const char *step;
     /* What is happening, for people. */
     const char *message;
+    /* Whether this reports the end of a workspace's step. */
+    bool finished;
+    /* How long the step took, once it has finished. In seconds. */
+    double duration;
 };
 
 /* The outcome of one check. */
