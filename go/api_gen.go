@@ -141,6 +141,28 @@ const (
 	FileKindOther FileKind = "other"
 )
 
+// GitChange: how a file differs.
+type GitChange string
+
+const (
+	// It is new.
+	GitChangeAdded GitChange = "added"
+	// Its content or mode changed.
+	GitChangeModified GitChange = "modified"
+	// It is gone.
+	GitChangeDeleted GitChange = "deleted"
+	// It was at "old_path".
+	GitChangeRenamed GitChange = "renamed"
+	// It is a copy of "old_path".
+	GitChangeCopied GitChange = "copied"
+	// It changed between file, link and submodule.
+	GitChangeTypeChanged GitChange = "type_changed"
+	// Git does not know it.
+	GitChangeUntracked GitChange = "untracked"
+	// A merge left it to be resolved.
+	GitChangeConflicted GitChange = "conflicted"
+)
+
 // Expiry: what happens to a sandbox when its time to live runs out.
 type Expiry string
 
@@ -258,6 +280,20 @@ type Progress struct {
 	Step string `json:"step"`
 	// What is happening, for people.
 	Message string `json:"message"`
+	// Whether this reports the end of a workspace's step.
+	Finished bool `json:"finished"`
+	// How long the step took, once it has finished.
+	Duration time.Duration `json:"duration"`
+}
+
+// MarshalJSON writes the form that the moorage command prints.
+func (v Progress) MarshalJSON() ([]byte, error) {
+	return marshal(&v)
+}
+
+// UnmarshalJSON reads what MarshalJSON writes.
+func (v *Progress) UnmarshalJSON(data []byte) error {
+	return unmarshal(data, v)
 }
 
 // Check: the outcome of one check.
@@ -462,6 +498,70 @@ type SearchMatch struct {
 // MarshalJSON writes the form that the moorage command prints.
 func (v SearchMatch) MarshalJSON() ([]byte, error) {
 	return marshal(&v)
+}
+
+// GitAuthor: who wrote a commit.
+type GitAuthor struct {
+	// Their name.
+	Name string `json:"name"`
+	// Their address.
+	Email string `json:"email"`
+}
+
+// GitFile: a file that is not as it was committed.
+type GitFile struct {
+	// From the top of the repository.
+	Path string `json:"path"`
+	// Where it was renamed or copied from.
+	OldPath string `json:"old_path,omitempty" absent:"null"`
+	// How the index differs from the commit.
+	Staged GitChange `json:"staged,omitempty"`
+	// How the work tree differs from the index.
+	Unstaged GitChange `json:"unstaged,omitempty"`
+}
+
+// GitStatus: the state of a work tree.
+type GitStatus struct {
+	// Absent while "HEAD" is detached.
+	Branch string `json:"branch,omitempty" absent:"null"`
+	// Absent before the branch's first commit.
+	Commit string `json:"commit,omitempty" absent:"null"`
+	// The branch that it follows, such as "origin/main".
+	Upstream string `json:"upstream,omitempty" absent:"null"`
+	// How many commits it has that the upstream lacks.
+	Ahead int64 `json:"ahead"`
+	// How many commits the upstream has that it lacks.
+	Behind int64 `json:"behind"`
+	// Empty if the work tree is clean.
+	Files []GitFile `json:"files"`
+}
+
+// GitCommit: a commit.
+type GitCommit struct {
+	// Its full id.
+	ID string `json:"id"`
+	// Its parents' ids.
+	Parents []string `json:"parents"`
+	// Who wrote it.
+	Author GitAuthor `json:"author"`
+	// When they wrote it.
+	Time time.Time `json:"time"`
+	// The whole message, without white space at its ends.
+	Message string `json:"message"`
+}
+
+// GitBranch: a branch.
+type GitBranch struct {
+	// Such as "main" or "origin/main".
+	Name string `json:"name"`
+	// The id of its last commit.
+	Commit string `json:"commit"`
+	// Whether it is checked out.
+	Current bool `json:"current"`
+	// Whether it is a remote's.
+	Remote bool `json:"remote"`
+	// The branch that it follows.
+	Upstream string `json:"upstream,omitempty" absent:"null"`
 }
 
 // JournalRun: a journaled command.
@@ -1155,6 +1255,71 @@ func (v *Result) UnmarshalJSON(data []byte) error {
 	return unmarshal(data, v)
 }
 
+// ManifestRepository: a git repository to clone.
+type ManifestRepository struct {
+	// Where it is, without credentials.
+	URL string `json:"url"`
+	// Its folder in the workspace. Default: the workspace itself.
+	Path string `json:"path"`
+	// A branch, a tag or a full commit id. Default: the remote's "HEAD".
+	Ref string `json:"ref,omitempty" absent:"null"`
+	// Brings only what this folder of it holds, and no history.
+	Subpath string `json:"subpath"`
+	// How many commits of history to bring. Default: all.
+	Depth int64 `json:"depth"`
+	// The name of the secret that is its token. That secret serves the clone alone, and is not
+	// given to the sandbox's commands.
+	TokenSecret string `json:"token_secret,omitempty" absent:"null"`
+	// Whose token it is. Default: "x-access-token".
+	Username string `json:"username,omitempty" absent:"null"`
+}
+
+// ManifestUpload: a file or folder of the host to bring, whole.
+type ManifestUpload struct {
+	// Its path on the host.
+	Source string `json:"source"`
+	// Its path in the workspace.
+	Path string `json:"path"`
+}
+
+// ManifestFile: a file to write.
+type ManifestFile struct {
+	// Its path in the workspace.
+	Path string `json:"path"`
+	// What it holds.
+	Content string `json:"content"`
+	// Whether it is a program.
+	Executable bool `json:"executable"`
+}
+
+// Manifest: the definition of a workspace. Its parts are applied in this order.
+type Manifest struct {
+	// Variables for every command. They are stored.
+	Env map[string]string `json:"env"`
+	// Repositories to clone.
+	Repositories []ManifestRepository `json:"repositories"`
+	// Files and folders of the host to bring.
+	Uploads []ManifestUpload `json:"uploads"`
+	// Folders to make.
+	Folders []string `json:"folders"`
+	// Files to write.
+	Files []ManifestFile `json:"files"`
+	// Shell commands to run.
+	Setup []string `json:"setup"`
+}
+
+// ToolVersion: one version of a tool.
+type ToolVersion struct {
+	// As mise knows it.
+	Name string `json:"name"`
+	// The exact version.
+	Version string `json:"version"`
+	// Its folder in the sandbox.
+	Path string `json:"path"`
+	// Whether it is the one selected in the workspace.
+	Active bool `json:"active"`
+}
+
 // ClientOptions are the options of [Open]. Zero means the default.
 type ClientOptions struct {
 	// The folder for local state. Default: "$MOORAGE_HOME", or "moorage" under the XDG state
@@ -1333,6 +1498,182 @@ type SearchOptions struct {
 // pattern: a regular expression, as for "grep -E".
 func (s *Sandbox) Search(ctx context.Context, pattern string, options *SearchOptions) iter.Seq2[SearchMatch, error] {
 	return stream[SearchMatch](ctx, request{on: s, operation: "sandbox.search", arguments: arguments{"pattern": &pattern}, options: options})
+}
+
+// GitCloneOptions are the options of [Sandbox.GitClone]. Zero means the default.
+type GitCloneOptions struct {
+	// The folder that becomes its work tree. Default: the workspace.
+	Cwd string `json:"cwd"`
+	// A branch, a tag or a full commit id. Default: the remote's "HEAD".
+	Ref string `json:"ref"`
+	// How many commits of history to bring. Default: all.
+	Depth int64 `json:"depth"`
+	// Brings only what this folder of the repository holds, and no history.
+	Subpath string `json:"subpath"`
+	// A password for this one transfer, over HTTP or HTTPS.
+	Token string `json:"token"`
+	// Whose token it is. Default: "x-access-token".
+	Username string `json:"username"`
+}
+
+// GitClone clones a repository. The folder is made if it is missing; files in it are never
+// overwritten.
+//
+// url: where the repository is, without credentials.
+func (s *Sandbox) GitClone(ctx context.Context, url string, options *GitCloneOptions) error {
+	return request{on: s, operation: "sandbox.git_clone", arguments: arguments{"url": &url}, options: options}.run(ctx, nil)
+}
+
+// GitStatusOptions are the options of [Sandbox.GitStatus]. Zero means the default.
+type GitStatusOptions struct {
+	// A folder of the repository. Default: the workspace.
+	Cwd string `json:"cwd"`
+}
+
+// GitStatus tells which branch is checked out, and what has changed.
+func (s *Sandbox) GitStatus(ctx context.Context, options *GitStatusOptions) (*GitStatus, error) {
+	return result[GitStatus](ctx, request{on: s, operation: "sandbox.git_status", options: options})
+}
+
+// GitLogOptions are the options of [Sandbox.GitLog]. Zero means the default.
+type GitLogOptions struct {
+	// A folder of the repository. Default: the workspace.
+	Cwd string `json:"cwd"`
+	// Where to start, or a range such as "main..fix". Default: "HEAD".
+	Ref string `json:"ref"`
+	// Only commits that touch these files or folders.
+	Paths []string `json:"paths"`
+	// At most this many. Default: all.
+	Limit int64 `json:"limit"`
+}
+
+// GitLog lists commits, newest first.
+func (s *Sandbox) GitLog(ctx context.Context, options *GitLogOptions) iter.Seq2[GitCommit, error] {
+	return stream[GitCommit](ctx, request{on: s, operation: "sandbox.git_log", options: options})
+}
+
+// GitDiffOptions are the options of [Sandbox.GitDiff]. Zero means the default.
+type GitDiffOptions struct {
+	// A folder of the repository. Default: the workspace.
+	Cwd string `json:"cwd"`
+	// The commit to compare with, or a range such as "main...fix".
+	Ref string `json:"ref"`
+	// Only these files or folders.
+	Paths []string `json:"paths"`
+	// Compares the index, in place of the work tree, with "ref" or "HEAD".
+	Staged bool `json:"staged"`
+}
+
+// GitDiff compares tracked files with the index, or with a commit.
+func (s *Sandbox) GitDiff(ctx context.Context, options *GitDiffOptions) (*Diff, error) {
+	return result[Diff](ctx, request{on: s, operation: "sandbox.git_diff", options: options})
+}
+
+// GitAddOptions are the options of [Sandbox.GitAdd]. Zero means the default.
+type GitAddOptions struct {
+	// A folder of the repository. Default: the workspace.
+	Cwd string `json:"cwd"`
+	// Files or folders, by their exact names. Default: everything.
+	Paths []string `json:"paths"`
+}
+
+// GitAdd stages changes, new and deleted files included.
+func (s *Sandbox) GitAdd(ctx context.Context, options *GitAddOptions) error {
+	return request{on: s, operation: "sandbox.git_add", options: options}.run(ctx, nil)
+}
+
+// GitCommitOptions are the options of [Sandbox.GitCommit]. Zero means the default.
+type GitCommitOptions struct {
+	// A folder of the repository. Default: the workspace.
+	Cwd string `json:"cwd"`
+	// Its author and committer. Default: as git's settings say.
+	Author *GitAuthor `json:"author"`
+	// Commits even if nothing is staged.
+	AllowEmpty bool `json:"allow_empty"`
+}
+
+// GitCommit commits what is staged. If nothing is, the error is "conflict".
+//
+// message: the commit's message.
+func (s *Sandbox) GitCommit(ctx context.Context, message string, options *GitCommitOptions) (*GitCommit, error) {
+	return result[GitCommit](ctx, request{on: s, operation: "sandbox.git_commit", arguments: arguments{"message": &message}, options: options})
+}
+
+// GitBranchesOptions are the options of [Sandbox.GitBranches]. Zero means the default.
+type GitBranchesOptions struct {
+	// A folder of the repository. Default: the workspace.
+	Cwd string `json:"cwd"`
+}
+
+// GitBranches lists the local branches, then those of remotes.
+func (s *Sandbox) GitBranches(ctx context.Context, options *GitBranchesOptions) iter.Seq2[GitBranch, error] {
+	return stream[GitBranch](ctx, request{on: s, operation: "sandbox.git_branches", options: options})
+}
+
+// GitCheckoutOptions are the options of [Sandbox.GitCheckout]. Zero means the default.
+type GitCheckoutOptions struct {
+	// A folder of the repository. Default: the workspace.
+	Cwd string `json:"cwd"`
+	// Makes "ref" a new branch, at the current commit.
+	Create bool `json:"create"`
+}
+
+// GitCheckout switches to a branch, tag or commit. If that would lose changes, the error is
+// "conflict".
+//
+// ref: what to switch to.
+func (s *Sandbox) GitCheckout(ctx context.Context, ref string, options *GitCheckoutOptions) error {
+	return request{on: s, operation: "sandbox.git_checkout", arguments: arguments{"ref": &ref}, options: options}.run(ctx, nil)
+}
+
+// GitPushOptions are the options of [Sandbox.GitPush]. Zero means the default.
+type GitPushOptions struct {
+	// A folder of the repository. Default: the workspace.
+	Cwd string `json:"cwd"`
+	// Default: the one that is checked out.
+	Branch string `json:"branch"`
+	// Default: "origin".
+	Remote string `json:"remote"`
+	// Where to send it, in place of the remote's address. A token needs this.
+	URL string `json:"url"`
+	// A password for this one transfer, over HTTP or HTTPS.
+	Token string `json:"token"`
+	// Whose token it is. Default: "x-access-token".
+	Username string `json:"username"`
+	// Replaces the remote's branch, whatever it has.
+	Force bool `json:"force"`
+}
+
+// GitPush sends a branch to the remote's branch of that name. If the remote has commits that it
+// lacks, the error is "conflict".
+func (s *Sandbox) GitPush(ctx context.Context, options *GitPushOptions) error {
+	return request{on: s, operation: "sandbox.git_push", options: options}.run(ctx, nil)
+}
+
+// GitPullOptions are the options of [Sandbox.GitPull]. Zero means the default.
+type GitPullOptions struct {
+	// A folder of the repository. Default: the workspace.
+	Cwd string `json:"cwd"`
+	// The remote's branch. Default: the name of the one that is checked out.
+	Branch string `json:"branch"`
+	// Default: "origin".
+	Remote string `json:"remote"`
+	// Where to get it, in place of the remote's address. A token needs this.
+	URL string `json:"url"`
+	// A password for this one transfer, over HTTP or HTTPS.
+	Token string `json:"token"`
+	// Whose token it is. Default: "x-access-token".
+	Username string `json:"username"`
+	// Replays local commits on top of it, in place of a merge.
+	Rebase bool `json:"rebase"`
+	// Who makes any new commit. Default: as git's settings say.
+	Author *GitAuthor `json:"author"`
+}
+
+// GitPull merges a remote's branch into the current one. If files conflict, the error is
+// "conflict", and "git_status" lists them.
+func (s *Sandbox) GitPull(ctx context.Context, options *GitPullOptions) error {
+	return request{on: s, operation: "sandbox.git_pull", options: options}.run(ctx, nil)
 }
 
 // StartJournalOptions are the options of [Sandbox.StartJournal]. Zero means the default.
@@ -1635,12 +1976,13 @@ type SandboxOptions struct {
 	// Default, where the provider can enforce it: only "allow_hosts", and the model of any
 	// catalogued agent that is started in it.
 	Network Network `json:"network"`
-	// Returns the sandbox that has this key, provider and tenant, and creates it only if there is
-	// none. Racing hosts get the same one. One that exists takes the new "secrets" and "keys".
+	// Returns the sandbox that has this key, and the same provider, tenant, image, copy, manifest
+	// and setup. Creates it only if there is none. Racing hosts get the same one. One that exists
+	// takes the new "secrets" and "keys".
 	Key string `json:"key"`
 	// Whose it is.
 	Tenant string `json:"tenant"`
-	// Called as each step starts.
+	// Called as each step starts and ends.
 	OnProgress func(Progress) `json:"on_progress"`
 	// The image to start from, for a provider that has images.
 	Image string `json:"image"`
@@ -1662,6 +2004,12 @@ type SandboxOptions struct {
 	AllowHosts []string `json:"allow_hosts"`
 	// API keys that it can use but not read.
 	Keys []OutsideKey `json:"keys"`
+	// What the workspace starts with, after the copy.
+	Manifest *Manifest `json:"manifest"`
+	// A JSON file of the host that holds the manifest.
+	ManifestFile string `json:"manifest_file"`
+	// Shares your own toolchains read-only, and puts them on "PATH".
+	Toolchains bool `json:"toolchains"`
 }
 
 // CreateSandbox creates a sandbox. If a step of its set-up fails, it is destroyed.
@@ -1731,7 +2079,7 @@ func (s *Sandbox) Exec(ctx context.Context, argv []string, options *ExecOptions)
 // DiffOptions are the options of [Sandbox.Diff]. Zero means the default.
 type DiffOptions struct{}
 
-// Diff compares the workspace with what was copied into it, whatever has been committed since.
+// Diff compares the workspace with what was brought into it, whatever has been committed since.
 // The sandbox needs git.
 func (s *Sandbox) Diff(ctx context.Context, options *DiffOptions) (*Diff, error) {
 	return result[Diff](ctx, request{on: s, operation: "sandbox.diff", options: options})
@@ -2023,6 +2371,54 @@ func (t *Turn) Peek(ctx context.Context) (*Result, error) {
 // it has ended.
 func (t *Turn) Cancel(ctx context.Context) (*CancelResult, error) {
 	return result[CancelResult](ctx, request{on: t, operation: "turn.cancel"})
+}
+
+// ApplyOptions are the options of [Sandbox.Apply]. Zero means the default.
+type ApplyOptions struct {
+	// What to apply.
+	Manifest *Manifest `json:"manifest"`
+	// A JSON file of the host that holds it.
+	ManifestFile string `json:"manifest_file"`
+	// The tokens that its repositories name.
+	Secrets map[string]string `json:"secrets"`
+	// Called as each step starts and ends.
+	OnProgress func(Progress) `json:"on_progress"`
+}
+
+// Apply applies a manifest to this sandbox. If a step fails, those before it stay done.
+func (s *Sandbox) Apply(ctx context.Context, options *ApplyOptions) error {
+	return request{on: s, operation: "sandbox.apply", options: options}.run(ctx, nil)
+}
+
+// InstallToolOptions are the options of [Sandbox.InstallTool]. Zero means the default.
+type InstallToolOptions struct {
+	// Such as "22". Default: "latest".
+	Version string `json:"version"`
+}
+
+// InstallTool installs a tool with mise, which the sandbox must have.
+//
+// name: as mise knows it, such as "node".
+func (s *Sandbox) InstallTool(ctx context.Context, name string, options *InstallToolOptions) error {
+	return request{on: s, operation: "sandbox.install_tool", arguments: arguments{"name": &name}, options: options}.run(ctx, nil)
+}
+
+// UseToolOptions are the options of [Sandbox.UseTool]. Zero means the default.
+type UseToolOptions struct {
+	// Such as "22". Default: "latest".
+	Version string `json:"version"`
+}
+
+// UseTool selects a tool's version for later commands, installing it with mise if need be.
+//
+// name: as mise knows it, such as "node".
+func (s *Sandbox) UseTool(ctx context.Context, name string, options *UseToolOptions) error {
+	return request{on: s, operation: "sandbox.use_tool", arguments: arguments{"name": &name}, options: options}.run(ctx, nil)
+}
+
+// Tools lists the tools that mise has installed in the sandbox.
+func (s *Sandbox) Tools(ctx context.Context) iter.Seq2[ToolVersion, error] {
+	return stream[ToolVersion](ctx, request{on: s, operation: "sandbox.tools"})
 }
 
 // methodsOf gives the methods of a plug-in by their names in the core.

@@ -10,6 +10,7 @@
 #include <moorage/error.h>
 #include <moorage/event.h>
 #include <moorage/files.h>
+#include <moorage/git.h>
 #include <moorage/journal.h>
 #include <moorage/lifecycle.h>
 #include <moorage/network.h>
@@ -20,5 +21,6 @@
 #include <moorage/session.h>
 #include <moorage/store.h>
 #include <moorage/turn.h>
+#include <moorage/workspace.h>
 
 #endif

@@ -208,6 +208,25 @@ export type FileKind =
   // A FIFO, a socket or a device.
   | "other";
 
+/** How a file differs. */
+export type GitChange =
+  // It is new.
+  | "added"
+  // Its content or mode changed.
+  | "modified"
+  // It is gone.
+  | "deleted"
+  // It was at `old_path`.
+  | "renamed"
+  // It is a copy of `old_path`.
+  | "copied"
+  // It changed between file, link and submodule.
+  | "type_changed"
+  // Git does not know it.
+  | "untracked"
+  // A merge left it to be resolved.
+  | "conflicted";
+
 /** What happens to a sandbox when its time to live runs out. */
 export type Expiry =
   // Its processes end, and it never starts again.
@@ -298,6 +317,10 @@ export interface Progress {
   step: string;
   /** What is happening, for people. */
   message: string;
+  /** Whether this reports the end of a workspace's step. */
+  finished: boolean;
+  /** How long the step took, once it has finished. */
+  duration: number;
 }
 
 /** The outcome of one check. */
@@ -467,6 +490,78 @@ export interface SearchMatch {
   before: string[];
   /** The lines of context below it. */
   after: string[];
+}
+
+/** Who wrote a commit. */
+export interface GitAuthor {
+  /** Their name. */
+  name: string;
+  /** Their address. */
+  email: string;
+}
+
+/** Who wrote a commit. */
+export interface GitAuthorInit {
+  /** Their name. */
+  name: string;
+  /** Their address. */
+  email: string;
+}
+
+/** A file that is not as it was committed. */
+export interface GitFile {
+  /** From the top of the repository. */
+  path: string;
+  /** Where it was renamed or copied from. */
+  oldPath: string | null;
+  /** How the index differs from the commit. */
+  staged: GitChange | null;
+  /** How the work tree differs from the index. */
+  unstaged: GitChange | null;
+}
+
+/** The state of a work tree. */
+export interface GitStatus {
+  /** Absent while `HEAD` is detached. */
+  branch: string | null;
+  /** Absent before the branch's first commit. */
+  commit: string | null;
+  /** The branch that it follows, such as `origin/main`. */
+  upstream: string | null;
+  /** How many commits it has that the upstream lacks. */
+  ahead: number;
+  /** How many commits the upstream has that it lacks. */
+  behind: number;
+  /** Empty if the work tree is clean. */
+  files: GitFile[];
+}
+
+/** A commit. */
+export interface GitCommit {
+  /** Its full id. */
+  id: string;
+  /** Its parents' ids. */
+  parents: string[];
+  /** Who wrote it. */
+  author: GitAuthor;
+  /** When they wrote it. */
+  time: Date;
+  /** The whole message, without white space at its ends. */
+  message: string;
+}
+
+/** A branch. */
+export interface GitBranch {
+  /** Such as `main` or `origin/main`. */
+  name: string;
+  /** The id of its last commit. */
+  commit: string;
+  /** Whether it is checked out. */
+  current: boolean;
+  /** Whether it is a remote's. */
+  remote: boolean;
+  /** The branch that it follows. */
+  upstream: string | null;
 }
 
 /** Where a run stands. */
@@ -985,6 +1080,73 @@ export interface Result {
   restored: Restore | null;
 }
 
+/** A git repository to clone. */
+export interface ManifestRepository {
+  /** Where it is, without credentials. */
+  url: string;
+  /** Its folder in the workspace. Default: the workspace itself. */
+  path?: string | null | undefined;
+  /** A branch, a tag or a full commit id. Default: the remote's `HEAD`. */
+  ref?: string | null | undefined;
+  /** Brings only what this folder of it holds, and no history. */
+  subpath?: string | null | undefined;
+  /** How many commits of history to bring. Default: all. */
+  depth?: number | null | undefined;
+  /**
+   * The name of the secret that is its token. That secret serves the clone alone, and is not
+   * given to the sandbox's commands.
+   */
+  tokenSecret?: string | null | undefined;
+  /** Whose token it is. Default: `x-access-token`. */
+  username?: string | null | undefined;
+}
+
+/** A file or folder of the host to bring, whole. */
+export interface ManifestUpload {
+  /** Its path on the host. */
+  source: string;
+  /** Its path in the workspace. */
+  path: string;
+}
+
+/** A file to write. */
+export interface ManifestFile {
+  /** Its path in the workspace. */
+  path: string;
+  /** What it holds. */
+  content?: string | null | undefined;
+  /** Whether it is a program. */
+  executable?: boolean | null | undefined;
+}
+
+/** The definition of a workspace. Its parts are applied in this order. */
+export interface Manifest {
+  /** Variables for every command. They are stored. */
+  env?: { [name: string]: string } | null | undefined;
+  /** Repositories to clone. */
+  repositories?: readonly ManifestRepository[] | null | undefined;
+  /** Files and folders of the host to bring. */
+  uploads?: readonly ManifestUpload[] | null | undefined;
+  /** Folders to make. */
+  folders?: readonly string[] | null | undefined;
+  /** Files to write. */
+  files?: readonly ManifestFile[] | null | undefined;
+  /** Shell commands to run. */
+  setup?: readonly string[] | null | undefined;
+}
+
+/** One version of a tool. */
+export interface ToolVersion {
+  /** As mise knows it. */
+  name: string;
+  /** The exact version. */
+  version: string;
+  /** Its folder in the sandbox. */
+  path: string;
+  /** Whether it is the one selected in the workspace. */
+  active: boolean;
+}
+
 /** A source of sandboxes. */
 export interface Provider {
   /** Makes a sandbox. */
@@ -1093,6 +1255,112 @@ export interface SearchOptions extends CallOptions {
   limit?: number | null | undefined;
 }
 
+export interface GitCloneOptions extends CallOptions {
+  /** The folder that becomes its work tree. Default: the workspace. */
+  cwd?: string | null | undefined;
+  /** A branch, a tag or a full commit id. Default: the remote's `HEAD`. */
+  ref?: string | null | undefined;
+  /** How many commits of history to bring. Default: all. */
+  depth?: number | null | undefined;
+  /** Brings only what this folder of the repository holds, and no history. */
+  subpath?: string | null | undefined;
+  /** A password for this one transfer, over HTTP or HTTPS. */
+  token?: string | null | undefined;
+  /** Whose token it is. Default: `x-access-token`. */
+  username?: string | null | undefined;
+}
+
+export interface GitStatusOptions extends CallOptions {
+  /** A folder of the repository. Default: the workspace. */
+  cwd?: string | null | undefined;
+}
+
+export interface GitLogOptions extends CallOptions {
+  /** A folder of the repository. Default: the workspace. */
+  cwd?: string | null | undefined;
+  /** Where to start, or a range such as `main..fix`. Default: `HEAD`. */
+  ref?: string | null | undefined;
+  /** Only commits that touch these files or folders. */
+  paths?: readonly string[] | null | undefined;
+  /** At most this many. Default: all. */
+  limit?: number | null | undefined;
+}
+
+export interface GitDiffOptions extends CallOptions {
+  /** A folder of the repository. Default: the workspace. */
+  cwd?: string | null | undefined;
+  /** The commit to compare with, or a range such as `main...fix`. */
+  ref?: string | null | undefined;
+  /** Only these files or folders. */
+  paths?: readonly string[] | null | undefined;
+  /** Compares the index, in place of the work tree, with `ref` or `HEAD`. */
+  staged?: boolean | null | undefined;
+}
+
+export interface GitAddOptions extends CallOptions {
+  /** A folder of the repository. Default: the workspace. */
+  cwd?: string | null | undefined;
+  /** Files or folders, by their exact names. Default: everything. */
+  paths?: readonly string[] | null | undefined;
+}
+
+export interface GitCommitOptions extends CallOptions {
+  /** A folder of the repository. Default: the workspace. */
+  cwd?: string | null | undefined;
+  /** Its author and committer. Default: as git's settings say. */
+  author?: GitAuthorInit | null | undefined;
+  /** Commits even if nothing is staged. */
+  allowEmpty?: boolean | null | undefined;
+}
+
+export interface GitBranchesOptions extends CallOptions {
+  /** A folder of the repository. Default: the workspace. */
+  cwd?: string | null | undefined;
+}
+
+export interface GitCheckoutOptions extends CallOptions {
+  /** A folder of the repository. Default: the workspace. */
+  cwd?: string | null | undefined;
+  /** Makes `ref` a new branch, at the current commit. */
+  create?: boolean | null | undefined;
+}
+
+export interface GitPushOptions extends CallOptions {
+  /** A folder of the repository. Default: the workspace. */
+  cwd?: string | null | undefined;
+  /** Default: the one that is checked out. */
+  branch?: string | null | undefined;
+  /** Default: `origin`. */
+  remote?: string | null | undefined;
+  /** Where to send it, in place of the remote's address. A token needs this. */
+  url?: string | null | undefined;
+  /** A password for this one transfer, over HTTP or HTTPS. */
+  token?: string | null | undefined;
+  /** Whose token it is. Default: `x-access-token`. */
+  username?: string | null | undefined;
+  /** Replaces the remote's branch, whatever it has. */
+  force?: boolean | null | undefined;
+}
+
+export interface GitPullOptions extends CallOptions {
+  /** A folder of the repository. Default: the workspace. */
+  cwd?: string | null | undefined;
+  /** The remote's branch. Default: the name of the one that is checked out. */
+  branch?: string | null | undefined;
+  /** Default: `origin`. */
+  remote?: string | null | undefined;
+  /** Where to get it, in place of the remote's address. A token needs this. */
+  url?: string | null | undefined;
+  /** A password for this one transfer, over HTTP or HTTPS. */
+  token?: string | null | undefined;
+  /** Whose token it is. Default: `x-access-token`. */
+  username?: string | null | undefined;
+  /** Replays local commits on top of it, in place of a merge. */
+  rebase?: boolean | null | undefined;
+  /** Who makes any new commit. Default: as git's settings say. */
+  author?: GitAuthorInit | null | undefined;
+}
+
 export interface StartJournalOptions extends CallOptions {
   /** Where to keep its files. Default: with those of the sandbox's processes. */
   folder?: string | null | undefined;
@@ -1185,14 +1453,14 @@ export interface SandboxOptions extends CallOptions {
    */
   network?: Network | null | undefined;
   /**
-   * Returns the sandbox that has this key, provider and tenant, and creates it only if there
-   * is none. Racing hosts get the same one. One that exists takes the new `secrets` and
-   * `keys`.
+   * Returns the sandbox that has this key, and the same provider, tenant, image, copy,
+   * manifest and setup. Creates it only if there is none. Racing hosts get the same one. One
+   * that exists takes the new `secrets` and `keys`.
    */
   key?: string | null | undefined;
   /** Whose it is. */
   tenant?: string | null | undefined;
-  /** Called as each step starts. */
+  /** Called as each step starts and ends. */
   onProgress?: ((progress: Progress) => unknown) | null | undefined;
   /** The image to start from, for a provider that has images. */
   image?: string | null | undefined;
@@ -1214,6 +1482,12 @@ export interface SandboxOptions extends CallOptions {
   allowHosts?: readonly string[] | null | undefined;
   /** API keys that it can use but not read. */
   keys?: readonly OutsideKey[] | null | undefined;
+  /** What the workspace starts with, after the copy. */
+  manifest?: Manifest | null | undefined;
+  /** A JSON file of the host that holds the manifest. */
+  manifestFile?: string | null | undefined;
+  /** Shares your own toolchains read-only, and puts them on `PATH`. */
+  toolchains?: boolean | null | undefined;
 }
 
 export interface ClientSandboxesOptions extends CallOptions {
@@ -1388,6 +1662,27 @@ export interface ResultOptions extends CallOptions {
   onEvent?: ((event: Event) => unknown) | null | undefined;
   /** Decides each request that is still open. With no decision, it stays open. */
   onRequest?: ((request: Request) => Decision | undefined | Promise<Decision | undefined>) | null | undefined;
+}
+
+export interface ApplyOptions extends CallOptions {
+  /** What to apply. */
+  manifest?: Manifest | null | undefined;
+  /** A JSON file of the host that holds it. */
+  manifestFile?: string | null | undefined;
+  /** The tokens that its repositories name. */
+  secrets?: { [name: string]: string } | null | undefined;
+  /** Called as each step starts and ends. */
+  onProgress?: ((progress: Progress) => unknown) | null | undefined;
+}
+
+export interface InstallToolOptions extends CallOptions {
+  /** Such as `22`. Default: `latest`. */
+  version?: string | null | undefined;
+}
+
+export interface UseToolOptions extends CallOptions {
+  /** Such as `22`. Default: `latest`. */
+  version?: string | null | undefined;
 }
 
 /** A connection to one store. Any number of threads may share it. */
@@ -1578,6 +1873,42 @@ export class Sandbox {
    */
   search(pattern: string, options?: SearchOptions): AsyncGenerator<SearchMatch, void>;
   /**
+   * Clones a repository. The folder is made if it is missing; files in it are never
+   * overwritten.
+   * @param url Where the repository is, without credentials.
+   */
+  gitClone(url: string, options?: GitCloneOptions): Promise<void>;
+  /** Tells which branch is checked out, and what has changed. */
+  gitStatus(options?: GitStatusOptions): Promise<GitStatus>;
+  /** Lists commits, newest first. */
+  gitLog(options?: GitLogOptions): AsyncGenerator<GitCommit, void>;
+  /** Compares tracked files with the index, or with a commit. */
+  gitDiff(options?: GitDiffOptions): Promise<Diff>;
+  /** Stages changes, new and deleted files included. */
+  gitAdd(options?: GitAddOptions): Promise<void>;
+  /**
+   * Commits what is staged. If nothing is, the error is `conflict`.
+   * @param message The commit's message.
+   */
+  gitCommit(message: string, options?: GitCommitOptions): Promise<GitCommit>;
+  /** Lists the local branches, then those of remotes. */
+  gitBranches(options?: GitBranchesOptions): AsyncGenerator<GitBranch, void>;
+  /**
+   * Switches to a branch, tag or commit. If that would lose changes, the error is `conflict`.
+   * @param ref What to switch to.
+   */
+  gitCheckout(ref: string, options?: GitCheckoutOptions): Promise<void>;
+  /**
+   * Sends a branch to the remote's branch of that name. If the remote has commits that it
+   * lacks, the error is `conflict`.
+   */
+  gitPush(options?: GitPushOptions): Promise<void>;
+  /**
+   * Merges a remote's branch into the current one. If files conflict, the error is `conflict`,
+   * and `git_status` lists them.
+   */
+  gitPull(options?: GitPullOptions): Promise<void>;
+  /**
    * Starts a command under a run id, unless that has been done.
    * @param id The run's id.
    * @param argv The program and its arguments. No shell reads them.
@@ -1662,7 +1993,7 @@ export class Sandbox {
    */
   exec(argv: readonly string[], options?: ExecOptions): Promise<ExecResult>;
   /**
-   * Compares the workspace with what was copied into it, whatever has been committed since.
+   * Compares the workspace with what was brought into it, whatever has been committed since.
    * The sandbox needs git.
    */
   diff(options?: CallOptions): Promise<Diff>;
@@ -1673,6 +2004,20 @@ export class Sandbox {
    * a snapshot.
    */
   createSession(options?: SessionOptions): Promise<Session>;
+  /** Applies a manifest to this sandbox. If a step fails, those before it stay done. */
+  apply(options?: ApplyOptions): Promise<void>;
+  /**
+   * Installs a tool with mise, which the sandbox must have.
+   * @param name As mise knows it, such as `node`.
+   */
+  installTool(name: string, options?: InstallToolOptions): Promise<void>;
+  /**
+   * Selects a tool's version for later commands, installing it with mise if need be.
+   * @param name As mise knows it, such as `node`.
+   */
+  useTool(name: string, options?: UseToolOptions): Promise<void>;
+  /** Lists the tools that mise has installed in the sandbox. */
+  tools(options?: CallOptions): AsyncGenerator<ToolVersion, void>;
   /** Closes this handle, and ends nothing. */
   close(): Promise<void>;
   [Symbol.asyncDispose](): Promise<void>;

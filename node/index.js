@@ -210,6 +210,46 @@ class Sandbox extends Handle {
     return this.#receiver.iterate("sandbox.search", [pattern], options);
   }
 
+  gitClone(url, options) {
+    return this.#receiver.call("sandbox.git_clone", [url], options);
+  }
+
+  gitStatus(options) {
+    return this.#receiver.call("sandbox.git_status", [], options);
+  }
+
+  gitLog(options) {
+    return this.#receiver.iterate("sandbox.git_log", [], options);
+  }
+
+  gitDiff(options) {
+    return this.#receiver.call("sandbox.git_diff", [], options);
+  }
+
+  gitAdd(options) {
+    return this.#receiver.call("sandbox.git_add", [], options);
+  }
+
+  gitCommit(message, options) {
+    return this.#receiver.call("sandbox.git_commit", [message], options);
+  }
+
+  gitBranches(options) {
+    return this.#receiver.iterate("sandbox.git_branches", [], options);
+  }
+
+  gitCheckout(ref, options) {
+    return this.#receiver.call("sandbox.git_checkout", [ref], options);
+  }
+
+  gitPush(options) {
+    return this.#receiver.call("sandbox.git_push", [], options);
+  }
+
+  gitPull(options) {
+    return this.#receiver.call("sandbox.git_pull", [], options);
+  }
+
   startJournal(id, argv, options) {
     return this.#receiver.call("sandbox.start_journal", [id, argv], options);
   }
@@ -300,6 +340,22 @@ class Sandbox extends Handle {
 
   createSession(options) {
     return this.#receiver.call("sandbox.create_session", [], options);
+  }
+
+  apply(options) {
+    return this.#receiver.call("sandbox.apply", [], options);
+  }
+
+  installTool(name, options) {
+    return this.#receiver.call("sandbox.install_tool", [name], options);
+  }
+
+  useTool(name, options) {
+    return this.#receiver.call("sandbox.use_tool", [name], options);
+  }
+
+  tools(options) {
+    return this.#receiver.iterate("sandbox.tools", [], options);
   }
 
   close() {

@@ -20,6 +20,16 @@ static int invoke_moor_file_info_callback(mr_function function, const void *item
     return (int)((moor_file_info_callback)function)(item, payload);
 }
 
+static int invoke_moor_git_branch_callback(mr_function function, const void *item, void *payload)
+{
+    return (int)((moor_git_branch_callback)function)(item, payload);
+}
+
+static int invoke_moor_git_commit_callback(mr_function function, const void *item, void *payload)
+{
+    return (int)((moor_git_commit_callback)function)(item, payload);
+}
+
 static int invoke_moor_output_callback(mr_function function, const void *item, void *payload)
 {
     return (int)((moor_output_callback)function)(item, payload);
@@ -78,6 +88,11 @@ static int invoke_moor_session_info_callback(mr_function function, const void *i
 static int invoke_moor_setting_callback(mr_function function, const void *item, void *payload)
 {
     return (int)((moor_setting_callback)function)(item, payload);
+}
+
+static int invoke_moor_tool_version_callback(mr_function function, const void *item, void *payload)
+{
+    return (int)((moor_tool_version_callback)function)(item, payload);
 }
 
 static int invoke_moor_transfer_callback(mr_function function, const void *item, void *payload)
@@ -655,6 +670,394 @@ static const mr_operation sandbox_search_operation = {
     .result = NULL,
     .callbacks = sandbox_search_callbacks,
     .run = run_sandbox_search,
+};
+
+/* sandbox.git_clone */
+
+typedef struct {
+    moor_git_clone_options options;
+    const moor_sandbox *self;
+    const char *url;
+} sandbox_git_clone_args;
+
+static const mr_field sandbox_git_clone_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_git_clone_args, self), &mr_sandbox_type},
+    {"url", MR_STRING, MR_REQUIRED, offsetof(sandbox_git_clone_args, url), NULL},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_git_clone_args, options.deadline), NULL},
+    {"cwd", MR_STRING, 0, offsetof(sandbox_git_clone_args, options.cwd), NULL},
+    {"ref", MR_STRING, 0, offsetof(sandbox_git_clone_args, options.ref), NULL},
+    {"depth", MR_INT, 0, offsetof(sandbox_git_clone_args, options.depth), NULL},
+    {"subpath", MR_STRING, 0, offsetof(sandbox_git_clone_args, options.subpath), NULL},
+    {"token", MR_STRING, 0, offsetof(sandbox_git_clone_args, options.token), NULL},
+    {"username", MR_STRING, 0, offsetof(sandbox_git_clone_args, options.username), NULL},
+    {0},
+};
+
+static const mr_callback sandbox_git_clone_callbacks[] = {
+    {0},
+};
+
+static int run_sandbox_git_clone(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_git_clone_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_git_clone(host, args->self, args->url, &args->options);
+}
+
+static const mr_operation sandbox_git_clone_operation = {
+    .name = "sandbox.git_clone",
+    .arguments = {"sandbox.git_clone", sizeof(sandbox_git_clone_args), false, sandbox_git_clone_arguments, NULL},
+    .options_size = sizeof(((sandbox_git_clone_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = sandbox_git_clone_callbacks,
+    .run = run_sandbox_git_clone,
+};
+
+/* sandbox.git_status */
+
+typedef struct {
+    moor_git_status_options options;
+    const moor_sandbox *self;
+} sandbox_git_status_args;
+
+static const mr_field sandbox_git_status_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_git_status_args, self), &mr_sandbox_type},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_git_status_args, options.deadline), NULL},
+    {"cwd", MR_STRING, 0, offsetof(sandbox_git_status_args, options.cwd), NULL},
+    {0},
+};
+
+static const mr_callback sandbox_git_status_callbacks[] = {
+    {0},
+};
+
+static int run_sandbox_git_status(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_git_status_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_git_status(host, args->self, &args->options, result);
+}
+
+static const mr_operation sandbox_git_status_operation = {
+    .name = "sandbox.git_status",
+    .arguments = {"sandbox.git_status", sizeof(sandbox_git_status_args), false, sandbox_git_status_arguments, NULL},
+    .options_size = sizeof(((sandbox_git_status_args *)NULL)->options),
+    .result = &mr_git_status_type,
+    .callbacks = sandbox_git_status_callbacks,
+    .run = run_sandbox_git_status,
+};
+
+/* sandbox.git_log */
+
+typedef struct {
+    moor_git_log_options options;
+    const moor_sandbox *self;
+    moor_git_commit_callback each;
+} sandbox_git_log_args;
+
+static const mr_field sandbox_git_log_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_git_log_args, self), &mr_sandbox_type},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_git_log_args, options.deadline), NULL},
+    {"cwd", MR_STRING, 0, offsetof(sandbox_git_log_args, options.cwd), NULL},
+    {"ref", MR_STRING, 0, offsetof(sandbox_git_log_args, options.ref), NULL},
+    {"paths", MR_STRING, MR_LIST, offsetof(sandbox_git_log_args, options.paths), NULL},
+    {"limit", MR_INT, 0, offsetof(sandbox_git_log_args, options.limit), NULL},
+    {0},
+};
+
+static int relay_sandbox_git_log_each(const moor_git_commit *item, void *call)
+{
+    return mr_call_emit(call, 0, item);
+}
+
+static const mr_callback sandbox_git_log_callbacks[] = {
+    {"each", offsetof(sandbox_git_log_args, each), &mr_git_commit_type, NULL, (mr_function)relay_sandbox_git_log_each, invoke_moor_git_commit_callback},
+    {0},
+};
+
+static int run_sandbox_git_log(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_git_log_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_git_log(host, args->self, &args->options, args->each, args->options.payload);
+}
+
+static const mr_operation sandbox_git_log_operation = {
+    .name = "sandbox.git_log",
+    .arguments = {"sandbox.git_log", sizeof(sandbox_git_log_args), false, sandbox_git_log_arguments, NULL},
+    .options_size = sizeof(((sandbox_git_log_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = sandbox_git_log_callbacks,
+    .run = run_sandbox_git_log,
+};
+
+/* sandbox.git_diff */
+
+typedef struct {
+    moor_git_diff_options options;
+    const moor_sandbox *self;
+} sandbox_git_diff_args;
+
+static const mr_field sandbox_git_diff_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_git_diff_args, self), &mr_sandbox_type},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_git_diff_args, options.deadline), NULL},
+    {"cwd", MR_STRING, 0, offsetof(sandbox_git_diff_args, options.cwd), NULL},
+    {"ref", MR_STRING, 0, offsetof(sandbox_git_diff_args, options.ref), NULL},
+    {"paths", MR_STRING, MR_LIST, offsetof(sandbox_git_diff_args, options.paths), NULL},
+    {"staged", MR_BOOL, 0, offsetof(sandbox_git_diff_args, options.staged), NULL},
+    {0},
+};
+
+static const mr_callback sandbox_git_diff_callbacks[] = {
+    {0},
+};
+
+static int run_sandbox_git_diff(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_git_diff_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_git_diff(host, args->self, &args->options, result);
+}
+
+static const mr_operation sandbox_git_diff_operation = {
+    .name = "sandbox.git_diff",
+    .arguments = {"sandbox.git_diff", sizeof(sandbox_git_diff_args), false, sandbox_git_diff_arguments, NULL},
+    .options_size = sizeof(((sandbox_git_diff_args *)NULL)->options),
+    .result = &mr_diff_type,
+    .callbacks = sandbox_git_diff_callbacks,
+    .run = run_sandbox_git_diff,
+};
+
+/* sandbox.git_add */
+
+typedef struct {
+    moor_git_add_options options;
+    const moor_sandbox *self;
+} sandbox_git_add_args;
+
+static const mr_field sandbox_git_add_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_git_add_args, self), &mr_sandbox_type},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_git_add_args, options.deadline), NULL},
+    {"cwd", MR_STRING, 0, offsetof(sandbox_git_add_args, options.cwd), NULL},
+    {"paths", MR_STRING, MR_LIST, offsetof(sandbox_git_add_args, options.paths), NULL},
+    {0},
+};
+
+static const mr_callback sandbox_git_add_callbacks[] = {
+    {0},
+};
+
+static int run_sandbox_git_add(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_git_add_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_git_add(host, args->self, &args->options);
+}
+
+static const mr_operation sandbox_git_add_operation = {
+    .name = "sandbox.git_add",
+    .arguments = {"sandbox.git_add", sizeof(sandbox_git_add_args), false, sandbox_git_add_arguments, NULL},
+    .options_size = sizeof(((sandbox_git_add_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = sandbox_git_add_callbacks,
+    .run = run_sandbox_git_add,
+};
+
+/* sandbox.git_commit */
+
+typedef struct {
+    moor_git_commit_options options;
+    const moor_sandbox *self;
+    const char *message;
+} sandbox_git_commit_args;
+
+static const mr_field sandbox_git_commit_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_git_commit_args, self), &mr_sandbox_type},
+    {"message", MR_STRING, MR_REQUIRED, offsetof(sandbox_git_commit_args, message), NULL},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_git_commit_args, options.deadline), NULL},
+    {"cwd", MR_STRING, 0, offsetof(sandbox_git_commit_args, options.cwd), NULL},
+    {"author", MR_STRUCT, 0, offsetof(sandbox_git_commit_args, options.author), &mr_git_author_type},
+    {"allow_empty", MR_BOOL, 0, offsetof(sandbox_git_commit_args, options.allow_empty), NULL},
+    {0},
+};
+
+static const mr_callback sandbox_git_commit_callbacks[] = {
+    {0},
+};
+
+static int run_sandbox_git_commit(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_git_commit_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_git_commit(host, args->self, args->message, &args->options, result);
+}
+
+static const mr_operation sandbox_git_commit_operation = {
+    .name = "sandbox.git_commit",
+    .arguments = {"sandbox.git_commit", sizeof(sandbox_git_commit_args), false, sandbox_git_commit_arguments, NULL},
+    .options_size = sizeof(((sandbox_git_commit_args *)NULL)->options),
+    .result = &mr_git_commit_type,
+    .callbacks = sandbox_git_commit_callbacks,
+    .run = run_sandbox_git_commit,
+};
+
+/* sandbox.git_branches */
+
+typedef struct {
+    moor_git_branches_options options;
+    const moor_sandbox *self;
+    moor_git_branch_callback each;
+} sandbox_git_branches_args;
+
+static const mr_field sandbox_git_branches_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_git_branches_args, self), &mr_sandbox_type},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_git_branches_args, options.deadline), NULL},
+    {"cwd", MR_STRING, 0, offsetof(sandbox_git_branches_args, options.cwd), NULL},
+    {0},
+};
+
+static int relay_sandbox_git_branches_each(const moor_git_branch *item, void *call)
+{
+    return mr_call_emit(call, 0, item);
+}
+
+static const mr_callback sandbox_git_branches_callbacks[] = {
+    {"each", offsetof(sandbox_git_branches_args, each), &mr_git_branch_type, NULL, (mr_function)relay_sandbox_git_branches_each, invoke_moor_git_branch_callback},
+    {0},
+};
+
+static int run_sandbox_git_branches(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_git_branches_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_git_branches(host, args->self, &args->options, args->each, args->options.payload);
+}
+
+static const mr_operation sandbox_git_branches_operation = {
+    .name = "sandbox.git_branches",
+    .arguments = {"sandbox.git_branches", sizeof(sandbox_git_branches_args), false, sandbox_git_branches_arguments, NULL},
+    .options_size = sizeof(((sandbox_git_branches_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = sandbox_git_branches_callbacks,
+    .run = run_sandbox_git_branches,
+};
+
+/* sandbox.git_checkout */
+
+typedef struct {
+    moor_git_checkout_options options;
+    const moor_sandbox *self;
+    const char *ref;
+} sandbox_git_checkout_args;
+
+static const mr_field sandbox_git_checkout_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_git_checkout_args, self), &mr_sandbox_type},
+    {"ref", MR_STRING, MR_REQUIRED, offsetof(sandbox_git_checkout_args, ref), NULL},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_git_checkout_args, options.deadline), NULL},
+    {"cwd", MR_STRING, 0, offsetof(sandbox_git_checkout_args, options.cwd), NULL},
+    {"create", MR_BOOL, 0, offsetof(sandbox_git_checkout_args, options.create), NULL},
+    {0},
+};
+
+static const mr_callback sandbox_git_checkout_callbacks[] = {
+    {0},
+};
+
+static int run_sandbox_git_checkout(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_git_checkout_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_git_checkout(host, args->self, args->ref, &args->options);
+}
+
+static const mr_operation sandbox_git_checkout_operation = {
+    .name = "sandbox.git_checkout",
+    .arguments = {"sandbox.git_checkout", sizeof(sandbox_git_checkout_args), false, sandbox_git_checkout_arguments, NULL},
+    .options_size = sizeof(((sandbox_git_checkout_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = sandbox_git_checkout_callbacks,
+    .run = run_sandbox_git_checkout,
+};
+
+/* sandbox.git_push */
+
+typedef struct {
+    moor_git_push_options options;
+    const moor_sandbox *self;
+} sandbox_git_push_args;
+
+static const mr_field sandbox_git_push_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_git_push_args, self), &mr_sandbox_type},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_git_push_args, options.deadline), NULL},
+    {"cwd", MR_STRING, 0, offsetof(sandbox_git_push_args, options.cwd), NULL},
+    {"branch", MR_STRING, 0, offsetof(sandbox_git_push_args, options.branch), NULL},
+    {"remote", MR_STRING, 0, offsetof(sandbox_git_push_args, options.remote), NULL},
+    {"url", MR_STRING, 0, offsetof(sandbox_git_push_args, options.url), NULL},
+    {"token", MR_STRING, 0, offsetof(sandbox_git_push_args, options.token), NULL},
+    {"username", MR_STRING, 0, offsetof(sandbox_git_push_args, options.username), NULL},
+    {"force", MR_BOOL, 0, offsetof(sandbox_git_push_args, options.force), NULL},
+    {0},
+};
+
+static const mr_callback sandbox_git_push_callbacks[] = {
+    {0},
+};
+
+static int run_sandbox_git_push(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_git_push_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_git_push(host, args->self, &args->options);
+}
+
+static const mr_operation sandbox_git_push_operation = {
+    .name = "sandbox.git_push",
+    .arguments = {"sandbox.git_push", sizeof(sandbox_git_push_args), false, sandbox_git_push_arguments, NULL},
+    .options_size = sizeof(((sandbox_git_push_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = sandbox_git_push_callbacks,
+    .run = run_sandbox_git_push,
+};
+
+/* sandbox.git_pull */
+
+typedef struct {
+    moor_git_pull_options options;
+    const moor_sandbox *self;
+} sandbox_git_pull_args;
+
+static const mr_field sandbox_git_pull_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_git_pull_args, self), &mr_sandbox_type},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_git_pull_args, options.deadline), NULL},
+    {"cwd", MR_STRING, 0, offsetof(sandbox_git_pull_args, options.cwd), NULL},
+    {"branch", MR_STRING, 0, offsetof(sandbox_git_pull_args, options.branch), NULL},
+    {"remote", MR_STRING, 0, offsetof(sandbox_git_pull_args, options.remote), NULL},
+    {"url", MR_STRING, 0, offsetof(sandbox_git_pull_args, options.url), NULL},
+    {"token", MR_STRING, 0, offsetof(sandbox_git_pull_args, options.token), NULL},
+    {"username", MR_STRING, 0, offsetof(sandbox_git_pull_args, options.username), NULL},
+    {"rebase", MR_BOOL, 0, offsetof(sandbox_git_pull_args, options.rebase), NULL},
+    {"author", MR_STRUCT, 0, offsetof(sandbox_git_pull_args, options.author), &mr_git_author_type},
+    {0},
+};
+
+static const mr_callback sandbox_git_pull_callbacks[] = {
+    {0},
+};
+
+static int run_sandbox_git_pull(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_git_pull_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_git_pull(host, args->self, &args->options);
+}
+
+static const mr_operation sandbox_git_pull_operation = {
+    .name = "sandbox.git_pull",
+    .arguments = {"sandbox.git_pull", sizeof(sandbox_git_pull_args), false, sandbox_git_pull_arguments, NULL},
+    .options_size = sizeof(((sandbox_git_pull_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = sandbox_git_pull_callbacks,
+    .run = run_sandbox_git_pull,
 };
 
 /* sandbox.start_journal */
@@ -1844,6 +2247,9 @@ static const mr_field client_create_sandbox_arguments[] = {
     {"cpus", MR_FLOAT, 0, offsetof(client_create_sandbox_args, options.cpus), NULL},
     {"allow_hosts", MR_STRING, MR_LIST, offsetof(client_create_sandbox_args, options.allow_hosts), NULL},
     {"keys", MR_STRUCT, MR_LIST, offsetof(client_create_sandbox_args, options.keys), &mr_outside_key_type},
+    {"manifest", MR_STRUCT, 0, offsetof(client_create_sandbox_args, options.manifest), &mr_manifest_type},
+    {"manifest_file", MR_STRING, 0, offsetof(client_create_sandbox_args, options.manifest_file), NULL},
+    {"toolchains", MR_BOOL, 0, offsetof(client_create_sandbox_args, options.toolchains), NULL},
     {0},
 };
 
@@ -2893,6 +3299,161 @@ static const mr_operation turn_cancel_operation = {
     .run = run_turn_cancel,
 };
 
+/* sandbox.apply */
+
+typedef struct {
+    moor_apply_options options;
+    const moor_sandbox *self;
+} sandbox_apply_args;
+
+static const mr_field sandbox_apply_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_apply_args, self), &mr_sandbox_type},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_apply_args, options.deadline), NULL},
+    {"manifest", MR_STRUCT, 0, offsetof(sandbox_apply_args, options.manifest), &mr_manifest_type},
+    {"manifest_file", MR_STRING, 0, offsetof(sandbox_apply_args, options.manifest_file), NULL},
+    {"secrets", MR_MAP, 0, offsetof(sandbox_apply_args, options.secrets), NULL},
+    {"on_progress", MR_CALLBACK, 0, offsetof(sandbox_apply_args, options.on_progress), NULL},
+    {0},
+};
+
+static int relay_sandbox_apply_on_progress(const moor_progress *item, void *call)
+{
+    return mr_call_emit(call, 0, item);
+}
+
+static const mr_callback sandbox_apply_callbacks[] = {
+    {"on_progress", offsetof(sandbox_apply_args, options.on_progress), &mr_progress_type, NULL, (mr_function)relay_sandbox_apply_on_progress, invoke_moor_progress_callback},
+    {0},
+};
+
+static int run_sandbox_apply(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_apply_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_apply(host, args->self, &args->options);
+}
+
+static const mr_operation sandbox_apply_operation = {
+    .name = "sandbox.apply",
+    .arguments = {"sandbox.apply", sizeof(sandbox_apply_args), false, sandbox_apply_arguments, NULL},
+    .options_size = sizeof(((sandbox_apply_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = sandbox_apply_callbacks,
+    .run = run_sandbox_apply,
+};
+
+/* sandbox.install_tool */
+
+typedef struct {
+    moor_install_tool_options options;
+    const moor_sandbox *self;
+    const char *name;
+} sandbox_install_tool_args;
+
+static const mr_field sandbox_install_tool_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_install_tool_args, self), &mr_sandbox_type},
+    {"name", MR_STRING, MR_REQUIRED, offsetof(sandbox_install_tool_args, name), NULL},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_install_tool_args, options.deadline), NULL},
+    {"version", MR_STRING, 0, offsetof(sandbox_install_tool_args, options.version), NULL},
+    {0},
+};
+
+static const mr_callback sandbox_install_tool_callbacks[] = {
+    {0},
+};
+
+static int run_sandbox_install_tool(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_install_tool_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_install_tool(host, args->self, args->name, &args->options);
+}
+
+static const mr_operation sandbox_install_tool_operation = {
+    .name = "sandbox.install_tool",
+    .arguments = {"sandbox.install_tool", sizeof(sandbox_install_tool_args), false, sandbox_install_tool_arguments, NULL},
+    .options_size = sizeof(((sandbox_install_tool_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = sandbox_install_tool_callbacks,
+    .run = run_sandbox_install_tool,
+};
+
+/* sandbox.use_tool */
+
+typedef struct {
+    moor_use_tool_options options;
+    const moor_sandbox *self;
+    const char *name;
+} sandbox_use_tool_args;
+
+static const mr_field sandbox_use_tool_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_use_tool_args, self), &mr_sandbox_type},
+    {"name", MR_STRING, MR_REQUIRED, offsetof(sandbox_use_tool_args, name), NULL},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_use_tool_args, options.deadline), NULL},
+    {"version", MR_STRING, 0, offsetof(sandbox_use_tool_args, options.version), NULL},
+    {0},
+};
+
+static const mr_callback sandbox_use_tool_callbacks[] = {
+    {0},
+};
+
+static int run_sandbox_use_tool(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_use_tool_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_use_tool(host, args->self, args->name, &args->options);
+}
+
+static const mr_operation sandbox_use_tool_operation = {
+    .name = "sandbox.use_tool",
+    .arguments = {"sandbox.use_tool", sizeof(sandbox_use_tool_args), false, sandbox_use_tool_arguments, NULL},
+    .options_size = sizeof(((sandbox_use_tool_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = sandbox_use_tool_callbacks,
+    .run = run_sandbox_use_tool,
+};
+
+/* sandbox.tools */
+
+typedef struct {
+    moor_sandbox_tools_options options;
+    const moor_sandbox *self;
+    moor_tool_version_callback each;
+} sandbox_tools_args;
+
+static const mr_field sandbox_tools_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_tools_args, self), &mr_sandbox_type},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_tools_args, options.deadline), NULL},
+    {0},
+};
+
+static int relay_sandbox_tools_each(const moor_tool_version *item, void *call)
+{
+    return mr_call_emit(call, 0, item);
+}
+
+static const mr_callback sandbox_tools_callbacks[] = {
+    {"each", offsetof(sandbox_tools_args, each), &mr_tool_version_type, NULL, (mr_function)relay_sandbox_tools_each, invoke_moor_tool_version_callback},
+    {0},
+};
+
+static int run_sandbox_tools(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_tools_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_tools(host, args->self, args->each, args->options.payload);
+}
+
+static const mr_operation sandbox_tools_operation = {
+    .name = "sandbox.tools",
+    .arguments = {"sandbox.tools", sizeof(sandbox_tools_args), false, sandbox_tools_arguments, NULL},
+    .options_size = sizeof(((sandbox_tools_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = sandbox_tools_callbacks,
+    .run = run_sandbox_tools,
+};
+
 const mr_operation *const mr_operations[] = {
     &client_open_operation,
     &client_close_operation,
@@ -2909,6 +3470,16 @@ const mr_operation *const mr_operations[] = {
     &sandbox_upload_operation,
     &sandbox_download_operation,
     &sandbox_search_operation,
+    &sandbox_git_clone_operation,
+    &sandbox_git_status_operation,
+    &sandbox_git_log_operation,
+    &sandbox_git_diff_operation,
+    &sandbox_git_add_operation,
+    &sandbox_git_commit_operation,
+    &sandbox_git_branches_operation,
+    &sandbox_git_checkout_operation,
+    &sandbox_git_push_operation,
+    &sandbox_git_pull_operation,
     &sandbox_start_journal_operation,
     &sandbox_journal_operation,
     &journal_run_follow_operation,
@@ -2969,6 +3540,10 @@ const mr_operation *const mr_operations[] = {
     &turn_result_operation,
     &turn_peek_operation,
     &turn_cancel_operation,
+    &sandbox_apply_operation,
+    &sandbox_install_tool_operation,
+    &sandbox_use_tool_operation,
+    &sandbox_tools_operation,
     NULL,
 };
 
@@ -3220,6 +3795,73 @@ moor_error *moor_sandbox_search(moor_sandbox *sandbox, const char *pattern,
 {
     sandbox_search_args args = {.self = sandbox, .pattern = pattern, .each = each, .options.payload = payload};
     return mr_blocking_call(mr_handle_client(sandbox), &sandbox_search_operation, &args, options, NULL);
+}
+
+moor_error *moor_sandbox_git_clone(moor_sandbox *sandbox, const char *url, const
+    moor_git_clone_options *options)
+{
+    sandbox_git_clone_args args = {.self = sandbox, .url = url};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_git_clone_operation, &args, options, NULL);
+}
+
+moor_error *moor_sandbox_git_status(moor_sandbox *sandbox, const moor_git_status_options *options,
+    moor_git_status **out)
+{
+    sandbox_git_status_args args = {.self = sandbox};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_git_status_operation, &args, options, (void **)out);
+}
+
+moor_error *moor_sandbox_git_log(moor_sandbox *sandbox, moor_git_commit_callback each, void
+    *payload, const moor_git_log_options *options)
+{
+    sandbox_git_log_args args = {.self = sandbox, .each = each, .options.payload = payload};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_git_log_operation, &args, options, NULL);
+}
+
+moor_error *moor_sandbox_git_diff(moor_sandbox *sandbox, const moor_git_diff_options *options,
+    moor_diff **out)
+{
+    sandbox_git_diff_args args = {.self = sandbox};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_git_diff_operation, &args, options, (void **)out);
+}
+
+moor_error *moor_sandbox_git_add(moor_sandbox *sandbox, const moor_git_add_options *options)
+{
+    sandbox_git_add_args args = {.self = sandbox};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_git_add_operation, &args, options, NULL);
+}
+
+moor_error *moor_sandbox_git_commit(moor_sandbox *sandbox, const char *message, const
+    moor_git_commit_options *options, moor_git_commit **out)
+{
+    sandbox_git_commit_args args = {.self = sandbox, .message = message};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_git_commit_operation, &args, options, (void **)out);
+}
+
+moor_error *moor_sandbox_git_branches(moor_sandbox *sandbox, moor_git_branch_callback each, void
+    *payload, const moor_git_branches_options *options)
+{
+    sandbox_git_branches_args args = {.self = sandbox, .each = each, .options.payload = payload};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_git_branches_operation, &args, options, NULL);
+}
+
+moor_error *moor_sandbox_git_checkout(moor_sandbox *sandbox, const char *ref, const
+    moor_git_checkout_options *options)
+{
+    sandbox_git_checkout_args args = {.self = sandbox, .ref = ref};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_git_checkout_operation, &args, options, NULL);
+}
+
+moor_error *moor_sandbox_git_push(moor_sandbox *sandbox, const moor_git_push_options *options)
+{
+    sandbox_git_push_args args = {.self = sandbox};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_git_push_operation, &args, options, NULL);
+}
+
+moor_error *moor_sandbox_git_pull(moor_sandbox *sandbox, const moor_git_pull_options *options)
+{
+    sandbox_git_pull_args args = {.self = sandbox};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_git_pull_operation, &args, options, NULL);
 }
 
 moor_error *moor_sandbox_start_journal(moor_sandbox *sandbox, const char *id, const char *const
@@ -3639,6 +4281,33 @@ moor_error *moor_turn_cancel(moor_turn *turn, const moor_turn_cancel_options *op
     return mr_blocking_call(mr_handle_client(turn), &turn_cancel_operation, &args, options, (void **)out);
 }
 
+moor_error *moor_sandbox_apply(moor_sandbox *sandbox, const moor_apply_options *options)
+{
+    sandbox_apply_args args = {.self = sandbox};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_apply_operation, &args, options, NULL);
+}
+
+moor_error *moor_sandbox_install_tool(moor_sandbox *sandbox, const char *name, const
+    moor_install_tool_options *options)
+{
+    sandbox_install_tool_args args = {.self = sandbox, .name = name};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_install_tool_operation, &args, options, NULL);
+}
+
+moor_error *moor_sandbox_use_tool(moor_sandbox *sandbox, const char *name, const
+    moor_use_tool_options *options)
+{
+    sandbox_use_tool_args args = {.self = sandbox, .name = name};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_use_tool_operation, &args, options, NULL);
+}
+
+moor_error *moor_sandbox_tools(moor_sandbox *sandbox, moor_tool_version_callback each, void
+    *payload, const moor_sandbox_tools_options *options)
+{
+    sandbox_tools_args args = {.self = sandbox, .each = each, .options.payload = payload};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_tools_operation, &args, options, NULL);
+}
+
 char *moor_check_to_json(const moor_check *value)
 {
     return mr_object_json(&mr_check_type, value);
@@ -3687,6 +4356,16 @@ void moor_transfer_free(moor_transfer *value)
 char *moor_search_match_to_json(const moor_search_match *value)
 {
     return mr_object_json(&mr_search_match_type, value);
+}
+
+void moor_git_status_free(moor_git_status *value)
+{
+    mr_object_free(value);
+}
+
+void moor_git_commit_free(moor_git_commit *value)
+{
+    mr_object_free(value);
 }
 
 const char *moor_journal_run_sandbox(const moor_journal_run *handle)

@@ -27,6 +27,10 @@ const mr_type mr_turn_status_type = {"moor_turn_status", sizeof(moor_turn_status
 static const char *const file_kind_names[] = {"file", "folder", "link", "other", NULL};
 const mr_type mr_file_kind_type = {"moor_file_kind", sizeof(moor_file_kind), false, NULL, file_kind_names};
 
+static const char *const git_change_names[] = {"added", "modified", "deleted", "renamed", "copied",
+    "type_changed", "untracked", "conflicted", NULL};
+const mr_type mr_git_change_type = {"moor_git_change", sizeof(moor_git_change), false, NULL, git_change_names};
+
 static const char *const expiry_names[] = {"destroy", "pause", NULL};
 const mr_type mr_expiry_type = {"moor_expiry", sizeof(moor_expiry), false, NULL, expiry_names};
 
@@ -59,6 +63,8 @@ const mr_type mr_restore_type = {"moor_restore", sizeof(moor_restore), false, NU
 static const mr_field progress_fields[] = {
     {"step", MR_STRING, 0, offsetof(moor_progress, step), NULL},
     {"message", MR_STRING, 0, offsetof(moor_progress, message), NULL},
+    {"finished", MR_BOOL, 0, offsetof(moor_progress, finished), NULL},
+    {"duration", MR_SECONDS, 0, offsetof(moor_progress, duration), NULL},
     {0},
 };
 const mr_type mr_progress_type = {"moor_progress", sizeof(moor_progress), true, progress_fields, NULL};
@@ -193,6 +199,53 @@ static const mr_field search_match_fields[] = {
     {0},
 };
 const mr_type mr_search_match_type = {"moor_search_match", sizeof(moor_search_match), true, search_match_fields, NULL};
+
+static const mr_field git_author_fields[] = {
+    {"name", MR_STRING, MR_REQUIRED, offsetof(moor_git_author, name), NULL},
+    {"email", MR_STRING, MR_REQUIRED, offsetof(moor_git_author, email), NULL},
+    {0},
+};
+const mr_type mr_git_author_type = {"moor_git_author", sizeof(moor_git_author), true, git_author_fields, NULL};
+
+static const mr_field git_file_fields[] = {
+    {"path", MR_STRING, 0, offsetof(moor_git_file, path), NULL},
+    {"old_path", MR_STRING, MR_OPTIONAL, offsetof(moor_git_file, old_path), NULL},
+    {"staged", MR_ENUM, MR_OPTIONAL, offsetof(moor_git_file, staged), &mr_git_change_type},
+    {"unstaged", MR_ENUM, MR_OPTIONAL, offsetof(moor_git_file, unstaged), &mr_git_change_type},
+    {0},
+};
+const mr_type mr_git_file_type = {"moor_git_file", sizeof(moor_git_file), true, git_file_fields, NULL};
+
+static const mr_field git_status_fields[] = {
+    {"branch", MR_STRING, MR_OPTIONAL, offsetof(moor_git_status, branch), NULL},
+    {"commit", MR_STRING, MR_OPTIONAL, offsetof(moor_git_status, commit), NULL},
+    {"upstream", MR_STRING, MR_OPTIONAL, offsetof(moor_git_status, upstream), NULL},
+    {"ahead", MR_INT, 0, offsetof(moor_git_status, ahead), NULL},
+    {"behind", MR_INT, 0, offsetof(moor_git_status, behind), NULL},
+    {"files", MR_STRUCT, MR_LIST, offsetof(moor_git_status, files), &mr_git_file_type},
+    {0},
+};
+const mr_type mr_git_status_type = {"moor_git_status", sizeof(moor_git_status), true, git_status_fields, NULL};
+
+static const mr_field git_commit_fields[] = {
+    {"id", MR_STRING, 0, offsetof(moor_git_commit, id), NULL},
+    {"parents", MR_STRING, MR_LIST, offsetof(moor_git_commit, parents), NULL},
+    {"author", MR_STRUCT, 0, offsetof(moor_git_commit, author), &mr_git_author_type},
+    {"time", MR_TIME, 0, offsetof(moor_git_commit, time), NULL},
+    {"message", MR_STRING, 0, offsetof(moor_git_commit, message), NULL},
+    {0},
+};
+const mr_type mr_git_commit_type = {"moor_git_commit", sizeof(moor_git_commit), true, git_commit_fields, NULL};
+
+static const mr_field git_branch_fields[] = {
+    {"name", MR_STRING, 0, offsetof(moor_git_branch, name), NULL},
+    {"commit", MR_STRING, 0, offsetof(moor_git_branch, commit), NULL},
+    {"current", MR_BOOL, 0, offsetof(moor_git_branch, current), NULL},
+    {"remote", MR_BOOL, 0, offsetof(moor_git_branch, remote), NULL},
+    {"upstream", MR_STRING, MR_OPTIONAL, offsetof(moor_git_branch, upstream), NULL},
+    {0},
+};
+const mr_type mr_git_branch_type = {"moor_git_branch", sizeof(moor_git_branch), true, git_branch_fields, NULL};
 
 static const mr_field journal_run_fields[] = {
     {"sandbox", MR_STRING, MR_REQUIRED, offsetof(moor_journal_run, sandbox), NULL},
@@ -617,3 +670,50 @@ static const mr_field result_fields[] = {
     {0},
 };
 const mr_type mr_result_type = {"moor_result", sizeof(moor_result), true, result_fields, NULL};
+
+static const mr_field manifest_repository_fields[] = {
+    {"url", MR_STRING, MR_REQUIRED, offsetof(moor_manifest_repository, url), NULL},
+    {"path", MR_STRING, 0, offsetof(moor_manifest_repository, path), NULL},
+    {"ref", MR_STRING, MR_OPTIONAL, offsetof(moor_manifest_repository, ref), NULL},
+    {"subpath", MR_STRING, 0, offsetof(moor_manifest_repository, subpath), NULL},
+    {"depth", MR_INT, 0, offsetof(moor_manifest_repository, depth), NULL},
+    {"token_secret", MR_STRING, MR_OPTIONAL, offsetof(moor_manifest_repository, token_secret), NULL},
+    {"username", MR_STRING, MR_OPTIONAL, offsetof(moor_manifest_repository, username), NULL},
+    {0},
+};
+const mr_type mr_manifest_repository_type = {"moor_manifest_repository", sizeof(moor_manifest_repository), true, manifest_repository_fields, NULL};
+
+static const mr_field manifest_upload_fields[] = {
+    {"source", MR_STRING, MR_REQUIRED, offsetof(moor_manifest_upload, source), NULL},
+    {"path", MR_STRING, MR_REQUIRED, offsetof(moor_manifest_upload, path), NULL},
+    {0},
+};
+const mr_type mr_manifest_upload_type = {"moor_manifest_upload", sizeof(moor_manifest_upload), true, manifest_upload_fields, NULL};
+
+static const mr_field manifest_file_fields[] = {
+    {"path", MR_STRING, MR_REQUIRED, offsetof(moor_manifest_file, path), NULL},
+    {"content", MR_TEXT, 0, offsetof(moor_manifest_file, content), NULL},
+    {"executable", MR_BOOL, 0, offsetof(moor_manifest_file, executable), NULL},
+    {0},
+};
+const mr_type mr_manifest_file_type = {"moor_manifest_file", sizeof(moor_manifest_file), true, manifest_file_fields, NULL};
+
+static const mr_field manifest_fields[] = {
+    {"env", MR_MAP, 0, offsetof(moor_manifest, env), NULL},
+    {"repositories", MR_STRUCT, MR_LIST, offsetof(moor_manifest, repositories), &mr_manifest_repository_type},
+    {"uploads", MR_STRUCT, MR_LIST, offsetof(moor_manifest, uploads), &mr_manifest_upload_type},
+    {"folders", MR_STRING, MR_LIST, offsetof(moor_manifest, folders), NULL},
+    {"files", MR_STRUCT, MR_LIST, offsetof(moor_manifest, files), &mr_manifest_file_type},
+    {"setup", MR_STRING, MR_LIST, offsetof(moor_manifest, setup), NULL},
+    {0},
+};
+const mr_type mr_manifest_type = {"moor_manifest", sizeof(moor_manifest), true, manifest_fields, NULL};
+
+static const mr_field tool_version_fields[] = {
+    {"name", MR_STRING, 0, offsetof(moor_tool_version, name), NULL},
+    {"version", MR_STRING, 0, offsetof(moor_tool_version, version), NULL},
+    {"path", MR_STRING, 0, offsetof(moor_tool_version, path), NULL},
+    {"active", MR_BOOL, 0, offsetof(moor_tool_version, active), NULL},
+    {0},
+};
+const mr_type mr_tool_version_type = {"moor_tool_version", sizeof(moor_tool_version), true, tool_version_fields, NULL};

@@ -135,14 +135,14 @@ typedef struct moor_sandbox_options {
      */
     moor_network network;
     /*
-     * Returns the sandbox that has this key, provider and tenant, and creates it only if there
-     * is none. Racing hosts get the same one. One that exists takes the new `secrets` and
-     * `keys`.
+     * Returns the sandbox that has this key, and the same provider, tenant, image, copy,
+     * manifest and setup. Creates it only if there is none. Racing hosts get the same one. One
+     * that exists takes the new `secrets` and `keys`.
      */
     const char *key;
     /* Whose it is. */
     const char *tenant;
-    /* Called as each step starts. */
+    /* Called as each step starts and ends. */
     moor_progress_callback on_progress;
     /* The image to start from, for a provider that has images. */
     const char *image;
@@ -167,6 +167,12 @@ typedef struct moor_sandbox_options {
     const char *const *allow_hosts;
     /* API keys that it can use but not read. Ends with NULL. */
     const moor_outside_key *const *keys;
+    /* What the workspace starts with, after the copy. */
+    const moor_manifest *manifest;
+    /* A JSON file of the host that holds the manifest. */
+    const char *manifest_file;
+    /* Shares your own toolchains read-only, and puts them on `PATH`. */
+    bool toolchains;
 } moor_sandbox_options;
 
 /* Creates a sandbox. If a step of its set-up fails, it is destroyed. */
@@ -245,7 +251,7 @@ typedef struct moor_diff_options {
 } moor_diff_options;
 
 /*
- * Compares the workspace with what was copied into it, whatever has been committed since. The
+ * Compares the workspace with what was brought into it, whatever has been committed since. The
  * sandbox needs git.
  */
 MOOR_API moor_error *moor_sandbox_diff(moor_sandbox *sandbox, const moor_diff_options *options,

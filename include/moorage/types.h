@@ -45,6 +45,11 @@ typedef struct moor_new_file moor_new_file;
 typedef struct moor_presence moor_presence;
 typedef struct moor_transfer moor_transfer;
 typedef struct moor_search_match moor_search_match;
+typedef struct moor_git_author moor_git_author;
+typedef struct moor_git_file moor_git_file;
+typedef struct moor_git_status moor_git_status;
+typedef struct moor_git_commit moor_git_commit;
+typedef struct moor_git_branch moor_git_branch;
 typedef struct moor_journal_status moor_journal_status;
 typedef struct moor_pruned moor_pruned;
 typedef struct moor_provider_info moor_provider_info;
@@ -88,6 +93,11 @@ typedef struct moor_changes moor_changes;
 typedef struct moor_store_driver moor_store_driver;
 typedef struct moor_usage moor_usage;
 typedef struct moor_result moor_result;
+typedef struct moor_manifest_repository moor_manifest_repository;
+typedef struct moor_manifest_upload moor_manifest_upload;
+typedef struct moor_manifest_file moor_manifest_file;
+typedef struct moor_manifest moor_manifest;
+typedef struct moor_tool_version moor_tool_version;
 
 /* What kind of thing went wrong. Codes are stable; messages are for people. */
 typedef enum {
@@ -202,6 +212,26 @@ typedef enum {
     MOOR_FILE_KIND_OTHER = 4,
 } moor_file_kind;
 
+/* How a file differs. */
+typedef enum {
+    /* It is new. */
+    MOOR_GIT_CHANGE_ADDED = 1,
+    /* Its content or mode changed. */
+    MOOR_GIT_CHANGE_MODIFIED = 2,
+    /* It is gone. */
+    MOOR_GIT_CHANGE_DELETED = 3,
+    /* It was at `old_path`. */
+    MOOR_GIT_CHANGE_RENAMED = 4,
+    /* It is a copy of `old_path`. */
+    MOOR_GIT_CHANGE_COPIED = 5,
+    /* It changed between file, link and submodule. */
+    MOOR_GIT_CHANGE_TYPE_CHANGED = 6,
+    /* Git does not know it. */
+    MOOR_GIT_CHANGE_UNTRACKED = 7,
+    /* A merge left it to be resolved. */
+    MOOR_GIT_CHANGE_CONFLICTED = 8,
+} moor_git_change;
+
 /* What happens to a sandbox when its time to live runs out. */
 typedef enum {
     /* Its processes end, and it never starts again. */
@@ -303,6 +333,8 @@ typedef moor_decision (*moor_request_decider)(const moor_request *request, void 
 typedef int (*moor_check_callback)(const moor_check *check, void *payload);
 typedef int (*moor_file_info_callback)(const moor_file_info *file_info, void *payload);
 typedef int (*moor_search_match_callback)(const moor_search_match *search_match, void *payload);
+typedef int (*moor_git_commit_callback)(const moor_git_commit *git_commit, void *payload);
+typedef int (*moor_git_branch_callback)(const moor_git_branch *git_branch, void *payload);
 typedef int (*moor_output_chunk_callback)(const moor_output_chunk *output_chunk, void *payload);
 typedef int (*moor_sandbox_info_callback)(const moor_sandbox_info *sandbox_info, void *payload);
 typedef int (*moor_provider_info_callback)(const moor_provider_info *provider_info, void *payload);
@@ -311,6 +343,7 @@ typedef int (*moor_port_callback)(const moor_port *port, void *payload);
 typedef int (*moor_process_info_callback)(const moor_process_info *process_info, void *payload);
 typedef int (*moor_session_info_callback)(const moor_session_info *session_info, void *payload);
 typedef int (*moor_setting_callback)(const moor_setting *setting, void *payload);
+typedef int (*moor_tool_version_callback)(const moor_tool_version *tool_version, void *payload);
 
 MOOR_END_DECLS
 

@@ -20,6 +20,7 @@ from ._types import (
     Decision,
     TurnStatus,
     FileKind,
+    GitChange,
     Expiry,
     ProcessStatus,
     Network,
@@ -44,6 +45,11 @@ from ._types import (
     Presence,
     Transfer,
     SearchMatch,
+    GitAuthor,
+    GitFile,
+    GitStatus,
+    GitCommit,
+    GitBranch,
     JournalStatus,
     Pruned,
     ProviderInfo,
@@ -87,6 +93,11 @@ from ._types import (
     StoreDriver,
     Usage,
     Result,
+    ManifestRepository,
+    ManifestUpload,
+    ManifestFile,
+    Manifest,
+    ToolVersion,
     AsyncProvider,
     AsyncStoreDriver,
     _ERROR_CODE,
@@ -96,6 +107,7 @@ from ._types import (
     _DECISION,
     _TURN_STATUS,
     _FILE_KIND,
+    _GIT_CHANGE,
     _EXPIRY,
     _PROCESS_STATUS,
     _NETWORK,
@@ -120,6 +132,11 @@ from ._types import (
     _PRESENCE,
     _TRANSFER,
     _SEARCH_MATCH,
+    _GIT_AUTHOR,
+    _GIT_FILE,
+    _GIT_STATUS,
+    _GIT_COMMIT,
+    _GIT_BRANCH,
     _JOURNAL_STATUS,
     _PRUNED,
     _PROVIDER_INFO,
@@ -163,6 +180,11 @@ from ._types import (
     _STORE_DRIVER,
     _USAGE,
     _RESULT,
+    _MANIFEST_REPOSITORY,
+    _MANIFEST_UPLOAD,
+    _MANIFEST_FILE,
+    _MANIFEST,
+    _TOOL_VERSION,
 )
 
 __all__ = [
@@ -308,6 +330,9 @@ class Client(b.BlockingHandle):
         cpus: float | None = None,
         allow_hosts: t.Sequence[str | os.PathLike[str]] | None = None,
         keys: t.Sequence[OutsideKey | t.Mapping[str, t.Any]] | None = None,
+        manifest: Manifest | t.Mapping[str, t.Any] | None = None,
+        manifest_file: str | os.PathLike[str] | None = None,
+        toolchains: bool | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> Sandbox:
         """Creates a sandbox. If a step of its set-up fails, it is destroyed.
@@ -323,11 +348,11 @@ class Client(b.BlockingHandle):
             setup: Shell commands to run in order, after the copy.
             network: Default, where the provider can enforce it: only `allow_hosts`, and the
                 model of any catalogued agent that is started in it.
-            key: Returns the sandbox that has this key, provider and tenant, and creates it only
-                if there is none. Racing hosts get the same one. One that exists takes the new
-                `secrets` and `keys`.
+            key: Returns the sandbox that has this key, and the same provider, tenant, image,
+                copy, manifest and setup. Creates it only if there is none. Racing hosts get the
+                same one. One that exists takes the new `secrets` and `keys`.
             tenant: Whose it is.
-            on_progress: Called as each step starts.
+            on_progress: Called as each step starts and ends.
             image: The image to start from, for a provider that has images.
             labels: Your own names and values, to find it by.
             ttl: Its time to live, which holds with no host alive. Default: for ever.
@@ -339,6 +364,9 @@ class Client(b.BlockingHandle):
             allow_hosts: What it may reach: domains, `*.domains`, addresses and ranges, each
                 perhaps with a port.
             keys: API keys that it can use but not read.
+            manifest: What the workspace starts with, after the copy.
+            manifest_file: A JSON file of the host that holds the manifest.
+            toolchains: Shares your own toolchains read-only, and puts them on `PATH`.
             deadline: Seconds until the call fails with DeadlineError.
         """
         return t.cast("Sandbox", self._call(_OP_CLIENT_CREATE_SANDBOX, {
@@ -363,6 +391,9 @@ class Client(b.BlockingHandle):
             "cpus": cpus,
             "allow_hosts": allow_hosts,
             "keys": keys,
+            "manifest": manifest,
+            "manifest_file": manifest_file,
+            "toolchains": toolchains,
             "deadline": deadline,
         }))
 
@@ -908,6 +939,267 @@ class Sandbox(b.BlockingHandle):
             "deadline": deadline,
         })
 
+    def git_clone(
+        self,
+        url: str | os.PathLike[str],
+        *,
+        cwd: str | os.PathLike[str] | None = None,
+        ref: str | os.PathLike[str] | None = None,
+        depth: int | None = None,
+        subpath: str | os.PathLike[str] | None = None,
+        token: str | os.PathLike[str] | None = None,
+        username: str | os.PathLike[str] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Clones a repository. The folder is made if it is missing; files in it are never
+        overwritten.
+
+        Args:
+            url: Where the repository is, without credentials.
+            cwd: The folder that becomes its work tree. Default: the workspace.
+            ref: A branch, a tag or a full commit id. Default: the remote's `HEAD`.
+            depth: How many commits of history to bring. Default: all.
+            subpath: Brings only what this folder of the repository holds, and no history.
+            token: A password for this one transfer, over HTTP or HTTPS.
+            username: Whose token it is. Default: `x-access-token`.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        self._call(_OP_SANDBOX_GIT_CLONE, {
+            "url": url,
+            "cwd": cwd,
+            "ref": ref,
+            "depth": depth,
+            "subpath": subpath,
+            "token": token,
+            "username": username,
+            "deadline": deadline,
+        })
+
+    def git_status(
+        self,
+        *,
+        cwd: str | os.PathLike[str] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> GitStatus:
+        """Tells which branch is checked out, and what has changed.
+
+        Args:
+            cwd: A folder of the repository. Default: the workspace.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("GitStatus", self._call(_OP_SANDBOX_GIT_STATUS, {"cwd": cwd, "deadline": deadline}))
+
+    def git_log(
+        self,
+        *,
+        cwd: str | os.PathLike[str] | None = None,
+        ref: str | os.PathLike[str] | None = None,
+        paths: t.Sequence[str | os.PathLike[str]] | None = None,
+        limit: int | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> t.Generator[GitCommit, None, None]:
+        """Lists commits, newest first.
+
+        Args:
+            cwd: A folder of the repository. Default: the workspace.
+            ref: Where to start, or a range such as `main..fix`. Default: `HEAD`.
+            paths: Only commits that touch these files or folders.
+            limit: At most this many. Default: all.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return self._iterate(_OP_SANDBOX_GIT_LOG, {
+            "cwd": cwd,
+            "ref": ref,
+            "paths": paths,
+            "limit": limit,
+            "deadline": deadline,
+        })
+
+    def git_diff(
+        self,
+        *,
+        cwd: str | os.PathLike[str] | None = None,
+        ref: str | os.PathLike[str] | None = None,
+        paths: t.Sequence[str | os.PathLike[str]] | None = None,
+        staged: bool | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> Diff:
+        """Compares tracked files with the index, or with a commit.
+
+        Args:
+            cwd: A folder of the repository. Default: the workspace.
+            ref: The commit to compare with, or a range such as `main...fix`.
+            paths: Only these files or folders.
+            staged: Compares the index, in place of the work tree, with `ref` or `HEAD`.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("Diff", self._call(_OP_SANDBOX_GIT_DIFF, {
+            "cwd": cwd,
+            "ref": ref,
+            "paths": paths,
+            "staged": staged,
+            "deadline": deadline,
+        }))
+
+    def git_add(
+        self,
+        *,
+        cwd: str | os.PathLike[str] | None = None,
+        paths: t.Sequence[str | os.PathLike[str]] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Stages changes, new and deleted files included.
+
+        Args:
+            cwd: A folder of the repository. Default: the workspace.
+            paths: Files or folders, by their exact names. Default: everything.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        self._call(_OP_SANDBOX_GIT_ADD, {
+            "cwd": cwd,
+            "paths": paths,
+            "deadline": deadline,
+        })
+
+    def git_commit(
+        self,
+        message: str | os.PathLike[str],
+        *,
+        cwd: str | os.PathLike[str] | None = None,
+        author: GitAuthor | t.Mapping[str, t.Any] | None = None,
+        allow_empty: bool | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> GitCommit:
+        """Commits what is staged. If nothing is, the error is `conflict`.
+
+        Args:
+            message: The commit's message.
+            cwd: A folder of the repository. Default: the workspace.
+            author: Its author and committer. Default: as git's settings say.
+            allow_empty: Commits even if nothing is staged.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("GitCommit", self._call(_OP_SANDBOX_GIT_COMMIT, {
+            "message": message,
+            "cwd": cwd,
+            "author": author,
+            "allow_empty": allow_empty,
+            "deadline": deadline,
+        }))
+
+    def git_branches(
+        self,
+        *,
+        cwd: str | os.PathLike[str] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> t.Generator[GitBranch, None, None]:
+        """Lists the local branches, then those of remotes.
+
+        Args:
+            cwd: A folder of the repository. Default: the workspace.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return self._iterate(_OP_SANDBOX_GIT_BRANCHES, {"cwd": cwd, "deadline": deadline})
+
+    def git_checkout(
+        self,
+        ref: str | os.PathLike[str],
+        *,
+        cwd: str | os.PathLike[str] | None = None,
+        create: bool | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Switches to a branch, tag or commit. If that would lose changes, the error is
+        `conflict`.
+
+        Args:
+            ref: What to switch to.
+            cwd: A folder of the repository. Default: the workspace.
+            create: Makes `ref` a new branch, at the current commit.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        self._call(_OP_SANDBOX_GIT_CHECKOUT, {
+            "ref": ref,
+            "cwd": cwd,
+            "create": create,
+            "deadline": deadline,
+        })
+
+    def git_push(
+        self,
+        *,
+        cwd: str | os.PathLike[str] | None = None,
+        branch: str | os.PathLike[str] | None = None,
+        remote: str | os.PathLike[str] | None = None,
+        url: str | os.PathLike[str] | None = None,
+        token: str | os.PathLike[str] | None = None,
+        username: str | os.PathLike[str] | None = None,
+        force: bool | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Sends a branch to the remote's branch of that name. If the remote has commits that
+        it lacks, the error is `conflict`.
+
+        Args:
+            cwd: A folder of the repository. Default: the workspace.
+            branch: Default: the one that is checked out.
+            remote: Default: `origin`.
+            url: Where to send it, in place of the remote's address. A token needs this.
+            token: A password for this one transfer, over HTTP or HTTPS.
+            username: Whose token it is. Default: `x-access-token`.
+            force: Replaces the remote's branch, whatever it has.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        self._call(_OP_SANDBOX_GIT_PUSH, {
+            "cwd": cwd,
+            "branch": branch,
+            "remote": remote,
+            "url": url,
+            "token": token,
+            "username": username,
+            "force": force,
+            "deadline": deadline,
+        })
+
+    def git_pull(
+        self,
+        *,
+        cwd: str | os.PathLike[str] | None = None,
+        branch: str | os.PathLike[str] | None = None,
+        remote: str | os.PathLike[str] | None = None,
+        url: str | os.PathLike[str] | None = None,
+        token: str | os.PathLike[str] | None = None,
+        username: str | os.PathLike[str] | None = None,
+        rebase: bool | None = None,
+        author: GitAuthor | t.Mapping[str, t.Any] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Merges a remote's branch into the current one. If files conflict, the error is
+        `conflict`, and `git_status` lists them.
+
+        Args:
+            cwd: A folder of the repository. Default: the workspace.
+            branch: The remote's branch. Default: the name of the one that is checked out.
+            remote: Default: `origin`.
+            url: Where to get it, in place of the remote's address. A token needs this.
+            token: A password for this one transfer, over HTTP or HTTPS.
+            username: Whose token it is. Default: `x-access-token`.
+            rebase: Replays local commits on top of it, in place of a merge.
+            author: Who makes any new commit. Default: as git's settings say.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        self._call(_OP_SANDBOX_GIT_PULL, {
+            "cwd": cwd,
+            "branch": branch,
+            "remote": remote,
+            "url": url,
+            "token": token,
+            "username": username,
+            "rebase": rebase,
+            "author": author,
+            "deadline": deadline,
+        })
+
     def start_journal(
         self,
         id: str | os.PathLike[str],
@@ -1240,7 +1532,7 @@ class Sandbox(b.BlockingHandle):
         }))
 
     def diff(self, *, deadline: float | dt.timedelta | None = None) -> Diff:
-        """Compares the workspace with what was copied into it, whatever has been committed
+        """Compares the workspace with what was brought into it, whatever has been committed
         since. The sandbox needs git.
 
         Args:
@@ -1328,6 +1620,84 @@ class Sandbox(b.BlockingHandle):
             "recap_bytes": recap_bytes,
             "deadline": deadline,
         }))
+
+    def apply(
+        self,
+        *,
+        manifest: Manifest | t.Mapping[str, t.Any] | None = None,
+        manifest_file: str | os.PathLike[str] | None = None,
+        secrets: t.Mapping[str, str | os.PathLike[str]] | None = None,
+        on_progress: t.Callable[[Progress], object] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Applies a manifest to this sandbox. If a step fails, those before it stay done.
+
+        Args:
+            manifest: What to apply.
+            manifest_file: A JSON file of the host that holds it.
+            secrets: The tokens that its repositories name.
+            on_progress: Called as each step starts and ends.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        self._call(_OP_SANDBOX_APPLY, {
+            "manifest": manifest,
+            "manifest_file": manifest_file,
+            "secrets": secrets,
+            "on_progress": on_progress,
+            "deadline": deadline,
+        })
+
+    def install_tool(
+        self,
+        name: str | os.PathLike[str],
+        *,
+        version: str | os.PathLike[str] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Installs a tool with mise, which the sandbox must have.
+
+        Args:
+            name: As mise knows it, such as `node`.
+            version: Such as `22`. Default: `latest`.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        self._call(_OP_SANDBOX_INSTALL_TOOL, {
+            "name": name,
+            "version": version,
+            "deadline": deadline,
+        })
+
+    def use_tool(
+        self,
+        name: str | os.PathLike[str],
+        *,
+        version: str | os.PathLike[str] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Selects a tool's version for later commands, installing it with mise if need be.
+
+        Args:
+            name: As mise knows it, such as `node`.
+            version: Such as `22`. Default: `latest`.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        self._call(_OP_SANDBOX_USE_TOOL, {
+            "name": name,
+            "version": version,
+            "deadline": deadline,
+        })
+
+    def tools(
+        self,
+        *,
+        deadline: float | dt.timedelta | None = None,
+    ) -> t.Generator[ToolVersion, None, None]:
+        """Lists the tools that mise has installed in the sandbox.
+
+        Args:
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return self._iterate(_OP_SANDBOX_TOOLS, {"deadline": deadline})
 
     def close(self, *, deadline: float | dt.timedelta | None = None) -> None:
         """Closes this handle, and ends no work.
@@ -1789,6 +2159,9 @@ class AsyncClient(b.AwaitingHandle):
         cpus: float | None = None,
         allow_hosts: t.Sequence[str | os.PathLike[str]] | None = None,
         keys: t.Sequence[OutsideKey | t.Mapping[str, t.Any]] | None = None,
+        manifest: Manifest | t.Mapping[str, t.Any] | None = None,
+        manifest_file: str | os.PathLike[str] | None = None,
+        toolchains: bool | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> AsyncSandbox:
         """Creates a sandbox. If a step of its set-up fails, it is destroyed.
@@ -1804,11 +2177,11 @@ class AsyncClient(b.AwaitingHandle):
             setup: Shell commands to run in order, after the copy.
             network: Default, where the provider can enforce it: only `allow_hosts`, and the
                 model of any catalogued agent that is started in it.
-            key: Returns the sandbox that has this key, provider and tenant, and creates it only
-                if there is none. Racing hosts get the same one. One that exists takes the new
-                `secrets` and `keys`.
+            key: Returns the sandbox that has this key, and the same provider, tenant, image,
+                copy, manifest and setup. Creates it only if there is none. Racing hosts get the
+                same one. One that exists takes the new `secrets` and `keys`.
             tenant: Whose it is.
-            on_progress: Called as each step starts.
+            on_progress: Called as each step starts and ends.
             image: The image to start from, for a provider that has images.
             labels: Your own names and values, to find it by.
             ttl: Its time to live, which holds with no host alive. Default: for ever.
@@ -1820,6 +2193,9 @@ class AsyncClient(b.AwaitingHandle):
             allow_hosts: What it may reach: domains, `*.domains`, addresses and ranges, each
                 perhaps with a port.
             keys: API keys that it can use but not read.
+            manifest: What the workspace starts with, after the copy.
+            manifest_file: A JSON file of the host that holds the manifest.
+            toolchains: Shares your own toolchains read-only, and puts them on `PATH`.
             deadline: Seconds until the call fails with DeadlineError.
         """
         return t.cast("AsyncSandbox", await self._call(_OP_CLIENT_CREATE_SANDBOX, {
@@ -1844,6 +2220,9 @@ class AsyncClient(b.AwaitingHandle):
             "cpus": cpus,
             "allow_hosts": allow_hosts,
             "keys": keys,
+            "manifest": manifest,
+            "manifest_file": manifest_file,
+            "toolchains": toolchains,
             "deadline": deadline,
         }))
 
@@ -2389,6 +2768,267 @@ class AsyncSandbox(b.AwaitingHandle):
             "deadline": deadline,
         })
 
+    async def git_clone(
+        self,
+        url: str | os.PathLike[str],
+        *,
+        cwd: str | os.PathLike[str] | None = None,
+        ref: str | os.PathLike[str] | None = None,
+        depth: int | None = None,
+        subpath: str | os.PathLike[str] | None = None,
+        token: str | os.PathLike[str] | None = None,
+        username: str | os.PathLike[str] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Clones a repository. The folder is made if it is missing; files in it are never
+        overwritten.
+
+        Args:
+            url: Where the repository is, without credentials.
+            cwd: The folder that becomes its work tree. Default: the workspace.
+            ref: A branch, a tag or a full commit id. Default: the remote's `HEAD`.
+            depth: How many commits of history to bring. Default: all.
+            subpath: Brings only what this folder of the repository holds, and no history.
+            token: A password for this one transfer, over HTTP or HTTPS.
+            username: Whose token it is. Default: `x-access-token`.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        await self._call(_OP_SANDBOX_GIT_CLONE, {
+            "url": url,
+            "cwd": cwd,
+            "ref": ref,
+            "depth": depth,
+            "subpath": subpath,
+            "token": token,
+            "username": username,
+            "deadline": deadline,
+        })
+
+    async def git_status(
+        self,
+        *,
+        cwd: str | os.PathLike[str] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> GitStatus:
+        """Tells which branch is checked out, and what has changed.
+
+        Args:
+            cwd: A folder of the repository. Default: the workspace.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("GitStatus", await self._call(_OP_SANDBOX_GIT_STATUS, {"cwd": cwd, "deadline": deadline}))
+
+    def git_log(
+        self,
+        *,
+        cwd: str | os.PathLike[str] | None = None,
+        ref: str | os.PathLike[str] | None = None,
+        paths: t.Sequence[str | os.PathLike[str]] | None = None,
+        limit: int | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> t.AsyncGenerator[GitCommit, None]:
+        """Lists commits, newest first.
+
+        Args:
+            cwd: A folder of the repository. Default: the workspace.
+            ref: Where to start, or a range such as `main..fix`. Default: `HEAD`.
+            paths: Only commits that touch these files or folders.
+            limit: At most this many. Default: all.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return self._iterate(_OP_SANDBOX_GIT_LOG, {
+            "cwd": cwd,
+            "ref": ref,
+            "paths": paths,
+            "limit": limit,
+            "deadline": deadline,
+        })
+
+    async def git_diff(
+        self,
+        *,
+        cwd: str | os.PathLike[str] | None = None,
+        ref: str | os.PathLike[str] | None = None,
+        paths: t.Sequence[str | os.PathLike[str]] | None = None,
+        staged: bool | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> Diff:
+        """Compares tracked files with the index, or with a commit.
+
+        Args:
+            cwd: A folder of the repository. Default: the workspace.
+            ref: The commit to compare with, or a range such as `main...fix`.
+            paths: Only these files or folders.
+            staged: Compares the index, in place of the work tree, with `ref` or `HEAD`.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("Diff", await self._call(_OP_SANDBOX_GIT_DIFF, {
+            "cwd": cwd,
+            "ref": ref,
+            "paths": paths,
+            "staged": staged,
+            "deadline": deadline,
+        }))
+
+    async def git_add(
+        self,
+        *,
+        cwd: str | os.PathLike[str] | None = None,
+        paths: t.Sequence[str | os.PathLike[str]] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Stages changes, new and deleted files included.
+
+        Args:
+            cwd: A folder of the repository. Default: the workspace.
+            paths: Files or folders, by their exact names. Default: everything.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        await self._call(_OP_SANDBOX_GIT_ADD, {
+            "cwd": cwd,
+            "paths": paths,
+            "deadline": deadline,
+        })
+
+    async def git_commit(
+        self,
+        message: str | os.PathLike[str],
+        *,
+        cwd: str | os.PathLike[str] | None = None,
+        author: GitAuthor | t.Mapping[str, t.Any] | None = None,
+        allow_empty: bool | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> GitCommit:
+        """Commits what is staged. If nothing is, the error is `conflict`.
+
+        Args:
+            message: The commit's message.
+            cwd: A folder of the repository. Default: the workspace.
+            author: Its author and committer. Default: as git's settings say.
+            allow_empty: Commits even if nothing is staged.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("GitCommit", await self._call(_OP_SANDBOX_GIT_COMMIT, {
+            "message": message,
+            "cwd": cwd,
+            "author": author,
+            "allow_empty": allow_empty,
+            "deadline": deadline,
+        }))
+
+    def git_branches(
+        self,
+        *,
+        cwd: str | os.PathLike[str] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> t.AsyncGenerator[GitBranch, None]:
+        """Lists the local branches, then those of remotes.
+
+        Args:
+            cwd: A folder of the repository. Default: the workspace.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return self._iterate(_OP_SANDBOX_GIT_BRANCHES, {"cwd": cwd, "deadline": deadline})
+
+    async def git_checkout(
+        self,
+        ref: str | os.PathLike[str],
+        *,
+        cwd: str | os.PathLike[str] | None = None,
+        create: bool | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Switches to a branch, tag or commit. If that would lose changes, the error is
+        `conflict`.
+
+        Args:
+            ref: What to switch to.
+            cwd: A folder of the repository. Default: the workspace.
+            create: Makes `ref` a new branch, at the current commit.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        await self._call(_OP_SANDBOX_GIT_CHECKOUT, {
+            "ref": ref,
+            "cwd": cwd,
+            "create": create,
+            "deadline": deadline,
+        })
+
+    async def git_push(
+        self,
+        *,
+        cwd: str | os.PathLike[str] | None = None,
+        branch: str | os.PathLike[str] | None = None,
+        remote: str | os.PathLike[str] | None = None,
+        url: str | os.PathLike[str] | None = None,
+        token: str | os.PathLike[str] | None = None,
+        username: str | os.PathLike[str] | None = None,
+        force: bool | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Sends a branch to the remote's branch of that name. If the remote has commits that
+        it lacks, the error is `conflict`.
+
+        Args:
+            cwd: A folder of the repository. Default: the workspace.
+            branch: Default: the one that is checked out.
+            remote: Default: `origin`.
+            url: Where to send it, in place of the remote's address. A token needs this.
+            token: A password for this one transfer, over HTTP or HTTPS.
+            username: Whose token it is. Default: `x-access-token`.
+            force: Replaces the remote's branch, whatever it has.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        await self._call(_OP_SANDBOX_GIT_PUSH, {
+            "cwd": cwd,
+            "branch": branch,
+            "remote": remote,
+            "url": url,
+            "token": token,
+            "username": username,
+            "force": force,
+            "deadline": deadline,
+        })
+
+    async def git_pull(
+        self,
+        *,
+        cwd: str | os.PathLike[str] | None = None,
+        branch: str | os.PathLike[str] | None = None,
+        remote: str | os.PathLike[str] | None = None,
+        url: str | os.PathLike[str] | None = None,
+        token: str | os.PathLike[str] | None = None,
+        username: str | os.PathLike[str] | None = None,
+        rebase: bool | None = None,
+        author: GitAuthor | t.Mapping[str, t.Any] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Merges a remote's branch into the current one. If files conflict, the error is
+        `conflict`, and `git_status` lists them.
+
+        Args:
+            cwd: A folder of the repository. Default: the workspace.
+            branch: The remote's branch. Default: the name of the one that is checked out.
+            remote: Default: `origin`.
+            url: Where to get it, in place of the remote's address. A token needs this.
+            token: A password for this one transfer, over HTTP or HTTPS.
+            username: Whose token it is. Default: `x-access-token`.
+            rebase: Replays local commits on top of it, in place of a merge.
+            author: Who makes any new commit. Default: as git's settings say.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        await self._call(_OP_SANDBOX_GIT_PULL, {
+            "cwd": cwd,
+            "branch": branch,
+            "remote": remote,
+            "url": url,
+            "token": token,
+            "username": username,
+            "rebase": rebase,
+            "author": author,
+            "deadline": deadline,
+        })
+
     async def start_journal(
         self,
         id: str | os.PathLike[str],
@@ -2721,7 +3361,7 @@ class AsyncSandbox(b.AwaitingHandle):
         }))
 
     async def diff(self, *, deadline: float | dt.timedelta | None = None) -> Diff:
-        """Compares the workspace with what was copied into it, whatever has been committed
+        """Compares the workspace with what was brought into it, whatever has been committed
         since. The sandbox needs git.
 
         Args:
@@ -2809,6 +3449,84 @@ class AsyncSandbox(b.AwaitingHandle):
             "recap_bytes": recap_bytes,
             "deadline": deadline,
         }))
+
+    async def apply(
+        self,
+        *,
+        manifest: Manifest | t.Mapping[str, t.Any] | None = None,
+        manifest_file: str | os.PathLike[str] | None = None,
+        secrets: t.Mapping[str, str | os.PathLike[str]] | None = None,
+        on_progress: t.Callable[[Progress], object] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Applies a manifest to this sandbox. If a step fails, those before it stay done.
+
+        Args:
+            manifest: What to apply.
+            manifest_file: A JSON file of the host that holds it.
+            secrets: The tokens that its repositories name.
+            on_progress: Called as each step starts and ends.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        await self._call(_OP_SANDBOX_APPLY, {
+            "manifest": manifest,
+            "manifest_file": manifest_file,
+            "secrets": secrets,
+            "on_progress": on_progress,
+            "deadline": deadline,
+        })
+
+    async def install_tool(
+        self,
+        name: str | os.PathLike[str],
+        *,
+        version: str | os.PathLike[str] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Installs a tool with mise, which the sandbox must have.
+
+        Args:
+            name: As mise knows it, such as `node`.
+            version: Such as `22`. Default: `latest`.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        await self._call(_OP_SANDBOX_INSTALL_TOOL, {
+            "name": name,
+            "version": version,
+            "deadline": deadline,
+        })
+
+    async def use_tool(
+        self,
+        name: str | os.PathLike[str],
+        *,
+        version: str | os.PathLike[str] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Selects a tool's version for later commands, installing it with mise if need be.
+
+        Args:
+            name: As mise knows it, such as `node`.
+            version: Such as `22`. Default: `latest`.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        await self._call(_OP_SANDBOX_USE_TOOL, {
+            "name": name,
+            "version": version,
+            "deadline": deadline,
+        })
+
+    def tools(
+        self,
+        *,
+        deadline: float | dt.timedelta | None = None,
+    ) -> t.AsyncGenerator[ToolVersion, None]:
+        """Lists the tools that mise has installed in the sandbox.
+
+        Args:
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return self._iterate(_OP_SANDBOX_TOOLS, {"deadline": deadline})
 
     async def close(self, *, deadline: float | dt.timedelta | None = None) -> None:
         """Closes this handle, and ends no work.
@@ -3265,6 +3983,87 @@ _OP_SANDBOX_SEARCH = c.Operation("sandbox.search", (
     s.Field("limit", k.INT),
     s.Field("deadline", k.SECONDS),
 ), None, _SEARCH_MATCH)
+_OP_SANDBOX_GIT_CLONE = c.Operation("sandbox.git_clone", (
+    s.Field("self", _SANDBOX),
+    s.Field("url", k.STRING, required=True),
+    s.Field("cwd", k.STRING),
+    s.Field("ref", k.STRING),
+    s.Field("depth", k.INT),
+    s.Field("subpath", k.STRING),
+    s.Field("token", k.STRING),
+    s.Field("username", k.STRING),
+    s.Field("deadline", k.SECONDS),
+), None, None)
+_OP_SANDBOX_GIT_STATUS = c.Operation("sandbox.git_status", (
+    s.Field("self", _SANDBOX),
+    s.Field("cwd", k.STRING),
+    s.Field("deadline", k.SECONDS),
+), _GIT_STATUS, None)
+_OP_SANDBOX_GIT_LOG = c.Operation("sandbox.git_log", (
+    s.Field("self", _SANDBOX),
+    s.Field("cwd", k.STRING),
+    s.Field("ref", k.STRING),
+    s.Field("paths", k.List(k.STRING)),
+    s.Field("limit", k.INT),
+    s.Field("deadline", k.SECONDS),
+), None, _GIT_COMMIT)
+_OP_SANDBOX_GIT_DIFF = c.Operation("sandbox.git_diff", (
+    s.Field("self", _SANDBOX),
+    s.Field("cwd", k.STRING),
+    s.Field("ref", k.STRING),
+    s.Field("paths", k.List(k.STRING)),
+    s.Field("staged", k.BOOL),
+    s.Field("deadline", k.SECONDS),
+), _DIFF, None)
+_OP_SANDBOX_GIT_ADD = c.Operation("sandbox.git_add", (
+    s.Field("self", _SANDBOX),
+    s.Field("cwd", k.STRING),
+    s.Field("paths", k.List(k.STRING)),
+    s.Field("deadline", k.SECONDS),
+), None, None)
+_OP_SANDBOX_GIT_COMMIT = c.Operation("sandbox.git_commit", (
+    s.Field("self", _SANDBOX),
+    s.Field("message", k.STRING, required=True),
+    s.Field("cwd", k.STRING),
+    s.Field("author", _GIT_AUTHOR),
+    s.Field("allow_empty", k.BOOL),
+    s.Field("deadline", k.SECONDS),
+), _GIT_COMMIT, None)
+_OP_SANDBOX_GIT_BRANCHES = c.Operation("sandbox.git_branches", (
+    s.Field("self", _SANDBOX),
+    s.Field("cwd", k.STRING),
+    s.Field("deadline", k.SECONDS),
+), None, _GIT_BRANCH)
+_OP_SANDBOX_GIT_CHECKOUT = c.Operation("sandbox.git_checkout", (
+    s.Field("self", _SANDBOX),
+    s.Field("ref", k.STRING, required=True),
+    s.Field("cwd", k.STRING),
+    s.Field("create", k.BOOL),
+    s.Field("deadline", k.SECONDS),
+), None, None)
+_OP_SANDBOX_GIT_PUSH = c.Operation("sandbox.git_push", (
+    s.Field("self", _SANDBOX),
+    s.Field("cwd", k.STRING),
+    s.Field("branch", k.STRING),
+    s.Field("remote", k.STRING),
+    s.Field("url", k.STRING),
+    s.Field("token", k.STRING),
+    s.Field("username", k.STRING),
+    s.Field("force", k.BOOL),
+    s.Field("deadline", k.SECONDS),
+), None, None)
+_OP_SANDBOX_GIT_PULL = c.Operation("sandbox.git_pull", (
+    s.Field("self", _SANDBOX),
+    s.Field("cwd", k.STRING),
+    s.Field("branch", k.STRING),
+    s.Field("remote", k.STRING),
+    s.Field("url", k.STRING),
+    s.Field("token", k.STRING),
+    s.Field("username", k.STRING),
+    s.Field("rebase", k.BOOL),
+    s.Field("author", _GIT_AUTHOR),
+    s.Field("deadline", k.SECONDS),
+), None, None)
 _OP_SANDBOX_START_JOURNAL = c.Operation("sandbox.start_journal", (
     s.Field("self", _SANDBOX),
     s.Field("id", k.STRING, required=True),
@@ -3447,6 +4246,9 @@ _OP_CLIENT_CREATE_SANDBOX = c.Operation("client.create_sandbox", (
     s.Field("cpus", k.FLOAT),
     s.Field("allow_hosts", k.List(k.STRING)),
     s.Field("keys", k.List(_OUTSIDE_KEY)),
+    s.Field("manifest", _MANIFEST),
+    s.Field("manifest_file", k.STRING),
+    s.Field("toolchains", k.BOOL),
     s.Field("deadline", k.SECONDS),
 ), _SANDBOX, None)
 _OP_CLIENT_SANDBOX = c.Operation("client.sandbox", (
@@ -3618,3 +4420,27 @@ _OP_TURN_CANCEL = c.Operation("turn.cancel", (
     s.Field("self", _TURN),
     s.Field("deadline", k.SECONDS),
 ), _CANCEL_RESULT, None)
+_OP_SANDBOX_APPLY = c.Operation("sandbox.apply", (
+    s.Field("self", _SANDBOX),
+    s.Field("manifest", _MANIFEST),
+    s.Field("manifest_file", k.STRING),
+    s.Field("secrets", k.MAP),
+    s.Field("on_progress", p.Function(_PROGRESS, None)),
+    s.Field("deadline", k.SECONDS),
+), None, None)
+_OP_SANDBOX_INSTALL_TOOL = c.Operation("sandbox.install_tool", (
+    s.Field("self", _SANDBOX),
+    s.Field("name", k.STRING, required=True),
+    s.Field("version", k.STRING),
+    s.Field("deadline", k.SECONDS),
+), None, None)
+_OP_SANDBOX_USE_TOOL = c.Operation("sandbox.use_tool", (
+    s.Field("self", _SANDBOX),
+    s.Field("name", k.STRING, required=True),
+    s.Field("version", k.STRING),
+    s.Field("deadline", k.SECONDS),
+), None, None)
+_OP_SANDBOX_TOOLS = c.Operation("sandbox.tools", (
+    s.Field("self", _SANDBOX),
+    s.Field("deadline", k.SECONDS),
+), None, _TOOL_VERSION)

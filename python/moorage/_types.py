@@ -45,6 +45,12 @@ __all__ = [
     "FileInfo",
     "FileKind",
     "FormField",
+    "GitAuthor",
+    "GitBranch",
+    "GitChange",
+    "GitCommit",
+    "GitFile",
+    "GitStatus",
     "HistoryItem",
     "InvalidError",
     "IoError",
@@ -53,6 +59,10 @@ __all__ = [
     "LogEntry",
     "LogPage",
     "LogQuery",
+    "Manifest",
+    "ManifestFile",
+    "ManifestRepository",
+    "ManifestUpload",
     "Mount",
     "Network",
     "NewFile",
@@ -100,6 +110,7 @@ __all__ = [
     "TerminalSize",
     "ToolCall",
     "ToolStatus",
+    "ToolVersion",
     "Transfer",
     "TurnStatus",
     "UnavailableError",
@@ -228,6 +239,27 @@ class FileKind(k.StringEnum):
     """A FIFO, a socket or a device."""
 
 
+class GitChange(k.StringEnum):
+    """How a file differs."""
+
+    ADDED = "added"
+    """It is new."""
+    MODIFIED = "modified"
+    """Its content or mode changed."""
+    DELETED = "deleted"
+    """It is gone."""
+    RENAMED = "renamed"
+    """It was at `old_path`."""
+    COPIED = "copied"
+    """It is a copy of `old_path`."""
+    TYPE_CHANGED = "type_changed"
+    """It changed between file, link and submodule."""
+    UNTRACKED = "untracked"
+    """Git does not know it."""
+    CONFLICTED = "conflicted"
+    """A merge left it to be resolved."""
+
+
 class Expiry(k.StringEnum):
     """What happens to a sandbox when its time to live runs out."""
 
@@ -340,14 +372,25 @@ class Progress(s.Struct):
     """A stable name for the step, such as `copy`, `setup` or `install`."""
     message: str
     """What is happening, for people."""
+    finished: bool
+    """Whether this reports the end of a workspace's step."""
+    duration: float
+    """How long the step took, once it has finished."""
 
     def __init__(
         self,
         *,
         step: str | os.PathLike[str] | None = None,
         message: str | os.PathLike[str] | None = None,
+        finished: bool | None = None,
+        duration: float | dt.timedelta | None = None,
     ) -> None:
-        super().__init__({"step": step, "message": message})
+        super().__init__({
+            "step": step,
+            "message": message,
+            "finished": finished,
+            "duration": duration,
+        })
 
 
 class Check(s.Struct):
@@ -752,6 +795,151 @@ class SearchMatch(s.Struct):
             "text": text,
             "before": before,
             "after": after,
+        })
+
+
+class GitAuthor(s.Struct):
+    """Who wrote a commit."""
+
+    __slots__ = ()
+    name: str
+    """Their name."""
+    email: str
+    """Their address."""
+
+    def __init__(self, name: str | os.PathLike[str], email: str | os.PathLike[str]) -> None:
+        super().__init__({"name": name, "email": email})
+
+
+class GitFile(s.Struct):
+    """A file that is not as it was committed."""
+
+    __slots__ = ()
+    path: str
+    """From the top of the repository."""
+    old_path: str | None
+    """Where it was renamed or copied from."""
+    staged: GitChange | None
+    """How the index differs from the commit."""
+    unstaged: GitChange | None
+    """How the work tree differs from the index."""
+
+    def __init__(
+        self,
+        *,
+        path: str | os.PathLike[str] | None = None,
+        old_path: str | os.PathLike[str] | None = None,
+        staged: GitChange | t.Literal["added", "modified", "deleted", "renamed", "copied", "type_changed", "untracked", "conflicted"] | None = None,
+        unstaged: GitChange | t.Literal["added", "modified", "deleted", "renamed", "copied", "type_changed", "untracked", "conflicted"] | None = None,
+    ) -> None:
+        super().__init__({
+            "path": path,
+            "old_path": old_path,
+            "staged": staged,
+            "unstaged": unstaged,
+        })
+
+
+class GitStatus(s.Struct):
+    """The state of a work tree."""
+
+    __slots__ = ()
+    branch: str | None
+    """Absent while `HEAD` is detached."""
+    commit: str | None
+    """Absent before the branch's first commit."""
+    upstream: str | None
+    """The branch that it follows, such as `origin/main`."""
+    ahead: int
+    """How many commits it has that the upstream lacks."""
+    behind: int
+    """How many commits the upstream has that it lacks."""
+    files: list[GitFile]
+    """Empty if the work tree is clean."""
+
+    def __init__(
+        self,
+        *,
+        branch: str | os.PathLike[str] | None = None,
+        commit: str | os.PathLike[str] | None = None,
+        upstream: str | os.PathLike[str] | None = None,
+        ahead: int | None = None,
+        behind: int | None = None,
+        files: t.Sequence[GitFile | t.Mapping[str, t.Any]] | None = None,
+    ) -> None:
+        super().__init__({
+            "branch": branch,
+            "commit": commit,
+            "upstream": upstream,
+            "ahead": ahead,
+            "behind": behind,
+            "files": files,
+        })
+
+
+class GitCommit(s.Struct):
+    """A commit."""
+
+    __slots__ = ()
+    id: str
+    """Its full id."""
+    parents: list[str]
+    """Its parents' ids."""
+    author: GitAuthor
+    """Who wrote it."""
+    time: dt.datetime
+    """When they wrote it."""
+    message: str
+    """The whole message, without white space at its ends."""
+
+    def __init__(
+        self,
+        *,
+        id: str | os.PathLike[str] | None = None,
+        parents: t.Sequence[str | os.PathLike[str]] | None = None,
+        author: GitAuthor | t.Mapping[str, t.Any] | None = None,
+        time: dt.datetime | None = None,
+        message: str | os.PathLike[str] | None = None,
+    ) -> None:
+        super().__init__({
+            "id": id,
+            "parents": parents,
+            "author": author,
+            "time": time,
+            "message": message,
+        })
+
+
+class GitBranch(s.Struct):
+    """A branch."""
+
+    __slots__ = ()
+    name: str
+    """Such as `main` or `origin/main`."""
+    commit: str
+    """The id of its last commit."""
+    current: bool
+    """Whether it is checked out."""
+    remote: bool
+    """Whether it is a remote's."""
+    upstream: str | None
+    """The branch that it follows."""
+
+    def __init__(
+        self,
+        *,
+        name: str | os.PathLike[str] | None = None,
+        commit: str | os.PathLike[str] | None = None,
+        current: bool | None = None,
+        remote: bool | None = None,
+        upstream: str | os.PathLike[str] | None = None,
+    ) -> None:
+        super().__init__({
+            "name": name,
+            "commit": commit,
+            "current": current,
+            "remote": remote,
+            "upstream": upstream,
         })
 
 
@@ -1882,6 +2070,153 @@ class Result(s.Struct):
         })
 
 
+class ManifestRepository(s.Struct):
+    """A git repository to clone."""
+
+    __slots__ = ()
+    url: str
+    """Where it is, without credentials."""
+    path: str
+    """Its folder in the workspace. Default: the workspace itself."""
+    ref: str | None
+    """A branch, a tag or a full commit id. Default: the remote's `HEAD`."""
+    subpath: str
+    """Brings only what this folder of it holds, and no history."""
+    depth: int
+    """How many commits of history to bring. Default: all."""
+    token_secret: str | None
+    """The name of the secret that is its token. That secret serves the clone alone, and is
+    not given to the sandbox's commands.
+    """
+    username: str | None
+    """Whose token it is. Default: `x-access-token`."""
+
+    def __init__(
+        self,
+        url: str | os.PathLike[str],
+        *,
+        path: str | os.PathLike[str] | None = None,
+        ref: str | os.PathLike[str] | None = None,
+        subpath: str | os.PathLike[str] | None = None,
+        depth: int | None = None,
+        token_secret: str | os.PathLike[str] | None = None,
+        username: str | os.PathLike[str] | None = None,
+    ) -> None:
+        super().__init__({
+            "url": url,
+            "path": path,
+            "ref": ref,
+            "subpath": subpath,
+            "depth": depth,
+            "token_secret": token_secret,
+            "username": username,
+        })
+
+
+class ManifestUpload(s.Struct):
+    """A file or folder of the host to bring, whole."""
+
+    __slots__ = ()
+    source: str
+    """Its path on the host."""
+    path: str
+    """Its path in the workspace."""
+
+    def __init__(self, source: str | os.PathLike[str], path: str | os.PathLike[str]) -> None:
+        super().__init__({"source": source, "path": path})
+
+
+class ManifestFile(s.Struct):
+    """A file to write."""
+
+    __slots__ = ()
+    path: str
+    """Its path in the workspace."""
+    content: str
+    """What it holds."""
+    executable: bool
+    """Whether it is a program."""
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        content: str | None = None,
+        executable: bool | None = None,
+    ) -> None:
+        super().__init__({
+            "path": path,
+            "content": content,
+            "executable": executable,
+        })
+
+
+class Manifest(s.Struct):
+    """The definition of a workspace. Its parts are applied in this order."""
+
+    __slots__ = ()
+    env: dict[str, str]
+    """Variables for every command. They are stored."""
+    repositories: list[ManifestRepository]
+    """Repositories to clone."""
+    uploads: list[ManifestUpload]
+    """Files and folders of the host to bring."""
+    folders: list[str]
+    """Folders to make."""
+    files: list[ManifestFile]
+    """Files to write."""
+    setup: list[str]
+    """Shell commands to run."""
+
+    def __init__(
+        self,
+        *,
+        env: t.Mapping[str, str | os.PathLike[str]] | None = None,
+        repositories: t.Sequence[ManifestRepository | t.Mapping[str, t.Any]] | None = None,
+        uploads: t.Sequence[ManifestUpload | t.Mapping[str, t.Any]] | None = None,
+        folders: t.Sequence[str | os.PathLike[str]] | None = None,
+        files: t.Sequence[ManifestFile | t.Mapping[str, t.Any]] | None = None,
+        setup: t.Sequence[str | os.PathLike[str]] | None = None,
+    ) -> None:
+        super().__init__({
+            "env": env,
+            "repositories": repositories,
+            "uploads": uploads,
+            "folders": folders,
+            "files": files,
+            "setup": setup,
+        })
+
+
+class ToolVersion(s.Struct):
+    """One version of a tool."""
+
+    __slots__ = ()
+    name: str
+    """As mise knows it."""
+    version: str
+    """The exact version."""
+    path: str
+    """Its folder in the sandbox."""
+    active: bool
+    """Whether it is the one selected in the workspace."""
+
+    def __init__(
+        self,
+        *,
+        name: str | os.PathLike[str] | None = None,
+        version: str | os.PathLike[str] | None = None,
+        path: str | os.PathLike[str] | None = None,
+        active: bool | None = None,
+    ) -> None:
+        super().__init__({
+            "name": name,
+            "version": version,
+            "path": path,
+            "active": active,
+        })
+
+
 class InvalidError(Error, ValueError, code="invalid"):
     """An argument is wrong. The message names it."""
 
@@ -2077,6 +2412,7 @@ _TOOL_STATUS = k.Enum(ToolStatus)
 _DECISION = k.Enum(Decision)
 _TURN_STATUS = k.Enum(TurnStatus)
 _FILE_KIND = k.Enum(FileKind)
+_GIT_CHANGE = k.Enum(GitChange)
 _EXPIRY = k.Enum(Expiry)
 _PROCESS_STATUS = k.Enum(ProcessStatus)
 _NETWORK = k.Enum(Network)
@@ -2101,6 +2437,11 @@ _NEW_FILE = s.Object(NewFile)
 _PRESENCE = s.Object(Presence)
 _TRANSFER = s.Object(Transfer)
 _SEARCH_MATCH = s.Object(SearchMatch)
+_GIT_AUTHOR = s.Object(GitAuthor)
+_GIT_FILE = s.Object(GitFile)
+_GIT_STATUS = s.Object(GitStatus)
+_GIT_COMMIT = s.Object(GitCommit)
+_GIT_BRANCH = s.Object(GitBranch)
 _JOURNAL_STATUS = s.Object(JournalStatus)
 _PRUNED = s.Object(Pruned)
 _PROVIDER_INFO = s.Object(ProviderInfo)
@@ -2142,9 +2483,16 @@ _CLOCK = s.Object(Clock)
 _CHANGES = s.Object(Changes)
 _USAGE = s.Object(Usage)
 _RESULT = s.Object(Result)
+_MANIFEST_REPOSITORY = s.Object(ManifestRepository)
+_MANIFEST_UPLOAD = s.Object(ManifestUpload)
+_MANIFEST_FILE = s.Object(ManifestFile)
+_MANIFEST = s.Object(Manifest)
+_TOOL_VERSION = s.Object(ToolVersion)
 Progress._describe(
     s.Field("step", k.STRING),
     s.Field("message", k.STRING),
+    s.Field("finished", k.BOOL),
+    s.Field("duration", k.SECONDS),
 )
 Check._describe(
     s.Field("name", k.STRING),
@@ -2234,6 +2582,38 @@ SearchMatch._describe(
     s.Field("text", k.STRING),
     s.Field("before", k.List(k.STRING)),
     s.Field("after", k.List(k.STRING)),
+)
+GitAuthor._describe(
+    s.Field("name", k.STRING, required=True),
+    s.Field("email", k.STRING, required=True),
+)
+GitFile._describe(
+    s.Field("path", k.STRING),
+    s.Field("old_path", k.STRING, nullable=True),
+    s.Field("staged", _GIT_CHANGE, nullable=True),
+    s.Field("unstaged", _GIT_CHANGE, nullable=True),
+)
+GitStatus._describe(
+    s.Field("branch", k.STRING, nullable=True),
+    s.Field("commit", k.STRING, nullable=True),
+    s.Field("upstream", k.STRING, nullable=True),
+    s.Field("ahead", k.INT),
+    s.Field("behind", k.INT),
+    s.Field("files", k.List(_GIT_FILE)),
+)
+GitCommit._describe(
+    s.Field("id", k.STRING),
+    s.Field("parents", k.List(k.STRING)),
+    s.Field("author", _GIT_AUTHOR),
+    s.Field("time", k.TIME),
+    s.Field("message", k.STRING),
+)
+GitBranch._describe(
+    s.Field("name", k.STRING),
+    s.Field("commit", k.STRING),
+    s.Field("current", k.BOOL),
+    s.Field("remote", k.BOOL),
+    s.Field("upstream", k.STRING, nullable=True),
 )
 JournalStatus._describe(
     s.Field("status", _PROCESS_STATUS),
@@ -2479,6 +2859,38 @@ Result._describe(
     s.Field("last_seq", k.INT),
     s.Field("duration", k.SECONDS),
     s.Field("restored", _RESTORE, nullable=True),
+)
+ManifestRepository._describe(
+    s.Field("url", k.STRING, required=True),
+    s.Field("path", k.STRING),
+    s.Field("ref", k.STRING, nullable=True),
+    s.Field("subpath", k.STRING),
+    s.Field("depth", k.INT),
+    s.Field("token_secret", k.STRING, nullable=True),
+    s.Field("username", k.STRING, nullable=True),
+)
+ManifestUpload._describe(
+    s.Field("source", k.STRING, required=True),
+    s.Field("path", k.STRING, required=True),
+)
+ManifestFile._describe(
+    s.Field("path", k.STRING, required=True),
+    s.Field("content", k.TEXT),
+    s.Field("executable", k.BOOL),
+)
+Manifest._describe(
+    s.Field("env", k.MAP),
+    s.Field("repositories", k.List(_MANIFEST_REPOSITORY)),
+    s.Field("uploads", k.List(_MANIFEST_UPLOAD)),
+    s.Field("folders", k.List(k.STRING)),
+    s.Field("files", k.List(_MANIFEST_FILE)),
+    s.Field("setup", k.List(k.STRING)),
+)
+ToolVersion._describe(
+    s.Field("name", k.STRING),
+    s.Field("version", k.STRING),
+    s.Field("path", k.STRING),
+    s.Field("active", k.BOOL),
 )
 _PROVIDER = p.Plugin(
     s.Field("create", p.Function(_SANDBOX_SPEC, _SANDBOX_LAYOUT), required=True),

@@ -14,6 +14,17 @@ static const void *to_new_file(const mr_json *json)
     return value;
 }
 
+static const void *to_git_author(const mr_json *json)
+{
+    if (!json)
+        return NULL;
+    moor_git_author *value = MR_NEW(moor_git_author);
+    value->struct_size = sizeof *value;
+    value->name = to_string(mr_json_get(unmarked(json), "name"));
+    value->email = to_string(mr_json_get(unmarked(json), "email"));
+    return value;
+}
+
 static const void *to_terminal_size(const mr_json *json)
 {
     if (!json)
@@ -48,6 +59,61 @@ static const void *to_outside_key(const mr_json *json)
     value->host = to_string(mr_json_get(unmarked(json), "host"));
     value->url_variable = to_string(mr_json_get(unmarked(json), "url_variable"));
     value->header = to_string(mr_json_get(unmarked(json), "header"));
+    return value;
+}
+
+static const void *to_manifest_repository(const mr_json *json)
+{
+    if (!json)
+        return NULL;
+    moor_manifest_repository *value = MR_NEW(moor_manifest_repository);
+    value->struct_size = sizeof *value;
+    value->url = to_string(mr_json_get(unmarked(json), "url"));
+    value->path = to_string(mr_json_get(unmarked(json), "path"));
+    value->ref = to_string(mr_json_get(unmarked(json), "ref"));
+    value->subpath = to_string(mr_json_get(unmarked(json), "subpath"));
+    value->depth = mr_json_int(mr_json_get(unmarked(json), "depth"));
+    value->token_secret = to_string(mr_json_get(unmarked(json), "token_secret"));
+    value->username = to_string(mr_json_get(unmarked(json), "username"));
+    return value;
+}
+
+static const void *to_manifest_upload(const mr_json *json)
+{
+    if (!json)
+        return NULL;
+    moor_manifest_upload *value = MR_NEW(moor_manifest_upload);
+    value->struct_size = sizeof *value;
+    value->source = to_string(mr_json_get(unmarked(json), "source"));
+    value->path = to_string(mr_json_get(unmarked(json), "path"));
+    return value;
+}
+
+static const void *to_manifest_file(const mr_json *json)
+{
+    if (!json)
+        return NULL;
+    moor_manifest_file *value = MR_NEW(moor_manifest_file);
+    value->struct_size = sizeof *value;
+    value->path = to_string(mr_json_get(unmarked(json), "path"));
+    value->content = to_text(mr_json_get(unmarked(json), "content")).data;
+    value->content_size = to_text(mr_json_get(unmarked(json), "content")).size;
+    value->executable = mr_json_is(mr_json_get(unmarked(json), "executable"), MR_JSON_TRUE);
+    return value;
+}
+
+static const void *to_manifest(const mr_json *json)
+{
+    if (!json)
+        return NULL;
+    moor_manifest *value = MR_NEW(moor_manifest);
+    value->struct_size = sizeof *value;
+    value->env = to_map(mr_json_get(unmarked(json), "env"));
+    value->repositories = to_list(to_manifest_repository, mr_json_get(unmarked(json), "repositories"));
+    value->uploads = to_list(to_manifest_upload, mr_json_get(unmarked(json), "uploads"));
+    value->folders = to_list(to_string, mr_json_get(unmarked(json), "folders"));
+    value->files = to_list(to_manifest_file, mr_json_get(unmarked(json), "files"));
+    value->setup = to_list(to_string, mr_json_get(unmarked(json), "setup"));
     return value;
 }
 
@@ -235,6 +301,126 @@ static moor_error *sandbox_search(call *c)
     options.context = mr_json_int(option(c, "context"));
     options.limit = mr_json_int(option(c, "limit"));
     return moor_sandbox_search(c->receiver, to_string(argument(c, 0)), sandbox_search_each, c, &options);
+}
+
+static moor_error *sandbox_git_clone(call *c)
+{
+    moor_git_clone_options options = {sizeof options, deadline(c), c->cancel};
+    options.cwd = to_string(option(c, "cwd"));
+    options.ref = to_string(option(c, "ref"));
+    options.depth = mr_json_int(option(c, "depth"));
+    options.subpath = to_string(option(c, "subpath"));
+    options.token = to_string(option(c, "token"));
+    options.username = to_string(option(c, "username"));
+    return moor_sandbox_git_clone(c->receiver, to_string(argument(c, 0)), &options);
+}
+
+static moor_error *sandbox_git_status(call *c)
+{
+    moor_git_status_options options = {sizeof options, deadline(c), c->cancel};
+    options.cwd = to_string(option(c, "cwd"));
+    moor_git_status *out;
+    moor_error *error = moor_sandbox_git_status(c->receiver, &options, &out);
+    c->result = describe(&mr_git_status_type, out);
+    moor_git_status_free(out);
+    return error;
+}
+
+static int sandbox_git_log_each(const moor_git_commit *item, void *c)
+{
+    return report_item(c, &mr_git_commit_type, item);
+}
+
+static moor_error *sandbox_git_log(call *c)
+{
+    moor_git_log_options options = {sizeof options, deadline(c), c->cancel};
+    options.cwd = to_string(option(c, "cwd"));
+    options.ref = to_string(option(c, "ref"));
+    options.paths = to_list(to_string, option(c, "paths"));
+    options.limit = mr_json_int(option(c, "limit"));
+    return moor_sandbox_git_log(c->receiver, sandbox_git_log_each, c, &options);
+}
+
+static moor_error *sandbox_git_diff(call *c)
+{
+    moor_git_diff_options options = {sizeof options, deadline(c), c->cancel};
+    options.cwd = to_string(option(c, "cwd"));
+    options.ref = to_string(option(c, "ref"));
+    options.paths = to_list(to_string, option(c, "paths"));
+    options.staged = mr_json_is(option(c, "staged"), MR_JSON_TRUE);
+    moor_diff *out;
+    moor_error *error = moor_sandbox_git_diff(c->receiver, &options, &out);
+    c->result = describe(&mr_diff_type, out);
+    moor_diff_free(out);
+    return error;
+}
+
+static moor_error *sandbox_git_add(call *c)
+{
+    moor_git_add_options options = {sizeof options, deadline(c), c->cancel};
+    options.cwd = to_string(option(c, "cwd"));
+    options.paths = to_list(to_string, option(c, "paths"));
+    return moor_sandbox_git_add(c->receiver, &options);
+}
+
+static moor_error *sandbox_git_commit(call *c)
+{
+    moor_git_commit_options options = {sizeof options, deadline(c), c->cancel};
+    options.cwd = to_string(option(c, "cwd"));
+    options.author = to_git_author(option(c, "author"));
+    options.allow_empty = mr_json_is(option(c, "allow_empty"), MR_JSON_TRUE);
+    moor_git_commit *out;
+    moor_error *error = moor_sandbox_git_commit(c->receiver, to_string(argument(c, 0)), &options, &out);
+    c->result = describe(&mr_git_commit_type, out);
+    moor_git_commit_free(out);
+    return error;
+}
+
+static int sandbox_git_branches_each(const moor_git_branch *item, void *c)
+{
+    return report_item(c, &mr_git_branch_type, item);
+}
+
+static moor_error *sandbox_git_branches(call *c)
+{
+    moor_git_branches_options options = {sizeof options, deadline(c), c->cancel};
+    options.cwd = to_string(option(c, "cwd"));
+    return moor_sandbox_git_branches(c->receiver, sandbox_git_branches_each, c, &options);
+}
+
+static moor_error *sandbox_git_checkout(call *c)
+{
+    moor_git_checkout_options options = {sizeof options, deadline(c), c->cancel};
+    options.cwd = to_string(option(c, "cwd"));
+    options.create = mr_json_is(option(c, "create"), MR_JSON_TRUE);
+    return moor_sandbox_git_checkout(c->receiver, to_string(argument(c, 0)), &options);
+}
+
+static moor_error *sandbox_git_push(call *c)
+{
+    moor_git_push_options options = {sizeof options, deadline(c), c->cancel};
+    options.cwd = to_string(option(c, "cwd"));
+    options.branch = to_string(option(c, "branch"));
+    options.remote = to_string(option(c, "remote"));
+    options.url = to_string(option(c, "url"));
+    options.token = to_string(option(c, "token"));
+    options.username = to_string(option(c, "username"));
+    options.force = mr_json_is(option(c, "force"), MR_JSON_TRUE);
+    return moor_sandbox_git_push(c->receiver, &options);
+}
+
+static moor_error *sandbox_git_pull(call *c)
+{
+    moor_git_pull_options options = {sizeof options, deadline(c), c->cancel};
+    options.cwd = to_string(option(c, "cwd"));
+    options.branch = to_string(option(c, "branch"));
+    options.remote = to_string(option(c, "remote"));
+    options.url = to_string(option(c, "url"));
+    options.token = to_string(option(c, "token"));
+    options.username = to_string(option(c, "username"));
+    options.rebase = mr_json_is(option(c, "rebase"), MR_JSON_TRUE);
+    options.author = to_git_author(option(c, "author"));
+    return moor_sandbox_git_pull(c->receiver, &options);
 }
 
 static moor_error *sandbox_start_journal(call *c)
@@ -570,6 +756,9 @@ static moor_error *client_create_sandbox(call *c)
     options.cpus = mr_json_float(option(c, "cpus"));
     options.allow_hosts = to_list(to_string, option(c, "allow_hosts"));
     options.keys = to_list(to_outside_key, option(c, "keys"));
+    options.manifest = to_manifest(option(c, "manifest"));
+    options.manifest_file = to_string(option(c, "manifest_file"));
+    options.toolchains = mr_json_is(option(c, "toolchains"), MR_JSON_TRUE);
     moor_sandbox *out;
     moor_error *error = moor_client_create_sandbox(c->receiver, &options, &out);
     if (out)
@@ -919,6 +1108,47 @@ static moor_error *turn_cancel(call *c)
     return error;
 }
 
+static int sandbox_apply_on_progress(const moor_progress *item, void *c)
+{
+    return report_callback(c, "on_progress", &mr_progress_type, item, NULL);
+}
+
+static moor_error *sandbox_apply(call *c)
+{
+    moor_apply_options options = {sizeof options, deadline(c), c->cancel};
+    options.payload = c;
+    options.manifest = to_manifest(option(c, "manifest"));
+    options.manifest_file = to_string(option(c, "manifest_file"));
+    options.secrets = to_map(option(c, "secrets"));
+    options.on_progress = option(c, "on_progress") ? sandbox_apply_on_progress : NULL;
+    return moor_sandbox_apply(c->receiver, &options);
+}
+
+static moor_error *sandbox_install_tool(call *c)
+{
+    moor_install_tool_options options = {sizeof options, deadline(c), c->cancel};
+    options.version = to_string(option(c, "version"));
+    return moor_sandbox_install_tool(c->receiver, to_string(argument(c, 0)), &options);
+}
+
+static moor_error *sandbox_use_tool(call *c)
+{
+    moor_use_tool_options options = {sizeof options, deadline(c), c->cancel};
+    options.version = to_string(option(c, "version"));
+    return moor_sandbox_use_tool(c->receiver, to_string(argument(c, 0)), &options);
+}
+
+static int sandbox_tools_each(const moor_tool_version *item, void *c)
+{
+    return report_item(c, &mr_tool_version_type, item);
+}
+
+static moor_error *sandbox_tools(call *c)
+{
+    moor_sandbox_tools_options options = {sizeof options, deadline(c), c->cancel};
+    return moor_sandbox_tools(c->receiver, sandbox_tools_each, c, &options);
+}
+
 const operation operations[] = {
     {"Client", "open", client_open},
     {"Client", "close", client_close},
@@ -935,6 +1165,16 @@ const operation operations[] = {
     {"Sandbox", "upload", sandbox_upload},
     {"Sandbox", "download", sandbox_download},
     {"Sandbox", "search", sandbox_search},
+    {"Sandbox", "git_clone", sandbox_git_clone},
+    {"Sandbox", "git_status", sandbox_git_status},
+    {"Sandbox", "git_log", sandbox_git_log},
+    {"Sandbox", "git_diff", sandbox_git_diff},
+    {"Sandbox", "git_add", sandbox_git_add},
+    {"Sandbox", "git_commit", sandbox_git_commit},
+    {"Sandbox", "git_branches", sandbox_git_branches},
+    {"Sandbox", "git_checkout", sandbox_git_checkout},
+    {"Sandbox", "git_push", sandbox_git_push},
+    {"Sandbox", "git_pull", sandbox_git_pull},
     {"Sandbox", "start_journal", sandbox_start_journal},
     {"Sandbox", "journal", sandbox_journal},
     {"JournalRun", "follow", journal_run_follow},
@@ -996,5 +1236,9 @@ const operation operations[] = {
     {"Turn", "result", turn_result},
     {"Turn", "peek", turn_peek},
     {"Turn", "cancel", turn_cancel},
+    {"Sandbox", "apply", sandbox_apply},
+    {"Sandbox", "install_tool", sandbox_install_tool},
+    {"Sandbox", "use_tool", sandbox_use_tool},
+    {"Sandbox", "tools", sandbox_tools},
     {0},
 };
