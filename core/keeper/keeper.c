@@ -16,6 +16,7 @@
 
 #include "keeper/gateway.h"
 #include "keeper/life.h"
+#include "keeper/wire.h"
 
 int mr_keeper_complain(const char *what)
 {
@@ -43,7 +44,10 @@ static void start_worker(void)
     int connection = accept4(MR_KEEPER_REQUEST_FD, NULL, NULL, SOCK_CLOEXEC);
     if (connection < 0)
         return;
-    if (fork() == 0) {
+    pid_t worker = fork();
+    if (worker < 0)
+        mr_frame_send(connection, (mr_frame){.type = MR_WIRE_FAILED, .value = errno}, NULL, 0);
+    if (worker == 0) {
         close(MR_KEEPER_REQUEST_FD);
         close(MR_KEEPER_STOP_FD);
         close(MR_KEEPER_LIFE_FD);
@@ -109,8 +113,8 @@ int mr_keeper_main(int argc, char **argv)
         return mr_keeper_launch(argv + 2);
     if (argc >= 2 && strcmp(argv[1], "serve") == 0)
         return mr_keeper_serve(argc > 2 && strcmp(argv[2], "--drop-root") == 0);
-    if (argc == 3 && strcmp(argv[1], "gateway") == 0)
-        return mr_gateway_main(argv[2]);
+    if (argc >= 3 && strcmp(argv[1], "gateway") == 0)
+        return mr_keeper_join_cgroups(argv + 3) ? mr_gateway_main(argv[2]) : 1;
     fputs(MR_KEEPER_NAME " is started by Moorage, not by hand\n", stderr);
     return 2;
 }

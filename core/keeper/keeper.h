@@ -47,6 +47,9 @@ int mr_keeper_launch(char **args);
 int mr_keeper_serve(bool drop_root);
 void mr_keeper_work(int connection);
 
+/* Joins each leading `--cgroup PATH`, and returns what follows. Or complains, and returns NULL. */
+char **mr_keeper_join_cgroups(char **args);
+
 /* For a subreaper: kills all that descends from it. Stores the status of `child`, if it is one. */
 void mr_keeper_kill_descendants(pid_t child, int *status);
 

@@ -84,6 +84,17 @@ static bool is_option(char **args, const char *name)
     return args[0] && args[1] && strcmp(args[0], name) == 0;
 }
 
+char **mr_keeper_join_cgroups(char **args)
+{
+    for (; is_option(args, "--cgroup"); args += 2) {
+        if (!join_cgroup(args[1])) {
+            mr_keeper_complain(args[1]);
+            return NULL;
+        }
+    }
+    return args;
+}
+
 int mr_keeper_launch(char **args)
 {
     dup2(MR_KEEPER_LOG_FD, STDOUT_FILENO);
@@ -96,9 +107,8 @@ int mr_keeper_launch(char **args)
         return daemon_pid < 0 ? mr_keeper_complain("fork") : 0;
     setsid();
 
-    for (; is_option(args, "--cgroup"); args += 2)
-        if (!join_cgroup(args[1]))
-            return mr_keeper_complain(args[1]);
+    if (!(args = mr_keeper_join_cgroups(args)))
+        return 1;
     if (is_option(args, "--map-owner") &&
         (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0))
         return mr_keeper_complain("cannot make a mount namespace");

@@ -8,6 +8,7 @@
 #include "io/fd.h"
 #include "keeper/gateway.h"
 #include "keeper/keeper.h"
+#include "provider/cgroup.h"
 #include "provider/keeper_start.h"
 
 enum { GATEWAY_MS = 40000, GATEWAY_RETRY_MS = 10 };
@@ -23,10 +24,14 @@ static int launch_gateway(const char *folder)
     MR_SCOPE;
     int image;
     MR_TRY(mr_keeper_open_image(&image));
+    mr_list *argv = mr_list_new();
+    mr_list_extend(argv, MOOR_LIST(MR_KEEPER_NAME, "gateway", folder));
+    bool ask_systemd; /* with no limits in the spec, it only leaves the host's service */
+    MR_TRY(mr_cgroups_make(folder, &(moor_sandbox_spec){0}, argv, &ask_systemd));
     const char *roots = mr_getenv("MOORAGE_CA_FILE");
     roots = roots ? roots : mr_getenv("SSL_CERT_FILE");
     mr_child child = {
-        .command = {.argv = MOOR_LIST(MR_KEEPER_NAME, "gateway", folder),
+        .command = {.argv = mr_items(argv),
                     .cwd = "/",
                     .env = MOOR_LIST(roots ? mr_format("SSL_CERT_FILE=%s", roots) : NULL)},
         .empty_env = true,
@@ -34,10 +39,8 @@ static int launch_gateway(const char *folder)
         .fds = (const int[]){image, image, image}, /* as far as MR_KEEPER_IMAGE_FD */
         .fd_count = 3,
     };
-    mr_process *launcher;
     moor_exec_result result;
-    MR_TRY(mr_child_start(&child, &launcher));
-    MR_TRY(mr_process_finish(launcher, &(moor_exec_options){0}, &result));
+    MR_TRY(mr_keeper_run(&child, ask_systemd, &result));
     if (result.exit_code)
         return mr_fail(MOOR_UNAVAILABLE, "the sandbox's gateway cannot start: %s",
                        mr_trim((mr_bytes){result.err, result.err_size}));

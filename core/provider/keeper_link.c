@@ -33,7 +33,7 @@ static int send_request(mr_keeper_link *link, mr_frame frame, mr_bytes payload)
 
     link->reusable = false;
     int code = mr_write(*link->fd, mr_buf_bytes(request));
-    return code == MOOR_CLOSED && !mr_task_check() ? keeper_lost() : code;
+    return code == MOOR_CLOSED ? mr_task_check() : code; /* the reply, or its lack, says why */
 }
 
 /* Descriptors go to the first `count` of `slots`; any others are closed. */
@@ -57,6 +57,8 @@ static int receive_reply(mr_keeper_link *link, mr_frame *reply, int *const *slot
         return keeper_lost();
     if (reply->type == MR_WIRE_FAILED && reply->value == EPROTONOSUPPORT)
         return mr_fail(MOOR_UNSUPPORTED, "the sandbox was started by an older Moorage");
+    if (reply->type == MR_WIRE_FAILED && reply->value == EAGAIN)
+        return mr_fail(MOOR_LIMIT, "the sandbox is at its limit of processes");
     errno = reply->value;
     return 0;
 }

@@ -120,20 +120,28 @@ int mr_keeper_open_image(int *out)
     return *out < 0 ? mr_fail_errno("cannot open the keeper's program %s", path ? path : "") : 0;
 }
 
-/* Has the user's systemd run the launcher in a scope of its own. Returns whether it did. */
-static bool launch_in_scope(const keeper_site *site, mr_child child)
+static int run_to_end(const mr_child *child, moor_exec_result *result)
 {
-    MR_SCOPE;
-    mr_list *argv = mr_list_new();
-    mr_list_extend(argv, MOOR_LIST(MR_SYSTEMD_SCOPE, "env", "-i"));
-    mr_list_extend(argv, mr_items(site->env));
-    mr_list_add(argv, child.program);
-    mr_list_extend(argv, child.command.argv + 1);
-    child = (mr_child){{mr_items(argv), "/"}, .fds = child.fds, .fd_count = child.fd_count};
-    mr_process *launcher;
-    moor_exec_result result;
-    return mr_child_start(&child, &launcher) == 0 &&
-           mr_process_finish(launcher, &(moor_exec_options){0}, &result) == 0 && !result.exit_code;
+    mr_process *process;
+    if (mr_child_start(child, &process))
+        return mr_explain("if this machine runs no program from memory, set MOORAGE_KEEPER");
+    return mr_process_finish(process, &(moor_exec_options){0}, result);
+}
+
+int mr_keeper_run(const mr_child *launcher, bool ask_systemd, moor_exec_result *result)
+{
+    if (ask_systemd) {
+        mr_list *argv = mr_list_new();
+        mr_list_extend(argv, MOOR_LIST(MR_SYSTEMD_SCOPE, "env", "-i"));
+        mr_list_extend(argv, launcher->command.env);
+        mr_list_add(argv, launcher->program);
+        mr_list_extend(argv, launcher->command.argv + 1);
+        mr_child scoped = {
+            {mr_items(argv), "/"}, .fds = launcher->fds, .fd_count = launcher->fd_count};
+        if (run_to_end(&scoped, result) == 0 && !result->exit_code)
+            return 0;
+    }
+    return run_to_end(launcher, result);
 }
 
 /* The sockets listen before the keeper exists, so nobody has to poll for it. */
@@ -163,13 +171,8 @@ static int launch_keeper(keeper_site *site)
         .fds = fds,
         .fd_count = MR_COUNT(fds),
     };
-    if (site->needs_scope && launch_in_scope(site, child))
-        return 0;
-    mr_process *launcher;
     moor_exec_result ignored; /* if it failed, its log says why */
-    if (mr_child_start(&child, &launcher))
-        return mr_explain("if this machine runs no program from memory, set MOORAGE_KEEPER");
-    return mr_process_finish(launcher, &(moor_exec_options){0}, &ignored);
+    return mr_keeper_run(&child, site->needs_scope, &ignored);
 }
 
 static int explain_start(const keeper_site *site)

@@ -2,6 +2,7 @@
 #ifndef MR_PROVIDER_KEEPER_START_H
 #define MR_PROVIDER_KEEPER_START_H
 
+#include "io/child.h"
 #include "provider/keeper_link.h"
 #include "provider/kept.h"
 
@@ -13,6 +14,9 @@ int mr_keeper_connect(const mr_walls *walls, const char *home, const char *folde
 
 /* The keeper's program, for the current scope. */
 int mr_keeper_open_image(int *out);
+
+/* Runs the keeper's program to its end: if asked to and able, in a scope of the user's systemd. */
+int mr_keeper_run(const mr_child *launcher, bool ask_systemd, moor_exec_result *result);
 
 /* Ends every process in the sandbox, for good. */
 int mr_keeper_stop(const mr_walls *walls, const char *folder);

@@ -15,6 +15,9 @@ static const char *const *capabilities_of(const mr_provider *provider)
         {"memory", provider->honours & MR_HONOURS_MEMORY},
         {"max_processes", provider->honours & MR_HONOURS_MAX_PROCESSES},
         {"cpus", provider->honours & MR_HONOURS_CPUS},
+        {"terminals", provider->has_terminals},
+        {"ports", provider->ports},
+        {"allow_list", provider->filter},
     };
     mr_list *names = mr_list_new();
     for (size_t i = 0; i < MR_COUNT(known); i++)

@@ -118,7 +118,7 @@ def test_a_sandbox_outlives_its_hosts_service(any_user, service):
     if isinstance(any_user, AsNobody):  # as systemd hands a user their slice
         for path in (service.parent, service.parent / "cgroup.procs"):
             os.chown(path, NOBODY, NOBODY)
-    sandbox = any_user.sandbox()
+    sandbox = any_user.sandbox("--allow-host", "localhost")  # so that it has a gateway too
     sleeper = start_sleeper(any_user, sandbox)
     assert (service / "cgroup.procs").read_text() == ""
     (own,) = service.parent.glob("moorage-*")

@@ -227,7 +227,7 @@ def test_bad_options_are_refused(moorage, options, cause):
 
 
 def test_providers_are_listed(moorage):
-    assert any(
-        line.startswith("local") and " pause " in line
-        for line in moorage.run("providers").stdout.decode().splitlines()
-    )
+    rows = [line.split() for line in moorage.run("providers").stdout.decode().splitlines()]
+    can = {name: set(capabilities) for name, *capabilities in rows}
+    assert {"pause", "ttl", "terminals", "ports"} <= can["local"]
+    assert can["bubblewrap"] - can["local"] == {"allow_list"}
