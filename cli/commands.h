@@ -70,6 +70,10 @@ int ports_command(moor_client *client, const arguments *args);
 /* One for each --outside-key. */
 const moor_outside_key *const *keys_from(const arguments *args);
 
+/* observe.c */
+int inspect_command(moor_client *client, const arguments *args);
+int trace_command(moor_client *client, const arguments *args);
+
 /* doctor.c */
 int doctor_command(moor_client *client, const arguments *args);
 

@@ -130,6 +130,8 @@ static option_id find_option(const char *word, size_t size)
 {
     if (!strcmp(word, "-h"))
         return OPT_HELP;
+    if (!strcmp(word, "-o"))
+        return OPT_OUTPUT;
     for (option_id id = 1; id < OPTION_COUNT && word[1] == '-'; id++) {
         if (strlen(options[id].name) == size - 2 && !strncmp(word + 2, options[id].name, size - 2))
             return id;

@@ -1184,6 +1184,43 @@ type StoreDriverWithChanges interface {
 	Changes(ctx context.Context) (Changes, error)
 }
 
+// Trace: a session as OpenTelemetry spans.
+type Trace struct {
+	// The trace's id, in hexadecimal.
+	ID string `json:"id"`
+	// An "ExportTraceServiceRequest", in the JSON of OTLP.
+	Otlp json.RawMessage `json:"otlp"`
+	// How many spans it holds.
+	Spans int64 `json:"spans"`
+	// The last event that it covers. Give it as "after" for the next spans.
+	LastSeq int64 `json:"last_seq"`
+}
+
+// ExportResult: what an export did.
+type ExportResult struct {
+	// The trace's id, in hexadecimal.
+	ID string `json:"id"`
+	// How many spans were sent.
+	Spans int64 `json:"spans"`
+	// How many of those the collector refused.
+	Rejected int64 `json:"rejected"`
+	// What the collector said of them, or why nothing was sent.
+	Warning string `json:"warning,omitempty" absent:"null"`
+	// The last event that it covers. Give it as "after" for the next spans.
+	LastSeq int64 `json:"last_seq"`
+}
+
+// MarshalJSON writes the form that the moorage command prints.
+func (v ExportResult) MarshalJSON() ([]byte, error) {
+	return marshal(&v)
+}
+
+// Page: a web page that needs no other file.
+type Page struct {
+	// The page.
+	Html string `json:"html"`
+}
+
 // Turn: a turn of a session. Iterating over it gives its events.
 type Turn struct {
 	handle
@@ -2332,6 +2369,42 @@ func (s *Session) Delete(ctx context.Context) error {
 // behind.
 func (c *Client) CheckStore(ctx context.Context) iter.Seq2[Check, error] {
 	return stream[Check](ctx, request{on: c, operation: "client.check_store"})
+}
+
+// TraceOptions are the options of [Session.Trace]. Zero means the default.
+type TraceOptions struct {
+	// Only what ended after the event with this number.
+	After int64 `json:"after"`
+	// Includes prompts, replies, error messages, and tools' titles, input and output.
+	Content bool `json:"content"`
+}
+
+// Trace describes the session, and each turn, tool call and wait for an answer that has ended,
+// as spans. The same events always give the same spans.
+func (s *Session) Trace(ctx context.Context, options *TraceOptions) (*Trace, error) {
+	return result[Trace](ctx, request{on: s, operation: "session.trace", options: options})
+}
+
+// ExportOptions are the options of [Session.ExportTrace]. Zero means the default.
+type ExportOptions struct {
+	// As for "trace".
+	After int64 `json:"after"`
+	// As for "trace".
+	Content bool `json:"content"`
+	// The whole URL, in place of what the variables say.
+	Endpoint string `json:"endpoint"`
+}
+
+// ExportTrace sends those spans to a collector by OTLP/HTTP, as the host's "OTEL_*" variables
+// say.
+func (s *Session) ExportTrace(ctx context.Context, options *ExportOptions) (*ExportResult, error) {
+	return result[ExportResult](ctx, request{on: s, operation: "session.export_trace", options: options})
+}
+
+// Inspect shows the session as a page: its conversation, tool calls, answers, timeline and
+// cost.
+func (s *Session) Inspect(ctx context.Context) (*Page, error) {
+	return result[Page](ctx, request{on: s, operation: "session.inspect"})
 }
 
 // TurnEventsOptions are the options of [Turn.Events]. Zero means the default.

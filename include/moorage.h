@@ -20,6 +20,7 @@
 #include <moorage/sandbox.h>
 #include <moorage/session.h>
 #include <moorage/store.h>
+#include <moorage/trace.h>
 #include <moorage/turn.h>
 #include <moorage/workspace.h>
 

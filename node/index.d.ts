@@ -1034,6 +1034,38 @@ export interface Changes {
   logs?: readonly string[] | null | undefined;
 }
 
+/** A session as OpenTelemetry spans. */
+export interface Trace {
+  /** The trace's id, in hexadecimal. */
+  id: string;
+  /** An `ExportTraceServiceRequest`, in the JSON of OTLP. */
+  otlp: unknown;
+  /** How many spans it holds. */
+  spans: number;
+  /** The last event that it covers. Give it as `after` for the next spans. */
+  lastSeq: number;
+}
+
+/** What an export did. */
+export interface ExportResult {
+  /** The trace's id, in hexadecimal. */
+  id: string;
+  /** How many spans were sent. */
+  spans: number;
+  /** How many of those the collector refused. */
+  rejected: number;
+  /** What the collector said of them, or why nothing was sent. */
+  warning: string | null;
+  /** The last event that it covers. Give it as `after` for the next spans. */
+  lastSeq: number;
+}
+
+/** A web page that needs no other file. */
+export interface Page {
+  /** The page. */
+  html: string;
+}
+
 /** What a turn used, as far as the agent reports it. */
 export interface Usage {
   /** Tokens sent to the model. */
@@ -1648,6 +1680,22 @@ export interface HistoryOptions extends CallOptions {
   after?: number | null | undefined;
 }
 
+export interface TraceOptions extends CallOptions {
+  /** Only what ended after the event with this number. */
+  after?: number | null | undefined;
+  /** Includes prompts, replies, error messages, and tools' titles, input and output. */
+  content?: boolean | null | undefined;
+}
+
+export interface ExportOptions extends CallOptions {
+  /** As for `trace`. */
+  after?: number | null | undefined;
+  /** As for `trace`. */
+  content?: boolean | null | undefined;
+  /** The whole URL, in place of what the variables say. */
+  endpoint?: string | null | undefined;
+}
+
 export interface TurnEventsOptions extends CallOptions {
   /** Only the events after this number. */
   after?: number | null | undefined;
@@ -2082,6 +2130,15 @@ export class Session {
   delete(options?: CallOptions): Promise<void>;
   /** Detaches. The agent carries on. */
   close(options?: CallOptions): Promise<void>;
+  /**
+   * Describes the session, and each turn, tool call and wait for an answer that has ended, as
+   * spans. The same events always give the same spans.
+   */
+  trace(options?: TraceOptions): Promise<Trace>;
+  /** Sends those spans to a collector by OTLP/HTTP, as the host's `OTEL_*` variables say. */
+  exportTrace(options?: ExportOptions): Promise<ExportResult>;
+  /** Shows the session as a page: its conversation, tool calls, answers, timeline and cost. */
+  inspect(options?: CallOptions): Promise<Page>;
   [Symbol.asyncDispose](): Promise<void>;
   [Symbol.asyncIterator](): AsyncGenerator<Event, void>;
 }

@@ -428,6 +428,18 @@ class Session extends Handle {
     return this.#receiver.close("session.close", options);
   }
 
+  trace(options) {
+    return this.#receiver.call("session.trace", [], options);
+  }
+
+  exportTrace(options) {
+    return this.#receiver.call("session.export_trace", [], options);
+  }
+
+  inspect(options) {
+    return this.#receiver.call("session.inspect", [], options);
+  }
+
   [Symbol.asyncIterator]() {
     return this.events();
   }

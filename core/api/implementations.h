@@ -12,6 +12,7 @@
 #include "sandbox/network.h"
 #include "sandbox/operations.h"
 #include "sandbox/workspace.h"
+#include "session/observe.h"
 #include "session/operations.h"
 
 #endif

@@ -3143,6 +3143,110 @@ static const mr_operation client_check_store_operation = {
     .run = run_client_check_store,
 };
 
+/* session.trace */
+
+typedef struct {
+    moor_trace_options options;
+    const moor_session *self;
+} session_trace_args;
+
+static const mr_field session_trace_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(session_trace_args, self), &mr_session_type},
+    {"deadline", MR_SECONDS, 0, offsetof(session_trace_args, options.deadline), NULL},
+    {"after", MR_INT, 0, offsetof(session_trace_args, options.after), NULL},
+    {"content", MR_BOOL, 0, offsetof(session_trace_args, options.content), NULL},
+    {0},
+};
+
+static const mr_callback session_trace_callbacks[] = {
+    {0},
+};
+
+static int run_session_trace(mr_host *host, const void *arguments, void *result)
+{
+    const session_trace_args *args = arguments;
+    (void)args, (void)result;
+    return mr_session_trace(host, args->self, &args->options, result);
+}
+
+static const mr_operation session_trace_operation = {
+    .name = "session.trace",
+    .arguments = {"session.trace", sizeof(session_trace_args), false, session_trace_arguments, NULL},
+    .options_size = sizeof(((session_trace_args *)NULL)->options),
+    .result = &mr_trace_type,
+    .callbacks = session_trace_callbacks,
+    .run = run_session_trace,
+};
+
+/* session.export_trace */
+
+typedef struct {
+    moor_export_options options;
+    const moor_session *self;
+} session_export_trace_args;
+
+static const mr_field session_export_trace_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(session_export_trace_args, self), &mr_session_type},
+    {"deadline", MR_SECONDS, 0, offsetof(session_export_trace_args, options.deadline), NULL},
+    {"after", MR_INT, 0, offsetof(session_export_trace_args, options.after), NULL},
+    {"content", MR_BOOL, 0, offsetof(session_export_trace_args, options.content), NULL},
+    {"endpoint", MR_STRING, 0, offsetof(session_export_trace_args, options.endpoint), NULL},
+    {0},
+};
+
+static const mr_callback session_export_trace_callbacks[] = {
+    {0},
+};
+
+static int run_session_export_trace(mr_host *host, const void *arguments, void *result)
+{
+    const session_export_trace_args *args = arguments;
+    (void)args, (void)result;
+    return mr_session_export_trace(host, args->self, &args->options, result);
+}
+
+static const mr_operation session_export_trace_operation = {
+    .name = "session.export_trace",
+    .arguments = {"session.export_trace", sizeof(session_export_trace_args), false, session_export_trace_arguments, NULL},
+    .options_size = sizeof(((session_export_trace_args *)NULL)->options),
+    .result = &mr_export_result_type,
+    .callbacks = session_export_trace_callbacks,
+    .run = run_session_export_trace,
+};
+
+/* session.inspect */
+
+typedef struct {
+    moor_session_inspect_options options;
+    const moor_session *self;
+} session_inspect_args;
+
+static const mr_field session_inspect_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(session_inspect_args, self), &mr_session_type},
+    {"deadline", MR_SECONDS, 0, offsetof(session_inspect_args, options.deadline), NULL},
+    {0},
+};
+
+static const mr_callback session_inspect_callbacks[] = {
+    {0},
+};
+
+static int run_session_inspect(mr_host *host, const void *arguments, void *result)
+{
+    const session_inspect_args *args = arguments;
+    (void)args, (void)result;
+    return mr_session_inspect(host, args->self, result);
+}
+
+static const mr_operation session_inspect_operation = {
+    .name = "session.inspect",
+    .arguments = {"session.inspect", sizeof(session_inspect_args), false, session_inspect_arguments, NULL},
+    .options_size = sizeof(((session_inspect_args *)NULL)->options),
+    .result = &mr_page_type,
+    .callbacks = session_inspect_callbacks,
+    .run = run_session_inspect,
+};
+
 /* turn.events */
 
 typedef struct {
@@ -3536,6 +3640,9 @@ const mr_operation *const mr_operations[] = {
     &session_delete_operation,
     &session_close_operation,
     &client_check_store_operation,
+    &session_trace_operation,
+    &session_export_trace_operation,
+    &session_inspect_operation,
     &turn_events_operation,
     &turn_result_operation,
     &turn_peek_operation,
@@ -4254,6 +4361,27 @@ moor_error *moor_client_check_store(moor_client *client, moor_check_callback eac
     return mr_blocking_call(client, &client_check_store_operation, &args, options, NULL);
 }
 
+moor_error *moor_session_trace(moor_session *session, const moor_trace_options *options, moor_trace
+    **out)
+{
+    session_trace_args args = {.self = session};
+    return mr_blocking_call(mr_handle_client(session), &session_trace_operation, &args, options, (void **)out);
+}
+
+moor_error *moor_session_export_trace(moor_session *session, const moor_export_options *options,
+    moor_export_result **out)
+{
+    session_export_trace_args args = {.self = session};
+    return mr_blocking_call(mr_handle_client(session), &session_export_trace_operation, &args, options, (void **)out);
+}
+
+moor_error *moor_session_inspect(moor_session *session, const moor_session_inspect_options *options,
+    moor_page **out)
+{
+    session_inspect_args args = {.self = session};
+    return mr_blocking_call(mr_handle_client(session), &session_inspect_operation, &args, options, (void **)out);
+}
+
 moor_error *moor_turn_events(moor_turn *turn, moor_event_callback each, void *payload, const
     moor_turn_events_options *options)
 {
@@ -4531,6 +4659,26 @@ void moor_conversation_free(moor_conversation *value)
 char *moor_conversation_to_json(const moor_conversation *value)
 {
     return mr_object_json(&mr_conversation_type, value);
+}
+
+void moor_trace_free(moor_trace *value)
+{
+    mr_object_free(value);
+}
+
+void moor_export_result_free(moor_export_result *value)
+{
+    mr_object_free(value);
+}
+
+char *moor_export_result_to_json(const moor_export_result *value)
+{
+    return mr_object_json(&mr_export_result_type, value);
+}
+
+void moor_page_free(moor_page *value)
+{
+    mr_object_free(value);
 }
 
 const char *moor_turn_session(const moor_turn *handle)

@@ -635,6 +635,31 @@ static const mr_field store_driver_fields[] = {
 };
 const mr_type mr_store_driver_type = {"moor_store_driver", sizeof(moor_store_driver), true, store_driver_fields, NULL};
 
+static const mr_field trace_fields[] = {
+    {"id", MR_STRING, 0, offsetof(moor_trace, id), NULL},
+    {"otlp", MR_JSON, 0, offsetof(moor_trace, otlp), NULL},
+    {"spans", MR_INT, 0, offsetof(moor_trace, spans), NULL},
+    {"last_seq", MR_INT, 0, offsetof(moor_trace, last_seq), NULL},
+    {0},
+};
+const mr_type mr_trace_type = {"moor_trace", sizeof(moor_trace), true, trace_fields, NULL};
+
+static const mr_field export_result_fields[] = {
+    {"id", MR_STRING, 0, offsetof(moor_export_result, id), NULL},
+    {"spans", MR_INT, 0, offsetof(moor_export_result, spans), NULL},
+    {"rejected", MR_INT, 0, offsetof(moor_export_result, rejected), NULL},
+    {"warning", MR_STRING, MR_OPTIONAL, offsetof(moor_export_result, warning), NULL},
+    {"last_seq", MR_INT, 0, offsetof(moor_export_result, last_seq), NULL},
+    {0},
+};
+const mr_type mr_export_result_type = {"moor_export_result", sizeof(moor_export_result), true, export_result_fields, NULL};
+
+static const mr_field page_fields[] = {
+    {"html", MR_TEXT, 0, offsetof(moor_page, html), NULL},
+    {0},
+};
+const mr_type mr_page_type = {"moor_page", sizeof(moor_page), true, page_fields, NULL};
+
 static const mr_field turn_fields[] = {
     {"session", MR_STRING, MR_REQUIRED, offsetof(moor_turn, session), NULL},
     {"id", MR_STRING, MR_REQUIRED, offsetof(moor_turn, id), NULL},

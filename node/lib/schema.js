@@ -425,6 +425,22 @@ exports.structs = {
     { name: "clock", wire: "clock", kind: "method", returns: { kind: "struct", type: "Clock" } },
     { name: "changes", wire: "changes", kind: "method", returns: { kind: "struct", type: "Changes" } },
   ],
+  "Trace": [
+    { name: "id", wire: "id", kind: "string" },
+    { name: "otlp", wire: "otlp", kind: "json" },
+    { name: "spans", wire: "spans", kind: "int" },
+    { name: "lastSeq", wire: "last_seq", kind: "int" },
+  ],
+  "ExportResult": [
+    { name: "id", wire: "id", kind: "string" },
+    { name: "spans", wire: "spans", kind: "int" },
+    { name: "rejected", wire: "rejected", kind: "int" },
+    { name: "warning", wire: "warning", kind: "string" },
+    { name: "lastSeq", wire: "last_seq", kind: "int" },
+  ],
+  "Page": [
+    { name: "html", wire: "html", kind: "text" },
+  ],
   "Turn": [
     { name: "session", wire: "session", kind: "string", required: true },
     { name: "id", wire: "id", kind: "string", required: true },
@@ -1040,6 +1056,23 @@ exports.operations = {
     { name: "signal", wire: "signal", kind: "signal" },
   ] },
   "client.check_store": { name: "Client.checkStore", yields: { kind: "struct", type: "Check" }, arguments: [], options: [
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "session.trace": { name: "Session.trace", returns: { kind: "struct", type: "Trace" }, arguments: [], options: [
+    { name: "after", wire: "after", kind: "int" },
+    { name: "content", wire: "content", kind: "bool" },
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "session.export_trace": { name: "Session.exportTrace", returns: { kind: "struct", type: "ExportResult" }, arguments: [], options: [
+    { name: "after", wire: "after", kind: "int" },
+    { name: "content", wire: "content", kind: "bool" },
+    { name: "endpoint", wire: "endpoint", kind: "string" },
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "session.inspect": { name: "Session.inspect", returns: { kind: "struct", type: "Page" }, arguments: [], options: [
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },

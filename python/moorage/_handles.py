@@ -91,6 +91,9 @@ from ._types import (
     Clock,
     Changes,
     StoreDriver,
+    Trace,
+    ExportResult,
+    Page,
     Usage,
     Result,
     ManifestRepository,
@@ -178,6 +181,9 @@ from ._types import (
     _CLOCK,
     _CHANGES,
     _STORE_DRIVER,
+    _TRACE,
+    _EXPORT_RESULT,
+    _PAGE,
     _USAGE,
     _RESULT,
     _MANIFEST_REPOSITORY,
@@ -1948,6 +1954,60 @@ class Session(b.BlockingHandle):
             deadline: Seconds until the call fails with DeadlineError.
         """
         self._close({"deadline": deadline})
+
+    def trace(
+        self,
+        *,
+        after: int | None = None,
+        content: bool | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> Trace:
+        """Describes the session, and each turn, tool call and wait for an answer that has
+        ended, as spans. The same events always give the same spans.
+
+        Args:
+            after: Only what ended after the event with this number.
+            content: Includes prompts, replies, error messages, and tools' titles, input and
+                output.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("Trace", self._call(_OP_SESSION_TRACE, {
+            "after": after,
+            "content": content,
+            "deadline": deadline,
+        }))
+
+    def export_trace(
+        self,
+        *,
+        after: int | None = None,
+        content: bool | None = None,
+        endpoint: str | os.PathLike[str] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> ExportResult:
+        """Sends those spans to a collector by OTLP/HTTP, as the host's `OTEL_*` variables say.
+
+        Args:
+            after: As for `trace`.
+            content: As for `trace`.
+            endpoint: The whole URL, in place of what the variables say.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("ExportResult", self._call(_OP_SESSION_EXPORT_TRACE, {
+            "after": after,
+            "content": content,
+            "endpoint": endpoint,
+            "deadline": deadline,
+        }))
+
+    def inspect(self, *, deadline: float | dt.timedelta | None = None) -> Page:
+        """Shows the session as a page: its conversation, tool calls, answers, timeline and
+        cost.
+
+        Args:
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("Page", self._call(_OP_SESSION_INSPECT, {"deadline": deadline}))
 
     def __iter__(self) -> t.Generator[Event, None, None]:
         return self.events()
@@ -3778,6 +3838,60 @@ class AsyncSession(b.AwaitingHandle):
         """
         await self._close({"deadline": deadline})
 
+    async def trace(
+        self,
+        *,
+        after: int | None = None,
+        content: bool | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> Trace:
+        """Describes the session, and each turn, tool call and wait for an answer that has
+        ended, as spans. The same events always give the same spans.
+
+        Args:
+            after: Only what ended after the event with this number.
+            content: Includes prompts, replies, error messages, and tools' titles, input and
+                output.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("Trace", await self._call(_OP_SESSION_TRACE, {
+            "after": after,
+            "content": content,
+            "deadline": deadline,
+        }))
+
+    async def export_trace(
+        self,
+        *,
+        after: int | None = None,
+        content: bool | None = None,
+        endpoint: str | os.PathLike[str] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> ExportResult:
+        """Sends those spans to a collector by OTLP/HTTP, as the host's `OTEL_*` variables say.
+
+        Args:
+            after: As for `trace`.
+            content: As for `trace`.
+            endpoint: The whole URL, in place of what the variables say.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("ExportResult", await self._call(_OP_SESSION_EXPORT_TRACE, {
+            "after": after,
+            "content": content,
+            "endpoint": endpoint,
+            "deadline": deadline,
+        }))
+
+    async def inspect(self, *, deadline: float | dt.timedelta | None = None) -> Page:
+        """Shows the session as a page: its conversation, tool calls, answers, timeline and
+        cost.
+
+        Args:
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("Page", await self._call(_OP_SESSION_INSPECT, {"deadline": deadline}))
+
     def __aiter__(self) -> t.AsyncGenerator[Event, None]:
         return self.events()
 
@@ -4399,6 +4513,23 @@ Session._close_operation = AsyncSession._close_operation = _OP_SESSION_CLOSE
 _OP_CLIENT_CHECK_STORE = c.Operation("client.check_store", (
     s.Field("deadline", k.SECONDS),
 ), None, _CHECK)
+_OP_SESSION_TRACE = c.Operation("session.trace", (
+    s.Field("self", _SESSION),
+    s.Field("after", k.INT),
+    s.Field("content", k.BOOL),
+    s.Field("deadline", k.SECONDS),
+), _TRACE, None)
+_OP_SESSION_EXPORT_TRACE = c.Operation("session.export_trace", (
+    s.Field("self", _SESSION),
+    s.Field("after", k.INT),
+    s.Field("content", k.BOOL),
+    s.Field("endpoint", k.STRING),
+    s.Field("deadline", k.SECONDS),
+), _EXPORT_RESULT, None)
+_OP_SESSION_INSPECT = c.Operation("session.inspect", (
+    s.Field("self", _SESSION),
+    s.Field("deadline", k.SECONDS),
+), _PAGE, None)
 _OP_TURN_EVENTS = c.Operation("turn.events", (
     s.Field("self", _TURN),
     s.Field("after", k.INT),

@@ -41,6 +41,7 @@ __all__ = [
     "EventType",
     "ExecResult",
     "Expiry",
+    "ExportResult",
     "FileContent",
     "FileInfo",
     "FileKind",
@@ -71,6 +72,7 @@ __all__ = [
     "Output",
     "OutputChunk",
     "OutsideKey",
+    "Page",
     "Permissions",
     "PlanStep",
     "PluginError",
@@ -111,6 +113,7 @@ __all__ = [
     "ToolCall",
     "ToolStatus",
     "ToolVersion",
+    "Trace",
     "Transfer",
     "TurnStatus",
     "UnavailableError",
@@ -1968,6 +1971,79 @@ class Changes(s.Struct):
         super().__init__({"any": any, "logs": logs})
 
 
+class Trace(s.Struct):
+    """A session as OpenTelemetry spans."""
+
+    __slots__ = ()
+    id: str
+    """The trace's id, in hexadecimal."""
+    otlp: t.Any
+    """An `ExportTraceServiceRequest`, in the JSON of OTLP."""
+    spans: int
+    """How many spans it holds."""
+    last_seq: int
+    """The last event that it covers. Give it as `after` for the next spans."""
+
+    def __init__(
+        self,
+        *,
+        id: str | os.PathLike[str] | None = None,
+        otlp: t.Any | None = None,
+        spans: int | None = None,
+        last_seq: int | None = None,
+    ) -> None:
+        super().__init__({
+            "id": id,
+            "otlp": otlp,
+            "spans": spans,
+            "last_seq": last_seq,
+        })
+
+
+class ExportResult(s.Struct):
+    """What an export did."""
+
+    __slots__ = ()
+    id: str
+    """The trace's id, in hexadecimal."""
+    spans: int
+    """How many spans were sent."""
+    rejected: int
+    """How many of those the collector refused."""
+    warning: str | None
+    """What the collector said of them, or why nothing was sent."""
+    last_seq: int
+    """The last event that it covers. Give it as `after` for the next spans."""
+
+    def __init__(
+        self,
+        *,
+        id: str | os.PathLike[str] | None = None,
+        spans: int | None = None,
+        rejected: int | None = None,
+        warning: str | os.PathLike[str] | None = None,
+        last_seq: int | None = None,
+    ) -> None:
+        super().__init__({
+            "id": id,
+            "spans": spans,
+            "rejected": rejected,
+            "warning": warning,
+            "last_seq": last_seq,
+        })
+
+
+class Page(s.Struct):
+    """A web page that needs no other file."""
+
+    __slots__ = ()
+    html: str
+    """The page."""
+
+    def __init__(self, *, html: str | None = None) -> None:
+        super().__init__({"html": html})
+
+
 class Usage(s.Struct):
     """What a turn used, as far as the agent reports it."""
 
@@ -2481,6 +2557,9 @@ _RECORD_QUERY = s.Object(RecordQuery)
 _RECORD_PAGE = s.Object(RecordPage)
 _CLOCK = s.Object(Clock)
 _CHANGES = s.Object(Changes)
+_TRACE = s.Object(Trace)
+_EXPORT_RESULT = s.Object(ExportResult)
+_PAGE = s.Object(Page)
 _USAGE = s.Object(Usage)
 _RESULT = s.Object(Result)
 _MANIFEST_REPOSITORY = s.Object(ManifestRepository)
@@ -2836,6 +2915,22 @@ Clock._describe(
 Changes._describe(
     s.Field("any", k.BOOL),
     s.Field("logs", k.List(k.STRING)),
+)
+Trace._describe(
+    s.Field("id", k.STRING),
+    s.Field("otlp", k.JSON),
+    s.Field("spans", k.INT),
+    s.Field("last_seq", k.INT),
+)
+ExportResult._describe(
+    s.Field("id", k.STRING),
+    s.Field("spans", k.INT),
+    s.Field("rejected", k.INT),
+    s.Field("warning", k.STRING, nullable=True),
+    s.Field("last_seq", k.INT),
+)
+Page._describe(
+    s.Field("html", k.TEXT),
 )
 Usage._describe(
     s.Field("input_tokens", k.INT),

@@ -1051,6 +1051,41 @@ static moor_error *client_check_store(call *c)
     return moor_client_check_store(c->receiver, client_check_store_each, c, &options);
 }
 
+static moor_error *session_trace(call *c)
+{
+    moor_trace_options options = {sizeof options, deadline(c), c->cancel};
+    options.after = mr_json_int(option(c, "after"));
+    options.content = mr_json_is(option(c, "content"), MR_JSON_TRUE);
+    moor_trace *out;
+    moor_error *error = moor_session_trace(c->receiver, &options, &out);
+    c->result = describe(&mr_trace_type, out);
+    moor_trace_free(out);
+    return error;
+}
+
+static moor_error *session_export_trace(call *c)
+{
+    moor_export_options options = {sizeof options, deadline(c), c->cancel};
+    options.after = mr_json_int(option(c, "after"));
+    options.content = mr_json_is(option(c, "content"), MR_JSON_TRUE);
+    options.endpoint = to_string(option(c, "endpoint"));
+    moor_export_result *out;
+    moor_error *error = moor_session_export_trace(c->receiver, &options, &out);
+    c->result = describe(&mr_export_result_type, out);
+    moor_export_result_free(out);
+    return error;
+}
+
+static moor_error *session_inspect(call *c)
+{
+    moor_session_inspect_options options = {sizeof options, deadline(c), c->cancel};
+    moor_page *out;
+    moor_error *error = moor_session_inspect(c->receiver, &options, &out);
+    c->result = describe(&mr_page_type, out);
+    moor_page_free(out);
+    return error;
+}
+
 static int turn_events_each(const moor_event *item, void *c)
 {
     return report_item(c, &mr_event_type, item);
@@ -1232,6 +1267,9 @@ const operation operations[] = {
     {"Session", "delete", session_delete},
     {"Session", "close", session_close},
     {"Client", "check_store", client_check_store},
+    {"Session", "trace", session_trace},
+    {"Session", "export_trace", session_export_trace},
+    {"Session", "inspect", session_inspect},
     {"Turn", "events", turn_events},
     {"Turn", "result", turn_result},
     {"Turn", "peek", turn_peek},
