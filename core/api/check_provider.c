@@ -259,6 +259,8 @@ static const struct {
     {"a detached process is killed with its tree", mr_check_journal_kill},
     {"a command wakes a paused sandbox, or a pause is refused", mr_check_pause},
     {"a time to live can be extended, or is refused", mr_check_time_to_live},
+    {"a manifest is applied", mr_check_manifest},
+    {"git works, or is said to be missing", mr_check_git},
     {"a destroyed sandbox is gone", check_destruction},
 };
 

@@ -28,5 +28,7 @@ int mr_check_pause(void *trial);
 int mr_check_time_to_live(void *trial);
 int mr_check_journal(void *trial);
 int mr_check_journal_kill(void *trial);
+int mr_check_manifest(void *trial);
+int mr_check_git(void *trial);
 
 #endif

@@ -45,7 +45,8 @@ int mr_git_conclude(const mr_sandbox *sandbox, const char *verb, const moor_exec
     mr_buf_add(both, result->err, result->err_size);
     mr_bytes said = mr_mask_text(mask, mr_buf_bytes(both));
 
-    moor_exec_result masked = {result->exit_code, .err = said.data, .err_size = said.size};
+    moor_exec_result masked = {
+        .exit_code = result->exit_code, .err = said.data, .err_size = said.size};
     mr_expect_success(&masked, mr_format("git %s", verb));
     for (size_t i = 0; i < MR_COUNT(git_complaints); i++)
         if (strstr(said.data, git_complaints[i].words))

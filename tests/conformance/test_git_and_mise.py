@@ -175,6 +175,16 @@ def test_a_manifest_clones_refs_and_subpaths(server, tmp_path):
     )
 
 
+def test_a_token_passes_through_the_allow_list(server, tmp_path):
+    allowed = [server.base.removeprefix("http://")]
+    run(
+        tmp_path,
+        create(network="allow_list", allow_hosts=allowed),
+        call("git_clone", **server.access),
+        sh("cat lib/v", "2\n"),
+    )
+
+
 @pytest.mark.skipif(not shutil.which("mise"), reason="mise is missing: run ci/setup all")
 def test_mise_installs_and_selects_versions(tmp_path):
     install = """mkdir -p "$ASDF_INSTALL_PATH/bin"; cd "$ASDF_INSTALL_PATH/bin"
