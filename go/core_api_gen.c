@@ -11,6 +11,7 @@
 #include "../core/api/check_provider.c"
 #include "../core/api/check_store.c"
 #include "../core/api/check_trees.c"
+#include "../core/api/check_workspace.c"
 #include "../core/api/checks.c"
 #include "../core/api/client.c"
 #include "../core/api/doctor.c"
