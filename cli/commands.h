@@ -52,6 +52,35 @@ void add_life_options(const arguments *args, moor_sandbox_options *wanted);
 /* exec.c */
 int exec_command(moor_client *client, const arguments *args);
 
+/* Writes the chunk to its stream. If it cannot, it stops the call and leaves errno in `*failure`. */
+int pass_chunk(const moor_output_chunk *chunk, void *failure);
+
+/* As conclude(), for a call that passed output on. */
+int conclude_passing(const arguments *args, moor_error *error, int write_failure);
+
+/* What to exit with for a process that has ended. Complains of one that was lost. */
+int exit_code_of(moor_process_status status, int64_t exit_code);
+
+/* shell.c */
+int shell_command(moor_client *client, const arguments *args);
+
+/* process.c */
+int ps_command(moor_client *client, const arguments *args);
+int ps_rm_command(moor_client *client, const arguments *args);
+int sandbox_usage_command(moor_client *client, const arguments *args);
+
+const char *describe_status(moor_process_status status, int64_t exit_code);
+
+/* Runs `act` on the sandbox that the first operand names, and concludes. */
+typedef moor_error *(*sandbox_action)(moor_sandbox *sandbox, const arguments *args);
+int act_on_sandbox(moor_client *client, const arguments *args, sandbox_action act);
+
+/* journal.c */
+int journal_start_command(moor_client *client, const arguments *args);
+int journal_follow_command(moor_client *client, const arguments *args);
+int journal_status_command(moor_client *client, const arguments *args);
+int journal_prune_command(moor_client *client, const arguments *args);
+
 /* cp.c */
 int cp_command(moor_client *client, const arguments *args);
 

@@ -26,8 +26,26 @@ static int pass_output(const moor_output *output, void *failure)
     return 0;
 }
 
-static int status_of_stop(int write_failure)
+int pass_chunk(const moor_output_chunk *chunk, void *failure)
 {
+    moor_output output = {
+        .stream = chunk->stream, .data = chunk->data, .data_size = chunk->data_size};
+    return pass_output(&output, failure);
+}
+
+int exit_code_of(moor_process_status status, int64_t exit_code)
+{
+    if (status == MOOR_PROCESS_STATUS_EXITED)
+        return (int)exit_code;
+    complain("it left no exit code: its supervisor was killed, or the sandbox was restarted");
+    return EXIT_EXEC_FAILED;
+}
+
+int conclude_passing(const arguments *args, moor_error *error, int write_failure)
+{
+    if (error->code != MOOR_CANCELLED)
+        return conclude(args, error);
+    moor_error_free(error);
     if (!write_failure)
         return 128 + SIGINT;
     if (write_failure == EPIPE)
@@ -59,12 +77,8 @@ static int run_in(moor_sandbox *sandbox, const arguments *args)
     signal(SIGPIPE, SIG_IGN);
     moor_error *error = moor_sandbox_exec(sandbox, args->operands + 1, &how, &result);
     close(input);
-    if (error && error->code == MOOR_CANCELLED) {
-        moor_error_free(error);
-        return status_of_stop(write_failure);
-    }
     if (error)
-        return conclude(args, error);
+        return conclude_passing(args, error, write_failure);
     int status = result->timed_out ? EXIT_TIMED_OUT : (int)result->exit_code;
     moor_exec_result_free(result);
     return status;

@@ -6,6 +6,8 @@
 #include "../core/journal/control.c"
 #include "../core/journal/direct.c"
 #include "../core/journal/journal.c"
+#include "../core/journal/kernel.c"
+#include "../core/journal/kernels_gen.c"
 #include "../core/journal/names.c"
 #include "../core/journal/probe.c"
 #include "../core/journal/process.c"

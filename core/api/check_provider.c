@@ -261,6 +261,10 @@ static const struct {
     {"a time to live can be extended, or is refused", mr_check_time_to_live},
     {"a manifest is applied", mr_check_manifest},
     {"git works, or is said to be missing", mr_check_git},
+    {"a spawned process has input, output and an exit code", mr_check_process_input},
+    {"a signal reaches the whole tree", mr_check_process_signal},
+    {"a terminal resizes and loses nothing, or is declared unsupported", mr_check_terminal},
+    {"memory and CPU are measured", mr_check_usage},
     {"a destroyed sandbox is gone", check_destruction},
 };
 

@@ -30,5 +30,9 @@ int mr_check_journal(void *trial);
 int mr_check_journal_kill(void *trial);
 int mr_check_manifest(void *trial);
 int mr_check_git(void *trial);
+int mr_check_process_input(void *trial);
+int mr_check_process_signal(void *trial);
+int mr_check_terminal(void *trial);
+int mr_check_usage(void *trial);
 
 #endif

@@ -1,4 +1,4 @@
-/* The operations of bindings/api/process.api and journal.api. */
+/* The operations of bindings/api/process.api, journal.api and kernel.api. */
 #ifndef MR_JOURNAL_OPERATIONS_H
 #define MR_JOURNAL_OPERATIONS_H
 
@@ -31,5 +31,11 @@ int mr_journal_run_status(mr_host *host, const moor_journal_run *self, moor_jour
 int mr_journal_run_remove(mr_host *host, const moor_journal_run *self);
 int mr_sandbox_prune_journals(mr_host *host, const moor_sandbox *self,
                               const moor_prune_journals_options *options, moor_pruned *out);
+
+int mr_sandbox_run_code(mr_host *host, const moor_sandbox *self, moor_language language,
+                        const char *code, const moor_run_code_options *options,
+                        moor_code_result *out);
+int mr_sandbox_reset_kernel(mr_host *host, const moor_sandbox *self, moor_language language,
+                            const moor_reset_kernel_options *options);
 
 #endif

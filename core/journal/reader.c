@@ -15,10 +15,9 @@ typedef struct {
     mr_journal *file;
     mr_buf *fetched;
     int64_t offset; /* of what is fetched */
-    int64_t first;  /* of what the caller wants */
+    int64_t first;  /* of what the caller has yet to get */
     int64_t end;    /* INT64_MAX until it is known */
     size_t ready;   /* how much of what is fetched is surely output */
-    size_t given;
 } reader_stream;
 
 struct mr_reader {
@@ -114,7 +113,7 @@ static int advance_reader(mr_reader *reader, bool *moved)
         MR_TRY(fetch_stream(reader, output, &state));
         reader->looks_dead = state.dead && !reader->foreign;
         *moved = fetched_to(output) > before;
-        if (*moved)
+        if (output->fetched->size)
             MR_TRY(find_end_of_stdout(reader));
     }
     if (!is_fetched(errors)) {
@@ -127,24 +126,31 @@ static int advance_reader(mr_reader *reader, bool *moved)
     return 0;
 }
 
+static void pass_over(reader_stream *stream, size_t size)
+{
+    mr_buf_drop(stream->fetched, size);
+    stream->offset += (int64_t)size;
+    stream->ready -= size;
+}
+
 static bool take_ready(mr_reader *reader, moor_output_chunk *out)
 {
     for (int i = 0; i < 2; i++) {
         reader_stream *stream = &reader->streams[i];
-        mr_buf_drop(stream->fetched, stream->given);
-        stream->offset += (int64_t)stream->given;
-        size_t size = stream->given = is_fetched(stream) ? stream->fetched->size : stream->ready;
-        stream->ready = 0;
-        size_t unwanted = (size_t)MR_MAX(stream->first - stream->offset, 0);
-        if (size > unwanted) {
-            *out = (moor_output_chunk){
-                .stream = i ? MOOR_STREAM_STDERR : MOOR_STREAM_STDOUT,
-                .offset = stream->offset + (int64_t)unwanted,
-                .data = stream->fetched->data + unwanted,
-                .data_size = size - unwanted,
-            };
-            return true;
-        }
+        if (is_fetched(stream))
+            stream->ready = stream->fetched->size;
+        int64_t unwanted = MR_MAX(stream->first - stream->offset, 0);
+        pass_over(stream, MR_MIN((size_t)unwanted, stream->ready));
+        if (!stream->ready)
+            continue;
+        *out = (moor_output_chunk){
+            .stream = i ? MOOR_STREAM_STDERR : MOOR_STREAM_STDOUT,
+            .offset = stream->offset,
+            .data = stream->fetched->data,
+            .data_size = stream->ready,
+        };
+        stream->first = stream->offset + (int64_t)stream->ready;
+        return true;
     }
     return false;
 }
