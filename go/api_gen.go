@@ -163,6 +163,15 @@ const (
 	GitChangeConflicted GitChange = "conflicted"
 )
 
+type Language string
+
+const (
+	// The sandbox's "python3", 3.8 or later.
+	LanguagePython Language = "python"
+	// The sandbox's "node", 18 or later.
+	LanguageJavascript Language = "javascript"
+)
+
 // Expiry: what happens to a sandbox when its time to live runs out.
 type Expiry string
 
@@ -607,6 +616,65 @@ type Pruned struct {
 // MarshalJSON writes the form that the moorage command prints.
 func (v Pruned) MarshalJSON() ([]byte, error) {
 	return marshal(&v)
+}
+
+// Table: the first 1,000 rows of a table.
+type Table struct {
+	// The names of its columns.
+	Columns []string `json:"columns"`
+	// A list of rows, each a list of values.
+	Rows json.RawMessage `json:"rows"`
+	// How many rows the whole table has.
+	TotalRows int64 `json:"total_rows"`
+}
+
+// RichResult: a value that a cell showed, in each form that it has. The others are empty.
+type RichResult struct {
+	// As plain text.
+	Text string `json:"text"`
+	// As JSON.
+	JSON json.RawMessage `json:"json,omitempty"`
+	// As a table.
+	Table *Table `json:"table,omitempty"`
+	// As a PNG image.
+	Png []byte `json:"png"`
+	// As a JPEG image.
+	Jpeg []byte `json:"jpeg"`
+	// As an SVG image.
+	Svg string `json:"svg"`
+	// As HTML. It comes from the sandbox, so do not trust it.
+	Html string `json:"html"`
+	// As Markdown.
+	Markdown string `json:"markdown"`
+	// As LaTeX.
+	Latex string `json:"latex"`
+}
+
+// CodeError: what a cell threw.
+type CodeError struct {
+	// Such as "ZeroDivisionError".
+	Name string `json:"name"`
+	// What it says.
+	Message string `json:"message"`
+	// Where it came from, as the language prints that.
+	Traceback string `json:"traceback"`
+}
+
+// CodeResult: what a cell did.
+type CodeResult struct {
+	// What it and its children wrote to standard output.
+	Stdout string `json:"stdout"`
+	// What they wrote to standard error.
+	Stderr string `json:"stderr"`
+	// Its last expression, as a prompt shows it. Empty if there is none.
+	Value string `json:"value"`
+	// What it gave to "display()", its figures, and its last expression if that has a form other
+	// than text.
+	Results []RichResult `json:"results"`
+	// What it threw. That does not fail the call.
+	Error *CodeError `json:"error,omitempty"`
+	// Whether its timeout interrupted it.
+	TimedOut bool `json:"timed_out"`
 }
 
 // ProviderInfo: a provider, and what it can do beyond running commands.
@@ -1777,6 +1845,40 @@ type PruneJournalsOptions struct {
 // nothing else.
 func (s *Sandbox) PruneJournals(ctx context.Context, options *PruneJournalsOptions) (*Pruned, error) {
 	return result[Pruned](ctx, request{on: s, operation: "sandbox.prune_journals", options: options})
+}
+
+// RunCodeOptions are the options of [Sandbox.RunCode]. Zero means the default.
+type RunCodeOptions struct {
+	// Kernels with different names share no variables. Default: "default".
+	Kernel string `json:"kernel"`
+	// When to interrupt the cell, from its start. If it has not stopped 5 seconds later, the kernel
+	// is killed.
+	Timeout time.Duration `json:"timeout"`
+}
+
+// RunCode runs a cell of code in a kernel, which is started if need be. A kernel runs one cell
+// at a time. Cancelling the call interrupts the cell. If the kernel has died, the call fails
+// with "command", and the next one starts afresh.
+//
+// language: the code's language.
+//
+// code: up to 1 MiB. JavaScript may use "await" at the top level.
+func (s *Sandbox) RunCode(ctx context.Context, language Language, code string, options *RunCodeOptions) (*CodeResult, error) {
+	return result[CodeResult](ctx, request{on: s, operation: "sandbox.run_code", arguments: arguments{"language": &language, "code": &code}, options: options})
+}
+
+// ResetKernelOptions are the options of [Sandbox.ResetKernel]. Zero means the default.
+type ResetKernelOptions struct {
+	// Its name. Default: "default".
+	Kernel string `json:"kernel"`
+}
+
+// ResetKernel ends a kernel and all that it started, so that the next cell starts afresh. It is
+// safe to repeat.
+//
+// language: the kernel's language.
+func (s *Sandbox) ResetKernel(ctx context.Context, language Language, options *ResetKernelOptions) error {
+	return request{on: s, operation: "sandbox.reset_kernel", arguments: arguments{"language": &language}, options: options}.run(ctx, nil)
 }
 
 // Pause makes the sandbox's processes stand still, with their memory, until a call needs it.

@@ -12,6 +12,7 @@
 #include <moorage/files.h>
 #include <moorage/git.h>
 #include <moorage/journal.h>
+#include <moorage/kernel.h>
 #include <moorage/lifecycle.h>
 #include <moorage/network.h>
 #include <moorage/ports.h>

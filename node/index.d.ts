@@ -227,6 +227,12 @@ export type GitChange =
   // A merge left it to be resolved.
   | "conflicted";
 
+export type Language =
+  // The sandbox's `python3`, 3.8 or later.
+  | "python"
+  // The sandbox's `node`, 18 or later.
+  | "javascript";
+
 /** What happens to a sandbox when its time to live runs out. */
 export type Expiry =
   // Its processes end, and it never starts again.
@@ -580,6 +586,67 @@ export interface Pruned {
   removed: string[];
   /** How many journals it left. */
   kept: number;
+}
+
+/** The first 1,000 rows of a table. */
+export interface Table {
+  /** The names of its columns. */
+  columns: string[];
+  /** A list of rows, each a list of values. */
+  rows: unknown;
+  /** How many rows the whole table has. */
+  totalRows: number;
+}
+
+/** A value that a cell showed, in each form that it has. The others are empty. */
+export interface RichResult {
+  /** As plain text. */
+  text: string;
+  /** As JSON. */
+  json: unknown;
+  /** As a table. */
+  table: Table | null;
+  /** As a PNG image. */
+  png: Buffer;
+  /** As a JPEG image. */
+  jpeg: Buffer;
+  /** As an SVG image. */
+  svg: string;
+  /** As HTML. It comes from the sandbox, so do not trust it. */
+  html: string;
+  /** As Markdown. */
+  markdown: string;
+  /** As LaTeX. */
+  latex: string;
+}
+
+/** What a cell threw. */
+export interface CodeError {
+  /** Such as `ZeroDivisionError`. */
+  name: string;
+  /** What it says. */
+  message: string;
+  /** Where it came from, as the language prints that. */
+  traceback: string;
+}
+
+/** What a cell did. */
+export interface CodeResult {
+  /** What it and its children wrote to standard output. */
+  stdout: string;
+  /** What they wrote to standard error. */
+  stderr: string;
+  /** Its last expression, as a prompt shows it. Empty if there is none. */
+  value: string;
+  /**
+   * What it gave to `display()`, its figures, and its last expression if that has a form other
+   * than text.
+   */
+  results: RichResult[];
+  /** What it threw. That does not fail the call. */
+  error: CodeError | null;
+  /** Whether its timeout interrupted it. */
+  timedOut: boolean;
 }
 
 /** A provider, and what it can do beyond running commands. */
@@ -1417,6 +1484,21 @@ export interface PruneJournalsOptions extends CallOptions {
   folder?: string | null | undefined;
 }
 
+export interface RunCodeOptions extends CallOptions {
+  /** Kernels with different names share no variables. Default: `default`. */
+  kernel?: string | null | undefined;
+  /**
+   * When to interrupt the cell, from its start. If it has not stopped 5 seconds later, the
+   * kernel is killed.
+   */
+  timeout?: number | null | undefined;
+}
+
+export interface ResetKernelOptions extends CallOptions {
+  /** Its name. Default: `default`. */
+  kernel?: string | null | undefined;
+}
+
 export interface SandboxLabelOptions extends CallOptions {
   /** Labels to add or replace. */
   set?: { [name: string]: string } | null | undefined;
@@ -1969,6 +2051,20 @@ export class Sandbox {
   journal(id: string, options?: JournalOptions): Promise<JournalRun>;
   /** Deletes the files of each run in a folder that is proven to have exited, and nothing else. */
   pruneJournals(options?: PruneJournalsOptions): Promise<Pruned>;
+  /**
+   * Runs a cell of code in a kernel, which is started if need be. A kernel runs one cell at a
+   * time. Cancelling the call interrupts the cell. If the kernel has died, the call fails with
+   * `command`, and the next one starts afresh.
+   * @param language The code's language.
+   * @param code Up to 1 MiB. JavaScript may use `await` at the top level.
+   */
+  runCode(language: Language, code: string, options?: RunCodeOptions): Promise<CodeResult>;
+  /**
+   * Ends a kernel and all that it started, so that the next cell starts afresh. It is safe to
+   * repeat.
+   * @param language The kernel's language.
+   */
+  resetKernel(language: Language, options?: ResetKernelOptions): Promise<void>;
   /** Makes the sandbox's processes stand still, with their memory, until a call needs it. */
   pause(options?: CallOptions): Promise<void>;
   /** Wakes a paused sandbox, or starts a stopped one. */

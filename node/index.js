@@ -262,6 +262,14 @@ class Sandbox extends Handle {
     return this.#receiver.call("sandbox.prune_journals", [], options);
   }
 
+  runCode(language, code, options) {
+    return this.#receiver.call("sandbox.run_code", [language, code], options);
+  }
+
+  resetKernel(language, options) {
+    return this.#receiver.call("sandbox.reset_kernel", [language], options);
+  }
+
   pause(options) {
     return this.#receiver.call("sandbox.pause", [], options);
   }

@@ -1277,6 +1277,81 @@ static const mr_operation sandbox_prune_journals_operation = {
     .run = run_sandbox_prune_journals,
 };
 
+/* sandbox.run_code */
+
+typedef struct {
+    moor_run_code_options options;
+    const moor_sandbox *self;
+    moor_language language;
+    const char *code;
+} sandbox_run_code_args;
+
+static const mr_field sandbox_run_code_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_run_code_args, self), &mr_sandbox_type},
+    {"language", MR_ENUM, MR_REQUIRED, offsetof(sandbox_run_code_args, language), &mr_language_type},
+    {"code", MR_STRING, MR_REQUIRED, offsetof(sandbox_run_code_args, code), NULL},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_run_code_args, options.deadline), NULL},
+    {"kernel", MR_STRING, 0, offsetof(sandbox_run_code_args, options.kernel), NULL},
+    {"timeout", MR_SECONDS, 0, offsetof(sandbox_run_code_args, options.timeout), NULL},
+    {0},
+};
+
+static const mr_callback sandbox_run_code_callbacks[] = {
+    {0},
+};
+
+static int run_sandbox_run_code(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_run_code_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_run_code(host, args->self, args->language, args->code, &args->options, result);
+}
+
+static const mr_operation sandbox_run_code_operation = {
+    .name = "sandbox.run_code",
+    .arguments = {"sandbox.run_code", sizeof(sandbox_run_code_args), false, sandbox_run_code_arguments, NULL},
+    .options_size = sizeof(((sandbox_run_code_args *)NULL)->options),
+    .result = &mr_code_result_type,
+    .callbacks = sandbox_run_code_callbacks,
+    .run = run_sandbox_run_code,
+};
+
+/* sandbox.reset_kernel */
+
+typedef struct {
+    moor_reset_kernel_options options;
+    const moor_sandbox *self;
+    moor_language language;
+} sandbox_reset_kernel_args;
+
+static const mr_field sandbox_reset_kernel_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_reset_kernel_args, self), &mr_sandbox_type},
+    {"language", MR_ENUM, MR_REQUIRED, offsetof(sandbox_reset_kernel_args, language), &mr_language_type},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_reset_kernel_args, options.deadline), NULL},
+    {"kernel", MR_STRING, 0, offsetof(sandbox_reset_kernel_args, options.kernel), NULL},
+    {0},
+};
+
+static const mr_callback sandbox_reset_kernel_callbacks[] = {
+    {0},
+};
+
+static int run_sandbox_reset_kernel(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_reset_kernel_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_reset_kernel(host, args->self, args->language, &args->options);
+}
+
+static const mr_operation sandbox_reset_kernel_operation = {
+    .name = "sandbox.reset_kernel",
+    .arguments = {"sandbox.reset_kernel", sizeof(sandbox_reset_kernel_args), false, sandbox_reset_kernel_arguments, NULL},
+    .options_size = sizeof(((sandbox_reset_kernel_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = sandbox_reset_kernel_callbacks,
+    .run = run_sandbox_reset_kernel,
+};
+
 /* sandbox.pause */
 
 typedef struct {
@@ -3590,6 +3665,8 @@ const mr_operation *const mr_operations[] = {
     &journal_run_status_operation,
     &journal_run_remove_operation,
     &sandbox_prune_journals_operation,
+    &sandbox_run_code_operation,
+    &sandbox_reset_kernel_operation,
     &sandbox_pause_operation,
     &sandbox_resume_operation,
     &sandbox_extend_operation,
@@ -4011,6 +4088,20 @@ moor_error *moor_sandbox_prune_journals(moor_sandbox *sandbox, const moor_prune_
 {
     sandbox_prune_journals_args args = {.self = sandbox};
     return mr_blocking_call(mr_handle_client(sandbox), &sandbox_prune_journals_operation, &args, options, (void **)out);
+}
+
+moor_error *moor_sandbox_run_code(moor_sandbox *sandbox, moor_language language, const char *code,
+    const moor_run_code_options *options, moor_code_result **out)
+{
+    sandbox_run_code_args args = {.self = sandbox, .language = language, .code = code};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_run_code_operation, &args, options, (void **)out);
+}
+
+moor_error *moor_sandbox_reset_kernel(moor_sandbox *sandbox, moor_language language, const
+    moor_reset_kernel_options *options)
+{
+    sandbox_reset_kernel_args args = {.self = sandbox, .language = language};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_reset_kernel_operation, &args, options, NULL);
 }
 
 moor_error *moor_sandbox_pause(moor_sandbox *sandbox, const moor_sandbox_pause_options *options)
@@ -4534,6 +4625,11 @@ void moor_pruned_free(moor_pruned *value)
 char *moor_pruned_to_json(const moor_pruned *value)
 {
     return mr_object_json(&mr_pruned_type, value);
+}
+
+void moor_code_result_free(moor_code_result *value)
+{
+    mr_object_free(value);
 }
 
 char *moor_provider_info_to_json(const moor_provider_info *value)

@@ -31,6 +31,9 @@ static const char *const git_change_names[] = {"added", "modified", "deleted", "
     "type_changed", "untracked", "conflicted", NULL};
 const mr_type mr_git_change_type = {"moor_git_change", sizeof(moor_git_change), false, NULL, git_change_names};
 
+static const char *const language_names[] = {"python", "javascript", NULL};
+const mr_type mr_language_type = {"moor_language", sizeof(moor_language), false, NULL, language_names};
+
 static const char *const expiry_names[] = {"destroy", "pause", NULL};
 const mr_type mr_expiry_type = {"moor_expiry", sizeof(moor_expiry), false, NULL, expiry_names};
 
@@ -269,6 +272,47 @@ static const mr_field pruned_fields[] = {
     {0},
 };
 const mr_type mr_pruned_type = {"moor_pruned", sizeof(moor_pruned), true, pruned_fields, NULL};
+
+static const mr_field table_fields[] = {
+    {"columns", MR_STRING, MR_LIST, offsetof(moor_table, columns), NULL},
+    {"rows", MR_JSON, 0, offsetof(moor_table, rows), NULL},
+    {"total_rows", MR_INT, 0, offsetof(moor_table, total_rows), NULL},
+    {0},
+};
+const mr_type mr_table_type = {"moor_table", sizeof(moor_table), true, table_fields, NULL};
+
+static const mr_field rich_result_fields[] = {
+    {"text", MR_TEXT, 0, offsetof(moor_rich_result, text), NULL},
+    {"json", MR_JSON, MR_OPTIONAL, offsetof(moor_rich_result, json), NULL},
+    {"table", MR_STRUCT, MR_OPTIONAL, offsetof(moor_rich_result, table), &mr_table_type},
+    {"png", MR_BYTES, 0, offsetof(moor_rich_result, png), NULL},
+    {"jpeg", MR_BYTES, 0, offsetof(moor_rich_result, jpeg), NULL},
+    {"svg", MR_TEXT, 0, offsetof(moor_rich_result, svg), NULL},
+    {"html", MR_TEXT, 0, offsetof(moor_rich_result, html), NULL},
+    {"markdown", MR_TEXT, 0, offsetof(moor_rich_result, markdown), NULL},
+    {"latex", MR_TEXT, 0, offsetof(moor_rich_result, latex), NULL},
+    {0},
+};
+const mr_type mr_rich_result_type = {"moor_rich_result", sizeof(moor_rich_result), true, rich_result_fields, NULL};
+
+static const mr_field code_error_fields[] = {
+    {"name", MR_TEXT, 0, offsetof(moor_code_error, name), NULL},
+    {"message", MR_TEXT, 0, offsetof(moor_code_error, message), NULL},
+    {"traceback", MR_TEXT, 0, offsetof(moor_code_error, traceback), NULL},
+    {0},
+};
+const mr_type mr_code_error_type = {"moor_code_error", sizeof(moor_code_error), true, code_error_fields, NULL};
+
+static const mr_field code_result_fields[] = {
+    {"stdout", MR_TEXT, 0, offsetof(moor_code_result, out), NULL},
+    {"stderr", MR_TEXT, 0, offsetof(moor_code_result, err), NULL},
+    {"value", MR_TEXT, 0, offsetof(moor_code_result, value), NULL},
+    {"results", MR_STRUCT, MR_LIST, offsetof(moor_code_result, results), &mr_rich_result_type},
+    {"error", MR_STRUCT, MR_OPTIONAL, offsetof(moor_code_result, error), &mr_code_error_type},
+    {"timed_out", MR_BOOL, 0, offsetof(moor_code_result, timed_out), NULL},
+    {0},
+};
+const mr_type mr_code_result_type = {"moor_code_result", sizeof(moor_code_result), true, code_result_fields, NULL};
 
 static const mr_field provider_info_fields[] = {
     {"name", MR_STRING, 0, offsetof(moor_provider_info, name), NULL},

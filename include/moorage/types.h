@@ -52,6 +52,10 @@ typedef struct moor_git_commit moor_git_commit;
 typedef struct moor_git_branch moor_git_branch;
 typedef struct moor_journal_status moor_journal_status;
 typedef struct moor_pruned moor_pruned;
+typedef struct moor_table moor_table;
+typedef struct moor_rich_result moor_rich_result;
+typedef struct moor_code_error moor_code_error;
+typedef struct moor_code_result moor_code_result;
 typedef struct moor_provider_info moor_provider_info;
 typedef struct moor_refusal moor_refusal;
 typedef struct moor_port moor_port;
@@ -234,6 +238,13 @@ typedef enum {
     /* A merge left it to be resolved. */
     MOOR_GIT_CHANGE_CONFLICTED = 8,
 } moor_git_change;
+
+typedef enum {
+    /* The sandbox's `python3`, 3.8 or later. */
+    MOOR_LANGUAGE_PYTHON = 1,
+    /* The sandbox's `node`, 18 or later. */
+    MOOR_LANGUAGE_JAVASCRIPT = 2,
+} moor_language;
 
 /* What happens to a sandbox when its time to live runs out. */
 typedef enum {

@@ -33,6 +33,7 @@ exports.enums = {
   "TurnStatus": ["running", "waiting", "completed", "failed", "cancelled"],
   "FileKind": ["file", "folder", "link", "other"],
   "GitChange": ["added", "modified", "deleted", "renamed", "copied", "type_changed", "untracked", "conflicted"],
+  "Language": ["python", "javascript"],
   "Expiry": ["destroy", "pause"],
   "ProcessStatus": ["running", "exited", "lost"],
   "Network": ["none", "host", "allow_list"],
@@ -187,6 +188,35 @@ exports.structs = {
   "Pruned": [
     { name: "removed", wire: "removed", kind: "string", list: true },
     { name: "kept", wire: "kept", kind: "int" },
+  ],
+  "Table": [
+    { name: "columns", wire: "columns", kind: "string", list: true },
+    { name: "rows", wire: "rows", kind: "json" },
+    { name: "totalRows", wire: "total_rows", kind: "int" },
+  ],
+  "RichResult": [
+    { name: "text", wire: "text", kind: "text" },
+    { name: "json", wire: "json", kind: "json" },
+    { name: "table", wire: "table", kind: "struct", type: "Table" },
+    { name: "png", wire: "png", kind: "bytes" },
+    { name: "jpeg", wire: "jpeg", kind: "bytes" },
+    { name: "svg", wire: "svg", kind: "text" },
+    { name: "html", wire: "html", kind: "text" },
+    { name: "markdown", wire: "markdown", kind: "text" },
+    { name: "latex", wire: "latex", kind: "text" },
+  ],
+  "CodeError": [
+    { name: "name", wire: "name", kind: "text" },
+    { name: "message", wire: "message", kind: "text" },
+    { name: "traceback", wire: "traceback", kind: "text" },
+  ],
+  "CodeResult": [
+    { name: "stdout", wire: "stdout", kind: "text" },
+    { name: "stderr", wire: "stderr", kind: "text" },
+    { name: "value", wire: "value", kind: "text" },
+    { name: "results", wire: "results", kind: "struct", type: "RichResult", list: true },
+    { name: "error", wire: "error", kind: "struct", type: "CodeError" },
+    { name: "timedOut", wire: "timed_out", kind: "bool" },
   ],
   "ProviderInfo": [
     { name: "name", wire: "name", kind: "string" },
@@ -725,6 +755,22 @@ exports.operations = {
   ] },
   "sandbox.prune_journals": { name: "Sandbox.pruneJournals", returns: { kind: "struct", type: "Pruned" }, arguments: [], options: [
     { name: "folder", wire: "folder", kind: "string" },
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "sandbox.run_code": { name: "Sandbox.runCode", returns: { kind: "struct", type: "CodeResult" }, arguments: [
+    { name: "language", wire: "language", kind: "enum", type: "Language", required: true },
+    { name: "code", wire: "code", kind: "string", required: true },
+  ], options: [
+    { name: "kernel", wire: "kernel", kind: "string" },
+    { name: "timeout", wire: "timeout", kind: "seconds" },
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "sandbox.reset_kernel": { name: "Sandbox.resetKernel", arguments: [
+    { name: "language", wire: "language", kind: "enum", type: "Language", required: true },
+  ], options: [
+    { name: "kernel", wire: "kernel", kind: "string" },
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },

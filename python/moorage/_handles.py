@@ -21,6 +21,7 @@ from ._types import (
     TurnStatus,
     FileKind,
     GitChange,
+    Language,
     Expiry,
     ProcessStatus,
     Network,
@@ -52,6 +53,10 @@ from ._types import (
     GitBranch,
     JournalStatus,
     Pruned,
+    Table,
+    RichResult,
+    CodeError,
+    CodeResult,
     ProviderInfo,
     Refusal,
     Port,
@@ -111,6 +116,7 @@ from ._types import (
     _TURN_STATUS,
     _FILE_KIND,
     _GIT_CHANGE,
+    _LANGUAGE,
     _EXPIRY,
     _PROCESS_STATUS,
     _NETWORK,
@@ -142,6 +148,10 @@ from ._types import (
     _GIT_BRANCH,
     _JOURNAL_STATUS,
     _PRUNED,
+    _TABLE,
+    _RICH_RESULT,
+    _CODE_ERROR,
+    _CODE_RESULT,
     _PROVIDER_INFO,
     _REFUSAL,
     _PORT,
@@ -1269,6 +1279,56 @@ class Sandbox(b.BlockingHandle):
             deadline: Seconds until the call fails with DeadlineError.
         """
         return t.cast("Pruned", self._call(_OP_SANDBOX_PRUNE_JOURNALS, {"folder": folder, "deadline": deadline}))
+
+    def run_code(
+        self,
+        language: Language | t.Literal["python", "javascript"],
+        code: str | os.PathLike[str],
+        *,
+        kernel: str | os.PathLike[str] | None = None,
+        timeout: float | dt.timedelta | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> CodeResult:
+        """Runs a cell of code in a kernel, which is started if need be. A kernel runs one cell
+        at a time. Cancelling the call interrupts the cell. If the kernel has died, the call
+        fails with `command`, and the next one starts afresh.
+
+        Args:
+            language: The code's language.
+            code: Up to 1 MiB. JavaScript may use `await` at the top level.
+            kernel: Kernels with different names share no variables. Default: `default`.
+            timeout: When to interrupt the cell, from its start. If it has not stopped 5 seconds
+                later, the kernel is killed.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("CodeResult", self._call(_OP_SANDBOX_RUN_CODE, {
+            "language": language,
+            "code": code,
+            "kernel": kernel,
+            "timeout": timeout,
+            "deadline": deadline,
+        }))
+
+    def reset_kernel(
+        self,
+        language: Language | t.Literal["python", "javascript"],
+        *,
+        kernel: str | os.PathLike[str] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Ends a kernel and all that it started, so that the next cell starts afresh. It is
+        safe to repeat.
+
+        Args:
+            language: The kernel's language.
+            kernel: Its name. Default: `default`.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        self._call(_OP_SANDBOX_RESET_KERNEL, {
+            "language": language,
+            "kernel": kernel,
+            "deadline": deadline,
+        })
 
     def pause(self, *, deadline: float | dt.timedelta | None = None) -> None:
         """Makes the sandbox's processes stand still, with their memory, until a call needs it.
@@ -3153,6 +3213,56 @@ class AsyncSandbox(b.AwaitingHandle):
         """
         return t.cast("Pruned", await self._call(_OP_SANDBOX_PRUNE_JOURNALS, {"folder": folder, "deadline": deadline}))
 
+    async def run_code(
+        self,
+        language: Language | t.Literal["python", "javascript"],
+        code: str | os.PathLike[str],
+        *,
+        kernel: str | os.PathLike[str] | None = None,
+        timeout: float | dt.timedelta | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> CodeResult:
+        """Runs a cell of code in a kernel, which is started if need be. A kernel runs one cell
+        at a time. Cancelling the call interrupts the cell. If the kernel has died, the call
+        fails with `command`, and the next one starts afresh.
+
+        Args:
+            language: The code's language.
+            code: Up to 1 MiB. JavaScript may use `await` at the top level.
+            kernel: Kernels with different names share no variables. Default: `default`.
+            timeout: When to interrupt the cell, from its start. If it has not stopped 5 seconds
+                later, the kernel is killed.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("CodeResult", await self._call(_OP_SANDBOX_RUN_CODE, {
+            "language": language,
+            "code": code,
+            "kernel": kernel,
+            "timeout": timeout,
+            "deadline": deadline,
+        }))
+
+    async def reset_kernel(
+        self,
+        language: Language | t.Literal["python", "javascript"],
+        *,
+        kernel: str | os.PathLike[str] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Ends a kernel and all that it started, so that the next cell starts afresh. It is
+        safe to repeat.
+
+        Args:
+            language: The kernel's language.
+            kernel: Its name. Default: `default`.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        await self._call(_OP_SANDBOX_RESET_KERNEL, {
+            "language": language,
+            "kernel": kernel,
+            "deadline": deadline,
+        })
+
     async def pause(self, *, deadline: float | dt.timedelta | None = None) -> None:
         """Makes the sandbox's processes stand still, with their memory, until a call needs it.
 
@@ -4211,6 +4321,20 @@ _OP_SANDBOX_PRUNE_JOURNALS = c.Operation("sandbox.prune_journals", (
     s.Field("folder", k.STRING),
     s.Field("deadline", k.SECONDS),
 ), _PRUNED, None)
+_OP_SANDBOX_RUN_CODE = c.Operation("sandbox.run_code", (
+    s.Field("self", _SANDBOX),
+    s.Field("language", _LANGUAGE, required=True),
+    s.Field("code", k.STRING, required=True),
+    s.Field("kernel", k.STRING),
+    s.Field("timeout", k.SECONDS),
+    s.Field("deadline", k.SECONDS),
+), _CODE_RESULT, None)
+_OP_SANDBOX_RESET_KERNEL = c.Operation("sandbox.reset_kernel", (
+    s.Field("self", _SANDBOX),
+    s.Field("language", _LANGUAGE, required=True),
+    s.Field("kernel", k.STRING),
+    s.Field("deadline", k.SECONDS),
+), None, None)
 _OP_SANDBOX_PAUSE = c.Operation("sandbox.pause", (
     s.Field("self", _SANDBOX),
     s.Field("deadline", k.SECONDS),

@@ -25,6 +25,8 @@ __all__ = [
     "Choice",
     "Clock",
     "ClosedError",
+    "CodeError",
+    "CodeResult",
     "Command",
     "CommandError",
     "CommandResult",
@@ -56,6 +58,7 @@ __all__ = [
     "InvalidError",
     "IoError",
     "JournalStatus",
+    "Language",
     "LimitError",
     "LogEntry",
     "LogPage",
@@ -94,6 +97,7 @@ __all__ = [
     "ResourceUsage",
     "Restore",
     "Result",
+    "RichResult",
     "Role",
     "Rule",
     "SandboxInfo",
@@ -109,6 +113,7 @@ __all__ = [
     "StoreDriver",
     "StoreError",
     "Stream",
+    "Table",
     "TerminalSize",
     "ToolCall",
     "ToolStatus",
@@ -261,6 +266,14 @@ class GitChange(k.StringEnum):
     """Git does not know it."""
     CONFLICTED = "conflicted"
     """A merge left it to be resolved."""
+
+
+class Language(k.StringEnum):
+
+    PYTHON = "python"
+    """The sandbox's `python3`, 3.8 or later."""
+    JAVASCRIPT = "javascript"
+    """The sandbox's `node`, 18 or later."""
 
 
 class Expiry(k.StringEnum):
@@ -987,6 +1000,144 @@ class Pruned(s.Struct):
         kept: int | None = None,
     ) -> None:
         super().__init__({"removed": removed, "kept": kept})
+
+
+class Table(s.Struct):
+    """The first 1,000 rows of a table."""
+
+    __slots__ = ()
+    columns: list[str]
+    """The names of its columns."""
+    rows: t.Any
+    """A list of rows, each a list of values."""
+    total_rows: int
+    """How many rows the whole table has."""
+
+    def __init__(
+        self,
+        *,
+        columns: t.Sequence[str | os.PathLike[str]] | None = None,
+        rows: t.Any | None = None,
+        total_rows: int | None = None,
+    ) -> None:
+        super().__init__({
+            "columns": columns,
+            "rows": rows,
+            "total_rows": total_rows,
+        })
+
+
+class RichResult(s.Struct):
+    """A value that a cell showed, in each form that it has. The others are empty."""
+
+    __slots__ = ()
+    text: str
+    """As plain text."""
+    json: t.Any | None
+    """As JSON."""
+    table: Table | None
+    """As a table."""
+    png: bytes
+    """As a PNG image."""
+    jpeg: bytes
+    """As a JPEG image."""
+    svg: str
+    """As an SVG image."""
+    html: str
+    """As HTML. It comes from the sandbox, so do not trust it."""
+    markdown: str
+    """As Markdown."""
+    latex: str
+    """As LaTeX."""
+
+    def __init__(
+        self,
+        *,
+        text: str | None = None,
+        json: t.Any | None = None,
+        table: Table | t.Mapping[str, t.Any] | None = None,
+        png: bytes | bytearray | memoryview | None = None,
+        jpeg: bytes | bytearray | memoryview | None = None,
+        svg: str | None = None,
+        html: str | None = None,
+        markdown: str | None = None,
+        latex: str | None = None,
+    ) -> None:
+        super().__init__({
+            "text": text,
+            "json": json,
+            "table": table,
+            "png": png,
+            "jpeg": jpeg,
+            "svg": svg,
+            "html": html,
+            "markdown": markdown,
+            "latex": latex,
+        })
+
+
+class CodeError(s.Struct):
+    """What a cell threw."""
+
+    __slots__ = ()
+    name: str
+    """Such as `ZeroDivisionError`."""
+    message: str
+    """What it says."""
+    traceback: str
+    """Where it came from, as the language prints that."""
+
+    def __init__(
+        self,
+        *,
+        name: str | None = None,
+        message: str | None = None,
+        traceback: str | None = None,
+    ) -> None:
+        super().__init__({
+            "name": name,
+            "message": message,
+            "traceback": traceback,
+        })
+
+
+class CodeResult(s.Struct):
+    """What a cell did."""
+
+    __slots__ = ()
+    stdout: str
+    """What it and its children wrote to standard output."""
+    stderr: str
+    """What they wrote to standard error."""
+    value: str
+    """Its last expression, as a prompt shows it. Empty if there is none."""
+    results: list[RichResult]
+    """What it gave to `display()`, its figures, and its last expression if that has a form
+    other than text.
+    """
+    error: CodeError | None
+    """What it threw. That does not fail the call."""
+    timed_out: bool
+    """Whether its timeout interrupted it."""
+
+    def __init__(
+        self,
+        *,
+        stdout: str | None = None,
+        stderr: str | None = None,
+        value: str | None = None,
+        results: t.Sequence[RichResult | t.Mapping[str, t.Any]] | None = None,
+        error: CodeError | t.Mapping[str, t.Any] | None = None,
+        timed_out: bool | None = None,
+    ) -> None:
+        super().__init__({
+            "stdout": stdout,
+            "stderr": stderr,
+            "value": value,
+            "results": results,
+            "error": error,
+            "timed_out": timed_out,
+        })
 
 
 class ProviderInfo(s.Struct):
@@ -2489,6 +2640,7 @@ _DECISION = k.Enum(Decision)
 _TURN_STATUS = k.Enum(TurnStatus)
 _FILE_KIND = k.Enum(FileKind)
 _GIT_CHANGE = k.Enum(GitChange)
+_LANGUAGE = k.Enum(Language)
 _EXPIRY = k.Enum(Expiry)
 _PROCESS_STATUS = k.Enum(ProcessStatus)
 _NETWORK = k.Enum(Network)
@@ -2520,6 +2672,10 @@ _GIT_COMMIT = s.Object(GitCommit)
 _GIT_BRANCH = s.Object(GitBranch)
 _JOURNAL_STATUS = s.Object(JournalStatus)
 _PRUNED = s.Object(Pruned)
+_TABLE = s.Object(Table)
+_RICH_RESULT = s.Object(RichResult)
+_CODE_ERROR = s.Object(CodeError)
+_CODE_RESULT = s.Object(CodeResult)
 _PROVIDER_INFO = s.Object(ProviderInfo)
 _REFUSAL = s.Object(Refusal)
 _PORT = s.Object(Port)
@@ -2702,6 +2858,35 @@ JournalStatus._describe(
 Pruned._describe(
     s.Field("removed", k.List(k.STRING)),
     s.Field("kept", k.INT),
+)
+Table._describe(
+    s.Field("columns", k.List(k.STRING)),
+    s.Field("rows", k.JSON),
+    s.Field("total_rows", k.INT),
+)
+RichResult._describe(
+    s.Field("text", k.TEXT),
+    s.Field("json", k.JSON, nullable=True),
+    s.Field("table", _TABLE, nullable=True),
+    s.Field("png", k.BYTES),
+    s.Field("jpeg", k.BYTES),
+    s.Field("svg", k.TEXT),
+    s.Field("html", k.TEXT),
+    s.Field("markdown", k.TEXT),
+    s.Field("latex", k.TEXT),
+)
+CodeError._describe(
+    s.Field("name", k.TEXT),
+    s.Field("message", k.TEXT),
+    s.Field("traceback", k.TEXT),
+)
+CodeResult._describe(
+    s.Field("stdout", k.TEXT),
+    s.Field("stderr", k.TEXT),
+    s.Field("value", k.TEXT),
+    s.Field("results", k.List(_RICH_RESULT)),
+    s.Field("error", _CODE_ERROR, nullable=True),
+    s.Field("timed_out", k.BOOL),
 )
 ProviderInfo._describe(
     s.Field("name", k.STRING),

@@ -486,6 +486,25 @@ static moor_error *sandbox_prune_journals(call *c)
     return error;
 }
 
+static moor_error *sandbox_run_code(call *c)
+{
+    moor_run_code_options options = {sizeof options, deadline(c), c->cancel};
+    options.kernel = to_string(option(c, "kernel"));
+    options.timeout = mr_json_float(unmarked(option(c, "timeout")));
+    moor_code_result *out;
+    moor_error *error = moor_sandbox_run_code(c->receiver, to_enum(&mr_language_type, argument(c, 0)), to_string(argument(c, 1)), &options, &out);
+    c->result = describe(&mr_code_result_type, out);
+    moor_code_result_free(out);
+    return error;
+}
+
+static moor_error *sandbox_reset_kernel(call *c)
+{
+    moor_reset_kernel_options options = {sizeof options, deadline(c), c->cancel};
+    options.kernel = to_string(option(c, "kernel"));
+    return moor_sandbox_reset_kernel(c->receiver, to_enum(&mr_language_type, argument(c, 0)), &options);
+}
+
 static moor_error *sandbox_pause(call *c)
 {
     moor_sandbox_pause_options options = {sizeof options, deadline(c), c->cancel};
@@ -1216,6 +1235,8 @@ const operation operations[] = {
     {"JournalRun", "status", journal_run_status},
     {"JournalRun", "remove", journal_run_remove},
     {"Sandbox", "prune_journals", sandbox_prune_journals},
+    {"Sandbox", "run_code", sandbox_run_code},
+    {"Sandbox", "reset_kernel", sandbox_reset_kernel},
     {"Sandbox", "pause", sandbox_pause},
     {"Sandbox", "resume", sandbox_resume},
     {"Sandbox", "extend", sandbox_extend},
