@@ -25,6 +25,8 @@ typedef enum {
     OPT_SETTING,
     OPT_RULE,
     OPT_METADATA,
+    OPT_PROFILE,
+    OPT_TERMINAL_COMMAND,
     OPT_SANDBOX,
     OPT_PROVIDER,
     OPT_OPTION,

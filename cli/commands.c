@@ -17,6 +17,9 @@ const option options[OPTION_COUNT] = {
     [OPT_SETTING] = {"setting", VALUE_PAIRS, "K=V", "Any other setting of the agent's"},
     [OPT_RULE] = {"rule", VALUE_PAIRS, "KIND=ANSWER", "Always answer so for a kind of tool"},
     [OPT_METADATA] = {"metadata", VALUE_PAIRS, "K=V", "Keep this with the session"},
+    [OPT_PROFILE] = {"profile", VALUE_TEXT, "FILE", "The agent's set-up, as JSON"},
+    [OPT_TERMINAL_COMMAND] = {"terminal-command", VALUE_TEXT, "SHELL_TEXT",
+                              "Starts its terminal interface"},
     [OPT_SANDBOX] = {"sandbox", VALUE_TEXT, "ID", "The id of a sandbox that exists"},
     [OPT_PROVIDER] = {"provider", VALUE_TEXT, "NAME",
                       "bubblewrap (the default), or local for no isolation"},
@@ -90,7 +93,7 @@ const option_id common_options[] = {OPT_STORE, OPT_HELP, OPT_VERSION, 0};
     OPT_SESSION, OPT_TURN, OPT_PERMISSIONS, OPT_ATTACH, OPT_TIMEOUT, OPT_IDLE_TIMEOUT
 #define AGENT_OPTIONS                                                                              \
     OPT_AGENT, OPT_AGENT_COMMAND, OPT_SUBSCRIPTION, OPT_START_TIMEOUT, OPT_ANSWER_TIMEOUT,         \
-        OPT_CWD, SETTING_OPTIONS, OPT_RULE, OPT_METADATA
+        OPT_CWD, SETTING_OPTIONS, OPT_RULE, OPT_METADATA, OPT_PROFILE
 #define LIFE_OPTIONS                                                                               \
     OPT_IMAGE, OPT_LABEL, OPT_TTL, OPT_ON_EXPIRY, OPT_IDLE_PAUSE, OPT_MEMORY, OPT_CPUS,            \
         OPT_MAX_PROCESSES
@@ -138,7 +141,7 @@ const command commands[] = {
      "Uses OTLP/HTTP and the usual OTEL_* variables. Exits 1 if any span is refused."},
     {"settings", settings_command, "SESSION", OPTIONS(SETTING_OPTIONS, OPT_JSON),
      "Change an agent's settings, and list them"},
-    {"restart", restart_command, "SESSION", NO_OPTIONS,
+    {"restart", restart_command, "SESSION", OPTIONS(OPT_PROFILE, OPT_SECRET),
      "Start a session's agent again, with its conversation"},
     {"sessions", sessions_command, "", OPTIONS(OPT_SANDBOX, OPT_STATUS, OPT_TENANT, OPT_JSON),
      "List the sessions"},
@@ -202,6 +205,11 @@ const command commands[] = {
      "Print a URL for a port in a sandbox"},
     {"unexpose", unexpose_command, "SANDBOX PORT", NO_OPTIONS, "Close an exposed port"},
     {"ports", ports_command, "SANDBOX", OPTIONS(OPT_JSON), "List a sandbox's exposed ports"},
+    {"agents", agents_command, "", OPTIONS(OPT_JSON), "List the agents"},
+    {"agents install", agents_install_command, "NAME...", NO_OPTIONS,
+     "Install agents ahead of their first use"},
+    {"agents add", agents_add_command, "NAME SHELL_TEXT", OPTIONS(OPT_TERMINAL_COMMAND),
+     "Name an ACP agent of your own, for --agent"},
     {"doctor", doctor_command, "", OPTIONS(OPT_JSON),
      "Check that this machine can run sandboxes and agents"},
     {0},

@@ -102,6 +102,13 @@ const moor_outside_key *const *keys_from(const arguments *args);
 /* observe.c */
 int inspect_command(moor_client *client, const arguments *args);
 int trace_command(moor_client *client, const arguments *args);
+/* agents.c */
+int agents_command(moor_client *client, const arguments *args);
+int agents_install_command(moor_client *client, const arguments *args);
+int agents_add_command(moor_client *client, const arguments *args);
+
+/* Says which parts of its profile the session's agent cannot honour, if one was given. */
+moor_error *report_unsupported(moor_session *session, const arguments *args);
 
 /* doctor.c */
 int doctor_command(moor_client *client, const arguments *args);

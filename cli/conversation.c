@@ -84,8 +84,10 @@ int settings_command(moor_client *client, const arguments *args)
 
 static moor_error *restart_agent(moor_session *session, const arguments *args)
 {
-    (void)args;
-    return moor_session_restart(session, NULL);
+    moor_error *error = moor_session_restart(
+        session, MOOR_INIT(moor_restart_options, .profile_file = text_option(args, OPT_PROFILE),
+                           .secrets = secrets_from(args)));
+    return error ? error : report_unsupported(session, args);
 }
 
 int restart_command(moor_client *client, const arguments *args)

@@ -86,6 +86,7 @@ static moor_session_options session_options_from(const arguments *args)
         .mode = text_option(args, OPT_MODE),
         .thought_level = text_option(args, OPT_THOUGHT_LEVEL),
         .settings = args->values[OPT_SETTING],
+        .profile_file = text_option(args, OPT_PROFILE),
     };
 }
 
@@ -148,7 +149,7 @@ static moor_error *create_session(launch *self, const char *sandbox_id, moor_ses
             discard(self, sandbox, is_fresh);
     }
     moor_sandbox_close(sandbox);
-    return error;
+    return error ? error : report_unsupported(*session, self->args);
 }
 
 /* Creating a session again checks that it has the agent named, and finishes its start. */
@@ -187,6 +188,11 @@ moor_error *start_session(moor_client *client, const arguments *args, moor_sessi
         moor_session_close(*session);
         *session = NULL;
         return create_session(&self, sandbox_id, session);
+    }
+    if (info && self.session.profile_file && !self.session.agent && !self.session.agent_command) {
+        if (!info->agent)
+            bad_usage(args, "session %s exists, so --profile needs its --agent-command too", id);
+        self.session.agent = info->agent;
     }
     if (info && (self.session.agent || self.session.agent_command))
         error = confirm_session(&self, sandbox_id ? sandbox_id : info->sandbox, session);

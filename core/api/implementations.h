@@ -13,6 +13,8 @@
 #include "sandbox/operations.h"
 #include "sandbox/workspace.h"
 #include "session/observe.h"
+#include "session/agents.h"
 #include "session/operations.h"
+#include "session/tools.h"
 
 #endif

@@ -45,8 +45,11 @@ int mr_host_open(mr_host *host, const moor_client_options *options)
         return mr_explain("home");
 
     MR_SCOPE;
-    mr_host opened = {
-        .home = mr_strdup(home), .providers = mr_list_new(), .sessions = mr_table_new()};
+    mr_host opened = {.home = mr_strdup(home),
+                      .providers = mr_list_new(),
+                      .sessions = mr_table_new(),
+                      .tools = mr_table_new(),
+                      .tool_jobs = mr_table_new()};
     const char *url = options->store ? options->store : mr_getenv("MOORAGE_STORE");
     MR_TRY(mr_store_open(url, opened.home, options->store_driver, &opened.store));
     mr_list_add(opened.providers, mr_kept_provider(&mr_bubblewrap_walls, opened.home));

@@ -11,7 +11,9 @@ typedef struct {
     const char *home;
     mr_store *store; /* NULL until the client is open */
     mr_list *providers;
-    mr_table *sessions; /* those in use, by id */
+    mr_table *sessions;  /* those in use, by id */
+    mr_table *tools;     /* by name */
+    mr_table *tool_jobs; /* the calls of them that are under way, by id */
     bool closed;
 } mr_host;
 

@@ -35,23 +35,37 @@ const char *mr_secrets_path(const mr_sandbox *sandbox, const char *file)
     return mr_sandbox_state(sandbox, mr_format("secrets/%s", file));
 }
 
+/* The size shows whether a host died while it was sending it. */
+int mr_sandbox_save(const mr_sandbox *sandbox, const char *what, const char *path, mr_bytes text)
+{
+    mr_script save = {
+        .what = what,
+        .text =
+            "umask 077; mkdir -p \"${1%/*}\" && cat >\"$1.$$\" &&\n"
+            "[ $(wc -c <\"$1.$$\") -eq \"$2\" ] && mv -f \"$1.$$\" \"$1\"",
+        .args = MOOR_LIST(path, mr_format("%zu", text.size)),
+        .input = text,
+    };
+    return mr_sandbox_script(sandbox, &save, NULL);
+}
+
 int mr_secrets_save(const mr_sandbox *sandbox, const char *file, const char *const *secrets)
 {
     MR_SCOPE;
     mr_buf *text = mr_buf_new();
     MR_EACH (const char, entry, secrets)
         mr_buf_printf(text, "export %s\n", mr_shell_quote(entry));
+    return mr_sandbox_save(sandbox, "saving the secrets", mr_secrets_path(sandbox, file),
+                           mr_buf_bytes(text));
+}
 
-    /* The size shows whether a host died while it was sending them. */
-    mr_script save = {
-        .what = "saving the secrets",
-        .text =
-            "umask 077; mkdir -p \"${1%/*}\" && cat >\"$1.$$\" &&\n"
-            "[ $(wc -c <\"$1.$$\") -eq \"$2\" ] && mv -f \"$1.$$\" \"$1\"",
-        .args = MOOR_LIST(mr_secrets_path(sandbox, file), mr_format("%zu", text->size)),
-        .input = mr_buf_bytes(text),
-    };
-    return mr_sandbox_script(sandbox, &save, NULL);
+int mr_secrets_add(const mr_sandbox *sandbox, const char *file, const char *const *secrets)
+{
+    const char *more = mr_random_id();
+    MR_TRY(mr_secrets_save(sandbox, more, secrets));
+    mr_script add = {"adding the secrets", "umask 077; cat \"$1\" >>\"$2\" && rm \"$1\"",
+                     MOOR_LIST(mr_secrets_path(sandbox, more), mr_secrets_path(sandbox, file))};
+    return mr_sandbox_script(sandbox, &add, NULL);
 }
 
 /* Longest first, so that a secret which contains another goes whole. */

@@ -18,6 +18,12 @@ const char *const *mr_map_names(const char *const *map);
 const char *mr_secrets_path(const mr_sandbox *sandbox, const char *file);
 int mr_secrets_save(const mr_sandbox *sandbox, const char *file, const char *const *secrets);
 
+/* Adds to those in the file; a new value comes before an old one. */
+int mr_secrets_add(const mr_sandbox *sandbox, const char *file, const char *const *secrets);
+
+/* Writes a small file of Moorage's own, for its owner alone, whole or not at all. */
+int mr_sandbox_save(const mr_sandbox *sandbox, const char *what, const char *path, mr_bytes text);
+
 /* Texts to hide. */
 typedef struct {
     mr_list *forms;

@@ -33,6 +33,9 @@ int mr_acp_set(mr_step *step, const char *name, const char *value);
 void mr_acp_setting_returned(mr_step *step);
 void mr_acp_setting_refused(mr_step *step, int code, const char *why);
 
+/* A copy of the map with this value for the name, or with none. */
+const char *const *mr_map_with(const char *const *map, const char *name, const char *value);
+
 /* A copy of a map of settings, with the model first and the mode last. NULL values are left out. */
 const char *const *mr_order_settings(const moor_configure_options *wanted);
 

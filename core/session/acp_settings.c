@@ -105,8 +105,7 @@ static int check_offered(const mr_session_state *state, const char *name, const 
                    names->count ? mr_join(mr_items(names), ", ") : "none");
 }
 
-/* A copy of the map with this value for the name, or with none. */
-static const char *const *map_with(const char *const *map, const char *name, const char *value)
+const char *const *mr_map_with(const char *const *map, const char *name, const char *value)
 {
     mr_list *entries = mr_list_new();
     MR_EACH (const char, entry, map)
@@ -121,12 +120,12 @@ const char *const *mr_order_settings(const moor_configure_options *wanted)
 {
     const char *model = wanted->model ? wanted->model : mr_map_get(wanted->settings, "model");
     const char *mode = wanted->mode ? wanted->mode : mr_map_get(wanted->settings, "mode");
-    const char *const *ordered = map_with(NULL, "model", model);
-    MR_EACH (const char, entry, map_with(wanted->settings, "model", NULL))
+    const char *const *ordered = mr_map_with(NULL, "model", model);
+    MR_EACH (const char, entry, mr_map_with(wanted->settings, "model", NULL))
         ordered = mr_with(ordered, entry);
     if (wanted->thought_level)
-        ordered = map_with(ordered, "thought_level", wanted->thought_level);
-    return map_with(ordered, "mode", mode);
+        ordered = mr_map_with(ordered, "thought_level", wanted->thought_level);
+    return mr_map_with(ordered, "mode", mode);
 }
 
 static const char *policy_mode(const mr_session_state *state)
@@ -151,7 +150,7 @@ static void send_setting(mr_step *step, const char *name, const char *value)
 
     /* A new model may reset the other settings, so they are all sent again. */
     const char *const *applied = mr_equal(name, "model") ? NULL : state->run->applied;
-    state->run->applied = map_with(applied, name, value);
+    state->run->applied = mr_map_with(applied, name, value);
     state->run->applying = name;
     mr_acp_call_setup(step, method, params);
 }
@@ -167,8 +166,8 @@ static void drop_setting(mr_step *step, const char *name, int code, const char *
         mr_acp_stop(step, code, why);
         return;
     }
-    state->settings = map_with(state->settings, name, NULL);
-    state->run->applied = map_with(state->run->applied, name, NULL);
+    state->settings = mr_map_with(state->settings, name, NULL);
+    state->run->applied = mr_map_with(state->run->applied, name, NULL);
     state->run->refusal = mr_step_error(step, code, why);
     mr_step_log(
         step, MOOR_SOURCE_SYSTEM, NULL,
@@ -206,8 +205,8 @@ int mr_acp_set(mr_step *step, const char *name, const char *value)
     const moor_setting *setting = find_offer(state, name)->setting;
     bool is_common = mr_contains(MOOR_LIST("model", "mode", "thought_level"), setting->category);
     name = is_common ? setting->category : setting->id;
-    state->settings = map_with(map_with(state->settings, setting->id, NULL), name, value);
-    state->run->applied = map_with(state->run->applied, name, NULL);
+    state->settings = mr_map_with(mr_map_with(state->settings, setting->id, NULL), name, value);
+    state->run->applied = mr_map_with(state->run->applied, name, NULL);
     state->run->refusal = NULL;
     step->changed = true;
     mr_acp_apply_settings(step);

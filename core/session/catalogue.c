@@ -7,14 +7,32 @@
 #include "base/json.h"
 #include "io/fd.h"
 
+/*
+ * With a profile, its folder becomes the agent's own. `inherit FROM TO` links in what that lacks,
+ * above all the agent's history, so that a change of profile keeps the conversation.
+ */
+#define INHERIT_FUNCTION                                                                           \
+    "inherit() {\n"                                                                                \
+    "  mkdir -p \"$2\"\n"                                                                          \
+    "  for file in \"$1\"/* \"$1\"/.[!.]*; do\n"                                                   \
+    "    [ ! -e \"$file\" ] || [ -e \"$2/${file##*/}\" ] || ln -s \"$file\" \"$2\"\n"              \
+    "  done\n"                                                                                     \
+    "}\n"
+
 /* Claude Code refuses to stop asking as root, unless it is told that this was meant. */
-static const char claude_launch[] =
+static const char claude_launch[] = INHERIT_FUNCTION
     "export CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1\n"
     "[ \"$(id -u)\" != 0 ] || export IS_SANDBOX=1\n"
+    "if [ -n \"$MOORAGE_PROFILE\" ]; then\n"
+    "  usual=${CLAUDE_CONFIG_DIR:-$HOME/.claude}; mkdir -p \"$usual/projects\"\n"
+    "  export CLAUDE_CONFIG_DIR=\"$MOORAGE_PROFILE\"; inherit \"$usual\" \"$MOORAGE_PROFILE\"\n"
+    "  export CLAUDE_CODE_MCP_TOOL_IDLE_TIMEOUT=0 CLAUDE_CODE_MCP_AUTO_BACKGROUND_MS=0\n"
+    "fi\n" MR_IF_TERMINAL
+    "exec \"$program\" --cli\n"
     "exec \"$program\"\n";
 
 /* Its shell snapshots would hold the key. A login that it has refreshed is newer than ours. */
-static const char codex_launch[] =
+static const char codex_launch[] = INHERIT_FUNCTION
     "store=${MOORAGE_LOGIN:+file}; store=${store:-ephemeral}\n"
     "export CODEX_HOME=\"$HOME/.codex-$store\"\n"
     "mkdir -p \"$CODEX_HOME\"\n"
@@ -30,6 +48,13 @@ static const char codex_launch[] =
     "features.shell_snapshot = false\n"
     "END\n"
     "mv \"$CODEX_HOME/config.$$\" \"$CODEX_HOME/config.toml\"\n"
+    "if [ -n \"$MOORAGE_PROFILE\" ]; then\n"
+    "  cat \"$CODEX_HOME/config.toml\" \"$MOORAGE_PROFILE/profile.toml\" \\\n"
+    "    >\"$MOORAGE_PROFILE/config.toml\"\n"
+    "  mkdir -p \"$CODEX_HOME/sessions\"; inherit \"$CODEX_HOME\" \"$MOORAGE_PROFILE\"\n"
+    "  export CODEX_SQLITE_HOME=\"$CODEX_HOME\" CODEX_HOME=\"$MOORAGE_PROFILE\"\n"
+    "fi\n" MR_IF_TERMINAL
+    "exec \"${program%-acp}\"\n"
     "export NO_BROWSER=1 DEFAULT_AUTH_REQUEST='{\"methodId\":\"api-key\"}'\n"
     "exec \"$program\"\n";
 
@@ -51,16 +76,23 @@ static const char opencode_launch[] =
     "  {\"baseURL\":\"{env:GOOGLE_GEMINI_BASE_URL}/v1beta\"}}},'\n"
     "[ -n \"$ANTHROPIC_API_KEY$OPENAI_API_KEY\" ] ||\n"
     "  google=$google'\"model\":\"google/gemini-3.1-pro-preview\",'\n"
+    "denied=\n"
+    "if [ -n \"$MOORAGE_PROFILE\" ]; then\n"
+    "  export OPENCODE_CONFIG_DIR=\"$MOORAGE_PROFILE\"; denied=$(cat \"$MOORAGE_PROFILE/denied\")\n"
+    "  mkdir -p \"$MOORAGE_PROFILE/node_modules\"; cp \"$lock\" \"$MOORAGE_PROFILE\"\n"
+    "fi\n"
     "export OPENCODE_CONFIG_CONTENT=\"{$google\"'\"share\":\"disabled\",\n"
-    "  "
-    "\"disabled_providers\":[\"opencode\"],\"permission\":{\"*\":\"allow\",\"question\":\"deny\"},"
-    "\n"
+    "  \"disabled_providers\":[\"opencode\"],\n"
+    "  \"permission\":{\"*\":\"allow\",\"question\":\"deny\"'\"$denied\"'},\n"
     "  \"default_agent\":\"ask\",\"agent\":{\"allow\":{\"mode\":\"primary\"},\n"
     "  \"ask\":{\"mode\":\"primary\",\"permission\":\n"
-    "  {\"bash\":\"ask\",\"edit\":\"ask\",\"webfetch\":\"ask\",\"task\":\"ask\"}}}}'\n"
+    "  "
+    "{\"bash\":\"ask\",\"edit\":\"ask\",\"webfetch\":\"ask\",\"task\":\"ask\"'\"$denied\"'}}}}'"
+    "\n" MR_IF_TERMINAL
+    "exec \"$program\"\n"
     "exec \"$program\" acp\n";
 
-static const char gemini_launch[] =
+static const char gemini_launch[] = INHERIT_FUNCTION
     "mkdir -p ~/.gemini\n"
     "[ -s ~/.gemini/settings.json ] || cat >~/.gemini/settings.json <<END\n"
     "{\"security\":{\"auth\":{\"selectedType\":\"gemini-api-key\"},\n"
@@ -68,6 +100,14 @@ static const char gemini_launch[] =
     "  \"general\":{\"enableAutoUpdate\":false,\"enableAutoUpdateNotification\":false}}\n"
     "END\n"
     "export GEMINI_CLI_NO_RELAUNCH=true\n"
+    "if [ -n \"$MOORAGE_PROFILE\" ]; then\n"
+    "  mkdir -p ~/.gemini/tmp; inherit ~/.gemini \"$MOORAGE_PROFILE/.gemini\"\n"
+    "  export GEMINI_CLI_HOME=\"$MOORAGE_PROFILE\"\n"
+    "  export GEMINI_CLI_SYSTEM_SETTINGS_PATH=\"$MOORAGE_PROFILE/settings.json\"\n"
+    "  system=$MOORAGE_PROFILE/system.md; [ ! -f \"$system\" ] || export "
+    "GEMINI_SYSTEM_MD=\"$system\"\n"
+    "fi\n" MR_IF_TERMINAL
+    "exec \"$program\"\n"
     "exec \"$program\" --acp\n";
 
 /* The baseline build runs on processors without AVX2 too. */

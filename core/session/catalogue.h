@@ -4,6 +4,9 @@
 
 #include "sandbox/sandbox.h"
 
+/* In a launch text, it comes before the command for the terminal interface. */
+#define MR_IF_TERMINAL "[ \"$1\" != terminal ] || "
+
 typedef struct {
     const char *name;
     const char *package, *version; /* on npm */
@@ -26,6 +29,9 @@ int mr_agent_find(const char *name, const mr_agent **out);
 
 /* NAME-VERSION: its folder among the host's agents. */
 const char *mr_agent_folder(const mr_agent *agent);
+
+/* An agent whose Node has since been removed counts as missing. */
+bool mr_agent_is_installed(const mr_host *host, const mr_agent *agent);
 
 /* Installs it on the host, with Node as bin/node, unless that has been done. */
 int mr_agent_install(const mr_host *host, const mr_agent *agent, const mr_progress *progress);

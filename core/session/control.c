@@ -2,6 +2,7 @@
 #include "session/acp.h"
 #include "session/cursor.h"
 #include "session/operations.h"
+#include "session/profile.h"
 
 static int restart_change(mr_session *session, mr_step *step, void *unused)
 {
@@ -13,8 +14,7 @@ static int restart_change(mr_session *session, mr_step *step, void *unused)
     return 0;
 }
 
-/* Starts the agent again if it has ended, and waits until it is ready. */
-static int use_agent(mr_host *host, const char *id, mr_session **session)
+int mr_session_use_agent(mr_host *host, const char *id, mr_session **session)
 {
     MR_TRY(mr_session_use(host, id, session));
     MR_TRY(mr_session_catch_up(*session));
@@ -23,24 +23,82 @@ static int use_agent(mr_host *host, const char *id, mr_session **session)
     return mr_session_await_start(*session);
 }
 
-static int stop_idle_change(mr_session *session, mr_step *step, void *unused)
+typedef struct {
+    mr_outfit *outfit; /* NULL if it stays as it is */
+    const char *const *secrets;
+} restart_order;
+
+static int check_idle(const mr_session *session)
 {
-    (void)unused;
     MR_TRY(mr_session_check(session));
-    if (mr_length(step->state->turns))
+    if (mr_length(session->state->turns))
         return mr_fail(MOOR_CONFLICT, "session \"%s\" is in a turn: wait for it, or cancel it",
                        session->id);
-    mr_acp_stop(step, MOOR_CANCELLED, "the agent was stopped, to be started again");
     return 0;
 }
 
-int mr_session_restart(mr_host *host, const moor_session *self)
+static const char *const *names_with(const mr_session_state *state, const char *const *secrets)
+{
+    const char *const *names = state->secret_names;
+    MR_EACH (const char, name, mr_map_names(secrets))
+        names = mr_contains(names, name) ? names : mr_with(names, name);
+    return names;
+}
+
+static void take_new_profile(mr_step *step, const moor_profile *profile)
+{
+    mr_session_state *state = step->state;
+    if (profile->model)
+        state->settings = mr_map_with(state->settings, "model", profile->model);
+    if (mr_length(profile->rules))
+        state->rules = profile->rules;
+    if (profile->permissions)
+        mr_acp_set_permissions(step, profile->permissions);
+}
+
+static int stop_idle_change(mr_session *session, mr_step *step, void *arg)
+{
+    const restart_order *order = arg;
+    MR_TRY(check_idle(session));
+    mr_acp_stop(step, MOOR_CANCELLED, "the agent was stopped, to be started again");
+    step->state->secret_names = names_with(step->state, order->secrets);
+    step->changed = true;
+    if (order->outfit)
+        mr_outfit_adopt(step, order->outfit);
+    if (order->outfit && order->outfit->is_new)
+        take_new_profile(step, order->outfit->profile);
+    return 0;
+}
+
+/* All that can be refused is, before the agent is stopped. */
+static int prepare_restart(mr_session *session, const moor_restart_options *options,
+                           restart_order *order)
+{
+    mr_sandbox *sandbox;
+    mr_outfit_order wanted = {options->profile, options->profile_file, options->tools};
+    MR_TRY(check_idle(session));
+    const mr_session_state *state = mr_copy(mr_session_kind.type, session->state);
+    MR_TRY(mr_check_variables(options->secrets, "secrets"));
+    MR_TRY(mr_sandbox_load(session->host, state->sandbox, &sandbox));
+    if (wanted.profile || wanted.profile_file || wanted.tools) {
+        MR_TRY(mr_outfit_plan(session, &wanted, &order->outfit));
+        MR_TRY(mr_outfit_check_secrets(order->outfit, sandbox, names_with(state, options->secrets),
+                                       options->secrets));
+    }
+    if (mr_length(options->secrets) == 0)
+        return 0;
+    return mr_secrets_add(sandbox, mr_session_secrets_file(session->id), options->secrets);
+}
+
+int mr_session_restart(mr_host *host, const moor_session *self, const moor_restart_options *options)
 {
     mr_session *session;
+    restart_order order = {.secrets = options->secrets};
     MR_TRY(mr_session_use(host, self->id, &session));
     MR_TRY(mr_session_catch_up(session));
-    MR_TRY(mr_session_change(session, stop_idle_change, NULL));
-    return use_agent(host, self->id, &session);
+    MR_TRY(prepare_restart(session, options, &order));
+    MR_TRY(mr_session_change(session, stop_idle_change, &order));
+    return mr_session_use_agent(host, self->id, &session);
 }
 
 int mr_session_settings(mr_host *host, const moor_session *self, moor_setting_callback each,
@@ -66,7 +124,7 @@ int mr_session_configure(mr_host *host, const moor_session *self,
                          const moor_configure_options *options)
 {
     mr_session *session;
-    MR_TRY(use_agent(host, self->id, &session));
+    MR_TRY(mr_session_use_agent(host, self->id, &session));
     MR_EACH (const char, entry, mr_order_settings(options)) {
         MR_TRY(mr_session_change(session, setting_change, (void *)entry));
         MR_TRY(mr_session_check(session));
@@ -146,7 +204,7 @@ int mr_session_call(mr_host *host, const moor_session *self, const char *method,
         return mr_fail(MOOR_INVALID, "params: must be an object");
 
     mr_session *session;
-    MR_TRY(use_agent(host, self->id, &session));
+    MR_TRY(mr_session_use_agent(host, self->id, &session));
     call.cursor = (mr_cursor){session, mr_strdup(session->state->log), .last = MR_NEVER,
                               .each = look_for_reply, .payload = &call};
     MR_TRY(mr_session_change(session, call_change, &call));

@@ -1,8 +1,8 @@
 /* Creating a session, and taking one up. */
 #include "session/acp.h"
-#include "session/catalogue.h"
-#include "session/live.h"
+#include "session/agents.h"
 #include "session/operations.h"
+#include "session/profile.h"
 
 enum { DEFAULT_START_TIMEOUT = 60, RECAP_MESSAGES = 50, RECAP_BYTES = 12000 };
 enum { MAX_METADATA = 16 * 1024 };
@@ -13,21 +13,10 @@ typedef struct {
     const mr_agent *agent; /* NULL for a command of the user's */
     bool is_moving;        /* from a sandbox that has been destroyed */
     mr_launch launch;      /* without a command until it has been prepared */
+    mr_outfit *outfit;
 } session_order;
 
-/* A misspelt kind would let through what its rule was meant to stop. */
-static int check_rules(const moor_rule *const *rules)
-{
-    static const char *const kinds[] = {"read",        "edit",    "delete", "move",
-                                        "search",      "execute", "think",  "fetch",
-                                        "switch_mode", "other",   NULL};
-    MR_EACH (const moor_rule, rule, rules)
-        if (!mr_contains(kinds, rule->kind))
-            return mr_fail(MOOR_INVALID, "rules: kind: must be one of %s", mr_join(kinds, ", "));
-    return 0;
-}
-
-static int check_order(session_order *order)
+static int check_order(mr_host *host, session_order *order)
 {
     const moor_session_options *options = order->options;
     if (options->agent && options->agent_command)
@@ -40,10 +29,10 @@ static int check_order(session_order *order)
         return mr_fail(MOOR_LIMIT, "metadata: is larger than %d KiB", MAX_METADATA / 1024);
     if (options->recap_messages < 0 || options->recap_bytes < 0)
         return mr_fail(MOOR_INVALID, "recap_messages and recap_bytes must not be negative");
-    MR_TRY(check_rules(options->rules));
+    MR_TRY(mr_check_rules(options->rules));
     if (options->agent_command)
         return 0;
-    return mr_agent_find(options->agent ? options->agent : "claude", &order->agent);
+    return mr_agent_resolve(host, options->agent ? options->agent : "claude", &order->agent);
 }
 
 /* A session whose agent never got as far as a conversation may be tried again with another. */
@@ -68,8 +57,15 @@ static int prepare_launch(const mr_session *session, session_order *order)
     const moor_session_options *options = order->options;
     mr_launch *launch = &order->launch;
     *launch = (mr_launch){options->agent_command, options->env, options->secrets};
-    if (order->agent)
+    if (order->agent && order->agent->package)
         MR_TRY(mr_agent_prepare(order->sandbox, order->agent, session->id, options, launch));
+    else if (order->agent)
+        launch->command = order->agent->launch;
+    const char *const *names = mr_length(launch->secrets) || !session->state
+                                   ? mr_map_names(launch->secrets)
+                                   : session->state->secret_names;
+    if (order->outfit)
+        MR_TRY(mr_outfit_check_secrets(order->outfit, order->sandbox, names, launch->secrets));
     if (mr_length(launch->secrets) == 0)
         return 0;
     return mr_secrets_save(order->sandbox, mr_session_secrets_file(session->id), launch->secrets);
@@ -112,6 +108,18 @@ static void take_preferences(mr_session_state *state, const moor_session_options
     state->recap_bytes = options->recap_bytes ? options->recap_bytes : state->recap_bytes;
 }
 
+/* Options come before the profile. */
+static const moor_session_options *with_profile(const moor_session_options *given,
+                                                const moor_profile *profile)
+{
+    moor_session_options *options = MR_NEW(moor_session_options);
+    *options = *given;
+    options->model = given->model ? given->model : profile->model;
+    options->permissions = given->permissions ? given->permissions : profile->permissions;
+    options->rules = given->rules || !mr_length(profile->rules) ? given->rules : profile->rules;
+    return options;
+}
+
 static int create_change(mr_session *session, mr_step *step, void *arg)
 {
     const session_order *order = arg;
@@ -134,6 +142,8 @@ static int create_change(mr_session *session, mr_step *step, void *arg)
         describe_agent(state, order);
         take_preferences(state, order->options);
         step->changed = true;
+        if (order->outfit)
+            mr_outfit_adopt(step, order->outfit);
         if (!state->has_history)
             mr_acp_start(step, mr_random_id());
     }
@@ -168,19 +178,25 @@ int mr_sandbox_create_session(mr_host *host, const moor_sandbox *self,
     session_order order = {.options = options};
     mr_session *session;
     out->id = options->id ? options->id : mr_random_id();
-    MR_TRY(check_order(&order));
+    MR_TRY(check_order(host, &order));
     MR_TRY(mr_sandbox_load(host, self->id, &order.sandbox));
     MR_TRY(mr_session_hold(host, out->id, &session));
     MR_TRY(notice_lost_sandbox(session, &order));
     MR_TRY(check_same(session, &order));
 
-    if (!session->state || session->state->run->phase == MR_STOPPED) {
+    mr_outfit_order outfit = {options->profile, options->profile_file, options->tools};
+    if (session->state && session->state->run->phase != MR_STOPPED) {
+        MR_TRY(mr_outfit_confirm(session, &outfit));
+        if (order.agent && order.agent->package)
+            MR_TRY(mr_agent_rejoin(order.sandbox, order.agent, session->id, options));
+    } else {
+        MR_TRY(mr_outfit_plan(session, &outfit, &order.outfit));
+        if (order.outfit && order.outfit->is_new)
+            order.options = with_profile(options, order.outfit->profile);
         MR_TRY(prepare_launch(session, &order));
         mr_progress progress = {options->on_progress, options->payload};
         const char *name = order.agent ? order.agent->name : "the agent";
         MR_TRY(mr_report(&progress, "start", mr_format("Starting %s", name)));
-    } else if (order.agent) {
-        MR_TRY(mr_agent_rejoin(order.sandbox, order.agent, session->id, options));
     }
     MR_TRY(mr_session_change(session, create_change, &order));
     MR_TRY(mr_session_check(session));

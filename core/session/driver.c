@@ -2,6 +2,7 @@
 #include "sandbox/lifecycle.h"
 #include "session/acp.h"
 #include "session/history.h"
+#include "session/tools.h"
 
 enum {
     LINGER_MS = 1000, /* for the next call, which often comes at once */
@@ -31,11 +32,8 @@ static int start_queued_turn(mr_session *session, mr_step *step, void *unused)
     const mr_open_turn *turn = mr_acp_next_turn(step->state);
     if (!turn)
         return 0;
-    const moor_log_entry *const *entries;
-    const mr_json *queued = NULL;
-    MR_TRY(mr_store_read(session->host->store, step->state->log, turn->first - 1, 1, &entries));
-    if (entries[0])
-        mr_json_parse((mr_bytes){entries[0]->message, entries[0]->message_size}, &queued);
+    const mr_json *queued;
+    MR_TRY(mr_session_read_event(session, turn->first, &queued));
     if (!mr_json_get(queued, "prompt"))
         return mr_fail(MOOR_STORE, "the log has lost the prompt of turn \"%s\"", turn->id);
     const char *prompt = mr_json_text(mr_json_get(queued, "prompt"));
@@ -78,6 +76,7 @@ static int exchange_with_agent(mr_session *session, int64_t *journal_size, bool 
     MR_TRY(mr_session_deliver(session));
     if (has_agent(session))
         MR_TRY(mr_session_drain(session, journal_size, progressed));
+    MR_TRY(mr_tools_exchange(session, progressed));
     if (has_agent(session))
         MR_TRY(enforce_limits(session, *journal_size));
     if (has_agent(session) &&

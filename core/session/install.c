@@ -73,10 +73,14 @@ typedef struct {
     int lock;
 } agent_install;
 
-/* An agent whose Node has since been removed counts as missing. */
-static bool is_installed(const agent_install *install)
+static const char *install_target(const mr_host *host, const mr_agent *agent)
 {
-    return access(mr_format("%s/bin/node", install->target), X_OK) == 0;
+    return mr_format("%s/agents/%s", host->home, mr_agent_folder(agent));
+}
+
+bool mr_agent_is_installed(const mr_host *host, const mr_agent *agent)
+{
+    return access(mr_format("%s/bin/node", install_target(host, agent)), X_OK) == 0;
 }
 
 static int lock_install(agent_install *install)
@@ -142,10 +146,10 @@ int mr_agent_install(const mr_host *host, const mr_agent *agent, const mr_progre
     /* Work in progress, and its lock, stay out of the folder that sandboxes see. */
     const char *workshop = mr_format("%s/installing", host->home);
     install.stage = mr_format("%s/%s", workshop, mr_agent_folder(agent));
-    install.target = mr_format("%s/agents/%s", host->home, mr_agent_folder(agent));
-    if (is_installed(&install))
+    install.target = install_target(host, agent);
+    if (mr_agent_is_installed(host, agent))
         return 0;
     MR_TRY(mr_make_folders(workshop));
     MR_TRY(lock_install(&install));
-    return is_installed(&install) ? 0 : install_with_reports(&install);
+    return mr_agent_is_installed(host, agent) ? 0 : install_with_reports(&install);
 }

@@ -1,6 +1,6 @@
 #include "session/live.h"
 
-enum { LONGEST_ID = 200 };
+enum { LONGEST_ID = 200, LONGEST_NAME = 48 };
 
 int mr_check_id(const char *id, const char *field)
 {
@@ -12,6 +12,26 @@ int mr_check_id(const char *id, const char *field)
         return 0;
     return mr_fail(MOOR_INVALID, "%s: must be 1 to %d bytes of UTF-8, without control characters",
                    field, LONGEST_ID);
+}
+
+int mr_check_name(const char *name, const char *field)
+{
+    size_t size = strspn(name, "-0123456789_ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz");
+    if (size > 0 && size <= LONGEST_NAME && !name[size])
+        return 0;
+    return mr_fail(MOOR_INVALID, "%s: must be 1 to %d letters, digits, hyphens and underscores",
+                   field, LONGEST_NAME);
+}
+
+int mr_session_read_event(const mr_session *session, int64_t seq, const mr_json **message)
+{
+    const moor_log_entry *const *entries;
+    MR_TRY(
+        mr_store_read(session->host->store, mr_strdup(session->state->log), seq - 1, 1, &entries));
+    if (!entries[0] ||
+        mr_json_parse((mr_bytes){entries[0]->message, entries[0]->message_size}, message))
+        return mr_fail(MOOR_STORE, "the log of session \"%s\" has lost events", session->id);
+    return 0;
 }
 
 static void free_if_unused(mr_session *session)

@@ -16,6 +16,8 @@ typedef struct {
     mr_sandbox *sandbox;
     mr_mask *mask;
     mr_journal *journal;
+    mr_journal *tools; /* for host tools, if the session has any */
+    int64_t replies_delivered;
     bool launched;
     int64_t delivered; /* how much of the inbox this host has seen to, or -1 */
     mr_buf *unread;    /* the journal from `unread_offset`, as far as it has been fetched */
@@ -53,6 +55,9 @@ typedef struct {
 int mr_session_hold(mr_host *host, const char *id, mr_session **out);
 int mr_session_use(mr_host *host, const char *id, mr_session **out);
 
+/* Also starts the agent again if it has ended, and waits until it is ready. */
+int mr_session_use_agent(mr_host *host, const char *id, mr_session **session);
+
 /* Fails if it has been deleted. */
 int mr_session_check(const mr_session *session);
 
@@ -67,6 +72,12 @@ int mr_session_await_start(mr_session *session);
 
 /* Fails unless `id` can name a session or a turn. */
 int mr_check_id(const char *id, const char *field);
+
+/* Fails unless `name` is safe as a file's name, and as a tool's for any model. */
+int mr_check_name(const char *name, const char *field);
+
+/* The message of an event that the state refers to. */
+int mr_session_read_event(const mr_session *session, int64_t seq, const mr_json **message);
 
 /* update.c. Only mr_session_change() takes the lock; the others need it held. */
 

@@ -50,6 +50,8 @@ static int remove_agent(mr_session *session)
 {
     MR_TRY(mr_session_reach(session));
     MR_TRY(mr_journal_kill(session->reach.journal));
+    if (session->reach.tools)
+        MR_TRY(mr_journal_remove(session->reach.tools));
     const mr_sandbox *sandbox = session->reach.sandbox;
     const char *secrets = mr_secrets_path(sandbox, mr_session_secrets_file(session->id));
     mr_script remove = {"removing the session's files", "rm -rf \"$@\"",

@@ -28,7 +28,8 @@ int mr_session_call(mr_host *host, const moor_session *self, const char *method,
                     const moor_session_call_options *options, moor_call_result *out);
 int mr_session_history(mr_host *host, const moor_session *self, const moor_history_options *options,
                        moor_conversation *out);
-int mr_session_restart(mr_host *host, const moor_session *self);
+int mr_session_restart(mr_host *host, const moor_session *self,
+                       const moor_restart_options *options);
 int mr_session_delete(mr_host *host, const moor_session *self);
 int mr_session_close(mr_host *host, const moor_session *self);
 

@@ -1,5 +1,5 @@
 /* Reaching the agent: its launch, and the rule that its inbox is a prefix of the outbound log. */
-#include "session/live.h"
+#include "session/profile.h"
 
 enum { DELIVERY_PAGE = 256 };
 
@@ -36,6 +36,9 @@ int mr_session_reach(mr_session *session)
                         state->secret_names));
     reach->journal =
         mr_journal_new(sandbox, mr_session_folder(session), state->run->id, &session->wake);
+    if (mr_length(state->tools))
+        reach->tools =
+            mr_journal_new(sandbox, NULL, mr_format("%s-tools", state->run->id), &session->wake);
     reach->unread = mr_buf_new();
     reach->delivered = -1;
     reach->run = mr_strdup(state->run->id);
@@ -51,9 +54,11 @@ static int launch_agent(mr_session *session)
     if (state->run->previous)
         MR_TRY(mr_journal_kill(mr_journal_new(session->reach.sandbox, mr_session_folder(session),
                                               state->run->previous, NULL)));
+    const char *command;
+    MR_TRY(mr_outfit_install(session, &command));
     mr_command agent = {
         .argv = MOOR_LIST("sh", "-c", "[ ! -f \"$1\" ] || . \"$1\"; exec sh -c \"$2\"", "sh",
-                          secrets, state->command),
+                          secrets, command),
         .cwd = state->cwd,
         .env = state->env,
     };

@@ -25,6 +25,23 @@ static const mr_field open_request_fields[] = {
 };
 static const mr_type open_request_type = MR_RECORD_TYPE(mr_open_request, open_request_fields);
 
+static const mr_field open_call_fields[] = {
+    MR_FIELD(mr_open_call, seq, MR_INT, 0, NULL),
+    MR_FIELD(mr_open_call, name, MR_STRING, MR_REQUIRED, NULL),
+    MR_FIELD(mr_open_call, turn, MR_STRING, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_open_call, server, MR_STRING, MR_REQUIRED, NULL),
+    MR_FIELD(mr_open_call, id, MR_STRING, MR_REQUIRED, NULL),
+    {0},
+};
+static const mr_type open_call_type = MR_RECORD_TYPE(mr_open_call, open_call_fields);
+
+static const mr_field unsent_reply_fields[] = {
+    MR_FIELD(mr_unsent_reply, seq, MR_INT, 0, NULL),
+    MR_FIELD(mr_unsent_reply, offset, MR_INT, 0, NULL),
+    {0},
+};
+static const mr_type unsent_reply_type = MR_RECORD_TYPE(mr_unsent_reply, unsent_reply_fields);
+
 static const mr_field offer_fields[] = {
     MR_FIELD(mr_offer, setting, MR_STRUCT, MR_REQUIRED, &mr_setting_type),
     MR_FIELD(mr_offer, method, MR_STRING, MR_REQUIRED, NULL),
@@ -58,6 +75,10 @@ static const mr_field run_fields[] = {
     MR_FIELD(mr_run, applying, MR_STRING, MR_OPTIONAL, NULL),
     MR_FIELD(mr_run, refusal, MR_STRUCT, MR_OPTIONAL, &mr_error_type),
     MR_FIELD(mr_run, requests, MR_STRUCT, MR_LIST | MR_OPTIONAL, &open_request_type),
+    MR_FIELD(mr_run, calls_offset, MR_INT, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_run, replies_size, MR_INT, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_run, calls, MR_STRUCT, MR_LIST | MR_OPTIONAL, &open_call_type),
+    MR_FIELD(mr_run, replies, MR_STRUCT, MR_LIST | MR_OPTIONAL, &unsent_reply_type),
     MR_FIELD(mr_run, cost, MR_FLOAT, MR_OPTIONAL, NULL),
     MR_FIELD(mr_run, cost_before_turn, MR_FLOAT, MR_OPTIONAL, NULL),
     MR_FIELD(mr_run, currency, MR_STRING, MR_OPTIONAL, NULL),
@@ -90,6 +111,10 @@ static const mr_field session_fields[] = {
     MR_FIELD(mr_session_state, mcp_servers, MR_JSON, MR_OPTIONAL, NULL),
     MR_FIELD(mr_session_state, settings, MR_MAP, MR_OPTIONAL, NULL),
     MR_FIELD(mr_session_state, offers, MR_STRUCT, MR_LIST | MR_OPTIONAL, &offer_type),
+    MR_FIELD(mr_session_state, profile_seq, MR_INT, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_session_state, profile_folder, MR_STRING, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_session_state, tools, MR_STRING, MR_LIST | MR_OPTIONAL, NULL),
+    MR_FIELD(mr_session_state, unsupported, MR_STRING, MR_LIST | MR_OPTIONAL, NULL),
     MR_FIELD(mr_session_state, needs_recap, MR_BOOL, MR_OPTIONAL, NULL),
     MR_FIELD(mr_session_state, last_seq, MR_INT, 0, NULL),
     MR_FIELD(mr_session_state, agent_session, MR_STRING, MR_OPTIONAL, NULL),
@@ -178,5 +203,6 @@ moor_session_info mr_session_summary(const char *id, const mr_session_state *sta
         .cwd = state->cwd,
         .tenant = state->tenant,
         .metadata = state->metadata,
+        .unsupported = state->unsupported,
     };
 }

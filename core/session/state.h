@@ -30,6 +30,18 @@ typedef struct {
     bool is_question;
 } mr_open_request;
 
+/* A call of a host tool that waits for its result. */
+typedef struct {
+    int64_t seq;
+    const char *name, *turn;
+    const char *server, *id; /* which MCP server asked, and its JSON id there */
+} mr_open_call;
+
+/* A result that may not have been delivered, and its place in the inbox of the tools' journal. */
+typedef struct {
+    int64_t seq, offset;
+} mr_unsent_reply;
+
 /* A setting that the agent offers, and the method that sets it. */
 typedef struct {
     const moor_setting *setting;
@@ -63,6 +75,10 @@ typedef struct {
     const moor_error *refusal;  /* of the last one */
     const mr_open_request *const *requests;
 
+    int64_t calls_offset, replies_size; /* as `offset` and `outbox`, for host tools */
+    const mr_open_call *const *calls;
+    const mr_unsent_reply *const *replies;
+
     double cost, cost_before_turn; /* the agent reports a running total */
     const char *currency;
     const moor_error *error; /* why it stopped */
@@ -91,6 +107,10 @@ typedef struct {
     const char *mcp_servers;     /* a JSON array, as ACP has it, or NULL */
     const char *const *settings; /* those wanted, as id=value or category=value */
     const mr_offer *const *offers;
+
+    int64_t profile_seq; /* the event with its profile and host tools, or 0 */
+    const char *profile_folder;
+    const char *const *tools, *const *unsupported;
 
     int64_t last_seq;
     const char *agent_session;

@@ -83,7 +83,9 @@ static int commit_step(mr_session *session, mr_step *step)
 
 static int kill_stopped_agent(void *session)
 {
-    return mr_journal_kill(((mr_session *)session)->reach.journal);
+    const mr_reach *reach = &((mr_session *)session)->reach;
+    MR_TRY(mr_journal_kill(reach->journal));
+    return reach->tools ? mr_journal_kill(reach->tools) : 0;
 }
 
 static mr_step *begin_step(const mr_session *session, const char *err)

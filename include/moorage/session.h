@@ -37,6 +37,8 @@ struct moor_session_info {
     const char *tenant;
     /* What its creator attached to it. `NAME=value` strings, then NULL. */
     const char *const *metadata;
+    /* The parts of its profile that its agent cannot honour. Ends with NULL. */
+    const char *const *unsupported;
 };
 
 MOOR_API void moor_session_info_free(moor_session_info *value);
@@ -137,7 +139,7 @@ typedef struct moor_session_options {
     MOOR_CALL_OPTIONS;
     /* Its id, of up to 200 bytes. Default: a random one. */
     const char *id;
-    /* `claude` (the default), `codex`, `opencode` or `gemini`. */
+    /* `claude` (the default), `codex`, `opencode`, `gemini` or a registered one. */
     const char *agent;
     /* Shell text that starts any ACP agent, in place of `agent`. */
     const char *agent_command;
@@ -187,6 +189,12 @@ typedef struct moor_session_options {
     int64_t recap_messages;
     /* How many bytes of them. Default: 12,000. */
     int64_t recap_bytes;
+    /* The agent's set-up. Options given here come before its own. */
+    const moor_profile *profile;
+    /* A file of the host with that as JSON, in place of `profile`. */
+    const char *profile_file;
+    /* The names of this client's tools that the agent may call. Ends with NULL. */
+    const char *const *tools;
 } moor_session_options;
 
 /*
@@ -382,6 +390,14 @@ MOOR_API moor_error *moor_session_history(moor_session *session, const moor_hist
 
 typedef struct moor_restart_options {
     MOOR_CALL_OPTIONS;
+    /* A new profile. Default: the one that it has. */
+    const moor_profile *profile;
+    /* A file of the host with that as JSON, in place of `profile`. */
+    const char *profile_file;
+    /* New host tools. Default: those that it has. Ends with NULL. */
+    const char *const *tools;
+    /* More variables for the agent that are never stored. `NAME=value` strings, then NULL. */
+    const char *const *secrets;
 } moor_restart_options;
 
 /* Ends the agent and starts it again, with its conversation. It fails during a turn. */

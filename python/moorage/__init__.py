@@ -13,6 +13,7 @@ except ImportError as error:
     ) from error
 
 from ._handles import *  # noqa: F403
+from ._tools import tool as tool
 from ._types import *  # noqa: F403
 
 __version__ = _native.version()

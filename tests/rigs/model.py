@@ -5,7 +5,8 @@ It speaks four streaming APIs: Anthropic Messages, OpenAI Responses, OpenAI Chat
 Gemini. Whatever the prompt, it runs `sh test.sh`, reads add.sh, changes `$1 - $2` to `$1 + $2`
 with the agent's own edit tool, runs the test again and says CLOSING. It does not judge the
 results, so check the workspace rather than its word. A prompt that contains FAIL_MARKER gets an
-HTTP 400.
+HTTP 400. One that starts with `[call SERVER TOOL {ARGUMENTS}]` has it call that MCP tool instead,
+and say what came back.
 
     python3 model.py --port 0 --pause 0.5       # prints the port, then serves
 
@@ -134,10 +135,24 @@ def last_prompt(history):
     return prompts[-1] if prompts else ""
 
 
+def call_mcp(history, tools, server, tool, arguments):
+    """Each agent has its own way to join the two names."""
+    results = [text for role, text in this_turn(history) if role == "tool"]
+    if results:
+        return Reply(f"It said: {results[0]}\n{CLOSING}")
+    name = next((name for name in tools if re.search(f"{server}_+{tool}$", name or "")), None)
+    if name:
+        return Reply("I'll ask.\n", name, json.loads(arguments))
+    return Reply("I'll ask.\n", "exec", f"text(await tools.mcp__{server}__{tool}({arguments}));")
+
+
 def decide(history, tools):
     """The next reply, or None for an HTTP 400."""
     calls = next((CALLS[name] for name in tools if name in CALLS), None)
     prompt = last_prompt(history)
+    wanted = re.match(r"\[call (\S+) (\S+) (\{.*\})\]", prompt)
+    if wanted and tools:
+        return call_mcp(history, tools, *wanted.groups())
     if not calls or "generate a very short title" in prompt:
         return Reply(TITLE)
     if FAIL_MARKER in prompt:

@@ -60,7 +60,7 @@ def offline(test):
         install(fixtures["agent"], fixtures["tmp_path"])
         bwrap = "bwrap --dev-bind / / --unshare-net --unshare-pid --proc /proc --die-with-parent"
         name = os.environ["PYTEST_CURRENT_TEST"].rpartition(" ")[0].partition("::")[2]
-        inner = [sys.executable, "-m", "pytest", "-q", f"{__file__}::{name}"]
+        inner = [sys.executable, "-m", "pytest", "-q", f"{test.__code__.co_filename}::{name}"]
         scratch = f"--basetemp={fixtures['tmp_path']}/inner"
         env = {**os.environ, "MOORAGE_TEST_OFFLINE": "1"}
         assert subprocess.run([*bwrap.split(), *inner, scratch], env=env).returncode == 0

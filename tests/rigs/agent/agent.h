@@ -67,6 +67,13 @@ void session_update(struct session *session, const char *format, ...) PRINTF(2);
 size_t session_update_overhead(const struct session *session);
 bool home_has(const char *name);
 
+/* mcp.c */
+
+/* Keeps the `mcpServers` of a request that opens a session. */
+void mcp_remember(const char *servers);
+/* Takes "SERVER TOOL ARGUMENTS". Returns what to say, which the caller frees. */
+char *mcp_call(char *words);
+
 /* script.c */
 
 void run_prompt(struct session *session, const char *request);

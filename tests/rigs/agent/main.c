@@ -30,6 +30,10 @@
  *   plan A,B        a plan with those entries
  *   cost USD        add USD to the session's cost, and report the total in a usage_update
  *   sh COMMAND      run the command and say its stdout
+ *   mcp SERVER TOOL ARGUMENTS
+ *                   start that stdio MCP server, call its tool and say the result's text, after
+ *                   "[failed]" for a tool's error, or say "[error CODE]". With the TOOL "?" it
+ *                   says the list of tools as JSON
  *   raw TEXT        TEXT and a newline straight to stdout, with \xNN decoded
  *   stderr TEXT     TEXT and a newline to stderr
  *   child           leave `sleep 600` behind in a session of its own, holding stdout and stderr
@@ -158,6 +162,7 @@ static void with_session(const char *request, void (*handle)(struct session *, c
 
 static void serve_request(const char *request, const char *method)
 {
+    mcp_remember(param(request, "mcpServers"));
     if (json_is(method, "initialize"))
         initialize(request);
     else if (json_is(method, "authenticate"))

@@ -291,6 +291,14 @@ static void step_sh(struct turn *turn)
     free(command);
 }
 
+static void step_mcp(struct turn *turn)
+{
+    char *outcome = mcp_call(turn->text);
+
+    say_text(turn, outcome);
+    free(outcome);
+}
+
 static void step_raw(struct turn *turn)
 {
     for (const unsigned char *p = (unsigned char *)turn->text; *p; p++) {
@@ -381,6 +389,7 @@ static const struct step {
     {"recall", step_recall}, {"mode", step_mode},
     {"stop", step_stop},     {"error", step_error},
     {"crash", step_crash},   {"die", step_die},
+    {"mcp", step_mcp},
 };
 
 static char *trim(char *text)

@@ -100,6 +100,19 @@ const void *to_provider(const mr_json *value)
     return keep(&provider, sizeof provider);
 }
 
+static int echo_call(void *self, const moor_tool_request *request, moor_tool_result *result)
+{
+    (void)self;
+    result->text = request->arguments;
+    return strstr(request->arguments, "fail") ? moor_plugin_fail(MOOR_PLUGIN, "told to fail") : 0;
+}
+
+const void *to_tool(const mr_json *value)
+{
+    static const moor_tool echo = {sizeof echo, NULL, echo_call};
+    return value ? &echo : NULL;
+}
+
 const void *to_store_driver(const mr_json *value)
 {
     moor_store_driver driver;

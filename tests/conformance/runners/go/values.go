@@ -2,8 +2,10 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"reflect"
 	"time"
 
@@ -16,6 +18,13 @@ type mark struct {
 	Kind       string `json:"$"`
 	Type, Name string
 	Value      json.RawMessage
+}
+
+func echo(_ context.Context, request moorage.ToolRequest) (string, error) {
+	if bytes.Contains(request.Arguments, []byte("fail")) {
+		return "", errors.New("told to fail")
+	}
+	return string(request.Arguments), nil
 }
 
 func parse[T any](data json.RawMessage) (value T) {
@@ -60,6 +69,7 @@ func (c *call) fillMarked(v reflect.Value, m mark) {
 		examples := map[string]any{
 			"Provider":    folders.Provider{Root: parse[string](m.Value)},
 			"StoreDriver": maps.New(),
+			"Tool":        moorage.ToolFunc(echo),
 		}
 		v.Set(reflect.ValueOf(examples[m.Type]))
 	default:

@@ -6,7 +6,14 @@ import { Client, MoorageError } from "moorage";
 import { FolderProvider } from "../../../../examples/node/provider.mjs";
 import { MapStore } from "../../../../examples/node/store.mjs";
 
-const PLUGINS = { Provider: FolderProvider, StoreDriver: MapStore };
+class Echo {
+  call(request) {
+    if ("fail" in request.arguments) throw new Error("told to fail");
+    return { text: JSON.stringify(request.arguments) };
+  }
+}
+
+const PLUGINS = { Provider: FolderProvider, StoreDriver: MapStore, Tool: Echo };
 const handles = new Map();
 const controllers = new Map();
 

@@ -18,7 +18,19 @@ import moorage
 from provider import FolderProvider
 from store import DictStore
 
-PLUGINS = {"Provider": lambda at: FolderProvider(Path(at)), "StoreDriver": lambda at: DictStore()}
+
+@moorage.tool
+def echo(request):
+    if "fail" in request.arguments:
+        raise ValueError("told to fail")
+    return json.dumps(request.arguments)
+
+
+PLUGINS = {
+    "Provider": lambda at: FolderProvider(Path(at)),
+    "StoreDriver": lambda at: DictStore(),
+    "Tool": lambda at: echo,
+}
 handles = {}
 output = threading.Lock()
 
