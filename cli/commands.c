@@ -205,6 +205,8 @@ const command commands[] = {
      "Print a URL for a port in a sandbox"},
     {"unexpose", unexpose_command, "SANDBOX PORT", NO_OPTIONS, "Close an exposed port"},
     {"ports", ports_command, "SANDBOX", OPTIONS(OPT_JSON), "List a sandbox's exposed ports"},
+    {"tui", tui_command, "SESSION", NO_OPTIONS, "Open the agent's own terminal interface",
+     "It has the session's sandbox, profile and key, but a conversation of its own."},
     {"agents", agents_command, "", OPTIONS(OPT_JSON), "List the agents"},
     {"agents install", agents_install_command, "NAME...", NO_OPTIONS,
      "Install agents ahead of their first use"},

@@ -63,6 +63,7 @@ int exit_code_of(moor_process_status status, int64_t exit_code);
 
 /* shell.c */
 int shell_command(moor_client *client, const arguments *args);
+int tui_command(moor_client *client, const arguments *args);
 
 /* process.c */
 int ps_command(moor_client *client, const arguments *args);

@@ -1,4 +1,4 @@
-/* moorage shell */
+/* moorage shell and tui */
 #include <errno.h>
 #include <poll.h>
 #include <pthread.h>
@@ -181,5 +181,20 @@ int shell_command(moor_client *client, const arguments *args)
     int status = error ? conclude(args, error) : use_terminal(process, args);
     moor_process_close(process);
     moor_sandbox_close(sandbox);
+    return status;
+}
+
+int tui_command(moor_client *client, const arguments *args)
+{
+    moor_session *session;
+    moor_process *process = NULL;
+    moor_terminal_size size = own_size();
+    signal(SIGPIPE, SIG_IGN);
+    moor_error *error = moor_client_attach(client, args->operands[0], NULL, &session);
+    if (!error)
+        error = moor_session_open_terminal(session, &size, NULL, &process);
+    int status = error ? conclude(args, error) : use_terminal(process, args);
+    moor_process_close(process);
+    moor_session_close(session);
     return status;
 }

@@ -193,6 +193,22 @@ const (
 	ProcessStatusLost ProcessStatus = "lost"
 )
 
+// HookEvent: when a hook runs.
+type HookEvent string
+
+const (
+	// The agent starts.
+	HookEventSessionStart HookEvent = "session_start"
+	// It takes a prompt.
+	HookEventPrompt HookEvent = "prompt"
+	// It is about to use a tool. Exit code 2 stops that.
+	HookEventBeforeTool HookEvent = "before_tool"
+	// It has used one.
+	HookEventAfterTool HookEvent = "after_tool"
+	// It has finished its reply.
+	HookEventTurnEnd HookEvent = "turn_end"
+)
+
 // Network: what a sandbox can reach.
 type Network string
 
@@ -282,6 +298,23 @@ const (
 	// It can do neither, so it was told the recent messages as text.
 	RestoreRecap Restore = "recap"
 )
+
+// AgentInfo: an agent that a session can name.
+type AgentInfo struct {
+	// Its name.
+	Name string `json:"name"`
+	// The version that Moorage installs, for one of the catalogue.
+	Version string `json:"version,omitempty" absent:"null"`
+	// Whether that version is on this machine.
+	Installed bool `json:"installed"`
+	// The shell text that starts a registered one.
+	Command string `json:"command,omitempty" absent:"null"`
+}
+
+// MarshalJSON writes the form that the moorage command prints.
+func (v AgentInfo) MarshalJSON() ([]byte, error) {
+	return marshal(&v)
+}
 
 // Progress: a step of slow work.
 type Progress struct {
@@ -803,6 +836,81 @@ func (v *ResourceUsage) UnmarshalJSON(data []byte) error {
 	return unmarshal(data, v)
 }
 
+// McpServer: an MCP server. Give "command" or "url".
+type McpServer struct {
+	// Its name.
+	Name string `json:"name"`
+	// The program and its arguments, run in the sandbox.
+	Command []string `json:"command"`
+	// Variables for the program. They are stored.
+	Env map[string]string `json:"env"`
+	// The names of the session's or sandbox's secrets that the program gets.
+	Secrets []string `json:"secrets"`
+	// Where it serves streamable HTTP.
+	URL string `json:"url,omitempty" absent:"null"`
+	// Headers for that. They are stored.
+	Headers map[string]string `json:"headers"`
+	// More headers, each with the name of the secret that is its value.
+	SecretHeaders map[string]string `json:"secret_headers"`
+}
+
+// NamedPrompt: a skill, a subagent or a command.
+type NamedPrompt struct {
+	// Its name.
+	Name string `json:"name"`
+	// When to use it.
+	Description string `json:"description"`
+	// Its text. In a command, "$ARGUMENTS" is what follows the name.
+	Prompt string `json:"prompt"`
+}
+
+// Hook: a command that the agent runs by itself.
+type Hook struct {
+	// When.
+	Event HookEvent `json:"event"`
+	// Shell text. The agent's own description of the event is on its stdin.
+	Command string `json:"command"`
+}
+
+// ProfileFile: a file to write whenever the agent starts.
+type ProfileFile struct {
+	// Its path under the sandbox's "$HOME".
+	Path string `json:"path"`
+	// Its content.
+	Text string `json:"text"`
+	// Whether it can be run.
+	Executable bool `json:"executable"`
+}
+
+// Profile: an agent's set-up, of up to 1 MiB. Names are of up to 48 letters, digits, hyphens
+// and underscores.
+type Profile struct {
+	// Replaces the agent's own.
+	SystemPrompt string `json:"system_prompt,omitempty" absent:"null"`
+	// Standing instructions, as in an AGENTS.md.
+	Instructions string `json:"instructions,omitempty" absent:"null"`
+	// As for "configure".
+	Model string `json:"model,omitempty" absent:"null"`
+	// As for "create_session".
+	Permissions Permissions `json:"permissions,omitempty"`
+	// As for "create_session".
+	Rules []Rule `json:"rules"`
+	// Any of "shell", "read", "edit", "search", "fetch", "web_search" and "subagents".
+	DisabledTools []string `json:"disabled_tools"`
+	// Servers whose tools the agent gets.
+	MCPServers []McpServer `json:"mcp_servers"`
+	// Instructions that the agent reads when it needs them.
+	Skills []NamedPrompt `json:"skills"`
+	// Helpers that it can hand work to.
+	Subagents []NamedPrompt `json:"subagents"`
+	// Prompts that "/name" stands for.
+	Commands []NamedPrompt `json:"commands"`
+	// Commands that it runs by itself.
+	Hooks []Hook `json:"hooks"`
+	// Anything else that it needs.
+	Files []ProfileFile `json:"files"`
+}
+
 // SandboxSpec: a sandbox to create. A provider fails with "unsupported" if it cannot honour a
 // field.
 type SandboxSpec struct {
@@ -1036,6 +1144,8 @@ type SessionInfo struct {
 	Tenant string `json:"tenant,omitempty" absent:"null"`
 	// What its creator attached to it.
 	Metadata map[string]string `json:"metadata"`
+	// The parts of its profile that its agent cannot honour.
+	Unsupported []string `json:"unsupported"`
 }
 
 // MarshalJSON writes the form that the moorage command prints.
@@ -1252,6 +1362,31 @@ type StoreDriverWithChanges interface {
 	Changes(ctx context.Context) (Changes, error)
 }
 
+// ToolRequest: an agent's call of a host tool.
+type ToolRequest struct {
+	// The call's id: the same on every host, however often the function runs.
+	ID string `json:"id"`
+	// The id of the session.
+	Session string `json:"session"`
+	// The tool's name.
+	Name string `json:"name"`
+	// An object, as the agent wrote it.
+	Arguments json.RawMessage `json:"arguments"`
+}
+
+// ToolResult: what the agent is told.
+type ToolResult struct {
+	// The answer, of up to 1 MiB.
+	Text string `json:"text"`
+}
+
+// Tool: the function of a host tool.
+type Tool interface {
+	// Call does the work, at least once for each id. If it fails, the agent is told the error's
+	// message.
+	Call(ctx context.Context, args ToolRequest) (ToolResult, error)
+}
+
 // Trace: a session as OpenTelemetry spans.
 type Trace struct {
 	// The trace's id, in hexadecimal.
@@ -1423,6 +1558,53 @@ type ToolVersion struct {
 	Path string `json:"path"`
 	// Whether it is the one selected in the workspace.
 	Active bool `json:"active"`
+}
+
+// Agents lists the catalogue, then the agents registered in the store.
+func (c *Client) Agents(ctx context.Context) iter.Seq2[AgentInfo, error] {
+	return stream[AgentInfo](ctx, request{on: c, operation: "client.agents"})
+}
+
+// InstallOptions are the options of [Client.InstallAgent]. Zero means the default.
+type InstallOptions struct {
+	// Called while it is installed.
+	OnProgress func(Progress) `json:"on_progress"`
+}
+
+// InstallAgent installs an agent of the catalogue on this machine, which its first session
+// would otherwise do.
+//
+// name: its name.
+func (c *Client) InstallAgent(ctx context.Context, name string, options *InstallOptions) error {
+	return request{on: c, operation: "client.install_agent", arguments: arguments{"name": &name}, options: options}.run(ctx, nil)
+}
+
+// AgentOptions are the options of [Client.RegisterAgent]. Zero means the default.
+type AgentOptions struct {
+	// Shell text that starts its terminal interface.
+	TerminalCommand string `json:"terminal_command"`
+	// Its mode in which it asks for permission.
+	AskMode string `json:"ask_mode"`
+	// Its mode in which it does not. Give both or neither.
+	AllowMode string `json:"allow_mode"`
+}
+
+// RegisterAgent names an ACP agent of your own, for every host of the store. It replaces one of
+// the same name.
+//
+// name: up to 48 letters, digits, hyphens and underscores.
+//
+// command: shell text that starts it in a sandbox. It is stored.
+func (c *Client) RegisterAgent(ctx context.Context, name string, command string, options *AgentOptions) error {
+	return request{on: c, operation: "client.register_agent", arguments: arguments{"name": &name, "command": &command}, options: options}.run(ctx, nil)
+}
+
+// OpenTerminal starts the agent's own terminal interface beside the session, with its profile
+// and credentials. What is said there is not in the session's log.
+//
+// size: the terminal's size.
+func (s *Session) OpenTerminal(ctx context.Context, size TerminalSize) (*Process, error) {
+	return result[Process](ctx, request{on: s, operation: "session.open_terminal", arguments: arguments{"size": &size}})
 }
 
 // ClientOptions are the options of [Open]. Zero means the default.
@@ -2228,7 +2410,7 @@ func (s *Sandbox) Diff(ctx context.Context, options *DiffOptions) (*Diff, error)
 type SessionOptions struct {
 	// Its id, of up to 200 bytes. Default: a random one.
 	ID string `json:"id"`
-	// "claude" (the default), "codex", "opencode" or "gemini".
+	// "claude" (the default), "codex", "opencode", "gemini" or a registered one.
 	Agent string `json:"agent"`
 	// Shell text that starts any ACP agent, in place of "agent".
 	AgentCommand string `json:"agent_command"`
@@ -2270,6 +2452,12 @@ type SessionOptions struct {
 	RecapMessages int64 `json:"recap_messages"`
 	// How many bytes of them. Default: 12,000.
 	RecapBytes int64 `json:"recap_bytes"`
+	// The agent's set-up. Options given here come before its own.
+	Profile *Profile `json:"profile"`
+	// A file of the host with that as JSON, in place of "profile".
+	ProfileFile string `json:"profile_file"`
+	// The names of this client's tools that the agent may call.
+	Tools []string `json:"tools"`
 }
 
 // CreateSession starts an agent in the sandbox, and returns once it is ready for a prompt. If
@@ -2455,7 +2643,16 @@ func (s *Session) History(ctx context.Context, options *HistoryOptions) (*Conver
 }
 
 // RestartOptions are the options of [Session.Restart]. Zero means the default.
-type RestartOptions struct{}
+type RestartOptions struct {
+	// A new profile. Default: the one that it has.
+	Profile *Profile `json:"profile"`
+	// A file of the host with that as JSON, in place of "profile".
+	ProfileFile string `json:"profile_file"`
+	// New host tools. Default: those that it has.
+	Tools []string `json:"tools"`
+	// More variables for the agent that are never stored.
+	Secrets map[string]string `json:"secrets"`
+}
 
 // Restart ends the agent and starts it again, with its conversation. It fails during a turn.
 func (s *Session) Restart(ctx context.Context, options *RestartOptions) error {
@@ -2471,6 +2668,24 @@ func (s *Session) Delete(ctx context.Context) error {
 // behind.
 func (c *Client) CheckStore(ctx context.Context) iter.Seq2[Check, error] {
 	return stream[Check](ctx, request{on: c, operation: "client.check_store"})
+}
+
+// ToolOptions are the options of [Client.RegisterTool]. Zero means the default.
+type ToolOptions struct {
+	// The JSON Schema of its arguments, of type "object". Default: any object.
+	Schema json.RawMessage `json:"schema"`
+}
+
+// RegisterTool adds a tool to this client, for sessions to name in "tools". The client serves
+// its calls in every session that it follows.
+//
+// name: up to 48 letters, digits, hyphens and underscores.
+//
+// description: what it does, for the model.
+//
+// tool: its function.
+func (c *Client) RegisterTool(ctx context.Context, name string, description string, tool Tool, options *ToolOptions) error {
+	return request{on: c, operation: "client.register_tool", arguments: arguments{"name": &name, "description": &description, "tool": &tool}, options: options}.run(ctx, nil)
 }
 
 // TraceOptions are the options of [Session.Trace]. Zero means the default.
@@ -2618,6 +2833,8 @@ func methodsOf(kind reflect.Type, plugin any) map[string]any {
 		if p, ok := plugin.(StoreDriverWithChanges); ok {
 			methods["changes"] = p.Changes
 		}
+	case reflect.TypeFor[Tool]():
+		methods["call"] = plugin.(Tool).Call
 	}
 	return methods
 }

@@ -5,6 +5,7 @@
 #ifndef MOORAGE_H
 #define MOORAGE_H
 
+#include <moorage/agent.h>
 #include <moorage/async.h>
 #include <moorage/client.h>
 #include <moorage/error.h>
@@ -17,10 +18,12 @@
 #include <moorage/network.h>
 #include <moorage/ports.h>
 #include <moorage/process.h>
+#include <moorage/profile.h>
 #include <moorage/provider.h>
 #include <moorage/sandbox.h>
 #include <moorage/session.h>
 #include <moorage/store.h>
+#include <moorage/tool.h>
 #include <moorage/trace.h>
 #include <moorage/turn.h>
 #include <moorage/workspace.h>

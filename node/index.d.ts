@@ -248,6 +248,19 @@ export type ProcessStatus =
   // It left no exit code: its supervisor was killed, or the sandbox was restarted.
   | "lost";
 
+/** When a hook runs. */
+export type HookEvent =
+  // The agent starts.
+  | "session_start"
+  // It takes a prompt.
+  | "prompt"
+  // It is about to use a tool. Exit code 2 stops that.
+  | "before_tool"
+  // It has used one.
+  | "after_tool"
+  // It has finished its reply.
+  | "turn_end";
+
 /** What a sandbox can reach. */
 export type Network =
   // Only its own loopback.
@@ -316,6 +329,18 @@ export type Restore =
   | "loaded"
   // It can do neither, so it was told the recent messages as text.
   | "recap";
+
+/** An agent that a session can name. */
+export interface AgentInfo {
+  /** Its name. */
+  name: string;
+  /** The version that Moorage installs, for one of the catalogue. */
+  version: string | null;
+  /** Whether that version is on this machine. */
+  installed: boolean;
+  /** The shell text that starts a registered one. */
+  command: string | null;
+}
 
 /** A step of slow work. */
 export interface Progress {
@@ -732,6 +757,83 @@ export interface ResourceUsage {
   processes: number;
 }
 
+/** An MCP server. Give `command` or `url`. */
+export interface McpServer {
+  /** Its name. */
+  name: string;
+  /** The program and its arguments, run in the sandbox. */
+  command?: readonly string[] | null | undefined;
+  /** Variables for the program. They are stored. */
+  env?: { [name: string]: string } | null | undefined;
+  /** The names of the session's or sandbox's secrets that the program gets. */
+  secrets?: readonly string[] | null | undefined;
+  /** Where it serves streamable HTTP. */
+  url?: string | null | undefined;
+  /** Headers for that. They are stored. */
+  headers?: { [name: string]: string } | null | undefined;
+  /** More headers, each with the name of the secret that is its value. */
+  secretHeaders?: { [name: string]: string } | null | undefined;
+}
+
+/** A skill, a subagent or a command. */
+export interface NamedPrompt {
+  /** Its name. */
+  name: string;
+  /** When to use it. */
+  description: string;
+  /** Its text. In a command, `$ARGUMENTS` is what follows the name. */
+  prompt: string;
+}
+
+/** A command that the agent runs by itself. */
+export interface Hook {
+  /** When. */
+  event: HookEvent;
+  /** Shell text. The agent's own description of the event is on its stdin. */
+  command: string;
+}
+
+/** A file to write whenever the agent starts. */
+export interface ProfileFile {
+  /** Its path under the sandbox's `$HOME`. */
+  path: string;
+  /** Its content. */
+  text?: string | null | undefined;
+  /** Whether it can be run. */
+  executable?: boolean | null | undefined;
+}
+
+/**
+ * An agent's set-up, of up to 1 MiB. Names are of up to 48 letters, digits, hyphens and
+ * underscores.
+ */
+export interface Profile {
+  /** Replaces the agent's own. */
+  systemPrompt?: string | null | undefined;
+  /** Standing instructions, as in an AGENTS.md. */
+  instructions?: string | null | undefined;
+  /** As for `configure`. */
+  model?: string | null | undefined;
+  /** As for `create_session`. */
+  permissions?: Permissions | null | undefined;
+  /** As for `create_session`. */
+  rules?: readonly Rule[] | null | undefined;
+  /** Any of `shell`, `read`, `edit`, `search`, `fetch`, `web_search` and `subagents`. */
+  disabledTools?: readonly string[] | null | undefined;
+  /** Servers whose tools the agent gets. */
+  mcpServers?: readonly McpServer[] | null | undefined;
+  /** Instructions that the agent reads when it needs them. */
+  skills?: readonly NamedPrompt[] | null | undefined;
+  /** Helpers that it can hand work to. */
+  subagents?: readonly NamedPrompt[] | null | undefined;
+  /** Prompts that `/name` stands for. */
+  commands?: readonly NamedPrompt[] | null | undefined;
+  /** Commands that it runs by itself. */
+  hooks?: readonly Hook[] | null | undefined;
+  /** Anything else that it needs. */
+  files?: readonly ProfileFile[] | null | undefined;
+}
+
 /** A sandbox to create. A provider fails with `unsupported` if it cannot honour a field. */
 export interface SandboxSpec {
   /** A random id, of lower-case letters and digits. */
@@ -915,6 +1017,8 @@ export interface SessionInfo {
   tenant: string | null;
   /** What its creator attached to it. */
   metadata: { [name: string]: string };
+  /** The parts of its profile that its agent cannot honour. */
+  unsupported: string[];
 }
 
 /** A standing answer for one kind of tool. */
@@ -1101,6 +1205,24 @@ export interface Changes {
   logs?: readonly string[] | null | undefined;
 }
 
+/** An agent's call of a host tool. */
+export interface ToolRequest {
+  /** The call's id: the same on every host, however often the function runs. */
+  id: string;
+  /** The id of the session. */
+  session: string;
+  /** The tool's name. */
+  name: string;
+  /** An object, as the agent wrote it. */
+  arguments: unknown;
+}
+
+/** What the agent is told. */
+export interface ToolResult {
+  /** The answer, of up to 1 MiB. */
+  text?: string | null | undefined;
+}
+
 /** A session as OpenTelemetry spans. */
 export interface Trace {
   /** The trace's id, in hexadecimal. */
@@ -1278,6 +1400,29 @@ export interface StoreDriver {
    * are polled.
    */
   changes?: (() => Changes | Promise<Changes>) | null | undefined;
+}
+
+/** The function of a host tool. */
+export interface Tool {
+  /**
+   * Does the work, at least once for each id. If it fails, the agent is told the error's
+   * message.
+   */
+  call: ((toolRequest: ToolRequest) => ToolResult | Promise<ToolResult>);
+}
+
+export interface InstallOptions extends CallOptions {
+  /** Called while it is installed. */
+  onProgress?: ((progress: Progress) => unknown) | null | undefined;
+}
+
+export interface AgentOptions extends CallOptions {
+  /** Shell text that starts its terminal interface. */
+  terminalCommand?: string | null | undefined;
+  /** Its mode in which it asks for permission. */
+  askMode?: string | null | undefined;
+  /** Its mode in which it does not. Give both or neither. */
+  allowMode?: string | null | undefined;
 }
 
 export interface ClientOptions extends CallOptions {
@@ -1629,7 +1774,7 @@ export interface ExecOptions extends CallOptions {
 export interface SessionOptions extends CallOptions {
   /** Its id, of up to 200 bytes. Default: a random one. */
   id?: string | null | undefined;
-  /** `claude` (the default), `codex`, `opencode` or `gemini`. */
+  /** `claude` (the default), `codex`, `opencode`, `gemini` or a registered one. */
   agent?: string | null | undefined;
   /** Shell text that starts any ACP agent, in place of `agent`. */
   agentCommand?: string | null | undefined;
@@ -1679,6 +1824,12 @@ export interface SessionOptions extends CallOptions {
   recapMessages?: number | null | undefined;
   /** How many bytes of them. Default: 12,000. */
   recapBytes?: number | null | undefined;
+  /** The agent's set-up. Options given here come before its own. */
+  profile?: Profile | null | undefined;
+  /** A file of the host with that as JSON, in place of `profile`. */
+  profileFile?: string | null | undefined;
+  /** The names of this client's tools that the agent may call. */
+  tools?: readonly string[] | null | undefined;
 }
 
 export interface AttachOptions extends CallOptions {
@@ -1762,6 +1913,22 @@ export interface HistoryOptions extends CallOptions {
   after?: number | null | undefined;
 }
 
+export interface RestartOptions extends CallOptions {
+  /** A new profile. Default: the one that it has. */
+  profile?: Profile | null | undefined;
+  /** A file of the host with that as JSON, in place of `profile`. */
+  profileFile?: string | null | undefined;
+  /** New host tools. Default: those that it has. */
+  tools?: readonly string[] | null | undefined;
+  /** More variables for the agent that are never stored. */
+  secrets?: { [name: string]: string } | null | undefined;
+}
+
+export interface ToolOptions extends CallOptions {
+  /** The JSON Schema of its arguments, of type `object`. Default: any object. */
+  schema?: unknown | null | undefined;
+}
+
 export interface TraceOptions extends CallOptions {
   /** Only what ended after the event with this number. */
   after?: number | null | undefined;
@@ -1818,6 +1985,21 @@ export interface UseToolOptions extends CallOptions {
 /** A connection to one store. Any number of threads may share it. */
 export class Client {
   private constructor();
+  /** Lists the catalogue, then the agents registered in the store. */
+  agents(options?: CallOptions): AsyncGenerator<AgentInfo, void>;
+  /**
+   * Installs an agent of the catalogue on this machine, which its first session would
+   * otherwise do.
+   * @param name Its name.
+   */
+  installAgent(name: string, options?: InstallOptions): Promise<void>;
+  /**
+   * Names an ACP agent of your own, for every host of the store. It replaces one of the same
+   * name.
+   * @param name Up to 48 letters, digits, hyphens and underscores.
+   * @param command Shell text that starts it in a sandbox. It is stored.
+   */
+  registerAgent(name: string, command: string, options?: AgentOptions): Promise<void>;
   /** Opens a client. */
   static open(options?: ClientOptions): Promise<Client>;
   /** Cancels the client's calls and releases it. Sandboxes and turns carry on. */
@@ -1857,6 +2039,14 @@ export class Client {
   sessions(options?: ClientSessionsOptions): AsyncGenerator<SessionInfo, void>;
   /** Runs Moorage's store checks against this client's store. They leave nothing behind. */
   checkStore(options?: CallOptions): AsyncGenerator<Check, void>;
+  /**
+   * Adds a tool to this client, for sessions to name in `tools`. The client serves its calls
+   * in every session that it follows.
+   * @param name Up to 48 letters, digits, hyphens and underscores.
+   * @param description What it does, for the model.
+   * @param tool Its function.
+   */
+  registerTool(name: string, description: string, tool: Tool, options?: ToolOptions): Promise<void>;
   [Symbol.asyncDispose](): Promise<void>;
 }
 
@@ -2172,6 +2362,12 @@ export class Session {
   private constructor();
   /** Its id. */
   readonly id: string;
+  /**
+   * Starts the agent's own terminal interface beside the session, with its profile and
+   * credentials. What is said there is not in the session's log.
+   * @param size The terminal's size.
+   */
+  openTerminal(size: TerminalSize, options?: CallOptions): Promise<Process>;
   /** Describes the session. */
   describe(options?: CallOptions): Promise<SessionInfo>;
   /**
@@ -2221,7 +2417,7 @@ export class Session {
   /** Reads the conversation as whole messages. */
   history(options?: HistoryOptions): Promise<Conversation>;
   /** Ends the agent and starts it again, with its conversation. It fails during a turn. */
-  restart(options?: CallOptions): Promise<void>;
+  restart(options?: RestartOptions): Promise<void>;
   /** Ends the agent, and deletes the session with its turns and events. The sandbox stays. */
   delete(options?: CallOptions): Promise<void>;
   /** Detaches. The agent carries on. */

@@ -32,6 +32,18 @@ class Client extends Handle {
     this.#receiver = receiver;
   }
 
+  agents(options) {
+    return this.#receiver.iterate("client.agents", [], options);
+  }
+
+  installAgent(name, options) {
+    return this.#receiver.call("client.install_agent", [name], options);
+  }
+
+  registerAgent(name, command, options) {
+    return this.#receiver.call("client.register_agent", [name, command], options);
+  }
+
   static open(options) {
     return openClient(options);
   }
@@ -78,6 +90,10 @@ class Client extends Handle {
 
   checkStore(options) {
     return this.#receiver.iterate("client.check_store", [], options);
+  }
+
+  registerTool(name, description, tool, options) {
+    return this.#receiver.call("client.register_tool", [name, description, tool], options);
   }
 }
 exports.Client = handleClasses.Client = Client;
@@ -378,6 +394,10 @@ class Session extends Handle {
   constructor(receiver) {
     super(receiver);
     this.#receiver = receiver;
+  }
+
+  openTerminal(size, options) {
+    return this.#receiver.call("session.open_terminal", [size], options);
   }
 
   describe(options) {

@@ -12,8 +12,8 @@
 #include "sandbox/network.h"
 #include "sandbox/operations.h"
 #include "sandbox/workspace.h"
-#include "session/observe.h"
 #include "session/agents.h"
+#include "session/observe.h"
 #include "session/operations.h"
 #include "session/tools.h"
 

@@ -5,6 +5,11 @@
 #include "api/plugin.h"
 #include "api/upcall.h"
 
+static int invoke_moor_agent_info_callback(mr_function function, const void *item, void *payload)
+{
+    return (int)((moor_agent_info_callback)function)(item, payload);
+}
+
 static int invoke_moor_check_callback(mr_function function, const void *item, void *payload)
 {
     return (int)((moor_check_callback)function)(item, payload);
@@ -99,6 +104,157 @@ static int invoke_moor_transfer_callback(mr_function function, const void *item,
 {
     return (int)((moor_transfer_callback)function)(item, payload);
 }
+
+/* client.agents */
+
+typedef struct {
+    moor_client_agents_options options;
+    moor_agent_info_callback each;
+} client_agents_args;
+
+static const mr_field client_agents_arguments[] = {
+    {"deadline", MR_SECONDS, 0, offsetof(client_agents_args, options.deadline), NULL},
+    {0},
+};
+
+static int relay_client_agents_each(const moor_agent_info *item, void *call)
+{
+    return mr_call_emit(call, 0, item);
+}
+
+static const mr_callback client_agents_callbacks[] = {
+    {"each", offsetof(client_agents_args, each), &mr_agent_info_type, NULL, (mr_function)relay_client_agents_each, invoke_moor_agent_info_callback},
+    {0},
+};
+
+static int run_client_agents(mr_host *host, const void *arguments, void *result)
+{
+    const client_agents_args *args = arguments;
+    (void)args, (void)result;
+    return mr_client_agents(host, args->each, args->options.payload);
+}
+
+static const mr_operation client_agents_operation = {
+    .name = "client.agents",
+    .arguments = {"client.agents", sizeof(client_agents_args), false, client_agents_arguments, NULL},
+    .options_size = sizeof(((client_agents_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = client_agents_callbacks,
+    .run = run_client_agents,
+};
+
+/* client.install_agent */
+
+typedef struct {
+    moor_install_options options;
+    const char *name;
+} client_install_agent_args;
+
+static const mr_field client_install_agent_arguments[] = {
+    {"name", MR_STRING, MR_REQUIRED, offsetof(client_install_agent_args, name), NULL},
+    {"deadline", MR_SECONDS, 0, offsetof(client_install_agent_args, options.deadline), NULL},
+    {"on_progress", MR_CALLBACK, 0, offsetof(client_install_agent_args, options.on_progress), NULL},
+    {0},
+};
+
+static int relay_client_install_agent_on_progress(const moor_progress *item, void *call)
+{
+    return mr_call_emit(call, 0, item);
+}
+
+static const mr_callback client_install_agent_callbacks[] = {
+    {"on_progress", offsetof(client_install_agent_args, options.on_progress), &mr_progress_type, NULL, (mr_function)relay_client_install_agent_on_progress, invoke_moor_progress_callback},
+    {0},
+};
+
+static int run_client_install_agent(mr_host *host, const void *arguments, void *result)
+{
+    const client_install_agent_args *args = arguments;
+    (void)args, (void)result;
+    return mr_client_install_agent(host, args->name, &args->options);
+}
+
+static const mr_operation client_install_agent_operation = {
+    .name = "client.install_agent",
+    .arguments = {"client.install_agent", sizeof(client_install_agent_args), false, client_install_agent_arguments, NULL},
+    .options_size = sizeof(((client_install_agent_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = client_install_agent_callbacks,
+    .run = run_client_install_agent,
+};
+
+/* client.register_agent */
+
+typedef struct {
+    moor_agent_options options;
+    const char *name;
+    const char *command;
+} client_register_agent_args;
+
+static const mr_field client_register_agent_arguments[] = {
+    {"name", MR_STRING, MR_REQUIRED, offsetof(client_register_agent_args, name), NULL},
+    {"command", MR_STRING, MR_REQUIRED, offsetof(client_register_agent_args, command), NULL},
+    {"deadline", MR_SECONDS, 0, offsetof(client_register_agent_args, options.deadline), NULL},
+    {"terminal_command", MR_STRING, 0, offsetof(client_register_agent_args, options.terminal_command), NULL},
+    {"ask_mode", MR_STRING, 0, offsetof(client_register_agent_args, options.ask_mode), NULL},
+    {"allow_mode", MR_STRING, 0, offsetof(client_register_agent_args, options.allow_mode), NULL},
+    {0},
+};
+
+static const mr_callback client_register_agent_callbacks[] = {
+    {0},
+};
+
+static int run_client_register_agent(mr_host *host, const void *arguments, void *result)
+{
+    const client_register_agent_args *args = arguments;
+    (void)args, (void)result;
+    return mr_client_register_agent(host, args->name, args->command, &args->options);
+}
+
+static const mr_operation client_register_agent_operation = {
+    .name = "client.register_agent",
+    .arguments = {"client.register_agent", sizeof(client_register_agent_args), false, client_register_agent_arguments, NULL},
+    .options_size = sizeof(((client_register_agent_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = client_register_agent_callbacks,
+    .run = run_client_register_agent,
+};
+
+/* session.open_terminal */
+
+typedef struct {
+    moor_session_open_terminal_options options;
+    const moor_session *self;
+    const moor_terminal_size *size;
+} session_open_terminal_args;
+
+static const mr_field session_open_terminal_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(session_open_terminal_args, self), &mr_session_type},
+    {"size", MR_STRUCT, MR_REQUIRED, offsetof(session_open_terminal_args, size), &mr_terminal_size_type},
+    {"deadline", MR_SECONDS, 0, offsetof(session_open_terminal_args, options.deadline), NULL},
+    {0},
+};
+
+static const mr_callback session_open_terminal_callbacks[] = {
+    {0},
+};
+
+static int run_session_open_terminal(mr_host *host, const void *arguments, void *result)
+{
+    const session_open_terminal_args *args = arguments;
+    (void)args, (void)result;
+    return mr_session_open_terminal(host, args->self, args->size, result);
+}
+
+static const mr_operation session_open_terminal_operation = {
+    .name = "session.open_terminal",
+    .arguments = {"session.open_terminal", sizeof(session_open_terminal_args), false, session_open_terminal_arguments, NULL},
+    .options_size = sizeof(((session_open_terminal_args *)NULL)->options),
+    .result = &mr_process_type,
+    .callbacks = session_open_terminal_callbacks,
+    .run = run_session_open_terminal,
+};
 
 /* client.open */
 
@@ -2603,6 +2759,9 @@ static const mr_field sandbox_create_session_arguments[] = {
     {"settings", MR_MAP, 0, offsetof(sandbox_create_session_args, options.settings), NULL},
     {"recap_messages", MR_INT, 0, offsetof(sandbox_create_session_args, options.recap_messages), NULL},
     {"recap_bytes", MR_INT, 0, offsetof(sandbox_create_session_args, options.recap_bytes), NULL},
+    {"profile", MR_STRUCT, 0, offsetof(sandbox_create_session_args, options.profile), &mr_profile_type},
+    {"profile_file", MR_STRING, 0, offsetof(sandbox_create_session_args, options.profile_file), NULL},
+    {"tools", MR_STRING, MR_LIST, offsetof(sandbox_create_session_args, options.tools), NULL},
     {0},
 };
 
@@ -3091,6 +3250,10 @@ typedef struct {
 static const mr_field session_restart_arguments[] = {
     {"self", MR_STRUCT, MR_REQUIRED, offsetof(session_restart_args, self), &mr_session_type},
     {"deadline", MR_SECONDS, 0, offsetof(session_restart_args, options.deadline), NULL},
+    {"profile", MR_STRUCT, 0, offsetof(session_restart_args, options.profile), &mr_profile_type},
+    {"profile_file", MR_STRING, 0, offsetof(session_restart_args, options.profile_file), NULL},
+    {"tools", MR_STRING, MR_LIST, offsetof(session_restart_args, options.tools), NULL},
+    {"secrets", MR_MAP, 0, offsetof(session_restart_args, options.secrets), NULL},
     {0},
 };
 
@@ -3102,7 +3265,7 @@ static int run_session_restart(mr_host *host, const void *arguments, void *resul
 {
     const session_restart_args *args = arguments;
     (void)args, (void)result;
-    return mr_session_restart(host, args->self);
+    return mr_session_restart(host, args->self, &args->options);
 }
 
 static const mr_operation session_restart_operation = {
@@ -3216,6 +3379,44 @@ static const mr_operation client_check_store_operation = {
     .result = NULL,
     .callbacks = client_check_store_callbacks,
     .run = run_client_check_store,
+};
+
+/* client.register_tool */
+
+typedef struct {
+    moor_tool_options options;
+    const char *name;
+    const char *description;
+    const moor_tool *tool;
+} client_register_tool_args;
+
+static const mr_field client_register_tool_arguments[] = {
+    {"name", MR_STRING, MR_REQUIRED, offsetof(client_register_tool_args, name), NULL},
+    {"description", MR_STRING, MR_REQUIRED, offsetof(client_register_tool_args, description), NULL},
+    {"tool", MR_STRUCT, MR_REQUIRED, offsetof(client_register_tool_args, tool), &mr_tool_type},
+    {"deadline", MR_SECONDS, 0, offsetof(client_register_tool_args, options.deadline), NULL},
+    {"schema", MR_JSON, 0, offsetof(client_register_tool_args, options.schema), NULL},
+    {0},
+};
+
+static const mr_callback client_register_tool_callbacks[] = {
+    {0},
+};
+
+static int run_client_register_tool(mr_host *host, const void *arguments, void *result)
+{
+    const client_register_tool_args *args = arguments;
+    (void)args, (void)result;
+    return mr_client_register_tool(host, args->name, args->description, args->tool, &args->options);
+}
+
+static const mr_operation client_register_tool_operation = {
+    .name = "client.register_tool",
+    .arguments = {"client.register_tool", sizeof(client_register_tool_args), false, client_register_tool_arguments, NULL},
+    .options_size = sizeof(((client_register_tool_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = client_register_tool_callbacks,
+    .run = run_client_register_tool,
 };
 
 /* session.trace */
@@ -3634,6 +3835,10 @@ static const mr_operation sandbox_tools_operation = {
 };
 
 const mr_operation *const mr_operations[] = {
+    &client_agents_operation,
+    &client_install_agent_operation,
+    &client_register_agent_operation,
+    &session_open_terminal_operation,
     &client_open_operation,
     &client_close_operation,
     &client_doctor_operation,
@@ -3717,6 +3922,7 @@ const mr_operation *const mr_operations[] = {
     &session_delete_operation,
     &session_close_operation,
     &client_check_store_operation,
+    &client_register_tool_operation,
     &session_trace_operation,
     &session_export_trace_operation,
     &session_inspect_operation,
@@ -3871,11 +4077,57 @@ static const mr_method store_driver_methods[] = {
     {0},
 };
 
+static int relay_tool_call(void *self, const moor_tool_request *args, moor_tool_result *result)
+{
+    return mr_plugin_call(self, 0, args, result);
+}
+
+static int invoke_tool_call(const void *table, const void *args, void *result)
+{
+    const moor_tool *plugin = table;
+    (void)args, (void)result;
+    return plugin->call(plugin->self, args, result);
+}
+
+static const mr_method tool_methods[] = {
+    {"call", offsetof(moor_tool, call), &mr_tool_request_type, &mr_tool_result_type, (mr_function)relay_tool_call, invoke_tool_call},
+    {0},
+};
+
 const mr_interface mr_interfaces[] = {
     {&mr_provider_type, provider_methods},
     {&mr_store_driver_type, store_driver_methods},
+    {&mr_tool_type, tool_methods},
     {0},
 };
+
+moor_error *moor_client_agents(moor_client *client, moor_agent_info_callback each, void *payload,
+    const moor_client_agents_options *options)
+{
+    client_agents_args args = {.each = each, .options.payload = payload};
+    return mr_blocking_call(client, &client_agents_operation, &args, options, NULL);
+}
+
+moor_error *moor_client_install_agent(moor_client *client, const char *name, const
+    moor_install_options *options)
+{
+    client_install_agent_args args = {.name = name};
+    return mr_blocking_call(client, &client_install_agent_operation, &args, options, NULL);
+}
+
+moor_error *moor_client_register_agent(moor_client *client, const char *name, const char *command,
+    const moor_agent_options *options)
+{
+    client_register_agent_args args = {.name = name, .command = command};
+    return mr_blocking_call(client, &client_register_agent_operation, &args, options, NULL);
+}
+
+moor_error *moor_session_open_terminal(moor_session *session, const moor_terminal_size *size, const
+    moor_session_open_terminal_options *options, moor_process **out)
+{
+    session_open_terminal_args args = {.self = session, .size = size};
+    return mr_blocking_call(mr_handle_client(session), &session_open_terminal_operation, &args, options, (void **)out);
+}
 
 moor_error *moor_client_open(const moor_client_options *options, moor_client **out)
 {
@@ -4452,6 +4704,13 @@ moor_error *moor_client_check_store(moor_client *client, moor_check_callback eac
     return mr_blocking_call(client, &client_check_store_operation, &args, options, NULL);
 }
 
+moor_error *moor_client_register_tool(moor_client *client, const char *name, const char
+    *description, const moor_tool *tool, const moor_tool_options *options)
+{
+    client_register_tool_args args = {.name = name, .description = description, .tool = tool};
+    return mr_blocking_call(client, &client_register_tool_operation, &args, options, NULL);
+}
+
 moor_error *moor_session_trace(moor_session *session, const moor_trace_options *options, moor_trace
     **out)
 {
@@ -4525,6 +4784,11 @@ moor_error *moor_sandbox_tools(moor_sandbox *sandbox, moor_tool_version_callback
 {
     sandbox_tools_args args = {.self = sandbox, .each = each, .options.payload = payload};
     return mr_blocking_call(mr_handle_client(sandbox), &sandbox_tools_operation, &args, options, NULL);
+}
+
+char *moor_agent_info_to_json(const moor_agent_info *value)
+{
+    return mr_object_json(&mr_agent_info_type, value);
 }
 
 char *moor_check_to_json(const moor_check *value)

@@ -40,6 +40,10 @@ const mr_type mr_expiry_type = {"moor_expiry", sizeof(moor_expiry), false, NULL,
 static const char *const process_status_names[] = {"running", "exited", "lost", NULL};
 const mr_type mr_process_status_type = {"moor_process_status", sizeof(moor_process_status), false, NULL, process_status_names};
 
+static const char *const hook_event_names[] = {"session_start", "prompt", "before_tool",
+    "after_tool", "turn_end", NULL};
+const mr_type mr_hook_event_type = {"moor_hook_event", sizeof(moor_hook_event), false, NULL, hook_event_names};
+
 static const char *const network_names[] = {"none", "host", "allow_list", NULL};
 const mr_type mr_network_type = {"moor_network", sizeof(moor_network), false, NULL, network_names};
 
@@ -62,6 +66,15 @@ const mr_type mr_role_type = {"moor_role", sizeof(moor_role), false, NULL, role_
 
 static const char *const restore_names[] = {"resumed", "loaded", "recap", NULL};
 const mr_type mr_restore_type = {"moor_restore", sizeof(moor_restore), false, NULL, restore_names};
+
+static const mr_field agent_info_fields[] = {
+    {"name", MR_STRING, 0, offsetof(moor_agent_info, name), NULL},
+    {"version", MR_STRING, MR_OPTIONAL, offsetof(moor_agent_info, version), NULL},
+    {"installed", MR_BOOL, 0, offsetof(moor_agent_info, installed), NULL},
+    {"command", MR_STRING, MR_OPTIONAL, offsetof(moor_agent_info, command), NULL},
+    {0},
+};
+const mr_type mr_agent_info_type = {"moor_agent_info", sizeof(moor_agent_info), true, agent_info_fields, NULL};
 
 static const mr_field progress_fields[] = {
     {"step", MR_STRING, 0, offsetof(moor_progress, step), NULL},
@@ -382,6 +395,58 @@ static const mr_field resource_usage_fields[] = {
 };
 const mr_type mr_resource_usage_type = {"moor_resource_usage", sizeof(moor_resource_usage), true, resource_usage_fields, NULL};
 
+static const mr_field mcp_server_fields[] = {
+    {"name", MR_STRING, MR_REQUIRED, offsetof(moor_mcp_server, name), NULL},
+    {"command", MR_STRING, MR_LIST, offsetof(moor_mcp_server, command), NULL},
+    {"env", MR_MAP, 0, offsetof(moor_mcp_server, env), NULL},
+    {"secrets", MR_STRING, MR_LIST, offsetof(moor_mcp_server, secrets), NULL},
+    {"url", MR_STRING, MR_OPTIONAL, offsetof(moor_mcp_server, url), NULL},
+    {"headers", MR_MAP, 0, offsetof(moor_mcp_server, headers), NULL},
+    {"secret_headers", MR_MAP, 0, offsetof(moor_mcp_server, secret_headers), NULL},
+    {0},
+};
+const mr_type mr_mcp_server_type = {"moor_mcp_server", sizeof(moor_mcp_server), true, mcp_server_fields, NULL};
+
+static const mr_field named_prompt_fields[] = {
+    {"name", MR_STRING, MR_REQUIRED, offsetof(moor_named_prompt, name), NULL},
+    {"description", MR_STRING, MR_REQUIRED, offsetof(moor_named_prompt, description), NULL},
+    {"prompt", MR_STRING, MR_REQUIRED, offsetof(moor_named_prompt, prompt), NULL},
+    {0},
+};
+const mr_type mr_named_prompt_type = {"moor_named_prompt", sizeof(moor_named_prompt), true, named_prompt_fields, NULL};
+
+static const mr_field hook_fields[] = {
+    {"event", MR_ENUM, MR_REQUIRED, offsetof(moor_hook, event), &mr_hook_event_type},
+    {"command", MR_STRING, MR_REQUIRED, offsetof(moor_hook, command), NULL},
+    {0},
+};
+const mr_type mr_hook_type = {"moor_hook", sizeof(moor_hook), true, hook_fields, NULL};
+
+static const mr_field profile_file_fields[] = {
+    {"path", MR_STRING, MR_REQUIRED, offsetof(moor_profile_file, path), NULL},
+    {"text", MR_STRING, 0, offsetof(moor_profile_file, text), NULL},
+    {"executable", MR_BOOL, 0, offsetof(moor_profile_file, executable), NULL},
+    {0},
+};
+const mr_type mr_profile_file_type = {"moor_profile_file", sizeof(moor_profile_file), true, profile_file_fields, NULL};
+
+static const mr_field profile_fields[] = {
+    {"system_prompt", MR_STRING, MR_OPTIONAL, offsetof(moor_profile, system_prompt), NULL},
+    {"instructions", MR_STRING, MR_OPTIONAL, offsetof(moor_profile, instructions), NULL},
+    {"model", MR_STRING, MR_OPTIONAL, offsetof(moor_profile, model), NULL},
+    {"permissions", MR_ENUM, MR_OPTIONAL, offsetof(moor_profile, permissions), &mr_permissions_type},
+    {"rules", MR_STRUCT, MR_LIST, offsetof(moor_profile, rules), &mr_rule_type},
+    {"disabled_tools", MR_STRING, MR_LIST, offsetof(moor_profile, disabled_tools), NULL},
+    {"mcp_servers", MR_STRUCT, MR_LIST, offsetof(moor_profile, mcp_servers), &mr_mcp_server_type},
+    {"skills", MR_STRUCT, MR_LIST, offsetof(moor_profile, skills), &mr_named_prompt_type},
+    {"subagents", MR_STRUCT, MR_LIST, offsetof(moor_profile, subagents), &mr_named_prompt_type},
+    {"commands", MR_STRUCT, MR_LIST, offsetof(moor_profile, commands), &mr_named_prompt_type},
+    {"hooks", MR_STRUCT, MR_LIST, offsetof(moor_profile, hooks), &mr_hook_type},
+    {"files", MR_STRUCT, MR_LIST, offsetof(moor_profile, files), &mr_profile_file_type},
+    {0},
+};
+const mr_type mr_profile_type = {"moor_profile", sizeof(moor_profile), true, profile_fields, NULL};
+
 static const mr_field sandbox_spec_fields[] = {
     {"id", MR_STRING, MR_REQUIRED, offsetof(moor_sandbox_spec, id), NULL},
     {"options", MR_MAP, 0, offsetof(moor_sandbox_spec, options), NULL},
@@ -522,6 +587,7 @@ static const mr_field session_info_fields[] = {
     {"cwd", MR_STRING, 0, offsetof(moor_session_info, cwd), NULL},
     {"tenant", MR_STRING, MR_OPTIONAL, offsetof(moor_session_info, tenant), NULL},
     {"metadata", MR_MAP, 0, offsetof(moor_session_info, metadata), NULL},
+    {"unsupported", MR_STRING, MR_LIST, offsetof(moor_session_info, unsupported), NULL},
     {0},
 };
 const mr_type mr_session_info_type = {"moor_session_info", sizeof(moor_session_info), true, session_info_fields, NULL};
@@ -678,6 +744,28 @@ static const mr_field store_driver_fields[] = {
     {0},
 };
 const mr_type mr_store_driver_type = {"moor_store_driver", sizeof(moor_store_driver), true, store_driver_fields, NULL};
+
+static const mr_field tool_request_fields[] = {
+    {"id", MR_STRING, MR_REQUIRED, offsetof(moor_tool_request, id), NULL},
+    {"session", MR_STRING, MR_REQUIRED, offsetof(moor_tool_request, session), NULL},
+    {"name", MR_STRING, MR_REQUIRED, offsetof(moor_tool_request, name), NULL},
+    {"arguments", MR_JSON, MR_REQUIRED, offsetof(moor_tool_request, arguments), NULL},
+    {0},
+};
+const mr_type mr_tool_request_type = {"moor_tool_request", sizeof(moor_tool_request), true, tool_request_fields, NULL};
+
+static const mr_field tool_result_fields[] = {
+    {"text", MR_STRING, 0, offsetof(moor_tool_result, text), NULL},
+    {0},
+};
+const mr_type mr_tool_result_type = {"moor_tool_result", sizeof(moor_tool_result), true, tool_result_fields, NULL};
+
+static const mr_field tool_fields[] = {
+    {"call", MR_CALLBACK, MR_REQUIRED, offsetof(moor_tool, call), NULL},
+    {"self", MR_POINTER, 0, offsetof(moor_tool, self), NULL},
+    {0},
+};
+const mr_type mr_tool_type = {"moor_tool", sizeof(moor_tool), true, tool_fields, NULL};
 
 static const mr_field trace_fields[] = {
     {"id", MR_STRING, 0, offsetof(moor_trace, id), NULL},

@@ -30,6 +30,7 @@ typedef struct moor_session moor_session;
 /* A turn of a session. Iterating over it gives its events. */
 typedef struct moor_turn moor_turn;
 
+typedef struct moor_agent_info moor_agent_info;
 typedef struct moor_progress moor_progress;
 typedef struct moor_check moor_check;
 typedef struct moor_error moor_error;
@@ -63,6 +64,11 @@ typedef struct moor_terminal_size moor_terminal_size;
 typedef struct moor_process_info moor_process_info;
 typedef struct moor_output_chunk moor_output_chunk;
 typedef struct moor_resource_usage moor_resource_usage;
+typedef struct moor_mcp_server moor_mcp_server;
+typedef struct moor_named_prompt moor_named_prompt;
+typedef struct moor_hook moor_hook;
+typedef struct moor_profile_file moor_profile_file;
+typedef struct moor_profile moor_profile;
 typedef struct moor_sandbox_spec moor_sandbox_spec;
 typedef struct moor_sandbox_layout moor_sandbox_layout;
 typedef struct moor_sandbox_ref moor_sandbox_ref;
@@ -95,6 +101,9 @@ typedef struct moor_record_page moor_record_page;
 typedef struct moor_clock moor_clock;
 typedef struct moor_changes moor_changes;
 typedef struct moor_store_driver moor_store_driver;
+typedef struct moor_tool_request moor_tool_request;
+typedef struct moor_tool_result moor_tool_result;
+typedef struct moor_tool moor_tool;
 typedef struct moor_trace moor_trace;
 typedef struct moor_export_result moor_export_result;
 typedef struct moor_page moor_page;
@@ -263,6 +272,20 @@ typedef enum {
     MOOR_PROCESS_STATUS_LOST = 3,
 } moor_process_status;
 
+/* When a hook runs. */
+typedef enum {
+    /* The agent starts. */
+    MOOR_HOOK_SESSION_START = 1,
+    /* It takes a prompt. */
+    MOOR_HOOK_PROMPT = 2,
+    /* It is about to use a tool. Exit code 2 stops that. */
+    MOOR_HOOK_BEFORE_TOOL = 3,
+    /* It has used one. */
+    MOOR_HOOK_AFTER_TOOL = 4,
+    /* It has finished its reply. */
+    MOOR_HOOK_TURN_END = 5,
+} moor_hook_event;
+
 /* What a sandbox can reach. */
 typedef enum {
     /* Only its own loopback. */
@@ -339,11 +362,12 @@ typedef enum {
     MOOR_RESTORE_RECAP = 3,
 } moor_restore;
 
-typedef int (*moor_transfer_callback)(const moor_transfer *transfer, void *payload);
 typedef int (*moor_progress_callback)(const moor_progress *progress, void *payload);
+typedef int (*moor_transfer_callback)(const moor_transfer *transfer, void *payload);
 typedef int (*moor_output_callback)(const moor_output *output, void *payload);
 typedef int (*moor_event_callback)(const moor_event *event, void *payload);
 typedef moor_decision (*moor_request_decider)(const moor_request *request, void *payload);
+typedef int (*moor_agent_info_callback)(const moor_agent_info *agent_info, void *payload);
 typedef int (*moor_check_callback)(const moor_check *check, void *payload);
 typedef int (*moor_file_info_callback)(const moor_file_info *file_info, void *payload);
 typedef int (*moor_search_match_callback)(const moor_search_match *search_match, void *payload);

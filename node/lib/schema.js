@@ -36,6 +36,7 @@ exports.enums = {
   "Language": ["python", "javascript"],
   "Expiry": ["destroy", "pause"],
   "ProcessStatus": ["running", "exited", "lost"],
+  "HookEvent": ["session_start", "prompt", "before_tool", "after_tool", "turn_end"],
   "Network": ["none", "host", "allow_list"],
   "SandboxStatus": ["creating", "running", "paused", "stopped", "gone", "unknown"],
   "Stream": ["stdout", "stderr"],
@@ -47,6 +48,12 @@ exports.enums = {
 
 /** @type {Record<string, Field[]>} */
 exports.structs = {
+  "AgentInfo": [
+    { name: "name", wire: "name", kind: "string" },
+    { name: "version", wire: "version", kind: "string" },
+    { name: "installed", wire: "installed", kind: "bool" },
+    { name: "command", wire: "command", kind: "string" },
+  ],
   "Client": [],
   "Progress": [
     { name: "step", wire: "step", kind: "string" },
@@ -262,6 +269,43 @@ exports.structs = {
     { name: "cpuTime", wire: "cpu_time", kind: "seconds" },
     { name: "processes", wire: "processes", kind: "int" },
   ],
+  "McpServer": [
+    { name: "name", wire: "name", kind: "string", required: true },
+    { name: "command", wire: "command", kind: "string", list: true },
+    { name: "env", wire: "env", kind: "map" },
+    { name: "secrets", wire: "secrets", kind: "string", list: true },
+    { name: "url", wire: "url", kind: "string" },
+    { name: "headers", wire: "headers", kind: "map" },
+    { name: "secretHeaders", wire: "secret_headers", kind: "map" },
+  ],
+  "NamedPrompt": [
+    { name: "name", wire: "name", kind: "string", required: true },
+    { name: "description", wire: "description", kind: "string", required: true },
+    { name: "prompt", wire: "prompt", kind: "string", required: true },
+  ],
+  "Hook": [
+    { name: "event", wire: "event", kind: "enum", type: "HookEvent", required: true },
+    { name: "command", wire: "command", kind: "string", required: true },
+  ],
+  "ProfileFile": [
+    { name: "path", wire: "path", kind: "string", required: true },
+    { name: "text", wire: "text", kind: "string" },
+    { name: "executable", wire: "executable", kind: "bool" },
+  ],
+  "Profile": [
+    { name: "systemPrompt", wire: "system_prompt", kind: "string" },
+    { name: "instructions", wire: "instructions", kind: "string" },
+    { name: "model", wire: "model", kind: "string" },
+    { name: "permissions", wire: "permissions", kind: "enum", type: "Permissions" },
+    { name: "rules", wire: "rules", kind: "struct", type: "Rule", list: true },
+    { name: "disabledTools", wire: "disabled_tools", kind: "string", list: true },
+    { name: "mcpServers", wire: "mcp_servers", kind: "struct", type: "McpServer", list: true },
+    { name: "skills", wire: "skills", kind: "struct", type: "NamedPrompt", list: true },
+    { name: "subagents", wire: "subagents", kind: "struct", type: "NamedPrompt", list: true },
+    { name: "commands", wire: "commands", kind: "struct", type: "NamedPrompt", list: true },
+    { name: "hooks", wire: "hooks", kind: "struct", type: "Hook", list: true },
+    { name: "files", wire: "files", kind: "struct", type: "ProfileFile", list: true },
+  ],
   "SandboxSpec": [
     { name: "id", wire: "id", kind: "string", required: true },
     { name: "options", wire: "options", kind: "map" },
@@ -359,6 +403,7 @@ exports.structs = {
     { name: "cwd", wire: "cwd", kind: "string" },
     { name: "tenant", wire: "tenant", kind: "string" },
     { name: "metadata", wire: "metadata", kind: "map" },
+    { name: "unsupported", wire: "unsupported", kind: "string", list: true },
   ],
   "Rule": [
     { name: "kind", wire: "kind", kind: "string", required: true },
@@ -455,6 +500,18 @@ exports.structs = {
     { name: "clock", wire: "clock", kind: "method", returns: { kind: "struct", type: "Clock" } },
     { name: "changes", wire: "changes", kind: "method", returns: { kind: "struct", type: "Changes" } },
   ],
+  "ToolRequest": [
+    { name: "id", wire: "id", kind: "string", required: true },
+    { name: "session", wire: "session", kind: "string", required: true },
+    { name: "name", wire: "name", kind: "string", required: true },
+    { name: "arguments", wire: "arguments", kind: "json", required: true },
+  ],
+  "ToolResult": [
+    { name: "text", wire: "text", kind: "string" },
+  ],
+  "Tool": [
+    { name: "call", wire: "call", kind: "method", required: true, takes: { kind: "struct", type: "ToolRequest" }, returns: { kind: "struct", type: "ToolResult" } },
+  ],
   "Trace": [
     { name: "id", wire: "id", kind: "string" },
     { name: "otlp", wire: "otlp", kind: "json" },
@@ -534,6 +591,33 @@ exports.structs = {
 
 /** @type {Record<string, Operation>} */
 exports.operations = {
+  "client.agents": { name: "Client.agents", yields: { kind: "struct", type: "AgentInfo" }, arguments: [], options: [
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "client.install_agent": { name: "Client.installAgent", arguments: [
+    { name: "name", wire: "name", kind: "string", required: true },
+  ], options: [
+    { name: "onProgress", wire: "on_progress", kind: "callback", takes: { kind: "struct", type: "Progress" } },
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "client.register_agent": { name: "Client.registerAgent", arguments: [
+    { name: "name", wire: "name", kind: "string", required: true },
+    { name: "command", wire: "command", kind: "string", required: true },
+  ], options: [
+    { name: "terminalCommand", wire: "terminal_command", kind: "string" },
+    { name: "askMode", wire: "ask_mode", kind: "string" },
+    { name: "allowMode", wire: "allow_mode", kind: "string" },
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "session.open_terminal": { name: "Session.openTerminal", returns: { kind: "handle", type: "Process" }, arguments: [
+    { name: "size", wire: "size", kind: "struct", type: "TerminalSize", required: true },
+  ], options: [
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
   "client.open": { name: "Client.open", arguments: [], options: [
     { name: "home", wire: "home", kind: "string" },
     { name: "store", wire: "store", kind: "string" },
@@ -1000,6 +1084,9 @@ exports.operations = {
     { name: "settings", wire: "settings", kind: "map" },
     { name: "recapMessages", wire: "recap_messages", kind: "int" },
     { name: "recapBytes", wire: "recap_bytes", kind: "int" },
+    { name: "profile", wire: "profile", kind: "struct", type: "Profile" },
+    { name: "profileFile", wire: "profile_file", kind: "string" },
+    { name: "tools", wire: "tools", kind: "string", list: true },
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },
@@ -1090,6 +1177,10 @@ exports.operations = {
     { name: "signal", wire: "signal", kind: "signal" },
   ] },
   "session.restart": { name: "Session.restart", arguments: [], options: [
+    { name: "profile", wire: "profile", kind: "struct", type: "Profile" },
+    { name: "profileFile", wire: "profile_file", kind: "string" },
+    { name: "tools", wire: "tools", kind: "string", list: true },
+    { name: "secrets", wire: "secrets", kind: "map" },
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },
@@ -1102,6 +1193,15 @@ exports.operations = {
     { name: "signal", wire: "signal", kind: "signal" },
   ] },
   "client.check_store": { name: "Client.checkStore", yields: { kind: "struct", type: "Check" }, arguments: [], options: [
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "client.register_tool": { name: "Client.registerTool", arguments: [
+    { name: "name", wire: "name", kind: "string", required: true },
+    { name: "description", wire: "description", kind: "string", required: true },
+    { name: "tool", wire: "tool", kind: "plugin", type: "Tool", required: true },
+  ], options: [
+    { name: "schema", wire: "schema", kind: "json" },
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },

@@ -24,6 +24,7 @@ from ._types import (
     Language,
     Expiry,
     ProcessStatus,
+    HookEvent,
     Network,
     SandboxStatus,
     Stream,
@@ -31,6 +32,7 @@ from ._types import (
     SessionStatus,
     Role,
     Restore,
+    AgentInfo,
     Progress,
     Check,
     Error,
@@ -64,6 +66,11 @@ from ._types import (
     ProcessInfo,
     OutputChunk,
     ResourceUsage,
+    McpServer,
+    NamedPrompt,
+    Hook,
+    ProfileFile,
+    Profile,
     SandboxSpec,
     SandboxLayout,
     SandboxRef,
@@ -96,6 +103,9 @@ from ._types import (
     Clock,
     Changes,
     StoreDriver,
+    ToolRequest,
+    ToolResult,
+    Tool,
     Trace,
     ExportResult,
     Page,
@@ -108,6 +118,7 @@ from ._types import (
     ToolVersion,
     AsyncProvider,
     AsyncStoreDriver,
+    AsyncTool,
     _ERROR_CODE,
     _SOURCE,
     _EVENT_TYPE,
@@ -119,6 +130,7 @@ from ._types import (
     _LANGUAGE,
     _EXPIRY,
     _PROCESS_STATUS,
+    _HOOK_EVENT,
     _NETWORK,
     _SANDBOX_STATUS,
     _STREAM,
@@ -126,6 +138,7 @@ from ._types import (
     _SESSION_STATUS,
     _ROLE,
     _RESTORE,
+    _AGENT_INFO,
     _PROGRESS,
     _CHECK,
     _ERROR,
@@ -159,6 +172,11 @@ from ._types import (
     _PROCESS_INFO,
     _OUTPUT_CHUNK,
     _RESOURCE_USAGE,
+    _MCP_SERVER,
+    _NAMED_PROMPT,
+    _HOOK,
+    _PROFILE_FILE,
+    _PROFILE,
     _SANDBOX_SPEC,
     _SANDBOX_LAYOUT,
     _SANDBOX_REF,
@@ -191,6 +209,9 @@ from ._types import (
     _CLOCK,
     _CHANGES,
     _STORE_DRIVER,
+    _TOOL_REQUEST,
+    _TOOL_RESULT,
+    _TOOL,
     _TRACE,
     _EXPORT_RESULT,
     _PAGE,
@@ -223,6 +244,69 @@ class Client(b.BlockingHandle):
     """A connection to one store. Any number of threads may share it."""
 
     _noun = "client"
+
+    def agents(
+        self,
+        *,
+        deadline: float | dt.timedelta | None = None,
+    ) -> t.Generator[AgentInfo, None, None]:
+        """Lists the catalogue, then the agents registered in the store.
+
+        Args:
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return self._iterate(_OP_CLIENT_AGENTS, {"deadline": deadline})
+
+    def install_agent(
+        self,
+        name: str | os.PathLike[str],
+        *,
+        on_progress: t.Callable[[Progress], object] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Installs an agent of the catalogue on this machine, which its first session would
+        otherwise do.
+
+        Args:
+            name: Its name.
+            on_progress: Called while it is installed.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        self._call(_OP_CLIENT_INSTALL_AGENT, {
+            "name": name,
+            "on_progress": on_progress,
+            "deadline": deadline,
+        })
+
+    def register_agent(
+        self,
+        name: str | os.PathLike[str],
+        command: str | os.PathLike[str],
+        *,
+        terminal_command: str | os.PathLike[str] | None = None,
+        ask_mode: str | os.PathLike[str] | None = None,
+        allow_mode: str | os.PathLike[str] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Names an ACP agent of your own, for every host of the store. It replaces one of the
+        same name.
+
+        Args:
+            name: Up to 48 letters, digits, hyphens and underscores.
+            command: Shell text that starts it in a sandbox. It is stored.
+            terminal_command: Shell text that starts its terminal interface.
+            ask_mode: Its mode in which it asks for permission.
+            allow_mode: Its mode in which it does not. Give both or neither.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        self._call(_OP_CLIENT_REGISTER_AGENT, {
+            "name": name,
+            "command": command,
+            "terminal_command": terminal_command,
+            "ask_mode": ask_mode,
+            "allow_mode": allow_mode,
+            "deadline": deadline,
+        })
 
     def __init__(
         self,
@@ -508,6 +592,33 @@ class Client(b.BlockingHandle):
             deadline: Seconds until the call fails with DeadlineError.
         """
         return self._iterate(_OP_CLIENT_CHECK_STORE, {"deadline": deadline})
+
+    def register_tool(
+        self,
+        name: str | os.PathLike[str],
+        description: str | os.PathLike[str],
+        tool: Tool,
+        *,
+        schema: t.Any | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Adds a tool to this client, for sessions to name in `tools`. The client serves its
+        calls in every session that it follows.
+
+        Args:
+            name: Up to 48 letters, digits, hyphens and underscores.
+            description: What it does, for the model.
+            tool: Its function.
+            schema: The JSON Schema of its arguments, of type `object`. Default: any object.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        self._call(_OP_CLIENT_REGISTER_TOOL, {
+            "name": name,
+            "description": description,
+            "tool": tool,
+            "schema": schema,
+            "deadline": deadline,
+        })
 
 
 class JournalRun(b.BlockingHandle):
@@ -1629,6 +1740,9 @@ class Sandbox(b.BlockingHandle):
         settings: t.Mapping[str, str | os.PathLike[str]] | None = None,
         recap_messages: int | None = None,
         recap_bytes: int | None = None,
+        profile: Profile | t.Mapping[str, t.Any] | None = None,
+        profile_file: str | os.PathLike[str] | None = None,
+        tools: t.Sequence[str | os.PathLike[str]] | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> Session:
         """Starts an agent in the sandbox, and returns once it is ready for a prompt. If the id
@@ -1638,7 +1752,7 @@ class Sandbox(b.BlockingHandle):
 
         Args:
             id: Its id, of up to 200 bytes. Default: a random one.
-            agent: `claude` (the default), `codex`, `opencode` or `gemini`.
+            agent: `claude` (the default), `codex`, `opencode`, `gemini` or a registered one.
             agent_command: Shell text that starts any ACP agent, in place of `agent`.
             permissions: Default: `ask`.
             env: Variables for the agent. They are stored.
@@ -1661,6 +1775,9 @@ class Sandbox(b.BlockingHandle):
             recap_messages: How many recent messages a restarted agent is told, if it cannot
                 load its own history. Default: 50.
             recap_bytes: How many bytes of them. Default: 12,000.
+            profile: The agent's set-up. Options given here come before its own.
+            profile_file: A file of the host with that as JSON, in place of `profile`.
+            tools: The names of this client's tools that the agent may call.
             deadline: Seconds until the call fails with DeadlineError.
         """
         return t.cast("Session", self._call(_OP_SANDBOX_CREATE_SESSION, {
@@ -1684,6 +1801,9 @@ class Sandbox(b.BlockingHandle):
             "settings": settings,
             "recap_messages": recap_messages,
             "recap_bytes": recap_bytes,
+            "profile": profile,
+            "profile_file": profile_file,
+            "tools": tools,
             "deadline": deadline,
         }))
 
@@ -1780,6 +1900,21 @@ class Session(b.BlockingHandle):
     _noun = "session"
     id: str
     """Its id."""
+
+    def open_terminal(
+        self,
+        size: TerminalSize | t.Mapping[str, t.Any],
+        *,
+        deadline: float | dt.timedelta | None = None,
+    ) -> Process:
+        """Starts the agent's own terminal interface beside the session, with its profile and
+        credentials. What is said there is not in the session's log.
+
+        Args:
+            size: The terminal's size.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("Process", self._call(_OP_SESSION_OPEN_TERMINAL, {"size": size, "deadline": deadline}))
 
     def describe(self, *, deadline: float | dt.timedelta | None = None) -> SessionInfo:
         """Describes the session.
@@ -1990,13 +2125,31 @@ class Session(b.BlockingHandle):
         """
         return t.cast("Conversation", self._call(_OP_SESSION_HISTORY, {"after": after, "deadline": deadline}))
 
-    def restart(self, *, deadline: float | dt.timedelta | None = None) -> None:
+    def restart(
+        self,
+        *,
+        profile: Profile | t.Mapping[str, t.Any] | None = None,
+        profile_file: str | os.PathLike[str] | None = None,
+        tools: t.Sequence[str | os.PathLike[str]] | None = None,
+        secrets: t.Mapping[str, str | os.PathLike[str]] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
         """Ends the agent and starts it again, with its conversation. It fails during a turn.
 
         Args:
+            profile: A new profile. Default: the one that it has.
+            profile_file: A file of the host with that as JSON, in place of `profile`.
+            tools: New host tools. Default: those that it has.
+            secrets: More variables for the agent that are never stored.
             deadline: Seconds until the call fails with DeadlineError.
         """
-        self._call(_OP_SESSION_RESTART, {"deadline": deadline})
+        self._call(_OP_SESSION_RESTART, {
+            "profile": profile,
+            "profile_file": profile_file,
+            "tools": tools,
+            "secrets": secrets,
+            "deadline": deadline,
+        })
 
     def delete(self, *, deadline: float | dt.timedelta | None = None) -> None:
         """Ends the agent, and deletes the session with its turns and events. The sandbox
@@ -2156,6 +2309,69 @@ class AsyncClient(b.AwaitingHandle):
     """A connection to one store. Any number of threads may share it."""
 
     _noun = "client"
+
+    def agents(
+        self,
+        *,
+        deadline: float | dt.timedelta | None = None,
+    ) -> t.AsyncGenerator[AgentInfo, None]:
+        """Lists the catalogue, then the agents registered in the store.
+
+        Args:
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return self._iterate(_OP_CLIENT_AGENTS, {"deadline": deadline})
+
+    async def install_agent(
+        self,
+        name: str | os.PathLike[str],
+        *,
+        on_progress: t.Callable[[Progress], object] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Installs an agent of the catalogue on this machine, which its first session would
+        otherwise do.
+
+        Args:
+            name: Its name.
+            on_progress: Called while it is installed.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        await self._call(_OP_CLIENT_INSTALL_AGENT, {
+            "name": name,
+            "on_progress": on_progress,
+            "deadline": deadline,
+        })
+
+    async def register_agent(
+        self,
+        name: str | os.PathLike[str],
+        command: str | os.PathLike[str],
+        *,
+        terminal_command: str | os.PathLike[str] | None = None,
+        ask_mode: str | os.PathLike[str] | None = None,
+        allow_mode: str | os.PathLike[str] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Names an ACP agent of your own, for every host of the store. It replaces one of the
+        same name.
+
+        Args:
+            name: Up to 48 letters, digits, hyphens and underscores.
+            command: Shell text that starts it in a sandbox. It is stored.
+            terminal_command: Shell text that starts its terminal interface.
+            ask_mode: Its mode in which it asks for permission.
+            allow_mode: Its mode in which it does not. Give both or neither.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        await self._call(_OP_CLIENT_REGISTER_AGENT, {
+            "name": name,
+            "command": command,
+            "terminal_command": terminal_command,
+            "ask_mode": ask_mode,
+            "allow_mode": allow_mode,
+            "deadline": deadline,
+        })
 
     def __init__(
         self,
@@ -2441,6 +2657,33 @@ class AsyncClient(b.AwaitingHandle):
             deadline: Seconds until the call fails with DeadlineError.
         """
         return self._iterate(_OP_CLIENT_CHECK_STORE, {"deadline": deadline})
+
+    async def register_tool(
+        self,
+        name: str | os.PathLike[str],
+        description: str | os.PathLike[str],
+        tool: Tool | AsyncTool,
+        *,
+        schema: t.Any | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Adds a tool to this client, for sessions to name in `tools`. The client serves its
+        calls in every session that it follows.
+
+        Args:
+            name: Up to 48 letters, digits, hyphens and underscores.
+            description: What it does, for the model.
+            tool: Its function.
+            schema: The JSON Schema of its arguments, of type `object`. Default: any object.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        await self._call(_OP_CLIENT_REGISTER_TOOL, {
+            "name": name,
+            "description": description,
+            "tool": tool,
+            "schema": schema,
+            "deadline": deadline,
+        })
 
 
 class AsyncJournalRun(b.AwaitingHandle):
@@ -3562,6 +3805,9 @@ class AsyncSandbox(b.AwaitingHandle):
         settings: t.Mapping[str, str | os.PathLike[str]] | None = None,
         recap_messages: int | None = None,
         recap_bytes: int | None = None,
+        profile: Profile | t.Mapping[str, t.Any] | None = None,
+        profile_file: str | os.PathLike[str] | None = None,
+        tools: t.Sequence[str | os.PathLike[str]] | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> AsyncSession:
         """Starts an agent in the sandbox, and returns once it is ready for a prompt. If the id
@@ -3571,7 +3817,7 @@ class AsyncSandbox(b.AwaitingHandle):
 
         Args:
             id: Its id, of up to 200 bytes. Default: a random one.
-            agent: `claude` (the default), `codex`, `opencode` or `gemini`.
+            agent: `claude` (the default), `codex`, `opencode`, `gemini` or a registered one.
             agent_command: Shell text that starts any ACP agent, in place of `agent`.
             permissions: Default: `ask`.
             env: Variables for the agent. They are stored.
@@ -3594,6 +3840,9 @@ class AsyncSandbox(b.AwaitingHandle):
             recap_messages: How many recent messages a restarted agent is told, if it cannot
                 load its own history. Default: 50.
             recap_bytes: How many bytes of them. Default: 12,000.
+            profile: The agent's set-up. Options given here come before its own.
+            profile_file: A file of the host with that as JSON, in place of `profile`.
+            tools: The names of this client's tools that the agent may call.
             deadline: Seconds until the call fails with DeadlineError.
         """
         return t.cast("AsyncSession", await self._call(_OP_SANDBOX_CREATE_SESSION, {
@@ -3617,6 +3866,9 @@ class AsyncSandbox(b.AwaitingHandle):
             "settings": settings,
             "recap_messages": recap_messages,
             "recap_bytes": recap_bytes,
+            "profile": profile,
+            "profile_file": profile_file,
+            "tools": tools,
             "deadline": deadline,
         }))
 
@@ -3713,6 +3965,21 @@ class AsyncSession(b.AwaitingHandle):
     _noun = "session"
     id: str
     """Its id."""
+
+    async def open_terminal(
+        self,
+        size: TerminalSize | t.Mapping[str, t.Any],
+        *,
+        deadline: float | dt.timedelta | None = None,
+    ) -> AsyncProcess:
+        """Starts the agent's own terminal interface beside the session, with its profile and
+        credentials. What is said there is not in the session's log.
+
+        Args:
+            size: The terminal's size.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("AsyncProcess", await self._call(_OP_SESSION_OPEN_TERMINAL, {"size": size, "deadline": deadline}))
 
     async def describe(self, *, deadline: float | dt.timedelta | None = None) -> SessionInfo:
         """Describes the session.
@@ -3923,13 +4190,31 @@ class AsyncSession(b.AwaitingHandle):
         """
         return t.cast("Conversation", await self._call(_OP_SESSION_HISTORY, {"after": after, "deadline": deadline}))
 
-    async def restart(self, *, deadline: float | dt.timedelta | None = None) -> None:
+    async def restart(
+        self,
+        *,
+        profile: Profile | t.Mapping[str, t.Any] | None = None,
+        profile_file: str | os.PathLike[str] | None = None,
+        tools: t.Sequence[str | os.PathLike[str]] | None = None,
+        secrets: t.Mapping[str, str | os.PathLike[str]] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
         """Ends the agent and starts it again, with its conversation. It fails during a turn.
 
         Args:
+            profile: A new profile. Default: the one that it has.
+            profile_file: A file of the host with that as JSON, in place of `profile`.
+            tools: New host tools. Default: those that it has.
+            secrets: More variables for the agent that are never stored.
             deadline: Seconds until the call fails with DeadlineError.
         """
-        await self._call(_OP_SESSION_RESTART, {"deadline": deadline})
+        await self._call(_OP_SESSION_RESTART, {
+            "profile": profile,
+            "profile_file": profile_file,
+            "tools": tools,
+            "secrets": secrets,
+            "deadline": deadline,
+        })
 
     async def delete(self, *, deadline: float | dt.timedelta | None = None) -> None:
         """Ends the agent, and deletes the session with its turns and events. The sandbox
@@ -4115,6 +4400,27 @@ Turn._describe(
     s.Field("id", k.STRING, required=True),
 )
 AsyncTurn._describe(*Turn._fields)
+_OP_CLIENT_AGENTS = c.Operation("client.agents", (
+    s.Field("deadline", k.SECONDS),
+), None, _AGENT_INFO)
+_OP_CLIENT_INSTALL_AGENT = c.Operation("client.install_agent", (
+    s.Field("name", k.STRING, required=True),
+    s.Field("on_progress", p.Function(_PROGRESS, None)),
+    s.Field("deadline", k.SECONDS),
+), None, None)
+_OP_CLIENT_REGISTER_AGENT = c.Operation("client.register_agent", (
+    s.Field("name", k.STRING, required=True),
+    s.Field("command", k.STRING, required=True),
+    s.Field("terminal_command", k.STRING),
+    s.Field("ask_mode", k.STRING),
+    s.Field("allow_mode", k.STRING),
+    s.Field("deadline", k.SECONDS),
+), None, None)
+_OP_SESSION_OPEN_TERMINAL = c.Operation("session.open_terminal", (
+    s.Field("self", _SESSION),
+    s.Field("size", _TERMINAL_SIZE, required=True),
+    s.Field("deadline", k.SECONDS),
+), _PROCESS, None)
 _OP_CLIENT_OPEN = c.Operation("client.open", (
     s.Field("home", k.STRING),
     s.Field("store", k.STRING),
@@ -4543,6 +4849,9 @@ _OP_SANDBOX_CREATE_SESSION = c.Operation("sandbox.create_session", (
     s.Field("settings", k.MAP),
     s.Field("recap_messages", k.INT),
     s.Field("recap_bytes", k.INT),
+    s.Field("profile", _PROFILE),
+    s.Field("profile_file", k.STRING),
+    s.Field("tools", k.List(k.STRING)),
     s.Field("deadline", k.SECONDS),
 ), _SESSION, None)
 _OP_CLIENT_ATTACH = c.Operation("client.attach", (
@@ -4623,6 +4932,10 @@ _OP_SESSION_HISTORY = c.Operation("session.history", (
 ), _CONVERSATION, None)
 _OP_SESSION_RESTART = c.Operation("session.restart", (
     s.Field("self", _SESSION),
+    s.Field("profile", _PROFILE),
+    s.Field("profile_file", k.STRING),
+    s.Field("tools", k.List(k.STRING)),
+    s.Field("secrets", k.MAP),
     s.Field("deadline", k.SECONDS),
 ), None, None)
 _OP_SESSION_DELETE = c.Operation("session.delete", (
@@ -4637,6 +4950,13 @@ Session._close_operation = AsyncSession._close_operation = _OP_SESSION_CLOSE
 _OP_CLIENT_CHECK_STORE = c.Operation("client.check_store", (
     s.Field("deadline", k.SECONDS),
 ), None, _CHECK)
+_OP_CLIENT_REGISTER_TOOL = c.Operation("client.register_tool", (
+    s.Field("name", k.STRING, required=True),
+    s.Field("description", k.STRING, required=True),
+    s.Field("tool", _TOOL, required=True),
+    s.Field("schema", k.JSON),
+    s.Field("deadline", k.SECONDS),
+), None, None)
 _OP_SESSION_TRACE = c.Operation("session.trace", (
     s.Field("self", _SESSION),
     s.Field("after", k.INT),

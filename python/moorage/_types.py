@@ -14,8 +14,10 @@ from . import _kinds as k, _plugins as p, _structs as s
 
 __all__ = [
     "AgentError",
+    "AgentInfo",
     "AsyncProvider",
     "AsyncStoreDriver",
+    "AsyncTool",
     "Attachment",
     "CallResult",
     "CancelResult",
@@ -55,6 +57,8 @@ __all__ = [
     "GitFile",
     "GitStatus",
     "HistoryItem",
+    "Hook",
+    "HookEvent",
     "InvalidError",
     "IoError",
     "JournalStatus",
@@ -67,7 +71,9 @@ __all__ = [
     "ManifestFile",
     "ManifestRepository",
     "ManifestUpload",
+    "McpServer",
     "Mount",
+    "NamedPrompt",
     "Network",
     "NewFile",
     "NoMemoryError",
@@ -83,6 +89,8 @@ __all__ = [
     "Presence",
     "ProcessInfo",
     "ProcessStatus",
+    "Profile",
+    "ProfileFile",
     "Progress",
     "Provider",
     "ProviderInfo",
@@ -115,7 +123,10 @@ __all__ = [
     "Stream",
     "Table",
     "TerminalSize",
+    "Tool",
     "ToolCall",
+    "ToolRequest",
+    "ToolResult",
     "ToolStatus",
     "ToolVersion",
     "Trace",
@@ -295,6 +306,21 @@ class ProcessStatus(k.StringEnum):
     """It left no exit code: its supervisor was killed, or the sandbox was restarted."""
 
 
+class HookEvent(k.StringEnum):
+    """When a hook runs."""
+
+    SESSION_START = "session_start"
+    """The agent starts."""
+    PROMPT = "prompt"
+    """It takes a prompt."""
+    BEFORE_TOOL = "before_tool"
+    """It is about to use a tool. Exit code 2 stops that."""
+    AFTER_TOOL = "after_tool"
+    """It has used one."""
+    TURN_END = "turn_end"
+    """It has finished its reply."""
+
+
 class Network(k.StringEnum):
     """What a sandbox can reach."""
 
@@ -378,6 +404,35 @@ class Restore(k.StringEnum):
     """It loaded its own session."""
     RECAP = "recap"
     """It can do neither, so it was told the recent messages as text."""
+
+
+class AgentInfo(s.Struct):
+    """An agent that a session can name."""
+
+    __slots__ = ()
+    name: str
+    """Its name."""
+    version: str | None
+    """The version that Moorage installs, for one of the catalogue."""
+    installed: bool
+    """Whether that version is on this machine."""
+    command: str | None
+    """The shell text that starts a registered one."""
+
+    def __init__(
+        self,
+        *,
+        name: str | os.PathLike[str] | None = None,
+        version: str | os.PathLike[str] | None = None,
+        installed: bool | None = None,
+        command: str | os.PathLike[str] | None = None,
+    ) -> None:
+        super().__init__({
+            "name": name,
+            "version": version,
+            "installed": installed,
+            "command": command,
+        })
 
 
 class Progress(s.Struct):
@@ -1326,6 +1381,176 @@ class ResourceUsage(s.Struct):
         })
 
 
+class McpServer(s.Struct):
+    """An MCP server. Give `command` or `url`."""
+
+    __slots__ = ()
+    name: str
+    """Its name."""
+    command: list[str]
+    """The program and its arguments, run in the sandbox."""
+    env: dict[str, str]
+    """Variables for the program. They are stored."""
+    secrets: list[str]
+    """The names of the session's or sandbox's secrets that the program gets."""
+    url: str | None
+    """Where it serves streamable HTTP."""
+    headers: dict[str, str]
+    """Headers for that. They are stored."""
+    secret_headers: dict[str, str]
+    """More headers, each with the name of the secret that is its value."""
+
+    def __init__(
+        self,
+        name: str | os.PathLike[str],
+        *,
+        command: t.Sequence[str | os.PathLike[str]] | None = None,
+        env: t.Mapping[str, str | os.PathLike[str]] | None = None,
+        secrets: t.Sequence[str | os.PathLike[str]] | None = None,
+        url: str | os.PathLike[str] | None = None,
+        headers: t.Mapping[str, str | os.PathLike[str]] | None = None,
+        secret_headers: t.Mapping[str, str | os.PathLike[str]] | None = None,
+    ) -> None:
+        super().__init__({
+            "name": name,
+            "command": command,
+            "env": env,
+            "secrets": secrets,
+            "url": url,
+            "headers": headers,
+            "secret_headers": secret_headers,
+        })
+
+
+class NamedPrompt(s.Struct):
+    """A skill, a subagent or a command."""
+
+    __slots__ = ()
+    name: str
+    """Its name."""
+    description: str
+    """When to use it."""
+    prompt: str
+    """Its text. In a command, `$ARGUMENTS` is what follows the name."""
+
+    def __init__(
+        self,
+        name: str | os.PathLike[str],
+        description: str | os.PathLike[str],
+        prompt: str | os.PathLike[str],
+    ) -> None:
+        super().__init__({
+            "name": name,
+            "description": description,
+            "prompt": prompt,
+        })
+
+
+class Hook(s.Struct):
+    """A command that the agent runs by itself."""
+
+    __slots__ = ()
+    event: HookEvent
+    """When."""
+    command: str
+    """Shell text. The agent's own description of the event is on its stdin."""
+
+    def __init__(
+        self,
+        event: HookEvent | t.Literal["session_start", "prompt", "before_tool", "after_tool", "turn_end"],
+        command: str | os.PathLike[str],
+    ) -> None:
+        super().__init__({"event": event, "command": command})
+
+
+class ProfileFile(s.Struct):
+    """A file to write whenever the agent starts."""
+
+    __slots__ = ()
+    path: str
+    """Its path under the sandbox's `$HOME`."""
+    text: str
+    """Its content."""
+    executable: bool
+    """Whether it can be run."""
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        text: str | os.PathLike[str] | None = None,
+        executable: bool | None = None,
+    ) -> None:
+        super().__init__({
+            "path": path,
+            "text": text,
+            "executable": executable,
+        })
+
+
+class Profile(s.Struct):
+    """An agent's set-up, of up to 1 MiB. Names are of up to 48 letters, digits, hyphens
+    and underscores.
+    """
+
+    __slots__ = ()
+    system_prompt: str | None
+    """Replaces the agent's own."""
+    instructions: str | None
+    """Standing instructions, as in an AGENTS.md."""
+    model: str | None
+    """As for `configure`."""
+    permissions: Permissions | None
+    """As for `create_session`."""
+    rules: list[Rule]
+    """As for `create_session`."""
+    disabled_tools: list[str]
+    """Any of `shell`, `read`, `edit`, `search`, `fetch`, `web_search` and `subagents`."""
+    mcp_servers: list[McpServer]
+    """Servers whose tools the agent gets."""
+    skills: list[NamedPrompt]
+    """Instructions that the agent reads when it needs them."""
+    subagents: list[NamedPrompt]
+    """Helpers that it can hand work to."""
+    commands: list[NamedPrompt]
+    """Prompts that `/name` stands for."""
+    hooks: list[Hook]
+    """Commands that it runs by itself."""
+    files: list[ProfileFile]
+    """Anything else that it needs."""
+
+    def __init__(
+        self,
+        *,
+        system_prompt: str | os.PathLike[str] | None = None,
+        instructions: str | os.PathLike[str] | None = None,
+        model: str | os.PathLike[str] | None = None,
+        permissions: Permissions | t.Literal["ask", "allow", "deny"] | None = None,
+        rules: t.Sequence[Rule | t.Mapping[str, t.Any]] | None = None,
+        disabled_tools: t.Sequence[str | os.PathLike[str]] | None = None,
+        mcp_servers: t.Sequence[McpServer | t.Mapping[str, t.Any]] | None = None,
+        skills: t.Sequence[NamedPrompt | t.Mapping[str, t.Any]] | None = None,
+        subagents: t.Sequence[NamedPrompt | t.Mapping[str, t.Any]] | None = None,
+        commands: t.Sequence[NamedPrompt | t.Mapping[str, t.Any]] | None = None,
+        hooks: t.Sequence[Hook | t.Mapping[str, t.Any]] | None = None,
+        files: t.Sequence[ProfileFile | t.Mapping[str, t.Any]] | None = None,
+    ) -> None:
+        super().__init__({
+            "system_prompt": system_prompt,
+            "instructions": instructions,
+            "model": model,
+            "permissions": permissions,
+            "rules": rules,
+            "disabled_tools": disabled_tools,
+            "mcp_servers": mcp_servers,
+            "skills": skills,
+            "subagents": subagents,
+            "commands": commands,
+            "hooks": hooks,
+            "files": files,
+        })
+
+
 class SandboxSpec(s.Struct):
     """A sandbox to create. A provider fails with `unsupported` if it cannot honour a
     field.
@@ -1695,6 +1920,8 @@ class SessionInfo(s.Struct):
     """Its sandbox's tenant."""
     metadata: dict[str, str]
     """What its creator attached to it."""
+    unsupported: list[str]
+    """The parts of its profile that its agent cannot honour."""
 
     def __init__(
         self,
@@ -1710,6 +1937,7 @@ class SessionInfo(s.Struct):
         cwd: str | os.PathLike[str] | None = None,
         tenant: str | os.PathLike[str] | None = None,
         metadata: t.Mapping[str, str | os.PathLike[str]] | None = None,
+        unsupported: t.Sequence[str | os.PathLike[str]] | None = None,
     ) -> None:
         super().__init__({
             "id": id,
@@ -1723,6 +1951,7 @@ class SessionInfo(s.Struct):
             "cwd": cwd,
             "tenant": tenant,
             "metadata": metadata,
+            "unsupported": unsupported,
         })
 
 
@@ -2120,6 +2349,45 @@ class Changes(s.Struct):
         logs: t.Sequence[str | os.PathLike[str]] | None = None,
     ) -> None:
         super().__init__({"any": any, "logs": logs})
+
+
+class ToolRequest(s.Struct):
+    """An agent's call of a host tool."""
+
+    __slots__ = ()
+    id: str
+    """The call's id: the same on every host, however often the function runs."""
+    session: str
+    """The id of the session."""
+    name: str
+    """The tool's name."""
+    arguments: t.Any
+    """An object, as the agent wrote it."""
+
+    def __init__(
+        self,
+        id: str | os.PathLike[str],
+        session: str | os.PathLike[str],
+        name: str | os.PathLike[str],
+        arguments: t.Any,
+    ) -> None:
+        super().__init__({
+            "id": id,
+            "session": session,
+            "name": name,
+            "arguments": arguments,
+        })
+
+
+class ToolResult(s.Struct):
+    """What the agent is told."""
+
+    __slots__ = ()
+    text: str
+    """The answer, of up to 1 MiB."""
+
+    def __init__(self, *, text: str | os.PathLike[str] | None = None) -> None:
+        super().__init__({"text": text})
 
 
 class Trace(s.Struct):
@@ -2632,6 +2900,28 @@ class AsyncStoreDriver(abc.ABC):
         raise NotImplementedError
 
 
+class Tool(abc.ABC):
+    """The function of a host tool."""
+
+    @abc.abstractmethod
+    def call(self, args: ToolRequest, /) -> ToolResult:
+        """Does the work, at least once for each id. If it fails, the agent is told the error's
+        message.
+        """
+        raise NotImplementedError
+
+
+class AsyncTool(abc.ABC):
+    """The function of a host tool."""
+
+    @abc.abstractmethod
+    async def call(self, args: ToolRequest, /) -> ToolResult:
+        """Does the work, at least once for each id. If it fails, the agent is told the error's
+        message.
+        """
+        raise NotImplementedError
+
+
 _ERROR_CODE = k.Enum(ErrorCode)
 _SOURCE = k.Enum(Source)
 _EVENT_TYPE = k.Enum(EventType)
@@ -2643,6 +2933,7 @@ _GIT_CHANGE = k.Enum(GitChange)
 _LANGUAGE = k.Enum(Language)
 _EXPIRY = k.Enum(Expiry)
 _PROCESS_STATUS = k.Enum(ProcessStatus)
+_HOOK_EVENT = k.Enum(HookEvent)
 _NETWORK = k.Enum(Network)
 _SANDBOX_STATUS = k.Enum(SandboxStatus)
 _STREAM = k.Enum(Stream)
@@ -2650,6 +2941,7 @@ _PERMISSIONS = k.Enum(Permissions)
 _SESSION_STATUS = k.Enum(SessionStatus)
 _ROLE = k.Enum(Role)
 _RESTORE = k.Enum(Restore)
+_AGENT_INFO = s.Object(AgentInfo)
 _PROGRESS = s.Object(Progress)
 _CHECK = s.Object(Check)
 _ERROR = s.Object(Error)
@@ -2683,6 +2975,11 @@ _TERMINAL_SIZE = s.Object(TerminalSize)
 _PROCESS_INFO = s.Object(ProcessInfo)
 _OUTPUT_CHUNK = s.Object(OutputChunk)
 _RESOURCE_USAGE = s.Object(ResourceUsage)
+_MCP_SERVER = s.Object(McpServer)
+_NAMED_PROMPT = s.Object(NamedPrompt)
+_HOOK = s.Object(Hook)
+_PROFILE_FILE = s.Object(ProfileFile)
+_PROFILE = s.Object(Profile)
 _SANDBOX_SPEC = s.Object(SandboxSpec)
 _SANDBOX_LAYOUT = s.Object(SandboxLayout)
 _SANDBOX_REF = s.Object(SandboxRef)
@@ -2713,6 +3010,8 @@ _RECORD_QUERY = s.Object(RecordQuery)
 _RECORD_PAGE = s.Object(RecordPage)
 _CLOCK = s.Object(Clock)
 _CHANGES = s.Object(Changes)
+_TOOL_REQUEST = s.Object(ToolRequest)
+_TOOL_RESULT = s.Object(ToolResult)
 _TRACE = s.Object(Trace)
 _EXPORT_RESULT = s.Object(ExportResult)
 _PAGE = s.Object(Page)
@@ -2723,6 +3022,12 @@ _MANIFEST_UPLOAD = s.Object(ManifestUpload)
 _MANIFEST_FILE = s.Object(ManifestFile)
 _MANIFEST = s.Object(Manifest)
 _TOOL_VERSION = s.Object(ToolVersion)
+AgentInfo._describe(
+    s.Field("name", k.STRING),
+    s.Field("version", k.STRING, nullable=True),
+    s.Field("installed", k.BOOL),
+    s.Field("command", k.STRING, nullable=True),
+)
 Progress._describe(
     s.Field("step", k.STRING),
     s.Field("message", k.STRING),
@@ -2928,6 +3233,43 @@ ResourceUsage._describe(
     s.Field("cpu_time", k.SECONDS),
     s.Field("processes", k.INT),
 )
+McpServer._describe(
+    s.Field("name", k.STRING, required=True),
+    s.Field("command", k.List(k.STRING)),
+    s.Field("env", k.MAP),
+    s.Field("secrets", k.List(k.STRING)),
+    s.Field("url", k.STRING, nullable=True),
+    s.Field("headers", k.MAP),
+    s.Field("secret_headers", k.MAP),
+)
+NamedPrompt._describe(
+    s.Field("name", k.STRING, required=True),
+    s.Field("description", k.STRING, required=True),
+    s.Field("prompt", k.STRING, required=True),
+)
+Hook._describe(
+    s.Field("event", _HOOK_EVENT, required=True),
+    s.Field("command", k.STRING, required=True),
+)
+ProfileFile._describe(
+    s.Field("path", k.STRING, required=True),
+    s.Field("text", k.STRING),
+    s.Field("executable", k.BOOL),
+)
+Profile._describe(
+    s.Field("system_prompt", k.STRING, nullable=True),
+    s.Field("instructions", k.STRING, nullable=True),
+    s.Field("model", k.STRING, nullable=True),
+    s.Field("permissions", _PERMISSIONS, nullable=True),
+    s.Field("rules", k.List(_RULE)),
+    s.Field("disabled_tools", k.List(k.STRING)),
+    s.Field("mcp_servers", k.List(_MCP_SERVER)),
+    s.Field("skills", k.List(_NAMED_PROMPT)),
+    s.Field("subagents", k.List(_NAMED_PROMPT)),
+    s.Field("commands", k.List(_NAMED_PROMPT)),
+    s.Field("hooks", k.List(_HOOK)),
+    s.Field("files", k.List(_PROFILE_FILE)),
+)
 SandboxSpec._describe(
     s.Field("id", k.STRING, required=True),
     s.Field("options", k.MAP),
@@ -3013,6 +3355,7 @@ SessionInfo._describe(
     s.Field("cwd", k.STRING),
     s.Field("tenant", k.STRING, nullable=True),
     s.Field("metadata", k.MAP),
+    s.Field("unsupported", k.List(k.STRING)),
 )
 Rule._describe(
     s.Field("kind", k.STRING, required=True),
@@ -3101,6 +3444,15 @@ Changes._describe(
     s.Field("any", k.BOOL),
     s.Field("logs", k.List(k.STRING)),
 )
+ToolRequest._describe(
+    s.Field("id", k.STRING, required=True),
+    s.Field("session", k.STRING, required=True),
+    s.Field("name", k.STRING, required=True),
+    s.Field("arguments", k.JSON, required=True),
+)
+ToolResult._describe(
+    s.Field("text", k.STRING),
+)
 Trace._describe(
     s.Field("id", k.STRING),
     s.Field("otlp", k.JSON),
@@ -3185,4 +3537,7 @@ _STORE_DRIVER = p.Plugin(
     s.Field("list", p.Function(_RECORD_QUERY, _RECORD_PAGE), required=True),
     s.Field("clock", p.Function(None, _CLOCK)),
     s.Field("changes", p.Function(None, _CHANGES)),
+)
+_TOOL = p.Plugin(
+    s.Field("call", p.Function(_TOOL_REQUEST, _TOOL_RESULT), required=True),
 )
