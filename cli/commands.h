@@ -52,7 +52,8 @@ void add_life_options(const arguments *args, moor_sandbox_options *wanted);
 /* exec.c */
 int exec_command(moor_client *client, const arguments *args);
 
-/* Writes the chunk to its stream. If it cannot, it stops the call and leaves errno in `*failure`. */
+/* Writes the chunk to its stream. If it cannot, it stops the call and leaves errno in `*failure`.
+ */
 int pass_chunk(const moor_output_chunk *chunk, void *failure);
 
 /* As conclude(), for a call that passed output on. */
@@ -103,6 +104,7 @@ const moor_outside_key *const *keys_from(const arguments *args);
 /* observe.c */
 int inspect_command(moor_client *client, const arguments *args);
 int trace_command(moor_client *client, const arguments *args);
+
 /* agents.c */
 int agents_command(moor_client *client, const arguments *args);
 int agents_install_command(moor_client *client, const arguments *args);

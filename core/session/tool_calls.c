@@ -3,7 +3,7 @@
 
 #include "session/tools.h"
 
-enum { MAX_OPEN_CALLS = 64, CALLS_PER_STEP = 64, LONGEST_CALL_ID = 200, INVALID_PARAMS = -32602 };
+enum { MAX_OPEN_CALLS = 64, CALLS_PER_STEP = 64, LONGEST_CALL_ID = 200, INVALID_CALL = -32602 };
 enum { LONGEST_CALL_LINE = MR_TOOL_MESSAGE_MAX + 1024 };
 
 const char *mr_call_id(const mr_session_state *state, int64_t seq)
@@ -58,7 +58,7 @@ static void refuse_call(mr_step *step, const mr_open_call *call, const char *why
 {
     close_call(step, call,
                mr_json_format("{'jsonrpc':'2.0','id':%j,'error':{'code':%d,'message':%s}}",
-                              call->id, (int64_t)INVALID_PARAMS, why));
+                              call->id, (int64_t)INVALID_CALL, why));
 }
 
 /* `params` is NULL if they could not be read. */
