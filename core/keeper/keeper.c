@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <linux/capability.h>
+#include <linux/keyctl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -107,12 +108,21 @@ bool mr_keeper_is_named(const char *argv0)
     return strcmp(argv0, MR_KEEPER_NAME) == 0 || strcmp(argv0, MR_KEEPER_PATH) == 0;
 }
 
+/* No namespace hides the session keyring. Where keyctl() is barred, it is for commands too. */
+static int serve_behind_walls(bool drop_root)
+{
+    if (syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, NULL) < 0 && errno != ENOSYS &&
+        errno != EPERM)
+        return mr_keeper_complain("cannot leave the host's keyring");
+    return mr_keeper_serve(drop_root);
+}
+
 int mr_keeper_main(int argc, char **argv)
 {
     if (argc >= 2 && strcmp(argv[1], "launch") == 0)
         return mr_keeper_launch(argv + 2);
     if (argc >= 2 && strcmp(argv[1], "serve") == 0)
-        return mr_keeper_serve(argc > 2 && strcmp(argv[2], "--drop-root") == 0);
+        return serve_behind_walls(argc > 2 && strcmp(argv[2], "--drop-root") == 0);
     if (argc >= 3 && strcmp(argv[1], "gateway") == 0)
         return mr_keeper_join_cgroups(argv + 3) ? mr_gateway_main(argv[2]) : 1;
     fputs(MR_KEEPER_NAME " is started by Moorage, not by hand\n", stderr);

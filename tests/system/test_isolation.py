@@ -1,5 +1,6 @@
 """What the default sandbox keeps from its commands, for root and for an ordinary user."""
 
+import ctypes
 import os
 import socket
 from pathlib import Path
@@ -99,3 +100,18 @@ def test_where_bubblewrap_cannot_run_nothing_does(moorage, folder):
         assert b"user namespaces" in report
     assert not (folder / "ran").exists()
     assert moorage.json("sandbox", "ls") == []
+
+
+def test_the_hosts_session_keyring_is_not_inherited(moorage):
+    keys, session_keyring = ctypes.CDLL("libkeyutils.so.1"), -3
+    if keys.keyctl_get_keyring_ID(session_keyring, 0) < 0:
+        pytest.skip("this machine allows no keyrings")
+
+    def hold_a_key():
+        assert keys.keyctl_join_session_keyring(None) > 0
+        assert keys.add_key(b"user", b"mine", b"dummy", ctypes.c_size_t(5), session_keyring) > 0
+
+    sandbox = moorage.sandbox(preexec_fn=hold_a_key)
+    search = f"keyctl_search({session_keyring}, b'user', b'mine', 0)"
+    script = f"import ctypes; print(ctypes.CDLL('libkeyutils.so.1').{search})"
+    assert moorage.run("exec", sandbox, "--", "python3", "-c", script).stdout == b"-1\n"
