@@ -273,8 +273,18 @@ static bool await_request(const keeper_worker *worker, pid_t keeper, mr_frame *f
     return received && frame->size <= MR_WIRE_MAX_SIZE;
 }
 
+/* A command can stop its worker, which would then never kill it. A word from the host undoes that.
+ */
+static void continue_on_input(int connection)
+{
+    fcntl(connection, F_SETOWN, getpid());
+    fcntl(connection, F_SETSIG, SIGCONT);
+    fcntl(connection, F_SETFL, O_ASYNC);
+}
+
 void mr_keeper_work(int connection)
 {
+    continue_on_input(connection);
     sigset_t child_signal;
     sigemptyset(&child_signal);
     sigaddset(&child_signal, SIGCHLD);

@@ -73,6 +73,11 @@ def test_a_timeout_ends_the_whole_tree_and_keeps_the_output(moorage, sandbox):
     sleeper.wait_for(0)
 
 
+def test_a_timeout_ends_a_command_that_has_stopped_its_parent(moorage, sandbox):
+    script = "sleep 0.2; kill -STOP $PPID; sleep 600"
+    moorage.run("exec", sandbox, "--timeout", 1, "--", "sh", "-c", script, status=124, timeout=20)
+
+
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
 def test_the_tree_ends_with_the_host(moorage, sandbox, number, status):
     sleeper = Sleeper()
