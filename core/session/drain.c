@@ -100,7 +100,8 @@ int mr_session_drain(mr_session *session, int64_t *size, bool *progressed)
 
     /* A long line is searched for its end once, not once for each piece of it. */
     reach->has_lines |= memchr(unread->data + had, '\n', unread->size - had) != NULL;
-    if (!reach->has_lines && !session->state->run->skipping && unread->size <= LONGEST_LINE)
+    bool has_excess = unread->size > (session->state->run->skipping ? 0 : LONGEST_LINE);
+    if (!reach->has_lines && !has_excess)
         return journal.dead ? explain_death(session) : 0;
     MR_TRY(mr_session_update(session, store_lines, NULL));
     reach->has_lines = false;

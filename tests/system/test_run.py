@@ -333,6 +333,12 @@ def test_a_large_message_is_whole_and_one_past_the_limit_is_reported(moorage):
     assert any(e["from"] == "system" and "64 MiB" in str(e["message"]) for e in events)
 
 
+def test_a_supervisor_killed_in_a_line_past_the_limit_ends_the_turn(moorage):
+    flood = f"head -c {65 << 20} /dev/zero; sleep 1; kill -9 0"
+    agent = ["--agent-command", flood, "--start-timeout", 30]
+    assert b"supervisor was killed" in moorage.run("run", *agent, "hello", status=1).stderr
+
+
 def test_secrets_are_masked_even_by_a_host_that_lacks_them(moorage):
     secret = 'dummy-"quoted"-value'
     leak = "sh printenv TOKEN"
