@@ -82,21 +82,20 @@ void mr_acp_unreadable(mr_step *step, mr_bytes start, const char *why)
 {
     start = mr_utf8_prefix(start, QUOTED_START);
     mr_json quoted = {.kind = MR_JSON_STRING, .text = start};
-    mr_step_log(step, MOOR_SOURCE_SYSTEM, mr_step_turn(step),
-                mr_text(mr_json_format("{'type':'unreadable','reason':%s,'text':%j}", why,
-                                       mr_json_text(&quoted))));
 
     /* If it was meant as a message, someone may be waiting for it, or for its answer. */
     const mr_json *readable;
-    bool is_broken = mr_json_parse(start, &readable) != 0;
-    const mr_json *id = mr_json_get(readable, "id");
-    if (!id || !(is_broken || mr_json_get(readable, "jsonrpc")))
-        return;
-    if (mr_json_get(readable, "method"))
-        mr_step_refuse(step, mr_json_text(id), INVALID_REQUEST, why);
-    else
+    bool is_meant = mr_json_parse(start, &readable) || mr_json_get(readable, "jsonrpc");
+    const mr_json *id = is_meant ? mr_json_get(readable, "id") : NULL;
+    const mr_json *reply_to = mr_json_get(readable, "method") ? NULL : id;
+    mr_step_log(step, MOOR_SOURCE_SYSTEM, mr_step_turn(step),
+                mr_text(mr_json_format("{'type':'unreadable','reason':%s,'text':%j,'reply_to':%d}",
+                                       why, mr_json_text(&quoted), mr_json_int(reply_to))));
+    if (reply_to)
         call_failed(step, mr_json_int(id), MOOR_AGENT,
                     mr_format("its reply was unreadable: %s", why));
+    else if (id)
+        mr_step_refuse(step, mr_json_text(id), INVALID_REQUEST, why);
 }
 
 typedef enum { NOT_A_MESSAGE, PLAIN_NEWS, REPLAYED, OUTSIDE_TURN, NEEDS_ATTENTION } line_kind;

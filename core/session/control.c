@@ -175,6 +175,10 @@ static int look_for_reply(const moor_event *event, void *arg)
     if (event->from == MOOR_SOURCE_SYSTEM &&
         mr_equal(mr_json_string(mr_json_get(message, "type")), "agent_stopped"))
         return mr_fail(MOOR_AGENT, "%s", mr_acp_error_text(mr_json_get(message, "error")));
+    if (event->from == MOOR_SOURCE_SYSTEM &&
+        mr_json_int(mr_json_get(message, "reply_to")) == call->id)
+        return mr_fail(MOOR_AGENT, "the agent's reply to %s was unreadable: %s", call->method,
+                       mr_json_string(mr_json_get(message, "reason")));
     if (event->from != MOOR_SOURCE_AGENT || mr_json_get(message, "method") ||
         mr_json_int(mr_json_get(message, "id")) != call->id)
         return 0;
