@@ -122,7 +122,7 @@ const char *const *mr_order_settings(const moor_configure_options *wanted)
     const char *mode = wanted->mode ? wanted->mode : mr_map_get(wanted->settings, "mode");
     const char *const *ordered = mr_map_with(NULL, "model", model);
     MR_EACH (const char, entry, mr_map_with(wanted->settings, "model", NULL))
-        ordered = mr_with(ordered, entry);
+        ordered = mr_map_with(ordered, mr_map_name(entry), strchr(entry, '=') + 1);
     if (wanted->thought_level)
         ordered = mr_map_with(ordered, "thought_level", wanted->thought_level);
     return mr_map_with(ordered, "mode", mode);

@@ -72,6 +72,12 @@ def test_settings_reach_a_restarted_agent_before_its_prompt(moorage):
     assert {s["id"]: s["value"] for s in moorage.json("settings", "s")}["mode"] == "plan"
 
 
+def test_the_last_value_of_a_repeated_setting_counts(moorage):
+    twice = ["--setting", "thought_level=low", "--setting", "thought_level=high"]
+    moorage.run("run", *moorage.scripted("--modes"), "--session", "s", *twice, "hi", timeout=20)
+    assert {s["id"]: s["value"] for s in moorage.json("settings", "s")}["thought_level"] == "high"
+
+
 def test_history_and_restart(moorage, tmp_path):
     start(moorage, "--load")
     moorage.run("restart", "s")
