@@ -16,7 +16,9 @@ int sessions_rm_command(moor_client *client, const arguments *args);
 int answer_command(moor_client *client, const arguments *args);
 int cancel_command(moor_client *client, const arguments *args);
 
-/* Attaches under the policy of --permissions, and describes the session. The caller frees both. */
+/* Those of --rule, or NULL. */
+const moor_rule *const *rules_from(const arguments *args);
+/* Attaches under the policy that the options give, and describes it. The caller frees both. */
 moor_error *attach_session(moor_client *client, const arguments *args, const char *id,
                            moor_session **session, moor_session_info **info);
 

@@ -1,11 +1,29 @@
 /* moorage events, sessions, answer and cancel */
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "commands.h"
+#include "memory.h"
 #include "table.h"
 #include "terminal.h"
 #include "transcript.h"
+
+const moor_rule *const *rules_from(const arguments *args)
+{
+    size_t count = count_values(args, OPT_RULE);
+    moor_rule *each = keep(calloc(count + 1, sizeof *each));
+    const moor_rule **list = (const moor_rule **)keep(calloc(count + 1, sizeof(void *)));
+    for (size_t i = 0; i < count; i++) {
+        const char *given = args->values[OPT_RULE][i], *answer = strchr(given, '=') + 1;
+        each[i] = (moor_rule){sizeof *each, format("%.*s", (int)(answer - given - 1), given),
+                              parse_choice("allow|always|deny", answer)};
+        if (!each[i].decision)
+            bad_usage(args, "--rule %s: the answer must be allow, always or deny", given);
+        list[i] = &each[i];
+    }
+    return count ? list : NULL;
+}
 
 moor_error *attach_session(moor_client *client, const arguments *args, const char *id,
                            moor_session **session, moor_session_info **info)
@@ -13,7 +31,9 @@ moor_error *attach_session(moor_client *client, const arguments *args, const cha
     *info = NULL;
     moor_error *error = moor_client_attach(
         client, id,
-        MOOR_INIT(moor_attach_options, .permissions = choice_option(args, OPT_PERMISSIONS)),
+        MOOR_INIT(moor_attach_options, .permissions = choice_option(args, OPT_PERMISSIONS),
+                  .rules = rules_from(args),
+                  .answer_timeout = seconds_option(args, OPT_ANSWER_TIMEOUT)),
         session);
     return error ? error : moor_session_describe(*session, NULL, info);
 }

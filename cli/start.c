@@ -47,22 +47,6 @@ static void check_conflicts(const arguments *args)
     }
 }
 
-static const moor_rule *const *rules_from(const arguments *args)
-{
-    size_t count = count_values(args, OPT_RULE);
-    moor_rule *each = keep(calloc(count + 1, sizeof *each));
-    const moor_rule **list = (const moor_rule **)keep(calloc(count + 1, sizeof(void *)));
-    for (size_t i = 0; i < count; i++) {
-        const char *given = args->values[OPT_RULE][i], *answer = strchr(given, '=') + 1;
-        each[i] = (moor_rule){sizeof *each, format("%.*s", (int)(answer - given - 1), given),
-                              parse_choice("allow|always|deny", answer)};
-        if (!each[i].decision)
-            bad_usage(args, "--rule %s: the answer must be allow, always or deny", given);
-        list[i] = &each[i];
-    }
-    return count ? list : NULL;
-}
-
 static moor_session_options session_options_from(const arguments *args)
 {
     return (moor_session_options){

@@ -2463,7 +2463,8 @@ type SessionOptions struct {
 // CreateSession starts an agent in the sandbox, and returns once it is ready for a prompt. If
 // the id names a session with the same sandbox and agent, attaches to that. If that session's
 // sandbox has been destroyed, it moves to this one: so a conversation goes on in a sandbox
-// rebuilt from a snapshot.
+// rebuilt from a snapshot. While its agent lives, a session takes only the options that
+// "attach" has.
 func (s *Sandbox) CreateSession(ctx context.Context, options *SessionOptions) (*Session, error) {
 	return result[Session](ctx, request{on: s, operation: "sandbox.create_session", options: options})
 }
@@ -2472,6 +2473,10 @@ func (s *Sandbox) CreateSession(ctx context.Context, options *SessionOptions) (*
 type AttachOptions struct {
 	// A new policy, which also answers the requests already open.
 	Permissions Permissions `json:"permissions"`
+	// New rules, in place of the stored ones.
+	Rules []Rule `json:"rules"`
+	// A new limit on how long a request may wait.
+	AnswerTimeout time.Duration `json:"answer_timeout"`
 }
 
 // Attach takes up a session. Until its turn ends or the handle is closed, this host stores the

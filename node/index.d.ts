@@ -1835,6 +1835,10 @@ export interface SessionOptions extends CallOptions {
 export interface AttachOptions extends CallOptions {
   /** A new policy, which also answers the requests already open. */
   permissions?: Permissions | null | undefined;
+  /** New rules, in place of the stored ones. */
+  rules?: readonly Rule[] | null | undefined;
+  /** A new limit on how long a request may wait. */
+  answerTimeout?: number | null | undefined;
 }
 
 export interface ClientSessionsOptions extends CallOptions {
@@ -2335,7 +2339,7 @@ export class Sandbox {
    * Starts an agent in the sandbox, and returns once it is ready for a prompt. If the id names
    * a session with the same sandbox and agent, attaches to that. If that session's sandbox has
    * been destroyed, it moves to this one: so a conversation goes on in a sandbox rebuilt from
-   * a snapshot.
+   * a snapshot. While its agent lives, a session takes only the options that `attach` has.
    */
   createSession(options?: SessionOptions): Promise<Session>;
   /** Applies a manifest to this sandbox. If a step fails, those before it stay done. */

@@ -2802,6 +2802,8 @@ static const mr_field client_attach_arguments[] = {
     {"id", MR_STRING, MR_REQUIRED, offsetof(client_attach_args, id), NULL},
     {"deadline", MR_SECONDS, 0, offsetof(client_attach_args, options.deadline), NULL},
     {"permissions", MR_ENUM, 0, offsetof(client_attach_args, options.permissions), &mr_permissions_type},
+    {"rules", MR_STRUCT, MR_LIST, offsetof(client_attach_args, options.rules), &mr_rule_type},
+    {"answer_timeout", MR_SECONDS, 0, offsetof(client_attach_args, options.answer_timeout), NULL},
     {0},
 };
 

@@ -98,11 +98,8 @@ static void take_preferences(mr_session_state *state, const moor_session_options
     const char *const *wanted = mr_order_settings(&settings);
     state->settings = *wanted || !state->has_history ? wanted : state->settings;
     state->metadata = options->metadata ? options->metadata : state->metadata;
-    state->rules = options->rules ? options->rules : state->rules;
     state->questions |= options->questions;
     state->start_timeout = options->start_timeout ? options->start_timeout : state->start_timeout;
-    state->answer_timeout =
-        options->answer_timeout ? options->answer_timeout : state->answer_timeout;
     state->recap_messages =
         options->recap_messages ? options->recap_messages : state->recap_messages;
     state->recap_bytes = options->recap_bytes ? options->recap_bytes : state->recap_bytes;
@@ -118,6 +115,16 @@ static const moor_session_options *with_profile(const moor_session_options *give
     options->permissions = given->permissions ? given->permissions : profile->permissions;
     options->rules = given->rules || !mr_length(profile->rules) ? given->rules : profile->rules;
     return options;
+}
+
+/* All in one step, or a new policy would allow what the rules given with it are meant to stop. */
+static void take_policy(mr_step *step, const moor_attach_options *policy)
+{
+    mr_session_state *state = step->state;
+    state->rules = policy->rules ? policy->rules : state->rules;
+    state->answer_timeout = policy->answer_timeout ? policy->answer_timeout : state->answer_timeout;
+    step->changed |= policy->rules || policy->answer_timeout;
+    mr_acp_set_permissions(step, policy->permissions ? policy->permissions : state->permissions);
 }
 
 static int create_change(mr_session *session, mr_step *step, void *arg)
@@ -147,8 +154,9 @@ static int create_change(mr_session *session, mr_step *step, void *arg)
         if (!state->has_history)
             mr_acp_start(step, mr_random_id());
     }
-    if (order->options->permissions)
-        mr_acp_set_permissions(step, order->options->permissions);
+    take_policy(step, &(moor_attach_options){.permissions = order->options->permissions,
+                                             .rules = order->options->rules,
+                                             .answer_timeout = order->options->answer_timeout});
     return 0;
 }
 
@@ -204,10 +212,10 @@ int mr_sandbox_create_session(mr_host *host, const moor_sandbox *self,
     return session->state->has_history ? 0 : mr_session_await_start(session);
 }
 
-static int permissions_change(mr_session *session, mr_step *step, void *permissions)
+static int policy_change(mr_session *session, mr_step *step, void *policy)
 {
     MR_TRY(mr_session_check(session));
-    mr_acp_set_permissions(step, *(const moor_permissions *)permissions);
+    take_policy(step, policy);
     return 0;
 }
 
@@ -216,9 +224,10 @@ int mr_client_attach(mr_host *host, const char *id, const moor_attach_options *o
 {
     mr_session *session;
     out->id = id;
+    MR_TRY(mr_check_rules(options->rules));
     MR_TRY(mr_session_use(host, id, &session));
-    if (options->permissions) {
-        MR_TRY(mr_session_change(session, permissions_change, (void *)&options->permissions));
+    if (options->permissions || options->rules || options->answer_timeout) {
+        MR_TRY(mr_session_change(session, policy_change, (void *)options));
         MR_TRY(mr_session_catch_up(session));
     }
     mr_session_follow(session);

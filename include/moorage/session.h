@@ -201,7 +201,7 @@ typedef struct moor_session_options {
  * Starts an agent in the sandbox, and returns once it is ready for a prompt. If the id names a
  * session with the same sandbox and agent, attaches to that. If that session's sandbox has been
  * destroyed, it moves to this one: so a conversation goes on in a sandbox rebuilt from a
- * snapshot.
+ * snapshot. While its agent lives, a session takes only the options that `attach` has.
  */
 MOOR_API moor_error *moor_sandbox_create_session(moor_sandbox *sandbox, const moor_session_options
     *options, moor_session **out);
@@ -210,6 +210,10 @@ typedef struct moor_attach_options {
     MOOR_CALL_OPTIONS;
     /* A new policy, which also answers the requests already open. */
     moor_permissions permissions;
+    /* New rules, in place of the stored ones. Ends with NULL. */
+    const moor_rule *const *rules;
+    /* A new limit on how long a request may wait. In seconds. */
+    double answer_timeout;
 } moor_attach_options;
 
 /*

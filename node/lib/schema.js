@@ -1094,6 +1094,8 @@ exports.operations = {
     { name: "id", wire: "id", kind: "string", required: true },
   ], options: [
     { name: "permissions", wire: "permissions", kind: "enum", type: "Permissions" },
+    { name: "rules", wire: "rules", kind: "struct", type: "Rule", list: true },
+    { name: "answerTimeout", wire: "answer_timeout", kind: "seconds" },
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },

@@ -536,6 +536,8 @@ class Client(b.BlockingHandle):
         id: str | os.PathLike[str],
         *,
         permissions: Permissions | t.Literal["ask", "allow", "deny"] | None = None,
+        rules: t.Sequence[Rule | t.Mapping[str, t.Any]] | None = None,
+        answer_timeout: float | dt.timedelta | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> Session:
         """Takes up a session. Until its turn ends or the handle is closed, this host stores
@@ -544,11 +546,15 @@ class Client(b.BlockingHandle):
         Args:
             id: The session's id.
             permissions: A new policy, which also answers the requests already open.
+            rules: New rules, in place of the stored ones.
+            answer_timeout: A new limit on how long a request may wait.
             deadline: Seconds until the call fails with DeadlineError.
         """
         return t.cast("Session", self._call(_OP_CLIENT_ATTACH, {
             "id": id,
             "permissions": permissions,
+            "rules": rules,
+            "answer_timeout": answer_timeout,
             "deadline": deadline,
         }))
 
@@ -1748,7 +1754,8 @@ class Sandbox(b.BlockingHandle):
         """Starts an agent in the sandbox, and returns once it is ready for a prompt. If the id
         names a session with the same sandbox and agent, attaches to that. If that session's
         sandbox has been destroyed, it moves to this one: so a conversation goes on in a
-        sandbox rebuilt from a snapshot.
+        sandbox rebuilt from a snapshot. While its agent lives, a session takes only the
+        options that `attach` has.
 
         Args:
             id: Its id, of up to 200 bytes. Default: a random one.
@@ -2601,6 +2608,8 @@ class AsyncClient(b.AwaitingHandle):
         id: str | os.PathLike[str],
         *,
         permissions: Permissions | t.Literal["ask", "allow", "deny"] | None = None,
+        rules: t.Sequence[Rule | t.Mapping[str, t.Any]] | None = None,
+        answer_timeout: float | dt.timedelta | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> AsyncSession:
         """Takes up a session. Until its turn ends or the handle is closed, this host stores
@@ -2609,11 +2618,15 @@ class AsyncClient(b.AwaitingHandle):
         Args:
             id: The session's id.
             permissions: A new policy, which also answers the requests already open.
+            rules: New rules, in place of the stored ones.
+            answer_timeout: A new limit on how long a request may wait.
             deadline: Seconds until the call fails with DeadlineError.
         """
         return t.cast("AsyncSession", await self._call(_OP_CLIENT_ATTACH, {
             "id": id,
             "permissions": permissions,
+            "rules": rules,
+            "answer_timeout": answer_timeout,
             "deadline": deadline,
         }))
 
@@ -3813,7 +3826,8 @@ class AsyncSandbox(b.AwaitingHandle):
         """Starts an agent in the sandbox, and returns once it is ready for a prompt. If the id
         names a session with the same sandbox and agent, attaches to that. If that session's
         sandbox has been destroyed, it moves to this one: so a conversation goes on in a
-        sandbox rebuilt from a snapshot.
+        sandbox rebuilt from a snapshot. While its agent lives, a session takes only the
+        options that `attach` has.
 
         Args:
             id: Its id, of up to 200 bytes. Default: a random one.
@@ -4857,6 +4871,8 @@ _OP_SANDBOX_CREATE_SESSION = c.Operation("sandbox.create_session", (
 _OP_CLIENT_ATTACH = c.Operation("client.attach", (
     s.Field("id", k.STRING, required=True),
     s.Field("permissions", _PERMISSIONS),
+    s.Field("rules", k.List(_RULE)),
+    s.Field("answer_timeout", k.SECONDS),
     s.Field("deadline", k.SECONDS),
 ), _SESSION, None)
 _OP_CLIENT_SESSIONS = c.Operation("client.sessions", (

@@ -78,6 +78,13 @@ def test_the_last_value_of_a_repeated_setting_counts(moorage):
     assert {s["id"]: s["value"] for s in moorage.json("settings", "s")}["thought_level"] == "high"
 
 
+def test_rules_given_later_come_into_force_with_their_policy(moorage):
+    asking = ["--session", "s", "--turn", "t", "ask Run; ask Again"]
+    moorage.run("run", *moorage.scripted(), *asking, status=3)
+    policy = ["--permissions", "allow", "--rule", "execute=deny"]
+    assert moorage.json("run", *policy, *asking)[-1]["result"]["text"] == "[no][no]"
+
+
 def test_history_and_restart(moorage, tmp_path):
     start(moorage, "--load")
     moorage.run("restart", "s")

@@ -1015,6 +1015,8 @@ static moor_error *client_attach(call *c)
 {
     moor_attach_options options = {sizeof options, deadline(c), c->cancel};
     options.permissions = to_enum(&mr_permissions_type, option(c, "permissions"));
+    options.rules = to_list(to_rule, option(c, "rules"));
+    options.answer_timeout = mr_json_float(unmarked(option(c, "answer_timeout")));
     moor_session *out;
     moor_error *error = moor_client_attach(c->receiver, to_string(argument(c, 0)), &options, &out);
     if (out)
