@@ -265,6 +265,8 @@ static const struct {
     {"a signal reaches the whole tree", mr_check_process_signal},
     {"a terminal resizes and loses nothing, or is declared unsupported", mr_check_terminal},
     {"memory and CPU are measured", mr_check_usage},
+    {"ports are exposed and closed, or refused", mr_check_ports},
+    {"an allow-list is taken, or refused", mr_check_allow_list},
     {"a destroyed sandbox is gone", check_destruction},
 };
 

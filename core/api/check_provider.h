@@ -34,5 +34,7 @@ int mr_check_process_input(void *trial);
 int mr_check_process_signal(void *trial);
 int mr_check_terminal(void *trial);
 int mr_check_usage(void *trial);
+int mr_check_ports(void *trial);
+int mr_check_allow_list(void *trial);
 
 #endif

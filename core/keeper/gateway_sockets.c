@@ -10,6 +10,7 @@
 
 #include "keeper/gateway.h"
 #include "keeper/keeper.h"
+#include "keeper/life.h"
 #include "keeper/wire.h"
 
 enum { LENDING_SECONDS = 30 };
@@ -23,17 +24,36 @@ static int give_up_socket(int fd)
     return -1;
 }
 
+static int dial_keeper(const char *name)
+{
+    struct sockaddr_un address = {AF_UNIX};
+    snprintf(address.sun_path, sizeof address.sun_path, "%s", name);
+    struct timeval patience = {.tv_sec = LENDING_SECONDS};
+    int link = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (link >= 0 && (setsockopt(link, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) < 0 ||
+                      connect(link, (struct sockaddr *)&address, sizeof address) < 0))
+        return give_up_socket(link);
+    return link;
+}
+
+/* A visitor ends a pause for idleness. */
+static void touch_sandbox(void)
+{
+    int link = dial_keeper(MR_LIFE_SOCKET);
+    if (link < 0)
+        return;
+    send(link, &(mr_life_order){MR_LIFE_TOUCH}, sizeof(mr_life_order), 0);
+    recv(link, &(char){0}, 1, 0);
+    close(link);
+}
+
 static int borrow_from_keeper(int family)
 {
-    struct sockaddr_un address = {AF_UNIX, MR_KEEPER_SOCKET};
-    struct timeval patience = {.tv_sec = LENDING_SECONDS};
     mr_frame frame = {.type = MR_WIRE_LEND, .value = family};
-    int fds[MR_WIRE_MAX_FDS], link = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    int fds[MR_WIRE_MAX_FDS], link = dial_keeper(MR_KEEPER_SOCKET);
     if (link < 0)
         return -1;
-    if (setsockopt(link, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) < 0 ||
-        connect(link, (struct sockaddr *)&address, sizeof address) < 0 ||
-        mr_frame_send(link, frame, NULL, 0) < 0 || mr_frame_receive(link, &frame, fds) < 0)
+    if (mr_frame_send(link, frame, NULL, 0) < 0 || mr_frame_receive(link, &frame, fds) < 0)
         return give_up_socket(link);
     close(link);
     errno = frame.type == MR_WIRE_FAILED ? frame.value : ECONNRESET;
@@ -128,6 +148,7 @@ void mr_exposed_serve(const mr_exposed *exposed, int client)
 {
     if (!exposed->is_public && !is_own_user(client, exposed->host_port))
         return;
+    touch_sandbox();
     int server = mr_inside_connect(exposed->port);
     if (server >= 0)
         mr_relay_run(&(mr_relay){.client = {client}, .server = {server}});

@@ -8,6 +8,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define MR_LIFE_SOCKET "life.sock" /* in the sandbox's folder */
+
 enum { MR_AWAKE, MR_PAUSED, MR_PAUSED_FOR_IDLENESS };
 
 /* The file. Times are in milliseconds, and 0 is none. Once it exists only the keeper writes it. */

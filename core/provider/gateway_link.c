@@ -91,7 +91,7 @@ static int ask_gateway(const char *folder, const char *const *words, const char 
 
 static int ask_for_box(const mr_box *box, const char *const *words, const char **text)
 {
-    MR_TRY(mr_kept_wake(box));
+    MR_TRY(mr_kept_start(box));
     return ask_gateway(box->layout->reference, words, text);
 }
 
@@ -176,11 +176,10 @@ static int gateway_allow(const mr_box *box, const char *const *hosts)
 
 static int gateway_hold_key(const mr_box *box, const mr_bound_key *key, mr_key_stand_in *out)
 {
-    const char *id = mr_format("%.*s", MR_KEY_ID_SIZE, key->id);
-    out->placeholder = mr_format(MR_PLACEHOLDER "%s", id);
-    out->url = mr_format("http://localhost:%d/%s", MR_PROXY_PORT, id);
-    return ask_for_box(box, MOOR_LIST("key", id, key->scheme, key->host, key->header, key->value),
-                       NULL);
+    out->placeholder = mr_format(MR_PLACEHOLDER "%s", key->id);
+    out->url = mr_format("http://localhost:%d/%s", MR_PROXY_PORT, key->id);
+    return ask_for_box(
+        box, MOOR_LIST("key", key->id, key->scheme, key->host, key->header, key->value), NULL);
 }
 
 static int report_refusals(const char *path, moor_refusal_callback each, void *payload)

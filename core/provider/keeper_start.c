@@ -249,5 +249,6 @@ int mr_keeper_stop(const mr_walls *walls, const char *folder)
     }
     if (*stop < 0 && walls->leaves_strays)
         MR_TRY(mr_end_strays(folder));
+    MR_TRY(mr_gateway_stop(folder));
     return remove_cgroups(folder);
 }

@@ -166,12 +166,9 @@ static int kept_open(const mr_box *box, const char *path, int flags, int **fd)
     return mr_keeper_open(link, path, flags, *fd);
 }
 
-int mr_kept_wake(const mr_box *box)
+int mr_kept_start(const mr_box *box)
 {
-    MR_SCOPE;
-    mr_keeper_link *link;
-    MR_TRY(borrow_link(box, &link));
-    return mr_keeper_ping(link);
+    return ensure_keeper(box, &(mr_life){0});
 }
 
 static int make_folder(void *arg)
@@ -209,7 +206,6 @@ static int kept_destroy(const mr_box *box)
 {
     const char *folder = folder_of(box);
     MR_TRY(mr_keeper_stop(as_kept(box->provider)->walls, folder));
-    MR_TRY(mr_gateway_stop(folder));
     for (int fd; (fd = take_idle(as_kept(box->provider), box->id)) >= 0;)
         mr_close(&fd);
     return mr_offload(remove_folder, (void *)folder);

@@ -30,7 +30,7 @@ extern const mr_walls mr_bubblewrap_walls, mr_local_walls;
 /* A provider in the current scope, which keeps its sandboxes under `home`. */
 mr_provider *mr_kept_provider(const mr_walls *walls, const char *home);
 
-/* Returns once the keeper of such a provider's sandbox answers. */
-int mr_kept_wake(const mr_box *box);
+/* Starts the keeper of such a provider's sandbox if need be, but ends no pause. */
+int mr_kept_start(const mr_box *box);
 
 #endif

@@ -6,7 +6,6 @@
 #include "provider/provider.h"
 
 #define MR_LIFE_FILE "life"
-#define MR_LIFE_SOCKET "life.sock"
 
 /* Before the first keeper starts. It blocks. */
 int mr_life_create(const char *folder, const moor_sandbox_spec *spec);

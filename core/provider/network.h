@@ -12,7 +12,7 @@ typedef struct mr_port_methods {
 } mr_port_methods;
 
 typedef struct {
-    const char *id;     /* hexadecimal; a key replaces any other with its id */
+    const char *id;     /* goes in its placeholder; it replaces any key with this id */
     const char *scheme; /* http or https */
     const char *host;   /* with its port */
     const char *header, *value;

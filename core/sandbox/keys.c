@@ -76,6 +76,22 @@ int mr_keys_check(const moor_outside_key *const *keys)
     return 0;
 }
 
+/* It does not depend on the value, so running programs get a renewed key too. */
+static const char *outside_key_id(const moor_outside_key *key, const base_url *url,
+                                  const char *owner)
+{
+    const char *text = mr_format("%s %s %s %s", key->name, url->scheme, url->host, owner);
+    return mr_memdup(mr_sha256(mr_text(text)), MR_KEY_ID_SIZE);
+}
+
+bool mr_key_was_held(const moor_outside_key *key, const char *owner, const char *const *env)
+{
+    base_url url = {0};
+    const char *placeholder = mr_map_get(env, key->name);
+    return placeholder && !parse_base_url(key->host, &url) &&
+           strstr(placeholder, outside_key_id(key, &url, owner));
+}
+
 int mr_key_hold(const mr_sandbox *sandbox, const moor_outside_key *key, const char *owner,
                 mr_list *env)
 {
@@ -83,9 +99,8 @@ int mr_key_hold(const mr_sandbox *sandbox, const moor_outside_key *key, const ch
     MR_TRY(check_key(key));
     MR_TRY(parse_base_url(key->host, &url));
 
-    /* The id does not depend on the value, so running programs get a renewed key too. */
     mr_bound_key bound = {
-        .id = mr_sha256(mr_text(mr_format("%s %s %s", key->name, url.host, owner))),
+        .id = outside_key_id(key, &url, owner),
         .scheme = url.scheme,
         .host = url.host,
         .header = key->header ? key->header : "authorization",

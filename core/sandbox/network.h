@@ -34,6 +34,9 @@ int mr_url_hosts(const char *url, mr_list *hosts);
 int mr_key_hold(const mr_sandbox *sandbox, const moor_outside_key *key, const char *owner,
                 mr_list *env);
 
+/* Whether `env` has what stands for this key, whatever its value was. */
+bool mr_key_was_held(const moor_outside_key *key, const char *owner, const char *const *env);
+
 /* Whether a URL is one that stands for a key's host. */
 bool mr_is_key_url(const char *url);
 

@@ -53,14 +53,8 @@ typedef struct {
 int mr_agent_prepare(const mr_sandbox *sandbox, const mr_agent *agent, const char *session,
                      const moor_session_options *options, mr_launch *out);
 
-/* For an agent that has been started: passes its key again, if this host has one. */
-int mr_agent_rejoin(const mr_sandbox *sandbox, const mr_agent *agent, const char *session,
-                    const moor_session_options *options);
-
-/* Their parts in model_access.c. The first swaps keys in `launch` for what stands for them. */
-int mr_agent_reach_model(const mr_sandbox *sandbox, const mr_agent *agent, const char *session,
-                         bool subscription, mr_launch *launch);
-int mr_agent_renew_keys(const mr_sandbox *sandbox, const mr_agent *agent, const char *session,
-                        const mr_launch *launch);
+/* Its first step: finds the variables, and changes nothing. */
+int mr_agent_variables(const mr_sandbox *sandbox, const mr_agent *agent,
+                       const moor_session_options *options, mr_launch *out);
 
 #endif

@@ -1,6 +1,7 @@
 /* Creating a session, and taking one up. */
 #include "session/acp.h"
 #include "session/agents.h"
+#include "session/model_access.h"
 #include "session/operations.h"
 #include "session/profile.h"
 
@@ -195,8 +196,7 @@ int mr_sandbox_create_session(mr_host *host, const moor_sandbox *self,
     mr_outfit_order outfit = {options->profile, options->profile_file, options->tools};
     if (session->state && session->state->run->phase != MR_STOPPED) {
         MR_TRY(mr_outfit_confirm(session, &outfit));
-        if (order.agent && order.agent->package)
-            MR_TRY(mr_agent_rejoin(order.sandbox, order.agent, session->id, options));
+        MR_TRY(mr_agent_renew_keys(order.sandbox, session->id, session->state, options));
     } else {
         MR_TRY(mr_outfit_plan(session, &outfit, &order.outfit));
         if (order.outfit && order.outfit->is_new)

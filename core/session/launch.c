@@ -1,5 +1,6 @@
 /* What a catalogued agent needs before it starts in a sandbox. */
 #include "session/catalogue.h"
+#include "session/model_access.h"
 
 typedef struct {
     const mr_sandbox *sandbox;
@@ -83,32 +84,25 @@ static int use_image_agent(const launch_plan *plan, const char **text)
     return 0;
 }
 
-static int plan_variables(launch_plan *plan, const moor_session_options *options, mr_launch *out)
-{
-    mr_list_extend(plan->env, options->env);
-    mr_list_extend(plan->secrets, options->secrets);
-    MR_TRY(options->subscription ? plan_subscription(plan) : plan_api_key(plan));
-    plan_settings(plan);
-    *out = (mr_launch){NULL, mr_items(plan->env), mr_items(plan->secrets)};
-    return 0;
-}
-
-int mr_agent_rejoin(const mr_sandbox *sandbox, const mr_agent *agent, const char *session,
-                    const moor_session_options *options)
+int mr_agent_variables(const mr_sandbox *sandbox, const mr_agent *agent,
+                       const moor_session_options *options, mr_launch *out)
 {
     launch_plan plan = {sandbox, agent, mr_list_new(), mr_list_new()};
-    mr_launch launch;
-    if (plan_variables(&plan, options, &launch))
-        return 0; /* a host needs no credentials to join */
-    return mr_agent_renew_keys(sandbox, agent, session, &launch);
+    mr_list_extend(plan.env, options->env);
+    mr_list_extend(plan.secrets, options->secrets);
+    MR_TRY(options->subscription ? plan_subscription(&plan) : plan_api_key(&plan));
+    plan_settings(&plan);
+    *out = (mr_launch){NULL, mr_items(plan.env), mr_items(plan.secrets)};
+    return 0;
 }
 
 int mr_agent_prepare(const mr_sandbox *sandbox, const mr_agent *agent, const char *session,
                      const moor_session_options *options, mr_launch *out)
 {
     launch_plan plan = {sandbox, agent, mr_list_new(), mr_list_new()};
-    MR_TRY(plan_variables(&plan, options, out));
-    MR_TRY(mr_agent_reach_model(sandbox, agent, session, options->subscription, out));
+    MR_TRY(mr_agent_variables(sandbox, agent, options, out));
+    MR_TRY(mr_agent_reach_model(sandbox, agent, session, options, out));
+    mr_list_extend(plan.env, out->env);
 
     const char *text = NULL;
     if (sandbox->box.provider->agents_folder)

@@ -1,6 +1,6 @@
-/* Letting a catalogued agent reach its model from behind an allow-list, with its key outside. */
+#include "session/model_access.h"
+
 #include "sandbox/network.h"
-#include "session/catalogue.h"
 
 typedef struct {
     const char *key_name, *url_name, *url;
@@ -30,12 +30,18 @@ static const char *const *without_variable(const char *const *map, const char *n
     return mr_items(rest);
 }
 
+/* A key from the host's environment must never take the place of one that the caller gave. */
+static const char *key_owner(const char *session, bool is_given)
+{
+    return mr_format("%s %s", is_given ? "given" : "found", session);
+}
+
 static int move_key_outside(const mr_sandbox *sandbox, const moor_outside_key *key,
-                            const char *session, mr_launch *launch)
+                            const char *owner, mr_launch *launch)
 {
     mr_list *env = mr_list_new();
     mr_list_extend(env, without_variable(launch->env, key->url_variable));
-    MR_TRY(mr_key_hold(sandbox, key, session, env));
+    MR_TRY(mr_key_hold(sandbox, key, owner, env));
     launch->env = mr_items(env);
     launch->secrets =
         without_variable(without_variable(launch->secrets, key->name), key->url_variable);
@@ -83,7 +89,7 @@ static int plan_login_hosts(const mr_sandbox *sandbox, const mr_agent *agent,
 }
 
 int mr_agent_reach_model(const mr_sandbox *sandbox, const mr_agent *agent, const char *session,
-                         bool subscription, mr_launch *launch)
+                         const moor_session_options *options, mr_launch *launch)
 {
     moor_network network = sandbox->record.layout->network;
     if (!sandbox->box.provider->filter && network == MOOR_NETWORK_NONE)
@@ -95,23 +101,38 @@ int mr_agent_reach_model(const mr_sandbox *sandbox, const mr_agent *agent, const
         return 0;
 
     mr_list *hosts = mr_list_new(), *keys = mr_list_new();
-    MR_TRY(subscription ? plan_login_hosts(sandbox, agent, launch, hosts)
-                        : plan_model_apis(sandbox, agent, launch, hosts, keys));
+    MR_TRY(options->subscription ? plan_login_hosts(sandbox, agent, launch, hosts)
+                                 : plan_model_apis(sandbox, agent, launch, hosts, keys));
     if (mr_network_require(sandbox, mr_items(hosts)))
         return mr_explain("%s has to reach its model", agent->name);
-    MR_EACH (const moor_outside_key, key, mr_items(keys))
-        MR_TRY(move_key_outside(sandbox, key, session, launch));
+    MR_EACH (const moor_outside_key, key, mr_items(keys)) {
+        const char *owner = key_owner(session, mr_map_get(options->secrets, key->name));
+        MR_TRY(move_key_outside(sandbox, key, owner, launch));
+    }
     return 0;
 }
 
-int mr_agent_renew_keys(const mr_sandbox *sandbox, const mr_agent *agent, const char *session,
-                        const mr_launch *launch)
+int mr_agent_renew_keys(const mr_sandbox *sandbox, const char *session,
+                        const mr_session_state *state, const moor_session_options *options)
 {
+    const mr_agent *agent;
+    mr_launch launch;
     mr_list *keys = mr_list_new();
-    if (sandbox->record.layout->network != MOOR_NETWORK_ALLOW_LIST)
+    /* A host needs no credentials to take up a session. */
+    if (!state->agent || sandbox->record.layout->network != MOOR_NETWORK_ALLOW_LIST ||
+        mr_agent_find(state->agent, &agent) ||
+        mr_agent_variables(sandbox, agent, options, &launch) ||
+        plan_model_apis(sandbox, agent, &launch, mr_list_new(), keys))
         return 0;
-    MR_TRY(plan_model_apis(sandbox, agent, launch, mr_list_new(), keys));
-    MR_EACH (const moor_outside_key, key, mr_items(keys))
-        MR_TRY(mr_key_hold(sandbox, key, session, mr_list_new()));
+    mr_list *env = mr_list_new(); /* the state may be replaced during a wait */
+    MR_EACH (const char, entry, state->env)
+        mr_list_add(env, mr_strdup(entry));
+    MR_EACH (const moor_outside_key, key, mr_items(keys)) {
+        const char *given =
+            mr_map_get(options->secrets, key->name) ? key_owner(session, true) : NULL;
+        MR_EACH (const char, owner, MOOR_LIST(key_owner(session, false), given))
+            if (mr_key_was_held(key, owner, mr_items(env)))
+                MR_TRY(mr_key_hold(sandbox, key, owner, mr_list_new()));
+    }
     return 0;
 }

@@ -1,4 +1,5 @@
 /* Reaching the agent: its launch, and the rule that its inbox is a prefix of the outbound log. */
+#include "session/model_access.h"
 #include "session/profile.h"
 
 enum { DELIVERY_PAGE = 256 };
@@ -51,9 +52,12 @@ static int launch_agent(mr_session *session)
     const char *secrets =
         mr_secrets_path(session->reach.sandbox, mr_session_secrets_file(session->id));
     /* The host that ended the last run may have died before it could kill that agent. */
-    if (state->run->previous)
+    if (state->run->previous) {
         MR_TRY(mr_journal_kill(mr_journal_new(session->reach.sandbox, mr_session_folder(session),
                                               state->run->previous, NULL)));
+        MR_TRY(mr_agent_renew_keys(session->reach.sandbox, session->id, state,
+                                   &(moor_session_options){0}));
+    }
     const char *command;
     MR_TRY(mr_outfit_install(session, &command));
     mr_command agent = {

@@ -4,9 +4,13 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 
 import pytest
-from conftest import AGENT, wait_until
+from conftest import AGENT, ROOT, wait_until
+
+sys.path.insert(0, str(ROOT / "tests" / "rigs"))
+from model import Model
 
 KEY = "dummy-key-0123456789"
 RUN = ["run", "--network", "host", "--permissions", "allow"]
@@ -101,6 +105,20 @@ def test_by_default_the_agent_has_its_models_host_and_no_key(moorage, tools):
     assert sandbox["allow_hosts"] == ["packages.test", "api.anthropic.com:443"]
     environment = "\n".join(agent_environment(moorage))
     assert "ANTHROPIC_API_KEY=moorage-placeholder" in environment and KEY not in environment
+
+
+@pytest.mark.parametrize("was_given", [False, True])
+def test_a_restarted_agent_gets_the_hosts_key_only_if_it_had_it(moorage, tools, was_given):
+    with Model() as model:
+        moorage.env["ANTHROPIC_BASE_URL"] = model.url
+        given = ["--secret", "ANTHROPIC_API_KEY"] if was_given else []
+        sandbox = moorage.sandbox()
+        moorage.run("run", "--sandbox", sandbox, "--session", "s", *given, "hello")
+        moorage.run("restart", "s", env={"ANTHROPIC_API_KEY": "a-later-key"})
+        inside = dict(line.partition("=")[::2] for line in agent_environment(moorage))
+        url, key = inside["ANTHROPIC_BASE_URL"], inside["ANTHROPIC_API_KEY"]
+        moorage.sh(sandbox, f"curl -s -H 'x-api-key: {key}' -d '{{}}' {url}/ping")
+        assert [request.key for request in model.requests] == [KEY if was_given else "a-later-key"]
 
 
 def test_the_sandboxs_key_comes_before_the_hosts(moorage, tools):

@@ -20,7 +20,7 @@ from conftest import wait_until
 
 KEY = "real-key-0123456789"
 ECHO = """
-import socket, sys
+import socket
 server = socket.create_server(("127.0.0.1", 0))
 print(server.getsockname()[1], flush=True)
 while True:
@@ -82,7 +82,7 @@ def gateways(moorage, sandbox):
     found, folder = [], bytes(folder_of(moorage, sandbox))
     for path in Path("/proc").glob("[0-9]*/cmdline"):
         with contextlib.suppress(OSError):
-            if path.read_bytes().endswith(b"\0gateway\0" + folder + b"\0"):
+            if b"\0gateway\0" + folder + b"\0" in path.read_bytes():
                 found.append(int(path.parent.name))
     return found
 
@@ -243,7 +243,8 @@ def test_bad_options_create_nothing(moorage, options, cause):
 
 
 def start_echo(moorage, sandbox):
-    port = int(moorage.start("exec", sandbox, "--", "python3", "-c", ECHO).stdout.readline())
+    start = f"setsid python3 -c '{ECHO}' >port 2>&1 & until grep . port; do sleep 0.05; done"
+    port = int(moorage.sh(sandbox, start))
     url = moorage.run("expose", sandbox, port).stdout.decode()
     return port, ("127.0.0.1", int(url.rpartition(":")[2]))
 
@@ -261,6 +262,15 @@ def test_an_exposed_port_carries_any_stream_until_it_is_closed(moorage, provider
         moorage.run("unexpose", sandbox, port)
         assert peer.recv(1) == b""
     assert not moorage.json("ports", sandbox)
+
+
+def test_a_visitor_wakes_an_idle_sandbox(moorage):
+    sandbox = moorage.sandbox("--idle-pause", 1)
+    _, address = start_echo(moorage, sandbox)
+    wait_until(lambda: moorage.json("sandbox", "ls")[0]["status"] == "paused")
+    with socket.create_connection(address, 30) as peer:
+        peer.sendall(b"x")
+        assert peer.recv(1) == b"x"
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can be another user")
