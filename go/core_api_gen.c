@@ -8,6 +8,7 @@
 #include "../core/api/call.c"
 #include "../core/api/check_journal.c"
 #include "../core/api/check_lifecycle.c"
+#include "../core/api/check_network.c"
 #include "../core/api/check_process.c"
 #include "../core/api/check_provider.c"
 #include "../core/api/check_store.c"
