@@ -78,13 +78,14 @@ int mr_sandbox_describe(mr_host *host, const moor_sandbox *self, moor_sandbox_in
     return probe_sandbox(sandbox, out);
 }
 
-/* Waits for a status other than the one in `*info`, which is 0 at first. */
+/* Waits for a status other than the one in `*info`, which is zeroed at first. */
 static int await_new_status(mr_host *host, const moor_sandbox *self, moor_sandbox_info *info)
 {
     mr_arena **result_scope = mr_scope_here();
     for (;;) {
         MR_SCOPE;
-        moor_sandbox_info seen = {.id = self->id, .status = MOOR_SANDBOX_STATUS_GONE};
+        moor_sandbox_info seen = {
+            .id = self->id, .status = MOOR_SANDBOX_STATUS_GONE, .created = info->created};
         int64_t began = mr_now();
         int code = mr_sandbox_describe(host, self, &seen);
         if (code && code != MOOR_NOT_FOUND)
@@ -100,14 +101,14 @@ static int await_new_status(mr_host *host, const moor_sandbox *self, moor_sandbo
     }
 }
 
-int mr_sandbox_wait_for(mr_host *host, const moor_sandbox *self, moor_sandbox_status status,
-                        moor_sandbox_info *out)
+int mr_sandbox_wait_for(mr_host *host, const moor_sandbox *self, moor_sandbox_status status)
 {
-    for (out->status = 0;;) {
-        MR_TRY(await_new_status(host, self, out));
-        if (out->status == status)
+    for (moor_sandbox_info info = {0};;) {
+        MR_SCOPE;
+        MR_TRY(await_new_status(host, self, &info));
+        if (info.status == status)
             return 0;
-        if (out->status == MOOR_SANDBOX_STATUS_GONE)
+        if (info.status == MOOR_SANDBOX_STATUS_GONE)
             return mr_fail(MOOR_NOT_FOUND, "sandbox %s is gone, so it will never be %s", self->id,
                            mr_enum_name(&mr_sandbox_status_type, (int)status));
         if (status == MOOR_SANDBOX_STATUS_CREATING)
@@ -118,11 +119,12 @@ int mr_sandbox_wait_for(mr_host *host, const moor_sandbox *self, moor_sandbox_st
 int mr_sandbox_statuses(mr_host *host, const moor_sandbox *self, moor_sandbox_info_callback each,
                         void *payload)
 {
-    for (moor_sandbox_status last = 0; last != MOOR_SANDBOX_STATUS_GONE;) {
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_find(host, self->id, &sandbox));
+    moor_sandbox_info info = {.created = sandbox->record.created};
+    while (info.status != MOOR_SANDBOX_STATUS_GONE) {
         MR_SCOPE;
-        moor_sandbox_info info = {.status = last};
         MR_TRY(await_new_status(host, self, &info));
-        last = info.status;
         MR_TRY(each(&info, payload));
     }
     return 0;

@@ -70,7 +70,7 @@ typedef struct moor_sandbox_wait_for_options {
  * - status: The status to wait for.
  */
 MOOR_API moor_error *moor_sandbox_wait_for(moor_sandbox *sandbox, moor_sandbox_status status, const
-    moor_sandbox_wait_for_options *options, moor_sandbox_info **out);
+    moor_sandbox_wait_for_options *options);
 
 typedef struct moor_sandbox_statuses_options {
     MOOR_CALL_OPTIONS;
