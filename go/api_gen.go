@@ -2096,8 +2096,8 @@ func (s *Sandbox) Label(ctx context.Context, options *SandboxLabelOptions) (*San
 // WaitFor waits until the sandbox has a status. It fails if that can no longer happen.
 //
 // status: the status to wait for.
-func (s *Sandbox) WaitFor(ctx context.Context, status SandboxStatus) (*SandboxInfo, error) {
-	return result[SandboxInfo](ctx, request{on: s, operation: "sandbox.wait_for", arguments: arguments{"status": &status}})
+func (s *Sandbox) WaitFor(ctx context.Context, status SandboxStatus) error {
+	return request{on: s, operation: "sandbox.wait_for", arguments: arguments{"status": &status}}.run(ctx, nil)
 }
 
 // Statuses describes the sandbox now, and then whenever its status is seen to change, until it

@@ -2274,7 +2274,7 @@ export class Sandbox {
    * Waits until the sandbox has a status. It fails if that can no longer happen.
    * @param status The status to wait for.
    */
-  waitFor(status: SandboxStatus, options?: CallOptions): Promise<SandboxInfo>;
+  waitFor(status: SandboxStatus, options?: CallOptions): Promise<void>;
   /**
    * Describes the sandbox now, and then whenever its status is seen to change, until it is
    * gone.

@@ -1667,14 +1667,14 @@ static int run_sandbox_wait_for(mr_host *host, const void *arguments, void *resu
 {
     const sandbox_wait_for_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_wait_for(host, args->self, args->status, result);
+    return mr_sandbox_wait_for(host, args->self, args->status);
 }
 
 static const mr_operation sandbox_wait_for_operation = {
     .name = "sandbox.wait_for",
     .arguments = {"sandbox.wait_for", sizeof(sandbox_wait_for_args), false, sandbox_wait_for_arguments, NULL},
     .options_size = sizeof(((sandbox_wait_for_args *)NULL)->options),
-    .result = &mr_sandbox_info_type,
+    .result = NULL,
     .callbacks = sandbox_wait_for_callbacks,
     .run = run_sandbox_wait_for,
 };
@@ -4385,10 +4385,10 @@ moor_error *moor_sandbox_label(moor_sandbox *sandbox, const moor_sandbox_label_o
 }
 
 moor_error *moor_sandbox_wait_for(moor_sandbox *sandbox, moor_sandbox_status status, const
-    moor_sandbox_wait_for_options *options, moor_sandbox_info **out)
+    moor_sandbox_wait_for_options *options)
 {
     sandbox_wait_for_args args = {.self = sandbox, .status = status};
-    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_wait_for_operation, &args, options, (void **)out);
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_wait_for_operation, &args, options, NULL);
 }
 
 moor_error *moor_sandbox_statuses(moor_sandbox *sandbox, moor_sandbox_info_callback each, void

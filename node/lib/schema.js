@@ -878,7 +878,7 @@ exports.operations = {
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },
-  "sandbox.wait_for": { name: "Sandbox.waitFor", returns: { kind: "struct", type: "SandboxInfo" }, arguments: [
+  "sandbox.wait_for": { name: "Sandbox.waitFor", arguments: [
     { name: "status", wire: "status", kind: "enum", type: "SandboxStatus", required: true },
   ], options: [
     { name: "deadline", wire: "deadline", kind: "seconds" },

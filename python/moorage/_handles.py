@@ -1502,14 +1502,14 @@ class Sandbox(b.BlockingHandle):
         status: SandboxStatus | t.Literal["creating", "running", "paused", "stopped", "gone", "unknown"],
         *,
         deadline: float | dt.timedelta | None = None,
-    ) -> SandboxInfo:
+    ) -> None:
         """Waits until the sandbox has a status. It fails if that can no longer happen.
 
         Args:
             status: The status to wait for.
             deadline: Seconds until the call fails with DeadlineError.
         """
-        return t.cast("SandboxInfo", self._call(_OP_SANDBOX_WAIT_FOR, {"status": status, "deadline": deadline}))
+        self._call(_OP_SANDBOX_WAIT_FOR, {"status": status, "deadline": deadline})
 
     def statuses(
         self,
@@ -3574,14 +3574,14 @@ class AsyncSandbox(b.AwaitingHandle):
         status: SandboxStatus | t.Literal["creating", "running", "paused", "stopped", "gone", "unknown"],
         *,
         deadline: float | dt.timedelta | None = None,
-    ) -> SandboxInfo:
+    ) -> None:
         """Waits until the sandbox has a status. It fails if that can no longer happen.
 
         Args:
             status: The status to wait for.
             deadline: Seconds until the call fails with DeadlineError.
         """
-        return t.cast("SandboxInfo", await self._call(_OP_SANDBOX_WAIT_FOR, {"status": status, "deadline": deadline}))
+        await self._call(_OP_SANDBOX_WAIT_FOR, {"status": status, "deadline": deadline})
 
     def statuses(
         self,
@@ -4678,7 +4678,7 @@ _OP_SANDBOX_WAIT_FOR = c.Operation("sandbox.wait_for", (
     s.Field("self", _SANDBOX),
     s.Field("status", _SANDBOX_STATUS, required=True),
     s.Field("deadline", k.SECONDS),
-), _SANDBOX_INFO, None)
+), None, None)
 _OP_SANDBOX_STATUSES = c.Operation("sandbox.statuses", (
     s.Field("self", _SANDBOX),
     s.Field("deadline", k.SECONDS),

@@ -657,11 +657,7 @@ static moor_error *sandbox_label(call *c)
 static moor_error *sandbox_wait_for(call *c)
 {
     moor_sandbox_wait_for_options options = {sizeof options, deadline(c), c->cancel};
-    moor_sandbox_info *out;
-    moor_error *error = moor_sandbox_wait_for(c->receiver, to_enum(&mr_sandbox_status_type, argument(c, 0)), &options, &out);
-    c->result = describe(&mr_sandbox_info_type, out);
-    moor_sandbox_info_free(out);
-    return error;
+    return moor_sandbox_wait_for(c->receiver, to_enum(&mr_sandbox_status_type, argument(c, 0)), &options);
 }
 
 static int sandbox_statuses_each(const moor_sandbox_info *item, void *c)
