@@ -287,7 +287,12 @@ def test_the_next_prompt_restarts_a_dead_agent_with_its_memory(moorage, ability)
 
 def test_an_agent_that_cannot_resume_does_not_pretend_to(moorage):
     run(moorage, "remember kiwi; crash 1", status=1)
-    assert run(moorage, "recall", status=1)["error"]["code"] == "unsupported"
+    result = run(moorage, "recall")
+    assert result["restored"] == "recap" and "kiwi" not in result["text"]
+    prompts = [
+        e for e in moorage.json("events", "s") if e["message"].get("method") == "session/prompt"
+    ]
+    assert "remember kiwi" in prompts[-1]["message"]["params"]["prompt"][0]["text"]
 
 
 @pytest.mark.slow
