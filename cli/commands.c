@@ -25,6 +25,10 @@ const option options[OPTION_COUNT] = {
                       "bubblewrap (the default), or local for no isolation"},
     [OPT_OPTION] = {"option", VALUE_PAIRS, "K=V", "A setting of the provider"},
     [OPT_COPY] = {"copy", VALUE_TEXT, "DIR", "Copy a folder in, less what git ignores"},
+    [OPT_FROM_SNAPSHOT] = {"from-snapshot", VALUE_TEXT, "ID",
+                           "Fill it from a snapshot, in place of --copy"},
+    [OPT_TAG] = {"tag", VALUE_LIST, "TAG", "A word to find a snapshot by"},
+    [OPT_PATH] = {"path", VALUE_LIST, "PATH", "Only this, in the workspace or under '~/'"},
     [OPT_MOUNT] = {"mount", VALUE_LIST, "HOST:PATH[:rw]",
                    "Share a file or folder, read-only unless :rw"},
     [OPT_ENV] = {"env", VALUE_PAIRS, "K=V", "Set a variable"},
@@ -98,9 +102,9 @@ const option_id common_options[] = {OPT_STORE, OPT_HELP, OPT_VERSION, 0};
     OPT_IMAGE, OPT_LABEL, OPT_TTL, OPT_ON_EXPIRY, OPT_IDLE_PAUSE, OPT_MEMORY, OPT_CPUS,            \
         OPT_MAX_PROCESSES
 #define SANDBOX_OPTIONS                                                                            \
-    OPT_PROVIDER, OPT_OPTION, OPT_COPY, OPT_MOUNT, OPT_ENV, OPT_SECRET, OPT_SETUP, OPT_MANIFEST,   \
-        OPT_TOOLCHAINS, OPT_NETWORK, LIFE_OPTIONS, OPT_ALLOW_HOST, OPT_OUTSIDE_KEY, OPT_KEY,       \
-        OPT_TENANT
+    OPT_PROVIDER, OPT_OPTION, OPT_COPY, OPT_FROM_SNAPSHOT, OPT_MOUNT, OPT_ENV, OPT_SECRET,         \
+        OPT_SETUP, OPT_MANIFEST, OPT_TOOLCHAINS, OPT_NETWORK, LIFE_OPTIONS, OPT_ALLOW_HOST,        \
+        OPT_OUTSIDE_KEY, OPT_KEY, OPT_TENANT
 
 #define TURN_DETAILS                                                                               \
     "Ctrl-C cancels the turn. A second Ctrl-C, or any other death, only detaches.\n"               \
@@ -161,6 +165,16 @@ const command commands[] = {
      "Change a sandbox's labels, and list them"},
     {"sandbox rm", sandbox_rm_command, "SANDBOX...", NO_OPTIONS,
      "End all that runs in sandboxes, and delete their files"},
+    {"sandbox snapshot", sandbox_snapshot_command, "SANDBOX", OPTIONS(OPT_TAG, OPT_PATH),
+     "Save a workspace and home, and print the snapshot's id",
+     "It is kept in $MOORAGE_SNAPSHOTS: a folder, or s3://BUCKET/PREFIX."},
+    {"sandbox revert", sandbox_revert_command, "SANDBOX SNAPSHOT", NO_OPTIONS,
+     "End all that runs in a sandbox, and put its files back"},
+    {"sandbox fork", sandbox_fork_command, "SANDBOX", OPTIONS(OPT_PROVIDER, OPT_OPTION),
+     "Create a copy of a sandbox, and print its id"},
+    {"snapshots", snapshots_command, "", OPTIONS(OPT_SANDBOX, OPT_TAG, OPT_TENANT, OPT_JSON),
+     "List the snapshots"},
+    {"snapshots rm", snapshots_rm_command, "SNAPSHOT...", NO_OPTIONS, "Delete snapshots"},
     {"exec", exec_command, "SANDBOX [--] ARGV...", OPTIONS(OPT_CWD, OPT_ENV, OPT_TIMEOUT),
      "Run a command in a sandbox",
      "Passes stdin, stdout, stderr and the exit code through. Exits 128 + N after\n"

@@ -85,6 +85,13 @@ int journal_follow_command(moor_client *client, const arguments *args);
 int journal_status_command(moor_client *client, const arguments *args);
 int journal_prune_command(moor_client *client, const arguments *args);
 
+/* snapshot.c */
+int sandbox_snapshot_command(moor_client *client, const arguments *args);
+int sandbox_revert_command(moor_client *client, const arguments *args);
+int sandbox_fork_command(moor_client *client, const arguments *args);
+int snapshots_command(moor_client *client, const arguments *args);
+int snapshots_rm_command(moor_client *client, const arguments *args);
+
 /* cp.c */
 int cp_command(moor_client *client, const arguments *args);
 

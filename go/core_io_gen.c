@@ -4,6 +4,7 @@
 //go:build linux && cgo
 
 #include "../core/io/archive.c"
+#include "../core/io/bucket.c"
 #include "../core/io/child.c"
 #include "../core/io/curl.c"
 #include "../core/io/draft.c"

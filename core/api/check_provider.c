@@ -267,6 +267,8 @@ static const struct {
     {"memory and CPU are measured", mr_check_usage},
     {"ports are exposed and closed, or refused", mr_check_ports},
     {"an allow-list is taken, or refused", mr_check_allow_list},
+    {"files of any name are written, read, listed and found", mr_check_files},
+    {"a snapshot brings back files, and ends processes", mr_check_snapshot},
     {"a destroyed sandbox is gone", check_destruction},
 };
 

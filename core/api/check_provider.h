@@ -26,6 +26,8 @@ int mr_check_background_child(void *trial);
 int mr_check_concurrency(void *trial);
 int mr_check_pause(void *trial);
 int mr_check_time_to_live(void *trial);
+int mr_check_files(void *trial);
+int mr_check_snapshot(void *trial);
 int mr_check_journal(void *trial);
 int mr_check_journal_kill(void *trial);
 int mr_check_manifest(void *trial);

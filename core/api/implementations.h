@@ -11,6 +11,7 @@
 #include "sandbox/mise.h"
 #include "sandbox/network.h"
 #include "sandbox/operations.h"
+#include "sandbox/snapshot.h"
 #include "sandbox/workspace.h"
 #include "session/agents.h"
 #include "session/observe.h"

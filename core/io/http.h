@@ -73,6 +73,9 @@ int mr_http_open(const mr_http_request *request, mr_http **out);
 /* The same with the whole body, of up to 64 MiB. Either result may be NULL. */
 int mr_http_fetch(const mr_http_request *request, mr_http **out, mr_bytes *body);
 
+/* The text of the next such element in a service's XML, as it is written, or NULL. */
+const char *mr_xml_next(mr_bytes *rest, const char *element);
+
 /* One segment of a path, or one value in a query. */
 const char *mr_url_escape(const char *text);
 

@@ -31,6 +31,18 @@ static int code_for_status(long status)
     }
 }
 
+const char *mr_xml_next(mr_bytes *rest, const char *element)
+{
+    const char *tag = mr_format("<%s>", element), *limit = rest->data + rest->size;
+    const char *text = memmem(rest->data, rest->size, tag, strlen(tag));
+    text = text ? text + strlen(tag) : limit;
+    const char *end = memchr(text, '<', (size_t)(limit - text));
+    if (!end)
+        return NULL;
+    *rest = (mr_bytes){end, (size_t)(limit - end)};
+    return mr_memdup(text, (size_t)(end - text));
+}
+
 static const char *service_message(mr_http *http)
 {
     mr_bytes body;
@@ -43,7 +55,8 @@ static const char *service_message(mr_http *http)
         MR_EACH (const char, path, MOOR_LIST("error.message", "message", "detail", "error"))
             if (mr_json_string(mr_json_at(json, path)))
                 return mr_json_string(mr_json_at(json, path));
-    return mr_trim(mr_utf8_prefix(body, QUOTED_BODY));
+    const char *message = mr_xml_next(&body, "Message");
+    return message ? message : mr_trim(mr_utf8_prefix(body, QUOTED_BODY));
 }
 
 int mr_http_check(mr_http *http)

@@ -8,6 +8,9 @@
  */
 #define MR_TREE_VARIABLE "MOORAGE_TREE"
 
+/* Marks a tree that holds others. It is found as they are, because its name ends the same way. */
+#define MR_OUTER_TREE_VARIABLE "OUTER_" MR_TREE_VARIABLE
+
 /* The same for a tree that holds others, which would replace its value. */
 #define MR_OUTER_TREE_VARIABLE "OUTER_" MR_TREE_VARIABLE
 

@@ -17,6 +17,9 @@ int mr_copy_in(const mr_sandbox *sandbox, const char *folder);
  */
 int mr_diff_note_origin(const mr_sandbox *sandbox, const char *prefix, mr_bytes ignored);
 
+/* The folder in the sandbox that remembers the copy. */
+const char *mr_diff_baseline(const mr_sandbox *sandbox);
+
 /*
  * Records these paths, or with NULL the whole workspace, as what mr_sandbox_diff() compares with.
  * Without git it does nothing.

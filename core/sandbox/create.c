@@ -8,6 +8,7 @@
 #include "sandbox/manifest.h"
 #include "sandbox/network.h"
 #include "sandbox/operations.h"
+#include "sandbox/snapshot.h"
 #include "sandbox/toolchains.h"
 #include "sandbox/workspace.h"
 #include "store/lease.h"
@@ -18,6 +19,8 @@ typedef struct {
     moor_sandbox_spec spec;
     mr_workspace workspace;
     mr_toolchains *toolchains; /* or NULL */
+    const mr_sandbox *source;  /* of a fork */
+    mr_snapshot *snapshot;
     int64_t key_version;
     bool finished;
 } sandbox_creation;
@@ -58,6 +61,11 @@ static int check_options(sandbox_creation *creation)
     MR_TRY(mr_check_variables(options->env, "env"));
     MR_TRY(mr_plan_life(creation->sandbox.box.provider, options, &creation->spec));
     MR_TRY(mr_network_check(creation->sandbox.box.provider, options));
+    if (options->copy && options->from_snapshot)
+        return mr_fail(MOOR_INVALID, "from_snapshot: cannot be given with copy");
+    if (options->from_snapshot)
+        MR_TRY(mr_snapshot_fetch(creation->sandbox.host, options->from_snapshot, options->tenant,
+                                 &creation->snapshot));
     if (options->copy)
         MR_TRY(mr_copy_check(options->copy));
     MR_TRY(mr_manifest_check_needs(creation->workspace.manifest, creation->workspace.secrets));
@@ -99,6 +107,10 @@ static int set_up(sandbox_creation *creation)
     mr_sandbox *sandbox = &creation->sandbox;
     if (mr_length(options->secrets))
         MR_TRY(mr_secrets_save(sandbox, MR_SANDBOX_SECRETS, options->secrets));
+    if (creation->source)
+        MR_TRY(mr_fork_fill(sandbox, creation->source, &creation->workspace.progress));
+    if (creation->snapshot)
+        MR_TRY(mr_snapshot_restore(sandbox, creation->snapshot, &creation->workspace.progress));
     if (creation->toolchains)
         MR_TRY(mr_toolchains_enable(creation->toolchains, sandbox));
     return mr_workspace_fill(&creation->workspace);
@@ -122,6 +134,7 @@ static int build(sandbox_creation *creation)
     mr_sandbox *sandbox = &creation->sandbox;
     mr_provider *provider = sandbox->box.provider;
     MR_TRY(check_options(creation));
+    sandbox->record.mounts = creation->spec.mounts;
     MR_SCOPE;
     mr_defer(undo_creation, creation);
     MR_TRY(record_intent(creation));
@@ -133,8 +146,8 @@ static int build(sandbox_creation *creation)
     MR_TRY(code);
     sandbox->box.layout = sandbox->record.layout = layout;
     MR_TRY(mr_network_set_up(sandbox, options));
-    if (mr_workspace_has_steps(&creation->workspace) || options->toolchains ||
-        mr_length(options->secrets)) {
+    if (mr_workspace_has_steps(&creation->workspace) || options->toolchains || creation->source ||
+        creation->snapshot || mr_length(options->secrets)) {
         MR_TRY(save_record(sandbox)); /* a successor needs the reference to destroy it */
         mr_sandbox_keep_alive(sandbox);
         MR_TRY(set_up(creation));
@@ -186,7 +199,8 @@ static int resume_or_build(sandbox_creation *creation)
     return build(creation);
 }
 
-int mr_client_create_sandbox(mr_host *host, const moor_sandbox_options *given, moor_sandbox *out)
+int mr_sandbox_create(mr_host *host, const moor_sandbox_options *given, const mr_sandbox *source,
+                      moor_sandbox *out)
 {
     const moor_manifest *manifest;
     MR_TRY(mr_check_variables(given->secrets, "secrets"));
@@ -201,7 +215,7 @@ int mr_client_create_sandbox(mr_host *host, const moor_sandbox_options *given, m
     mr_sandbox_record record = {
         .status = MOOR_SANDBOX_STATUS_CREATING,
         .env = options->env,
-        .secret_names = mr_map_names(options->secrets),
+        .secret_names = source ? source->record.secret_names : mr_map_names(options->secrets),
         .key = options->key,
         .tenant = options->tenant,
         .created = mr_wall_time(),
@@ -214,6 +228,7 @@ int mr_client_create_sandbox(mr_host *host, const moor_sandbox_options *given, m
         .sandbox = {host, mr_format("%s/%s", provider->name, id), {provider, id, NULL}, record, 0},
         .options = options,
         .spec = {.id = id, .options = options->provider_options, .network = options->network},
+        .source = source,
         .workspace = {.sandbox = &creation.sandbox,
                       .progress = {options->on_progress, options->payload},
                       .copy = options->copy,
@@ -226,4 +241,9 @@ int mr_client_create_sandbox(mr_host *host, const moor_sandbox_options *given, m
         return mr_mask_failure(creation.workspace.mask);
     out->id = creation.sandbox.id;
     return 0;
+}
+
+int mr_client_create_sandbox(mr_host *host, const moor_sandbox_options *options, moor_sandbox *out)
+{
+    return mr_sandbox_create(host, options, NULL, out);
 }

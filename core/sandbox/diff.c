@@ -68,7 +68,7 @@ static const char diff_script[] = DIFF_FUNCTIONS
     "git diff-index --cached --binary --src-prefix=\"a/$prefix\" --dst-prefix=\"b/$prefix\" "
     "$tree\n";
 
-static const char *baseline_folder(const mr_sandbox *sandbox)
+const char *mr_diff_baseline(const mr_sandbox *sandbox)
 {
     return mr_sandbox_state(sandbox, "baseline");
 }
@@ -76,7 +76,7 @@ static const char *baseline_folder(const mr_sandbox *sandbox)
 int mr_diff_note_origin(const mr_sandbox *sandbox, const char *prefix, mr_bytes ignored)
 {
     mr_script script = {"recording the copy", origin_script,
-                        MOOR_LIST(baseline_folder(sandbox), prefix), ignored};
+                        MOOR_LIST(mr_diff_baseline(sandbox), prefix), ignored};
     mr_bytes output;
     return mr_sandbox_script(sandbox, &script, &output);
 }
@@ -86,7 +86,7 @@ static int run_in_baseline(const mr_sandbox *sandbox, const char *what, const ch
 {
     mr_list *args = mr_list_new();
     mr_list_extend(
-        args, MOOR_LIST(mr_sandbox_path(sandbox, NULL), baseline_folder(sandbox), mr_random_id()));
+        args, MOOR_LIST(mr_sandbox_path(sandbox, NULL), mr_diff_baseline(sandbox), mr_random_id()));
     mr_list_extend(args, paths);
     mr_script script = {what, text, mr_items(args)};
     mr_process *process = NULL;

@@ -2,12 +2,18 @@
 #include <fcntl.h>
 #include <limits.h>
 
+#include "provider/tree.h"
 #include "sandbox/lifecycle.h"
 #include "sandbox/operations.h"
 #include "sandbox/secrets.h"
 
 /* A sandbox that has been tampered with must not hold up its host for ever. */
 enum { SCRIPT_MS = 120000 };
+
+const char *mr_sandbox_mark(const mr_sandbox *sandbox)
+{
+    return mr_sha256(mr_text(sandbox->id));
+}
 
 int mr_sandbox_spawn(const mr_sandbox *sandbox, const mr_command *command, mr_process **out)
 {
@@ -19,6 +25,7 @@ int mr_sandbox_spawn(const mr_sandbox *sandbox, const mr_command *command, mr_pr
     mr_list_extend(argv, command->argv);
     mr_list_extend(env, sandbox->record.env);
     mr_list_extend(env, command->env);
+    mr_list_add(env, mr_format(MR_OUTER_TREE_VARIABLE "=%s", mr_sandbox_mark(sandbox)));
 
     mr_command whole = *command;
     whole.argv = mr_items(argv);

@@ -7,7 +7,8 @@
 
 /*
  * Begins each such script. What the utilities say on stderr gives the code of a failure, so they
- * say it in English; `fail` and the checks say it as they would.
+ * say it in English; `fail` and the checks say it as they would. `remove_tree` unlocks folders that
+ * may not be written to, as in Go's module cache.
  */
 #define MR_FILE_SCRIPT                                                                             \
     "export LC_ALL=C; umask 022\n"                                                                 \
@@ -18,6 +19,10 @@
     "}\n"                                                                                          \
     "enter() {\n"                                                                                  \
     "  cd -P \"$1\" 2>/dev/null || { ls -dL \"$1/.\" >/dev/null; exit 1; }\n"                      \
+    "}\n"                                                                                          \
+    "remove_tree() {\n"                                                                            \
+    "  rm -rf \"$1\" 2>/dev/null && return\n"                                                      \
+    "  find \"$1\" -type d ! -perm -700 -exec chmod u+rwx {} ';' 2>/dev/null; rm -rf \"$1\"\n"     \
     "}\n"                                                                                          \
     "make_folder() {\n"                                                                            \
     "  [ -d \"$1\" ] || mkdir -p \"$1\" || exit\n"                                                 \

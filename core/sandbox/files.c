@@ -44,13 +44,11 @@ static const char move_script[] = MR_FILE_SCRIPT
     "[ -L \"$2\" ] || [ ! -d \"$2\" ] || fail 'File exists'\n"
     "make_folder \"${2%/*}/\"; exec mv -fT \"$1\" \"$2\"";
 
-/* A folder that may not be written to, as in Go's module cache, is unlocked first. */
 static const char remove_script[] = MR_FILE_SCRIPT
     "ls -d \"$1\" >/dev/null || exit\n"
     "if [ -L \"$1\" ] || [ ! -d \"$1\" ]; then exec rm -f \"$1\"; fi\n"
     "[ -n \"$2\" ] || exec rmdir \"$1\"\n"
-    "rm -rf \"$1\" 2>/dev/null && exit\n"
-    "find \"$1\" -type d ! -perm -700 -exec chmod u+rwx {} ';' 2>/dev/null; exec rm -rf \"$1\"";
+    "remove_tree \"$1\"";
 
 /* Absolute, and without a final slash, through which a link would be followed. */
 static const char *entry_path(const mr_sandbox *sandbox, const char *path)

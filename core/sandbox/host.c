@@ -50,6 +50,8 @@ int mr_host_open(mr_host *host, const moor_client_options *options)
                       .sessions = mr_table_new(),
                       .tools = mr_table_new(),
                       .tool_jobs = mr_table_new()};
+    opened.snapshots =
+        options->snapshots ? mr_strdup(options->snapshots) : mr_getenv("MOORAGE_SNAPSHOTS");
     const char *url = options->store ? options->store : mr_getenv("MOORAGE_STORE");
     MR_TRY(mr_store_open(url, opened.home, options->store_driver, &opened.store));
     mr_list_add(opened.providers, mr_kept_provider(&mr_bubblewrap_walls, opened.home));

@@ -7,6 +7,7 @@
 static const mr_field sandbox_record_fields[] = {
     MR_FIELD(mr_sandbox_record, status, MR_ENUM, MR_REQUIRED, &mr_sandbox_status_type),
     MR_FIELD(mr_sandbox_record, layout, MR_STRUCT, MR_OPTIONAL, &mr_sandbox_layout_type),
+    MR_FIELD(mr_sandbox_record, mounts, MR_STRUCT, MR_LIST | MR_OPTIONAL, &mr_mount_type),
     MR_FIELD(mr_sandbox_record, env, MR_MAP, MR_OPTIONAL, NULL),
     MR_FIELD(mr_sandbox_record, secret_names, MR_STRING, MR_LIST | MR_OPTIONAL, NULL),
     MR_FIELD(mr_sandbox_record, key, MR_STRING, MR_OPTIONAL, NULL),

@@ -8,6 +8,7 @@
 typedef struct {
     moor_sandbox_status status;
     const moor_sandbox_layout *layout;
+    const moor_mount *const *mounts;
     const char *const *env;
     const char *const *secret_names;
     const char *key;
@@ -53,6 +54,9 @@ const char *mr_sandbox_path(const mr_sandbox *sandbox, const char *path);
 
 /* The path of one of Moorage's own files in the sandbox. */
 const char *mr_sandbox_state(const mr_sandbox *sandbox, const char *name);
+
+/* What kill_tree takes (see provider/tree.h) to end every command of the user's. */
+const char *mr_sandbox_mark(const mr_sandbox *sandbox);
 
 /* Starts a user's command: with the sandbox's variables and secrets, by default in its workspace.
  */

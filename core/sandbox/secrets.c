@@ -68,6 +68,17 @@ int mr_secrets_add(const mr_sandbox *sandbox, const char *file, const char *cons
     return mr_sandbox_script(sandbox, &add, NULL);
 }
 
+int mr_secrets_copy(const mr_sandbox *from, const char *from_file, const mr_sandbox *to,
+                    const char *to_file)
+{
+    MR_SCOPE;
+    mr_script load = {"reading the secrets", "[ ! -f \"$1\" ] || cat \"$1\"",
+                      MOOR_LIST(mr_secrets_path(from, from_file))};
+    mr_bytes text;
+    MR_TRY(mr_sandbox_script(from, &load, &text));
+    return mr_sandbox_save(to, "saving the secrets", mr_secrets_path(to, to_file), text);
+}
+
 /* Longest first, so that a secret which contains another goes whole. */
 static void add_form(mr_mask *mask, const char *form)
 {

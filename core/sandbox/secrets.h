@@ -5,6 +5,7 @@
 #ifndef MR_SANDBOX_SECRETS_H
 #define MR_SANDBOX_SECRETS_H
 
+#include "io/stream.h"
 #include "sandbox/sandbox.h"
 
 /* The file that is for every command. */
@@ -24,6 +25,10 @@ int mr_secrets_add(const mr_sandbox *sandbox, const char *file, const char *cons
 /* Writes a small file of Moorage's own, for its owner alone, whole or not at all. */
 int mr_sandbox_save(const mr_sandbox *sandbox, const char *what, const char *path, mr_bytes text);
 
+/* Copies one file of secrets, through the host's memory. One that is missing arrives empty. */
+int mr_secrets_copy(const mr_sandbox *from, const char *from_file, const mr_sandbox *to,
+                    const char *to_file);
+
 /* Texts to hide. */
 typedef struct {
     mr_list *forms;
@@ -35,6 +40,12 @@ mr_mask *mr_mask_new(const char *const *secrets);
 /* Adds the sandbox's copy of the secrets in `file`, if there are any `names`. */
 int mr_mask_load(mr_mask *mask, const mr_sandbox *sandbox, const char *file,
                  const char *const *names);
+
+/* In the current scope, for every secret that the sandbox holds, its sessions' included. */
+int mr_mask_everything(const mr_sandbox *sandbox, const mr_mask **out);
+
+/* The same bytes, with `*` over each byte of a secret. It sets `*masked` if there was one. */
+mr_source mr_mask_source(const mr_mask *mask, mr_source source, bool *masked);
 
 /* `text` itself, or a copy with a mark in place of each secret. */
 mr_bytes mr_mask_text(const mr_mask *mask, mr_bytes text);

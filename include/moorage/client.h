@@ -49,6 +49,11 @@ typedef struct moor_client_options {
     const char *store;
     /* A store of your own, in place of `store`. */
     const moor_store_driver *store_driver;
+    /*
+     * Where snapshots are kept: a folder, or `s3://BUCKET/PREFIX`. Default:
+     * `$MOORAGE_SNAPSHOTS`, or `snapshots` in the home folder.
+     */
+    const char *snapshots;
 } moor_client_options;
 
 /* Opens a client. */

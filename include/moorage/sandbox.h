@@ -173,6 +173,8 @@ typedef struct moor_sandbox_options {
     const char *manifest_file;
     /* Shares your own toolchains read-only, and puts them on `PATH`. */
     bool toolchains;
+    /* The id of a snapshot to fill it from, in place of `copy`. */
+    const char *from_snapshot;
 } moor_sandbox_options;
 
 /* Creates a sandbox. If a step of its set-up fails, it is destroyed. */

@@ -35,7 +35,9 @@ static int nested_create(void *client, const moor_sandbox_spec *spec, moor_sandb
     moor_sandbox *inner;
     MR_TRY(pass_on(moor_client_create_sandbox(client, NULL, &inner)));
     layout->reference = mr_strdup(moor_sandbox_id(inner));
-    layout->workspace = layout->home = layout->state = "/tmp";
+    layout->workspace = "/workspace";
+    layout->home = "/home/agent";
+    layout->state = "/tmp";
     moor_sandbox_close(inner);
     return 0;
 }

@@ -1,0 +1,100 @@
+/* moorage sandbox snapshot, revert and fork; moorage snapshots */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "commands.h"
+#include "memory.h"
+#include "table.h"
+#include "terminal.h"
+
+static moor_error *take_snapshot(moor_sandbox *sandbox, const arguments *args)
+{
+    moor_snapshot_info *info;
+    moor_error *error = moor_sandbox_snapshot(
+        sandbox,
+        MOOR_INIT(moor_snapshot_options, .cancel = catch_interrupt(), .tags = args->values[OPT_TAG],
+                  .paths = args->values[OPT_PATH]),
+        &info);
+    if (error)
+        return error;
+    for (const char *const *path = info->masked; *path; path++)
+        complain(format("a secret in %s is overwritten with * in the snapshot", *path));
+    print(stdout, PLAIN, "%s\n", info->id);
+    moor_snapshot_info_free(info);
+    return NULL;
+}
+
+static moor_error *revert(moor_sandbox *sandbox, const arguments *args)
+{
+    return moor_sandbox_revert(sandbox, args->operands[1],
+                               MOOR_INIT(moor_sandbox_revert_options, .cancel = catch_interrupt()));
+}
+
+static moor_error *fork_sandbox(moor_sandbox *sandbox, const arguments *args)
+{
+    moor_sandbox *copy;
+    moor_error *error = moor_sandbox_fork(sandbox,
+                                          MOOR_INIT(moor_fork_options, .cancel = catch_interrupt(),
+                                                    .provider = text_option(args, OPT_PROVIDER),
+                                                    .provider_options = args->values[OPT_OPTION],
+                                                    .on_progress = print_progress),
+                                          &copy);
+    if (!error)
+        print(stdout, PLAIN, "%s\n", moor_sandbox_id(copy));
+    moor_sandbox_close(copy);
+    return error;
+}
+
+int sandbox_snapshot_command(moor_client *client, const arguments *args)
+{
+    return act_on_sandbox(client, args, take_snapshot);
+}
+
+int sandbox_revert_command(moor_client *client, const arguments *args)
+{
+    return act_on_sandbox(client, args, revert);
+}
+
+int sandbox_fork_command(moor_client *client, const arguments *args)
+{
+    return act_on_sandbox(client, args, fork_sandbox);
+}
+
+/* Adds to the table, or prints JSON if there is none. */
+static int list_snapshot(const moor_snapshot_info *info, void *rows)
+{
+    if (!rows) {
+        print_json(moor_snapshot_info_to_json(info));
+        return 0;
+    }
+    const char *tags = NULL;
+    for (const char *const *tag = info->tags; *tag; tag++)
+        tags = tags ? format("%s,%s", tags, *tag) : *tag;
+    table_add(rows, MOOR_LIST(info->id, info->sandbox, local_time(info->created),
+                              format("%" PRId64, info->size), tags));
+    return 0;
+}
+
+int snapshots_command(moor_client *client, const arguments *args)
+{
+    if (text_option(args, OPT_TAG) && args->values[OPT_TAG][1])
+        bad_usage(args, "--tag was given twice");
+    const moor_client_snapshots_options *filter =
+        MOOR_INIT(moor_client_snapshots_options, .sandbox = text_option(args, OPT_SANDBOX),
+                  .tag = text_option(args, OPT_TAG), .tenant = text_option(args, OPT_TENANT));
+    if (text_option(args, OPT_JSON))
+        return conclude(args, moor_client_snapshots(client, list_snapshot, NULL, filter));
+
+    table rows = table_new(MOOR_LIST("SNAPSHOT", "SANDBOX", "CREATED", "BYTES", "TAGS"));
+    moor_error *error = moor_client_snapshots(client, list_snapshot, &rows, filter);
+    table_finish(&rows);
+    return conclude(args, error);
+}
+
+int snapshots_rm_command(moor_client *client, const arguments *args)
+{
+    int status = EXIT_SUCCESS;
+    for (const char **id = args->operands; *id; id++)
+        status |= conclude(args, moor_client_delete_snapshot(client, *id, NULL));
+    return status;
+}
