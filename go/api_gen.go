@@ -1232,6 +1232,33 @@ func (v Conversation) MarshalJSON() ([]byte, error) {
 	return marshal(&v)
 }
 
+// SnapshotInfo: a snapshot.
+type SnapshotInfo struct {
+	// Its id.
+	ID string `json:"id"`
+	// The sandbox that it was taken of.
+	Sandbox string `json:"sandbox"`
+	// That sandbox's tenant.
+	Tenant string `json:"tenant,omitempty" absent:"null"`
+	// When it was taken.
+	Created time.Time `json:"created"`
+	// Of its archive, in bytes.
+	Size int64 `json:"size"`
+	// The CRC-32 of its archive.
+	Checksum int64 `json:"checksum"`
+	// Your own words, to find it by.
+	Tags []string `json:"tags"`
+	// The paths that were chosen, or none if it has everything.
+	Paths []string `json:"paths"`
+	// The first hundred files in which a secret was overwritten with "*".
+	Masked []string `json:"masked"`
+}
+
+// MarshalJSON writes the form that the moorage command prints.
+func (v SnapshotInfo) MarshalJSON() ([]byte, error) {
+	return marshal(&v)
+}
+
 // LogEntry: an entry of a log.
 type LogEntry struct {
 	// Its number in the log.
@@ -1616,6 +1643,9 @@ type ClientOptions struct {
 	Store string `json:"store"`
 	// A store of your own, in place of "store".
 	StoreDriver StoreDriver `json:"store_driver"`
+	// Where snapshots are kept: a folder, or "s3://BUCKET/PREFIX". Default: "$MOORAGE_SNAPSHOTS",
+	// or "snapshots" in the home folder.
+	Snapshots string `json:"snapshots"`
 }
 
 // Doctor checks that this machine can run sandboxes and agents.
@@ -2331,6 +2361,8 @@ type SandboxOptions struct {
 	ManifestFile string `json:"manifest_file"`
 	// Shares your own toolchains read-only, and puts them on "PATH".
 	Toolchains bool `json:"toolchains"`
+	// The id of a snapshot to fill it from, in place of "copy".
+	FromSnapshot string `json:"from_snapshot"`
 }
 
 // CreateSandbox creates a sandbox. If a step of its set-up fails, it is destroyed.
@@ -2667,6 +2699,66 @@ func (s *Session) Restart(ctx context.Context, options *RestartOptions) error {
 // Delete ends the agent, and deletes the session with its turns and events. The sandbox stays.
 func (s *Session) Delete(ctx context.Context) error {
 	return request{on: s, operation: "session.delete"}.run(ctx, nil)
+}
+
+// SnapshotOptions are the options of [Sandbox.Snapshot]. Zero means the default.
+type SnapshotOptions struct {
+	// Your own words, to find it by.
+	Tags []string `json:"tags"`
+	// Only these: paths in the workspace, or in the home if they start with "~/".
+	Paths []string `json:"paths"`
+}
+
+// Snapshot saves the workspace and the home, without mounts, secrets or login files. The
+// sandbox keeps running, so take it between turns.
+func (s *Sandbox) Snapshot(ctx context.Context, options *SnapshotOptions) (*SnapshotInfo, error) {
+	return result[SnapshotInfo](ctx, request{on: s, operation: "sandbox.snapshot", options: options})
+}
+
+// ClientSnapshotsOptions are the options of [Client.Snapshots]. Zero means the default.
+type ClientSnapshotsOptions struct {
+	// Only this sandbox's.
+	Sandbox string `json:"sandbox"`
+	// Only those with this tag.
+	Tag string `json:"tag"`
+	// Only this tenant's.
+	Tenant string `json:"tenant"`
+}
+
+// Snapshots lists snapshots, oldest first.
+func (c *Client) Snapshots(ctx context.Context, options *ClientSnapshotsOptions) iter.Seq2[SnapshotInfo, error] {
+	return stream[SnapshotInfo](ctx, request{on: c, operation: "client.snapshots", options: options})
+}
+
+// DeleteSnapshot deletes a snapshot. It is safe to repeat.
+//
+// id: its id.
+func (c *Client) DeleteSnapshot(ctx context.Context, id string) error {
+	return request{on: c, operation: "client.delete_snapshot", arguments: arguments{"id": &id}}.run(ctx, nil)
+}
+
+// Revert ends every process in the sandbox, agents included, and puts its files back as the
+// snapshot has them. If it is interrupted, repeat it.
+//
+// snapshot: the id of a snapshot, of this sandbox or another.
+func (s *Sandbox) Revert(ctx context.Context, snapshot string) error {
+	return request{on: s, operation: "sandbox.revert", arguments: arguments{"snapshot": &snapshot}}.run(ctx, nil)
+}
+
+// ForkOptions are the options of [Sandbox.Fork]. Zero means the default.
+type ForkOptions struct {
+	// Default: this sandbox's.
+	Provider string `json:"provider"`
+	// Settings particular to the provider. They are not carried over.
+	ProviderOptions map[string]string `json:"provider_options"`
+	// Called as each step starts.
+	OnProgress func(Progress) `json:"on_progress"`
+}
+
+// Fork creates a sandbox with this one's files, variables, secrets, network, mounts and tenant.
+// No process is carried over.
+func (s *Sandbox) Fork(ctx context.Context, options *ForkOptions) (*Sandbox, error) {
+	return result[Sandbox](ctx, request{on: s, operation: "sandbox.fork", options: options})
 }
 
 // CheckStore runs Moorage's store checks against this client's store. They leave nothing

@@ -6,6 +6,7 @@
 #include "../core/api/async.c"
 #include "../core/api/blocking.c"
 #include "../core/api/call.c"
+#include "../core/api/check_files.c"
 #include "../core/api/check_journal.c"
 #include "../core/api/check_lifecycle.c"
 #include "../core/api/check_network.c"

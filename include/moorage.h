@@ -22,6 +22,7 @@
 #include <moorage/provider.h>
 #include <moorage/sandbox.h>
 #include <moorage/session.h>
+#include <moorage/snapshot.h>
 #include <moorage/store.h>
 #include <moorage/tool.h>
 #include <moorage/trace.h>

@@ -1089,6 +1089,28 @@ export interface Conversation {
   lastSeq: number;
 }
 
+/** A snapshot. */
+export interface SnapshotInfo {
+  /** Its id. */
+  id: string;
+  /** The sandbox that it was taken of. */
+  sandbox: string;
+  /** That sandbox's tenant. */
+  tenant: string | null;
+  /** When it was taken. */
+  created: Date;
+  /** Of its archive, in bytes. */
+  size: number;
+  /** The CRC-32 of its archive. */
+  checksum: number;
+  /** Your own words, to find it by. */
+  tags: string[];
+  /** The paths that were chosen, or none if it has everything. */
+  paths: string[];
+  /** The first hundred files in which a secret was overwritten with `*`. */
+  masked: string[];
+}
+
 /** An entry of a log. */
 export interface LogEntry {
   /** Its number in the log. */
@@ -1435,6 +1457,11 @@ export interface ClientOptions extends CallOptions {
   store?: string | null | undefined;
   /** A store of your own, in place of `store`. */
   storeDriver?: StoreDriver | null | undefined;
+  /**
+   * Where snapshots are kept: a folder, or `s3://BUCKET/PREFIX`. Default:
+   * `$MOORAGE_SNAPSHOTS`, or `snapshots` in the home folder.
+   */
+  snapshots?: string | null | undefined;
 }
 
 export interface ReadFileOptions extends CallOptions {
@@ -1747,6 +1774,8 @@ export interface SandboxOptions extends CallOptions {
   manifestFile?: string | null | undefined;
   /** Shares your own toolchains read-only, and puts them on `PATH`. */
   toolchains?: boolean | null | undefined;
+  /** The id of a snapshot to fill it from, in place of `copy`. */
+  fromSnapshot?: string | null | undefined;
 }
 
 export interface ClientSandboxesOptions extends CallOptions {
@@ -1928,6 +1957,31 @@ export interface RestartOptions extends CallOptions {
   secrets?: { [name: string]: string } | null | undefined;
 }
 
+export interface SnapshotOptions extends CallOptions {
+  /** Your own words, to find it by. */
+  tags?: readonly string[] | null | undefined;
+  /** Only these: paths in the workspace, or in the home if they start with `~/`. */
+  paths?: readonly string[] | null | undefined;
+}
+
+export interface ClientSnapshotsOptions extends CallOptions {
+  /** Only this sandbox's. */
+  sandbox?: string | null | undefined;
+  /** Only those with this tag. */
+  tag?: string | null | undefined;
+  /** Only this tenant's. */
+  tenant?: string | null | undefined;
+}
+
+export interface ForkOptions extends CallOptions {
+  /** Default: this sandbox's. */
+  provider?: string | null | undefined;
+  /** Settings particular to the provider. They are not carried over. */
+  providerOptions?: { [name: string]: string } | null | undefined;
+  /** Called as each step starts. */
+  onProgress?: ((progress: Progress) => unknown) | null | undefined;
+}
+
 export interface ToolOptions extends CallOptions {
   /** The JSON Schema of its arguments, of type `object`. Default: any object. */
   schema?: unknown | null | undefined;
@@ -2041,6 +2095,13 @@ export class Client {
   attach(id: string, options?: AttachOptions): Promise<Session>;
   /** Lists the sessions in the store, by id. */
   sessions(options?: ClientSessionsOptions): AsyncGenerator<SessionInfo, void>;
+  /** Lists snapshots, oldest first. */
+  snapshots(options?: ClientSnapshotsOptions): AsyncGenerator<SnapshotInfo, void>;
+  /**
+   * Deletes a snapshot. It is safe to repeat.
+   * @param id Its id.
+   */
+  deleteSnapshot(id: string, options?: CallOptions): Promise<void>;
   /** Runs Moorage's store checks against this client's store. They leave nothing behind. */
   checkStore(options?: CallOptions): AsyncGenerator<Check, void>;
   /**
@@ -2342,6 +2403,22 @@ export class Sandbox {
    * a snapshot. While its agent lives, a session takes only the options that `attach` has.
    */
   createSession(options?: SessionOptions): Promise<Session>;
+  /**
+   * Saves the workspace and the home, without mounts, secrets or login files. The sandbox
+   * keeps running, so take it between turns.
+   */
+  snapshot(options?: SnapshotOptions): Promise<SnapshotInfo>;
+  /**
+   * Ends every process in the sandbox, agents included, and puts its files back as the
+   * snapshot has them. If it is interrupted, repeat it.
+   * @param snapshot The id of a snapshot, of this sandbox or another.
+   */
+  revert(snapshot: string, options?: CallOptions): Promise<void>;
+  /**
+   * Creates a sandbox with this one's files, variables, secrets, network, mounts and tenant.
+   * No process is carried over.
+   */
+  fork(options?: ForkOptions): Promise<Sandbox>;
   /** Applies a manifest to this sandbox. If a step fails, those before it stay done. */
   apply(options?: ApplyOptions): Promise<void>;
   /**

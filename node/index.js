@@ -88,6 +88,14 @@ class Client extends Handle {
     return this.#receiver.iterate("client.sessions", [], options);
   }
 
+  snapshots(options) {
+    return this.#receiver.iterate("client.snapshots", [], options);
+  }
+
+  deleteSnapshot(id, options) {
+    return this.#receiver.call("client.delete_snapshot", [id], options);
+  }
+
   checkStore(options) {
     return this.#receiver.iterate("client.check_store", [], options);
   }
@@ -364,6 +372,18 @@ class Sandbox extends Handle {
 
   createSession(options) {
     return this.#receiver.call("sandbox.create_session", [], options);
+  }
+
+  snapshot(options) {
+    return this.#receiver.call("sandbox.snapshot", [], options);
+  }
+
+  revert(snapshot, options) {
+    return this.#receiver.call("sandbox.revert", [snapshot], options);
+  }
+
+  fork(options) {
+    return this.#receiver.call("sandbox.fork", [], options);
   }
 
   apply(options) {

@@ -95,6 +95,11 @@ static int invoke_moor_setting_callback(mr_function function, const void *item, 
     return (int)((moor_setting_callback)function)(item, payload);
 }
 
+static int invoke_moor_snapshot_info_callback(mr_function function, const void *item, void *payload)
+{
+    return (int)((moor_snapshot_info_callback)function)(item, payload);
+}
+
 static int invoke_moor_tool_version_callback(mr_function function, const void *item, void *payload)
 {
     return (int)((moor_tool_version_callback)function)(item, payload);
@@ -267,6 +272,7 @@ static const mr_field client_open_arguments[] = {
     {"home", MR_STRING, 0, offsetof(client_open_args, options.home), NULL},
     {"store", MR_STRING, 0, offsetof(client_open_args, options.store), NULL},
     {"store_driver", MR_STRUCT, 0, offsetof(client_open_args, options.store_driver), &mr_store_driver_type},
+    {"snapshots", MR_STRING, 0, offsetof(client_open_args, options.snapshots), NULL},
     {0},
 };
 
@@ -2481,6 +2487,7 @@ static const mr_field client_create_sandbox_arguments[] = {
     {"manifest", MR_STRUCT, 0, offsetof(client_create_sandbox_args, options.manifest), &mr_manifest_type},
     {"manifest_file", MR_STRING, 0, offsetof(client_create_sandbox_args, options.manifest_file), NULL},
     {"toolchains", MR_BOOL, 0, offsetof(client_create_sandbox_args, options.toolchains), NULL},
+    {"from_snapshot", MR_STRING, 0, offsetof(client_create_sandbox_args, options.from_snapshot), NULL},
     {0},
 };
 
@@ -3345,6 +3352,192 @@ static const mr_operation session_close_operation = {
     .run = run_session_close,
 };
 
+/* sandbox.snapshot */
+
+typedef struct {
+    moor_snapshot_options options;
+    const moor_sandbox *self;
+} sandbox_snapshot_args;
+
+static const mr_field sandbox_snapshot_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_snapshot_args, self), &mr_sandbox_type},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_snapshot_args, options.deadline), NULL},
+    {"tags", MR_STRING, MR_LIST, offsetof(sandbox_snapshot_args, options.tags), NULL},
+    {"paths", MR_STRING, MR_LIST, offsetof(sandbox_snapshot_args, options.paths), NULL},
+    {0},
+};
+
+static const mr_callback sandbox_snapshot_callbacks[] = {
+    {0},
+};
+
+static int run_sandbox_snapshot(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_snapshot_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_snapshot(host, args->self, &args->options, result);
+}
+
+static const mr_operation sandbox_snapshot_operation = {
+    .name = "sandbox.snapshot",
+    .arguments = {"sandbox.snapshot", sizeof(sandbox_snapshot_args), false, sandbox_snapshot_arguments, NULL},
+    .options_size = sizeof(((sandbox_snapshot_args *)NULL)->options),
+    .result = &mr_snapshot_info_type,
+    .callbacks = sandbox_snapshot_callbacks,
+    .run = run_sandbox_snapshot,
+};
+
+/* client.snapshots */
+
+typedef struct {
+    moor_client_snapshots_options options;
+    moor_snapshot_info_callback each;
+} client_snapshots_args;
+
+static const mr_field client_snapshots_arguments[] = {
+    {"deadline", MR_SECONDS, 0, offsetof(client_snapshots_args, options.deadline), NULL},
+    {"sandbox", MR_STRING, 0, offsetof(client_snapshots_args, options.sandbox), NULL},
+    {"tag", MR_STRING, 0, offsetof(client_snapshots_args, options.tag), NULL},
+    {"tenant", MR_STRING, 0, offsetof(client_snapshots_args, options.tenant), NULL},
+    {0},
+};
+
+static int relay_client_snapshots_each(const moor_snapshot_info *item, void *call)
+{
+    return mr_call_emit(call, 0, item);
+}
+
+static const mr_callback client_snapshots_callbacks[] = {
+    {"each", offsetof(client_snapshots_args, each), &mr_snapshot_info_type, NULL, (mr_function)relay_client_snapshots_each, invoke_moor_snapshot_info_callback},
+    {0},
+};
+
+static int run_client_snapshots(mr_host *host, const void *arguments, void *result)
+{
+    const client_snapshots_args *args = arguments;
+    (void)args, (void)result;
+    return mr_client_snapshots(host, &args->options, args->each, args->options.payload);
+}
+
+static const mr_operation client_snapshots_operation = {
+    .name = "client.snapshots",
+    .arguments = {"client.snapshots", sizeof(client_snapshots_args), false, client_snapshots_arguments, NULL},
+    .options_size = sizeof(((client_snapshots_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = client_snapshots_callbacks,
+    .run = run_client_snapshots,
+};
+
+/* client.delete_snapshot */
+
+typedef struct {
+    moor_client_delete_snapshot_options options;
+    const char *id;
+} client_delete_snapshot_args;
+
+static const mr_field client_delete_snapshot_arguments[] = {
+    {"id", MR_STRING, MR_REQUIRED, offsetof(client_delete_snapshot_args, id), NULL},
+    {"deadline", MR_SECONDS, 0, offsetof(client_delete_snapshot_args, options.deadline), NULL},
+    {0},
+};
+
+static const mr_callback client_delete_snapshot_callbacks[] = {
+    {0},
+};
+
+static int run_client_delete_snapshot(mr_host *host, const void *arguments, void *result)
+{
+    const client_delete_snapshot_args *args = arguments;
+    (void)args, (void)result;
+    return mr_client_delete_snapshot(host, args->id);
+}
+
+static const mr_operation client_delete_snapshot_operation = {
+    .name = "client.delete_snapshot",
+    .arguments = {"client.delete_snapshot", sizeof(client_delete_snapshot_args), false, client_delete_snapshot_arguments, NULL},
+    .options_size = sizeof(((client_delete_snapshot_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = client_delete_snapshot_callbacks,
+    .run = run_client_delete_snapshot,
+};
+
+/* sandbox.revert */
+
+typedef struct {
+    moor_sandbox_revert_options options;
+    const moor_sandbox *self;
+    const char *snapshot;
+} sandbox_revert_args;
+
+static const mr_field sandbox_revert_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_revert_args, self), &mr_sandbox_type},
+    {"snapshot", MR_STRING, MR_REQUIRED, offsetof(sandbox_revert_args, snapshot), NULL},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_revert_args, options.deadline), NULL},
+    {0},
+};
+
+static const mr_callback sandbox_revert_callbacks[] = {
+    {0},
+};
+
+static int run_sandbox_revert(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_revert_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_revert(host, args->self, args->snapshot);
+}
+
+static const mr_operation sandbox_revert_operation = {
+    .name = "sandbox.revert",
+    .arguments = {"sandbox.revert", sizeof(sandbox_revert_args), false, sandbox_revert_arguments, NULL},
+    .options_size = sizeof(((sandbox_revert_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = sandbox_revert_callbacks,
+    .run = run_sandbox_revert,
+};
+
+/* sandbox.fork */
+
+typedef struct {
+    moor_fork_options options;
+    const moor_sandbox *self;
+} sandbox_fork_args;
+
+static const mr_field sandbox_fork_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_fork_args, self), &mr_sandbox_type},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_fork_args, options.deadline), NULL},
+    {"provider", MR_STRING, 0, offsetof(sandbox_fork_args, options.provider), NULL},
+    {"provider_options", MR_MAP, 0, offsetof(sandbox_fork_args, options.provider_options), NULL},
+    {"on_progress", MR_CALLBACK, 0, offsetof(sandbox_fork_args, options.on_progress), NULL},
+    {0},
+};
+
+static int relay_sandbox_fork_on_progress(const moor_progress *item, void *call)
+{
+    return mr_call_emit(call, 0, item);
+}
+
+static const mr_callback sandbox_fork_callbacks[] = {
+    {"on_progress", offsetof(sandbox_fork_args, options.on_progress), &mr_progress_type, NULL, (mr_function)relay_sandbox_fork_on_progress, invoke_moor_progress_callback},
+    {0},
+};
+
+static int run_sandbox_fork(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_fork_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_fork(host, args->self, &args->options, result);
+}
+
+static const mr_operation sandbox_fork_operation = {
+    .name = "sandbox.fork",
+    .arguments = {"sandbox.fork", sizeof(sandbox_fork_args), false, sandbox_fork_arguments, NULL},
+    .options_size = sizeof(((sandbox_fork_args *)NULL)->options),
+    .result = &mr_sandbox_type,
+    .callbacks = sandbox_fork_callbacks,
+    .run = run_sandbox_fork,
+};
+
 /* client.check_store */
 
 typedef struct {
@@ -3923,6 +4116,11 @@ const mr_operation *const mr_operations[] = {
     &session_restart_operation,
     &session_delete_operation,
     &session_close_operation,
+    &sandbox_snapshot_operation,
+    &client_snapshots_operation,
+    &client_delete_snapshot_operation,
+    &sandbox_revert_operation,
+    &sandbox_fork_operation,
     &client_check_store_operation,
     &client_register_tool_operation,
     &session_trace_operation,
@@ -4699,6 +4897,41 @@ void moor_session_close(moor_session *session)
     mr_object_free(session);
 }
 
+moor_error *moor_sandbox_snapshot(moor_sandbox *sandbox, const moor_snapshot_options *options,
+    moor_snapshot_info **out)
+{
+    sandbox_snapshot_args args = {.self = sandbox};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_snapshot_operation, &args, options, (void **)out);
+}
+
+moor_error *moor_client_snapshots(moor_client *client, moor_snapshot_info_callback each, void
+    *payload, const moor_client_snapshots_options *options)
+{
+    client_snapshots_args args = {.each = each, .options.payload = payload};
+    return mr_blocking_call(client, &client_snapshots_operation, &args, options, NULL);
+}
+
+moor_error *moor_client_delete_snapshot(moor_client *client, const char *id, const
+    moor_client_delete_snapshot_options *options)
+{
+    client_delete_snapshot_args args = {.id = id};
+    return mr_blocking_call(client, &client_delete_snapshot_operation, &args, options, NULL);
+}
+
+moor_error *moor_sandbox_revert(moor_sandbox *sandbox, const char *snapshot, const
+    moor_sandbox_revert_options *options)
+{
+    sandbox_revert_args args = {.self = sandbox, .snapshot = snapshot};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_revert_operation, &args, options, NULL);
+}
+
+moor_error *moor_sandbox_fork(moor_sandbox *sandbox, const moor_fork_options *options, moor_sandbox
+    **out)
+{
+    sandbox_fork_args args = {.self = sandbox};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_fork_operation, &args, options, (void **)out);
+}
+
 moor_error *moor_client_check_store(moor_client *client, moor_check_callback each, void *payload,
     const moor_client_check_store_options *options)
 {
@@ -5021,6 +5254,16 @@ void moor_conversation_free(moor_conversation *value)
 char *moor_conversation_to_json(const moor_conversation *value)
 {
     return mr_object_json(&mr_conversation_type, value);
+}
+
+void moor_snapshot_info_free(moor_snapshot_info *value)
+{
+    mr_object_free(value);
+}
+
+char *moor_snapshot_info_to_json(const moor_snapshot_info *value)
+{
+    return mr_object_json(&mr_snapshot_info_type, value);
 }
 
 void moor_trace_free(moor_trace *value)

@@ -647,6 +647,20 @@ static const mr_field conversation_fields[] = {
 };
 const mr_type mr_conversation_type = {"moor_conversation", sizeof(moor_conversation), true, conversation_fields, NULL};
 
+static const mr_field snapshot_info_fields[] = {
+    {"id", MR_STRING, 0, offsetof(moor_snapshot_info, id), NULL},
+    {"sandbox", MR_STRING, 0, offsetof(moor_snapshot_info, sandbox), NULL},
+    {"tenant", MR_STRING, MR_OPTIONAL, offsetof(moor_snapshot_info, tenant), NULL},
+    {"created", MR_TIME, 0, offsetof(moor_snapshot_info, created), NULL},
+    {"size", MR_INT, 0, offsetof(moor_snapshot_info, size), NULL},
+    {"checksum", MR_INT, 0, offsetof(moor_snapshot_info, checksum), NULL},
+    {"tags", MR_STRING, MR_LIST, offsetof(moor_snapshot_info, tags), NULL},
+    {"paths", MR_STRING, MR_LIST, offsetof(moor_snapshot_info, paths), NULL},
+    {"masked", MR_STRING, MR_LIST, offsetof(moor_snapshot_info, masked), NULL},
+    {0},
+};
+const mr_type mr_snapshot_info_type = {"moor_snapshot_info", sizeof(moor_snapshot_info), true, snapshot_info_fields, NULL};
+
 static const mr_field log_entry_fields[] = {
     {"seq", MR_INT, MR_REQUIRED, offsetof(moor_log_entry, seq), NULL},
     {"time", MR_INT, MR_REQUIRED, offsetof(moor_log_entry, time), NULL},

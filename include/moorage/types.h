@@ -89,6 +89,7 @@ typedef struct moor_setting moor_setting;
 typedef struct moor_call_result moor_call_result;
 typedef struct moor_history_item moor_history_item;
 typedef struct moor_conversation moor_conversation;
+typedef struct moor_snapshot_info moor_snapshot_info;
 typedef struct moor_log_entry moor_log_entry;
 typedef struct moor_record moor_record;
 typedef struct moor_record_write moor_record_write;
@@ -381,6 +382,7 @@ typedef int (*moor_port_callback)(const moor_port *port, void *payload);
 typedef int (*moor_process_info_callback)(const moor_process_info *process_info, void *payload);
 typedef int (*moor_session_info_callback)(const moor_session_info *session_info, void *payload);
 typedef int (*moor_setting_callback)(const moor_setting *setting, void *payload);
+typedef int (*moor_snapshot_info_callback)(const moor_snapshot_info *snapshot_info, void *payload);
 typedef int (*moor_tool_version_callback)(const moor_tool_version *tool_version, void *payload);
 
 MOOR_END_DECLS

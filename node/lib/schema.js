@@ -439,6 +439,17 @@ exports.structs = {
     { name: "messages", wire: "messages", kind: "struct", type: "HistoryItem", list: true },
     { name: "lastSeq", wire: "last_seq", kind: "int" },
   ],
+  "SnapshotInfo": [
+    { name: "id", wire: "id", kind: "string" },
+    { name: "sandbox", wire: "sandbox", kind: "string" },
+    { name: "tenant", wire: "tenant", kind: "string" },
+    { name: "created", wire: "created", kind: "time" },
+    { name: "size", wire: "size", kind: "int" },
+    { name: "checksum", wire: "checksum", kind: "int" },
+    { name: "tags", wire: "tags", kind: "string", list: true },
+    { name: "paths", wire: "paths", kind: "string", list: true },
+    { name: "masked", wire: "masked", kind: "string", list: true },
+  ],
   "LogEntry": [
     { name: "seq", wire: "seq", kind: "int", required: true },
     { name: "time", wire: "time", kind: "int", required: true },
@@ -622,6 +633,7 @@ exports.operations = {
     { name: "home", wire: "home", kind: "string" },
     { name: "store", wire: "store", kind: "string" },
     { name: "storeDriver", wire: "store_driver", kind: "plugin", type: "StoreDriver" },
+    { name: "snapshots", wire: "snapshots", kind: "string" },
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },
@@ -1024,6 +1036,7 @@ exports.operations = {
     { name: "manifest", wire: "manifest", kind: "struct", type: "Manifest" },
     { name: "manifestFile", wire: "manifest_file", kind: "string" },
     { name: "toolchains", wire: "toolchains", kind: "bool" },
+    { name: "fromSnapshot", wire: "from_snapshot", kind: "string" },
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },
@@ -1191,6 +1204,38 @@ exports.operations = {
     { name: "signal", wire: "signal", kind: "signal" },
   ] },
   "session.close": { name: "Session.close", arguments: [], options: [
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "sandbox.snapshot": { name: "Sandbox.snapshot", returns: { kind: "struct", type: "SnapshotInfo" }, arguments: [], options: [
+    { name: "tags", wire: "tags", kind: "string", list: true },
+    { name: "paths", wire: "paths", kind: "string", list: true },
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "client.snapshots": { name: "Client.snapshots", yields: { kind: "struct", type: "SnapshotInfo" }, arguments: [], options: [
+    { name: "sandbox", wire: "sandbox", kind: "string" },
+    { name: "tag", wire: "tag", kind: "string" },
+    { name: "tenant", wire: "tenant", kind: "string" },
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "client.delete_snapshot": { name: "Client.deleteSnapshot", arguments: [
+    { name: "id", wire: "id", kind: "string", required: true },
+  ], options: [
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "sandbox.revert": { name: "Sandbox.revert", arguments: [
+    { name: "snapshot", wire: "snapshot", kind: "string", required: true },
+  ], options: [
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "sandbox.fork": { name: "Sandbox.fork", returns: { kind: "handle", type: "Sandbox" }, arguments: [], options: [
+    { name: "provider", wire: "provider", kind: "string" },
+    { name: "providerOptions", wire: "provider_options", kind: "map" },
+    { name: "onProgress", wire: "on_progress", kind: "callback", takes: { kind: "struct", type: "Progress" } },
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },

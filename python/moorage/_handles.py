@@ -91,6 +91,7 @@ from ._types import (
     CallResult,
     HistoryItem,
     Conversation,
+    SnapshotInfo,
     LogEntry,
     Record,
     RecordWrite,
@@ -197,6 +198,7 @@ from ._types import (
     _CALL_RESULT,
     _HISTORY_ITEM,
     _CONVERSATION,
+    _SNAPSHOT_INFO,
     _LOG_ENTRY,
     _RECORD,
     _RECORD_WRITE,
@@ -314,6 +316,7 @@ class Client(b.BlockingHandle):
         home: str | os.PathLike[str] | None = None,
         store: str | os.PathLike[str] | None = None,
         store_driver: StoreDriver | None = None,
+        snapshots: str | os.PathLike[str] | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> None:
         """Opens a client.
@@ -324,12 +327,15 @@ class Client(b.BlockingHandle):
             store: `sqlite:PATH` or `memory:`. Default: `$MOORAGE_STORE`, or SQLite in the home
                 folder.
             store_driver: A store of your own, in place of `store`.
+            snapshots: Where snapshots are kept: a folder, or `s3://BUCKET/PREFIX`. Default:
+                `$MOORAGE_SNAPSHOTS`, or `snapshots` in the home folder.
             deadline: Seconds until the call fails with DeadlineError.
         """
         self._open(_OP_CLIENT_OPEN, {
             "home": home,
             "store": store,
             "store_driver": store_driver,
+            "snapshots": snapshots,
             "deadline": deadline,
         })
 
@@ -433,6 +439,7 @@ class Client(b.BlockingHandle):
         manifest: Manifest | t.Mapping[str, t.Any] | None = None,
         manifest_file: str | os.PathLike[str] | None = None,
         toolchains: bool | None = None,
+        from_snapshot: str | os.PathLike[str] | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> Sandbox:
         """Creates a sandbox. If a step of its set-up fails, it is destroyed.
@@ -467,6 +474,7 @@ class Client(b.BlockingHandle):
             manifest: What the workspace starts with, after the copy.
             manifest_file: A JSON file of the host that holds the manifest.
             toolchains: Shares your own toolchains read-only, and puts them on `PATH`.
+            from_snapshot: The id of a snapshot to fill it from, in place of `copy`.
             deadline: Seconds until the call fails with DeadlineError.
         """
         return t.cast("Sandbox", self._call(_OP_CLIENT_CREATE_SANDBOX, {
@@ -494,6 +502,7 @@ class Client(b.BlockingHandle):
             "manifest": manifest,
             "manifest_file": manifest_file,
             "toolchains": toolchains,
+            "from_snapshot": from_snapshot,
             "deadline": deadline,
         }))
 
@@ -586,6 +595,43 @@ class Client(b.BlockingHandle):
             "tenant": tenant,
             "deadline": deadline,
         })
+
+    def snapshots(
+        self,
+        *,
+        sandbox: str | os.PathLike[str] | None = None,
+        tag: str | os.PathLike[str] | None = None,
+        tenant: str | os.PathLike[str] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> t.Generator[SnapshotInfo, None, None]:
+        """Lists snapshots, oldest first.
+
+        Args:
+            sandbox: Only this sandbox's.
+            tag: Only those with this tag.
+            tenant: Only this tenant's.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return self._iterate(_OP_CLIENT_SNAPSHOTS, {
+            "sandbox": sandbox,
+            "tag": tag,
+            "tenant": tenant,
+            "deadline": deadline,
+        })
+
+    def delete_snapshot(
+        self,
+        id: str | os.PathLike[str],
+        *,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Deletes a snapshot. It is safe to repeat.
+
+        Args:
+            id: Its id.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        self._call(_OP_CLIENT_DELETE_SNAPSHOT, {"id": id, "deadline": deadline})
 
     def check_store(
         self,
@@ -1814,6 +1860,66 @@ class Sandbox(b.BlockingHandle):
             "deadline": deadline,
         }))
 
+    def snapshot(
+        self,
+        *,
+        tags: t.Sequence[str | os.PathLike[str]] | None = None,
+        paths: t.Sequence[str | os.PathLike[str]] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> SnapshotInfo:
+        """Saves the workspace and the home, without mounts, secrets or login files. The
+        sandbox keeps running, so take it between turns.
+
+        Args:
+            tags: Your own words, to find it by.
+            paths: Only these: paths in the workspace, or in the home if they start with `~/`.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("SnapshotInfo", self._call(_OP_SANDBOX_SNAPSHOT, {
+            "tags": tags,
+            "paths": paths,
+            "deadline": deadline,
+        }))
+
+    def revert(
+        self,
+        snapshot: str | os.PathLike[str],
+        *,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Ends every process in the sandbox, agents included, and puts its files back as the
+        snapshot has them. If it is interrupted, repeat it.
+
+        Args:
+            snapshot: The id of a snapshot, of this sandbox or another.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        self._call(_OP_SANDBOX_REVERT, {"snapshot": snapshot, "deadline": deadline})
+
+    def fork(
+        self,
+        *,
+        provider: str | os.PathLike[str] | None = None,
+        provider_options: t.Mapping[str, str | os.PathLike[str]] | None = None,
+        on_progress: t.Callable[[Progress], object] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> Sandbox:
+        """Creates a sandbox with this one's files, variables, secrets, network, mounts and
+        tenant. No process is carried over.
+
+        Args:
+            provider: Default: this sandbox's.
+            provider_options: Settings particular to the provider. They are not carried over.
+            on_progress: Called as each step starts.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("Sandbox", self._call(_OP_SANDBOX_FORK, {
+            "provider": provider,
+            "provider_options": provider_options,
+            "on_progress": on_progress,
+            "deadline": deadline,
+        }))
+
     def apply(
         self,
         *,
@@ -2386,6 +2492,7 @@ class AsyncClient(b.AwaitingHandle):
         home: str | os.PathLike[str] | None = None,
         store: str | os.PathLike[str] | None = None,
         store_driver: StoreDriver | AsyncStoreDriver | None = None,
+        snapshots: str | os.PathLike[str] | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> None:
         """Opens a client.
@@ -2396,12 +2503,15 @@ class AsyncClient(b.AwaitingHandle):
             store: `sqlite:PATH` or `memory:`. Default: `$MOORAGE_STORE`, or SQLite in the home
                 folder.
             store_driver: A store of your own, in place of `store`.
+            snapshots: Where snapshots are kept: a folder, or `s3://BUCKET/PREFIX`. Default:
+                `$MOORAGE_SNAPSHOTS`, or `snapshots` in the home folder.
             deadline: Seconds until the call fails with DeadlineError.
         """
         self._open(_OP_CLIENT_OPEN, {
             "home": home,
             "store": store,
             "store_driver": store_driver,
+            "snapshots": snapshots,
             "deadline": deadline,
         })
 
@@ -2505,6 +2615,7 @@ class AsyncClient(b.AwaitingHandle):
         manifest: Manifest | t.Mapping[str, t.Any] | None = None,
         manifest_file: str | os.PathLike[str] | None = None,
         toolchains: bool | None = None,
+        from_snapshot: str | os.PathLike[str] | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> AsyncSandbox:
         """Creates a sandbox. If a step of its set-up fails, it is destroyed.
@@ -2539,6 +2650,7 @@ class AsyncClient(b.AwaitingHandle):
             manifest: What the workspace starts with, after the copy.
             manifest_file: A JSON file of the host that holds the manifest.
             toolchains: Shares your own toolchains read-only, and puts them on `PATH`.
+            from_snapshot: The id of a snapshot to fill it from, in place of `copy`.
             deadline: Seconds until the call fails with DeadlineError.
         """
         return t.cast("AsyncSandbox", await self._call(_OP_CLIENT_CREATE_SANDBOX, {
@@ -2566,6 +2678,7 @@ class AsyncClient(b.AwaitingHandle):
             "manifest": manifest,
             "manifest_file": manifest_file,
             "toolchains": toolchains,
+            "from_snapshot": from_snapshot,
             "deadline": deadline,
         }))
 
@@ -2658,6 +2771,43 @@ class AsyncClient(b.AwaitingHandle):
             "tenant": tenant,
             "deadline": deadline,
         })
+
+    def snapshots(
+        self,
+        *,
+        sandbox: str | os.PathLike[str] | None = None,
+        tag: str | os.PathLike[str] | None = None,
+        tenant: str | os.PathLike[str] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> t.AsyncGenerator[SnapshotInfo, None]:
+        """Lists snapshots, oldest first.
+
+        Args:
+            sandbox: Only this sandbox's.
+            tag: Only those with this tag.
+            tenant: Only this tenant's.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return self._iterate(_OP_CLIENT_SNAPSHOTS, {
+            "sandbox": sandbox,
+            "tag": tag,
+            "tenant": tenant,
+            "deadline": deadline,
+        })
+
+    async def delete_snapshot(
+        self,
+        id: str | os.PathLike[str],
+        *,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Deletes a snapshot. It is safe to repeat.
+
+        Args:
+            id: Its id.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        await self._call(_OP_CLIENT_DELETE_SNAPSHOT, {"id": id, "deadline": deadline})
 
     def check_store(
         self,
@@ -3886,6 +4036,66 @@ class AsyncSandbox(b.AwaitingHandle):
             "deadline": deadline,
         }))
 
+    async def snapshot(
+        self,
+        *,
+        tags: t.Sequence[str | os.PathLike[str]] | None = None,
+        paths: t.Sequence[str | os.PathLike[str]] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> SnapshotInfo:
+        """Saves the workspace and the home, without mounts, secrets or login files. The
+        sandbox keeps running, so take it between turns.
+
+        Args:
+            tags: Your own words, to find it by.
+            paths: Only these: paths in the workspace, or in the home if they start with `~/`.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("SnapshotInfo", await self._call(_OP_SANDBOX_SNAPSHOT, {
+            "tags": tags,
+            "paths": paths,
+            "deadline": deadline,
+        }))
+
+    async def revert(
+        self,
+        snapshot: str | os.PathLike[str],
+        *,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Ends every process in the sandbox, agents included, and puts its files back as the
+        snapshot has them. If it is interrupted, repeat it.
+
+        Args:
+            snapshot: The id of a snapshot, of this sandbox or another.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        await self._call(_OP_SANDBOX_REVERT, {"snapshot": snapshot, "deadline": deadline})
+
+    async def fork(
+        self,
+        *,
+        provider: str | os.PathLike[str] | None = None,
+        provider_options: t.Mapping[str, str | os.PathLike[str]] | None = None,
+        on_progress: t.Callable[[Progress], object] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> AsyncSandbox:
+        """Creates a sandbox with this one's files, variables, secrets, network, mounts and
+        tenant. No process is carried over.
+
+        Args:
+            provider: Default: this sandbox's.
+            provider_options: Settings particular to the provider. They are not carried over.
+            on_progress: Called as each step starts.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("AsyncSandbox", await self._call(_OP_SANDBOX_FORK, {
+            "provider": provider,
+            "provider_options": provider_options,
+            "on_progress": on_progress,
+            "deadline": deadline,
+        }))
+
     async def apply(
         self,
         *,
@@ -4439,6 +4649,7 @@ _OP_CLIENT_OPEN = c.Operation("client.open", (
     s.Field("home", k.STRING),
     s.Field("store", k.STRING),
     s.Field("store_driver", _STORE_DRIVER),
+    s.Field("snapshots", k.STRING),
     s.Field("deadline", k.SECONDS),
 ), None, None)
 _OP_CLIENT_CLOSE = c.Operation("client.close", (
@@ -4807,6 +5018,7 @@ _OP_CLIENT_CREATE_SANDBOX = c.Operation("client.create_sandbox", (
     s.Field("manifest", _MANIFEST),
     s.Field("manifest_file", k.STRING),
     s.Field("toolchains", k.BOOL),
+    s.Field("from_snapshot", k.STRING),
     s.Field("deadline", k.SECONDS),
 ), _SANDBOX, None)
 _OP_CLIENT_SANDBOX = c.Operation("client.sandbox", (
@@ -4963,6 +5175,34 @@ _OP_SESSION_CLOSE = c.Operation("session.close", (
     s.Field("deadline", k.SECONDS),
 ), None, None)
 Session._close_operation = AsyncSession._close_operation = _OP_SESSION_CLOSE
+_OP_SANDBOX_SNAPSHOT = c.Operation("sandbox.snapshot", (
+    s.Field("self", _SANDBOX),
+    s.Field("tags", k.List(k.STRING)),
+    s.Field("paths", k.List(k.STRING)),
+    s.Field("deadline", k.SECONDS),
+), _SNAPSHOT_INFO, None)
+_OP_CLIENT_SNAPSHOTS = c.Operation("client.snapshots", (
+    s.Field("sandbox", k.STRING),
+    s.Field("tag", k.STRING),
+    s.Field("tenant", k.STRING),
+    s.Field("deadline", k.SECONDS),
+), None, _SNAPSHOT_INFO)
+_OP_CLIENT_DELETE_SNAPSHOT = c.Operation("client.delete_snapshot", (
+    s.Field("id", k.STRING, required=True),
+    s.Field("deadline", k.SECONDS),
+), None, None)
+_OP_SANDBOX_REVERT = c.Operation("sandbox.revert", (
+    s.Field("self", _SANDBOX),
+    s.Field("snapshot", k.STRING, required=True),
+    s.Field("deadline", k.SECONDS),
+), None, None)
+_OP_SANDBOX_FORK = c.Operation("sandbox.fork", (
+    s.Field("self", _SANDBOX),
+    s.Field("provider", k.STRING),
+    s.Field("provider_options", k.MAP),
+    s.Field("on_progress", p.Function(_PROGRESS, None)),
+    s.Field("deadline", k.SECONDS),
+), _SANDBOX, None)
 _OP_CLIENT_CHECK_STORE = c.Operation("client.check_store", (
     s.Field("deadline", k.SECONDS),
 ), None, _CHECK)

@@ -117,6 +117,7 @@ __all__ = [
     "SessionInfo",
     "SessionStatus",
     "Setting",
+    "SnapshotInfo",
     "Source",
     "StoreDriver",
     "StoreError",
@@ -2109,6 +2110,55 @@ class Conversation(s.Struct):
         super().__init__({"messages": messages, "last_seq": last_seq})
 
 
+class SnapshotInfo(s.Struct):
+    """A snapshot."""
+
+    __slots__ = ()
+    id: str
+    """Its id."""
+    sandbox: str
+    """The sandbox that it was taken of."""
+    tenant: str | None
+    """That sandbox's tenant."""
+    created: dt.datetime
+    """When it was taken."""
+    size: int
+    """Of its archive, in bytes."""
+    checksum: int
+    """The CRC-32 of its archive."""
+    tags: list[str]
+    """Your own words, to find it by."""
+    paths: list[str]
+    """The paths that were chosen, or none if it has everything."""
+    masked: list[str]
+    """The first hundred files in which a secret was overwritten with `*`."""
+
+    def __init__(
+        self,
+        *,
+        id: str | os.PathLike[str] | None = None,
+        sandbox: str | os.PathLike[str] | None = None,
+        tenant: str | os.PathLike[str] | None = None,
+        created: dt.datetime | None = None,
+        size: int | None = None,
+        checksum: int | None = None,
+        tags: t.Sequence[str | os.PathLike[str]] | None = None,
+        paths: t.Sequence[str | os.PathLike[str]] | None = None,
+        masked: t.Sequence[str | os.PathLike[str]] | None = None,
+    ) -> None:
+        super().__init__({
+            "id": id,
+            "sandbox": sandbox,
+            "tenant": tenant,
+            "created": created,
+            "size": size,
+            "checksum": checksum,
+            "tags": tags,
+            "paths": paths,
+            "masked": masked,
+        })
+
+
 class LogEntry(s.Struct):
     """An entry of a log."""
 
@@ -2999,6 +3049,7 @@ _SETTING = s.Object(Setting)
 _CALL_RESULT = s.Object(CallResult)
 _HISTORY_ITEM = s.Object(HistoryItem)
 _CONVERSATION = s.Object(Conversation)
+_SNAPSHOT_INFO = s.Object(SnapshotInfo)
 _LOG_ENTRY = s.Object(LogEntry)
 _RECORD = s.Object(Record)
 _RECORD_WRITE = s.Object(RecordWrite)
@@ -3390,6 +3441,17 @@ HistoryItem._describe(
 Conversation._describe(
     s.Field("messages", k.List(_HISTORY_ITEM)),
     s.Field("last_seq", k.INT),
+)
+SnapshotInfo._describe(
+    s.Field("id", k.STRING),
+    s.Field("sandbox", k.STRING),
+    s.Field("tenant", k.STRING, nullable=True),
+    s.Field("created", k.TIME),
+    s.Field("size", k.INT),
+    s.Field("checksum", k.INT),
+    s.Field("tags", k.List(k.STRING)),
+    s.Field("paths", k.List(k.STRING)),
+    s.Field("masked", k.List(k.STRING)),
 )
 LogEntry._describe(
     s.Field("seq", k.INT, required=True),

@@ -264,6 +264,7 @@ static moor_error *client_open(call *c)
     options.home = to_string(option(c, "home"));
     options.store = to_string(option(c, "store"));
     options.store_driver = to_store_driver(option(c, "store_driver"));
+    options.snapshots = to_string(option(c, "snapshots"));
     moor_client *out;
     moor_error *error = moor_client_open(&options, &out);
     if (out)
@@ -889,6 +890,7 @@ static moor_error *client_create_sandbox(call *c)
     options.manifest = to_manifest(option(c, "manifest"));
     options.manifest_file = to_string(option(c, "manifest_file"));
     options.toolchains = mr_json_is(option(c, "toolchains"), MR_JSON_TRUE);
+    options.from_snapshot = to_string(option(c, "from_snapshot"));
     moor_sandbox *out;
     moor_error *error = moor_client_create_sandbox(c->receiver, &options, &out);
     if (out)
@@ -1179,6 +1181,63 @@ static moor_error *session_close(call *c)
     return NULL;
 }
 
+static moor_error *sandbox_snapshot(call *c)
+{
+    moor_snapshot_options options = {sizeof options, deadline(c), c->cancel};
+    options.tags = to_list(to_string, option(c, "tags"));
+    options.paths = to_list(to_string, option(c, "paths"));
+    moor_snapshot_info *out;
+    moor_error *error = moor_sandbox_snapshot(c->receiver, &options, &out);
+    c->result = describe(&mr_snapshot_info_type, out);
+    moor_snapshot_info_free(out);
+    return error;
+}
+
+static int client_snapshots_each(const moor_snapshot_info *item, void *c)
+{
+    return report_item(c, &mr_snapshot_info_type, item);
+}
+
+static moor_error *client_snapshots(call *c)
+{
+    moor_client_snapshots_options options = {sizeof options, deadline(c), c->cancel};
+    options.sandbox = to_string(option(c, "sandbox"));
+    options.tag = to_string(option(c, "tag"));
+    options.tenant = to_string(option(c, "tenant"));
+    return moor_client_snapshots(c->receiver, client_snapshots_each, c, &options);
+}
+
+static moor_error *client_delete_snapshot(call *c)
+{
+    moor_client_delete_snapshot_options options = {sizeof options, deadline(c), c->cancel};
+    return moor_client_delete_snapshot(c->receiver, to_string(argument(c, 0)), &options);
+}
+
+static moor_error *sandbox_revert(call *c)
+{
+    moor_sandbox_revert_options options = {sizeof options, deadline(c), c->cancel};
+    return moor_sandbox_revert(c->receiver, to_string(argument(c, 0)), &options);
+}
+
+static int sandbox_fork_on_progress(const moor_progress *item, void *c)
+{
+    return report_callback(c, "on_progress", &mr_progress_type, item, NULL);
+}
+
+static moor_error *sandbox_fork(call *c)
+{
+    moor_fork_options options = {sizeof options, deadline(c), c->cancel};
+    options.payload = c;
+    options.provider = to_string(option(c, "provider"));
+    options.provider_options = to_map(option(c, "provider_options"));
+    options.on_progress = option(c, "on_progress") ? sandbox_fork_on_progress : NULL;
+    moor_sandbox *out;
+    moor_error *error = moor_sandbox_fork(c->receiver, &options, &out);
+    if (out)
+        keep_handle(c, out, mr_json_format("{'id':%s}", moor_sandbox_id(out)));
+    return error;
+}
+
 static int client_check_store_each(const moor_check *item, void *c)
 {
     return report_item(c, &mr_check_type, item);
@@ -1418,6 +1477,11 @@ const operation operations[] = {
     {"Session", "restart", session_restart},
     {"Session", "delete", session_delete},
     {"Session", "close", session_close},
+    {"Sandbox", "snapshot", sandbox_snapshot},
+    {"Client", "snapshots", client_snapshots},
+    {"Client", "delete_snapshot", client_delete_snapshot},
+    {"Sandbox", "revert", sandbox_revert},
+    {"Sandbox", "fork", sandbox_fork},
     {"Client", "check_store", client_check_store},
     {"Client", "register_tool", client_register_tool},
     {"Session", "trace", session_trace},
