@@ -10,6 +10,7 @@ import util from "node:util";
 import vm from "node:vm";
 
 const TABLE_ROWS = 1000;
+const JSON_DEPTH = 90; // the host reads 100 levels, and the reply takes a few
 const LONGEST_TIMER = 2 ** 31 - 1;
 const PNG_SIGNATURE = Buffer.from("89504e470d0a1a0a", "hex");
 const FORMS = ["json", "png", "jpeg", "svg", "html", "markdown", "latex"];
@@ -35,16 +36,27 @@ function tableOf(records) {
   return { columns, rows, total_rows: records.length };
 }
 
+/** @param {unknown} value @returns {boolean} */
+const isShallow = (value, depth = JSON_DEPTH) =>
+  !(value instanceof Object) ||
+  (depth > 0 && Object.values(value).every((item) => isShallow(item, depth - 1)));
+
+/** Null for what JSON cannot hold, such as a cycle or a BigInt. @param {unknown} value */
+function plainJson(value) {
+  try {
+    const plain = JSON.parse(JSON.stringify(value));
+    return isShallow(plain) ? plain : null;
+  } catch {
+    return null;
+  }
+}
+
 /** @param {any} value */
 function formsOf(value) {
   /** @type {Fields} */
   const forms = Object.fromEntries(FORMS.map((name) => [name, value?.[`_repr_${name}_`]?.()]));
   if (Array.isArray(value) || isRecord(value)) forms.json ??= value;
-  try {
-    forms.json = JSON.parse(JSON.stringify(forms.json ?? null));
-  } catch {
-    forms.json = null; // it has a cycle or a BigInt
-  }
+  forms.json = plainJson(forms.json);
   if (Array.isArray(forms.json) && forms.json.length && forms.json.every(isRecord)) {
     forms.table = tableOf(forms.json);
   }

@@ -17,6 +17,7 @@ import types
 from typing import Any
 
 TABLE_ROWS = 1000
+JSON_DEPTH = 90  # the host reads 100 levels, and the reply takes a few
 FORMS = {
     "json": "application/json",
     "png": "image/png",
@@ -41,6 +42,22 @@ def table_of(frame: Any) -> dict[str, Any]:
     return {"columns": list(map(str, shown.columns)), "rows": rows, "total_rows": len(frame)}
 
 
+def is_shallow(value: Any, depth: int = JSON_DEPTH) -> bool:
+    if not isinstance(value, (dict, list)):
+        return True
+    items = value.values() if isinstance(value, dict) else value
+    return depth > 0 and all(is_shallow(item, depth - 1) for item in items)
+
+
+def plain_json(value: object) -> Any:
+    """None for what JSON cannot hold."""
+    try:
+        plain = json.loads(json.dumps(value, allow_nan=False))
+    except (TypeError, ValueError, RecursionError):
+        return None
+    return plain if is_shallow(plain) else None
+
+
 def ask(value: object, method: str) -> Any:
     """What a _repr_*_ method gives, less any metadata."""
     found = getattr(value, method)() if hasattr(type(value), method) else None
@@ -52,10 +69,7 @@ def forms_of(value: Any) -> dict[str, Any]:
     forms = {name: bundle.get(kind) or ask(value, f"_repr_{name}_") for name, kind in FORMS.items()}
     if isinstance(value, (dict, list)) and forms["json"] is None:
         forms["json"] = value
-    try:
-        forms["json"] = json.loads(json.dumps(forms["json"], allow_nan=False))
-    except (TypeError, ValueError, RecursionError):
-        forms["json"] = None
+    forms["json"] = plain_json(forms["json"])
     if is_instance(value, "pandas", "DataFrame"):
         forms["table"] = table_of(value)
     if is_instance(value, "matplotlib.figure", "Figure"):
