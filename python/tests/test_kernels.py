@@ -80,7 +80,7 @@ def test_limits_are_stated(box):
 
 def test_figures_and_data_frames(client):
     box = client.create_sandbox(provider="local", env={"PATH": "/usr/bin:/bin"})
-    if box.exec(["python3", "-c", "import matplotlib, pandas"]).exit_code:
+    if box.exec(["python3", "-c", "import matplotlib.pyplot, pandas"]).exit_code:
         pytest.skip("the system's Python lacks matplotlib or pandas: run `ci/setup all`")
     plots = "import matplotlib.pyplot as plt\nplt.plot([1, 2]); plt.show(); _ = plt.plot([2, 1])"
     result = box.run_code("python", plots)
