@@ -100,6 +100,7 @@ int mr_sandbox_git_status(mr_host *host, const moor_sandbox *self,
 int mr_git_read_log(const mr_git *git, const char *const *args, mr_list **commits)
 {
     enum { ID, PARENTS, NAME, EMAIL, TIME, MESSAGE, FIELDS };
+    *commits = mr_list_new();
     mr_list *all = mr_list_new();
     mr_list_extend(all, MOOR_LIST("log", "-z", "--no-show-signature", "--encoding=UTF-8",
                                   "--format=tformat:%H%x00%P%x00%an%x00%ae%x00%at%x00%B"));
@@ -110,7 +111,6 @@ int mr_git_read_log(const mr_git *git, const char *const *args, mr_list **commit
     if (fields->count % FIELDS)
         return unreadable_output("log");
 
-    *commits = mr_list_new();
     for (const char **field = mr_items(fields); *field; field += FIELDS) {
         moor_git_author *author = MR_NEW(moor_git_author);
         *author = (moor_git_author){.name = field[NAME], .email = field[EMAIL]};

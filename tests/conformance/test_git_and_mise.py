@@ -1,6 +1,7 @@
 """Scenarios that need a real counterpart: git's own HTTP server, and mise."""
 
 import base64
+import json
 import os
 import shutil
 import subprocess
@@ -8,6 +9,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from driver import BUILD
 from driver.scenario import Scenario
 from test_conformance import play
 
@@ -173,6 +175,17 @@ def test_a_manifest_clones_refs_and_subpaths(server, tmp_path):
         call("diff", {"patch": changed}),
         {"sh": f"! grep -rsF -D skip -e {TOKEN} -e {BASIC} {tmp_path}"},
     )
+
+
+def test_the_command_keeps_a_manifests_token_from_the_agent(server, tmp_path):
+    repository = {"url": server.access["url"], "token_secret": "GIT_TOKEN"}
+    (tmp_path / "m.json").write_text(json.dumps({"repositories": [repository]}))
+    line = f"""GIT_TOKEN={TOKEN} {BUILD}/moorage run --provider local --manifest ../m.json \
+        --secret GIT_TOKEN --agent-command {BUILD}/scripted-agent 'sh env >{tmp_path}/seen'"""
+    check = f"grep -q ^PATH= ../seen && ! grep -rsF -D skip {TOKEN} {tmp_path}"
+    remove = f"{BUILD}/moorage sandbox rm \\$({BUILD}/moorage sandbox ls | grep -o '^local/[^ ]*')"
+    home = f"export MOORAGE_HOME={tmp_path}/own; unset MOORAGE_STORE"
+    run(tmp_path, {"sh": f'{home}; trap "{remove}" EXIT; {line}\n{check}'})
 
 
 def test_a_token_passes_through_the_allow_list(server, tmp_path):
