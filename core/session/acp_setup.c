@@ -90,14 +90,17 @@ static void open_agent_session(mr_step *step, const mr_json *agent)
     state->offers = NULL;
 
     const char *servers = state->mcp_servers ? state->mcp_servers : "[]";
+    const char *meta =
+        state->session_meta ? mr_json_format(",'_meta':%j", state->session_meta) : "";
     if (!run->restored || state->needs_recap)
-        mr_acp_call_setup(step, "session/new",
-                          mr_json_format("{'cwd':%s,'mcpServers':%j}", state->cwd, servers));
+        mr_acp_call_setup(
+            step, "session/new",
+            mr_json_format("{'cwd':%s,'mcpServers':%j%j}", state->cwd, servers, meta));
     else
         mr_acp_call_setup(step,
                           run->restored == MOOR_RESTORE_RESUMED ? "session/resume" : "session/load",
-                          mr_json_format("{'sessionId':%s,'cwd':%s,'mcpServers':%j}",
-                                         state->agent_session, state->cwd, servers));
+                          mr_json_format("{'sessionId':%s,'cwd':%s,'mcpServers':%j%j}",
+                                         state->agent_session, state->cwd, servers, meta));
 }
 
 void mr_acp_setup_returned(mr_step *step, const mr_json *result)

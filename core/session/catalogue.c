@@ -27,8 +27,10 @@ static const char claude_launch[] = INHERIT_FUNCTION
     "  usual=${CLAUDE_CONFIG_DIR:-$HOME/.claude}; mkdir -p \"$usual/projects\"\n"
     "  export CLAUDE_CONFIG_DIR=\"$MOORAGE_PROFILE\"; inherit \"$usual\" \"$MOORAGE_PROFILE\"\n"
     "  export CLAUDE_CODE_MCP_TOOL_IDLE_TIMEOUT=0 CLAUDE_CODE_MCP_AUTO_BACKGROUND_MS=0\n"
+    "  system=$MOORAGE_PROFILE/system.md\n"
+    "  [ ! -f \"$system\" ] || set -- \"$1\" --system-prompt-file \"$system\"\n"
     "fi\n" MR_IF_TERMINAL
-    "exec \"$program\" --cli\n"
+    "{ shift; exec \"$program\" --cli \"$@\"; }\n"
     "exec \"$program\"\n";
 
 /* Its shell snapshots would hold the key. A login that it has refreshed is newer than ours. */
@@ -94,16 +96,17 @@ static const char opencode_launch[] =
 
 static const char gemini_launch[] = INHERIT_FUNCTION
     "mkdir -p ~/.gemini\n"
-    "[ -s ~/.gemini/settings.json ] || cat >~/.gemini/settings.json <<END\n"
-    "{\"security\":{\"auth\":{\"selectedType\":\"gemini-api-key\"},\n"
+    "base='\"security\":{\"auth\":{\"selectedType\":\"gemini-api-key\"},\n"
     "  \"folderTrust\":{\"enabled\":false}},\"privacy\":{\"usageStatisticsEnabled\":false},\n"
-    "  \"general\":{\"enableAutoUpdate\":false,\"enableAutoUpdateNotification\":false}}\n"
-    "END\n"
+    "  \"general\":{\"enableAutoUpdate\":false,\"enableAutoUpdateNotification\":false}'\n"
+    "[ -s ~/.gemini/settings.json ] || echo \"{$base}\" >~/.gemini/settings.json\n"
     "export GEMINI_CLI_NO_RELAUNCH=true\n"
     "if [ -n \"$MOORAGE_PROFILE\" ]; then\n"
-    "  mkdir -p ~/.gemini/tmp; inherit ~/.gemini \"$MOORAGE_PROFILE/.gemini\"\n"
-    "  export GEMINI_CLI_HOME=\"$MOORAGE_PROFILE\"\n"
-    "  export GEMINI_CLI_SYSTEM_SETTINGS_PATH=\"$MOORAGE_PROFILE/settings.json\"\n"
+    "  export GEMINI_CLI_HOME=\"$MOORAGE_PROFILE\"; own=$MOORAGE_PROFILE/.gemini\n"
+    "  mkdir -p ~/.gemini/tmp \"$own\"\n"
+    "  printf '{%s,%s}' \"$base\" \"$(cat \"$MOORAGE_PROFILE/settings\")\" "
+    ">\"$own/settings.json\"\n"
+    "  inherit ~/.gemini \"$own\"\n"
     "  system=$MOORAGE_PROFILE/system.md; [ ! -f \"$system\" ] || export "
     "GEMINI_SYSTEM_MD=\"$system\"\n"
     "fi\n" MR_IF_TERMINAL

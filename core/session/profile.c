@@ -108,6 +108,7 @@ void mr_outfit_adopt(mr_step *step, mr_outfit *outfit)
     mr_rendering *rendering = mr_profile_render(outfit, state->agent, NULL);
     state->unsupported = outfit->unsupported = mr_items(rendering->unsupported);
     state->mcp_servers = rendering->acp_servers;
+    state->session_meta = rendering->acp_meta;
     state->tools = tool_names(outfit);
     state->profile_folder = outfit->folder;
     state->profile_seq =

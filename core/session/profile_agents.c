@@ -45,36 +45,34 @@ static const char *headers_json(const moor_mcp_server *server, const char *befor
     return mr_json_object(members);
 }
 
-/* The `mcpServers` of Claude Code and Gemini. */
-static const char *common_servers(const mr_rendering *rendering)
+/* The `mcpServers` of Claude Code and Gemini. Each begins with the members in `more`. */
+static const char *common_servers(const mr_rendering *rendering, const char *more)
 {
     mr_list *members = mr_list_new();
     MR_EACH (const moor_mcp_server, server, mr_items(rendering->servers)) {
         if (server->url)
             mr_list_add(members,
-                        mr_json_format("%s:{'type':'http','url':%s,'headers':%j}", server->name,
-                                       server->url, headers_json(server, "${")));
+                        mr_json_format("%s:{%j'type':'http','url':%s,'headers':%j}", server->name,
+                                       more, server->url, headers_json(server, "${")));
         else
-            mr_list_add(members,
-                        mr_json_format("%s:{'command':%s,'args':%j,'timeout':" TOOL_PATIENCE_MS "}",
-                                       server->name, server->command[0],
-                                       mr_json_strings(server->command + 1)));
+            mr_list_add(members, mr_json_format(
+                                     "%s:{%j'command':%s,'args':%j,'timeout':" TOOL_PATIENCE_MS "}",
+                                     server->name, more, server->command[0],
+                                     mr_json_strings(server->command + 1)));
     }
     return mr_json_object(members);
 }
 
-/* Its settings have no system prompt, but can name an agent whose own replaces it. */
+/* Its settings have no system prompt. A snapshot of one would outlast a change of profile. */
 static void configure_claude(mr_rendering *rendering)
 {
     const char *system_prompt = rendering->outfit->profile->system_prompt;
     mr_list *settings = mr_list_new();
-    if (system_prompt) {
-        moor_named_prompt agent = {.name = "moorage-main",
-                                   .description = "The main agent. Do not hand work to it.",
-                                   .prompt = system_prompt};
-        mr_render_file(rendering, "agents/moorage-main.md", as_markdown(&agent));
-        mr_list_add(settings, mr_json_format("'agent':%s", agent.name));
-    }
+    if (system_prompt)
+        rendering->acp_meta = mr_json_format(
+            "{'claudeCode':{'options':{'systemPrompt':"
+            "{'type':'custom','prompt':%s,'snapshot':false}}}}",
+            system_prompt);
     if (rendering->switches->count)
         mr_list_add(settings, mr_json_format("'permissions':{'deny':%j}",
                                              mr_json_strings(mr_items(rendering->switches))));
@@ -82,9 +80,11 @@ static void configure_claude(mr_rendering *rendering)
         mr_list_add(settings, mr_json_format("'hooks':%j", rendering->hooks));
     if (settings->count)
         mr_render_file(rendering, "settings.json", mr_json_object(settings));
+
+    /* Otherwise its first turn may begin before it has the servers' tools. */
+    const char *servers = common_servers(rendering, "\"alwaysLoad\":true,");
     mr_render_file(rendering, ".claude.json",
-                   mr_json_format("{'hasCompletedOnboarding':true,'mcpServers':%j}",
-                                  common_servers(rendering)));
+                   mr_json_format("{'hasCompletedOnboarding':true,'mcpServers':%j}", servers));
 }
 
 static void add_codex_headers(mr_list *lines, const char *table, const char *const *headers)
@@ -139,11 +139,19 @@ static void configure_opencode(mr_rendering *rendering)
     mr_render_file(rendering, "denied", denied->data);
 }
 
+/*
+ * Its own system prompt is what lists skills and subagents, so another has to as well. The settings
+ * are members, which its launch text joins to its own.
+ */
 static void configure_gemini(mr_rendering *rendering)
 {
-    mr_render_file(rendering, "settings.json",
-                   mr_json_format("{'mcpServers':%j,'tools':{'exclude':%j},'hooks':%j}",
-                                  common_servers(rendering),
+    const char *system_prompt = rendering->outfit->profile->system_prompt;
+    if (system_prompt)
+        mr_render_file(rendering, SYSTEM_FILE,
+                       mr_format("%s\n\n${AgentSkills}\n${SubAgents}\n", system_prompt));
+    mr_render_file(rendering, "settings",
+                   mr_json_format("'mcpServers':%j,'tools':{'exclude':%j},'hooks':%j",
+                                  common_servers(rendering, ""),
                                   mr_json_strings(mr_items(rendering->switches)),
                                   rendering->hooks ? rendering->hooks : "{}"));
 }

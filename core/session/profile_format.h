@@ -15,6 +15,7 @@ typedef struct {
     mr_buf *script;
     mr_list *unsupported;
     const char *acp_servers; /* for an agent with no format; otherwise NULL */
+    const char *acp_meta;    /* the `_meta` with which its session is opened, or NULL */
 
     /* For the format's `configure`. */
     mr_list *servers;  /* moor_mcp_server; a command is now one that needs no variables */

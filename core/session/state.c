@@ -109,6 +109,7 @@ static const mr_field session_fields[] = {
     MR_FIELD(mr_session_state, recap_messages, MR_INT, MR_OPTIONAL, NULL),
     MR_FIELD(mr_session_state, recap_bytes, MR_INT, MR_OPTIONAL, NULL),
     MR_FIELD(mr_session_state, mcp_servers, MR_JSON, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_session_state, session_meta, MR_JSON, MR_OPTIONAL, NULL),
     MR_FIELD(mr_session_state, settings, MR_MAP, MR_OPTIONAL, NULL),
     MR_FIELD(mr_session_state, offers, MR_STRUCT, MR_LIST | MR_OPTIONAL, &offer_type),
     MR_FIELD(mr_session_state, profile_seq, MR_INT, MR_OPTIONAL, NULL),

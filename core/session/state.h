@@ -105,6 +105,7 @@ typedef struct {
     double start_timeout, answer_timeout;
     int64_t recap_messages, recap_bytes;
     const char *mcp_servers;     /* a JSON array, as ACP has it, or NULL */
+    const char *session_meta;    /* a JSON object to go with them, or NULL */
     const char *const *settings; /* those wanted, as id=value or category=value */
     const mr_offer *const *offers;
 

@@ -22,6 +22,12 @@ def test_fix(project):
     assert output.startswith("done\n") and "+mended" in output
 
 
+def test_tool():
+    script = 'mcp host price {"item":"tea"}; mcp host price {"item":"rum"}'
+    output = python(EXAMPLES / "tool.py", str(AGENT), script)
+    assert output.startswith("42 pence[failed]") and "KeyError('rum')" in output
+
+
 @pytest.mark.parametrize("name", ["provider.py", "store.py"])
 def test_plugin_passes_its_checks(name):
     assert python(EXAMPLES / name).startswith("ok")

@@ -15,7 +15,9 @@ def answer(request, secret):
             "serverInfo": {"name": "test", "version": "1"},
         },
         "tools/list": {
-            "tools": [{"name": "token", "description": "A token", "inputSchema": {"type": "object"}}]
+            "tools": [
+                {"name": "token", "description": "A token", "inputSchema": {"type": "object"}}
+            ]
         },
         "tools/call": {"content": [{"type": "text", "text": f"backwards {secret[::-1]}"}]},
     }

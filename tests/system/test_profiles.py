@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
+from conftest import AGENT
 from mcp_server import serve_http
 from test_agents import agent, model, offline  # noqa: F401
 
@@ -75,11 +76,31 @@ def test_a_bad_profile_is_refused_by_name(moorage, saved, profile, complaint):
     assert moorage.json("sessions") == []
 
 
+def test_a_registered_agent_and_its_terminal(moorage, saved):
+    terminal = 'test -t 0 && test -d "$MOORAGE_PROFILE" && echo "${#TOKEN} long"; exit 7'
+    moorage.run("agents", "add", "mine", "/opt/agent", "--terminal-command", terminal)
+    assert b"registered" in moorage.run("agents").stdout
+    moorage.env["TOKEN"] = TOKEN
+    options = ["--agent", "mine", "--mount", f"{AGENT}:/opt/agent", "--secret", "TOKEN"]
+    assert text_of(moorage, "say a", *options, "--profile", saved({})) == "a"
+    assert b"16 long" in moorage.run("tui", "s", status=7).stdout
+
+
+def test_the_example_is_a_profile(moorage):
+    example = Path(__file__).parents[2] / "examples" / "profile.json"
+    assert text_of(moorage, "sh ls ~/bin", *moorage.scripted(), "--profile", example) == "release\n"
+
+
 def named(name):
     return [{"name": name, "description": f"About-{name}: it's", "prompt": f"Do-{name} $ARGUMENTS"}]
 
 
-SHELLS = {"claude": '"Bash"', "codex": "exec_command(", "opencode": '"bash"', "gemini": '"run_shell_command"'}
+SHELLS = {
+    "claude": '"Bash"',
+    "codex": "exec_command(args",
+    "opencode": '"bash"',
+    "gemini": '"run_shell_command"',
+}
 UNSUPPORTED = {
     "claude": [],
     "codex": ["commands", "hooks"],
@@ -96,8 +117,9 @@ def test_a_real_agent_takes_the_profile(moorage, saved, agent, model, tmp_path):
 
     moorage.env["TOKEN"] = TOKEN
     options = ["--agent", agent, "--network", "host", "--permissions", "allow", "--secret", "TOKEN"]
-    first = text_of(moorage, '[call near token {"n":"Earlier"}]', *options, "--profile", saved(SERVER))
-    Path(f"/tmp/profiles-{agent}-1.json").write_text(last_request()) #DEBUG
+    first = text_of(
+        moorage, '[call near token {"n":"Earlier"}]', *options, "--profile", saved(SERVER)
+    )
     assert TOKEN[::-1] in first
     assert SHELLS[agent] in last_request()
 
@@ -105,7 +127,9 @@ def test_a_real_agent_takes_the_profile(moorage, saved, agent, model, tmp_path):
         "system_prompt": "You are the harbour master.",
         "instructions": "Always mind the tide.",
         "disabled_tools": ["shell"],
-        "mcp_servers": [{"name": "far", "url": serve_http(), "secret_headers": {"X-Token": "TOKEN"}}],
+        "mcp_servers": [
+            {"name": "far", "url": serve_http(), "secret_headers": {"X-Token": "TOKEN"}}
+        ],
         "skills": named("knots"),
         "subagents": named("pilot"),
         "commands": named("berth"),
@@ -114,10 +138,12 @@ def test_a_real_agent_takes_the_profile(moorage, saved, agent, model, tmp_path):
     moorage.run("restart", "s", "--profile", saved(profile), timeout=180)
     model.requests.clear()
     second = text_of(moorage, "[call far token {}]")
-    Path(f"/tmp/profiles-{agent}-2.json").write_text(last_request()) #DEBUG
     wanted = ["harbour master", "mind the tide", "About-knots", "About-pilot", "Earlier"]
     seen = last_request()
-    assert ([text for text in wanted if text not in seen], SHELLS[agent] in seen, TOKEN[::-1] in second) == ([], False, True)
+    offered = seen.rpartition("All nested tools")[2]  # codex keeps earlier lists in its history
+    assert [text for text in wanted if text not in seen] == []
+    assert SHELLS[agent] not in offered
+    assert TOKEN[::-1] in second
 
     [session] = moorage.json("sessions")
     assert session["unsupported"] == UNSUPPORTED[agent]

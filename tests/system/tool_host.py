@@ -24,5 +24,7 @@ with moorage.Client() as client:
         id="s", tools=["price"], permissions="allow", **json.loads(options)
     )
     call = 'host price {"item":"tea"}'
-    turn = session.prompt(f"mcp {call}" if "agent_command" in options else f"[call {call}]", turn_id="t")
+    turn = session.prompt(
+        f"mcp {call}" if "agent_command" in options else f"[call {call}]", turn_id="t"
+    )
     print(json.dumps({"text": turn.result().text}))
