@@ -8,6 +8,7 @@ from generator.model import Field
 
 from . import API
 
+ZERO_TIME = "0001-01-01T00:00:00Z"  # Go's
 ZEROS = {"bool": False, "int": 0, "float": 0, "seconds": 0, "string": "", "text": "", "map": {}}
 TIME = re.compile(r"(2\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d)(\.\d+)?(Z|[+-]\d\d:\d\d)")
 
@@ -80,7 +81,8 @@ def plain_member(field, members):
     value = members.get(spelling(field.name))
     if field.is_list:
         return [plain(field.type, item) for item in value or []]
-    if field.optional and not value:
+    is_zero_time = field.type == "time" and value == ZERO_TIME
+    if field.optional and (not value or is_zero_time):
         return "" if field.type == "text" else None
     if value is None:
         return b"" if field.type == "bytes" else ZEROS.get(field.type)
