@@ -52,7 +52,7 @@ static int check_tar_reader(const mr_tar_reader *reader, la_ssize_t status)
     if (reader->code || status >= ARCHIVE_WARN)
         return reader->code;
     const char *why = archive_error_string(reader->archive);
-    return mr_fail(MOOR_INVALID, "the archive is damaged: %s", why ? why : "it cannot be read");
+    return mr_fail(MOOR_IO, "the archive is damaged: %s", why ? why : "it cannot be read");
 }
 
 static void free_tar_reader(void *reader)
@@ -77,11 +77,11 @@ int mr_tar_reader_new(mr_source source, mr_tar_reader **out)
 static int confine_tar_name(const char **name)
 {
     if (!*name || strlen(*name) > TAR_NAME_MAX)
-        return mr_fail(MOOR_INVALID, "the archive has a name that is missing or too long");
+        return mr_fail(MOOR_IO, "the archive has a name that is missing or too long");
     mr_list *parts = mr_list_new();
     MR_EACH (const char, part, mr_items(mr_split(mr_text(*name), '/'))) {
         if (**name == '/' || mr_equal(part, ".."))
-            return mr_fail(MOOR_INVALID, "the archive's entry %.200s leads outside it", *name);
+            return mr_fail(MOOR_IO, "the archive's entry %.200s leads outside it", *name);
         if (*part && !mr_equal(part, "."))
             mr_list_add(parts, part);
     }

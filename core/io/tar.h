@@ -22,7 +22,7 @@ int mr_tar_reader_new(mr_source source, mr_tar_reader **out);
 
 /*
  * The next entry, in the current scope; its name is NULL at the end. Devices and FIFOs are passed
- * over. MOOR_INVALID for a name that leads out of the archive.
+ * over. MOOR_IO for a name that leads out of the archive.
  */
 int mr_tar_next(mr_tar_reader *reader, mr_tar_entry *entry);
 

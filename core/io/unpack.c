@@ -50,7 +50,7 @@ static int walk_to_folder(const unpacking *self, const char *name, size_t size, 
         if (inner < 0 && errno == ENOENT && mkdirat(*folder, part, 0755) == 0)
             inner = openat(*folder, part, FLAGS);
         if (inner < 0 && errno == ENOTDIR)
-            return mr_fail(MOOR_INVALID, "the archive's entry %.200s leads through a link or file",
+            return mr_fail(MOOR_IO, "the archive's entry %.200s leads through a link or file",
                            name);
         if (inner < 0)
             return unpack_failed(self, name);

@@ -4,12 +4,19 @@
 
 #include "io/task.h"
 
-const char mr_unpack_script[] = MR_FILE_SCRIPT "make_folder \"$1\"; enter \"$1\"; exec tar -xpof -";
+/* Otherwise GNU tar would give a folder its time before all that it holds had come. */
+const char mr_unpack_script[] = MR_FILE_SCRIPT
+    "make_folder \"$1\"; enter \"$1\"\n"
+    "export TAR_OPTIONS=--delay-directory-restore; exec tar -xpof -";
 
-/* GNU tar exits with 1 if a file changed meanwhile, which is no failure; BusyBox, if it failed. */
+/*
+ * GNU tar exits with 1 if a file changed meanwhile, which is no failure; BusyBox, if it failed. Not
+ * every BusyBox can exclude, so that only saves time, and the reader must still filter.
+ */
 static const char pack_script[] = MR_FILE_SCRIPT
-    "enter \"$1\"; shift; tar -cf - \"$@\" ||\n"
-    "{ [ $? = 1 ] && tar --version 2>/dev/null | grep -q GNU; }";
+    "enter \"$1\"; shift; gnu=$(tar --version 2>/dev/null | grep GNU)\n"
+    "while [ -z \"$gnu\" ] && [ \"${1#--exclude=}\" != \"$1\" ]; do shift; done\n"
+    "tar -cf - \"$@\" || { [ $? = 1 ] && [ -n \"$gnu\" ]; }";
 
 struct mr_file_job {
     mr_process *process;

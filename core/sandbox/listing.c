@@ -19,8 +19,8 @@ static const char list_script[] = MR_FILE_SCRIPT
     "enter \"$1\"\n"
     "links='for link; do stat -c \"$0\" \"$link\" && { readlink \"$link\"; printf \"\\\\000\"; }; "
     "done'\n"
-    "! { find . -mindepth 1 $2 '(' -type l -exec sh -c \"$links\" '%f %s %Y %n//' {} + \\\n"
-    "  -o -exec stat -c '%f %s %Y %n//' {} + ')' 2>&1 >&3 |\n"
+    "! { find . -mindepth 1 $2 -type l -exec sh -c \"$links\" '%f %s %Y %n//' {} + \\\n"
+    "  -o -exec stat -c '%f %s %Y %n//' {} + 2>&1 >&3 |\n"
     "  grep -v ': No such file or directory$' >&2; } 3>&1";
 
 static moor_file_kind kind_of_mode(unsigned long mode)

@@ -1,0 +1,162 @@
+/* HTTP against tests/rigs/http_server.py. */
+#include "io/http.h"
+
+#include <stdlib.h>
+
+#include "io/child.h"
+#include "support.h"
+
+static const char secure_server[] =
+    "cd \"$1\" && openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes \\\n"
+    "  -keyout key -out certificate -subj /CN=test -addext subjectAltName=IP:127.0.0.1 &&\n"
+    "exec python3 \"$0\" certificate key";
+
+static const char *origin;
+
+/* For the current scope. With a folder it speaks TLS, and leaves its certificate there. */
+static int start_server(const char *folder)
+{
+    setenv("no_proxy", "*", 1);
+    const char *text = folder ? secure_server : "exec python3 \"$0\"";
+    mr_command command = {MOOR_LIST("sh", "-c", text, RIGS "/http_server.py", folder),
+                          .has_input = true};
+    mr_process *server;
+    MR_TRY(mr_child_start(&(mr_child){command}, &server));
+    mr_buf *port = mr_buf_new();
+    while (!strchr(port->data, '\n')) {
+        moor_output output = {0};
+        MR_TRY(server->read(server, &output));
+        CHECK(output.stream);
+        if (output.stream == MOOR_STREAM_STDOUT)
+            mr_buf_add(port, output.data, output.data_size);
+    }
+    origin = mr_format("http%s://127.0.0.1:%s", folder ? "s" : "", mr_trim(mr_buf_bytes(port)));
+    return 0;
+}
+
+static const char *url_of(const char *path)
+{
+    return mr_format("%s%s", origin, path);
+}
+
+static int fetch(const char *method, const char *path, mr_bytes *body)
+{
+    return mr_http_fetch(&(mr_http_request){method, url_of(path)}, NULL, body);
+}
+
+static int expect_counting(mr_http *http, size_t size)
+{
+    size_t total = 0;
+    for (mr_bytes piece = {"", 1}; piece.size;) {
+        MR_TRY(mr_http_read(http, &piece));
+        for (size_t i = 0; i < piece.size; i++)
+            CHECK((unsigned char)piece.data[i] == (unsigned char)total++);
+    }
+    CHECK(total == size);
+    return 0;
+}
+
+TASK_TEST(http, streams_both_ways)
+{
+    enum { PIECE = 100 << 10, PIECES = 30, SIZE = PIECE * PIECES };
+    MR_TRY(start_server(NULL));
+    char *piece = mr_alloc(PIECE);
+    for (size_t i = 0; i < PIECE; i++)
+        piece[i] = (char)i;
+    for (int64_t known = 0; known <= SIZE; known += SIZE) {
+        MR_SCOPE;
+        mr_http *http;
+        mr_http_request request = {"PUT", url_of("/echo"), .streams_body = true,
+                                   .body_size = known};
+        MR_TRY(mr_http_start(&request, &http));
+        for (int i = 0; i < PIECES; i++)
+            MR_TRY(mr_http_write(http, (mr_bytes){piece, PIECE}));
+        MR_TRY(mr_http_write(http, (mr_bytes){0}));
+        MR_TRY(mr_http_await(http));
+        MR_TRY(expect_counting(http, SIZE));
+    }
+    return 0;
+}
+
+TASK_TEST(http, waits_for_a_slow_reader)
+{
+    MR_TRY(start_server(NULL));
+    mr_http *http;
+    mr_http_request request = {.url = url_of("/bytes/8388608")};
+    MR_TRY(mr_http_open(&request, &http));
+    CHECK_TEXT(mr_http_header(http, "content-length"), "8388608");
+    MR_TRY(mr_sleep(200));
+    MR_TRY(expect_counting(http, 8 << 20));
+
+    mr_bytes body;
+    MR_TRY(mr_http_open(&request, &http));
+    CHECK_FAILS(mr_http_read_all(http, 1000, &body), MOOR_LIMIT, "larger than 1000");
+    return 0;
+}
+
+TASK_TEST(http, repeats_only_what_is_safe)
+{
+    MR_TRY(start_server(NULL));
+    mr_bytes body;
+    MR_TRY(fetch("GET", "/fail/2/503", &body));
+    CHECK_TEXT(body.data, "3");
+    CHECK_FAILS(fetch("POST", "/fail/1/503", &body), MOOR_UNAVAILABLE, "HTTP 503: not now");
+    CHECK_FAILS(fetch("GET", "/fail/1/403?token=hush", &body), MOOR_DENIED, "/fail/1/403: HTTP");
+    CHECK_FAILS(fetch("GET", "/fail/1/302", &body), MOOR_INVALID, "redirects are not followed");
+
+    int64_t start = mr_now();
+    MR_TRY(fetch("POST", "/fail/1/429/1", &body));
+    CHECK_TEXT(body.data, "2");
+    CHECK(mr_now() - start >= 1000);
+    CHECK_FAILS(fetch("GET", "/fail/1/429/3600", &body), MOOR_UNAVAILABLE, "HTTP 429");
+    return 0;
+}
+
+TASK_TEST(http, notices_silence_and_a_cut)
+{
+    MR_TRY(start_server(NULL));
+    mr_http *http;
+    mr_bytes body;
+    mr_http_request silent = {"POST", url_of("/silent"), .idle_ms = 1000};
+    CHECK_FAILS(mr_http_fetch(&silent, NULL, NULL), MOOR_UNAVAILABLE, "silent for 1 s");
+    mr_http_request stall = {.url = url_of("/stall"), .idle_ms = 1000};
+    MR_TRY(mr_http_open(&stall, &http));
+    CHECK_FAILS(mr_http_read_all(http, 100, &body), MOOR_UNAVAILABLE, "silent for 1 s");
+    CHECK_FAILS(fetch("POST", "/cut", &body), MOOR_UNAVAILABLE, "/cut");
+
+    MR_SCOPE;
+    mr_deadline(mr_now() + 100);
+    CHECK(fetch("GET", "/silent", &body) == MOOR_DEADLINE);
+    return 0;
+}
+
+TASK_TEST(http, stops_sending_what_is_refused)
+{
+    MR_TRY(start_server(NULL));
+    mr_http *http;
+    mr_http_request request = {"PUT", url_of("/refuse"), .streams_body = true};
+    MR_TRY(mr_http_start(&request, &http));
+    mr_bytes piece = {mr_alloc(1 << 20), 1 << 20};
+    int code;
+    while (!(code = mr_http_write(http, piece)))
+        continue;
+    CHECK(code == MOOR_CLOSED);
+    MR_TRY(mr_http_await(http));
+    CHECK_FAILS(mr_http_check(http), MOOR_LIMIT, "HTTP 413: too much");
+    return 0;
+}
+
+TASK_TEST(http, verifies_certificates)
+{
+    const char *folder = scratch_folder();
+    MR_TRY(start_server(folder));
+    mr_bytes body;
+    mr_http_request request = {"POST", url_of("/echo"), .body = mr_text("private")};
+    CHECK_FAILS(mr_http_fetch(&request, NULL, &body), MOOR_DENIED, "certificate");
+    request.route.ca_file = mr_format("%s/certificate", folder);
+    MR_TRY(mr_http_fetch(&request, NULL, &body));
+    CHECK_TEXT(body.data, "private");
+    request.url = mr_format("https://localhost%s/echo", strrchr(origin, ':'));
+    CHECK_FAILS(mr_http_fetch(&request, NULL, &body), MOOR_DENIED, "localhost");
+    return 0;
+}
