@@ -145,6 +145,8 @@ const command commands[] = {
      "Uses OTLP/HTTP and the usual OTEL_* variables. Exits 1 if any span is refused."},
     {"settings", settings_command, "SESSION", OPTIONS(SETTING_OPTIONS, OPT_JSON),
      "Change an agent's settings, and list them"},
+    {"fork", fork_command, "SESSION", OPTIONS(OPT_SESSION, OPT_SECRET, OPT_SUBSCRIPTION),
+     "Copy a session and its sandbox, and print the new id"},
     {"restart", restart_command, "SESSION", OPTIONS(OPT_PROFILE, OPT_SECRET),
      "Start a session's agent again, with its conversation"},
     {"sessions", sessions_command, "", OPTIONS(OPT_SANDBOX, OPT_STATUS, OPT_TENANT, OPT_JSON),

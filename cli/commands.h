@@ -25,6 +25,7 @@ moor_error *attach_session(moor_client *client, const arguments *args, const cha
 /* conversation.c */
 int history_command(moor_client *client, const arguments *args);
 int settings_command(moor_client *client, const arguments *args);
+int fork_command(moor_client *client, const arguments *args);
 int restart_command(moor_client *client, const arguments *args);
 
 /* Applies --model and the like, if any was given. */

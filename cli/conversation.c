@@ -1,4 +1,4 @@
-/* moorage history, settings and restart */
+/* moorage history, settings, restart and fork */
 #include <stdlib.h>
 
 #include "commands.h"
@@ -93,4 +93,24 @@ static moor_error *restart_agent(moor_session *session, const arguments *args)
 int restart_command(moor_client *client, const arguments *args)
 {
     return on_session(client, args, restart_agent);
+}
+
+static moor_error *fork_session(moor_session *session, const arguments *args)
+{
+    moor_session *copy;
+    moor_error *error =
+        moor_session_fork(session,
+                          MOOR_INIT(moor_session_fork_options, .id = text_option(args, OPT_SESSION),
+                                    .secrets = secrets_from(args),
+                                    .subscription = text_option(args, OPT_SUBSCRIPTION)),
+                          &copy);
+    if (copy)
+        print(stdout, PLAIN, "%s\n", moor_session_id(copy));
+    moor_session_close(copy);
+    return error;
+}
+
+int fork_command(moor_client *client, const arguments *args)
+{
+    return on_session(client, args, fork_session);
 }

@@ -2696,6 +2696,23 @@ func (s *Session) Restart(ctx context.Context, options *RestartOptions) error {
 	return request{on: s, operation: "session.restart", options: options}.run(ctx, nil)
 }
 
+// SessionForkOptions are the options of [Session.Fork]. Zero means the default.
+type SessionForkOptions struct {
+	// The new session's id. Default: a random one.
+	ID string `json:"id"`
+	// As for "create_session". Those in the sandbox are carried over, but an API key that was kept
+	// outside is needed again.
+	Secrets map[string]string `json:"secrets"`
+	// As for "create_session".
+	Subscription bool `json:"subscription"`
+}
+
+// Fork makes a second session with this one's conversation so far, in a fork of its sandbox. It
+// fails during a turn. The new agent starts with the first prompt.
+func (s *Session) Fork(ctx context.Context, options *SessionForkOptions) (*Session, error) {
+	return result[Session](ctx, request{on: s, operation: "session.fork", options: options})
+}
+
 // Delete ends the agent, and deletes the session with its turns and events. The sandbox stays.
 func (s *Session) Delete(ctx context.Context) error {
 	return request{on: s, operation: "session.delete"}.run(ctx, nil)

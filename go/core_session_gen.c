@@ -16,6 +16,7 @@
 #include "../core/session/drain.c"
 #include "../core/session/driver.c"
 #include "../core/session/event.c"
+#include "../core/session/fork.c"
 #include "../core/session/history.c"
 #include "../core/session/html.c"
 #include "../core/session/html_style.c"

@@ -1957,6 +1957,18 @@ export interface RestartOptions extends CallOptions {
   secrets?: { [name: string]: string } | null | undefined;
 }
 
+export interface SessionForkOptions extends CallOptions {
+  /** The new session's id. Default: a random one. */
+  id?: string | null | undefined;
+  /**
+   * As for `create_session`. Those in the sandbox are carried over, but an API key that was
+   * kept outside is needed again.
+   */
+  secrets?: { [name: string]: string } | null | undefined;
+  /** As for `create_session`. */
+  subscription?: boolean | null | undefined;
+}
+
 export interface SnapshotOptions extends CallOptions {
   /** Your own words, to find it by. */
   tags?: readonly string[] | null | undefined;
@@ -2499,6 +2511,11 @@ export class Session {
   history(options?: HistoryOptions): Promise<Conversation>;
   /** Ends the agent and starts it again, with its conversation. It fails during a turn. */
   restart(options?: RestartOptions): Promise<void>;
+  /**
+   * Makes a second session with this one's conversation so far, in a fork of its sandbox. It
+   * fails during a turn. The new agent starts with the first prompt.
+   */
+  fork(options?: SessionForkOptions): Promise<Session>;
   /** Ends the agent, and deletes the session with its turns and events. The sandbox stays. */
   delete(options?: CallOptions): Promise<void>;
   /** Detaches. The agent carries on. */

@@ -468,6 +468,10 @@ class Session extends Handle {
     return this.#receiver.call("session.restart", [], options);
   }
 
+  fork(options) {
+    return this.#receiver.call("session.fork", [], options);
+  }
+
   delete(options) {
     return this.#receiver.call("session.delete", [], options);
   }

@@ -3286,6 +3286,42 @@ static const mr_operation session_restart_operation = {
     .run = run_session_restart,
 };
 
+/* session.fork */
+
+typedef struct {
+    moor_session_fork_options options;
+    const moor_session *self;
+} session_fork_args;
+
+static const mr_field session_fork_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(session_fork_args, self), &mr_session_type},
+    {"deadline", MR_SECONDS, 0, offsetof(session_fork_args, options.deadline), NULL},
+    {"id", MR_STRING, 0, offsetof(session_fork_args, options.id), NULL},
+    {"secrets", MR_MAP, 0, offsetof(session_fork_args, options.secrets), NULL},
+    {"subscription", MR_BOOL, 0, offsetof(session_fork_args, options.subscription), NULL},
+    {0},
+};
+
+static const mr_callback session_fork_callbacks[] = {
+    {0},
+};
+
+static int run_session_fork(mr_host *host, const void *arguments, void *result)
+{
+    const session_fork_args *args = arguments;
+    (void)args, (void)result;
+    return mr_session_fork(host, args->self, &args->options, result);
+}
+
+static const mr_operation session_fork_operation = {
+    .name = "session.fork",
+    .arguments = {"session.fork", sizeof(session_fork_args), false, session_fork_arguments, NULL},
+    .options_size = sizeof(((session_fork_args *)NULL)->options),
+    .result = &mr_session_type,
+    .callbacks = session_fork_callbacks,
+    .run = run_session_fork,
+};
+
 /* session.delete */
 
 typedef struct {
@@ -4114,6 +4150,7 @@ const mr_operation *const mr_operations[] = {
     &session_call_operation,
     &session_history_operation,
     &session_restart_operation,
+    &session_fork_operation,
     &session_delete_operation,
     &session_close_operation,
     &sandbox_snapshot_operation,
@@ -4882,6 +4919,13 @@ moor_error *moor_session_restart(moor_session *session, const moor_restart_optio
 {
     session_restart_args args = {.self = session};
     return mr_blocking_call(mr_handle_client(session), &session_restart_operation, &args, options, NULL);
+}
+
+moor_error *moor_session_fork(moor_session *session, const moor_session_fork_options *options,
+    moor_session **out)
+{
+    session_fork_args args = {.self = session};
+    return mr_blocking_call(mr_handle_client(session), &session_fork_operation, &args, options, (void **)out);
 }
 
 moor_error *moor_session_delete(moor_session *session, const moor_session_delete_options *options)

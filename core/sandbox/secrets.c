@@ -121,8 +121,8 @@ mr_mask *mr_mask_new(const char *const *secrets)
     return mask;
 }
 
-int mr_mask_load(mr_mask *mask, const mr_sandbox *sandbox, const char *file,
-                 const char *const *names)
+int mr_secrets_load(const mr_sandbox *sandbox, const char *file, const char *const *names,
+                    mr_list *secrets)
 {
     if (mr_length(names) == 0)
         return 0;
@@ -141,9 +141,19 @@ int mr_mask_load(mr_mask *mask, const mr_sandbox *sandbox, const char *file,
     if (mr_sandbox_slept_through(sandbox, code))
         code = mr_sandbox_script(sandbox, &read_back, &values);
     MR_TRY(code);
-    mr_list *secrets = mr_split(values, '\0');
-    for (size_t i = 0; i < MR_MIN(secrets->count, mr_length(names)); i++)
-        add_secret(mask, secrets->items[i]);
+    mr_list *pieces = mr_split(values, '\0');
+    for (size_t i = 0; i < MR_MIN(pieces->count, mr_length(names)); i++)
+        mr_list_add(secrets, mr_format("%s=%s", names[i], (const char *)pieces->items[i]));
+    return 0;
+}
+
+int mr_mask_load(mr_mask *mask, const mr_sandbox *sandbox, const char *file,
+                 const char *const *names)
+{
+    mr_list *secrets = mr_list_new();
+    MR_TRY(mr_secrets_load(sandbox, file, names, secrets));
+    MR_EACH (const char, entry, mr_items(secrets))
+        add_secret(mask, strchr(entry, '=') + 1);
     return 0;
 }
 

@@ -25,6 +25,10 @@ int mr_secrets_add(const mr_sandbox *sandbox, const char *file, const char *cons
 /* Writes a small file of Moorage's own, for its owner alone, whole or not at all. */
 int mr_sandbox_save(const mr_sandbox *sandbox, const char *what, const char *path, mr_bytes text);
 
+/* Adds the sandbox's copy of these secrets to a list, as NAME=value. */
+int mr_secrets_load(const mr_sandbox *sandbox, const char *file, const char *const *names,
+                    mr_list *secrets);
+
 /* Copies one file of secrets, through the host's memory. One that is missing arrives empty. */
 int mr_secrets_copy(const mr_sandbox *from, const char *from_file, const mr_sandbox *to,
                     const char *to_file);

@@ -36,7 +36,7 @@ int mr_client_snapshots(mr_host *host, const moor_client_snapshots_options *opti
 int mr_client_delete_snapshot(mr_host *host, const char *id);
 int mr_sandbox_revert(mr_host *host, const moor_sandbox *self, const char *snapshot);
 
-/* It carries the sandbox's own secrets. A session's go by mr_secrets_copy(). */
+/* It carries the sandbox's own secrets, but no session's. */
 int mr_sandbox_fork(mr_host *host, const moor_sandbox *self, const moor_fork_options *options,
                     moor_sandbox *out);
 

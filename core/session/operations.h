@@ -30,6 +30,8 @@ int mr_session_history(mr_host *host, const moor_session *self, const moor_histo
                        moor_conversation *out);
 int mr_session_restart(mr_host *host, const moor_session *self,
                        const moor_restart_options *options);
+int mr_session_fork(mr_host *host, const moor_session *self,
+                    const moor_session_fork_options *options, moor_session *out);
 int mr_session_delete(mr_host *host, const moor_session *self);
 int mr_session_close(mr_host *host, const moor_session *self);
 

@@ -408,6 +408,26 @@ typedef struct moor_restart_options {
 MOOR_API moor_error *moor_session_restart(moor_session *session, const moor_restart_options
     *options);
 
+typedef struct moor_session_fork_options {
+    MOOR_CALL_OPTIONS;
+    /* The new session's id. Default: a random one. */
+    const char *id;
+    /*
+     * As for `create_session`. Those in the sandbox are carried over, but an API key that was
+     * kept outside is needed again. `NAME=value` strings, then NULL.
+     */
+    const char *const *secrets;
+    /* As for `create_session`. */
+    bool subscription;
+} moor_session_fork_options;
+
+/*
+ * Makes a second session with this one's conversation so far, in a fork of its sandbox. It fails
+ * during a turn. The new agent starts with the first prompt.
+ */
+MOOR_API moor_error *moor_session_fork(moor_session *session, const moor_session_fork_options
+    *options, moor_session **out);
+
 typedef struct moor_session_delete_options {
     MOOR_CALL_OPTIONS;
 } moor_session_delete_options;

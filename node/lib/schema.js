@@ -1199,6 +1199,13 @@ exports.operations = {
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },
+  "session.fork": { name: "Session.fork", returns: { kind: "handle", type: "Session" }, arguments: [], options: [
+    { name: "id", wire: "id", kind: "string" },
+    { name: "secrets", wire: "secrets", kind: "map" },
+    { name: "subscription", wire: "subscription", kind: "bool" },
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
   "session.delete": { name: "Session.delete", arguments: [], options: [
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },

@@ -2264,6 +2264,31 @@ class Session(b.BlockingHandle):
             "deadline": deadline,
         })
 
+    def fork(
+        self,
+        *,
+        id: str | os.PathLike[str] | None = None,
+        secrets: t.Mapping[str, str | os.PathLike[str]] | None = None,
+        subscription: bool | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> Session:
+        """Makes a second session with this one's conversation so far, in a fork of its
+        sandbox. It fails during a turn. The new agent starts with the first prompt.
+
+        Args:
+            id: The new session's id. Default: a random one.
+            secrets: As for `create_session`. Those in the sandbox are carried over, but an API
+                key that was kept outside is needed again.
+            subscription: As for `create_session`.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("Session", self._call(_OP_SESSION_FORK, {
+            "id": id,
+            "secrets": secrets,
+            "subscription": subscription,
+            "deadline": deadline,
+        }))
+
     def delete(self, *, deadline: float | dt.timedelta | None = None) -> None:
         """Ends the agent, and deletes the session with its turns and events. The sandbox
         stays.
@@ -4440,6 +4465,31 @@ class AsyncSession(b.AwaitingHandle):
             "deadline": deadline,
         })
 
+    async def fork(
+        self,
+        *,
+        id: str | os.PathLike[str] | None = None,
+        secrets: t.Mapping[str, str | os.PathLike[str]] | None = None,
+        subscription: bool | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> AsyncSession:
+        """Makes a second session with this one's conversation so far, in a fork of its
+        sandbox. It fails during a turn. The new agent starts with the first prompt.
+
+        Args:
+            id: The new session's id. Default: a random one.
+            secrets: As for `create_session`. Those in the sandbox are carried over, but an API
+                key that was kept outside is needed again.
+            subscription: As for `create_session`.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("AsyncSession", await self._call(_OP_SESSION_FORK, {
+            "id": id,
+            "secrets": secrets,
+            "subscription": subscription,
+            "deadline": deadline,
+        }))
+
     async def delete(self, *, deadline: float | dt.timedelta | None = None) -> None:
         """Ends the agent, and deletes the session with its turns and events. The sandbox
         stays.
@@ -5166,6 +5216,13 @@ _OP_SESSION_RESTART = c.Operation("session.restart", (
     s.Field("secrets", k.MAP),
     s.Field("deadline", k.SECONDS),
 ), None, None)
+_OP_SESSION_FORK = c.Operation("session.fork", (
+    s.Field("self", _SESSION),
+    s.Field("id", k.STRING),
+    s.Field("secrets", k.MAP),
+    s.Field("subscription", k.BOOL),
+    s.Field("deadline", k.SECONDS),
+), _SESSION, None)
 _OP_SESSION_DELETE = c.Operation("session.delete", (
     s.Field("self", _SESSION),
     s.Field("deadline", k.SECONDS),

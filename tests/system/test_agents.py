@@ -159,3 +159,28 @@ def test_an_error_of_the_model_fails_the_turn(moorage, agent, model, tmp_path):
     assert result["status"] == "failed"
     assert FAILURE in result["error"]["message"]
     assert not result["error"]["retryable"]
+
+
+@offline
+def test_the_conversation_outlives_the_agent_and_its_sandbox(moorage, agent, model, tmp_path):
+    def take_turn(session, prompt, *options):
+        del model.requests[:]
+        result = moorage.json("run", "--session", session, *options, prompt, timeout=180)[-1]
+        assert result["result"]["restored"] in ("resumed", "loaded")
+        return [str(request.body) for request in model.requests if prompt in str(request.body)]
+
+    moorage.run(*run_line(agent, tmp_path), "--permissions", "allow", timeout=180)
+    [sandbox] = moorage.json("sandbox", "ls")
+    moorage.sh(sandbox["id"], "kill -9 -1", status=None)
+    assert any(CLOSING in body for body in take_turn("fix", "Second prompt"))
+
+    snapshot = moorage.run("sandbox", "snapshot", sandbox["id"]).stdout.decode().strip()
+    moorage.run("sandbox", "rm", sandbox["id"])
+    rebuilt = moorage.sandbox("--from-snapshot", snapshot)
+    seen = take_turn("fix", "Third prompt", "--sandbox", rebuilt, "--agent", agent)
+    assert any(CLOSING in body and "Second prompt" in body for body in seen)
+
+    moorage.run("fork", "fix", "--session", "other", timeout=180)
+    assert any("Third prompt" in body for body in take_turn("other", "Fourth prompt"))
+    said = [e["message"].get("params", {}).get("update", {}) for e in moorage.json("events", "fix")]
+    assert [update.get("sessionUpdate") for update in said].count("user_message_chunk") == 0

@@ -1169,6 +1169,19 @@ static moor_error *session_restart(call *c)
     return moor_session_restart(c->receiver, &options);
 }
 
+static moor_error *session_fork(call *c)
+{
+    moor_session_fork_options options = {sizeof options, deadline(c), c->cancel};
+    options.id = to_string(option(c, "id"));
+    options.secrets = to_map(option(c, "secrets"));
+    options.subscription = mr_json_is(option(c, "subscription"), MR_JSON_TRUE);
+    moor_session *out;
+    moor_error *error = moor_session_fork(c->receiver, &options, &out);
+    if (out)
+        keep_handle(c, out, mr_json_format("{'id':%s}", moor_session_id(out)));
+    return error;
+}
+
 static moor_error *session_delete(call *c)
 {
     moor_session_delete_options options = {sizeof options, deadline(c), c->cancel};
@@ -1475,6 +1488,7 @@ const operation operations[] = {
     {"Session", "call", session_call},
     {"Session", "history", session_history},
     {"Session", "restart", session_restart},
+    {"Session", "fork", session_fork},
     {"Session", "delete", session_delete},
     {"Session", "close", session_close},
     {"Sandbox", "snapshot", sandbox_snapshot},

@@ -1,0 +1,169 @@
+/* Forking a session: a fork of its sandbox, and a copy of its log whose agent has yet to start. */
+#include "sandbox/network.h"
+#include "sandbox/operations.h"
+#include "sandbox/snapshot.h"
+#include "session/agents.h"
+#include "session/live.h"
+#include "session/operations.h"
+
+enum { ENTRIES_PER_COMMIT = 2000, TURNS_PER_COPY = 500 };
+
+typedef struct {
+    mr_host *host;
+    const char *source_id, *id;
+    const mr_session_state *source;
+    mr_session_state *state;
+    int64_t version;
+    mr_sandbox *sandbox;
+    mr_arena **scope;
+    mr_list *turns; /* writes that have yet to be committed */
+    bool finished;
+} session_fork;
+
+/* Each commit has the record, so a host that dies half-way leaves a session that can be deleted. */
+static int commit_part(session_fork *fork, const moor_log_entry *const *entries)
+{
+    MR_SCOPE;
+    const moor_record_write *record =
+        mr_record_write(&mr_session_kind, fork->id, fork->version, fork->state);
+    moor_commit commit = {.writes = mr_with(mr_items(fork->turns), record),
+                          .log = fork->state->log,
+                          .entries = entries};
+    int code = mr_store_commit(fork->host->store, &commit);
+    if (code == MOOR_CONFLICT)
+        return mr_fail(code, "there is already a session \"%s\"", fork->id);
+    MR_TRY(code);
+    fork->version = record->version;
+    fork->turns->items[fork->turns->count = 0] = NULL;
+    return 0;
+}
+
+static int copy_log(session_fork *fork)
+{
+    for (int64_t left; (left = fork->source->last_seq - fork->state->last_seq) > 0;) {
+        MR_SCOPE;
+        const moor_log_entry *const *entries;
+        MR_TRY(mr_store_read(fork->host->store, fork->source->log, fork->state->last_seq,
+                             MR_MIN(left, ENTRIES_PER_COMMIT), &entries));
+        if (!entries[0])
+            return mr_fail(MOOR_NOT_FOUND, "session \"%s\" was deleted", fork->source_id);
+        fork->state->last_seq += (int64_t)mr_length(entries);
+        MR_TRY(commit_part(fork, entries));
+    }
+    return 0;
+}
+
+static int copy_turn(const moor_record *record, void *arg)
+{
+    session_fork *fork = arg;
+    mr_turn_record turn = {0};
+    MR_TRY(mr_record_decode(&mr_turn_kind, record, &turn));
+    if (turn.first > fork->source->last_seq)
+        return 0;
+    const char *id = mr_turn_record_id(fork->state, strchr(record->id, '/') + 1);
+    MR_WITHIN(fork->scope);
+    mr_list_add(fork->turns, mr_record_write(&mr_turn_kind, mr_strdup(id), 0, &turn));
+    return fork->turns->count < TURNS_PER_COPY ? 0 : commit_part(fork, NULL);
+}
+
+static int copy_history(session_fork *fork, const mr_sandbox *from)
+{
+    mr_session_state *state = fork->state = mr_copy(mr_session_kind.type, fork->source);
+    const char *below = mr_after(state->cwd, from->box.layout->workspace);
+    if (below)
+        state->cwd = mr_format("%s%s", fork->sandbox->box.layout->workspace, below);
+    state->log = mr_random_id();
+    state->sandbox = fork->sandbox->id;
+    state->created = mr_wall_time();
+    state->last_seq = 0;
+    state->run = MR_NEW(mr_run);
+    *state->run = (mr_run){.id = mr_random_id(), .phase = MR_STOPPED};
+    MR_TRY(copy_log(fork));
+
+    mr_store_scan turns = {mr_turn_kind.name, mr_turn_record_id(fork->source, ""), NULL, copy_turn,
+                           fork};
+    MR_TRY(mr_store_each(fork->host->store, &turns));
+    return commit_part(fork, NULL);
+}
+
+/* What stands for a key that was kept outside means nothing in another sandbox. */
+static const char *const *own_variables(const mr_session_state *state, const mr_agent *agent)
+{
+    mr_list *env = mr_list_new();
+    MR_EACH (const char, entry, state->env)
+        if (!mr_contains(agent->key_names, mr_map_name(entry)) &&
+            !mr_is_key_url(strchr(entry, '=') + 1))
+            mr_list_add(env, entry);
+    return mr_items(env);
+}
+
+static int sign_in_again(const session_fork *fork, const mr_sandbox *from,
+                         const moor_session_fork_options *options)
+{
+    const mr_session_state *state = fork->state;
+    mr_list *secrets = mr_list_new();
+    MR_TRY(mr_secrets_load(from, mr_session_secrets_file(fork->source_id), state->secret_names,
+                           secrets));
+    mr_list_extend(secrets, options->secrets);
+    const mr_agent *agent = NULL;
+    if (state->agent)
+        MR_TRY(mr_agent_resolve(fork->host, state->agent, &agent));
+    moor_session_options again = {
+        .id = fork->id,
+        .agent = state->agent,
+        .agent_command = agent ? NULL : state->command,
+        .env = agent ? own_variables(state, agent) : state->env,
+        .secrets = mr_items(secrets),
+        .subscription = options->subscription,
+    };
+    moor_session same;
+    return mr_sandbox_create_session(fork->host, &(moor_sandbox){fork->sandbox->id}, &again, &same);
+}
+
+static int remove_fork(void *arg)
+{
+    const session_fork *fork = arg;
+    if (fork->version)
+        mr_session_delete(fork->host, &(moor_session){fork->id});
+    return mr_sandbox_remove(fork->sandbox);
+}
+
+static void undo_fork(void *fork)
+{
+    if (!((session_fork *)fork)->finished)
+        mr_clean_up(remove_fork, fork);
+}
+
+static int take_idle_state(mr_session *session, const mr_session_state **out)
+{
+    MR_TRY(mr_session_catch_up(session));
+    if (mr_length(session->state->turns))
+        return mr_fail(MOOR_CONFLICT, "session \"%s\" is in a turn: wait for it, or cancel it",
+                       session->id);
+    *out = mr_copy(mr_session_kind.type, session->state);
+    return 0;
+}
+
+int mr_session_fork(mr_host *host, const moor_session *self,
+                    const moor_session_fork_options *options, moor_session *out)
+{
+    session_fork fork = {host, self->id, options->id ? options->id : mr_random_id(),
+                         .scope = mr_scope_here(), .turns = mr_list_new()};
+    mr_session *session;
+    mr_sandbox *from;
+    moor_sandbox made;
+    MR_TRY(mr_check_id(fork.id, "id"));
+    MR_TRY(mr_session_use(host, self->id, &session));
+    MR_TRY(take_idle_state(session, &fork.source));
+    MR_TRY(mr_sandbox_load(host, fork.source->sandbox, &from));
+    MR_TRY(mr_sandbox_fork(host, &(moor_sandbox){from->id}, &(moor_fork_options){0}, &made));
+    MR_TRY(mr_sandbox_load(host, made.id, &fork.sandbox));
+
+    MR_SCOPE;
+    mr_defer(undo_fork, &fork);
+    MR_TRY(copy_history(&fork, from));
+    MR_TRY(sign_in_again(&fork, from, options));
+    fork.finished = true;
+    out->id = fork.id;
+    return 0;
+}
