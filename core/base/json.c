@@ -12,17 +12,21 @@ typedef struct {
     mr_bytes key;
     char *room; /* for the next key, string or number */
     int depth;
+    size_t values;
     mr_json **tails[MR_JSON_MAX_DEPTH + 1]; /* where each open container's next member goes */
 } tree_builder;
 
-static mr_json *add_node(tree_builder *builder, mr_json_kind kind)
+/* Returns, as yajl's callbacks do, whether to go on. */
+static int add_node(tree_builder *builder, mr_json_kind kind, mr_bytes text)
 {
     mr_json *node = mr_alloc_raw(sizeof *node);
-    *node = (mr_json){.kind = kind, .key = builder->key};
+    *node = (mr_json){.kind = kind, .key = builder->key, .text = text};
     builder->key = (mr_bytes){0};
     *builder->tails[builder->depth] = node;
     builder->tails[builder->depth] = &node->next;
-    return node;
+    if (kind == MR_JSON_ARRAY || kind == MR_JSON_OBJECT)
+        builder->tails[++builder->depth] = &node->first;
+    return ++builder->values <= MR_JSON_MAX_VALUES;
 }
 
 /* With their NULs they take no more room than in the source, so one allocation holds them all. */
@@ -36,26 +40,22 @@ static mr_bytes keep_text(tree_builder *builder, const void *text, size_t size)
 
 static int on_null(void *builder)
 {
-    add_node(builder, MR_JSON_NULL);
-    return 1;
+    return add_node(builder, MR_JSON_NULL, (mr_bytes){0});
 }
 
 static int on_boolean(void *builder, int value)
 {
-    add_node(builder, value ? MR_JSON_TRUE : MR_JSON_FALSE);
-    return 1;
+    return add_node(builder, value ? MR_JSON_TRUE : MR_JSON_FALSE, (mr_bytes){0});
 }
 
 static int on_number(void *builder, const char *text, size_t size)
 {
-    add_node(builder, MR_JSON_NUMBER)->text = keep_text(builder, text, size);
-    return 1;
+    return add_node(builder, MR_JSON_NUMBER, keep_text(builder, text, size));
 }
 
 static int on_string(void *builder, const unsigned char *text, size_t size)
 {
-    add_node(builder, MR_JSON_STRING)->text = keep_text(builder, text, size);
-    return 1;
+    return add_node(builder, MR_JSON_STRING, keep_text(builder, text, size));
 }
 
 static int on_key(void *builder, const unsigned char *text, size_t size)
@@ -66,11 +66,7 @@ static int on_key(void *builder, const unsigned char *text, size_t size)
 
 static int open_container(tree_builder *builder, mr_json_kind kind)
 {
-    if (builder->depth == MR_JSON_MAX_DEPTH)
-        return 0;
-    mr_json *node = add_node(builder, kind);
-    builder->tails[++builder->depth] = &node->first;
-    return 1;
+    return builder->depth < MR_JSON_MAX_DEPTH && add_node(builder, kind, (mr_bytes){0});
 }
 
 static int on_object(void *builder)
@@ -146,6 +142,7 @@ int mr_json_parse(mr_bytes text, const mr_json **out)
     builder.root = NULL;
     builder.key = (mr_bytes){0};
     builder.depth = 0;
+    builder.values = 0;
     builder.tails[0] = &builder.root;
     yajl_handle parser = yajl_alloc(&tree_callbacks, mr_yajl_allocator(), &builder);
     yajl_config(parser, yajl_dont_validate_strings, 1);
@@ -160,6 +157,8 @@ int mr_json_parse(mr_bytes text, const mr_json **out)
     if (status == yajl_status_ok)
         status = yajl_complete_parse(parser);
     *out = builder.root;
+    if (builder.values > MR_JSON_MAX_VALUES)
+        return mr_fail(MOOR_LIMIT, "JSON with more than %d values", MR_JSON_MAX_VALUES);
     if (status == yajl_status_client_canceled)
         return mr_fail(MOOR_LIMIT, "JSON nested deeper than %d levels", MR_JSON_MAX_DEPTH);
     if (status != yajl_status_ok) {

@@ -4,7 +4,8 @@
 
 #include "base/text.h"
 
-enum { MR_JSON_MAX_DEPTH = 100 };
+/* A value takes 64 bytes in a tree, and as few as two in text. */
+enum { MR_JSON_MAX_DEPTH = 100, MR_JSON_MAX_VALUES = 2000000 };
 
 typedef enum {
     MR_JSON_NULL,
@@ -24,7 +25,7 @@ typedef struct mr_json {
 } mr_json;
 
 /*
- * Fails with MOOR_INVALID, or MOOR_LIMIT past the depth; `*out` is then the part that could be
+ * Fails with MOOR_INVALID, or MOOR_LIMIT past those; `*out` is then the part that could be
  * read, or NULL. Invalid UTF-8 and lone surrogates become U+FFFD.
  */
 int mr_json_parse(mr_bytes text, const mr_json **out);

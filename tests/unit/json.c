@@ -91,3 +91,15 @@ TASK_TEST(json, templates_quote_what_they_are_given)
                "[0.1,0.30000000000000004,0]");
     return 0;
 }
+
+TASK_TEST(json, the_number_of_values_is_limited)
+{
+    mr_buf *text = mr_buf_new();
+    const mr_json *tree;
+    mr_buf_puts(text, "[1");
+    for (int i = 1; i < MR_JSON_MAX_VALUES; i++)
+        mr_buf_puts(text, ",1");
+    mr_buf_puts(text, "]");
+    CHECK_FAILS(mr_json_parse(mr_buf_bytes(text), &tree), MOOR_LIMIT, "values");
+    return 0;
+}
