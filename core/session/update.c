@@ -173,10 +173,28 @@ int mr_session_stop_run(mr_session *session, int code, const char *why)
     return mr_session_update(session, stop_change, &order);
 }
 
+/* A host that merely cannot see a sandbox must not fail the turn for the hosts that can. */
+static int confirm_gone(mr_session *session)
+{
+    mr_sandbox *sandbox;
+    mr_box_state box = {0};
+    int code = mr_sandbox_find(session->host, session->state->sandbox, &sandbox);
+    if (code || !sandbox->box.provider->status)
+        return code == MOOR_NOT_FOUND ? 0 : code;
+    MR_TRY(sandbox->box.provider->status(&sandbox->box, &box));
+    if (!box.elsewhere)
+        return 0;
+    return mr_fail(MOOR_UNAVAILABLE, "sandbox %s is not on this machine; if it is lost, destroy it",
+                   sandbox->id);
+}
+
 int mr_session_outlast(mr_session *session, int code)
 {
     if (!session->state || (code != MOOR_AGENT && code != MOOR_NOT_FOUND))
         return code;
     const char *why = code == MOOR_AGENT ? "the agent was lost" : "the agent's sandbox is gone";
-    return mr_session_stop_run(session, code, mr_format("%s: %s", why, mr_failed()->message));
+    why = mr_format("%s: %s", why, mr_failed()->message);
+    if (code == MOOR_NOT_FOUND)
+        MR_TRY(confirm_gone(session));
+    return mr_session_stop_run(session, code, why);
 }

@@ -98,3 +98,15 @@ def test_history_and_restart(moorage, tmp_path):
         "Tool (failed): Test",
     ]
     assert moorage.json("sessions", "--status", "stopped") == []
+
+
+def test_a_host_that_cannot_see_the_sandbox_leaves_its_turn_alone(moorage):
+    moorage.run("run", *moorage.scripted(), "--session", "s", "ask Edit", status=3)
+    sandboxes = moorage.home / "sandboxes"
+    hidden = sandboxes.rename(moorage.home / "elsewhere")
+    try:
+        assert moorage.json("events", "s")[-1]["message"]["method"] == "session/request_permission"
+        assert b"not on this machine" in moorage.run("answer", "s", "allow", status=1).stderr
+    finally:
+        hidden.rename(sandboxes)
+    assert moorage.json("attach", "s", "--permissions", "allow")[-1]["result"]["text"] == "[yes]"
