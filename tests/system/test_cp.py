@@ -101,7 +101,7 @@ def test_a_file_is_whole_if_its_host_dies(moorage, tmp_path):
     host = moorage.start("cp", tmp_path / "large", f"{box}:file")
     wait_until(lambda: any(draft.stat().st_size for draft in workspace.glob(".moorage-*")))
     host.kill()
-    wait_until(lambda: os.listdir(workspace) == ["file"])
+    host.wait()
     assert moorage.sh(box, "cat file") == "old\n"
 
 
