@@ -150,10 +150,9 @@ static void configure_gemini(mr_rendering *rendering)
         mr_render_file(rendering, SYSTEM_FILE,
                        mr_format("%s\n\n${AgentSkills}\n${SubAgents}\n", system_prompt));
     mr_render_file(rendering, "settings",
-                   mr_json_format("'mcpServers':%j,'tools':{'exclude':%j},'hooks':%j",
+                   mr_json_format("'mcpServers':%j,'tools':{'exclude':%j}",
                                   common_servers(rendering, ""),
-                                  mr_json_strings(mr_items(rendering->switches)),
-                                  rendering->hooks ? rendering->hooks : "{}"));
+                                  mr_json_strings(mr_items(rendering->switches))));
 }
 
 static const char *acp_server(const moor_mcp_server *server)
@@ -230,8 +229,6 @@ static const mr_profile_format profile_formats[] = {
                      MOOR_LIST("replace", "write_file"),
                      MOOR_LIST("glob", "grep_search", "list_directory"), MOOR_LIST("web_fetch"),
                      MOOR_LIST("google_web_search"), MOOR_LIST("invoke_agent")},
-        .hook_events = {NULL, "SessionStart", "BeforeAgent", "BeforeTool", "AfterTool",
-                        "AfterAgent"},
         .configure = configure_gemini,
     },
     {.configure = configure_by_acp},

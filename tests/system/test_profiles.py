@@ -105,7 +105,7 @@ UNSUPPORTED = {
     "claude": [],
     "codex": ["commands", "hooks"],
     "opencode": ["hooks"],
-    "gemini": ["commands"],
+    "gemini": ["commands", "hooks"],
 }
 
 
@@ -152,5 +152,6 @@ def test_a_real_agent_takes_the_profile(moorage, saved, agent, model, tmp_path):
     if "hooks" not in UNSUPPORTED[agent]:
         moorage.sh(session["sandbox"], "test -e ~/hooked")
     if "commands" not in UNSUPPORTED[agent]:
+        model.requests.clear()
         text_of(moorage, "/berth nine")
         assert "Do-berth nine" in last_request()
