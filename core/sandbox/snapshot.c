@@ -57,7 +57,7 @@ static int pack_entry(void *self, const mr_tar_entry *entry, mr_source content)
     return 0;
 }
 
-static int pack_parts(const mr_sandbox *sandbox, moor_snapshot_info *info, int fd)
+static int pack_trees(const mr_sandbox *sandbox, moor_snapshot_info *info, int fd)
 {
     mr_part parts[MR_PART_COUNT];
     MR_TRY(mr_parts_find(sandbox, info->paths, true, parts));
@@ -123,7 +123,7 @@ int mr_sandbox_snapshot(mr_host *host, const moor_sandbox *self,
                                 .paths = mr_items(paths)};
     mr_draft *draft;
     MR_TRY(mr_shelf_draft(&shelf, mr_format("%s.tar.gz", out->id), &draft));
-    MR_TRY(pack_parts(sandbox, out, *draft->fd));
+    MR_TRY(pack_trees(sandbox, out, *draft->fd));
     MR_TRY(mr_shelf_keep(&shelf, draft));
     int code = shelve_info(&shelf, out);
     if (code)
