@@ -186,7 +186,8 @@ int mr_http_start(const mr_http_request *request, mr_http **out)
     http->lent = mr_alloc_raw(INFLOW_SIZE);
     MR_EACH (const char, header, request->headers)
         MR_TRY(add_header(http, header));
-    MR_TRY(add_header(http, "Expect:"));
+    if (!request->route.aws_signature) /* libcurl would sign the header that this removes */
+        MR_TRY(add_header(http, "Expect:"));
 
     CURL *easy = http->transfer->easy;
     mr_http_configure(http->transfer, url, &request->route);
