@@ -77,8 +77,8 @@ static bool is_in_container(void)
 }
 
 #define WHAT_SURVIVES                                                                              \
-    " ends the processes of bubblewrap and local sandboxes. Those of the docker, kubernetes, ssh " \
-    "and hosted providers survive a deploy"
+    " ends the processes of bubblewrap and local sandboxes. To survive a deploy, use a provider "  \
+    "of your own whose sandboxes run elsewhere"
 
 static int examine_deploys(mr_host *host, const char **found)
 {

@@ -130,7 +130,7 @@ def test_doctor_warns_if_sandboxes_end_with_the_service(any_user, service):
         any_user.env["MOORAGE_CGROUP"] = "stay"
     check = deploy_check(any_user)
     assert check["ok"] and check["warning"]
-    assert "docker, kubernetes, ssh" in check["detail"]
+    assert "whose sandboxes run elsewhere" in check["detail"]
     sleeper = start_sleeper(any_user, any_user.sandbox())
     stop(service)
     sleeper.wait_for(0)
