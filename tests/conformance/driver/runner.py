@@ -24,7 +24,8 @@ def build(script):
     """Returns what a failed build printed, so that it too is tried only once."""
     if not script.exists():
         return None
-    done = subprocess.run([script], cwd=ROOT, env=ENV, capture_output=True, text=True)
+    argv = ["flock", script.parent, script]  # each of pytest's workers asks for it
+    done = subprocess.run(argv, cwd=ROOT, env=ENV, capture_output=True, text=True)
     return done.returncode and f"{script} failed:\n{done.stdout}{done.stderr}"
 
 
