@@ -6,7 +6,8 @@ import moorage
 import pytest
 from conftest import ROOT
 
-EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
+# A block after "From [file](...):" quotes a program that test_examples.py runs.
+EXAMPLE = re.compile(r"(?<!\.py\):\n\n)^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
 PAGES = [page for page in sorted((ROOT / "docs").glob("*.md")) if EXAMPLE.search(page.read_text())]
 PAGES.remove(ROOT / "docs" / "python.md")  # test_examples.py runs it as a program
 

@@ -1,30 +1,42 @@
-"""The manual against the product. python/tests/test_manual.py runs its Python examples."""
+"""The manual's form. test_shell_examples.py and python/tests/test_manual.py run its examples."""
 
-import os
 import re
-import subprocess
 import textwrap
-from pathlib import Path
 
 import pytest
-
-ROOT = Path(__file__).resolve().parents[2]
-COMMAND = Path(os.environ.get("MOORAGE_BUILD", ROOT / "build" / "dev"), "moorage")
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+from pages import BLOCK, PAGES, ROOT, blocks
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+WRITTEN = [page for page in PAGES if page.name != "reference.md"]
+each_written_page = pytest.mark.parametrize("page", WRITTEN, ids=lambda page: page.name)
 
 
-def help_for(*words):
-    return subprocess.run([COMMAND, *words, "--help"], capture_output=True, text=True)
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", BLOCK.sub("", page.read_text()), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-def test_the_readme_quotes_the_examples_that_are_run():
-    quotes = re.findall(r"From \[(.*?)\].*?```\w+\n(.*?)```", PAGES[0].read_text(), re.DOTALL)
-    assert {Path(path).suffix for path, _ in quotes} == {".py", ".mjs", ".go", ".c"}
-    for path, quote in quotes:
-        source = (ROOT / path).read_text()
-        assert any(textwrap.indent(quote, margin) in source for margin in ("", "    ", "\t")), path
+@each_written_page
+def test_every_example_is_run_or_quotes_a_program_that_is(page):
+    for lead, language, text in blocks(page):
+        if quoted := re.fullmatch(r"From \[(examples/.*?)\]\(.*\):", lead):
+            source = (ROOT / quoted[1]).read_text()
+            assert any(textwrap.indent(text, margin) in source for margin in ("", "    ", "\t"))
+        else:
+            assert language in ("sh", "json") or (language == "python" and page.name != "README.md")
+    # Indented blocks are not run: they are for installing, synopses and output.
+    prose = BLOCK.sub("", page.read_text())
+    assert re.findall(r"^    (?:.*[ (])?moorage [a-z].*", prose, re.MULTILINE) == []
+
+
+@each_written_page
+def test_lines_wrap(page):
+    lines = page.read_text().splitlines()
+    assert [line for line in lines if len(line) > 100 and not line.startswith("|")] == []
+
+
+def test_the_readme_shows_each_language():
+    assert {language for _, language, _ in blocks(PAGES[0])} == {"sh", "python", "js", "go", "c"}
 
 
 def test_the_readme_lists_every_page():
@@ -39,11 +51,7 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-@each_page
-def test_command_lines_use_commands_and_options_that_exist(page):
-    text = page.read_text().replace("\\\n", " ")
-    for line in re.findall(r"^(?:    )?(?:\w+=\$\()?moorage ([a-z].*)", text, re.MULTILINE):
-        own = re.split(r" -- | \| | #", line)[0]
-        shown = help_for(*re.match(r"[a-z]+(?: [a-z]+\b)?", own)[0].split())
-        assert shown.returncode == 0, line
-        assert [flag for flag in re.findall(r" (--[a-z-]+)", own) if flag not in shown.stdout] == []
+@each_written_page
+def test_links_to_sections_lead_to_a_heading(page):
+    links = re.findall(r"\]\((?!https?:)([^)#]+)#([^)]+)\)", page.read_text())
+    assert [(to, part) for to, part in links if part not in anchors(page.parent / to)] == []
