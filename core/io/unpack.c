@@ -188,12 +188,17 @@ static int gather_unpack_batch(unpacking *self)
     return mr_task_check();
 }
 
+/* A link here may have come from an earlier archive. */
 static int open_unpack_root(void *arg)
 {
     unpacking *self = arg;
+    struct stat status;
+    if (lstat(self->path, &status) == 0 && S_ISLNK(status.st_mode))
+        return mr_fail(MOOR_INVALID, "%s is a link; to write where it leads, end it with a slash",
+                       self->path);
     self->made_root = mkdir(self->path, 0777) == 0;
     if (self->made_root || errno == EEXIST)
-        *self->root = open(self->path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+        *self->root = open(self->path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     return *self->root < 0 ? mr_fail_errno("cannot use the folder %s", self->path) : 0;
 }
 

@@ -92,6 +92,19 @@ def test_a_download_stays_in_its_target(moorage, tmp_path):
     assert stat.S_IMODE((tmp_path / "special" / "suid").stat().st_mode) == 0o755
 
 
+def test_a_link_from_one_download_does_not_lead_the_next_outside(moorage, tmp_path):
+    outside, out = tmp_path / "outside", tmp_path / "out"
+    outside.mkdir()
+    box = moorage.sandbox()
+    moorage.sh(box, f"ln -s {outside} build")
+    moorage.run("cp", f"{box}:.", out)
+    moorage.sh(box, "rm build; mkdir build; touch build/file")
+    assert b"is a link" in moorage.run("cp", f"{box}:build", out, status=2).stderr
+    assert not os.listdir(outside)
+    moorage.run("cp", f"{box}:build/.", f"{out}/build/")
+    assert os.listdir(outside) == ["file"]
+
+
 def test_a_file_is_whole_if_its_host_dies(moorage, tmp_path):
     box = moorage.sandbox()
     moorage.sh(box, "echo old >file")
