@@ -139,8 +139,11 @@ static int fetch_file(file_transfer *transfer, int to)
 {
     const char *whole = mr_sandbox_path(transfer->sandbox, transfer->path);
     int from = mr_file_open_directly(transfer->sandbox, whole, O_RDONLY);
-    if (from >= 0)
+    struct stat status;
+    if (from >= 0 && fstat(from, &status) == 0) {
+        transfer->count->total = status.st_size; /* it may have been replaced since we looked */
         return transfer_directly(transfer, from, to);
+    }
     mr_script script = {mr_format("read %s", transfer->path), send_file_script, MOOR_LIST(whole)};
     mr_file_job *job;
     MR_TRY(mr_file_job_start(transfer->sandbox, &script, false, &job));

@@ -105,6 +105,15 @@ def test_a_link_from_one_download_does_not_lead_the_next_outside(moorage, tmp_pa
     assert os.listdir(outside) == ["file"]
 
 
+def test_a_file_that_is_replaced_as_its_download_starts_arrives_whole(moorage, tmp_path):
+    (tmp_path / "stat").write_text('#!/bin/sh\n/usr/bin/stat "$@" && mv "$4.new" "$4"\n')
+    (tmp_path / "stat").chmod(0o755)
+    box = moorage.sandbox("--provider", "local", env={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
+    moorage.sh(box, "echo old >file; echo new and longer >file.new")
+    moorage.run("cp", f"{box}:file", tmp_path)
+    assert (tmp_path / "file").read_text() == "new and longer\n"
+
+
 def test_a_file_is_whole_if_its_host_dies(moorage, tmp_path):
     box = moorage.sandbox()
     moorage.sh(box, "echo old >file")
