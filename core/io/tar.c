@@ -9,7 +9,7 @@
 
 #include "io/task.h"
 
-enum { TAR_PIECE_SIZE = 256 << 10, TAR_NAME_MAX = 16 << 10 };
+enum { TAR_PIECE_SIZE = 256 << 10, TAR_NAME_MAX = 16 << 10, TAR_FOLDERS_MAX = 128 << 20 };
 
 struct mr_tar_reader {
     struct archive *archive;
@@ -25,9 +25,23 @@ struct mr_tar_writer {
     mr_sink sink;
     mr_bytes piece;
     int code; /* of the sink's failure */
-    mr_arena **arena;
-    mr_list *locked; /* folders whose own permissions come last; NULL if none have to */
+    bool gzip;
+    mr_tar_folders locked; /* whose own permissions come last */
 };
+
+int mr_tar_folders_add(mr_tar_folders *folders, const mr_tar_entry *entry)
+{
+    folders->size += sizeof *entry + strlen(entry->name);
+    if (folders->size > TAR_FOLDERS_MAX)
+        return mr_fail(MOOR_LIMIT, "there are too many folders: their names take over %d MiB",
+                       TAR_FOLDERS_MAX >> 20);
+    MR_WITHIN(folders->arena);
+    mr_tar_entry *kept = MR_NEW(mr_tar_entry);
+    *kept = *entry;
+    kept->name = mr_strdup(entry->name);
+    mr_list_add(folders->entries, kept);
+    return 0;
+}
 
 static int pull_tar_piece(void *arg)
 {
@@ -170,8 +184,8 @@ int mr_tar_writer_new(mr_sink sink, bool gzip, mr_tar_writer **out)
 {
     mr_tar_writer *writer = *out = MR_NEW(mr_tar_writer);
     mr_defer(free_tar_writer, writer);
-    *writer = (mr_tar_writer){.sink = sink, .arena = mr_scope_here()};
-    writer->locked = gzip ? NULL : mr_list_new();
+    *writer = (mr_tar_writer){.sink = sink, .gzip = gzip};
+    writer->locked = (mr_tar_folders){mr_scope_here(), mr_list_new()};
     writer->entry = archive_entry_new();
     struct archive *archive = writer->archive = archive_write_new();
     if (!archive || !writer->entry)
@@ -211,22 +225,17 @@ static int put_tar_content(void *self, mr_bytes piece)
 /* BusyBox cannot fill a folder that its owner may not write to. A gzipped stream is not for it. */
 int mr_tar_add(mr_tar_writer *writer, const mr_tar_entry *entry, mr_source content)
 {
-    bool locked = writer->locked && S_ISDIR(entry->mode) && (entry->mode & S_IRWXU) != S_IRWXU;
-    if (locked) {
-        MR_WITHIN(writer->arena);
-        mr_tar_entry *again = MR_NEW(mr_tar_entry);
-        *again = *entry;
-        again->name = mr_strdup(entry->name);
-        mr_list_add(writer->locked, again);
-    }
+    bool locked = !writer->gzip && S_ISDIR(entry->mode) && (entry->mode & S_IRWXU) != S_IRWXU;
+    if (locked)
+        MR_TRY(mr_tar_folders_add(&writer->locked, entry));
     MR_TRY(put_tar_header(writer, entry, entry->mode | (locked ? S_IRWXU : 0)));
     return entry->size ? mr_pour(content, (mr_sink){put_tar_content, writer}) : 0;
 }
 
 int mr_tar_end(mr_tar_writer *writer)
 {
-    for (size_t i = writer->locked ? writer->locked->count : 0; i--;) {
-        const mr_tar_entry *folder = writer->locked->items[i];
+    for (size_t i = writer->locked.entries->count; i--;) {
+        const mr_tar_entry *folder = writer->locked.entries->items[i];
         MR_TRY(put_tar_header(writer, folder, folder->mode));
     }
     return check_tar_writer(writer, archive_write_close(writer->archive));

@@ -14,6 +14,16 @@ typedef struct {
     int64_t size, modified;
 } mr_tar_entry;
 
+/* The entries of folders that must be seen to again at the end, in the scope `arena`. */
+typedef struct {
+    mr_arena **arena;
+    mr_list *entries;
+    size_t size;
+} mr_tar_folders;
+
+/* MOOR_LIMIT once they take 128 MiB, since a stream can name folders for ever. */
+int mr_tar_folders_add(mr_tar_folders *folders, const mr_tar_entry *entry);
+
 typedef struct mr_tar_reader mr_tar_reader;
 typedef struct mr_tar_writer mr_tar_writer;
 

@@ -25,8 +25,7 @@ typedef struct {
     int *root, *parent, *file;
     mr_buf *parent_name, *file_name;
     mr_tar_entry file_entry;
-    mr_arena **arena;
-    mr_list *folders; /* their entries: modes and times are set last */
+    mr_tar_folders folders; /* whose modes and times are set last */
 
     mr_tar_reader *reader;
     mr_sink observer;
@@ -99,12 +98,7 @@ static int unpack_folder(unpacking *self, const mr_tar_entry *entry)
     } else if (!self->made_root) {
         return 0;
     }
-    MR_WITHIN(self->arena);
-    mr_tar_entry *kept = MR_NEW(mr_tar_entry);
-    *kept = *entry;
-    kept->name = mr_strdup(entry->name);
-    mr_list_add(self->folders, kept);
-    return 0;
+    return mr_tar_folders_add(&self->folders, entry);
 }
 
 static int unpack_hard_link(const unpacking *self, const mr_tar_entry *entry)
@@ -205,9 +199,9 @@ static int open_unpack_root(void *arg)
 static int finish_folders(void *arg)
 {
     unpacking *self = arg;
-    for (size_t i = self->folders->count; i--;) {
+    for (size_t i = self->folders.entries->count; i--;) {
         MR_SCOPE;
-        const mr_tar_entry *entry = self->folders->items[i];
+        const mr_tar_entry *entry = self->folders.entries->items[i];
         MR_TRY(enter_parent(self, entry->name));
         DIR *folder = mr_open_folder(*self->parent, *entry->name ? leaf_of(entry->name) : ".");
         if (!folder || set_mode_and_time(dirfd(folder), entry) < 0)
@@ -226,8 +220,7 @@ int mr_tar_unpack(mr_tar_reader *reader, const char *folder, mr_sink observer)
         .file = mr_own_fd(-1),
         .parent_name = mr_buf_new(),
         .file_name = mr_buf_new(),
-        .arena = mr_scope_here(),
-        .folders = mr_list_new(),
+        .folders = {mr_scope_here(), mr_list_new()},
         .reader = reader,
         .observer = observer,
     };

@@ -114,6 +114,20 @@ def test_a_file_that_is_replaced_as_its_download_starts_arrives_whole(moorage, t
     assert (tmp_path / "file").read_text() == "new and longer\n"
 
 
+def test_endless_folders_do_not_fill_the_hosts_memory(moorage, tmp_path):
+    folder = entry("/".join(["x" * 250] * 60), tarfile.DIRTYPE, mode=0o500)
+    (tmp_path / "entries").write_bytes(folder.tobuf(tarfile.GNU_FORMAT) * 100)
+    (tmp_path / "tar").write_text(
+        f'#!/bin/sh\n[ "$1" = -cf ] || exec cat >/dev/null\n'
+        f"for i in $(seq 100); do cat {tmp_path}/entries; done\n"
+    )
+    (tmp_path / "tar").chmod(0o755)
+    env = {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    box = moorage.sandbox("--provider", "local", env=env)
+    for command in [("cp", f"{box}:.", tmp_path / "out"), ("sandbox", "fork", box)]:
+        assert b"too many folders" in moorage.run(*command, env=env, status=1).stderr
+
+
 def test_a_file_is_whole_if_its_host_dies(moorage, tmp_path):
     box = moorage.sandbox()
     moorage.sh(box, "echo old >file")
