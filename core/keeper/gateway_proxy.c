@@ -2,6 +2,7 @@
  * The HTTP proxy. It reads one request's head, and from then on only relays bytes, so a key goes
  * into that head and nowhere else.
  */
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -75,6 +76,15 @@ static bool has_plain_lines(const char *at, const char *end)
     return true;
 }
 
+/* A server might trim anything else, and so see a TRACE where we saw none. */
+static bool is_plain_method(const char *method)
+{
+    for (const char *at = method; *at; at++)
+        if (!isalpha((unsigned char)*at) && *at != '-' && *at != '_')
+            return false;
+    return *method;
+}
+
 static bool split_head(proxy_request *request)
 {
     request->body[-2] = '\0';
@@ -87,7 +97,7 @@ static bool split_head(proxy_request *request)
     if (!rest || *request->target == '\n' || strncmp(request->version, "HTTP/1.", 7) != 0)
         return false;
     request->headers = rest + 1;
-    return true;
+    return is_plain_method(request->method);
 }
 
 static bool header_is(const char *line, const char *name)

@@ -153,7 +153,9 @@ def test_bad_requests_are_answered(moorage, serve):
         "s.sendall(sys.stdin.buffer.read()); print(s.recv(12).decode())"
     )
     line = f"GET {server.url}/ HTTP/1.1\r\n"
-    for head, status in [("junk", 400), (line + "A: b\nC: d", 400), (line + "A" * 70000, 431)]:
+    heads = {"junk": 400, line + "A: b\nC: d": 400, line + "A" * 70000: 431}
+    heads[f"\tTRACE {server.url}/ HTTP/1.1"] = 400
+    for head, status in heads.items():
         sent = f"{head}\r\n\r\n".encode()
         answer = moorage.run("exec", sandbox, "--", "python3", "-c", send, input=sent)
         assert answer.stdout.decode() == f"HTTP/1.1 {status}\n"
