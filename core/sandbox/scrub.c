@@ -38,7 +38,7 @@ int mr_mask_everything(const mr_sandbox *sandbox, const mr_mask **out)
     mr_bytes text;
     MR_TRY(mr_sandbox_script(sandbox, &load, &text));
     *out = mr_mask_new(mr_items(parse_exports(mr_memdup(text.data, text.size))));
-    return 0;
+    return mr_mask_check(*out);
 }
 
 static void blot_secrets(const masked_stream *stream)

@@ -12,6 +12,9 @@
  */
 enum { SHORTEST_SECRET = 6, SHORTEST_TOKEN = 24 };
 
+/* The sandbox can write its own copy, and each form costs a pass over all that is masked. */
+enum { MOST_FORMS = 4096 };
+
 int mr_check_variables(const char *const *map, const char *field)
 {
     static const char allowed[] = "0123456789_ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
@@ -83,10 +86,12 @@ int mr_secrets_copy(const mr_sandbox *from, const char *from_file, const mr_sand
 static void add_form(mr_mask *mask, const char *form)
 {
     mr_list *forms = mask->forms;
-    if (mr_contains(mr_items(forms), form))
+    if (forms->count > MOST_FORMS || mr_table_get(mask->known, form))
         return;
+    mr_table_set(mask->known, form, mask);
     mr_list_add(forms, form);
-    for (size_t i = forms->count - 1; i && strlen(forms->items[i - 1]) < strlen(form); i--) {
+    size_t size = strlen(form);
+    for (size_t i = forms->count - 1; i && strnlen(forms->items[i - 1], size) < size; i--) {
         forms->items[i] = forms->items[i - 1];
         forms->items[i - 1] = (void *)form;
     }
@@ -114,11 +119,18 @@ mr_mask *mr_mask_new(const char *const *secrets)
 {
     mr_failure before = *mr_failed();
     mr_mask *mask = MR_NEW(mr_mask);
-    mask->forms = mr_list_new();
+    *mask = (mr_mask){mr_list_new(), mr_table_new()};
     MR_EACH (const char, entry, secrets)
         add_secret(mask, strchr(entry, '=') + 1);
     *mr_failed() = before;
     return mask;
+}
+
+int mr_mask_check(const mr_mask *mask)
+{
+    if (mask->forms->count > MOST_FORMS)
+        return mr_fail(MOOR_LIMIT, "the sandbox has more than %d secrets to mask", MOST_FORMS);
+    return 0;
 }
 
 int mr_secrets_load(const mr_sandbox *sandbox, const char *file, const char *const *names,
@@ -154,7 +166,7 @@ int mr_mask_load(mr_mask *mask, const mr_sandbox *sandbox, const char *file,
     MR_TRY(mr_secrets_load(sandbox, file, names, secrets));
     MR_EACH (const char, entry, mr_items(secrets))
         add_secret(mask, strchr(entry, '=') + 1);
-    return 0;
+    return mr_mask_check(mask);
 }
 
 mr_bytes mr_mask_text(const mr_mask *mask, mr_bytes text)

@@ -5,6 +5,7 @@
 #ifndef MR_SANDBOX_SECRETS_H
 #define MR_SANDBOX_SECRETS_H
 
+#include "base/table.h"
 #include "io/stream.h"
 #include "sandbox/sandbox.h"
 
@@ -36,10 +37,14 @@ int mr_secrets_copy(const mr_sandbox *from, const char *from_file, const mr_sand
 /* Texts to hide. */
 typedef struct {
     mr_list *forms;
+    mr_table *known; /* the same, to look up */
 } mr_mask;
 
 /* In the current scope, for the values in a map (or NULL). */
 mr_mask *mr_mask_new(const char *const *secrets);
+
+/* MOOR_LIMIT if it was given more than it can hold. The next two check this themselves. */
+int mr_mask_check(const mr_mask *mask);
 
 /* Adds the sandbox's copy of the secrets in `file`, if there are any `names`. */
 int mr_mask_load(mr_mask *mask, const mr_sandbox *sandbox, const char *file,

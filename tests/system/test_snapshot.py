@@ -101,6 +101,15 @@ def test_a_bad_snapshot_changes_nothing(moorage):
     assert len(moorage.json("sandbox", "ls")) == 1
 
 
+def test_a_flood_of_secrets_is_refused(moorage):
+    box = moorage.sandbox("--secret", "TOKEN", env={"TOKEN": SECRET})
+    state = moorage.home / "sandboxes" / box.partition("/")[2]
+    (secrets,) = state.glob("*/secrets/*")
+    secrets.write_text("".join(f"export 'A=value-{n}'\n" for n in range(300_000)))
+    failure = moorage.run("sandbox", "snapshot", box, status=1, timeout=30)
+    assert b"secrets to mask" in failure.stderr
+
+
 def test_a_mounted_workspace_is_never_cleared(moorage, tmp_path):
     id = snapshot(moorage, moorage.sandbox())
     (tmp_path / "project").mkdir()
