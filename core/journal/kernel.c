@@ -113,8 +113,11 @@ static bool cell_has_ended(const kernel_cell *cell)
 
 static size_t cell_output_size(const kernel_cell *cell)
 {
-    return cell->streams[0].parts[CELL_OUTPUT]->size + cell->streams[0].parts[CELL_REPLY]->size +
-           cell->streams[1].parts[CELL_OUTPUT]->size;
+    size_t size = 0;
+    for (int i = 0; i < 2; i++)
+        size +=
+            cell->streams[i].parts[CELL_OUTPUT]->size + cell->streams[i].parts[CELL_REPLY]->size;
+    return size;
 }
 
 /* Until the cell or the kernel has ended, the time `until` comes, or the cell is long overdue. */
