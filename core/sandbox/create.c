@@ -222,6 +222,11 @@ int mr_sandbox_create(mr_host *host, const moor_sandbox_options *given, const mr
         .labels = options->labels,
         .ttl = options->ttl,
         .idle_pause = options->idle_pause,
+        .on_expiry = options->on_expiry,
+        .image = options->image,
+        .memory = options->memory,
+        .max_processes = options->max_processes,
+        .cpus = options->cpus,
         .key_id = options->key ? mr_key_id(provider->name, given, manifest) : NULL,
     };
     sandbox_creation creation = {

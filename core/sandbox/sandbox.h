@@ -17,6 +17,10 @@ typedef struct {
     int64_t created;
     const char *const *labels;
     double ttl, idle_pause; /* as at its creation: its provider knows when it expires */
+    moor_expiry on_expiry;
+    const char *image;
+    int64_t memory, max_processes;
+    double cpus;
     const char *const *allow_hosts;
     bool network_chosen; /* so nothing is added to the list for an agent */
 } mr_sandbox_record;
