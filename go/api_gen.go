@@ -1721,8 +1721,9 @@ func (s *Sandbox) Stat(ctx context.Context, path string, options *StatOptions) (
 // Exists tells whether there is anything at a path.
 //
 // path: where.
-func (s *Sandbox) Exists(ctx context.Context, path string) (*Presence, error) {
-	return result[Presence](ctx, request{on: s, operation: "sandbox.exists", arguments: arguments{"path": &path}})
+func (s *Sandbox) Exists(ctx context.Context, path string) (bool, error) {
+	found, err := result[Presence](ctx, request{on: s, operation: "sandbox.exists", arguments: arguments{"path": &path}})
+	return err == nil && found.Exists, err
 }
 
 // MkdirOptions are the options of [Sandbox.Mkdir]. Zero means the default.
@@ -2772,8 +2773,9 @@ type ForkOptions struct {
 	OnProgress func(Progress) `json:"on_progress"`
 }
 
-// Fork creates a sandbox with this one's files, variables, secrets, network, mounts and tenant.
-// No process is carried over.
+// Fork creates a sandbox with this one's files, variables, secrets, network, mounts, limits,
+// labels and tenant, and a fresh time to live. No process is carried over, nor any key that is
+// kept outside.
 func (s *Sandbox) Fork(ctx context.Context, options *ForkOptions) (*Sandbox, error) {
 	return result[Sandbox](ctx, request{on: s, operation: "sandbox.fork", options: options})
 }

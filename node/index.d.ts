@@ -2232,7 +2232,7 @@ export class Sandbox {
    * Tells whether there is anything at a path.
    * @param path Where.
    */
-  exists(path: string, options?: CallOptions): Promise<Presence>;
+  exists(path: string, options?: CallOptions): Promise<boolean>;
   /**
    * Makes a folder, and those on the way to it. One that exists is no error.
    * @param path The folder.
@@ -2427,8 +2427,9 @@ export class Sandbox {
    */
   revert(snapshot: string, options?: CallOptions): Promise<void>;
   /**
-   * Creates a sandbox with this one's files, variables, secrets, network, mounts and tenant.
-   * No process is carried over.
+   * Creates a sandbox with this one's files, variables, secrets, network, mounts, limits,
+   * labels and tenant, and a fresh time to live. No process is carried over, nor any key that
+   * is kept outside.
    */
   fork(options?: ForkOptions): Promise<Sandbox>;
   /** Applies a manifest to this sandbox. If a step fails, those before it stay done. */

@@ -199,6 +199,13 @@ def method(api: Api, op: Operation) -> list[str]:
     else:
         returns, value = "error", f"{request}.run(ctx, nil)"
     signature = f"({self} *{op.receiver}) {exported(op.name)}({', '.join(parameters)}) {returns}"
+    if truth := api.truth_field(op):
+        head = f"func {signature.removesuffix(returns)}(bool, error) {{"
+        body = [
+            f"\tfound, err := {value}",
+            f"\treturn err == nil && found.{exported(truth.name)}, err",
+        ]
+        return [*method_comment(op, op.arguments), head, *body, "}"]
     return method_comment(op, op.arguments) + function(signature, value)
 
 

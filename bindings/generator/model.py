@@ -53,6 +53,7 @@ class Struct:
     doc: str
     kind: str  # "struct", "handle" or "plugin"
     printable: bool = False  # C gets a function that writes it as JSON
+    truth: bool = False  # the bindings return its one field, a bool
     fields: list[Field] = field(default_factory=list)
 
 
@@ -98,6 +99,11 @@ class Api:
         if name in self.enums:
             return "enum"
         return self.structs[name].kind if name in self.structs else name
+
+    def truth_field(self, op: Operation) -> Field | None:
+        """What the bindings return in place of a struct, which an `if` would always take as true."""
+        result = self.structs.get(str(op.returns))
+        return result.fields[0] if result and result.truth else None
 
     def of_kind(self, kind: str) -> list[Struct]:
         return [s for s in self.structs.values() if s.kind == kind]

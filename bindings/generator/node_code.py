@@ -41,8 +41,10 @@ def field_list(api: Api, fields: list[Field]) -> str:
 
 
 def operation_entry(api: Api, op: Operation) -> str:
+    truth = api.truth_field(op)
     return literal(
         name=f'"{op.receiver}.{camel(op.name)}"',
+        truth=f'"{camel(truth.name)}"' if truth else None,
         returns=type_entry(api, op.returns),
         yields=type_entry(api, op.yields),
         arguments=field_list(api, op.arguments),

@@ -137,7 +137,7 @@ class Declarations:
 
     def method(self, op: Operation) -> str:
         parameters = [f"{parameter(f)}: {self.input_type(f)}" for f in op.arguments]
-        result = self.output(op.returns)
+        result = "boolean" if self.api.truth_field(op) else self.output(op.returns)
         if not op.is_link:
             parameters.append(f"options?: {op.options_name if op.options else 'CallOptions'}")
             result = f"AsyncGenerator<{op.yields}, {result}>" if op.yields else f"Promise<{result}>"

@@ -8,7 +8,7 @@ from pathlib import Path
 from .model import SCALARS, Api, Enum, Field, Operation, Struct, Value, pascal, snake
 
 ENUM = re.compile(r"enum (\w+)(?: prefix (\w+))?")
-STRUCT = re.compile(r"(struct|handle|plugin) (\w+)( printable)?")
+STRUCT = re.compile(r"(struct|handle|plugin) (\w+)( printable)?( truth)?")
 OPERATION = re.compile(r"(op|link) (\w+)\.(\w+)(?: with (\w+))?(?: -> (\w+))?(?: yields (\w+))?")
 TYPE = re.compile(r"(?:\[(\w+)\]|(\w+)(?:\((\w*)\)(?:->(\w+))?)?)([!?]?)")
 
@@ -26,7 +26,7 @@ def declare(api: Api, line: str, module: str, doc: str) -> Declaration:
         api.enums[m[1]] = Enum(m[1], module, doc, m[2] or f"MOOR_{snake(m[1]).upper()}")
         return api.enums[m[1]]
     if m := STRUCT.fullmatch(line):
-        api.structs[m[2]] = Struct(m[2], module, doc, m[1], bool(m[3]))
+        api.structs[m[2]] = Struct(m[2], module, doc, m[1], bool(m[3]), bool(m[4]))
         return api.structs[m[2]]
     if m := OPERATION.fullmatch(line):
         options = m[4] or f"{m[2]}{pascal(m[3])}Options"

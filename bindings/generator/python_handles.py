@@ -19,6 +19,8 @@ def inputs(op: Operation) -> list[Field]:
 
 
 def result_type(api: Api, op: Operation, awaits: bool) -> str:
+    if api.truth_field(op):
+        return "bool"
     if not op.yields:
         return py.class_name(api, op.returns, awaits)
     item = py.class_name(api, op.yields, awaits)
@@ -40,6 +42,8 @@ def method_body(api: Api, op: Operation, awaits: bool) -> list[str]:
     if op.yields:
         return [f"return self._iterate({table_name(op)}, {values})"]
     call = f"{wait}self._call({table_name(op)}, {values})"
+    if truth := api.truth_field(op):
+        return [f'return t.cast("{py.class_name(api, op.returns)}", {call}).{py.name(truth.name)}']
     return [f'return t.cast("{result}", {call})' if op.returns else call]
 
 

@@ -59,6 +59,8 @@ def operation(api: Api, op: Operation) -> list[str]:
     signature = f"`{op.name}({', '.join(names)})`"
     if op.returns:
         signature += f" returns {link(api, op.returns)}"
+    if api.truth_field(op):
+        signature += " in C, and elsewhere a bool"
     if op.yields:
         signature += f" yields each {link(api, op.yields)}"
     takes_options = op.options and f", with `{c.type_name(op.options_name)}`"

@@ -38,7 +38,9 @@ class Receiver {
   /** @param {string} name @param {unknown[]} args @param {Fields} [options] */
   async call(name, args, options) {
     this.#checkOpen();
-    return await this.#prepare(name, args, options).result();
+    const result = await this.#prepare(name, args, options).result();
+    const { truth } = operations[name];
+    return truth ? /** @type {Fields} */ (result)[truth] : result;
   }
 
   /** @param {string} name @param {unknown[]} args @param {Fields} [options] */

@@ -680,7 +680,7 @@ exports.operations = {
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },
-  "sandbox.exists": { name: "Sandbox.exists", returns: { kind: "struct", type: "Presence" }, arguments: [
+  "sandbox.exists": { name: "Sandbox.exists", truth: "exists", returns: { kind: "struct", type: "Presence" }, arguments: [
     { name: "path", wire: "path", kind: "string", required: true },
   ], options: [
     { name: "deadline", wire: "deadline", kind: "seconds" },

@@ -25,6 +25,8 @@ export interface Operation {
   options: Field[];
   returns?: Type;
   yields?: Type;
+  /** The field of its result to return in place of the whole. */
+  truth?: string;
 }
 
 export type Fields = Record<string, unknown>;

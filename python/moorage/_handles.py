@@ -964,14 +964,14 @@ class Sandbox(b.BlockingHandle):
         path: str | os.PathLike[str],
         *,
         deadline: float | dt.timedelta | None = None,
-    ) -> Presence:
+    ) -> bool:
         """Tells whether there is anything at a path.
 
         Args:
             path: Where.
             deadline: Seconds until the call fails with DeadlineError.
         """
-        return t.cast("Presence", self._call(_OP_SANDBOX_EXISTS, {"path": path, "deadline": deadline}))
+        return t.cast("Presence", self._call(_OP_SANDBOX_EXISTS, {"path": path, "deadline": deadline})).exists
 
     def mkdir(
         self,
@@ -1904,8 +1904,9 @@ class Sandbox(b.BlockingHandle):
         on_progress: t.Callable[[Progress], object] | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> Sandbox:
-        """Creates a sandbox with this one's files, variables, secrets, network, mounts and
-        tenant. No process is carried over.
+        """Creates a sandbox with this one's files, variables, secrets, network, mounts,
+        limits, labels and tenant, and a fresh time to live. No process is carried over, nor
+        any key that is kept outside.
 
         Args:
             provider: Default: this sandbox's.
@@ -3165,14 +3166,14 @@ class AsyncSandbox(b.AwaitingHandle):
         path: str | os.PathLike[str],
         *,
         deadline: float | dt.timedelta | None = None,
-    ) -> Presence:
+    ) -> bool:
         """Tells whether there is anything at a path.
 
         Args:
             path: Where.
             deadline: Seconds until the call fails with DeadlineError.
         """
-        return t.cast("Presence", await self._call(_OP_SANDBOX_EXISTS, {"path": path, "deadline": deadline}))
+        return t.cast("Presence", await self._call(_OP_SANDBOX_EXISTS, {"path": path, "deadline": deadline})).exists
 
     async def mkdir(
         self,
@@ -4105,8 +4106,9 @@ class AsyncSandbox(b.AwaitingHandle):
         on_progress: t.Callable[[Progress], object] | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> AsyncSandbox:
-        """Creates a sandbox with this one's files, variables, secrets, network, mounts and
-        tenant. No process is carried over.
+        """Creates a sandbox with this one's files, variables, secrets, network, mounts,
+        limits, labels and tenant, and a fresh time to live. No process is carried over, nor
+        any key that is kept outside.
 
         Args:
             provider: Default: this sandbox's.

@@ -39,6 +39,8 @@ class Job:
         if operation.yields:
             items = [report["item"] for report in self.call.reports if "item" in report]
             outcome["result"] = [plain(operation.yields, item) for item in items]
+        elif isinstance(end.get("result"), bool):
+            outcome["result"] = {API.truth_field(operation).name: end["result"]}
         elif "result" in end and result_type(operation):
             outcome["result"] = plain(result_type(operation), end["result"] or {})
             if gives(operation) == "handle":
