@@ -7,8 +7,8 @@
 #include "sandbox/operations.h"
 #include "sandbox/secrets.h"
 
-/* A sandbox that has been tampered with must not hold up its host for ever. */
-enum { SCRIPT_MS = 120000 };
+/* A sandbox that has been tampered with must not hold up its host for ever, nor flood it. */
+enum { SCRIPT_MS = 120000, SCRIPT_REPLY_MIB = 32 };
 
 const char *mr_sandbox_mark(const mr_sandbox *sandbox)
 {
@@ -88,6 +88,8 @@ int mr_sandbox_script(const mr_sandbox *sandbox, const mr_script *script, mr_byt
     int code = run_script(sandbox, script, &result);
     if (code == MOOR_DEADLINE && !mr_task_check())
         return mr_fail(MOOR_UNAVAILABLE, "%s took more than %d s", script->what, SCRIPT_MS / 1000);
+    if (result.out_size > (size_t)SCRIPT_REPLY_MIB << 20)
+        return mr_fail(MOOR_LIMIT, "%s gave more than %d MiB", script->what, SCRIPT_REPLY_MIB);
     if (output)
         *output = (mr_bytes){result.out, result.out_size};
     return code ? code : mr_expect_success(&result, script->what);
