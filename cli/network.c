@@ -25,18 +25,6 @@ const moor_outside_key *const *keys_from(const arguments *args)
     return keys;
 }
 
-/* Runs `act` on the sandbox that the first operand names. */
-static int with_sandbox(moor_client *client, const arguments *args,
-                        moor_error *(*act)(moor_sandbox *, const arguments *))
-{
-    moor_sandbox *sandbox;
-    moor_error *error = moor_client_sandbox(client, args->operands[0], NULL, &sandbox);
-    if (!error)
-        error = act(sandbox, args);
-    moor_sandbox_close(sandbox);
-    return conclude(args, error);
-}
-
 static moor_error *show_list(moor_sandbox *sandbox, const arguments *args)
 {
     (void)args;
@@ -54,7 +42,7 @@ static moor_error *show_list(moor_sandbox *sandbox, const arguments *args)
 
 int network_command(moor_client *client, const arguments *args)
 {
-    return with_sandbox(client, args, show_list);
+    return act_on_sandbox(client, args, show_list);
 }
 
 static moor_error *set_list(moor_sandbox *sandbox, const char *const *hosts)
@@ -69,7 +57,7 @@ static moor_error *replace_list(moor_sandbox *sandbox, const arguments *args)
 
 int network_set_command(moor_client *client, const arguments *args)
 {
-    return with_sandbox(client, args, replace_list);
+    return act_on_sandbox(client, args, replace_list);
 }
 
 static void add_hosts(const char **list, const char *const *hosts)
@@ -101,7 +89,7 @@ static moor_error *extend_list(moor_sandbox *sandbox, const arguments *args)
 
 int network_allow_command(moor_client *client, const arguments *args)
 {
-    return with_sandbox(client, args, extend_list);
+    return act_on_sandbox(client, args, extend_list);
 }
 
 static int list_refusal(const moor_refusal *refusal, void *rows)
@@ -127,7 +115,7 @@ static moor_error *show_refusals(moor_sandbox *sandbox, const arguments *args)
 
 int network_refusals_command(moor_client *client, const arguments *args)
 {
-    return with_sandbox(client, args, show_refusals);
+    return act_on_sandbox(client, args, show_refusals);
 }
 
 static int list_port(const moor_port *port, void *rows)
@@ -152,7 +140,7 @@ static moor_error *show_ports(moor_sandbox *sandbox, const arguments *args)
 
 int ports_command(moor_client *client, const arguments *args)
 {
-    return with_sandbox(client, args, show_ports);
+    return act_on_sandbox(client, args, show_ports);
 }
 
 static moor_error *expose_port(moor_sandbox *sandbox, const arguments *args)
@@ -170,7 +158,7 @@ static moor_error *expose_port(moor_sandbox *sandbox, const arguments *args)
 
 int expose_command(moor_client *client, const arguments *args)
 {
-    return with_sandbox(client, args, expose_port);
+    return act_on_sandbox(client, args, expose_port);
 }
 
 static moor_error *unexpose_port(moor_sandbox *sandbox, const arguments *args)
@@ -180,5 +168,5 @@ static moor_error *unexpose_port(moor_sandbox *sandbox, const arguments *args)
 
 int unexpose_command(moor_client *client, const arguments *args)
 {
-    return with_sandbox(client, args, unexpose_port);
+    return act_on_sandbox(client, args, unexpose_port);
 }

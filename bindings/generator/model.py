@@ -101,7 +101,7 @@ class Api:
         return self.structs[name].kind if name in self.structs else name
 
     def truth_field(self, op: Operation) -> Field | None:
-        """What the bindings return in place of a struct, which an `if` would always take as true."""
+        """What the bindings return in place of a struct, which an `if` takes as true."""
         result = self.structs.get(str(op.returns))
         return result.fields[0] if result and result.truth else None
 

@@ -4,7 +4,7 @@ Usage: http_server.py [CERTIFICATE KEY]. It prints its port, and ends with its s
 
     /echo                   answers with the body that it was sent
     /bytes/N                sends N bytes, counting from 0 to 255 over and over
-    /fail/N/STATUS[/AFTER]  fails N times, with AFTER as Retry-After, then tells how often it was asked
+    /fail/N/STATUS[/AFTER]  fails N times, with AFTER as Retry-After, then tells its count
     /silent, /stall, /cut   sends nothing; stops in the body; hangs up in the body
     /refuse                 answers 413 without reading the body
 """
