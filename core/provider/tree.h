@@ -11,9 +11,6 @@
 /* Marks a tree that holds others. It is found as they are, because its name ends the same way. */
 #define MR_OUTER_TREE_VARIABLE "OUTER_" MR_TREE_VARIABLE
 
-/* The same for a tree that holds others, which would replace its value. */
-#define MR_OUTER_TREE_VARIABLE "OUTER_" MR_TREE_VARIABLE
-
 /*
  * Shell text that defines `kill_tree VALUE`. That kills every process with that value, every
  * process in the session of one, and all their descendants, and returns once none is left. It

@@ -10,9 +10,10 @@
 /* A sandbox that has been tampered with must not hold up its host for ever, nor flood it. */
 enum { SCRIPT_MS = 120000, SCRIPT_REPLY_MIB = 32 };
 
+/* It replaces the mark of a `local` keeper, which is the id, so it has to start with that. */
 const char *mr_sandbox_mark(const mr_sandbox *sandbox)
 {
-    return mr_sha256(mr_text(sandbox->id));
+    return mr_format("%s-commands", sandbox->box.id);
 }
 
 int mr_sandbox_spawn(const mr_sandbox *sandbox, const mr_command *command, mr_process **out)
