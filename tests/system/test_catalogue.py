@@ -205,3 +205,10 @@ def test_doctor_gives_a_remedy_for_each_missing_program(moorage, tmp_path):
     failed = {check["name"]: check["detail"] for check in checks if not check["ok"]}
     assert list(failed) == ["bubblewrap", "git", "node"]
     assert all("install" in detail for detail in failed.values())
+
+
+def test_an_agent_can_be_installed_ahead_of_its_use(moorage, tools):
+    moorage.run("agents", "install", "claude")
+    assert [agent["name"] for agent in moorage.json("agents") if agent["installed"]] == ["claude"]
+    moorage.run(*RUN, "hello")
+    assert len(installs(tools)) == 1

@@ -40,7 +40,7 @@ def test_every_command_and_option_has_help_and_is_in_the_manual(moorage):
     [
         ("", "Usage:"),
         ("launch", "unknown command 'launch'"),
-        ("sandbox", "create, ls, rm"),
+        ("sandbox", "needs one of: create, ls, "),
         ("run", "needs PROMPT"),
         ("run fix it", "unexpected argument 'it'"),
         ("run --bogus hi", "unknown option --bogus"),

@@ -132,8 +132,8 @@ def test_a_silent_turn_is_not_idleness(moorage):
 
 def test_the_keeper_ends_an_expired_sandbox_and_the_next_host_removes_it(moorage, provider):
     sleeper = Sleeper()
-    options = ["--provider", provider, "--key", "k"]
-    sandbox = moorage.sandbox(*options, "--ttl", 2, "--setup", f"setsid {sleeper} >&- 2>&- &")
+    options = ["--provider", provider, "--key", "k", "--setup", f"setsid {sleeper} >&- 2>&- &"]
+    sandbox = moorage.sandbox(*options, "--ttl", 2)
     sleeper.wait_for(1)
     sleeper.wait_for(0)
     assert folder_of(moorage, sandbox).exists()
