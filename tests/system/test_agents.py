@@ -3,13 +3,12 @@
 import functools
 import os
 import pty
-import re
 import shutil
 import subprocess
 import sys
 
 import pytest
-from conftest import ROOT, Moorage, wait_until
+from conftest import BUILD, ROOT, wait_until
 
 sys.path.insert(0, str(ROOT / "tests" / "rigs"))
 from model import CLOSING, FAILURE, Model
@@ -27,27 +26,15 @@ VARIABLES = {
 
 
 def install(agent, scratch):
-    """Kills a host as it installs: the install goes on, but the agent never starts online."""
-    catalogue = (ROOT / "core/session/catalogue.c").read_text()
-    version = re.search(rf'name = "{agent}".*?version = "(.*?)"', catalogue, re.DOTALL)[1]
-    node = CACHE / f"agents/{agent}-{version}/bin/node"
-    log = CACHE / f"installing/{agent}-{version}.log"
-    if node.exists():
-        return
-    installer = Moorage(CACHE)
-    installer.env = {**os.environ, **installer.env, "HOME": os.environ["HOME"]}
-    installer.env.update(
-        {"MOORAGE_STORE": f"sqlite:{scratch}/install.db", VARIABLES[agent][0]: KEY}
+    """With the caller's own environment, which tells npm where its packages are."""
+    env = {
+        **os.environ,
+        "MOORAGE_HOME": str(CACHE),
+        "MOORAGE_STORE": f"sqlite:{scratch}/install.db",
+    }
+    subprocess.run(
+        [BUILD / "moorage", "agents", "install", agent], env=env, check=True, timeout=900
     )
-    log.unlink(missing_ok=True)
-    try:
-        host = installer.start("run", "--agent", agent, "--network", "host", "hello")
-        wait_until(log.exists)
-        host.kill()
-        wait_until(lambda: not log.exists(), 900)
-        assert node.exists(), f"npm could not install {agent}"
-    finally:
-        installer.close()
 
 
 def offline(test):
