@@ -27,6 +27,17 @@ def test_scenario(runner, case, tmp_path):
     play(runner, case, tmp_path)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "case", [c for c in SCENARIOS if c.has_sandbox], ids=lambda case: case.name
+)
+@pytest.mark.parametrize("provider", ["bubblewrap", "example"])
+def test_every_provider_behaves_alike(provider, case, tmp_path):
+    if reason := case.skip.get("c") or case.skip.get(provider):
+        pytest.skip(reason)
+    play("c", case.on(provider), tmp_path)
+
+
 @pytest.mark.parametrize("runner", RUNNERS)
 def test_every_operation_has_a_scenario(runner):
     called = {

@@ -9,7 +9,7 @@ from generator.model import Operation
 from . import API
 from .patterns import difference, expand
 from .runner import PATIENCE, Call, Runner
-from .scenario import VARIABLES, Scenario, result_type
+from .scenario import REGISTER_EXAMPLE, Scenario, result_type, variables_for
 from .values import marked_members, plain
 
 
@@ -70,10 +70,11 @@ class Play:
         self.home.mkdir(0o700)
         self.plugins.mkdir()
         self.scratch.mkdir()
-        self.variables = {**VARIABLES, "scratch": str(self.scratch)}
+        self.variables = {"scratch": str(self.scratch)}
         self.runner = Runner(runner, self.home)
 
     def run(self, scenario):
+        self.variables.update(variables_for(scenario.provider))
         for step, operation in zip(scenario.steps, scenario.operations(), strict=True):
             print(self.runner.name, step)  # pytest shows these if a step fails
             self.step(expand(step, self.variables), operation)
@@ -133,12 +134,8 @@ class Play:
     def sweep(self):
         """Destroys the sandboxes in the default store."""
         self.run(Scenario("list", "client", [{"call": "client.sandboxes", "as": "left"}]))
-        example = {
-            "call": "client.register_provider",
-            "with": {"name": "example", "provider": True},
-        }
         for sandbox in self.variables["left"]:
-            steps = [example] if sandbox["id"].startswith("example/") else []
+            steps = [REGISTER_EXAMPLE] if sandbox["id"].startswith("example/") else []
             find = {"call": "client.sandbox", "with": {"id": sandbox["id"]}, "as": "sandbox"}
             self.run(Scenario("destroy", "client", [*steps, find, {"call": "sandbox.destroy"}]))
 

@@ -1,21 +1,21 @@
 """Reading scenarios, and working out which operation each step calls."""
 
+import copy
 import json
-import os
 
 from . import API, BUILD, ROOT
 
 AGENT = str(BUILD / "scripted-agent")
-PROVIDER = os.environ.get("MOORAGE_TEST_PROVIDER", "local")
-MOUNTS = [] if PROVIDER == "local" else [{"host": AGENT, "path": "/opt/agent"}]
-VARIABLES = {
-    "provider": PROVIDER,
-    "agent": AGENT,
-    "agent_command": MOUNTS[0]["path"] if MOUNTS else AGENT,
+REGISTER_EXAMPLE = {
+    "call": "client.register_provider",
+    "with": {"name": "example", "provider": True},
 }
 GIVEN = {
     "client": {"call": "Client.open"},
-    "sandbox": {"call": "client.create_sandbox", "with": {"provider": PROVIDER, "mounts": MOUNTS}},
+    "sandbox": {
+        "call": "client.create_sandbox",
+        "with": {"provider": "${provider}", "mounts": "${mounts}"},
+    },
     "session": {"call": "sandbox.create_session", "with": {"agent_command": "${agent_command}"}},
 }
 MEMBERS = {
@@ -25,14 +25,32 @@ MEMBERS = {
 }
 
 
+def variables_for(provider):
+    mounts = [{"host": AGENT, "path": "/opt/agent"}] if provider == "bubblewrap" else []
+    command = mounts[0]["path"] if mounts else AGENT
+    return {"provider": provider, "mounts": mounts, "agent": AGENT, "agent_command": command}
+
+
 class Scenario:
     def __init__(self, name, given=None, steps=(), skip=None):
         made = list(GIVEN)[: list(GIVEN).index(given) + 1] if given else []
         self.name = name
+        self.provider = "local"
+        self.has_sandbox = "sandbox" in made
         self.skip = skip or {}
         self.steps = [*({**GIVEN[thing], "as": thing} for thing in made), *steps]
         for step in steps:
             assert step.keys() <= MEMBERS, f"{name}: unknown {step.keys() - MEMBERS}"
+
+    def on(self, provider):
+        """The same on another provider. Every client is told of the example plug-in."""
+        other = copy.copy(self)
+        other.provider, other.steps = provider, []
+        for step in self.steps:
+            other.steps.append(step)
+            if provider == "example" and step.get("call") == "Client.open":
+                other.steps.append({**REGISTER_EXAMPLE, "call": f"{step['as']}.register_provider"})
+        return other
 
     def operations(self):
         """The operation that each step calls, or None."""
