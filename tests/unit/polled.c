@@ -170,7 +170,7 @@ PLAIN_TEST(polled, a_kill_spares_the_sessions_of_its_caller_and_of_strangers)
     char text[8192];
     snprintf(
         text, sizeof text, "%s%s", mr_kill_tree_function,
-        "export value=${PLAIN_BOX##* } note='echo $$ >$0; exec sleep 600'\n"
+        "export value=own-${PLAIN_BOX##* } note='echo $$ >$0; exec sleep 600'\n"
         "sh -c \"$note\" sibling &\n"
         "MOORAGE_TREE=$value sh -c \"$note\" marked &\n"
         "setsid sh -c 'MOORAGE_TREE=$value sh -c \"$note\" guest & eval \"$note\"' stranger &\n"
