@@ -14,6 +14,8 @@ SCRIPTED = {"agent_command": "/opt/agent"}
 
 @pytest.fixture
 def host(moorage):
+    if BUILD.name in ("asan", "tsan"):
+        pytest.skip("Python cannot load a library that is built with a sanitizer")
     subprocess.run([ROOT / "python/ci", "build"], check=True)
 
     def start(manner, sandbox, options):
