@@ -122,7 +122,7 @@ static int settle_shell(moor_process *process, const arguments *args)
 static int use_terminal(moor_process *process, const arguments *args)
 {
     key_relay relay = {process, checked(moor_cancel_new()), take_signals()};
-    pthread_t thread;
+    pthread_t thread = 0;
     int problem = relay.signals < 0 ? errno : pthread_create(&thread, NULL, relay_keys, &relay);
     if (problem) {
         complain(format("cannot relay the keyboard: %s", strerror(problem)));
