@@ -112,7 +112,7 @@ static int drain_tar_source(mr_tar_reader *reader)
 
 int mr_tar_next(mr_tar_reader *reader, mr_tar_entry *entry)
 {
-    struct archive_entry *header;
+    struct archive_entry *header = NULL;
     *entry = (mr_tar_entry){0};
     while (!S_ISREG(entry->mode) && !S_ISDIR(entry->mode) && !S_ISLNK(entry->mode)) {
         int status = archive_read_next_header(reader->archive, &header);

@@ -86,7 +86,7 @@ static int write_by_shell(mr_journal *journal, int64_t offset, mr_bytes data, in
     size_t sent = 0;
     do {
         mr_bytes piece = {data.data + sent, MR_MIN(data.size - sent, (size_t)LARGEST_WRITE)};
-        int64_t start = offset + (int64_t)sent, size;
+        int64_t start = offset + (int64_t)sent, size = 0;
         MR_TRY(write_piece(journal, start, piece, &size));
         if (size < start)
             return mr_fail(MOOR_AGENT, "the inbox was deleted or cut short");

@@ -171,7 +171,7 @@ static int launch_keeper(keeper_site *site)
         .fds = fds,
         .fd_count = MR_COUNT(fds),
     };
-    moor_exec_result ignored; /* if it failed, its log says why */
+    moor_exec_result ignored = {0}; /* if it failed, its log says why */
     return mr_keeper_run(&child, site->needs_scope, &ignored);
 }
 

@@ -99,7 +99,7 @@ static int drive_once(mr_session *session, int64_t *journal_size, bool *progress
 int mr_session_catch_up(mr_session *session)
 {
     /* Up to where the journal ended at first, since an agent may write faster than we store. */
-    int64_t goal = 0, size;
+    int64_t goal = 0, size = 0;
     bool progressed;
     MR_TRY(drive_once(session, &goal, &progressed));
     while (progressed && has_agent(session) && session->state->run->offset <= goal)
@@ -202,7 +202,7 @@ int mr_session_driver(void *arg)
     for (int64_t version = 0; session->state && mr_equal(session->state->log, log);) {
         MR_SCOPE;
         uint64_t wakes = session->wake.count;
-        int64_t size;
+        int64_t size = 0;
         bool progressed;
         int code = drive_once(session, &size, &progressed);
         code = code ? code : stop_if_overdue(session, &timer);
