@@ -28,15 +28,6 @@ typedef struct {
     const char *const *secrets;
 } restart_order;
 
-static int check_idle(const mr_session *session)
-{
-    MR_TRY(mr_session_check(session));
-    if (mr_length(session->state->turns))
-        return mr_fail(MOOR_CONFLICT, "session \"%s\" is in a turn: wait for it, or cancel it",
-                       session->id);
-    return 0;
-}
-
 static const char *const *names_with(const mr_session_state *state, const char *const *secrets)
 {
     const char *const *names = state->secret_names;
@@ -59,7 +50,7 @@ static void take_new_profile(mr_step *step, const moor_profile *profile)
 static int stop_idle_change(mr_session *session, mr_step *step, void *arg)
 {
     const restart_order *order = arg;
-    MR_TRY(check_idle(session));
+    MR_TRY(mr_session_check_idle(session));
     mr_acp_stop(step, MOOR_CANCELLED, "the agent was stopped, to be started again");
     step->state->secret_names = names_with(step->state, order->secrets);
     step->changed = true;
@@ -76,7 +67,7 @@ static int prepare_restart(mr_session *session, const moor_restart_options *opti
 {
     mr_sandbox *sandbox;
     mr_outfit_order wanted = {options->profile, options->profile_file, options->tools};
-    MR_TRY(check_idle(session));
+    MR_TRY(mr_session_check_idle(session));
     const mr_session_state *state = mr_copy(mr_session_kind.type, session->state);
     MR_TRY(mr_check_variables(options->secrets, "secrets"));
     MR_TRY(mr_sandbox_load(session->host, state->sandbox, &sandbox));

@@ -95,7 +95,7 @@ int mr_cursor_at_turn(mr_host *host, const moor_turn *turn, mr_cursor *cursor)
     return 0;
 }
 
-static int check_after(int64_t after)
+int mr_check_after(int64_t after)
 {
     return after < 0 ? mr_fail(MOOR_INVALID, "after: must not be negative") : 0;
 }
@@ -104,7 +104,7 @@ int mr_turn_events(mr_host *host, const moor_turn *self, const moor_turn_events_
                    moor_event_callback each, void *payload)
 {
     mr_cursor cursor;
-    MR_TRY(check_after(options->after));
+    MR_TRY(mr_check_after(options->after));
     MR_TRY(mr_cursor_at_turn(host, self, &cursor));
     cursor.after = MR_MAX(cursor.after, options->after);
     cursor.each = each;
@@ -116,7 +116,7 @@ int mr_session_events(mr_host *host, const moor_session *self, const moor_events
                       moor_event_callback each, void *payload)
 {
     mr_session *session;
-    MR_TRY(check_after(options->after));
+    MR_TRY(mr_check_after(options->after));
     MR_TRY(mr_session_use(host, self->id, &session));
     if (!options->follow)
         MR_TRY(mr_session_try_catch_up(session));

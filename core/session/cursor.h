@@ -14,6 +14,9 @@ typedef struct {
     void *payload;
 } mr_cursor;
 
+/* Fails unless a caller's `after` can be an event's number. */
+int mr_check_after(int64_t after);
+
 /* Points a cursor at the turn's first event. Fails if there is no such turn. */
 int mr_cursor_at_turn(mr_host *host, const moor_turn *turn, mr_cursor *cursor);
 

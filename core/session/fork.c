@@ -137,9 +137,7 @@ static void undo_fork(void *fork)
 static int take_idle_state(mr_session *session, const mr_session_state **out)
 {
     MR_TRY(mr_session_catch_up(session));
-    if (mr_length(session->state->turns))
-        return mr_fail(MOOR_CONFLICT, "session \"%s\" is in a turn: wait for it, or cancel it",
-                       session->id);
+    MR_TRY(mr_session_check_idle(session));
     *out = mr_copy(mr_session_kind.type, session->state);
     return 0;
 }

@@ -105,8 +105,7 @@ int mr_session_history(mr_host *host, const moor_session *self, const moor_histo
                        moor_conversation *out)
 {
     mr_session *session;
-    if (options->after < 0)
-        return mr_fail(MOOR_INVALID, "after: must not be negative");
+    MR_TRY(mr_check_after(options->after));
     MR_TRY(mr_session_use(host, self->id, &session));
     MR_TRY(mr_session_try_catch_up(session));
     return read_history(session, options->after, out);

@@ -81,6 +81,15 @@ int mr_session_check(const mr_session *session)
     return session->state ? 0 : mr_fail(MOOR_NOT_FOUND, "there is no session \"%s\"", session->id);
 }
 
+int mr_session_check_idle(const mr_session *session)
+{
+    MR_TRY(mr_session_check(session));
+    if (mr_length(session->state->turns))
+        return mr_fail(MOOR_CONFLICT, "session \"%s\" is in a turn: wait for it, or cancel it",
+                       session->id);
+    return 0;
+}
+
 int mr_session_use(mr_host *host, const char *id, mr_session **out)
 {
     MR_TRY(mr_session_hold(host, id, out));

@@ -61,6 +61,9 @@ int mr_session_use_agent(mr_host *host, const char *id, mr_session **session);
 /* Fails if it has been deleted. */
 int mr_session_check(const mr_session *session);
 
+/* Also fails while it has a turn that has not ended. */
+int mr_session_check_idle(const mr_session *session);
+
 /* Has the driver work on it, and waits for a change or a wake-up. */
 int mr_session_wait(mr_session *session);
 

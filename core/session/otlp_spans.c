@@ -1,4 +1,5 @@
 /* An outline as spans, under OpenTelemetry's conventions for generative AI. */
+#include "session/cursor.h"
 #include "session/observe.h"
 #include "session/otlp.h"
 #include "session/outline.h"
@@ -207,8 +208,7 @@ int mr_spans_read(mr_host *host, const char *session, int64_t after, bool conten
 {
     span_source source = {.content = content};
     const mr_outline *outline = &source.outline;
-    if (after < 0)
-        return mr_fail(MOOR_INVALID, "after: must not be negative");
+    MR_TRY(mr_check_after(after));
     MR_TRY(read_traceparent(&source));
     MR_TRY(read_resource(&out->resource));
     MR_TRY(mr_outline_read(host, session, content ? SPAN_CONTENT_LIMIT : 0, &source.outline));
