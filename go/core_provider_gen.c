@@ -3,16 +3,6 @@
 
 //go:build linux && cgo
 
-#include "../core/provider/bubblewrap.c"
-#include "../core/provider/cgroup.c"
-#include "../core/provider/gateway_link.c"
-#include "../core/provider/keeper_link.c"
-#include "../core/provider/keeper_start.c"
-#include "../core/provider/kept.c"
-#include "../core/provider/kept_life.c"
-#include "../core/provider/local.c"
-#include "../core/provider/polled.c"
-#include "../core/provider/polled_call.c"
-#include "../core/provider/polled_process.c"
-#include "../core/provider/polled_shell.c"
+#include "../core/provider/plugin.c"
+#include "../core/provider/provider.c"
 #include "../core/provider/tree.c"

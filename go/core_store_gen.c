@@ -5,6 +5,7 @@
 
 #include "../core/store/connection.c"
 #include "../core/store/database.c"
+#include "../core/store/identity.c"
 #include "../core/store/lease.c"
 #include "../core/store/record.c"
 #include "../core/store/sqlite.c"

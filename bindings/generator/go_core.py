@@ -17,6 +17,6 @@ def generate(api: Api) -> dict[str, str]:
     for source in sorted(CORE.glob("*/**/*.c")):
         if KEEPER_PROGRAM not in source.parents:
             path = source.relative_to(CORE)
-            name = f"go/core_{path.parts[0]}_gen.c"
+            name = f"go/core_{'_'.join(path.parts[:-1])}_gen.c"
             files[name] = files.get(name, PREAMBLE) + f'#include "../core/{path}"\n'
     return files

@@ -2,12 +2,12 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "api/checks.h"
+#include "api/checks/checks.h"
 #include "io/child.h"
 #include "io/fd.h"
-#include "provider/cgroup.h"
+#include "provider/kept/cgroup.h"
 #include "sandbox/operations.h"
-#include "session/catalogue.h"
+#include "session/agents/catalogue.h"
 
 static int examine_home(mr_host *host, const char **found)
 {

@@ -2,20 +2,20 @@
 #ifndef MR_API_IMPLEMENTATIONS_H
 #define MR_API_IMPLEMENTATIONS_H
 
-#include "api/checks.h"
+#include "api/checks/checks.h"
 #include "api/client.h"
 #include "journal/operations.h"
-#include "sandbox/files.h"
-#include "sandbox/git.h"
+#include "sandbox/files/files.h"
+#include "sandbox/git/git.h"
 #include "sandbox/lifecycle.h"
-#include "sandbox/mise.h"
 #include "sandbox/network.h"
 #include "sandbox/operations.h"
-#include "sandbox/snapshot.h"
-#include "sandbox/workspace.h"
-#include "session/agents.h"
-#include "session/observe.h"
+#include "sandbox/snapshot/snapshot.h"
+#include "sandbox/workspace/mise.h"
+#include "sandbox/workspace/workspace.h"
+#include "session/agents/agents.h"
 #include "session/operations.h"
-#include "session/tools.h"
+#include "session/tools/tools.h"
+#include "session/trace/observe.h"
 
 #endif

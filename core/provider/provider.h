@@ -19,7 +19,31 @@ typedef struct {
      * other `spawn`, `run` or `open` wakes a paused sandbox and starts a stopped one.
      */
     bool passive;
+
+    const char *site; /* as `locate` gave it, or NULL */
 } mr_box;
+
+typedef struct {
+    moor_progress_callback callback; /* may be NULL */
+    void *payload;
+} mr_progress;
+
+int mr_report(const mr_progress *progress, const char *step, const char *message);
+
+/* A sandbox to make. */
+typedef struct {
+    const moor_sandbox_spec *spec;
+    const char *owner; /* for a provider with `list`: names the store that has its record */
+    mr_progress progress;
+} mr_box_order;
+
+/* MOOR_INVALID, listing the known names, if one of the provider's options has another. */
+int mr_check_provider_options(const mr_provider *provider, const char *const *options,
+                              const char *const *known);
+
+/* The box has an id, a site, and a layout with only its reference. `created` is as mr_wall_time().
+ */
+typedef int (*mr_box_visitor)(const mr_box *box, int64_t created, void *arg);
 
 typedef struct {
     moor_sandbox_status status; /* running, paused, stopped or gone */
@@ -41,10 +65,20 @@ enum {
 struct mr_provider {
     const char *name;
 
+    /*
+     * Optional: says, from the provider's options and the environment, where a sandbox would be
+     * made: an engine's address, a cluster and a namespace. That is stored before the sandbox
+     * exists, so that any host can find even a half-made one by its id. It holds no credentials.
+     */
+    int (*locate)(mr_provider *provider, const char *const *options, const char **site);
+
     /* These two are as in moor_provider. */
-    int (*create)(mr_provider *provider, const moor_sandbox_spec *spec,
-                  moor_sandbox_layout *layout);
+    int (*create)(const mr_box *box, const mr_box_order *order, moor_sandbox_layout *layout);
     int (*destroy)(const mr_box *box);
+
+    /* Optional: visits the sandboxes at a site that were made for `owner`, and no others. */
+    int (*list)(mr_provider *provider, const char *site, const char *owner, mr_box_visitor visit,
+                void *arg);
 
     /*
      * Starts a command, connecting first if need be. `cwd` is absolute, and `env` is added to the

@@ -2,15 +2,16 @@
 #include <limits.h>
 #include <stdlib.h>
 
-#include "sandbox/copy.h"
 #include "sandbox/environment.h"
 #include "sandbox/lifecycle.h"
-#include "sandbox/manifest.h"
 #include "sandbox/network.h"
 #include "sandbox/operations.h"
-#include "sandbox/snapshot.h"
-#include "sandbox/toolchains.h"
-#include "sandbox/workspace.h"
+#include "sandbox/snapshot/snapshot.h"
+#include "sandbox/workspace/copy.h"
+#include "sandbox/workspace/manifest.h"
+#include "sandbox/workspace/toolchains.h"
+#include "sandbox/workspace/workspace.h"
+#include "store/identity.h"
 #include "store/lease.h"
 
 typedef struct {
@@ -135,12 +136,18 @@ static int build(sandbox_creation *creation)
     mr_provider *provider = sandbox->box.provider;
     MR_TRY(check_options(creation));
     sandbox->record.mounts = creation->spec.mounts;
+    mr_box_order order = {&creation->spec, .progress = creation->workspace.progress};
+    if (provider->locate)
+        MR_TRY(provider->locate(provider, creation->spec.options, &sandbox->record.site));
+    if (provider->list)
+        MR_TRY(mr_store_identity(sandbox->host->store, &order.owner));
+    sandbox->box.site = sandbox->record.site;
     MR_SCOPE;
     mr_defer(undo_creation, creation);
     MR_TRY(record_intent(creation));
 
     moor_sandbox_layout *layout = MR_NEW(moor_sandbox_layout);
-    int code = provider->create(provider, &creation->spec, layout);
+    int code = provider->create(&sandbox->box, &order, layout);
     if (code == MOOR_UNSUPPORTED && options->toolchains)
         return mr_explain("with toolchains, which need mounts");
     MR_TRY(code);

@@ -5,8 +5,8 @@
 
 #include "io/fd.h"
 #include "io/pool.h"
-#include "provider/kept.h"
-#include "provider/polled.h"
+#include "provider/kept/kept.h"
+#include "provider/plugin.h"
 #include "sandbox/operations.h"
 
 enum { MAX_PROVIDER_NAME = 40 };
@@ -98,14 +98,6 @@ int mr_client_register_provider(mr_host *host, const char *name, const moor_prov
     if (find_provider(host, name))
         return mr_fail(MOOR_CONFLICT, "there is already a provider named \"%s\"", name);
     MR_WITHIN(&host->arena);
-    mr_list_add(host->providers, mr_polled_provider(name, methods));
+    mr_list_add(host->providers, mr_plugin_provider(name, methods));
     return 0;
-}
-
-int mr_report(const mr_progress *progress, const char *step, const char *message)
-{
-    if (!progress->callback)
-        return 0;
-    return progress->callback(&(moor_progress){.step = step, .message = message},
-                              progress->payload);
 }

@@ -27,11 +27,4 @@ void mr_host_close(mr_host *host);
 int mr_host_provider(const mr_host *host, const char *name, mr_provider **out);
 
 /* Where the reports of slow work go. */
-typedef struct {
-    moor_progress_callback callback; /* may be NULL */
-    void *payload;
-} mr_progress;
-
-int mr_report(const mr_progress *progress, const char *step, const char *message);
-
 #endif

@@ -24,6 +24,7 @@ static const mr_field sandbox_record_fields[] = {
     MR_FIELD(mr_sandbox_record, cpus, MR_FLOAT, MR_OPTIONAL, NULL),
     MR_FIELD(mr_sandbox_record, allow_hosts, MR_STRING, MR_LIST | MR_OPTIONAL, NULL),
     MR_FIELD(mr_sandbox_record, network_chosen, MR_BOOL, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_sandbox_record, site, MR_STRING, MR_OPTIONAL, NULL),
     {0},
 };
 static const mr_type sandbox_record_type = MR_RECORD_TYPE(mr_sandbox_record, sandbox_record_fields);
@@ -42,7 +43,9 @@ static int locate_sandbox(mr_host *host, const char *id, mr_sandbox *sandbox)
     size_t provider = strcspn(id, "/");
     sandbox->host = host;
     sandbox->id = mr_strdup(id);
-    sandbox->box = (mr_box){.id = sandbox->id + provider + 1, .layout = sandbox->record.layout};
+    sandbox->box = (mr_box){.id = sandbox->id + provider + 1,
+                            .layout = sandbox->record.layout,
+                            .site = sandbox->record.site};
     return mr_host_provider(host, mr_memdup(id, provider), &sandbox->box.provider);
 }
 

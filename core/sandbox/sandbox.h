@@ -23,6 +23,7 @@ typedef struct {
     double cpus;
     const char *const *allow_hosts;
     bool network_chosen; /* so nothing is added to the list for an agent */
+    const char *site;
 } mr_sandbox_record;
 
 /* Which sandbox has a key. */

@@ -1,8 +1,8 @@
 /* Steering the agent itself: its settings, a restart, and requests that Moorage has no name for. */
-#include "session/acp.h"
+#include "session/acp/acp.h"
 #include "session/cursor.h"
 #include "session/operations.h"
-#include "session/profile.h"
+#include "session/profile/profile.h"
 
 static int restart_change(mr_session *session, mr_step *step, void *unused)
 {

@@ -1,9 +1,9 @@
 /* Creating a session, and taking one up. */
-#include "session/acp.h"
-#include "session/agents.h"
-#include "session/model_access.h"
+#include "session/acp/acp.h"
+#include "session/agents/agents.h"
+#include "session/agents/model_access.h"
 #include "session/operations.h"
-#include "session/profile.h"
+#include "session/profile/profile.h"
 
 enum { DEFAULT_START_TIMEOUT = 60, RECAP_MESSAGES = 50, RECAP_BYTES = 12000 };
 enum { MAX_METADATA = 16 * 1024 };

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "journal/names.h"
-#include "session/acp.h"
+#include "session/acp/acp.h"
 #include "session/live.h"
 
 enum { BATCH_SIZE = 256 * 1024, LONGEST_LINE = 64 << 20, READABLE_START = 64 * 1024 };

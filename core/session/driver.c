@@ -1,8 +1,8 @@
 /* The task that keeps a session moving while this client has an interest in it. */
 #include "sandbox/lifecycle.h"
-#include "session/acp.h"
+#include "session/acp/acp.h"
 #include "session/history.h"
-#include "session/tools.h"
+#include "session/tools/tools.h"
 
 enum {
     LINGER_MS = 1000, /* for the next call, which often comes at once */

@@ -1,8 +1,8 @@
 /* Forking a session: a fork of its sandbox, and a copy of its log whose agent has yet to start. */
 #include "sandbox/network.h"
 #include "sandbox/operations.h"
-#include "sandbox/snapshot.h"
-#include "session/agents.h"
+#include "sandbox/snapshot/snapshot.h"
+#include "session/agents/agents.h"
 #include "session/live.h"
 #include "session/operations.h"
 

@@ -1,6 +1,6 @@
 /* Reaching the agent: its launch, and the rule that its inbox is a prefix of the outbound log. */
-#include "session/model_access.h"
-#include "session/profile.h"
+#include "session/agents/model_access.h"
+#include "session/profile/profile.h"
 
 enum { DELIVERY_PAGE = 256 };
 

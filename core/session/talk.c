@@ -1,5 +1,5 @@
 /* What a host says to an agent: prompts, answers and cancels. */
-#include "session/acp.h"
+#include "session/acp/acp.h"
 #include "session/cursor.h"
 #include "session/operations.h"
 #include "session/prompt.h"

@@ -1,5 +1,5 @@
 /* Changing a session: every commit is conditional on the version that it was made from. */
-#include "session/acp.h"
+#include "session/acp/acp.h"
 #include "session/live.h"
 
 static void adopt_state(mr_session *session, const mr_session_state *state, int64_t version)

@@ -1,7 +1,7 @@
 /* The protocol's steps, without an agent or a store. */
 #include <stdlib.h>
 
-#include "session/acp.h"
+#include "session/acp/acp.h"
 #include "session/event.h"
 #include "support.h"
 

@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "api/checks.h"
+#include "api/checks/checks.h"
 #include "io/fd.h"
 #include "store/sqlite.h"
 #include "support.h"

@@ -1,0 +1,28 @@
+/* Checks that users run: of the machine, and of a store or provider. */
+#ifndef MR_API_CHECKS_CHECKS_H
+#define MR_API_CHECKS_CHECKS_H
+
+#include "sandbox/host.h"
+
+int mr_client_doctor(mr_host *host, moor_check_callback each, void *payload);
+int mr_client_check_store(mr_host *host, moor_check_callback each, void *payload);
+int mr_client_check_provider(mr_host *host, const char *name,
+                             const moor_client_check_provider_options *options,
+                             moor_check_callback each, void *payload);
+
+/* Where the outcomes of checks go. */
+typedef struct {
+    moor_check_callback each;
+    void *payload;
+} mr_checker;
+
+/*
+ * Runs `job` in a scope of its own and reports how it went. A check that fails, or takes over two
+ * minutes, is no failure of this call: only cancellation, the call's deadline or the callback is.
+ */
+int mr_check_run(const mr_checker *checker, const char *name, mr_job job, void *arg);
+
+/* Fails the check unless `condition` holds, with a message that says what was wrong. */
+#define MR_EXPECT(condition, ...) MR_TRY((condition) ? 0 : mr_fail(MOOR_PLUGIN, __VA_ARGS__))
+
+#endif

@@ -1,0 +1,97 @@
+/* The provider checks on files and snapshots. */
+#include "api/checks/provider.h"
+
+#include "sandbox/files/files.h"
+#include "sandbox/snapshot/snapshot.h"
+
+#define AWKWARD_NAME "-a b\n'\"\\*:1:"
+
+static int add_listed_file(const moor_file_info *info, void *text)
+{
+    mr_buf_printf(text, "%s %o %s|", info->name, (unsigned)info->mode,
+                  info->target ? info->target : "");
+    return 0;
+}
+
+static int add_search_match(const moor_search_match *match, void *text)
+{
+    mr_buf_printf(text, "%s %d %s %s|", match->path, (int)match->line, mr_join(match->before, ","),
+                  match->text);
+    return 0;
+}
+
+int mr_check_files(void *arg)
+{
+    const mr_trial *trial = arg;
+    mr_sandbox *sandbox;
+    mr_bytes content = {0};
+    MR_TRY(mr_sandbox_load(trial->host, trial->sandbox.id, &sandbox));
+    MR_TRY(mr_files_write(sandbox, "files/" AWKWARD_NAME "\xE9", mr_text("one\ntwo\n"), 0751));
+    MR_TRY(mr_files_read(sandbox, "files/" AWKWARD_NAME "\xE9", 2, 3, &content));
+    MR_EXPECT(mr_equal(content.data, "e\nt"), "a part of a file was read wrongly");
+    MR_EXPECT(mr_files_read(sandbox, "files/none", 0, 0, &content) == MOOR_NOT_FOUND,
+              "reading a missing file did not fail with not_found");
+    MR_TRY(mr_files_write_many(
+        sandbox,
+        (const moor_new_file *[]){
+            &(moor_new_file){.path = "files/b", .data = "two\n\0", .data_size = 5}, NULL}));
+    MR_TRY(mr_sandbox_move(trial->host, &trial->sandbox, "files/b", "files/binary"));
+    MR_TRY(mr_trial_expect(trial, "ln -s 'x\ny' files/link", ""));
+
+    mr_buf *seen = mr_buf_new();
+    MR_TRY(mr_sandbox_list_files(trial->host, &trial->sandbox,
+                                 &(moor_list_files_options){.path = "files"}, add_listed_file,
+                                 seen));
+    MR_TRY(mr_sandbox_search(trial->host, &trial->sandbox, "tw.",
+                             &(moor_search_options){.path = "files", .context = 1},
+                             add_search_match, seen));
+    MR_EXPECT(mr_equal(seen->data, AWKWARD_NAME "\uEFE9 751 |binary 644 |link 777 x\ny|"
+                                                "files/" AWKWARD_NAME "\uEFE9 2 one two|"),
+              "a listing and a search gave: %s", seen->data);
+    return mr_sandbox_remove_file(trial->host, &trial->sandbox, "files",
+                                  &(moor_remove_options){.recursive = true});
+}
+
+typedef struct {
+    const mr_trial *trial;
+    moor_snapshot_info snapshot;
+} snapshot_trial;
+
+static int delete_trial_snapshot(void *arg)
+{
+    const snapshot_trial *run = arg;
+    return mr_client_delete_snapshot(run->trial->host, run->snapshot.id);
+}
+
+static int spoil_and_revert(void *arg)
+{
+    const snapshot_trial *run = arg;
+    const mr_trial *trial = run->trial;
+    MR_TRY(mr_trial_expect(trial,
+                           "chmod 755 kept; rm -r kept/* ~/.moorage-note; : >kept/.later\n"
+                           "setsid sleep 600 >/dev/null 2>&1 & echo $! >sleeper",
+                           ""));
+    MR_TRY(mr_sandbox_revert(trial->host, &trial->sandbox, run->snapshot.id));
+    return mr_trial_expect(trial,
+                           "grep -ls sleep /proc/$(cat sleeper)/cmdline\n"
+                           "cd kept && [ ! -e .later ] && stat -c '%a %n' . empty run &&\n"
+                           "readlink link && od -An -tx1 run && cat ~/.moorage-note &&\n"
+                           "rm ~/.moorage-note && chmod 755 .",
+                           "555 .\n700 empty\n755 run\nrun\n ff 00\nnoted\n");
+}
+
+/* Only its own paths, since the home of a provider under test may hold much else. */
+int mr_check_snapshot(void *trial)
+{
+    snapshot_trial run = {trial};
+    MR_TRY(mr_trial_expect(trial,
+                           "mkdir kept && cd kept && mkdir -m 700 empty && ln -s run link &&\n"
+                           "printf '\\377\\000' >run && chmod 755 run && chmod 555 . &&\n"
+                           "echo noted >~/.moorage-note",
+                           ""));
+    moor_snapshot_options options = {.paths = MOOR_LIST("kept", "~/.moorage-note")};
+    MR_TRY(mr_sandbox_snapshot(run.trial->host, &run.trial->sandbox, &options, &run.snapshot));
+    int code = mr_protect(spoil_and_revert, &run);
+    mr_clean_up(delete_trial_snapshot, &run);
+    return code;
+}

@@ -1,0 +1,113 @@
+/* The provider checks on what outlives a command, and what must not. */
+#include "api/checks/provider.h"
+
+#include "io/task.h"
+
+enum { CONCURRENT_COMMANDS = 6 };
+
+/* Prints the ids in the file $1 whose processes live. */
+#define LIST_SURVIVORS                                                                             \
+    "survivors() { for pid in $(cat \"$1\"); do\n"                                                 \
+    "  ! grep -q '^State:.[^ZX]' /proc/$pid/status 2>/dev/null || echo \"$pid lives\"\n"           \
+    "done; }\n"
+
+/* Each child is tied to its command in a different way: by parent, variables or session. */
+const char mr_unruly_tree[] =
+    "child='trap \"\" HUP INT TERM; echo $$ >>tree; exec sleep 600'\n"
+    "echo $$ >tree\n"
+    "sh -c \"$child\" &\n"
+    "env -i \"PATH=$PATH\" setsid sh -c \"$child\" &\n"
+    "(setsid sh -c \"$child\" &)\n"
+    "(env -i \"PATH=$PATH\" sh -c \"$child\" &)\n"
+    "until [ $(wc -l <tree) = 5 ]; do sleep 0.05; done\n"
+    "echo grown\n"
+    "wait\n";
+
+static int grow_tree(const mr_trial *trial, const moor_exec_options *options,
+                     moor_exec_result *result)
+{
+    return mr_sandbox_exec(trial->host, &trial->sandbox, MOOR_LIST("sh", "-c", mr_unruly_tree),
+                           options, result);
+}
+
+int mr_trial_expect_tree_gone(const mr_trial *trial)
+{
+    return mr_trial_expect(trial,
+                           LIST_SURVIVORS
+                           "for try in 1 2 3 4 5; do\n"
+                           "  [ -z \"$(survivors tree)\" ] || sleep 1\n"
+                           "done\n"
+                           "survivors tree",
+                           "");
+}
+
+/* A slow sandbox gets longer, until the tree has had time to grow. */
+int mr_check_timeout(void *trial)
+{
+    moor_exec_result result = {0};
+    for (int seconds = 1; result.out_size == 0; seconds *= 4) {
+        MR_TRY(grow_tree(trial, MOOR_INIT(moor_exec_options, .timeout = seconds), &result));
+        MR_EXPECT(result.timed_out, "the command ended with %d, and not by its timeout",
+                  (int)result.exit_code);
+    }
+    return mr_trial_expect_tree_gone(trial);
+}
+
+static int cancel_once_grown(const moor_output *output, void *payload)
+{
+    (void)payload;
+    return output->stream == MOOR_STREAM_STDOUT ? mr_fail(MOOR_CANCELLED, "it has grown") : 0;
+}
+
+static int grow_and_cancel(void *trial)
+{
+    moor_exec_result result;
+    MR_TRY(grow_tree(trial, MOOR_INIT(moor_exec_options, .on_output = cancel_once_grown), &result));
+    return mr_fail(MOOR_PLUGIN, "the command ended with %d before it could be cancelled",
+                   (int)result.exit_code);
+}
+
+int mr_check_cancel(void *trial)
+{
+    int code = mr_scoped(grow_and_cancel, trial);
+    return code == MOOR_CANCELLED ? mr_trial_expect_tree_gone(trial) : code;
+}
+
+int mr_check_background_child(void *trial)
+{
+    MR_TRY(mr_trial_expect(trial, "sleep 600 & echo $! >child; echo started", "started\n"));
+    return mr_trial_expect(
+        trial, LIST_SURVIVORS "[ -z \"$(survivors child)\" ] || echo alive; kill $(cat child)",
+        "alive\n");
+}
+
+typedef struct {
+    const mr_trial *trial;
+    int number;
+    mr_task *task;
+} concurrent_command;
+
+/* None can end until all have started. */
+static int meet_the_others(void *arg)
+{
+    const concurrent_command *command = arg;
+    return mr_trial_expect(
+        command->trial,
+        mr_format("echo >>met; until [ $(wc -l <met) = %d ]; do sleep 0.1; done\n"
+                  "echo %d",
+                  CONCURRENT_COMMANDS, command->number),
+        mr_format("%d\n", command->number));
+}
+
+int mr_check_concurrency(void *trial)
+{
+    concurrent_command commands[CONCURRENT_COMMANDS];
+    MR_SCOPE;
+    for (int i = 0; i < CONCURRENT_COMMANDS; i++) {
+        commands[i] = (concurrent_command){.trial = trial, .number = i};
+        commands[i].task = mr_task_fork(meet_the_others, &commands[i]);
+    }
+    for (int i = 0; i < CONCURRENT_COMMANDS; i++)
+        MR_TRY(mr_task_join(commands[i].task));
+    return 0;
+}

@@ -1,0 +1,18 @@
+/* The host's side of the keeper's protocol. What comes back from a keeper is untrusted. */
+#ifndef MR_PROVIDER_KEPT_KEEPER_LINK_H
+#define MR_PROVIDER_KEPT_KEEPER_LINK_H
+
+#include "io/process.h"
+
+typedef struct {
+    int *fd;
+    bool reusable; /* no request is under way, and its worker will take another */
+} mr_keeper_link;
+
+int mr_keeper_ping(mr_keeper_link *link);
+
+/* As mr_provider's. The link must outlast the process, and be closed unless it is reusable. */
+int mr_keeper_open(mr_keeper_link *link, const char *path, int flags, int *fd);
+int mr_keeper_spawn(mr_keeper_link *link, const mr_command *command, mr_process **out);
+
+#endif

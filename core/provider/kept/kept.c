@@ -1,0 +1,243 @@
+#include "provider/kept/kept.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+
+#include "io/fd.h"
+#include "io/pool.h"
+#include "provider/kept/gateway_link.h"
+#include "provider/kept/keeper_start.h"
+#include "provider/kept/life.h"
+
+/* A connection that is used again saves the keeper a fork. Each costs it a process meanwhile. */
+enum { IDLE_LINKS = 8, ID_SIZE = 64 };
+
+typedef struct {
+    int fd;
+    char sandbox[ID_SIZE];
+} idle_link;
+
+typedef struct {
+    mr_provider provider;
+    const mr_walls *walls;
+    const char *home;
+    idle_link idle[IDLE_LINKS];
+    unsigned next_idle;
+} kept_provider;
+
+typedef struct {
+    mr_keeper_link link;
+    kept_provider *provider;
+    const char *sandbox;
+} borrowed_link;
+
+typedef struct {
+    const kept_provider *provider;
+    const char *folder;
+    const moor_sandbox_spec *spec;
+    moor_sandbox_layout *layout;
+} folder_order;
+
+static kept_provider *as_kept(mr_provider *provider)
+{
+    return MR_OWNER(provider, kept_provider, provider);
+}
+
+/* The stored reference lets a host with another home reach it. */
+static const char *folder_of(const mr_box *box)
+{
+    if (box->layout && box->layout->reference)
+        return box->layout->reference;
+    return mr_format("%s/sandboxes/%s", as_kept(box->provider)->home, box->id);
+}
+
+static int take_idle(kept_provider *provider, const char *sandbox)
+{
+    for (idle_link *idle = provider->idle; idle < provider->idle + IDLE_LINKS; idle++) {
+        if (idle->fd < 0 || !mr_equal(idle->sandbox, sandbox))
+            continue;
+        int fd = idle->fd;
+        idle->fd = -1;
+        if (poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, 0) == 0)
+            return fd;
+        mr_close(&fd); /* its worker has gone */
+    }
+    return -1;
+}
+
+static void return_link(void *resource)
+{
+    borrowed_link *borrowed = resource;
+    kept_provider *provider = borrowed->provider;
+    size_t size = strlen(borrowed->sandbox) + 1;
+    if (!borrowed->link.reusable || size > ID_SIZE)
+        return;
+    idle_link *idle = &provider->idle[provider->next_idle++ % IDLE_LINKS];
+    mr_close(&idle->fd);
+    memcpy(idle->sandbox, borrowed->sandbox, size);
+    idle->fd = *borrowed->link.fd;
+    *borrowed->link.fd = -1;
+}
+
+static int kept_status(const mr_box *box, mr_box_state *state)
+{
+    return mr_life_status(folder_of(box), state);
+}
+
+/* Starts a keeper if need be. `*life` is as it was before. */
+static int ensure_keeper(const mr_box *box, mr_life *life)
+{
+    MR_SCOPE;
+    const kept_provider *provider = as_kept(box->provider);
+    mr_keeper_link link = {.fd = mr_own_fd(-1)};
+    MR_TRY(mr_life_read(folder_of(box), life));
+    MR_TRY(mr_keeper_dial(folder_of(box), MR_LIFE_SOCKET, link.fd));
+    if (*link.fd >= 0)
+        return 0;
+    return mr_keeper_connect(provider->walls, provider->home, folder_of(box), &link);
+}
+
+static int order_keeper(const mr_box *box, mr_life_order order)
+{
+    mr_life life;
+    MR_TRY(ensure_keeper(box, &life));
+    return mr_life_send(folder_of(box), order);
+}
+
+static int kept_pause(const mr_box *box)
+{
+    return order_keeper(box, (mr_life_order){MR_LIFE_PAUSE});
+}
+
+static bool may_sleep(const mr_life *life)
+{
+    return life->pause || life->idle_pause;
+}
+
+static int kept_resume(const mr_box *box)
+{
+    mr_life life;
+    MR_TRY(ensure_keeper(box, &life));
+    return may_sleep(&life) ? mr_life_send(folder_of(box), (mr_life_order){MR_LIFE_RESUME}) : 0;
+}
+
+static int kept_extend(const mr_box *box, int64_t expires)
+{
+    return order_keeper(box, (mr_life_order){MR_LIFE_EXTEND, expires});
+}
+
+static int kept_touch(const mr_box *box)
+{
+    return mr_life_send(folder_of(box), (mr_life_order){MR_LIFE_TOUCH});
+}
+
+/* For the current scope. Workers are never paused, so a passive call needs no waking. */
+static int borrow_link(const mr_box *box, mr_keeper_link **out)
+{
+    kept_provider *provider = as_kept(box->provider);
+    mr_life life;
+    MR_TRY(mr_life_read(folder_of(box), &life));
+    if (may_sleep(&life) && !box->passive)
+        MR_TRY(kept_resume(box));
+
+    borrowed_link *borrowed = MR_NEW(borrowed_link);
+    *borrowed = (borrowed_link){{.fd = mr_own_fd(-1)}, provider, mr_strdup(box->id)};
+    mr_defer(return_link, borrowed);
+    *out = &borrowed->link;
+    *borrowed->link.fd = take_idle(provider, box->id);
+    if (*borrowed->link.fd >= 0)
+        return 0;
+    return mr_keeper_connect(provider->walls, provider->home, folder_of(box), &borrowed->link);
+}
+
+static int kept_spawn(const mr_box *box, const mr_command *command, mr_process **out)
+{
+    mr_keeper_link *link;
+    MR_TRY(borrow_link(box, &link));
+    return mr_keeper_spawn(link, mr_gateway_command(folder_of(box), command), out);
+}
+
+static int kept_open(const mr_box *box, const char *path, int flags, int **fd)
+{
+    *fd = mr_own_fd(-1);
+    MR_SCOPE;
+    mr_keeper_link *link;
+    MR_TRY(borrow_link(box, &link));
+    return mr_keeper_open(link, path, flags, *fd);
+}
+
+int mr_kept_start(const mr_box *box)
+{
+    return ensure_keeper(box, &(mr_life){0});
+}
+
+static int make_folder(void *arg)
+{
+    const folder_order *order = arg;
+    MR_EACH (const char, name, MR_KEPT_FOLDERS)
+        MR_TRY(mr_make_folders(mr_format("%s/%s", order->folder, name)));
+    MR_TRY(order->provider->walls->lay_out(order->folder, order->spec, order->layout));
+    order->layout->reference = order->folder;
+    MR_TRY(mr_life_create(order->folder, order->spec));
+    const char *spec = mr_encode_text(&mr_sandbox_spec_type, order->spec);
+    return mr_write_file(mr_format("%s/" MR_SPEC_FILE, order->folder), mr_text(spec), 0600);
+}
+
+static int kept_create(const mr_box *box, const mr_box_order *order, moor_sandbox_layout *layout)
+{
+    MR_TRY(mr_check_provider_options(box->provider, order->spec->options, NULL));
+    folder_order folder = {as_kept(box->provider), folder_of(box), order->spec, layout};
+    MR_TRY(mr_offload(make_folder, &folder));
+    MR_SCOPE;
+    mr_keeper_link *link;
+    return borrow_link(box, &link);
+}
+
+static int remove_folder(void *folder)
+{
+    return mr_remove_tree(folder);
+}
+
+static int kept_destroy(const mr_box *box)
+{
+    const char *folder = folder_of(box);
+    MR_TRY(mr_keeper_stop(as_kept(box->provider)->walls, folder));
+    for (int fd; (fd = take_idle(as_kept(box->provider), box->id)) >= 0;)
+        mr_close(&fd);
+    return mr_offload(remove_folder, (void *)folder);
+}
+
+static void close_idle(void *provider)
+{
+    for (int i = 0; i < IDLE_LINKS; i++)
+        mr_close(&((kept_provider *)provider)->idle[i].fd);
+}
+
+mr_provider *mr_kept_provider(const mr_walls *walls, const char *home)
+{
+    kept_provider *kept = MR_NEW(kept_provider);
+    kept->walls = walls;
+    kept->home = home;
+    kept->provider = (mr_provider){
+        .name = walls->name,
+        .create = kept_create,
+        .destroy = kept_destroy,
+        .spawn = kept_spawn,
+        .open = kept_open,
+        .status = kept_status,
+        .pause = kept_pause,
+        .resume = kept_resume,
+        .extend = kept_extend,
+        .touch = kept_touch,
+        .honours = MR_HONOURS_TTL | MR_HONOURS_PAUSE_ON_EXPIRY | MR_HONOURS_IDLE_PAUSE |
+                   MR_HONOURS_MEMORY | MR_HONOURS_MAX_PROCESSES | MR_HONOURS_CPUS,
+        .ports = &mr_gateway_ports,
+        .filter = walls == &mr_bubblewrap_walls ? &mr_gateway_filter : NULL,
+        .has_terminals = true,
+        .agents_folder = walls->agents_folder ? walls->agents_folder : mr_format("%s/agents", home),
+    };
+    for (int i = 0; i < IDLE_LINKS; i++)
+        kept->idle[i].fd = -1;
+    mr_defer(close_idle, kept);
+    return &kept->provider;
+}

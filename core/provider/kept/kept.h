@@ -1,0 +1,36 @@
+/* Sandboxes on this machine: a folder and a keeper, with or without walls around it. */
+#ifndef MR_PROVIDER_KEPT_KEPT_H
+#define MR_PROVIDER_KEPT_KEPT_H
+
+#include "provider/provider.h"
+
+/* A sandbox's folder holds these, the keeper's sockets and log, and its spec. */
+#define MR_KEPT_FOLDERS MOOR_LIST("workspace", "home", "tmp", "state")
+
+/* How a keeper is started. Each method may be repeated, and runs on the pool. */
+typedef struct {
+    const char *name;
+
+    /* Checks the spec, and lays out a new sandbox whose folder has the MR_KEPT_FOLDERS. */
+    int (*lay_out)(const char *folder, const moor_sandbox_spec *spec, moor_sandbox_layout *layout);
+
+    /* Adds what follows `moorage-keeper launch`, and the variables of every command. */
+    int (*launch)(const char *home, const char *folder, const moor_sandbox_spec *spec,
+                  mr_list *argv, mr_list *env);
+
+    /* What to do about a keeper that wrote this and did not start. Optional. */
+    const char *(*remedy)(const char *log);
+
+    const char *agents_folder; /* NULL if it is the host's own */
+    bool leaves_strays;        /* its processes outlive a keeper that is killed */
+} mr_walls;
+
+extern const mr_walls mr_bubblewrap_walls, mr_local_walls;
+
+/* A provider in the current scope, which keeps its sandboxes under `home`. */
+mr_provider *mr_kept_provider(const mr_walls *walls, const char *home);
+
+/* Starts the keeper of such a provider's sandbox if need be, but ends no pause. */
+int mr_kept_start(const mr_box *box);
+
+#endif

@@ -1,0 +1,36 @@
+/* The keeper with no walls: its own folders and variables, but the host's user and everything. */
+#include "provider/kept/kept.h"
+
+static int lay_out_local(const char *folder, const moor_sandbox_spec *spec,
+                         moor_sandbox_layout *layout)
+{
+    if (mr_length(spec->mounts))
+        return mr_fail(MOOR_UNSUPPORTED,
+                       "mounts: local sandboxes see the host's files where they are");
+    if (spec->network && spec->network != MOOR_NETWORK_HOST)
+        return mr_fail(MOOR_UNSUPPORTED, "network: local sandboxes always have the host's");
+    layout->workspace = mr_format("%s/workspace", folder);
+    layout->home = mr_format("%s/home", folder);
+    layout->state = mr_format("%s/state", folder);
+    layout->network = MOOR_NETWORK_HOST;
+    return 0;
+}
+
+static int launch_local(const char *home, const char *folder, const moor_sandbox_spec *spec,
+                        mr_list *argv, mr_list *env)
+{
+    (void)home, (void)spec, (void)argv;
+    const char *path = mr_getenv("PATH");
+    mr_list_add(env, mr_format("PATH=%s", path ? path : "/usr/local/bin:/usr/bin:/bin"));
+    mr_list_add(env, mr_format("HOME=%s/home", folder));
+    mr_list_add(env, mr_format("TMPDIR=%s/tmp", folder));
+    mr_list_add(env, "LANG=C.UTF-8");
+    return 0;
+}
+
+const mr_walls mr_local_walls = {
+    .name = "local",
+    .lay_out = lay_out_local,
+    .launch = launch_local,
+    .leaves_strays = true,
+};

@@ -1,0 +1,148 @@
+#include "provider/plugin.h"
+
+#include "base/table.h"
+#include "io/task.h"
+#include "provider/remote/call.h"
+
+typedef struct {
+    mr_remote remote;
+    const moor_provider *methods;
+    mr_table *connections; /* by sandbox id */
+    mr_signal connected;
+} plugin_provider;
+
+static const char probe_script[] =
+    "for folder; do\n"
+    "  [ -d \"$folder\" ] || refuse unavailable \"the folder $folder does not exist\"\n"
+    "done\n" MR_REMOTE_NEEDS;
+
+/* Their addresses are the values in `connections`. */
+static char connection_pending, connection_made;
+
+static plugin_provider *plugin_of(const mr_box *box)
+{
+    return MR_OWNER(box->provider, plugin_provider, remote.provider);
+}
+
+static moor_sandbox_ref ref_of(const mr_box *box)
+{
+    return (moor_sandbox_ref){.struct_size = sizeof(moor_sandbox_ref),
+                              .id = box->id,
+                              .reference = box->layout ? box->layout->reference : NULL};
+}
+
+/* Says whether the sandbox can be used without a call of `connect`. */
+static void set_connected(const mr_box *box, bool connected)
+{
+    plugin_provider *plugin = plugin_of(box);
+    if (!connected)
+        mr_table_remove(plugin->connections, box->id);
+    else if (plugin->methods->connect)
+        mr_table_set(plugin->connections, box->id, &connection_made);
+    mr_signal_raise(&plugin->connected);
+}
+
+static int call_connect(void *box)
+{
+    const moor_provider *methods = plugin_of(box)->methods;
+    moor_sandbox_ref ref = ref_of(box);
+    return methods->connect(methods->self, &ref);
+}
+
+static int connect_once(const mr_box *box)
+{
+    plugin_provider *plugin = plugin_of(box);
+    while (mr_table_get(plugin->connections, box->id) == &connection_pending)
+        MR_TRY(mr_signal_wait(&plugin->connected, MR_NEVER));
+    if (!plugin->methods->connect || mr_table_get(plugin->connections, box->id))
+        return 0;
+    mr_table_set(plugin->connections, box->id, &connection_pending);
+    int code = mr_scoped(call_connect, (void *)box);
+    set_connected(box, code == 0);
+    return code;
+}
+
+static int plugin_run(const mr_box *box, const char *const *argv, mr_bytes input,
+                      moor_exec_result *result)
+{
+    MR_TRY(connect_once(box));
+    const moor_provider *methods = plugin_of(box)->methods;
+    moor_sandbox_ref ref = ref_of(box);
+    const moor_command *command = MOOR_INIT(moor_command, .sandbox = &ref, .argv = argv,
+                                            .input = input.data, .input_size = input.size);
+    moor_command_result ended = {.struct_size = sizeof ended};
+    MR_TRY(methods->run(methods->self, command, &ended));
+    *result = (moor_exec_result){
+        .exit_code = ended.exit_code,
+        .out = ended.out,
+        .out_size = ended.out_size,
+        .err = mr_memdup(ended.err, ended.err_size),
+        .err_size = ended.err_size,
+    };
+    return 0;
+}
+
+static int check_layout_folder(const char *field, const char *path)
+{
+    if (path && path[0] == '/')
+        return 0;
+    return mr_fail(MOOR_PLUGIN, "the layout's %s must be an absolute path, not \"%s\"", field,
+                   path ? path : "");
+}
+
+static int check_layout(const mr_box *box, const moor_sandbox_spec *spec)
+{
+    MR_SCOPE;
+    const moor_sandbox_layout *layout = box->layout;
+    MR_TRY(check_layout_folder("workspace", layout->workspace));
+    MR_TRY(check_layout_folder("home", layout->home));
+    MR_TRY(check_layout_folder("state", layout->state));
+    if (spec->network && layout->network && layout->network != spec->network)
+        return mr_fail(MOOR_UNSUPPORTED, "the layout's network is not the one that was asked for");
+
+    set_connected(box, true);
+    mr_remote_script probe = {.text = probe_script,
+                              .args = MOOR_LIST(layout->workspace, layout->home, layout->state)};
+    return mr_remote_ask(box, "its first command", &probe, NULL);
+}
+
+static int plugin_destroy(const mr_box *box)
+{
+    const moor_provider *methods = plugin_of(box)->methods;
+    moor_sandbox_ref ref = ref_of(box);
+    int code = methods->destroy(methods->self, &ref);
+    if (code && code != MOOR_NOT_FOUND)
+        return code;
+    set_connected(box, false);
+    return 0;
+}
+
+static int destroy_unusable(void *box)
+{
+    return plugin_destroy(box);
+}
+
+static int plugin_create(const mr_box *box, const mr_box_order *order, moor_sandbox_layout *layout)
+{
+    const moor_provider *methods = plugin_of(box)->methods;
+    MR_TRY(methods->create(methods->self, order->spec, layout));
+    mr_box made = {box->provider, box->id, layout};
+    if (check_layout(&made, order->spec) == 0)
+        return 0;
+    /* Nobody else will learn its reference. */
+    mr_clean_up(destroy_unusable, &made);
+    return mr_explain("cannot use the sandbox that provider %s made", box->provider->name);
+}
+
+mr_provider *mr_plugin_provider(const char *name, const moor_provider *methods)
+{
+    plugin_provider *plugin = MR_NEW(plugin_provider);
+    plugin->remote = (mr_remote){
+        {.name = mr_strdup(name), .create = plugin_create, .destroy = plugin_destroy},
+        .run = plugin_run,
+    };
+    mr_remote_init(&plugin->remote);
+    plugin->methods = methods;
+    plugin->connections = mr_table_new();
+    return &plugin->remote.provider;
+}

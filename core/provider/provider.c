@@ -1,0 +1,22 @@
+#include "provider/provider.h"
+
+int mr_report(const mr_progress *progress, const char *step, const char *message)
+{
+    if (!progress->callback)
+        return 0;
+    return progress->callback(&(moor_progress){.step = step, .message = message},
+                              progress->payload);
+}
+
+int mr_check_provider_options(const mr_provider *provider, const char *const *options,
+                              const char *const *known)
+{
+    MR_EACH (const char, entry, options) {
+        const char *name = mr_map_name(entry);
+        if (!mr_contains(known, name))
+            return mr_fail(MOOR_INVALID,
+                           "provider_options: %s has no option \"%.100s\" (it has %s)",
+                           provider->name, name, mr_length(known) ? mr_join(known, ", ") : "none");
+    }
+    return 0;
+}

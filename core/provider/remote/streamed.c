@@ -1,0 +1,296 @@
+/*
+ * Services differ in whether stdin can be closed, whether an exit code arrives, and what a dropped
+ * connection does. So a shell in the sandbox settles all three within the streams themselves.
+ *
+ * Its input is a line of arguments, then frames: a size on a line, and that many bytes. Size 0 ends
+ * the command's input. If the connection ends first the tree is killed, so a command never takes
+ * half of its input for the whole, and a dead host leaves nothing running.
+ *
+ * On both outputs, the command's bytes stand between \2 TOKEN VERDICT \3 and \1 TOKEN EXIT_CODE.
+ * That leaves out what a login prints before, and what a background child prints after.
+ */
+#include "provider/remote/streamed.h"
+
+#include <signal.h>
+#include <stdlib.h>
+
+#include "io/task.h"
+#include "provider/remote/call.h"
+#include "provider/tree.h"
+
+enum { LARGEST_FRAME = 1 << 20, LONGEST_GREETING = 16 << 20, EXIT_CODE_SIZE = 3 };
+
+/* Runs the command, and stays so that the tree has a root whose variables can always be read. */
+#define STREAMED_ROOT                                                                              \
+    "printf \"\\2%sstarted\\3\" $1 >&6; printf \"\\2%sstarted\\3\" $1; shift\n"                    \
+    "(exec 2>&6 6>&-; exec \"$@\"); exit $?"
+
+/* Its arguments are STATE CWD TOKEN TREE COMMAND. The substitution gets the feeder's pid. */
+static const char streamed_script[] = MR_REMOTE_NEWLINE
+    "IFS= read -r moor_line || exit\n"
+    "eval \"$moor_line\"\n"
+    "moor_token=$3 moor_tree=$4 moor_line=$5 moor_sh=$(command -v sh)\n"
+    "refuse() { printf '\\2%s%s %s\\3' $moor_token \"$1\" \"$2\"; exit; }\n"
+    "moor_setsid=$(command -v setsid) || refuse unsupported 'setsid is not "
+    "installed'\n" MR_REMOTE_ENTER
+    "feed() {\n"
+    "  exec <&3 3<&- 4>&- 5>&- 6>&-\n"
+    "  while read -r size; do\n"
+    "    if [ $size = 0 ]; then exec >/dev/null; else dd bs=$size count=1 iflag=fullblock; fi\n"
+    "  done\n"
+    "  kill_tree $moor_tree\n"
+    "}\n"
+    "exec 3<&0 4>&1 6>&2 2>/dev/null\n"
+    "moor_feeder=$(\n"
+    "  exec 5>&1\n"
+    "  { feed & echo $! >&5; } | {\n"
+    "    export " MR_TREE_VARIABLE
+    "=$moor_tree; eval \"$moor_line\"\n"
+    "    exec \"$moor_sh\" -c '" STREAMED_ROOT
+    "' sh $moor_token \"$moor_setsid\" -- \"$@\" \\\n"
+    "      >&4 3<&- 4>&- 5>&-\n"
+    "  }\n"
+    ")\n"
+    "moor_code=$?\n"
+    "kill -KILL $moor_feeder\n"
+    "printf '\\1%s%03d' $moor_token $moor_code >&6\n"
+    "printf '\\1%s%03d' $moor_token $moor_code\n";
+
+typedef struct {
+    mr_buf *received;
+    size_t given; /* how much of that the last read returned */
+    bool started, ended;
+} streamed_output;
+
+typedef struct {
+    mr_process process;
+    mr_box box;
+    mr_process *connection;
+    const char *tree, *start_mark, *end_mark;
+    streamed_output outputs[2];
+    bool input_ended, killed;
+} streamed_process;
+
+static streamed_process *streamed_of(mr_process *process)
+{
+    return MR_OWNER(process, streamed_process, process);
+}
+
+static bool streamed_has_ended(const streamed_process *self)
+{
+    return self->outputs[0].ended && self->outputs[1].ended;
+}
+
+/* The provider may know why. Until the command starts, stderr is the connection's own. */
+static int explain_lost_connection(const streamed_process *self)
+{
+    const mr_box *box = &self->box;
+    mr_box_state state = {0};
+    if (box->provider->status && !box->provider->status(box, &state) &&
+        state.status == MOOR_SANDBOX_STATUS_GONE)
+        return mr_fail(MOOR_NOT_FOUND, "the sandbox is gone");
+    if (self->outputs[0].started)
+        return mr_fail(MOOR_UNAVAILABLE, "the connection to the sandbox ended before its command");
+    const mr_buf *said = self->outputs[self->outputs[1].received->size > 0].received;
+    return mr_fail(MOOR_UNAVAILABLE, "cannot start a shell in the sandbox: %.500s",
+                   said->size ? mr_trim(mr_buf_bytes(said)) : "the connection ended");
+}
+
+static int receive_more(streamed_process *self)
+{
+    MR_SCOPE;
+    moor_output piece = {0};
+    MR_TRY(self->connection->read(self->connection, &piece));
+    if (!piece.stream)
+        return explain_lost_connection(self);
+    streamed_output *output = &self->outputs[piece.stream == MOOR_STREAM_STDERR];
+    if (!output->ended)
+        mr_buf_add(output->received, piece.data, piece.data_size);
+    return 0;
+}
+
+static int look_for_start(const streamed_process *self, streamed_output *output)
+{
+    mr_buf *received = output->received;
+    if (received->size > LONGEST_GREETING)
+        return mr_fail(MOOR_LIMIT, "the sandbox printed over 16 MiB before its command started");
+    if (output->started)
+        return 0;
+    size_t mark_size = strlen(self->start_mark);
+    char *mark = memmem(received->data, received->size, self->start_mark, mark_size);
+    char *end = mark ? memchr(mark, '\3', received->size - (size_t)(mark - received->data)) : NULL;
+    if (!end)
+        return 0;
+    *end = '\0';
+    if (!mr_equal(mark + mark_size, "started"))
+        return mr_remote_refused(mark + mark_size);
+    mr_buf_drop(received, (size_t)(end + 1 - received->data));
+    output->started = true;
+    return 0;
+}
+
+/* Gives how much of what was received is surely the command's. */
+static size_t look_for_exit(streamed_process *self, streamed_output *output)
+{
+    mr_buf *received = output->received;
+    size_t mark_size = strlen(self->end_mark), size = received->size;
+    const char *mark = memmem(received->data, size, self->end_mark, mark_size);
+    if (mark) {
+        size_t before = (size_t)(mark - received->data);
+        if (size - before >= mark_size + EXIT_CODE_SIZE) {
+            char digits[EXIT_CODE_SIZE + 1] = {0};
+            memcpy(digits, mark + mark_size, EXIT_CODE_SIZE);
+            self->process.exit_code = (int)(strtoul(digits, NULL, 10) & 0xff);
+            mr_buf_resize(received, before);
+            output->ended = true;
+        }
+        return before;
+    }
+    size_t doubtful = MR_MIN(size, mark_size - 1);
+    while (doubtful && memcmp(received->data + size - doubtful, self->end_mark, doubtful) != 0)
+        doubtful--;
+    return size - doubtful;
+}
+
+static int streamed_read(mr_process *process, moor_output *out)
+{
+    streamed_process *self = streamed_of(process);
+    for (;;) {
+        for (int i = 0; i < 2; i++) {
+            streamed_output *output = &self->outputs[i];
+            mr_buf_drop(output->received, output->given);
+            output->given = look_for_exit(self, output);
+            if (output->given) {
+                out->stream = i ? MOOR_STREAM_STDERR : MOOR_STREAM_STDOUT;
+                out->data = output->received->data;
+                out->data_size = output->given;
+                return 0;
+            }
+        }
+        if (streamed_has_ended(self))
+            break;
+        MR_TRY(receive_more(self));
+    }
+    if (self->killed && process->exit_code == 128 + SIGKILL)
+        process->signal = SIGKILL;
+    out->stream = 0;
+    return 0;
+}
+
+/* A connection that takes no more has ended, and the reader will say how. */
+static int send_frame(streamed_process *self, mr_bytes data)
+{
+    MR_SCOPE;
+    mr_buf *frame = mr_buf_new();
+    mr_buf_printf(frame, "%zu\n", data.size);
+    mr_buf_add(frame, data.data, data.size);
+    int code = self->connection->write(self->connection, mr_buf_bytes(frame));
+    self->input_ended = code || !data.size || streamed_has_ended(self);
+    return code == MOOR_CLOSED ? mr_task_check() : code;
+}
+
+static int streamed_write(mr_process *process, mr_bytes data)
+{
+    streamed_process *self = streamed_of(process);
+    for (size_t sent = 0; sent < data.size && !self->input_ended; sent += LARGEST_FRAME) {
+        mr_bytes piece = {data.data + sent, MR_MIN(data.size - sent, (size_t)LARGEST_FRAME)};
+        MR_TRY(send_frame(self, piece));
+    }
+    return self->input_ended ? mr_fail(MOOR_CLOSED, "the command reads no more input") : 0;
+}
+
+static int streamed_end_input(mr_process *process)
+{
+    streamed_process *self = streamed_of(process);
+    return self->input_ended ? 0 : send_frame(self, (mr_bytes){0});
+}
+
+/* On a connection of its own, since this one may be stuck behind input that nobody reads. */
+static int streamed_kill(mr_process *process)
+{
+    streamed_process *self = streamed_of(process);
+    if (streamed_has_ended(self))
+        return 0;
+    MR_SCOPE;
+    self->killed = true;
+    mr_remote_script script = {
+        mr_format("%skill_tree $1 || refuse unavailable 'some of the processes cannot be killed'",
+                  mr_kill_tree_function),
+        MOOR_LIST(self->tree)};
+    return mr_remote_ask(&self->box, "killing the command", &script, NULL);
+}
+
+static int kill_abandoned(void *process)
+{
+    return streamed_kill(process);
+}
+
+static void release_streamed(void *self)
+{
+    if (!streamed_has_ended(self))
+        mr_clean_up(kill_abandoned, self);
+}
+
+static streamed_process *streamed_new(const mr_box *box, const char *token)
+{
+    streamed_process *self = MR_NEW(streamed_process);
+    *self = (streamed_process){
+        .process = {streamed_read, streamed_write, streamed_end_input, streamed_kill},
+        .box = *box,
+        .tree = mr_random_id(),
+        .start_mark = mr_format("\2%s", token),
+        .end_mark = mr_format("\1%s", token),
+        .outputs = {{mr_buf_new()}, {mr_buf_new()}},
+    };
+    return self;
+}
+
+static int open_streams(const mr_box *box, const char *state, const mr_command *command,
+                        const char *line, mr_process **out)
+{
+    const char *token = mr_random_id();
+    streamed_process *self = streamed_new(box, token);
+    *out = &self->process;
+    const char *script = mr_format("%s%s", mr_kill_tree_function, streamed_script);
+    MR_TRY(
+        mr_remote_of(box)->connect(&self->box, MOOR_LIST("sh", "-c", script), &self->connection));
+
+    MR_SCOPE;
+    self->input_ended = !command->has_input;
+    const char *arguments =
+        mr_remote_arguments(MOOR_LIST(state, command->cwd, token, self->tree, line));
+    int code = self->connection->write(
+        self->connection, mr_text(mr_format("%s\n%s", arguments, self->input_ended ? "0\n" : "")));
+    if (code && code != MOOR_CLOSED)
+        return code;
+    while (!self->outputs[0].started || !self->outputs[1].started) {
+        MR_TRY(receive_more(self));
+        MR_TRY(look_for_start(self, &self->outputs[0]));
+        MR_TRY(look_for_start(self, &self->outputs[1]));
+    }
+    return 0;
+}
+
+int mr_streamed_start(const mr_box *box, const mr_command *command, mr_process **out)
+{
+    const char *line;
+    MR_TRY(mr_remote_command(box, command, &line));
+    MR_TRY(open_streams(box, box->layout->state, command, line, out));
+    /* The end of the connection kills it too, but the caller should find it dead at once. */
+    if (!box->passive)
+        mr_defer(release_streamed, *out);
+    return 0;
+}
+
+int mr_streamed_run(const mr_box *box, const char *const *argv, mr_bytes input,
+                    moor_exec_result *result)
+{
+    mr_arena **result_scope = mr_scope_here();
+    MR_SCOPE;
+    mr_process *process;
+    mr_command command = {.cwd = "/", .has_input = true};
+    MR_TRY(open_streams(box, "/", &command, mr_remote_arguments(argv), &process));
+    MR_WITHIN(result_scope);
+    moor_exec_options options = {.input = input.data, .input_size = input.size};
+    return mr_process_finish(process, &options, result);
+}

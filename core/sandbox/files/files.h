@@ -1,0 +1,58 @@
+/*
+ * Files in a sandbox. A relative path starts in the workspace. Errors name the path.
+ *
+ * The mr_files_ functions are for the core, and take paths as plain bytes. The operations of
+ * bindings/api/files.api take and give them escaped.
+ */
+#ifndef MR_SANDBOX_FILES_FILES_H
+#define MR_SANDBOX_FILES_FILES_H
+
+#include "sandbox/sandbox.h"
+
+/* In the current scope, followed by a NUL. A `limit` of 0 is the rest of the file. */
+int mr_files_read(const mr_sandbox *sandbox, const char *path, int64_t offset, int64_t limit,
+                  mr_bytes *out);
+
+/* Atomic. It makes the folders on the way. A `mode` of 0 keeps the file's own, or is 0644. */
+int mr_files_write(const mr_sandbox *sandbox, const char *path, mr_bytes data, int64_t mode);
+
+/* In one archive. These paths are escaped, since they come in a public struct. */
+int mr_files_write_many(const mr_sandbox *sandbox, const moor_new_file *const *files);
+
+int mr_files_stat(const mr_sandbox *sandbox, const char *path, bool follow, moor_file_info *out);
+int mr_files_mkdir(const mr_sandbox *sandbox, const char *path, int64_t mode);
+
+/* A file or a whole folder. `options` may be NULL. */
+int mr_files_upload(const mr_sandbox *sandbox, const char *host_path, const char *path,
+                    const moor_upload_options *options, moor_transfer *out);
+
+int mr_sandbox_read_file(mr_host *host, const moor_sandbox *self, const char *path,
+                         const moor_read_file_options *options, moor_file_content *out);
+int mr_sandbox_write_file(mr_host *host, const moor_sandbox *self, const char *path,
+                          const char *data, size_t data_size,
+                          const moor_write_file_options *options);
+int mr_sandbox_write_files(mr_host *host, const moor_sandbox *self,
+                           const moor_new_file *const *files);
+int mr_sandbox_list_files(mr_host *host, const moor_sandbox *self,
+                          const moor_list_files_options *options, moor_file_info_callback each,
+                          void *payload);
+int mr_sandbox_stat(mr_host *host, const moor_sandbox *self, const char *path,
+                    const moor_stat_options *options, moor_file_info *out);
+int mr_sandbox_exists(mr_host *host, const moor_sandbox *self, const char *path,
+                      moor_presence *out);
+int mr_sandbox_mkdir(mr_host *host, const moor_sandbox *self, const char *path,
+                     const moor_mkdir_options *options);
+int mr_sandbox_move(mr_host *host, const moor_sandbox *self, const char *path,
+                    const char *destination);
+int mr_sandbox_remove_file(mr_host *host, const moor_sandbox *self, const char *path,
+                           const moor_remove_options *options);
+int mr_sandbox_upload(mr_host *host, const moor_sandbox *self, const char *host_path,
+                      const char *path, const moor_upload_options *options, moor_transfer *out);
+int mr_sandbox_download(mr_host *host, const moor_sandbox *self, const char *path,
+                        const char *host_path, const moor_download_options *options,
+                        moor_transfer *out);
+int mr_sandbox_search(mr_host *host, const moor_sandbox *self, const char *pattern,
+                      const moor_search_options *options, moor_search_match_callback each,
+                      void *payload);
+
+#endif

@@ -1,0 +1,130 @@
+/*
+ * Describing and listing files. A name may hold any byte but NUL, so a record ends with two
+ * slashes, which no path here has. After a link's record come its target and a NUL.
+ */
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "sandbox/files/files.h"
+#include "sandbox/files/script.h"
+
+#define RECORD_END "//\n"
+
+static const char stat_script[] = MR_FILE_SCRIPT
+    "stat $2 -c '%f %s %Y //' \"$1\" || exit\n"
+    "[ ! -L \"$1\" ] || readlink \"$1\"; printf '\\000'";
+
+/* Files come and go while an agent works, so one that has gone is no failure. */
+static const char list_script[] = MR_FILE_SCRIPT
+    "enter \"$1\"\n"
+    "links='for link; do stat -c \"$0\" \"$link\" && { readlink \"$link\"; printf \"\\\\000\"; }; "
+    "done'\n"
+    "! { find . -mindepth 1 $2 -type l -exec sh -c \"$links\" '%f %s %Y %n//' {} + \\\n"
+    "  -o -exec stat -c '%f %s %Y %n//' {} + 2>&1 >&3 |\n"
+    "  grep -v ': No such file or directory$' >&2; } 3>&1";
+
+static moor_file_kind kind_of_mode(unsigned long mode)
+{
+    if (S_ISREG(mode))
+        return MOOR_FILE_KIND_FILE;
+    if (S_ISDIR(mode))
+        return MOOR_FILE_KIND_FOLDER;
+    return S_ISLNK(mode) ? MOOR_FILE_KIND_LINK : MOOR_FILE_KIND_OTHER;
+}
+
+/* Takes a record from the start of `rest`, which is followed by a NUL. */
+static int parse_file_record(mr_bytes *rest, moor_file_info *info)
+{
+    char *at;
+    unsigned long mode = strtoul(rest->data, &at, 16);
+    *info = (moor_file_info){.kind = kind_of_mode(mode), .mode = (int64_t)(mode & ALLPERMS)};
+    info->size = strtoll(at, &at, 10);
+    int64_t seconds = strtoll(at, &at, 10);
+    info->modified = seconds > 0 && seconds < INT64_MAX / 1000 ? seconds * 1000 : 0;
+    const char *limit = rest->data + rest->size;
+    const char *end = memmem(at, (size_t)(limit - at), RECORD_END, strlen(RECORD_END));
+    if (*at++ != ' ' || !end)
+        return mr_fail(MOOR_IO, "the sandbox's `stat` printed something unexpected");
+    info->path = mr_memdup(at, (size_t)(end - at));
+    end += strlen(RECORD_END);
+    if (S_ISLNK(mode)) {
+        size_t size = strlen(end);
+        info->target = mr_name_escape(mr_memdup(end, size ? size - 1 : 0));
+        end = MR_MIN(end + size + 1, limit);
+    }
+    *rest = (mr_bytes){end, (size_t)(limit - end)};
+    return 0;
+}
+
+static void name_file(moor_file_info *info, const char *path)
+{
+    info->path = mr_name_escape(path);
+    mr_list *parts = mr_split(mr_text(info->path), '/');
+    info->name = parts->items[parts->count - 1];
+}
+
+int mr_files_stat(const mr_sandbox *sandbox, const char *path, bool follow, moor_file_info *out)
+{
+    mr_script script = {mr_format("find %s", path), stat_script,
+                        MOOR_LIST(mr_sandbox_path(sandbox, path), follow ? "-L" : "")};
+    mr_bytes output = {0};
+    MR_TRY(mr_file_script(sandbox, &script, &output));
+    MR_TRY(parse_file_record(&output, out));
+    name_file(out, *path ? path : ".");
+    return 0;
+}
+
+int mr_sandbox_stat(mr_host *host, const moor_sandbox *self, const char *path,
+                    const moor_stat_options *options, moor_file_info *out)
+{
+    mr_sandbox *sandbox;
+    MR_TRY(mr_files_begin(host, self, &path, &sandbox));
+    return mr_files_stat(sandbox, path, options->follow, out);
+}
+
+int mr_sandbox_exists(mr_host *host, const moor_sandbox *self, const char *path, moor_presence *out)
+{
+    mr_sandbox *sandbox;
+    MR_TRY(mr_files_begin(host, self, &path, &sandbox));
+    mr_script script = {mr_format("find %s", path),
+                        "if [ -e \"$1\" ] || [ -L \"$1\" ]; then echo y; fi",
+                        MOOR_LIST(mr_sandbox_path(sandbox, path))};
+    mr_bytes output;
+    MR_TRY(mr_sandbox_script(sandbox, &script, &output));
+    out->exists = output.size > 0;
+    return 0;
+}
+
+static int compare_file_paths(const void *a, const void *b)
+{
+    return strcmp((*(moor_file_info *const *)a)->path, (*(moor_file_info *const *)b)->path);
+}
+
+int mr_sandbox_list_files(mr_host *host, const moor_sandbox *self,
+                          const moor_list_files_options *options, moor_file_info_callback each,
+                          void *payload)
+{
+    mr_sandbox *sandbox;
+    const char *folder = options->path;
+    MR_TRY(mr_files_begin(host, self, &folder, &sandbox));
+    mr_script script = {
+        mr_format("list %s", folder ? folder : "the workspace"), list_script,
+        MOOR_LIST(mr_sandbox_path(sandbox, folder), options->recursive ? "" : "-maxdepth 1")};
+    mr_bytes output = {0};
+    MR_TRY(mr_file_script(sandbox, &script, &output));
+
+    mr_list *found = mr_list_new();
+    while (output.size) {
+        moor_file_info *info = MR_NEW(moor_file_info);
+        MR_TRY(parse_file_record(&output, info));
+        if (mr_after(info->path, "./") && info->path[2])
+            mr_list_add(found, info);
+    }
+    qsort(mr_items(found), found->count, sizeof(void *), compare_file_paths);
+    MR_EACH (moor_file_info, info, mr_items(found)) {
+        MR_SCOPE;
+        name_file(info, mr_path_below(folder, info->path + 2));
+        MR_TRY(each(info, payload));
+    }
+    return 0;
+}

@@ -1,0 +1,63 @@
+/* The operations of bindings/api/git.api, and what they share. */
+#ifndef MR_SANDBOX_GIT_GIT_H
+#define MR_SANDBOX_GIT_GIT_H
+
+#include "sandbox/secrets.h"
+
+int mr_sandbox_git_clone(mr_host *host, const moor_sandbox *self, const char *url,
+                         const moor_git_clone_options *options);
+int mr_sandbox_git_status(mr_host *host, const moor_sandbox *self,
+                          const moor_git_status_options *options, moor_git_status *out);
+int mr_sandbox_git_log(mr_host *host, const moor_sandbox *self, const moor_git_log_options *options,
+                       moor_git_commit_callback each, void *payload);
+int mr_sandbox_git_diff(mr_host *host, const moor_sandbox *self,
+                        const moor_git_diff_options *options, moor_diff *out);
+int mr_sandbox_git_add(mr_host *host, const moor_sandbox *self,
+                       const moor_git_add_options *options);
+int mr_sandbox_git_commit(mr_host *host, const moor_sandbox *self, const char *message,
+                          const moor_git_commit_options *options, moor_git_commit *out);
+int mr_sandbox_git_branches(mr_host *host, const moor_sandbox *self,
+                            const moor_git_branches_options *options, moor_git_branch_callback each,
+                            void *payload);
+int mr_sandbox_git_checkout(mr_host *host, const moor_sandbox *self, const char *ref,
+                            const moor_git_checkout_options *options);
+int mr_sandbox_git_push(mr_host *host, const moor_sandbox *self,
+                        const moor_git_push_options *options);
+int mr_sandbox_git_pull(mr_host *host, const moor_sandbox *self,
+                        const moor_git_pull_options *options);
+
+/* Git as the sandbox's user would run it: with their variables, settings and hooks. */
+typedef struct {
+    const mr_sandbox *sandbox;
+    const char *cwd;
+    const moor_git_author *author; /* may be NULL */
+    mr_bytes input;
+} mr_git;
+
+int mr_git_open(mr_host *host, const moor_sandbox *self, const char *cwd, mr_git *git);
+
+/* Runs git with `args`. `output` may be NULL. */
+int mr_git_run(const mr_git *git, const char *const *args, mr_bytes *output);
+
+/* For a question that git answers with one line, or with exit code 1, which gives NULL. */
+int mr_git_ask(const mr_git *git, const char *const *args, const char **answer);
+
+/* Fails, with the code that fits what git said, unless it succeeded. */
+int mr_git_conclude(const mr_sandbox *sandbox, const char *verb, const moor_exec_result *result,
+                    mr_mask *mask);
+
+/* Fails if git could take `word`, which may be NULL, for an option. */
+int mr_git_check_word(const char *word, const char *field);
+
+/* The same for a URL, which must also hold no credentials. */
+int mr_git_check_url(const char *url);
+
+int mr_git_clone(const mr_sandbox *sandbox, const char *url, const moor_git_clone_options *options);
+
+/* Reads the commits that `git log` gives for `args` into a list of moor_git_commit. */
+int mr_git_read_log(const mr_git *git, const char *const *args, mr_list **commits);
+
+/* `args`, then paths that git takes as they are spelt. */
+const char *const *mr_git_with_paths(mr_list *args, const char *const *paths);
+
+#endif

@@ -1,0 +1,132 @@
+#include "sandbox/git/transfer.h"
+
+#include <sodium.h>
+
+#include "io/task.h"
+#include "sandbox/lifecycle.h"
+
+#define GIT_NO_SETTINGS                                                                            \
+    "export HOME=/dev/null XDG_CONFIG_HOME=/dev/null GIT_CONFIG_GLOBAL=/dev/null "                 \
+    "GIT_CONFIG_NOSYSTEM=1\n"
+
+/* $1 is the scratch repository, and $2 a folder of the user's. */
+static const char borrow_script[] =
+    "set -e; cd \"$2\"\n"
+    "format=$(git rev-parse --show-object-format)\n"
+    "common=$(git rev-parse --path-format=absolute --git-common-dir)\n"
+    "refs=$(git for-each-ref --format='%(objectname) %(refname)' refs/heads refs/remotes)\n"
+    "cd /\n" GIT_NO_SETTINGS
+    "git init -q --bare --template= --object-format=\"$format\" \"$1\"\n"
+    "rm -r \"$1/objects\"; ln -s \"$common/objects\" \"$1/objects\"\n"
+    "[ -z \"$refs\" ] || printf '%s\\n' \"$refs\" >\"$1/packed-refs\"\n"
+    "[ ! -f \"$common/shallow\" ] || cp \"$common/shallow\" \"$1/shallow\"\n";
+
+/*
+ * The credentials come by stdin. A redirect would take them elsewhere, and housekeeping would drop
+ * the borrowed objects that only the user's repository refers to.
+ */
+static const char authenticated_script[] =
+    "read -r credentials || exit\n" GIT_NO_SETTINGS
+    "export LANGUAGE=en GIT_TERMINAL_PROMPT=0 GIT_ALLOW_PROTOCOL=http:https GIT_CONFIG_COUNT=1\n"
+    "export GIT_CONFIG_KEY_0=http.extraHeader\n"
+    "export GIT_CONFIG_VALUE_0=\"Authorization: Basic $credentials\"\n"
+    "exec git -c http.followRedirects=false -c core.hooksPath=/dev/null -c gc.auto=0 \\\n"
+    "  -c maintenance.auto=false \"$@\" </dev/null\n";
+
+/* The host chose these, and the remote may be out of reach without them. */
+static const char *const route_variables[] = {
+    "http_proxy", "https_proxy", "HTTPS_PROXY",    "all_proxy",      "ALL_PROXY",
+    "no_proxy",   "NO_PROXY",    "GIT_SSL_CAINFO", "GIT_SSL_CAPATH", NULL,
+};
+
+static const char *basic_credentials(const char *username, const char *token)
+{
+    mr_bytes pair = mr_text(mr_format("%s:%s", username ? username : "x-access-token", token));
+    size_t size = sodium_base64_encoded_len(pair.size, sodium_base64_VARIANT_ORIGINAL);
+    return sodium_bin2base64(mr_alloc(size), size, (const unsigned char *)pair.data, pair.size,
+                             sodium_base64_VARIANT_ORIGINAL);
+}
+
+static int remove_git_scratch(void *arg)
+{
+    const mr_git_transfer *transfer = arg;
+    mr_script script = {"removing a scratch repository", "rm -rf \"$1\"",
+                        MOOR_LIST(transfer->scratch)};
+    return mr_sandbox_script(transfer->git.sandbox, &script, NULL);
+}
+
+static void end_git_transfer(void *transfer)
+{
+    mr_clean_up(remove_git_scratch, transfer);
+}
+
+int mr_git_transfer_begin(const mr_git *git, const char *url, const char *username,
+                          const char *token, mr_git_transfer **out)
+{
+    MR_TRY(mr_git_check_url(url));
+    if (token && !url)
+        return mr_fail(MOOR_INVALID,
+                       "token: give the url that it is for, since the sandbox can point the "
+                       "repository's remotes anywhere");
+    if (token && !mr_after(url, "https://") && !mr_after(url, "http://"))
+        return mr_fail(MOOR_INVALID, "token: is for an https:// or http:// url");
+
+    mr_git_transfer *transfer = *out = MR_NEW(mr_git_transfer);
+    transfer->git = *git;
+    transfer->scratch = mr_sandbox_state(git->sandbox, mr_format("git-%s", mr_random_id()));
+    if (token) {
+        transfer->token = mr_trim(mr_text(token));
+        transfer->credentials = basic_credentials(username, transfer->token);
+    }
+    mr_defer(end_git_transfer, transfer);
+    return 0;
+}
+
+int mr_git_transfer_borrow(const mr_git_transfer *transfer)
+{
+    if (!transfer->token)
+        return 0;
+    const mr_sandbox *sandbox = transfer->git.sandbox;
+    mr_script script = {"preparing the transfer", borrow_script,
+                        MOOR_LIST(transfer->scratch, mr_sandbox_path(sandbox, transfer->git.cwd))};
+    return mr_sandbox_script(sandbox, &script, NULL);
+}
+
+/* Not even the sandbox's PATH is used: it may lead to folders that the sandbox can write to. */
+static int run_authenticated(const mr_git_transfer *transfer, const char *const *args,
+                             moor_exec_result *result)
+{
+    const mr_sandbox *sandbox = transfer->git.sandbox;
+    mr_list *argv = mr_list_new(), *env = mr_list_new();
+    mr_list_extend(argv, MOOR_LIST("sh", "-c", authenticated_script, "sh"));
+    if (!mr_equal(*args, "clone"))
+        mr_list_add(argv, mr_format("--git-dir=%s", transfer->scratch));
+    mr_list_extend(argv, args);
+    MR_EACH (const char, entry, sandbox->record.env)
+        if (mr_contains(route_variables, mr_map_name(entry)))
+            mr_list_add(env, entry);
+    const char *line = mr_format("%s\n", transfer->credentials);
+
+    mr_arena **result_scope = mr_scope_here();
+    MR_SCOPE;
+    mr_sandbox_keep_alive(sandbox);
+    mr_process *process;
+    mr_command command = {mr_items(argv), "/", mr_items(env), .has_input = true};
+    MR_TRY(sandbox->box.provider->spawn(&sandbox->box, &command, &process));
+    MR_WITHIN(result_scope);
+    return mr_process_finish(
+        process, &(moor_exec_options){.input = line, .input_size = strlen(line)}, result);
+}
+
+int mr_git_transfer_run(const mr_git_transfer *transfer, const char *const *args, mr_bytes *output)
+{
+    if (!transfer->token)
+        return mr_git_run(&transfer->git, args, output);
+    moor_exec_result result;
+    MR_TRY(run_authenticated(transfer, args, &result));
+    if (output)
+        *output = (mr_bytes){result.out, result.out_size};
+    mr_mask *mask = mr_mask_new(MOOR_LIST(mr_format("token=%s", transfer->token),
+                                          mr_format("credentials=%s", transfer->credentials)));
+    return mr_git_conclude(transfer->git.sandbox, *args, &result, mask);
+}

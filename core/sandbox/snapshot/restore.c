@@ -1,0 +1,123 @@
+/* Filling a sandbox from a snapshot, or from another sandbox. */
+#include "provider/tree.h"
+#include "sandbox/secrets.h"
+#include "sandbox/snapshot/parts.h"
+#include "sandbox/snapshot/snapshot.h"
+#include "sandbox/workspace/copy.h"
+
+static int restore_parts(const mr_part *parts, mr_tar_reader *archive)
+{
+    MR_SCOPE;
+    mr_part_writer *writers[MR_PART_COUNT];
+    for (int i = 0; i < MR_PART_COUNT; i++)
+        writers[i] = mr_part_writer_new(&parts[i]);
+    for (mr_tar_entry entry = {""}; entry.name;) {
+        MR_SCOPE;
+        MR_TRY(mr_tar_next(archive, &entry));
+        for (int i = 0; i < MR_PART_COUNT && entry.name; i++) {
+            const char *prefix = mr_format("%s/", parts[i].name);
+            mr_tar_entry inner = entry;
+            inner.name = mr_after(entry.name, prefix);
+            if (inner.name && S_ISREG(entry.mode) && entry.target)
+                inner.target = mr_after(entry.target, prefix);
+            if (inner.name)
+                MR_TRY(mr_part_write(writers[i], &inner, mr_tar_content(archive)));
+        }
+    }
+    for (int i = 0; i < MR_PART_COUNT; i++)
+        MR_TRY(mr_part_writer_end(writers[i]));
+    return 0;
+}
+
+/* Chosen paths come without the baseline, so what was restored becomes it. */
+int mr_snapshot_restore(const mr_sandbox *sandbox, const mr_snapshot *snapshot,
+                        const mr_progress *progress)
+{
+    MR_SCOPE;
+    MR_TRY(mr_report(progress, "restore", mr_format("Restoring snapshot %s", snapshot->info.id)));
+    mr_part parts[MR_PART_COUNT];
+    MR_TRY(mr_parts_find(sandbox, snapshot->info.paths, true, parts));
+    MR_TRY(mr_parts_check_own(parts));
+    MR_TRY(restore_parts(parts, snapshot->archive));
+    return mr_length(snapshot->info.paths) ? mr_diff_mark(sandbox, NULL) : 0;
+}
+
+static int end_processes(const mr_sandbox *sandbox)
+{
+    mr_script script = {"ending the sandbox's processes",
+                        mr_format("%s\nkill_tree \"$1\"", mr_kill_tree_function),
+                        MOOR_LIST(mr_sandbox_mark(sandbox))};
+    return mr_sandbox_script(sandbox, &script, NULL);
+}
+
+/* Nothing is touched until the snapshot is known to be whole. */
+int mr_sandbox_revert(mr_host *host, const moor_sandbox *self, const char *snapshot)
+{
+    mr_sandbox *sandbox;
+    mr_snapshot *fetched;
+    mr_part parts[MR_PART_COUNT];
+    MR_TRY(mr_sandbox_load(host, self->id, &sandbox));
+    MR_TRY(mr_snapshot_fetch(host, snapshot, sandbox->record.tenant, &fetched));
+    MR_TRY(mr_parts_find(sandbox, fetched->info.paths, true, parts));
+    MR_TRY(mr_parts_check_own(parts));
+    MR_TRY(end_processes(sandbox));
+    for (int i = 0; i < MR_PART_COUNT; i++)
+        MR_TRY(mr_part_clear(&parts[i]));
+    return restore_parts(parts, fetched->archive);
+}
+
+/* The files pass straight from one to the other, logins and all, and are kept nowhere. */
+int mr_fork_fill(const mr_sandbox *sandbox, const mr_sandbox *source, const mr_progress *progress)
+{
+    MR_SCOPE;
+    MR_TRY(mr_report(progress, "fork", mr_format("Copying %s", source->id)));
+    mr_part from[MR_PART_COUNT], to[MR_PART_COUNT];
+    MR_TRY(mr_parts_find(source, NULL, false, from));
+    MR_TRY(mr_parts_find(sandbox, NULL, false, to));
+    for (int i = 0; i < MR_PART_COUNT; i++) {
+        MR_SCOPE;
+        mr_part_writer *writer = mr_part_writer_new(&to[i]);
+        MR_TRY(mr_part_read(&from[i], mr_part_write, writer));
+        MR_TRY(mr_part_writer_end(writer));
+    }
+    return mr_length(source->record.secret_names)
+               ? mr_secrets_copy(source, MR_SANDBOX_SECRETS, sandbox, MR_SANDBOX_SECRETS)
+               : 0;
+}
+
+/* A default stays one, so that agents may add their hosts, but not where it could mean more. */
+static moor_network network_of_fork(const mr_sandbox *source, const char *provider)
+{
+    bool by_default =
+        !source->record.network_chosen && mr_equal(provider, source->box.provider->name);
+    return by_default ? 0 : source->record.layout->network;
+}
+
+int mr_sandbox_fork(mr_host *host, const moor_sandbox *self, const moor_fork_options *options,
+                    moor_sandbox *out)
+{
+    mr_sandbox *source;
+    MR_TRY(mr_sandbox_load(host, self->id, &source));
+    const mr_sandbox_record *record = &source->record;
+    const char *provider = options->provider ? options->provider : source->box.provider->name;
+    moor_sandbox_options like = {
+        .provider = provider,
+        .provider_options = options->provider_options,
+        .mounts = record->mounts,
+        .env = record->env,
+        .network = network_of_fork(source, provider),
+        .allow_hosts = record->allow_hosts,
+        .tenant = record->tenant,
+        .labels = record->labels,
+        .ttl = record->ttl,
+        .on_expiry = record->on_expiry,
+        .idle_pause = record->idle_pause,
+        .image = record->image,
+        .memory = record->memory,
+        .max_processes = record->max_processes,
+        .cpus = record->cpus,
+        .on_progress = options->on_progress,
+        .payload = options->payload,
+    };
+    return mr_sandbox_create(host, &like, source, out);
+}

@@ -1,0 +1,43 @@
+/*
+ * A snapshot is two files on the shelf. ID.tar.gz starts with moorage-snapshot.json, which has the
+ * form's version, and goes on with the parts. ID.json is its moor_snapshot_info, and comes last.
+ */
+#ifndef MR_SANDBOX_SNAPSHOT_SNAPSHOT_H
+#define MR_SANDBOX_SNAPSHOT_SNAPSHOT_H
+
+#include "io/tar.h"
+#include "sandbox/sandbox.h"
+
+#define MR_SNAPSHOT_HEADER "moorage-snapshot.json"
+enum { MR_SNAPSHOT_VERSION = 1 };
+
+/* One that is at hand, whole, and of a version that we know. */
+typedef struct {
+    moor_snapshot_info info;
+    mr_tar_reader *archive; /* past its header */
+} mr_snapshot;
+
+/* In the current scope. One of another tenant is not found. */
+int mr_snapshot_fetch(const mr_host *host, const char *id, const char *tenant, mr_snapshot **out);
+
+/* Each fills a new sandbox. */
+int mr_snapshot_restore(const mr_sandbox *sandbox, const mr_snapshot *snapshot,
+                        const mr_progress *progress);
+int mr_fork_fill(const mr_sandbox *sandbox, const mr_sandbox *source, const mr_progress *progress);
+
+/* As mr_client_create_sandbox(), with the files and secrets of `source` unless that is NULL. */
+int mr_sandbox_create(mr_host *host, const moor_sandbox_options *options, const mr_sandbox *source,
+                      moor_sandbox *out);
+
+int mr_sandbox_snapshot(mr_host *host, const moor_sandbox *self,
+                        const moor_snapshot_options *options, moor_snapshot_info *out);
+int mr_client_snapshots(mr_host *host, const moor_client_snapshots_options *options,
+                        moor_snapshot_info_callback each, void *payload);
+int mr_client_delete_snapshot(mr_host *host, const char *id);
+int mr_sandbox_revert(mr_host *host, const moor_sandbox *self, const char *snapshot);
+
+/* It carries the sandbox's own secrets, but no session's. */
+int mr_sandbox_fork(mr_host *host, const moor_sandbox *self, const moor_fork_options *options,
+                    moor_sandbox *out);
+
+#endif

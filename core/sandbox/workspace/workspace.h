@@ -1,0 +1,26 @@
+/* Filling a workspace, step by step. */
+#ifndef MR_SANDBOX_WORKSPACE_WORKSPACE_H
+#define MR_SANDBOX_WORKSPACE_WORKSPACE_H
+
+#include "sandbox/secrets.h"
+
+typedef struct {
+    const mr_sandbox *sandbox;
+    mr_progress progress;
+    const char *copy; /* or NULL */
+    const moor_manifest *manifest;
+    const char *const *setup; /* run after the manifest's */
+    const char *const *secrets;
+    const mr_mask *mask;
+    bool in_use; /* it may hold changes already, which a diff must still show */
+} mr_workspace;
+
+/* Whether there is any step to take. */
+bool mr_workspace_has_steps(const mr_workspace *workspace);
+
+/* Everything but the manifest's variables, which the sandbox must have by now. */
+int mr_workspace_fill(const mr_workspace *workspace);
+
+int mr_sandbox_apply(mr_host *host, const moor_sandbox *self, const moor_apply_options *options);
+
+#endif

@@ -1,0 +1,125 @@
+#include "session/acp/acp.h"
+
+enum { LONGEST_SESSION_ID = 1024 };
+
+void mr_acp_call_setup(mr_step *step, const char *method, const char *params)
+{
+    mr_run *run = step->state->run;
+    run->setup_method = method;
+    run->setup_call = mr_step_call(step, NULL, method, params);
+}
+
+void mr_acp_start(mr_step *step, const char *run_id)
+{
+    mr_session_state *state = step->state;
+    const char *previous = state->run ? state->run->id : NULL;
+    state->run = MR_NEW(mr_run);
+    state->run->previous = previous;
+    state->run->id = run_id;
+    state->run->phase = MR_STARTING;
+
+    /* An agent that is meant to finish unattended must not be offered someone to ask. */
+    bool may_ask = state->questions || state->permissions == MOOR_PERMISSIONS_ASK;
+    mr_acp_call_setup(
+        step, "initialize",
+        mr_json_format("{'protocolVersion':1,'clientInfo':{'name':'moorage',"
+                       "'version':%s},'clientCapabilities':%j}",
+                       MOOR_VERSION,
+                       may_ask ? mr_json_format("{'elicitation':{'form':{}}}") : "{}"));
+}
+
+void mr_acp_stop(mr_step *step, int code, const char *why)
+{
+    mr_run *run = step->state->run;
+    if (run->phase == MR_STOPPED)
+        return;
+    run->phase = MR_STOPPED;
+    run->error = mr_step_error(step, code, why);
+    run->requests = NULL;
+    run->setup_call = 0;
+    mr_step_log(step, MOOR_SOURCE_SYSTEM, mr_step_turn(step),
+                mr_text(mr_json_format("{'type':'agent_stopped','error':%j}",
+                                       mr_encode_text(&mr_error_type, run->error))));
+    while (mr_length(step->state->turns))
+        mr_acp_fail_turn(step, step->state->turns[0], run->error);
+}
+
+void mr_acp_set_permissions(mr_step *step, moor_permissions permissions)
+{
+    mr_session_state *state = step->state;
+    if (state->permissions != permissions) {
+        step->changed = true;
+        state->permissions = permissions;
+        /* A mode that was chosen under the old policy could keep the agent from asking. */
+        MR_EACH (const char, setting, state->settings)
+            if (state->ask_mode && mr_after(setting, "mode="))
+                state->settings = mr_without(state->settings, setting);
+    }
+    mr_acp_apply_settings(step);
+    mr_acp_apply_policy(step);
+}
+
+static moor_restore way_to_restore(const mr_session_state *state, const mr_json *capabilities)
+{
+    if (!state->has_history)
+        return 0;
+    if (state->needs_recap)
+        return MOOR_RESTORE_RECAP;
+    if (mr_json_is(mr_json_at(capabilities, "sessionCapabilities.resume"), MR_JSON_OBJECT))
+        return MOOR_RESTORE_RESUMED;
+    bool loads = mr_json_is(mr_json_get(capabilities, "loadSession"), MR_JSON_TRUE);
+    return loads ? MOOR_RESTORE_LOADED : MOOR_RESTORE_RECAP;
+}
+
+static void open_agent_session(mr_step *step, const mr_json *agent)
+{
+    mr_session_state *state = step->state;
+    mr_run *run = state->run;
+    const mr_json *version = mr_json_get(agent, "protocolVersion");
+    const mr_json *capabilities = mr_json_get(agent, "agentCapabilities");
+    const mr_json *takes = mr_json_get(capabilities, "promptCapabilities");
+    if (version && mr_json_int(version) != 1) {
+        mr_acp_stop(step, MOOR_UNSUPPORTED,
+                    mr_format("the agent speaks ACP version %.20s, not 1", mr_json_text(version)));
+        return;
+    }
+    run->takes_images = mr_json_is(mr_json_get(takes, "image"), MR_JSON_TRUE);
+    run->takes_files = mr_json_is(mr_json_get(takes, "embeddedContext"), MR_JSON_TRUE);
+    run->restored = way_to_restore(state, capabilities);
+    state->needs_recap = run->restored == MOOR_RESTORE_RECAP;
+    state->offers = NULL;
+
+    const char *servers = state->mcp_servers ? state->mcp_servers : "[]";
+    const char *meta =
+        state->session_meta ? mr_json_format(",'_meta':%j", state->session_meta) : "";
+    if (!run->restored || state->needs_recap)
+        mr_acp_call_setup(
+            step, "session/new",
+            mr_json_format("{'cwd':%s,'mcpServers':%j%j}", state->cwd, servers, meta));
+    else
+        mr_acp_call_setup(step,
+                          run->restored == MOOR_RESTORE_RESUMED ? "session/resume" : "session/load",
+                          mr_json_format("{'sessionId':%s,'cwd':%s,'mcpServers':%j%j}",
+                                         state->agent_session, state->cwd, servers, meta));
+}
+
+void mr_acp_setup_returned(mr_step *step, const mr_json *result)
+{
+    mr_session_state *state = step->state;
+    const char *method = state->run->setup_method;
+    state->run->setup_call = 0;
+    if (mr_equal(method, "initialize")) {
+        open_agent_session(step, result);
+        return;
+    }
+    if (mr_equal(method, "session/new")) {
+        const char *id = mr_json_string(mr_json_get(result, "sessionId"));
+        if (!id || strlen(id) > LONGEST_SESSION_ID)
+            mr_acp_stop(step, MOOR_AGENT, "the agent's reply to session/new has no sessionId");
+        else
+            state->agent_session = id;
+    }
+    mr_acp_take_offers(step, result);
+    mr_acp_setting_returned(step);
+    mr_acp_apply_settings(step);
+}

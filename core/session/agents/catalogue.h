@@ -1,0 +1,60 @@
+/* The agents that Moorage knows how to install, sign in and start. */
+#ifndef MR_SESSION_AGENTS_CATALOGUE_H
+#define MR_SESSION_AGENTS_CATALOGUE_H
+
+#include "sandbox/sandbox.h"
+
+/* In a launch text, it comes before the command for the terminal interface. */
+#define MR_IF_TERMINAL "[ \"$1\" != terminal ] || "
+
+typedef struct {
+    const char *name;
+    const char *package, *version; /* on npm */
+    const char *program;           /* under node_modules; an image has its last part on PATH */
+    const char *launch;            /* shell text that ends by running "$program" */
+    const char *const *key_names;  /* the variables that can carry its API key */
+    const char *const *settings;   /* other variables taken from the host, such as a base URL */
+    const char *const *hosts;      /* what it calls */
+    const char *ask_mode, *allow_mode;
+
+    /* Makes a subscription's login into secrets. NULL if the vendor does not allow that. */
+    int (*add_login)(mr_list *secrets);
+} mr_agent;
+
+/* Until one without a name. */
+extern const mr_agent mr_agents[];
+
+/* Fails with the names that there are. */
+int mr_agent_find(const char *name, const mr_agent **out);
+
+/* NAME-VERSION: its folder among the host's agents. */
+const char *mr_agent_folder(const mr_agent *agent);
+
+/* An agent whose Node has since been removed counts as missing. */
+bool mr_agent_is_installed(const mr_host *host, const mr_agent *agent);
+
+/* Installs it on the host, with Node as bin/node, unless that has been done. */
+int mr_agent_install(const mr_host *host, const mr_agent *agent, const mr_progress *progress);
+
+/* The host's own Node, behind any shim. Fails, with the remedy, unless it can install agents. */
+int mr_find_node(const char **path, const char **version);
+
+/* How to start an agent in one sandbox. */
+typedef struct {
+    const char *command;        /* shell text */
+    const char *const *env;     /* may be stored */
+    const char *const *secrets; /* may not */
+} mr_launch;
+
+/*
+ * Finds the agent's credentials, checks that the sandbox can reach its model, and installs it if
+ * need be. The result includes the `env` and `secrets` of `options`.
+ */
+int mr_agent_prepare(const mr_sandbox *sandbox, const mr_agent *agent, const char *session,
+                     const moor_session_options *options, mr_launch *out);
+
+/* Its first step: finds the variables, and changes nothing. */
+int mr_agent_variables(const mr_sandbox *sandbox, const mr_agent *agent,
+                       const moor_session_options *options, mr_launch *out);
+
+#endif

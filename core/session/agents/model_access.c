@@ -1,0 +1,138 @@
+#include "session/agents/model_access.h"
+
+#include "sandbox/network.h"
+
+typedef struct {
+    const char *key_name, *url_name, *url;
+} model_api;
+
+static const model_api model_apis[] = {
+    {"ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "https://api.anthropic.com"},
+    {"CODEX_API_KEY", "OPENAI_BASE_URL", "https://api.openai.com/v1"},
+    {"OPENAI_API_KEY", "OPENAI_BASE_URL", "https://api.openai.com/v1"},
+    {"GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL", "https://generativelanguage.googleapis.com"},
+};
+
+static const char *launch_value(const mr_sandbox *sandbox, const mr_launch *launch,
+                                const char *name)
+{
+    const char *value = mr_map_get(launch->secrets, name);
+    value = value ? value : mr_map_get(launch->env, name);
+    return value ? value : mr_map_get(sandbox->record.env, name);
+}
+
+static const char *const *without_variable(const char *const *map, const char *name)
+{
+    mr_list *rest = mr_list_new();
+    MR_EACH (const char, entry, map)
+        if (!mr_equal(mr_map_name(entry), name))
+            mr_list_add(rest, entry);
+    return mr_items(rest);
+}
+
+/* A key from the host's environment must never take the place of one that the caller gave. */
+static const char *key_owner(const char *session, bool is_given)
+{
+    return mr_format("%s %s", is_given ? "given" : "found", session);
+}
+
+static int move_key_outside(const mr_sandbox *sandbox, const moor_outside_key *key,
+                            const char *owner, mr_launch *launch)
+{
+    mr_list *env = mr_list_new();
+    mr_list_extend(env, without_variable(launch->env, key->url_variable));
+    MR_TRY(mr_key_hold(sandbox, key, owner, env));
+    launch->env = mr_items(env);
+    launch->secrets =
+        without_variable(without_variable(launch->secrets, key->name), key->url_variable);
+    return 0;
+}
+
+/* Adds the hosts of the APIs that the agent has a key for, and the keys that can stay outside. */
+static int plan_model_apis(const mr_sandbox *sandbox, const mr_agent *agent,
+                           const mr_launch *launch, mr_list *hosts, mr_list *keys)
+{
+    for (const model_api *api = model_apis; api < model_apis + MR_COUNT(model_apis); api++) {
+        bool is_secret = mr_contains(sandbox->record.secret_names, api->key_name);
+        if (!mr_contains(agent->key_names, api->key_name) ||
+            !(is_secret || launch_value(sandbox, launch, api->key_name)))
+            continue;
+        const char *url = launch_value(sandbox, launch, api->url_name);
+        if (url && mr_is_key_url(url))
+            continue; /* the sandbox's own key leads there already */
+        url = url ? url : api->url;
+        if (mr_url_hosts(url, hosts))
+            return mr_explain("%s", api->url_name);
+        moor_outside_key *key = MR_NEW(moor_outside_key);
+        *key = (moor_outside_key){.name = api->key_name,
+                                  .value = mr_map_get(launch->secrets, api->key_name),
+                                  .host = url,
+                                  .url_variable = api->url_name};
+        if (key->value)
+            mr_list_add(keys, key);
+    }
+    return 0;
+}
+
+/* A login is refreshed by the agent, so it has to be inside. */
+static int plan_login_hosts(const mr_sandbox *sandbox, const mr_agent *agent,
+                            const mr_launch *launch, mr_list *hosts)
+{
+    MR_EACH (const char, host, agent->hosts)
+        MR_TRY(mr_url_hosts(host, hosts));
+    MR_EACH (const char, name, agent->settings) {
+        const char *url = launch_value(sandbox, launch, name);
+        if (url && mr_url_hosts(url, hosts))
+            return mr_explain("%s", name);
+    }
+    return 0;
+}
+
+int mr_agent_reach_model(const mr_sandbox *sandbox, const mr_agent *agent, const char *session,
+                         const moor_session_options *options, mr_launch *launch)
+{
+    moor_network network = sandbox->record.layout->network;
+    if (!sandbox->box.provider->filter && network == MOOR_NETWORK_NONE)
+        return mr_fail(MOOR_INVALID,
+                       "%s has to reach its model (%s), but the sandbox has no network; create it "
+                       "with --network host",
+                       agent->name, agent->hosts[0]);
+    if (!sandbox->box.provider->filter || network == MOOR_NETWORK_HOST)
+        return 0;
+
+    mr_list *hosts = mr_list_new(), *keys = mr_list_new();
+    MR_TRY(options->subscription ? plan_login_hosts(sandbox, agent, launch, hosts)
+                                 : plan_model_apis(sandbox, agent, launch, hosts, keys));
+    if (mr_network_require(sandbox, mr_items(hosts)))
+        return mr_explain("%s has to reach its model", agent->name);
+    MR_EACH (const moor_outside_key, key, mr_items(keys)) {
+        const char *owner = key_owner(session, mr_map_get(options->secrets, key->name));
+        MR_TRY(move_key_outside(sandbox, key, owner, launch));
+    }
+    return 0;
+}
+
+int mr_agent_renew_keys(const mr_sandbox *sandbox, const char *session,
+                        const mr_session_state *state, const moor_session_options *options)
+{
+    const mr_agent *agent;
+    mr_launch launch;
+    mr_list *keys = mr_list_new();
+    /* A host needs no credentials to take up a session. */
+    if (!state->agent || sandbox->record.layout->network != MOOR_NETWORK_ALLOW_LIST ||
+        mr_agent_find(state->agent, &agent) ||
+        mr_agent_variables(sandbox, agent, options, &launch) ||
+        plan_model_apis(sandbox, agent, &launch, mr_list_new(), keys))
+        return 0;
+    mr_list *env = mr_list_new(); /* the state may be replaced during a wait */
+    MR_EACH (const char, entry, state->env)
+        mr_list_add(env, mr_strdup(entry));
+    MR_EACH (const moor_outside_key, key, mr_items(keys)) {
+        const char *given =
+            mr_map_get(options->secrets, key->name) ? key_owner(session, true) : NULL;
+        MR_EACH (const char, owner, MOOR_LIST(key_owner(session, false), given))
+            if (mr_key_was_held(key, owner, mr_items(env)))
+                MR_TRY(mr_key_hold(sandbox, key, owner, mr_list_new()));
+    }
+    return 0;
+}

@@ -1,0 +1,55 @@
+/*
+ * Host tools. The agent starts an MCP server that is only shell (server.c). That appends calls
+ * to a second journal of the run, and gets the replies from its inbox, so the agent's own two rules
+ * hold here too: a call is stored with the offset after it, and a reply before it is written.
+ */
+#ifndef MR_SESSION_TOOLS_TOOLS_H
+#define MR_SESSION_TOOLS_TOOLS_H
+
+#include "session/live.h"
+
+#define MR_TOOL_SERVER "host"
+
+enum { MR_TOOL_MESSAGE_MAX = 1 << 20 };
+
+/* What the agent is told of a tool. */
+typedef struct {
+    const char *name;
+    const char *description;
+    const char *schema;
+} mr_tool_spec;
+
+extern const mr_type mr_tool_spec_type;
+
+/* tools.c: those of this client. */
+
+int mr_client_register_tool(mr_host *host, const char *name, const char *description,
+                            const moor_tool *tool, const moor_tool_options *options);
+
+/* Fails unless each is registered. */
+int mr_tools_describe(const mr_host *host, const char *const *names,
+                      const mr_tool_spec *const **out);
+
+/* Has the function run in a task of its own, unless this client lacks it or is already at it. */
+void mr_tools_start(mr_session *session, const mr_open_call *call);
+
+/* server.c */
+
+/* Shell text that serves MCP on stdio. */
+const char *mr_tool_server(const mr_journal *journal, const mr_tool_spec *const *tools);
+
+/* Starts the process that hands each reply to the server which asked. */
+int mr_tool_relay_launch(mr_journal *journal);
+
+/* calls.c, with the lock held. */
+
+/* Stores new calls, delivers stored replies, and starts what this client can serve. */
+int mr_tools_exchange(mr_session *session, bool *progressed);
+
+const char *mr_call_id(const mr_session_state *state, int64_t seq);
+const mr_open_call *mr_find_call(const mr_session_state *state, const char *id);
+
+/* Stores and delivers the result, unless the call has one. */
+int mr_tools_finish(mr_session *session, const char *id, const char *text, bool failed);
+
+#endif
