@@ -278,6 +278,16 @@ int mr_http_read(mr_http *http, mr_bytes *out)
     return 0;
 }
 
+static int read_response(void *http, mr_bytes *piece)
+{
+    return mr_http_read(http, piece);
+}
+
+mr_source mr_http_source(mr_http *http)
+{
+    return (mr_source){read_response, http};
+}
+
 int mr_http_read_all(mr_http *http, size_t limit, mr_bytes *out)
 {
     mr_buf *body = mr_buf_new();

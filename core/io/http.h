@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "io/curl.h"
+#include "io/stream.h"
 
 /* How to reach a service. Zero is the default for each field. */
 typedef struct {
@@ -43,6 +44,9 @@ const char *mr_http_header(const mr_http *http, const char *name);
 
 /* The next piece of the body, valid until the next read; it is empty at the end. */
 int mr_http_read(mr_http *http, mr_bytes *out);
+
+/* The body, for a reader such as those of io/lines.h. */
+mr_source mr_http_source(mr_http *http);
 
 /* The rest of the body, followed by a NUL. */
 int mr_http_read_all(mr_http *http, size_t limit, mr_bytes *out);

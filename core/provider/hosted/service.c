@@ -1,0 +1,148 @@
+#include "provider/hosted/service.h"
+
+#include <stdlib.h>
+
+#include "base/table.h"
+
+enum { DEFAULT_SILENCE_MS = 30000, MOST_PAGES = 10000, SHORTEST_MASKED = 4 };
+
+static int64_t allowed_silence(void)
+{
+    const char *given = mr_getenv("MOORAGE_SERVICE_TIMEOUT");
+    long seconds = given ? strtol(given, NULL, 10) : 0;
+    return seconds > 0 ? MR_MIN(seconds, INT32_MAX) * 1000 : DEFAULT_SILENCE_MS;
+}
+
+mr_http_request *mr_service_prepare(const mr_service *service, const mr_service_request *request)
+{
+    mr_list *headers = mr_list_new();
+    mr_list_extend(headers, service->headers);
+    mr_list_extend(headers, request->headers);
+    if (request->json)
+        mr_list_add(headers, "Content-Type: application/json");
+    mr_http_request *prepared = MR_NEW(mr_http_request);
+    *prepared = (mr_http_request){
+        .method = request->method,
+        .url = mr_format("%s%s", service->url, request->path),
+        .headers = mr_items(headers),
+        .body = request->json ? mr_text(request->json) : request->body,
+        .repeatable = request->repeatable,
+        .idle_ms = request->work_ms == MR_NEVER ? MR_NEVER : request->work_ms + allowed_silence(),
+    };
+    return prepared;
+}
+
+static int without_secret(const mr_service *service, int code)
+{
+    size_t size = mr_text(service->secret).size;
+    if (code && size >= SHORTEST_MASKED)
+        for (char *at = mr_failed()->message; (at = strstr(at, service->secret)); at += size)
+            memset(at, '*', size);
+    return code;
+}
+
+int mr_service_open(const mr_service *service, const mr_service_request *request, mr_http **http)
+{
+    return without_secret(service, mr_http_open(mr_service_prepare(service, request), http));
+}
+
+int mr_service_fetch(const mr_service *service, const mr_service_request *request, mr_http **http,
+                     mr_bytes *body)
+{
+    return without_secret(service, mr_http_fetch(mr_service_prepare(service, request), http, body));
+}
+
+int mr_service_call(const mr_service *service, const mr_service_request *request, mr_http **http,
+                    const mr_json **reply)
+{
+    mr_http *own = NULL;
+    mr_bytes body = {0};
+    http = http ? http : &own;
+    MR_TRY(mr_service_fetch(service, request, http, &body));
+    if (!reply)
+        return 0;
+    *reply = NULL;
+    if (body.size && mr_json_parse(body, reply)) {
+        mr_explain("%s: the reply is not JSON", mr_http_endpoint(*http));
+        return mr_failed()->code = MOOR_UNAVAILABLE;
+    }
+    return 0;
+}
+
+int mr_service_each(const mr_service *service, const char *path, const mr_paging *paging,
+                    int (*visit)(const mr_json *item, void *arg), void *arg)
+{
+    MR_SCOPE;
+    mr_buf *query = mr_buf_new();
+    for (int pages = 0; pages < MOST_PAGES; pages++) {
+        MR_SCOPE;
+        mr_http *http = NULL;
+        const mr_json *reply = NULL;
+        mr_service_request request = {.path = mr_format("%s%s", path, query->data)};
+        MR_TRY(mr_service_call(service, &request, &http, &reply));
+        const mr_json *items = paging->items ? mr_json_at(reply, paging->items) : reply;
+        if (!mr_json_is(items, MR_JSON_ARRAY))
+            return mr_fail(MOOR_UNAVAILABLE, "%s: the reply has no list", mr_http_endpoint(http));
+        MR_JSON_EACH (item, items)
+            MR_TRY(visit(item, arg));
+        const char *cursor = paging->member ? mr_json_string(mr_json_at(reply, paging->member))
+                                            : mr_http_header(http, paging->header);
+        if (!cursor || !*cursor)
+            return 0;
+        mr_buf_resize(query, 0);
+        mr_buf_printf(query, "%c%s=%s", strchr(path, '?') ? '&' : '?', paging->parameter,
+                      mr_url_escape(cursor));
+    }
+    return mr_fail(MOOR_LIMIT, "%s: the listing has over %d pages", service->url, MOST_PAGES);
+}
+
+int mr_service_url(const char *name, const char *given, const char **url)
+{
+    char *text = mr_trim(mr_text(given));
+    const char *host = mr_after(text, "https://") ? text + 8 : mr_after(text, "http://");
+    size_t authority = host ? strcspn(host, "/") : 0;
+    if (!authority || strpbrk(text, " \t\r\n"))
+        return mr_fail(MOOR_INVALID, "%s: must be a URL that starts with http:// or https://",
+                       name);
+    if (memchr(host, '@', authority) || strpbrk(text, "?#"))
+        return mr_fail(MOOR_INVALID, "%s: is stored, so it may have no password and no query",
+                       name);
+    for (size_t size = strlen(text); text[size - 1] == '/';)
+        text[--size] = '\0';
+    *url = text;
+    return 0;
+}
+
+struct mr_keyring {
+    mr_arena *arena;
+    mr_table *values;
+};
+
+static void free_keyring(void *keyring)
+{
+    mr_arena_free(((mr_keyring *)keyring)->arena);
+}
+
+mr_keyring *mr_keyring_new(void)
+{
+    mr_keyring *keyring = MR_NEW(mr_keyring);
+    keyring->values = mr_table_new();
+    mr_defer(free_keyring, keyring);
+    return keyring;
+}
+
+/* A value that is replaced stays, since a request may be using it. */
+void mr_keyring_keep(mr_keyring *keyring, const char *site, const char *value)
+{
+    if (!value || mr_equal(value, mr_table_get(keyring->values, site)))
+        return;
+    MR_WITHIN(&keyring->arena);
+    mr_table_set(keyring->values, site, mr_strdup(value));
+}
+
+const char *mr_keyring_find(const mr_keyring *keyring, const char *site, const char *variable)
+{
+    const char *value = mr_table_get(keyring->values, site);
+    value = value ? value : mr_getenv(variable);
+    return value ? mr_trim(mr_text(value)) : NULL;
+}
