@@ -12,6 +12,7 @@
 #include "../core/io/fibre.c"
 #include "../core/io/http.c"
 #include "../core/io/http_call.c"
+#include "../core/io/lines.c"
 #include "../core/io/loop.c"
 #include "../core/io/notify.c"
 #include "../core/io/pool.c"
