@@ -1414,6 +1414,26 @@ type Tool interface {
 	Call(ctx context.Context, args ToolRequest) (ToolResult, error)
 }
 
+// ToolDefinition: a tool, as a model is told of it.
+type ToolDefinition struct {
+	// "run_command", "read_file", "write_file" or "list_files".
+	Name string `json:"name"`
+	// What it does, for the model.
+	Description string `json:"description"`
+	// The JSON Schema of its arguments.
+	Schema json.RawMessage `json:"schema"`
+	// Whether it changes nothing.
+	ReadOnly bool `json:"read_only"`
+}
+
+// ToolOutput: what to tell the model.
+type ToolOutput struct {
+	// What the tool gave, or why it failed. The sandbox's secrets are masked.
+	Text string `json:"text"`
+	// Whether it could not be done, or the command did not exit with 0.
+	Failed bool `json:"failed"`
+}
+
 // Trace: a session as OpenTelemetry spans.
 type Trace struct {
 	// The trace's id, in hexadecimal.
@@ -2802,6 +2822,30 @@ type ToolOptions struct {
 // tool: its function.
 func (c *Client) RegisterTool(ctx context.Context, name string, description string, tool Tool, options *ToolOptions) error {
 	return request{on: c, operation: "client.register_tool", arguments: arguments{"name": &name, "description": &description, "tool": &tool}, options: options}.run(ctx, nil)
+}
+
+// ToolDefinitionsOptions are the options of [Sandbox.ToolDefinitions]. Zero means the default.
+type ToolDefinitionsOptions struct{}
+
+// ToolDefinitions lists the four ready-made tools.
+func (s *Sandbox) ToolDefinitions(ctx context.Context, options *ToolDefinitionsOptions) iter.Seq2[ToolDefinition, error] {
+	return stream[ToolDefinition](ctx, request{on: s, operation: "sandbox.tool_definitions", options: options})
+}
+
+// CallToolOptions are the options of [Sandbox.CallTool]. Zero means the default.
+type CallToolOptions struct {
+	// An object, or the JSON text of one. A member that is "null" is absent.
+	Arguments json.RawMessage `json:"arguments"`
+	// The most bytes of output to give, from 256 to 1 MiB. Default: 32 KiB.
+	MaxOutput int64 `json:"max_output"`
+}
+
+// CallTool runs a ready-made tool. A mistake of the model's, such as an unknown name, a wrong
+// argument or a missing file, is a result that has "failed", not an error.
+//
+// name: the tool's name.
+func (s *Sandbox) CallTool(ctx context.Context, name string, options *CallToolOptions) (*ToolOutput, error) {
+	return result[ToolOutput](ctx, request{on: s, operation: "sandbox.call_tool", arguments: arguments{"name": &name}, options: options})
 }
 
 // TraceOptions are the options of [Session.Trace]. Zero means the default.

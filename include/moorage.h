@@ -25,6 +25,7 @@
 #include <moorage/snapshot.h>
 #include <moorage/store.h>
 #include <moorage/tool.h>
+#include <moorage/toolbox.h>
 #include <moorage/trace.h>
 #include <moorage/turn.h>
 #include <moorage/workspace.h>

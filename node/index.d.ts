@@ -1245,6 +1245,26 @@ export interface ToolResult {
   text?: string | null | undefined;
 }
 
+/** A tool, as a model is told of it. */
+export interface ToolDefinition {
+  /** `run_command`, `read_file`, `write_file` or `list_files`. */
+  name: string;
+  /** What it does, for the model. */
+  description: string;
+  /** The JSON Schema of its arguments. */
+  schema: unknown;
+  /** Whether it changes nothing. */
+  readOnly: boolean;
+}
+
+/** What to tell the model. */
+export interface ToolOutput {
+  /** What the tool gave, or why it failed. The sandbox's secrets are masked. */
+  text: string;
+  /** Whether it could not be done, or the command did not exit with 0. */
+  failed: boolean;
+}
+
 /** A session as OpenTelemetry spans. */
 export interface Trace {
   /** The trace's id, in hexadecimal. */
@@ -1999,6 +2019,13 @@ export interface ToolOptions extends CallOptions {
   schema?: unknown | null | undefined;
 }
 
+export interface CallToolOptions extends CallOptions {
+  /** An object, or the JSON text of one. A member that is `null` is absent. */
+  arguments?: unknown | null | undefined;
+  /** The most bytes of output to give, from 256 to 1 MiB. Default: 32 KiB. */
+  maxOutput?: number | null | undefined;
+}
+
 export interface TraceOptions extends CallOptions {
   /** Only what ended after the event with this number. */
   after?: number | null | undefined;
@@ -2432,6 +2459,14 @@ export class Sandbox {
    * is kept outside.
    */
   fork(options?: ForkOptions): Promise<Sandbox>;
+  /** Lists the four ready-made tools. */
+  toolDefinitions(options?: CallOptions): AsyncGenerator<ToolDefinition, void>;
+  /**
+   * Runs a ready-made tool. A mistake of the model's, such as an unknown name, a wrong
+   * argument or a missing file, is a result that has `failed`, not an error.
+   * @param name The tool's name.
+   */
+  callTool(name: string, options?: CallToolOptions): Promise<ToolOutput>;
   /** Applies a manifest to this sandbox. If a step fails, those before it stay done. */
   apply(options?: ApplyOptions): Promise<void>;
   /**

@@ -386,6 +386,14 @@ class Sandbox extends Handle {
     return this.#receiver.call("sandbox.fork", [], options);
   }
 
+  toolDefinitions(options) {
+    return this.#receiver.iterate("sandbox.tool_definitions", [], options);
+  }
+
+  callTool(name, options) {
+    return this.#receiver.call("sandbox.call_tool", [name], options);
+  }
+
   apply(options) {
     return this.#receiver.call("sandbox.apply", [], options);
   }

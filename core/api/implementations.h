@@ -11,6 +11,7 @@
 #include "sandbox/network.h"
 #include "sandbox/operations.h"
 #include "sandbox/snapshot/snapshot.h"
+#include "sandbox/toolbox/toolbox.h"
 #include "sandbox/workspace/mise.h"
 #include "sandbox/workspace/workspace.h"
 #include "session/agents/agents.h"

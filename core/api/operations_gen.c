@@ -100,6 +100,12 @@ static int invoke_moor_snapshot_info_callback(mr_function function, const void *
     return (int)((moor_snapshot_info_callback)function)(item, payload);
 }
 
+static int invoke_moor_tool_definition_callback(mr_function function, const void *item, void
+    *payload)
+{
+    return (int)((moor_tool_definition_callback)function)(item, payload);
+}
+
 static int invoke_moor_tool_version_callback(mr_function function, const void *item, void *payload)
 {
     return (int)((moor_tool_version_callback)function)(item, payload);
@@ -3650,6 +3656,83 @@ static const mr_operation client_register_tool_operation = {
     .run = run_client_register_tool,
 };
 
+/* sandbox.tool_definitions */
+
+typedef struct {
+    moor_tool_definitions_options options;
+    const moor_sandbox *self;
+    moor_tool_definition_callback each;
+} sandbox_tool_definitions_args;
+
+static const mr_field sandbox_tool_definitions_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_tool_definitions_args, self), &mr_sandbox_type},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_tool_definitions_args, options.deadline), NULL},
+    {0},
+};
+
+static int relay_sandbox_tool_definitions_each(const moor_tool_definition *item, void *call)
+{
+    return mr_call_emit(call, 0, item);
+}
+
+static const mr_callback sandbox_tool_definitions_callbacks[] = {
+    {"each", offsetof(sandbox_tool_definitions_args, each), &mr_tool_definition_type, NULL, (mr_function)relay_sandbox_tool_definitions_each, invoke_moor_tool_definition_callback},
+    {0},
+};
+
+static int run_sandbox_tool_definitions(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_tool_definitions_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_tool_definitions(host, args->self, args->each, args->options.payload);
+}
+
+static const mr_operation sandbox_tool_definitions_operation = {
+    .name = "sandbox.tool_definitions",
+    .arguments = {"sandbox.tool_definitions", sizeof(sandbox_tool_definitions_args), false, sandbox_tool_definitions_arguments, NULL},
+    .options_size = sizeof(((sandbox_tool_definitions_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = sandbox_tool_definitions_callbacks,
+    .run = run_sandbox_tool_definitions,
+};
+
+/* sandbox.call_tool */
+
+typedef struct {
+    moor_call_tool_options options;
+    const moor_sandbox *self;
+    const char *name;
+} sandbox_call_tool_args;
+
+static const mr_field sandbox_call_tool_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_call_tool_args, self), &mr_sandbox_type},
+    {"name", MR_STRING, MR_REQUIRED, offsetof(sandbox_call_tool_args, name), NULL},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_call_tool_args, options.deadline), NULL},
+    {"arguments", MR_JSON, 0, offsetof(sandbox_call_tool_args, options.arguments), NULL},
+    {"max_output", MR_INT, 0, offsetof(sandbox_call_tool_args, options.max_output), NULL},
+    {0},
+};
+
+static const mr_callback sandbox_call_tool_callbacks[] = {
+    {0},
+};
+
+static int run_sandbox_call_tool(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_call_tool_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_call_tool(host, args->self, args->name, &args->options, result);
+}
+
+static const mr_operation sandbox_call_tool_operation = {
+    .name = "sandbox.call_tool",
+    .arguments = {"sandbox.call_tool", sizeof(sandbox_call_tool_args), false, sandbox_call_tool_arguments, NULL},
+    .options_size = sizeof(((sandbox_call_tool_args *)NULL)->options),
+    .result = &mr_tool_output_type,
+    .callbacks = sandbox_call_tool_callbacks,
+    .run = run_sandbox_call_tool,
+};
+
 /* session.trace */
 
 typedef struct {
@@ -4160,6 +4243,8 @@ const mr_operation *const mr_operations[] = {
     &sandbox_fork_operation,
     &client_check_store_operation,
     &client_register_tool_operation,
+    &sandbox_tool_definitions_operation,
+    &sandbox_call_tool_operation,
     &session_trace_operation,
     &session_export_trace_operation,
     &session_inspect_operation,
@@ -4990,6 +5075,20 @@ moor_error *moor_client_register_tool(moor_client *client, const char *name, con
     return mr_blocking_call(client, &client_register_tool_operation, &args, options, NULL);
 }
 
+moor_error *moor_sandbox_tool_definitions(moor_sandbox *sandbox, moor_tool_definition_callback each,
+    void *payload, const moor_tool_definitions_options *options)
+{
+    sandbox_tool_definitions_args args = {.self = sandbox, .each = each, .options.payload = payload};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_tool_definitions_operation, &args, options, NULL);
+}
+
+moor_error *moor_sandbox_call_tool(moor_sandbox *sandbox, const char *name, const
+    moor_call_tool_options *options, moor_tool_output **out)
+{
+    sandbox_call_tool_args args = {.self = sandbox, .name = name};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_call_tool_operation, &args, options, (void **)out);
+}
+
 moor_error *moor_session_trace(moor_session *session, const moor_trace_options *options, moor_trace
     **out)
 {
@@ -5308,6 +5407,11 @@ void moor_snapshot_info_free(moor_snapshot_info *value)
 char *moor_snapshot_info_to_json(const moor_snapshot_info *value)
 {
     return mr_object_json(&mr_snapshot_info_type, value);
+}
+
+void moor_tool_output_free(moor_tool_output *value)
+{
+    mr_object_free(value);
 }
 
 void moor_trace_free(moor_trace *value)

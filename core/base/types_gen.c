@@ -781,6 +781,22 @@ static const mr_field tool_fields[] = {
 };
 const mr_type mr_tool_type = {"moor_tool", sizeof(moor_tool), true, tool_fields, NULL};
 
+static const mr_field tool_definition_fields[] = {
+    {"name", MR_STRING, 0, offsetof(moor_tool_definition, name), NULL},
+    {"description", MR_STRING, 0, offsetof(moor_tool_definition, description), NULL},
+    {"schema", MR_JSON, 0, offsetof(moor_tool_definition, schema), NULL},
+    {"read_only", MR_BOOL, 0, offsetof(moor_tool_definition, read_only), NULL},
+    {0},
+};
+const mr_type mr_tool_definition_type = {"moor_tool_definition", sizeof(moor_tool_definition), true, tool_definition_fields, NULL};
+
+static const mr_field tool_output_fields[] = {
+    {"text", MR_STRING, 0, offsetof(moor_tool_output, text), NULL},
+    {"failed", MR_BOOL, 0, offsetof(moor_tool_output, failed), NULL},
+    {0},
+};
+const mr_type mr_tool_output_type = {"moor_tool_output", sizeof(moor_tool_output), true, tool_output_fields, NULL};
+
 static const mr_field trace_fields[] = {
     {"id", MR_STRING, 0, offsetof(moor_trace, id), NULL},
     {"otlp", MR_JSON, 0, offsetof(moor_trace, otlp), NULL},

@@ -128,6 +128,8 @@ extern const mr_type mr_store_driver_type;
 extern const mr_type mr_tool_request_type;
 extern const mr_type mr_tool_result_type;
 extern const mr_type mr_tool_type;
+extern const mr_type mr_tool_definition_type;
+extern const mr_type mr_tool_output_type;
 extern const mr_type mr_trace_type;
 extern const mr_type mr_export_result_type;
 extern const mr_type mr_page_type;

@@ -105,6 +105,8 @@ typedef struct moor_store_driver moor_store_driver;
 typedef struct moor_tool_request moor_tool_request;
 typedef struct moor_tool_result moor_tool_result;
 typedef struct moor_tool moor_tool;
+typedef struct moor_tool_definition moor_tool_definition;
+typedef struct moor_tool_output moor_tool_output;
 typedef struct moor_trace moor_trace;
 typedef struct moor_export_result moor_export_result;
 typedef struct moor_page moor_page;
@@ -383,6 +385,8 @@ typedef int (*moor_process_info_callback)(const moor_process_info *process_info,
 typedef int (*moor_session_info_callback)(const moor_session_info *session_info, void *payload);
 typedef int (*moor_setting_callback)(const moor_setting *setting, void *payload);
 typedef int (*moor_snapshot_info_callback)(const moor_snapshot_info *snapshot_info, void *payload);
+typedef int (*moor_tool_definition_callback)(const moor_tool_definition *tool_definition, void
+    *payload);
 typedef int (*moor_tool_version_callback)(const moor_tool_version *tool_version, void *payload);
 
 MOOR_END_DECLS

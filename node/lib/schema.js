@@ -523,6 +523,16 @@ exports.structs = {
   "Tool": [
     { name: "call", wire: "call", kind: "method", required: true, takes: { kind: "struct", type: "ToolRequest" }, returns: { kind: "struct", type: "ToolResult" } },
   ],
+  "ToolDefinition": [
+    { name: "name", wire: "name", kind: "string" },
+    { name: "description", wire: "description", kind: "string" },
+    { name: "schema", wire: "schema", kind: "json" },
+    { name: "readOnly", wire: "read_only", kind: "bool" },
+  ],
+  "ToolOutput": [
+    { name: "text", wire: "text", kind: "string" },
+    { name: "failed", wire: "failed", kind: "bool" },
+  ],
   "Trace": [
     { name: "id", wire: "id", kind: "string" },
     { name: "otlp", wire: "otlp", kind: "json" },
@@ -1256,6 +1266,18 @@ exports.operations = {
     { name: "tool", wire: "tool", kind: "plugin", type: "Tool", required: true },
   ], options: [
     { name: "schema", wire: "schema", kind: "json" },
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "sandbox.tool_definitions": { name: "Sandbox.toolDefinitions", yields: { kind: "struct", type: "ToolDefinition" }, arguments: [], options: [
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "sandbox.call_tool": { name: "Sandbox.callTool", returns: { kind: "struct", type: "ToolOutput" }, arguments: [
+    { name: "name", wire: "name", kind: "string", required: true },
+  ], options: [
+    { name: "arguments", wire: "arguments", kind: "json" },
+    { name: "maxOutput", wire: "max_output", kind: "int" },
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },

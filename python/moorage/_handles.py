@@ -107,6 +107,8 @@ from ._types import (
     ToolRequest,
     ToolResult,
     Tool,
+    ToolDefinition,
+    ToolOutput,
     Trace,
     ExportResult,
     Page,
@@ -214,6 +216,8 @@ from ._types import (
     _TOOL_REQUEST,
     _TOOL_RESULT,
     _TOOL,
+    _TOOL_DEFINITION,
+    _TOOL_OUTPUT,
     _TRACE,
     _EXPORT_RESULT,
     _PAGE,
@@ -1918,6 +1922,42 @@ class Sandbox(b.BlockingHandle):
             "provider": provider,
             "provider_options": provider_options,
             "on_progress": on_progress,
+            "deadline": deadline,
+        }))
+
+    def tool_definitions(
+        self,
+        *,
+        deadline: float | dt.timedelta | None = None,
+    ) -> t.Generator[ToolDefinition, None, None]:
+        """Lists the four ready-made tools.
+
+        Args:
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return self._iterate(_OP_SANDBOX_TOOL_DEFINITIONS, {"deadline": deadline})
+
+    def call_tool(
+        self,
+        name: str | os.PathLike[str],
+        *,
+        arguments: t.Any | None = None,
+        max_output: int | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> ToolOutput:
+        """Runs a ready-made tool. A mistake of the model's, such as an unknown name, a wrong
+        argument or a missing file, is a result that has `failed`, not an error.
+
+        Args:
+            name: The tool's name.
+            arguments: An object, or the JSON text of one. A member that is `null` is absent.
+            max_output: The most bytes of output to give, from 256 to 1 MiB. Default: 32 KiB.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("ToolOutput", self._call(_OP_SANDBOX_CALL_TOOL, {
+            "name": name,
+            "arguments": arguments,
+            "max_output": max_output,
             "deadline": deadline,
         }))
 
@@ -4123,6 +4163,42 @@ class AsyncSandbox(b.AwaitingHandle):
             "deadline": deadline,
         }))
 
+    def tool_definitions(
+        self,
+        *,
+        deadline: float | dt.timedelta | None = None,
+    ) -> t.AsyncGenerator[ToolDefinition, None]:
+        """Lists the four ready-made tools.
+
+        Args:
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return self._iterate(_OP_SANDBOX_TOOL_DEFINITIONS, {"deadline": deadline})
+
+    async def call_tool(
+        self,
+        name: str | os.PathLike[str],
+        *,
+        arguments: t.Any | None = None,
+        max_output: int | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> ToolOutput:
+        """Runs a ready-made tool. A mistake of the model's, such as an unknown name, a wrong
+        argument or a missing file, is a result that has `failed`, not an error.
+
+        Args:
+            name: The tool's name.
+            arguments: An object, or the JSON text of one. A member that is `null` is absent.
+            max_output: The most bytes of output to give, from 256 to 1 MiB. Default: 32 KiB.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("ToolOutput", await self._call(_OP_SANDBOX_CALL_TOOL, {
+            "name": name,
+            "arguments": arguments,
+            "max_output": max_output,
+            "deadline": deadline,
+        }))
+
     async def apply(
         self,
         *,
@@ -5272,6 +5348,17 @@ _OP_CLIENT_REGISTER_TOOL = c.Operation("client.register_tool", (
     s.Field("schema", k.JSON),
     s.Field("deadline", k.SECONDS),
 ), None, None)
+_OP_SANDBOX_TOOL_DEFINITIONS = c.Operation("sandbox.tool_definitions", (
+    s.Field("self", _SANDBOX),
+    s.Field("deadline", k.SECONDS),
+), None, _TOOL_DEFINITION)
+_OP_SANDBOX_CALL_TOOL = c.Operation("sandbox.call_tool", (
+    s.Field("self", _SANDBOX),
+    s.Field("name", k.STRING, required=True),
+    s.Field("arguments", k.JSON),
+    s.Field("max_output", k.INT),
+    s.Field("deadline", k.SECONDS),
+), _TOOL_OUTPUT, None)
 _OP_SESSION_TRACE = c.Operation("session.trace", (
     s.Field("self", _SESSION),
     s.Field("after", k.INT),

@@ -126,6 +126,8 @@ __all__ = [
     "TerminalSize",
     "Tool",
     "ToolCall",
+    "ToolDefinition",
+    "ToolOutput",
     "ToolRequest",
     "ToolResult",
     "ToolStatus",
@@ -2440,6 +2442,53 @@ class ToolResult(s.Struct):
         super().__init__({"text": text})
 
 
+class ToolDefinition(s.Struct):
+    """A tool, as a model is told of it."""
+
+    __slots__ = ()
+    name: str
+    """`run_command`, `read_file`, `write_file` or `list_files`."""
+    description: str
+    """What it does, for the model."""
+    schema: t.Any
+    """The JSON Schema of its arguments."""
+    read_only: bool
+    """Whether it changes nothing."""
+
+    def __init__(
+        self,
+        *,
+        name: str | os.PathLike[str] | None = None,
+        description: str | os.PathLike[str] | None = None,
+        schema: t.Any | None = None,
+        read_only: bool | None = None,
+    ) -> None:
+        super().__init__({
+            "name": name,
+            "description": description,
+            "schema": schema,
+            "read_only": read_only,
+        })
+
+
+class ToolOutput(s.Struct):
+    """What to tell the model."""
+
+    __slots__ = ()
+    text: str
+    """What the tool gave, or why it failed. The sandbox's secrets are masked."""
+    failed: bool
+    """Whether it could not be done, or the command did not exit with 0."""
+
+    def __init__(
+        self,
+        *,
+        text: str | os.PathLike[str] | None = None,
+        failed: bool | None = None,
+    ) -> None:
+        super().__init__({"text": text, "failed": failed})
+
+
 class Trace(s.Struct):
     """A session as OpenTelemetry spans."""
 
@@ -3063,6 +3112,8 @@ _CLOCK = s.Object(Clock)
 _CHANGES = s.Object(Changes)
 _TOOL_REQUEST = s.Object(ToolRequest)
 _TOOL_RESULT = s.Object(ToolResult)
+_TOOL_DEFINITION = s.Object(ToolDefinition)
+_TOOL_OUTPUT = s.Object(ToolOutput)
 _TRACE = s.Object(Trace)
 _EXPORT_RESULT = s.Object(ExportResult)
 _PAGE = s.Object(Page)
@@ -3514,6 +3565,16 @@ ToolRequest._describe(
 )
 ToolResult._describe(
     s.Field("text", k.STRING),
+)
+ToolDefinition._describe(
+    s.Field("name", k.STRING),
+    s.Field("description", k.STRING),
+    s.Field("schema", k.JSON),
+    s.Field("read_only", k.BOOL),
+)
+ToolOutput._describe(
+    s.Field("text", k.STRING),
+    s.Field("failed", k.BOOL),
 )
 Trace._describe(
     s.Field("id", k.STRING),

@@ -1269,6 +1269,29 @@ static moor_error *client_register_tool(call *c)
     return moor_client_register_tool(c->receiver, to_string(argument(c, 0)), to_string(argument(c, 1)), to_tool(argument(c, 2)), &options);
 }
 
+static int sandbox_tool_definitions_each(const moor_tool_definition *item, void *c)
+{
+    return report_item(c, &mr_tool_definition_type, item);
+}
+
+static moor_error *sandbox_tool_definitions(call *c)
+{
+    moor_tool_definitions_options options = {sizeof options, deadline(c), c->cancel};
+    return moor_sandbox_tool_definitions(c->receiver, sandbox_tool_definitions_each, c, &options);
+}
+
+static moor_error *sandbox_call_tool(call *c)
+{
+    moor_call_tool_options options = {sizeof options, deadline(c), c->cancel};
+    options.arguments = mr_json_text(unmarked(option(c, "arguments")));
+    options.max_output = mr_json_int(option(c, "max_output"));
+    moor_tool_output *out;
+    moor_error *error = moor_sandbox_call_tool(c->receiver, to_string(argument(c, 0)), &options, &out);
+    c->result = describe(&mr_tool_output_type, out);
+    moor_tool_output_free(out);
+    return error;
+}
+
 static moor_error *session_trace(call *c)
 {
     moor_trace_options options = {sizeof options, deadline(c), c->cancel};
@@ -1498,6 +1521,8 @@ const operation operations[] = {
     {"Sandbox", "fork", sandbox_fork},
     {"Client", "check_store", client_check_store},
     {"Client", "register_tool", client_register_tool},
+    {"Sandbox", "tool_definitions", sandbox_tool_definitions},
+    {"Sandbox", "call_tool", sandbox_call_tool},
     {"Session", "trace", session_trace},
     {"Session", "export_trace", session_export_trace},
     {"Session", "inspect", session_inspect},
