@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 enum { INFLOW_SIZE = 64 * 1024, HEAD_SIZE = 16 * 1024 };
-enum { DEFAULT_IDLE_MS = 60000, CONNECT_SECONDS = 20 };
+enum { CONNECT_SECONDS = 20 };
 
 struct mr_http {
     mr_transfer *transfer;
@@ -132,11 +132,17 @@ static void free_headers(void *http)
     curl_slist_free_all(((mr_http *)http)->headers);
 }
 
-static int add_header(mr_http *http, const char *header)
+int mr_http_check_header(const char *header)
 {
     if (strpbrk(header, "\r\n"))
         return mr_fail(MOOR_INVALID, "the header %.*s has a line break in it",
                        (int)strcspn(header, ":\r\n"), header);
+    return 0;
+}
+
+static int add_header(mr_http *http, const char *header)
+{
+    MR_TRY(mr_http_check_header(header));
     struct curl_slist *longer = curl_slist_append(http->headers, header);
     if (!longer)
         mr_out_of_memory();
@@ -163,25 +169,26 @@ static void set_body(mr_http *http, const mr_http_request *request, const char *
 }
 
 /* Without the user, password or query of the URL. */
-static const char *name_endpoint(const char *method, const char *url, const char *host)
+int mr_http_name_endpoint(const char *method, const char *url, const char **out)
 {
+    const char *host = mr_after(url, "https://") ? url + 8 : mr_after(url, "http://");
+    if (!host)
+        return mr_fail(MOOR_INVALID, "a URL must start with http:// or https://");
     size_t authority = strcspn(host, "/?#");
     const char *at = memrchr(host, '@', authority), *shown = at ? at + 1 : host;
-    return mr_format("%s %.*s%.*s", method, (int)(host - url), url, (int)strcspn(shown, "?#"),
-                     shown);
+    *out =
+        mr_format("%s %.*s%.*s", method, (int)(host - url), url, (int)strcspn(shown, "?#"), shown);
+    return 0;
 }
 
 int mr_http_start(const mr_http_request *request, mr_http **out)
 {
     const char *method = request->method ? request->method : "GET", *url = request->url;
-    const char *host = mr_after(url, "https://") ? url + 8 : mr_after(url, "http://");
     mr_http *http = *out = MR_NEW(mr_http);
     mr_defer(free_headers, http);
     http->transfer = mr_transfer_new();
-    if (!host)
-        return mr_fail(MOOR_INVALID, "a URL must start with http:// or https://");
-    http->endpoint = name_endpoint(method, url, host);
-    http->idle_ms = request->idle_ms ? request->idle_ms : DEFAULT_IDLE_MS;
+    MR_TRY(mr_http_name_endpoint(method, url, &http->endpoint));
+    http->idle_ms = request->idle_ms ? request->idle_ms : MR_HTTP_IDLE_MS;
     http->filling = mr_alloc_raw(INFLOW_SIZE);
     http->lent = mr_alloc_raw(INFLOW_SIZE);
     MR_EACH (const char, header, request->headers)
@@ -308,14 +315,19 @@ long mr_http_status(const mr_http *http)
     return http ? http->status : 0;
 }
 
-const char *mr_http_header(const mr_http *http, const char *name)
+const char *mr_http_find_header(mr_bytes head, const char *name)
 {
     const char *value = NULL;
     size_t length = strlen(name);
-    MR_EACH (const char, line, mr_items(mr_split((mr_bytes){http->head, http->head_size}, '\n')))
+    MR_EACH (const char, line, mr_items(mr_split(head, '\n')))
         if (strncasecmp(line, name, length) == 0 && line[length] == ':')
             value = mr_trim(mr_text(line + length + 1));
     return value;
+}
+
+const char *mr_http_header(const mr_http *http, const char *name)
+{
+    return mr_http_find_header((mr_bytes){http->head, http->head_size}, name);
 }
 
 bool mr_http_was_unsent(const mr_http *http)

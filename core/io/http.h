@@ -10,6 +10,8 @@
 #include "io/curl.h"
 #include "io/stream.h"
 
+enum { MR_HTTP_IDLE_MS = 60000 };
+
 /* How to reach a service. Zero is the default for each field. */
 typedef struct {
     const char *unix_socket;
@@ -60,6 +62,11 @@ const char *mr_http_endpoint(const mr_http *http);
 /* Sets what every kind of connection shares: the URL, the route and the time to connect. */
 void mr_http_configure(mr_transfer *transfer, const char *url, const mr_http_route *route);
 
+/* More that they share. The endpoint is named as in errors; `head` is a reply's header lines. */
+int mr_http_name_endpoint(const char *method, const char *url, const char **out);
+int mr_http_check_header(const char *header);
+const char *mr_http_find_header(mr_bytes head, const char *name);
+
 /* Fails with why a transfer to `endpoint` did. */
 int mr_http_transfer_failure(const mr_transfer *transfer, const char *endpoint);
 
@@ -67,6 +74,7 @@ int mr_http_transfer_failure(const mr_transfer *transfer, const char *endpoint);
 
 /* Fails, unless the status is 2xx, with the endpoint, the status and the service's own message. */
 int mr_http_check(mr_http *http);
+int mr_http_refusal(const char *endpoint, long status, mr_bytes body);
 
 /*
  * Starts a request and waits for a 2xx status. It tries again, with backoff and by Retry-After,

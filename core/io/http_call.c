@@ -43,14 +43,9 @@ const char *mr_xml_next(mr_bytes *rest, const char *element)
     return mr_memdup(text, (size_t)(end - text));
 }
 
-static const char *service_message(mr_http *http)
+static const char *service_message(mr_bytes body)
 {
-    mr_bytes body;
     const mr_json *json;
-    if (mr_http_status(http) < 400)
-        return "redirects are not followed";
-    if (mr_http_read_all(http, MAX_ERROR_BODY, &body))
-        return "";
     if (mr_json_parse(body, &json) == 0)
         MR_EACH (const char, path, MOOR_LIST("error.message", "message", "detail", "error"))
             if (mr_json_string(mr_json_at(json, path)))
@@ -59,14 +54,22 @@ static const char *service_message(mr_http *http)
     return message ? message : mr_trim(mr_utf8_prefix(body, QUOTED_BODY));
 }
 
+int mr_http_refusal(const char *endpoint, long status, mr_bytes body)
+{
+    const char *message = status < 400 ? "redirects are not followed" : service_message(body);
+    return mr_fail(code_for_status(status), "%s: HTTP %ld%s%s", endpoint, status,
+                   *message ? ": " : "", message);
+}
+
 int mr_http_check(mr_http *http)
 {
     long status = mr_http_status(http);
     if (status / 100 == 2)
         return 0;
-    const char *message = service_message(http);
-    return mr_fail(code_for_status(status), "%s: HTTP %ld%s%s", mr_http_endpoint(http), status,
-                   *message ? ": " : "", message);
+    mr_bytes body = mr_text("");
+    if (status >= 400)
+        mr_http_read_all(http, MAX_ERROR_BODY, &body); /* the status alone will do */
+    return mr_http_refusal(mr_http_endpoint(http), status, body);
 }
 
 /* A 429 says that the request was not acted on. */

@@ -1,0 +1,189 @@
+/* libcurl connects, with TLS and any proxy. It cannot upgrade, so the request is written here. */
+#include "io/duplex.h"
+
+#include <stdlib.h>
+
+#include "io/fd.h"
+
+enum { DUPLEX_PIECE_SIZE = 64 * 1024, LONGEST_DUPLEX_REPLY = 128 * 1024 };
+
+struct mr_duplex {
+    mr_transfer *transfer;
+    const char *endpoint;
+    curl_socket_t socket;
+    long status;
+    mr_bytes head;
+    mr_bytes early; /* what came with the head, and is not read yet */
+    char *piece;
+};
+
+static int await_socket(const mr_duplex *duplex, short events, int64_t due)
+{
+    if (mr_now() >= due)
+        return mr_fail(MOOR_UNAVAILABLE, "%s: no reply came in time", duplex->endpoint);
+    return mr_poll(&(struct pollfd){.fd = duplex->socket, .events = events}, 1, due);
+}
+
+/* It reads before it waits, since TLS may hold bytes that the socket no longer shows. */
+static int receive_piece(mr_duplex *duplex, int64_t due, mr_bytes *out)
+{
+    MR_TRY(mr_yield());
+    for (;;) {
+        size_t size = 0;
+        CURLcode outcome =
+            curl_easy_recv(duplex->transfer->easy, duplex->piece, DUPLEX_PIECE_SIZE, &size);
+        *out = (mr_bytes){duplex->piece, size};
+        if (outcome == CURLE_OK)
+            return 0;
+        if (outcome != CURLE_AGAIN)
+            return mr_fail(MOOR_UNAVAILABLE, "%s: %s", duplex->endpoint,
+                           curl_easy_strerror(outcome));
+        MR_TRY(await_socket(duplex, POLLIN, due));
+    }
+}
+
+static int send_all(mr_duplex *duplex, mr_bytes data, int64_t due)
+{
+    while (data.size) {
+        size_t sent = 0;
+        CURLcode outcome = curl_easy_send(duplex->transfer->easy, data.data, data.size, &sent);
+        if (outcome == CURLE_AGAIN)
+            MR_TRY(await_socket(duplex, POLLOUT, due));
+        else if (outcome != CURLE_OK)
+            return mr_fail(MOOR_CLOSED, "%s: the connection has ended", duplex->endpoint);
+        data = (mr_bytes){data.data + sent, data.size - sent};
+    }
+    return 0;
+}
+
+static int connect_only(mr_duplex *duplex, const mr_http_request *request)
+{
+    mr_transfer *transfer = duplex->transfer;
+    mr_http_configure(transfer, request->url, &request->route);
+    curl_easy_setopt(transfer->easy, CURLOPT_CONNECT_ONLY, 1L);
+    curl_easy_setopt(transfer->easy, CURLOPT_HTTPPROXYTUNNEL, 1L);
+    curl_easy_setopt(transfer->easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+    MR_TRY(mr_transfer_start(transfer));
+    while (!transfer->ended)
+        MR_TRY(mr_signal_wait(&transfer->progress, MR_NEVER));
+    if (transfer->outcome != CURLE_OK)
+        return mr_http_transfer_failure(transfer, duplex->endpoint);
+    curl_easy_getinfo(transfer->easy, CURLINFO_ACTIVESOCKET, &duplex->socket);
+    return 0;
+}
+
+static int write_upgrade(const mr_http_request *request, const char *method, const char *protocol,
+                         mr_buf *text)
+{
+    const char *host = strstr(request->url, "://") + 3, *target = host + strcspn(host, "/");
+    if (*target != '/' || strpbrk(host, " \r\n"))
+        return mr_fail(MOOR_INVALID, "the URL needs a path, and can have no white space");
+    mr_buf_printf(text,
+                  "%s %s HTTP/1.1\r\nHost: %.*s\r\nUser-Agent: moorage/" MOOR_VERSION
+                  "\r\nConnection: Upgrade\r\nUpgrade: %s\r\n",
+                  method, target, (int)(target - host), host, protocol);
+    MR_EACH (const char, header, request->headers) {
+        MR_TRY(mr_http_check_header(header));
+        mr_buf_printf(text, "%s\r\n", header);
+    }
+    if (request->body.size)
+        mr_buf_printf(text, "Content-Length: %zu\r\n", request->body.size);
+    mr_buf_puts(text, "\r\n");
+    mr_buf_add(text, request->body.data, request->body.size);
+    return 0;
+}
+
+static int extend_reply(mr_duplex *duplex, int64_t due, mr_buf *reply)
+{
+    mr_bytes piece = {0};
+    MR_TRY(receive_piece(duplex, due, &piece));
+    if (!piece.size)
+        return mr_fail(MOOR_UNAVAILABLE, "%s: the connection ended before the reply",
+                       duplex->endpoint);
+    if (reply->size > LONGEST_DUPLEX_REPLY)
+        return mr_fail(MOOR_LIMIT, "%s: the reply is too large", duplex->endpoint);
+    mr_buf_add(reply, piece.data, piece.size);
+    return 0;
+}
+
+/* Leaves in `reply` what follows the head. */
+static int read_head(mr_duplex *duplex, int64_t due, mr_buf *reply)
+{
+    const char *end;
+    while (!(end = memmem(reply->data, reply->size, "\r\n\r\n", 4)))
+        MR_TRY(extend_reply(duplex, due, reply));
+    size_t size = (size_t)(end + 4 - reply->data);
+    duplex->head = (mr_bytes){mr_memdup(reply->data, size), size};
+    mr_buf_drop(reply, size);
+    const char *version = mr_after(duplex->head.data, "HTTP/1.");
+    duplex->status = version ? strtol(version + 1, NULL, 10) : 0;
+    return duplex->status
+               ? 0
+               : mr_fail(MOOR_UNAVAILABLE, "%s: the reply is not HTTP", duplex->endpoint);
+}
+
+/* As much as arrives. Of a chunked body the first chunk will do, since it is only to be quoted. */
+static mr_bytes read_refusal(mr_duplex *duplex, int64_t due, mr_buf *body)
+{
+    const char *length = mr_duplex_header(duplex, "Content-Length");
+    size_t size = length ? strtoul(length, NULL, 10) : SIZE_MAX;
+    if (mr_duplex_header(duplex, "Transfer-Encoding")) {
+        const char *end;
+        while (!(end = memchr(body->data, '\n', body->size)))
+            if (extend_reply(duplex, due, body))
+                return mr_text("");
+        size = strtoul(body->data, NULL, 16);
+        mr_buf_drop(body, (size_t)(end + 1 - body->data));
+    }
+    while (body->size < size && extend_reply(duplex, due, body) == 0)
+        continue;
+    return (mr_bytes){body->data, MR_MIN(size, body->size)};
+}
+
+int mr_duplex_open(const mr_http_request *request, const char *protocol, mr_duplex **out)
+{
+    const char *method = request->method ? request->method : "GET";
+    mr_duplex *duplex = *out = MR_NEW(mr_duplex);
+    mr_buf *text = mr_buf_new(), *reply = mr_buf_new();
+    duplex->transfer = mr_transfer_new();
+    duplex->piece = mr_alloc_raw(DUPLEX_PIECE_SIZE);
+    MR_TRY(mr_http_name_endpoint(method, request->url, &duplex->endpoint));
+    MR_TRY(write_upgrade(request, method, protocol, text));
+    MR_TRY(connect_only(duplex, request));
+
+    int64_t idle_ms = request->idle_ms ? request->idle_ms : MR_HTTP_IDLE_MS;
+    int64_t due = idle_ms == MR_NEVER ? MR_NEVER : mr_now() + idle_ms;
+    /* If the service hung up, reading says so, or finds why. */
+    int code = send_all(duplex, mr_buf_bytes(text), due);
+    MR_TRY(code == MOOR_CLOSED ? 0 : code);
+    MR_TRY(read_head(duplex, due, reply));
+    duplex->early = mr_buf_bytes(reply);
+    if (duplex->status == 101)
+        return 0;
+    if (duplex->status < 300)
+        return mr_fail(MOOR_UNSUPPORTED, "%s: HTTP %ld: the connection was not upgraded to %s",
+                       duplex->endpoint, duplex->status, protocol);
+    return mr_http_refusal(duplex->endpoint, duplex->status, read_refusal(duplex, due, reply));
+}
+
+long mr_duplex_status(const mr_duplex *duplex)
+{
+    return duplex->status;
+}
+
+const char *mr_duplex_header(const mr_duplex *duplex, const char *name)
+{
+    return mr_http_find_header(duplex->head, name);
+}
+
+int mr_duplex_read(mr_duplex *duplex, mr_bytes *out)
+{
+    *out = duplex->early;
+    duplex->early.size = 0;
+    return out->size ? 0 : receive_piece(duplex, MR_NEVER, out);
+}
+
+int mr_duplex_write(mr_duplex *duplex, mr_bytes data)
+{
+    return send_all(duplex, data, MR_NEVER);
+}

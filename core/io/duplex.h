@@ -1,0 +1,26 @@
+/* An HTTP/1.1 connection that has been upgraded to another protocol. */
+#ifndef MR_IO_DUPLEX_H
+#define MR_IO_DUPLEX_H
+
+#include "io/http.h"
+
+/* It belongs to the scope that opened it. One task may read while another writes. */
+typedef struct mr_duplex mr_duplex;
+
+/*
+ * Sends the request once, adding the headers that ask for `protocol`, and waits for a 101. Any
+ * other reply fails as in mr_http_check(), and `*out` then has its status. `idle_ms` limits only
+ * this wait. The body cannot be streamed, and the route's `login` is not used.
+ */
+int mr_duplex_open(const mr_http_request *request, const char *protocol, mr_duplex **out);
+
+long mr_duplex_status(const mr_duplex *duplex); /* 0 if no reply came */
+const char *mr_duplex_header(const mr_duplex *duplex, const char *name);
+
+/* The next piece, valid until the next read; it is empty at the end. */
+int mr_duplex_read(mr_duplex *duplex, mr_bytes *out);
+
+/* Writes all of it. MOOR_CLOSED if the connection has ended. */
+int mr_duplex_write(mr_duplex *duplex, mr_bytes data);
+
+#endif
