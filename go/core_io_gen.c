@@ -8,6 +8,7 @@
 #include "../core/io/child.c"
 #include "../core/io/curl.c"
 #include "../core/io/draft.c"
+#include "../core/io/duplex.c"
 #include "../core/io/fd.c"
 #include "../core/io/fibre.c"
 #include "../core/io/http.c"
