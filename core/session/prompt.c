@@ -1,8 +1,8 @@
 #include "session/prompt.h"
 
-#include <sodium.h>
 #include <strings.h>
 
+#include "base/base64.h"
 #include "io/fd.h"
 #include "io/http.h"
 #include "io/pool.h"
@@ -33,13 +33,6 @@ static const char *mime_type_by_name(const char *name)
     return NULL;
 }
 
-static const char *in_base64(mr_bytes data)
-{
-    size_t size = sodium_base64_ENCODED_LEN(data.size, sodium_base64_VARIANT_ORIGINAL);
-    return sodium_bin2base64(mr_alloc_raw(size), size, (const unsigned char *)data.data, data.size,
-                             sodium_base64_VARIANT_ORIGINAL);
-}
-
 static const char *file_uri(const char *path)
 {
     mr_buf *uri = mr_buf_new();
@@ -56,7 +49,7 @@ static const char *content_block(const char *name, const char *mime_type, mr_byt
     if (mr_after(mime_type, "image/")) {
         prompt->has_images = true;
         return mr_json_format("{'type':'image','mimeType':%s,'data':%s}", mime_type,
-                              in_base64(data));
+                              mr_base64(data));
     }
     prompt->has_files = true;
     bool is_text = mr_utf8_valid(data) && !memchr(data.data, '\0', data.size);
@@ -64,7 +57,7 @@ static const char *content_block(const char *name, const char *mime_type, mr_byt
     return mr_json_format("{'type':'resource','resource':{'uri':%s,'mimeType':%s,%s:%s}}",
                           mr_format("attachment:///%s", mr_url_escape(name)),
                           mime_type ? mime_type : plain_type, is_text ? "text" : "blob",
-                          is_text ? mr_memdup(data.data, data.size) : in_base64(data));
+                          is_text ? mr_memdup(data.data, data.size) : mr_base64(data));
 }
 
 static int add_attachment(mr_list *blocks, const moor_attachment *given, const char *cwd,

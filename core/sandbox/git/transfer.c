@@ -1,7 +1,6 @@
 #include "sandbox/git/transfer.h"
 
-#include <sodium.h>
-
+#include "base/base64.h"
 #include "io/task.h"
 #include "sandbox/lifecycle.h"
 
@@ -41,10 +40,7 @@ static const char *const route_variables[] = {
 
 static const char *basic_credentials(const char *username, const char *token)
 {
-    mr_bytes pair = mr_text(mr_format("%s:%s", username ? username : "x-access-token", token));
-    size_t size = sodium_base64_encoded_len(pair.size, sodium_base64_VARIANT_ORIGINAL);
-    return sodium_bin2base64(mr_alloc(size), size, (const unsigned char *)pair.data, pair.size,
-                             sodium_base64_VARIANT_ORIGINAL);
+    return mr_base64(mr_text(mr_format("%s:%s", username ? username : "x-access-token", token)));
 }
 
 static int remove_git_scratch(void *arg)
