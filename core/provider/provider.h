@@ -35,6 +35,7 @@ typedef struct {
     const moor_sandbox_spec *spec;
     const char *owner; /* for a provider with `list`: names the store that has its record */
     mr_progress progress;
+    const mr_box *source; /* for a provider that `forks`: the sandbox to copy, or NULL */
 } mr_box_order;
 
 /* MOOR_INVALID, listing the known names, if one of the provider's options has another. */
@@ -131,6 +132,12 @@ struct mr_provider {
      * path of the other side in $MOORAGE_TERMINAL.
      */
     bool has_terminals;
+
+    /*
+     * Its `create` can copy a whole sandbox of the same site. Processes may come along; the core
+     * then ends them, and clears their records.
+     */
+    bool forks;
 };
 
 #endif

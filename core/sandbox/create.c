@@ -102,13 +102,23 @@ static int save_record(mr_sandbox *sandbox)
     return code;
 }
 
+/* With options of its own, a fork may differ from its source in ways that a copy cannot. */
+static bool is_native_fork(const sandbox_creation *creation)
+{
+    const mr_provider *provider = creation->sandbox.box.provider;
+    return provider->forks && creation->source && creation->source->box.provider == provider &&
+           !mr_length(creation->spec.options);
+}
+
 static int set_up(sandbox_creation *creation)
 {
     const moor_sandbox_options *options = creation->options;
     mr_sandbox *sandbox = &creation->sandbox;
     if (mr_length(options->secrets))
         MR_TRY(mr_secrets_save(sandbox, MR_SANDBOX_SECRETS, options->secrets));
-    if (creation->source)
+    if (is_native_fork(creation))
+        MR_TRY(mr_fork_disown(sandbox, creation->source));
+    else if (creation->source)
         MR_TRY(mr_fork_fill(sandbox, creation->source, &creation->workspace.progress));
     if (creation->snapshot)
         MR_TRY(mr_snapshot_restore(sandbox, creation->snapshot, &creation->workspace.progress));
@@ -137,7 +147,10 @@ static int build(sandbox_creation *creation)
     MR_TRY(check_options(creation));
     sandbox->record.mounts = creation->spec.mounts;
     mr_box_order order = {&creation->spec, .progress = creation->workspace.progress};
-    if (provider->locate)
+    if (is_native_fork(creation)) {
+        order.source = &creation->source->box;
+        sandbox->record.site = order.source->site;
+    } else if (provider->locate)
         MR_TRY(provider->locate(provider, creation->spec.options, &sandbox->record.site));
     if (provider->list)
         MR_TRY(mr_store_identity(sandbox->host->store, &order.owner));

@@ -5,6 +5,13 @@
 #include "sandbox/snapshot/snapshot.h"
 #include "sandbox/workspace/copy.h"
 
+/* MARK STATE BASELINE SECRETS */
+static const char disown_script[] =
+    "kill_tree \"$1\" || exit\n"
+    "for entry in \"$2\"/* \"${4%/*}\"/*; do\n"
+    "  case $entry in \"$3\" | \"${4%/*}\" | \"$4\") ;; *) rm -rf \"$entry\" || exit ;; esac\n"
+    "done\n";
+
 static int restore_parts(const mr_part *parts, mr_tar_reader *archive)
 {
     MR_SCOPE;
@@ -83,6 +90,18 @@ int mr_fork_fill(const mr_sandbox *sandbox, const mr_sandbox *source, const mr_p
     return mr_length(source->record.secret_names)
                ? mr_secrets_copy(source, MR_SANDBOX_SECRETS, sandbox, MR_SANDBOX_SECRETS)
                : 0;
+}
+
+/* A copy of an agent would act a second time, and no session would know of it. */
+int mr_fork_disown(const mr_sandbox *sandbox, const mr_sandbox *source)
+{
+    MR_SCOPE;
+    mr_script script = {"clearing the fork of its source's work",
+                        mr_format("%s%s", mr_kill_tree_function, disown_script),
+                        MOOR_LIST(mr_sandbox_mark(source), sandbox->box.layout->state,
+                                  mr_diff_baseline(sandbox),
+                                  mr_secrets_path(sandbox, MR_SANDBOX_SECRETS))};
+    return mr_sandbox_script(sandbox, &script, NULL);
 }
 
 /* A default stays one, so that agents may add their hosts, but not where it could mean more. */
