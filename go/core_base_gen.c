@@ -3,6 +3,7 @@
 
 //go:build linux && cgo
 
+#include "../core/base/base64.c"
 #include "../core/base/buffer.c"
 #include "../core/base/clock.c"
 #include "../core/base/context.c"

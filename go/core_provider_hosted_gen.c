@@ -3,4 +3,5 @@
 
 //go:build linux && cgo
 
+#include "../core/provider/hosted/once.c"
 #include "../core/provider/hosted/service.c"
