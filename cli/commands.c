@@ -22,7 +22,7 @@ const option options[OPTION_COUNT] = {
                               "Starts its terminal interface"},
     [OPT_SANDBOX] = {"sandbox", VALUE_TEXT, "ID", "The id of a sandbox that exists"},
     [OPT_PROVIDER] = {"provider", VALUE_TEXT, "NAME",
-                      "bubblewrap (the default), or local for no isolation"},
+                      "Where it runs: see `moorage providers` (default: bubblewrap)"},
     [OPT_OPTION] = {"option", VALUE_PAIRS, "K=V", "A setting of the provider"},
     [OPT_COPY] = {"copy", VALUE_TEXT, "DIR", "Copy a folder in, less what git ignores"},
     [OPT_FROM_SNAPSHOT] = {"from-snapshot", VALUE_TEXT, "ID",
@@ -228,7 +228,7 @@ const command commands[] = {
      "Install agents ahead of their first use"},
     {"agents add", agents_add_command, "NAME SHELL_TEXT", OPTIONS(OPT_TERMINAL_COMMAND),
      "Name an ACP agent of your own, for --agent"},
-    {"doctor", doctor_command, "", OPTIONS(OPT_JSON),
-     "Check that this machine can run sandboxes and agents"},
+    {"doctor", doctor_command, "", OPTIONS(OPT_PROVIDER, OPT_OPTION, OPT_IMAGE, OPT_JSON),
+     "Check that this machine, or a provider, can run sandboxes and agents"},
     {0},
 };

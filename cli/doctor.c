@@ -30,6 +30,15 @@ static int print_check(const moor_check *check, void *payload)
 int doctor_command(moor_client *client, const arguments *args)
 {
     checkup state = {.json = text_option(args, OPT_JSON)};
-    int status = conclude(args, moor_client_doctor(client, print_check, &state, NULL));
+    const char *provider = text_option(args, OPT_PROVIDER);
+    const moor_client_check_provider_options *trial =
+        MOOR_INIT(moor_client_check_provider_options, .provider_options = args->values[OPT_OPTION],
+                  .image = text_option(args, OPT_IMAGE), .cancel = catch_interrupt());
+    if (!provider && (trial->image || count_values(args, OPT_OPTION)))
+        bad_usage(args, "--option and --image need --provider");
+    moor_error *error =
+        provider ? moor_client_check_provider(client, provider, print_check, &state, trial)
+                 : moor_client_doctor(client, print_check, &state, NULL);
+    int status = conclude(args, error);
     return state.failed ? EXIT_FAILURE : status;
 }

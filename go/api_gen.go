@@ -2320,6 +2320,8 @@ func (c *Client) RegisterProvider(ctx context.Context, name string, provider Pro
 type ClientCheckProviderOptions struct {
 	// Settings particular to the provider.
 	ProviderOptions map[string]string `json:"provider_options"`
+	// The image to start from, for a provider that has images.
+	Image string `json:"image"`
 }
 
 // CheckProvider runs Moorage's provider checks in a new sandbox, and destroys it.

@@ -5,6 +5,7 @@
 
 #include "../core/journal/control.c"
 #include "../core/journal/direct.c"
+#include "../core/journal/followed.c"
 #include "../core/journal/journal.c"
 #include "../core/journal/kernel.c"
 #include "../core/journal/kernels_gen.c"

@@ -1736,6 +1736,8 @@ export interface OutputOptions extends CallOptions {
 export interface ClientCheckProviderOptions extends CallOptions {
   /** Settings particular to the provider. */
   providerOptions?: { [name: string]: string } | null | undefined;
+  /** The image to start from, for a provider that has images. */
+  image?: string | null | undefined;
 }
 
 export interface SandboxOptions extends CallOptions {

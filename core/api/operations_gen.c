@@ -2432,6 +2432,7 @@ static const mr_field client_check_provider_arguments[] = {
     {"name", MR_STRING, MR_REQUIRED, offsetof(client_check_provider_args, name), NULL},
     {"deadline", MR_SECONDS, 0, offsetof(client_check_provider_args, options.deadline), NULL},
     {"provider_options", MR_MAP, 0, offsetof(client_check_provider_args, options.provider_options), NULL},
+    {"image", MR_STRING, 0, offsetof(client_check_provider_args, options.image), NULL},
     {0},
 };
 

@@ -59,11 +59,19 @@ struct mr_journal {
 
     mr_arena **scope;
     struct mr_journal_files *files; /* for direct access */
+    struct mr_follower *follower;
+    int64_t follow_after, follow_pause;
 };
 
 /* In the current scope; it touches nothing yet. A NULL `folder` is Moorage's own. */
 mr_journal *mr_journal_new(const mr_sandbox *sandbox, const char *folder, const char *run,
                            mr_signal *grown);
+
+/*
+ * Has it streamed to the host, where the provider can do that. A read may then lag by a moment, and
+ * its `size` is as much as has arrived.
+ */
+void mr_journal_follow(mr_journal *journal);
 
 /* In the current scope: the same run, with its stderr as what is read. */
 mr_journal *mr_journal_of_stderr(const mr_journal *journal);

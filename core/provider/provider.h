@@ -133,6 +133,9 @@ struct mr_provider {
      */
     bool has_terminals;
 
+    /* `spawn` gives output as it comes, without polling, and the command ends with its host. */
+    bool has_streams;
+
     /*
      * Its `create` can copy a whole sandbox of the same site. Processes may come along; the core
      * then ends them, and clears their records.

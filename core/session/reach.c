@@ -37,9 +37,12 @@ int mr_session_reach(mr_session *session)
                         state->secret_names));
     reach->journal =
         mr_journal_new(sandbox, mr_session_folder(session), state->run->id, &session->wake);
-    if (mr_length(state->tools))
+    mr_journal_follow(reach->journal);
+    if (mr_length(state->tools)) {
         reach->tools =
             mr_journal_new(sandbox, NULL, mr_format("%s-tools", state->run->id), &session->wake);
+        mr_journal_follow(reach->tools);
+    }
     reach->unread = mr_buf_new();
     reach->delivered = -1;
     reach->run = mr_strdup(state->run->id);

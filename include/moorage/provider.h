@@ -126,6 +126,8 @@ typedef struct moor_client_check_provider_options {
     MOOR_CALL_OPTIONS;
     /* Settings particular to the provider. `NAME=value` strings, then NULL. */
     const char *const *provider_options;
+    /* The image to start from, for a provider that has images. */
+    const char *image;
 } moor_client_check_provider_options;
 
 /*

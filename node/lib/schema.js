@@ -1018,6 +1018,7 @@ exports.operations = {
     { name: "name", wire: "name", kind: "string", required: true },
   ], options: [
     { name: "providerOptions", wire: "provider_options", kind: "map" },
+    { name: "image", wire: "image", kind: "string" },
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },

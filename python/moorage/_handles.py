@@ -401,6 +401,7 @@ class Client(b.BlockingHandle):
         name: str | os.PathLike[str],
         *,
         provider_options: t.Mapping[str, str | os.PathLike[str]] | None = None,
+        image: str | os.PathLike[str] | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> t.Generator[Check, None, None]:
         """Runs Moorage's provider checks in a new sandbox, and destroys it.
@@ -408,11 +409,13 @@ class Client(b.BlockingHandle):
         Args:
             name: The provider's name.
             provider_options: Settings particular to the provider.
+            image: The image to start from, for a provider that has images.
             deadline: Seconds until the call fails with DeadlineError.
         """
         return self._iterate(_OP_CLIENT_CHECK_PROVIDER, {
             "name": name,
             "provider_options": provider_options,
+            "image": image,
             "deadline": deadline,
         })
 
@@ -2639,6 +2642,7 @@ class AsyncClient(b.AwaitingHandle):
         name: str | os.PathLike[str],
         *,
         provider_options: t.Mapping[str, str | os.PathLike[str]] | None = None,
+        image: str | os.PathLike[str] | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> t.AsyncGenerator[Check, None]:
         """Runs Moorage's provider checks in a new sandbox, and destroys it.
@@ -2646,11 +2650,13 @@ class AsyncClient(b.AwaitingHandle):
         Args:
             name: The provider's name.
             provider_options: Settings particular to the provider.
+            image: The image to start from, for a provider that has images.
             deadline: Seconds until the call fails with DeadlineError.
         """
         return self._iterate(_OP_CLIENT_CHECK_PROVIDER, {
             "name": name,
             "provider_options": provider_options,
+            "image": image,
             "deadline": deadline,
         })
 
@@ -5119,6 +5125,7 @@ _OP_CLIENT_REGISTER_PROVIDER = c.Operation("client.register_provider", (
 _OP_CLIENT_CHECK_PROVIDER = c.Operation("client.check_provider", (
     s.Field("name", k.STRING, required=True),
     s.Field("provider_options", k.MAP),
+    s.Field("image", k.STRING),
     s.Field("deadline", k.SECONDS),
 ), None, _CHECK)
 _OP_CLIENT_CREATE_SANDBOX = c.Operation("client.create_sandbox", (

@@ -1,94 +1,12 @@
-"""Hosts are killed at random moments, from a sandbox's creation to the end of its second turn."""
+"""The kill test (tests/rigs/ordeal.py) on the providers of this machine."""
 
 import contextlib
 import random
-import signal
-import subprocess
-import threading
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from conftest import json_lines, wait_until
-
-SETUP = "echo begun >>setup; sleep 0.05; echo ended >>setup"
-SCRIPT = "count 30 3; ask one; count 300; ask two; tool three; ask four; count 30 3"
-TURNS = ["first", "second"]
-
-
-def counted(n):
-    return "".join(f"{i} " for i in range(n))
-
-
-TEXT = f"{counted(30)}[yes]{counted(300)}[yes][yes]{counted(30)}"
-
-
-class Ordeal:
-    """One session, whose `run` lines are repeated by several hosts until one of them survives."""
-
-    def __init__(self, moorage, provider, name):
-        self.moorage = moorage
-        self.name = name
-        self.options = [*moorage.scripted("--log received", provider), "--setup", SETUP]
-        self.kills = []  # what each killed host had printed
-        self.sandboxes = set()  # every one that there has been
-
-    def folders(self):
-        return {path.name for path in self.moorage.home.glob("sandboxes/*")}
-
-    def start(self, turn):
-        line = ["--session", self.name, "--turn", turn, "--permissions", "allow", "--json", SCRIPT]
-        return self.moorage.start("run", *self.options, *line)
-
-    def persist(self, turn, seed, finished):
-        """Each host may live longer than the last, so that even a slow machine gets to the end."""
-        chance = random.Random(seed)
-        patience = 0.01
-        while True:
-            host = self.start(turn)
-            try:
-                life = 120 if finished.is_set() else chance.uniform(0, patience)
-                out, err = host.communicate(timeout=life)
-            except subprocess.TimeoutExpired:
-                host.kill()
-                out, err = host.communicate()
-                assert life < 120, f"a host hung after the turn had ended: {err!r}"
-            self.sandboxes |= self.folders()
-            if host.returncode != -signal.SIGKILL:
-                finished.set()
-                assert host.returncode == 0, (err, out[-2000:])
-                return json_lines(out)
-            self.kills.append(json_lines(out[: out.rfind(b"\n") + 1]))
-            patience *= 1.3
-            assert patience < 120, "the turn never ended"
-
-    def take_turn(self, turn, hosts, chance):
-        finished = threading.Event()
-        with ThreadPoolExecutor(hosts) as pool:
-            runs = [
-                pool.submit(self.persist, turn, chance.random(), finished) for _ in range(hosts)
-            ]
-        return [run.result() for run in runs]
-
-
-def check_turn(log, turn, outputs):
-    events = [event for event in log if event["turn"] == turn]
-    updates = [event["message"].get("params", {}).get("update", {}) for event in events]
-    assert "".join(update["content"]["text"] for update in updates if "content" in update) == TEXT
-    for *printed, last in outputs:
-        assert printed == events
-        assert (last["result"]["status"], last["result"]["text"]) == ("completed", TEXT)
-
-
-def check_received(log, received):
-    assert received == [event["message"] for event in log if event["from"] == "client"]
-    methods = [message.get("method", "answer") for message in received]
-    each_turn = ["session/prompt", "answer", "answer", "answer"]
-    assert methods == ["initialize", "session/new", *each_turn * len(TURNS)]
-    asked = [
-        e["message"] for e in log if e["message"].get("method") == "session/request_permission"
-    ]
-    assert [m["id"] for m in received if "method" not in m] == [m["id"] for m in asked]
+from conftest import wait_until
+from ordeal import AGENT_FLAGS, Ordeal, survive
 
 
 def processes_of(home):
@@ -101,26 +19,6 @@ def processes_of(home):
     return found
 
 
-def survive(ordeal, hosts, chance):
-    moorage = ordeal.moorage
-    outputs = {turn: ordeal.take_turn(turn, hosts, chance) for turn in TURNS}
-
-    log = moorage.json("events", ordeal.name)
-    assert [event["seq"] for event in log] == list(range(1, len(log) + 1))
-    for turn in TURNS:
-        check_turn(log, turn, outputs[turn])
-    for printed in ordeal.kills:
-        assert all(event == log[event["seq"] - 1] for event in printed if "seq" in event)
-
-    [sandbox] = [info["id"] for info in moorage.json("sandbox", "ls")]
-    assert ordeal.folders() == {sandbox.split("/")[1]}
-    assert moorage.sh(sandbox, "cat setup") == "begun\nended\n"
-    check_received(log, json_lines(moorage.sh(sandbox, "cat received")))
-
-    moorage.run("sandbox", "rm", sandbox)
-    wait_until(lambda: not processes_of(moorage.home))
-
-
 @pytest.mark.parametrize("hosts", [1, 3])
 @pytest.mark.parametrize(
     ("wanted", "in_creation"), [(10, 0), pytest.param(100, 3, marks=pytest.mark.slow)]
@@ -131,8 +29,11 @@ def test_turns_outlive_their_hosts(moorage, provider, hosts, wanted, in_creation
     while kills < wanted or rebuilt < in_creation:
         sessions += 1
         assert sessions <= wanted, "too few kills hit the creation of a sandbox"
-        ordeal = Ordeal(moorage, provider, f"session-{sessions}")
-        survive(ordeal, hosts, chance)
+        ordeal = Ordeal(moorage, moorage.scripted(AGENT_FLAGS, provider), f"session-{sessions}")
+        sandbox = survive(ordeal, hosts, chance)
+        assert ordeal.folders() == {sandbox.split("/")[1]}
+        moorage.run("sandbox", "rm", sandbox)
+        wait_until(lambda: not processes_of(moorage.home))
         kills += len(ordeal.kills)
         rebuilt += len(ordeal.sandboxes) - 1
     print(f"{kills} kills in {sessions} sessions, {rebuilt} of them while a sandbox was half-made")

@@ -54,7 +54,7 @@ int mr_check_time_to_live(void *trial)
     int code = mr_client_create_sandbox(mortal.host,
                                         MOOR_INIT(moor_sandbox_options, .provider = mortal.provider,
                                                   .provider_options = mortal.provider_options,
-                                                  .ttl = FIRST_TTL),
+                                                  .image = mortal.image, .ttl = FIRST_TTL),
                                         &mortal.sandbox);
     if (code)
         return code == MOOR_UNSUPPORTED && !(provider->honours & MR_HONOURS_TTL) ? 0 : code;

@@ -73,6 +73,7 @@ static int check_creation(void *arg)
     MR_TRY(mr_client_create_sandbox(trial->host,
                                     MOOR_INIT(moor_sandbox_options, .provider = trial->provider,
                                               .provider_options = trial->provider_options,
+                                              .image = trial->image,
                                               .env = MOOR_LIST("TRIAL_KEPT=1", "TRIAL_REPLACED=1"),
                                               .secrets = MOOR_LIST("TRIAL_SECRET=" TRIAL_SECRET)),
                                     &sandbox));
@@ -290,7 +291,8 @@ int mr_client_check_provider(mr_host *host, const char *name,
     mr_provider *provider;
     MR_TRY(mr_host_provider(host, name, &provider));
     mr_checker checker = {each, payload};
-    mr_trial trial = {host, name, options->provider_options, .arena = mr_scope_here()};
+    mr_trial trial = {host, name, options->provider_options, options->image,
+                      .arena = mr_scope_here()};
 
     MR_SCOPE;
     mr_defer(release_trial, &trial);

@@ -9,6 +9,7 @@ typedef struct {
     mr_host *host;
     const char *provider;
     const char *const *provider_options;
+    const char *image;
     moor_sandbox sandbox; /* its id is NULL until it exists */
     mr_arena **arena;     /* outlasts the checks */
 } mr_trial;

@@ -46,6 +46,9 @@ int mr_remote_command(const mr_box *box, const mr_command *command, const char *
     "cd -P \"$2\" 2>/dev/null || refuse invalid \"cwd: cannot enter $2\"\n"                        \
     "unset OLDPWD\n"
 
+/* Shell text that sets $root to $1, in which ~/ stands for the home. */
+#define MR_REMOTE_ROOT "root=$1; case $root in '~/'*) root=$HOME/${root#??} ;; esac\n"
+
 /* Shell text that refuses a sandbox which lacks something that Moorage needs. */
 #define MR_REMOTE_NEEDS                                                                            \
     "[ -r /proc/self/stat ] || refuse unavailable '/proc is not mounted'\n"                        \

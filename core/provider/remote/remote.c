@@ -15,10 +15,8 @@ static const char detach_script[] = MR_REMOTE_ENTER
     "eval \"$3\"\n"
     "\"$moor_setsid\" \"$moor_setsid\" -- \"$@\" </dev/null >/dev/null 2>&1\n";
 
-#define EXPAND_ROOT "root=$1; case $root in '~/'*) root=$HOME/${root#??} ;; esac\n"
-
 /* ROOT WORKSPACE HOME STATE, of which any may be empty. It prints the last three. */
-static const char folders_script[] = MR_REMOTE_NEEDS EXPAND_ROOT
+static const char folders_script[] = MR_REMOTE_NEEDS MR_REMOTE_ROOT
     "usable() { [ \"${1%/}\" ] && mkdir -p \"$1\" 2>/dev/null && [ -w \"$1\" ]; }\n"
     "workspace=$2 home=$3 state=$4\n"
     "if [ -z \"$root\" ]; then\n"
@@ -37,7 +35,7 @@ static const char folders_script[] = MR_REMOTE_NEEDS EXPAND_ROOT
     "chmod 700 \"$3\"; printf '%s\\0' \"$@\"\n";
 
 /* ROOT ID. The state folder goes first, so that nothing new starts. */
-static const char clear_script[] = EXPAND_ROOT
+static const char clear_script[] = MR_REMOTE_ROOT
     "rm -rf \"$root/state\" 2>/dev/null\n"
     "kill_tree \"$2\" || refuse unavailable 'some of the processes cannot be killed'\n"
     "rm -rf \"$root\" 2>/dev/null || { chmod -R u+rwx \"$root\"; rm -rf \"$root\"; }\n";
@@ -73,6 +71,7 @@ void mr_remote_init(mr_remote *remote)
 {
     remote->provider.spawn = remote_spawn;
     remote->provider.run = remote_run;
+    remote->provider.has_streams = remote->connect != NULL;
 }
 
 static const char *or_empty(const char *text)

@@ -81,12 +81,15 @@ static bool streamed_has_ended(const streamed_process *self)
     return self->outputs[0].ended && self->outputs[1].ended;
 }
 
-/* The provider may know why. Until the command starts, stderr is the connection's own. */
+/*
+ * The provider may know why, unless the call was to its site and to no sandbox. Until the command
+ * starts, stderr is the connection's own.
+ */
 static int explain_lost_connection(const streamed_process *self)
 {
     const mr_box *box = &self->box;
     mr_box_state state = {0};
-    if (box->provider->status && !box->provider->status(box, &state) &&
+    if (box->id && box->provider->status && !box->provider->status(box, &state) &&
         state.status == MOOR_SANDBOX_STATUS_GONE)
         return mr_fail(MOOR_NOT_FOUND, "the sandbox is gone");
     if (self->outputs[0].started)

@@ -7,6 +7,11 @@
 /* In a launch text, it comes before the command for the terminal interface. */
 #define MR_IF_TERMINAL "[ \"$1\" != terminal ] || "
 
+/* For `npm install`: nothing of the package's runs, and nothing but the package is fetched. */
+#define MR_NPM_FLAGS                                                                               \
+    "--global=false --ignore-scripts --include=optional --bin-links --no-audit --no-fund "         \
+    "--no-update-notifier --no-package-lock --engine-strict=false --loglevel=error"
+
 typedef struct {
     const char *name;
     const char *package, *version; /* on npm */
@@ -35,6 +40,10 @@ bool mr_agent_is_installed(const mr_host *host, const mr_agent *agent);
 
 /* Installs it on the host, with Node as bin/node, unless that has been done. */
 int mr_agent_install(const mr_host *host, const mr_agent *agent, const mr_progress *progress);
+
+/* For a sandbox that does not see the host's agents. Gives the program's path there. */
+int mr_agent_install_inside(const mr_sandbox *sandbox, const mr_agent *agent,
+                            const char *const *env, const mr_progress *progress, const char **path);
 
 /* The host's own Node, behind any shim. Fails, with the remedy, unless it can install agents. */
 int mr_find_node(const char **path, const char **version);

@@ -24,9 +24,8 @@ static const char install_script[] =
     "set -e; umask 022; package=$1 program=$2 node=$3 stage=$4 target=$5\n"
     "rm -rf \"$stage\"; mkdir -p \"$stage/bin\" \"$stage/lib\" \"${target%/*}\"\n"
     "trap 'rm -rf \"$stage\" \"$stage.log\"' EXIT\n"
-    "npm install --prefix \"$stage\" --global=false --ignore-scripts --include=optional \\\n"
-    "  --bin-links --no-audit --no-fund --no-update-notifier --no-package-lock \\\n"
-    "  --engine-strict=false --loglevel=error \"$package\" >\"$stage.log\" 2>&1 ||\n"
+    "npm install --prefix \"$stage\" " MR_NPM_FLAGS
+    " \"$package\" >\"$stage.log\" 2>&1 ||\n"
     "  { cat \"$stage.log\" >&2; exit 1; }\n"
     "[ -e \"$stage/node_modules/$program\" ] || { echo \"npm left out $program\" >&2; exit 1; }\n"
     "case $node in\n"

@@ -68,19 +68,12 @@ static int use_shared_agent(const launch_plan *plan, const mr_progress *progress
     return 0;
 }
 
-static int use_image_agent(const launch_plan *plan, const char **text)
+static int use_own_agent(const launch_plan *plan, const mr_progress *progress, const char **text)
 {
-    const mr_agent *agent = plan->agent;
-    const char *program = strrchr(agent->program, '/') + 1;
-    moor_exec_result found;
-    MR_TRY(mr_sandbox_run(plan->sandbox, MOOR_LIST("sh", "-c", "command -v \"$0\"", program),
-                          &(moor_exec_options){.env = mr_items(plan->env)}, &found));
-    if (found.exit_code)
-        return mr_fail(MOOR_UNSUPPORTED,
-                       "the provider %s cannot share this machine's agents, so its image needs %s "
-                       "on its PATH: install Node 20 or later, and run `npm install -g %s@%s`",
-                       plan->sandbox->box.provider->name, program, agent->package, agent->version);
-    *text = mr_format("program=%s", program);
+    const char *path;
+    MR_TRY(
+        mr_agent_install_inside(plan->sandbox, plan->agent, mr_items(plan->env), progress, &path));
+    *text = mr_format("program=%s", mr_shell_quote(path));
     return 0;
 }
 
@@ -105,11 +98,9 @@ int mr_agent_prepare(const mr_sandbox *sandbox, const mr_agent *agent, const cha
     mr_list_extend(plan.env, out->env);
 
     const char *text = NULL;
-    if (sandbox->box.provider->agents_folder)
-        MR_TRY(
-            use_shared_agent(&plan, &(mr_progress){options->on_progress, options->payload}, &text));
-    else
-        MR_TRY(use_image_agent(&plan, &text));
+    mr_progress progress = {options->on_progress, options->payload};
+    MR_TRY((sandbox->box.provider->agents_folder ? use_shared_agent
+                                                 : use_own_agent)(&plan, &progress, &text));
     out->command = mr_format("%s\n%s", text, agent->launch);
     return 0;
 }

@@ -854,6 +854,7 @@ static moor_error *client_check_provider(call *c)
 {
     moor_client_check_provider_options options = {sizeof options, deadline(c), c->cancel};
     options.provider_options = to_map(option(c, "provider_options"));
+    options.image = to_string(option(c, "image"));
     return moor_client_check_provider(c->receiver, to_string(argument(c, 0)), client_check_provider_each, c, &options);
 }
 

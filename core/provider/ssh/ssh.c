@@ -1,0 +1,228 @@
+#include "provider/ssh/ssh.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "io/child.h"
+#include "io/fd.h"
+#include "io/task.h"
+#include "provider/remote/call.h"
+
+#define DEFAULT_FOLDER "~/.local/state/moorage/ssh-sandboxes"
+
+/* sshd allows ten commands on a connection, so more are spread over several. */
+enum { SHARED_CONNECTIONS = 128, COMMANDS_PER_CONNECTION = 8 };
+
+typedef struct {
+    mr_remote remote;
+    const char *sockets;
+    int commands[SHARED_CONNECTIONS];
+} ssh_provider;
+
+typedef struct {
+    const char *host, *port, *config, *identity, *folder;
+} ssh_site;
+
+static const mr_field ssh_site_fields[] = {
+    MR_FIELD(ssh_site, host, MR_STRING, MR_REQUIRED, NULL),
+    MR_FIELD(ssh_site, port, MR_STRING, MR_OPTIONAL, NULL),
+    MR_FIELD(ssh_site, config, MR_STRING, MR_OPTIONAL, NULL),
+    MR_FIELD(ssh_site, identity, MR_STRING, MR_OPTIONAL, NULL),
+    MR_FIELD(ssh_site, folder, MR_STRING, MR_REQUIRED, NULL),
+    {0},
+};
+static const mr_type ssh_site_type = MR_RECORD_TYPE(ssh_site, ssh_site_fields);
+
+/* These win over the user's configuration. What runs there is untrusted, so it gets no keys. */
+static const char *const ssh_settings[] = {
+    "-T",
+    "-oBatchMode=yes",
+    "-oForwardAgent=no",
+    "-oForwardX11=no",
+    "-oClearAllForwardings=yes",
+    "-oRemoteCommand=none",
+    "-oControlMaster=auto",
+    "-oControlPersist=60",
+    "-oConnectTimeout=30",
+    "-oServerAliveInterval=15",
+    "-oServerAliveCountMax=3",
+    NULL,
+};
+
+/* FOLDER OWNER. It prints an id and a time for each sandbox. */
+static const char ssh_list_script[] = MR_REMOTE_ROOT
+    "cd \"$root\" 2>/dev/null || exit 0\n"
+    "for id in *; do\n"
+    "  read -r owner created 2>/dev/null <\"$id/state/owner\" && [ \"$owner\" = \"$2\" ] &&\n"
+    "    printf '%s %s\\n' \"$id\" \"$created\"\n"
+    "done; true\n";
+
+static int find_ssh_file(const char *const *options, const char *name, const char **path)
+{
+    const char *given = mr_map_get(options, name);
+    *path = given ? realpath(given, mr_alloc_raw(PATH_MAX)) : NULL;
+    return given && !*path ? mr_fail_errno("provider_options: %s: %s", name, given) : 0;
+}
+
+static int ssh_locate(mr_provider *provider, const char *const *options, const char **text)
+{
+    MR_TRY(mr_check_provider_options(provider, options,
+                                     MOOR_LIST("host", "port", "config", "identity", "folder")));
+    const char *folder = mr_map_get(options, "folder");
+    ssh_site site = {mr_map_get(options, "host"), mr_map_get(options, "port"),
+                     .folder = folder ? folder : DEFAULT_FOLDER};
+    if (!site.host || !*site.host)
+        return mr_fail(MOOR_INVALID, "provider_options: ssh needs a host, such as host=me@build-1");
+    /* A ProxyCommand may put the name in a shell command. */
+    if (*site.host == '-' || strpbrk(site.host, " \t\r\n'\"`$\\;&|<>(){}"))
+        return mr_fail(MOOR_INVALID, "provider_options: \"%.100s\" is not a host's name",
+                       site.host);
+    if (*site.folder != '/' && !mr_after(site.folder, "~/"))
+        return mr_fail(MOOR_INVALID, "provider_options: folder must start with / or ~/");
+    MR_TRY(find_ssh_file(options, "config", &site.config));
+    MR_TRY(find_ssh_file(options, "identity", &site.identity));
+    *text = mr_encode_text(&ssh_site_type, &site);
+    return 0;
+}
+
+static void leave_connection(void *commands)
+{
+    --*(int *)commands;
+}
+
+/* Until the current scope ends. */
+static int join_connection(ssh_provider *ssh)
+{
+    int chosen = 0;
+    while (chosen < SHARED_CONNECTIONS - 1 && ssh->commands[chosen] >= COMMANDS_PER_CONNECTION)
+        chosen++;
+    mr_defer(leave_connection, &ssh->commands[chosen]);
+    ssh->commands[chosen]++;
+    return chosen;
+}
+
+static mr_list *ssh_command(const ssh_site *site, const char *socket)
+{
+    mr_list *argv = mr_list_new();
+    mr_list_add(argv, "ssh");
+    mr_list_extend(argv, ssh_settings);
+    mr_list_add(argv, mr_format("-oControlPath=%s", socket));
+    if (site->config)
+        mr_list_extend(argv, MOOR_LIST("-F", site->config));
+    if (site->identity)
+        mr_list_extend(argv, MOOR_LIST("-i", site->identity));
+    if (site->port)
+        mr_list_extend(argv, MOOR_LIST("-p", site->port));
+    mr_list_extend(argv, MOOR_LIST("--", site->host));
+    return argv;
+}
+
+/* The login shell may be csh or fish, so it gets only a plain line, and the command goes by stdin.
+ */
+static int ssh_connect(const mr_box *box, const char *const *argv, mr_process **out)
+{
+    ssh_provider *ssh = MR_OWNER(box->provider, ssh_provider, remote.provider);
+    ssh_site site = {0};
+    MR_TRY(mr_decode_text(&ssh_site_type, box->site, &site));
+    mr_buf *command = mr_buf_new();
+    mr_buf_puts(command, "exec");
+    MR_EACH (const char, word, argv)
+        mr_buf_printf(command, " %s", mr_shell_quote(word));
+
+    /* A socket's path is short, so it is given from its own folder. */
+    MR_TRY(mr_make_folders(ssh->sockets));
+    mr_list *line = ssh_command(
+        &site, mr_format("%.24s-%d", mr_sha256(mr_text(box->site)), join_connection(ssh)));
+    mr_list_add(line,
+                mr_format("exec sh -c 'eval \"$(dd bs=%zu count=1 iflag=fullblock 2>/dev/null)\"'",
+                          command->size));
+    MR_TRY(mr_child_start(&(mr_child){{mr_items(line), ssh->sockets, .has_input = true}}, out));
+    int code = (*out)->write(*out, mr_buf_bytes(command));
+    return code == MOOR_CLOSED ? mr_task_check() : code; /* its stderr will say why */
+}
+
+static int ssh_root(const mr_box *box, const char **root)
+{
+    ssh_site site = {0};
+    MR_TRY(mr_decode_text(&ssh_site_type, box->site, &site));
+    *root = mr_format("%s/%s", site.folder, box->id);
+    return 0;
+}
+
+static int ssh_create(const mr_box *box, const mr_box_order *order, moor_sandbox_layout *layout)
+{
+    const moor_sandbox_spec *spec = order->spec;
+    if (mr_length(spec->mounts))
+        return mr_fail(MOOR_UNSUPPORTED, "mounts: ssh cannot share this machine's files; use copy");
+    if (spec->network && spec->network != MOOR_NETWORK_HOST)
+        return mr_fail(MOOR_UNSUPPORTED, "network: ssh sandboxes always have their machine's");
+    layout->network = MOOR_NETWORK_HOST;
+
+    const char *root = NULL;
+    MR_TRY(ssh_root(box, &root));
+    MR_TRY(mr_remote_prepare(box, root, layout));
+    mr_remote_script mark = {
+        "echo \"$2\" >\"$1/owner\"",
+        MOOR_LIST(layout->state, mr_format("%s %" PRId64, order->owner, mr_wall_time()))};
+    return mr_remote_ask(box, "marking the sandbox", &mark, NULL);
+}
+
+static int ssh_destroy(const mr_box *box)
+{
+    const char *root = NULL;
+    MR_TRY(ssh_root(box, &root));
+    return mr_remote_clear(box, root);
+}
+
+static int ssh_status(const mr_box *box, mr_box_state *state)
+{
+    MR_SCOPE;
+    const char *root = NULL;
+    MR_TRY(ssh_root(box, &root));
+    mr_box machine = {box->provider, .site = box->site};
+    mr_remote_script look = {MR_REMOTE_ROOT "[ -d \"$root/state\" ] || printf gone",
+                             MOOR_LIST(root)};
+    mr_bytes reply;
+    MR_TRY(mr_remote_ask(&machine, "looking for the sandbox", &look, &reply));
+    state->status = reply.size ? MOOR_SANDBOX_STATUS_GONE : MOOR_SANDBOX_STATUS_RUNNING;
+    return 0;
+}
+
+static int ssh_list(mr_provider *provider, const char *site_text, const char *owner,
+                    mr_box_visitor visit, void *arg)
+{
+    MR_SCOPE;
+    ssh_site site = {0};
+    MR_TRY(mr_decode_text(&ssh_site_type, site_text, &site));
+    mr_box machine = {provider, .site = site_text};
+    mr_remote_script script = {ssh_list_script, MOOR_LIST(site.folder, owner)};
+    mr_bytes reply;
+    MR_TRY(mr_remote_ask(&machine, "listing the sandboxes", &script, &reply));
+    MR_EACH (const char, line, mr_items(mr_split(reply, '\n'))) {
+        size_t id_size = strspn(line, "abcdefghijklmnopqrstuvwxyz0123456789");
+        mr_box box = {provider, mr_memdup(line, id_size), MR_NEW(moor_sandbox_layout),
+                      .site = site_text};
+        if (id_size && line[id_size] == ' ')
+            MR_TRY(visit(&box, strtoll(line + id_size, NULL, 10), arg));
+    }
+    return 0;
+}
+
+mr_provider *mr_ssh_provider(const char *home)
+{
+    ssh_provider *ssh = MR_NEW(ssh_provider);
+    ssh->remote = (mr_remote){
+        {.name = "ssh",
+         .locate = ssh_locate,
+         .create = ssh_create,
+         .destroy = ssh_destroy,
+         .list = ssh_list,
+         .status = ssh_status},
+        .connect = ssh_connect,
+    };
+    ssh->sockets = mr_format("%s/ssh", home);
+    mr_remote_init(&ssh->remote);
+    return &ssh->remote.provider;
+}

@@ -1,0 +1,99 @@
+"""The tests that every provider gets: subclass Suite, and give it a `target` fixture."""
+
+import random
+import signal
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import pytest
+from command import Moorage, json_lines, wait_until
+from ordeal import AGENT_FLAGS, Ordeal, survive
+
+# A loop of the shell's own, which would not find itself as `ps | grep` does.
+COUNT_PROCESSES = """
+count=0
+for file in /proc/[0-9]*/cmdline; do
+  case $(tr '\\0' ' ' <$file) in *"$WANTED"*) count=$((count + 1)) ;; esac
+done 2>/dev/null
+echo $count
+"""
+
+
+@dataclass
+class Target:
+    name: str
+    options: dict = field(default_factory=dict)
+    env: dict = field(default_factory=dict)  # the host's
+    image: str | None = None
+    agent: str = "/opt/agent"  # the scripted agent, as its sandboxes see it
+    prefix: list = field(default_factory=list)  # see Moorage.prefix
+    count: Callable[[], int] | None = None  # how many sandboxes the service has
+    patience: float = 0.1  # the longest life of the first host in the kill test, in seconds
+    streams: bool = False  # so a command ends with its host
+
+    def flags(self):
+        """The options that create a sandbox."""
+        options = [word for pair in self.options.items() for word in ("--option", "=".join(pair))]
+        return ["--provider", self.name, *options, *(["--image", self.image] if self.image else [])]
+
+    def scripted(self, flags=""):
+        return [*self.flags(), "--agent-command", f"{self.agent} {flags}"]
+
+
+def count_processes(moorage, sandbox, text):
+    line = ["exec", sandbox, "--env", f"WANTED={text}", "--", "sh", "-c", COUNT_PROCESSES]
+    return int(moorage.run(*line).stdout)
+
+
+class Fixtures:
+    """For a provider's own tests."""
+
+    @pytest.fixture
+    def moorage(self, target, tmp_path):
+        command = Moorage(tmp_path / "home")
+        command.env.update(target.env)
+        command.prefix = target.prefix
+        yield command
+        command.close()
+
+    @pytest.fixture
+    def sandbox(self, moorage, target):
+        return moorage.sandbox(*target.flags())
+
+
+class Suite(Fixtures):
+    def test_the_provider_checks_pass(self, moorage, target):
+        checks = moorage.json("doctor", *target.flags(), status=None, timeout=1200)
+        assert [check for check in checks if not check["ok"]] == []
+        assert checks[-1]["name"] == "a destroyed sandbox is gone"
+
+    def test_turns_outlive_their_hosts(self, moorage, target):
+        before = target.count and target.count()
+        ordeal = Ordeal(moorage, target.scripted(AGENT_FLAGS), "ordeal", target.patience)
+        sandbox = survive(ordeal, 3, random.Random(target.name))
+        assert len(ordeal.kills) >= 3
+        print(f"{len(ordeal.kills)} kills")
+        moorage.run("sandbox", "rm", sandbox)
+        if target.count:
+            wait_until(lambda: target.count() <= before, 120)
+
+    def test_an_interrupt_ends_the_remote_process(self, moorage, sandbox):
+        host = moorage.start("exec", sandbox, "--", "sh", "-c", "setsid sleep 8461 & sleep 8461")
+        wait_until(lambda: count_processes(moorage, sandbox, "sleep 8461") >= 2, 120)
+        host.send_signal(signal.SIGINT)
+        host.wait(120)
+        wait_until(lambda: not count_processes(moorage, sandbox, "sleep 8461"), 120)
+
+    def test_dead_hosts_leave_nothing_running(self, moorage, target, sandbox):
+        script = "say ready; sh until [ -e go ]\ndo sleep 0.2\ndone; say done"
+        line = ["run", "--sandbox", sandbox, "--agent-command", target.agent, "--json"]
+        line += ["--session", "s", "--turn", "t", script]
+        for _ in range(2):
+            host = moorage.start(*line)
+            assert any(b"agent_message_chunk" in event for event in host.stdout)
+            if target.streams:
+                wait_until(lambda: count_processes(moorage, sandbox, "moorage-follower"), 120)
+            host.kill()
+            wait_until(lambda: not count_processes(moorage, sandbox, "moorage-follower"), 50)
+        moorage.sh(sandbox, ": >go")
+        assert json_lines(moorage.run(*line).stdout)[-1]["result"]["status"] == "completed"

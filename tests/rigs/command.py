@@ -1,0 +1,73 @@
+"""The built `moorage` command, as tests drive it."""
+
+import contextlib
+import json
+import os
+import subprocess
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("MOORAGE_BUILD", ROOT / "build" / "dev")).resolve()
+AGENT = BUILD / "scripted-agent"
+
+
+def json_lines(output):
+    return [json.loads(line) for line in output.splitlines()]
+
+
+def wait_until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.02)
+    return value
+
+
+class Moorage:
+    """The command, with a home of its own and nothing else of the caller's environment."""
+
+    def __init__(self, home):
+        self.home = home
+        self.started = []
+        self.prefix = []  # a command that replaces itself by this one, as `nsenter -F` does
+        self.env = {k: v for k, v in os.environ.items() if k == "PATH" or k.endswith("SAN_OPTIONS")}
+        self.env.update(MOORAGE_HOME=str(home), HOME=str(home.parent))
+
+    def start(self, *args, env=None, **options):
+        options = {"stdin": subprocess.DEVNULL, "stdout": -1, "stderr": -1, **options}
+        argv = [*self.prefix, BUILD / "moorage", *map(str, args)]
+        self.started.append(subprocess.Popen(argv, env={**self.env, **(env or {})}, **options))
+        return self.started[-1]
+
+    def run(self, *args, status=0, input=None, timeout=120, **options):
+        """Runs to the end and checks the exit status, unless that is None."""
+        if input is not None:
+            options["stdin"] = subprocess.PIPE
+        process = self.start(*args, **options)
+        out, err = process.communicate(input, timeout)
+        assert status in (None, process.returncode), f"exit {process.returncode}: {err!r}"
+        return subprocess.CompletedProcess(args, process.returncode, out, err)
+
+    def json(self, *args, **options):
+        return json_lines(self.run(*args, "--json", **options).stdout)
+
+    def sandbox(self, *args, **options):
+        return self.run("sandbox", "create", *args, **options).stdout.decode().strip()
+
+    def sh(self, sandbox, text, **options):
+        return self.run("exec", sandbox, "--", "sh", "-c", text, **options).stdout.decode()
+
+    @staticmethod
+    def scripted(flags="", provider="bubblewrap"):
+        """The options of `run` that put the scripted agent in a new sandbox."""
+        if provider == "local":
+            return ["--provider", "local", "--agent-command", f"{AGENT} {flags}"]
+        return ["--mount", f"{AGENT}:/opt/agent", "--agent-command", f"/opt/agent {flags}"]
+
+    def close(self):
+        for process in self.started:
+            with process, contextlib.suppress(ProcessLookupError):
+                process.kill()
+        for sandbox in self.json("sandbox", "ls"):
+            self.run("sandbox", "rm", sandbox["id"])
