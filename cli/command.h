@@ -34,6 +34,7 @@ typedef enum {
     OPT_FROM_SNAPSHOT,
     OPT_TAG,
     OPT_PATH,
+    OPT_NATIVE,
     OPT_MOUNT,
     OPT_ENV,
     OPT_SECRET,

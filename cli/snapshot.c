@@ -13,7 +13,7 @@ static moor_error *take_snapshot(moor_sandbox *sandbox, const arguments *args)
     moor_error *error = moor_sandbox_snapshot(
         sandbox,
         MOOR_INIT(moor_snapshot_options, .cancel = catch_interrupt(), .tags = args->values[OPT_TAG],
-                  .paths = args->values[OPT_PATH]),
+                  .paths = args->values[OPT_PATH], .native = text_option(args, OPT_NATIVE) != NULL),
         &info);
     if (error)
         return error;

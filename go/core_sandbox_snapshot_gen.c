@@ -3,6 +3,7 @@
 
 //go:build linux && cgo
 
+#include "../core/sandbox/snapshot/native.c"
 #include "../core/sandbox/snapshot/parts.c"
 #include "../core/sandbox/snapshot/restore.c"
 #include "../core/sandbox/snapshot/scrub.c"

@@ -647,6 +647,15 @@ static const mr_field conversation_fields[] = {
 };
 const mr_type mr_conversation_type = {"moor_conversation", sizeof(moor_conversation), true, conversation_fields, NULL};
 
+static const mr_field native_snapshot_fields[] = {
+    {"provider", MR_STRING, 0, offsetof(moor_native_snapshot, provider), NULL},
+    {"reference", MR_STRING, 0, offsetof(moor_native_snapshot, reference), NULL},
+    {"site", MR_STRING, MR_OPTIONAL, offsetof(moor_native_snapshot, site), NULL},
+    {"image", MR_STRING, MR_OPTIONAL, offsetof(moor_native_snapshot, image), NULL},
+    {0},
+};
+const mr_type mr_native_snapshot_type = {"moor_native_snapshot", sizeof(moor_native_snapshot), true, native_snapshot_fields, NULL};
+
 static const mr_field snapshot_info_fields[] = {
     {"id", MR_STRING, 0, offsetof(moor_snapshot_info, id), NULL},
     {"sandbox", MR_STRING, 0, offsetof(moor_snapshot_info, sandbox), NULL},
@@ -657,6 +666,7 @@ static const mr_field snapshot_info_fields[] = {
     {"tags", MR_STRING, MR_LIST, offsetof(moor_snapshot_info, tags), NULL},
     {"paths", MR_STRING, MR_LIST, offsetof(moor_snapshot_info, paths), NULL},
     {"masked", MR_STRING, MR_LIST, offsetof(moor_snapshot_info, masked), NULL},
+    {"native", MR_STRUCT, MR_OPTIONAL, offsetof(moor_snapshot_info, native), &mr_native_snapshot_type},
     {0},
 };
 const mr_type mr_snapshot_info_type = {"moor_snapshot_info", sizeof(moor_snapshot_info), true, snapshot_info_fields, NULL};

@@ -35,6 +35,7 @@ typedef struct {
     const moor_sandbox_spec *spec;
     const char *owner; /* for a provider with `list`: names the store that has its record */
     mr_progress progress;
+    const char *snapshot; /* or NULL: a reference from `snapshots->take`, in place of the image */
     const mr_box *source; /* for a provider that `forks`: the sandbox to copy, or NULL */
 } mr_box_order;
 
@@ -62,6 +63,21 @@ enum {
     MR_HONOURS_MAX_PROCESSES = 1 << 5,
     MR_HONOURS_CPUS = 1 << 6,
 };
+
+/* Native snapshots. The core lists them, and sees that they are taken with no secret in them. */
+typedef struct {
+    /* `id` is new, of lower-case letters and digits. The sandbox must carry on. */
+    int (*take)(const mr_box *box, const char *id, const char **reference);
+
+    /* One that is missing is no error. */
+    int (*remove)(mr_provider *provider, const char *site, const char *reference);
+
+    /*
+     * They have neither memory nor the state folder. Otherwise a sandbox that holds secrets is
+     * refused one, and after `create` the core ends the old commands and empties that folder.
+     */
+    bool omits_state;
+} mr_snapshot_methods;
 
 struct mr_provider {
     const char *name;
@@ -119,6 +135,8 @@ struct mr_provider {
     int (*touch)(const mr_box *box);
 
     unsigned honours; /* MR_HONOURS_... */
+
+    const mr_snapshot_methods *snapshots; /* optional */
 
     /* Optional: see network.h. */
     const struct mr_port_methods *ports;

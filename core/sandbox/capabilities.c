@@ -18,6 +18,7 @@ static const char *const *capabilities_of(const mr_provider *provider)
         {"terminals", provider->has_terminals},
         {"ports", provider->ports},
         {"allow_list", provider->filter},
+        {"native_snapshots", provider->snapshots},
     };
     mr_list *names = mr_list_new();
     for (size_t i = 0; i < MR_COUNT(known); i++)

@@ -6,6 +6,7 @@
 #include "sandbox/lifecycle.h"
 #include "sandbox/network.h"
 #include "sandbox/operations.h"
+#include "sandbox/snapshot/native.h"
 #include "sandbox/snapshot/snapshot.h"
 #include "sandbox/workspace/copy.h"
 #include "sandbox/workspace/manifest.h"
@@ -147,6 +148,12 @@ static int build(sandbox_creation *creation)
     MR_TRY(check_options(creation));
     sandbox->record.mounts = creation->spec.mounts;
     mr_box_order order = {&creation->spec, .progress = creation->workspace.progress};
+    if (creation->snapshot && creation->snapshot->info.native) {
+        const moor_snapshot_info *info = &creation->snapshot->info;
+        MR_TRY(mr_native_check(info, provider, options));
+        order.snapshot = info->native->reference;
+        sandbox->record.image = info->native->image;
+    }
     if (is_native_fork(creation)) {
         order.source = &creation->source->box;
         sandbox->record.site = order.source->site;
@@ -229,6 +236,8 @@ int mr_sandbox_create(mr_host *host, const moor_sandbox_options *given, const mr
     options->env = mr_variables_merge(manifest->env, given->env);
     options->secrets = mr_manifest_other_secrets(manifest, given->secrets);
 
+    if (options->from_snapshot && !options->provider)
+        options->provider = mr_snapshot_provider(host, options->from_snapshot);
     mr_provider *provider;
     MR_TRY(mr_host_provider(host, options->provider ? options->provider : "bubblewrap", &provider));
     const char *id = mr_random_id();

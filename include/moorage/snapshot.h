@@ -9,6 +9,19 @@
 
 MOOR_BEGIN_DECLS
 
+/* A snapshot that its provider keeps. */
+struct moor_native_snapshot {
+    size_t struct_size;
+    /* The only provider that can restore it. */
+    const char *provider;
+    /* The provider's own name for it. */
+    const char *reference;
+    /* Where the provider has it. */
+    const char *site;
+    /* The image that its sandbox started from. */
+    const char *image;
+};
+
 /* A snapshot. */
 struct moor_snapshot_info {
     size_t struct_size;
@@ -30,6 +43,8 @@ struct moor_snapshot_info {
     const char *const *paths;
     /* The first hundred files in which a secret was overwritten with `*`. Ends with NULL. */
     const char *const *masked;
+    /* What its provider keeps, if it is native. */
+    const moor_native_snapshot *native;
 };
 
 MOOR_API void moor_snapshot_info_free(moor_snapshot_info *value);
@@ -46,6 +61,11 @@ typedef struct moor_snapshot_options {
      * NULL.
      */
     const char *const *paths;
+    /*
+     * Has the provider save the whole system, for new sandboxes on that provider. It is refused
+     * if a secret would be kept.
+     */
+    bool native;
 } moor_snapshot_options;
 
 /*

@@ -74,6 +74,7 @@ __all__ = [
     "McpServer",
     "Mount",
     "NamedPrompt",
+    "NativeSnapshot",
     "Network",
     "NewFile",
     "NoMemoryError",
@@ -2112,6 +2113,35 @@ class Conversation(s.Struct):
         super().__init__({"messages": messages, "last_seq": last_seq})
 
 
+class NativeSnapshot(s.Struct):
+    """A snapshot that its provider keeps."""
+
+    __slots__ = ()
+    provider: str
+    """The only provider that can restore it."""
+    reference: str
+    """The provider's own name for it."""
+    site: str | None
+    """Where the provider has it."""
+    image: str | None
+    """The image that its sandbox started from."""
+
+    def __init__(
+        self,
+        *,
+        provider: str | os.PathLike[str] | None = None,
+        reference: str | os.PathLike[str] | None = None,
+        site: str | os.PathLike[str] | None = None,
+        image: str | os.PathLike[str] | None = None,
+    ) -> None:
+        super().__init__({
+            "provider": provider,
+            "reference": reference,
+            "site": site,
+            "image": image,
+        })
+
+
 class SnapshotInfo(s.Struct):
     """A snapshot."""
 
@@ -2134,6 +2164,8 @@ class SnapshotInfo(s.Struct):
     """The paths that were chosen, or none if it has everything."""
     masked: list[str]
     """The first hundred files in which a secret was overwritten with `*`."""
+    native: NativeSnapshot | None
+    """What its provider keeps, if it is native."""
 
     def __init__(
         self,
@@ -2147,6 +2179,7 @@ class SnapshotInfo(s.Struct):
         tags: t.Sequence[str | os.PathLike[str]] | None = None,
         paths: t.Sequence[str | os.PathLike[str]] | None = None,
         masked: t.Sequence[str | os.PathLike[str]] | None = None,
+        native: NativeSnapshot | t.Mapping[str, t.Any] | None = None,
     ) -> None:
         super().__init__({
             "id": id,
@@ -2158,6 +2191,7 @@ class SnapshotInfo(s.Struct):
             "tags": tags,
             "paths": paths,
             "masked": masked,
+            "native": native,
         })
 
 
@@ -3098,6 +3132,7 @@ _SETTING = s.Object(Setting)
 _CALL_RESULT = s.Object(CallResult)
 _HISTORY_ITEM = s.Object(HistoryItem)
 _CONVERSATION = s.Object(Conversation)
+_NATIVE_SNAPSHOT = s.Object(NativeSnapshot)
 _SNAPSHOT_INFO = s.Object(SnapshotInfo)
 _LOG_ENTRY = s.Object(LogEntry)
 _RECORD = s.Object(Record)
@@ -3493,6 +3528,12 @@ Conversation._describe(
     s.Field("messages", k.List(_HISTORY_ITEM)),
     s.Field("last_seq", k.INT),
 )
+NativeSnapshot._describe(
+    s.Field("provider", k.STRING),
+    s.Field("reference", k.STRING),
+    s.Field("site", k.STRING, nullable=True),
+    s.Field("image", k.STRING, nullable=True),
+)
 SnapshotInfo._describe(
     s.Field("id", k.STRING),
     s.Field("sandbox", k.STRING),
@@ -3503,6 +3544,7 @@ SnapshotInfo._describe(
     s.Field("tags", k.List(k.STRING)),
     s.Field("paths", k.List(k.STRING)),
     s.Field("masked", k.List(k.STRING)),
+    s.Field("native", _NATIVE_SNAPSHOT, nullable=True),
 )
 LogEntry._describe(
     s.Field("seq", k.INT, required=True),

@@ -1,6 +1,7 @@
 /* Filling a sandbox from a snapshot, or from another sandbox. */
 #include "provider/tree.h"
 #include "sandbox/secrets.h"
+#include "sandbox/snapshot/native.h"
 #include "sandbox/snapshot/parts.h"
 #include "sandbox/snapshot/snapshot.h"
 #include "sandbox/workspace/copy.h"
@@ -44,7 +45,8 @@ int mr_snapshot_restore(const mr_sandbox *sandbox, const mr_snapshot *snapshot,
     MR_TRY(mr_report(progress, "restore", mr_format("Restoring snapshot %s", snapshot->info.id)));
     mr_part parts[MR_PART_COUNT];
     MR_TRY(mr_parts_find(sandbox, snapshot->info.paths, true, parts));
-    MR_TRY(mr_parts_check_own(parts));
+    MR_TRY(snapshot->info.native ? mr_native_disown(sandbox, &snapshot->info)
+                                 : mr_parts_check_own(parts));
     MR_TRY(restore_parts(parts, snapshot->archive));
     return mr_length(snapshot->info.paths) ? mr_diff_mark(sandbox, NULL) : 0;
 }
@@ -65,6 +67,9 @@ int mr_sandbox_revert(mr_host *host, const moor_sandbox *self, const char *snaps
     mr_part parts[MR_PART_COUNT];
     MR_TRY(mr_sandbox_load(host, self->id, &sandbox));
     MR_TRY(mr_snapshot_fetch(host, snapshot, sandbox->record.tenant, &fetched));
+    if (fetched->info.native)
+        return mr_fail(MOOR_UNSUPPORTED,
+                       "snapshot %s is native, so it can only start a new sandbox", snapshot);
     MR_TRY(mr_parts_find(sandbox, fetched->info.paths, true, parts));
     MR_TRY(mr_parts_check_own(parts));
     MR_TRY(end_processes(sandbox));

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "sandbox/files/script.h"
 #include "sandbox/secrets.h"
+#include "sandbox/snapshot/native.h"
 #include "sandbox/snapshot/parts.h"
 #include "sandbox/snapshot/shelf.h"
 
@@ -61,7 +62,8 @@ static int pack_trees(const mr_sandbox *sandbox, moor_snapshot_info *info, int f
 {
     mr_part parts[MR_PART_COUNT];
     MR_TRY(mr_parts_find(sandbox, info->paths, true, parts));
-    MR_TRY(mr_parts_check_own(parts));
+    if (!info->native)
+        MR_TRY(mr_parts_check_own(parts));
     snapshot_packing packing = {.arena = mr_scope_here(), .masked = mr_list_new()};
     MR_TRY(mr_mask_everything(sandbox, &packing.mask));
     archive_gauge *gauge = MR_NEW(archive_gauge);
@@ -72,7 +74,8 @@ static int pack_trees(const mr_sandbox *sandbox, moor_snapshot_info *info, int f
     mr_tar_entry entry = {MR_SNAPSHOT_HEADER, NULL, S_IFREG | 0644, (int64_t)header.size,
                           info->created / 1000};
     MR_TRY(mr_tar_add(packing.tar, &entry, mr_bytes_source(header)));
-    for (packing.part = parts; packing.part < parts + MR_PART_COUNT; packing.part++)
+    packing.part = info->native ? &parts[MR_PART_BASELINE] : parts;
+    for (; packing.part < parts + MR_PART_COUNT; packing.part++)
         MR_TRY(mr_part_read(packing.part, pack_entry, &packing));
     MR_TRY(mr_tar_end(packing.tar));
     info->size = gauge->size;
@@ -92,15 +95,31 @@ static int shelve_info(const mr_shelf *shelf, const moor_snapshot_info *info)
     return mr_shelf_keep(shelf, draft);
 }
 
-typedef struct {
-    mr_host *host;
-    const char *id;
-} snapshot_name;
-
-static int delete_unfinished_snapshot(void *arg)
+static int shelve_snapshot(const mr_shelf *shelf, const mr_sandbox *sandbox,
+                           moor_snapshot_info *info)
 {
-    const snapshot_name *name = arg;
-    return mr_client_delete_snapshot(name->host, name->id);
+    mr_draft *draft;
+    MR_TRY(mr_shelf_draft(shelf, mr_format("%s.tar.gz", info->id), &draft));
+    MR_TRY(pack_trees(sandbox, info, *draft->fd));
+    MR_TRY(mr_shelf_keep(shelf, draft));
+    return shelve_info(shelf, info);
+}
+
+typedef struct {
+    const mr_host *host;
+    const mr_shelf *shelf;
+    const char *id;
+    const moor_native_snapshot *native; /* or NULL */
+} snapshot_pieces;
+
+/* The description goes last, so that what a dead host leaves is listed, to be deleted again. */
+static int delete_snapshot_pieces(void *arg)
+{
+    const snapshot_pieces *pieces = arg;
+    if (pieces->native)
+        MR_TRY(mr_native_delete(pieces->host, pieces->native));
+    MR_TRY(mr_shelf_delete(pieces->shelf, mr_format("%s.tar.gz", pieces->id)));
+    return mr_shelf_delete(pieces->shelf, mr_format("%s.json", pieces->id));
 }
 
 int mr_sandbox_snapshot(mr_host *host, const moor_sandbox *self,
@@ -121,13 +140,11 @@ int mr_sandbox_snapshot(mr_host *host, const moor_sandbox *self,
                                 .created = mr_wall_time(),
                                 .tags = options->tags,
                                 .paths = mr_items(paths)};
-    mr_draft *draft;
-    MR_TRY(mr_shelf_draft(&shelf, mr_format("%s.tar.gz", out->id), &draft));
-    MR_TRY(pack_trees(sandbox, out, *draft->fd));
-    MR_TRY(mr_shelf_keep(&shelf, draft));
-    int code = shelve_info(&shelf, out);
+    if (options->native)
+        MR_TRY(mr_native_take(sandbox, out));
+    int code = shelve_snapshot(&shelf, sandbox, out);
     if (code)
-        mr_clean_up(delete_unfinished_snapshot, &(snapshot_name){host, out->id});
+        mr_clean_up(delete_snapshot_pieces, &(snapshot_pieces){host, &shelf, out->id, out->native});
     return code;
 }
 
@@ -159,6 +176,16 @@ static int load_snapshot_info(const mr_shelf *shelf, const char *id, moor_snapsh
         !mr_equal(info->id, id))
         return mr_fail(MOOR_STORE, "the description of snapshot %s is damaged", id);
     return 0;
+}
+
+const char *mr_snapshot_provider(const mr_host *host, const char *id)
+{
+    mr_shelf shelf;
+    moor_snapshot_info info = {0};
+    if (check_snapshot_id(id) || mr_shelf_open(host, &shelf) ||
+        load_snapshot_info(&shelf, id, &info))
+        return NULL;
+    return info.native ? info.native->provider : NULL;
 }
 
 static int check_snapshot_version(const mr_snapshot *snapshot)
@@ -239,12 +266,14 @@ int mr_client_snapshots(mr_host *host, const moor_client_snapshots_options *opti
     return 0;
 }
 
-/* The archive goes first, so that what a dead host leaves is still listed, to be deleted again. */
 int mr_client_delete_snapshot(mr_host *host, const char *id)
 {
     mr_shelf shelf;
     MR_TRY(check_snapshot_id(id));
     MR_TRY(mr_shelf_open(host, &shelf));
-    MR_TRY(mr_shelf_delete(&shelf, mr_format("%s.tar.gz", id)));
-    return mr_shelf_delete(&shelf, mr_format("%s.json", id));
+    moor_snapshot_info info = {0};
+    int code = load_snapshot_info(&shelf, id, &info);
+    if (code && code != MOOR_NOT_FOUND && code != MOOR_STORE)
+        return code;
+    return delete_snapshot_pieces(&(snapshot_pieces){host, &shelf, id, code ? NULL : info.native});
 }

@@ -20,6 +20,9 @@ typedef struct {
 /* In the current scope. One of another tenant is not found. */
 int mr_snapshot_fetch(const mr_host *host, const char *id, const char *tenant, mr_snapshot **out);
 
+/* The provider of a native snapshot. NULL for any other, and for one that cannot be read. */
+const char *mr_snapshot_provider(const mr_host *host, const char *id);
+
 /* Each fills a new sandbox. */
 int mr_snapshot_restore(const mr_sandbox *sandbox, const mr_snapshot *snapshot,
                         const mr_progress *progress);

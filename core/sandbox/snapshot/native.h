@@ -1,0 +1,21 @@
+/*
+ * Snapshots that a provider keeps. They are on the shelf like any other, but their archive holds
+ * only the baseline of diffs, since a sandbox never inherits another's state folder.
+ */
+#ifndef MR_SANDBOX_SNAPSHOT_NATIVE_H
+#define MR_SANDBOX_SNAPSHOT_NATIVE_H
+
+#include "sandbox/sandbox.h"
+
+/* Fills in `info->native`. MOOR_UNSUPPORTED if the provider's copy would hold a secret. */
+int mr_native_take(const mr_sandbox *sandbox, moor_snapshot_info *info);
+int mr_native_delete(const mr_host *host, const moor_native_snapshot *native);
+
+/* Fails unless such a sandbox can be made from it. */
+int mr_native_check(const moor_snapshot_info *info, const mr_provider *provider,
+                    const moor_sandbox_options *options);
+
+/* Rids a new sandbox of the processes and the state of the one that the snapshot was taken of. */
+int mr_native_disown(const mr_sandbox *sandbox, const moor_snapshot_info *info);
+
+#endif
