@@ -1232,6 +1232,18 @@ func (v Conversation) MarshalJSON() ([]byte, error) {
 	return marshal(&v)
 }
 
+// NativeSnapshot: a snapshot that its provider keeps.
+type NativeSnapshot struct {
+	// The only provider that can restore it.
+	Provider string `json:"provider"`
+	// The provider's own name for it.
+	Reference string `json:"reference"`
+	// Where the provider has it.
+	Site string `json:"site,omitempty" absent:"null"`
+	// The image that its sandbox started from.
+	Image string `json:"image,omitempty" absent:"null"`
+}
+
 // SnapshotInfo: a snapshot.
 type SnapshotInfo struct {
 	// Its id.
@@ -1252,6 +1264,8 @@ type SnapshotInfo struct {
 	Paths []string `json:"paths"`
 	// The first hundred files in which a secret was overwritten with "*".
 	Masked []string `json:"masked"`
+	// What its provider keeps, if it is native.
+	Native *NativeSnapshot `json:"native,omitempty"`
 }
 
 // MarshalJSON writes the form that the moorage command prints.
@@ -2747,6 +2761,9 @@ type SnapshotOptions struct {
 	Tags []string `json:"tags"`
 	// Only these: paths in the workspace, or in the home if they start with "~/".
 	Paths []string `json:"paths"`
+	// Has the provider save the whole system, for new sandboxes on that provider. It is refused if
+	// a secret would be kept.
+	Native bool `json:"native"`
 }
 
 // Snapshot saves the workspace and the home, without mounts, secrets or login files. The

@@ -1089,6 +1089,18 @@ export interface Conversation {
   lastSeq: number;
 }
 
+/** A snapshot that its provider keeps. */
+export interface NativeSnapshot {
+  /** The only provider that can restore it. */
+  provider: string;
+  /** The provider's own name for it. */
+  reference: string;
+  /** Where the provider has it. */
+  site: string | null;
+  /** The image that its sandbox started from. */
+  image: string | null;
+}
+
 /** A snapshot. */
 export interface SnapshotInfo {
   /** Its id. */
@@ -1109,6 +1121,8 @@ export interface SnapshotInfo {
   paths: string[];
   /** The first hundred files in which a secret was overwritten with `*`. */
   masked: string[];
+  /** What its provider keeps, if it is native. */
+  native: NativeSnapshot | null;
 }
 
 /** An entry of a log. */
@@ -1996,6 +2010,11 @@ export interface SnapshotOptions extends CallOptions {
   tags?: readonly string[] | null | undefined;
   /** Only these: paths in the workspace, or in the home if they start with `~/`. */
   paths?: readonly string[] | null | undefined;
+  /**
+   * Has the provider save the whole system, for new sandboxes on that provider. It is refused
+   * if a secret would be kept.
+   */
+  native?: boolean | null | undefined;
 }
 
 export interface ClientSnapshotsOptions extends CallOptions {

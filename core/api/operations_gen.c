@@ -3407,6 +3407,7 @@ static const mr_field sandbox_snapshot_arguments[] = {
     {"deadline", MR_SECONDS, 0, offsetof(sandbox_snapshot_args, options.deadline), NULL},
     {"tags", MR_STRING, MR_LIST, offsetof(sandbox_snapshot_args, options.tags), NULL},
     {"paths", MR_STRING, MR_LIST, offsetof(sandbox_snapshot_args, options.paths), NULL},
+    {"native", MR_BOOL, 0, offsetof(sandbox_snapshot_args, options.native), NULL},
     {0},
 };
 

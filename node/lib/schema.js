@@ -439,6 +439,12 @@ exports.structs = {
     { name: "messages", wire: "messages", kind: "struct", type: "HistoryItem", list: true },
     { name: "lastSeq", wire: "last_seq", kind: "int" },
   ],
+  "NativeSnapshot": [
+    { name: "provider", wire: "provider", kind: "string" },
+    { name: "reference", wire: "reference", kind: "string" },
+    { name: "site", wire: "site", kind: "string" },
+    { name: "image", wire: "image", kind: "string" },
+  ],
   "SnapshotInfo": [
     { name: "id", wire: "id", kind: "string" },
     { name: "sandbox", wire: "sandbox", kind: "string" },
@@ -449,6 +455,7 @@ exports.structs = {
     { name: "tags", wire: "tags", kind: "string", list: true },
     { name: "paths", wire: "paths", kind: "string", list: true },
     { name: "masked", wire: "masked", kind: "string", list: true },
+    { name: "native", wire: "native", kind: "struct", type: "NativeSnapshot" },
   ],
   "LogEntry": [
     { name: "seq", wire: "seq", kind: "int", required: true },
@@ -1228,6 +1235,7 @@ exports.operations = {
   "sandbox.snapshot": { name: "Sandbox.snapshot", returns: { kind: "struct", type: "SnapshotInfo" }, arguments: [], options: [
     { name: "tags", wire: "tags", kind: "string", list: true },
     { name: "paths", wire: "paths", kind: "string", list: true },
+    { name: "native", wire: "native", kind: "bool" },
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },

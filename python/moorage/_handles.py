@@ -91,6 +91,7 @@ from ._types import (
     CallResult,
     HistoryItem,
     Conversation,
+    NativeSnapshot,
     SnapshotInfo,
     LogEntry,
     Record,
@@ -200,6 +201,7 @@ from ._types import (
     _CALL_RESULT,
     _HISTORY_ITEM,
     _CONVERSATION,
+    _NATIVE_SNAPSHOT,
     _SNAPSHOT_INFO,
     _LOG_ENTRY,
     _RECORD,
@@ -1872,6 +1874,7 @@ class Sandbox(b.BlockingHandle):
         *,
         tags: t.Sequence[str | os.PathLike[str]] | None = None,
         paths: t.Sequence[str | os.PathLike[str]] | None = None,
+        native: bool | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> SnapshotInfo:
         """Saves the workspace and the home, without mounts, secrets or login files. The
@@ -1880,11 +1883,14 @@ class Sandbox(b.BlockingHandle):
         Args:
             tags: Your own words, to find it by.
             paths: Only these: paths in the workspace, or in the home if they start with `~/`.
+            native: Has the provider save the whole system, for new sandboxes on that provider.
+                It is refused if a secret would be kept.
             deadline: Seconds until the call fails with DeadlineError.
         """
         return t.cast("SnapshotInfo", self._call(_OP_SANDBOX_SNAPSHOT, {
             "tags": tags,
             "paths": paths,
+            "native": native,
             "deadline": deadline,
         }))
 
@@ -4113,6 +4119,7 @@ class AsyncSandbox(b.AwaitingHandle):
         *,
         tags: t.Sequence[str | os.PathLike[str]] | None = None,
         paths: t.Sequence[str | os.PathLike[str]] | None = None,
+        native: bool | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> SnapshotInfo:
         """Saves the workspace and the home, without mounts, secrets or login files. The
@@ -4121,11 +4128,14 @@ class AsyncSandbox(b.AwaitingHandle):
         Args:
             tags: Your own words, to find it by.
             paths: Only these: paths in the workspace, or in the home if they start with `~/`.
+            native: Has the provider save the whole system, for new sandboxes on that provider.
+                It is refused if a secret would be kept.
             deadline: Seconds until the call fails with DeadlineError.
         """
         return t.cast("SnapshotInfo", await self._call(_OP_SANDBOX_SNAPSHOT, {
             "tags": tags,
             "paths": paths,
+            "native": native,
             "deadline": deadline,
         }))
 
@@ -5321,6 +5331,7 @@ _OP_SANDBOX_SNAPSHOT = c.Operation("sandbox.snapshot", (
     s.Field("self", _SANDBOX),
     s.Field("tags", k.List(k.STRING)),
     s.Field("paths", k.List(k.STRING)),
+    s.Field("native", k.BOOL),
     s.Field("deadline", k.SECONDS),
 ), _SNAPSHOT_INFO, None)
 _OP_CLIENT_SNAPSHOTS = c.Operation("client.snapshots", (

@@ -1200,6 +1200,7 @@ static moor_error *sandbox_snapshot(call *c)
     moor_snapshot_options options = {sizeof options, deadline(c), c->cancel};
     options.tags = to_list(to_string, option(c, "tags"));
     options.paths = to_list(to_string, option(c, "paths"));
+    options.native = mr_json_is(option(c, "native"), MR_JSON_TRUE);
     moor_snapshot_info *out;
     moor_error *error = moor_sandbox_snapshot(c->receiver, &options, &out);
     c->result = describe(&mr_snapshot_info_type, out);
