@@ -1,0 +1,113 @@
+"""The ssh provider, against OpenSSH's server and a machine that has only BusyBox."""
+
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from command import AGENT, json_lines, wait_until
+from engines.images import busybox_image, node_image
+from engines.private_host import PrivateHost, Unavailable
+from engines.sshd import Sshd
+from npm_registry import Registry
+from ordeal import counted
+from suite import Suite, Target, count_processes
+
+pytestmark = pytest.mark.slow
+
+SANDBOXES = ".local/state/moorage/ssh-sandboxes"
+
+
+@pytest.fixture(scope="module")
+def sshd():
+    try:
+        with PrivateHost() as host:
+            yield Sshd(host)
+    except Unavailable as reason:
+        pytest.skip(str(reason))
+
+
+@pytest.fixture(scope="module")
+def home(sshd):
+    return sshd.add_user("busy", busybox_image(sshd.folder / "busybox.tar", AGENT))
+
+
+def failure(moorage, *line):
+    return moorage.run(*line, status=1).stderr.decode()
+
+
+class TestSsh(Suite):
+    @pytest.fixture
+    def target(self, sshd, home):
+        return Target(
+            "ssh",
+            {"host": "busy@box", "config": str(sshd.config)},
+            prefix=sshd.host.network_prefix,
+            count=lambda: len(list(home.glob(f"{SANDBOXES}/*"))),
+            streams=True,
+        )
+
+    def test_commands_share_a_connection(self, moorage, sandbox):
+        assert len({moorage.sh(sandbox, "echo $SSH_CONNECTION") for _ in range(3)}) == 1
+
+    def test_more_commands_than_one_connection_takes(self, moorage, sandbox):
+        text = ": >here.$$; until [ $(ls here.* | wc -l) = 14 ]; do sleep 0.2; done; echo met"
+        with ThreadPoolExecutor(14) as pool:
+            assert set(pool.map(lambda _: moorage.sh(sandbox, text), range(14))) == {"met\n"}
+
+    def test_a_command_ends_with_its_host_and_never_sees_half_its_input(self, moorage, sandbox):
+        text = "cat >part; : >whole; sleep 7291"
+        host = moorage.start("exec", sandbox, "--", "sh", "-c", text, stdin=subprocess.PIPE)
+        host.stdin.write(b"half")
+        host.stdin.flush()
+        wait_until(lambda: moorage.sh(sandbox, "cat part", status=None) == "half")
+        host.kill()
+        wait_until(lambda: not count_processes(moorage, sandbox, "sleep 7291"))
+        assert moorage.sh(sandbox, "ls") == "part\n"
+
+    def test_a_turn_resumes_after_cut_connections(self, moorage, target, sshd):
+        host = moorage.start("run", *target.scripted(), "--json", "count 600 10")
+        lines = []
+        for line in host.stdout:
+            lines.append(line)
+            if len(lines) in (50, 250, 450):
+                sshd.cut_connections()
+        *events, last = json_lines(b"".join(lines))
+        assert (last["result"]["status"], last["result"]["text"]) == ("completed", counted(600))
+        assert [event["seq"] - events[0]["seq"] for event in events] == list(range(len(events)))
+
+    def test_a_deleted_folder_is_gone(self, moorage, sandbox):
+        moorage.sh(sandbox, "rm -rf ../state")
+        assert [info["status"] for info in moorage.json("sandbox", "ls")] == ["gone"]
+        assert b"gone" in moorage.run("exec", sandbox, "true", status=125).stderr
+
+    def test_refusals_name_their_cause(self, moorage, target):
+        create = ["sandbox", "create", *target.flags()]
+        assert "network: ssh sandboxes" in failure(moorage, *create, "--network", "none")
+        assert "allow_list" in failure(moorage, *create, "--allow-host", "example.com")
+        assert "mounts:" in failure(moorage, *create, "--mount", "/usr:/shared")
+        assert "cannot write to /x" in failure(moorage, *create, "--option", "folder=/x")
+        assert "Permission denied" in failure(moorage, *create, "--option", "host=nobody@box")
+        assert "refused" in failure(moorage, *create, "--option", "port=23")
+        assert "not a host" in failure(moorage, *create, "--option", "host=-oProxyCommand=x")
+        assert moorage.json("sandbox", "ls") == []
+
+    def test_an_agent_that_cannot_be_installed_says_what_it_needs(self, moorage, target):
+        moorage.env["GEMINI_API_KEY"] = "dummy-key"
+        said = failure(moorage, "run", *target.flags(), "--agent", "gemini", "Hello")
+        assert "needs an image with Node 20" in said and "npm install -g @google/gemini" in said
+
+    def test_an_agent_is_installed_once_where_there_is_npm(self, moorage, target, sshd):
+        home = sshd.add_user("coder", node_image(sshd.folder / "node.tar"))
+        (home / "agent").write_bytes(AGENT.read_bytes())
+        (home / "agent").chmod(0o755)
+        target.options["host"] = "coder@box"
+        moorage.env["GEMINI_API_KEY"] = "dummy-key"
+        [version] = [a["version"] for a in moorage.json("agents") if a["name"] == "gemini"]
+        with sshd.host.network():
+            registry = Registry(version, "gemini", "#!/bin/sh\nexec /home/coder/agent\n")
+        with registry:
+            box = moorage.sandbox(*target.flags(), "--env", f"npm_config_registry={registry.url}")
+            for _ in range(2):
+                line = ["run", "--sandbox", box, "--agent", "gemini", "say hello"]
+                assert moorage.json(*line)[-1]["result"]["text"] == "hello"
+        assert registry.downloads == 1
