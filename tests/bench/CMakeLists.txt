@@ -1,4 +1,3 @@
-add_executable(bench-events events.c)
-target_link_libraries(bench-events PRIVATE moorage-static)
-target_compile_definitions(bench-events PRIVATE "AGENT=\"$<TARGET_FILE:scripted-agent>\"")
-add_dependencies(bench-events scripted-agent)
+file(GLOB bench_sources CONFIGURE_DEPENDS c/*.c)
+add_executable(bench-c ${bench_sources})
+target_link_libraries(bench-c PRIVATE moorage-static)

@@ -1,0 +1,45 @@
+/* The contenders that are written in C. ../README.md says how one is run, and what it prints. */
+#ifndef BENCH_H
+#define BENCH_H
+
+#include <moorage.h>
+
+/* Seconds, of this process and the children that it has waited for. */
+typedef struct {
+    double cpu, wall;
+} cost;
+
+cost cost_so_far(void);
+cost cost_since(cost start);
+
+void report(const char *name, double value);
+
+/* For `count` things that were done, of which each took a share of `total`. */
+void report_each(cost total, long count);
+
+/* Calls `step` that often, and reports the mean CPU time and the median wall time of a call. */
+void repeat(long count, cost (*step)(void *arg), void *arg);
+
+/* A number from /proc/self/status. */
+long own_status(const char *name);
+
+void must(const moor_error *error);
+
+/* Each measures work of some size. The floors use no Moorage. */
+void floor_events(long count, char **args);
+void floor_spawn(long count, char **argv);
+void bench_events(long count, char **store);
+void bench_turn(long count, char **args);
+void bench_exec(long count, char **args);
+void bench_start(long count, char **args);
+void bench_attach(long events, char **args);
+void bench_upload(long count, char **args);
+void bench_download(long count, char **args);
+void bench_sessions(long count, char **args);
+
+/* host.c. The sandbox is destroyed when the program exits. */
+moor_client *open_client(const char *store);
+moor_sandbox *open_sandbox(moor_client *client);
+moor_session *open_session(moor_sandbox *sandbox);
+
+#endif

@@ -1,0 +1,129 @@
+"""Running contenders side by side, and judging what they report."""
+
+import os
+import shutil
+import statistics
+import subprocess
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+PATIENCE_SECONDS = 1800
+HEADER = "| Work | Moorage | Against | Its cost | Ratio | Target | |\n|---|---|---|---|---|---|---|"
+
+
+@dataclass(eq=False)
+class Contender:
+    name: str
+    program: list[str | Path]
+    work: str
+    size: int
+    args: tuple[str, ...] = ()
+    may_lose: bool = False  # a peer, whose costs are then for what it did deliver
+    samples: list[dict[str, float]] = field(default_factory=list)
+
+    def run(self, folder: Path, agent: Path) -> None:
+        """Once, in a new folder, with nothing of the caller's environment but its PATH."""
+        folder.mkdir()
+        output = subprocess.run(
+            [*self.program, self.work, str(self.size), *self.args],
+            cwd=folder,
+            env={"PATH": os.environ["PATH"], "HOME": str(folder), "AGENT": str(agent)},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            text=True,
+            check=True,
+            timeout=PATIENCE_SECONDS,
+        ).stdout
+        sample = {name: float(value) for name, value in map(str.split, output.splitlines())}
+        if sample["count"] != self.size and not self.may_lose:
+            raise RuntimeError(f"{self.name} delivered {sample['count']:.0f} of {self.size}")
+        source = folder.parent / "source"
+        if source.exists():
+            subprocess.run(["diff", "-rq", source, folder / "copy"], check=True)
+        shutil.rmtree(folder)
+        self.samples.append(sample)
+
+    def median(self, name: str) -> float:
+        return statistics.median(sample[name] for sample in self.samples)
+
+    def costs(self, judged_by: str) -> str:
+        parts = {"cpu": "CPU", "wall": "wall"}
+        shown = {name: f"{seconds(self.median(name))} {word}" for name, word in parts.items()}
+        shown[judged_by] = f"**{shown[judged_by]}**"
+        count = self.median("count")
+        lost = f"; delivered {count:,.0f}" if count != self.size else ""
+        return ", ".join(shown.values()) + lost
+
+
+def digits(value: float) -> str:
+    return f"{float(f'{value:.3g}'):g}"
+
+
+def seconds(value: float) -> str:
+    unit, scale = ("s", 1) if value >= 1 else ("ms", 1e3) if value >= 1e-3 else ("µs", 1e6)
+    return f"{digits(value * scale)} {unit}"
+
+
+def size(value: float) -> str:
+    return f"{digits(value / 1e6)} MB" if value >= 1e6 else f"{digits(value / 1e3)} KB"
+
+
+def share(value: float) -> str:
+    return f"{digits(value * 100)}%"
+
+
+def line(*cells: str, met: bool | None) -> str:
+    verdict = "" if met is None else "met" if met else "**missed**"
+    return "| " + " | ".join([*cells, verdict]) + " |"
+
+
+@dataclass
+class Ratio:
+    """Moorage's cost as a multiple of another's."""
+
+    title: str
+    ours: Contender
+    theirs: Contender
+    judged_by: str
+    at_most: float | None
+
+    @property
+    def contenders(self) -> list[Contender]:
+        return [self.ours, self.theirs]
+
+    def __str__(self) -> str:
+        ratio = self.ours.median(self.judged_by) / self.theirs.median(self.judged_by)
+        ours, theirs = (each.costs(self.judged_by) for each in self.contenders)
+        target = f"≤ {digits(self.at_most)}" if self.at_most else ""
+        met = ratio <= self.at_most if self.at_most else None
+        return line(self.title, ours, self.theirs.name, theirs, digits(ratio), target, met=met)
+
+
+@dataclass
+class Figure:
+    """Something else that Moorage's contender reports."""
+
+    title: str
+    ours: Contender
+    name: str
+    show: Callable[[float], str]
+    at_most: float | None = None
+
+    @property
+    def contenders(self) -> list[Contender]:
+        return [self.ours]
+
+    def __str__(self) -> str:
+        value = self.ours.median(self.name)
+        target = "" if self.at_most is None else f"≤ {self.show(self.at_most)}"
+        met = None if self.at_most is None else value <= self.at_most
+        return line(self.title, f"**{self.show(value)}**", "", "", "", target, met=met)
+
+
+def hold(lines: list[Ratio | Figure], rounds: int, folder: Path, agent: Path) -> None:
+    """They take turns, so that a change in the machine's load falls on all alike."""
+    contenders = dict.fromkeys(contender for each in lines for contender in each.contenders)
+    for _ in range(rounds):
+        for contender in contenders:
+            contender.run(folder / "run", agent)

@@ -1,0 +1,70 @@
+"""Runs Moorage, its peers and the machine's floor side by side, and prints a Markdown table."""
+
+import argparse
+import os
+import platform
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from contest import HEADER, hold
+from programs import ROOT, Programs
+from rows import ROWS, Setting
+
+PAGE = ROOT / "docs/performance.md"
+TABLE = re.compile(r"(?<=<!-- ci/bench --write -->\n).*(?=<!-- end -->\n)", re.DOTALL)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="ci/bench", description=__doc__)
+    add = parser.add_argument
+    add("rows", nargs="*", metavar="ROW", help=f"{', '.join(ROWS)}; the default is all")
+    add("--scale", type=float, default=1, metavar="N", help="multiply every size by N")
+    add("--rounds", type=int, metavar="N", help="run each contender N times")
+    add("--build", type=Path, default=ROOT / "build/bench", metavar="DIR", help="build in DIR")
+    add("--write", action="store_true", help=f"put the table in {PAGE.relative_to(ROOT)}")
+    given = parser.parse_args()
+    if unknown := set(given.rows) - set(ROWS):
+        parser.error(f"there is no row called {unknown.pop()}; there are {', '.join(ROWS)}")
+    if not 0 < given.scale <= 1000 or (given.rounds is not None and given.rounds < 1):
+        parser.error("--scale must be above 0 and at most 1000, and --rounds at least 1")
+    if given.write and (given.rows or given.scale != 1):
+        parser.error("--write is for the whole table, at its own scale")
+    return given
+
+
+def describe_machine(load: float) -> str:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    node = subprocess.run(["node", "--version"], capture_output=True, text=True, check=True).stdout
+    return (
+        f"{os.cpu_count()} cores ({model[1] if model else platform.machine()}), "
+        f"{platform.freedesktop_os_release()['PRETTY_NAME']}, Node {node.strip()[1:]}, "
+        f"Python {platform.python_version()}.\nThe load average at the start was {load:.1f}."
+    )
+
+
+def main() -> None:
+    given = parse_arguments()
+    machine = describe_machine(os.getloadavg()[0])
+    programs = Programs(given.build.resolve())
+    table = [HEADER]
+    for name in given.rows or ROWS:
+        print(f"ci/bench: {name}", file=sys.stderr)
+        row, rounds = ROWS[name]
+        with tempfile.TemporaryDirectory(prefix="moorage-bench-") as folder:
+            lines = row(Setting(programs, given.scale, Path(folder)))
+            hold(lines, given.rounds or rounds, Path(folder), programs.agent)
+        table += map(str, lines)
+    text = "\n".join([*table, "", machine, ""])
+    print(text, end="")
+    if given.write:
+        PAGE.write_text(TABLE.sub(lambda _: f"\n{text}\n", PAGE.read_text()))
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except (RuntimeError, subprocess.SubprocessError) as error:
+        sys.exit(f"ci/bench: {error}")
