@@ -166,6 +166,8 @@ const command commands[] = {
      "Give sandboxes more time to live"},
     {"sandbox label", sandbox_label_command, "SANDBOX", OPTIONS(OPT_LABEL, OPT_UNLABEL),
      "Change a sandbox's labels, and list them"},
+    {"sandbox forget", sandbox_forget_command, "SANDBOX...", NO_OPTIONS,
+     "Drop sandboxes whose machine or service is gone for good"},
     {"sandbox rm", sandbox_rm_command, "SANDBOX...", NO_OPTIONS,
      "End all that runs in sandboxes, and delete their files"},
     {"sandbox snapshot", sandbox_snapshot_command, "SANDBOX",

@@ -35,6 +35,7 @@ moor_error *configure_session(moor_session *session, const arguments *args);
 int sandbox_create_command(moor_client *client, const arguments *args);
 int sandbox_ls_command(moor_client *client, const arguments *args);
 int sandbox_rm_command(moor_client *client, const arguments *args);
+int sandbox_forget_command(moor_client *client, const arguments *args);
 
 /* NAME=value for each --secret. */
 const char *const *secrets_from(const arguments *args);

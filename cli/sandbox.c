@@ -156,3 +156,14 @@ int sandbox_rm_command(moor_client *client, const arguments *args)
 {
     return for_each_sandbox(client, args, destroy_sandbox);
 }
+
+static moor_error *forget_sandbox(moor_sandbox *sandbox, const arguments *args)
+{
+    (void)args;
+    return moor_sandbox_forget(sandbox, NULL);
+}
+
+int sandbox_forget_command(moor_client *client, const arguments *args)
+{
+    return for_each_sandbox(client, args, forget_sandbox);
+}

@@ -2438,6 +2438,12 @@ func (s *Sandbox) Destroy(ctx context.Context) error {
 	return request{on: s, operation: "sandbox.destroy"}.run(ctx, nil)
 }
 
+// Forget deletes only the sandbox's record, for when its machine or service is gone for good
+// and "destroy" cannot reach it. If it does still exist, the reaper takes it for an orphan.
+func (s *Sandbox) Forget(ctx context.Context) error {
+	return request{on: s, operation: "sandbox.forget"}.run(ctx, nil)
+}
+
 // ExecOptions are the options of [Sandbox.Exec]. Zero means the default.
 type ExecOptions struct {
 	// Where to run it. Default: the workspace.

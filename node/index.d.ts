@@ -2446,6 +2446,11 @@ export class Sandbox {
    */
   destroy(options?: CallOptions): Promise<void>;
   /**
+   * Deletes only the sandbox's record, for when its machine or service is gone for good and
+   * `destroy` cannot reach it. If it does still exist, the reaper takes it for an orphan.
+   */
+  forget(options?: CallOptions): Promise<void>;
+  /**
    * Runs a command to its end, even if a background child keeps its output open. Cancelling
    * the call kills the command and everything that it started.
    * @param argv The program and its arguments. No shell reads them.

@@ -362,6 +362,10 @@ class Sandbox extends Handle {
     return this.#receiver.call("sandbox.destroy", [], options);
   }
 
+  forget(options) {
+    return this.#receiver.call("sandbox.forget", [], options);
+  }
+
   exec(argv, options) {
     return this.#receiver.call("sandbox.exec", [argv], options);
   }

@@ -2663,6 +2663,39 @@ static const mr_operation sandbox_destroy_operation = {
     .run = run_sandbox_destroy,
 };
 
+/* sandbox.forget */
+
+typedef struct {
+    moor_sandbox_forget_options options;
+    const moor_sandbox *self;
+} sandbox_forget_args;
+
+static const mr_field sandbox_forget_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_forget_args, self), &mr_sandbox_type},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_forget_args, options.deadline), NULL},
+    {0},
+};
+
+static const mr_callback sandbox_forget_callbacks[] = {
+    {0},
+};
+
+static int run_sandbox_forget(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_forget_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_forget(host, args->self);
+}
+
+static const mr_operation sandbox_forget_operation = {
+    .name = "sandbox.forget",
+    .arguments = {"sandbox.forget", sizeof(sandbox_forget_args), false, sandbox_forget_arguments, NULL},
+    .options_size = sizeof(((sandbox_forget_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = sandbox_forget_callbacks,
+    .run = run_sandbox_forget,
+};
+
 /* sandbox.exec */
 
 typedef struct {
@@ -4219,6 +4252,7 @@ const mr_operation *const mr_operations[] = {
     &client_sandboxes_operation,
     &sandbox_describe_operation,
     &sandbox_destroy_operation,
+    &sandbox_forget_operation,
     &sandbox_exec_operation,
     &sandbox_diff_operation,
     &sandbox_create_session_operation,
@@ -4890,6 +4924,12 @@ moor_error *moor_sandbox_destroy(moor_sandbox *sandbox, const moor_sandbox_destr
 {
     sandbox_destroy_args args = {.self = sandbox};
     return mr_blocking_call(mr_handle_client(sandbox), &sandbox_destroy_operation, &args, options, NULL);
+}
+
+moor_error *moor_sandbox_forget(moor_sandbox *sandbox, const moor_sandbox_forget_options *options)
+{
+    sandbox_forget_args args = {.self = sandbox};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_forget_operation, &args, options, NULL);
 }
 
 moor_error *moor_sandbox_exec(moor_sandbox *sandbox, const char *const *argv, const

@@ -128,9 +128,17 @@ static int set_up(sandbox_creation *creation)
     return mr_workspace_fill(&creation->workspace);
 }
 
-static int remove_unfinished(void *sandbox)
+/*
+ * A site that cannot be reached, as with a mistyped address, would leave a record that nothing can
+ * remove. If the sandbox exists after all, the reaper will find it there.
+ */
+static int remove_unfinished(void *arg)
 {
-    return mr_sandbox_remove(sandbox);
+    const mr_sandbox *sandbox = arg;
+    int code = mr_sandbox_remove(sandbox);
+    if (code && !sandbox->box.layout && sandbox->box.provider->list)
+        return mr_sandbox_erase(sandbox);
+    return code;
 }
 
 static void undo_creation(void *resource)

@@ -141,7 +141,7 @@ int mr_client_sandboxes(mr_host *host, const moor_client_sandboxes_options *opti
 }
 
 /* Deletes its record as it now stands, and its key's if that still points to it. */
-static int forget_sandbox(const mr_sandbox *sandbox)
+static int erase_records(const mr_sandbox *sandbox)
 {
     MR_SCOPE;
     mr_store *store = sandbox->host->store;
@@ -163,14 +163,19 @@ static int forget_sandbox(const mr_sandbox *sandbox)
     return mr_store_commit(store, &(moor_commit){.writes = mr_items(writes)});
 }
 
+int mr_sandbox_erase(const mr_sandbox *sandbox)
+{
+    int code;
+    while ((code = erase_records(sandbox)) == MOOR_CONFLICT)
+        MR_TRY(mr_yield());
+    return code;
+}
+
 /* The record goes last, so that a host which dies half-way leaves a sandbox to destroy again. */
 int mr_sandbox_remove(const mr_sandbox *sandbox)
 {
     MR_TRY(sandbox->box.provider->destroy(&sandbox->box));
-    int code;
-    while ((code = forget_sandbox(sandbox)) == MOOR_CONFLICT)
-        MR_TRY(mr_yield());
-    return code;
+    return mr_sandbox_erase(sandbox);
 }
 
 int mr_sandbox_destroy(mr_host *host, const moor_sandbox *self)
@@ -180,4 +185,13 @@ int mr_sandbox_destroy(mr_host *host, const moor_sandbox *self)
     if (code)
         return code == MOOR_NOT_FOUND ? 0 : code;
     return mr_sandbox_remove(sandbox);
+}
+
+int mr_sandbox_forget(mr_host *host, const moor_sandbox *self)
+{
+    mr_sandbox *sandbox;
+    int code = mr_sandbox_find(host, self->id, &sandbox);
+    if (!sandbox->version) /* otherwise at most its provider is missing */
+        return code == MOOR_NOT_FOUND ? 0 : code;
+    return mr_sandbox_erase(sandbox);
 }

@@ -53,6 +53,9 @@ int mr_sandbox_amend(mr_host *host, const char *id,
 /* Destroys it, and deletes its records. */
 int mr_sandbox_remove(const mr_sandbox *sandbox);
 
+/* Only deletes its records. */
+int mr_sandbox_erase(const mr_sandbox *sandbox);
+
 /* An absolute path in the sandbox: `path` itself, or that in the workspace. NULL is the workspace.
  */
 const char *mr_sandbox_path(const mr_sandbox *sandbox, const char *path);

@@ -223,6 +223,17 @@ typedef struct moor_sandbox_destroy_options {
 MOOR_API moor_error *moor_sandbox_destroy(moor_sandbox *sandbox, const moor_sandbox_destroy_options
     *options);
 
+typedef struct moor_sandbox_forget_options {
+    MOOR_CALL_OPTIONS;
+} moor_sandbox_forget_options;
+
+/*
+ * Deletes only the sandbox's record, for when its machine or service is gone for good and
+ * `destroy` cannot reach it. If it does still exist, the reaper takes it for an orphan.
+ */
+MOOR_API moor_error *moor_sandbox_forget(moor_sandbox *sandbox, const moor_sandbox_forget_options
+    *options);
+
 typedef struct moor_exec_options {
     MOOR_CALL_OPTIONS;
     /* Where to run it. Default: the workspace. */

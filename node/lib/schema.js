@@ -1078,6 +1078,10 @@ exports.operations = {
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },
+  "sandbox.forget": { name: "Sandbox.forget", arguments: [], options: [
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
   "sandbox.exec": { name: "Sandbox.exec", returns: { kind: "struct", type: "ExecResult" }, arguments: [
     { name: "argv", wire: "argv", kind: "string", list: true, required: true },
   ], options: [

@@ -1733,6 +1733,16 @@ class Sandbox(b.BlockingHandle):
         """
         self._call(_OP_SANDBOX_DESTROY, {"deadline": deadline})
 
+    def forget(self, *, deadline: float | dt.timedelta | None = None) -> None:
+        """Deletes only the sandbox's record, for when its machine or service is gone for good
+        and `destroy` cannot reach it. If it does still exist, the reaper takes it for an
+        orphan.
+
+        Args:
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        self._call(_OP_SANDBOX_FORGET, {"deadline": deadline})
+
     def exec(
         self,
         argv: t.Sequence[str | os.PathLike[str]],
@@ -3978,6 +3988,16 @@ class AsyncSandbox(b.AwaitingHandle):
         """
         await self._call(_OP_SANDBOX_DESTROY, {"deadline": deadline})
 
+    async def forget(self, *, deadline: float | dt.timedelta | None = None) -> None:
+        """Deletes only the sandbox's record, for when its machine or service is gone for good
+        and `destroy` cannot reach it. If it does still exist, the reaper takes it for an
+        orphan.
+
+        Args:
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        await self._call(_OP_SANDBOX_FORGET, {"deadline": deadline})
+
     async def exec(
         self,
         argv: t.Sequence[str | os.PathLike[str]],
@@ -5180,6 +5200,10 @@ _OP_SANDBOX_DESCRIBE = c.Operation("sandbox.describe", (
     s.Field("deadline", k.SECONDS),
 ), _SANDBOX_INFO, None)
 _OP_SANDBOX_DESTROY = c.Operation("sandbox.destroy", (
+    s.Field("self", _SANDBOX),
+    s.Field("deadline", k.SECONDS),
+), None, None)
+_OP_SANDBOX_FORGET = c.Operation("sandbox.forget", (
     s.Field("self", _SANDBOX),
     s.Field("deadline", k.SECONDS),
 ), None, None)

@@ -64,7 +64,8 @@ class Fixtures:
 class Suite(Fixtures):
     def test_the_provider_checks_pass(self, moorage, target):
         checks = moorage.json("doctor", *target.flags(), status=None, timeout=1200)
-        assert [check for check in checks if not check["ok"]] == []
+        failed = [check for check in checks if not check["ok"]]
+        assert not failed, failed
         assert checks[-1]["name"] == "a destroyed sandbox is gone"
 
     def test_turns_outlive_their_hosts(self, moorage, target):

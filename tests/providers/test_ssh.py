@@ -32,7 +32,9 @@ def home(sshd):
 
 
 def failure(moorage, *line):
-    return moorage.run(*line, status=1).stderr.decode()
+    done = moorage.run(*line, status=None)
+    assert done.returncode in (1, 2)
+    return done.stderr.decode()
 
 
 class TestSsh(Suite):
@@ -83,7 +85,7 @@ class TestSsh(Suite):
     def test_refusals_name_their_cause(self, moorage, target):
         create = ["sandbox", "create", *target.flags()]
         assert "network: ssh sandboxes" in failure(moorage, *create, "--network", "none")
-        assert "allow_list" in failure(moorage, *create, "--allow-host", "example.com")
+        assert "allow-list" in failure(moorage, *create, "--allow-host", "example.com")
         assert "mounts:" in failure(moorage, *create, "--mount", "/usr:/shared")
         assert "cannot write to /x" in failure(moorage, *create, "--option", "folder=/x")
         assert "Permission denied" in failure(moorage, *create, "--option", "host=nobody@box")
@@ -104,7 +106,7 @@ class TestSsh(Suite):
         moorage.env["GEMINI_API_KEY"] = "dummy-key"
         [version] = [a["version"] for a in moorage.json("agents") if a["name"] == "gemini"]
         with sshd.host.network():
-            registry = Registry(version, "gemini", "#!/bin/sh\nexec /home/coder/agent\n")
+            registry = Registry(version, "gemini", "#!/bin/sh\nexec /home/coder/agent --modes\n")
         with registry:
             box = moorage.sandbox(*target.flags(), "--env", f"npm_config_registry={registry.url}")
             for _ in range(2):

@@ -10,7 +10,7 @@ ListenAddress 127.0.0.1:22
 HostKey {folder}/host_key
 AuthorizedKeysFile {folder}/key.pub
 ChrootDirectory /run/roots/%u
-PidFile none
+PidFile /run/sshd.pid
 StrictModes no
 UsePAM no
 PasswordAuthentication no
@@ -34,6 +34,12 @@ echo "$1:*:$2:$2::/home/$1:/bin/sh" | tee -a etc/passwd >>/etc/passwd
 """
 
 
+CUT = """
+children() { cat /proc/$1/task/$1/children; }
+for pid in $(children $(cat /run/sshd.pid)); do kill -9 $(children $pid) $pid || :; done
+"""
+
+
 class Sshd:
     def __init__(self, host: PrivateHost) -> None:
         need("sshd", "ssh")
@@ -48,10 +54,12 @@ class Sshd:
         self.config = self.folder / "config"
         self.config.write_text(CLIENT.format(folder=self.folder))
         self._next_uid = 60000
-        host.run(["mkdir", "/run/sshd"])
+        host.run(["sh", "-c", "mkdir /run/sshd; chmod 755 /run"])  # as ChrootDirectory wants
         host.start("sshd", ["/usr/sbin/sshd", "-D", "-e", "-f", self.folder / "sshd_config"])
         with host.network():
-            host.wait_for("sshd", lambda: socket.create_connection(("127.0.0.1", 22)).close() is None)
+            host.wait_for(
+                "sshd", lambda: socket.create_connection(("127.0.0.1", 22)).close() is None
+            )
 
     def add_user(self, name: str, image: Path) -> Path:
         """Returns the user's home, as this machine sees it."""
@@ -61,6 +69,5 @@ class Sshd:
         return root / "home" / name
 
     def cut_connections(self) -> None:
-        """Kills each of the server's processes but the one that listens. They are ours alone."""
-        kill = "for pid in $(pgrep -f '^sshd: [a-z]+(@| \\[priv)'); do kill -9 $pid || :; done"
-        self.host.run(["sh", "-c", kill])
+        """The listener has a child for each connection, which has one that serves it."""
+        self.host.run(["sh", "-c", CUT])

@@ -938,6 +938,12 @@ static moor_error *sandbox_destroy(call *c)
     return moor_sandbox_destroy(c->receiver, &options);
 }
 
+static moor_error *sandbox_forget(call *c)
+{
+    moor_sandbox_forget_options options = {sizeof options, deadline(c), c->cancel};
+    return moor_sandbox_forget(c->receiver, &options);
+}
+
 static int sandbox_exec_on_output(const moor_output *item, void *c)
 {
     return report_callback(c, "on_output", &mr_output_type, item, NULL);
@@ -1496,6 +1502,7 @@ const operation operations[] = {
     {"Client", "sandboxes", client_sandboxes},
     {"Sandbox", "describe", sandbox_describe},
     {"Sandbox", "destroy", sandbox_destroy},
+    {"Sandbox", "forget", sandbox_forget},
     {"Sandbox", "exec", sandbox_exec},
     {"Sandbox", "diff", sandbox_diff},
     {"Sandbox", "create_session", sandbox_create_session},
