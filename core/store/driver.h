@@ -5,9 +5,10 @@
 #include "store/store.h"
 
 typedef enum {
-    MR_STORE_FILE,   /* it blocks, and other hosts share it */
-    MR_STORE_MEMORY, /* it is this client's alone */
-    MR_STORE_HOSTED, /* the host wrote it */
+    MR_STORE_FILE,     /* it blocks, and other hosts share it */
+    MR_STORE_MEMORY,   /* it is this client's alone */
+    MR_STORE_POSTGRES, /* its driver waits as a task does */
+    MR_STORE_HOSTED,   /* the host wrote it */
 } mr_store_sort;
 
 struct mr_store {
@@ -17,6 +18,9 @@ struct mr_store {
     mr_chain watches;
     bool polling;
 };
+
+/* For a driver: fails with MOOR_CONFLICT, for a write that found another version. */
+int mr_store_refuse(const moor_record_write *write);
 
 /* For a driver that has `changes`. */
 int mr_store_changes(mr_store *store, moor_changes *changes);

@@ -1,6 +1,7 @@
 #include "store/sqlite.h"
 
 #include "store/database.h"
+#include "store/driver.h"
 
 #define LAST_SEQ INT64_C(0xFFFFFFFF)
 
@@ -109,11 +110,6 @@ static mr_bytes copy_column(sqlite3_stmt *row, int column)
     return (mr_bytes){mr_memdup(data, size), size};
 }
 
-static int refuse_write(const moor_record_write *write)
-{
-    return mr_fail(MOOR_CONFLICT, "the record of %s \"%s\" has changed", write->kind, write->id);
-}
-
 static int apply_write(sqlite_store *store, const moor_record_write *write)
 {
     /* A write that deletes what must not exist only asks whether it does. */
@@ -132,7 +128,7 @@ static int apply_write(sqlite_store *store, const moor_record_write *write)
     }
     MR_TRY(mr_database_step(&store->database, statement, &found));
     bool as_expected = asks ? !found : sqlite3_changes(store->database.connection.handle) == 1;
-    return as_expected ? 0 : refuse_write(write);
+    return as_expected ? 0 : mr_store_refuse(write);
 }
 
 static int bind_entry(sqlite3_stmt *insert, int row, int64_t log, const moor_log_entry *entry)

@@ -4,6 +4,7 @@
 
 #include "io/fd.h"
 #include "io/pool.h"
+#include "store/postgres/postgres.h"
 #include "store/sqlite.h"
 
 enum { BUSY_PATIENCE_MS = 30000, BUSY_PAUSE_MS = 10, SCAN_PAGE = 256 };
@@ -56,7 +57,7 @@ static int offload_alone(mr_store *store, mr_job job, void *arg)
 static int run_on_store(mr_store *store, mr_job job, void *arg)
 {
     /* No lock: a host's driver may call back into the library while its call is open. */
-    if (store->sort == MR_STORE_HOSTED)
+    if (store->sort == MR_STORE_HOSTED || store->sort == MR_STORE_POSTGRES)
         return job(arg);
     if (store->sort == MR_STORE_MEMORY) {
         MR_TRY(mr_yield());
@@ -78,9 +79,10 @@ static int call_driver(mr_store *store, mr_job method, const void *args, void *r
 /* Only the scheme is quoted, because the rest may hold a password. */
 static int refuse_url(const char *url)
 {
-    static const char remedy[] = "use sqlite:PATH or memory:";
+    static const char remedy[] = "use sqlite:PATH, postgresql://HOST/DATABASE or memory:";
     int length = (int)strspn(url, "abcdefghijklmnopqrstuvwxyz0123456789+");
-    if (url[length] != ':' || mr_after(url, "sqlite:") || mr_after(url, "memory:"))
+    if (url[length] != ':' || mr_contains(MOOR_LIST("sqlite", "memory", "postgresql", "postgres"),
+                                          mr_memdup(url, (size_t)length)))
         return mr_fail(MOOR_INVALID, "the store's URL is not valid; %s", remedy);
     return mr_fail(MOOR_UNSUPPORTED, "there is no store for \"%.*s:\" URLs; %s", length, url,
                    remedy);
@@ -88,6 +90,10 @@ static int refuse_url(const char *url)
 
 static int open_built_in(mr_store *store, const char *url, const char *home)
 {
+    if (mr_after(url, "postgresql://") || mr_after(url, "postgres://")) {
+        store->sort = MR_STORE_POSTGRES;
+        return mr_postgres_open(url, &store->driver);
+    }
     const char *path = mr_after(url, "sqlite:");
     if (!url) {
         MR_TRY(mr_make_folders(home));
@@ -110,6 +116,11 @@ int mr_store_open(const char *url, const char *home, const moor_store_driver *dr
         MR_TRY(open_built_in(store, url, home));
     *out = store;
     return 0;
+}
+
+int mr_store_refuse(const moor_record_write *write)
+{
+    return mr_fail(MOOR_CONFLICT, "the record of %s \"%s\" has changed", write->kind, write->id);
 }
 
 int mr_store_commit(mr_store *store, const moor_commit *commit)

@@ -1,5 +1,6 @@
-/* News of other hosts' commits. One task polls a store for as long as anything watches it. */
+/* News of other hosts' commits. One task gathers it for as long as anything watches the store. */
 #include "store/driver.h"
+#include "store/postgres/postgres.h"
 
 enum {
     ASK_EVERY_MS = 20,    /* a driver that has `changes` */
@@ -64,6 +65,21 @@ static int poll_store(void *arg)
     return code;
 }
 
+static bool hear_changes(const moor_changes *changes, void *arg)
+{
+    const mr_store *store = arg;
+    alarm_watches(store, changes);
+    return store->watches.first;
+}
+
+static int listen_to_store(void *arg)
+{
+    mr_store *store = arg;
+    int code = mr_postgres_listen(store->driver->self, hear_changes, store);
+    store->polling = false;
+    return code;
+}
+
 static void end_watch(void *watch)
 {
     mr_unlink(&((log_watch *)watch)->link);
@@ -76,7 +92,8 @@ void mr_store_watch(mr_store *store, const char *log, bool *stale, mr_signal *si
     log_watch *watch = MR_NEW(log_watch);
     *watch = (log_watch){.log = mr_strdup(log), .stale = stale, .signal = signal};
     mr_defer(end_watch, watch);
-    if (!store->polling && !mr_task_start(poll_store, store, NULL))
+    mr_job gather = store->sort == MR_STORE_POSTGRES ? listen_to_store : poll_store;
+    if (!store->polling && !mr_task_start(gather, store, NULL))
         mr_out_of_memory();
     store->polling = true;
     mr_chain_append(&store->watches, &watch->link);

@@ -1,0 +1,78 @@
+#include "store/postgres/server.h"
+
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "io/pool.h"
+
+enum { DEFAULT_CONNECTIONS = 4, MOST_CONNECTIONS = 64, LONGEST_SCHEMA = 63 };
+
+static int set_schema(mr_pg_server *server, const char *name)
+{
+    size_t length = strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_");
+    if (!length || name[length] || length > LONGEST_SCHEMA)
+        return mr_fail(MOOR_INVALID, "the store's schema must be 1 to %d of a-z, 0-9 and _",
+                       LONGEST_SCHEMA);
+    server->schema = name;
+    return 0;
+}
+
+static int set_connections(mr_pg_server *server, const char *number)
+{
+    char *end;
+    long count = strtol(number, &end, 10);
+    if (*end || count < 1 || count > MOST_CONNECTIONS)
+        return mr_fail(MOOR_INVALID, "the store's connections must be a number from 1 to %d",
+                       MOST_CONNECTIONS);
+    server->connections = (int)count;
+    return 0;
+}
+
+/* libpq refuses parameters that it does not know, so ours are taken out. */
+static int take_parameters(mr_pg_server *server, const char *query)
+{
+    mr_list *others = mr_list_new();
+    MR_EACH (const char, parameter, mr_items(mr_split(mr_text(query + 1), '&'))) {
+        const char *schema = mr_after(parameter, "schema=");
+        const char *connections = mr_after(parameter, "connections=");
+        if (schema)
+            MR_TRY(set_schema(server, schema));
+        else if (connections)
+            MR_TRY(set_connections(server, connections));
+        else
+            mr_list_add(others, parameter);
+    }
+    server->url = mr_format("%.*s?%s", (int)(query - server->url), server->url,
+                            mr_join(mr_items(others), "&"));
+    return 0;
+}
+
+static int load_libpq(void *pq)
+{
+    return mr_libpq_load(pq);
+}
+
+int mr_pg_server_parse(const char *url, mr_pg_server *server)
+{
+    *server = (mr_pg_server){
+        .url = mr_strdup(url), .schema = "moorage", .connections = DEFAULT_CONNECTIONS};
+
+    /* libpq would take part of such a password for a host or a database, and quote it in errors. */
+    const char *authority = strstr(server->url, "//") + 2, *at = strrchr(authority, '@');
+    if (at && at != authority + strcspn(authority, "@/"))
+        return mr_fail(MOOR_INVALID,
+                       "the store's URL is not valid: within a name or a password, "
+                       "write @ as %%40 and / as %%2F");
+    const char *query = strchr(at ? at : authority, '?');
+    if (query)
+        MR_TRY(take_parameters(server, query));
+
+    MR_TRY(mr_offload(load_libpq, &server->pq));
+    void *options = server->pq.conninfoParse(server->url, NULL);
+    if (!options)
+        return mr_fail(MOOR_INVALID,
+                       "the store's URL is not valid: it has a parameter that libpq does not "
+                       "know, or a character that must be percent-encoded");
+    server->pq.conninfoFree(options);
+    return 0;
+}

@@ -1,0 +1,17 @@
+/* Where a PostgreSQL store is, as its URL tells. */
+#ifndef MR_STORE_POSTGRES_SERVER_H
+#define MR_STORE_POSTGRES_SERVER_H
+
+#include "store/postgres/libpq.h"
+
+typedef struct {
+    mr_libpq pq;
+    const char *url;    /* for libpq, without our own parameters; it may hold a password */
+    const char *schema; /* safe between quotes of either kind */
+    int connections;
+} mr_pg_server;
+
+/* Loads libpq too. No failure quotes the URL. */
+int mr_pg_server_parse(const char *url, mr_pg_server *server);
+
+#endif
