@@ -25,8 +25,6 @@ struct mr_tar_writer {
     mr_sink sink;
     mr_bytes piece;
     int code; /* of the sink's failure */
-    bool gzip;
-    mr_tar_folders locked; /* whose own permissions come last */
 };
 
 int mr_tar_folders_add(mr_tar_folders *folders, const mr_tar_entry *entry)
@@ -184,8 +182,8 @@ int mr_tar_writer_new(mr_sink sink, bool gzip, mr_tar_writer **out)
 {
     mr_tar_writer *writer = *out = MR_NEW(mr_tar_writer);
     mr_defer(free_tar_writer, writer);
-    *writer = (mr_tar_writer){.sink = sink, .gzip = gzip};
-    writer->locked = (mr_tar_folders){mr_scope_here(), mr_list_new()};
+    *writer = (mr_tar_writer){.sink = sink};
+
     writer->entry = archive_entry_new();
     struct archive *archive = writer->archive = archive_write_new();
     if (!archive || !writer->entry)
@@ -201,15 +199,15 @@ int mr_tar_writer_new(mr_sink sink, bool gzip, mr_tar_writer **out)
                             archive_write_open(archive, writer, NULL, take_tar_piece, NULL));
 }
 
-static int put_tar_header(mr_tar_writer *writer, const mr_tar_entry *entry, mode_t mode)
+static int put_tar_header(mr_tar_writer *writer, const mr_tar_entry *entry)
 {
     struct archive_entry *header = archive_entry_clear(writer->entry);
     archive_entry_copy_pathname(header, *entry->name ? entry->name : ".");
-    if (S_ISLNK(mode))
+    if (S_ISLNK(entry->mode))
         archive_entry_copy_symlink(header, entry->target);
     else if (entry->target)
         archive_entry_copy_hardlink(header, entry->target);
-    archive_entry_set_mode(header, mode);
+    archive_entry_set_mode(header, entry->mode);
     archive_entry_set_mtime(header, entry->modified, 0);
     archive_entry_set_size(header, entry->size);
     return check_tar_writer(writer, archive_write_header(writer->archive, header));
@@ -222,21 +220,13 @@ static int put_tar_content(void *self, mr_bytes piece)
     return piece.size == TAR_PIECE_SIZE ? mr_yield() : 0;
 }
 
-/* BusyBox cannot fill a folder that its owner may not write to. A gzipped stream is not for it. */
 int mr_tar_add(mr_tar_writer *writer, const mr_tar_entry *entry, mr_source content)
 {
-    bool locked = !writer->gzip && S_ISDIR(entry->mode) && (entry->mode & S_IRWXU) != S_IRWXU;
-    if (locked)
-        MR_TRY(mr_tar_folders_add(&writer->locked, entry));
-    MR_TRY(put_tar_header(writer, entry, entry->mode | (locked ? S_IRWXU : 0)));
+    MR_TRY(put_tar_header(writer, entry));
     return entry->size ? mr_pour(content, (mr_sink){put_tar_content, writer}) : 0;
 }
 
 int mr_tar_end(mr_tar_writer *writer)
 {
-    for (size_t i = writer->locked.entries->count; i--;) {
-        const mr_tar_entry *folder = writer->locked.entries->items[i];
-        MR_TRY(put_tar_header(writer, folder, folder->mode));
-    }
     return check_tar_writer(writer, archive_write_close(writer->archive));
 }

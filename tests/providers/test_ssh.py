@@ -88,7 +88,7 @@ class TestSsh(Suite):
         assert "allow-list" in failure(moorage, *create, "--allow-host", "example.com")
         assert "mounts:" in failure(moorage, *create, "--mount", "/usr:/shared")
         assert "cannot write to /x" in failure(moorage, *create, "--option", "folder=/x")
-        assert "Permission denied" in failure(moorage, *create, "--option", "host=nobody@box")
+        assert "Permission denied" in failure(moorage, *create, "--option", "host=stranger@box")
         assert "refused" in failure(moorage, *create, "--option", "port=23")
         assert "not a host" in failure(moorage, *create, "--option", "host=-oProxyCommand=x")
         assert moorage.json("sandbox", "ls") == []

@@ -55,6 +55,7 @@ struct mr_part_writer {
     mr_arena **arena;
     mr_file_job *job; /* NULL until there is something to write */
     mr_tar_writer *tar;
+    mr_tar_folders locked; /* which their owner may not write to */
 };
 
 /* What follows `folder` in `path`: "" for the folder itself, and NULL for a path outside it. */
@@ -226,7 +227,7 @@ int mr_part_clear(const mr_part *part)
 mr_part_writer *mr_part_writer_new(const mr_part *part)
 {
     mr_part_writer *writer = MR_NEW(mr_part_writer);
-    *writer = (mr_part_writer){part, mr_scope_here()};
+    *writer = (mr_part_writer){part, mr_scope_here(), .locked = {mr_scope_here(), mr_list_new()}};
     return writer;
 }
 
@@ -243,7 +244,25 @@ int mr_part_write(void *writer, const mr_tar_entry *entry, mr_source content)
         MR_TRY(mr_file_job_start(part->sandbox, &script, true, &self->job));
         MR_TRY(mr_tar_writer_new(mr_file_job_input(self->job), false, &self->tar));
     }
-    return mr_tar_add(self->tar, entry, content);
+    mr_tar_entry opened = *entry;
+    opened.mode |= S_ISDIR(entry->mode) ? S_IRWXU : 0;
+    if (opened.mode != entry->mode)
+        MR_TRY(mr_tar_folders_add(&self->locked, entry));
+    return mr_tar_add(self->tar, &opened, content);
+}
+
+/* BusyBox's tar can neither fill such a folder, nor change the permissions of one that exists. */
+static int lock_folders(const mr_part_writer *writer)
+{
+    MR_SCOPE;
+    mr_buf *words = mr_buf_new();
+    for (size_t i = writer->locked.entries->count; i--;) {
+        const mr_tar_entry *folder = writer->locked.entries->items[i];
+        mr_buf_printf(words, "%o%c./%s%c", (unsigned)folder->mode & 0777, 0, folder->name, 0);
+    }
+    mr_script script = {"setting folders' permissions", "cd \"$1\" && xargs -0 -n 2 chmod",
+                        MOOR_LIST(writer->part->folder), mr_buf_bytes(words)};
+    return words->size ? mr_sandbox_script(writer->part->sandbox, &script, NULL) : 0;
 }
 
 int mr_part_writer_end(mr_part_writer *writer)
@@ -251,5 +270,6 @@ int mr_part_writer_end(mr_part_writer *writer)
     if (!writer->job)
         return 0;
     MR_TRY(mr_tar_end(writer->tar));
-    return mr_file_job_finish(writer->job);
+    MR_TRY(mr_file_job_finish(writer->job));
+    return lock_folders(writer);
 }
