@@ -1,7 +1,7 @@
 # The system's libraries, as the target PkgConfig::MOORAGE_DEPS.
-set(moorage_modules yajl zlib sqlite3 libarchive libsodium libcurl)
+set(moorage_modules yajl zlib sqlite3 libarchive libsodium yaml-0.1 libcurl)
 set(moorage_packages
-    "pkg-config libcurl4-openssl-dev libyajl-dev zlib1g-dev libsqlite3-dev libarchive-dev libsodium-dev")
+    "pkg-config libcurl4-openssl-dev libyajl-dev zlib1g-dev libsqlite3-dev libarchive-dev libsodium-dev libyaml-dev")
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig)

@@ -22,3 +22,4 @@
 #include "../core/io/tar.c"
 #include "../core/io/task.c"
 #include "../core/io/unpack.c"
+#include "../core/io/websocket.c"

@@ -5,13 +5,13 @@ package moorage
 /*
 #cgo CFLAGS: -std=gnu11 -D_GNU_SOURCE -fno-strict-aliasing -fvisibility=hidden
 #cgo CFLAGS: -I${SRCDIR}/../include -I${SRCDIR}/../core
-#cgo LDFLAGS: -Wl,--as-needed -lcurl -lyajl -lz -lsqlite3 -larchive -lsodium -lm
+#cgo LDFLAGS: -Wl,--as-needed -lcurl -lyajl -lz -lsqlite3 -larchive -lsodium -lyaml -lm
 
 // pkg-config would name a missing library, but not the remedy.
 #if !__has_include(<curl/curl.h>) || !__has_include(<yajl/yajl_gen.h>) || \
     !__has_include(<zlib.h>) || !__has_include(<sqlite3.h>) || \
-    !__has_include(<archive.h>) || !__has_include(<sodium.h>)
-#error "Moorage needs libraries that are not installed. On Debian or Ubuntu, run: sudo apt-get install libcurl4-openssl-dev libyajl-dev zlib1g-dev libsqlite3-dev libarchive-dev libsodium-dev"
+    !__has_include(<archive.h>) || !__has_include(<sodium.h>) || !__has_include(<yaml.h>)
+#error "Moorage needs libraries that are not installed. On Debian or Ubuntu, run: sudo apt-get install libcurl4-openssl-dev libyajl-dev zlib1g-dev libsqlite3-dev libarchive-dev libsodium-dev libyaml-dev"
 #endif
 
 #include <moorage.h>

@@ -112,8 +112,9 @@ void mr_http_configure(mr_transfer *transfer, const char *url, const mr_http_rou
     curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);
     curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
     curl_easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
-    if (route->unix_socket)
-        curl_easy_setopt(easy, CURLOPT_PROXY, "");
+    curl_easy_setopt(easy, CURLOPT_PROXY, route->unix_socket ? "" : route->proxy);
+    if (route->proxy)
+        curl_easy_setopt(easy, CURLOPT_NOPROXY, "");
     if (ca_file)
         curl_easy_setopt(easy, CURLOPT_CAINFO, ca_file);
     if (route->ca_file || route->ca.size)

@@ -18,6 +18,7 @@ typedef struct {
     const char *ca_file;           /* default: $MOORAGE_CA_FILE, $SSL_CERT_FILE, or the system's */
     mr_bytes ca, certificate, key; /* PEM */
     const char *aws_signature;     /* "aws:amz:REGION:SERVICE", to sign with `login` */
+    const char *proxy;             /* a URL, in place of the usual variables */
     const char *login;             /* "USER:PASSWORD" */
 } mr_http_route;
 

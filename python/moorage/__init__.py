@@ -8,7 +8,8 @@ try:
 except ImportError as error:
     raise ImportError(
         f"Moorage cannot load its native library: {error}. Install the system library named there "
-        "(on Debian or Ubuntu: libcurl4 libyajl2 zlib1g libsqlite3-0 libarchive13 libsodium23), "
+        "(on Debian or Ubuntu: libcurl4 libyajl2 zlib1g libsqlite3-0 libarchive13 libsodium23 "
+        "libyaml-0-2), "
         "or build Moorage again on this machine with `pip install --force-reinstall`."
     ) from error
 

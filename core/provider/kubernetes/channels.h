@@ -1,0 +1,12 @@
+/* A command in a pod, over the channels of `exec`. */
+#ifndef MR_PROVIDER_KUBERNETES_CHANNELS_H
+#define MR_PROVIDER_KUBERNETES_CHANNELS_H
+
+#include "provider/kubernetes/server.h"
+#include "provider/provider.h"
+
+/* As `connect` in remote.h, but fails as the API server does. */
+int mr_kube_exec(mr_kube_logins *logins, const mr_box *box, const char *const *argv,
+                 mr_process **out);
+
+#endif

@@ -1,0 +1,285 @@
+#include "provider/kubernetes/kubernetes.h"
+
+#include <stdlib.h>
+
+#include "provider/kubernetes/channels.h"
+#include "provider/kubernetes/document.h"
+#include "provider/kubernetes/kubeconfig.h"
+#include "provider/kubernetes/pod.h"
+#include "provider/remote/remote.h"
+
+enum { DEFAULT_START_SECONDS = 600, LONGEST_START_SECONDS = 86400 };
+enum { FIRST_POD_LOOK_MS = 100, SLOWEST_POD_LOOK_MS = 2000, CREATE_POD_TRIES = 5 };
+
+typedef struct {
+    mr_remote remote;
+    mr_kube_logins *logins;
+} kubernetes_provider;
+
+static mr_kube_logins *logins_of(const mr_provider *provider)
+{
+    return MR_OWNER(provider, kubernetes_provider, remote.provider)->logins;
+}
+
+static int ask_about(const mr_box *box, mr_kube_request request, const mr_json **reply)
+{
+    request.site = box->site;
+    request.path = request.path ? request.path : mr_pod_path(box);
+    return mr_kube_call(logins_of(box->provider), &request, reply);
+}
+
+/* `*pod` is NULL if there is none. */
+static int get_pod(const mr_box *box, const mr_json **pod)
+{
+    *pod = NULL;
+    int code = ask_about(box, (mr_kube_request){0}, pod);
+    return code == MOOR_NOT_FOUND ? 0 : code;
+}
+
+static int fail_as_gone(const mr_box *box, const char *why)
+{
+    return mr_fail(MOOR_NOT_FOUND, "the pod " MR_POD_PREFIX "%s is gone: %s", box->id, why);
+}
+
+static int kubernetes_locate(mr_provider *provider, const char *const *options, const char **site)
+{
+    MR_TRY(mr_check_provider_options(provider, options,
+                                     MOOR_LIST("context", "namespace", "image", "runtime_class",
+                                               "labels", "pod_template", "start_timeout")));
+    mr_kube_context context = {0};
+    MR_TRY(mr_kube_context_named(mr_map_get(options, "context"), &context));
+    if (mr_map_get(options, "namespace"))
+        context.site.namespace = mr_map_get(options, "namespace");
+    const char *name = context.site.namespace;
+    if (!*name || name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-")])
+        return mr_fail(MOOR_INVALID, "\"%.100s\" is not the name of a namespace", name);
+    *site = mr_encode_text(&mr_kube_site_type, &context.site);
+
+    /* A site that refuses this host would leave a record that the host could never destroy. */
+    const mr_json *none;
+    return get_pod(&(mr_box){provider, "probe", .site = *site}, &none);
+}
+
+static int read_start_timeout(const moor_sandbox_spec *spec, int64_t *seconds)
+{
+    const char *text = mr_map_get(spec->options, "start_timeout");
+    char *end = NULL;
+    *seconds = text ? strtoll(text, &end, 10) : DEFAULT_START_SECONDS;
+    if ((end && *end) || *seconds < 1 || *seconds > LONGEST_START_SECONDS)
+        return mr_fail(MOOR_INVALID, "provider_options: start_timeout: must be 1 to %d seconds",
+                       LONGEST_START_SECONDS);
+    return 0;
+}
+
+/* A conflict is with an earlier try whose reply was lost, or over the namespace's quota. */
+static int post_pod(const mr_box *box, const char *manifest)
+{
+    mr_kube_request request = {.method = "POST",
+                               .path = "pods?fieldValidation=Strict",
+                               .header = "Content-Type: application/json",
+                               .body = manifest};
+    for (int tries = 1;; tries++) {
+        MR_SCOPE;
+        const mr_json *pod = NULL;
+        int code = ask_about(box, request, NULL);
+        if (code != MOOR_CONFLICT || tries == CREATE_POD_TRIES)
+            return code;
+        MR_TRY(get_pod(box, &pod));
+        if (pod)
+            return 0;
+    }
+}
+
+/* Only an event says that a volume cannot be mounted, or that a runtime is missing. */
+static const char *last_warning(const mr_box *box)
+{
+    const mr_json *events = NULL;
+    const char *selector =
+        mr_format("type=Warning,involvedObject.name=" MR_POD_PREFIX "%s", box->id);
+    const char *path = mr_format("events?fieldSelector=%s", mr_url_escape(selector));
+    const char *warning = NULL;
+    if (!ask_about(box, (mr_kube_request){.path = path}, &events))
+        MR_JSON_EACH (event, mr_json_get(events, "items"))
+            warning = mr_pod_reason(event);
+    return warning;
+}
+
+static int await_pod(const mr_box *box, const char *container, int64_t seconds,
+                     const mr_progress *progress)
+{
+    mr_buf *last = mr_buf_new();
+    for (int64_t began = mr_now();;) {
+        MR_SCOPE;
+        const mr_json *pod = NULL;
+        const char *why = "the API server does not answer";
+        int code = get_pod(box, &pod);
+        MR_TRY(code == MOOR_UNAVAILABLE ? 0 : code);
+        mr_pod_stage stage = code ? MR_POD_STARTING : mr_pod_judge(pod, container, &why);
+        if (stage == MR_POD_RUNNING)
+            return 0;
+        if (stage != MR_POD_STARTING)
+            return mr_fail(stage == MR_POD_STUCK ? MOOR_INVALID : MOOR_UNAVAILABLE,
+                           "the pod cannot start: %s", why);
+        int64_t waited = mr_now() - began;
+        if (waited > seconds * 1000) {
+            const char *warning = last_warning(box);
+            return mr_fail(MOOR_UNAVAILABLE, "the pod did not start in %d s: %s", (int)seconds,
+                           warning ? warning : why);
+        }
+        if (!mr_equal(why, last->data))
+            MR_TRY(mr_report(progress, "pod", mr_format("waiting for the pod: %s", why)));
+        mr_buf_resize(last, 0);
+        mr_buf_puts(last, why);
+        MR_TRY(mr_sleep(MR_MIN(FIRST_POD_LOOK_MS + waited / 10, SLOWEST_POD_LOOK_MS)));
+    }
+}
+
+/* With a `version`, MOOR_CONFLICT if the pod has changed since that. */
+static int set_expiry(const mr_box *box, int64_t expires, const char *version)
+{
+    const char *condition = version ? mr_json_format("'resourceVersion':%s,", version) : "";
+    const char *annotations =
+        mr_json_format("{%s:%s}", MR_POD_EXPIRES, mr_pod_expiry_text(expires));
+    mr_kube_request request = {
+        .method = "PATCH",
+        .header = "Content-Type: application/merge-patch+json",
+        .body = mr_format("{\"metadata\":{%s\"annotations\":%s}}", condition, annotations)};
+    return ask_about(box, request, NULL);
+}
+
+static int kubernetes_create(const mr_box *box, const mr_box_order *order,
+                             moor_sandbox_layout *layout)
+{
+    const moor_sandbox_spec *spec = order->spec;
+    if (mr_length(spec->mounts))
+        return mr_fail(MOOR_UNSUPPORTED,
+                       "mounts: a pod cannot see the host's files. Use copy, or "
+                       "put a volume in the pod_template");
+    if (spec->network == MOOR_NETWORK_NONE)
+        return mr_fail(MOOR_UNSUPPORTED,
+                       "network: only the cluster's network plug-in can cut a pod off, and nothing "
+                       "shows whether it does. Give the namespace a NetworkPolicy");
+    int64_t seconds = 0, ttl = (int64_t)(spec->ttl * 1000);
+    MR_TRY(read_start_timeout(spec, &seconds));
+
+    /* The wait for a node and an image is not taken out of its time to live. */
+    mr_pod_manifest manifest = {0};
+    MR_TRY(mr_pod_plan(order, ttl ? mr_wall_time() + seconds * 1000 + ttl : 0, &manifest));
+    MR_TRY(post_pod(box, manifest.json));
+    MR_TRY(await_pod(box, manifest.container, seconds, &order->progress));
+    layout->reference = manifest.container;
+    layout->network = spec->network;
+    MR_TRY(mr_remote_prepare(box, NULL, layout));
+    return ttl ? set_expiry(box, mr_wall_time() + ttl, NULL) : 0;
+}
+
+/* With no grace the pod takes no more commands from now on, and the kubelet kills it. */
+static int kubernetes_destroy(const mr_box *box)
+{
+    MR_SCOPE;
+    const char *path = mr_format("%s?gracePeriodSeconds=0", mr_pod_path(box));
+    int code = ask_about(box, (mr_kube_request){.method = "DELETE", .path = path}, NULL);
+    return code == MOOR_NOT_FOUND ? 0 : code;
+}
+
+/* MOOR_NOT_FOUND, saying why, if it has ended. */
+static int get_living_pod(const mr_box *box, const mr_json **pod)
+{
+    const char *why = NULL;
+    MR_TRY(get_pod(box, pod));
+    if (mr_pod_judge(*pod, box->layout->reference, &why) == MR_POD_ENDED)
+        return fail_as_gone(box, why);
+    return 0;
+}
+
+static int kubernetes_status(const mr_box *box, mr_box_state *state)
+{
+    MR_SCOPE;
+    const mr_json *pod = NULL;
+    int code = get_living_pod(box, &pod);
+    if (code && code != MOOR_NOT_FOUND)
+        return code;
+    state->status = code ? MOOR_SANDBOX_STATUS_GONE : MOOR_SANDBOX_STATUS_RUNNING;
+    state->expires = mr_pod_expiry(pod);
+    return 0;
+}
+
+static int kubernetes_extend(const mr_box *box, int64_t expires)
+{
+    int code;
+    do {
+        MR_SCOPE;
+        const mr_json *pod = NULL;
+        MR_TRY(get_living_pod(box, &pod));
+        if (mr_pod_expiry(pod) >= expires)
+            return 0;
+        code = set_expiry(box, expires, mr_kube_text(pod, "metadata.resourceVersion"));
+    } while (code == MOOR_CONFLICT);
+    return code;
+}
+
+/* The API server has many ways to say that there is nothing to run a command in. */
+static int kubernetes_connect(const mr_box *box, const char *const *argv, mr_process **out)
+{
+    int code = mr_kube_exec(logins_of(box->provider), box, argv, out);
+    if (code != MOOR_NOT_FOUND && code != MOOR_INVALID && code != MOOR_UNAVAILABLE)
+        return code;
+    MR_SCOPE;
+    const char *refusal = mr_strdup(mr_failed()->message);
+    const mr_json *pod = NULL;
+    MR_TRY(get_living_pod(box, &pod));
+    return mr_fail(MOOR_UNAVAILABLE, "%s", refusal);
+}
+
+static int visit_pod(const mr_box *at, const mr_json *pod, mr_box_visitor visit, void *arg)
+{
+    MR_SCOPE;
+    const char *name = mr_kube_text(pod, "metadata.name");
+    const char *born = mr_kube_text(pod, "metadata.creationTimestamp");
+    mr_box box = {at->provider, name ? mr_after(name, MR_POD_PREFIX) : NULL,
+                  MR_NEW(moor_sandbox_layout), .site = at->site};
+    int64_t created = 0;
+    return box.id && born && mr_time_parse(born, &created) ? visit(&box, created, arg) : 0;
+}
+
+static int kubernetes_list(mr_provider *provider, const char *site, const char *owner,
+                           mr_box_visitor visit, void *arg)
+{
+    const mr_box at = {provider, .site = site};
+    const char *selector = mr_url_escape(mr_format(MR_POD_OWNER "=%s", owner));
+    mr_buf *cursor = mr_buf_new();
+    do {
+        MR_SCOPE;
+        const mr_json *page = NULL;
+        mr_kube_request request = {
+            .path = mr_format("pods?limit=500&labelSelector=%s&continue=%s", selector,
+                              mr_url_escape(cursor->data)),
+            .header = "Accept: application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"};
+        MR_TRY(ask_about(&at, request, &page));
+        MR_JSON_EACH (pod, mr_json_get(page, "items"))
+            MR_TRY(visit_pod(&at, pod, visit, arg));
+        const char *next = mr_kube_text(page, "metadata.continue");
+        mr_buf_resize(cursor, 0);
+        mr_buf_puts(cursor, next ? next : "");
+    } while (cursor->size);
+    return 0;
+}
+
+mr_provider *mr_kubernetes_provider(void)
+{
+    kubernetes_provider *self = MR_NEW(kubernetes_provider);
+    self->remote.provider = (mr_provider){
+        .name = "kubernetes",
+        .locate = kubernetes_locate,
+        .create = kubernetes_create,
+        .destroy = kubernetes_destroy,
+        .list = kubernetes_list,
+        .status = kubernetes_status,
+        .extend = kubernetes_extend,
+        .honours = MR_HONOURS_IMAGE | MR_HONOURS_TTL | MR_HONOURS_MEMORY | MR_HONOURS_CPUS,
+    };
+    self->remote.connect = kubernetes_connect;
+    self->logins = mr_kube_logins_new();
+    mr_remote_init(&self->remote);
+    return &self->remote.provider;
+}
