@@ -1,6 +1,5 @@
 #include "sandbox/snapshot/native.h"
 
-#include "provider/tree.h"
 #include "sandbox/files/script.h"
 #include "sandbox/lifecycle.h"
 #include "sandbox/secrets.h"
@@ -80,16 +79,4 @@ int mr_native_check(const moor_snapshot_info *info, const mr_provider *provider,
     if (options->image)
         return mr_fail(MOOR_INVALID, "image: cannot be given with a native snapshot");
     return mr_require_capability(provider, "native_snapshots");
-}
-
-/* The id of the old sandbox begins the mark of each of its trees. */
-int mr_native_disown(const mr_sandbox *sandbox, const moor_snapshot_info *info)
-{
-    if (sandbox->box.provider->snapshots->omits_state)
-        return 0;
-    const char *slash = strchr(info->sandbox, '/');
-    mr_script script = {"clearing what the snapshot's sandbox left",
-                        mr_format("%s\nkill_tree \"$1\" && rm -rf \"$2\"/*", mr_kill_tree_function),
-                        MOOR_LIST(slash ? slash + 1 : info->sandbox, sandbox->box.layout->state)};
-    return mr_sandbox_script(sandbox, &script, NULL);
 }

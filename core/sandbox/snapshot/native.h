@@ -15,7 +15,4 @@ int mr_native_delete(const mr_host *host, const moor_native_snapshot *native);
 int mr_native_check(const moor_snapshot_info *info, const mr_provider *provider,
                     const moor_sandbox_options *options);
 
-/* Rids a new sandbox of the processes and the state of the one that the snapshot was taken of. */
-int mr_native_disown(const mr_sandbox *sandbox, const moor_snapshot_info *info);
-
 #endif

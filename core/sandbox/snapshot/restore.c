@@ -1,7 +1,6 @@
 /* Filling a sandbox from a snapshot, or from another sandbox. */
 #include "provider/tree.h"
 #include "sandbox/secrets.h"
-#include "sandbox/snapshot/native.h"
 #include "sandbox/snapshot/parts.h"
 #include "sandbox/snapshot/snapshot.h"
 #include "sandbox/workspace/copy.h"
@@ -37,6 +36,16 @@ static int restore_parts(const mr_part *parts, mr_tar_reader *archive)
     return 0;
 }
 
+/* The baseline comes from the archive, whatever the provider kept. */
+static int disown_original(const mr_sandbox *sandbox, const moor_snapshot_info *info,
+                           const mr_part *baseline)
+{
+    const char *slash = strchr(info->sandbox, '/');
+    mr_sandbox original = {.box.id = slash ? slash + 1 : info->sandbox};
+    MR_TRY(mr_fork_disown(sandbox, &original));
+    return mr_part_clear(baseline);
+}
+
 /* Chosen paths come without the baseline, so what was restored becomes it. */
 int mr_snapshot_restore(const mr_sandbox *sandbox, const mr_snapshot *snapshot,
                         const mr_progress *progress)
@@ -45,8 +54,10 @@ int mr_snapshot_restore(const mr_sandbox *sandbox, const mr_snapshot *snapshot,
     MR_TRY(mr_report(progress, "restore", mr_format("Restoring snapshot %s", snapshot->info.id)));
     mr_part parts[MR_PART_COUNT];
     MR_TRY(mr_parts_find(sandbox, snapshot->info.paths, true, parts));
-    MR_TRY(snapshot->info.native ? mr_native_disown(sandbox, &snapshot->info)
-                                 : mr_parts_check_own(parts));
+    if (!snapshot->info.native)
+        MR_TRY(mr_parts_check_own(parts));
+    else if (!sandbox->box.provider->snapshots->omits_state)
+        MR_TRY(disown_original(sandbox, &snapshot->info, &parts[MR_PART_BASELINE]));
     MR_TRY(restore_parts(parts, snapshot->archive));
     return mr_length(snapshot->info.paths) ? mr_diff_mark(sandbox, NULL) : 0;
 }
