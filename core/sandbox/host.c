@@ -5,6 +5,7 @@
 
 #include "io/fd.h"
 #include "io/pool.h"
+#include "provider/docker/docker.h"
 #include "provider/kept/kept.h"
 #include "provider/kubernetes/kubernetes.h"
 #include "provider/plugin.h"
@@ -59,6 +60,7 @@ int mr_host_open(mr_host *host, const moor_client_options *options)
     mr_list_add(opened.providers, mr_kept_provider(&mr_bubblewrap_walls, opened.home));
     mr_list_add(opened.providers, mr_kept_provider(&mr_local_walls, opened.home));
     mr_list_add(opened.providers, mr_kubernetes_provider());
+    mr_list_add(opened.providers, mr_docker_provider());
     mr_list_add(opened.providers, mr_ssh_provider(opened.home));
 
     mr_arena_adopt(&host->arena, mr_scope_keep());

@@ -1,0 +1,149 @@
+#include "provider/docker/container.h"
+
+#include "base/json_write.h"
+#include "provider/docker/expiry.h"
+
+enum { MOST_CHANGES_OF_STATE = 5, CHANGE_OF_STATE_MS = 200, REMOVAL_MS = 1000 };
+
+const char *mr_docker_name(const mr_box *box)
+{
+    return mr_format(MR_DOCKER_NAME_PREFIX "%s", mr_url_escape(box->id));
+}
+
+const char *mr_docker_path(const mr_box *box, const char *endpoint)
+{
+    return mr_format("/containers/%s%s", mr_docker_name(box), endpoint);
+}
+
+int mr_docker_inspect(const mr_box *box, const mr_json **out)
+{
+    return mr_docker_call(box->site, "GET", mr_docker_path(box, "/json"), NULL, out);
+}
+
+static moor_sandbox_status status_of_container(const mr_json *container)
+{
+    const char *status = mr_json_string(mr_json_at(container, "State.Status"));
+    if (mr_equal(status, "running"))
+        return MOOR_SANDBOX_STATUS_RUNNING;
+    if (mr_equal(status, "paused"))
+        return MOOR_SANDBOX_STATUS_PAUSED;
+    return mr_contains(MOOR_LIST("removing", "dead"), status) ? MOOR_SANDBOX_STATUS_GONE
+                                                              : MOOR_SANDBOX_STATUS_STOPPED;
+}
+
+int mr_docker_status(const mr_box *box, mr_box_state *state)
+{
+    MR_SCOPE;
+    const mr_json *container = NULL;
+    int code = mr_docker_inspect(box, &container);
+    if (code && code != MOOR_NOT_FOUND)
+        return code;
+    state->status = code ? MOOR_SANDBOX_STATUS_GONE : status_of_container(container);
+    /* Every machine has a socket at the same path. */
+    state->elsewhere = code && mr_docker_is_local(box->site);
+    const mr_json *labels = mr_json_at(container, "Config.Labels");
+    if (state->status == MOOR_SANDBOX_STATUS_GONE ||
+        !mr_equal(mr_json_string(mr_json_get(labels, MR_DOCKER_TTL_LABEL)), "true"))
+        return 0;
+    MR_TRY(mr_docker_read_expiry(box, &state->expires));
+    if (state->expires <= mr_wall_time())
+        state->status = MOOR_SANDBOX_STATUS_GONE;
+    return 0;
+}
+
+static int look_at_living(const mr_box *box, mr_box_state *state)
+{
+    *state = (mr_box_state){0};
+    MR_TRY(mr_docker_status(box, state));
+    if (state->status != MOOR_SANDBOX_STATUS_GONE)
+        return 0;
+    if (state->expires)
+        return mr_fail(MOOR_NOT_FOUND, "the sandbox expired: its time to live ran out");
+    return mr_fail(MOOR_NOT_FOUND, "the sandbox is gone: %s has no container %s", box->site,
+                   mr_docker_name(box));
+}
+
+/*
+ * Other hosts may be changing it too, and engines differ in how they say so. So after a refusal
+ * it is looked at again, and the refusal counts only if it keeps coming.
+ */
+static int bring_to(const mr_box *box, moor_sandbox_status wanted)
+{
+    for (int changes = 1;; changes++) {
+        MR_SCOPE;
+        mr_box_state state;
+        MR_TRY(look_at_living(box, &state));
+        if (state.status == wanted)
+            return 0;
+        bool stopped = state.status == MOOR_SANDBOX_STATUS_STOPPED;
+        if (box->passive && !stopped)
+            return mr_fail(MOOR_UNAVAILABLE, "the sandbox is paused");
+        /* A container stops on its way to being removed, and a watcher must not undo that. */
+        if (box->passive && changes == 1) {
+            MR_TRY(mr_sleep(REMOVAL_MS));
+            continue;
+        }
+        bool pausing = wanted == MOOR_SANDBOX_STATUS_PAUSED;
+        const char *endpoint = stopped ? "/start" : pausing ? "/pause" : "/unpause";
+        int code = mr_docker_call(box->site, "POST", mr_docker_path(box, endpoint), NULL, NULL);
+        if (!code && !(stopped && pausing))
+            return 0;
+        if (changes == MOST_CHANGES_OF_STATE)
+            return code ? code : mr_fail(MOOR_UNAVAILABLE, "the container stops as it starts");
+        MR_TRY(mr_sleep(CHANGE_OF_STATE_MS));
+    }
+}
+
+int mr_docker_pause(const mr_box *box)
+{
+    return bring_to(box, MOOR_SANDBOX_STATUS_PAUSED);
+}
+
+int mr_docker_resume(const mr_box *box)
+{
+    return bring_to(box, MOOR_SANDBOX_STATUS_RUNNING);
+}
+
+int mr_docker_extend(const mr_box *box, int64_t expires)
+{
+    MR_SCOPE;
+    mr_box_state state;
+    MR_TRY(look_at_living(box, &state));
+    return expires > state.expires ? mr_docker_add_expiry(box, expires) : 0;
+}
+
+/* A conflict means that someone else is removing it. */
+int mr_docker_destroy(const mr_box *box)
+{
+    for (int64_t due = mr_now() + MR_HTTP_IDLE_MS;;) {
+        MR_SCOPE;
+        int code = mr_docker_call(box->site, "DELETE", mr_docker_path(box, "?force=true&v=true"),
+                                  NULL, NULL);
+        if (code != MOOR_CONFLICT || mr_now() > due)
+            return code == MOOR_NOT_FOUND ? 0 : code;
+        MR_TRY(mr_sleep(CHANGE_OF_STATE_MS));
+    }
+}
+
+/* The name counts too, since any container that is made from a snapshot inherits its labels. */
+int mr_docker_list(mr_provider *provider, const char *site, const char *owner, mr_box_visitor visit,
+                   void *arg)
+{
+    MR_SCOPE;
+    const char *filters =
+        mr_json_format("{'label':[%s]}", mr_format(MR_DOCKER_OWNER_LABEL "=%s", owner));
+    const char *path = mr_format("/containers/json?all=true&filters=%s", mr_url_escape(filters));
+    const mr_json *containers = NULL;
+    MR_TRY(mr_docker_call(site, "GET", path, NULL, &containers));
+    MR_JSON_EACH (container, containers) {
+        const char *name = mr_json_string(mr_json_first(mr_json_get(container, "Names")));
+        const char *id = name ? mr_after(name, "/" MR_DOCKER_NAME_PREFIX) : NULL;
+        const mr_json *labels = mr_json_get(container, "Labels");
+        if (!id || !mr_equal(id, mr_json_string(mr_json_get(labels, MR_DOCKER_ID_LABEL))))
+            continue;
+        mr_box box = {provider, id, &(moor_sandbox_layout){0}, .site = site};
+        int64_t seconds = mr_json_int(mr_json_get(container, "Created"));
+        MR_TRY(visit(&box, MR_MIN(MR_MAX(seconds, 0), INT64_MAX / 1000) * 1000, arg));
+    }
+    return 0;
+}

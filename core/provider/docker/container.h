@@ -1,0 +1,32 @@
+/* A sandbox's container, which is found by its name. */
+#ifndef MR_PROVIDER_DOCKER_CONTAINER_H
+#define MR_PROVIDER_DOCKER_CONTAINER_H
+
+#include "provider/docker/engine.h"
+#include "provider/provider.h"
+
+#define MR_DOCKER_NAME_PREFIX "moorage-"
+#define MR_DOCKER_ID_LABEL "moorage.id"
+#define MR_DOCKER_OWNER_LABEL "moorage.owner"
+#define MR_DOCKER_TTL_LABEL "moorage.ttl"
+
+/* A volume, so that it lasts through a restart but stays out of snapshots. */
+#define MR_DOCKER_STATE "/var/lib/moorage/state"
+
+const char *mr_docker_name(const mr_box *box);
+
+/* The path of one of its endpoints, such as "/start". */
+const char *mr_docker_path(const mr_box *box, const char *endpoint);
+
+int mr_docker_inspect(const mr_box *box, const mr_json **out);
+
+/* As the methods in provider.h. */
+int mr_docker_status(const mr_box *box, mr_box_state *state);
+int mr_docker_pause(const mr_box *box);
+int mr_docker_resume(const mr_box *box);
+int mr_docker_extend(const mr_box *box, int64_t expires);
+int mr_docker_destroy(const mr_box *box);
+int mr_docker_list(mr_provider *provider, const char *site, const char *owner, mr_box_visitor visit,
+                   void *arg);
+
+#endif

@@ -1,0 +1,10 @@
+/* Commands in a container. */
+#ifndef MR_PROVIDER_DOCKER_EXEC_H
+#define MR_PROVIDER_DOCKER_EXEC_H
+
+#include "provider/provider.h"
+
+/* As `connect` in remote.h. `user` is NULL for the container's own. */
+int mr_docker_exec(const mr_box *box, const char *user, const char *const *argv, mr_process **out);
+
+#endif

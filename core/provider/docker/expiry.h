@@ -1,0 +1,18 @@
+/*
+ * Engines have no time to live, so the container's first process keeps it. Each end that a host has
+ * set is an empty file named for its time, and the latest counts, so racing hosts never shorten it.
+ * The engine reads and writes these, whether the container runs or not.
+ */
+#ifndef MR_PROVIDER_DOCKER_EXPIRY_H
+#define MR_PROVIDER_DOCKER_EXPIRY_H
+
+#include "provider/provider.h"
+
+/* Shell text for the first process. It reaps orphans, and ends only when its time has come. */
+const char *mr_docker_init_script(bool expires);
+
+/* Times are as mr_wall_time(). A container that has lost its files has expired. */
+int mr_docker_read_expiry(const mr_box *box, int64_t *expires);
+int mr_docker_add_expiry(const mr_box *box, int64_t expires);
+
+#endif
