@@ -3,6 +3,8 @@
 import pytest
 from driver import API, RUNNERS, scenario
 from driver.play import Play
+from engines.private_host import PrivateHost, Unavailable
+from engines.sshd import Sshd
 
 SCENARIOS = scenario.read_all()
 
@@ -27,15 +29,25 @@ def test_scenario(runner, case, tmp_path):
     play(runner, case, tmp_path)
 
 
+@pytest.fixture(scope="module")
+def ssh_options():
+    try:
+        with PrivateHost() as host:
+            yield {"host": "tunnelled", "config": str(Sshd(host).config)}
+    except Unavailable as reason:
+        pytest.skip(str(reason))
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "case", [c for c in SCENARIOS if c.has_sandbox], ids=lambda case: case.name
 )
-@pytest.mark.parametrize("provider", ["bubblewrap", "example"])
-def test_every_provider_behaves_alike(provider, case, tmp_path):
+@pytest.mark.parametrize("provider", ["bubblewrap", "example", "ssh"])
+def test_every_provider_behaves_alike(provider, case, tmp_path, request):
     if reason := case.skip.get("c") or case.skip.get(provider):
         pytest.skip(reason)
-    play("c", case.on(provider), tmp_path)
+    options = request.getfixturevalue("ssh_options") if provider == "ssh" else None
+    play("c", case.on(provider, options), tmp_path)
 
 
 @pytest.mark.parametrize("runner", RUNNERS)

@@ -40,9 +40,9 @@ def test_the_readme_shows_each_language():
 
 
 def test_the_readme_lists_every_page():
-    assert [
-        page.name for page in PAGES[1:] if f"docs/{page.name}" not in PAGES[0].read_text()
-    ] == []
+    indexes = {"docs": PAGES[0], "providers": ROOT / "docs" / "providers.md"}
+    for page in PAGES[1:]:
+        assert f"{page.parent.name}/{page.name}" in indexes[page.parent.name].read_text()
 
 
 @each_page

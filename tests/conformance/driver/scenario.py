@@ -42,11 +42,13 @@ class Scenario:
         for step in steps:
             assert step.keys() <= MEMBERS, f"{name}: unknown {step.keys() - MEMBERS}"
 
-    def on(self, provider):
+    def on(self, provider, options=None):
         """The same on another provider. Every client is told of the example plug-in."""
         other = copy.copy(self)
         other.provider, other.steps = provider, []
         for step in self.steps:
+            if options and step.get("with", {}).get("provider") == "${provider}":
+                step = {**step, "with": {"provider_options": options, **step["with"]}}
             other.steps.append(step)
             if provider == "example" and step.get("call") == "Client.open":
                 other.steps.append({**REGISTER_EXAMPLE, "call": f"{step['as']}.register_provider"})

@@ -1,4 +1,8 @@
-"""OpenSSH's server in a private host. Each user is shut in a root file system of their own."""
+"""OpenSSH's server in a private host.
+
+Each user that is added is shut in a root file system of their own. The host `tunnelled` is reached
+from any network, as a user who sees this machine's files.
+"""
 
 import socket
 from pathlib import Path
@@ -14,9 +18,14 @@ PidFile /run/sshd.pid
 StrictModes no
 UsePAM no
 PasswordAuthentication no
+Match User admin
+    ChrootDirectory none
 """
 
 CLIENT = """
+Host tunnelled
+    User admin
+    ProxyCommand {network} busybox nc 127.0.0.1 22
 Host *
     HostName 127.0.0.1
     IdentityFile {folder}/key
@@ -52,8 +61,11 @@ class Sshd:
         (self.folder / "known_hosts").write_text(f"127.0.0.1 {public}")
         (self.folder / "sshd_config").write_text(SERVER.format(folder=self.folder))
         self.config = self.folder / "config"
-        self.config.write_text(CLIENT.format(folder=self.folder))
+        self.config.write_text(
+            CLIENT.format(folder=self.folder, network=" ".join(host.network_prefix))
+        )
         self._next_uid = 60000
+        host.run(["sh", "-c", 'echo "admin:*:0:0::/var/tmp:/bin/sh" >>/etc/passwd'])
         host.run(["sh", "-c", "mkdir /run/sshd; chmod 755 /run"])  # as ChrootDirectory wants
         host.start("sshd", ["/usr/sbin/sshd", "-D", "-e", "-f", self.folder / "sshd_config"])
         with host.network():
