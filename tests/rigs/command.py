@@ -4,12 +4,14 @@ import contextlib
 import json
 import os
 import subprocess
+import sys
 import time
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("MOORAGE_BUILD", ROOT / "build" / "dev")).resolve()
 AGENT = BUILD / "scripted-agent"
+AGENTS_HOME = ROOT / "build" / "agents-home"  # shared with ci/demo
 
 
 def json_lines(output):
@@ -22,6 +24,25 @@ def wait_until(condition, seconds=30):
         assert time.monotonic() < deadline, "the condition never came true"
         time.sleep(0.02)
     return value
+
+
+def install_agent(agent, scratch):
+    """With the caller's own environment, which tells npm where its packages are."""
+    env = {
+        **os.environ,
+        "MOORAGE_HOME": str(AGENTS_HOME),
+        "MOORAGE_STORE": f"sqlite:{scratch}/install.db",
+    }
+    subprocess.run(
+        [BUILD / "moorage", "agents", "install", agent], env=env, check=True, timeout=900
+    )
+
+
+def python_package():
+    """Builds it, and returns the variables that find it."""
+    build = ["env", f"PYTHON={sys.executable}", f"MOORAGE_BUILD={BUILD}", "python/ci", "build"]
+    subprocess.run(build, cwd=ROOT, check=True)
+    return {"PYTHONPATH": str(BUILD / "python")}
 
 
 class Moorage:

@@ -368,10 +368,10 @@ class Handler(BaseHTTPRequestHandler):
 class Model(ThreadingHTTPServer):
     """Serves from a thread inside a `with` block. `pause` is the seconds before each reply."""
 
-    def __init__(self, port=0, pause=0.0):
-        super().__init__(("127.0.0.1", port), Handler)
+    def __init__(self, port=0, pause=0.0, address="127.0.0.1"):
+        super().__init__((address, port), Handler)
         self.port = self.server_address[1]
-        self.url = f"http://127.0.0.1:{self.port}"
+        self.url = f"http://{address}:{self.port}"
         self.pause = pause
         self.requests = []
 

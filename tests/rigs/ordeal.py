@@ -79,11 +79,11 @@ def check_turn(log, turn, outputs):
         assert (last["result"]["status"], last["result"]["text"]) == ("completed", TEXT)
 
 
-def check_received(log, received):
+def check_received(log, received, turns):
     assert received == [event["message"] for event in log if event["from"] == "client"]
     methods = [message.get("method", "answer") for message in received]
     each_turn = ["session/prompt", "answer", "answer", "answer"]
-    assert methods == ["initialize", "session/new", *each_turn * len(TURNS)]
+    assert methods == ["initialize", "session/new", *each_turn * turns]
     asked = [
         e["message"] for e in log if e["message"].get("method") == "session/request_permission"
     ]
@@ -104,5 +104,5 @@ def survive(ordeal, hosts, chance):
 
     [sandbox] = [info["id"] for info in moorage.json("sandbox", "ls")]
     assert moorage.sh(sandbox, "cat setup") == "begun\nended\n"
-    check_received(log, json_lines(moorage.sh(sandbox, "cat received")))
+    check_received(log, json_lines(moorage.sh(sandbox, "cat received")), len(TURNS))
     return sandbox

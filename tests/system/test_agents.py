@@ -8,14 +8,13 @@ import subprocess
 import sys
 
 import pytest
-from conftest import BUILD, ROOT, wait_until
+from command import AGENTS_HOME, ROOT, install_agent, wait_until
 
 sys.path.insert(0, str(ROOT / "tests" / "rigs"))
 from model import CLOSING, FAILURE, Model
 
 pytestmark = pytest.mark.slow
 
-CACHE = ROOT / "build" / "agents-home"  # shared with ci/demo
 KEY = "dummy-key-0123456789"
 VARIABLES = {
     "claude": ("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", ""),
@@ -25,18 +24,6 @@ VARIABLES = {
 }
 
 
-def install(agent, scratch):
-    """With the caller's own environment, which tells npm where its packages are."""
-    env = {
-        **os.environ,
-        "MOORAGE_HOME": str(CACHE),
-        "MOORAGE_STORE": f"sqlite:{scratch}/install.db",
-    }
-    subprocess.run(
-        [BUILD / "moorage", "agents", "install", agent], env=env, check=True, timeout=900
-    )
-
-
 def offline(test):
     """Installs the agent, then runs the test in namespaces that have only a loopback."""
 
@@ -44,7 +31,7 @@ def offline(test):
     def run(**fixtures):
         if "MOORAGE_TEST_OFFLINE" in os.environ:
             return test(**fixtures)
-        install(fixtures["agent"], fixtures["tmp_path"])
+        install_agent(fixtures["agent"], fixtures["tmp_path"])
         bwrap = "bwrap --dev-bind / / --unshare-net --unshare-pid --proc /proc --die-with-parent"
         name = os.environ["PYTEST_CURRENT_TEST"].rpartition(" ")[0].partition("::")[2]
         inner = [sys.executable, "-m", "pytest", "-q", f"{test.__code__.co_filename}::{name}"]
@@ -64,7 +51,7 @@ def agent(request):
 def model(moorage, agent):
     key, url, suffix = VARIABLES[agent]
     moorage.home.mkdir()
-    (moorage.home / "agents").symlink_to(CACHE / "agents")
+    (moorage.home / "agents").symlink_to(AGENTS_HOME / "agents")
     with Model() as server:
         moorage.env.update({key: KEY, url: server.url + suffix})
         yield server

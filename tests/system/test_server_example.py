@@ -8,7 +8,7 @@ import urllib.request
 
 import pytest
 from browser import Browser
-from conftest import BUILD, ROOT, wait_until
+from command import BUILD, ROOT, python_package, wait_until
 
 
 @contextlib.contextmanager
@@ -24,8 +24,7 @@ def serving(moorage, port):
 
 @pytest.mark.slow
 def test_the_page_has_every_event_once_though_the_server_is_killed_mid_turn(moorage, tmp_path):
-    build = ["env", f"PYTHON={sys.executable}", f"MOORAGE_BUILD={BUILD}", "python/ci", "build"]
-    subprocess.run(build, cwd=ROOT, check=True)
+    python_package()
     first, second = tmp_path / "first", tmp_path / "second"
     gate = "sh timeout 300 sh -c 'until [ -e {} ]\ndo sleep 0.1\ndone'".format
     script = f"say <i>a</i>; {gate(first)}; count 50; {gate(second)}; say end"
