@@ -10,6 +10,7 @@
 #include "../core/journal/kernel.c"
 #include "../core/journal/kernels_gen.c"
 #include "../core/journal/names.c"
+#include "../core/journal/poll.c"
 #include "../core/journal/probe.c"
 #include "../core/journal/process.c"
 #include "../core/journal/reader.c"

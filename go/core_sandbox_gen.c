@@ -16,3 +16,4 @@
 #include "../core/sandbox/sandbox.c"
 #include "../core/sandbox/secrets.c"
 #include "../core/sandbox/status.c"
+#include "../core/sandbox/users.c"

@@ -5,6 +5,7 @@
 #ifndef MOORAGE_H
 #define MOORAGE_H
 
+#include <moorage/access.h>
 #include <moorage/agent.h>
 #include <moorage/async.h>
 #include <moorage/client.h>

@@ -12,6 +12,7 @@
 #include "sandbox/operations.h"
 #include "sandbox/snapshot/snapshot.h"
 #include "sandbox/toolbox/toolbox.h"
+#include "sandbox/users.h"
 #include "sandbox/workspace/mise.h"
 #include "sandbox/workspace/workspace.h"
 #include "session/agents/agents.h"

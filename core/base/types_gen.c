@@ -67,6 +67,19 @@ const mr_type mr_role_type = {"moor_role", sizeof(moor_role), false, NULL, role_
 static const char *const restore_names[] = {"resumed", "loaded", "recap", NULL};
 const mr_type mr_restore_type = {"moor_restore", sizeof(moor_restore), false, NULL, restore_names};
 
+static const mr_field group_fields[] = {
+    {"name", MR_STRING, MR_REQUIRED, offsetof(moor_group, name), NULL},
+    {"members", MR_STRING, MR_LIST, offsetof(moor_group, members), NULL},
+    {0},
+};
+const mr_type mr_group_type = {"moor_group", sizeof(moor_group), true, group_fields, NULL};
+
+static const mr_field resolved_path_fields[] = {
+    {"path", MR_STRING, 0, offsetof(moor_resolved_path, path), NULL},
+    {0},
+};
+const mr_type mr_resolved_path_type = {"moor_resolved_path", sizeof(moor_resolved_path), true, resolved_path_fields, NULL};
+
 static const mr_field agent_info_fields[] = {
     {"name", MR_STRING, 0, offsetof(moor_agent_info, name), NULL},
     {"version", MR_STRING, MR_OPTIONAL, offsetof(moor_agent_info, version), NULL},
@@ -394,6 +407,15 @@ static const mr_field resource_usage_fields[] = {
     {0},
 };
 const mr_type mr_resource_usage_type = {"moor_resource_usage", sizeof(moor_resource_usage), true, resource_usage_fields, NULL};
+
+static const mr_field process_update_fields[] = {
+    {"text", MR_TEXT, 0, offsetof(moor_process_update, text), NULL},
+    {"omitted", MR_INT, 0, offsetof(moor_process_update, omitted), NULL},
+    {"status", MR_ENUM, 0, offsetof(moor_process_update, status), &mr_process_status_type},
+    {"exit_code", MR_INT, 0, offsetof(moor_process_update, exit_code), NULL},
+    {0},
+};
+const mr_type mr_process_update_type = {"moor_process_update", sizeof(moor_process_update), true, process_update_fields, NULL};
 
 static const mr_field mcp_server_fields[] = {
     {"name", MR_STRING, MR_REQUIRED, offsetof(moor_mcp_server, name), NULL},

@@ -13,6 +13,8 @@ int mr_sandbox_processes(mr_host *host, const moor_sandbox *self, moor_process_i
 int mr_process_output(mr_host *host, const moor_process *self, const moor_output_options *options,
                       moor_output_chunk_callback each, void *payload);
 int mr_process_wait(mr_host *host, const moor_process *self, moor_process_info *out);
+int mr_process_poll(mr_host *host, const moor_process *self, const moor_poll_options *options,
+                    moor_process_update *out);
 int mr_process_remove(mr_host *host, const moor_process *self);
 int mr_process_write(mr_host *host, const moor_process *self, const char *data, size_t data_size);
 int mr_process_close_input(mr_host *host, const moor_process *self);

@@ -45,22 +45,31 @@ int mr_process_output(mr_host *host, const moor_process *self, const moor_output
     return mr_durable_read(process, offsets, options->follow, each, payload);
 }
 
-int mr_process_wait(mr_host *host, const moor_process *self, moor_process_info *out)
+int mr_durable_await(const mr_durable *process, int64_t until, mr_probe *out)
 {
-    mr_durable *process;
-    MR_TRY(mr_durable_load(host, self->sandbox, NULL, self->id, &process));
     mr_arena **result_scope = mr_scope_here();
     for (int64_t pause = 5;; pause = MR_MIN(pause + pause / 2, LONGEST_WAIT_PAUSE_MS)) {
         MR_SCOPE;
         mr_probe probe;
         MR_TRY(mr_durable_probe(process, &probe));
-        if (probe.info.status != MOOR_PROCESS_STATUS_RUNNING) {
+        if (probe.info.status != MOOR_PROCESS_STATUS_RUNNING || mr_now() >= until) {
             MR_WITHIN(result_scope);
-            mr_copy_into(&mr_process_info_type, out, &probe.info);
+            *out = probe;
+            mr_copy_into(&mr_process_info_type, &out->info, &probe.info);
             return 0;
         }
-        MR_TRY(mr_sleep(pause));
+        MR_TRY(mr_sleep(MR_MIN(pause, until - mr_now())));
     }
+}
+
+int mr_process_wait(mr_host *host, const moor_process *self, moor_process_info *out)
+{
+    mr_durable *process;
+    MR_TRY(mr_durable_load(host, self->sandbox, NULL, self->id, &process));
+    mr_probe probe;
+    MR_TRY(mr_durable_await(process, MR_NEVER, &probe));
+    *out = probe.info;
+    return 0;
 }
 
 int mr_process_remove(mr_host *host, const moor_process *self)

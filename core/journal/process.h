@@ -3,6 +3,7 @@
  *
  *   spec      what was asked for, as JSON
  *   command   the pid of the command, once signals can reach it
+ *   polled    how far its stdout and stderr have been polled
  *   tty       the path of its terminal, if it has one
  *
  * A journal with no control folder is foreign: another program's shell command wrote it.
@@ -61,6 +62,9 @@ typedef struct {
 } mr_probe;
 
 int mr_durable_probe(const mr_durable *process, mr_probe *out);
+
+/* Looks until it has ended, or until the time `until`. */
+int mr_durable_await(const mr_durable *process, int64_t until, mr_probe *out);
 
 /* Adds an mr_probe for each journal in the folder. One whose run id cannot be told has no `id`. */
 int mr_durable_probe_all(const mr_sandbox *sandbox, const char *folder, mr_list *probes);

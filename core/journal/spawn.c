@@ -3,6 +3,7 @@
 #include "journal/process.h"
 #include "provider/tree.h"
 #include "sandbox/secrets.h"
+#include "sandbox/users.h"
 
 enum { LONGEST_PROCESS_ID = 1024 };
 
@@ -67,6 +68,7 @@ static int plan_command(const mr_journal *journal, const char *const *argv,
     const char *mark = mr_format(MR_TREE_VARIABLE "=%s" MR_COMMAND_TREE, mr_journal_tree(journal));
     mr_list_extend(words,
                    MOOR_LIST("env", mark, "sh", "-c", enter_script, "sh", journal->control, path));
+    MR_TRY(mr_command_as(journal->sandbox, options->user, &argv));
     mr_list_extend(words, argv);
     *command = (mr_command){mr_items(words), options->cwd, mr_items(env)};
     return options->terminal ? mr_terminal_wrap(journal, options->terminal, command) : 0;

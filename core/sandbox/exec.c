@@ -6,6 +6,7 @@
 #include "sandbox/lifecycle.h"
 #include "sandbox/operations.h"
 #include "sandbox/secrets.h"
+#include "sandbox/users.h"
 
 /* A sandbox that has been tampered with must not hold up its host for ever, nor flood it. */
 enum { SCRIPT_MS = 120000, SCRIPT_REPLY_MIB = 32 };
@@ -50,9 +51,10 @@ int mr_sandbox_run(const mr_sandbox *sandbox, const char *const *argv,
     return mr_process_finish(process, options, result);
 }
 
-static mr_command script_command(const mr_script *script, bool has_input)
+static mr_command script_command(const mr_sandbox *sandbox, const mr_script *script, bool has_input)
 {
     mr_list *argv = mr_list_new();
+    mr_list_extend(argv, sandbox->as_user);
     mr_list_extend(argv, MOOR_LIST("sh", "-c", script->text, "sh"));
     mr_list_extend(argv, script->args);
     return (mr_command){.argv = mr_items(argv), .cwd = "/", .has_input = has_input};
@@ -61,14 +63,14 @@ static mr_command script_command(const mr_script *script, bool has_input)
 int mr_sandbox_start_script(const mr_sandbox *sandbox, const mr_script *script, bool has_input,
                             mr_process **out)
 {
-    mr_command command = script_command(script, has_input);
+    mr_command command = script_command(sandbox, script, has_input);
     return sandbox->box.provider->spawn(&sandbox->box, &command, out);
 }
 
 static int run_script(const mr_sandbox *sandbox, const mr_script *script, moor_exec_result *result)
 {
     const mr_box *box = &sandbox->box;
-    mr_command command = script_command(script, script->input.size > 0);
+    mr_command command = script_command(sandbox, script, script->input.size > 0);
     mr_arena **result_scope = mr_scope_here();
     MR_SCOPE;
     mr_deadline(mr_now() + SCRIPT_MS);
@@ -107,5 +109,6 @@ int mr_sandbox_exec(mr_host *host, const moor_sandbox *self, const char *const *
     MR_TRY(mr_check_variables(options->env, "env"));
     mr_sandbox *sandbox;
     MR_TRY(mr_sandbox_load(host, self->id, &sandbox));
+    MR_TRY(mr_command_as(sandbox, options->user, &argv));
     return mr_sandbox_run(sandbox, argv, options, out);
 }

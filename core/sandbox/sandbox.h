@@ -39,7 +39,8 @@ typedef struct {
     mr_box box;
     mr_sandbox_record record;
     int64_t version;
-    int64_t next_touch; /* for mr_sandbox_touch() */
+    int64_t next_touch;         /* for mr_sandbox_touch() */
+    const char *const *as_user; /* goes before each script; see users.h */
 } mr_sandbox;
 
 /* In the current scope. mr_sandbox_find() also gives one whose set-up has not ended. */

@@ -100,6 +100,8 @@ typedef struct moor_read_file_options {
     int64_t offset;
     /* At most this many bytes. Default: all the rest. */
     int64_t limit;
+    /* Whom to do it as, as in `exec`. */
+    const char *user;
 } moor_read_file_options;
 
 /*
@@ -113,6 +115,8 @@ typedef struct moor_write_file_options {
     MOOR_CALL_OPTIONS;
     /* Its permissions. Default: those that it has, or 0o644. */
     int64_t mode;
+    /* Whom to do it as, as in `exec`. */
+    const char *user;
 } moor_write_file_options;
 
 /*
@@ -141,6 +145,8 @@ typedef struct moor_list_files_options {
     const char *path;
     /* Lists the folders in it too. */
     bool recursive;
+    /* Whom to do it as, as in `exec`. */
+    const char *user;
 } moor_list_files_options;
 
 /* Lists a folder, by path. It follows no link below the folder. */
@@ -151,6 +157,8 @@ typedef struct moor_stat_options {
     MOOR_CALL_OPTIONS;
     /* Describes what a link leads to. */
     bool follow;
+    /* Whom to do it as, as in `exec`. */
+    const char *user;
 } moor_stat_options;
 
 /*
@@ -175,6 +183,8 @@ typedef struct moor_mkdir_options {
     MOOR_CALL_OPTIONS;
     /* Its permissions. Default: 0o755. */
     int64_t mode;
+    /* Whom to do it as, as in `exec`. */
+    const char *user;
 } moor_mkdir_options;
 
 /*
@@ -200,6 +210,8 @@ typedef struct moor_remove_options {
     MOOR_CALL_OPTIONS;
     /* Removes a folder with all that it holds. */
     bool recursive;
+    /* Whom to do it as, as in `exec`. */
+    const char *user;
 } moor_remove_options;
 
 /*
@@ -264,6 +276,37 @@ typedef struct moor_search_options {
  */
 MOOR_API moor_error *moor_sandbox_search(moor_sandbox *sandbox, const char *pattern,
     moor_search_match_callback each, void *payload, const moor_search_options *options);
+
+typedef struct moor_pack_options {
+    MOOR_CALL_OPTIONS;
+    /* The folder. Default: the workspace. */
+    const char *path;
+    /* Files and folders to leave out, as paths from there. They are no patterns. Ends with NULL. */
+    const char *const *exclude;
+} moor_pack_options;
+
+/* Reads a folder as a tar archive of up to 256 MiB, with modes, times and links. */
+MOOR_API moor_error *moor_sandbox_pack(moor_sandbox *sandbox, const moor_pack_options *options,
+    moor_file_content **out);
+
+typedef struct moor_unpack_options {
+    MOOR_CALL_OPTIONS;
+    /* The folder. Default: the workspace. */
+    const char *path;
+    /* The most entries that it may have. */
+    int64_t max_entries;
+    /* The most bytes that its files may hold. */
+    int64_t max_size;
+} moor_unpack_options;
+
+/*
+ * Unpacks a tar archive, which may be gzipped, over what is in a folder. It writes nothing if
+ * the archive is damaged, passes a limit, or has a name that leads out of it or through one of
+ * its links.
+ * - data: The archive.
+ */
+MOOR_API moor_error *moor_sandbox_unpack(moor_sandbox *sandbox, const char *data, size_t data_size,
+    const moor_unpack_options *options);
 
 MOOR_END_DECLS
 

@@ -86,6 +86,22 @@ MOOR_API void moor_resource_usage_free(moor_resource_usage *value);
 /* One line of JSON, for moor_string_free(); NULL if memory runs out. */
 MOOR_API char *moor_resource_usage_to_json(const moor_resource_usage *value);
 
+/* What a process wrote since it was last polled. */
+struct moor_process_update {
+    size_t struct_size;
+    /* Its standard output, then its standard error, as UTF-8. */
+    const char *text;
+    size_t text_size;
+    /* How many bytes were cut from the middle. A line there says so. */
+    int64_t omitted;
+    /* Whether it has ended. */
+    moor_process_status status;
+    /* As in `ProcessInfo`. */
+    int64_t exit_code;
+};
+
+MOOR_API void moor_process_update_free(moor_process_update *value);
+
 typedef struct moor_spawn_options {
     MOOR_CALL_OPTIONS;
     /*
@@ -101,6 +117,8 @@ typedef struct moor_spawn_options {
     bool open_input;
     /* Runs it on a terminal of this size, whose input is always open. */
     const moor_terminal_size *terminal;
+    /* Whom to run it as, as in `exec`. */
+    const char *user;
 } moor_spawn_options;
 
 /*
@@ -223,6 +241,21 @@ typedef struct moor_sandbox_usage_options {
 /* Measures the sandbox's use of memory and CPU. */
 MOOR_API moor_error *moor_sandbox_usage(moor_sandbox *sandbox, const moor_sandbox_usage_options
     *options, moor_resource_usage **out);
+
+typedef struct moor_poll_options {
+    MOOR_CALL_OPTIONS;
+    /* How long to wait. Default: not at all. In seconds. */
+    double wait;
+    /* The most bytes of output to give, up to 16 MiB. Default: 64 KiB. */
+    int64_t limit;
+} moor_poll_options;
+
+/*
+ * Waits a while for the process to end, then gives its new output in a form fit for a model. The
+ * place reached is kept in the sandbox, so any host can go on from it.
+ */
+MOOR_API moor_error *moor_process_poll(moor_process *process, const moor_poll_options *options,
+    moor_process_update **out);
 
 MOOR_END_DECLS
 

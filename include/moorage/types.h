@@ -30,6 +30,8 @@ typedef struct moor_session moor_session;
 /* A turn of a session. Iterating over it gives its events. */
 typedef struct moor_turn moor_turn;
 
+typedef struct moor_group moor_group;
+typedef struct moor_resolved_path moor_resolved_path;
 typedef struct moor_agent_info moor_agent_info;
 typedef struct moor_progress moor_progress;
 typedef struct moor_check moor_check;
@@ -64,6 +66,7 @@ typedef struct moor_terminal_size moor_terminal_size;
 typedef struct moor_process_info moor_process_info;
 typedef struct moor_output_chunk moor_output_chunk;
 typedef struct moor_resource_usage moor_resource_usage;
+typedef struct moor_process_update moor_process_update;
 typedef struct moor_mcp_server moor_mcp_server;
 typedef struct moor_named_prompt moor_named_prompt;
 typedef struct moor_hook moor_hook;

@@ -56,6 +56,7 @@ __all__ = [
     "GitCommit",
     "GitFile",
     "GitStatus",
+    "Group",
     "HistoryItem",
     "Hook",
     "HookEvent",
@@ -90,6 +91,7 @@ __all__ = [
     "Presence",
     "ProcessInfo",
     "ProcessStatus",
+    "ProcessUpdate",
     "Profile",
     "ProfileFile",
     "Progress",
@@ -103,6 +105,7 @@ __all__ = [
     "RecordWrite",
     "Refusal",
     "Request",
+    "ResolvedPath",
     "ResourceUsage",
     "Restore",
     "Result",
@@ -408,6 +411,35 @@ class Restore(k.StringEnum):
     """It loaded its own session."""
     RECAP = "recap"
     """It can do neither, so it was told the recent messages as text."""
+
+
+class Group(s.Struct):
+    """A group of a sandbox's users."""
+
+    __slots__ = ()
+    name: str
+    """Its name."""
+    members: list[str]
+    """Users to put in it."""
+
+    def __init__(
+        self,
+        name: str | os.PathLike[str],
+        *,
+        members: t.Sequence[str | os.PathLike[str]] | None = None,
+    ) -> None:
+        super().__init__({"name": name, "members": members})
+
+
+class ResolvedPath(s.Struct):
+    """Where a path leads."""
+
+    __slots__ = ()
+    path: str
+    """Absolute, with no `.`, `..` or link."""
+
+    def __init__(self, *, path: str | os.PathLike[str] | None = None) -> None:
+        super().__init__({"path": path})
 
 
 class AgentInfo(s.Struct):
@@ -1382,6 +1414,35 @@ class ResourceUsage(s.Struct):
             "cpu": cpu,
             "cpu_time": cpu_time,
             "processes": processes,
+        })
+
+
+class ProcessUpdate(s.Struct):
+    """What a process wrote since it was last polled."""
+
+    __slots__ = ()
+    text: str
+    """Its standard output, then its standard error, as UTF-8."""
+    omitted: int
+    """How many bytes were cut from the middle. A line there says so."""
+    status: ProcessStatus
+    """Whether it has ended."""
+    exit_code: int
+    """As in `ProcessInfo`."""
+
+    def __init__(
+        self,
+        *,
+        text: str | None = None,
+        omitted: int | None = None,
+        status: ProcessStatus | t.Literal["running", "exited", "lost"] | None = None,
+        exit_code: int | None = None,
+    ) -> None:
+        super().__init__({
+            "text": text,
+            "omitted": omitted,
+            "status": status,
+            "exit_code": exit_code,
         })
 
 
@@ -3074,6 +3135,8 @@ _PERMISSIONS = k.Enum(Permissions)
 _SESSION_STATUS = k.Enum(SessionStatus)
 _ROLE = k.Enum(Role)
 _RESTORE = k.Enum(Restore)
+_GROUP = s.Object(Group)
+_RESOLVED_PATH = s.Object(ResolvedPath)
 _AGENT_INFO = s.Object(AgentInfo)
 _PROGRESS = s.Object(Progress)
 _CHECK = s.Object(Check)
@@ -3108,6 +3171,7 @@ _TERMINAL_SIZE = s.Object(TerminalSize)
 _PROCESS_INFO = s.Object(ProcessInfo)
 _OUTPUT_CHUNK = s.Object(OutputChunk)
 _RESOURCE_USAGE = s.Object(ResourceUsage)
+_PROCESS_UPDATE = s.Object(ProcessUpdate)
 _MCP_SERVER = s.Object(McpServer)
 _NAMED_PROMPT = s.Object(NamedPrompt)
 _HOOK = s.Object(Hook)
@@ -3159,6 +3223,13 @@ _MANIFEST_UPLOAD = s.Object(ManifestUpload)
 _MANIFEST_FILE = s.Object(ManifestFile)
 _MANIFEST = s.Object(Manifest)
 _TOOL_VERSION = s.Object(ToolVersion)
+Group._describe(
+    s.Field("name", k.STRING, required=True),
+    s.Field("members", k.List(k.STRING)),
+)
+ResolvedPath._describe(
+    s.Field("path", k.STRING),
+)
 AgentInfo._describe(
     s.Field("name", k.STRING),
     s.Field("version", k.STRING, nullable=True),
@@ -3369,6 +3440,12 @@ ResourceUsage._describe(
     s.Field("cpu", k.FLOAT),
     s.Field("cpu_time", k.SECONDS),
     s.Field("processes", k.INT),
+)
+ProcessUpdate._describe(
+    s.Field("text", k.TEXT),
+    s.Field("omitted", k.INT),
+    s.Field("status", _PROCESS_STATUS),
+    s.Field("exit_code", k.INT),
 )
 McpServer._describe(
     s.Field("name", k.STRING, required=True),

@@ -188,6 +188,7 @@ int mr_sandbox_read_file(mr_host *host, const moor_sandbox *self, const char *pa
 {
     mr_sandbox *sandbox;
     MR_TRY(mr_files_begin(host, self, &path, &sandbox));
+    MR_TRY(mr_scripts_as(sandbox, options->user));
     mr_bytes content = {0};
     MR_TRY(mr_files_read(sandbox, path, options->offset, options->limit, &content));
     *out = (moor_file_content){.data = content.data, .data_size = content.size};
@@ -200,6 +201,7 @@ int mr_sandbox_write_file(mr_host *host, const moor_sandbox *self, const char *p
 {
     mr_sandbox *sandbox;
     MR_TRY(mr_files_begin(host, self, &path, &sandbox));
+    MR_TRY(mr_scripts_as(sandbox, options->user));
     return mr_files_write(sandbox, path, (mr_bytes){data, data_size}, options->mode);
 }
 
@@ -216,6 +218,7 @@ int mr_sandbox_mkdir(mr_host *host, const moor_sandbox *self, const char *path,
 {
     mr_sandbox *sandbox;
     MR_TRY(mr_files_begin(host, self, &path, &sandbox));
+    MR_TRY(mr_scripts_as(sandbox, options->user));
     return mr_files_mkdir(sandbox, path, options->mode);
 }
 
@@ -235,6 +238,7 @@ int mr_sandbox_remove_file(mr_host *host, const moor_sandbox *self, const char *
 {
     mr_sandbox *sandbox;
     MR_TRY(mr_files_begin(host, self, &path, &sandbox));
+    MR_TRY(mr_scripts_as(sandbox, options->user));
     const char *whole = entry_path(sandbox, path);
     if (mr_contains(MOOR_LIST("", ".", ".."), strrchr(whole, '/') + 1))
         return mr_fail(MOOR_INVALID, "cannot remove %s: name it by its own name", path);

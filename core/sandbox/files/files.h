@@ -54,5 +54,11 @@ int mr_sandbox_download(mr_host *host, const moor_sandbox *self, const char *pat
 int mr_sandbox_search(mr_host *host, const moor_sandbox *self, const char *pattern,
                       const moor_search_options *options, moor_search_match_callback each,
                       void *payload);
+int mr_sandbox_pack(mr_host *host, const moor_sandbox *self, const moor_pack_options *options,
+                    moor_file_content *out);
+int mr_sandbox_unpack(mr_host *host, const moor_sandbox *self, const char *data, size_t data_size,
+                      const moor_unpack_options *options);
+int mr_sandbox_resolve_path(mr_host *host, const moor_sandbox *self, const char *path,
+                            const moor_resolve_path_options *options, moor_resolved_path *out);
 
 #endif

@@ -79,6 +79,7 @@ int mr_sandbox_stat(mr_host *host, const moor_sandbox *self, const char *path,
 {
     mr_sandbox *sandbox;
     MR_TRY(mr_files_begin(host, self, &path, &sandbox));
+    MR_TRY(mr_scripts_as(sandbox, options->user));
     return mr_files_stat(sandbox, path, options->follow, out);
 }
 
@@ -107,6 +108,7 @@ int mr_sandbox_list_files(mr_host *host, const moor_sandbox *self,
     mr_sandbox *sandbox;
     const char *folder = options->path;
     MR_TRY(mr_files_begin(host, self, &folder, &sandbox));
+    MR_TRY(mr_scripts_as(sandbox, options->user));
     mr_script script = {
         mr_format("list %s", folder ? folder : "the workspace"), list_script,
         MOOR_LIST(mr_sandbox_path(sandbox, folder), options->recursive ? "" : "-maxdepth 1")};

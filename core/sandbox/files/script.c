@@ -78,6 +78,12 @@ const char *mr_path_below(const char *folder, const char *name)
     return mr_format("%s%s%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/", name);
 }
 
+bool mr_path_within(const char *path, const char *folder)
+{
+    const char *rest = mr_after(path, folder);
+    return rest && (!*rest || *rest == '/' || mr_equal(folder, "/"));
+}
+
 int mr_check_mode(int64_t mode)
 {
     if (mode < 0 || mode > ACCESSPERMS)
@@ -210,7 +216,8 @@ int mr_file_open_directly(const mr_sandbox *sandbox, const char *path, int flags
     const mr_box *box = &sandbox->box;
     int *fd = NULL;
     struct stat status;
-    if (!box->provider->open || box->provider->open(box, path, flags, &fd) || *fd < 0)
+    if (sandbox->as_user || !box->provider->open || box->provider->open(box, path, flags, &fd) ||
+        *fd < 0)
         return -1;
     /* The files of /proc say that they are empty, and would answer for the host's process. */
     bool plain = fstat(*fd, &status) == 0 && S_ISREG(status.st_mode) && (status.st_size || flags);

@@ -23,7 +23,8 @@ def marked(field, value, folder):
     mark = {"$": kind, "type": field.type} if kind != field.type else {"$": kind}
     match kind:
         case "bytes":
-            value = value["$hex"] if isinstance(value, dict) else value.encode().hex()
+            value = value.encode() if isinstance(value, str) else value
+            value = value["$hex"] if isinstance(value, dict) else value.hex()
         case "struct":
             value = marked_members(API.structs[field.type].fields, value, folder)
         case "callback":

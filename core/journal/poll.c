@@ -1,0 +1,134 @@
+/* A process's new output as text of a bounded size, for a model that looks now and then. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "journal/operations.h"
+#include "journal/reader.h"
+
+enum { USUAL_POLL_LIMIT = 64 << 10, LARGEST_POLL_LIMIT = 16 << 20, LONGEST_CHARACTER = 4 };
+
+/* The first and last bytes of some output. */
+typedef struct {
+    mr_buf *bytes;
+    size_t limit;
+    int64_t omitted; /* at limit / 2 */
+} poll_ends;
+
+/* How many bytes at the end begin a character that they do not finish. */
+static size_t unfinished_size(mr_bytes text)
+{
+    for (size_t size = 1; size < LONGEST_CHARACTER && size <= text.size; size++) {
+        unsigned char first = (unsigned char)text.data[text.size - size];
+        if ((first & 0xC0) != 0x80)
+            return size < (first < 0xC0   ? 1U
+                           : first < 0xE0 ? 2U
+                           : first < 0xF0 ? 3U
+                                          : 4U)
+                       ? size
+                       : 0;
+    }
+    return 0;
+}
+
+static void cut_middle(poll_ends *ends, size_t size)
+{
+    size_t half = ends->limit / 2;
+    char *middle = ends->bytes->data + half;
+    memmove(middle, middle + ends->bytes->size - size, size - half);
+    ends->omitted += (int64_t)(ends->bytes->size - size);
+    mr_buf_resize(ends->bytes, size);
+}
+
+/* Adds one stream's output after `*offset`, and moves that on. */
+static int poll_stream(mr_durable *process, const mr_probe *probe, int stream, int64_t *offset,
+                       poll_ends *ends)
+{
+    MR_SCOPE;
+    int64_t offsets[] = {MR_UNREAD, MR_UNREAD};
+    offsets[stream] = *offset;
+    mr_reader *reader;
+    MR_TRY(mr_reader_open(process, probe, offsets, false, &reader));
+    for (;;) {
+        moor_output_chunk chunk;
+        MR_TRY(mr_reader_next(reader, MR_NEVER, &chunk));
+        if (!chunk.stream)
+            break;
+        *offset += (int64_t)chunk.data_size;
+        mr_buf_add(ends->bytes, chunk.data, chunk.data_size);
+        if (ends->bytes->size > 2 * ends->limit + LONGEST_CHARACTER)
+            cut_middle(ends, ends->limit + LONGEST_CHARACTER);
+    }
+    size_t early = unfinished_size(mr_buf_bytes(ends->bytes));
+    if (probe->info.status == MOOR_PROCESS_STATUS_RUNNING &&
+        *offset - (int64_t)early >= offsets[stream]) {
+        *offset -= (int64_t)early;
+        mr_buf_resize(ends->bytes, ends->bytes->size - early);
+    }
+    return 0;
+}
+
+/* Puts a line in the place of what was cut, and of any character that the cut split. */
+static mr_bytes join_ends(poll_ends *ends)
+{
+    if (ends->bytes->size > ends->limit)
+        cut_middle(ends, ends->limit);
+    mr_bytes all = mr_buf_bytes(ends->bytes);
+    if (!ends->omitted)
+        return all;
+    size_t tail = ends->limit / 2, head = tail - unfinished_size((mr_bytes){all.data, tail});
+    while (tail < all.size && tail - head < LONGEST_CHARACTER && (all.data[tail] & 0xC0) == 0x80)
+        tail++;
+    ends->omitted += (int64_t)(tail - head);
+    mr_buf *text = mr_buf_new();
+    mr_buf_add(text, all.data, head);
+    mr_buf_printf(text, "\n[%" PRId64 " bytes left out]\n", ends->omitted);
+    mr_buf_add(text, all.data + tail, all.size - tail);
+    return mr_buf_bytes(text);
+}
+
+static int recall_offsets(const mr_journal *journal, int64_t offsets[2])
+{
+    mr_script script = {"polling the process",
+                        "head -c 64 \"$1/polled\" 2>/dev/null || :", MOOR_LIST(journal->control)};
+    mr_bytes saved;
+    MR_TRY(mr_sandbox_script(journal->sandbox, &script, &saved));
+    char *at = mr_trim(saved);
+    for (int i = 0; i < 2; i++) {
+        offsets[i] = strtoll(at, &at, 10);
+        offsets[i] = MR_MAX(offsets[i], 0);
+    }
+    return 0;
+}
+
+static int save_offsets(const mr_journal *journal, const int64_t offsets[2])
+{
+    mr_script script = {
+        "polling the process", "echo \"$2\" >\"$1/polled.$$\" && mv \"$1/polled.$$\" \"$1/polled\"",
+        MOOR_LIST(journal->control, mr_format("%" PRId64 " %" PRId64, offsets[0], offsets[1]))};
+    return mr_sandbox_script(journal->sandbox, &script, NULL);
+}
+
+int mr_process_poll(mr_host *host, const moor_process *self, const moor_poll_options *options,
+                    moor_process_update *out)
+{
+    if (options->limit < 0 || options->limit > LARGEST_POLL_LIMIT)
+        return mr_fail(MOOR_INVALID, "limit: must be from 1 byte to %d MiB",
+                       LARGEST_POLL_LIMIT >> 20);
+    mr_durable *process;
+    mr_probe probe;
+    int64_t offsets[2];
+    MR_TRY(mr_durable_load(host, self->sandbox, NULL, self->id, &process));
+    MR_TRY(recall_offsets(process->journal, offsets));
+    MR_TRY(mr_durable_await(process, options->wait > 0 ? mr_in_seconds(options->wait) : 0, &probe));
+
+    poll_ends ends = {mr_buf_new(), options->limit ? (size_t)options->limit : USUAL_POLL_LIMIT};
+    for (int i = 0; i < 2; i++)
+        MR_TRY(poll_stream(process, &probe, i, &offsets[i], &ends));
+    mr_bytes text = mr_utf8_repair(join_ends(&ends));
+    *out = (moor_process_update){.text = text.data,
+                                 .text_size = text.size,
+                                 .omitted = ends.omitted,
+                                 .status = probe.info.status,
+                                 .exit_code = probe.info.exit_code};
+    return text.size ? save_offsets(process->journal, offsets) : 0;
+}

@@ -1,0 +1,16 @@
+/* A sandbox's accounts, and working as one of them. A NULL `user` is the sandbox's own. */
+#ifndef MR_SANDBOX_USERS_H
+#define MR_SANDBOX_USERS_H
+
+#include "sandbox/sandbox.h"
+
+/* Makes `*argv` run as the user. MOOR_UNSUPPORTED if the sandbox has no way to. */
+int mr_command_as(const mr_sandbox *sandbox, const char *user, const char *const **argv);
+
+/* The same for every later script, and so every operation on files, of this loaded sandbox. */
+int mr_scripts_as(mr_sandbox *sandbox, const char *user);
+
+int mr_sandbox_add_accounts(mr_host *host, const moor_sandbox *self,
+                            const moor_add_accounts_options *options);
+
+#endif
