@@ -299,6 +299,20 @@ const (
 	RestoreRecap Restore = "recap"
 )
 
+// Group: a group of a sandbox's users.
+type Group struct {
+	// Its name.
+	Name string `json:"name"`
+	// Users to put in it.
+	Members []string `json:"members"`
+}
+
+// ResolvedPath: where a path leads.
+type ResolvedPath struct {
+	// Absolute, with no ".", ".." or link.
+	Path string `json:"path"`
+}
+
 // AgentInfo: an agent that a session can name.
 type AgentInfo struct {
 	// Its name.
@@ -834,6 +848,18 @@ func (v ResourceUsage) MarshalJSON() ([]byte, error) {
 // UnmarshalJSON reads what MarshalJSON writes.
 func (v *ResourceUsage) UnmarshalJSON(data []byte) error {
 	return unmarshal(data, v)
+}
+
+// ProcessUpdate: what a process wrote since it was last polled.
+type ProcessUpdate struct {
+	// Its standard output, then its standard error, as UTF-8.
+	Text string `json:"text"`
+	// How many bytes were cut from the middle. A line there says so.
+	Omitted int64 `json:"omitted"`
+	// Whether it has ended.
+	Status ProcessStatus `json:"status"`
+	// As in "ProcessInfo".
+	ExitCode int64 `json:"exit_code"`
 }
 
 // McpServer: an MCP server. Give "command" or "url".
@@ -1621,6 +1647,41 @@ type ToolVersion struct {
 	Active bool `json:"active"`
 }
 
+// AddAccountsOptions are the options of [Sandbox.AddAccounts]. Zero means the default.
+type AddAccountsOptions struct {
+	// Users to add, beside the groups' members.
+	Users []string `json:"users"`
+	// Groups to add, or to add members to.
+	Groups []Group `json:"groups"`
+}
+
+// AddAccounts adds the users and groups that the sandbox lacks. That takes root or "sudo"
+// there, and is otherwise "unsupported", as it is on "local", whose accounts are the host's.
+func (s *Sandbox) AddAccounts(ctx context.Context, options *AddAccountsOptions) error {
+	return request{on: s, operation: "sandbox.add_accounts", options: options}.run(ctx, nil)
+}
+
+// ResolvePathOptions are the options of [Sandbox.ResolvePath]. Zero means the default.
+type ResolvePathOptions struct {
+	// Folders that may be read and written.
+	Writable []string `json:"writable"`
+	// Folders that may only be read.
+	ReadOnly []string `json:"read_only"`
+	// Whether it is to be written.
+	Write bool `json:"write"`
+	// Does not follow a link at its end, as when that is to be removed.
+	KeepLink bool `json:"keep_link"`
+}
+
+// ResolvePath follows the links in a path, of which the end need not exist. It is "denied"
+// unless it leads into one of the folders given, or the workspace if none is. The innermost
+// folder decides.
+//
+// path: the path. A relative one starts in the first "writable" folder.
+func (s *Sandbox) ResolvePath(ctx context.Context, path string, options *ResolvePathOptions) (*ResolvedPath, error) {
+	return result[ResolvedPath](ctx, request{on: s, operation: "sandbox.resolve_path", arguments: arguments{"path": &path}, options: options})
+}
+
 // Agents lists the catalogue, then the agents registered in the store.
 func (c *Client) Agents(ctx context.Context) iter.Seq2[AgentInfo, error] {
 	return stream[AgentInfo](ctx, request{on: c, operation: "client.agents"})
@@ -1693,6 +1754,8 @@ type ReadFileOptions struct {
 	Offset int64 `json:"offset"`
 	// At most this many bytes. Default: all the rest.
 	Limit int64 `json:"limit"`
+	// Whom to do it as, as in "exec".
+	User string `json:"user"`
 }
 
 // ReadFile reads up to 256 MiB of a file. "download" has no such limit.
@@ -1706,6 +1769,8 @@ func (s *Sandbox) ReadFile(ctx context.Context, path string, options *ReadFileOp
 type WriteFileOptions struct {
 	// Its permissions. Default: those that it has, or 0o644.
 	Mode int64 `json:"mode"`
+	// Whom to do it as, as in "exec".
+	User string `json:"user"`
 }
 
 // WriteFile creates or replaces a file, and the folders on the way to it. Readers see the old
@@ -1732,6 +1797,8 @@ type ListFilesOptions struct {
 	Path string `json:"path"`
 	// Lists the folders in it too.
 	Recursive bool `json:"recursive"`
+	// Whom to do it as, as in "exec".
+	User string `json:"user"`
 }
 
 // ListFiles lists a folder, by path. It follows no link below the folder.
@@ -1743,6 +1810,8 @@ func (s *Sandbox) ListFiles(ctx context.Context, options *ListFilesOptions) iter
 type StatOptions struct {
 	// Describes what a link leads to.
 	Follow bool `json:"follow"`
+	// Whom to do it as, as in "exec".
+	User string `json:"user"`
 }
 
 // Stat describes a file, a folder or a link.
@@ -1764,6 +1833,8 @@ func (s *Sandbox) Exists(ctx context.Context, path string) (bool, error) {
 type MkdirOptions struct {
 	// Its permissions. Default: 0o755.
 	Mode int64 `json:"mode"`
+	// Whom to do it as, as in "exec".
+	User string `json:"user"`
 }
 
 // Mkdir makes a folder, and those on the way to it. One that exists is no error.
@@ -1786,6 +1857,8 @@ func (s *Sandbox) Move(ctx context.Context, path string, destination string) err
 type RemoveOptions struct {
 	// Removes a folder with all that it holds.
 	Recursive bool `json:"recursive"`
+	// Whom to do it as, as in "exec".
+	User string `json:"user"`
 }
 
 // RemoveFile removes a file, a link or an empty folder.
@@ -1850,6 +1923,38 @@ type SearchOptions struct {
 // pattern: a regular expression, as for "grep -E".
 func (s *Sandbox) Search(ctx context.Context, pattern string, options *SearchOptions) iter.Seq2[SearchMatch, error] {
 	return stream[SearchMatch](ctx, request{on: s, operation: "sandbox.search", arguments: arguments{"pattern": &pattern}, options: options})
+}
+
+// PackOptions are the options of [Sandbox.Pack]. Zero means the default.
+type PackOptions struct {
+	// The folder. Default: the workspace.
+	Path string `json:"path"`
+	// Files and folders to leave out, as paths from there. They are no patterns.
+	Exclude []string `json:"exclude"`
+}
+
+// Pack reads a folder as a tar archive of up to 256 MiB, with modes, times and links.
+func (s *Sandbox) Pack(ctx context.Context, options *PackOptions) (*FileContent, error) {
+	return result[FileContent](ctx, request{on: s, operation: "sandbox.pack", options: options})
+}
+
+// UnpackOptions are the options of [Sandbox.Unpack]. Zero means the default.
+type UnpackOptions struct {
+	// The folder. Default: the workspace.
+	Path string `json:"path"`
+	// The most entries that it may have.
+	MaxEntries int64 `json:"max_entries"`
+	// The most bytes that its files may hold.
+	MaxSize int64 `json:"max_size"`
+}
+
+// Unpack unpacks a tar archive, which may be gzipped, over what is in a folder. It writes
+// nothing if the archive is damaged, passes a limit, or has a name that leads out of it or
+// through one of its links.
+//
+// data: the archive.
+func (s *Sandbox) Unpack(ctx context.Context, data []byte, options *UnpackOptions) error {
+	return request{on: s, operation: "sandbox.unpack", arguments: arguments{"data": &data}, options: options}.run(ctx, nil)
 }
 
 // GitCloneOptions are the options of [Sandbox.GitClone]. Zero means the default.
@@ -2233,6 +2338,8 @@ type SpawnOptions struct {
 	OpenInput bool `json:"open_input"`
 	// Runs it on a terminal of this size, whose input is always open.
 	Terminal *TerminalSize `json:"terminal"`
+	// Whom to run it as, as in "exec".
+	User string `json:"user"`
 }
 
 // Spawn starts a process, and returns without waiting for it.
@@ -2318,6 +2425,20 @@ func (p *Process) Remove(ctx context.Context) error {
 // Usage measures the sandbox's use of memory and CPU.
 func (s *Sandbox) Usage(ctx context.Context) (*ResourceUsage, error) {
 	return result[ResourceUsage](ctx, request{on: s, operation: "sandbox.usage"})
+}
+
+// PollOptions are the options of [Process.Poll]. Zero means the default.
+type PollOptions struct {
+	// How long to wait. Default: not at all.
+	Wait time.Duration `json:"wait"`
+	// The most bytes of output to give, up to 16 MiB. Default: 64 KiB.
+	Limit int64 `json:"limit"`
+}
+
+// Poll waits a while for the process to end, then gives its new output in a form fit for a
+// model. The place reached is kept in the sandbox, so any host can go on from it.
+func (p *Process) Poll(ctx context.Context, options *PollOptions) (*ProcessUpdate, error) {
+	return result[ProcessUpdate](ctx, request{on: p, operation: "process.poll", options: options})
 }
 
 // RegisterProvider adds a provider to this client. Every host that uses its sandboxes registers
@@ -2462,6 +2583,8 @@ type ExecOptions struct {
 	// Takes standard error as it comes. Once any writer is set, nothing is collected, and a stream
 	// with no writer is discarded.
 	Stderr io.Writer `json:"stderr" callback:"on_output"`
+	// Whom to run it as. Another user takes root or "sudo" in the sandbox.
+	User string `json:"user"`
 }
 
 // Exec runs a command to its end, even if a background child keeps its output open. Cancelling

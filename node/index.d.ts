@@ -330,6 +330,20 @@ export type Restore =
   // It can do neither, so it was told the recent messages as text.
   | "recap";
 
+/** A group of a sandbox's users. */
+export interface Group {
+  /** Its name. */
+  name: string;
+  /** Users to put in it. */
+  members?: readonly string[] | null | undefined;
+}
+
+/** Where a path leads. */
+export interface ResolvedPath {
+  /** Absolute, with no `.`, `..` or link. */
+  path: string;
+}
+
 /** An agent that a session can name. */
 export interface AgentInfo {
   /** Its name. */
@@ -755,6 +769,18 @@ export interface ResourceUsage {
   cpuTime: number;
   /** How many there are, with Moorage's own. */
   processes: number;
+}
+
+/** What a process wrote since it was last polled. */
+export interface ProcessUpdate {
+  /** Its standard output, then its standard error, as UTF-8. */
+  text: string;
+  /** How many bytes were cut from the middle. A line there says so. */
+  omitted: number;
+  /** Whether it has ended. */
+  status: ProcessStatus;
+  /** As in `ProcessInfo`. */
+  exitCode: number;
 }
 
 /** An MCP server. Give `command` or `url`. */
@@ -1467,6 +1493,24 @@ export interface Tool {
   call: ((toolRequest: ToolRequest) => ToolResult | Promise<ToolResult>);
 }
 
+export interface AddAccountsOptions extends CallOptions {
+  /** Users to add, beside the groups' members. */
+  users?: readonly string[] | null | undefined;
+  /** Groups to add, or to add members to. */
+  groups?: readonly Group[] | null | undefined;
+}
+
+export interface ResolvePathOptions extends CallOptions {
+  /** Folders that may be read and written. */
+  writable?: readonly string[] | null | undefined;
+  /** Folders that may only be read. */
+  readOnly?: readonly string[] | null | undefined;
+  /** Whether it is to be written. */
+  write?: boolean | null | undefined;
+  /** Does not follow a link at its end, as when that is to be removed. */
+  keepLink?: boolean | null | undefined;
+}
+
 export interface InstallOptions extends CallOptions {
   /** Called while it is installed. */
   onProgress?: ((progress: Progress) => unknown) | null | undefined;
@@ -1503,11 +1547,15 @@ export interface ReadFileOptions extends CallOptions {
   offset?: number | null | undefined;
   /** At most this many bytes. Default: all the rest. */
   limit?: number | null | undefined;
+  /** Whom to do it as, as in `exec`. */
+  user?: string | null | undefined;
 }
 
 export interface WriteFileOptions extends CallOptions {
   /** Its permissions. Default: those that it has, or 0o644. */
   mode?: number | null | undefined;
+  /** Whom to do it as, as in `exec`. */
+  user?: string | null | undefined;
 }
 
 export interface ListFilesOptions extends CallOptions {
@@ -1515,21 +1563,29 @@ export interface ListFilesOptions extends CallOptions {
   path?: string | null | undefined;
   /** Lists the folders in it too. */
   recursive?: boolean | null | undefined;
+  /** Whom to do it as, as in `exec`. */
+  user?: string | null | undefined;
 }
 
 export interface StatOptions extends CallOptions {
   /** Describes what a link leads to. */
   follow?: boolean | null | undefined;
+  /** Whom to do it as, as in `exec`. */
+  user?: string | null | undefined;
 }
 
 export interface MkdirOptions extends CallOptions {
   /** Its permissions. Default: 0o755. */
   mode?: number | null | undefined;
+  /** Whom to do it as, as in `exec`. */
+  user?: string | null | undefined;
 }
 
 export interface RemoveOptions extends CallOptions {
   /** Removes a folder with all that it holds. */
   recursive?: boolean | null | undefined;
+  /** Whom to do it as, as in `exec`. */
+  user?: string | null | undefined;
 }
 
 export interface UploadOptions extends CallOptions {
@@ -1558,6 +1614,22 @@ export interface SearchOptions extends CallOptions {
   context?: number | null | undefined;
   /** At most this many matches. */
   limit?: number | null | undefined;
+}
+
+export interface PackOptions extends CallOptions {
+  /** The folder. Default: the workspace. */
+  path?: string | null | undefined;
+  /** Files and folders to leave out, as paths from there. They are no patterns. */
+  exclude?: readonly string[] | null | undefined;
+}
+
+export interface UnpackOptions extends CallOptions {
+  /** The folder. Default: the workspace. */
+  path?: string | null | undefined;
+  /** The most entries that it may have. */
+  maxEntries?: number | null | undefined;
+  /** The most bytes that its files may hold. */
+  maxSize?: number | null | undefined;
 }
 
 export interface GitCloneOptions extends CallOptions {
@@ -1736,6 +1808,8 @@ export interface SpawnOptions extends CallOptions {
   openInput?: boolean | null | undefined;
   /** Runs it on a terminal of this size, whose input is always open. */
   terminal?: TerminalSize | null | undefined;
+  /** Whom to run it as, as in `exec`. */
+  user?: string | null | undefined;
 }
 
 export interface OutputOptions extends CallOptions {
@@ -1745,6 +1819,13 @@ export interface OutputOptions extends CallOptions {
   stderrOffset?: number | null | undefined;
   /** Waits for more until it ends, in place of stopping at what there is. */
   follow?: boolean | null | undefined;
+}
+
+export interface PollOptions extends CallOptions {
+  /** How long to wait. Default: not at all. */
+  wait?: number | null | undefined;
+  /** The most bytes of output to give, up to 16 MiB. Default: 64 KiB. */
+  limit?: number | null | undefined;
 }
 
 export interface ClientCheckProviderOptions extends CallOptions {
@@ -1834,6 +1915,8 @@ export interface ExecOptions extends CallOptions {
   timeout?: number | null | undefined;
   /** Takes output as it comes. Without it, up to 256 MiB is collected. */
   onOutput?: ((output: Output) => unknown) | null | undefined;
+  /** Whom to run it as. Another user takes root or `sudo` in the sandbox. */
+  user?: string | null | undefined;
 }
 
 export interface SessionOptions extends CallOptions {
@@ -2241,6 +2324,11 @@ export class Process {
    * repeat.
    */
   remove(options?: CallOptions): Promise<void>;
+  /**
+   * Waits a while for the process to end, then gives its new output in a form fit for a model.
+   * The place reached is kept in the sandbox, so any host can go on from it.
+   */
+  poll(options?: PollOptions): Promise<ProcessUpdate>;
   /** Closes this handle, and ends nothing. */
   close(): Promise<void>;
   [Symbol.asyncDispose](): Promise<void>;
@@ -2251,6 +2339,18 @@ export class Sandbox {
   private constructor();
   /** `provider/id`. */
   readonly id: string;
+  /**
+   * Adds the users and groups that the sandbox lacks. That takes root or `sudo` there, and is
+   * otherwise `unsupported`, as it is on `local`, whose accounts are the host's.
+   */
+  addAccounts(options?: AddAccountsOptions): Promise<void>;
+  /**
+   * Follows the links in a path, of which the end need not exist. It is `denied` unless it
+   * leads into one of the folders given, or the workspace if none is. The innermost folder
+   * decides.
+   * @param path The path. A relative one starts in the first `writable` folder.
+   */
+  resolvePath(path: string, options?: ResolvePathOptions): Promise<ResolvedPath>;
   /**
    * Reads up to 256 MiB of a file. `download` has no such limit.
    * @param path The file.
@@ -2317,6 +2417,15 @@ export class Sandbox {
    * @param pattern A regular expression, as for `grep -E`.
    */
   search(pattern: string, options?: SearchOptions): AsyncGenerator<SearchMatch, void>;
+  /** Reads a folder as a tar archive of up to 256 MiB, with modes, times and links. */
+  pack(options?: PackOptions): Promise<FileContent>;
+  /**
+   * Unpacks a tar archive, which may be gzipped, over what is in a folder. It writes nothing
+   * if the archive is damaged, passes a limit, or has a name that leads out of it or through
+   * one of its links.
+   * @param data The archive.
+   */
+  unpack(data: Uint8Array | string, options?: UnpackOptions): Promise<void>;
   /**
    * Clones a repository. The folder is made if it is missing; files in it are never
    * overwritten.

@@ -172,6 +172,10 @@ class Process extends Handle {
     return this.#receiver.call("process.remove", [], options);
   }
 
+  poll(options) {
+    return this.#receiver.call("process.poll", [], options);
+  }
+
   close() {
     return this.#receiver.close();
   }
@@ -184,6 +188,14 @@ class Sandbox extends Handle {
   constructor(receiver) {
     super(receiver);
     this.#receiver = receiver;
+  }
+
+  addAccounts(options) {
+    return this.#receiver.call("sandbox.add_accounts", [], options);
+  }
+
+  resolvePath(path, options) {
+    return this.#receiver.call("sandbox.resolve_path", [path], options);
   }
 
   readFile(path, options) {
@@ -232,6 +244,14 @@ class Sandbox extends Handle {
 
   search(pattern, options) {
     return this.#receiver.iterate("sandbox.search", [pattern], options);
+  }
+
+  pack(options) {
+    return this.#receiver.call("sandbox.pack", [], options);
+  }
+
+  unpack(data, options) {
+    return this.#receiver.call("sandbox.unpack", [data], options);
   }
 
   gitClone(url, options) {

@@ -116,6 +116,80 @@ static int invoke_moor_transfer_callback(mr_function function, const void *item,
     return (int)((moor_transfer_callback)function)(item, payload);
 }
 
+/* sandbox.add_accounts */
+
+typedef struct {
+    moor_add_accounts_options options;
+    const moor_sandbox *self;
+} sandbox_add_accounts_args;
+
+static const mr_field sandbox_add_accounts_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_add_accounts_args, self), &mr_sandbox_type},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_add_accounts_args, options.deadline), NULL},
+    {"users", MR_STRING, MR_LIST, offsetof(sandbox_add_accounts_args, options.users), NULL},
+    {"groups", MR_STRUCT, MR_LIST, offsetof(sandbox_add_accounts_args, options.groups), &mr_group_type},
+    {0},
+};
+
+static const mr_callback sandbox_add_accounts_callbacks[] = {
+    {0},
+};
+
+static int run_sandbox_add_accounts(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_add_accounts_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_add_accounts(host, args->self, &args->options);
+}
+
+static const mr_operation sandbox_add_accounts_operation = {
+    .name = "sandbox.add_accounts",
+    .arguments = {"sandbox.add_accounts", sizeof(sandbox_add_accounts_args), false, sandbox_add_accounts_arguments, NULL},
+    .options_size = sizeof(((sandbox_add_accounts_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = sandbox_add_accounts_callbacks,
+    .run = run_sandbox_add_accounts,
+};
+
+/* sandbox.resolve_path */
+
+typedef struct {
+    moor_resolve_path_options options;
+    const moor_sandbox *self;
+    const char *path;
+} sandbox_resolve_path_args;
+
+static const mr_field sandbox_resolve_path_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_resolve_path_args, self), &mr_sandbox_type},
+    {"path", MR_STRING, MR_REQUIRED, offsetof(sandbox_resolve_path_args, path), NULL},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_resolve_path_args, options.deadline), NULL},
+    {"writable", MR_STRING, MR_LIST, offsetof(sandbox_resolve_path_args, options.writable), NULL},
+    {"read_only", MR_STRING, MR_LIST, offsetof(sandbox_resolve_path_args, options.read_only), NULL},
+    {"write", MR_BOOL, 0, offsetof(sandbox_resolve_path_args, options.write), NULL},
+    {"keep_link", MR_BOOL, 0, offsetof(sandbox_resolve_path_args, options.keep_link), NULL},
+    {0},
+};
+
+static const mr_callback sandbox_resolve_path_callbacks[] = {
+    {0},
+};
+
+static int run_sandbox_resolve_path(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_resolve_path_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_resolve_path(host, args->self, args->path, &args->options, result);
+}
+
+static const mr_operation sandbox_resolve_path_operation = {
+    .name = "sandbox.resolve_path",
+    .arguments = {"sandbox.resolve_path", sizeof(sandbox_resolve_path_args), false, sandbox_resolve_path_arguments, NULL},
+    .options_size = sizeof(((sandbox_resolve_path_args *)NULL)->options),
+    .result = &mr_resolved_path_type,
+    .callbacks = sandbox_resolve_path_callbacks,
+    .run = run_sandbox_resolve_path,
+};
+
 /* client.agents */
 
 typedef struct {
@@ -385,6 +459,7 @@ static const mr_field sandbox_read_file_arguments[] = {
     {"deadline", MR_SECONDS, 0, offsetof(sandbox_read_file_args, options.deadline), NULL},
     {"offset", MR_INT, 0, offsetof(sandbox_read_file_args, options.offset), NULL},
     {"limit", MR_INT, 0, offsetof(sandbox_read_file_args, options.limit), NULL},
+    {"user", MR_STRING, 0, offsetof(sandbox_read_file_args, options.user), NULL},
     {0},
 };
 
@@ -424,6 +499,7 @@ static const mr_field sandbox_write_file_arguments[] = {
     {"data", MR_BYTES, MR_REQUIRED, offsetof(sandbox_write_file_args, data), NULL},
     {"deadline", MR_SECONDS, 0, offsetof(sandbox_write_file_args, options.deadline), NULL},
     {"mode", MR_INT, 0, offsetof(sandbox_write_file_args, options.mode), NULL},
+    {"user", MR_STRING, 0, offsetof(sandbox_write_file_args, options.user), NULL},
     {0},
 };
 
@@ -495,6 +571,7 @@ static const mr_field sandbox_list_files_arguments[] = {
     {"deadline", MR_SECONDS, 0, offsetof(sandbox_list_files_args, options.deadline), NULL},
     {"path", MR_STRING, 0, offsetof(sandbox_list_files_args, options.path), NULL},
     {"recursive", MR_BOOL, 0, offsetof(sandbox_list_files_args, options.recursive), NULL},
+    {"user", MR_STRING, 0, offsetof(sandbox_list_files_args, options.user), NULL},
     {0},
 };
 
@@ -537,6 +614,7 @@ static const mr_field sandbox_stat_arguments[] = {
     {"path", MR_STRING, MR_REQUIRED, offsetof(sandbox_stat_args, path), NULL},
     {"deadline", MR_SECONDS, 0, offsetof(sandbox_stat_args, options.deadline), NULL},
     {"follow", MR_BOOL, 0, offsetof(sandbox_stat_args, options.follow), NULL},
+    {"user", MR_STRING, 0, offsetof(sandbox_stat_args, options.user), NULL},
     {0},
 };
 
@@ -608,6 +686,7 @@ static const mr_field sandbox_mkdir_arguments[] = {
     {"path", MR_STRING, MR_REQUIRED, offsetof(sandbox_mkdir_args, path), NULL},
     {"deadline", MR_SECONDS, 0, offsetof(sandbox_mkdir_args, options.deadline), NULL},
     {"mode", MR_INT, 0, offsetof(sandbox_mkdir_args, options.mode), NULL},
+    {"user", MR_STRING, 0, offsetof(sandbox_mkdir_args, options.user), NULL},
     {0},
 };
 
@@ -681,6 +760,7 @@ static const mr_field sandbox_remove_file_arguments[] = {
     {"path", MR_STRING, MR_REQUIRED, offsetof(sandbox_remove_file_args, path), NULL},
     {"deadline", MR_SECONDS, 0, offsetof(sandbox_remove_file_args, options.deadline), NULL},
     {"recursive", MR_BOOL, 0, offsetof(sandbox_remove_file_args, options.recursive), NULL},
+    {"user", MR_STRING, 0, offsetof(sandbox_remove_file_args, options.user), NULL},
     {0},
 };
 
@@ -838,6 +918,80 @@ static const mr_operation sandbox_search_operation = {
     .result = NULL,
     .callbacks = sandbox_search_callbacks,
     .run = run_sandbox_search,
+};
+
+/* sandbox.pack */
+
+typedef struct {
+    moor_pack_options options;
+    const moor_sandbox *self;
+} sandbox_pack_args;
+
+static const mr_field sandbox_pack_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_pack_args, self), &mr_sandbox_type},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_pack_args, options.deadline), NULL},
+    {"path", MR_STRING, 0, offsetof(sandbox_pack_args, options.path), NULL},
+    {"exclude", MR_STRING, MR_LIST, offsetof(sandbox_pack_args, options.exclude), NULL},
+    {0},
+};
+
+static const mr_callback sandbox_pack_callbacks[] = {
+    {0},
+};
+
+static int run_sandbox_pack(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_pack_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_pack(host, args->self, &args->options, result);
+}
+
+static const mr_operation sandbox_pack_operation = {
+    .name = "sandbox.pack",
+    .arguments = {"sandbox.pack", sizeof(sandbox_pack_args), false, sandbox_pack_arguments, NULL},
+    .options_size = sizeof(((sandbox_pack_args *)NULL)->options),
+    .result = &mr_file_content_type,
+    .callbacks = sandbox_pack_callbacks,
+    .run = run_sandbox_pack,
+};
+
+/* sandbox.unpack */
+
+typedef struct {
+    moor_unpack_options options;
+    const moor_sandbox *self;
+    const char *data;
+    size_t data_size;
+} sandbox_unpack_args;
+
+static const mr_field sandbox_unpack_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_unpack_args, self), &mr_sandbox_type},
+    {"data", MR_BYTES, MR_REQUIRED, offsetof(sandbox_unpack_args, data), NULL},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_unpack_args, options.deadline), NULL},
+    {"path", MR_STRING, 0, offsetof(sandbox_unpack_args, options.path), NULL},
+    {"max_entries", MR_INT, 0, offsetof(sandbox_unpack_args, options.max_entries), NULL},
+    {"max_size", MR_INT, 0, offsetof(sandbox_unpack_args, options.max_size), NULL},
+    {0},
+};
+
+static const mr_callback sandbox_unpack_callbacks[] = {
+    {0},
+};
+
+static int run_sandbox_unpack(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_unpack_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_unpack(host, args->self, args->data, args->data_size, &args->options);
+}
+
+static const mr_operation sandbox_unpack_operation = {
+    .name = "sandbox.unpack",
+    .arguments = {"sandbox.unpack", sizeof(sandbox_unpack_args), false, sandbox_unpack_arguments, NULL},
+    .options_size = sizeof(((sandbox_unpack_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = sandbox_unpack_callbacks,
+    .run = run_sandbox_unpack,
 };
 
 /* sandbox.git_clone */
@@ -1971,6 +2125,7 @@ static const mr_field sandbox_spawn_arguments[] = {
     {"env", MR_MAP, 0, offsetof(sandbox_spawn_args, options.env), NULL},
     {"open_input", MR_BOOL, 0, offsetof(sandbox_spawn_args, options.open_input), NULL},
     {"terminal", MR_STRUCT, 0, offsetof(sandbox_spawn_args, options.terminal), &mr_terminal_size_type},
+    {"user", MR_STRING, 0, offsetof(sandbox_spawn_args, options.user), NULL},
     {0},
 };
 
@@ -2385,6 +2540,41 @@ static const mr_operation sandbox_usage_operation = {
     .run = run_sandbox_usage,
 };
 
+/* process.poll */
+
+typedef struct {
+    moor_poll_options options;
+    const moor_process *self;
+} process_poll_args;
+
+static const mr_field process_poll_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(process_poll_args, self), &mr_process_type},
+    {"deadline", MR_SECONDS, 0, offsetof(process_poll_args, options.deadline), NULL},
+    {"wait", MR_SECONDS, 0, offsetof(process_poll_args, options.wait), NULL},
+    {"limit", MR_INT, 0, offsetof(process_poll_args, options.limit), NULL},
+    {0},
+};
+
+static const mr_callback process_poll_callbacks[] = {
+    {0},
+};
+
+static int run_process_poll(mr_host *host, const void *arguments, void *result)
+{
+    const process_poll_args *args = arguments;
+    (void)args, (void)result;
+    return mr_process_poll(host, args->self, &args->options, result);
+}
+
+static const mr_operation process_poll_operation = {
+    .name = "process.poll",
+    .arguments = {"process.poll", sizeof(process_poll_args), false, process_poll_arguments, NULL},
+    .options_size = sizeof(((process_poll_args *)NULL)->options),
+    .result = &mr_process_update_type,
+    .callbacks = process_poll_callbacks,
+    .run = run_process_poll,
+};
+
 /* client.register_provider */
 
 typedef struct {
@@ -2714,6 +2904,7 @@ static const mr_field sandbox_exec_arguments[] = {
     {"input_fd", MR_INT, 0, offsetof(sandbox_exec_args, options.input_fd), NULL},
     {"timeout", MR_SECONDS, 0, offsetof(sandbox_exec_args, options.timeout), NULL},
     {"on_output", MR_CALLBACK, 0, offsetof(sandbox_exec_args, options.on_output), NULL},
+    {"user", MR_STRING, 0, offsetof(sandbox_exec_args, options.user), NULL},
     {0},
 };
 
@@ -4184,6 +4375,8 @@ static const mr_operation sandbox_tools_operation = {
 };
 
 const mr_operation *const mr_operations[] = {
+    &sandbox_add_accounts_operation,
+    &sandbox_resolve_path_operation,
     &client_agents_operation,
     &client_install_agent_operation,
     &client_register_agent_operation,
@@ -4203,6 +4396,8 @@ const mr_operation *const mr_operations[] = {
     &sandbox_upload_operation,
     &sandbox_download_operation,
     &sandbox_search_operation,
+    &sandbox_pack_operation,
+    &sandbox_unpack_operation,
     &sandbox_git_clone_operation,
     &sandbox_git_status_operation,
     &sandbox_git_log_operation,
@@ -4245,6 +4440,7 @@ const mr_operation *const mr_operations[] = {
     &process_resize_operation,
     &process_remove_operation,
     &sandbox_usage_operation,
+    &process_poll_operation,
     &client_register_provider_operation,
     &client_check_provider_operation,
     &client_create_sandbox_operation,
@@ -4459,6 +4655,20 @@ const mr_interface mr_interfaces[] = {
     {0},
 };
 
+moor_error *moor_sandbox_add_accounts(moor_sandbox *sandbox, const moor_add_accounts_options
+    *options)
+{
+    sandbox_add_accounts_args args = {.self = sandbox};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_add_accounts_operation, &args, options, NULL);
+}
+
+moor_error *moor_sandbox_resolve_path(moor_sandbox *sandbox, const char *path, const
+    moor_resolve_path_options *options, moor_resolved_path **out)
+{
+    sandbox_resolve_path_args args = {.self = sandbox, .path = path};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_resolve_path_operation, &args, options, (void **)out);
+}
+
 moor_error *moor_client_agents(moor_client *client, moor_agent_info_callback each, void *payload,
     const moor_client_agents_options *options)
 {
@@ -4589,6 +4799,20 @@ moor_error *moor_sandbox_search(moor_sandbox *sandbox, const char *pattern,
 {
     sandbox_search_args args = {.self = sandbox, .pattern = pattern, .each = each, .options.payload = payload};
     return mr_blocking_call(mr_handle_client(sandbox), &sandbox_search_operation, &args, options, NULL);
+}
+
+moor_error *moor_sandbox_pack(moor_sandbox *sandbox, const moor_pack_options *options,
+    moor_file_content **out)
+{
+    sandbox_pack_args args = {.self = sandbox};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_pack_operation, &args, options, (void **)out);
+}
+
+moor_error *moor_sandbox_unpack(moor_sandbox *sandbox, const char *data, size_t data_size, const
+    moor_unpack_options *options)
+{
+    sandbox_unpack_args args = {.self = sandbox, .data = data, .data_size = data_size};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_unpack_operation, &args, options, NULL);
 }
 
 moor_error *moor_sandbox_git_clone(moor_sandbox *sandbox, const char *url, const
@@ -4876,6 +5100,13 @@ moor_error *moor_sandbox_usage(moor_sandbox *sandbox, const moor_sandbox_usage_o
 {
     sandbox_usage_args args = {.self = sandbox};
     return mr_blocking_call(mr_handle_client(sandbox), &sandbox_usage_operation, &args, options, (void **)out);
+}
+
+moor_error *moor_process_poll(moor_process *process, const moor_poll_options *options,
+    moor_process_update **out)
+{
+    process_poll_args args = {.self = process};
+    return mr_blocking_call(mr_handle_client(process), &process_poll_operation, &args, options, (void **)out);
 }
 
 moor_error *moor_client_register_provider(moor_client *client, const char *name, const moor_provider
@@ -5206,6 +5437,11 @@ moor_error *moor_sandbox_tools(moor_sandbox *sandbox, moor_tool_version_callback
     return mr_blocking_call(mr_handle_client(sandbox), &sandbox_tools_operation, &args, options, NULL);
 }
 
+void moor_resolved_path_free(moor_resolved_path *value)
+{
+    mr_object_free(value);
+}
+
 char *moor_agent_info_to_json(const moor_agent_info *value)
 {
     return mr_object_json(&mr_agent_info_type, value);
@@ -5369,6 +5605,11 @@ void moor_resource_usage_free(moor_resource_usage *value)
 char *moor_resource_usage_to_json(const moor_resource_usage *value)
 {
     return mr_object_json(&mr_resource_usage_type, value);
+}
+
+void moor_process_update_free(moor_process_update *value)
+{
+    mr_object_free(value);
 }
 
 const char *moor_sandbox_id(const moor_sandbox *handle)

@@ -249,6 +249,8 @@ typedef struct moor_exec_options {
     double timeout;
     /* Takes output as it comes. Without it, up to 256 MiB is collected. */
     moor_output_callback on_output;
+    /* Whom to run it as. Another user takes root or `sudo` in the sandbox. */
+    const char *user;
 } moor_exec_options;
 
 /*

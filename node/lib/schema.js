@@ -48,6 +48,13 @@ exports.enums = {
 
 /** @type {Record<string, Field[]>} */
 exports.structs = {
+  "Group": [
+    { name: "name", wire: "name", kind: "string", required: true },
+    { name: "members", wire: "members", kind: "string", list: true },
+  ],
+  "ResolvedPath": [
+    { name: "path", wire: "path", kind: "string" },
+  ],
   "AgentInfo": [
     { name: "name", wire: "name", kind: "string" },
     { name: "version", wire: "version", kind: "string" },
@@ -268,6 +275,12 @@ exports.structs = {
     { name: "cpu", wire: "cpu", kind: "float" },
     { name: "cpuTime", wire: "cpu_time", kind: "seconds" },
     { name: "processes", wire: "processes", kind: "int" },
+  ],
+  "ProcessUpdate": [
+    { name: "text", wire: "text", kind: "text" },
+    { name: "omitted", wire: "omitted", kind: "int" },
+    { name: "status", wire: "status", kind: "enum", type: "ProcessStatus" },
+    { name: "exitCode", wire: "exit_code", kind: "int" },
   ],
   "McpServer": [
     { name: "name", wire: "name", kind: "string", required: true },
@@ -619,6 +632,22 @@ exports.structs = {
 
 /** @type {Record<string, Operation>} */
 exports.operations = {
+  "sandbox.add_accounts": { name: "Sandbox.addAccounts", arguments: [], options: [
+    { name: "users", wire: "users", kind: "string", list: true },
+    { name: "groups", wire: "groups", kind: "struct", type: "Group", list: true },
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "sandbox.resolve_path": { name: "Sandbox.resolvePath", returns: { kind: "struct", type: "ResolvedPath" }, arguments: [
+    { name: "path", wire: "path", kind: "string", required: true },
+  ], options: [
+    { name: "writable", wire: "writable", kind: "string", list: true },
+    { name: "readOnly", wire: "read_only", kind: "string", list: true },
+    { name: "write", wire: "write", kind: "bool" },
+    { name: "keepLink", wire: "keep_link", kind: "bool" },
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
   "client.agents": { name: "Client.agents", yields: { kind: "struct", type: "AgentInfo" }, arguments: [], options: [
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
@@ -667,6 +696,7 @@ exports.operations = {
   ], options: [
     { name: "offset", wire: "offset", kind: "int" },
     { name: "limit", wire: "limit", kind: "int" },
+    { name: "user", wire: "user", kind: "string" },
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },
@@ -675,6 +705,7 @@ exports.operations = {
     { name: "data", wire: "data", kind: "bytes", required: true },
   ], options: [
     { name: "mode", wire: "mode", kind: "int" },
+    { name: "user", wire: "user", kind: "string" },
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },
@@ -687,6 +718,7 @@ exports.operations = {
   "sandbox.list_files": { name: "Sandbox.listFiles", yields: { kind: "struct", type: "FileInfo" }, arguments: [], options: [
     { name: "path", wire: "path", kind: "string" },
     { name: "recursive", wire: "recursive", kind: "bool" },
+    { name: "user", wire: "user", kind: "string" },
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },
@@ -694,6 +726,7 @@ exports.operations = {
     { name: "path", wire: "path", kind: "string", required: true },
   ], options: [
     { name: "follow", wire: "follow", kind: "bool" },
+    { name: "user", wire: "user", kind: "string" },
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },
@@ -707,6 +740,7 @@ exports.operations = {
     { name: "path", wire: "path", kind: "string", required: true },
   ], options: [
     { name: "mode", wire: "mode", kind: "int" },
+    { name: "user", wire: "user", kind: "string" },
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },
@@ -721,6 +755,7 @@ exports.operations = {
     { name: "path", wire: "path", kind: "string", required: true },
   ], options: [
     { name: "recursive", wire: "recursive", kind: "bool" },
+    { name: "user", wire: "user", kind: "string" },
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },
@@ -749,6 +784,21 @@ exports.operations = {
     { name: "ignoreCase", wire: "ignore_case", kind: "bool" },
     { name: "context", wire: "context", kind: "int" },
     { name: "limit", wire: "limit", kind: "int" },
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "sandbox.pack": { name: "Sandbox.pack", returns: { kind: "struct", type: "FileContent" }, arguments: [], options: [
+    { name: "path", wire: "path", kind: "string" },
+    { name: "exclude", wire: "exclude", kind: "string", list: true },
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "sandbox.unpack": { name: "Sandbox.unpack", arguments: [
+    { name: "data", wire: "data", kind: "bytes", required: true },
+  ], options: [
+    { name: "path", wire: "path", kind: "string" },
+    { name: "maxEntries", wire: "max_entries", kind: "int" },
+    { name: "maxSize", wire: "max_size", kind: "int" },
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },
@@ -955,6 +1005,7 @@ exports.operations = {
     { name: "env", wire: "env", kind: "map" },
     { name: "openInput", wire: "open_input", kind: "bool" },
     { name: "terminal", wire: "terminal", kind: "struct", type: "TerminalSize" },
+    { name: "user", wire: "user", kind: "string" },
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },
@@ -1011,6 +1062,12 @@ exports.operations = {
     { name: "signal", wire: "signal", kind: "signal" },
   ] },
   "sandbox.usage": { name: "Sandbox.usage", returns: { kind: "struct", type: "ResourceUsage" }, arguments: [], options: [
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "process.poll": { name: "Process.poll", returns: { kind: "struct", type: "ProcessUpdate" }, arguments: [], options: [
+    { name: "wait", wire: "wait", kind: "seconds" },
+    { name: "limit", wire: "limit", kind: "int" },
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },
@@ -1091,6 +1148,7 @@ exports.operations = {
     { name: "inputFd", wire: "input_fd", kind: "int" },
     { name: "timeout", wire: "timeout", kind: "seconds" },
     { name: "onOutput", wire: "on_output", kind: "callback", takes: { kind: "struct", type: "Output" } },
+    { name: "user", wire: "user", kind: "string" },
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },

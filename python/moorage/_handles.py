@@ -32,6 +32,8 @@ from ._types import (
     SessionStatus,
     Role,
     Restore,
+    Group,
+    ResolvedPath,
     AgentInfo,
     Progress,
     Check,
@@ -66,6 +68,7 @@ from ._types import (
     ProcessInfo,
     OutputChunk,
     ResourceUsage,
+    ProcessUpdate,
     McpServer,
     NamedPrompt,
     Hook,
@@ -142,6 +145,8 @@ from ._types import (
     _SESSION_STATUS,
     _ROLE,
     _RESTORE,
+    _GROUP,
+    _RESOLVED_PATH,
     _AGENT_INFO,
     _PROGRESS,
     _CHECK,
@@ -176,6 +181,7 @@ from ._types import (
     _PROCESS_INFO,
     _OUTPUT_CHUNK,
     _RESOURCE_USAGE,
+    _PROCESS_UPDATE,
     _MCP_SERVER,
     _NAMED_PROMPT,
     _HOOK,
@@ -850,6 +856,27 @@ class Process(b.BlockingHandle):
         """
         self._call(_OP_PROCESS_REMOVE, {"deadline": deadline})
 
+    def poll(
+        self,
+        *,
+        wait: float | dt.timedelta | None = None,
+        limit: int | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> ProcessUpdate:
+        """Waits a while for the process to end, then gives its new output in a form fit for a
+        model. The place reached is kept in the sandbox, so any host can go on from it.
+
+        Args:
+            wait: How long to wait. Default: not at all.
+            limit: The most bytes of output to give, up to 16 MiB. Default: 64 KiB.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("ProcessUpdate", self._call(_OP_PROCESS_POLL, {
+            "wait": wait,
+            "limit": limit,
+            "deadline": deadline,
+        }))
+
     def close(self, *, deadline: float | dt.timedelta | None = None) -> None:
         """Closes this handle, and ends no work.
 
@@ -866,12 +893,65 @@ class Sandbox(b.BlockingHandle):
     id: str
     """`provider/id`."""
 
+    def add_accounts(
+        self,
+        *,
+        users: t.Sequence[str | os.PathLike[str]] | None = None,
+        groups: t.Sequence[Group | t.Mapping[str, t.Any]] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Adds the users and groups that the sandbox lacks. That takes root or `sudo` there,
+        and is otherwise `unsupported`, as it is on `local`, whose accounts are the host's.
+
+        Args:
+            users: Users to add, beside the groups' members.
+            groups: Groups to add, or to add members to.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        self._call(_OP_SANDBOX_ADD_ACCOUNTS, {
+            "users": users,
+            "groups": groups,
+            "deadline": deadline,
+        })
+
+    def resolve_path(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        writable: t.Sequence[str | os.PathLike[str]] | None = None,
+        read_only: t.Sequence[str | os.PathLike[str]] | None = None,
+        write: bool | None = None,
+        keep_link: bool | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> ResolvedPath:
+        """Follows the links in a path, of which the end need not exist. It is `denied` unless
+        it leads into one of the folders given, or the workspace if none is. The innermost
+        folder decides.
+
+        Args:
+            path: The path. A relative one starts in the first `writable` folder.
+            writable: Folders that may be read and written.
+            read_only: Folders that may only be read.
+            write: Whether it is to be written.
+            keep_link: Does not follow a link at its end, as when that is to be removed.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("ResolvedPath", self._call(_OP_SANDBOX_RESOLVE_PATH, {
+            "path": path,
+            "writable": writable,
+            "read_only": read_only,
+            "write": write,
+            "keep_link": keep_link,
+            "deadline": deadline,
+        }))
+
     def read_file(
         self,
         path: str | os.PathLike[str],
         *,
         offset: int | None = None,
         limit: int | None = None,
+        user: str | os.PathLike[str] | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> FileContent:
         """Reads up to 256 MiB of a file. `download` has no such limit.
@@ -880,12 +960,14 @@ class Sandbox(b.BlockingHandle):
             path: The file.
             offset: How many bytes to skip.
             limit: At most this many bytes. Default: all the rest.
+            user: Whom to do it as, as in `exec`.
             deadline: Seconds until the call fails with DeadlineError.
         """
         return t.cast("FileContent", self._call(_OP_SANDBOX_READ_FILE, {
             "path": path,
             "offset": offset,
             "limit": limit,
+            "user": user,
             "deadline": deadline,
         }))
 
@@ -895,6 +977,7 @@ class Sandbox(b.BlockingHandle):
         data: bytes | bytearray | memoryview,
         *,
         mode: int | None = None,
+        user: str | os.PathLike[str] | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> None:
         """Creates or replaces a file, and the folders on the way to it. Readers see the old
@@ -904,12 +987,14 @@ class Sandbox(b.BlockingHandle):
             path: The file. A link to one is followed.
             data: Its content.
             mode: Its permissions. Default: those that it has, or 0o644.
+            user: Whom to do it as, as in `exec`.
             deadline: Seconds until the call fails with DeadlineError.
         """
         self._call(_OP_SANDBOX_WRITE_FILE, {
             "path": path,
             "data": data,
             "mode": mode,
+            "user": user,
             "deadline": deadline,
         })
 
@@ -933,6 +1018,7 @@ class Sandbox(b.BlockingHandle):
         *,
         path: str | os.PathLike[str] | None = None,
         recursive: bool | None = None,
+        user: str | os.PathLike[str] | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> t.Generator[FileInfo, None, None]:
         """Lists a folder, by path. It follows no link below the folder.
@@ -940,11 +1026,13 @@ class Sandbox(b.BlockingHandle):
         Args:
             path: The folder. Default: the workspace.
             recursive: Lists the folders in it too.
+            user: Whom to do it as, as in `exec`.
             deadline: Seconds until the call fails with DeadlineError.
         """
         return self._iterate(_OP_SANDBOX_LIST_FILES, {
             "path": path,
             "recursive": recursive,
+            "user": user,
             "deadline": deadline,
         })
 
@@ -953,6 +1041,7 @@ class Sandbox(b.BlockingHandle):
         path: str | os.PathLike[str],
         *,
         follow: bool | None = None,
+        user: str | os.PathLike[str] | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> FileInfo:
         """Describes a file, a folder or a link.
@@ -960,11 +1049,13 @@ class Sandbox(b.BlockingHandle):
         Args:
             path: Which.
             follow: Describes what a link leads to.
+            user: Whom to do it as, as in `exec`.
             deadline: Seconds until the call fails with DeadlineError.
         """
         return t.cast("FileInfo", self._call(_OP_SANDBOX_STAT, {
             "path": path,
             "follow": follow,
+            "user": user,
             "deadline": deadline,
         }))
 
@@ -987,6 +1078,7 @@ class Sandbox(b.BlockingHandle):
         path: str | os.PathLike[str],
         *,
         mode: int | None = None,
+        user: str | os.PathLike[str] | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> None:
         """Makes a folder, and those on the way to it. One that exists is no error.
@@ -994,11 +1086,13 @@ class Sandbox(b.BlockingHandle):
         Args:
             path: The folder.
             mode: Its permissions. Default: 0o755.
+            user: Whom to do it as, as in `exec`.
             deadline: Seconds until the call fails with DeadlineError.
         """
         self._call(_OP_SANDBOX_MKDIR, {
             "path": path,
             "mode": mode,
+            "user": user,
             "deadline": deadline,
         })
 
@@ -1027,6 +1121,7 @@ class Sandbox(b.BlockingHandle):
         path: str | os.PathLike[str],
         *,
         recursive: bool | None = None,
+        user: str | os.PathLike[str] | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> None:
         """Removes a file, a link or an empty folder.
@@ -1034,11 +1129,13 @@ class Sandbox(b.BlockingHandle):
         Args:
             path: What to remove.
             recursive: Removes a folder with all that it holds.
+            user: Whom to do it as, as in `exec`.
             deadline: Seconds until the call fails with DeadlineError.
         """
         self._call(_OP_SANDBOX_REMOVE_FILE, {
             "path": path,
             "recursive": recursive,
+            "user": user,
             "deadline": deadline,
         })
 
@@ -1124,6 +1221,54 @@ class Sandbox(b.BlockingHandle):
             "ignore_case": ignore_case,
             "context": context,
             "limit": limit,
+            "deadline": deadline,
+        })
+
+    def pack(
+        self,
+        *,
+        path: str | os.PathLike[str] | None = None,
+        exclude: t.Sequence[str | os.PathLike[str]] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> FileContent:
+        """Reads a folder as a tar archive of up to 256 MiB, with modes, times and links.
+
+        Args:
+            path: The folder. Default: the workspace.
+            exclude: Files and folders to leave out, as paths from there. They are no patterns.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("FileContent", self._call(_OP_SANDBOX_PACK, {
+            "path": path,
+            "exclude": exclude,
+            "deadline": deadline,
+        }))
+
+    def unpack(
+        self,
+        data: bytes | bytearray | memoryview,
+        *,
+        path: str | os.PathLike[str] | None = None,
+        max_entries: int | None = None,
+        max_size: int | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Unpacks a tar archive, which may be gzipped, over what is in a folder. It writes
+        nothing if the archive is damaged, passes a limit, or has a name that leads out of
+        it or through one of its links.
+
+        Args:
+            data: The archive.
+            path: The folder. Default: the workspace.
+            max_entries: The most entries that it may have.
+            max_size: The most bytes that its files may hold.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        self._call(_OP_SANDBOX_UNPACK, {
+            "data": data,
+            "path": path,
+            "max_entries": max_entries,
+            "max_size": max_size,
             "deadline": deadline,
         })
 
@@ -1658,6 +1803,7 @@ class Sandbox(b.BlockingHandle):
         env: t.Mapping[str, str | os.PathLike[str]] | None = None,
         open_input: bool | None = None,
         terminal: TerminalSize | t.Mapping[str, t.Any] | None = None,
+        user: str | os.PathLike[str] | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> Process:
         """Starts a process, and returns without waiting for it.
@@ -1670,6 +1816,7 @@ class Sandbox(b.BlockingHandle):
             env: Variables to add.
             open_input: Keeps its standard input open for `write`. Otherwise that is empty.
             terminal: Runs it on a terminal of this size, whose input is always open.
+            user: Whom to run it as, as in `exec`.
             deadline: Seconds until the call fails with DeadlineError.
         """
         return t.cast("Process", self._call(_OP_SANDBOX_SPAWN, {
@@ -1679,6 +1826,7 @@ class Sandbox(b.BlockingHandle):
             "env": env,
             "open_input": open_input,
             "terminal": terminal,
+            "user": user,
             "deadline": deadline,
         }))
 
@@ -1753,6 +1901,7 @@ class Sandbox(b.BlockingHandle):
         input_fd: int | None = None,
         timeout: float | dt.timedelta | None = None,
         on_output: t.Callable[[Output], object] | None = None,
+        user: str | os.PathLike[str] | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> ExecResult:
         """Runs a command to its end, even if a background child keeps its output open.
@@ -1766,6 +1915,7 @@ class Sandbox(b.BlockingHandle):
             input_fd: A descriptor of the host, above 0, to read its standard input from.
             timeout: When to kill it and everything that it started.
             on_output: Takes output as it comes. Without it, up to 256 MiB is collected.
+            user: Whom to run it as. Another user takes root or `sudo` in the sandbox.
             deadline: Seconds until the call fails with DeadlineError.
         """
         return t.cast("ExecResult", self._call(_OP_SANDBOX_EXEC, {
@@ -1776,6 +1926,7 @@ class Sandbox(b.BlockingHandle):
             "input_fd": input_fd,
             "timeout": timeout,
             "on_output": on_output,
+            "user": user,
             "deadline": deadline,
         }))
 
@@ -3105,6 +3256,27 @@ class AsyncProcess(b.AwaitingHandle):
         """
         await self._call(_OP_PROCESS_REMOVE, {"deadline": deadline})
 
+    async def poll(
+        self,
+        *,
+        wait: float | dt.timedelta | None = None,
+        limit: int | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> ProcessUpdate:
+        """Waits a while for the process to end, then gives its new output in a form fit for a
+        model. The place reached is kept in the sandbox, so any host can go on from it.
+
+        Args:
+            wait: How long to wait. Default: not at all.
+            limit: The most bytes of output to give, up to 16 MiB. Default: 64 KiB.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("ProcessUpdate", await self._call(_OP_PROCESS_POLL, {
+            "wait": wait,
+            "limit": limit,
+            "deadline": deadline,
+        }))
+
     async def close(self, *, deadline: float | dt.timedelta | None = None) -> None:
         """Closes this handle, and ends no work.
 
@@ -3121,12 +3293,65 @@ class AsyncSandbox(b.AwaitingHandle):
     id: str
     """`provider/id`."""
 
+    async def add_accounts(
+        self,
+        *,
+        users: t.Sequence[str | os.PathLike[str]] | None = None,
+        groups: t.Sequence[Group | t.Mapping[str, t.Any]] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Adds the users and groups that the sandbox lacks. That takes root or `sudo` there,
+        and is otherwise `unsupported`, as it is on `local`, whose accounts are the host's.
+
+        Args:
+            users: Users to add, beside the groups' members.
+            groups: Groups to add, or to add members to.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        await self._call(_OP_SANDBOX_ADD_ACCOUNTS, {
+            "users": users,
+            "groups": groups,
+            "deadline": deadline,
+        })
+
+    async def resolve_path(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        writable: t.Sequence[str | os.PathLike[str]] | None = None,
+        read_only: t.Sequence[str | os.PathLike[str]] | None = None,
+        write: bool | None = None,
+        keep_link: bool | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> ResolvedPath:
+        """Follows the links in a path, of which the end need not exist. It is `denied` unless
+        it leads into one of the folders given, or the workspace if none is. The innermost
+        folder decides.
+
+        Args:
+            path: The path. A relative one starts in the first `writable` folder.
+            writable: Folders that may be read and written.
+            read_only: Folders that may only be read.
+            write: Whether it is to be written.
+            keep_link: Does not follow a link at its end, as when that is to be removed.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("ResolvedPath", await self._call(_OP_SANDBOX_RESOLVE_PATH, {
+            "path": path,
+            "writable": writable,
+            "read_only": read_only,
+            "write": write,
+            "keep_link": keep_link,
+            "deadline": deadline,
+        }))
+
     async def read_file(
         self,
         path: str | os.PathLike[str],
         *,
         offset: int | None = None,
         limit: int | None = None,
+        user: str | os.PathLike[str] | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> FileContent:
         """Reads up to 256 MiB of a file. `download` has no such limit.
@@ -3135,12 +3360,14 @@ class AsyncSandbox(b.AwaitingHandle):
             path: The file.
             offset: How many bytes to skip.
             limit: At most this many bytes. Default: all the rest.
+            user: Whom to do it as, as in `exec`.
             deadline: Seconds until the call fails with DeadlineError.
         """
         return t.cast("FileContent", await self._call(_OP_SANDBOX_READ_FILE, {
             "path": path,
             "offset": offset,
             "limit": limit,
+            "user": user,
             "deadline": deadline,
         }))
 
@@ -3150,6 +3377,7 @@ class AsyncSandbox(b.AwaitingHandle):
         data: bytes | bytearray | memoryview,
         *,
         mode: int | None = None,
+        user: str | os.PathLike[str] | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> None:
         """Creates or replaces a file, and the folders on the way to it. Readers see the old
@@ -3159,12 +3387,14 @@ class AsyncSandbox(b.AwaitingHandle):
             path: The file. A link to one is followed.
             data: Its content.
             mode: Its permissions. Default: those that it has, or 0o644.
+            user: Whom to do it as, as in `exec`.
             deadline: Seconds until the call fails with DeadlineError.
         """
         await self._call(_OP_SANDBOX_WRITE_FILE, {
             "path": path,
             "data": data,
             "mode": mode,
+            "user": user,
             "deadline": deadline,
         })
 
@@ -3188,6 +3418,7 @@ class AsyncSandbox(b.AwaitingHandle):
         *,
         path: str | os.PathLike[str] | None = None,
         recursive: bool | None = None,
+        user: str | os.PathLike[str] | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> t.AsyncGenerator[FileInfo, None]:
         """Lists a folder, by path. It follows no link below the folder.
@@ -3195,11 +3426,13 @@ class AsyncSandbox(b.AwaitingHandle):
         Args:
             path: The folder. Default: the workspace.
             recursive: Lists the folders in it too.
+            user: Whom to do it as, as in `exec`.
             deadline: Seconds until the call fails with DeadlineError.
         """
         return self._iterate(_OP_SANDBOX_LIST_FILES, {
             "path": path,
             "recursive": recursive,
+            "user": user,
             "deadline": deadline,
         })
 
@@ -3208,6 +3441,7 @@ class AsyncSandbox(b.AwaitingHandle):
         path: str | os.PathLike[str],
         *,
         follow: bool | None = None,
+        user: str | os.PathLike[str] | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> FileInfo:
         """Describes a file, a folder or a link.
@@ -3215,11 +3449,13 @@ class AsyncSandbox(b.AwaitingHandle):
         Args:
             path: Which.
             follow: Describes what a link leads to.
+            user: Whom to do it as, as in `exec`.
             deadline: Seconds until the call fails with DeadlineError.
         """
         return t.cast("FileInfo", await self._call(_OP_SANDBOX_STAT, {
             "path": path,
             "follow": follow,
+            "user": user,
             "deadline": deadline,
         }))
 
@@ -3242,6 +3478,7 @@ class AsyncSandbox(b.AwaitingHandle):
         path: str | os.PathLike[str],
         *,
         mode: int | None = None,
+        user: str | os.PathLike[str] | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> None:
         """Makes a folder, and those on the way to it. One that exists is no error.
@@ -3249,11 +3486,13 @@ class AsyncSandbox(b.AwaitingHandle):
         Args:
             path: The folder.
             mode: Its permissions. Default: 0o755.
+            user: Whom to do it as, as in `exec`.
             deadline: Seconds until the call fails with DeadlineError.
         """
         await self._call(_OP_SANDBOX_MKDIR, {
             "path": path,
             "mode": mode,
+            "user": user,
             "deadline": deadline,
         })
 
@@ -3282,6 +3521,7 @@ class AsyncSandbox(b.AwaitingHandle):
         path: str | os.PathLike[str],
         *,
         recursive: bool | None = None,
+        user: str | os.PathLike[str] | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> None:
         """Removes a file, a link or an empty folder.
@@ -3289,11 +3529,13 @@ class AsyncSandbox(b.AwaitingHandle):
         Args:
             path: What to remove.
             recursive: Removes a folder with all that it holds.
+            user: Whom to do it as, as in `exec`.
             deadline: Seconds until the call fails with DeadlineError.
         """
         await self._call(_OP_SANDBOX_REMOVE_FILE, {
             "path": path,
             "recursive": recursive,
+            "user": user,
             "deadline": deadline,
         })
 
@@ -3379,6 +3621,54 @@ class AsyncSandbox(b.AwaitingHandle):
             "ignore_case": ignore_case,
             "context": context,
             "limit": limit,
+            "deadline": deadline,
+        })
+
+    async def pack(
+        self,
+        *,
+        path: str | os.PathLike[str] | None = None,
+        exclude: t.Sequence[str | os.PathLike[str]] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> FileContent:
+        """Reads a folder as a tar archive of up to 256 MiB, with modes, times and links.
+
+        Args:
+            path: The folder. Default: the workspace.
+            exclude: Files and folders to leave out, as paths from there. They are no patterns.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("FileContent", await self._call(_OP_SANDBOX_PACK, {
+            "path": path,
+            "exclude": exclude,
+            "deadline": deadline,
+        }))
+
+    async def unpack(
+        self,
+        data: bytes | bytearray | memoryview,
+        *,
+        path: str | os.PathLike[str] | None = None,
+        max_entries: int | None = None,
+        max_size: int | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Unpacks a tar archive, which may be gzipped, over what is in a folder. It writes
+        nothing if the archive is damaged, passes a limit, or has a name that leads out of
+        it or through one of its links.
+
+        Args:
+            data: The archive.
+            path: The folder. Default: the workspace.
+            max_entries: The most entries that it may have.
+            max_size: The most bytes that its files may hold.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        await self._call(_OP_SANDBOX_UNPACK, {
+            "data": data,
+            "path": path,
+            "max_entries": max_entries,
+            "max_size": max_size,
             "deadline": deadline,
         })
 
@@ -3913,6 +4203,7 @@ class AsyncSandbox(b.AwaitingHandle):
         env: t.Mapping[str, str | os.PathLike[str]] | None = None,
         open_input: bool | None = None,
         terminal: TerminalSize | t.Mapping[str, t.Any] | None = None,
+        user: str | os.PathLike[str] | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> AsyncProcess:
         """Starts a process, and returns without waiting for it.
@@ -3925,6 +4216,7 @@ class AsyncSandbox(b.AwaitingHandle):
             env: Variables to add.
             open_input: Keeps its standard input open for `write`. Otherwise that is empty.
             terminal: Runs it on a terminal of this size, whose input is always open.
+            user: Whom to run it as, as in `exec`.
             deadline: Seconds until the call fails with DeadlineError.
         """
         return t.cast("AsyncProcess", await self._call(_OP_SANDBOX_SPAWN, {
@@ -3934,6 +4226,7 @@ class AsyncSandbox(b.AwaitingHandle):
             "env": env,
             "open_input": open_input,
             "terminal": terminal,
+            "user": user,
             "deadline": deadline,
         }))
 
@@ -4008,6 +4301,7 @@ class AsyncSandbox(b.AwaitingHandle):
         input_fd: int | None = None,
         timeout: float | dt.timedelta | None = None,
         on_output: t.Callable[[Output], object] | None = None,
+        user: str | os.PathLike[str] | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> ExecResult:
         """Runs a command to its end, even if a background child keeps its output open.
@@ -4021,6 +4315,7 @@ class AsyncSandbox(b.AwaitingHandle):
             input_fd: A descriptor of the host, above 0, to read its standard input from.
             timeout: When to kill it and everything that it started.
             on_output: Takes output as it comes. Without it, up to 256 MiB is collected.
+            user: Whom to run it as. Another user takes root or `sudo` in the sandbox.
             deadline: Seconds until the call fails with DeadlineError.
         """
         return t.cast("ExecResult", await self._call(_OP_SANDBOX_EXEC, {
@@ -4031,6 +4326,7 @@ class AsyncSandbox(b.AwaitingHandle):
             "input_fd": input_fd,
             "timeout": timeout,
             "on_output": on_output,
+            "user": user,
             "deadline": deadline,
         }))
 
@@ -4788,6 +5084,21 @@ Turn._describe(
     s.Field("id", k.STRING, required=True),
 )
 AsyncTurn._describe(*Turn._fields)
+_OP_SANDBOX_ADD_ACCOUNTS = c.Operation("sandbox.add_accounts", (
+    s.Field("self", _SANDBOX),
+    s.Field("users", k.List(k.STRING)),
+    s.Field("groups", k.List(_GROUP)),
+    s.Field("deadline", k.SECONDS),
+), None, None)
+_OP_SANDBOX_RESOLVE_PATH = c.Operation("sandbox.resolve_path", (
+    s.Field("self", _SANDBOX),
+    s.Field("path", k.STRING, required=True),
+    s.Field("writable", k.List(k.STRING)),
+    s.Field("read_only", k.List(k.STRING)),
+    s.Field("write", k.BOOL),
+    s.Field("keep_link", k.BOOL),
+    s.Field("deadline", k.SECONDS),
+), _RESOLVED_PATH, None)
 _OP_CLIENT_AGENTS = c.Operation("client.agents", (
     s.Field("deadline", k.SECONDS),
 ), None, _AGENT_INFO)
@@ -4828,6 +5139,7 @@ _OP_SANDBOX_READ_FILE = c.Operation("sandbox.read_file", (
     s.Field("path", k.STRING, required=True),
     s.Field("offset", k.INT),
     s.Field("limit", k.INT),
+    s.Field("user", k.STRING),
     s.Field("deadline", k.SECONDS),
 ), _FILE_CONTENT, None)
 _OP_SANDBOX_WRITE_FILE = c.Operation("sandbox.write_file", (
@@ -4835,6 +5147,7 @@ _OP_SANDBOX_WRITE_FILE = c.Operation("sandbox.write_file", (
     s.Field("path", k.STRING, required=True),
     s.Field("data", k.BYTES, required=True),
     s.Field("mode", k.INT),
+    s.Field("user", k.STRING),
     s.Field("deadline", k.SECONDS),
 ), None, None)
 _OP_SANDBOX_WRITE_FILES = c.Operation("sandbox.write_files", (
@@ -4846,12 +5159,14 @@ _OP_SANDBOX_LIST_FILES = c.Operation("sandbox.list_files", (
     s.Field("self", _SANDBOX),
     s.Field("path", k.STRING),
     s.Field("recursive", k.BOOL),
+    s.Field("user", k.STRING),
     s.Field("deadline", k.SECONDS),
 ), None, _FILE_INFO)
 _OP_SANDBOX_STAT = c.Operation("sandbox.stat", (
     s.Field("self", _SANDBOX),
     s.Field("path", k.STRING, required=True),
     s.Field("follow", k.BOOL),
+    s.Field("user", k.STRING),
     s.Field("deadline", k.SECONDS),
 ), _FILE_INFO, None)
 _OP_SANDBOX_EXISTS = c.Operation("sandbox.exists", (
@@ -4863,6 +5178,7 @@ _OP_SANDBOX_MKDIR = c.Operation("sandbox.mkdir", (
     s.Field("self", _SANDBOX),
     s.Field("path", k.STRING, required=True),
     s.Field("mode", k.INT),
+    s.Field("user", k.STRING),
     s.Field("deadline", k.SECONDS),
 ), None, None)
 _OP_SANDBOX_MOVE = c.Operation("sandbox.move", (
@@ -4875,6 +5191,7 @@ _OP_SANDBOX_REMOVE_FILE = c.Operation("sandbox.remove_file", (
     s.Field("self", _SANDBOX),
     s.Field("path", k.STRING, required=True),
     s.Field("recursive", k.BOOL),
+    s.Field("user", k.STRING),
     s.Field("deadline", k.SECONDS),
 ), None, None)
 _OP_SANDBOX_UPLOAD = c.Operation("sandbox.upload", (
@@ -4902,6 +5219,20 @@ _OP_SANDBOX_SEARCH = c.Operation("sandbox.search", (
     s.Field("limit", k.INT),
     s.Field("deadline", k.SECONDS),
 ), None, _SEARCH_MATCH)
+_OP_SANDBOX_PACK = c.Operation("sandbox.pack", (
+    s.Field("self", _SANDBOX),
+    s.Field("path", k.STRING),
+    s.Field("exclude", k.List(k.STRING)),
+    s.Field("deadline", k.SECONDS),
+), _FILE_CONTENT, None)
+_OP_SANDBOX_UNPACK = c.Operation("sandbox.unpack", (
+    s.Field("self", _SANDBOX),
+    s.Field("data", k.BYTES, required=True),
+    s.Field("path", k.STRING),
+    s.Field("max_entries", k.INT),
+    s.Field("max_size", k.INT),
+    s.Field("deadline", k.SECONDS),
+), None, None)
 _OP_SANDBOX_GIT_CLONE = c.Operation("sandbox.git_clone", (
     s.Field("self", _SANDBOX),
     s.Field("url", k.STRING, required=True),
@@ -5093,6 +5424,7 @@ _OP_SANDBOX_SPAWN = c.Operation("sandbox.spawn", (
     s.Field("env", k.MAP),
     s.Field("open_input", k.BOOL),
     s.Field("terminal", _TERMINAL_SIZE),
+    s.Field("user", k.STRING),
     s.Field("deadline", k.SECONDS),
 ), _PROCESS, None)
 _OP_SANDBOX_PROCESS = c.Operation("sandbox.process", (
@@ -5147,6 +5479,12 @@ _OP_SANDBOX_USAGE = c.Operation("sandbox.usage", (
     s.Field("self", _SANDBOX),
     s.Field("deadline", k.SECONDS),
 ), _RESOURCE_USAGE, None)
+_OP_PROCESS_POLL = c.Operation("process.poll", (
+    s.Field("self", _PROCESS),
+    s.Field("wait", k.SECONDS),
+    s.Field("limit", k.INT),
+    s.Field("deadline", k.SECONDS),
+), _PROCESS_UPDATE, None)
 _OP_CLIENT_REGISTER_PROVIDER = c.Operation("client.register_provider", (
     s.Field("name", k.STRING, required=True),
     s.Field("provider", _PROVIDER, required=True),
@@ -5216,6 +5554,7 @@ _OP_SANDBOX_EXEC = c.Operation("sandbox.exec", (
     s.Field("input_fd", k.INT),
     s.Field("timeout", k.SECONDS),
     s.Field("on_output", p.Function(_OUTPUT, None)),
+    s.Field("user", k.STRING),
     s.Field("deadline", k.SECONDS),
 ), _EXEC_RESULT, None)
 _OP_SANDBOX_DIFF = c.Operation("sandbox.diff", (
