@@ -1,5 +1,6 @@
 #include "provider/docker/image.h"
 
+#include "io/lines.h"
 #include "provider/docker/container.h"
 #include "provider/docker/login.h"
 
@@ -52,19 +53,13 @@ static int take_pull_event(image_pull *pull, mr_bytes line)
 static int follow_pull(mr_http *http, const mr_progress *progress)
 {
     image_pull pull = {progress};
-    mr_buf *lines = mr_buf_new();
+    mr_lines *lines = mr_lines_new(mr_http_source(http), LONGEST_PULL_LINE);
     for (;;) {
-        mr_bytes piece = {0};
-        MR_TRY(mr_http_read(http, &piece));
-        if (!piece.size)
-            return take_pull_event(&pull, mr_buf_bytes(lines));
-        mr_buf_add(lines, piece.data, piece.size);
-        const char *line = lines->data, *limit = line + lines->size;
-        for (const char *end; (end = memchr(line, '\n', (size_t)(limit - line))); line = end + 1)
-            MR_TRY(take_pull_event(&pull, (mr_bytes){line, (size_t)(end - line)}));
-        mr_buf_drop(lines, (size_t)(line - lines->data));
-        if (lines->size > LONGEST_PULL_LINE)
-            return mr_fail(MOOR_LIMIT, "the engine reports a line of over 1 MiB");
+        mr_bytes line = {0};
+        MR_TRY(mr_lines_read(lines, &line));
+        if (!line.data)
+            return 0;
+        MR_TRY(take_pull_event(&pull, line));
     }
 }
 
