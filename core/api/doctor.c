@@ -78,7 +78,7 @@ static bool is_in_container(void)
 
 #define WHAT_SURVIVES                                                                              \
     " ends the processes of bubblewrap and local sandboxes. To survive a deploy, use a provider "  \
-    "of your own whose sandboxes run elsewhere"
+    "whose sandboxes run elsewhere, such as docker, kubernetes or ssh"
 
 static int examine_deploys(mr_host *host, const char **found)
 {

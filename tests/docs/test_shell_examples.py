@@ -22,7 +22,9 @@ PROMPT, SCRIPT = "Fix the failing test", "sh sed -i 's/ - / + /' add.sh"
 LAUNCHER = """#!/bin/sh
 sed -u s/bypassPermissions/yolo/ | "${0%/*}/scripted-agent" --modes --resume
 """
-RUNNABLE = [page for page in PAGES if {"sh", "json"} & {block[1] for block in blocks(page)}]
+WITH_EXAMPLES = [page for page in PAGES if {"sh", "json"} & {block[1] for block in blocks(page)}]
+# That page needs an engine, so tests/providers/test_docker.py runs it.
+RUNNABLE = [page for page in WITH_EXAMPLES if page.name != "docker.md"]
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,7 @@ import subprocess
 import urllib.request
 
 import pytest
-from command import AGENT, BUILD, ROOT, json_lines, wait_until
+from command import AGENT, AGENTS_HOME, BUILD, ROOT, install_agent, json_lines, wait_until
 from engines.docker import TLS_ADDRESS, dockerd, podman
 from engines.images import busybox_image, node_image
 from engines.private_host import PrivateHost, Unavailable
@@ -302,12 +302,10 @@ class TestDockerd(AnyEngine):
 
     @pytest.mark.usefixtures("default_image")
     def test_a_real_agent_does_its_task(self, moorage, engine, tmp_path):
-        cache = ROOT / "build/agents-home"
-        env = {**os.environ, "MOORAGE_HOME": cache, "MOORAGE_STORE": "memory:"}
-        subprocess.run([BUILD / "moorage", "agents", "install", "claude"], env=env, check=True)
+        install_agent("claude", tmp_path)
         [version] = [a["version"] for a in moorage.json("agents") if a["name"] == "claude"]
         line = ["--provider", "docker", "--network", "host", "--option", "pull=never"]
-        line += ["--mount", f"{cache}/agents/claude-{version}:/opt/claude"]
+        line += ["--mount", f"{AGENTS_HOME}/agents/claude-{version}:/opt/claude"]
         line += ["--env", "PATH=/usr/bin:/opt/claude/node_modules/.bin"]
         box = moorage.sandbox(*line, "--copy", shutil.copytree(SAMPLE, tmp_path / "project"))
         with engine.host.network(), Model() as model:
