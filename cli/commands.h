@@ -124,6 +124,10 @@ int agents_add_command(moor_client *client, const arguments *args);
 /* Says which parts of its profile the session's agent cannot honour, if one was given. */
 moor_error *report_unsupported(moor_session *session, const arguments *args);
 
+/* serve.c */
+int mcp_command(moor_client *client, const arguments *args);
+int acp_command(moor_client *client, const arguments *args);
+
 /* doctor.c */
 int doctor_command(moor_client *client, const arguments *args);
 

@@ -34,8 +34,16 @@ static const char *random_id(void)
     return format("%016" PRIx64, bits);
 }
 
-static void check_conflicts(const arguments *args)
+static bool has_own_workspace(const arguments *args)
 {
+    return text_option(args, OPT_SANDBOX) || text_option(args, OPT_COPY) ||
+           text_option(args, OPT_FROM_SNAPSHOT) || text_option(args, OPT_CWD);
+}
+
+void check_conflicts(const arguments *args)
+{
+    if (text_option(args, OPT_PROJECT) && has_own_workspace(args))
+        bad_usage(args, "--project cannot go with --sandbox, --copy, --from-snapshot or --cwd");
     if (text_option(args, OPT_AGENT) && text_option(args, OPT_AGENT_COMMAND))
         bad_usage(args, "give --agent or --agent-command, not both");
     /* With --sandbox, the variables are for the agent alone. */
@@ -188,5 +196,68 @@ moor_error *start_session(moor_client *client, const arguments *args, moor_sessi
     if (info && !error)
         error = configure_session(*session, args);
     moor_session_info_free(info);
+    return error;
+}
+
+enum { PROJECT_MOUNT = 1, PROJECT_COPY, PROJECT_NONE };
+
+/* A key alone would find a sandbox that was made with another network or other mounts. */
+static const char *project_key(const arguments *args, const char *folder)
+{
+    const char *key = format("editor:%s", folder);
+    for (option_id id = OPT_PROVIDER; id <= OPT_TENANT; id++)
+        for (size_t i = 0; args->values[id][i]; i++)
+            key = format("%s --%s %s", key, options[id].name, args->values[id][i]);
+    return key;
+}
+
+static void share_project(launch *self, const char *folder)
+{
+    const char *provider = self->sandbox.provider;
+    if (provider && !strcmp(provider, "local")) {
+        self->session.cwd = folder;
+        return;
+    }
+    size_t count = count_values(self->args, OPT_MOUNT);
+    const moor_mount **mounts = new_list(count + 1);
+    moor_mount *project = keep(malloc(sizeof *project));
+    *project = (moor_mount){sizeof *project, folder, "/workspace", .writable = true};
+    mounts[0] = project;
+    for (size_t i = 0; i < count; i++)
+        mounts[i + 1] = self->sandbox.mounts[i];
+    self->sandbox.mounts = mounts;
+    self->session.cwd = project->path;
+}
+
+static moor_error *start_with_project(launch self, const char *folder, int how)
+{
+    if (how == PROJECT_MOUNT)
+        share_project(&self, folder);
+    else if (how == PROJECT_COPY)
+        self.sandbox.copy = folder;
+    moor_session *session = NULL;
+    moor_error *error = create_session(&self, text_option(self.args, OPT_SANDBOX), &session);
+    moor_session_close(session);
+    return error;
+}
+
+moor_error *start_editor_session(moor_client *client, const arguments *args,
+                                 const moor_session_order *order, moor_session_place *place)
+{
+    launch self = {client, args, sandbox_options_from(args), session_options_from(args)};
+    self.session.id = order->id;
+    self.sandbox.key = self.sandbox.key ? format("%s:%s", self.sandbox.key, order->folder)
+                                        : project_key(args, order->folder);
+    int how = choice_option(args, OPT_PROJECT);
+    if (!how && has_own_workspace(args))
+        how = PROJECT_NONE;
+
+    moor_error *error = start_with_project(self, order->folder, how ? how : PROJECT_MOUNT);
+    if (!how && error && error->code == MOOR_UNSUPPORTED) {
+        moor_error_free(error); /* if mounts were not the cause, it will come again */
+        how = PROJECT_COPY;
+        error = start_with_project(self, order->folder, how);
+    }
+    place->copied = how == PROJECT_COPY;
     return error;
 }

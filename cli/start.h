@@ -10,4 +10,11 @@
  */
 moor_error *start_session(moor_client *client, const arguments *args, moor_session **session);
 
+/* Exits if the options contradict each other. */
+void check_conflicts(const arguments *args);
+
+/* Makes the session that an editor asks for, in the sandbox of its project. */
+moor_error *start_editor_session(moor_client *client, const arguments *args,
+                                 const moor_session_order *order, moor_session_place *place);
+
 #endif

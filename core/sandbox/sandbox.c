@@ -1,5 +1,6 @@
 /* Sandboxes' records: finding, listing and destroying. */
 #include "sandbox/sandbox.h"
+#include "sandbox/workspace/mirror.h"
 
 #include "sandbox/lifecycle.h"
 #include "sandbox/operations.h"
@@ -165,6 +166,7 @@ static int erase_records(const mr_sandbox *sandbox)
 
 int mr_sandbox_erase(const mr_sandbox *sandbox)
 {
+    MR_TRY(mr_mirror_forget(sandbox));
     int code;
     while ((code = erase_records(sandbox)) == MOOR_CONFLICT)
         MR_TRY(mr_yield());

@@ -7,8 +7,6 @@
 /* A recap is a few thousand words, so a restart need not read a long log from its start. */
 enum { RECAP_EVENTS = 20000 };
 
-#define RECAP_PREAMBLE "You were restarted. These are the last messages of this conversation.\n"
-
 typedef struct {
     mr_arena **scope;
     mr_list *messages;
@@ -127,7 +125,7 @@ static const char *recap_text(const moor_conversation *history, int64_t messages
                                      mr_memdup(text.data, text.size)));
     }
     mr_buf *recap = mr_buf_new();
-    mr_buf_puts(recap, RECAP_PREAMBLE);
+    mr_buf_puts(recap, MR_RECAP_PREAMBLE);
     for (size_t i = lines->count; i--;)
         mr_buf_puts(recap, lines->items[i]);
     return recap->data;

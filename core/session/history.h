@@ -4,6 +4,8 @@
 
 #include "session/live.h"
 
+#define MR_RECAP_PREAMBLE "You were restarted. These are the last messages of this conversation.\n"
+
 /* Puts the recent messages, as text, before the blocks of a prompt. */
 int mr_add_recap(mr_session *session, const char **prompt);
 

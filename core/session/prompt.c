@@ -33,7 +33,7 @@ static const char *mime_type_by_name(const char *name)
     return NULL;
 }
 
-static const char *file_uri(const char *path)
+const char *mr_file_uri(const char *path)
 {
     mr_buf *uri = mr_buf_new();
     mr_buf_puts(uri, "file://");
@@ -70,7 +70,7 @@ static int add_attachment(mr_list *blocks, const moor_attachment *given, const c
     const char *path = given->path ? given->path : given->sandbox_path;
     const char *name = given->name ? given->name : path ? basename(path) : "attachment";
     if (given->sandbox_path) {
-        const char *uri = file_uri(*path == '/' ? path : mr_format("%s/%s", cwd, path));
+        const char *uri = mr_file_uri(*path == '/' ? path : mr_format("%s/%s", cwd, path));
         mr_list_add(blocks,
                     mr_json_format("{'type':'resource_link','uri':%s,'name':%s}", uri, name));
         return 0;

@@ -2,7 +2,7 @@
 #ifndef MR_SESSION_PROMPT_H
 #define MR_SESSION_PROMPT_H
 
-#include "base/types_gen.h"
+#include "session/live.h"
 
 typedef struct {
     const char *json; /* an array */
@@ -12,5 +12,11 @@ typedef struct {
 /* A relative `sandbox_path` starts in `cwd`. */
 int mr_prompt_build(const char *text, const moor_attachment *const *attachments, const char *cwd,
                     mr_prompt *out);
+
+const char *mr_file_uri(const char *path);
+
+/* talk.c. Stores the prompt and delivers it if the agent is free. Its turn's id must be new. */
+int mr_session_submit(mr_session *session, const mr_prompt *prompt,
+                      const moor_prompt_options *options);
 
 #endif

@@ -43,6 +43,21 @@ static int prompt_change(mr_session *session, mr_step *step, void *arg)
     return mr_acp_prompt(step, &order->options, prompt);
 }
 
+static int place_order(mr_session *session, prompt_order *order)
+{
+    MR_TRY(mr_session_catch_up(session));
+    MR_TRY(mr_session_change(session, prompt_change, order));
+    MR_TRY(mr_session_check(session));
+    mr_session_follow(session);
+    return 0;
+}
+
+int mr_session_submit(mr_session *session, const mr_prompt *prompt,
+                      const moor_prompt_options *options)
+{
+    return place_order(session, &(prompt_order){*options, *prompt, false});
+}
+
 /* A turn that waits only for the agent to be set up will be delivered soon. */
 static bool awaits_setup(const mr_session_state *state, const char *turn_id)
 {
@@ -62,10 +77,7 @@ int mr_session_prompt(mr_host *host, const moor_session *self, const char *text,
     MR_TRY(mr_session_use(host, self->id, &session));
     MR_TRY(
         mr_prompt_build(text, options->attachments, mr_strdup(session->state->cwd), &order.prompt));
-    MR_TRY(mr_session_catch_up(session));
-    MR_TRY(mr_session_change(session, prompt_change, &order));
-    MR_TRY(mr_session_check(session));
-    mr_session_follow(session);
+    MR_TRY(place_order(session, &order));
     while (awaits_setup(session->state, order.options.turn_id))
         MR_TRY(mr_session_wait(session));
     return 0;

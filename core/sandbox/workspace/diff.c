@@ -4,45 +4,14 @@
  */
 #include "sandbox/operations.h"
 #include "sandbox/workspace/copy.h"
+#include "sandbox/workspace/shadow.h"
 
 enum { DIFF_NO_GIT = 90, DIFF_NO_BASELINE = 91 };
-
-/*
- * $1 is the workspace, and $2 the baseline's folder.
- *
- * `create DIR` makes a repository that takes bytes as they are, whatever .gitattributes says.
- *
- * `stage LIST_OPTION ADD_OPTION PATH...` puts the workspace in its index. Git would record a nested
- * repository as one commit id, unless the index has a path below it. So each gets a path that does
- * not exist, which `add` then drops.
- */
-#define DIFF_FUNCTIONS                                                                             \
-    "set -e; cd \"$1\"\n"                                                                          \
-    "export HOME=/dev/null XDG_CONFIG_HOME=/dev/null GIT_CONFIG_NOSYSTEM=1 GIT_ATTR_NOSYSTEM=1\n"  \
-    "create() {\n"                                                                                 \
-    "  export GIT_DIR=\"$1\" GIT_WORK_TREE=\"$PWD\"\n"                                             \
-    "  git init -q --template=\n"                                                                  \
-    "  printf '[core]\\ncompression=1\\nlooseCompression=0\\nprotectNTFS=no\\n' >>\"$1/config\"\n" \
-    "  mkdir -p \"$1/info\"\n"                                                                     \
-    "  echo '* -text -filter -ident !eol !working-tree-encoding !diff' >\"$1/info/attributes\"\n"  \
-    "}\n"                                                                                          \
-    "stage() {\n"                                                                                  \
-    "  list=$1 add=$2; shift 2; export GIT_LITERAL_PATHSPECS=1\n"                                  \
-    "  entry=\"100644 $(git hash-object -w /dev/null) 0\t\" seen=\n"                               \
-    "  while nested=$(git ls-files --others --killed $list -- \"$@\" |\n"                          \
-    "      sed -n 's|/\\(\"\\{0,1\\}\\)$|/.moorage-nested\\1|p')\n"                                \
-    "    [ -n \"$nested\" ] && [ \"$nested\" != \"$seen\" ]\n"                                     \
-    "  do\n"                                                                                       \
-    "    printf '%s\\n' \"$nested\" | sed \"s/^/$entry/\" | git update-index --index-info\n"       \
-    "    seen=$nested\n"                                                                           \
-    "  done\n"                                                                                     \
-    "  git add --all $add -- \"$@\"\n"                                                             \
-    "}\n"
 
 static const char origin_script[] =
     "mkdir -p \"$1/info\" && cat >\"$1/info/exclude\" && printf %s \"$2\" >\"$1/prefix\"";
 
-static const char mark_script[] = DIFF_FUNCTIONS
+static const char mark_script[] = MR_SHADOW_FUNCTIONS
     "command -v git >/dev/null || exit 0\n"
     "create \"$2\"; shift 3\n"
     "stage '' --force \"$@\"\n"
@@ -50,7 +19,7 @@ static const char mark_script[] = DIFF_FUNCTIONS
     "git write-tree >\"$GIT_DIR/tree\"\n";
 
 /* Each diff has a repository of its own, which borrows the baseline's objects and file times. */
-static const char diff_script[] = DIFF_FUNCTIONS
+static const char diff_script[] = MR_SHADOW_FUNCTIONS
     "command -v git >/dev/null || exit 90\n"
     "[ -e \"$2/tree\" ] || [ ! -e \"$2/prefix\" ] || exit 91\n"
     "scratch=$2-$3; trap 'rm -rf \"$scratch\"' EXIT\n"

@@ -113,6 +113,13 @@ const void *to_tool(const mr_json *value)
     return value ? &echo : NULL;
 }
 
+/* A runner has no descriptors to serve on, so no scenario has a use for one. */
+const void *to_session_maker(const mr_json *value)
+{
+    (void)value;
+    return NULL;
+}
+
 const void *to_store_driver(const mr_json *value)
 {
     moor_store_driver driver;
