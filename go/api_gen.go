@@ -1133,6 +1133,26 @@ type Diff struct {
 	Patch []byte `json:"patch"`
 }
 
+// SessionOrder: an editor's request for a new session.
+type SessionOrder struct {
+	// The id that the session must have.
+	ID string `json:"id"`
+	// The editor's project, as an absolute path of the host. The session's "cwd" stands for it.
+	Folder string `json:"folder"`
+}
+
+// SessionPlace: how a new session sees the project.
+type SessionPlace struct {
+	// Its working folder is a copy, which is to be kept in step with the project.
+	Copied bool `json:"copied"`
+}
+
+// SessionMaker: chooses the sandbox and the agent of an editor's sessions.
+type SessionMaker interface {
+	// Make creates the session. If it fails, the editor is told the error's message.
+	Make(ctx context.Context, args SessionOrder) (SessionPlace, error)
+}
+
 // Session: a conversation with an agent. Any number of hosts may hold the same one.
 type Session struct {
 	handle
@@ -2604,6 +2624,37 @@ func (s *Sandbox) Diff(ctx context.Context, options *DiffOptions) (*Diff, error)
 	return result[Diff](ctx, request{on: s, operation: "sandbox.diff", options: options})
 }
 
+// ServeMcpOptions are the options of [Sandbox.ServeMCP]. Zero means the default.
+type ServeMcpOptions struct {
+	// As for "call_tool".
+	MaxOutput int64 `json:"max_output"`
+}
+
+// ServeMCP serves the ready-made tools over MCP, until the input ends. Calls under way are then
+// cancelled.
+//
+// reader: the descriptor to read messages from.
+//
+// outputFD: the descriptor to write messages to. It is non-blocking meanwhile.
+func (s *Sandbox) ServeMCP(ctx context.Context, reader io.Reader, outputFD int64, options *ServeMcpOptions) error {
+	return request{on: s, operation: "sandbox.serve_mcp", arguments: arguments{"input_fd": &reader, "output_fd": &outputFD}, options: options}.run(ctx, nil)
+}
+
+// ServeAcpOptions are the options of [Client.ServeACP]. Zero means the default.
+type ServeAcpOptions struct {
+	// Without it, the editor can only take up sessions that exist.
+	Maker SessionMaker `json:"maker"`
+}
+
+// ServeACP acts as an ACP agent for an editor, until the input ends. Turns under way carry on.
+//
+// reader: the descriptor to read messages from.
+//
+// outputFD: the descriptor to write messages to. It is non-blocking meanwhile.
+func (c *Client) ServeACP(ctx context.Context, reader io.Reader, outputFD int64, options *ServeAcpOptions) error {
+	return request{on: c, operation: "client.serve_acp", arguments: arguments{"input_fd": &reader, "output_fd": &outputFD}, options: options}.run(ctx, nil)
+}
+
 // SessionOptions are the options of [Sandbox.CreateSession]. Zero means the default.
 type SessionOptions struct {
 	// Its id, of up to 200 bytes. Default: a random one.
@@ -3130,6 +3181,8 @@ func methodsOf(kind reflect.Type, plugin any) map[string]any {
 		if p, ok := plugin.(ProviderWithConnect); ok {
 			methods["connect"] = p.Connect
 		}
+	case reflect.TypeFor[SessionMaker]():
+		methods["make"] = plugin.(SessionMaker).Make
 	case reflect.TypeFor[StoreDriver]():
 		methods["commit"] = plugin.(StoreDriver).Commit
 		methods["read"] = plugin.(StoreDriver).Read

@@ -22,6 +22,7 @@
 #include <moorage/profile.h>
 #include <moorage/provider.h>
 #include <moorage/sandbox.h>
+#include <moorage/serve.h>
 #include <moorage/session.h>
 #include <moorage/snapshot.h>
 #include <moorage/store.h>

@@ -1019,6 +1019,20 @@ export interface Diff {
   patch: Buffer;
 }
 
+/** An editor's request for a new session. */
+export interface SessionOrder {
+  /** The id that the session must have. */
+  id: string;
+  /** The editor's project, as an absolute path of the host. The session's `cwd` stands for it. */
+  folder: string;
+}
+
+/** How a new session sees the project. */
+export interface SessionPlace {
+  /** Its working folder is a copy, which is to be kept in step with the project. */
+  copied?: boolean | null | undefined;
+}
+
 /** What the store knows of a session. */
 export interface SessionInfo {
   /** Its id. */
@@ -1463,6 +1477,12 @@ export interface Provider {
   run: ((command: Command) => CommandResult | Promise<CommandResult>);
   /** Readies a sandbox that another host created. */
   connect?: ((sandboxRef: SandboxRef) => unknown) | null | undefined;
+}
+
+/** Chooses the sandbox and the agent of an editor's sessions. */
+export interface SessionMaker {
+  /** Creates the session. If it fails, the editor is told the error's message. */
+  make: ((sessionOrder: SessionOrder) => SessionPlace | Promise<SessionPlace>);
 }
 
 /** A place to keep sessions. */
@@ -1919,6 +1939,16 @@ export interface ExecOptions extends CallOptions {
   user?: string | null | undefined;
 }
 
+export interface ServeMcpOptions extends CallOptions {
+  /** As for `call_tool`. */
+  maxOutput?: number | null | undefined;
+}
+
+export interface ServeAcpOptions extends CallOptions {
+  /** Without it, the editor can only take up sessions that exist. */
+  maker?: SessionMaker | null | undefined;
+}
+
 export interface SessionOptions extends CallOptions {
   /** Its id, of up to 200 bytes. Default: a random one. */
   id?: string | null | undefined;
@@ -2230,6 +2260,12 @@ export class Client {
   sandbox(id: string, options?: CallOptions): Promise<Sandbox>;
   /** Lists the sandboxes in the store, by id. */
   sandboxes(options?: ClientSandboxesOptions): AsyncGenerator<SandboxInfo, void>;
+  /**
+   * Acts as an ACP agent for an editor, until the input ends. Turns under way carry on.
+   * @param inputFd The descriptor to read messages from.
+   * @param outputFd The descriptor to write messages to. It is non-blocking meanwhile.
+   */
+  serveAcp(inputFd: number, outputFd: number, options?: ServeAcpOptions): Promise<void>;
   /**
    * Takes up a session. Until its turn ends or the handle is closed, this host stores the
    * agent's events and answers by the session's policy.
@@ -2570,6 +2606,13 @@ export class Sandbox {
    * The sandbox needs git.
    */
   diff(options?: CallOptions): Promise<Diff>;
+  /**
+   * Serves the ready-made tools over MCP, until the input ends. Calls under way are then
+   * cancelled.
+   * @param inputFd The descriptor to read messages from.
+   * @param outputFd The descriptor to write messages to. It is non-blocking meanwhile.
+   */
+  serveMcp(inputFd: number, outputFd: number, options?: ServeMcpOptions): Promise<void>;
   /**
    * Starts an agent in the sandbox, and returns once it is ready for a prompt. If the id names
    * a session with the same sandbox and agent, attaches to that. If that session's sandbox has

@@ -80,6 +80,10 @@ class Client extends Handle {
     return this.#receiver.iterate("client.sandboxes", [], options);
   }
 
+  serveAcp(inputFd, outputFd, options) {
+    return this.#receiver.call("client.serve_acp", [inputFd, outputFd], options);
+  }
+
   attach(id, options) {
     return this.#receiver.call("client.attach", [id], options);
   }
@@ -392,6 +396,10 @@ class Sandbox extends Handle {
 
   diff(options) {
     return this.#receiver.call("sandbox.diff", [], options);
+  }
+
+  serveMcp(inputFd, outputFd, options) {
+    return this.#receiver.call("sandbox.serve_mcp", [inputFd, outputFd], options);
   }
 
   createSession(options) {

@@ -2967,6 +2967,80 @@ static const mr_operation sandbox_diff_operation = {
     .run = run_sandbox_diff,
 };
 
+/* sandbox.serve_mcp */
+
+typedef struct {
+    moor_serve_mcp_options options;
+    const moor_sandbox *self;
+    int64_t input_fd;
+    int64_t output_fd;
+} sandbox_serve_mcp_args;
+
+static const mr_field sandbox_serve_mcp_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_serve_mcp_args, self), &mr_sandbox_type},
+    {"input_fd", MR_INT, MR_REQUIRED, offsetof(sandbox_serve_mcp_args, input_fd), NULL},
+    {"output_fd", MR_INT, MR_REQUIRED, offsetof(sandbox_serve_mcp_args, output_fd), NULL},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_serve_mcp_args, options.deadline), NULL},
+    {"max_output", MR_INT, 0, offsetof(sandbox_serve_mcp_args, options.max_output), NULL},
+    {0},
+};
+
+static const mr_callback sandbox_serve_mcp_callbacks[] = {
+    {0},
+};
+
+static int run_sandbox_serve_mcp(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_serve_mcp_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_serve_mcp(host, args->self, args->input_fd, args->output_fd, &args->options);
+}
+
+static const mr_operation sandbox_serve_mcp_operation = {
+    .name = "sandbox.serve_mcp",
+    .arguments = {"sandbox.serve_mcp", sizeof(sandbox_serve_mcp_args), false, sandbox_serve_mcp_arguments, NULL},
+    .options_size = sizeof(((sandbox_serve_mcp_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = sandbox_serve_mcp_callbacks,
+    .run = run_sandbox_serve_mcp,
+};
+
+/* client.serve_acp */
+
+typedef struct {
+    moor_serve_acp_options options;
+    int64_t input_fd;
+    int64_t output_fd;
+} client_serve_acp_args;
+
+static const mr_field client_serve_acp_arguments[] = {
+    {"input_fd", MR_INT, MR_REQUIRED, offsetof(client_serve_acp_args, input_fd), NULL},
+    {"output_fd", MR_INT, MR_REQUIRED, offsetof(client_serve_acp_args, output_fd), NULL},
+    {"deadline", MR_SECONDS, 0, offsetof(client_serve_acp_args, options.deadline), NULL},
+    {"maker", MR_STRUCT, 0, offsetof(client_serve_acp_args, options.maker), &mr_session_maker_type},
+    {0},
+};
+
+static const mr_callback client_serve_acp_callbacks[] = {
+    {0},
+};
+
+static int run_client_serve_acp(mr_host *host, const void *arguments, void *result)
+{
+    const client_serve_acp_args *args = arguments;
+    (void)args, (void)result;
+    return mr_client_serve_acp(host, args->input_fd, args->output_fd, &args->options);
+}
+
+static const mr_operation client_serve_acp_operation = {
+    .name = "client.serve_acp",
+    .arguments = {"client.serve_acp", sizeof(client_serve_acp_args), false, client_serve_acp_arguments, NULL},
+    .options_size = sizeof(((client_serve_acp_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = client_serve_acp_callbacks,
+    .run = run_client_serve_acp,
+};
+
 /* sandbox.create_session */
 
 typedef struct {
@@ -4451,6 +4525,8 @@ const mr_operation *const mr_operations[] = {
     &sandbox_forget_operation,
     &sandbox_exec_operation,
     &sandbox_diff_operation,
+    &sandbox_serve_mcp_operation,
+    &client_serve_acp_operation,
     &sandbox_create_session_operation,
     &client_attach_operation,
     &client_sessions_operation,
@@ -4545,6 +4621,24 @@ static const mr_method provider_methods[] = {
     {"destroy", offsetof(moor_provider, destroy), &mr_sandbox_ref_type, NULL, (mr_function)relay_provider_destroy, invoke_provider_destroy},
     {"run", offsetof(moor_provider, run), &mr_command_type, &mr_command_result_type, (mr_function)relay_provider_run, invoke_provider_run},
     {"connect", offsetof(moor_provider, connect), &mr_sandbox_ref_type, NULL, (mr_function)relay_provider_connect, invoke_provider_connect},
+    {0},
+};
+
+static int relay_session_maker_make(void *self, const moor_session_order *args, moor_session_place
+    *result)
+{
+    return mr_plugin_call(self, 0, args, result);
+}
+
+static int invoke_session_maker_make(const void *table, const void *args, void *result)
+{
+    const moor_session_maker *plugin = table;
+    (void)args, (void)result;
+    return plugin->make(plugin->self, args, result);
+}
+
+static const mr_method session_maker_methods[] = {
+    {"make", offsetof(moor_session_maker, make), &mr_session_order_type, &mr_session_place_type, (mr_function)relay_session_maker_make, invoke_session_maker_make},
     {0},
 };
 
@@ -4650,6 +4744,7 @@ static const mr_method tool_methods[] = {
 
 const mr_interface mr_interfaces[] = {
     {&mr_provider_type, provider_methods},
+    {&mr_session_maker_type, session_maker_methods},
     {&mr_store_driver_type, store_driver_methods},
     {&mr_tool_type, tool_methods},
     {0},
@@ -5175,6 +5270,20 @@ moor_error *moor_sandbox_diff(moor_sandbox *sandbox, const moor_diff_options *op
 {
     sandbox_diff_args args = {.self = sandbox};
     return mr_blocking_call(mr_handle_client(sandbox), &sandbox_diff_operation, &args, options, (void **)out);
+}
+
+moor_error *moor_sandbox_serve_mcp(moor_sandbox *sandbox, int64_t input_fd, int64_t output_fd, const
+    moor_serve_mcp_options *options)
+{
+    sandbox_serve_mcp_args args = {.self = sandbox, .input_fd = input_fd, .output_fd = output_fd};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_serve_mcp_operation, &args, options, NULL);
+}
+
+moor_error *moor_client_serve_acp(moor_client *client, int64_t input_fd, int64_t output_fd, const
+    moor_serve_acp_options *options)
+{
+    client_serve_acp_args args = {.input_fd = input_fd, .output_fd = output_fd};
+    return mr_blocking_call(client, &client_serve_acp_operation, &args, options, NULL);
 }
 
 moor_error *moor_sandbox_create_session(moor_sandbox *sandbox, const moor_session_options *options,

@@ -591,6 +591,26 @@ static const mr_field diff_fields[] = {
 };
 const mr_type mr_diff_type = {"moor_diff", sizeof(moor_diff), true, diff_fields, NULL};
 
+static const mr_field session_order_fields[] = {
+    {"id", MR_STRING, MR_REQUIRED, offsetof(moor_session_order, id), NULL},
+    {"folder", MR_STRING, MR_REQUIRED, offsetof(moor_session_order, folder), NULL},
+    {0},
+};
+const mr_type mr_session_order_type = {"moor_session_order", sizeof(moor_session_order), true, session_order_fields, NULL};
+
+static const mr_field session_place_fields[] = {
+    {"copied", MR_BOOL, 0, offsetof(moor_session_place, copied), NULL},
+    {0},
+};
+const mr_type mr_session_place_type = {"moor_session_place", sizeof(moor_session_place), true, session_place_fields, NULL};
+
+static const mr_field session_maker_fields[] = {
+    {"make", MR_CALLBACK, MR_REQUIRED, offsetof(moor_session_maker, make), NULL},
+    {"self", MR_POINTER, 0, offsetof(moor_session_maker, self), NULL},
+    {0},
+};
+const mr_type mr_session_maker_type = {"moor_session_maker", sizeof(moor_session_maker), true, session_maker_fields, NULL};
+
 static const mr_field session_fields[] = {
     {"id", MR_STRING, MR_REQUIRED, offsetof(moor_session, id), NULL},
     {0},

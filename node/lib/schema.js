@@ -401,6 +401,16 @@ exports.structs = {
   "Diff": [
     { name: "patch", wire: "patch", kind: "bytes" },
   ],
+  "SessionOrder": [
+    { name: "id", wire: "id", kind: "string", required: true },
+    { name: "folder", wire: "folder", kind: "string", required: true },
+  ],
+  "SessionPlace": [
+    { name: "copied", wire: "copied", kind: "bool" },
+  ],
+  "SessionMaker": [
+    { name: "make", wire: "make", kind: "method", required: true, takes: { kind: "struct", type: "SessionOrder" }, returns: { kind: "struct", type: "SessionPlace" } },
+  ],
   "Session": [
     { name: "id", wire: "id", kind: "string", required: true },
   ],
@@ -1153,6 +1163,22 @@ exports.operations = {
     { name: "signal", wire: "signal", kind: "signal" },
   ] },
   "sandbox.diff": { name: "Sandbox.diff", returns: { kind: "struct", type: "Diff" }, arguments: [], options: [
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "sandbox.serve_mcp": { name: "Sandbox.serveMcp", arguments: [
+    { name: "inputFd", wire: "input_fd", kind: "int", required: true },
+    { name: "outputFd", wire: "output_fd", kind: "int", required: true },
+  ], options: [
+    { name: "maxOutput", wire: "max_output", kind: "int" },
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "client.serve_acp": { name: "Client.serveAcp", arguments: [
+    { name: "inputFd", wire: "input_fd", kind: "int", required: true },
+    { name: "outputFd", wire: "output_fd", kind: "int", required: true },
+  ], options: [
+    { name: "maker", wire: "maker", kind: "plugin", type: "SessionMaker" },
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },

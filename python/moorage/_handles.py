@@ -86,6 +86,9 @@ from ._types import (
     Output,
     ExecResult,
     Diff,
+    SessionOrder,
+    SessionPlace,
+    SessionMaker,
     SessionInfo,
     Rule,
     Attachment,
@@ -124,6 +127,7 @@ from ._types import (
     Manifest,
     ToolVersion,
     AsyncProvider,
+    AsyncSessionMaker,
     AsyncStoreDriver,
     AsyncTool,
     _ERROR_CODE,
@@ -199,6 +203,9 @@ from ._types import (
     _OUTPUT,
     _EXEC_RESULT,
     _DIFF,
+    _SESSION_ORDER,
+    _SESSION_PLACE,
+    _SESSION_MAKER,
     _SESSION_INFO,
     _RULE,
     _ATTACHMENT,
@@ -552,6 +559,29 @@ class Client(b.BlockingHandle):
         return self._iterate(_OP_CLIENT_SANDBOXES, {
             "tenant": tenant,
             "labels": labels,
+            "deadline": deadline,
+        })
+
+    def serve_acp(
+        self,
+        input_fd: int,
+        output_fd: int,
+        *,
+        maker: SessionMaker | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Acts as an ACP agent for an editor, until the input ends. Turns under way carry on.
+
+        Args:
+            input_fd: The descriptor to read messages from.
+            output_fd: The descriptor to write messages to. It is non-blocking meanwhile.
+            maker: Without it, the editor can only take up sessions that exist.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        self._call(_OP_CLIENT_SERVE_ACP, {
+            "input_fd": input_fd,
+            "output_fd": output_fd,
+            "maker": maker,
             "deadline": deadline,
         })
 
@@ -1939,6 +1969,30 @@ class Sandbox(b.BlockingHandle):
         """
         return t.cast("Diff", self._call(_OP_SANDBOX_DIFF, {"deadline": deadline}))
 
+    def serve_mcp(
+        self,
+        input_fd: int,
+        output_fd: int,
+        *,
+        max_output: int | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Serves the ready-made tools over MCP, until the input ends. Calls under way are then
+        cancelled.
+
+        Args:
+            input_fd: The descriptor to read messages from.
+            output_fd: The descriptor to write messages to. It is non-blocking meanwhile.
+            max_output: As for `call_tool`.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        self._call(_OP_SANDBOX_SERVE_MCP, {
+            "input_fd": input_fd,
+            "output_fd": output_fd,
+            "max_output": max_output,
+            "deadline": deadline,
+        })
+
     def create_session(
         self,
         *,
@@ -2952,6 +3006,29 @@ class AsyncClient(b.AwaitingHandle):
         return self._iterate(_OP_CLIENT_SANDBOXES, {
             "tenant": tenant,
             "labels": labels,
+            "deadline": deadline,
+        })
+
+    async def serve_acp(
+        self,
+        input_fd: int,
+        output_fd: int,
+        *,
+        maker: SessionMaker | AsyncSessionMaker | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Acts as an ACP agent for an editor, until the input ends. Turns under way carry on.
+
+        Args:
+            input_fd: The descriptor to read messages from.
+            output_fd: The descriptor to write messages to. It is non-blocking meanwhile.
+            maker: Without it, the editor can only take up sessions that exist.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        await self._call(_OP_CLIENT_SERVE_ACP, {
+            "input_fd": input_fd,
+            "output_fd": output_fd,
+            "maker": maker,
             "deadline": deadline,
         })
 
@@ -4339,6 +4416,30 @@ class AsyncSandbox(b.AwaitingHandle):
         """
         return t.cast("Diff", await self._call(_OP_SANDBOX_DIFF, {"deadline": deadline}))
 
+    async def serve_mcp(
+        self,
+        input_fd: int,
+        output_fd: int,
+        *,
+        max_output: int | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Serves the ready-made tools over MCP, until the input ends. Calls under way are then
+        cancelled.
+
+        Args:
+            input_fd: The descriptor to read messages from.
+            output_fd: The descriptor to write messages to. It is non-blocking meanwhile.
+            max_output: As for `call_tool`.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        await self._call(_OP_SANDBOX_SERVE_MCP, {
+            "input_fd": input_fd,
+            "output_fd": output_fd,
+            "max_output": max_output,
+            "deadline": deadline,
+        })
+
     async def create_session(
         self,
         *,
@@ -5561,6 +5662,19 @@ _OP_SANDBOX_DIFF = c.Operation("sandbox.diff", (
     s.Field("self", _SANDBOX),
     s.Field("deadline", k.SECONDS),
 ), _DIFF, None)
+_OP_SANDBOX_SERVE_MCP = c.Operation("sandbox.serve_mcp", (
+    s.Field("self", _SANDBOX),
+    s.Field("input_fd", k.INT, required=True),
+    s.Field("output_fd", k.INT, required=True),
+    s.Field("max_output", k.INT),
+    s.Field("deadline", k.SECONDS),
+), None, None)
+_OP_CLIENT_SERVE_ACP = c.Operation("client.serve_acp", (
+    s.Field("input_fd", k.INT, required=True),
+    s.Field("output_fd", k.INT, required=True),
+    s.Field("maker", _SESSION_MAKER),
+    s.Field("deadline", k.SECONDS),
+), None, None)
 _OP_SANDBOX_CREATE_SESSION = c.Operation("sandbox.create_session", (
     s.Field("self", _SANDBOX),
     s.Field("id", k.STRING),

@@ -16,6 +16,7 @@ __all__ = [
     "AgentError",
     "AgentInfo",
     "AsyncProvider",
+    "AsyncSessionMaker",
     "AsyncStoreDriver",
     "AsyncTool",
     "Attachment",
@@ -119,6 +120,9 @@ __all__ = [
     "SandboxStatus",
     "SearchMatch",
     "SessionInfo",
+    "SessionMaker",
+    "SessionOrder",
+    "SessionPlace",
     "SessionStatus",
     "Setting",
     "SnapshotInfo",
@@ -1959,6 +1963,32 @@ class Diff(s.Struct):
         super().__init__({"patch": patch})
 
 
+class SessionOrder(s.Struct):
+    """An editor's request for a new session."""
+
+    __slots__ = ()
+    id: str
+    """The id that the session must have."""
+    folder: str
+    """The editor's project, as an absolute path of the host. The session's `cwd` stands
+    for it.
+    """
+
+    def __init__(self, id: str | os.PathLike[str], folder: str | os.PathLike[str]) -> None:
+        super().__init__({"id": id, "folder": folder})
+
+
+class SessionPlace(s.Struct):
+    """How a new session sees the project."""
+
+    __slots__ = ()
+    copied: bool
+    """Its working folder is a copy, which is to be kept in step with the project."""
+
+    def __init__(self, *, copied: bool | None = None) -> None:
+        super().__init__({"copied": copied})
+
+
 class SessionInfo(s.Struct):
     """What the store knows of a session."""
 
@@ -3022,6 +3052,24 @@ class AsyncProvider(abc.ABC):
         raise NotImplementedError
 
 
+class SessionMaker(abc.ABC):
+    """Chooses the sandbox and the agent of an editor's sessions."""
+
+    @abc.abstractmethod
+    def make(self, args: SessionOrder, /) -> SessionPlace:
+        """Creates the session. If it fails, the editor is told the error's message."""
+        raise NotImplementedError
+
+
+class AsyncSessionMaker(abc.ABC):
+    """Chooses the sandbox and the agent of an editor's sessions."""
+
+    @abc.abstractmethod
+    async def make(self, args: SessionOrder, /) -> SessionPlace:
+        """Creates the session. If it fails, the editor is told the error's message."""
+        raise NotImplementedError
+
+
 class StoreDriver(abc.ABC):
     """A place to keep sessions."""
 
@@ -3188,6 +3236,8 @@ _SANDBOX_INFO = s.Object(SandboxInfo)
 _OUTPUT = s.Object(Output)
 _EXEC_RESULT = s.Object(ExecResult)
 _DIFF = s.Object(Diff)
+_SESSION_ORDER = s.Object(SessionOrder)
+_SESSION_PLACE = s.Object(SessionPlace)
 _SESSION_INFO = s.Object(SessionInfo)
 _RULE = s.Object(Rule)
 _ATTACHMENT = s.Object(Attachment)
@@ -3557,6 +3607,13 @@ ExecResult._describe(
 Diff._describe(
     s.Field("patch", k.BYTES),
 )
+SessionOrder._describe(
+    s.Field("id", k.STRING, required=True),
+    s.Field("folder", k.STRING, required=True),
+)
+SessionPlace._describe(
+    s.Field("copied", k.BOOL),
+)
 SessionInfo._describe(
     s.Field("id", k.STRING),
     s.Field("sandbox", k.STRING),
@@ -3771,6 +3828,9 @@ _PROVIDER = p.Plugin(
     s.Field("destroy", p.Function(_SANDBOX_REF, None), required=True),
     s.Field("run", p.Function(_COMMAND, _COMMAND_RESULT), required=True),
     s.Field("connect", p.Function(_SANDBOX_REF, None)),
+)
+_SESSION_MAKER = p.Plugin(
+    s.Field("make", p.Function(_SESSION_ORDER, _SESSION_PLACE), required=True),
 )
 _STORE_DRIVER = p.Plugin(
     s.Field("commit", p.Function(_COMMIT, None), required=True),

@@ -1051,6 +1051,20 @@ static moor_error *sandbox_diff(call *c)
     return error;
 }
 
+static moor_error *sandbox_serve_mcp(call *c)
+{
+    moor_serve_mcp_options options = {sizeof options, deadline(c), c->cancel};
+    options.max_output = mr_json_int(option(c, "max_output"));
+    return moor_sandbox_serve_mcp(c->receiver, mr_json_int(argument(c, 0)), mr_json_int(argument(c, 1)), &options);
+}
+
+static moor_error *client_serve_acp(call *c)
+{
+    moor_serve_acp_options options = {sizeof options, deadline(c), c->cancel};
+    options.maker = to_session_maker(option(c, "maker"));
+    return moor_client_serve_acp(c->receiver, mr_json_int(argument(c, 0)), mr_json_int(argument(c, 1)), &options);
+}
+
 static int sandbox_create_session_on_progress(const moor_progress *item, void *c)
 {
     return report_callback(c, "on_progress", &mr_progress_type, item, NULL);
@@ -1584,6 +1598,8 @@ const operation operations[] = {
     {"Sandbox", "forget", sandbox_forget},
     {"Sandbox", "exec", sandbox_exec},
     {"Sandbox", "diff", sandbox_diff},
+    {"Sandbox", "serve_mcp", sandbox_serve_mcp},
+    {"Client", "serve_acp", client_serve_acp},
     {"Sandbox", "create_session", sandbox_create_session},
     {"Client", "attach", client_attach},
     {"Client", "sessions", client_sessions},
