@@ -13,6 +13,7 @@
 typedef struct {
     mr_piped_process piped;
     pid_t pid; /* 0 once it has been waited for */
+    bool spares_group;
 } child_process;
 
 static int collect_child(mr_piped_process *piped)
@@ -30,7 +31,7 @@ static int kill_child(mr_process *process)
 {
     child_process *child = MR_OWNER(process, child_process, piped.process);
     if (child->pid)
-        kill(-child->pid, SIGKILL);
+        kill(child->spares_group ? child->pid : -child->pid, SIGKILL);
     return 0;
 }
 
@@ -128,6 +129,7 @@ int mr_child_start(const mr_child *child, mr_process **out)
     piped->process.kill = kill_child;
     piped->collect = collect_child;
     piped->exit_fd = -1;
+    process->spares_group = child->spares_group;
     mr_defer(release_child, process);
 
     MR_TRY(start_with_pipes(child, process));

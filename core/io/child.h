@@ -12,6 +12,7 @@ typedef struct {
     const char *program; /* what to run in place of argv[0] */
     const int *fds;      /* given to it as 3, 4, ... */
     size_t fd_count;
+    bool spares_group; /* a kill takes it alone, and not what it started */
 } mr_child;
 
 /* It leads a session of its own, whose process group stands for its tree. */

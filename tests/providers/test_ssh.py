@@ -48,7 +48,9 @@ class TestSsh(Suite):
             streams=True,
         )
 
-    def test_commands_share_a_connection(self, moorage, sandbox):
+    @pytest.mark.parametrize("host", ["busy@box", "busy@tunnelled"])
+    def test_commands_share_a_connection(self, moorage, target, host):
+        sandbox = moorage.sandbox(*target.flags(), "--option", f"host={host}")
         assert len({moorage.sh(sandbox, "echo $SSH_CONNECTION") for _ in range(3)}) == 1
 
     def test_more_commands_than_one_connection_takes(self, moorage, sandbox):

@@ -4,7 +4,8 @@
  *
  * Its input is a line of arguments, then frames: a size on a line, and that many bytes. Size 0 ends
  * the command's input. If the connection ends first the tree is killed, so a command never takes
- * half of its input for the whole, and a dead host leaves nothing running.
+ * half of its input for the whole, and a dead host leaves nothing running. Moorage's own brief
+ * scripts end their input with `last` instead, and then finish whatever happens.
  *
  * On both outputs, the command's bytes stand between \2 TOKEN VERDICT \3 and \1 TOKEN EXIT_CODE.
  * That leaves out what a login prints before, and what a background child prints after.
@@ -36,7 +37,11 @@ static const char streamed_script[] = MR_REMOTE_NEWLINE
     "feed() {\n"
     "  exec <&3 3<&- 4>&- 5>&- 6>&-\n"
     "  while read -r size; do\n"
-    "    if [ $size = 0 ]; then exec >/dev/null; else dd bs=$size count=1 iflag=fullblock; fi\n"
+    "    case $size in\n"
+    "    0) exec >/dev/null ;;\n"
+    "    last) exec cat >/dev/null ;;\n"
+    "    *) dd bs=$size count=1 iflag=fullblock ;;\n"
+    "    esac\n"
     "  done\n"
     "  kill_tree $moor_tree\n"
     "}\n"
@@ -68,7 +73,7 @@ typedef struct {
     mr_process *connection;
     const char *tree, *start_mark, *end_mark;
     streamed_output outputs[2];
-    bool input_ended, killed;
+    bool input_ended, killed, finishes;
 } streamed_process;
 
 static streamed_process *streamed_of(mr_process *process)
@@ -185,7 +190,7 @@ static int send_frame(streamed_process *self, mr_bytes data)
 {
     MR_SCOPE;
     mr_buf *frame = mr_buf_new();
-    mr_buf_printf(frame, "%zu\n", data.size);
+    mr_buf_puts(frame, !data.size && self->finishes ? "last\n" : mr_format("%zu\n", data.size));
     mr_buf_add(frame, data.data, data.size);
     int code = self->connection->write(self->connection, mr_buf_bytes(frame));
     self->input_ended = code || !data.size || streamed_has_ended(self);
@@ -293,6 +298,7 @@ int mr_streamed_run(const mr_box *box, const char *const *argv, mr_bytes input,
     mr_process *process;
     mr_command command = {.cwd = "/", .has_input = true};
     MR_TRY(open_streams(box, "/", &command, mr_remote_arguments(argv), &process));
+    streamed_of(process)->finishes = true;
     MR_WITHIN(result_scope);
     moor_exec_options options = {.input = input.data, .input_size = input.size};
     return mr_process_finish(process, &options, result);

@@ -138,7 +138,9 @@ static int ssh_connect(const mr_box *box, const char *const *argv, mr_process **
     mr_list_add(line,
                 mr_format("exec sh -c 'eval \"$(dd bs=%zu count=1 iflag=fullblock 2>/dev/null)\"'",
                           command->size));
-    MR_TRY(mr_child_start(&(mr_child){{mr_items(line), ssh->sockets, .has_input = true}}, out));
+    /* The shared connection may depend on a ProxyCommand that this client started. */
+    mr_child client = {{mr_items(line), ssh->sockets, .has_input = true}, .spares_group = true};
+    MR_TRY(mr_child_start(&client, out));
     int code = (*out)->write(*out, mr_buf_bytes(command));
     return code == MOOR_CLOSED ? mr_task_check() : code; /* its stderr will say why */
 }
