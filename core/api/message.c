@@ -74,7 +74,7 @@ void mr_message_add(mr_message *message, const mr_type *type, const void *value)
     if (json->size > 1)
         mr_buf_puts(json, ",");
     if (type)
-        mr_encode(mr_json_writer(json), type, value, message->bytes);
+        mr_encode(json, type, value, message->bytes);
     else
         mr_buf_puts(json, "null");
     mr_buf_reserve(json, 1); /* for the closing bracket */

@@ -65,13 +65,56 @@ void mr_json_put_text(yajl_gen writer, mr_bytes text)
     yajl_gen_string(writer, (const unsigned char *)(text.size ? text.data : ""), text.size);
 }
 
-void mr_json_put_int(yajl_gen writer, int64_t number)
+/* Whether any of eight bytes is a control character, a quote, a backslash or not ASCII. */
+static bool any_special(const char *at)
 {
-    yajl_gen_integer(writer, number);
+    const uint64_t each = 0x0101010101010101U;
+    uint64_t word;
+    memcpy(&word, at, sizeof word);
+    uint64_t quotes = word ^ each * '"', backslashes = word ^ each * '\\';
+    return (word | (word - each * ' ') | (quotes - each) | (backslashes - each)) & each * 0x80;
+}
+
+size_t mr_json_plain_length(mr_bytes text)
+{
+    size_t length = 0;
+    while (text.size - length >= 8 && !any_special(text.data + length))
+        length += 8;
+    for (; length < text.size; length++) {
+        unsigned char byte = (unsigned char)text.data[length];
+        if (byte < ' ' || byte == '"' || byte == '\\' || byte >= 0x80)
+            break;
+    }
+    return length;
+}
+
+void mr_json_add_text(mr_buf *out, mr_bytes text)
+{
+    if (!text.size || mr_json_plain_length(text) < text.size) {
+        MR_SCOPE;
+        mr_json_put_text(mr_json_writer(out), text);
+        return;
+    }
+    char *room = mr_buf_reserve(out, text.size + 2);
+    room[0] = room[text.size + 1] = '"';
+    memcpy(room + 1, text.data, text.size);
+    mr_buf_resize(out, out->size + text.size + 2);
+}
+
+void mr_json_add_int(mr_buf *out, int64_t number)
+{
+    char text[sizeof "-9223372036854775808"], *end = text + sizeof text, *start = end;
+    uint64_t rest = number < 0 ? -(uint64_t)number : (uint64_t)number;
+    do
+        *--start = (char)('0' + rest % 10);
+    while (rest /= 10);
+    if (number < 0)
+        *--start = '-';
+    mr_buf_add(out, start, (size_t)(end - start));
 }
 
 /* The shortest form that reads back the same, whatever the host's locale. */
-void mr_json_put_float(yajl_gen writer, double number)
+void mr_json_add_float(mr_buf *out, double number)
 {
     char text[32] = "0";
     locale_t plain = mr_plain_locale();
@@ -83,7 +126,7 @@ void mr_json_put_float(yajl_gen writer, double number)
     }
     uselocale(host);
     freelocale(plain);
-    mr_json_put_raw(writer, text);
+    mr_buf_puts(out, text);
 }
 
 void mr_json_put_raw(yajl_gen writer, const char *json)
@@ -138,18 +181,16 @@ char *mr_json_text(const mr_json *value)
 
 static void put_argument(mr_buf *out, char conversion, va_list *args)
 {
-    MR_SCOPE;
-    yajl_gen writer = mr_json_writer(out);
     if (conversion == 'd') {
-        mr_json_put_int(writer, va_arg(*args, int64_t));
+        mr_json_add_int(out, va_arg(*args, int64_t));
     } else if (conversion == 'f') {
-        mr_json_put_float(writer, va_arg(*args, double));
+        mr_json_add_float(out, va_arg(*args, double));
     } else {
         const char *text = va_arg(*args, const char *);
         if (conversion == 's' && text)
-            mr_json_put_text(writer, mr_text(text));
+            mr_json_add_text(out, mr_text(text));
         else
-            mr_json_put_raw(writer, text);
+            mr_buf_puts(out, text ? text : "null");
     }
 }
 

@@ -11,10 +11,16 @@
 yajl_gen mr_json_writer(mr_buf *out);
 
 void mr_json_put_text(yajl_gen writer, mr_bytes text);
-void mr_json_put_int(yajl_gen writer, int64_t number);
-void mr_json_put_float(yajl_gen writer, double number);
 void mr_json_put_raw(yajl_gen writer, const char *json);
 void mr_json_put_tree(yajl_gen writer, const mr_json *value);
+
+/* Each appends one value, and needs no writer. */
+void mr_json_add_text(mr_buf *out, mr_bytes text);
+void mr_json_add_int(mr_buf *out, int64_t number);
+void mr_json_add_float(mr_buf *out, double number);
+
+/* How much of its start is ASCII that stands for itself in a JSON string. */
+size_t mr_json_plain_length(mr_bytes text);
 
 /* A tree as text; NULL stays NULL. */
 char *mr_json_text(const mr_json *value);

@@ -86,7 +86,7 @@ int mr_import(const mr_type *type, void *value);
 int mr_import_sized(void *copy, size_t size, const void *given);
 
 /* Bytes are appended to `side`, which may be NULL if the type has none. */
-void mr_encode(yajl_gen writer, const mr_type *type, const void *value, mr_buf *side);
+void mr_encode(mr_buf *out, const mr_type *type, const void *value, mr_buf *side);
 char *mr_encode_text(const mr_type *type, const void *value);
 
 /* Fills in a zeroed struct, which then points into `json` and `side`, and checks it. */

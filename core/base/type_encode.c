@@ -1,44 +1,64 @@
 #include "base/clock.h"
 #include "base/type.h"
 
-static void encode_map(yajl_gen writer, const char *const *map)
+/* The punctuation is written here: a call of yajl's for each token would cost more than the rest.
+ */
+static void put_mark(mr_buf *out, char mark)
 {
-    yajl_gen_map_open(writer);
+    if (out->size == out->capacity)
+        mr_buf_reserve(out, 1);
+    out->data[out->size++] = mark;
+    out->data[out->size] = '\0';
+}
+
+/* Each member is followed by a comma, and the last of those gives way to the closing mark. */
+static void close_with(mr_buf *out, char mark)
+{
+    out->size -= out->data[out->size - 1] == ',';
+    put_mark(out, mark);
+}
+
+static void put_name(mr_buf *out, const char *name)
+{
+    size_t size = strlen(name);
+    char *room = mr_buf_reserve(out, size + 3);
+    *room = '"';
+    memcpy(mempcpy(room + 1, name, size), "\":", 3);
+    out->size += size + 3;
+}
+
+static void encode_map(mr_buf *out, const char *const *map)
+{
+    put_mark(out, '{');
     MR_EACH (const char, entry, map) {
         size_t name = strcspn(entry, "=");
-        mr_json_put_text(writer, (mr_bytes){entry, name});
-        mr_json_put_text(writer, mr_text(entry[name] ? entry + name + 1 : ""));
+        mr_json_add_text(out, (mr_bytes){entry, name});
+        put_mark(out, ':');
+        mr_json_add_text(out, mr_text(entry[name] ? entry + name + 1 : ""));
+        put_mark(out, ',');
     }
-    yajl_gen_map_close(writer);
+    close_with(out, '}');
 }
 
-static void encode_list(yajl_gen writer, const mr_field *field, const void *items, mr_buf *side)
+static void encode_list(mr_buf *out, const mr_field *field, const void *items, mr_buf *side)
 {
-    yajl_gen_array_open(writer);
+    put_mark(out, '[');
     MR_EACH (const void, item, items) {
         if (field->kind == MR_STRUCT)
-            mr_encode(writer, field->type, item, side);
+            mr_encode(out, field->type, item, side);
         else
-            mr_json_put_text(writer, mr_text(item));
+            mr_json_add_text(out, mr_text(item));
+        put_mark(out, ',');
     }
-    yajl_gen_array_close(writer);
+    close_with(out, ']');
 }
 
-static void encode_bytes(yajl_gen writer, mr_bytes bytes, mr_buf *side)
-{
-    yajl_gen_array_open(writer);
-    mr_json_put_int(writer, (int64_t)side->size);
-    mr_json_put_int(writer, (int64_t)bytes.size);
-    yajl_gen_array_close(writer);
-    mr_buf_add(side, bytes.data, bytes.size);
-}
-
-static void encode_string(yajl_gen writer, const char *text, bool may_be_null)
+static void encode_string(mr_buf *out, const char *text, bool may_be_null)
 {
     if (!text && may_be_null)
-        yajl_gen_null(writer);
+        mr_buf_puts(out, "null");
     else
-        mr_json_put_text(writer, mr_text(text));
+        mr_json_add_text(out, mr_text(text));
 }
 
 static mr_bytes counted_member(const mr_field *field, const void *value)
@@ -46,52 +66,63 @@ static mr_bytes counted_member(const mr_field *field, const void *value)
     return (mr_bytes){MR_MEMBER(const char *, value, field), MR_MEMBER_SIZE(value, field)};
 }
 
-static void encode_member(yajl_gen writer, const mr_field *field, const void *value, mr_buf *side)
+static void encode_bytes(mr_buf *out, mr_bytes bytes, mr_buf *side)
+{
+    mr_buf_printf(out, "[%zu,%zu]", side->size, bytes.size);
+    mr_buf_add(side, bytes.data, bytes.size);
+}
+
+static void encode_raw(mr_buf *out, const char *json)
+{
+    mr_buf_puts(out, json ? json : "null");
+}
+
+static void encode_member(mr_buf *out, const mr_field *field, const void *value, mr_buf *side)
 {
     char time[MR_TIME_TEXT_SIZE];
     if (field->flags & MR_LIST) {
-        encode_list(writer, field, MR_MEMBER(const void *, value, field), side);
+        encode_list(out, field, MR_MEMBER(const void *, value, field), side);
         return;
     }
     switch (field->kind) {
     case MR_BOOL:
-        yajl_gen_bool(writer, MR_MEMBER(bool, value, field));
+        encode_raw(out, MR_MEMBER(bool, value, field) ? "true" : "false");
         break;
     case MR_INT:
-        mr_json_put_int(writer, MR_MEMBER(int64_t, value, field));
+        mr_json_add_int(out, MR_MEMBER(int64_t, value, field));
         break;
     case MR_FLOAT:
     case MR_SECONDS:
-        mr_json_put_float(writer, MR_MEMBER(double, value, field));
+        mr_json_add_float(out, MR_MEMBER(double, value, field));
         break;
     case MR_TIME:
         mr_time_format(MR_MEMBER(int64_t, value, field), time);
-        mr_json_put_text(writer, mr_text(time));
+        mr_json_add_text(out, mr_text(time));
         break;
     case MR_STRING:
-        encode_string(writer, MR_MEMBER(const char *, value, field), field->flags & MR_OPTIONAL);
+        encode_string(out, MR_MEMBER(const char *, value, field), field->flags & MR_OPTIONAL);
         break;
     case MR_TEXT:
-        mr_json_put_text(writer, counted_member(field, value));
+        mr_json_add_text(out, counted_member(field, value));
         break;
     case MR_BYTES:
-        encode_bytes(writer, counted_member(field, value), side);
+        encode_bytes(out, counted_member(field, value), side);
         break;
     case MR_JSON:
-        mr_json_put_raw(writer, MR_MEMBER(const char *, value, field));
+        encode_raw(out, MR_MEMBER(const char *, value, field));
         break;
     case MR_MAP:
-        encode_map(writer, MR_MEMBER(const char *const *, value, field));
+        encode_map(out, MR_MEMBER(const char *const *, value, field));
         break;
     case MR_ENUM:
-        encode_string(writer, mr_enum_name(field->type, MR_MEMBER(int, value, field)), true);
+        encode_string(out, mr_enum_name(field->type, MR_MEMBER(int, value, field)), true);
         break;
     case MR_STRUCT:
-        mr_encode(writer, field->type, MR_MEMBER(const void *, value, field), side);
+        mr_encode(out, field->type, MR_MEMBER(const void *, value, field), side);
         break;
     case MR_CALLBACK:
     case MR_POINTER:
-        yajl_gen_null(writer);
+        encode_raw(out, NULL);
         break;
     }
 }
@@ -107,23 +138,23 @@ static bool is_left_out(const mr_field *field, const void *value)
     return field->kind != MR_STRING && mr_field_is_unset(field, value);
 }
 
-void mr_encode(yajl_gen writer, const mr_type *type, const void *value, mr_buf *side)
+void mr_encode(mr_buf *out, const mr_type *type, const void *value, mr_buf *side)
 {
     value = value ? value : mr_alloc(type->size);
-    yajl_gen_map_open(writer);
+    put_mark(out, '{');
     for (const mr_field *field = type->fields; field->name; field++) {
         if (is_left_out(field, value))
             continue;
-        yajl_gen_string(writer, (const unsigned char *)field->name, strlen(field->name));
-        encode_member(writer, field, value, side);
+        put_name(out, field->name);
+        encode_member(out, field, value, side);
+        put_mark(out, ',');
     }
-    yajl_gen_map_close(writer);
+    close_with(out, '}');
 }
 
 char *mr_encode_text(const mr_type *type, const void *value)
 {
     mr_buf *out = mr_buf_new();
-    MR_SCOPE;
-    mr_encode(mr_json_writer(out), type, value, NULL);
+    mr_encode(out, type, value, NULL);
     return out->data;
 }

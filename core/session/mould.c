@@ -1,5 +1,7 @@
 #include "session/mould.h"
 
+#include "base/json_write.h"
+
 #define TEXT_KEY "\"text\":"
 
 static bool same_bytes(const char *data, mr_bytes expected)
@@ -10,15 +12,13 @@ static bool same_bytes(const char *data, mr_bytes expected)
 /* The length of the string that `json` starts with, quotes and all, or 0. */
 static size_t string_length(mr_bytes json, bool *is_plain)
 {
-    *is_plain = true;
-    for (size_t i = 1; i < json.size && json.data[0] == '"'; i++) {
-        unsigned char byte = (unsigned char)json.data[i];
-        if (byte == '"')
+    if (!json.size || json.data[0] != '"')
+        return 0;
+    size_t plain = 1 + mr_json_plain_length((mr_bytes){json.data + 1, json.size - 1});
+    for (size_t i = plain; i < json.size; i += json.data[i] == '\\' ? 2 : 1) {
+        *is_plain = i == plain;
+        if (json.data[i] == '"')
             return i + 1;
-        if (byte < ' ' || byte == '\\' || byte >= 0x80) {
-            *is_plain = false;
-            i += byte == '\\';
-        }
     }
     return 0;
 }
@@ -30,7 +30,7 @@ bool mr_mould_fits(const mr_mould *mould, mr_bytes message, mr_bytes *text)
         !same_bytes(message.data + message.size - mould->tail.size, mould->tail))
         return false;
     mr_bytes string = {message.data + mould->head.size, message.size - around};
-    bool is_plain;
+    bool is_plain = false;
     if (string_length(string, &is_plain) != string.size)
         return false;
     if (is_plain) {

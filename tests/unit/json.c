@@ -103,3 +103,19 @@ TASK_TEST(json, the_number_of_values_is_limited)
     CHECK_FAILS(mr_json_parse(mr_buf_bytes(text), &tree), MOOR_LIMIT, "values");
     return 0;
 }
+
+TASK_TEST(json, any_byte_at_any_place_is_written_as_yajl_writes_it)
+{
+    for (int byte = 0; byte < 256; byte++) {
+        for (size_t place = 0; place < 19; place++) {
+            MR_SCOPE;
+            char text[] = "! #[]~ plain enough";
+            text[place] = (char)byte;
+            mr_buf *ours = mr_buf_new(), *yajls = mr_buf_new();
+            mr_json_add_text(ours, (mr_bytes){text, sizeof text - 1});
+            mr_json_put_text(mr_json_writer(yajls), (mr_bytes){text, sizeof text - 1});
+            CHECK_TEXT(ours->data, yajls->data);
+        }
+    }
+    return 0;
+}

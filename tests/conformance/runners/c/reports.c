@@ -53,7 +53,7 @@ const char *describe(const mr_type *type, const void *value)
         return NULL;
     mr_buf *encoded = mr_buf_new(), *side = mr_buf_new(), *out = mr_buf_new();
     const mr_json *json;
-    mr_encode(mr_json_writer(encoded), type, value, side);
+    mr_encode(encoded, type, value, side);
     if (mr_json_parse(mr_buf_bytes(encoded), &json))
         return mr_json_format("%s", mr_failed()->message);
     put_struct(mr_json_writer(out), type, json, side);
