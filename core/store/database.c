@@ -9,13 +9,17 @@
 /* SQLite's own wait cannot be cancelled, so it is short and the store tries again. */
 enum { BUSY_TIMEOUT_MS = 50 };
 
-/* An entry's key is its log's number, shifted left by 32 bits, plus its own. */
+/*
+ * An entry's key is its log's number, shifted left by 32 bits, plus its own. The news names the log
+ * of each recent commit, so that a host with many sessions looks only at those that have changed.
+ */
 static const char database_schema[] =
     "CREATE TABLE records (kind TEXT NOT NULL, id TEXT NOT NULL, version INTEGER NOT NULL,"
     "  data TEXT, PRIMARY KEY (kind, id)) WITHOUT ROWID;"
     "CREATE TABLE logs (number INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE);"
     "CREATE TABLE entries (key INTEGER PRIMARY KEY, time INTEGER, source INTEGER, turn TEXT,"
-    "  message TEXT);";
+    "  message TEXT);"
+    "CREATE TABLE news (number INTEGER PRIMARY KEY, log TEXT NOT NULL);";
 
 /*
  * Pages of twice the usual size halve the system calls of a burst. Logs are written at their end

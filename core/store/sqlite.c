@@ -10,7 +10,7 @@
 #define FOUR_TIMES(rows) rows "," rows "," rows "," rows
 enum { ENTRY_COLUMNS = 5, ROWS_AT_ONCE = 16 };
 
-enum { PAGE_BYTES = 1 << 20 };
+enum { PAGE_BYTES = 1 << 20, NEWS_KEPT = 512 };
 
 typedef enum {
     SQL_BEGIN,
@@ -27,7 +27,9 @@ typedef enum {
     SQL_ADD_ENTRIES,
     SQL_READ_ENTRIES,
     SQL_DELETE_ENTRIES,
-    SQL_DATA_VERSION,
+    SQL_ADD_NEWS,
+    SQL_READ_NEWS,
+    SQL_DELETE_NEWS,
     SQL_COUNT,
 } sql_name;
 
@@ -50,7 +52,9 @@ static const char *const sql_texts[SQL_COUNT] = {
         "SELECT key, time, source, turn, message FROM logs CROSS JOIN entries WHERE name = ?1"
         "  AND key > (number << 32) + ?2 AND key < (number + 1) << 32 ORDER BY key LIMIT ?3",
     [SQL_DELETE_ENTRIES] = "DELETE FROM entries WHERE key > ?1 << 32 AND key < (?1 + 1) << 32",
-    [SQL_DATA_VERSION] = "PRAGMA data_version",
+    [SQL_ADD_NEWS] = "INSERT INTO news (log) VALUES (?1)",
+    [SQL_READ_NEWS] = "SELECT number, log FROM news WHERE number > ?1 ORDER BY number",
+    [SQL_DELETE_NEWS] = "DELETE FROM news WHERE number <= ?1",
 };
 
 typedef struct {
@@ -58,7 +62,7 @@ typedef struct {
     mr_database database;
     sqlite3_stmt *statements[SQL_COUNT];
     bool syncing; /* whether commits now wait for the disk */
-    int64_t data_version;
+    int64_t news_seen;
 } sqlite_store;
 
 typedef struct {
@@ -85,6 +89,14 @@ static int run_statement(sqlite_store *store, sql_name name, const char *paramet
 {
     sqlite3_stmt *statement;
     MR_TRY(begin_statement(store, name, parameter, NULL, &statement));
+    return mr_database_step(&store->database, statement, NULL);
+}
+
+static int run_with_number(sqlite_store *store, sql_name name, int64_t parameter)
+{
+    sqlite3_stmt *statement;
+    MR_TRY(begin_statement(store, name, NULL, NULL, &statement));
+    sqlite3_bind_int64(statement, 1, parameter);
     return mr_database_step(&store->database, statement, NULL);
 }
 
@@ -171,11 +183,8 @@ static int append_entries(sqlite_store *store, const char *name,
 static int drop_log(sqlite_store *store, const char *name)
 {
     int64_t log;
-    sqlite3_stmt *delete;
     MR_TRY(select_number(store, SQL_FIND_LOG, name, &log));
-    MR_TRY(begin_statement(store, SQL_DELETE_ENTRIES, NULL, NULL, &delete));
-    sqlite3_bind_int64(delete, 1, log);
-    MR_TRY(mr_database_step(&store->database, delete, NULL));
+    MR_TRY(run_with_number(store, SQL_DELETE_ENTRIES, log));
     return run_statement(store, SQL_DELETE_LOG, name);
 }
 
@@ -185,6 +194,18 @@ static int choose_durability(sqlite_store *store, bool sync)
         MR_TRY(mr_database_exec(&store->database, sync ? "PRAGMA synchronous = FULL"
                                                        : "PRAGMA synchronous = NORMAL"));
     store->syncing = sync;
+    return 0;
+}
+
+static int commit_with_news(sqlite_store *store, const char *log)
+{
+    MR_TRY(run_statement(store, SQL_ADD_NEWS, log));
+    int64_t number = sqlite3_last_insert_rowid(store->database.connection.handle);
+    if (number % NEWS_KEPT == 0)
+        MR_TRY(run_with_number(store, SQL_DELETE_NEWS, number - NEWS_KEPT));
+    MR_TRY(run_statement(store, SQL_COMMIT, NULL));
+    if (number == store->news_seen + 1) /* its own commits are no news to a host */
+        store->news_seen = number;
     return 0;
 }
 
@@ -202,7 +223,8 @@ static int apply_commit(void *arg)
         MR_TRY(drop_log(store, commit->log));
     else if (commit->log && commit->entries && commit->entries[0])
         MR_TRY(append_entries(store, commit->log, commit->entries));
-    return run_statement(store, SQL_COMMIT, NULL);
+    return commit->log ? commit_with_news(store, commit->log)
+                       : run_statement(store, SQL_COMMIT, NULL);
 }
 
 /* Each makes an item of a row, and adds its size to `*bytes`. */
@@ -290,10 +312,23 @@ static int select_record(void *arg)
 static int select_changes(void *arg)
 {
     const sqlite_call *call = arg;
-    int64_t version;
-    MR_TRY(select_number(call->store, SQL_DATA_VERSION, NULL, &version));
-    ((moor_changes *)call->result)->any = version != call->store->data_version;
-    call->store->data_version = version;
+    moor_changes *changes = call->result;
+    int64_t seen = call->store->news_seen;
+    mr_list *logs = mr_list_new();
+    sqlite3_stmt *select;
+    MR_TRY(begin_statement(call->store, SQL_READ_NEWS, NULL, NULL, &select));
+    sqlite3_bind_int64(select, 1, seen);
+    for (bool found;;) {
+        MR_TRY(mr_database_step(&call->store->database, select, &found));
+        if (!found)
+            break;
+        int64_t number = sqlite3_column_int64(select, 0);
+        changes->any |= number != seen + 1; /* some was deleted before it was read */
+        seen = number;
+        mr_list_add(logs, copy_column(select, 1).data);
+    }
+    changes->logs = mr_items(logs);
+    call->store->news_seen = seen;
     return 0;
 }
 

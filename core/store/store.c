@@ -45,13 +45,22 @@ static int call_changes(void *arg)
     return call->driver->changes(call->driver->self, call->result);
 }
 
-static int offload_alone(mr_store *store, mr_job job, void *arg)
+/* A reader waits for no lock, and a record or the news takes less than the way to the pool. */
+static bool is_brief(mr_job job)
+{
+    return job == call_get || job == call_changes;
+}
+
+static int run_alone(mr_store *store, mr_job job, void *arg)
 {
     mr_arena **results = mr_scope_here();
     MR_SCOPE;
     MR_TRY(mr_mutex_lock(&store->mutex));
     MR_WITHIN(results);
-    return mr_offload(job, arg);
+    if (!is_brief(job))
+        return mr_offload(job, arg);
+    MR_TRY(mr_task_check());
+    return job(arg);
 }
 
 static int run_on_store(mr_store *store, mr_job job, void *arg)
@@ -64,7 +73,7 @@ static int run_on_store(mr_store *store, mr_job job, void *arg)
         return job(arg);
     }
     for (int64_t limit = mr_now() + BUSY_PATIENCE_MS;;) {
-        int code = offload_alone(store, job, arg);
+        int code = run_alone(store, job, arg);
         if (code != MOOR_UNAVAILABLE || mr_now() >= limit)
             return code;
         MR_TRY(mr_sleep(1 + randombytes_uniform(BUSY_PAUSE_MS)));

@@ -1,10 +1,11 @@
 /* News of other hosts' commits. One task gathers it for as long as anything watches the store. */
+#include "base/table.h"
 #include "store/driver.h"
 #include "store/postgres/postgres.h"
 
 enum {
     ASK_EVERY_MS = 20,    /* a driver that has `changes` */
-    ASSUME_EVERY_MS = 100 /* one that has not */
+    ASSUME_EVERY_MS = 100 /* one that has not; and any, once there has long been no news */
 };
 
 /*
@@ -22,9 +23,15 @@ typedef struct {
 
 static void alarm_watches(const mr_store *store, const moor_changes *changes)
 {
+    if (!changes->any && !mr_length(changes->logs))
+        return;
+    MR_SCOPE;
+    mr_table *changed = mr_table_new();
+    MR_EACH (const char, log, changes->logs)
+        mr_table_set(changed, log, changed);
     for (mr_link *link = store->watches.first; link; link = link->next) {
         log_watch *watch = MR_OWNER(link, log_watch, link);
-        if (changes->any || mr_contains(changes->logs, watch->log)) {
+        if (changes->any || mr_table_get(changed, watch->log)) {
             *watch->stale = true;
             mr_signal_raise(watch->signal);
         }
@@ -34,16 +41,25 @@ static void alarm_watches(const mr_store *store, const moor_changes *changes)
 typedef struct {
     mr_store *store;
     bool doubt;
+    int64_t last_news;
 } store_poll;
 
 static int ask_for_changes(void *arg)
 {
-    const store_poll *poll = arg;
+    store_poll *poll = arg;
     moor_changes changes;
     MR_TRY(mr_store_changes(poll->store, &changes));
+    if (changes.any || mr_length(changes.logs))
+        poll->last_news = mr_now();
     changes.any |= poll->doubt;
     alarm_watches(poll->store, &changes);
     return 0;
+}
+
+static int64_t next_pause(const store_poll *poll)
+{
+    int64_t pause = ASK_EVERY_MS + (mr_now() - poll->last_news) / 50;
+    return poll->store->driver->changes ? MR_MIN(pause, ASSUME_EVERY_MS) : ASSUME_EVERY_MS;
 }
 
 static int poll_store(void *arg)
@@ -52,9 +68,10 @@ static int poll_store(void *arg)
     bool asks = store->driver->changes;
     /* The first answer is doubted too: a driver may only start to listen when it is first asked. */
     int64_t next_doubt = 0;
+    store_poll poll = {store, .last_news = mr_now()};
     int code;
-    while (!(code = mr_sleep(asks ? ASK_EVERY_MS : ASSUME_EVERY_MS)) && store->watches.first) {
-        store_poll poll = {store, mr_now() >= next_doubt};
+    while (!(code = mr_sleep(next_pause(&poll))) && store->watches.first) {
+        poll.doubt = mr_now() >= next_doubt;
         if (poll.doubt)
             next_doubt = store->sort == MR_STORE_HOSTED ? mr_now() + DOUBT_EVERY_MS : MR_NEVER;
         /* If the store is failing, the watchers meet its error when they look. */

@@ -4,6 +4,7 @@
 
 #include "api/checks/checks.h"
 #include "io/fd.h"
+#include "store/driver.h"
 #include "store/sqlite.h"
 #include "support.h"
 
@@ -348,6 +349,34 @@ TASK_TEST(store, a_watch_hears_of_another_connection)
     MR_TRY(open_file(path, &writer));
     MR_TRY(check_watch(watcher, writer));
     return check_watch(writer, watcher);
+}
+
+static int check_news(mr_store *store, bool any, const char *const *logs)
+{
+    moor_changes changes;
+    MR_TRY(mr_store_changes(store, &changes));
+    CHECK(changes.any == any);
+    CHECK(any || mr_equal(mr_join(changes.logs, " "), mr_join(logs, " ")));
+    return 0;
+}
+
+TASK_TEST(store, the_news_names_only_the_logs_that_others_changed)
+{
+    const char *path = scratch_path();
+    mr_store *reader, *writer;
+    MR_TRY(open_file(path, &reader));
+    MR_TRY(open_file(path, &writer));
+    MR_TRY(mr_store_commit(reader, &(moor_commit){.log = "own"}));
+    MR_TRY(mr_store_commit(writer, &(moor_commit){.log = "first"}));
+    MR_TRY(mr_store_commit(writer, &(moor_commit){.log = "second"}));
+    MR_TRY(check_news(reader, false, MOOR_LIST("first", "second")));
+    MR_TRY(check_news(reader, false, NULL));
+
+    /* More than is kept. */
+    for (int i = 0; i < 1100; i++)
+        MR_TRY(mr_store_commit(writer, &(moor_commit){.log = "first"}));
+    MR_TRY(check_news(reader, true, NULL));
+    return check_news(reader, false, NULL);
 }
 
 TASK_TEST(store, clients_that_share_a_driver_hear_of_each_other)
