@@ -81,7 +81,13 @@ void mr_buf_drop(mr_buf *buf, size_t size)
         return;
     memmove(buf->data, buf->data + size, buf->size - size);
     mr_buf_resize(buf, buf->size - size);
-    if (buf->capacity > OVERSIZED_BUFFER && buf->size < buf->capacity / 4)
+    if (buf->capacity > OVERSIZED_BUFFER)
+        mr_buf_shrink(buf);
+}
+
+void mr_buf_shrink(mr_buf *buf)
+{
+    if (buf->capacity > SMALLEST_BUFFER && buf->size < buf->capacity / 4)
         set_capacity(buf, MR_MAX(buf->size, (size_t)SMALLEST_BUFFER));
 }
 

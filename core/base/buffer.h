@@ -29,6 +29,9 @@ void mr_buf_resize(mr_buf *buf, size_t size);
 /* Removes the first `size` bytes, and gives back memory that one large item made it take. */
 void mr_buf_drop(mr_buf *buf, size_t size);
 
+/* Gives back its spare room, if that is most of it. */
+void mr_buf_shrink(mr_buf *buf);
+
 static inline mr_bytes mr_buf_bytes(const mr_buf *buf)
 {
     return (mr_bytes){buf->data, buf->size};

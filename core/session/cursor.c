@@ -28,12 +28,14 @@ static int check_log(const mr_cursor *cursor)
 static int pass_page(mr_cursor *cursor, int64_t count)
 {
     MR_SCOPE;
-    const moor_log_entry *const *entries;
-    MR_TRY(
-        mr_store_read(cursor->session->host->store, cursor->log, cursor->after, count, &entries));
+    const mr_session *session = cursor->session;
+    const moor_log_entry *const *entries =
+        mr_recent_after(session->recent, cursor->log, cursor->after);
+    if (!entries)
+        MR_TRY(mr_store_read(session->host->store, cursor->log, cursor->after, count, &entries));
     if (!entries[0] || entries[0]->seq != cursor->after + 1)
         return mr_fail(entries[0] ? MOOR_STORE : MOOR_NOT_FOUND,
-                       "session \"%s\" was deleted, or has lost events", cursor->session->id);
+                       "session \"%s\" was deleted, or has lost events", session->id);
     mr_event_reader reader = {0};
     MR_EACH (const moor_log_entry, entry, entries)
         if (cursor->after < cursor->last)

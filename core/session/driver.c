@@ -12,6 +12,7 @@ enum {
     BUSY_POLL_MS = 250,
     LIFE_CHECK_MS = 500,
     IDLE_POLL_MS = 5000,
+    QUIET_MS = 100,
 };
 
 /*
@@ -155,6 +156,7 @@ static int64_t next_look(const mr_session *session, agent_timer *timer, int64_t 
     const mr_session_state *state = session->state;
     bool busy = mr_session_is_busy(state);
     int64_t pause = busy ? LIFE_CHECK_MS : IDLE_POLL_MS;
+    pause -= now % pause; /* all sessions look at once, since waking costs more than a look */
     if (!session->reach.run || !session->reach.journal->notifies)
         pause = MR_MIN(FIRST_POLL_MS + (now - quiet_since) / 4, busy ? BUSY_POLL_MS : IDLE_POLL_MS);
     int64_t due = MR_MIN(mr_acp_answer_due(state), mr_acp_turn_due(state));
@@ -176,6 +178,17 @@ static int keep_awake(mr_session *session)
     if (has_agent(session) && session->reach.run && mr_session_is_busy(session->state) &&
         !mr_length(session->state->run->requests))
         mr_sandbox_touch(session->reach.sandbox);
+    return 0;
+}
+
+/* A session that has gone quiet does not keep the room that its last burst took. */
+static int save_memory(mr_session *session)
+{
+    MR_SCOPE;
+    MR_TRY(mr_mutex_lock(&session->lock));
+    mr_recent_forget(&session->recent);
+    if (session->reach.run)
+        mr_buf_shrink(session->reach.unread);
     return 0;
 }
 
@@ -211,6 +224,8 @@ int mr_session_driver(void *arg)
             MR_TRY(keep_awake(session));
         if (progressed || version != session->version)
             quiet_since = mr_now();
+        else if (mr_now() >= quiet_since + QUIET_MS)
+            MR_TRY(save_memory(session));
         version = session->version;
 
         if (is_wanted(session))
@@ -219,6 +234,8 @@ int mr_session_driver(void *arg)
             break;
         int64_t until = next_look(session, &timer, quiet_since);
         until = MR_MIN(until, wanted_at + (session->waiters ? IDLE_POLL_MS : LINGER_MS));
+        if (session->recent)
+            until = MR_MIN(until, mr_now() + QUIET_MS);
         if (code || progressed || wakes != session->wake.count)
             MR_TRY(mr_yield());
         else

@@ -40,6 +40,7 @@ static void free_if_unused(mr_session *session)
         return;
     mr_table_remove(session->host->sessions, session->id);
     mr_session_let_go(session);
+    mr_recent_forget(&session->recent);
     mr_arena_free(session->state_arena);
     mr_arena_free(session->arena);
 }

@@ -7,6 +7,7 @@
 
 #include "journal/journal.h"
 #include "sandbox/secrets.h"
+#include "session/recent.h"
 #include "session/step.h"
 
 /* This host's way to one run of the agent. */
@@ -39,6 +40,7 @@ typedef struct {
     bool stale;        /* another host may have changed it */
     bool unsure;       /* this host may have, or failed to find out */
     mr_signal changed; /* for calls that wait */
+    mr_recent *recent;
 
     mr_mutex lock; /* for changing the state, and for `reach` */
     mr_reach reach;
