@@ -23,6 +23,7 @@ static const char supervisor_script[] = MR_DRAIN_FUNCTION
     "(set -C -- ${m_stat##*) }; echo \"$$ ${20}\" >\"$m_control/pid\") || exit 0\n"
     "feed() {\n"
     "  cd \"$m_control\" && exec 3<inbox 4<>bell || exit\n"
+    "  export LC_ALL=C\n" /* loading a locale would be a third of the cost of each `cat` */
     "  until [ -e eof ]; do cat <&3 && read -r m_ring <&4 || exit; done\n"
     "  cat <&3\n"
     "}\n"
