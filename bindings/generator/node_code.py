@@ -52,6 +52,22 @@ def operation_entry(api: Api, op: Operation) -> str:
     )
 
 
+# What stands for an absent value, for each kind that JSON holds as users see it.
+PLAIN_KINDS = dict.fromkeys(["bool", "int", "float", "seconds", "string", "json", "enum"], "null")
+PLAIN_KINDS |= {"text": '""', "map": "{}"}
+
+
+def reader(api: Api, struct: Struct) -> str:
+    """An object literal, which V8 makes several times faster than a loop over the fields can."""
+    lines = ""
+    for index, field in enumerate(struct.fields):
+        absent = None if field.is_list else PLAIN_KINDS.get(api.kind(field.type))
+        member = f"json.{field.name}"
+        value = f"{member} ?? {absent}" if absent else f"decoder.value(fields[{index}], {member})"
+        lines += f"    {camel(field.name)}: {value},\n"
+    return f"(json, fields, decoder) => ({{\n{lines}  }})"
+
+
 def table(name: str, value_type: str, entries: dict[str, str]) -> str:
     lines = "".join(f'  "{key}": {value},\n' for key, value in entries.items())
     return f"\n/** @type {{Record<string, {value_type}>}} */\nexports.{name} = {{\n{lines}}};\n"
@@ -61,12 +77,14 @@ def schema(api: Api) -> str:
     errors = {code: f'"{name}"' for code, name in error_names(api).items()}
     enums = {e.name: json.dumps([v.name for v in e.values]) for e in api.enums.values()}
     structs = {s.name: field_list(api, s.fields) for s in api.structs.values()}
+    readers = {s.name: reader(api, s) for s in api.structs.values() if s.kind != "plugin"}
     operations = {op.wire_name: operation_entry(api, op) for op in api.operations}
     return (
-        f'// {NOTICE}\n"use strict";\n\n/** @import {{ Field, Operation }} from "./types.js" */\n'
+        f'// {NOTICE}\n"use strict";\n\n/** @import {{ Field, Operation, Reader }} from "./types.js" */\n'
         + table("errorNames", "string", errors)
         + table("enums", "unknown[]", enums)
         + table("structs", "Field[]", structs)
+        + table("readers", "Reader", readers)
         + table("operations", "Operation", operations)
     )
 

@@ -2,7 +2,7 @@
 "use strict";
 
 const { failure } = require("./errors.js");
-const { structs } = require("./schema.js");
+const { readers, structs } = require("./schema.js");
 
 /** @import { Message } from "./native.js" */
 /** @import { Fields, Type } from "./types.js" */
@@ -19,6 +19,7 @@ function absent({ kind, list }) {
 class Decoder {
   #bytes;
   #makeHandle;
+  #lastTime = { text: "", milliseconds: NaN };
 
   /** @param {Message} message @param {(type: string, fields: Fields) => unknown} makeHandle */
   constructor(message, makeHandle) {
@@ -46,7 +47,7 @@ class Decoder {
   #single({ kind, type = "" }, json) {
     switch (kind) {
       case "time":
-        return new Date(String(json));
+        return this.#date(String(json));
       case "bytes": {
         const [offset, size] = /** @type {number[]} */ (json);
         return this.#bytes.subarray(offset, offset + size);
@@ -60,14 +61,15 @@ class Decoder {
     }
   }
 
+  /** The items of one message mostly share their time. @param {string} text */
+  #date(text) {
+    if (text !== this.#lastTime.text) this.#lastTime = { text, milliseconds: Date.parse(text) };
+    return new Date(this.#lastTime.milliseconds);
+  }
+
   /** @param {string} type @param {unknown} json */
   #fields(type, json) {
-    /** @type {Fields} */
-    const decoded = {};
-    for (const field of structs[type]) {
-      decoded[field.name] = this.value(field, /** @type {Fields} */ (json)[field.wire]);
-    }
-    return decoded;
+    return readers[type](/** @type {Fields} */ (json), structs[type], this);
   }
 }
 

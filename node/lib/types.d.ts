@@ -31,3 +31,10 @@ export interface Operation {
 
 export type Fields = Record<string, unknown>;
 export type Callback = (argument?: unknown) => unknown;
+
+/** Makes a struct of its JSON. */
+export type Reader = (
+  json: Fields,
+  fields: Field[],
+  decoder: { value(type: Type, json: unknown): unknown },
+) => Fields;
