@@ -16,6 +16,7 @@
 #include "../core/session/mould.c"
 #include "../core/session/prompt.c"
 #include "../core/session/reach.c"
+#include "../core/session/recent.c"
 #include "../core/session/result.c"
 #include "../core/session/state.c"
 #include "../core/session/step.c"

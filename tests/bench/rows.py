@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 from contest import Contender, Figure, Ratio, digits, seconds, share, size
+from postgres import Postgres
 from programs import Programs
 
 Lines = list[Ratio | Figure]
@@ -17,6 +19,7 @@ class Setting:
     programs: Programs
     scale: float
     folder: Path  # a `source` in it is what each contender must leave as `copy` in its own
+    cleanups: ExitStack
 
     def scaled(self, count: int) -> int:
         return max(1, round(count * self.scale))
@@ -133,11 +136,19 @@ def sessions(at: Setting) -> Lines:
         Figure(f"Host memory for each of {count:,} live sessions", ours, "memory", size, 50e3),
         Figure("Threads that they add", ours, "threads", digits, 0),
         Figure("The host's use of a core while they are idle", ours, "idle", share, 0.01),
-        Figure("Starting each, with its first turn", ours, "wall", seconds),
+        Figure("Starting each, with a turn of 500 events", ours, "wall", seconds),
         Figure("In the sandbox: processes for each", ours, "sandbox_processes", digits),
         Figure("In the sandbox: memory for each", ours, "sandbox_memory", size),
         Figure("In the sandbox: use of a core while idle", ours, "sandbox_idle", share),
     ]
+
+
+def postgres(at: Setting) -> Lines:
+    count = at.scaled(100_000)
+    url = at.cleanups.enter_context(Postgres()).url()
+    floor = Contender("`COPY` of the same rows", at.programs.c, "copy", count, (url,))
+    title = f"Each of {count:,} events, through PostgreSQL"
+    return [Ratio(title, at.c("events", count, url), floor, "wall", 2)]
 
 
 # Each with its number of rounds.
@@ -151,4 +162,5 @@ ROWS: dict[str, tuple[Callable[[Setting], Lines], int]] = {
     "file": (file, 5),
     "files": (files, 5),
     "sessions": (sessions, 1),
+    "postgres": (postgres, 5),
 }

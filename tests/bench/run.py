@@ -6,8 +6,9 @@ import platform
 import re
 import subprocess
 import sys
-import tempfile
+from contextlib import ExitStack
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from contest import HEADER, hold
 from programs import ROOT, Programs
@@ -53,9 +54,10 @@ def main() -> None:
     for name in given.rows or ROWS:
         print(f"ci/bench: {name}", file=sys.stderr)
         row, rounds = ROWS[name]
-        with tempfile.TemporaryDirectory(prefix="moorage-bench-") as folder:
-            lines = row(Setting(programs, given.scale, Path(folder)))
-            hold(lines, given.rounds or rounds, Path(folder), programs.agent)
+        with ExitStack() as cleanups:
+            folder = Path(cleanups.enter_context(TemporaryDirectory(prefix="moorage-bench-")))
+            lines = row(Setting(programs, given.scale, folder, cleanups))
+            hold(lines, given.rounds or rounds, folder, programs.agent)
         table += map(str, lines)
     text = "\n".join([*table, "", machine, ""])
     print(text, end="")

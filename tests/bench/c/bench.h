@@ -27,6 +27,7 @@ void must(const moor_error *error);
 
 /* Each measures work of some size. The floors use no Moorage. */
 void floor_events(long count, char **args);
+void floor_copy(long count, char **url);
 void floor_spawn(long count, char **argv);
 void bench_events(long count, char **store);
 void bench_turn(long count, char **args);

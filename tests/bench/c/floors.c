@@ -77,3 +77,28 @@ void floor_spawn(long count, char **argv)
 {
     repeat(count, spawn_once, (void *)argv);
 }
+
+static void run_psql(char *url, char *command)
+{
+    spawn_once((void *)(char *[]){"psql", "-Xq", "-c", command, url, NULL});
+}
+
+/* Into a table like Moorage's, which an earlier run has made. psql's own start is taken off. */
+void floor_copy(long count, char **url)
+{
+    FILE *rows = fopen("rows", "we");
+    for (long seq = 1; rows && seq <= count; seq++)
+        fprintf(rows, "1\t%ld\t1800000000000\t1\t0123456789abcdef\t%s\n", seq, event);
+    if (!rows || fclose(rows))
+        err(1, "cannot write the rows");
+    run_psql(*url, "CREATE TABLE bare (LIKE moorage.entries INCLUDING ALL)");
+
+    cost start = cost_so_far();
+    run_psql(*url, "\\copy bare FROM /dev/null");
+    cost empty = cost_since(start);
+    start = cost_so_far();
+    run_psql(*url, "\\copy bare FROM rows");
+    cost full = cost_since(start);
+    report_each((cost){full.cpu - empty.cpu, full.wall - empty.wall}, count);
+    run_psql(*url, "DROP TABLE bare");
+}

@@ -11,10 +11,10 @@ static const struct {
     const char *name;
     void (*run)(long size, char **args);
 } works[] = {
-    {"bare-events", floor_events}, {"spawn", floor_spawn},   {"events", bench_events},
-    {"turn", bench_turn},          {"exec", bench_exec},     {"start", bench_start},
-    {"attach", bench_attach},      {"upload", bench_upload}, {"download", bench_download},
-    {"sessions", bench_sessions},
+    {"bare-events", floor_events}, {"copy", floor_copy},         {"spawn", floor_spawn},
+    {"events", bench_events},      {"turn", bench_turn},         {"exec", bench_exec},
+    {"start", bench_start},        {"attach", bench_attach},     {"upload", bench_upload},
+    {"download", bench_download},  {"sessions", bench_sessions},
 };
 
 static double read_clock(clockid_t clock)

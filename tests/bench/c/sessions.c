@@ -56,7 +56,7 @@ static void add_session(moor_client *client, moor_sandbox *sandbox, long number)
     int size = snprintf(call, sizeof call, "{\"self\":{\"id\":\"%s\"},\"follow\":true}",
                         moor_session_id(session));
     must(moor_submit(client, (uint64_t)number, "session.events", call, (size_t)size, NULL, 0));
-    must(moor_session_prompt(session, "say hello", NULL, NULL));
+    must(moor_session_prompt(session, "burst 500", NULL, NULL));
     await_turn_end(client);
     moor_session_close(session);
 }
