@@ -143,6 +143,16 @@ int ports_command(moor_client *client, const arguments *args)
     return act_on_sandbox(client, args, show_ports);
 }
 
+/* The headers are on lines of their own, as `curl -H` takes them. */
+static void print_port(const moor_port *port)
+{
+    print(stdout, PLAIN, "%s\n", port->url);
+    for (const char *const *header = port->headers; header && *header; header++) {
+        int size = (int)strcspn(*header, "=");
+        print(stdout, PLAIN, "%.*s: %s\n", size, *header, *header + size + 1);
+    }
+}
+
 static moor_error *expose_port(moor_sandbox *sandbox, const arguments *args)
 {
     const moor_expose_options *wanted =
@@ -151,7 +161,7 @@ static moor_error *expose_port(moor_sandbox *sandbox, const arguments *args)
     moor_error *error =
         moor_sandbox_expose(sandbox, parse_number(args->operands[1]), wanted, &port);
     if (!error)
-        print(stdout, PLAIN, "%s\n", port->url);
+        print_port(port);
     moor_port_free(port);
     return error;
 }

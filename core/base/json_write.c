@@ -208,3 +208,21 @@ char *mr_json_format(const char *template, ...)
     va_end(args);
     return out->data;
 }
+
+const char *mr_json_array(const mr_list *items)
+{
+    return mr_format("[%s]", mr_join(mr_items(items), ","));
+}
+
+const char *mr_json_object(const mr_list *members)
+{
+    return mr_format("{%s}", mr_join(mr_items(members), ","));
+}
+
+const char *mr_json_strings(const char *const *strings)
+{
+    mr_list *items = mr_list_new();
+    MR_EACH (const char, string, strings)
+        mr_list_add(items, mr_json_format("%s", string));
+    return mr_json_array(items);
+}

@@ -32,6 +32,11 @@ char *mr_json_text(const mr_json *value);
  */
 char *mr_json_format(const char *template, ...);
 
+/* JSON, from items or members that already are. */
+const char *mr_json_array(const mr_list *items);
+const char *mr_json_object(const mr_list *members);
+const char *mr_json_strings(const char *const *strings);
+
 /* For the JSON layer alone: yajl's memory from the current scope, and the "C" locale. */
 yajl_alloc_funcs *mr_yajl_allocator(void);
 locale_t mr_plain_locale(void);

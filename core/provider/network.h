@@ -27,8 +27,12 @@ typedef struct {
 /* For a provider that enforces allow-lists. It is created with none, and then told its list. */
 typedef struct mr_filter_methods {
     int (*allow)(const mr_box *box, const char *const *hosts);
+
+    /* These two are optional. */
     int (*hold_key)(const mr_box *box, const mr_bound_key *key, mr_key_stand_in *out);
     int (*refusals)(const mr_box *box, moor_refusal_callback each, void *payload);
+
+    bool narrows; /* a sandbox that reaches everything can be given a list later */
 } mr_filter_methods;
 
 #endif

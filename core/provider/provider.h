@@ -37,6 +37,7 @@ typedef struct {
     mr_progress progress;
     const char *snapshot; /* or NULL: a reference from `snapshots->take`, in place of the image */
     const mr_box *source; /* for a provider that `forks`: the sandbox to copy, or NULL */
+    bool filtered;        /* it is about to be given an allow-list, so it must reach nothing */
 } mr_box_order;
 
 /* MOOR_INVALID, listing the known names, if one of the provider's options has another. */
@@ -135,6 +136,9 @@ struct mr_provider {
     int (*touch)(const mr_box *box);
 
     unsigned honours; /* MR_HONOURS_... */
+
+    /* The `idle_pause` that it gives a sandbox which has neither that nor a `ttl`, or 0. */
+    double default_idle_pause;
 
     const mr_snapshot_methods *snapshots; /* optional */
 

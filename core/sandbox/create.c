@@ -155,7 +155,8 @@ static int build(sandbox_creation *creation)
     mr_provider *provider = sandbox->box.provider;
     MR_TRY(check_options(creation));
     sandbox->record.mounts = creation->spec.mounts;
-    mr_box_order order = {&creation->spec, .progress = creation->workspace.progress};
+    mr_box_order order = {&creation->spec, .progress = creation->workspace.progress,
+                          .filtered = mr_network_wants_list(options)};
     if (creation->snapshot && creation->snapshot->info.native) {
         const moor_snapshot_info *info = &creation->snapshot->info;
         MR_TRY(mr_native_check(info, provider, options));

@@ -150,6 +150,6 @@ int mr_credentials_renew(const mr_sandbox *sandbox, const moor_sandbox_options *
     if (mr_length(options->secrets) + mr_length(options->keys) == 0)
         return 0;
     MR_TRY(mr_check_variables(options->secrets, "secrets"));
-    MR_TRY(mr_keys_check(options->keys));
+    MR_TRY(mr_length(options->keys) ? mr_network_check(sandbox->box.provider, options) : 0);
     return mr_sandbox_amend(sandbox->host, sandbox->id, take_credentials, options);
 }

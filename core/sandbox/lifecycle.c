@@ -121,6 +121,13 @@ static int64_t put_off_expiry(const mr_sandbox *sandbox)
     return margin / 2;
 }
 
+static double idle_period(const mr_sandbox *sandbox)
+{
+    const mr_sandbox_record *record = &sandbox->record;
+    return record->idle_pause || record->ttl ? record->idle_pause
+                                             : sandbox->box.provider->default_idle_pause;
+}
+
 /* It starts with a wait, so that brief commands cost nothing and prolong nothing. */
 static int keep_sandbox_alive(void *arg)
 {
@@ -130,8 +137,8 @@ static int keep_sandbox_alive(void *arg)
         MR_TRY(mr_sleep(wait));
         wait = sandbox->record.ttl ? put_off_expiry(sandbox) : INT64_MAX;
         mr_sandbox_touch(sandbox);
-        if (sandbox->record.idle_pause)
-            wait = MR_MIN(wait, (int64_t)(sandbox->record.idle_pause * 1000 / 3));
+        if (idle_period(sandbox))
+            wait = MR_MIN(wait, (int64_t)(idle_period(sandbox) * 1000 / 3));
     }
 }
 
@@ -144,7 +151,7 @@ static mr_sandbox *copy_sandbox(const mr_sandbox *sandbox)
 
 void mr_sandbox_keep_alive(const mr_sandbox *sandbox)
 {
-    if (sandbox->record.ttl || sandbox->record.idle_pause)
+    if (sandbox->record.ttl || idle_period(sandbox))
         mr_task_fork(keep_sandbox_alive, copy_sandbox(sandbox));
 }
 
@@ -152,10 +159,10 @@ void mr_sandbox_keep_alive(const mr_sandbox *sandbox)
 void mr_sandbox_touch(mr_sandbox *sandbox)
 {
     const mr_box *box = &sandbox->box;
-    if (!sandbox->record.idle_pause || !box->provider->touch || mr_now() < sandbox->next_touch)
+    if (!idle_period(sandbox) || !box->provider->touch || mr_now() < sandbox->next_touch)
         return;
     MR_SCOPE;
-    sandbox->next_touch = mr_now() + (int64_t)(sandbox->record.idle_pause * 1000 / 4);
+    sandbox->next_touch = mr_now() + (int64_t)(idle_period(sandbox) * 1000 / 4);
     box->provider->touch(box);
 }
 

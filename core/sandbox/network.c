@@ -22,13 +22,13 @@ static int check_can_filter(const mr_provider *provider, moor_network network)
         return mr_fail(MOOR_UNSUPPORTED,
                        "the provider %s cannot enforce an allow-list, or keep keys outside",
                        provider->name);
-    if (network == MOOR_NETWORK_HOST)
+    if (network == MOOR_NETWORK_HOST && !provider->filter->narrows)
         return mr_fail(MOOR_INVALID,
                        "a sandbox with the host's network has no allow-list, and no keys outside");
     return 0;
 }
 
-static bool wants_list(const moor_sandbox_options *options)
+bool mr_network_wants_list(const moor_sandbox_options *options)
 {
     return options->network == MOOR_NETWORK_ALLOW_LIST || mr_length(options->allow_hosts) ||
            mr_length(options->keys);
@@ -36,11 +36,15 @@ static bool wants_list(const moor_sandbox_options *options)
 
 int mr_network_check(const mr_provider *provider, const moor_sandbox_options *options)
 {
-    if (!wants_list(options))
+    if (!mr_network_wants_list(options))
         return 0;
     MR_TRY(check_can_filter(provider, options->network));
-    if (options->network == MOOR_NETWORK_NONE)
-        return mr_fail(MOOR_INVALID, "network: none cannot be given with allow_hosts or keys");
+    if (options->network == MOOR_NETWORK_NONE || options->network == MOOR_NETWORK_HOST)
+        return mr_fail(MOOR_INVALID, "network: %s cannot be given with allow_hosts or keys",
+                       mr_enum_name(&mr_network_type, (int)options->network));
+    if (mr_length(options->keys) && !provider->filter->hold_key)
+        return mr_fail(MOOR_UNSUPPORTED, "keys: the provider %s cannot keep keys outside",
+                       provider->name);
     MR_TRY(check_hosts(options->allow_hosts));
     return mr_keys_check(options->keys);
 }
@@ -66,7 +70,7 @@ int mr_network_apply(mr_sandbox *sandbox, const char *const *hosts, const char *
 int mr_network_set_up(mr_sandbox *sandbox, const moor_sandbox_options *options)
 {
     sandbox->record.network_chosen = options->network != 0;
-    if (!wants_list(options))
+    if (!mr_network_wants_list(options))
         return 0;
     MR_TRY(mr_network_apply(sandbox, options->allow_hosts, NULL));
     return mr_keys_hold(sandbox, options->keys);
@@ -121,5 +125,8 @@ int mr_sandbox_refusals(mr_host *host, const moor_sandbox *self, moor_refusal_ca
     mr_sandbox *sandbox;
     MR_TRY(mr_sandbox_load(host, self->id, &sandbox));
     MR_TRY(check_can_filter(sandbox->box.provider, 0));
+    if (!sandbox->box.provider->filter->refusals)
+        return mr_fail(MOOR_UNSUPPORTED, "the provider %s does not say what it refused",
+                       sandbox->box.provider->name);
     return sandbox->box.provider->filter->refusals(&sandbox->box, each, payload);
 }

@@ -15,6 +15,8 @@ int mr_sandbox_ports(mr_host *host, const moor_sandbox *self, moor_port_callback
                      void *payload);
 int mr_sandbox_unexpose(mr_host *host, const moor_sandbox *self, int64_t port);
 
+bool mr_network_wants_list(const moor_sandbox_options *options);
+
 /* Checks `network`, `allow_hosts` and `keys`, before anything is created. */
 int mr_network_check(const mr_provider *provider, const moor_sandbox_options *options);
 

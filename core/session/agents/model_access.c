@@ -68,7 +68,7 @@ static int plan_model_apis(const mr_sandbox *sandbox, const mr_agent *agent,
                                   .value = mr_map_get(launch->secrets, api->key_name),
                                   .host = url,
                                   .url_variable = api->url_name};
-        if (key->value)
+        if (key->value && sandbox->box.provider->filter->hold_key)
             mr_list_add(keys, key);
     }
     return 0;
@@ -119,7 +119,8 @@ int mr_agent_renew_keys(const mr_sandbox *sandbox, const char *session,
     mr_launch launch;
     mr_list *keys = mr_list_new();
     /* A host needs no credentials to take up a session. */
-    if (!state->agent || sandbox->record.layout->network != MOOR_NETWORK_ALLOW_LIST ||
+    if (!state->agent || !sandbox->box.provider->filter ||
+        sandbox->record.layout->network != MOOR_NETWORK_ALLOW_LIST ||
         mr_agent_find(state->agent, &agent) ||
         mr_agent_variables(sandbox, agent, options, &launch) ||
         plan_model_apis(sandbox, agent, &launch, mr_list_new(), keys))

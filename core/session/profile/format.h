@@ -51,9 +51,4 @@ void mr_render_file(mr_rendering *rendering, const char *path, const char *text)
 
 void mr_render_unsupported(mr_rendering *rendering, const char *part);
 
-/* JSON, from items or members that already are. */
-const char *mr_json_array(const mr_list *items);
-const char *mr_json_object(const mr_list *members);
-const char *mr_json_strings(const char *const *strings);
-
 #endif

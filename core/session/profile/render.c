@@ -4,24 +4,6 @@
 const char *const mr_switch_names[] = {"shell", "read",       "edit",      "search",
                                        "fetch", "web_search", "subagents", NULL};
 
-const char *mr_json_array(const mr_list *items)
-{
-    return mr_format("[%s]", mr_join(mr_items(items), ","));
-}
-
-const char *mr_json_object(const mr_list *members)
-{
-    return mr_format("{%s}", mr_join(mr_items(members), ","));
-}
-
-const char *mr_json_strings(const char *const *strings)
-{
-    mr_list *items = mr_list_new();
-    MR_EACH (const char, string, strings)
-        mr_list_add(items, mr_json_format("%s", string));
-    return mr_json_array(items);
-}
-
 static void render_in_home(mr_rendering *rendering, const char *path, const char *text)
 {
     mr_buf_printf(rendering->script, "put ~/%s %s\n", mr_shell_quote(path), mr_shell_quote(text));
