@@ -762,6 +762,8 @@ type Port struct {
 	URL string `json:"url"`
 	// Whether other users may.
 	IsPublic bool `json:"is_public"`
+	// What a request must send, on a hosted provider. Only "expose" gives them.
+	Headers map[string]string `json:"headers"`
 }
 
 // MarshalJSON writes the form that the moorage command prints.

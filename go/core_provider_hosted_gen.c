@@ -3,5 +3,6 @@
 
 //go:build linux && cgo
 
+#include "../core/provider/hosted/cloud.c"
 #include "../core/provider/hosted/once.c"
 #include "../core/provider/hosted/service.c"

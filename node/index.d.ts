@@ -716,6 +716,8 @@ export interface Port {
   url: string;
   /** Whether other users may. */
   isPublic: boolean;
+  /** What a request must send, on a hosted provider. Only `expose` gives them. */
+  headers: { [name: string]: string };
 }
 
 /** The size of a terminal, in characters. */

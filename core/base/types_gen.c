@@ -360,6 +360,7 @@ static const mr_field port_fields[] = {
     {"port", MR_INT, 0, offsetof(moor_port, port), NULL},
     {"url", MR_STRING, 0, offsetof(moor_port, url), NULL},
     {"is_public", MR_BOOL, 0, offsetof(moor_port, is_public), NULL},
+    {"headers", MR_MAP, 0, offsetof(moor_port, headers), NULL},
     {0},
 };
 const mr_type mr_port_type = {"moor_port", sizeof(moor_port), true, port_fields, NULL};

@@ -6,9 +6,11 @@
 #include "io/fd.h"
 #include "io/pool.h"
 #include "provider/docker/docker.h"
+#include "provider/e2b/e2b.h"
 #include "provider/kept/kept.h"
 #include "provider/kubernetes/kubernetes.h"
 #include "provider/plugin.h"
+#include "provider/runtime/runtime.h"
 #include "provider/ssh/ssh.h"
 #include "sandbox/operations.h"
 
@@ -62,6 +64,8 @@ int mr_host_open(mr_host *host, const moor_client_options *options)
     mr_list_add(opened.providers, mr_kubernetes_provider());
     mr_list_add(opened.providers, mr_docker_provider());
     mr_list_add(opened.providers, mr_ssh_provider(opened.home));
+    mr_list_add(opened.providers, mr_e2b_provider());
+    mr_list_add(opened.providers, mr_runtime_provider());
 
     mr_arena_adopt(&host->arena, mr_scope_keep());
     opened.arena = host->arena;

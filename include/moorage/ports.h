@@ -18,6 +18,11 @@ struct moor_port {
     const char *url;
     /* Whether other users may. */
     bool is_public;
+    /*
+     * What a request must send, on a hosted provider. Only `expose` gives them. `NAME=value`
+     * strings, then NULL.
+     */
+    const char *const *headers;
 };
 
 MOOR_API void moor_port_free(moor_port *value);

@@ -1292,6 +1292,8 @@ class Port(s.Struct):
     """Where to reach it. It carries any protocol over TCP."""
     is_public: bool
     """Whether other users may."""
+    headers: dict[str, str]
+    """What a request must send, on a hosted provider. Only `expose` gives them."""
 
     def __init__(
         self,
@@ -1299,11 +1301,13 @@ class Port(s.Struct):
         port: int | None = None,
         url: str | os.PathLike[str] | None = None,
         is_public: bool | None = None,
+        headers: t.Mapping[str, str | os.PathLike[str]] | None = None,
     ) -> None:
         super().__init__({
             "port": port,
             "url": url,
             "is_public": is_public,
+            "headers": headers,
         })
 
 
@@ -3465,6 +3469,7 @@ Port._describe(
     s.Field("port", k.INT),
     s.Field("url", k.STRING),
     s.Field("is_public", k.BOOL),
+    s.Field("headers", k.MAP),
 )
 TerminalSize._describe(
     s.Field("columns", k.INT, required=True),

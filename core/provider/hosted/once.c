@@ -31,6 +31,9 @@ enum {
     "[ -d \"$moor_calls\" ] || mkdir -p -m 700 \"$moor_calls\"\n"                                  \
     "[ -O \"$moor_calls\" ] || { echo \"cannot keep files in $moor_calls\" >&2; exit 1; }\n"
 
+const char mr_once_clearing_script[] =
+    ONCE_PRELUDE "find \"$moor_calls\" -type f -name '*.*' -exec rm -f {} +\n";
+
 static const char *const receive_functions[] = {
     [MR_INPUT_EXACT] = "receive() { cat; }\n",
     [MR_INPUT_TEXT] = "receive() { base64 -d; }\n",

@@ -1,5 +1,6 @@
 #include "session/agents/model_access.h"
 
+#include "provider/network.h"
 #include "sandbox/network.h"
 
 typedef struct {

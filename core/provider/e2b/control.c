@@ -1,0 +1,159 @@
+#include "provider/e2b/control.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/json_write.h"
+
+mr_e2b_site mr_e2b_site_of(const mr_box *box)
+{
+    const mr_list *list = mr_split(mr_text(box->site), ' ');
+    const char *const *fields = mr_items(list);
+    return list->count < 2 ? (mr_e2b_site){"", ""} : (mr_e2b_site){fields[0], fields[1], fields[2]};
+}
+
+int mr_e2b_service(const mr_box *box, mr_service *service)
+{
+    const char *key;
+    MR_TRY(mr_cloud_key(box->provider, box->site, &key));
+    mr_list *headers = mr_list_new();
+    mr_list_add(headers, mr_format("X-API-Key: %s", key));
+    *service = (mr_service){mr_e2b_site_of(box).api, mr_items(headers), key};
+    return 0;
+}
+
+int mr_e2b_call(const mr_box *box, const mr_service_request *request, mr_http **http,
+                const mr_json **reply)
+{
+    mr_service service;
+    MR_TRY(mr_e2b_service(box, &service));
+    return mr_service_call(&service, request, http, reply);
+}
+
+const char *mr_e2b_path(const mr_box *box, const char *rest)
+{
+    return mr_format("/sandboxes/%s%s", mr_url_escape(box->layout->reference), rest);
+}
+
+/* The filter is itself a query, sent as one value. */
+int mr_e2b_each(const mr_box *box, const char *label, const char *value,
+                int (*visit)(const mr_json *item, void *arg), void *arg)
+{
+    static const mr_paging paging = {.parameter = "nextToken", .header = "X-Next-Token"};
+    mr_service service;
+    MR_TRY(mr_e2b_service(box, &service));
+    const char *filter = mr_url_escape(mr_format("%s=%s", label, mr_url_escape(value)));
+    return mr_service_each(&service,
+                           mr_format("/v2/sandboxes?state=running%%2Cpaused&metadata=%s", filter),
+                           &paging, visit, arg);
+}
+
+static void remember_access(const mr_box *box, const mr_json *sandbox, const mr_e2b_state *state)
+{
+    const char *token = mr_json_string(mr_json_get(sandbox, "envdAccessToken"));
+    const char *domain = mr_json_string(mr_json_get(sandbox, "domain"));
+    domain = domain && *domain ? domain : mr_e2b_site_of(box).domain;
+    mr_memo *memo = mr_memo_of(box);
+    snprintf(memo->token, sizeof memo->token, "%s", token ? token : "");
+    snprintf(memo->domain, sizeof memo->domain, "%s", domain);
+    memo->idle_seconds = state->has_ttl ? 0 : state->seconds;
+    if (state->paused)
+        mr_pause_was_asked(box);
+    else
+        memo->awake_until = state->end;
+}
+
+int mr_e2b_look(const mr_box *box, mr_e2b_state *state)
+{
+    MR_SCOPE;
+    const mr_json *sandbox = NULL;
+    *state = (mr_e2b_state){0};
+    int code =
+        mr_e2b_call(box, &(mr_service_request){.path = mr_e2b_path(box, "")}, NULL, &sandbox);
+    MR_TRY(code == MOOR_NOT_FOUND ? mr_cloud_gone(box) : code);
+
+    const char *ttl = mr_json_string(mr_json_at(sandbox, "metadata." MR_E2B_TTL_LABEL));
+    const char *idle = mr_json_string(mr_json_at(sandbox, "metadata." MR_E2B_IDLE_LABEL));
+    const char *end = mr_json_string(mr_json_get(sandbox, "endAt"));
+    if (!(ttl || idle) || !end || !mr_time_parse(end, &state->end))
+        return mr_fail(MOOR_UNAVAILABLE, "E2B described sandbox %s without its timer", box->id);
+    state->paused = mr_equal(mr_json_string(mr_json_get(sandbox, "state")), "paused");
+    state->has_ttl = ttl != NULL;
+    state->seconds = strtol(ttl ? ttl : idle, NULL, 10);
+    state->seconds = MR_MIN(MR_MAX(state->seconds, 1), INT32_MAX);
+    state->public_ports =
+        !mr_json_is(mr_json_at(sandbox, "network.allowPublicTraffic"), MR_JSON_FALSE);
+    remember_access(box, sandbox, state);
+    return 0;
+}
+
+/* `connect` resumes, and never shortens the timer. `timeout` sets it, and never resumes. */
+static int set_timer(const mr_box *box, const char *path, int64_t seconds, const mr_json **reply)
+{
+    mr_service_request request = {"POST", path, mr_json_format("{'timeout':%d}", seconds),
+                                  .repeatable = true, .work_ms = MR_E2B_WORK_MS};
+    MR_TRY(mr_e2b_call(box, &request, NULL, reply));
+    return mr_e2b_look(box, &(mr_e2b_state){0}); /* the account's plan may have cut it short */
+}
+
+int mr_e2b_wake(const mr_box *box, const mr_json **reply)
+{
+    mr_e2b_state state;
+    MR_TRY(mr_e2b_look(box, &state));
+    return set_timer(box, mr_format("/v2%s", mr_e2b_path(box, "/connect")),
+                     state.has_ttl && !state.paused ? 1 : state.seconds, reply);
+}
+
+int mr_e2b_resume(const mr_box *box)
+{
+    return mr_e2b_wake(box, NULL);
+}
+
+int mr_e2b_status(const mr_box *box, mr_box_state *state)
+{
+    mr_e2b_state seen;
+    int code = mr_e2b_look(box, &seen);
+    state->status = code          ? MOOR_SANDBOX_STATUS_GONE
+                    : seen.paused ? MOOR_SANDBOX_STATUS_PAUSED
+                                  : MOOR_SANDBOX_STATUS_RUNNING;
+    state->expires = seen.has_ttl && !seen.paused ? seen.end : 0;
+    return code == MOOR_NOT_FOUND ? 0 : code;
+}
+
+/* A conflict means that it is paused already. */
+int mr_e2b_pause(const mr_box *box)
+{
+    mr_service_request request = {"POST", mr_e2b_path(box, "/pause"), "{}", .repeatable = true,
+                                  .work_ms = MR_E2B_WORK_MS};
+    int code = mr_e2b_call(box, &request, NULL, NULL);
+    if (code && code != MOOR_CONFLICT)
+        return code;
+    mr_memo_of(box)->awake_until = MR_NEVER;
+    return 0;
+}
+
+/* The timer of a paused sandbox is stopped, and starts afresh when it wakes. */
+int mr_e2b_extend(const mr_box *box, int64_t expires)
+{
+    mr_e2b_state state;
+    MR_TRY(mr_e2b_look(box, &state));
+    int64_t seconds = (expires - mr_wall_time() + 999) / 1000;
+    if (state.paused && seconds > state.seconds)
+        return mr_fail(MOOR_CONFLICT,
+                       "sandbox e2b/%s is paused, so its time to live has stopped: "
+                       "resume it first",
+                       box->id);
+    if (state.paused || state.end >= expires)
+        return 0;
+    return set_timer(box, mr_e2b_path(box, "/timeout"), seconds, NULL);
+}
+
+int mr_e2b_touch(const mr_box *box)
+{
+    mr_e2b_state state;
+    MR_TRY(mr_e2b_look(box, &state));
+    if (state.paused)
+        return mr_pause_was_asked(box) ? 0 : mr_e2b_resume(box);
+    return set_timer(box, mr_e2b_path(box, "/timeout"), state.seconds, NULL);
+}

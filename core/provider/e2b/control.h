@@ -1,0 +1,56 @@
+/*
+ * E2B's control plane. A sandbox there has one timer, which ends in a kill or a pause. It stands
+ * for the time to live if there is one, and otherwise for the idle period, which use renews.
+ */
+#ifndef MR_PROVIDER_E2B_CONTROL_H
+#define MR_PROVIDER_E2B_CONTROL_H
+
+#include "provider/hosted/cloud.h"
+
+/* One of these is in a sandbox's metadata, with its timer's seconds. */
+#define MR_E2B_TTL_LABEL "moorage-ttl"
+#define MR_E2B_IDLE_LABEL "moorage-idle"
+
+/* How long it may take to start, pause or copy a sandbox. */
+enum { MR_E2B_WORK_MS = 90000 };
+
+/* It is stored as its fields, with spaces between. */
+typedef struct {
+    const char *api, *domain;
+    const char *sandbox_url; /* a gateway to every sandbox's daemon, or NULL */
+} mr_e2b_site;
+
+mr_e2b_site mr_e2b_site_of(const mr_box *box);
+int mr_e2b_service(const mr_box *box, mr_service *service);
+int mr_e2b_call(const mr_box *box, const mr_service_request *request, mr_http **http,
+                const mr_json **reply);
+
+/* "/sandboxes/ID" and then `rest`. */
+const char *mr_e2b_path(const mr_box *box, const char *rest);
+
+/* Visits the sandboxes, paused ones too, whose metadata has that value. */
+int mr_e2b_each(const mr_box *box, const char *label, const char *value,
+                int (*visit)(const mr_json *item, void *arg), void *arg);
+
+typedef struct {
+    bool paused;
+    bool has_ttl;
+    int64_t seconds; /* that its timer starts from */
+    int64_t end;     /* of its timer, if it runs */
+    bool public_ports;
+} mr_e2b_state;
+
+/* It also brings the memo up to date. */
+int mr_e2b_look(const mr_box *box, mr_e2b_state *state);
+
+/* Resumes it if it is paused, and starts its idle period again. `reply` may be NULL. */
+int mr_e2b_wake(const mr_box *box, const mr_json **reply);
+
+/* As in mr_provider. */
+int mr_e2b_status(const mr_box *box, mr_box_state *state);
+int mr_e2b_pause(const mr_box *box);
+int mr_e2b_resume(const mr_box *box);
+int mr_e2b_extend(const mr_box *box, int64_t expires);
+int mr_e2b_touch(const mr_box *box);
+
+#endif

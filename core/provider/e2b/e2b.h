@@ -1,0 +1,10 @@
+/* Sandboxes of E2B. */
+#ifndef MR_PROVIDER_E2B_E2B_H
+#define MR_PROVIDER_E2B_E2B_H
+
+#include "provider/provider.h"
+
+/* For the current scope. */
+mr_provider *mr_e2b_provider(void);
+
+#endif

@@ -1,0 +1,118 @@
+/*
+ * The daemon drops output that nobody is attached to, and keeps a command's stdin open when its
+ * client dies. So its streams carry only brief calls, whose results wait in the sandbox. It also
+ * sends variables and stdin to E2B's logs, but not files, so a call's input is uploaded.
+ */
+#include "provider/e2b/envd.h"
+
+#include "base/clock.h"
+#include "base/json_write.h"
+#include "provider/e2b/control.h"
+#include "provider/e2b/frames.h"
+#include "provider/hosted/once.h"
+
+#define ENVD_PORT "49983"
+
+/* FILE ARGV... One call in 64 deletes the input of those that never started. */
+static const char feed_script[] =
+    "case $0 in *[0-3]0) find \"${0%/*}\" -type f -mmin +5 -exec rm -f {} + 2>/dev/null ;; esac\n"
+    "exec <\"$0\" && rm \"$0\" && exec \"$@\"";
+
+static mr_service daemon_of(const mr_box *box)
+{
+    const mr_memo *memo = mr_memo_of(box);
+    const char *id = mr_url_escape(box->layout->reference);
+    const char *gateway = mr_e2b_site_of(box).sandbox_url;
+    mr_list *headers = mr_list_new();
+    mr_list_extend(headers, MOOR_LIST(mr_format("E2b-Sandbox-Id: %s", id),
+                                      mr_format("E2b-Sandbox-Port: %s", ENVD_PORT)));
+    if (*memo->token)
+        mr_list_add(headers, mr_format("X-Access-Token: %s", memo->token));
+    return (mr_service){gateway ? gateway
+                                : mr_format("https://" ENVD_PORT "-%s.%s", id, memo->domain),
+                        mr_items(headers), mr_strdup(memo->token)};
+}
+
+/* Use renews the idle period, once a third of that has passed. */
+static int prepare_for_call(const mr_box *box)
+{
+    if (!*mr_memo_of(box)->domain)
+        MR_TRY(mr_e2b_look(box, &(mr_e2b_state){0}));
+    const mr_memo *memo = mr_memo_of(box);
+    bool is_due = memo->idle_seconds &&
+                  memo->awake_until - mr_wall_time() < memo->idle_seconds * 1000 * 2 / 3;
+    return is_due && !box->passive ? mr_e2b_resume(box) : 0;
+}
+
+/* A sandbox that is paused, one that is gone and a proxy in trouble all answer with a 502. */
+static int explain_absence(const mr_box *box, mr_attempt *attempt)
+{
+    mr_failure failure = *mr_failed();
+    mr_e2b_state state;
+    MR_TRY(mr_e2b_look(box, &state));
+    if (state.paused && box->passive) {
+        attempt->hopeless = true;
+        return mr_cloud_paused(box);
+    }
+    if (state.paused)
+        MR_TRY(mr_e2b_resume(box));
+    return mr_fail(MOOR_UNAVAILABLE, "%s", failure.message);
+}
+
+static int ask_daemon(const mr_box *box, const mr_service_request *request, mr_attempt *attempt,
+                      mr_bytes *reply)
+{
+    mr_service daemon = daemon_of(box);
+    mr_http *http = NULL;
+    int code = mr_service_fetch(&daemon, request, &http, reply);
+    long status = mr_http_status(http);
+    return status == 502 || status == 401 || status == 404 ? explain_absence(box, attempt) : code;
+}
+
+/* Older daemons take only a form. */
+static int upload_input(const mr_box *box, const char *path, mr_attempt *attempt)
+{
+    MR_SCOPE;
+    const char *boundary = mr_random_id();
+    mr_buf *form = mr_buf_new();
+    mr_buf_printf(
+        form, "--%s\r\nContent-Disposition: form-data; name=\"file\"; filename=\"input\"\r\n\r\n",
+        boundary);
+    mr_buf_add(form, attempt->input.data, attempt->input.size);
+    mr_buf_printf(form, "\r\n--%s--\r\n", boundary);
+    const char *type = mr_format("Content-Type: multipart/form-data; boundary=%s", boundary);
+    mr_service_request request = {"POST", mr_format("/files?path=%s", mr_url_escape(path)),
+                                  .body = mr_buf_bytes(form), .headers = MOOR_LIST(type)};
+    return ask_daemon(box, &request, attempt, NULL);
+}
+
+static int exec_by_daemon(const mr_box *box, mr_attempt *attempt)
+{
+    MR_TRY(prepare_for_call(box));
+    mr_list *words = mr_list_new();
+    if (attempt->input.size) {
+        const char *folder = box->layout->state ? box->layout->state : "/tmp";
+        const char *path = mr_format("%s/moorage-input/%s", folder, mr_random_id());
+        MR_TRY(upload_input(box, path, attempt));
+        mr_list_extend(words, MOOR_LIST("sh", "-c", feed_script, path));
+    }
+    mr_list_extend(words, attempt->argv);
+    const char *const *argv = mr_items(words);
+    const char *message = mr_json_format("{'process':{'cmd':%s,'args':%j},'stdin':false}", argv[0],
+                                         mr_json_strings(argv + 1));
+    mr_service_request request = {"POST", "/process.Process/Start", .body = mr_envd_frame(message),
+                                  .headers = MOOR_LIST("Content-Type: application/connect+json",
+                                                       "Connect-Protocol-Version: 1",
+                                                       "Keepalive-Ping-Interval: 10")};
+    mr_bytes stream = {0};
+    MR_TRY(ask_daemon(box, &request, attempt, &stream));
+    return mr_envd_read_run(stream, &attempt->result);
+}
+
+int mr_envd_run(const mr_box *box, const char *const *argv, mr_bytes input,
+                moor_exec_result *result)
+{
+    static const mr_exec_route route = {exec_by_daemon, MR_INPUT_EXACT, .exact_output = true,
+                                        .input_limit = 4 << 20, .output_limit = 4 << 20};
+    return mr_run_once(&route, box, argv, input, result);
+}

@@ -1,0 +1,81 @@
+#include "provider/e2b/network.h"
+
+#include "base/json_write.h"
+#include "keeper/hosts.h"
+#include "provider/e2b/control.h"
+
+static int e2b_expose(const mr_box *box, int port, bool is_public, moor_port *out)
+{
+    mr_e2b_state state;
+    MR_TRY(mr_e2b_look(box, &state));
+    if (is_public != state.public_ports)
+        return mr_fail(MOOR_UNSUPPORTED,
+                       "is_public: all the ports of this sandbox are %s, as the option "
+                       "public_ports decided at its creation",
+                       state.public_ports ? "public" : "private");
+    const mr_json *reply = NULL;
+    MR_TRY(mr_e2b_wake(box, &reply));
+    const char *token = mr_json_string(mr_json_get(reply, "trafficAccessToken"));
+    mr_list *headers = mr_list_new();
+    if (token && !is_public)
+        mr_list_add(headers, mr_format("e2b-traffic-access-token=%s", token));
+    out->port = port;
+    out->url = mr_format("https://%d-%s.%s", port, mr_url_escape(box->layout->reference),
+                         mr_memo_of(box)->domain);
+    out->is_public = is_public;
+    out->headers = mr_items(headers);
+    return 0;
+}
+
+static int refuse_single_ports(void)
+{
+    return mr_fail(MOOR_UNSUPPORTED,
+                   "every port of an E2B sandbox has a URL, so none is listed or can be closed");
+}
+
+static int e2b_list_ports(const mr_box *box, moor_port_callback each, void *payload)
+{
+    (void)box, (void)each, (void)payload;
+    return refuse_single_ports();
+}
+
+static int e2b_unexpose(const mr_box *box, int port)
+{
+    (void)box, (void)port;
+    return refuse_single_ports();
+}
+
+const mr_port_methods mr_e2b_ports = {e2b_expose, e2b_list_ports, e2b_unexpose};
+
+/* E2B's rules have no ports. It learns a name only from traffic to 80 or 443, so those can go. */
+static int add_rule(const char *entry, mr_list *rules)
+{
+    mr_hosts hosts = {0};
+    mr_hosts_parse(entry, &hosts);
+    if (hosts.port && (hosts.is_address || (hosts.port != 80 && hosts.port != 443)))
+        return mr_fail(MOOR_UNSUPPORTED,
+                       "allow_hosts: \"%s\": E2B allows a name on ports 80 and 443, and an address "
+                       "on all",
+                       entry);
+    const char *rule = !hosts.is_address ? hosts.name
+                       : *entry == '['   ? mr_memdup(entry + 1, strlen(entry) - 2)
+                                         : entry;
+    if (!mr_contains(mr_items(rules), rule))
+        mr_list_add(rules, mr_strdup(rule));
+    return 0;
+}
+
+static int e2b_allow(const mr_box *box, const char *const *hosts)
+{
+    MR_SCOPE;
+    mr_list *rules = mr_list_new();
+    MR_EACH (const char, entry, hosts)
+        MR_TRY(add_rule(entry, rules));
+    MR_TRY(mr_e2b_resume(box));
+    const char *body = mr_json_format("{'allowOut':%j,'denyOut':[%s]}",
+                                      mr_json_strings(mr_items(rules)), MR_E2B_EVERYWHERE);
+    return mr_e2b_call(box, &(mr_service_request){"PUT", mr_e2b_path(box, "/network"), body}, NULL,
+                       NULL);
+}
+
+const mr_filter_methods mr_e2b_filter = {e2b_allow, .narrows = true};

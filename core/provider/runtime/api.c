@@ -1,0 +1,194 @@
+#include "provider/runtime/api.h"
+
+#include "base/base64.h"
+#include "base/json_write.h"
+#include "io/task.h"
+#include "provider/hosted/once.h"
+
+enum {
+    CHANGE_WORK_MS = 60000,
+    START_WAIT_SECONDS = 20,
+    LONGEST_START_MS = 300000,
+    START_POLL_MS = 50,
+    STRAGGLER_MS = 300,
+};
+
+static int runtime_service(const mr_box *box, mr_service *service)
+{
+    const char *key;
+    MR_TRY(mr_cloud_key(box->provider, box->site, &key));
+    mr_list *headers = mr_list_new();
+    mr_list_add(headers, mr_format("Authorization: Bearer %s", key));
+    mr_list_add(headers, "Runtime-Version: 2026-10-27");
+    *service = (mr_service){box->site, mr_items(headers), key};
+    return 0;
+}
+
+int mr_runtime_call(const mr_box *box, const mr_service_request *request, const mr_json **reply)
+{
+    mr_service service;
+    const mr_json *json = NULL;
+    MR_TRY(runtime_service(box, &service));
+    MR_TRY(mr_service_call(&service, request, NULL, &json));
+    /* A slow request gets its status early, and may yet fail. */
+    const char *late = mr_json_string(mr_json_at(json, "error.message"));
+    if (late)
+        return mr_fail(MOOR_UNAVAILABLE, "Runtime Cloud failed: %s", late);
+    if (reply)
+        *reply = json;
+    return 0;
+}
+
+int mr_runtime_each(const mr_box *box, const char *path,
+                    int (*visit)(const mr_json *item, void *arg), void *arg)
+{
+    static const mr_paging paging = {"items", "cursor", "next"};
+    mr_service service;
+    MR_TRY(runtime_service(box, &service));
+    return mr_service_each(&service, path, &paging, visit, arg);
+}
+
+mr_service_request mr_runtime_change(const char *path, const char *json)
+{
+    mr_list *headers = mr_list_new();
+    mr_list_add(headers, mr_format("Idempotency-Key: %s", mr_random_id()));
+    return (mr_service_request){"POST",
+                                path,
+                                json,
+                                .headers = mr_items(headers),
+                                .repeatable = true,
+                                .work_ms = CHANGE_WORK_MS};
+}
+
+int mr_runtime_delete(const mr_box *box, const char *collection, const char *id)
+{
+    mr_service_request request = {"DELETE", mr_format("/v2/%s/%s", collection, mr_url_escape(id))};
+    int code = mr_runtime_call(box, &request, NULL);
+    return code == MOOR_NOT_FOUND ? 0 : code;
+}
+
+const char *mr_runtime_path(const mr_box *box, const char *rest)
+{
+    return mr_format("/v2/sandboxes/%s%s", mr_url_escape(box->layout->reference), rest);
+}
+
+static const char *state_of(const mr_json *sandbox)
+{
+    return mr_json_string(mr_json_get(sandbox, "state"));
+}
+
+/* One in the state `error` failed to start, and can only be deleted. */
+static int get_sandbox(const mr_box *box, int wait_seconds, const mr_json **sandbox)
+{
+    const char *query = wait_seconds ? mr_format("?ifState=starting&wait=%d", wait_seconds) : "";
+    mr_service_request request = {.path = mr_runtime_path(box, query),
+                                  .work_ms = (int64_t)wait_seconds * 1000};
+    int code = mr_runtime_call(box, &request, sandbox);
+    if (!code && mr_equal(state_of(*sandbox), "error"))
+        return mr_fail(MOOR_NOT_FOUND, "Runtime Cloud could not start sandbox %s", box->id);
+    return code == MOOR_NOT_FOUND ? mr_cloud_gone(box) : code;
+}
+
+int mr_runtime_await(const mr_box *box)
+{
+    int wait_seconds = 0;
+    for (int64_t due = mr_now() + LONGEST_START_MS; mr_now() < due;) {
+        MR_SCOPE;
+        const mr_json *sandbox = NULL;
+        MR_TRY(get_sandbox(box, wait_seconds, &sandbox));
+        if (!mr_equal(state_of(sandbox), "starting"))
+            return 0;
+        MR_TRY(mr_sleep(START_POLL_MS));
+        wait_seconds = START_WAIT_SECONDS;
+    }
+    return mr_fail(MOOR_UNAVAILABLE, "sandbox runtime/%s is still starting", box->id);
+}
+
+int mr_runtime_status(const mr_box *box, mr_box_state *state)
+{
+    MR_SCOPE;
+    const mr_json *sandbox = NULL;
+    int code = get_sandbox(box, 0, &sandbox);
+    state->status = code                                    ? MOOR_SANDBOX_STATUS_GONE
+                    : mr_equal(state_of(sandbox), "paused") ? MOOR_SANDBOX_STATUS_PAUSED
+                                                            : MOOR_SANDBOX_STATUS_RUNNING;
+    return code == MOOR_NOT_FOUND ? 0 : code;
+}
+
+/* A conflict is taken to mean that it is in that state already. */
+static int change_state(const mr_box *box, const char *verb)
+{
+    MR_SCOPE;
+    mr_service_request request = mr_runtime_change(mr_runtime_path(box, verb), "{}");
+    int code = mr_runtime_call(box, &request, NULL);
+    return code == MOOR_CONFLICT ? 0 : code;
+}
+
+/* Any command resumes it, so a poll that had just found it running could undo the first pause. */
+int mr_runtime_pause(const mr_box *box)
+{
+    MR_TRY(change_state(box, ":pause"));
+    MR_TRY(mr_sleep(STRAGGLER_MS));
+    MR_TRY(change_state(box, ":pause"));
+    mr_memo_of(box)->awake_until = MR_NEVER;
+    return 0;
+}
+
+int mr_runtime_resume(const mr_box *box)
+{
+    MR_TRY(change_state(box, ":resume"));
+    return mr_runtime_await(box);
+}
+
+/* A running one needs nothing, since the polls of whoever waits for it count as use. */
+int mr_runtime_touch(const mr_box *box)
+{
+    mr_box_state state = {0};
+    MR_TRY(mr_runtime_status(box, &state));
+    bool idles = state.status == MOOR_SANDBOX_STATUS_PAUSED && !mr_pause_was_asked(box);
+    return idles ? mr_runtime_resume(box) : 0;
+}
+
+static int check_is_awake(const mr_box *box, mr_attempt *attempt)
+{
+    const mr_json *sandbox = NULL;
+    MR_TRY(get_sandbox(box, 0, &sandbox));
+    if (mr_equal(state_of(sandbox), "paused")) {
+        mr_pause_was_asked(box);
+        attempt->hopeless = true;
+        return mr_cloud_paused(box);
+    }
+    int64_t seconds = mr_json_int(mr_json_get(sandbox, "idlePauseSeconds"));
+    mr_memo_of(box)->awake_until =
+        mr_after_seconds(mr_wall_time(), (double)MR_MIN(MR_MAX(seconds, 0), INT32_MAX));
+    return 0;
+}
+
+static int exec_by_api(const mr_box *box, mr_attempt *attempt)
+{
+    if (box->passive)
+        MR_TRY(check_is_awake(box, attempt));
+    const char *body = mr_json_format("{'cmd':%j,'stdin':%s}", mr_json_strings(attempt->argv),
+                                      mr_base64(attempt->input));
+    const mr_json *process = NULL;
+    int code = mr_runtime_call(
+        box, &(mr_service_request){"POST", mr_runtime_path(box, ":exec"), body}, &process);
+    MR_TRY(code == MOOR_NOT_FOUND ? mr_cloud_gone(box) : code);
+
+    moor_exec_result *result = &attempt->result;
+    result->exit_code = (int)(mr_json_int(mr_json_get(process, "exitCode")) & 0xff);
+    result->out = mr_json_string(mr_json_get(process, "stdout"));
+    result->out_size = mr_text(result->out).size;
+    result->err = mr_json_string(mr_json_get(process, "stderr"));
+    result->err_size = mr_text(result->err).size;
+    return 0;
+}
+
+/* The service returns a command's output as text, and only the first MiB of it. */
+int mr_runtime_run(const mr_box *box, const char *const *argv, mr_bytes input,
+                   moor_exec_result *result)
+{
+    static const mr_exec_route route = {exec_by_api, MR_INPUT_EXACT, .input_limit = 512 << 10,
+                                        .output_limit = 1 << 20};
+    return mr_run_once(&route, box, argv, input, result);
+}

@@ -1,0 +1,10 @@
+/* Sandboxes of Runtime Cloud. */
+#ifndef MR_PROVIDER_RUNTIME_RUNTIME_H
+#define MR_PROVIDER_RUNTIME_RUNTIME_H
+
+#include "provider/provider.h"
+
+/* For the current scope. */
+mr_provider *mr_runtime_provider(void);
+
+#endif
