@@ -246,6 +246,7 @@ exports.structs = {
     { name: "port", wire: "port", kind: "int" },
     { name: "url", wire: "url", kind: "string" },
     { name: "isPublic", wire: "is_public", kind: "bool" },
+    { name: "headers", wire: "headers", kind: "map" },
   ],
   "Process": [
     { name: "sandbox", wire: "sandbox", kind: "string", required: true },
@@ -841,6 +842,7 @@ exports.readers = {
     port: json.port ?? null,
     url: json.url ?? null,
     isPublic: json.is_public ?? null,
+    headers: json.headers ?? {},
   }),
   "Process": (json, fields, decoder) => ({
     sandbox: json.sandbox ?? null,
