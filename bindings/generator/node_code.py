@@ -80,7 +80,8 @@ def schema(api: Api) -> str:
     readers = {s.name: reader(api, s) for s in api.structs.values() if s.kind != "plugin"}
     operations = {op.wire_name: operation_entry(api, op) for op in api.operations}
     return (
-        f'// {NOTICE}\n"use strict";\n\n/** @import {{ Field, Operation, Reader }} from "./types.js" */\n'
+        f'// {NOTICE}\n"use strict";\n\n'
+        + '/** @import { Field, Operation, Reader } from "./types.js" */\n'
         + table("errorNames", "string", errors)
         + table("enums", "unknown[]", enums)
         + table("structs", "Field[]", structs)
