@@ -208,6 +208,8 @@ static int put_tar_header(mr_tar_writer *writer, const mr_tar_entry *entry)
     else if (entry->target)
         archive_entry_copy_hardlink(header, entry->target);
     archive_entry_set_mode(header, entry->mode);
+    archive_entry_set_uid(header, entry->owner);
+    archive_entry_set_gid(header, entry->group);
     archive_entry_set_mtime(header, entry->modified, 0);
     archive_entry_set_size(header, entry->size);
     return check_tar_writer(writer, archive_write_header(writer->archive, header));

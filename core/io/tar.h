@@ -12,6 +12,8 @@ typedef struct {
     const char *target; /* what a symbolic link says, or a name as above; or NULL */
     mode_t mode;        /* its kind and permissions, never setuid or setgid */
     int64_t size, modified;
+    uid_t owner; /* these two are written, but never read */
+    gid_t group;
 } mr_tar_entry;
 
 /* The entries of folders that must be seen to again at the end, in the scope `arena`. */

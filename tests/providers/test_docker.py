@@ -236,7 +236,8 @@ class AnyEngine(Suite):
 
 class TestPodman(AnyEngine):
     @pytest.fixture(scope="class")
-    def engine(self):
+    @classmethod
+    def engine(cls):
         yield from serve(podman)
 
     def test_a_runtime_is_refused_rather_than_ignored(self, moorage, target, engine):
@@ -247,11 +248,13 @@ class TestPodman(AnyEngine):
 
 class TestDockerd(AnyEngine):
     @pytest.fixture(scope="class")
-    def engine(self):
+    @classmethod
+    def engine(cls):
         yield from serve(dockerd)
 
     @pytest.fixture(scope="class")
-    def default_image(self, engine):
+    @classmethod
+    def default_image(cls, engine):
         engine.load(node_image(engine.host.folder / "node.tar"), DEFAULT_IMAGE)
 
     def test_refusals_name_their_cause(self, moorage, target, engine, tmp_path):

@@ -2,7 +2,8 @@
 
 #include "support.h"
 
-/* What each stream said, with | between, or "not frames". The input comes `step` bytes at a time. */
+/* What each stream said, with | between, or "not frames". The input comes `step` bytes at a time.
+ */
 static const char *unframe(mr_bytes input, size_t step)
 {
     mr_docker_frames frames = {0};
@@ -22,11 +23,12 @@ static const char *unframe(mr_bytes input, size_t step)
 
 TASK_TEST(docker, frames_mean_the_same_however_they_are_cut)
 {
-    static const char input[] = "\1\0\0\0\0\0\0\3one"
-                                "\2\0\0\0\0\0\0\0"
-                                "\2\0\0\0\0\0\0\4oops"
-                                "\3\0\0\0\0\0\0\1!"
-                                "\1\0\0\0\xff\xff\xff\xff and more";
+    static const char input[] =
+        "\1\0\0\0\0\0\0\3one"
+        "\2\0\0\0\0\0\0\0"
+        "\2\0\0\0\0\0\0\4oops"
+        "\3\0\0\0\0\0\0\1!"
+        "\1\0\0\0\xff\xff\xff\xff and more";
     for (size_t step = 1; step < sizeof input; step++)
         CHECK_TEXT(unframe((mr_bytes){input, sizeof input - 1}, step), "one and more|oops!");
     return 0;

@@ -2,6 +2,7 @@
 #ifndef MR_PROVIDER_DOCKER_CONTAINER_H
 #define MR_PROVIDER_DOCKER_CONTAINER_H
 
+#include "io/tar.h"
 #include "provider/docker/engine.h"
 #include "provider/provider.h"
 
@@ -10,8 +11,8 @@
 #define MR_DOCKER_OWNER_LABEL "moorage.owner"
 #define MR_DOCKER_TTL_LABEL "moorage.ttl"
 
-/* A volume, so that it lasts through a restart but stays out of snapshots. */
-#define MR_DOCKER_STATE "/var/lib/moorage/state"
+/* For Moorage's own files. A volume lasts through a restart, but stays out of snapshots. */
+#define MR_DOCKER_VOLUME "/var/lib/moorage/volume"
 
 const char *mr_docker_name(const mr_box *box);
 
@@ -19,6 +20,9 @@ const char *mr_docker_name(const mr_box *box);
 const char *mr_docker_path(const mr_box *box, const char *endpoint);
 
 int mr_docker_inspect(const mr_box *box, const mr_json **out);
+
+/* Has the engine make empty files and folders, in a container that need not run. */
+int mr_docker_put(const mr_box *box, const char *folder, const mr_tar_entry *entries, size_t count);
 
 /* As the methods in provider.h. */
 int mr_docker_status(const mr_box *box, mr_box_state *state);

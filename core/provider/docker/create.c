@@ -1,15 +1,17 @@
 #include "provider/docker/create.h"
 
+#include <stdlib.h>
+
 #include "base/json_write.h"
 #include "provider/docker/container.h"
-#include "provider/docker/exec.h"
 #include "provider/docker/expiry.h"
 #include "provider/docker/image.h"
 #include "provider/docker/ports.h"
-#include "provider/remote/remote.h"
+#include "provider/remote/call.h"
 
 /* It has what the catalogued agents need: Node, npm and git. */
 #define DEFAULT_DOCKER_IMAGE "docker.io/library/node:22"
+#define STATE_FOLDER "state"
 
 /* The capabilities are those that a package manager needs. */
 static const char host_template[] =
@@ -22,18 +24,11 @@ static const char host_template[] =
 static const char container_template[] =
     "{'Image':%s,'User':%s,'Entrypoint':['sh','-c'],'Cmd':[%s],'WorkingDir':'/',"
     "'StopSignal':'SIGKILL','Healthcheck':{'Test':['NONE']},"
-    "'Volumes':{'" MR_DOCKER_STATE
+    "'Volumes':{'" MR_DOCKER_VOLUME
     "':{}},'ExposedPorts':%j,'HostConfig':%j,"
     "'Labels':{'" MR_DOCKER_ID_LABEL "':%s,'" MR_DOCKER_OWNER_LABEL
     "':%s,"
     "'" MR_DOCKER_TTL_LABEL "':%s}}";
-
-/* Run by root. A workspace that the image has, or that is a mount, stays as it is. */
-static const char hand_over_script[] =
-    "owner=$(awk '/^[UG]id:/ { printf \"%s%s\", colon, $2; colon = \":\" }' /proc/1/status)\n"
-    "chown $owner " MR_DOCKER_STATE
-    "\n"
-    "! mkdir /workspace || chown $owner /workspace\n";
 
 /* So that a fork bomb does not take the engine's machine with it. */
 enum { DEFAULT_MOST_PROCESSES = 8192 };
@@ -124,17 +119,23 @@ static int check_nothing_was_dropped(const moor_sandbox_spec *spec, const mr_jso
     return 0;
 }
 
-/* If this goes wrong, preparing the sandbox says which folder its user cannot write to. */
-static int hand_over_folders(const mr_box *box)
+/*
+ * For a user who may not be root. The engine makes the folders, since in such a container even root
+ * has no capabilities. A workspace that the image has, or that is a mount, stays as it is.
+ */
+static int make_users_folders(const mr_box *box)
 {
     MR_SCOPE;
-    mr_process *process;
-    MR_TRY(mr_docker_exec(box, "0", MOOR_LIST("sh", "-c", hand_over_script), &process));
-    moor_output output = {0};
-    do
-        MR_TRY(process->read(process, &output));
-    while (output.stream);
-    return 0;
+    mr_remote_script script = {"id -u && id -g && { [ -e /workspace ] || echo missing; }"};
+    mr_bytes reply = {0};
+    MR_TRY(mr_remote_ask(box, "identifying the container's user", &script, &reply));
+    char *rest;
+    mr_tar_entry folder = {.name = STATE_FOLDER, .mode = S_IFDIR | 0755};
+    folder.owner = (uid_t)strtoul(reply.data, &rest, 10);
+    folder.group = (gid_t)strtoul(rest, &rest, 10);
+    MR_TRY(mr_docker_put(box, MR_DOCKER_VOLUME, &folder, 1));
+    folder.name = "workspace";
+    return strstr(rest, "missing") ? mr_docker_put(box, "/", &folder, 1) : 0;
 }
 
 int mr_docker_create(const mr_box *box, const mr_box_order *order, moor_sandbox_layout *layout)
@@ -157,8 +158,8 @@ int mr_docker_create(const mr_box *box, const mr_box_order *order, moor_sandbox_
     if (mr_docker_call(box->site, "POST", mr_docker_path(box, "/start"), NULL, NULL))
         return mr_explain("starting `sh` in %s", image);
     if (mr_text(mr_json_string(mr_json_at(container, "Config.User"))).size)
-        MR_TRY(hand_over_folders(box));
-    layout->state = MR_DOCKER_STATE;
+        MR_TRY(make_users_folders(box));
+    layout->state = MR_DOCKER_VOLUME "/" STATE_FOLDER;
     layout->network = spec->network;
     return mr_remote_prepare(box, NULL, layout);
 }

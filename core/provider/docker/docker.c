@@ -16,15 +16,10 @@ static int locate_engine(mr_provider *provider, const char *const *options, cons
     return mr_docker_call(*site, "GET", "/_ping", NULL, NULL);
 }
 
-static int connect_to_container(const mr_box *box, const char *const *argv, mr_process **out)
-{
-    return mr_docker_exec(box, NULL, argv, out);
-}
-
 mr_provider *mr_docker_provider(void)
 {
     mr_remote *remote = MR_NEW(mr_remote);
-    remote->connect = connect_to_container;
+    remote->connect = mr_docker_exec;
     remote->provider = (mr_provider){
         .name = "docker",
         .locate = locate_engine,

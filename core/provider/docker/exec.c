@@ -46,27 +46,27 @@ static int start_exec(const mr_box *box, const char *description, mr_duplex **ou
     return mr_duplex_open(request, "tcp", out);
 }
 
-static const char *describe_exec(const char *user, const char *const *argv)
+static const char *describe_exec(const char *const *argv)
 {
     mr_list *words = mr_list_new();
     MR_EACH (const char, word, argv)
         mr_list_add(words, mr_json_format("%s", word));
     return mr_json_format(
         "{'AttachStdin':true,'AttachStdout':true,'AttachStderr':true,'WorkingDir':'/',"
-        "'User':%s,'Cmd':[%j]}",
-        user, mr_join(mr_items(words), ","));
+        "'Cmd':[%j]}",
+        mr_join(mr_items(words), ","));
 }
 
 /*
  * The container is looked at only after a refusal, which saves a call for every command. Another
  * try is safe, since a shell that is never given its input does nothing.
  */
-int mr_docker_exec(const mr_box *box, const char *user, const char *const *argv, mr_process **out)
+int mr_docker_exec(const mr_box *box, const char *const *argv, mr_process **out)
 {
     exec_connection *self = MR_NEW(exec_connection);
     self->process = (mr_process){.read = read_exec, .write = write_exec};
     *out = &self->process;
-    const char *description = describe_exec(user, argv);
+    const char *description = describe_exec(argv);
     for (int tries = 1;; tries++) {
         int code = start_exec(box, description, &self->duplex);
         if (!code || tries == MOST_EXEC_TRIES)

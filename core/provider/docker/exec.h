@@ -4,7 +4,7 @@
 
 #include "provider/provider.h"
 
-/* As `connect` in remote.h. `user` is NULL for the container's own. */
-int mr_docker_exec(const mr_box *box, const char *user, const char *const *argv, mr_process **out);
+/* As `connect` in remote.h. */
+int mr_docker_exec(const mr_box *box, const char *const *argv, mr_process **out);
 
 #endif

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "io/tar.h"
 #include "provider/docker/container.h"
 
 #define EXPIRY_FOLDER "expiry"
@@ -16,7 +15,7 @@ enum { LONG_AGO = 1 };
  */
 static const char endless_init[] = "while :; do sleep 2147483647; done 2>/dev/null";
 
-static const char expiring_init[] = "cd " MR_DOCKER_STATE "/" EXPIRY_FOLDER
+static const char expiring_init[] = "cd " MR_DOCKER_VOLUME "/" EXPIRY_FOLDER
                                     " || exit\n"
                                     "while :; do\n"
                                     "  end=0\n"
@@ -32,20 +31,14 @@ const char *mr_docker_init_script(bool expires)
     return expires ? expiring_init : endless_init;
 }
 
-static int prepare_archive_request(const mr_box *box, const char *method, const char *folder,
-                                   mr_http_request **out)
-{
-    const char *path = mr_docker_path(box, mr_format("/archive?path=%s", folder));
-    return mr_docker_request(box->site, method, path, NULL, out);
-}
-
 int mr_docker_read_expiry(const mr_box *box, int64_t *expires)
 {
     MR_SCOPE;
     mr_http_request *request;
     mr_bytes archive = {0};
     *expires = LONG_AGO;
-    MR_TRY(prepare_archive_request(box, "GET", MR_DOCKER_STATE "/" EXPIRY_FOLDER, &request));
+    const char *path = mr_docker_path(box, "/archive?path=" MR_DOCKER_VOLUME "/" EXPIRY_FOLDER);
+    MR_TRY(mr_docker_request(box->site, "GET", path, NULL, &request));
     int code = mr_docker_fetch(box->site, request, &archive);
     if (code)
         return code == MOOR_NOT_FOUND ? 0 : code;
@@ -63,29 +56,13 @@ int mr_docker_read_expiry(const mr_box *box, int64_t *expires)
     }
 }
 
-static int append_to_archive(void *archive, mr_bytes piece)
-{
-    mr_buf_add(archive, piece.data, piece.size);
-    return 0;
-}
-
-/* The engine makes root their owner, and the first process may be another user's. */
+/* They are root's, but the first process may be another user's. */
 int mr_docker_add_expiry(const mr_box *box, int64_t expires)
 {
     MR_SCOPE;
-    mr_buf *archive = mr_buf_new();
-    mr_tar_entry folder = {.name = EXPIRY_FOLDER, .mode = S_IFDIR | 0777};
-    mr_tar_entry file = {.name = mr_format(EXPIRY_FOLDER "/%" PRId64, expires),
-                         .mode = S_IFREG | 0666};
-    mr_tar_writer *writer;
-    MR_TRY(mr_tar_writer_new((mr_sink){append_to_archive, archive}, false, &writer));
-    MR_TRY(mr_tar_add(writer, &folder, mr_bytes_source(mr_text(""))));
-    MR_TRY(mr_tar_add(writer, &file, mr_bytes_source(mr_text(""))));
-    MR_TRY(mr_tar_end(writer));
-
-    mr_http_request *request;
-    MR_TRY(prepare_archive_request(box, "PUT", MR_DOCKER_STATE, &request));
-    request->headers = MOOR_LIST("Content-Type: application/x-tar");
-    request->body = mr_buf_bytes(archive);
-    return mr_docker_fetch(box->site, request, NULL);
+    const mr_tar_entry entries[] = {
+        {.name = EXPIRY_FOLDER, .mode = S_IFDIR | 0777},
+        {.name = mr_format(EXPIRY_FOLDER "/%" PRId64, expires), .mode = S_IFREG | 0666},
+    };
+    return mr_docker_put(box, MR_DOCKER_VOLUME, entries, MR_COUNT(entries));
 }
