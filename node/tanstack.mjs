@@ -168,7 +168,9 @@ async function handleOf(sandbox, variables = {}) {
     fs: filesOf(sandbox, real),
     git: gitOf(process, real),
     process,
-    ports: { connect: (port) => sandbox.expose(port).then(({ url }) => ({ url }), lacking("ports")) },
+    ports: {
+      connect: (port) => sandbox.expose(port).then(({ url }) => ({ url }), lacking("ports")),
+    },
     env: { set: async (added) => void Object.assign(variables, added) },
     async snapshot(label) {
       const tags = label ? [label] : [];
@@ -191,7 +193,8 @@ export function moorageSandbox(client, options = {}) {
     return handleOf(await client.createSandbox({ ...options, ...source, secrets, signal }));
   }
   /** @param {TanStack.SandboxResumeInput} input */
-  const find = ({ id, signal }) => client.sandbox(id, { signal }).catch(on("not_found", () => null));
+  const find = ({ id, signal }) =>
+    client.sandbox(id, { signal }).catch(on("not_found", () => null));
 
   return {
     name: NAME,
