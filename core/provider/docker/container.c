@@ -55,16 +55,25 @@ static moor_sandbox_status status_of_container(const mr_json *container)
                                                               : MOOR_SANDBOX_STATUS_STOPPED;
 }
 
+/* Hosts on two machines may share a store, and each has its own engine at the same address. */
+static int describe_missing(const mr_box *box, mr_box_state *state)
+{
+    const char *maker = box->layout ? box->layout->reference : NULL, *engine = NULL;
+    if (maker)
+        MR_TRY(mr_docker_identify(box->site, &engine));
+    state->status = MOOR_SANDBOX_STATUS_GONE;
+    state->elsewhere = !mr_equal(maker, engine);
+    return 0;
+}
+
 int mr_docker_status(const mr_box *box, mr_box_state *state)
 {
     MR_SCOPE;
     const mr_json *container = NULL;
     int code = mr_docker_inspect(box, &container);
-    if (code && code != MOOR_NOT_FOUND)
-        return code;
-    state->status = code ? MOOR_SANDBOX_STATUS_GONE : status_of_container(container);
-    /* Every machine has a socket at the same path. */
-    state->elsewhere = code && mr_docker_is_local(box->site);
+    if (code)
+        return code == MOOR_NOT_FOUND ? describe_missing(box, state) : code;
+    state->status = status_of_container(container);
     const mr_json *labels = mr_json_at(container, "Config.Labels");
     if (state->status == MOOR_SANDBOX_STATUS_GONE ||
         !mr_equal(mr_json_string(mr_json_get(labels, MR_DOCKER_TTL_LABEL)), "true"))

@@ -159,6 +159,7 @@ int mr_docker_create(const mr_box *box, const mr_box_order *order, moor_sandbox_
         return mr_explain("starting `sh` in %s", image);
     if (mr_text(mr_json_string(mr_json_at(container, "Config.User"))).size)
         MR_TRY(make_users_folders(box));
+    MR_TRY(mr_docker_identify(box->site, &layout->reference));
     layout->state = MR_DOCKER_VOLUME "/" STATE_FOLDER;
     layout->network = spec->network;
     return mr_remote_prepare(box, NULL, layout);

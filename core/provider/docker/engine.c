@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "base/json_write.h"
 #include "io/fd.h"
 #include "provider/hosted/service.h"
 
@@ -108,5 +109,15 @@ int mr_docker_call(const char *site, const char *method, const char *path, const
     MR_TRY(mr_docker_fetch(site, request, &body));
     if (reply && mr_json_parse(body, reply))
         return mr_fail(MOOR_UNAVAILABLE, "%s is not a Docker engine: its reply is not JSON", site);
+    return 0;
+}
+
+/* Not by its id, which Podman makes up afresh for each call. */
+int mr_docker_identify(const char *site, const char **identity)
+{
+    const mr_json *info = NULL;
+    MR_TRY(mr_docker_call(site, "GET", "/info", NULL, &info));
+    *identity = mr_json_format("[%s,%s]", mr_json_string(mr_json_get(info, "Name")),
+                               mr_json_string(mr_json_get(info, "DockerRootDir")));
     return 0;
 }

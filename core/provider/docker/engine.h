@@ -17,6 +17,9 @@ static inline bool mr_docker_is_local(const char *site)
     return mr_after(site, "unix://") != NULL;
 }
 
+/* Tells it from the engines that other machines have at the same address. */
+int mr_docker_identify(const char *site, const char **identity);
+
 /* A file in the user's Docker folder, or NULL if there is no such folder. */
 const char *mr_docker_config_path(const char *name);
 

@@ -74,7 +74,8 @@ def dockerd(host: PrivateHost) -> Engine:
         "tlskey": f"{certs}/key.pem",
     }
     if runsc := shutil.which("runsc", path=PATH):
-        settings["runtimes"] = {"runsc": {"path": runsc}}
+        # Debian 12's gVisor takes every network namespace of a newer kernel for the machine's own.
+        settings["runtimes"] = {"runsc": {"path": runsc, "runtimeArgs": ["--network=none"]}}
     (host.folder / "daemon.json").write_text(json.dumps(settings))
     argv = ["dockerd", f"--config-file={host.folder}/daemon.json", "-H", TLS_ADDRESS, "-H"]
     return Engine(host, "dockerd", argv)
