@@ -90,6 +90,9 @@ struct mr_provider {
      */
     int (*locate)(mr_provider *provider, const char *const *options, const char **site);
 
+    /* The names of its options that are stored, for a fork to inherit. None is a credential. */
+    const char *const *lasting_options;
+
     /* These two are as in moor_provider. */
     int (*create)(const mr_box *box, const mr_box_order *order, moor_sandbox_layout *layout);
     int (*destroy)(const mr_box *box);

@@ -104,11 +104,35 @@ static int save_record(mr_sandbox *sandbox)
 }
 
 /* With options of its own, a fork may differ from its source in ways that a copy cannot. */
+/* A fork that names no other provider or options stays at its source's site, with its options. */
+static bool stays_with_source(const sandbox_creation *creation)
+{
+    return creation->source && creation->source->box.provider == creation->sandbox.box.provider &&
+           !mr_length(creation->options->provider_options);
+}
+
 static bool is_native_fork(const sandbox_creation *creation)
 {
-    const mr_provider *provider = creation->sandbox.box.provider;
-    return provider->forks && creation->source && creation->source->box.provider == provider &&
-           !mr_length(creation->spec.options);
+    return creation->sandbox.box.provider->forks && stays_with_source(creation);
+}
+
+static int choose_site(sandbox_creation *creation)
+{
+    mr_provider *provider = creation->sandbox.box.provider;
+    mr_sandbox_record *record = &creation->sandbox.record;
+    if (stays_with_source(creation)) {
+        record->site = creation->source->record.site;
+        creation->spec.options = creation->source->record.provider_options;
+    } else if (provider->locate) {
+        MR_TRY(provider->locate(provider, creation->spec.options, &record->site));
+    }
+    mr_list *lasting = mr_list_new();
+    MR_EACH (const char, entry, creation->spec.options)
+        if (mr_contains(provider->lasting_options, mr_map_name(entry)))
+            mr_list_add(lasting, entry);
+    record->provider_options = mr_items(lasting);
+    creation->sandbox.box.site = record->site;
+    return 0;
 }
 
 static int set_up(sandbox_creation *creation)
@@ -163,14 +187,11 @@ static int build(sandbox_creation *creation)
         order.snapshot = info->native->reference;
         sandbox->record.image = info->native->image;
     }
-    if (is_native_fork(creation)) {
+    MR_TRY(choose_site(creation));
+    if (is_native_fork(creation))
         order.source = &creation->source->box;
-        sandbox->record.site = order.source->site;
-    } else if (provider->locate)
-        MR_TRY(provider->locate(provider, creation->spec.options, &sandbox->record.site));
     if (provider->list)
         MR_TRY(mr_store_identity(sandbox->host->store, &order.owner));
-    sandbox->box.site = sandbox->record.site;
     MR_SCOPE;
     mr_defer(undo_creation, creation);
     MR_TRY(record_intent(creation));

@@ -26,6 +26,7 @@ static const mr_field sandbox_record_fields[] = {
     MR_FIELD(mr_sandbox_record, allow_hosts, MR_STRING, MR_LIST | MR_OPTIONAL, NULL),
     MR_FIELD(mr_sandbox_record, network_chosen, MR_BOOL, MR_OPTIONAL, NULL),
     MR_FIELD(mr_sandbox_record, site, MR_STRING, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_sandbox_record, provider_options, MR_MAP, MR_OPTIONAL, NULL),
     {0},
 };
 static const mr_type sandbox_record_type = MR_RECORD_TYPE(mr_sandbox_record, sandbox_record_fields);

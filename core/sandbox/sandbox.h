@@ -24,6 +24,7 @@ typedef struct {
     const char *const *allow_hosts;
     bool network_chosen; /* so nothing is added to the list for an agent */
     const char *site;
+    const char *const *provider_options; /* only the lasting ones */
 } mr_sandbox_record;
 
 /* Which sandbox has a key. */

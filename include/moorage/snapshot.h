@@ -117,7 +117,7 @@ typedef struct moor_fork_options {
     /* Default: this sandbox's. */
     const char *provider;
     /*
-     * Settings particular to the provider. They are not carried over. `NAME=value` strings, then
+     * Settings particular to the provider. Default: this sandbox's. `NAME=value` strings, then
      * NULL.
      */
     const char *const *provider_options;

@@ -2138,7 +2138,7 @@ class Sandbox(b.BlockingHandle):
 
         Args:
             provider: Default: this sandbox's.
-            provider_options: Settings particular to the provider. They are not carried over.
+            provider_options: Settings particular to the provider. Default: this sandbox's.
             on_progress: Called as each step starts.
             deadline: Seconds until the call fails with DeadlineError.
         """
@@ -4585,7 +4585,7 @@ class AsyncSandbox(b.AwaitingHandle):
 
         Args:
             provider: Default: this sandbox's.
-            provider_options: Settings particular to the provider. They are not carried over.
+            provider_options: Settings particular to the provider. Default: this sandbox's.
             on_progress: Called as each step starts.
             deadline: Seconds until the call fails with DeadlineError.
         """

@@ -78,6 +78,11 @@ class Suite(Fixtures):
         if target.count:
             wait_until(lambda: target.count() <= before, 120)
 
+    def test_a_fork_needs_no_options(self, moorage, sandbox):
+        moorage.sh(sandbox, "echo kept >note")
+        fork = moorage.run("sandbox", "fork", sandbox).stdout.decode().strip()
+        assert fork != sandbox and moorage.sh(fork, "cat note") == "kept\n"
+
     def test_an_interrupt_ends_the_remote_process(self, moorage, sandbox):
         host = moorage.start("exec", sandbox, "--", "sh", "-c", "setsid sleep 8461 & sleep 8461")
         wait_until(lambda: count_processes(moorage, sandbox, "sleep 8461") >= 2, 120)

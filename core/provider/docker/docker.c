@@ -16,6 +16,9 @@ static int locate_engine(mr_provider *provider, const char *const *options, cons
     return mr_docker_call(*site, "GET", "/_ping", NULL, NULL);
 }
 
+static const char *const docker_lasting_options[] = {"network", "ports", "pull",
+                                                     "runtime", "user",  NULL};
+
 mr_provider *mr_docker_provider(void)
 {
     mr_remote *remote = MR_NEW(mr_remote);
@@ -23,6 +26,7 @@ mr_provider *mr_docker_provider(void)
     remote->provider = (mr_provider){
         .name = "docker",
         .locate = locate_engine,
+        .lasting_options = docker_lasting_options,
         .create = mr_docker_create,
         .destroy = mr_docker_destroy,
         .list = mr_docker_list,

@@ -265,12 +265,16 @@ static int kubernetes_list(mr_provider *provider, const char *site, const char *
     return 0;
 }
 
+static const char *const kubernetes_lasting_options[] = {"image",        "runtime_class", "labels",
+                                                         "pod_template", "start_timeout", NULL};
+
 mr_provider *mr_kubernetes_provider(void)
 {
     kubernetes_provider *self = MR_NEW(kubernetes_provider);
     self->remote.provider = (mr_provider){
         .name = "kubernetes",
         .locate = kubernetes_locate,
+        .lasting_options = kubernetes_lasting_options,
         .create = kubernetes_create,
         .destroy = kubernetes_destroy,
         .list = kubernetes_list,
