@@ -2988,7 +2988,7 @@ func (s *Sandbox) Revert(ctx context.Context, snapshot string) error {
 type ForkOptions struct {
 	// Default: this sandbox's.
 	Provider string `json:"provider"`
-	// Settings particular to the provider. They are not carried over.
+	// Settings particular to the provider. Default: this sandbox's.
 	ProviderOptions map[string]string `json:"provider_options"`
 	// Called as each step starts.
 	OnProgress func(Progress) `json:"on_progress"`

@@ -2144,7 +2144,7 @@ export interface ClientSnapshotsOptions extends CallOptions {
 export interface ForkOptions extends CallOptions {
   /** Default: this sandbox's. */
   provider?: string | null | undefined;
-  /** Settings particular to the provider. They are not carried over. */
+  /** Settings particular to the provider. Default: this sandbox's. */
   providerOptions?: { [name: string]: string } | null | undefined;
   /** Called as each step starts. */
   onProgress?: ((progress: Progress) => unknown) | null | undefined;
