@@ -1,6 +1,5 @@
 #include "provider/ssh/ssh.h"
 
-#include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
 
@@ -8,7 +7,7 @@
 #include "io/child.h"
 #include "io/fd.h"
 #include "io/task.h"
-#include "provider/remote/call.h"
+#include "provider/remote/folders.h"
 
 #define DEFAULT_FOLDER "~/.local/state/moorage/ssh-sandboxes"
 
@@ -51,14 +50,6 @@ static const char *const ssh_settings[] = {
     NULL,
 };
 
-/* FOLDER OWNER. It prints an id and a time for each sandbox. */
-static const char ssh_list_script[] = MR_REMOTE_ROOT
-    "cd \"$root\" 2>/dev/null || exit 0\n"
-    "for id in *; do\n"
-    "  read -r owner created 2>/dev/null <\"$id/state/owner\" && [ \"$owner\" = \"$2\" ] &&\n"
-    "    printf '%s %s\\n' \"$id\" \"$created\"\n"
-    "done; true\n";
-
 static int find_ssh_file(const char *const *options, const char *name, const char **path)
 {
     const char *given = mr_map_get(options, name);
@@ -79,8 +70,7 @@ static int ssh_locate(mr_provider *provider, const char *const *options, const c
     if (*site.host == '-' || strpbrk(site.host, " \t\r\n'\"`$\\;&|<>(){}"))
         return mr_fail(MOOR_INVALID, "provider_options: \"%.100s\" is not a host's name",
                        site.host);
-    if (*site.folder != '/' && !mr_after(site.folder, "~/"))
-        return mr_fail(MOOR_INVALID, "provider_options: folder must start with / or ~/");
+    MR_TRY(mr_folders_check(site.folder));
     MR_TRY(find_ssh_file(options, "config", &site.config));
     MR_TRY(find_ssh_file(options, "identity", &site.identity));
     *text = mr_encode_text(&ssh_site_type, &site);
@@ -145,71 +135,33 @@ static int ssh_connect(const mr_box *box, const char *const *argv, mr_process **
     return code == MOOR_CLOSED ? mr_task_check() : code; /* its stderr will say why */
 }
 
-static int ssh_root(const mr_box *box, const char **root)
+static int ssh_create(const mr_box *box, const mr_box_order *order, moor_sandbox_layout *layout)
 {
     ssh_site site = {0};
     MR_TRY(mr_decode_text(&ssh_site_type, box->site, &site));
-    *root = mr_format("%s/%s", site.folder, box->id);
-    return 0;
-}
-
-static int ssh_create(const mr_box *box, const mr_box_order *order, moor_sandbox_layout *layout)
-{
-    const moor_sandbox_spec *spec = order->spec;
-    if (mr_length(spec->mounts))
-        return mr_fail(MOOR_UNSUPPORTED, "mounts: ssh cannot share this machine's files; use copy");
-    if (spec->network && spec->network != MOOR_NETWORK_HOST)
-        return mr_fail(MOOR_UNSUPPORTED, "network: ssh sandboxes always have their machine's");
-    layout->network = MOOR_NETWORK_HOST;
-
-    const char *root = NULL;
-    MR_TRY(ssh_root(box, &root));
-    MR_TRY(mr_remote_prepare(box, root, layout));
-    mr_remote_script mark = {
-        "echo \"$2\" >\"$1/owner\"",
-        MOOR_LIST(layout->state, mr_format("%s %" PRId64, order->owner, mr_wall_time()))};
-    return mr_remote_ask(box, "marking the sandbox", &mark, NULL);
+    return mr_folders_create(box, site.folder, order, layout);
 }
 
 static int ssh_destroy(const mr_box *box)
 {
-    const char *root = NULL;
-    MR_TRY(ssh_root(box, &root));
-    return mr_remote_clear(box, root);
+    ssh_site site = {0};
+    MR_TRY(mr_decode_text(&ssh_site_type, box->site, &site));
+    return mr_folders_destroy(box, site.folder);
 }
 
 static int ssh_status(const mr_box *box, mr_box_state *state)
 {
-    MR_SCOPE;
-    const char *root = NULL;
-    MR_TRY(ssh_root(box, &root));
-    mr_box machine = {box->provider, .site = box->site};
-    mr_remote_script look = {MR_REMOTE_ROOT "[ -d \"$root/state\" ] || printf gone",
-                             MOOR_LIST(root)};
-    mr_bytes reply;
-    MR_TRY(mr_remote_ask(&machine, "looking for the sandbox", &look, &reply));
-    state->status = reply.size ? MOOR_SANDBOX_STATUS_GONE : MOOR_SANDBOX_STATUS_RUNNING;
-    return 0;
+    ssh_site site = {0};
+    MR_TRY(mr_decode_text(&ssh_site_type, box->site, &site));
+    return mr_folders_status(box, site.folder, state);
 }
 
 static int ssh_list(mr_provider *provider, const char *site_text, const char *owner,
                     mr_box_visitor visit, void *arg)
 {
-    MR_SCOPE;
     ssh_site site = {0};
     MR_TRY(mr_decode_text(&ssh_site_type, site_text, &site));
-    mr_box machine = {provider, .site = site_text};
-    mr_remote_script script = {ssh_list_script, MOOR_LIST(site.folder, owner)};
-    mr_bytes reply;
-    MR_TRY(mr_remote_ask(&machine, "listing the sandboxes", &script, &reply));
-    MR_EACH (const char, line, mr_items(mr_split(reply, '\n'))) {
-        size_t id_size = strspn(line, "abcdefghijklmnopqrstuvwxyz0123456789");
-        mr_box box = {provider, mr_memdup(line, id_size), MR_NEW(moor_sandbox_layout),
-                      .site = site_text};
-        if (id_size && line[id_size] == ' ')
-            MR_TRY(visit(&box, strtoll(line + id_size, NULL, 10), arg));
-    }
-    return 0;
+    return mr_folders_list(&(mr_box){provider, .site = site_text}, site.folder, owner, visit, arg);
 }
 
 mr_provider *mr_ssh_provider(const char *home)
