@@ -128,6 +128,10 @@ moor_error *report_unsupported(moor_session *session, const arguments *args);
 int mcp_command(moor_client *client, const arguments *args);
 int acp_command(moor_client *client, const arguments *args);
 
+/* call.c */
+int call_command(moor_client *client, const arguments *args);
+int calls_command(moor_client *client, const arguments *args);
+
 /* doctor.c */
 int doctor_command(moor_client *client, const arguments *args);
 

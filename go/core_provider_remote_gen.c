@@ -4,6 +4,7 @@
 //go:build linux && cgo
 
 #include "../core/provider/remote/call.c"
+#include "../core/provider/remote/folders.c"
 #include "../core/provider/remote/polled.c"
 #include "../core/provider/remote/polled_shell.c"
 #include "../core/provider/remote/remote.c"

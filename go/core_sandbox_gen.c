@@ -8,6 +8,7 @@
 #include "../core/sandbox/environment.c"
 #include "../core/sandbox/exec.c"
 #include "../core/sandbox/host.c"
+#include "../core/sandbox/hosted.c"
 #include "../core/sandbox/keys.c"
 #include "../core/sandbox/labels.c"
 #include "../core/sandbox/lifecycle.c"

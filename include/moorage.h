@@ -13,6 +13,7 @@
 #include <moorage/event.h>
 #include <moorage/files.h>
 #include <moorage/git.h>
+#include <moorage/hosted.h>
 #include <moorage/journal.h>
 #include <moorage/kernel.h>
 #include <moorage/lifecycle.h>

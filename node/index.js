@@ -56,6 +56,18 @@ class Client extends Handle {
     return this.#receiver.iterate("client.doctor", [], options);
   }
 
+  providerCalls(provider, options) {
+    return this.#receiver.iterate("client.provider_calls", [provider], options);
+  }
+
+  callProvider(provider, name, options) {
+    return this.#receiver.call("client.call_provider", [provider, name], options);
+  }
+
+  setRestartHook(hook, options) {
+    return this.#receiver.call("client.set_restart_hook", [hook], options);
+  }
+
   providers(options) {
     return this.#receiver.iterate("client.providers", [], options);
   }
@@ -296,6 +308,10 @@ class Sandbox extends Handle {
 
   gitPull(options) {
     return this.#receiver.call("sandbox.git_pull", [], options);
+  }
+
+  callProvider(name, options) {
+    return this.#receiver.call("sandbox.call_provider", [name], options);
   }
 
   startJournal(id, argv, options) {

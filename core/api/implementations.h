@@ -7,6 +7,7 @@
 #include "journal/operations.h"
 #include "sandbox/files/files.h"
 #include "sandbox/git/git.h"
+#include "sandbox/hosted.h"
 #include "sandbox/lifecycle.h"
 #include "sandbox/network.h"
 #include "sandbox/operations.h"

@@ -60,6 +60,18 @@ static int invoke_moor_progress_callback(mr_function function, const void *item,
     return (int)((moor_progress_callback)function)(item, payload);
 }
 
+static int invoke_moor_provider_call_info_callback(mr_function function, const void *item, void
+    *payload)
+{
+    return (int)((moor_provider_call_info_callback)function)(item, payload);
+}
+
+static int invoke_moor_provider_event_callback(mr_function function, const void *item, void
+    *payload)
+{
+    return (int)((moor_provider_event_callback)function)(item, payload);
+}
+
 static int invoke_moor_provider_info_callback(mr_function function, const void *item, void *payload)
 {
     return (int)((moor_provider_info_callback)function)(item, payload);
@@ -1380,6 +1392,159 @@ static const mr_operation sandbox_git_pull_operation = {
     .result = NULL,
     .callbacks = sandbox_git_pull_callbacks,
     .run = run_sandbox_git_pull,
+};
+
+/* client.provider_calls */
+
+typedef struct {
+    moor_client_provider_calls_options options;
+    const char *provider;
+    moor_provider_call_info_callback each;
+} client_provider_calls_args;
+
+static const mr_field client_provider_calls_arguments[] = {
+    {"provider", MR_STRING, MR_REQUIRED, offsetof(client_provider_calls_args, provider), NULL},
+    {"deadline", MR_SECONDS, 0, offsetof(client_provider_calls_args, options.deadline), NULL},
+    {0},
+};
+
+static int relay_client_provider_calls_each(const moor_provider_call_info *item, void *call)
+{
+    return mr_call_emit(call, 0, item);
+}
+
+static const mr_callback client_provider_calls_callbacks[] = {
+    {"each", offsetof(client_provider_calls_args, each), &mr_provider_call_info_type, NULL, (mr_function)relay_client_provider_calls_each, invoke_moor_provider_call_info_callback},
+    {0},
+};
+
+static int run_client_provider_calls(mr_host *host, const void *arguments, void *result)
+{
+    const client_provider_calls_args *args = arguments;
+    (void)args, (void)result;
+    return mr_client_provider_calls(host, args->provider, args->each, args->options.payload);
+}
+
+static const mr_operation client_provider_calls_operation = {
+    .name = "client.provider_calls",
+    .arguments = {"client.provider_calls", sizeof(client_provider_calls_args), false, client_provider_calls_arguments, NULL},
+    .options_size = sizeof(((client_provider_calls_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = client_provider_calls_callbacks,
+    .run = run_client_provider_calls,
+};
+
+/* sandbox.call_provider */
+
+typedef struct {
+    moor_call_options options;
+    const moor_sandbox *self;
+    const char *name;
+} sandbox_call_provider_args;
+
+static const mr_field sandbox_call_provider_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_call_provider_args, self), &mr_sandbox_type},
+    {"name", MR_STRING, MR_REQUIRED, offsetof(sandbox_call_provider_args, name), NULL},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_call_provider_args, options.deadline), NULL},
+    {"arguments", MR_JSON, 0, offsetof(sandbox_call_provider_args, options.arguments), NULL},
+    {"on_event", MR_CALLBACK, 0, offsetof(sandbox_call_provider_args, options.on_event), NULL},
+    {0},
+};
+
+static int relay_sandbox_call_provider_on_event(const moor_provider_event *item, void *call)
+{
+    return mr_call_emit(call, 0, item);
+}
+
+static const mr_callback sandbox_call_provider_callbacks[] = {
+    {"on_event", offsetof(sandbox_call_provider_args, options.on_event), &mr_provider_event_type, NULL, (mr_function)relay_sandbox_call_provider_on_event, invoke_moor_provider_event_callback},
+    {0},
+};
+
+static int run_sandbox_call_provider(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_call_provider_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_call_provider(host, args->self, args->name, &args->options, result);
+}
+
+static const mr_operation sandbox_call_provider_operation = {
+    .name = "sandbox.call_provider",
+    .arguments = {"sandbox.call_provider", sizeof(sandbox_call_provider_args), false, sandbox_call_provider_arguments, NULL},
+    .options_size = sizeof(((sandbox_call_provider_args *)NULL)->options),
+    .result = &mr_provider_reply_type,
+    .callbacks = sandbox_call_provider_callbacks,
+    .run = run_sandbox_call_provider,
+};
+
+/* client.call_provider */
+
+typedef struct {
+    moor_account_call_options options;
+    const char *provider;
+    const char *name;
+} client_call_provider_args;
+
+static const mr_field client_call_provider_arguments[] = {
+    {"provider", MR_STRING, MR_REQUIRED, offsetof(client_call_provider_args, provider), NULL},
+    {"name", MR_STRING, MR_REQUIRED, offsetof(client_call_provider_args, name), NULL},
+    {"deadline", MR_SECONDS, 0, offsetof(client_call_provider_args, options.deadline), NULL},
+    {"arguments", MR_JSON, 0, offsetof(client_call_provider_args, options.arguments), NULL},
+    {"provider_options", MR_MAP, 0, offsetof(client_call_provider_args, options.provider_options), NULL},
+    {0},
+};
+
+static const mr_callback client_call_provider_callbacks[] = {
+    {0},
+};
+
+static int run_client_call_provider(mr_host *host, const void *arguments, void *result)
+{
+    const client_call_provider_args *args = arguments;
+    (void)args, (void)result;
+    return mr_client_call_provider(host, args->provider, args->name, &args->options, result);
+}
+
+static const mr_operation client_call_provider_operation = {
+    .name = "client.call_provider",
+    .arguments = {"client.call_provider", sizeof(client_call_provider_args), false, client_call_provider_arguments, NULL},
+    .options_size = sizeof(((client_call_provider_args *)NULL)->options),
+    .result = &mr_provider_reply_type,
+    .callbacks = client_call_provider_callbacks,
+    .run = run_client_call_provider,
+};
+
+/* client.set_restart_hook */
+
+typedef struct {
+    moor_client_set_restart_hook_options options;
+    const moor_restart_hook *hook;
+} client_set_restart_hook_args;
+
+static const mr_field client_set_restart_hook_arguments[] = {
+    {"hook", MR_STRUCT, MR_REQUIRED, offsetof(client_set_restart_hook_args, hook), &mr_restart_hook_type},
+    {"deadline", MR_SECONDS, 0, offsetof(client_set_restart_hook_args, options.deadline), NULL},
+    {0},
+};
+
+static const mr_callback client_set_restart_hook_callbacks[] = {
+    {0},
+};
+
+static int run_client_set_restart_hook(mr_host *host, const void *arguments, void *result)
+{
+    const client_set_restart_hook_args *args = arguments;
+    (void)args, (void)result;
+    return mr_client_set_restart_hook(host, args->hook);
+}
+
+static const mr_operation client_set_restart_hook_operation = {
+    .name = "client.set_restart_hook",
+    .arguments = {"client.set_restart_hook", sizeof(client_set_restart_hook_args), false, client_set_restart_hook_arguments, NULL},
+    .options_size = sizeof(((client_set_restart_hook_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = client_set_restart_hook_callbacks,
+    .run = run_client_set_restart_hook,
 };
 
 /* sandbox.start_journal */
@@ -4482,6 +4647,10 @@ const mr_operation *const mr_operations[] = {
     &sandbox_git_checkout_operation,
     &sandbox_git_push_operation,
     &sandbox_git_pull_operation,
+    &client_provider_calls_operation,
+    &sandbox_call_provider_operation,
+    &client_call_provider_operation,
+    &client_set_restart_hook_operation,
     &sandbox_start_journal_operation,
     &sandbox_journal_operation,
     &journal_run_follow_operation,
@@ -4565,6 +4734,23 @@ const mr_operation *const mr_operations[] = {
     &sandbox_use_tool_operation,
     &sandbox_tools_operation,
     NULL,
+};
+
+static int relay_restart_hook_restart(void *self, const moor_outage *args)
+{
+    return mr_plugin_call(self, 0, args, NULL);
+}
+
+static int invoke_restart_hook_restart(const void *table, const void *args, void *result)
+{
+    const moor_restart_hook *plugin = table;
+    (void)args, (void)result;
+    return plugin->restart(plugin->self, args);
+}
+
+static const mr_method restart_hook_methods[] = {
+    {"restart", offsetof(moor_restart_hook, restart), &mr_outage_type, NULL, (mr_function)relay_restart_hook_restart, invoke_restart_hook_restart},
+    {0},
 };
 
 static int relay_provider_create(void *self, const moor_sandbox_spec *args, moor_sandbox_layout
@@ -4743,6 +4929,7 @@ static const mr_method tool_methods[] = {
 };
 
 const mr_interface mr_interfaces[] = {
+    {&mr_restart_hook_type, restart_hook_methods},
     {&mr_provider_type, provider_methods},
     {&mr_session_maker_type, session_maker_methods},
     {&mr_store_driver_type, store_driver_methods},
@@ -4975,6 +5162,35 @@ moor_error *moor_sandbox_git_pull(moor_sandbox *sandbox, const moor_git_pull_opt
 {
     sandbox_git_pull_args args = {.self = sandbox};
     return mr_blocking_call(mr_handle_client(sandbox), &sandbox_git_pull_operation, &args, options, NULL);
+}
+
+moor_error *moor_client_provider_calls(moor_client *client, const char *provider,
+    moor_provider_call_info_callback each, void *payload, const moor_client_provider_calls_options
+    *options)
+{
+    client_provider_calls_args args = {.provider = provider, .each = each, .options.payload = payload};
+    return mr_blocking_call(client, &client_provider_calls_operation, &args, options, NULL);
+}
+
+moor_error *moor_sandbox_call_provider(moor_sandbox *sandbox, const char *name, const
+    moor_call_options *options, moor_provider_reply **out)
+{
+    sandbox_call_provider_args args = {.self = sandbox, .name = name};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_call_provider_operation, &args, options, (void **)out);
+}
+
+moor_error *moor_client_call_provider(moor_client *client, const char *provider, const char *name,
+    const moor_account_call_options *options, moor_provider_reply **out)
+{
+    client_call_provider_args args = {.provider = provider, .name = name};
+    return mr_blocking_call(client, &client_call_provider_operation, &args, options, (void **)out);
+}
+
+moor_error *moor_client_set_restart_hook(moor_client *client, const moor_restart_hook *hook, const
+    moor_client_set_restart_hook_options *options)
+{
+    client_set_restart_hook_args args = {.hook = hook};
+    return mr_blocking_call(client, &client_set_restart_hook_operation, &args, options, NULL);
 }
 
 moor_error *moor_sandbox_start_journal(moor_sandbox *sandbox, const char *id, const char *const
@@ -5612,6 +5828,21 @@ void moor_git_status_free(moor_git_status *value)
 }
 
 void moor_git_commit_free(moor_git_commit *value)
+{
+    mr_object_free(value);
+}
+
+char *moor_provider_call_info_to_json(const moor_provider_call_info *value)
+{
+    return mr_object_json(&mr_provider_call_info_type, value);
+}
+
+char *moor_provider_event_to_json(const moor_provider_event *value)
+{
+    return mr_object_json(&mr_provider_event_type, value);
+}
+
+void moor_provider_reply_free(moor_provider_reply *value)
 {
     mr_object_free(value);
 }

@@ -276,6 +276,45 @@ static const mr_field git_branch_fields[] = {
 };
 const mr_type mr_git_branch_type = {"moor_git_branch", sizeof(moor_git_branch), true, git_branch_fields, NULL};
 
+static const mr_field provider_call_info_fields[] = {
+    {"name", MR_STRING, 0, offsetof(moor_provider_call_info, name), NULL},
+    {"summary", MR_STRING, 0, offsetof(moor_provider_call_info, summary), NULL},
+    {"required", MR_STRING, MR_LIST, offsetof(moor_provider_call_info, required), NULL},
+    {"needs_sandbox", MR_BOOL, 0, offsetof(moor_provider_call_info, needs_sandbox), NULL},
+    {"streams", MR_BOOL, 0, offsetof(moor_provider_call_info, streams), NULL},
+    {0},
+};
+const mr_type mr_provider_call_info_type = {"moor_provider_call_info", sizeof(moor_provider_call_info), true, provider_call_info_fields, NULL};
+
+static const mr_field provider_event_fields[] = {
+    {"type", MR_STRING, 0, offsetof(moor_provider_event, type), NULL},
+    {"id", MR_STRING, MR_OPTIONAL, offsetof(moor_provider_event, id), NULL},
+    {"data", MR_JSON, 0, offsetof(moor_provider_event, data), NULL},
+    {0},
+};
+const mr_type mr_provider_event_type = {"moor_provider_event", sizeof(moor_provider_event), true, provider_event_fields, NULL};
+
+static const mr_field provider_reply_fields[] = {
+    {"data", MR_JSON, 0, offsetof(moor_provider_reply, data), NULL},
+    {0},
+};
+const mr_type mr_provider_reply_type = {"moor_provider_reply", sizeof(moor_provider_reply), true, provider_reply_fields, NULL};
+
+static const mr_field outage_fields[] = {
+    {"url", MR_STRING, MR_REQUIRED, offsetof(moor_outage, url), NULL},
+    {"sandbox", MR_STRING, MR_REQUIRED, offsetof(moor_outage, sandbox), NULL},
+    {"reason", MR_STRING, MR_REQUIRED, offsetof(moor_outage, reason), NULL},
+    {0},
+};
+const mr_type mr_outage_type = {"moor_outage", sizeof(moor_outage), true, outage_fields, NULL};
+
+static const mr_field restart_hook_fields[] = {
+    {"restart", MR_CALLBACK, MR_REQUIRED, offsetof(moor_restart_hook, restart), NULL},
+    {"self", MR_POINTER, 0, offsetof(moor_restart_hook, self), NULL},
+    {0},
+};
+const mr_type mr_restart_hook_type = {"moor_restart_hook", sizeof(moor_restart_hook), true, restart_hook_fields, NULL};
+
 static const mr_field journal_run_fields[] = {
     {"sandbox", MR_STRING, MR_REQUIRED, offsetof(moor_journal_run, sandbox), NULL},
     {"folder", MR_STRING, MR_REQUIRED, offsetof(moor_journal_run, folder), NULL},

@@ -30,6 +30,7 @@ typedef struct {
     bool streams_body; /* it is sent with mr_http_write(), after mr_http_start() */
     int64_t body_size; /* of a streamed body, if it is known */
     bool repeatable;   /* sending it twice is harmless, as it is for GET, HEAD, PUT and DELETE */
+    bool single_try;   /* the caller has retries of its own */
     int64_t idle_ms;   /* how long the service may be silent; default: a minute */
     mr_http_route route;
 } mr_http_request;

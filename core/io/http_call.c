@@ -109,8 +109,8 @@ static int try_until_done(const mr_http_request *request, mr_http **out, mr_byte
     for (int tries = 1;; tries++) {
         MR_SCOPE;
         int code = try_request(request, out, body);
-        bool again =
-            code == MOOR_UNAVAILABLE && tries < MAX_TRIES && is_safe_to_repeat(request, *out);
+        bool again = code == MOOR_UNAVAILABLE && tries < MAX_TRIES && !request->single_try &&
+                     is_safe_to_repeat(request, *out);
         int64_t pause = again ? pause_before_retry(*out, tries) : MR_NEVER;
         mr_arena *kept = mr_scope_keep();
         if (pause > LONGEST_PAUSE_MS) {

@@ -149,6 +149,8 @@ struct mr_provider {
     const struct mr_port_methods *ports;
     const struct mr_filter_methods *filter;
 
+    const struct mr_call_methods *calls; /* optional: see calls.h */
+
     /* Its sandboxes see the host's system and its installed agents, at this path. Or NULL. */
     const char *agents_folder;
 

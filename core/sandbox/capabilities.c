@@ -16,6 +16,7 @@ static const char *const *capabilities_of(const mr_provider *provider)
         {"max_processes", provider->honours & MR_HONOURS_MAX_PROCESSES},
         {"cpus", provider->honours & MR_HONOURS_CPUS},
         {"terminals", provider->has_terminals},
+        {"calls", provider->calls},
         {"ports", provider->ports},
         {"allow_list", provider->filter},
         {"native_snapshots", provider->snapshots},

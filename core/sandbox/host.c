@@ -11,7 +11,9 @@
 #include "provider/kubernetes/kubernetes.h"
 #include "provider/plugin.h"
 #include "provider/runtime/runtime.h"
+#include "provider/sandbox_agent/sandbox_agent.h"
 #include "provider/ssh/ssh.h"
+#include "provider/tangle/tangle.h"
 #include "sandbox/operations.h"
 
 enum { MAX_PROVIDER_NAME = 40 };
@@ -66,6 +68,8 @@ int mr_host_open(mr_host *host, const moor_client_options *options)
     mr_list_add(opened.providers, mr_ssh_provider(opened.home));
     mr_list_add(opened.providers, mr_e2b_provider());
     mr_list_add(opened.providers, mr_runtime_provider());
+    mr_list_add(opened.providers, mr_sandbox_agent_provider());
+    mr_list_add(opened.providers, mr_tangle_provider());
 
     mr_arena_adopt(&host->arena, mr_scope_keep());
     opened.arena = host->arena;

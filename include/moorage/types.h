@@ -53,6 +53,11 @@ typedef struct moor_git_file moor_git_file;
 typedef struct moor_git_status moor_git_status;
 typedef struct moor_git_commit moor_git_commit;
 typedef struct moor_git_branch moor_git_branch;
+typedef struct moor_provider_call_info moor_provider_call_info;
+typedef struct moor_provider_event moor_provider_event;
+typedef struct moor_provider_reply moor_provider_reply;
+typedef struct moor_outage moor_outage;
+typedef struct moor_restart_hook moor_restart_hook;
 typedef struct moor_journal_status moor_journal_status;
 typedef struct moor_pruned moor_pruned;
 typedef struct moor_table moor_table;
@@ -374,6 +379,8 @@ typedef enum {
 
 typedef int (*moor_progress_callback)(const moor_progress *progress, void *payload);
 typedef int (*moor_transfer_callback)(const moor_transfer *transfer, void *payload);
+typedef int (*moor_provider_event_callback)(const moor_provider_event *provider_event, void
+    *payload);
 typedef int (*moor_output_callback)(const moor_output *output, void *payload);
 typedef int (*moor_event_callback)(const moor_event *event, void *payload);
 typedef moor_decision (*moor_request_decider)(const moor_request *request, void *payload);
@@ -383,6 +390,8 @@ typedef int (*moor_file_info_callback)(const moor_file_info *file_info, void *pa
 typedef int (*moor_search_match_callback)(const moor_search_match *search_match, void *payload);
 typedef int (*moor_git_commit_callback)(const moor_git_commit *git_commit, void *payload);
 typedef int (*moor_git_branch_callback)(const moor_git_branch *git_branch, void *payload);
+typedef int (*moor_provider_call_info_callback)(const moor_provider_call_info *provider_call_info,
+    void *payload);
 typedef int (*moor_output_chunk_callback)(const moor_output_chunk *output_chunk, void *payload);
 typedef int (*moor_sandbox_info_callback)(const moor_sandbox_info *sandbox_info, void *payload);
 typedef int (*moor_provider_info_callback)(const moor_provider_info *provider_info, void *payload);

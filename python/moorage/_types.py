@@ -16,6 +16,7 @@ __all__ = [
     "AgentError",
     "AgentInfo",
     "AsyncProvider",
+    "AsyncRestartHook",
     "AsyncSessionMaker",
     "AsyncStoreDriver",
     "AsyncTool",
@@ -81,6 +82,7 @@ __all__ = [
     "NewFile",
     "NoMemoryError",
     "NotFoundError",
+    "Outage",
     "Output",
     "OutputChunk",
     "OutsideKey",
@@ -97,7 +99,10 @@ __all__ = [
     "ProfileFile",
     "Progress",
     "Provider",
+    "ProviderCallInfo",
+    "ProviderEvent",
     "ProviderInfo",
+    "ProviderReply",
     "Pruned",
     "Record",
     "RecordKey",
@@ -108,6 +113,7 @@ __all__ = [
     "Request",
     "ResolvedPath",
     "ResourceUsage",
+    "RestartHook",
     "Restore",
     "Result",
     "RichResult",
@@ -1051,6 +1057,99 @@ class GitBranch(s.Struct):
             "current": current,
             "remote": remote,
             "upstream": upstream,
+        })
+
+
+class ProviderCallInfo(s.Struct):
+    """Something that a provider can be asked for by name."""
+
+    __slots__ = ()
+    name: str
+    """Its name."""
+    summary: str
+    """What it does."""
+    required: list[str]
+    """The arguments that it must have."""
+    needs_sandbox: bool
+    """Whether it is a call on a sandbox, and not on the client."""
+    streams: bool
+    """Whether it has events."""
+
+    def __init__(
+        self,
+        *,
+        name: str | os.PathLike[str] | None = None,
+        summary: str | os.PathLike[str] | None = None,
+        required: t.Sequence[str | os.PathLike[str]] | None = None,
+        needs_sandbox: bool | None = None,
+        streams: bool | None = None,
+    ) -> None:
+        super().__init__({
+            "name": name,
+            "summary": summary,
+            "required": required,
+            "needs_sandbox": needs_sandbox,
+            "streams": streams,
+        })
+
+
+class ProviderEvent(s.Struct):
+    """One event of a provider call."""
+
+    __slots__ = ()
+    type: str
+    """What the service calls it."""
+    id: str | None
+    """Its place in the stream, if the service gives one."""
+    data: t.Any
+    """What it holds."""
+
+    def __init__(
+        self,
+        *,
+        type: str | os.PathLike[str] | None = None,
+        id: str | os.PathLike[str] | None = None,
+        data: t.Any | None = None,
+    ) -> None:
+        super().__init__({
+            "type": type,
+            "id": id,
+            "data": data,
+        })
+
+
+class ProviderReply(s.Struct):
+    """What a provider call gave."""
+
+    __slots__ = ()
+    data: t.Any
+    """The service's reply; an empty object if it had none."""
+
+    def __init__(self, *, data: t.Any | None = None) -> None:
+        super().__init__({"data": data})
+
+
+class Outage(s.Struct):
+    """A sandbox-agent server that has failed three health checks in a row."""
+
+    __slots__ = ()
+    url: str
+    """The server's."""
+    sandbox: str
+    """The id of the sandbox that is waiting for it."""
+    reason: str
+    """Why the last check failed."""
+
+    def __init__(
+        self,
+        url: str | os.PathLike[str],
+        sandbox: str | os.PathLike[str],
+        reason: str | os.PathLike[str],
+    ) -> None:
+        super().__init__({
+            "url": url,
+            "sandbox": sandbox,
+            "reason": reason,
         })
 
 
@@ -3004,6 +3103,24 @@ class PluginError(Error, code="plugin"):
     """A provider or store of the host's failed."""
 
 
+class RestartHook(abc.ABC):
+    """Brings a sandbox-agent server back."""
+
+    @abc.abstractmethod
+    def restart(self, args: Outage, /) -> None:
+        """Starts the server, and need not wait for it. The checks go on even if this fails."""
+        raise NotImplementedError
+
+
+class AsyncRestartHook(abc.ABC):
+    """Brings a sandbox-agent server back."""
+
+    @abc.abstractmethod
+    async def restart(self, args: Outage, /) -> None:
+        """Starts the server, and need not wait for it. The checks go on even if this fails."""
+        raise NotImplementedError
+
+
 class Provider(abc.ABC):
     """A source of sandboxes."""
 
@@ -3210,6 +3327,10 @@ _GIT_FILE = s.Object(GitFile)
 _GIT_STATUS = s.Object(GitStatus)
 _GIT_COMMIT = s.Object(GitCommit)
 _GIT_BRANCH = s.Object(GitBranch)
+_PROVIDER_CALL_INFO = s.Object(ProviderCallInfo)
+_PROVIDER_EVENT = s.Object(ProviderEvent)
+_PROVIDER_REPLY = s.Object(ProviderReply)
+_OUTAGE = s.Object(Outage)
 _JOURNAL_STATUS = s.Object(JournalStatus)
 _PRUNED = s.Object(Pruned)
 _TABLE = s.Object(Table)
@@ -3416,6 +3537,26 @@ GitBranch._describe(
     s.Field("current", k.BOOL),
     s.Field("remote", k.BOOL),
     s.Field("upstream", k.STRING, nullable=True),
+)
+ProviderCallInfo._describe(
+    s.Field("name", k.STRING),
+    s.Field("summary", k.STRING),
+    s.Field("required", k.List(k.STRING)),
+    s.Field("needs_sandbox", k.BOOL),
+    s.Field("streams", k.BOOL),
+)
+ProviderEvent._describe(
+    s.Field("type", k.STRING),
+    s.Field("id", k.STRING, nullable=True),
+    s.Field("data", k.JSON),
+)
+ProviderReply._describe(
+    s.Field("data", k.JSON),
+)
+Outage._describe(
+    s.Field("url", k.STRING, required=True),
+    s.Field("sandbox", k.STRING, required=True),
+    s.Field("reason", k.STRING, required=True),
 )
 JournalStatus._describe(
     s.Field("status", _PROCESS_STATUS),
@@ -3827,6 +3968,9 @@ ToolVersion._describe(
     s.Field("version", k.STRING),
     s.Field("path", k.STRING),
     s.Field("active", k.BOOL),
+)
+_RESTART_HOOK = p.Plugin(
+    s.Field("restart", p.Function(_OUTAGE, None), required=True),
 )
 _PROVIDER = p.Plugin(
     s.Field("create", p.Function(_SANDBOX_SPEC, _SANDBOX_LAYOUT), required=True),

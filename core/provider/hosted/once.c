@@ -235,6 +235,17 @@ static int split_result(const once_call *call, const mr_buf *output, moor_exec_r
     return 0;
 }
 
+void mr_attempt_take(mr_attempt *attempt, const mr_json *reply)
+{
+    mr_bytes out = mr_text(mr_json_string(mr_json_get(reply, "stdout")));
+    mr_bytes err = mr_text(mr_json_string(mr_json_get(reply, "stderr")));
+    attempt->result = (moor_exec_result){.exit_code = mr_json_int(mr_json_get(reply, "exitCode")),
+                                         .out = out.data,
+                                         .out_size = out.size,
+                                         .err = err.size ? err.data : "",
+                                         .err_size = err.size};
+}
+
 int mr_run_once(const mr_exec_route *route, const mr_box *box, const char *const *argv,
                 mr_bytes input, moor_exec_result *result)
 {

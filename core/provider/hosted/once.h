@@ -8,6 +8,7 @@
 #ifndef MR_PROVIDER_HOSTED_ONCE_H
 #define MR_PROVIDER_HOSTED_ONCE_H
 
+#include "base/json.h"
 #include "provider/provider.h"
 
 /* One request to the service. Any number of copies of it may run, whole or in part. */
@@ -36,6 +37,9 @@ typedef struct {
     /* The most that `input` or `env` may hold, and that stdout may; each at least 4 KiB. */
     size_t input_limit, output_limit;
 } mr_exec_route;
+
+/* Fills in the result from an object with `exitCode`, `stdout` and `stderr`. */
+void mr_attempt_take(mr_attempt *attempt, const mr_json *reply);
 
 int mr_run_once(const mr_exec_route *route, const mr_box *box, const char *const *argv,
                 mr_bytes input, moor_exec_result *result);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/json_write.h"
 #include "base/table.h"
 
 enum { DEFAULT_SILENCE_MS = 30000, MOST_PAGES = 10000, SHORTEST_MASKED = 4 };
@@ -27,6 +28,7 @@ mr_http_request *mr_service_prepare(const mr_service *service, const mr_service_
         .headers = mr_items(headers),
         .body = request->json ? mr_text(request->json) : request->body,
         .repeatable = request->repeatable,
+        .single_try = request->single_try,
         .idle_ms = request->work_ms == MR_NEVER ? MR_NEVER : request->work_ms + allowed_silence(),
     };
     return prepared;
@@ -59,14 +61,26 @@ int mr_service_call(const mr_service *service, const mr_service_request *request
     mr_bytes body = {0};
     http = http ? http : &own;
     MR_TRY(mr_service_fetch(service, request, http, &body));
-    if (!reply)
-        return 0;
+    return reply ? mr_service_parse(*http, body, reply) : 0;
+}
+
+int mr_service_parse(const mr_http *http, mr_bytes body, const mr_json **reply)
+{
     *reply = NULL;
     if (body.size && mr_json_parse(body, reply)) {
-        mr_explain("%s: the reply is not JSON", mr_http_endpoint(*http));
-        return mr_failed()->code = MOOR_UNAVAILABLE;
+        const char *why = mr_strdup(mr_failed()->message);
+        return mr_fail(MOOR_UNAVAILABLE, "%s: the reply is not JSON: %s", mr_http_endpoint(http),
+                       why);
     }
     return 0;
+}
+
+const char *mr_service_object(const char *const *map)
+{
+    mr_list *members = mr_list_new();
+    MR_EACH (const char, entry, map)
+        mr_list_add(members, mr_json_format("%s:%s", mr_map_name(entry), strchr(entry, '=') + 1));
+    return mr_format("{%s}", mr_join(mr_items(members), ","));
 }
 
 int mr_service_each(const mr_service *service, const char *path, const mr_paging *paging,
@@ -143,6 +157,6 @@ void mr_keyring_keep(mr_keyring *keyring, const char *site, const char *value)
 const char *mr_keyring_find(const mr_keyring *keyring, const char *site, const char *variable)
 {
     const char *value = mr_table_get(keyring->values, site);
-    value = value ? value : mr_getenv(variable);
+    value = value || !variable ? value : mr_getenv(variable);
     return value ? mr_trim(mr_text(value)) : NULL;
 }

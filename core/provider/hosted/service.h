@@ -17,7 +17,7 @@ typedef struct {
     const char *json;   /* the body; or NULL, and then it is `body` */
     mr_bytes body;
     const char *const *headers;
-    bool repeatable; /* as in mr_http_request */
+    bool repeatable, single_try; /* as in mr_http_request */
 
     /*
      * How long the service may work before it answers, or between two events. It may then be silent
@@ -38,6 +38,12 @@ int mr_service_fetch(const mr_service *service, const mr_service_request *reques
                      mr_bytes *body);
 int mr_service_call(const mr_service *service, const mr_service_request *request, mr_http **http,
                     const mr_json **reply);
+
+/* The last step of mr_service_call(). */
+int mr_service_parse(const mr_http *http, mr_bytes body, const mr_json **reply);
+
+/* NAME=value strings as a JSON object. */
+const char *mr_service_object(const char *const *map);
 
 /* How a listing is cut into pages. */
 typedef struct {
@@ -62,7 +68,7 @@ mr_keyring *mr_keyring_new(void);
 /* NULL changes nothing. */
 void mr_keyring_keep(mr_keyring *keyring, const char *site, const char *value);
 
-/* What was kept for the site, or else the variable's value, or NULL. */
+/* What was kept for the site, or else the value of `variable` if one is named, or NULL. */
 const char *mr_keyring_find(const mr_keyring *keyring, const char *site, const char *variable);
 
 #endif

@@ -1,10 +1,12 @@
 """Playing one scenario."""
 
+import contextlib
 import subprocess
 import time
 from dataclasses import dataclass
 
 from generator.model import Operation
+from standin.tangle import Tangle
 
 from . import API
 from .patterns import difference, expand
@@ -71,10 +73,13 @@ class Play:
         self.plugins.mkdir()
         self.scratch.mkdir()
         self.variables = {"scratch": str(self.scratch)}
+        self.services = contextlib.ExitStack()
         self.runner = Runner(runner, self.home)
 
     def run(self, scenario):
         self.variables.update(variables_for(scenario.provider))
+        if "${tangle" in str(scenario.steps):
+            self.variables["tangle"] = self.services.enter_context(Tangle(self.plugins)).options
         for step, operation in zip(scenario.steps, scenario.operations(), strict=True):
             print(self.runner.name, step)  # pytest shows these if a step fails
             self.step(expand(step, self.variables), operation)
@@ -143,6 +148,7 @@ class Play:
         if failed:  # the runner may be dead, or stuck
             self.step({"kill": True}, None)
         try:
-            self.sweep()
+            with self.services:
+                self.sweep()
         finally:
             self.runner.exit()

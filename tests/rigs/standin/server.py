@@ -122,6 +122,9 @@ class Server:
         for method in self._routes:
             if match := method.pattern.fullmatch(f"{request.method} {request.path}"):
                 return method(request, *(group and unquote(group) for group in match.groups()))
+        return self.unrouted(request)
+
+    def unrouted(self, request: Request) -> Any:
         raise Refusal(404, self.error(404, "no such route"))
 
     def answer(self, request: Request) -> Reply:

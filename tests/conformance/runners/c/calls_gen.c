@@ -599,6 +599,53 @@ static moor_error *sandbox_git_pull(call *c)
     return moor_sandbox_git_pull(c->receiver, &options);
 }
 
+static int client_provider_calls_each(const moor_provider_call_info *item, void *c)
+{
+    return report_item(c, &mr_provider_call_info_type, item);
+}
+
+static moor_error *client_provider_calls(call *c)
+{
+    moor_client_provider_calls_options options = {sizeof options, deadline(c), c->cancel};
+    return moor_client_provider_calls(c->receiver, to_string(argument(c, 0)), client_provider_calls_each, c, &options);
+}
+
+static int sandbox_call_provider_on_event(const moor_provider_event *item, void *c)
+{
+    return report_callback(c, "on_event", &mr_provider_event_type, item, NULL);
+}
+
+static moor_error *sandbox_call_provider(call *c)
+{
+    moor_call_options options = {sizeof options, deadline(c), c->cancel};
+    options.payload = c;
+    options.arguments = mr_json_text(unmarked(option(c, "arguments")));
+    options.on_event = option(c, "on_event") ? sandbox_call_provider_on_event : NULL;
+    moor_provider_reply *out;
+    moor_error *error = moor_sandbox_call_provider(c->receiver, to_string(argument(c, 0)), &options, &out);
+    c->result = describe(&mr_provider_reply_type, out);
+    moor_provider_reply_free(out);
+    return error;
+}
+
+static moor_error *client_call_provider(call *c)
+{
+    moor_account_call_options options = {sizeof options, deadline(c), c->cancel};
+    options.arguments = mr_json_text(unmarked(option(c, "arguments")));
+    options.provider_options = to_map(option(c, "provider_options"));
+    moor_provider_reply *out;
+    moor_error *error = moor_client_call_provider(c->receiver, to_string(argument(c, 0)), to_string(argument(c, 1)), &options, &out);
+    c->result = describe(&mr_provider_reply_type, out);
+    moor_provider_reply_free(out);
+    return error;
+}
+
+static moor_error *client_set_restart_hook(call *c)
+{
+    moor_client_set_restart_hook_options options = {sizeof options, deadline(c), c->cancel};
+    return moor_client_set_restart_hook(c->receiver, to_restart_hook(argument(c, 0)), &options);
+}
+
 static moor_error *sandbox_start_journal(call *c)
 {
     moor_start_journal_options options = {sizeof options, deadline(c), c->cancel};
@@ -1555,6 +1602,10 @@ const operation operations[] = {
     {"Sandbox", "git_checkout", sandbox_git_checkout},
     {"Sandbox", "git_push", sandbox_git_push},
     {"Sandbox", "git_pull", sandbox_git_pull},
+    {"Client", "provider_calls", client_provider_calls},
+    {"Sandbox", "call_provider", sandbox_call_provider},
+    {"Client", "call_provider", client_call_provider},
+    {"Client", "set_restart_hook", client_set_restart_hook},
     {"Sandbox", "start_journal", sandbox_start_journal},
     {"Sandbox", "journal", sandbox_journal},
     {"JournalRun", "follow", journal_run_follow},

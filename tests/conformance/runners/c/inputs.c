@@ -120,6 +120,21 @@ const void *to_session_maker(const mr_json *value)
     return NULL;
 }
 
+static int note_outage(void *path, const moor_outage *outage)
+{
+    FILE *file = fopen(path, "w");
+    return file && fputs(outage->url, file) >= 0 && fclose(file) == 0 ? 0 : MOOR_PLUGIN;
+}
+
+const void *to_restart_hook(const mr_json *value)
+{
+    if (!value)
+        return NULL;
+    const char *path = mr_format("%s/restarted", to_text(unmarked(value)).data);
+    moor_restart_hook hook = {sizeof hook, (void *)keep(path, strlen(path)), note_outage};
+    return keep(&hook, sizeof hook);
+}
+
 const void *to_store_driver(const mr_json *value)
 {
     moor_store_driver driver;

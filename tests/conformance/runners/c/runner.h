@@ -43,6 +43,7 @@ const void *to_list(const void *(*to_item)(const mr_json *), const mr_json *valu
 const void *to_provider(const mr_json *value);
 const void *to_tool(const mr_json *value);
 const void *to_session_maker(const mr_json *value);
+const void *to_restart_hook(const mr_json *value);
 const void *to_store_driver(const mr_json *value);
 
 /* reports.c */

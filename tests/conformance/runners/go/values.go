@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"errors"
+	"os"
 	"reflect"
 	"time"
 
@@ -25,6 +26,12 @@ func echo(_ context.Context, request moorage.ToolRequest) (string, error) {
 		return "", errors.New("told to fail")
 	}
 	return string(request.Arguments), nil
+}
+
+type outageNoter string
+
+func (folder outageNoter) Restart(_ context.Context, outage moorage.Outage) error {
+	return os.WriteFile(string(folder)+"/restarted", []byte(outage.URL), 0o600)
 }
 
 func parse[T any](data json.RawMessage) (value T) {
@@ -69,6 +76,7 @@ func (c *call) fillMarked(v reflect.Value, m mark) {
 		examples := map[string]any{
 			"Provider":    folders.Provider{Root: parse[string](m.Value)},
 			"StoreDriver": maps.New(),
+			"RestartHook": outageNoter(parse[string](m.Value)),
 			"Tool":        moorage.ToolFunc(echo),
 		}
 		v.Set(reflect.ValueOf(examples[m.Type]))

@@ -1,4 +1,5 @@
 // Makes the calls that the conformance driver sends. ../../README.md gives the protocol.
+import { writeFile } from "node:fs/promises";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Client, MoorageError } from "moorage";
@@ -13,7 +14,13 @@ class Echo {
   }
 }
 
-const PLUGINS = { Provider: FolderProvider, StoreDriver: MapStore, Tool: Echo };
+class OutageNoter {
+  constructor(folder) {
+    this.restart = (outage) => writeFile(`${folder}/restarted`, outage.url);
+  }
+}
+
+const PLUGINS = { Provider: FolderProvider, StoreDriver: MapStore, Tool: Echo, RestartHook: OutageNoter };
 const handles = new Map();
 const controllers = new Map();
 

@@ -26,7 +26,16 @@ def echo(request):
     return json.dumps(request.arguments)
 
 
+class OutageNoter:
+    def __init__(self, folder):
+        self.file = Path(folder, "restarted")
+
+    def restart(self, outage):
+        self.file.write_text(outage.url)
+
+
 PLUGINS = {
+    "RestartHook": OutageNoter,
     "Provider": lambda at: FolderProvider(Path(at)),
     "StoreDriver": lambda at: DictStore(),
     "Tool": lambda at: echo,

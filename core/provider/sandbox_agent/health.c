@@ -1,0 +1,91 @@
+#include "provider/sandbox_agent/health.h"
+
+#include "io/child.h"
+
+enum {
+    FIRST_CHECK_PAUSE_MS = 500,
+    LONGEST_CHECK_PAUSE_MS = 15000,
+    FAILURES_BEFORE_RESTART = 3,
+    HOPELESS_MS = 90000,
+};
+
+int mr_health_check(const mr_service *server)
+{
+    MR_SCOPE;
+    const mr_json *reply = NULL;
+    mr_service_request request = {.path = "/v1/health", .single_try = true};
+    int code = mr_service_call(server, &request, NULL, &reply);
+    if (code == MOOR_NOT_FOUND) /* as a gateway answers for a port that is not yet open */
+        return mr_fail(MOOR_UNAVAILABLE, "%s", mr_strdup(mr_failed()->message));
+    if (!code && !mr_equal(mr_json_string(mr_json_get(reply, "status")), "ok"))
+        return mr_fail(MOOR_UNAVAILABLE, "%s/v1/health does not say \"ok\"", server->url);
+    return code;
+}
+
+static int ask_for_restart(const mr_health_wait *wait, const char *reason)
+{
+    const moor_outage *outage = MOOR_INIT(moor_outage, .url = wait->server->url,
+                                          .sandbox = wait->sandbox, .reason = reason);
+    if (wait->hook)
+        return wait->hook->restart(wait->hook->self, outage);
+    const char *command = mr_getenv("MOORAGE_RESTART_COMMAND");
+    if (!command)
+        return 0;
+    moor_exec_result result;
+    MR_TRY(mr_child_run(MOOR_LIST("sh", "-c", command, "sh", outage->url, outage->sandbox), NULL,
+                        &result));
+    return mr_expect_success(&result, "$MOORAGE_RESTART_COMMAND");
+}
+
+/* What went wrong most lately, for the error at the end. */
+typedef struct {
+    mr_buf *check, *restart;
+} health_troubles;
+
+static void note_trouble(mr_buf *trouble, const char *lead, int code)
+{
+    mr_buf_resize(trouble, 0);
+    if (code)
+        mr_buf_printf(trouble, "%s%s", lead, mr_failed()->message);
+}
+
+static int check_until_healthy(const mr_health_wait *wait, const health_troubles *troubles)
+{
+    MR_SCOPE;
+    mr_deadline(mr_in_seconds(wait->seconds));
+    MR_TRY(mr_mutex_lock(&wait->health->checking));
+    int64_t pause = FIRST_CHECK_PAUSE_MS;
+    for (int failures = 1;; failures++) {
+        MR_SCOPE;
+        int code = mr_health_check(wait->server);
+        if (code != MOOR_UNAVAILABLE)
+            return code;
+        note_trouble(troubles->check, "", code);
+        if (failures % FAILURES_BEFORE_RESTART == 0)
+            note_trouble(troubles->restart,
+                         "; the restart failed: ", ask_for_restart(wait, troubles->check->data));
+        MR_TRY(mr_sleep(pause));
+        pause = MR_MIN(pause * 2, LONGEST_CHECK_PAUSE_MS);
+    }
+}
+
+int mr_health_await(const mr_health_wait *wait)
+{
+    MR_SCOPE;
+    health_troubles troubles = {mr_buf_new(), mr_buf_new()};
+    mr_buf_printf(troubles.check, "%s gave no answer", wait->server->url);
+    int code = check_until_healthy(wait, &troubles);
+    if (!code)
+        wait->health->given_up = 0;
+    if (code != MOOR_DEADLINE)
+        return code;
+    MR_TRY(mr_task_check()); /* the caller's own deadline */
+    wait->health->given_up = mr_now();
+    return mr_fail(MOOR_UNAVAILABLE, "the sandbox-agent server was not healthy within %g s: %s%s",
+                   wait->seconds, troubles.check->data, troubles.restart->data);
+}
+
+bool mr_health_is_hopeless(const mr_health *health)
+{
+    return health->given_up && mr_now() < health->given_up + HOPELESS_MS;
+}

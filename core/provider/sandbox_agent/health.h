@@ -1,0 +1,32 @@
+/* Waiting for a server to come up, or to come back. */
+#ifndef MR_PROVIDER_SANDBOX_AGENT_HEALTH_H
+#define MR_PROVIDER_SANDBOX_AGENT_HEALTH_H
+
+#include "provider/hosted/service.h"
+#include "provider/provider.h"
+
+/* What one client knows of one server. Zeroed, it is ready for use. */
+typedef struct {
+    mr_mutex checking; /* so that many waiting calls ask for one restart */
+    int64_t given_up;  /* when the last wait failed, as mr_now(); or 0 */
+} mr_health;
+
+typedef struct {
+    const mr_service *server;
+    mr_health *health;
+    const char *sandbox;
+    const moor_restart_hook *hook; /* or NULL */
+    double seconds;
+} mr_health_wait;
+
+/* Asks once. MOOR_UNAVAILABLE if it is worth asking again. */
+int mr_health_check(const mr_service *server);
+
+/* Asks with backoff, and has the server restarted after every three failures. */
+int mr_health_await(const mr_health_wait *wait);
+
+/* Whether a wait failed so lately that the retries of the call which made it may still be coming.
+ */
+bool mr_health_is_hopeless(const mr_health *health);
+
+#endif

@@ -1,0 +1,228 @@
+#include "provider/tangle/link.h"
+
+enum { FIRST_LOOK_PAUSE_MS = 100, LONGEST_LOOK_PAUSE_MS = 2000 };
+
+const char *mr_tangle_id(const mr_box *box)
+{
+    const char *direct = mr_after(box->layout->reference, MR_TANGLE_DIRECT);
+    return direct ? direct : box->layout->reference;
+}
+
+const mr_box *mr_tangle_box(const mr_box *box, const char *reference)
+{
+    moor_sandbox_layout *layout = MR_NEW(moor_sandbox_layout);
+    layout->reference = reference;
+    mr_box *copy = MR_NEW(mr_box);
+    *copy = *box;
+    copy->layout = layout;
+    return copy;
+}
+
+const char *mr_tangle_text(const mr_json *object, const char *const *paths)
+{
+    MR_EACH (const char, path, paths)
+        if (mr_json_string(mr_json_at(object, path)))
+            return mr_json_string(mr_json_at(object, path));
+    return NULL;
+}
+
+static mr_service service_with_bearer(const char *url, const char *token)
+{
+    mr_list *headers = mr_list_new();
+    if (*token)
+        mr_list_add(headers, mr_format("Authorization: Bearer %s", token));
+    return (mr_service){url, mr_items(headers), token};
+}
+
+static int reach_platform(const mr_box *box, mr_tangle_level level, mr_service *service)
+{
+    const char *key = NULL;
+    MR_TRY(mr_cloud_key(box->provider, box->site, &key));
+    const char *url = mr_format("%s/v1", box->site);
+    if (level != MR_TANGLE_ACCOUNT)
+        url = mr_format("%s/sandboxes/%s%s", url, mr_url_escape(mr_tangle_id(box)),
+                        level == MR_TANGLE_SANDBOX ? "" : "/runtime");
+    *service = service_with_bearer(url, key);
+    return 0;
+}
+
+static bool is_direct(const mr_box *box, mr_tangle_level level)
+{
+    return level == MR_TANGLE_RUNTIME && mr_after(box->layout->reference, MR_TANGLE_DIRECT);
+}
+
+static const char *known_runtime(const mr_box *box)
+{
+    return mr_keyring_find(mr_tangle_of(box->provider)->runtimes, mr_tangle_id(box), NULL);
+}
+
+/* A description with no URL, as while it restarts, leaves the last one in use. */
+static int note_runtime(const mr_box *box, const mr_json *connection)
+{
+    const char *url = mr_tangle_text(connection, MOOR_LIST("runtimeUrl", "sidecarUrl"));
+    const char *token = mr_tangle_text(connection, MOOR_LIST("authToken"));
+    if (!url || !is_direct(box, MR_TANGLE_RUNTIME))
+        return 0;
+    MR_TRY(mr_service_url("the runtime's URL", url, &url));
+    if (mr_after(box->site, "https:") && !mr_after(url, "https:"))
+        return mr_fail(MOOR_DENIED, "the runtime's URL, %s, would carry its token without TLS",
+                       url);
+    mr_keyring_keep(mr_tangle_of(box->provider)->runtimes, mr_tangle_id(box),
+                    mr_format("%s %s", url, token ? token : ""));
+    return 0;
+}
+
+static int reach_runtime(const mr_box *box, mr_service *service)
+{
+    if (!known_runtime(box))
+        MR_TRY(mr_tangle_look(box, &(mr_box_state){0}, NULL));
+    const char *known = known_runtime(box);
+    if (!known)
+        return mr_fail(MOOR_UNAVAILABLE, "Tangle gives no URL for the runtime of %s",
+                       mr_tangle_id(box));
+    size_t size = strcspn(known, " ");
+    *service = service_with_bearer(mr_memdup(known, size), mr_trim(mr_text(known + size)));
+    return 0;
+}
+
+static moor_sandbox_status status_named(const char *name)
+{
+    if (mr_equal(name, "running"))
+        return MOOR_SANDBOX_STATUS_RUNNING;
+    bool gone = name && mr_contains(MOOR_LIST("failed", "expired", "deleted"), name);
+    return gone ? MOOR_SANDBOX_STATUS_GONE : MOOR_SANDBOX_STATUS_STOPPED;
+}
+
+int mr_tangle_look(const mr_box *box, mr_box_state *state, const mr_json **info)
+{
+    mr_service platform = {0};
+    const mr_json *found = NULL;
+    MR_TRY(reach_platform(box, MR_TANGLE_SANDBOX, &platform));
+    int code = mr_service_call(&platform, &(mr_service_request){.path = ""}, NULL, &found);
+    if (code && code != MOOR_NOT_FOUND)
+        return code;
+    state->status = status_named(code ? "deleted" : mr_tangle_text(found, MOOR_LIST("status")));
+    const char *expires = mr_tangle_text(found, MOOR_LIST("expiresAt"));
+    if (expires)
+        mr_time_parse(expires, &state->expires);
+    if (info)
+        *info = found;
+    return note_runtime(box, mr_json_get(found, "connection"));
+}
+
+static int fail_as_gone(const mr_box *box, const mr_json *info)
+{
+    const char *why = mr_tangle_text(info, MOOR_LIST("error", "error.message", "status"));
+    return mr_fail(MOOR_NOT_FOUND, "Tangle's sandbox %s is gone%s%s", mr_tangle_id(box),
+                   why ? ": " : "", why ? why : "");
+}
+
+/* A conflict means that somebody else is resuming it. */
+static int ask_to_resume(const mr_box *box)
+{
+    mr_service platform = {0};
+    MR_TRY(reach_platform(box, MR_TANGLE_SANDBOX, &platform));
+    mr_service_request request = {"POST", "/resume", .repeatable = true};
+    int code = mr_service_call(&platform, &request, NULL, NULL);
+    return code == MOOR_CONFLICT ? 0 : code;
+}
+
+int mr_tangle_start(const mr_box *box)
+{
+    int64_t due = mr_now() + MR_TANGLE_SLOW_MS;
+    for (int64_t pause = FIRST_LOOK_PAUSE_MS; mr_now() < due;
+         pause = MR_MIN(pause * 2, LONGEST_LOOK_PAUSE_MS)) {
+        MR_SCOPE;
+        mr_box_state state = {0};
+        const mr_json *info = NULL;
+        MR_TRY(mr_tangle_look(box, &state, &info));
+        if (state.status == MOOR_SANDBOX_STATUS_RUNNING)
+            return 0;
+        if (state.status == MOOR_SANDBOX_STATUS_GONE)
+            return fail_as_gone(box, info);
+        if (mr_equal(mr_tangle_text(info, MOOR_LIST("status")), "stopped"))
+            MR_TRY(ask_to_resume(box));
+        MR_TRY(mr_sleep(pause));
+    }
+    return mr_fail(MOOR_UNAVAILABLE, "Tangle's sandbox %s did not start within %d s",
+                   mr_tangle_id(box), MR_TANGLE_SLOW_MS / 1000);
+}
+
+bool mr_tangle_may_have_acted(const mr_http *http)
+{
+    return http && mr_http_status(http) / 100 != 4 && !mr_http_was_unsent(http);
+}
+
+typedef struct {
+    const mr_box *box;
+    mr_tangle_level level;
+    const mr_service_request *request;
+    mr_bytes *body; /* NULL leaves it unread */
+    mr_http *http;
+    const char *runtime; /* as it was known, if that was used directly */
+} tangle_exchange;
+
+static int send_to_tangle(tangle_exchange *exchange)
+{
+    const mr_box *box = exchange->box;
+    mr_service service = {0};
+    exchange->http = NULL;
+    MR_TRY(is_direct(box, exchange->level) ? reach_runtime(box, &service)
+                                           : reach_platform(box, exchange->level, &service));
+    exchange->runtime = is_direct(box, exchange->level) ? known_runtime(box) : NULL;
+    if (!exchange->body)
+        return mr_service_open(&service, exchange->request, &exchange->http);
+    return mr_service_fetch(&service, exchange->request, &exchange->http, exchange->body);
+}
+
+/* Succeeds if it has mended why the runtime refused: a stop, or an old URL or token. */
+static int mend_runtime(const tangle_exchange *exchange)
+{
+    const mr_box *box = exchange->box;
+    mr_failure refusal = *mr_failed();
+    mr_box_state state = {0};
+    const mr_json *info = NULL;
+    if (mr_tangle_look(box, &state, &info))
+        return mr_task_check() ? mr_failed()->code : mr_fail_as(&refusal);
+    if (state.status == MOOR_SANDBOX_STATUS_GONE)
+        return fail_as_gone(box, info);
+    bool stopped = state.status == MOOR_SANDBOX_STATUS_STOPPED;
+    if (stopped && box->passive) {
+        mr_fail(MOOR_UNAVAILABLE, "Tangle's sandbox %s is stopped", mr_tangle_id(box));
+        mr_failed()->retryable = false;
+        return MOOR_UNAVAILABLE;
+    }
+    if (stopped)
+        MR_TRY(mr_tangle_start(box));
+    bool renewed = exchange->runtime && !mr_equal(exchange->runtime, known_runtime(box));
+    bool is_safe = exchange->request->repeatable || !mr_tangle_may_have_acted(exchange->http);
+    return (stopped || renewed) && is_safe ? 0 : mr_fail_as(&refusal);
+}
+
+static int exchange_with_tangle(tangle_exchange *exchange)
+{
+    int code = send_to_tangle(exchange);
+    bool is_malformed = code == MOOR_INVALID && !mr_http_status(exchange->http);
+    if (!code || is_malformed || exchange->level < MR_TANGLE_GATEWAY)
+        return code;
+    MR_TRY(mend_runtime(exchange));
+    return send_to_tangle(exchange);
+}
+
+int mr_tangle_fetch(const mr_box *box, mr_tangle_level level, const mr_service_request *request,
+                    mr_http **http, mr_bytes *body)
+{
+    tangle_exchange exchange = {box, level, request, body};
+    int code = exchange_with_tangle(&exchange);
+    *http = exchange.http;
+    return code;
+}
+
+int mr_tangle_call(const mr_box *box, mr_tangle_level level, const mr_service_request *request,
+                   const mr_json **reply)
+{
+    mr_bytes body = {0};
+    mr_http *http = NULL;
+    MR_TRY(mr_tangle_fetch(box, level, request, &http, &body));
+    return reply ? mr_service_parse(http, body, reply) : 0;
+}

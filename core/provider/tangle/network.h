@@ -1,0 +1,10 @@
+/* Tangle's preview links and egress rules. */
+#ifndef MR_PROVIDER_TANGLE_NETWORK_H
+#define MR_PROVIDER_TANGLE_NETWORK_H
+
+#include "provider/network.h"
+
+extern const mr_port_methods mr_tangle_ports;
+extern const mr_filter_methods mr_tangle_filter;
+
+#endif

@@ -1,0 +1,259 @@
+#include "provider/tangle/tangle.h"
+
+#include "provider/hosted/once.h"
+#include "provider/tangle/calls.h"
+#include "provider/tangle/make.h"
+#include "provider/tangle/members.h"
+#include "provider/tangle/network.h"
+
+#define DEFAULT_URL "https://sandbox.tangle.tools"
+
+/* Tangle publishes no limits, so these are modest. */
+enum { LARGEST_INPUT = 512 << 10, LARGEST_PRINT = 1 << 20, LONGEST_COMMAND_MS = 300000 };
+enum { VISIBLE_WITHIN_MS = 120000, VISIBLE_PAUSE_MS = 500 };
+
+static const char *const number_options[] = {"max_lifetime", "idle_timeout", "disk_gb", NULL};
+
+static int check_tangle_options(const mr_provider *provider, const char *const *options)
+{
+    MR_TRY(mr_check_provider_options(provider, options,
+                                     MOOR_LIST("url", "api_key", "direct", "backend",
+                                               "max_lifetime", "idle_timeout", "disk_gb")));
+    const char *direct = mr_map_get(options, "direct");
+    if (direct && !mr_contains(MOOR_LIST("true", "false"), direct))
+        return mr_fail(MOOR_INVALID, "provider_options: direct must be true or false");
+    MR_EACH (const char, name, number_options) {
+        const char *value = mr_map_get(options, name);
+        if (value && (*value < '1' || value[strspn(value, "0123456789")]))
+            return mr_fail(MOOR_INVALID, "provider_options: %s must be a whole number above 0",
+                           name);
+    }
+    return 0;
+}
+
+static int tangle_locate(mr_provider *provider, const char *const *options, const char **site)
+{
+    MR_TRY(check_tangle_options(provider, options));
+    const char *url = mr_map_get(options, "url");
+    url = url ? url : mr_getenv("TANGLE_SANDBOX_BASE_URL");
+    MR_TRY(mr_service_url("provider_options: url", url ? url : DEFAULT_URL, site));
+    return mr_cloud_take_key(provider, *site, options);
+}
+
+static int tangle_exec(const mr_box *box, mr_attempt *attempt)
+{
+    mr_buf *command = mr_buf_new();
+    mr_buf_puts(command, "exec");
+    MR_EACH (const char, word, attempt->argv)
+        mr_buf_printf(command, " %s", mr_shell_quote(word));
+    mr_service_request request = {"POST", "/terminals/commands",
+                                  mr_json_format("{'command':%s,'env':%j,'timeout':%d}",
+                                                 command->data, mr_service_object(attempt->env),
+                                                 (int64_t)LONGEST_COMMAND_MS)};
+    const mr_json *reply = NULL;
+    int code = mr_tangle_call(box, MR_TANGLE_RUNTIME, &request, &reply);
+    attempt->hopeless = code && !mr_failed()->retryable;
+    if (!code)
+        mr_attempt_take(attempt,
+                        mr_json_get(reply, "result") ? mr_json_get(reply, "result") : reply);
+    return code;
+}
+
+static int tangle_run(const mr_box *box, const char *const *argv, mr_bytes input,
+                      moor_exec_result *result)
+{
+    static const mr_exec_route route = {tangle_exec, MR_INPUT_VARIABLES,
+                                        .input_limit = LARGEST_INPUT,
+                                        .output_limit = LARGEST_PRINT};
+    return mr_run_once(&route, box, argv, input, result);
+}
+
+/* A snapshot's reference is the id of its sandbox, a space, and its own. */
+static const char *sandbox_of_snapshot(const char *reference, const char **snapshot)
+{
+    size_t size = strcspn(reference, " ");
+    *snapshot = mr_trim(mr_text(reference + size));
+    return mr_memdup(reference, size);
+}
+
+static const char *quoted_or_null(const char *text)
+{
+    return mr_json_format("%s", text);
+}
+
+static mr_members describe_wanted(const mr_box *box, const mr_box_order *order)
+{
+    const moor_sandbox_spec *spec = order->spec;
+    mr_members wanted = mr_members_new(), resources = mr_members_new();
+    mr_members_set(wanted, "name", quoted_or_null(mr_cloud_name(box->id)));
+    mr_members_set(
+        wanted, "metadata",
+        mr_json_format("{%s:%s,%s:%s}", MR_ID_LABEL, box->id, MR_OWNER_LABEL, order->owner));
+    if (spec->cpus > 0)
+        mr_members_set(resources, "cpuCores", mr_json_format("%f", spec->cpus));
+    if (spec->memory)
+        mr_members_set(resources, "memoryMB", mr_json_format("%d", spec->memory >> 20));
+    mr_members_set(resources, "diskGB", mr_map_get(spec->options, "disk_gb"));
+    mr_members_set(wanted, "resources", mr_members_text(resources));
+    return wanted;
+}
+
+static int order_sandbox(const mr_box *box, const mr_box_order *order, mr_tangle_order *made)
+{
+    const char *const *options = order->spec->options;
+    const char *backend = mr_map_get(options, "backend"), *snapshot = NULL;
+    const char *source = order->snapshot ? sandbox_of_snapshot(order->snapshot, &snapshot) : NULL;
+    mr_members wanted = describe_wanted(box, order);
+    mr_members_set(wanted, "image", quoted_or_null(order->spec->image));
+    mr_members_set(wanted, "backend", backend ? mr_json_format("{'type':%s}", backend) : NULL);
+    mr_members_set(wanted, "maxLifetimeSeconds", mr_map_get(options, "max_lifetime"));
+    mr_members_set(wanted, "idleTimeoutSeconds", mr_map_get(options, "idle_timeout"));
+    mr_members_set(wanted, "fromSnapshot", quoted_or_null(snapshot));
+    mr_members_set(wanted, "fromSandboxId", quoted_or_null(source));
+    made->level = MR_TANGLE_ACCOUNT;
+    made->path = "/sandboxes";
+    made->json = mr_members_text(wanted);
+    return mr_tangle_make(box, made);
+}
+
+typedef struct {
+    const mr_box *source;
+    mr_tangle_order order;
+} fork_checkpoint;
+
+static int delete_checkpoint(void *arg)
+{
+    const fork_checkpoint *checkpoint = arg;
+    return mr_tangle_delete(checkpoint->source, &mr_tangle_checkpoints, checkpoint->order.id);
+}
+
+static void release_checkpoint(void *checkpoint)
+{
+    mr_clean_up(delete_checkpoint, checkpoint);
+}
+
+static int order_fork(const mr_box *box, const mr_box_order *order, mr_tangle_order *made)
+{
+    fork_checkpoint *checkpoint = MR_NEW(fork_checkpoint);
+    *checkpoint = (fork_checkpoint){
+        order->source,
+        {&mr_tangle_checkpoints, made->mark, MR_TANGLE_SANDBOX, "/checkpoints",
+         mr_json_format("{'tags':[%s],'leaveRunning':true,'includeSnapshot':true}", made->mark)}};
+    MR_TRY(mr_tangle_start(order->source));
+    if (mr_tangle_make(order->source, &checkpoint->order))
+        return mr_explain(
+            "cannot checkpoint it (a fork with any provider option copies only files)");
+    mr_defer(release_checkpoint, checkpoint);
+
+    mr_members wanted = describe_wanted(box, order);
+    mr_members_set(wanted, "checkpointId", quoted_or_null(checkpoint->order.id));
+    made->level = MR_TANGLE_SANDBOX;
+    made->path = "/fork";
+    made->json = mr_members_text(wanted);
+    return mr_tangle_make(order->source, made);
+}
+
+static int tangle_create(const mr_box *box, const mr_box_order *order, moor_sandbox_layout *layout)
+{
+    const moor_sandbox_spec *spec = order->spec;
+    mr_tangle_order made = {&mr_tangle_sandboxes, mr_cloud_name(box->id)};
+    MR_TRY(mr_cloud_begin(box, order));
+    MR_TRY((order->source ? order_fork : order_sandbox)(box, order, &made));
+
+    bool direct = order->source
+                      ? mr_after(order->source->layout->reference, MR_TANGLE_DIRECT) != NULL
+                      : mr_equal(mr_map_get(spec->options, "direct"), "true");
+    layout->reference = mr_format("%s%s", direct ? MR_TANGLE_DIRECT : "", made.id);
+    const mr_box *started = mr_tangle_box(box, layout->reference);
+    MR_TRY(mr_tangle_start(started));
+    if (mr_cloud_network(order) != MOOR_NETWORK_HOST)
+        MR_TRY(mr_tangle_filter.allow(started, NULL));
+    return mr_cloud_finish(box, order, layout);
+}
+
+/* Its name also finds a double that came late. */
+static int tangle_destroy(const mr_box *box)
+{
+    MR_SCOPE;
+    bool is_known = box->layout && box->layout->reference;
+    if (is_known)
+        MR_TRY(mr_tangle_delete(box, &mr_tangle_sandboxes, mr_tangle_id(box)));
+    MR_TRY(mr_cloud_settle(box));
+    mr_list *ids = mr_list_new();
+    int code = mr_tangle_find(box, &mr_tangle_sandboxes, mr_cloud_name(box->id), ids);
+    MR_EACH (const char, id, mr_items(ids))
+        MR_TRY(mr_tangle_delete(box, &mr_tangle_sandboxes, id));
+    return is_known ? 0 : code;
+}
+
+static int visit_listed(const mr_json *item, void *listing)
+{
+    return mr_cloud_visit(listing, mr_json_get(item, "metadata"), mr_json_get(item, "id"),
+                          mr_json_get(item, "createdAt"));
+}
+
+static int tangle_list(mr_provider *provider, const char *site, const char *owner,
+                       mr_box_visitor visit, void *arg)
+{
+    return mr_tangle_each(&(mr_box){provider, .site = site}, &mr_tangle_sandboxes, visit_listed,
+                          &(mr_cloud_listing){provider, site, owner, visit, arg});
+}
+
+static int tangle_status(const mr_box *box, mr_box_state *state)
+{
+    MR_SCOPE;
+    return mr_tangle_look(box, state, NULL);
+}
+
+/* A snapshot can be used only once it is listed. */
+static int take_snapshot(const mr_box *box, const char *id, const char **reference)
+{
+    const char *mark = mr_cloud_name(id);
+    mr_tangle_order order = {&mr_tangle_snapshots, mark, MR_TANGLE_SANDBOX, "/snapshots",
+                             mr_json_format("{'tags':[%s]}", mark)};
+    MR_TRY(mr_tangle_start(box));
+    MR_TRY(mr_tangle_make(box, &order));
+    *reference = mr_format("%s %s", mr_tangle_id(box), order.id);
+    for (int64_t due = mr_now() + VISIBLE_WITHIN_MS; mr_now() < due;) {
+        MR_SCOPE;
+        mr_list *listed = mr_list_new();
+        if (!mr_tangle_find(box, &mr_tangle_snapshots, mark, listed) && listed->count)
+            return 0;
+        MR_TRY(mr_sleep(VISIBLE_PAUSE_MS));
+    }
+    return mr_fail(MOOR_UNAVAILABLE, "Tangle never listed the snapshot %s", order.id);
+}
+
+static int remove_snapshot(mr_provider *provider, const char *site, const char *reference)
+{
+    MR_SCOPE;
+    const char *snapshot = NULL, *sandbox = sandbox_of_snapshot(reference, &snapshot);
+    return mr_tangle_delete(mr_tangle_box(&(mr_box){provider, .site = site}, sandbox),
+                            &mr_tangle_snapshots, snapshot);
+}
+
+mr_provider *mr_tangle_provider(void)
+{
+    static const mr_snapshot_methods snapshots = {take_snapshot, remove_snapshot};
+    mr_tangle *tangle = MR_NEW(mr_tangle);
+    tangle->cloud.remote = (mr_remote){
+        {.name = "tangle",
+         .locate = tangle_locate,
+         .create = tangle_create,
+         .destroy = tangle_destroy,
+         .list = tangle_list,
+         .status = tangle_status,
+         .honours = MR_HONOURS_IMAGE | MR_HONOURS_MEMORY | MR_HONOURS_CPUS,
+         .snapshots = &snapshots,
+         .ports = &mr_tangle_ports,
+         .filter = &mr_tangle_filter,
+         .calls = &mr_tangle_calls,
+         .forks = true},
+        .run = tangle_run,
+    };
+    tangle->cloud.key_variable = "TANGLE_API_KEY";
+    tangle->cloud.keys = mr_keyring_new();
+    tangle->runtimes = mr_keyring_new();
+    mr_remote_init(&tangle->cloud.remote);
+    return &tangle->cloud.remote.provider;
+}
