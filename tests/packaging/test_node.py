@@ -7,12 +7,21 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from standin.https import check_https
 
 pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("MOORAGE_BUILD", ROOT / "build" / "dev")).resolve()
 LOAD = ("node", "-e", "require('moorage')")
+
+# Node's own TLS is loaded first, since its OpenSSL must not take the place of libcurl's.
+ASK = """
+require("node:tls").createSecureContext();
+require("moorage").Client.open().then((client) => client.callProvider("tangle", "sandboxes")).then(
+  (reply) => console.log(JSON.stringify(reply.data)),
+  (error) => console.log(error.code, error.message));
+"""
 
 
 class Project:
@@ -65,6 +74,7 @@ def tarball(tmp_path_factory):
 def test_main_job_from_git(project):
     project.install(f"git+{ROOT.as_uri()}")
     project.run_main_job()
+    check_https(project.folder, lambda **env: project.run("node", "-e", ASK, **env).stdout)
 
 
 def test_main_job_from_a_tarball_whose_script_was_blocked(project, tarball):

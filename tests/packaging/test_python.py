@@ -8,12 +8,21 @@ import sys
 from pathlib import Path
 
 import pytest
+from standin.https import check_https
 
 pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).resolve().parents[2]
 AGENT = Path(os.environ.get("MOORAGE_BUILD", ROOT / "build" / "dev"), "scripted-agent")
 ENV = {k: v for k, v in os.environ.items() if not k.startswith(("PYTHON", "MOORAGE"))}
+
+ASK = """
+import json, moorage
+try:
+    print(json.dumps(moorage.Client().call_provider("tangle", "sandboxes").data))
+except moorage.Error as error:
+    print(error.code.value, error)
+"""
 
 
 def run(*argv, status=0, cwd="/", **env):
@@ -78,6 +87,9 @@ def test_wheel_carries_its_libraries(tools, plain_wheel, tmp_path):
     run(tools / "auditwheel", "repair", "--wheel-dir", tmp_path, plain_wheel, PATH=path)
     bin = environment(tmp_path / "venv", next(tmp_path.glob("*manylinux*.whl")))
     check_main_job(bin, tmp_path)
+    check_https(
+        tmp_path, lambda **env: run(bin / "python", "-c", ASK, MOORAGE_HOME=str(tmp_path), **env)
+    )
     for binary in ("moorage/_native.abi3.so", "moorage.scripts/moorage"):
         found = re.findall(
             r"lib(?:yajl|sodium|sqlite3).* => (.*)", run("ldd", installed(bin, binary))
