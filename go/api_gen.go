@@ -620,6 +620,62 @@ type GitBranch struct {
 	Upstream string `json:"upstream,omitempty" absent:"null"`
 }
 
+// ProviderCallInfo: something that a provider can be asked for by name.
+type ProviderCallInfo struct {
+	// Its name.
+	Name string `json:"name"`
+	// What it does.
+	Summary string `json:"summary"`
+	// The arguments that it must have.
+	Required []string `json:"required"`
+	// Whether it is a call on a sandbox, and not on the client.
+	NeedsSandbox bool `json:"needs_sandbox"`
+	// Whether it has events.
+	Streams bool `json:"streams"`
+}
+
+// MarshalJSON writes the form that the moorage command prints.
+func (v ProviderCallInfo) MarshalJSON() ([]byte, error) {
+	return marshal(&v)
+}
+
+// ProviderEvent: one event of a provider call.
+type ProviderEvent struct {
+	// What the service calls it.
+	Type string `json:"type"`
+	// Its place in the stream, if the service gives one.
+	ID string `json:"id,omitempty" absent:"null"`
+	// What it holds.
+	Data json.RawMessage `json:"data"`
+}
+
+// MarshalJSON writes the form that the moorage command prints.
+func (v ProviderEvent) MarshalJSON() ([]byte, error) {
+	return marshal(&v)
+}
+
+// ProviderReply: what a provider call gave.
+type ProviderReply struct {
+	// The service's reply; an empty object if it had none.
+	Data json.RawMessage `json:"data"`
+}
+
+// Outage: a sandbox-agent server that has failed three health checks in a row.
+type Outage struct {
+	// The server's.
+	URL string `json:"url"`
+	// The id of the sandbox that is waiting for it.
+	Sandbox string `json:"sandbox"`
+	// Why the last check failed.
+	Reason string `json:"reason"`
+}
+
+// RestartHook: brings a sandbox-agent server back.
+type RestartHook interface {
+	// Restart starts the server, and need not wait for it. The checks go on even if this fails.
+	Restart(ctx context.Context, args Outage) error
+}
+
 // JournalRun: a journaled command.
 type JournalRun struct {
 	handle
@@ -2155,6 +2211,52 @@ func (s *Sandbox) GitPull(ctx context.Context, options *GitPullOptions) error {
 	return request{on: s, operation: "sandbox.git_pull", options: options}.run(ctx, nil)
 }
 
+// ProviderCalls lists a provider's calls.
+//
+// provider: the provider's name.
+func (c *Client) ProviderCalls(ctx context.Context, provider string) iter.Seq2[ProviderCallInfo, error] {
+	return stream[ProviderCallInfo](ctx, request{on: c, operation: "client.provider_calls", arguments: arguments{"provider": &provider}})
+}
+
+// CallOptions are the options of [Sandbox.CallProvider]. Zero means the default.
+type CallOptions struct {
+	// An object, with the service's own names.
+	Arguments json.RawMessage `json:"arguments"`
+	// Takes its events as they come.
+	OnEvent func(ProviderEvent) `json:"on_event"`
+}
+
+// CallProvider makes a call of the sandbox's provider. Nothing of it is stored.
+//
+// name: one of "provider_calls".
+func (s *Sandbox) CallProvider(ctx context.Context, name string, options *CallOptions) (*ProviderReply, error) {
+	return result[ProviderReply](ctx, request{on: s, operation: "sandbox.call_provider", arguments: arguments{"name": &name}, options: options})
+}
+
+// AccountCallOptions are the options of [Client.CallProvider]. Zero means the default.
+type AccountCallOptions struct {
+	// An object, with the service's own names.
+	Arguments json.RawMessage `json:"arguments"`
+	// As for "create_sandbox".
+	ProviderOptions map[string]string `json:"provider_options"`
+}
+
+// CallProvider makes a provider's call that needs no sandbox.
+//
+// provider: the provider's name.
+//
+// name: one of "provider_calls".
+func (c *Client) CallProvider(ctx context.Context, provider string, name string, options *AccountCallOptions) (*ProviderReply, error) {
+	return result[ProviderReply](ctx, request{on: c, operation: "client.call_provider", arguments: arguments{"provider": &provider, "name": &name}, options: options})
+}
+
+// SetRestartHook sets what this client calls when a sandbox-agent server does not answer.
+//
+// hook: it replaces any earlier one, and "$MOORAGE_RESTART_COMMAND".
+func (c *Client) SetRestartHook(ctx context.Context, hook RestartHook) error {
+	return request{on: c, operation: "client.set_restart_hook", arguments: arguments{"hook": &hook}}.run(ctx, nil)
+}
+
 // StartJournalOptions are the options of [Sandbox.StartJournal]. Zero means the default.
 type StartJournalOptions struct {
 	// Where to keep its files. Default: with those of the sandbox's processes.
@@ -3176,6 +3278,8 @@ func (s *Sandbox) Tools(ctx context.Context) iter.Seq2[ToolVersion, error] {
 func methodsOf(kind reflect.Type, plugin any) map[string]any {
 	methods := map[string]any{}
 	switch kind {
+	case reflect.TypeFor[RestartHook]():
+		methods["restart"] = plugin.(RestartHook).Restart
 	case reflect.TypeFor[Provider]():
 		methods["create"] = plugin.(Provider).Create
 		methods["destroy"] = plugin.(Provider).Destroy

@@ -609,6 +609,46 @@ export interface GitBranch {
   upstream: string | null;
 }
 
+/** Something that a provider can be asked for by name. */
+export interface ProviderCallInfo {
+  /** Its name. */
+  name: string;
+  /** What it does. */
+  summary: string;
+  /** The arguments that it must have. */
+  required: string[];
+  /** Whether it is a call on a sandbox, and not on the client. */
+  needsSandbox: boolean;
+  /** Whether it has events. */
+  streams: boolean;
+}
+
+/** One event of a provider call. */
+export interface ProviderEvent {
+  /** What the service calls it. */
+  type: string;
+  /** Its place in the stream, if the service gives one. */
+  id: string | null;
+  /** What it holds. */
+  data: unknown;
+}
+
+/** What a provider call gave. */
+export interface ProviderReply {
+  /** The service's reply; an empty object if it had none. */
+  data: unknown;
+}
+
+/** A sandbox-agent server that has failed three health checks in a row. */
+export interface Outage {
+  /** The server's. */
+  url: string;
+  /** The id of the sandbox that is waiting for it. */
+  sandbox: string;
+  /** Why the last check failed. */
+  reason: string;
+}
+
 /** Where a run stands. */
 export interface JournalStatus {
   /** Whether it has ended. */
@@ -1466,6 +1506,12 @@ export interface ToolVersion {
   active: boolean;
 }
 
+/** Brings a sandbox-agent server back. */
+export interface RestartHook {
+  /** Starts the server, and need not wait for it. The checks go on even if this fails. */
+  restart: ((outage: Outage) => unknown);
+}
+
 /** A source of sandboxes. */
 export interface Provider {
   /** Makes a sandbox. */
@@ -1758,6 +1804,20 @@ export interface GitPullOptions extends CallOptions {
   rebase?: boolean | null | undefined;
   /** Who makes any new commit. Default: as git's settings say. */
   author?: GitAuthorInit | null | undefined;
+}
+
+export interface CallOptions extends CallOptions {
+  /** An object, with the service's own names. */
+  arguments?: unknown | null | undefined;
+  /** Takes its events as they come. */
+  onEvent?: ((providerEvent: ProviderEvent) => unknown) | null | undefined;
+}
+
+export interface AccountCallOptions extends CallOptions {
+  /** An object, with the service's own names. */
+  arguments?: unknown | null | undefined;
+  /** As for `create_sandbox`. */
+  providerOptions?: { [name: string]: string } | null | undefined;
 }
 
 export interface StartJournalOptions extends CallOptions {
@@ -2239,6 +2299,22 @@ export class Client {
   close(options?: CallOptions): Promise<void>;
   /** Checks that this machine can run sandboxes and agents. */
   doctor(options?: CallOptions): AsyncGenerator<Check, void>;
+  /**
+   * Lists a provider's calls.
+   * @param provider The provider's name.
+   */
+  providerCalls(provider: string, options?: CallOptions): AsyncGenerator<ProviderCallInfo, void>;
+  /**
+   * Makes a provider's call that needs no sandbox.
+   * @param provider The provider's name.
+   * @param name One of `provider_calls`.
+   */
+  callProvider(provider: string, name: string, options?: AccountCallOptions): Promise<ProviderReply>;
+  /**
+   * Sets what this client calls when a sandbox-agent server does not answer.
+   * @param hook It replaces any earlier one, and `$MOORAGE_RESTART_COMMAND`.
+   */
+  setRestartHook(hook: RestartHook, options?: CallOptions): Promise<void>;
   /** Lists the client's providers. */
   providers(options?: CallOptions): AsyncGenerator<ProviderInfo, void>;
   /**
@@ -2500,6 +2576,11 @@ export class Sandbox {
    * and `git_status` lists them.
    */
   gitPull(options?: GitPullOptions): Promise<void>;
+  /**
+   * Makes a call of the sandbox's provider. Nothing of it is stored.
+   * @param name One of `provider_calls`.
+   */
+  callProvider(name: string, options?: CallOptions): Promise<ProviderReply>;
   /**
    * Starts a command under a run id, unless that has been done.
    * @param id The run's id.

@@ -189,6 +189,29 @@ exports.structs = {
     { name: "remote", wire: "remote", kind: "bool" },
     { name: "upstream", wire: "upstream", kind: "string" },
   ],
+  "ProviderCallInfo": [
+    { name: "name", wire: "name", kind: "string" },
+    { name: "summary", wire: "summary", kind: "string" },
+    { name: "required", wire: "required", kind: "string", list: true },
+    { name: "needsSandbox", wire: "needs_sandbox", kind: "bool" },
+    { name: "streams", wire: "streams", kind: "bool" },
+  ],
+  "ProviderEvent": [
+    { name: "type", wire: "type", kind: "string" },
+    { name: "id", wire: "id", kind: "string" },
+    { name: "data", wire: "data", kind: "json" },
+  ],
+  "ProviderReply": [
+    { name: "data", wire: "data", kind: "json" },
+  ],
+  "Outage": [
+    { name: "url", wire: "url", kind: "string", required: true },
+    { name: "sandbox", wire: "sandbox", kind: "string", required: true },
+    { name: "reason", wire: "reason", kind: "string", required: true },
+  ],
+  "RestartHook": [
+    { name: "restart", wire: "restart", kind: "method", required: true, takes: { kind: "struct", type: "Outage" } },
+  ],
   "JournalRun": [
     { name: "sandbox", wire: "sandbox", kind: "string", required: true },
     { name: "folder", wire: "folder", kind: "string", required: true },
@@ -784,6 +807,26 @@ exports.readers = {
     current: json.current ?? null,
     remote: json.remote ?? null,
     upstream: json.upstream ?? null,
+  }),
+  "ProviderCallInfo": (json, fields, decoder) => ({
+    name: json.name ?? null,
+    summary: json.summary ?? null,
+    required: decoder.value(fields[2], json.required),
+    needsSandbox: json.needs_sandbox ?? null,
+    streams: json.streams ?? null,
+  }),
+  "ProviderEvent": (json, fields, decoder) => ({
+    type: json.type ?? null,
+    id: json.id ?? null,
+    data: json.data ?? null,
+  }),
+  "ProviderReply": (json, fields, decoder) => ({
+    data: json.data ?? null,
+  }),
+  "Outage": (json, fields, decoder) => ({
+    url: json.url ?? null,
+    sandbox: json.sandbox ?? null,
+    reason: json.reason ?? null,
   }),
   "JournalRun": (json, fields, decoder) => ({
     sandbox: json.sandbox ?? null,
@@ -1470,6 +1513,35 @@ exports.operations = {
     { name: "username", wire: "username", kind: "string" },
     { name: "rebase", wire: "rebase", kind: "bool" },
     { name: "author", wire: "author", kind: "struct", type: "GitAuthor" },
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "client.provider_calls": { name: "Client.providerCalls", yields: { kind: "struct", type: "ProviderCallInfo" }, arguments: [
+    { name: "provider", wire: "provider", kind: "string", required: true },
+  ], options: [
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "sandbox.call_provider": { name: "Sandbox.callProvider", returns: { kind: "struct", type: "ProviderReply" }, arguments: [
+    { name: "name", wire: "name", kind: "string", required: true },
+  ], options: [
+    { name: "arguments", wire: "arguments", kind: "json" },
+    { name: "onEvent", wire: "on_event", kind: "callback", takes: { kind: "struct", type: "ProviderEvent" } },
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "client.call_provider": { name: "Client.callProvider", returns: { kind: "struct", type: "ProviderReply" }, arguments: [
+    { name: "provider", wire: "provider", kind: "string", required: true },
+    { name: "name", wire: "name", kind: "string", required: true },
+  ], options: [
+    { name: "arguments", wire: "arguments", kind: "json" },
+    { name: "providerOptions", wire: "provider_options", kind: "map" },
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "client.set_restart_hook": { name: "Client.setRestartHook", arguments: [
+    { name: "hook", wire: "hook", kind: "plugin", type: "RestartHook", required: true },
+  ], options: [
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },

@@ -55,6 +55,11 @@ from ._types import (
     GitStatus,
     GitCommit,
     GitBranch,
+    ProviderCallInfo,
+    ProviderEvent,
+    ProviderReply,
+    Outage,
+    RestartHook,
     JournalStatus,
     Pruned,
     Table,
@@ -126,6 +131,7 @@ from ._types import (
     ManifestFile,
     Manifest,
     ToolVersion,
+    AsyncRestartHook,
     AsyncProvider,
     AsyncSessionMaker,
     AsyncStoreDriver,
@@ -172,6 +178,11 @@ from ._types import (
     _GIT_STATUS,
     _GIT_COMMIT,
     _GIT_BRANCH,
+    _PROVIDER_CALL_INFO,
+    _PROVIDER_EVENT,
+    _PROVIDER_REPLY,
+    _OUTAGE,
+    _RESTART_HOOK,
     _JOURNAL_STATUS,
     _PRUNED,
     _TABLE,
@@ -377,6 +388,60 @@ class Client(b.BlockingHandle):
             deadline: Seconds until the call fails with DeadlineError.
         """
         return self._iterate(_OP_CLIENT_DOCTOR, {"deadline": deadline})
+
+    def provider_calls(
+        self,
+        provider: str | os.PathLike[str],
+        *,
+        deadline: float | dt.timedelta | None = None,
+    ) -> t.Generator[ProviderCallInfo, None, None]:
+        """Lists a provider's calls.
+
+        Args:
+            provider: The provider's name.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return self._iterate(_OP_CLIENT_PROVIDER_CALLS, {"provider": provider, "deadline": deadline})
+
+    def call_provider(
+        self,
+        provider: str | os.PathLike[str],
+        name: str | os.PathLike[str],
+        *,
+        arguments: t.Any | None = None,
+        provider_options: t.Mapping[str, str | os.PathLike[str]] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> ProviderReply:
+        """Makes a provider's call that needs no sandbox.
+
+        Args:
+            provider: The provider's name.
+            name: One of `provider_calls`.
+            arguments: An object, with the service's own names.
+            provider_options: As for `create_sandbox`.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("ProviderReply", self._call(_OP_CLIENT_CALL_PROVIDER, {
+            "provider": provider,
+            "name": name,
+            "arguments": arguments,
+            "provider_options": provider_options,
+            "deadline": deadline,
+        }))
+
+    def set_restart_hook(
+        self,
+        hook: RestartHook,
+        *,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Sets what this client calls when a sandbox-agent server does not answer.
+
+        Args:
+            hook: It replaces any earlier one, and `$MOORAGE_RESTART_COMMAND`.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        self._call(_OP_CLIENT_SET_RESTART_HOOK, {"hook": hook, "deadline": deadline})
 
     def providers(
         self,
@@ -1562,6 +1627,29 @@ class Sandbox(b.BlockingHandle):
             "author": author,
             "deadline": deadline,
         })
+
+    def call_provider(
+        self,
+        name: str | os.PathLike[str],
+        *,
+        arguments: t.Any | None = None,
+        on_event: t.Callable[[ProviderEvent], object] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> ProviderReply:
+        """Makes a call of the sandbox's provider. Nothing of it is stored.
+
+        Args:
+            name: One of `provider_calls`.
+            arguments: An object, with the service's own names.
+            on_event: Takes its events as they come.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("ProviderReply", self._call(_OP_SANDBOX_CALL_PROVIDER, {
+            "name": name,
+            "arguments": arguments,
+            "on_event": on_event,
+            "deadline": deadline,
+        }))
 
     def start_journal(
         self,
@@ -2825,6 +2913,60 @@ class AsyncClient(b.AwaitingHandle):
         """
         return self._iterate(_OP_CLIENT_DOCTOR, {"deadline": deadline})
 
+    def provider_calls(
+        self,
+        provider: str | os.PathLike[str],
+        *,
+        deadline: float | dt.timedelta | None = None,
+    ) -> t.AsyncGenerator[ProviderCallInfo, None]:
+        """Lists a provider's calls.
+
+        Args:
+            provider: The provider's name.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return self._iterate(_OP_CLIENT_PROVIDER_CALLS, {"provider": provider, "deadline": deadline})
+
+    async def call_provider(
+        self,
+        provider: str | os.PathLike[str],
+        name: str | os.PathLike[str],
+        *,
+        arguments: t.Any | None = None,
+        provider_options: t.Mapping[str, str | os.PathLike[str]] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> ProviderReply:
+        """Makes a provider's call that needs no sandbox.
+
+        Args:
+            provider: The provider's name.
+            name: One of `provider_calls`.
+            arguments: An object, with the service's own names.
+            provider_options: As for `create_sandbox`.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("ProviderReply", await self._call(_OP_CLIENT_CALL_PROVIDER, {
+            "provider": provider,
+            "name": name,
+            "arguments": arguments,
+            "provider_options": provider_options,
+            "deadline": deadline,
+        }))
+
+    async def set_restart_hook(
+        self,
+        hook: RestartHook | AsyncRestartHook,
+        *,
+        deadline: float | dt.timedelta | None = None,
+    ) -> None:
+        """Sets what this client calls when a sandbox-agent server does not answer.
+
+        Args:
+            hook: It replaces any earlier one, and `$MOORAGE_RESTART_COMMAND`.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        await self._call(_OP_CLIENT_SET_RESTART_HOOK, {"hook": hook, "deadline": deadline})
+
     def providers(
         self,
         *,
@@ -4009,6 +4151,29 @@ class AsyncSandbox(b.AwaitingHandle):
             "author": author,
             "deadline": deadline,
         })
+
+    async def call_provider(
+        self,
+        name: str | os.PathLike[str],
+        *,
+        arguments: t.Any | None = None,
+        on_event: t.Callable[[ProviderEvent], object] | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> ProviderReply:
+        """Makes a call of the sandbox's provider. Nothing of it is stored.
+
+        Args:
+            name: One of `provider_calls`.
+            arguments: An object, with the service's own names.
+            on_event: Takes its events as they come.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("ProviderReply", await self._call(_OP_SANDBOX_CALL_PROVIDER, {
+            "name": name,
+            "arguments": arguments,
+            "on_event": on_event,
+            "deadline": deadline,
+        }))
 
     async def start_journal(
         self,
@@ -5413,6 +5578,28 @@ _OP_SANDBOX_GIT_PULL = c.Operation("sandbox.git_pull", (
     s.Field("username", k.STRING),
     s.Field("rebase", k.BOOL),
     s.Field("author", _GIT_AUTHOR),
+    s.Field("deadline", k.SECONDS),
+), None, None)
+_OP_CLIENT_PROVIDER_CALLS = c.Operation("client.provider_calls", (
+    s.Field("provider", k.STRING, required=True),
+    s.Field("deadline", k.SECONDS),
+), None, _PROVIDER_CALL_INFO)
+_OP_SANDBOX_CALL_PROVIDER = c.Operation("sandbox.call_provider", (
+    s.Field("self", _SANDBOX),
+    s.Field("name", k.STRING, required=True),
+    s.Field("arguments", k.JSON),
+    s.Field("on_event", p.Function(_PROVIDER_EVENT, None)),
+    s.Field("deadline", k.SECONDS),
+), _PROVIDER_REPLY, None)
+_OP_CLIENT_CALL_PROVIDER = c.Operation("client.call_provider", (
+    s.Field("provider", k.STRING, required=True),
+    s.Field("name", k.STRING, required=True),
+    s.Field("arguments", k.JSON),
+    s.Field("provider_options", k.MAP),
+    s.Field("deadline", k.SECONDS),
+), _PROVIDER_REPLY, None)
+_OP_CLIENT_SET_RESTART_HOOK = c.Operation("client.set_restart_hook", (
+    s.Field("hook", _RESTART_HOOK, required=True),
     s.Field("deadline", k.SECONDS),
 ), None, None)
 _OP_SANDBOX_START_JOURNAL = c.Operation("sandbox.start_journal", (
