@@ -288,6 +288,15 @@ class TestDockerd(AnyEngine):
         box = moorage.sandbox(*target.flags(), env={"XDG_RUNTIME_DIR": moorage.home})
         assert moorage.sh(box, "echo found") == "found\n"
 
+    def test_another_engine_at_the_same_address_proves_nothing(self, moorage, target, engine):
+        box = moorage.sandbox(*target.flags(), "--ttl", "900", "--network", "none")
+        engine.call("DELETE", f"{container(box)}?force=true&v=true")
+        name = engine.host.run(["hostname"]).strip()
+        engine.host.run(["hostname", "another"])
+        assert statuses(moorage) == statuses(moorage) == ["gone"]
+        engine.host.run(["hostname", name])
+        assert statuses(moorage) == []
+
     def test_tls(self, moorage, target, engine, tmp_path):
         moorage.env.update(DOCKER_HOST=TLS_ADDRESS, DOCKER_TLS_VERIFY="1")
         create = ["sandbox", "create", *target.flags()]
