@@ -10,6 +10,7 @@ from engines.private_host import PrivateHost, Unavailable
 from engines.sshd import Sshd
 from npm_registry import Registry
 from ordeal import counted
+from peers import Editor
 from suite import Suite, Target, count_processes
 
 pytestmark = pytest.mark.slow
@@ -78,6 +79,14 @@ class TestSsh(Suite):
         *events, last = json_lines(b"".join(lines))
         assert (last["result"]["status"], last["result"]["text"]) == ("completed", counted(600))
         assert [event["seq"] - events[0]["seq"] for event in events] == list(range(len(events)))
+
+    def test_an_editor_gets_a_copy_which_needs_git(self, moorage, target, tmp_path):
+        (tmp_path / "project").mkdir()
+        (tmp_path / "project/a").write_text("copied")
+        editor = Editor(moorage, tmp_path / "project", *target.scripted())
+        [sandbox] = moorage.json("sandbox", "ls")
+        assert moorage.sh(sandbox["id"], "cat a") == "copied"
+        assert "the sandbox has no git" in editor.reply(editor.begin("say a"))["error"]["message"]
 
     def test_a_deleted_folder_is_gone(self, moorage, sandbox):
         moorage.sh(sandbox, "rm -rf ../state")

@@ -9,6 +9,7 @@ import sys
 
 import pytest
 from command import AGENTS_HOME, ROOT, install_agent, wait_until
+from peers import Editor, Peer
 
 sys.path.insert(0, str(ROOT / "tests" / "rigs"))
 from model import CLOSING, FAILURE, Model
@@ -89,6 +90,32 @@ def check_outcome(moorage, model, result):
     variables = moorage.sh(sandbox["id"], "cat /proc/*/environ; true")
     assert "moorage-placeholder" in variables and KEY not in variables
     return events
+
+
+@pytest.mark.parametrize("agent", ["claude"])
+@offline
+def test_an_editor_is_killed_while_the_agent_asks(moorage, agent, model, tmp_path):
+    project = shutil.copytree(ROOT / "examples" / "sample", tmp_path / "project")
+    first = Editor(moorage, project, "--agent", agent)
+    modes = first.opened["result"]["modes"]["availableModes"]
+    assert any(mode["name"] != mode["id"] for mode in modes)
+    first.begin("Fix the failing test")
+    first.until(lambda message: message.get("method") == "session/request_permission")
+    first.process.kill()
+
+    second = Peer(moorage, "acp")
+    second.ask("session/load", sessionId=first.session, cwd=str(project), mcpServers=[])
+    text = ""
+    while CLOSING not in text:
+        message = second.until(lambda message: "params" in message)
+        params = message["params"]
+        if message["method"] == "session/request_permission":
+            allow = next(o["optionId"] for o in params["options"] if o["kind"] == "allow_once")
+            second.send(id=message["id"], result={"outcome": {"optionId": allow}})
+        elif params.get("update", {}).get("sessionUpdate") == "agent_message_chunk":
+            text += params["update"]["content"]["text"]
+    assert "$1 + $2" in (project / "add.sh").read_text()
+    assert "'path': '/workspace" not in str(second.heard)
 
 
 @offline
