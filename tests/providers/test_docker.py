@@ -57,6 +57,8 @@ def serve(make_engine):
 class AnyEngine(Suite):
     @pytest.fixture
     def target(self, engine):
+        for left in engine.containers():  # by a test that failed
+            engine.call("DELETE", f"/containers/{left['Id']}?force=true&v=true")
         return Target(
             "docker",
             env={"DOCKER_HOST": engine.address},
@@ -76,8 +78,11 @@ class AnyEngine(Suite):
         moorage.sh(sandbox, "kill 1; kill -9 -1", status=None)
         assert moorage.sh(sandbox, "pwd") == "/workspace\n"
         assert engine.call("GET", f"{container(sandbox)}/json")["State"]["StartedAt"] == started
+        [volume] = engine.call("GET", f"{container(sandbox)}/json")["Mounts"]
         moorage.run("sandbox", "rm", sandbox)
-        assert engine.containers() == [] and not engine.call("GET", "/volumes")["Volumes"]
+        assert engine.containers() == [] and volume["Name"] not in str(
+            engine.call("GET", "/volumes")
+        )
 
     def test_limits_mounts_and_a_user(self, moorage, target, tmp_path):
         for name in ("read only", "shared"):
