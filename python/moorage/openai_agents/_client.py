@@ -47,7 +47,9 @@ class MoorageSandboxClient(BaseSandboxClient[MoorageSandboxClientOptions | None]
     ) -> None:
         self.client = client or AsyncClient()
         self._create = dict(create or {})
-        self._defaults = {"pause_on_exit": pause_on_exit, "exposed_ports": exposed_ports}
+        self._defaults: dict[str, Any] = dict(
+            pause_on_exit=pause_on_exit, exposed_ports=exposed_ports
+        )
 
     async def create(
         self,

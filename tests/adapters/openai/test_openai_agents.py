@@ -74,7 +74,7 @@ def project(tmp_path):
 
 def test_python(enclosed):
     path = f"{BUILD}/python:{ROOT}/examples/python:{ROOT}/examples/openai-agents"
-    enclosed(PYTHON, "-m", "pytest", "-q", HERE / "checks.py", PYTHONPATH=path)
+    enclosed(PYTHON, "-m", "pytest", "-q", "--noconftest", HERE / "checks.py", PYTHONPATH=path)
 
 
 def test_node(enclosed, project):
@@ -102,8 +102,7 @@ def test_node_needs_the_sdk_only_for_the_adapter(project):
 
 def test_python_types():
     sources = ("python/moorage", "examples/openai-agents")
-    options = ("--python-executable", PYTHON, "--cache-dir", SDKS / "mypy")
-    run("mypy", "--strict", *options, *sources, MYPYPATH="python")
+    run("mypy", "--strict", "--config-file", HERE / "mypy.ini", *sources)
 
 
 def test_node_types():
