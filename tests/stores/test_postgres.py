@@ -1,0 +1,251 @@
+"""The PostgreSQL store, on a real server."""
+
+import asyncio
+import importlib
+import itertools
+import os
+import random
+import signal
+import subprocess
+import sys
+import tempfile
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from command import BUILD, ROOT, Moorage, json_lines, wait_until
+from engines import postgres
+from ordeal import AGENT_FLAGS, Ordeal, counted, survive
+from relay import Relay
+
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not postgres.programs(), reason="PostgreSQL is not installed"),
+]
+PASSWORD = "hunter2"
+
+
+@pytest.fixture(scope="module")
+def server():
+    with postgres.Postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def library():
+    env = {**os.environ, "MOORAGE_BUILD": str(BUILD), "PYTHON": sys.executable}
+    subprocess.run([ROOT / "python/ci", "build"], env=env, check=True)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(BUILD / "python")
+        return importlib.import_module("moorage")
+
+
+@pytest.fixture
+def schema():
+    return f"test_{uuid.uuid4().hex}"
+
+
+@pytest.fixture
+def moorage(server, schema, tmp_path):
+    command = Moorage(tmp_path / "home")
+    command.env["MOORAGE_STORE"] = server.url(schema=schema)
+    yield command
+    command.close()
+
+
+@pytest.fixture
+def relay(server, schema):
+    with tempfile.TemporaryDirectory() as folder:
+        relay = Relay(Path(folder), server.socket)
+        relay.url = server.url(schema=schema, host=folder)
+        yield relay
+        relay.close()
+
+
+@pytest.fixture
+def client(library, moorage, relay):
+    with library.Client(home=moorage.home, store=relay.url) as client:
+        yield client
+
+
+def is_commit(request):
+    """Only a commit binds fifteen binary parameters."""
+    return b"\0\x0f" + b"\0\x01" * 15 in request
+
+
+def run_line(moorage, script, *options):
+    return ["run", *moorage.scripted(provider="local"), "--session", "s", *options, script]
+
+
+def test_the_store_checks_pass(client, server, schema):
+    checks = list(client.check_store())
+    assert [check for check in checks if not check.ok] == []
+    assert len(checks) > 10
+    left = " + ".join(f"(SELECT count(*) FROM {schema}.{t})" for t in ("records", "entries"))
+    assert server.sql(f"SELECT {left}") == "0"
+
+
+def test_the_checks_pass_when_commits_lose_their_answers(client, relay):
+    count = itertools.count()
+    relay.loses_answer = lambda request: is_commit(request) and next(count) % 3 == 0
+    assert [check for check in client.check_store() if not check.ok] == []
+    assert relay.lost > 20
+
+
+@pytest.mark.parametrize("hosts", [1, 3])
+def test_turns_outlive_their_hosts(moorage, hosts):
+    chance, kills = random.Random(hosts), 0
+    for number in itertools.takewhile(lambda _: kills < 40, itertools.count()):
+        ordeal = Ordeal(moorage, moorage.scripted(AGENT_FLAGS), f"session-{number}")
+        moorage.run("sandbox", "rm", survive(ordeal, hosts, chance))
+        kills += len(ordeal.kills)
+
+
+@pytest.mark.parametrize("crash", [False, True])
+def test_a_turn_outlasts_a_restart_of_the_server(moorage, server, crash):
+    script = f"count 200 2; sh until [ -e {moorage.home}/go ]\ndo sleep 0.05\ndone; count 200"
+    host = moorage.start(*run_line(moorage, script, "--json"))
+    printed = b""
+    while b"agent_message_chunk" not in printed:
+        printed += os.read(host.stdout.fileno(), 4096) or pytest.fail(host.stderr.read().decode())
+    server.stop(crash)
+    (moorage.home / "go").touch()
+    server.start()
+    *events, last = json_lines(printed + host.communicate(timeout=120)[0])
+    assert last["result"]["text"] == counted(200) * 2
+    assert events == [event for event in moorage.json("events", "s") if event["turn"]]
+
+
+def test_a_small_commit_is_one_round_trip(client, relay):
+    sandbox = client.create_sandbox(provider="local")
+    relay.requests.clear()
+    sandbox.label(set={"a": "b"})
+    *reads, commit = relay.requests
+    assert is_commit(commit)
+    assert all(sandbox.id.encode() in read and not is_commit(read) for read in reads)
+
+
+def listeners(server):
+    return server.sql("SELECT pid FROM pg_stat_activity WHERE query ~ '^(LISTEN|SELECT$)'").split()
+
+
+@pytest.mark.parametrize("mishap", [None, "cut", "silence"])
+def test_a_watcher_hears_of_another_hosts_commit(moorage, server, relay, mishap):
+    """A deleted session is news that only the store has, once the agent has ended."""
+    moorage.run(*run_line(moorage, "die"), status=1)
+    watcher = moorage.start("events", "s", "--follow", "--store", relay.url)
+    wait_until(lambda: any(request.endswith(b"SELECT\0") for request in relay.requests))
+    if mishap == "cut":
+        server.sql("".join(f"SELECT pg_terminate_backend({pid});" for pid in listeners(server)))
+    if mishap == "silence":
+        relay.silenced.add(max(relay.open, key=lambda connection: connection.fileno()))
+    moorage.run("sessions", "rm", "s")
+    assert b'there is no session "s"' in watcher.communicate(timeout=120)[1]
+
+
+def test_a_frozen_host_holds_up_nobody(moorage, server):
+    host = moorage.start(*run_line(moorage, "count 100000 1", "--turn", "t"), stdout=None)
+    wait_until(lambda: [s for s in moorage.json("sessions") if s["status"] == "running"])
+    for _ in range(20):
+        host.send_signal(signal.SIGCONT)
+        moorage.run("sessions")
+        host.send_signal(signal.SIGSTOP)
+        writing = "SELECT count(*) FROM pg_stat_activity WHERE backend_xid IS NOT NULL"
+        wait_until(lambda writing=writing: server.sql(writing) == "0")
+    moorage.run("cancel", "s")
+    host.send_signal(signal.SIGCONT)
+    assert host.wait(120) == 1
+    log = moorage.json("events", "s")
+    assert [event["seq"] for event in log] == list(range(1, len(log) + 1))
+
+
+def test_a_silent_server_meets_deadlines_and_cancellation(library, moorage, relay):
+    async def listing(client):
+        return [info async for info in client.sandboxes()]
+
+    async def main():
+        async with library.AsyncClient(home=moorage.home, store=relay.url) as client:
+            relay.silenced |= relay.open
+            with pytest.raises(asyncio.TimeoutError):
+                await asyncio.wait_for(listing(client), 0.2)
+            assert await listing(client) == []
+
+    asyncio.run(main())
+    with library.Client(home=moorage.home, store=relay.url) as client:
+        relay.silenced |= relay.open
+        with pytest.raises(library.Error) as raised:
+            client.sandbox("local/none", deadline=0.2)
+        assert raised.value.code == "deadline"
+        assert list(client.sandboxes()) == []
+
+
+def test_connections_are_bounded(library, moorage, relay):
+    with library.Client(home=moorage.home, store=f"{relay.url}&connections=2") as client:
+        with ThreadPoolExecutor(16) as pool:
+            assert not any(pool.map(lambda _: list(client.sessions()), range(400)))
+    assert relay.most_open == 2
+
+
+def test_hosts_create_the_schema_at_the_same_moment(moorage, server, schema):
+    """They are held at the lock that orders them, and then let go together."""
+    with subprocess.Popen(server.psql(), stdin=-1, stdout=-1, env={}, text=True) as gate:
+        print(
+            f"SELECT pg_advisory_lock(hashtext('moorage'), hashtext('{schema}'));",
+            file=gate.stdin,
+            flush=True,
+        )
+        gate.stdout.readline()
+        hosts = [moorage.start("sessions") for _ in range(6)]
+        wait_until(lambda: server.sql("SELECT count(*) FROM pg_locks WHERE NOT granted") == "6")
+    assert [(host.communicate(timeout=120)[1], host.returncode) for host in hosts] == [(b"", 0)] * 6
+
+
+def test_schemas_are_kept_apart(moorage, server):
+    sandbox = moorage.sandbox("--provider", "local")
+    assert moorage.json("sandbox", "ls", "--store", server.url()) == []
+    assert [info["id"] for info in moorage.json("sandbox", "ls")] == [sandbox]
+
+
+def test_a_newer_schema_is_refused(moorage, server, schema):
+    moorage.run("sessions")
+    server.sql(f"UPDATE {schema}.moorage_version SET version = 2")
+    assert b"use a newer Moorage" in moorage.run("sessions", status=1).stderr
+    server.sql(f"UPDATE {schema}.moorage_version SET version = 1")
+
+
+def test_a_role_needs_only_its_own_schema(moorage, server, schema):
+    server.sql(f"CREATE ROLE {schema} LOGIN PASSWORD '{PASSWORD}@/'")
+    url = server.url(f"{schema}:{PASSWORD}%40%2F", schema=schema)
+    assert b"permission denied" in moorage.run("sessions", "--store", url, status=1).stderr
+    server.sql(f"CREATE SCHEMA AUTHORIZATION {schema}")
+    assert b"hello" in moorage.run(*run_line(moorage, "hello", "--store", url)).stdout
+
+
+@pytest.mark.parametrize(
+    ("url", "code", "words"),
+    [
+        ("postgresql://me:{password}@/postgres?host={here}", "denied", "authentication failed"),
+        ("postgresql://me@/postgres?host={here}", "denied", "PGPASSWORD"),
+        ("postgres://postgres:{password}@/none?host={here}", "not_found", '"none" does not'),
+        ("postgresql://me:{password}@/db?host={here}/none", "unavailable", "No such file"),
+        ("postgresql://me:a@{password}@/db?host={here}", "invalid", "%40"),
+        ("postgresql://me:a/{password}@/db?host={here}", "invalid", "%2F"),
+        ("postgresql://me:{password}%zz@/db?host={here}", "invalid", "percent-encoded"),
+        ("postgresql:///db?host={here}&password=a&{password}", "invalid", "percent-encoded"),
+        ("postgresql://me:{password}@/db?host={here}&schema=My-Own", "invalid", "schema"),
+        ("postgresql://me:{password}@/db?host={here}&connections=0", "invalid", "connections"),
+        ("postgresql:me:{password}", "invalid", "postgresql://HOST"),
+    ],
+)
+def test_errors_name_the_cause_and_never_the_password(library, server, tmp_path, url, code, words):
+    with pytest.raises(library.Error) as raised:
+        library.Client(home=tmp_path, store=url.format(password=PASSWORD, here=server.folder))
+    assert (raised.value.code, words in str(raised.value)) == (code, True), raised.value
+    assert PASSWORD not in str(raised.value)
+
+
+def test_a_database_that_cannot_hold_any_text_is_refused(moorage, server):
+    server.sql("CREATE DATABASE latin ENCODING 'LATIN1' TEMPLATE template0")
+    refusal = moorage.run("sessions", "--store", server.url(database="latin"), status=1)
+    assert b"UTF8, not LATIN1" in refusal.stderr
