@@ -78,6 +78,7 @@ typedef enum {
     OPT_PRINT,
     OPT_OUTPUT,
     OPT_MAX_OUTPUT,
+    OPT_DRY_RUN,
     OPT_JSON,
     OPT_STORE,
     OPT_HELP,

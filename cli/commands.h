@@ -132,6 +132,9 @@ int acp_command(moor_client *client, const arguments *args);
 int call_command(moor_client *client, const arguments *args);
 int calls_command(moor_client *client, const arguments *args);
 
+/* reap.c */
+int reap_command(moor_client *client, const arguments *args);
+
 /* doctor.c */
 int doctor_command(moor_client *client, const arguments *args);
 

@@ -11,3 +11,4 @@
 #include "../core/provider/kept/kept.c"
 #include "../core/provider/kept/life.c"
 #include "../core/provider/kept/local.c"
+#include "../core/provider/kept/site.c"

@@ -18,6 +18,7 @@
 #include "sandbox/workspace/workspace.h"
 #include "session/agents/agents.h"
 #include "session/operations.h"
+#include "session/reaper/reaper.h"
 #include "session/serve/operations.h"
 #include "session/tools/tools.h"
 #include "session/trace/observe.h"

@@ -8,6 +8,14 @@
 
 #include "io/pool.h"
 
+#define DRAFT_PREFIX ".moorage-"
+
+bool mr_is_draft_name(const char *name)
+{
+    const char *id = mr_after(name, DRAFT_PREFIX);
+    return id && *id && !id[strspn(id, "0123456789abcdef")];
+}
+
 static void discard_draft(void *resource)
 {
     const mr_draft *draft = resource;
@@ -19,7 +27,8 @@ int mr_draft_new(const char *path, mr_draft **out)
 {
     const char *folder = dirname(mr_strdup(path));
     mr_draft *draft = *out = MR_NEW(mr_draft);
-    *draft = (mr_draft){mr_own_fd(-1), path, mr_format("%s/.moorage-%s", folder, mr_random_id())};
+    *draft =
+        (mr_draft){mr_own_fd(-1), path, mr_format("%s/" DRAFT_PREFIX "%s", folder, mr_random_id())};
     mr_defer(discard_draft, draft);
     *draft->fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
     if (*draft->fd < 0 && errno == EOPNOTSUPP) { /* NFS, for one, has no files without names */

@@ -16,4 +16,7 @@ int mr_draft_new(const char *path, mr_draft **out);
 /* For a task. Puts it at its path, in place of what was there; with `sync`, on the disk too. */
 int mr_draft_keep(mr_draft *draft, bool sync);
 
+/* A draft has a name for a moment, or all along on a file system such as NFS. */
+bool mr_is_draft_name(const char *name);
+
 #endif

@@ -20,3 +20,8 @@ int mr_check_provider_options(const mr_provider *provider, const char *const *op
     }
     return 0;
 }
+
+bool mr_box_is_elsewhere(const mr_box *box)
+{
+    return box->provider->is_elsewhere && box->provider->is_elsewhere(box);
+}

@@ -30,6 +30,9 @@ typedef struct {
 
 int mr_report(const mr_progress *progress, const char *step, const char *message);
 
+/* See the provider's `is_elsewhere`. */
+bool mr_box_is_elsewhere(const mr_box *box);
+
 /* A sandbox to make. */
 typedef struct {
     const moor_sandbox_spec *spec;
@@ -92,6 +95,12 @@ struct mr_provider {
 
     /* The names of its options that are stored, for a fork to inherit. None is a credential. */
     const char *const *lasting_options;
+
+    /*
+     * Optional: whether only the hosts of another machine can tell what has become of the sandbox,
+     * or, for a box without an id, of any at its site.
+     */
+    bool (*is_elsewhere)(const mr_box *box);
 
     /* These two are as in moor_provider. */
     int (*create)(const mr_box *box, const mr_box_order *order, moor_sandbox_layout *layout);

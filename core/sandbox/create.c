@@ -6,6 +6,7 @@
 #include "sandbox/lifecycle.h"
 #include "sandbox/network.h"
 #include "sandbox/operations.h"
+#include "sandbox/sites.h"
 #include "sandbox/snapshot/native.h"
 #include "sandbox/snapshot/snapshot.h"
 #include "sandbox/workspace/copy.h"
@@ -172,6 +173,11 @@ static void undo_creation(void *resource)
         mr_clean_up(remove_unfinished, &creation->sandbox);
 }
 
+const char *mr_creation_lease(const char *id)
+{
+    return mr_format("create/%s", id);
+}
+
 static int build(sandbox_creation *creation)
 {
     const moor_sandbox_options *options = creation->options;
@@ -190,9 +196,12 @@ static int build(sandbox_creation *creation)
     MR_TRY(choose_site(creation));
     if (is_native_fork(creation))
         order.source = &creation->source->box;
-    if (provider->list)
+    if (provider->list) {
         MR_TRY(mr_store_identity(sandbox->host->store, &order.owner));
+        MR_TRY(mr_site_remember(sandbox->host->store, &sandbox->box));
+    }
     MR_SCOPE;
+    MR_TRY(mr_lease_hold(sandbox->host->store, mr_creation_lease(sandbox->id)));
     mr_defer(undo_creation, creation);
     MR_TRY(record_intent(creation));
 
@@ -250,7 +259,10 @@ static int resume_or_build(sandbox_creation *creation)
     }
     if (found) {
         /* Its creator no longer holds the lease, so nobody will finish it. */
-        MR_TRY(mr_sandbox_remove(found));
+        if (mr_box_is_elsewhere(&found->box))
+            MR_TRY(mr_sandbox_erase(found)); /* for the reaper of its own machine to find */
+        else
+            MR_TRY(mr_sandbox_remove(found));
         creation->key_version = 0;
     }
     return build(creation);

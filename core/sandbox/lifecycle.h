@@ -28,6 +28,8 @@ bool mr_has_labels(const char *const *labels, const char *const *wanted);
  */
 int mr_sandbox_look(const mr_sandbox *sandbox, moor_sandbox_info *out);
 
+int mr_sandbox_has_expired(const mr_sandbox *sandbox, bool *expired);
+
 /* If its time to live has run out, removes it and fails with MOOR_NOT_FOUND. */
 int mr_sandbox_check_expiry(const mr_sandbox *sandbox);
 

@@ -52,6 +52,9 @@ int mr_sandbox_find(mr_host *host, const char *id, mr_sandbox **out);
 int mr_sandbox_amend(mr_host *host, const char *id,
                      int (*change)(mr_sandbox *sandbox, const void *arg), const void *arg);
 
+/* The lease that its creator holds for as long as its record says `creating`. */
+const char *mr_creation_lease(const char *id);
+
 /* Destroys it, and deletes its records. */
 int mr_sandbox_remove(const mr_sandbox *sandbox);
 

@@ -21,14 +21,23 @@ static bool has_expired(const mr_sandbox *sandbox, const mr_box_state *state)
     return sandbox->record.ttl && state->status == MOOR_SANDBOX_STATUS_GONE && !state->elsewhere;
 }
 
-int mr_sandbox_check_expiry(const mr_sandbox *sandbox)
+int mr_sandbox_has_expired(const mr_sandbox *sandbox, bool *expired)
 {
     const mr_sandbox_record *record = &sandbox->record;
+    *expired = false;
     if (!record->ttl || mr_wall_time() < record->created + (int64_t)(record->ttl * 1000))
         return 0;
     mr_box_state state;
     MR_TRY(ask_provider(sandbox, &state));
-    if (!has_expired(sandbox, &state))
+    *expired = has_expired(sandbox, &state);
+    return 0;
+}
+
+int mr_sandbox_check_expiry(const mr_sandbox *sandbox)
+{
+    bool expired;
+    MR_TRY(mr_sandbox_has_expired(sandbox, &expired));
+    if (!expired)
         return 0;
     MR_TRY(mr_sandbox_remove(sandbox));
     return mr_fail(MOOR_NOT_FOUND, "sandbox %s expired: its time to live ran out", sandbox->id);

@@ -111,6 +111,10 @@ void mr_session_let_go(mr_session *session);
 
 /* Where the journals of its runs are, in the sandbox that has been reached. */
 const char *mr_session_folder(const mr_session *session);
+const char *mr_runs_folder(const mr_sandbox *sandbox, const char *log);
+
+/* The id of the journal that relays a run's calls of host tools. */
+const char *mr_tools_run(const char *run);
 
 /* The name of the file with the agent's own secrets. */
 const char *mr_session_secrets_file(const char *id);

@@ -15,9 +15,19 @@ const char *mr_session_secrets_file(const char *id)
     return mr_format("session-%.32s", mr_sha256(mr_text(id)));
 }
 
+const char *mr_runs_folder(const mr_sandbox *sandbox, const char *log)
+{
+    return mr_sandbox_state(sandbox, mr_format("sessions/%s", log));
+}
+
 const char *mr_session_folder(const mr_session *session)
 {
-    return mr_sandbox_state(session->reach.sandbox, mr_format("sessions/%s", session->state->log));
+    return mr_runs_folder(session->reach.sandbox, session->state->log);
+}
+
+const char *mr_tools_run(const char *run)
+{
+    return mr_format("%s-tools", run);
 }
 
 int mr_session_reach(mr_session *session)
@@ -39,8 +49,7 @@ int mr_session_reach(mr_session *session)
         mr_journal_new(sandbox, mr_session_folder(session), state->run->id, &session->wake);
     mr_journal_follow(reach->journal);
     if (mr_length(state->tools)) {
-        reach->tools =
-            mr_journal_new(sandbox, NULL, mr_format("%s-tools", state->run->id), &session->wake);
+        reach->tools = mr_journal_new(sandbox, NULL, mr_tools_run(state->run->id), &session->wake);
         mr_journal_follow(reach->tools);
     }
     reach->unread = mr_buf_new();

@@ -83,6 +83,7 @@ static const mr_field run_fields[] = {
     MR_FIELD(mr_run, cost_before_turn, MR_FLOAT, MR_OPTIONAL, NULL),
     MR_FIELD(mr_run, currency, MR_STRING, MR_OPTIONAL, NULL),
     MR_FIELD(mr_run, error, MR_STRUCT, MR_OPTIONAL, &mr_error_type),
+    MR_FIELD(mr_run, swept, MR_ENUM, MR_OPTIONAL, &phase_type),
     {0},
 };
 static const mr_type run_type = MR_RECORD_TYPE(mr_run, run_fields);

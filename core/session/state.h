@@ -82,6 +82,7 @@ typedef struct {
     double cost, cost_before_turn; /* the agent reports a running total */
     const char *currency;
     const moor_error *error; /* why it stopped */
+    mr_phase swept;          /* its phase when the reaper last cleared away ended runs */
 } mr_run;
 
 typedef struct {

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "io/fd.h"
-#include "store/record.h"
 
 enum { LEASE_MS = 10000, RENEW_EVERY_MS = 2500, TRY_EVERY_MS = 25, RELEASE_PATIENCE_MS = 3000 };
 
@@ -25,7 +24,7 @@ static const mr_field lease_fields[] = {
     {0},
 };
 static const mr_type lease_type = MR_RECORD_TYPE(lease_record, lease_fields);
-static const mr_record_kind lease_kind = {"lease", &lease_type};
+const mr_record_kind mr_lease_kind = {"lease", &lease_type};
 
 typedef struct {
     mr_store *store;
@@ -46,9 +45,9 @@ static const char *this_machine(void)
 }
 
 /* If its number has been given to another process, the lease only takes longer to lapse. */
-static bool holder_has_died(const lease_claim *claim, const lease_record *held)
+static bool holder_has_died(const lease_record *held)
 {
-    if (!held->machine || !mr_equal(held->machine, claim->ours.machine))
+    if (!held->machine || !mr_equal(held->machine, this_machine()))
         return false;
     int process = (int)syscall(SYS_pidfd_open, (pid_t)held->pid, 0);
     if (process < 0)
@@ -58,11 +57,16 @@ static bool holder_has_died(const lease_claim *claim, const lease_record *held)
     return ended;
 }
 
+static bool is_in_force(const lease_record *lease, int64_t now)
+{
+    return lease->expires > now && !holder_has_died(lease);
+}
+
 static int write_lease(lease_claim *claim, int64_t now, int64_t version)
 {
     claim->ours.expires = now + LEASE_MS;
     claim->written = true;
-    return mr_record_save(claim->store, &lease_kind, claim->name, &claim->ours, &version);
+    return mr_record_save(claim->store, &mr_lease_kind, claim->name, &claim->ours, &version);
 }
 
 /* MOOR_CONFLICT while another holds it. */
@@ -71,9 +75,9 @@ static int take_lease(void *arg)
     lease_claim *claim = arg;
     lease_record held = {0};
     int64_t version, now;
-    MR_TRY(mr_record_load(claim->store, &lease_kind, claim->name, &held, &version));
+    MR_TRY(mr_record_load(claim->store, &mr_lease_kind, claim->name, &held, &version));
     MR_TRY(mr_store_now(claim->store, &now));
-    if (version && held.expires > now && !holder_has_died(claim, &held))
+    if (version && is_in_force(&held, now))
         return MOOR_CONFLICT;
     return write_lease(claim, now, version);
 }
@@ -82,7 +86,7 @@ static int take_lease(void *arg)
 static int find_our_lease(const lease_claim *claim, int64_t *version)
 {
     lease_record held = {0};
-    MR_TRY(mr_record_load(claim->store, &lease_kind, claim->name, &held, version));
+    MR_TRY(mr_record_load(claim->store, &mr_lease_kind, claim->name, &held, version));
     return mr_equal(held.token, claim->ours.token) ? 0 : MOOR_CONFLICT;
 }
 
@@ -110,7 +114,7 @@ static int delete_lease(void *arg)
     int64_t version;
     mr_deadline(mr_now() + RELEASE_PATIENCE_MS);
     MR_TRY(find_our_lease(claim, &version));
-    return mr_record_save(claim->store, &lease_kind, claim->name, NULL, &version);
+    return mr_record_save(claim->store, &mr_lease_kind, claim->name, NULL, &version);
 }
 
 static void release_lease(void *claim)
@@ -119,16 +123,48 @@ static void release_lease(void *claim)
         mr_clean_up(delete_lease, claim);
 }
 
-int mr_lease_hold(mr_store *store, const char *name)
+static int hold_lease(mr_store *store, const char *name, bool waits)
 {
     lease_claim *claim = MR_NEW(lease_claim);
     *claim = (lease_claim){store, mr_strdup(name), {mr_random_id(), this_machine(), getpid()}};
     mr_defer(release_lease, claim);
 
     int code;
-    while ((code = mr_scoped(take_lease, claim)) == MOOR_CONFLICT)
+    while ((code = mr_scoped(take_lease, claim)) == MOOR_CONFLICT && waits)
         MR_TRY(mr_sleep(TRY_EVERY_MS));
     if (!code)
         mr_task_fork(keep_lease, claim);
     return code;
+}
+
+int mr_lease_hold(mr_store *store, const char *name)
+{
+    return hold_lease(store, name, true);
+}
+
+int mr_lease_try(mr_store *store, const char *name)
+{
+    int code = hold_lease(store, name, false);
+    return code == MOOR_CONFLICT ? mr_fail(code, "another host holds the lease %s", name) : code;
+}
+
+int mr_lease_has_lapsed(mr_store *store, const moor_record *lease, bool *lapsed)
+{
+    lease_record held = {0};
+    int64_t now;
+    MR_TRY(mr_record_decode(&mr_lease_kind, lease, &held));
+    MR_TRY(mr_store_now(store, &now));
+    *lapsed = !is_in_force(&held, now);
+    return 0;
+}
+
+int mr_lease_is_held(mr_store *store, const char *name, bool *held)
+{
+    moor_record lease;
+    bool lapsed = true;
+    MR_TRY(mr_store_get(store, mr_lease_kind.name, name, &lease));
+    if (lease.version)
+        MR_TRY(mr_lease_has_lapsed(store, &lease, &lapsed));
+    *held = !lapsed;
+    return 0;
 }

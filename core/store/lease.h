@@ -2,7 +2,9 @@
 #ifndef MR_STORE_LEASE_H
 #define MR_STORE_LEASE_H
 
-#include "store/store.h"
+#include "store/record.h"
+
+extern const mr_record_kind mr_lease_kind;
 
 /*
  * Waits until this task holds the lease, and keeps it until the current scope ends. A lease lapses
@@ -13,5 +15,13 @@
  * commit: the version of the record that it writes is its fencing number.
  */
 int mr_lease_hold(mr_store *store, const char *name);
+
+/* The same, but MOOR_CONFLICT at once if another holds it. */
+int mr_lease_try(mr_store *store, const char *name);
+
+int mr_lease_is_held(mr_store *store, const char *name, bool *held);
+
+/* A lease that is left in the store by a holder who will not renew it. */
+int mr_lease_has_lapsed(mr_store *store, const moor_record *lease, bool *lapsed);
 
 #endif

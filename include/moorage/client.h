@@ -45,7 +45,10 @@ typedef struct moor_client_options {
      * folder.
      */
     const char *home;
-    /* `sqlite:PATH` or `memory:`. Default: `$MOORAGE_STORE`, or SQLite in the home folder. */
+    /*
+     * `sqlite:PATH`, a `postgresql://` URL or `memory:`. Default: `$MOORAGE_STORE`, or SQLite in
+     * the home folder.
+     */
     const char *store;
     /* A store of your own, in place of `store`. */
     const moor_store_driver *store_driver;

@@ -2,12 +2,14 @@
 
 #include <errno.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "io/fd.h"
 #include "io/pool.h"
 #include "provider/kept/gateway_link.h"
 #include "provider/kept/keeper_start.h"
 #include "provider/kept/life.h"
+#include "provider/kept/site.h"
 
 /* A connection that is used again saves the keeper a fork. Each costs it a process meanwhile. */
 enum { IDLE_LINKS = 8, ID_SIZE = 64 };
@@ -36,6 +38,7 @@ typedef struct {
     const char *folder;
     const moor_sandbox_spec *spec;
     moor_sandbox_layout *layout;
+    const char *owner;
 } folder_order;
 
 static kept_provider *as_kept(mr_provider *provider)
@@ -48,7 +51,29 @@ static const char *folder_of(const mr_box *box)
 {
     if (box->layout && box->layout->reference)
         return box->layout->reference;
-    return mr_format("%s/sandboxes/%s", as_kept(box->provider)->home, box->id);
+    const char *home = box->site ? mr_kept_site_home(box->site) : as_kept(box->provider)->home;
+    return mr_format("%s/sandboxes/%s", home, box->id);
+}
+
+static int kept_locate(mr_provider *provider, const char *const *options, const char **site)
+{
+    (void)options;
+    return mr_kept_site(as_kept(provider)->home, site);
+}
+
+static bool kept_is_elsewhere(const mr_box *box)
+{
+    if (box->id && access(folder_of(box), F_OK) == 0)
+        return false;
+    return box->site && !mr_kept_site_is_here(box->site);
+}
+
+static int fail_as_elsewhere(const mr_box *box)
+{
+    return mr_fail(MOOR_UNAVAILABLE,
+                   "sandbox %s/%s is not on this machine, or is another user's: destroy it where "
+                   "it was made, or forget it if %s is gone there for good",
+                   box->provider->name, box->id, mr_kept_site_home(box->site));
 }
 
 static int take_idle(kept_provider *provider, const char *sandbox)
@@ -176,6 +201,7 @@ static int make_folder(void *arg)
     const folder_order *order = arg;
     MR_EACH (const char, name, MR_KEPT_FOLDERS)
         MR_TRY(mr_make_folders(mr_format("%s/%s", order->folder, name)));
+    MR_TRY(mr_kept_mark(order->folder, &order->provider->provider, order->owner));
     MR_TRY(order->provider->walls->lay_out(order->folder, order->spec, order->layout));
     order->layout->reference = order->folder;
     MR_TRY(mr_life_create(order->folder, order->spec));
@@ -186,7 +212,8 @@ static int make_folder(void *arg)
 static int kept_create(const mr_box *box, const mr_box_order *order, moor_sandbox_layout *layout)
 {
     MR_TRY(mr_check_provider_options(box->provider, order->spec->options, NULL));
-    folder_order folder = {as_kept(box->provider), folder_of(box), order->spec, layout};
+    folder_order folder = {as_kept(box->provider), folder_of(box), order->spec, layout,
+                           order->owner};
     MR_TRY(mr_offload(make_folder, &folder));
     MR_SCOPE;
     mr_keeper_link *link;
@@ -201,6 +228,8 @@ static int remove_folder(void *folder)
 static int kept_destroy(const mr_box *box)
 {
     const char *folder = folder_of(box);
+    if (kept_is_elsewhere(box))
+        return fail_as_elsewhere(box);
     MR_TRY(mr_keeper_stop(as_kept(box->provider)->walls, folder));
     for (int fd; (fd = take_idle(as_kept(box->provider), box->id)) >= 0;)
         mr_close(&fd);
@@ -220,8 +249,11 @@ mr_provider *mr_kept_provider(const mr_walls *walls, const char *home)
     kept->home = home;
     kept->provider = (mr_provider){
         .name = walls->name,
+        .locate = kept_locate,
+        .is_elsewhere = kept_is_elsewhere,
         .create = kept_create,
         .destroy = kept_destroy,
+        .list = mr_kept_list,
         .spawn = kept_spawn,
         .open = kept_open,
         .status = kept_status,

@@ -7,12 +7,22 @@
 #include "io/fd.h"
 #include "io/pool.h"
 
+static const char *shelf_place(const mr_host *host)
+{
+    return host->snapshots ? host->snapshots : mr_format("%s/snapshots", host->home);
+}
+
+const char *mr_shelf_folder(const mr_host *host)
+{
+    return mr_after(shelf_place(host), "s3://") ? host->home : shelf_place(host);
+}
+
 int mr_shelf_open(const mr_host *host, mr_shelf *out)
 {
-    const char *place = host->snapshots ? host->snapshots : mr_format("%s/snapshots", host->home);
-    *out = (mr_shelf){place};
+    const char *place = shelf_place(host);
+    *out = (mr_shelf){mr_shelf_folder(host)};
     if (mr_after(place, "s3://")) {
-        *out = (mr_shelf){host->home, MR_NEW(mr_bucket)};
+        out->bucket = MR_NEW(mr_bucket);
         return mr_bucket_open(mr_after(place, "s3://"), out->bucket);
     }
     if (strstr(place, "://"))

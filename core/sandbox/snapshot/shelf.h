@@ -22,4 +22,7 @@ int mr_shelf_keep(const mr_shelf *shelf, mr_draft *draft);
 /* A file that is not there is no error. */
 int mr_shelf_delete(const mr_shelf *shelf, const char *name);
 
+/* Where its drafts are written. */
+const char *mr_shelf_folder(const mr_host *host);
+
 #endif

@@ -1,0 +1,21 @@
+/* The sites where sandboxes have been made, which is where the reaper looks for orphans. */
+#ifndef MR_SANDBOX_SITES_H
+#define MR_SANDBOX_SITES_H
+
+#include "provider/provider.h"
+#include "store/record.h"
+
+typedef struct {
+    const char *provider;
+    const char *site; /* or NULL */
+    int64_t used;     /* when a sandbox was last made there, to within a day */
+} mr_site_record;
+
+extern const mr_record_kind mr_site_kind;
+
+const char *mr_site_id(const char *provider, const char *site);
+
+/* Before the box is made. */
+int mr_site_remember(mr_store *store, const mr_box *box);
+
+#endif
