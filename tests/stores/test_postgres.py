@@ -96,8 +96,8 @@ def test_the_checks_pass_when_commits_lose_their_answers(client, relay):
 @pytest.mark.parametrize("hosts", [1, 3])
 def test_turns_outlive_their_hosts(moorage, hosts):
     chance, kills = random.Random(hosts), 0
-    for number in itertools.takewhile(lambda _: kills < 40, itertools.count()):
-        ordeal = Ordeal(moorage, moorage.scripted(AGENT_FLAGS), f"session-{number}")
+    while kills < 40:
+        ordeal = Ordeal(moorage, moorage.scripted(AGENT_FLAGS), uuid.uuid4().hex)
         moorage.run("sandbox", "rm", survive(ordeal, hosts, chance))
         kills += len(ordeal.kills)
 
