@@ -209,6 +209,26 @@ const (
 	HookEventTurnEnd HookEvent = "turn_end"
 )
 
+// ReapAction: what the reaper did.
+type ReapAction string
+
+const (
+	// It stored what a session's agent wrote while no host was attached.
+	ReapActionStored ReapAction = "stored"
+	// It ended a turn that was past its limit, or whose agent or sandbox was lost.
+	ReapActionEnded ReapAction = "ended"
+	// It killed an agent that the store says has stopped.
+	ReapActionKilled ReapAction = "killed"
+	// It deleted the journals of ended runs, a lapsed lease, an unused site or a draft.
+	ReapActionPruned ReapAction = "pruned"
+	// It destroyed a sandbox that had expired, was left half-made, or had no record.
+	ReapActionDestroyed ReapAction = "destroyed"
+	// It could not look for orphans at a site where no sandbox is recorded.
+	ReapActionSkipped ReapAction = "skipped"
+	// It could not deal with the subject, and went on to the next.
+	ReapActionFailed ReapAction = "failed"
+)
+
 // Network: what a sandbox can reach.
 type Network string
 
@@ -1096,6 +1116,21 @@ type ProviderWithConnect interface {
 	Connect(ctx context.Context, args SandboxRef) error
 }
 
+// Reaping: one thing that the reaper did, or would do.
+type Reaping struct {
+	// What it did.
+	Action ReapAction `json:"action"`
+	// The id of a session or a sandbox, a site, a lease or a path.
+	Subject string `json:"subject"`
+	// What it found, for people.
+	Detail string `json:"detail"`
+}
+
+// MarshalJSON writes the form that the moorage command prints.
+func (v Reaping) MarshalJSON() ([]byte, error) {
+	return marshal(&v)
+}
+
 // Sandbox: a sandbox. It lives until it is destroyed, whatever happens to the host.
 type Sandbox struct {
 	handle
@@ -1812,7 +1847,8 @@ type ClientOptions struct {
 	// The folder for local state. Default: "$MOORAGE_HOME", or "moorage" under the XDG state
 	// folder.
 	Home string `json:"home"`
-	// "sqlite:PATH" or "memory:". Default: "$MOORAGE_STORE", or SQLite in the home folder.
+	// "sqlite:PATH", a "postgresql://" URL or "memory:". Default: "$MOORAGE_STORE", or SQLite in
+	// the home folder.
 	Store string `json:"store"`
 	// A store of your own, in place of "store".
 	StoreDriver StoreDriver `json:"store_driver"`
@@ -2588,6 +2624,17 @@ type ClientCheckProviderOptions struct {
 // name: the provider's name.
 func (c *Client) CheckProvider(ctx context.Context, name string, options *ClientCheckProviderOptions) iter.Seq2[Check, error] {
 	return stream[Check](ctx, request{on: c, operation: "client.check_provider", arguments: arguments{"name": &name}, options: options})
+}
+
+// ReapOptions are the options of [Client.Reap]. Zero means the default.
+type ReapOptions struct {
+	// Only reports what it would do.
+	DryRun bool `json:"dry_run"`
+}
+
+// Reap makes one pass over the store. Any number of passes may run at once, on any hosts.
+func (c *Client) Reap(ctx context.Context, options *ReapOptions) iter.Seq2[Reaping, error] {
+	return stream[Reaping](ctx, request{on: c, operation: "client.reap", options: options})
 }
 
 // SandboxOptions are the options of [Client.CreateSandbox]. Zero means the default.

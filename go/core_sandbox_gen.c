@@ -16,5 +16,6 @@
 #include "../core/sandbox/ports.c"
 #include "../core/sandbox/sandbox.c"
 #include "../core/sandbox/secrets.c"
+#include "../core/sandbox/sites.c"
 #include "../core/sandbox/status.c"
 #include "../core/sandbox/users.c"

@@ -22,6 +22,7 @@
 #include <moorage/process.h>
 #include <moorage/profile.h>
 #include <moorage/provider.h>
+#include <moorage/reap.h>
 #include <moorage/sandbox.h>
 #include <moorage/serve.h>
 #include <moorage/session.h>

@@ -261,6 +261,23 @@ export type HookEvent =
   // It has finished its reply.
   | "turn_end";
 
+/** What the reaper did. */
+export type ReapAction =
+  // It stored what a session's agent wrote while no host was attached.
+  | "stored"
+  // It ended a turn that was past its limit, or whose agent or sandbox was lost.
+  | "ended"
+  // It killed an agent that the store says has stopped.
+  | "killed"
+  // It deleted the journals of ended runs, a lapsed lease, an unused site or a draft.
+  | "pruned"
+  // It destroyed a sandbox that had expired, was left half-made, or had no record.
+  | "destroyed"
+  // It could not look for orphans at a site where no sandbox is recorded.
+  | "skipped"
+  // It could not deal with the subject, and went on to the next.
+  | "failed";
+
 /** What a sandbox can reach. */
 export type Network =
   // Only its own loopback.
@@ -975,6 +992,16 @@ export interface CommandResult {
   stderr?: Uint8Array | string | null | undefined;
 }
 
+/** One thing that the reaper did, or would do. */
+export interface Reaping {
+  /** What it did. */
+  action: ReapAction;
+  /** The id of a session or a sandbox, a site, a lease or a path. */
+  subject: string;
+  /** What it found, for people. */
+  detail: string;
+}
+
 /** A file or folder of the host, seen from inside a sandbox. */
 export interface Mount {
   /** Its path on the host. */
@@ -1599,7 +1626,10 @@ export interface ClientOptions extends CallOptions {
    * folder.
    */
   home?: string | null | undefined;
-  /** `sqlite:PATH` or `memory:`. Default: `$MOORAGE_STORE`, or SQLite in the home folder. */
+  /**
+   * `sqlite:PATH`, a `postgresql://` URL or `memory:`. Default: `$MOORAGE_STORE`, or SQLite in
+   * the home folder.
+   */
   store?: string | null | undefined;
   /** A store of your own, in place of `store`. */
   storeDriver?: StoreDriver | null | undefined;
@@ -1915,6 +1945,11 @@ export interface ClientCheckProviderOptions extends CallOptions {
   providerOptions?: { [name: string]: string } | null | undefined;
   /** The image to start from, for a provider that has images. */
   image?: string | null | undefined;
+}
+
+export interface ReapOptions extends CallOptions {
+  /** Only reports what it would do. */
+  dryRun?: boolean | null | undefined;
 }
 
 export interface SandboxOptions extends CallOptions {
@@ -2329,6 +2364,8 @@ export class Client {
    * @param name The provider's name.
    */
   checkProvider(name: string, options?: ClientCheckProviderOptions): AsyncGenerator<Check, void>;
+  /** Makes one pass over the store. Any number of passes may run at once, on any hosts. */
+  reap(options?: ReapOptions): AsyncGenerator<Reaping, void>;
   /** Creates a sandbox. If a step of its set-up fails, it is destroyed. */
   createSandbox(options?: SandboxOptions): Promise<Sandbox>;
   /**

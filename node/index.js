@@ -80,6 +80,10 @@ class Client extends Handle {
     return this.#receiver.iterate("client.check_provider", [name], options);
   }
 
+  reap(options) {
+    return this.#receiver.iterate("client.reap", [], options);
+  }
+
   createSandbox(options) {
     return this.#receiver.call("client.create_sandbox", [], options);
   }

@@ -77,6 +77,11 @@ static int invoke_moor_provider_info_callback(mr_function function, const void *
     return (int)((moor_provider_info_callback)function)(item, payload);
 }
 
+static int invoke_moor_reaping_callback(mr_function function, const void *item, void *payload)
+{
+    return (int)((moor_reaping_callback)function)(item, payload);
+}
+
 static int invoke_moor_refusal_callback(mr_function function, const void *item, void *payload)
 {
     return (int)((moor_refusal_callback)function)(item, payload);
@@ -2817,6 +2822,45 @@ static const mr_operation client_check_provider_operation = {
     .run = run_client_check_provider,
 };
 
+/* client.reap */
+
+typedef struct {
+    moor_reap_options options;
+    moor_reaping_callback each;
+} client_reap_args;
+
+static const mr_field client_reap_arguments[] = {
+    {"deadline", MR_SECONDS, 0, offsetof(client_reap_args, options.deadline), NULL},
+    {"dry_run", MR_BOOL, 0, offsetof(client_reap_args, options.dry_run), NULL},
+    {0},
+};
+
+static int relay_client_reap_each(const moor_reaping *item, void *call)
+{
+    return mr_call_emit(call, 0, item);
+}
+
+static const mr_callback client_reap_callbacks[] = {
+    {"each", offsetof(client_reap_args, each), &mr_reaping_type, NULL, (mr_function)relay_client_reap_each, invoke_moor_reaping_callback},
+    {0},
+};
+
+static int run_client_reap(mr_host *host, const void *arguments, void *result)
+{
+    const client_reap_args *args = arguments;
+    (void)args, (void)result;
+    return mr_client_reap(host, &args->options, args->each, args->options.payload);
+}
+
+static const mr_operation client_reap_operation = {
+    .name = "client.reap",
+    .arguments = {"client.reap", sizeof(client_reap_args), false, client_reap_arguments, NULL},
+    .options_size = sizeof(((client_reap_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = client_reap_callbacks,
+    .run = run_client_reap,
+};
+
 /* client.create_sandbox */
 
 typedef struct {
@@ -4686,6 +4730,7 @@ const mr_operation *const mr_operations[] = {
     &process_poll_operation,
     &client_register_provider_operation,
     &client_check_provider_operation,
+    &client_reap_operation,
     &client_create_sandbox_operation,
     &client_sandbox_operation,
     &client_sandboxes_operation,
@@ -5434,6 +5479,13 @@ moor_error *moor_client_check_provider(moor_client *client, const char *name, mo
     return mr_blocking_call(client, &client_check_provider_operation, &args, options, NULL);
 }
 
+moor_error *moor_client_reap(moor_client *client, moor_reaping_callback each, void *payload, const
+    moor_reap_options *options)
+{
+    client_reap_args args = {.each = each, .options.payload = payload};
+    return mr_blocking_call(client, &client_reap_operation, &args, options, NULL);
+}
+
 moor_error *moor_client_create_sandbox(moor_client *client, const moor_sandbox_options *options,
     moor_sandbox **out)
 {
@@ -5950,6 +6002,11 @@ char *moor_resource_usage_to_json(const moor_resource_usage *value)
 void moor_process_update_free(moor_process_update *value)
 {
     mr_object_free(value);
+}
+
+char *moor_reaping_to_json(const moor_reaping *value)
+{
+    return mr_object_json(&mr_reaping_type, value);
 }
 
 const char *moor_sandbox_id(const moor_sandbox *handle)

@@ -44,6 +44,10 @@ static const char *const hook_event_names[] = {"session_start", "prompt", "befor
     "after_tool", "turn_end", NULL};
 const mr_type mr_hook_event_type = {"moor_hook_event", sizeof(moor_hook_event), false, NULL, hook_event_names};
 
+static const char *const reap_action_names[] = {"stored", "ended", "killed", "pruned", "destroyed",
+    "skipped", "failed", NULL};
+const mr_type mr_reap_action_type = {"moor_reap_action", sizeof(moor_reap_action), false, NULL, reap_action_names};
+
 static const char *const network_names[] = {"none", "host", "allow_list", NULL};
 const mr_type mr_network_type = {"moor_network", sizeof(moor_network), false, NULL, network_names};
 
@@ -568,6 +572,14 @@ static const mr_field provider_fields[] = {
     {0},
 };
 const mr_type mr_provider_type = {"moor_provider", sizeof(moor_provider), true, provider_fields, NULL};
+
+static const mr_field reaping_fields[] = {
+    {"action", MR_ENUM, 0, offsetof(moor_reaping, action), &mr_reap_action_type},
+    {"subject", MR_STRING, 0, offsetof(moor_reaping, subject), NULL},
+    {"detail", MR_STRING, 0, offsetof(moor_reaping, detail), NULL},
+    {0},
+};
+const mr_type mr_reaping_type = {"moor_reaping", sizeof(moor_reaping), true, reaping_fields, NULL};
 
 static const mr_field sandbox_fields[] = {
     {"id", MR_STRING, MR_REQUIRED, offsetof(moor_sandbox, id), NULL},

@@ -83,6 +83,7 @@ typedef struct moor_sandbox_ref moor_sandbox_ref;
 typedef struct moor_command moor_command;
 typedef struct moor_command_result moor_command_result;
 typedef struct moor_provider moor_provider;
+typedef struct moor_reaping moor_reaping;
 typedef struct moor_mount moor_mount;
 typedef struct moor_outside_key moor_outside_key;
 typedef struct moor_sandbox_info moor_sandbox_info;
@@ -301,6 +302,24 @@ typedef enum {
     MOOR_HOOK_TURN_END = 5,
 } moor_hook_event;
 
+/* What the reaper did. */
+typedef enum {
+    /* It stored what a session's agent wrote while no host was attached. */
+    MOOR_REAP_ACTION_STORED = 1,
+    /* It ended a turn that was past its limit, or whose agent or sandbox was lost. */
+    MOOR_REAP_ACTION_ENDED = 2,
+    /* It killed an agent that the store says has stopped. */
+    MOOR_REAP_ACTION_KILLED = 3,
+    /* It deleted the journals of ended runs, a lapsed lease, an unused site or a draft. */
+    MOOR_REAP_ACTION_PRUNED = 4,
+    /* It destroyed a sandbox that had expired, was left half-made, or had no record. */
+    MOOR_REAP_ACTION_DESTROYED = 5,
+    /* It could not look for orphans at a site where no sandbox is recorded. */
+    MOOR_REAP_ACTION_SKIPPED = 6,
+    /* It could not deal with the subject, and went on to the next. */
+    MOOR_REAP_ACTION_FAILED = 7,
+} moor_reap_action;
+
 /* What a sandbox can reach. */
 typedef enum {
     /* Only its own loopback. */
@@ -398,6 +417,7 @@ typedef int (*moor_provider_info_callback)(const moor_provider_info *provider_in
 typedef int (*moor_refusal_callback)(const moor_refusal *refusal, void *payload);
 typedef int (*moor_port_callback)(const moor_port *port, void *payload);
 typedef int (*moor_process_info_callback)(const moor_process_info *process_info, void *payload);
+typedef int (*moor_reaping_callback)(const moor_reaping *reaping, void *payload);
 typedef int (*moor_session_info_callback)(const moor_session_info *session_info, void *payload);
 typedef int (*moor_setting_callback)(const moor_setting *setting, void *payload);
 typedef int (*moor_snapshot_info_callback)(const moor_snapshot_info *snapshot_info, void *payload);

@@ -37,6 +37,7 @@ exports.enums = {
   "Expiry": ["destroy", "pause"],
   "ProcessStatus": ["running", "exited", "lost"],
   "HookEvent": ["session_start", "prompt", "before_tool", "after_tool", "turn_end"],
+  "ReapAction": ["stored", "ended", "killed", "pruned", "destroyed", "skipped", "failed"],
   "Network": ["none", "host", "allow_list"],
   "SandboxStatus": ["creating", "running", "paused", "stopped", "gone", "unknown"],
   "Stream": ["stdout", "stderr"],
@@ -383,6 +384,11 @@ exports.structs = {
     { name: "destroy", wire: "destroy", kind: "method", required: true, takes: { kind: "struct", type: "SandboxRef" } },
     { name: "run", wire: "run", kind: "method", required: true, takes: { kind: "struct", type: "Command" }, returns: { kind: "struct", type: "CommandResult" } },
     { name: "connect", wire: "connect", kind: "method", takes: { kind: "struct", type: "SandboxRef" } },
+  ],
+  "Reaping": [
+    { name: "action", wire: "action", kind: "enum", type: "ReapAction" },
+    { name: "subject", wire: "subject", kind: "string" },
+    { name: "detail", wire: "detail", kind: "string" },
   ],
   "Sandbox": [
     { name: "id", wire: "id", kind: "string", required: true },
@@ -993,6 +999,11 @@ exports.readers = {
     exitCode: json.exit_code ?? null,
     stdout: decoder.value(fields[1], json.stdout),
     stderr: decoder.value(fields[2], json.stderr),
+  }),
+  "Reaping": (json, fields, decoder) => ({
+    action: json.action ?? null,
+    subject: json.subject ?? null,
+    detail: json.detail ?? null,
   }),
   "Sandbox": (json, fields, decoder) => ({
     id: json.id ?? null,
@@ -1742,6 +1753,11 @@ exports.operations = {
   ], options: [
     { name: "providerOptions", wire: "provider_options", kind: "map" },
     { name: "image", wire: "image", kind: "string" },
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "client.reap": { name: "Client.reap", yields: { kind: "struct", type: "Reaping" }, arguments: [], options: [
+    { name: "dryRun", wire: "dry_run", kind: "bool" },
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },

@@ -25,6 +25,7 @@ from ._types import (
     Expiry,
     ProcessStatus,
     HookEvent,
+    ReapAction,
     Network,
     SandboxStatus,
     Stream,
@@ -85,6 +86,7 @@ from ._types import (
     Command,
     CommandResult,
     Provider,
+    Reaping,
     Mount,
     OutsideKey,
     SandboxInfo,
@@ -148,6 +150,7 @@ from ._types import (
     _EXPIRY,
     _PROCESS_STATUS,
     _HOOK_EVENT,
+    _REAP_ACTION,
     _NETWORK,
     _SANDBOX_STATUS,
     _STREAM,
@@ -208,6 +211,7 @@ from ._types import (
     _COMMAND,
     _COMMAND_RESULT,
     _PROVIDER,
+    _REAPING,
     _MOUNT,
     _OUTSIDE_KEY,
     _SANDBOX_INFO,
@@ -354,8 +358,8 @@ class Client(b.BlockingHandle):
         Args:
             home: The folder for local state. Default: `$MOORAGE_HOME`, or `moorage` under the
                 XDG state folder.
-            store: `sqlite:PATH` or `memory:`. Default: `$MOORAGE_STORE`, or SQLite in the home
-                folder.
+            store: `sqlite:PATH`, a `postgresql://` URL or `memory:`. Default: `$MOORAGE_STORE`,
+                or SQLite in the home folder.
             store_driver: A store of your own, in place of `store`.
             snapshots: Where snapshots are kept: a folder, or `s3://BUCKET/PREFIX`. Default:
                 `$MOORAGE_SNAPSHOTS`, or `snapshots` in the home folder.
@@ -498,6 +502,20 @@ class Client(b.BlockingHandle):
             "image": image,
             "deadline": deadline,
         })
+
+    def reap(
+        self,
+        *,
+        dry_run: bool | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> t.Generator[Reaping, None, None]:
+        """Makes one pass over the store. Any number of passes may run at once, on any hosts.
+
+        Args:
+            dry_run: Only reports what it would do.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return self._iterate(_OP_CLIENT_REAP, {"dry_run": dry_run, "deadline": deadline})
 
     def create_sandbox(
         self,
@@ -2878,8 +2896,8 @@ class AsyncClient(b.AwaitingHandle):
         Args:
             home: The folder for local state. Default: `$MOORAGE_HOME`, or `moorage` under the
                 XDG state folder.
-            store: `sqlite:PATH` or `memory:`. Default: `$MOORAGE_STORE`, or SQLite in the home
-                folder.
+            store: `sqlite:PATH`, a `postgresql://` URL or `memory:`. Default: `$MOORAGE_STORE`,
+                or SQLite in the home folder.
             store_driver: A store of your own, in place of `store`.
             snapshots: Where snapshots are kept: a folder, or `s3://BUCKET/PREFIX`. Default:
                 `$MOORAGE_SNAPSHOTS`, or `snapshots` in the home folder.
@@ -3022,6 +3040,20 @@ class AsyncClient(b.AwaitingHandle):
             "image": image,
             "deadline": deadline,
         })
+
+    def reap(
+        self,
+        *,
+        dry_run: bool | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> t.AsyncGenerator[Reaping, None]:
+        """Makes one pass over the store. Any number of passes may run at once, on any hosts.
+
+        Args:
+            dry_run: Only reports what it would do.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return self._iterate(_OP_CLIENT_REAP, {"dry_run": dry_run, "deadline": deadline})
 
     async def create_sandbox(
         self,
@@ -5784,6 +5816,10 @@ _OP_CLIENT_CHECK_PROVIDER = c.Operation("client.check_provider", (
     s.Field("image", k.STRING),
     s.Field("deadline", k.SECONDS),
 ), None, _CHECK)
+_OP_CLIENT_REAP = c.Operation("client.reap", (
+    s.Field("dry_run", k.BOOL),
+    s.Field("deadline", k.SECONDS),
+), None, _REAPING)
 _OP_CLIENT_CREATE_SANDBOX = c.Operation("client.create_sandbox", (
     s.Field("provider", k.STRING),
     s.Field("provider_options", k.MAP),

@@ -104,6 +104,8 @@ __all__ = [
     "ProviderInfo",
     "ProviderReply",
     "Pruned",
+    "ReapAction",
+    "Reaping",
     "Record",
     "RecordKey",
     "RecordPage",
@@ -336,6 +338,25 @@ class HookEvent(k.StringEnum):
     """It has used one."""
     TURN_END = "turn_end"
     """It has finished its reply."""
+
+
+class ReapAction(k.StringEnum):
+    """What the reaper did."""
+
+    STORED = "stored"
+    """It stored what a session's agent wrote while no host was attached."""
+    ENDED = "ended"
+    """It ended a turn that was past its limit, or whose agent or sandbox was lost."""
+    KILLED = "killed"
+    """It killed an agent that the store says has stopped."""
+    PRUNED = "pruned"
+    """It deleted the journals of ended runs, a lapsed lease, an unused site or a draft."""
+    DESTROYED = "destroyed"
+    """It destroyed a sandbox that had expired, was left half-made, or had no record."""
+    SKIPPED = "skipped"
+    """It could not look for orphans at a site where no sandbox is recorded."""
+    FAILED = "failed"
+    """It could not deal with the subject, and went on to the next."""
 
 
 class Network(k.StringEnum):
@@ -1891,6 +1912,31 @@ class CommandResult(s.Struct):
         })
 
 
+class Reaping(s.Struct):
+    """One thing that the reaper did, or would do."""
+
+    __slots__ = ()
+    action: ReapAction
+    """What it did."""
+    subject: str
+    """The id of a session or a sandbox, a site, a lease or a path."""
+    detail: str
+    """What it found, for people."""
+
+    def __init__(
+        self,
+        *,
+        action: ReapAction | t.Literal["stored", "ended", "killed", "pruned", "destroyed", "skipped", "failed"] | None = None,
+        subject: str | os.PathLike[str] | None = None,
+        detail: str | os.PathLike[str] | None = None,
+    ) -> None:
+        super().__init__({
+            "action": action,
+            "subject": subject,
+            "detail": detail,
+        })
+
+
 class Mount(s.Struct):
     """A file or folder of the host, seen from inside a sandbox."""
 
@@ -3297,6 +3343,7 @@ _LANGUAGE = k.Enum(Language)
 _EXPIRY = k.Enum(Expiry)
 _PROCESS_STATUS = k.Enum(ProcessStatus)
 _HOOK_EVENT = k.Enum(HookEvent)
+_REAP_ACTION = k.Enum(ReapAction)
 _NETWORK = k.Enum(Network)
 _SANDBOX_STATUS = k.Enum(SandboxStatus)
 _STREAM = k.Enum(Stream)
@@ -3355,6 +3402,7 @@ _SANDBOX_LAYOUT = s.Object(SandboxLayout)
 _SANDBOX_REF = s.Object(SandboxRef)
 _COMMAND = s.Object(Command)
 _COMMAND_RESULT = s.Object(CommandResult)
+_REAPING = s.Object(Reaping)
 _MOUNT = s.Object(Mount)
 _OUTSIDE_KEY = s.Object(OutsideKey)
 _SANDBOX_INFO = s.Object(SandboxInfo)
@@ -3714,6 +3762,11 @@ CommandResult._describe(
     s.Field("exit_code", k.INT),
     s.Field("stdout", k.BYTES),
     s.Field("stderr", k.BYTES),
+)
+Reaping._describe(
+    s.Field("action", _REAP_ACTION),
+    s.Field("subject", k.STRING),
+    s.Field("detail", k.STRING),
 )
 Mount._describe(
     s.Field("host", k.STRING, required=True),

@@ -978,6 +978,18 @@ static moor_error *client_check_provider(call *c)
     return moor_client_check_provider(c->receiver, to_string(argument(c, 0)), client_check_provider_each, c, &options);
 }
 
+static int client_reap_each(const moor_reaping *item, void *c)
+{
+    return report_item(c, &mr_reaping_type, item);
+}
+
+static moor_error *client_reap(call *c)
+{
+    moor_reap_options options = {sizeof options, deadline(c), c->cancel};
+    options.dry_run = mr_json_is(option(c, "dry_run"), MR_JSON_TRUE);
+    return moor_client_reap(c->receiver, client_reap_each, c, &options);
+}
+
 static int client_create_sandbox_on_progress(const moor_progress *item, void *c)
 {
     return report_callback(c, "on_progress", &mr_progress_type, item, NULL);
@@ -1641,6 +1653,7 @@ const operation operations[] = {
     {"Process", "poll", process_poll},
     {"Client", "register_provider", client_register_provider},
     {"Client", "check_provider", client_check_provider},
+    {"Client", "reap", client_reap},
     {"Client", "create_sandbox", client_create_sandbox},
     {"Client", "sandbox", client_sandbox},
     {"Client", "sandboxes", client_sandboxes},
