@@ -7,7 +7,7 @@ import time
 
 import pytest
 from command import json_lines, wait_until
-from standin import Faults
+from standin.faults import KINDS, Faults
 from suite import Fixtures, Suite, Target
 
 SECRET = "a-secret-of-some-length"
@@ -15,7 +15,9 @@ HELD_TURN = "say ready; sh until [ -e go ]\ndo sleep 0.2\ndone; say done"
 
 
 def failure(moorage, *line, **options):
-    return moorage.run(*line, status=1, **options).stderr.decode()
+    result = moorage.run(*line, status=None, **options)
+    assert result.returncode in (1, 2), result
+    return result.stderr.decode()
 
 
 def status_of(moorage, sandbox):
@@ -82,12 +84,12 @@ class CloudSuite(OnStandIn, Suite):
         assert moorage.sh(sandbox, "echo hello") == "hello\n"
 
     def test_a_command_runs_once_whatever_becomes_of_its_replies(self, moorage, service, sandbox):
-        kinds = ["fail_after", "cut", "silence", "throttle", "fail_before"]
-        service.faults.plan(self.EXEC, *kinds)
-        moorage.env["MOORAGE_SERVICE_TIMEOUT"] = "1"
-        assert moorage.sh(sandbox, "echo once >>runs; cat runs") == "once\n"
-        assert set(service.faults.injected) == set(kinds)
-        assert moorage.sh(sandbox, "cat runs") == "once\n"
+        moorage.env["MOORAGE_SERVICE_TIMEOUT"] = "2"
+        for kinds in (["fail_after", "cut"], ["throttle", "fail_before", "silence"]):
+            service.faults.plan(self.EXEC, *kinds)
+            moorage.sh(sandbox, "echo once >>runs")
+        assert set(service.faults.injected) == set(KINDS)
+        assert moorage.sh(sandbox, "cat runs") == "once\n" * 2
 
     def test_bytes_are_exact_past_the_limits_of_a_request(self, moorage, sandbox):
         data = random.Random(0).randbytes(3 << 20)

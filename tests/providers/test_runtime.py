@@ -38,6 +38,12 @@ class TestRuntime(CloudSuite):
             assert cause in failure(moorage, "sandbox", "create", *target.flags(), option, value)
         assert len(moorage.json("sandbox", "ls")) == service.made == 1
 
+    def test_a_resume_that_the_service_refuses_is_a_failure(self, moorage, service, sandbox):
+        box_of(service, sandbox).settings["maxCost"] = "0.00"
+        moorage.run("sandbox", "resume", sandbox)
+        moorage.run("sandbox", "pause", sandbox)
+        assert "maxCost" in failure(moorage, "sandbox", "resume", sandbox)
+
     def test_an_allow_list_becomes_its_rules(self, moorage, target, service):
         sandbox = moorage.sandbox(*target.flags(), "--allow-host", "a.example:22")
         [create] = [r.json for r in service.requests if r.target == "/v2/sandboxes"]

@@ -95,13 +95,11 @@ static int request_sandbox(const mr_box *box, const char *body, const char **ref
     for (int tries = 1;; tries++) {
         mr_http *http = NULL;
         const mr_json *reply = NULL;
-        mr_memo_of(box)->never_made = false;
         int code = mr_e2b_call(box, &request, &http, &reply);
         *reference = mr_json_string(mr_json_get(reply, "sandboxID"));
         if (!code && *reference)
             return tries == 1 ? 0 : delete_made(box, *reference);
         bool is_undone = mr_http_status(http) / 100 == 4 || (http && mr_http_was_unsent(http));
-        mr_memo_of(box)->never_made = is_undone && tries == 1;
         if (is_undone || (code && code != MOOR_UNAVAILABLE) || tries == CREATE_TRIES)
             return code ? code : mr_fail(MOOR_UNAVAILABLE, "E2B did not name the sandbox");
 
@@ -139,7 +137,7 @@ static const char *describe_order(const mr_box *box, const mr_box_order *order,
 static int e2b_create(const mr_box *box, const mr_box_order *order, moor_sandbox_layout *layout)
 {
     const moor_sandbox_spec *spec = order->spec;
-    MR_TRY(mr_cloud_begin(box, order));
+    MR_TRY(mr_cloud_check(box, order));
     if (spec->ttl && spec->idle_pause)
         return mr_fail(MOOR_UNSUPPORTED,
                        "idle_pause: an E2B sandbox has one timer, and ttl takes it");
@@ -148,20 +146,16 @@ static int e2b_create(const mr_box *box, const mr_box_order *order, moor_sandbox
                              mr_equal(mr_map_get(spec->options, "public_ports"), "true")};
     if (order->source) {
         MR_TRY(mr_e2b_look(order->source, &like));
-        mr_memo_of(box)->never_made = false;
         MR_TRY(e2b_take_snapshot(order->source, box->id, &template));
     }
-    int code = request_sandbox(box, describe_order(box, order, template, like.public_ports),
-                               &layout->reference);
-    mr_memo_of(box)->never_made &= !order->source;
-    return code ? code : mr_cloud_finish(box, order, layout);
+    const char *body = describe_order(box, order, template, like.public_ports);
+    MR_TRY(request_sandbox(box, body, &layout->reference));
+    return mr_cloud_finish(box, order, layout);
 }
 
 /* E2B refuses to delete a fork's snapshot while some other sandbox still rests on it. */
 static int e2b_destroy(const mr_box *box)
 {
-    if (mr_memo_of(box)->never_made)
-        return 0;
     if (box->layout)
         MR_TRY(delete_if_there(box, "sandboxes", box->layout->reference));
     MR_TRY(mr_cloud_settle(box));

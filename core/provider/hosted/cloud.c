@@ -44,9 +44,8 @@ const char *mr_cloud_name(const char *id)
     return mr_format("moorage-%s", id);
 }
 
-int mr_cloud_begin(const mr_box *box, const mr_box_order *order)
+int mr_cloud_check(const mr_box *box, const mr_box_order *order)
 {
-    mr_memo_of(box)->never_made = true;
     if (mr_length(order->spec->mounts))
         return mr_fail(MOOR_UNSUPPORTED, "mounts: the sandboxes of %s are on other machines",
                        box->provider->name);

@@ -14,7 +14,6 @@ enum { MR_MEMO_COUNT = 256, MR_MEMO_TEXT = 256 };
 /* What this host has learnt of a sandbox. All of it may be forgotten during any wait. */
 typedef struct {
     char id[MR_MEMO_TEXT / 4];
-    bool never_made;     /* so `destroy` need not reach a service that may refuse it too */
     int64_t awake_until; /* it cannot be paused for idleness before this mr_wall_time() */
 
     /* For a service whose sandboxes are reached directly. */
@@ -42,8 +41,10 @@ int mr_cloud_key(mr_provider *provider, const char *site, const char **key);
 /* What a sandbox or a snapshot with this id is called at the service. */
 const char *mr_cloud_name(const char *id);
 
-/* `create` starts with the first, and ends with the second once it has the reference. */
-int mr_cloud_begin(const mr_box *box, const mr_box_order *order);
+/* MOOR_UNSUPPORTED for what no such service can do. */
+int mr_cloud_check(const mr_box *box, const mr_box_order *order);
+
+/* For the end of `create`, with the layout's reference set. */
 int mr_cloud_finish(const mr_box *box, const mr_box_order *order, moor_sandbox_layout *layout);
 
 /* For `destroy`: gives a dead creator's request a moment to land, so that its sandbox is found. */

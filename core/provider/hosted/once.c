@@ -19,7 +19,7 @@ enum {
     FRAMING_ROOM = 256,      /* for the variables' names, or the end of a reply */
     LARGEST_RESULT = 64 << 20,
     LARGEST_LEFT_RESULT = 16 << 10, /* a larger one is worth a request to delete it */
-    FEWEST_ATTEMPTS = 3,
+    FEWEST_ATTEMPTS = 4,
     PATIENCE_MS = 8000,
     LONGEST_ATTEMPT_PAUSE_MS = 1000,
     CLAIM_TRUSTED_MS = 240000, /* files are swept after five minutes */
@@ -36,7 +36,6 @@ const char mr_once_clearing_script[] =
 
 static const char *const receive_functions[] = {
     [MR_INPUT_EXACT] = "receive() { cat; }\n",
-    [MR_INPUT_TEXT] = "receive() { base64 -d; }\n",
     [MR_INPUT_VARIABLES] =
         "unset moor_text; moor_n=0\n"
         "while eval \"moor_part=\\$MOORAGE_INPUT_$moor_n\"; [ \"$moor_part\" ]\n"
@@ -110,10 +109,9 @@ typedef struct {
 
 static size_t piece_size(const mr_exec_route *route)
 {
-    size_t limit = route->input_limit;
-    if (route->input_way == MR_INPUT_VARIABLES)
-        limit = MR_MIN(limit, (size_t)VARIABLES_SIZE);
-    return route->input_way == MR_INPUT_EXACT ? limit : (limit - FRAMING_ROOM) / 4 * 3;
+    if (route->input_way == MR_INPUT_EXACT)
+        return route->input_limit;
+    return (MR_MIN(route->input_limit, (size_t)VARIABLES_SIZE) - FRAMING_ROOM) / 4 * 3;
 }
 
 /* `base64` makes a line of 77 bytes from every 57. */
@@ -133,9 +131,8 @@ static mr_attempt plan_attempt(const once_call *call, const char *script, const 
     mr_list *argv = mr_list_new(), *env = mr_list_new();
     mr_list_extend(argv, MOOR_LIST("sh", "-c", text, "sh", call->id));
     mr_list_extend(argv, args);
-    if (route->input_way != MR_INPUT_EXACT)
-        piece = mr_text(mr_base64(piece));
     if (route->input_way == MR_INPUT_VARIABLES) {
+        piece = mr_text(mr_base64(piece));
         for (size_t at = 0; at < piece.size; at += VARIABLE_SIZE)
             mr_list_add(env, mr_format("MOORAGE_INPUT_%zu=%.*s", env->count, VARIABLE_SIZE,
                                        piece.data + at));

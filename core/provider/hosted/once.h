@@ -23,7 +23,6 @@ typedef struct {
 
 typedef enum {
     MR_INPUT_EXACT,     /* stdin takes any bytes */
-    MR_INPUT_TEXT,      /* stdin takes text */
     MR_INPUT_VARIABLES, /* there is no stdin */
 } mr_input_way;
 

@@ -115,28 +115,34 @@ int mr_runtime_status(const mr_box *box, mr_box_state *state)
     return code == MOOR_NOT_FOUND ? 0 : code;
 }
 
-/* A conflict is taken to mean that it is in that state already. */
-static int change_state(const mr_box *box, const char *verb)
+/* A conflict is no failure if the sandbox is as it was asked to be. */
+static int change_state(const mr_box *box, bool paused)
 {
     MR_SCOPE;
-    mr_service_request request = mr_runtime_change(mr_runtime_path(box, verb), "{}");
+    mr_service_request request =
+        mr_runtime_change(mr_runtime_path(box, paused ? ":pause" : ":resume"), "{}");
     int code = mr_runtime_call(box, &request, NULL);
-    return code == MOOR_CONFLICT ? 0 : code;
+    if (code != MOOR_CONFLICT)
+        return code;
+    mr_failure conflict = *mr_failed();
+    const mr_json *sandbox = NULL;
+    MR_TRY(get_sandbox(box, 0, &sandbox));
+    return mr_equal(state_of(sandbox), "paused") == paused ? 0 : mr_fail_as(&conflict);
 }
 
 /* Any command resumes it, so a poll that had just found it running could undo the first pause. */
 int mr_runtime_pause(const mr_box *box)
 {
-    MR_TRY(change_state(box, ":pause"));
+    MR_TRY(change_state(box, true));
     MR_TRY(mr_sleep(STRAGGLER_MS));
-    MR_TRY(change_state(box, ":pause"));
+    MR_TRY(change_state(box, true));
     mr_memo_of(box)->awake_until = MR_NEVER;
     return 0;
 }
 
 int mr_runtime_resume(const mr_box *box)
 {
-    MR_TRY(change_state(box, ":resume"));
+    MR_TRY(change_state(box, false));
     return mr_runtime_await(box);
 }
 

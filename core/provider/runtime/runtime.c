@@ -93,13 +93,10 @@ static int plan_request(const mr_box *box, const mr_box_order *order, mr_service
 static int runtime_create(const mr_box *box, const mr_box_order *order, moor_sandbox_layout *layout)
 {
     mr_service_request request = {0};
-    MR_TRY(mr_cloud_begin(box, order));
+    MR_TRY(mr_cloud_check(box, order));
     MR_TRY(plan_request(box, order, &request));
     const mr_json *reply = NULL;
-    mr_memo_of(box)->never_made = false;
-    int code = mr_runtime_call(box, &request, &reply);
-    mr_memo_of(box)->never_made = code == MOOR_DENIED || code == MOOR_INVALID;
-    MR_TRY(code);
+    MR_TRY(mr_runtime_call(box, &request, &reply));
 
     const mr_json *sandbox = order->source ? mr_json_first(mr_json_get(reply, "sandboxes")) : reply;
     layout->reference = mr_json_string(mr_json_get(sandbox, "id"));
@@ -123,8 +120,6 @@ static int delete_listed(const mr_json *sandbox, void *box)
 
 static int runtime_destroy(const mr_box *box)
 {
-    if (mr_memo_of(box)->never_made)
-        return 0;
     if (box->layout)
         return mr_runtime_delete(box, "sandboxes", box->layout->reference);
     MR_TRY(mr_cloud_settle(box));

@@ -132,8 +132,11 @@ class Runtime(Cloud):
 
     @route(f"POST {SANDBOX}:resume")
     def resume(self, request: Request, id: str) -> Any:
-        self.use(self.find(id))
-        return self.shown(self.find(id))
+        box = self.find(id)
+        if box.settings.get("maxCost") == "0.00":
+            raise self.refuse(409, "It has reached its maxCost.")
+        self.use(box)
+        return self.shown(box)
 
     def awake(self, id: str) -> Box:
         if (box := self.find(id)).paused:
