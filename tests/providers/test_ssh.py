@@ -89,7 +89,7 @@ class TestSsh(Suite):
         assert "the sandbox has no git" in editor.reply(editor.begin("say a"))["error"]["message"]
 
     def test_a_deleted_folder_is_gone(self, moorage, sandbox):
-        moorage.sh(sandbox, "rm -rf ../state")
+        moorage.sh(sandbox, "rm -rf ../state", status=125)
         assert [info["status"] for info in moorage.json("sandbox", "ls")] == ["gone"]
         assert b"gone" in moorage.run("exec", sandbox, "true", status=125).stderr
 

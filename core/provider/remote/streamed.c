@@ -58,6 +58,7 @@ static const char streamed_script[] = MR_REMOTE_NEWLINE
     ")\n"
     "moor_code=$?\n"
     "kill -KILL $moor_feeder\n"
+    "[ -d \"$1\" ] || exit\n"
     "printf '\\1%s%03d' $moor_token $moor_code >&6\n"
     "printf '\\1%s%03d' $moor_token $moor_code\n";
 
