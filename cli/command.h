@@ -82,6 +82,7 @@ typedef enum {
     OPT_JSON,
     OPT_STORE,
     OPT_HELP,
+    OPT_MAN,
     OPT_VERSION,
     OPTION_COUNT
 } option_id;
@@ -127,7 +128,7 @@ extern const option options[OPTION_COUNT];
 extern const option_id common_options[];
 extern const command commands[]; /* ends with a NULL name */
 
-/* Exits after --help, --version or bad usage. */
+/* Exits after --help, --man, --version or bad usage. */
 void parse_arguments(int argc, char **argv, arguments *args);
 
 /* Says what is wrong with the command line, and exits. */
@@ -150,6 +151,7 @@ int64_t parse_number(const char *text);
 
 void print_overview(FILE *out);
 void print_help(const command *about);
+void print_manual(void);
 
 /* Prints and frees the error, if there is one, and returns the exit code for it. */
 int conclude(const arguments *args, moor_error *error);

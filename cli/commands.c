@@ -91,10 +91,11 @@ const option options[OPTION_COUNT] = {
     [OPT_JSON] = {"json", VALUE_NONE, NULL, "Print one JSON object a line"},
     [OPT_STORE] = {"store", VALUE_TEXT, "URL", "Where sessions are kept (default: $MOORAGE_STORE)"},
     [OPT_HELP] = {"help", VALUE_NONE, NULL, "Print help"},
+    [OPT_MAN] = {"man", VALUE_NONE, NULL, "Print the manual page, for `man -l -`"},
     [OPT_VERSION] = {"version", VALUE_NONE, NULL, "Print the version"},
 };
 
-const option_id common_options[] = {OPT_STORE, OPT_HELP, OPT_VERSION, 0};
+const option_id common_options[] = {OPT_STORE, OPT_HELP, OPT_MAN, OPT_VERSION, 0};
 
 #define OPTIONS(...) ((const option_id[]){__VA_ARGS__, 0})
 #define NO_OPTIONS ((const option_id[]){0})

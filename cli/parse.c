@@ -237,6 +237,10 @@ void parse_arguments(int argc, char **argv, arguments *args)
         printf("moorage %s\n", moor_version());
         exit(EXIT_SUCCESS);
     }
+    if (text_option(args, OPT_MAN)) {
+        print_manual();
+        exit(EXIT_SUCCESS);
+    }
     if (help || text_option(args, OPT_HELP)) {
         known ? print_help(args->command) : print_overview(stdout);
         exit(EXIT_SUCCESS);

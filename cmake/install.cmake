@@ -1,5 +1,6 @@
 # What `cmake --install` puts in place. Packages for other languages take only some components:
 #   command       the moorage command
+#   manual        its manual page
 #   runtime       the shared library and the keeper
 #   development   the headers, the static library, the CMake package and the pkg-config file
 include(CMakePackageConfigHelpers)
@@ -8,6 +9,8 @@ set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/moorage)
 set(pkgconfig_dir ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
 install(TARGETS moorage-cli COMPONENT command)
+install(FILES ${PROJECT_BINARY_DIR}/moorage.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1
+        COMPONENT manual OPTIONAL)
 install(TARGETS moorage-keeper DESTINATION ${CMAKE_INSTALL_LIBEXECDIR}/moorage COMPONENT runtime)
 install(TARGETS moorage moorage-static EXPORT moorage-targets
         LIBRARY COMPONENT runtime NAMELINK_COMPONENT development
@@ -18,7 +21,7 @@ install(EXPORT moorage-targets NAMESPACE moorage:: DESTINATION ${package_dir}
 
 list(JOIN moorage_modules " " required_modules)
 configure_file(cmake/moorage-config.cmake.in moorage-config.cmake @ONLY)
-write_basic_package_version_file(moorage-config-version.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(moorage-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/moorage-config.cmake
               ${PROJECT_BINARY_DIR}/moorage-config-version.cmake
         DESTINATION ${package_dir} COMPONENT development)

@@ -37,11 +37,13 @@ target_include_directories(moorage-core PUBLIC include core)
 target_link_libraries(moorage-core PUBLIC PkgConfig::MOORAGE_DEPS Threads::Threads)
 target_link_options(moorage-core INTERFACE LINKER:--as-needed)
 
+set(symbol_map ${PROJECT_SOURCE_DIR}/cmake/libmoorage.map)
 add_library(moorage SHARED)
 target_link_libraries(moorage PRIVATE moorage-core)
-target_link_options(moorage PRIVATE LINKER:--no-undefined)
-set_target_properties(moorage PROPERTIES VERSION ${PROJECT_VERSION}
-                                         SOVERSION ${PROJECT_VERSION_MAJOR})
+target_link_options(moorage PRIVATE LINKER:--no-undefined LINKER:--version-script=${symbol_map})
+# The ABI only grows, so the soname stays whatever the version.
+set_target_properties(moorage PROPERTIES SOVERSION 1 VERSION 1.${PROJECT_VERSION}
+                                         LINK_DEPENDS ${symbol_map})
 
 # One object whose hidden symbols are made local, so that the archive too exports only moor_*.
 add_custom_command(OUTPUT moorage.o
