@@ -2784,11 +2784,11 @@ type ServeMcpOptions struct {
 // ServeMCP serves the ready-made tools over MCP, until the input ends. Calls under way are then
 // cancelled.
 //
-// reader: the descriptor to read messages from.
+// reading: the descriptor to read messages from.
 //
-// outputFD: the descriptor to write messages to. It is non-blocking meanwhile.
-func (s *Sandbox) ServeMCP(ctx context.Context, reader io.Reader, outputFD int64, options *ServeMcpOptions) error {
-	return request{on: s, operation: "sandbox.serve_mcp", arguments: arguments{"input_fd": &reader, "output_fd": &outputFD}, options: options}.run(ctx, nil)
+// writing: the descriptor to write messages to. It is non-blocking meanwhile.
+func (s *Sandbox) ServeMCP(ctx context.Context, reading int64, writing int64, options *ServeMcpOptions) error {
+	return request{on: s, operation: "sandbox.serve_mcp", arguments: arguments{"reading": &reading, "writing": &writing}, options: options}.run(ctx, nil)
 }
 
 // ServeAcpOptions are the options of [Client.ServeACP]. Zero means the default.
@@ -2799,11 +2799,11 @@ type ServeAcpOptions struct {
 
 // ServeACP acts as an ACP agent for an editor, until the input ends. Turns under way carry on.
 //
-// reader: the descriptor to read messages from.
+// reading: the descriptor to read messages from.
 //
-// outputFD: the descriptor to write messages to. It is non-blocking meanwhile.
-func (c *Client) ServeACP(ctx context.Context, reader io.Reader, outputFD int64, options *ServeAcpOptions) error {
-	return request{on: c, operation: "client.serve_acp", arguments: arguments{"input_fd": &reader, "output_fd": &outputFD}, options: options}.run(ctx, nil)
+// writing: the descriptor to write messages to. It is non-blocking meanwhile.
+func (c *Client) ServeACP(ctx context.Context, reading int64, writing int64, options *ServeAcpOptions) error {
+	return request{on: c, operation: "client.serve_acp", arguments: arguments{"reading": &reading, "writing": &writing}, options: options}.run(ctx, nil)
 }
 
 // SessionOptions are the options of [Sandbox.CreateSession]. Zero means the default.

@@ -2377,10 +2377,10 @@ export class Client {
   sandboxes(options?: ClientSandboxesOptions): AsyncGenerator<SandboxInfo, void>;
   /**
    * Acts as an ACP agent for an editor, until the input ends. Turns under way carry on.
-   * @param inputFd The descriptor to read messages from.
-   * @param outputFd The descriptor to write messages to. It is non-blocking meanwhile.
+   * @param reading The descriptor to read messages from.
+   * @param writing The descriptor to write messages to. It is non-blocking meanwhile.
    */
-  serveAcp(inputFd: number, outputFd: number, options?: ServeAcpOptions): Promise<void>;
+  serveAcp(reading: number, writing: number, options?: ServeAcpOptions): Promise<void>;
   /**
    * Takes up a session. Until its turn ends or the handle is closed, this host stores the
    * agent's events and answers by the session's policy.
@@ -2729,10 +2729,10 @@ export class Sandbox {
   /**
    * Serves the ready-made tools over MCP, until the input ends. Calls under way are then
    * cancelled.
-   * @param inputFd The descriptor to read messages from.
-   * @param outputFd The descriptor to write messages to. It is non-blocking meanwhile.
+   * @param reading The descriptor to read messages from.
+   * @param writing The descriptor to write messages to. It is non-blocking meanwhile.
    */
-  serveMcp(inputFd: number, outputFd: number, options?: ServeMcpOptions): Promise<void>;
+  serveMcp(reading: number, writing: number, options?: ServeMcpOptions): Promise<void>;
   /**
    * Starts an agent in the sandbox, and returns once it is ready for a prompt. If the id names
    * a session with the same sandbox and agent, attaches to that. If that session's sandbox has

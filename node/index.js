@@ -96,8 +96,8 @@ class Client extends Handle {
     return this.#receiver.iterate("client.sandboxes", [], options);
   }
 
-  serveAcp(inputFd, outputFd, options) {
-    return this.#receiver.call("client.serve_acp", [inputFd, outputFd], options);
+  serveAcp(reading, writing, options) {
+    return this.#receiver.call("client.serve_acp", [reading, writing], options);
   }
 
   attach(id, options) {
@@ -418,8 +418,8 @@ class Sandbox extends Handle {
     return this.#receiver.call("sandbox.diff", [], options);
   }
 
-  serveMcp(inputFd, outputFd, options) {
-    return this.#receiver.call("sandbox.serve_mcp", [inputFd, outputFd], options);
+  serveMcp(reading, writing, options) {
+    return this.#receiver.call("sandbox.serve_mcp", [reading, writing], options);
   }
 
   createSession(options) {

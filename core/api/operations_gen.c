@@ -3181,14 +3181,14 @@ static const mr_operation sandbox_diff_operation = {
 typedef struct {
     moor_serve_mcp_options options;
     const moor_sandbox *self;
-    int64_t input_fd;
-    int64_t output_fd;
+    int64_t reading;
+    int64_t writing;
 } sandbox_serve_mcp_args;
 
 static const mr_field sandbox_serve_mcp_arguments[] = {
     {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_serve_mcp_args, self), &mr_sandbox_type},
-    {"input_fd", MR_INT, MR_REQUIRED, offsetof(sandbox_serve_mcp_args, input_fd), NULL},
-    {"output_fd", MR_INT, MR_REQUIRED, offsetof(sandbox_serve_mcp_args, output_fd), NULL},
+    {"reading", MR_INT, MR_REQUIRED, offsetof(sandbox_serve_mcp_args, reading), NULL},
+    {"writing", MR_INT, MR_REQUIRED, offsetof(sandbox_serve_mcp_args, writing), NULL},
     {"deadline", MR_SECONDS, 0, offsetof(sandbox_serve_mcp_args, options.deadline), NULL},
     {"max_output", MR_INT, 0, offsetof(sandbox_serve_mcp_args, options.max_output), NULL},
     {0},
@@ -3202,7 +3202,7 @@ static int run_sandbox_serve_mcp(mr_host *host, const void *arguments, void *res
 {
     const sandbox_serve_mcp_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_serve_mcp(host, args->self, args->input_fd, args->output_fd, &args->options);
+    return mr_sandbox_serve_mcp(host, args->self, args->reading, args->writing, &args->options);
 }
 
 static const mr_operation sandbox_serve_mcp_operation = {
@@ -3218,13 +3218,13 @@ static const mr_operation sandbox_serve_mcp_operation = {
 
 typedef struct {
     moor_serve_acp_options options;
-    int64_t input_fd;
-    int64_t output_fd;
+    int64_t reading;
+    int64_t writing;
 } client_serve_acp_args;
 
 static const mr_field client_serve_acp_arguments[] = {
-    {"input_fd", MR_INT, MR_REQUIRED, offsetof(client_serve_acp_args, input_fd), NULL},
-    {"output_fd", MR_INT, MR_REQUIRED, offsetof(client_serve_acp_args, output_fd), NULL},
+    {"reading", MR_INT, MR_REQUIRED, offsetof(client_serve_acp_args, reading), NULL},
+    {"writing", MR_INT, MR_REQUIRED, offsetof(client_serve_acp_args, writing), NULL},
     {"deadline", MR_SECONDS, 0, offsetof(client_serve_acp_args, options.deadline), NULL},
     {"maker", MR_STRUCT, 0, offsetof(client_serve_acp_args, options.maker), &mr_session_maker_type},
     {0},
@@ -3238,7 +3238,7 @@ static int run_client_serve_acp(mr_host *host, const void *arguments, void *resu
 {
     const client_serve_acp_args *args = arguments;
     (void)args, (void)result;
-    return mr_client_serve_acp(host, args->input_fd, args->output_fd, &args->options);
+    return mr_client_serve_acp(host, args->reading, args->writing, &args->options);
 }
 
 static const mr_operation client_serve_acp_operation = {
@@ -5540,17 +5540,17 @@ moor_error *moor_sandbox_diff(moor_sandbox *sandbox, const moor_diff_options *op
     return mr_blocking_call(mr_handle_client(sandbox), &sandbox_diff_operation, &args, options, (void **)out);
 }
 
-moor_error *moor_sandbox_serve_mcp(moor_sandbox *sandbox, int64_t input_fd, int64_t output_fd, const
+moor_error *moor_sandbox_serve_mcp(moor_sandbox *sandbox, int64_t reading, int64_t writing, const
     moor_serve_mcp_options *options)
 {
-    sandbox_serve_mcp_args args = {.self = sandbox, .input_fd = input_fd, .output_fd = output_fd};
+    sandbox_serve_mcp_args args = {.self = sandbox, .reading = reading, .writing = writing};
     return mr_blocking_call(mr_handle_client(sandbox), &sandbox_serve_mcp_operation, &args, options, NULL);
 }
 
-moor_error *moor_client_serve_acp(moor_client *client, int64_t input_fd, int64_t output_fd, const
+moor_error *moor_client_serve_acp(moor_client *client, int64_t reading, int64_t writing, const
     moor_serve_acp_options *options)
 {
-    client_serve_acp_args args = {.input_fd = input_fd, .output_fd = output_fd};
+    client_serve_acp_args args = {.reading = reading, .writing = writing};
     return mr_blocking_call(client, &client_serve_acp_operation, &args, options, NULL);
 }
 

@@ -44,11 +44,11 @@ typedef struct moor_serve_mcp_options {
 /*
  * Serves the ready-made tools over MCP, until the input ends. Calls under way are then
  * cancelled.
- * - input_fd: The descriptor to read messages from.
- * - output_fd: The descriptor to write messages to. It is non-blocking meanwhile.
+ * - reading: The descriptor to read messages from.
+ * - writing: The descriptor to write messages to. It is non-blocking meanwhile.
  */
-MOOR_API moor_error *moor_sandbox_serve_mcp(moor_sandbox *sandbox, int64_t input_fd, int64_t
-    output_fd, const moor_serve_mcp_options *options);
+MOOR_API moor_error *moor_sandbox_serve_mcp(moor_sandbox *sandbox, int64_t reading, int64_t writing,
+    const moor_serve_mcp_options *options);
 
 typedef struct moor_serve_acp_options {
     MOOR_CALL_OPTIONS;
@@ -58,10 +58,10 @@ typedef struct moor_serve_acp_options {
 
 /*
  * Acts as an ACP agent for an editor, until the input ends. Turns under way carry on.
- * - input_fd: The descriptor to read messages from.
- * - output_fd: The descriptor to write messages to. It is non-blocking meanwhile.
+ * - reading: The descriptor to read messages from.
+ * - writing: The descriptor to write messages to. It is non-blocking meanwhile.
  */
-MOOR_API moor_error *moor_client_serve_acp(moor_client *client, int64_t input_fd, int64_t output_fd,
+MOOR_API moor_error *moor_client_serve_acp(moor_client *client, int64_t reading, int64_t writing,
     const moor_serve_acp_options *options);
 
 MOOR_END_DECLS

@@ -1832,16 +1832,16 @@ exports.operations = {
     { name: "signal", wire: "signal", kind: "signal" },
   ] },
   "sandbox.serve_mcp": { name: "Sandbox.serveMcp", arguments: [
-    { name: "inputFd", wire: "input_fd", kind: "int", required: true },
-    { name: "outputFd", wire: "output_fd", kind: "int", required: true },
+    { name: "reading", wire: "reading", kind: "int", required: true },
+    { name: "writing", wire: "writing", kind: "int", required: true },
   ], options: [
     { name: "maxOutput", wire: "max_output", kind: "int" },
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },
   "client.serve_acp": { name: "Client.serveAcp", arguments: [
-    { name: "inputFd", wire: "input_fd", kind: "int", required: true },
-    { name: "outputFd", wire: "output_fd", kind: "int", required: true },
+    { name: "reading", wire: "reading", kind: "int", required: true },
+    { name: "writing", wire: "writing", kind: "int", required: true },
   ], options: [
     { name: "maker", wire: "maker", kind: "plugin", type: "SessionMaker" },
     { name: "deadline", wire: "deadline", kind: "seconds" },

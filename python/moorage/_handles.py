@@ -647,8 +647,8 @@ class Client(b.BlockingHandle):
 
     def serve_acp(
         self,
-        input_fd: int,
-        output_fd: int,
+        reading: int,
+        writing: int,
         *,
         maker: SessionMaker | None = None,
         deadline: float | dt.timedelta | None = None,
@@ -656,14 +656,14 @@ class Client(b.BlockingHandle):
         """Acts as an ACP agent for an editor, until the input ends. Turns under way carry on.
 
         Args:
-            input_fd: The descriptor to read messages from.
-            output_fd: The descriptor to write messages to. It is non-blocking meanwhile.
+            reading: The descriptor to read messages from.
+            writing: The descriptor to write messages to. It is non-blocking meanwhile.
             maker: Without it, the editor can only take up sessions that exist.
             deadline: Seconds until the call fails with DeadlineError.
         """
         self._call(_OP_CLIENT_SERVE_ACP, {
-            "input_fd": input_fd,
-            "output_fd": output_fd,
+            "reading": reading,
+            "writing": writing,
             "maker": maker,
             "deadline": deadline,
         })
@@ -2077,8 +2077,8 @@ class Sandbox(b.BlockingHandle):
 
     def serve_mcp(
         self,
-        input_fd: int,
-        output_fd: int,
+        reading: int,
+        writing: int,
         *,
         max_output: int | None = None,
         deadline: float | dt.timedelta | None = None,
@@ -2087,14 +2087,14 @@ class Sandbox(b.BlockingHandle):
         cancelled.
 
         Args:
-            input_fd: The descriptor to read messages from.
-            output_fd: The descriptor to write messages to. It is non-blocking meanwhile.
+            reading: The descriptor to read messages from.
+            writing: The descriptor to write messages to. It is non-blocking meanwhile.
             max_output: As for `call_tool`.
             deadline: Seconds until the call fails with DeadlineError.
         """
         self._call(_OP_SANDBOX_SERVE_MCP, {
-            "input_fd": input_fd,
-            "output_fd": output_fd,
+            "reading": reading,
+            "writing": writing,
             "max_output": max_output,
             "deadline": deadline,
         })
@@ -3185,8 +3185,8 @@ class AsyncClient(b.AwaitingHandle):
 
     async def serve_acp(
         self,
-        input_fd: int,
-        output_fd: int,
+        reading: int,
+        writing: int,
         *,
         maker: SessionMaker | AsyncSessionMaker | None = None,
         deadline: float | dt.timedelta | None = None,
@@ -3194,14 +3194,14 @@ class AsyncClient(b.AwaitingHandle):
         """Acts as an ACP agent for an editor, until the input ends. Turns under way carry on.
 
         Args:
-            input_fd: The descriptor to read messages from.
-            output_fd: The descriptor to write messages to. It is non-blocking meanwhile.
+            reading: The descriptor to read messages from.
+            writing: The descriptor to write messages to. It is non-blocking meanwhile.
             maker: Without it, the editor can only take up sessions that exist.
             deadline: Seconds until the call fails with DeadlineError.
         """
         await self._call(_OP_CLIENT_SERVE_ACP, {
-            "input_fd": input_fd,
-            "output_fd": output_fd,
+            "reading": reading,
+            "writing": writing,
             "maker": maker,
             "deadline": deadline,
         })
@@ -4615,8 +4615,8 @@ class AsyncSandbox(b.AwaitingHandle):
 
     async def serve_mcp(
         self,
-        input_fd: int,
-        output_fd: int,
+        reading: int,
+        writing: int,
         *,
         max_output: int | None = None,
         deadline: float | dt.timedelta | None = None,
@@ -4625,14 +4625,14 @@ class AsyncSandbox(b.AwaitingHandle):
         cancelled.
 
         Args:
-            input_fd: The descriptor to read messages from.
-            output_fd: The descriptor to write messages to. It is non-blocking meanwhile.
+            reading: The descriptor to read messages from.
+            writing: The descriptor to write messages to. It is non-blocking meanwhile.
             max_output: As for `call_tool`.
             deadline: Seconds until the call fails with DeadlineError.
         """
         await self._call(_OP_SANDBOX_SERVE_MCP, {
-            "input_fd": input_fd,
-            "output_fd": output_fd,
+            "reading": reading,
+            "writing": writing,
             "max_output": max_output,
             "deadline": deadline,
         })
@@ -5887,14 +5887,14 @@ _OP_SANDBOX_DIFF = c.Operation("sandbox.diff", (
 ), _DIFF, None)
 _OP_SANDBOX_SERVE_MCP = c.Operation("sandbox.serve_mcp", (
     s.Field("self", _SANDBOX),
-    s.Field("input_fd", k.INT, required=True),
-    s.Field("output_fd", k.INT, required=True),
+    s.Field("reading", k.INT, required=True),
+    s.Field("writing", k.INT, required=True),
     s.Field("max_output", k.INT),
     s.Field("deadline", k.SECONDS),
 ), None, None)
 _OP_CLIENT_SERVE_ACP = c.Operation("client.serve_acp", (
-    s.Field("input_fd", k.INT, required=True),
-    s.Field("output_fd", k.INT, required=True),
+    s.Field("reading", k.INT, required=True),
+    s.Field("writing", k.INT, required=True),
     s.Field("maker", _SESSION_MAKER),
     s.Field("deadline", k.SECONDS),
 ), None, None)

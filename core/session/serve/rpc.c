@@ -248,8 +248,8 @@ int mr_rpc_serve(int64_t input_fd, int64_t output_fd, int (*handle)(mr_rpc_call 
                  void *server)
 {
     mr_rpc rpc = {.handle = handle, .server = server, .owner = mr_task_current()};
-    MR_TRY(take_descriptor(input_fd, "input_fd", &rpc.input));
-    MR_TRY(take_descriptor(output_fd, "output_fd", &rpc.output));
+    MR_TRY(take_descriptor(input_fd, "reading", &rpc.input));
+    MR_TRY(take_descriptor(output_fd, "writing", &rpc.output));
     MR_SCOPE;
     rpc.queued = mr_buf_new();
     rpc.writing = mr_buf_new();
