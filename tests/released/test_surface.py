@@ -65,8 +65,10 @@ def test_the_abi_has_only_grown():
     assert "offset changed" in abi.breaks(
         released.replace("in-bits='192'>", "in-bits='200'>"), current
     )
-    last = r"(class-decl name='moor_mount' .*?)<data-member[^>]*>\s*<var-decl name='writable'.*?</data-member>"
-    shorter = re.sub(last, r"\1", released, count=1, flags=re.DOTALL)
+    last = r"<data-member[^>]*>\s*<var-decl name='writable'.*?</data-member>"
+    shorter = re.sub(
+        f"(class-decl name='moor_mount' .*?){last}", r"\1", released, count=1, flags=re.DOTALL
+    )
     assert shorter != released and abi.breaks(shorter, current) == ""
     assert "deletion" in abi.breaks(released, shorter)
 
