@@ -157,7 +157,7 @@ static int tangle_create(const mr_box *box, const mr_box_order *order, moor_sand
 {
     const moor_sandbox_spec *spec = order->spec;
     mr_tangle_order made = {&mr_tangle_sandboxes, mr_cloud_name(box->id)};
-    MR_TRY(mr_cloud_begin(box, order));
+    MR_TRY(mr_cloud_check(box, order));
     MR_TRY((order->source ? order_fork : order_sandbox)(box, order, &made));
 
     bool direct = order->source
