@@ -26,6 +26,7 @@ typedef struct {
     mr_snapshot *snapshot;
     int64_t key_version;
     bool finished;
+    bool overtaken; /* by another host with the same key, so it must start again */
 } sandbox_creation;
 
 static bool is_plain_path(const char *path)
@@ -244,32 +245,41 @@ static bool is_set_up(const mr_sandbox *sandbox)
     return sandbox && sandbox->record.status != MOOR_SANDBOX_STATUS_CREATING;
 }
 
+/* Its creator has lost the lease, but may only have been frozen. This stops it from finishing. */
+static int clear_abandoned(sandbox_creation *creation, mr_sandbox *found)
+{
+    int code = mr_record_save(found->host->store, &mr_sandbox_kind, found->id, &found->record,
+                              &found->version);
+    creation->overtaken = code == MOOR_CONFLICT;
+    creation->key_version = 0;
+    MR_TRY(code);
+    /* One that is elsewhere is left for the reaper of its own machine to find. */
+    return mr_box_is_elsewhere(&found->box) ? mr_sandbox_erase(found) : mr_sandbox_remove(found);
+}
+
 static int resume_or_build(sandbox_creation *creation)
 {
     mr_sandbox *found;
+    const mr_lease *lease = NULL;
     MR_TRY(find_by_key(creation, &found));
     if (!is_set_up(found)) {
-        MR_TRY(mr_lease_hold(creation->sandbox.host->store,
-                             mr_format("key/%s", creation->sandbox.record.key_id)));
+        MR_TRY(mr_lease_claim(creation->sandbox.host->store,
+                              mr_format("key/%s", creation->sandbox.record.key_id), &lease));
         MR_TRY(find_by_key(creation, &found));
     }
     if (is_set_up(found)) {
         creation->sandbox.id = found->id;
         return mr_credentials_renew(found, creation->options);
     }
-    if (found) {
-        /* Its creator no longer holds the lease, so nobody will finish it. */
-        if (mr_box_is_elsewhere(&found->box))
-            MR_TRY(mr_sandbox_erase(found)); /* for the reaper of its own machine to find */
-        else
-            MR_TRY(mr_sandbox_remove(found));
-        creation->key_version = 0;
-    }
-    return build(creation);
+    if (found)
+        MR_TRY(clear_abandoned(creation, found));
+    int code = build(creation);
+    creation->overtaken = code && mr_lease_was_lost(lease);
+    return code;
 }
 
-int mr_sandbox_create(mr_host *host, const moor_sandbox_options *given, const mr_sandbox *source,
-                      moor_sandbox *out)
+static int try_to_create(mr_host *host, const moor_sandbox_options *given, const mr_sandbox *source,
+                         const char **made, bool *overtaken)
 {
     const moor_manifest *manifest;
     MR_TRY(mr_check_variables(given->secrets, "secrets"));
@@ -313,10 +323,27 @@ int mr_sandbox_create(mr_host *host, const moor_sandbox_options *given, const mr
                       .secrets = given->secrets,
                       .mask = mr_mask_new(given->secrets)},
     };
-    if (options->key ? resume_or_build(&creation) : build(&creation))
-        return mr_mask_failure(creation.workspace.mask);
-    out->id = creation.sandbox.id;
-    return 0;
+    int code = options->key ? resume_or_build(&creation) : build(&creation);
+    *made = creation.sandbox.id;
+    *overtaken = creation.overtaken;
+    return code ? mr_mask_failure(creation.workspace.mask) : 0;
+}
+
+int mr_sandbox_create(mr_host *host, const moor_sandbox_options *given, const mr_sandbox *source,
+                      moor_sandbox *out)
+{
+    mr_arena **result_scope = mr_scope_here();
+    for (;;) {
+        MR_SCOPE;
+        const char *id = NULL;
+        bool overtaken = false;
+        int code = try_to_create(host, given, source, &id, &overtaken);
+        MR_WITHIN(result_scope);
+        if (!code)
+            out->id = mr_strdup(id);
+        if (!overtaken)
+            return code;
+    }
 }
 
 int mr_client_create_sandbox(mr_host *host, const moor_sandbox_options *options, moor_sandbox *out)

@@ -7,7 +7,8 @@
 
 #include "io/fd.h"
 
-enum { LEASE_MS = 10000, RENEW_EVERY_MS = 2500, TRY_EVERY_MS = 25, RELEASE_PATIENCE_MS = 3000 };
+enum { LEASE_MS = 10000, RENEW_EVERY_MS = 2500, RELEASE_PATIENCE_MS = 3000 };
+enum { FIRST_TRY_MS = 25, SLOWEST_TRY_MS = 1000 };
 
 typedef struct {
     const char *token;   /* of one holding */
@@ -26,12 +27,12 @@ static const mr_field lease_fields[] = {
 static const mr_type lease_type = MR_RECORD_TYPE(lease_record, lease_fields);
 const mr_record_kind mr_lease_kind = {"lease", &lease_type};
 
-typedef struct {
+struct mr_lease {
     mr_store *store;
     const char *name;
     lease_record ours;
     bool written; /* or may have been: a commit that fails can still be applied */
-} lease_claim;
+};
 
 /* Containers share the kernel's boot id, but not its process numbers. */
 static const char *this_machine(void)
@@ -62,7 +63,7 @@ static bool is_in_force(const lease_record *lease, int64_t now)
     return lease->expires > now && !holder_has_died(lease);
 }
 
-static int write_lease(lease_claim *claim, int64_t now, int64_t version)
+static int write_lease(mr_lease *claim, int64_t now, int64_t version)
 {
     claim->ours.expires = now + LEASE_MS;
     claim->written = true;
@@ -72,7 +73,7 @@ static int write_lease(lease_claim *claim, int64_t now, int64_t version)
 /* MOOR_CONFLICT while another holds it. */
 static int take_lease(void *arg)
 {
-    lease_claim *claim = arg;
+    mr_lease *claim = arg;
     lease_record held = {0};
     int64_t version, now;
     MR_TRY(mr_record_load(claim->store, &mr_lease_kind, claim->name, &held, &version));
@@ -83,7 +84,7 @@ static int take_lease(void *arg)
 }
 
 /* MOOR_CONFLICT if it is no longer ours. */
-static int find_our_lease(const lease_claim *claim, int64_t *version)
+static int find_our_lease(const mr_lease *claim, int64_t *version)
 {
     lease_record held = {0};
     MR_TRY(mr_record_load(claim->store, &mr_lease_kind, claim->name, &held, version));
@@ -92,7 +93,7 @@ static int find_our_lease(const lease_claim *claim, int64_t *version)
 
 static int renew_lease(void *arg)
 {
-    lease_claim *claim = arg;
+    mr_lease *claim = arg;
     int64_t version, now;
     MR_TRY(find_our_lease(claim, &version));
     MR_TRY(mr_store_now(claim->store, &now));
@@ -110,7 +111,7 @@ static int keep_lease(void *claim)
 
 static int delete_lease(void *arg)
 {
-    const lease_claim *claim = arg;
+    const mr_lease *claim = arg;
     int64_t version;
     mr_deadline(mr_now() + RELEASE_PATIENCE_MS);
     MR_TRY(find_our_lease(claim, &version));
@@ -119,19 +120,20 @@ static int delete_lease(void *arg)
 
 static void release_lease(void *claim)
 {
-    if (((lease_claim *)claim)->written)
+    if (((mr_lease *)claim)->written)
         mr_clean_up(delete_lease, claim);
 }
 
-static int hold_lease(mr_store *store, const char *name, bool waits)
+static int hold_lease(mr_store *store, const char *name, bool waits, const mr_lease **out)
 {
-    lease_claim *claim = MR_NEW(lease_claim);
-    *claim = (lease_claim){store, mr_strdup(name), {mr_random_id(), this_machine(), getpid()}};
+    mr_lease *claim = MR_NEW(mr_lease);
+    *claim = (mr_lease){store, mr_strdup(name), {mr_random_id(), this_machine(), getpid()}};
     mr_defer(release_lease, claim);
+    *out = claim;
 
     int code;
-    while ((code = mr_scoped(take_lease, claim)) == MOOR_CONFLICT && waits)
-        MR_TRY(mr_sleep(TRY_EVERY_MS));
+    for (int64_t began = mr_now(); (code = mr_scoped(take_lease, claim)) == MOOR_CONFLICT && waits;)
+        MR_TRY(mr_sleep(MR_MIN(FIRST_TRY_MS + (mr_now() - began) / 4, SLOWEST_TRY_MS)));
     if (!code)
         mr_task_fork(keep_lease, claim);
     return code;
@@ -139,12 +141,29 @@ static int hold_lease(mr_store *store, const char *name, bool waits)
 
 int mr_lease_hold(mr_store *store, const char *name)
 {
-    return hold_lease(store, name, true);
+    const mr_lease *unused;
+    return hold_lease(store, name, true, &unused);
+}
+
+int mr_lease_claim(mr_store *store, const char *name, const mr_lease **out)
+{
+    return hold_lease(store, name, true, out);
+}
+
+bool mr_lease_was_lost(const mr_lease *lease)
+{
+    MR_SCOPE;
+    mr_failure failure = *mr_failed();
+    int64_t version;
+    bool lost = find_our_lease(lease, &version) == MOOR_CONFLICT;
+    mr_fail_as(&failure);
+    return lost;
 }
 
 int mr_lease_try(mr_store *store, const char *name)
 {
-    int code = hold_lease(store, name, false);
+    const mr_lease *unused;
+    int code = hold_lease(store, name, false, &unused);
     return code == MOOR_CONFLICT ? mr_fail(code, "another host holds the lease %s", name) : code;
 }
 

@@ -16,7 +16,14 @@ extern const mr_record_kind mr_lease_kind;
  */
 int mr_lease_hold(mr_store *store, const char *name);
 
-/* The same, but MOOR_CONFLICT at once if another holds it. */
+/* The same, for a holder that will want to know whether another took it meanwhile. */
+typedef struct mr_lease mr_lease;
+int mr_lease_claim(mr_store *store, const char *name, const mr_lease **out);
+
+/* It keeps the failure last recorded. A store that cannot say counts as no. */
+bool mr_lease_was_lost(const mr_lease *lease);
+
+/* As mr_lease_hold(), but MOOR_CONFLICT at once if another holds it. */
 int mr_lease_try(mr_store *store, const char *name);
 
 int mr_lease_is_held(mr_store *store, const char *name, bool *held);

@@ -1,7 +1,10 @@
 """The kill test (tests/rigs/ordeal.py) on the providers of this machine."""
 
 import contextlib
+import os
 import random
+import signal
+import sqlite3
 from pathlib import Path
 
 import pytest
@@ -37,3 +40,20 @@ def test_turns_outlive_their_hosts(moorage, provider, hosts, wanted, in_creation
         kills += len(ordeal.kills)
         rebuilt += len(ordeal.sandboxes) - 1
     print(f"{kills} kills in {sessions} sessions, {rebuilt} of them while a sandbox was half-made")
+
+
+@pytest.mark.slow
+def test_a_creator_that_was_frozen_takes_its_successors_sandbox(moorage, tmp_path):
+    begun = tmp_path / "begun"
+    options = ["--provider", "local", "--key", "k", "--setup", f"! mkdir {begun} || sleep 600"]
+    first = moorage.start("sandbox", "create", *options)
+    wait_until(begun.exists)
+    # Not in the middle of a commit, whose lock on the file would hold up the successor too.
+    with contextlib.closing(sqlite3.connect(next(moorage.home.glob("*.db")), 60)) as store:
+        store.execute("begin immediate")
+        first.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, first.pid, os.WSTOPPED)
+    sandbox = moorage.sandbox(*options)
+    first.send_signal(signal.SIGCONT)
+    assert first.communicate(timeout=120)[0].decode().strip() == sandbox
+    assert [info["id"] for info in moorage.json("sandbox", "ls")] == [sandbox]
