@@ -55,6 +55,7 @@ typedef struct {
     moor_sandbox_status status; /* running, paused, stopped or gone */
     int64_t expires;            /* as mr_wall_time(), or 0 */
     bool elsewhere;             /* it is gone from here, but another machine may have it */
+    const char *why_gone;       /* a whole message, in the caller's scope, or NULL */
 } mr_box_state;
 
 /* Fields of moor_sandbox_spec. A provider is never given one that it does not declare. */

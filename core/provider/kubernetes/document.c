@@ -212,6 +212,9 @@ static int read_value(yaml_reader *reader, int depth, const mr_json **out)
 
 int mr_kube_parse(mr_bytes text, const mr_json **out)
 {
+    /* JSON is YAML, but for escaped pairs of surrogates. */
+    if (text.size && *text.data == '{' && !mr_json_parse(text, out))
+        return 0;
     yaml_reader *reader = MR_NEW(yaml_reader);
     if (!yaml_parser_initialize(&reader->parser))
         mr_out_of_memory();
@@ -230,7 +233,7 @@ int mr_kube_parse(mr_bytes text, const mr_json **out)
             continue;
         if (*out || value->kind != MR_JSON_OBJECT)
             return mr_fail(MOOR_INVALID, "line %zu: %s", line,
-                           *out ? "a second document starts" : "it is not a YAML or JSON mapping");
+                           *out ? "a second document starts" : "expected a mapping of name: value");
         *out = value;
     }
     return 0;

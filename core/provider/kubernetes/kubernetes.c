@@ -36,16 +36,11 @@ static int get_pod(const mr_box *box, const mr_json **pod)
     return code == MOOR_NOT_FOUND ? 0 : code;
 }
 
-static int fail_as_gone(const mr_box *box, const char *why)
-{
-    return mr_fail(MOOR_NOT_FOUND, "the pod " MR_POD_PREFIX "%s is gone: %s", box->id, why);
-}
-
 static int kubernetes_locate(mr_provider *provider, const char *const *options, const char **site)
 {
     MR_TRY(mr_check_provider_options(provider, options,
-                                     MOOR_LIST("context", "namespace", "image", "runtime_class",
-                                               "labels", "pod_template", "start_timeout")));
+                                     MOOR_LIST("context", "namespace", "runtime_class", "labels",
+                                               "pod_template", "start_timeout")));
     mr_kube_context context = {0};
     MR_TRY(mr_kube_context_named(mr_map_get(options, "context"), &context));
     if (mr_map_get(options, "namespace"))
@@ -54,10 +49,7 @@ static int kubernetes_locate(mr_provider *provider, const char *const *options, 
     if (!*name || name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-")])
         return mr_fail(MOOR_INVALID, "\"%.100s\" is not the name of a namespace", name);
     *site = mr_encode_text(&mr_kube_site_type, &context.site);
-
-    /* A site that refuses this host would leave a record that the host could never destroy. */
-    const mr_json *none;
-    return get_pod(&(mr_box){provider, "probe", .site = *site}, &none);
+    return 0;
 }
 
 static int read_start_timeout(const moor_sandbox_spec *spec, int64_t *seconds)
@@ -188,12 +180,13 @@ static int get_living_pod(const mr_box *box, const mr_json **pod)
     const char *why = NULL;
     MR_TRY(get_pod(box, pod));
     if (mr_pod_judge(*pod, box->layout->reference, &why) == MR_POD_ENDED)
-        return fail_as_gone(box, why);
+        return mr_fail(MOOR_NOT_FOUND, "the pod " MR_POD_PREFIX "%s is gone: %s", box->id, why);
     return 0;
 }
 
 static int kubernetes_status(const mr_box *box, mr_box_state *state)
 {
+    mr_arena **result_scope = mr_scope_here();
     MR_SCOPE;
     const mr_json *pod = NULL;
     int code = get_living_pod(box, &pod);
@@ -201,6 +194,8 @@ static int kubernetes_status(const mr_box *box, mr_box_state *state)
         return code;
     state->status = code ? MOOR_SANDBOX_STATUS_GONE : MOOR_SANDBOX_STATUS_RUNNING;
     state->expires = mr_pod_expiry(pod);
+    MR_WITHIN(result_scope);
+    state->why_gone = code ? mr_strdup(mr_failed()->message) : NULL;
     return 0;
 }
 

@@ -8,7 +8,7 @@
 #include "io/http.h"
 #include "provider/kubernetes/document.h"
 
-#define DEFAULT_POD_IMAGE "docker.io/library/node:22-bookworm"
+#define DEFAULT_POD_IMAGE "docker.io/library/node:22"
 
 /*
  * The first process. A shell reaps every orphan while it waits, and since this one handles no
@@ -109,9 +109,8 @@ static int add_labels(const mr_json **pod, const char *labels)
 
 static const mr_json *plan_container(const moor_sandbox_spec *spec, const mr_json *given)
 {
-    const char *image = spec->image ? spec->image : mr_map_get(spec->options, "image");
     const mr_json *container = mr_kube_merge(tree_of(mr_json_format(container_defaults)), given);
-    container = LAY_ON(container, "{'image':%s,'command':['sh','-c',%s]}", image,
+    container = LAY_ON(container, "{'image':%s,'command':['sh','-c',%s]}", spec->image,
                        spec->ttl ? expiring_init : lasting_init);
     if (spec->memory)
         container = LAY_ON(container, "{'resources':{'limits':{'memory':'%d'}}}", spec->memory);

@@ -97,7 +97,8 @@ static int explain_lost_connection(const streamed_process *self)
     mr_box_state state = {0};
     if (box->id && box->provider->status && !box->provider->status(box, &state) &&
         state.status == MOOR_SANDBOX_STATUS_GONE)
-        return mr_fail(MOOR_NOT_FOUND, "the sandbox is gone");
+        return mr_fail(MOOR_NOT_FOUND, "%s",
+                       state.why_gone ? state.why_gone : "the sandbox is gone");
     if (self->outputs[0].started)
         return mr_fail(MOOR_UNAVAILABLE, "the connection to the sandbox ended before its command");
     const mr_buf *said = self->outputs[self->outputs[1].received->size > 0].received;
