@@ -1,30 +1,35 @@
 """Kubernetes with two nodes, in a private host: etcd, the API server, the scheduler, and for each
 node containerd and a kubelet. With no controller manager, it runs only bare pods.
 
-    with PrivateHost() as host:
-        cluster = Cluster(host, rootfs)     # any image with `sleep`
-        cluster.load("localhost/busybox:1", rootfs)
+    with running_cluster() as cluster:      # or raises Unavailable
         cluster.kubectl("get", "pods")
 """
 
+import contextlib
 import hashlib
 import io
 import json
 import platform
+import re
 import secrets
 import ssl
+import subprocess
 import tarfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from urllib.request import HTTPSHandler, ProxyHandler, Request, build_opener
 
+from command import AGENT, ROOT
+
+from .images import busybox_image
 from .private_host import PrivateHost, Unavailable, need
 
-ROOT = Path(__file__).resolve().parents[3]
 TOOLS = (ROOT / "build" / "tools" / "kubernetes" / "bin").resolve()
 NAMESPACE = "sandboxes"
 SERVER = "https://127.0.0.1"
 SERVICE_ADDRESS = "10.96.0.1"  # of the API server, for pods. They reach any port of the host there.
+BUSYBOX = "localhost/busybox:1"  # on both nodes, with the scripted agent
 PAUSE_IMAGE = "localhost/pause:1"
 NODES = (1, 2)
 
@@ -95,7 +100,7 @@ class Cluster:
     """It ends with its host. `kubeconfig` has only the rights of deploy/kubernetes/rbac.yaml."""
 
     def __init__(self, host: PrivateHost, pause_rootfs: Path) -> None:
-        need("containerd", "ctr", "runc", "openssl")
+        need("containerd", "ctr", "runc", "openssl", "socat")
         if not (TOOLS / "kubelet").exists() or not Path("/usr/lib/cni/bridge").exists():
             raise Unavailable("Kubernetes is not installed: run `ci/setup all`, with micromamba")
         self.host = host
@@ -130,6 +135,11 @@ class Cluster:
         listing = json.loads(self._get(f"/api/v1/namespaces/{NAMESPACE}/pods"))
         return {pod["metadata"]["name"]: pod for pod in listing["items"]}
 
+    def count_execs(self) -> int:
+        """How many commands in pods have ended since the API server started."""
+        pattern = r'^apiserver_request_total{.*subresource="exec".*} (\d+)$'
+        return sum(map(int, re.findall(pattern, self._get("/metrics"), re.MULTILINE)))
+
     def load(
         self,
         name: str,
@@ -155,6 +165,16 @@ class Cluster:
             "contexts": [{"name": "test", "context": context}],
         }
         return write_json(path, config)
+
+    def certify(self, user: str, folder: Path) -> tuple[Path, Path]:
+        """A client certificate and its key."""
+        certificate, key = folder / "client.crt", folder / "client.key"
+        request = f"req -x509 -newkey rsa:2048 -nodes -subj /CN={user}".split()
+        signer = ["-CA", self.ca, "-CAkey", self.ca_key]
+        subprocess.run(
+            ["openssl", *request, *signer, "-keyout", key, "-out", certificate], check=True
+        )
+        return certificate, key
 
     def start_api_server(self) -> None:
         options = {
@@ -184,7 +204,7 @@ class Cluster:
     def _get(self, path: str) -> str:
         """Much cheaper than kubectl. An OSError unless it succeeds."""
         context = ssl.create_default_context(cafile=self.ca)
-        headers = {"Authorization": f"Bearer {self._admin_token}"}
+        headers = {"Authorization": f"Bearer {self.admin_token}"}
         opener = build_opener(ProxyHandler({}), HTTPSHandler(context=context))
         with (
             self.host.network(),
@@ -199,9 +219,9 @@ class Cluster:
         names = f"subjectAltName=IP:127.0.0.1,IP:{SERVICE_ADDRESS}"
         request = f"req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext {names}".split()
         self.host.run(["openssl", *request, "-keyout", self.ca_key, "-out", self.ca])
-        self._admin_token = secrets.token_hex()
-        (self.folder / "tokens.csv").write_text(f"{self._admin_token},admin,1,system:masters\n")
-        self.admin = self.write_kubeconfig(self.folder / "admin", {"token": self._admin_token})
+        self.admin_token = secrets.token_hex()
+        (self.folder / "tokens.csv").write_text(f"{self.admin_token},admin,1,system:masters\n")
+        self.admin = self.write_kubeconfig(self.folder / "admin", {"token": self.admin_token})
 
     def _start_etcd(self) -> None:
         """Its data is in memory, so that a busy disk does not stall the cluster."""
@@ -285,3 +305,16 @@ class Cluster:
             "create", "token", "-n", "moorage", "host", "--duration=24h"
         ).strip()
         self.kubeconfig = self.write_kubeconfig(self.folder / "host", {"token": self.token})
+
+
+@contextlib.contextmanager
+def running_cluster() -> Iterator[Cluster]:
+    with PrivateHost() as host:
+        rootfs = busybox_image(host.folder / "busybox.tar", AGENT)
+        cluster = Cluster(host, rootfs)
+        cluster.load(BUSYBOX, rootfs)
+        yield cluster
+
+
+def pod_name(sandbox: str) -> str:
+    return sandbox.replace("kubernetes/", "moorage-")
