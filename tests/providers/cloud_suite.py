@@ -122,6 +122,14 @@ class CloudSuite(OnStandIn, Suite):
         assert b"is gone" in moorage.run("exec", sandbox, "--", "true", status=125).stderr
         assert status_of(moorage, sandbox) == "gone"
 
+    def test_the_reaper_finds_orphans_on_every_page(self, moorage, target, service, tmp_path):
+        theirs = moorage.sandbox(*target.flags(), "--store", f"sqlite:{tmp_path}/other.db")
+        kept, *orphans = [moorage.sandbox(*target.flags()) for _ in range(3)]
+        moorage.run("sandbox", "pause", orphans[0])
+        moorage.run("sandbox", "forget", *orphans)
+        moorage.run("reap")
+        assert service.all() == [box_of(service, theirs), box_of(service, kept)]
+
     def test_a_terminal_has_its_own_device(self, moorage, sandbox):
         assert b"/dev/pts/" in moorage.run("shell", sandbox, "--", "tty").stdout
 
