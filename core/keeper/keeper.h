@@ -2,7 +2,8 @@
  * The keeper supervises one sandbox on this machine, and outlives the host. It is a program of its
  * own, on libc alone, because it runs inside the sandbox and must start fast.
  *
- *   moorage-keeper launch [--cgroup PATH]... [--map-owner PATH]... [-- PROGRAM ARG...]
+ *   moorage-keeper launch [--cgroup PATH]... [--map-owner PATH]... [--open PATH]...
+ *                         [-- PROGRAM ARG...]
  *       Leaves the host's care, then runs PROGRAM (which runs `serve`), or else serves.
  *   moorage-keeper serve [--drop-root]
  *   moorage-keeper gateway FOLDER
@@ -29,6 +30,7 @@ enum {
     MR_KEEPER_LOG_FD = 6,     /* for the reason why it could not start */
     MR_KEEPER_LIFE_FD = 7,    /* each connection brings an order: see life.h */
     MR_KEEPER_LIFE_FILE_FD = 8,
+    MR_KEEPER_FIRST_OPENED_FD = 9, /* PROGRAM gets the files of --open from here on */
 };
 
 int mr_keeper_main(int argc, char **argv);

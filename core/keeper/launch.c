@@ -79,6 +79,12 @@ static bool join_cgroup(const char *folder)
     return fd >= 0 && write(fd, "0", 1) == 1 && close(fd) == 0;
 }
 
+static bool open_as(const char *path, int wanted)
+{
+    int fd = open(path, O_RDONLY);
+    return fd >= 0 && (fd == wanted || (dup2(fd, wanted) >= 0 && close(fd) == 0));
+}
+
 static bool is_option(char **args, const char *name)
 {
     return args[0] && args[1] && strcmp(args[0], name) == 0;
@@ -114,6 +120,9 @@ int mr_keeper_launch(char **args)
         return mr_keeper_complain("cannot make a mount namespace");
     for (; is_option(args, "--map-owner"); args += 2)
         map_owner(args[1]);
+    for (int fd = MR_KEEPER_FIRST_OPENED_FD; is_option(args, "--open"); args += 2)
+        if (!open_as(args[1], fd++))
+            return mr_keeper_complain(args[1]);
     if (!is_option(args, "--"))
         return mr_keeper_serve(false);
     execv(args[1], args + 1);

@@ -110,25 +110,46 @@ static void add_system(mr_list *argv, const char *home, bool as_root)
 }
 
 /* bwrap would make the missing parents for their owner alone. */
-static void add_bind(mr_list *argv, const char *how, const char *source, const char *path)
+static void add_parents(mr_list *argv, const char *path)
 {
     for (const char *slash = path; (slash = strchr(slash + 1, '/'));)
         ADD(argv, "--dir", mr_memdup(path, (size_t)(slash - path)));
+}
+
+static void add_bind(mr_list *argv, const char *how, const char *source, const char *path)
+{
+    add_parents(argv, path);
     ADD(argv, how, source, path);
 }
 
-static void add_settings(mr_list *argv, const char *folder, const moor_sandbox_spec *spec)
+/* bwrap reads the whole table of mounts for each that it makes, so a file is cheaper to copy. */
+static void add_setting(mr_list *argv, mr_list *opened, const char *source, const char *path)
+{
+    struct stat file;
+    if (stat(source, &file) < 0)
+        return;
+    if (!S_ISREG(file.st_mode) || !(file.st_mode & S_IROTH)) {
+        add_bind(argv, "--ro-bind", source, path);
+        return;
+    }
+    add_parents(argv, path);
+    const char *fd = mr_format("%zu", MR_KEEPER_FIRST_OPENED_FD + opened->count);
+    ADD(argv, "--perms", "0644", "--file", fd, path);
+    mr_list_add(opened, source);
+}
+
+static void add_settings(mr_list *argv, mr_list *opened, const char *folder,
+                         const moor_sandbox_spec *spec)
 {
     MR_EACH (const char, path, system_settings)
-        if (access(path, F_OK) == 0)
-            add_bind(argv, "--ro-bind", path, path);
-    MR_EACH (const char, name, MOOR_LIST("passwd", "group", "hosts")) {
-        const char *path = mr_format("/etc/%s", name);
-        bool hosts_own = spec->network == MOOR_NETWORK_HOST && mr_equal(name, "hosts");
-        add_bind(argv, "--ro-bind-try", hosts_own ? path : mr_format("%s/%s", folder, name), path);
-    }
-    if (spec->network == MOOR_NETWORK_HOST)
-        ADD(argv, "--ro-bind-try", "/etc/resolv.conf", "/etc/resolv.conf");
+        add_setting(argv, opened, path, path);
+    add_setting(argv, opened, mr_format("%s/passwd", folder), "/etc/passwd");
+    add_setting(argv, opened, mr_format("%s/group", folder), "/etc/group");
+    if (spec->network != MOOR_NETWORK_HOST)
+        add_setting(argv, opened, mr_format("%s/hosts", folder), "/etc/hosts");
+    else
+        MR_EACH (const char, path, MOOR_LIST("/etc/hosts", "/etc/resolv.conf"))
+            ADD(argv, "--ro-bind-try", path, path);
 }
 
 /*
@@ -201,10 +222,14 @@ static int launch_bubblewrap(const char *home, const char *folder, const moor_sa
     if (as_root)
         MR_EACH (const moor_mount, mount, spec->mounts)
             ADD(argv, "--map-owner", mount->host);
+    mr_list *settings = mr_list_new(), *opened = mr_list_new();
+    add_settings(settings, opened, folder, spec);
+    MR_EACH (const char, path, mr_items(opened))
+        ADD(argv, "--open", path);
     ADD(argv, "--", bwrap);
     add_namespaces(argv, spec, as_root);
     add_system(argv, home, as_root);
-    add_settings(argv, folder, spec);
+    mr_list_extend(argv, mr_items(settings));
     MR_TRY(add_folders(argv, home, folder, spec, as_root));
 
     ADD(argv, "--chdir", "/", "--", MR_KEEPER_PATH, "serve", as_root ? "--drop-root" : NULL);
