@@ -7,7 +7,7 @@
 #include "store/postgres/postgres.h"
 #include "store/sqlite.h"
 
-enum { BUSY_PATIENCE_MS = 30000, BUSY_PAUSE_MS = 10, SCAN_PAGE = 256 };
+enum { BUSY_PATIENCE_MS = 30000, BUSY_PAUSE_MS = 10, SCAN_PAGE = 256, FEW_ROWS = 8 };
 
 typedef struct {
     const moor_store_driver *driver;
@@ -45,9 +45,11 @@ static int call_changes(void *arg)
     return call->driver->changes(call->driver->self, call->result);
 }
 
-/* A reader waits for no lock, and a record or the news takes less than the way to the pool. */
-static bool is_brief(mr_job job)
+/* A reader waits for no lock, and a few rows take less time than the way to the pool and back. */
+static bool is_brief(mr_job job, const driver_call *call)
 {
+    if (job == call_read)
+        return ((const moor_log_query *)call->args)->limit <= FEW_ROWS;
     return job == call_get || job == call_changes;
 }
 
@@ -57,7 +59,7 @@ static int run_alone(mr_store *store, mr_job job, void *arg)
     MR_SCOPE;
     MR_TRY(mr_mutex_lock(&store->mutex));
     MR_WITHIN(results);
-    if (!is_brief(job))
+    if (!is_brief(job, arg))
         return mr_offload(job, arg);
     MR_TRY(mr_task_check());
     return job(arg);
