@@ -3,7 +3,7 @@
 #include "base/json_write.h"
 #include "provider/docker/expiry.h"
 
-enum { MOST_CHANGES_OF_STATE = 5, CHANGE_OF_STATE_MS = 200, REMOVAL_MS = 1000 };
+enum { MOST_CHANGES_OF_STATE = 5, CHANGE_OF_STATE_MS = 200, REMOVAL_MS = 1000, CREATION_MS = 1500 };
 
 const char *mr_docker_name(const mr_box *box)
 {
@@ -145,9 +145,25 @@ int mr_docker_extend(const mr_box *box, int64_t expires)
     return expires > state.expires ? mr_docker_add_expiry(box, expires) : 0;
 }
 
+/*
+ * The engine may still be creating it for a host that has died. It is given a moment, and is not
+ * told to remove what it cannot show: Podman would delete half, and then fail every listing.
+ */
+static int await_container(const mr_box *box)
+{
+    MR_SCOPE;
+    int code = mr_docker_inspect(box, NULL);
+    if (code != MOOR_NOT_FOUND || box->layout)
+        return code;
+    MR_TRY(mr_sleep(CREATION_MS));
+    return mr_docker_inspect(box, NULL);
+}
+
 /* A conflict means that someone else is removing it. */
 int mr_docker_destroy(const mr_box *box)
 {
+    if (await_container(box) == MOOR_NOT_FOUND)
+        return 0;
     for (int64_t due = mr_now() + MR_HTTP_IDLE_MS;;) {
         MR_SCOPE;
         int code = mr_docker_call(box->site, "DELETE", mr_docker_path(box, "?force=true&v=true"),

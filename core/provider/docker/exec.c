@@ -7,6 +7,12 @@
 
 enum { MOST_EXEC_TRIES = 3 };
 
+/*
+ * Podman can lose the last output of a command that ends with input unread. So one that has said
+ * all it has to say stays, and reads, until the host hangs up.
+ */
+static const char draining_script[] = "\"$@\" && exec cat >/dev/null";
+
 typedef struct {
     mr_process process;
     mr_duplex *duplex;
@@ -49,6 +55,8 @@ static int start_exec(const mr_box *box, const char *description, mr_duplex **ou
 static const char *describe_exec(const char *const *argv)
 {
     mr_list *words = mr_list_new();
+    MR_EACH (const char, word, MOOR_LIST("sh", "-c", draining_script, "sh"))
+        mr_list_add(words, mr_json_format("%s", word));
     MR_EACH (const char, word, argv)
         mr_list_add(words, mr_json_format("%s", word));
     return mr_json_format(
