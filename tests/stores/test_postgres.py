@@ -28,7 +28,8 @@ PASSWORD = "hunter2"
 
 @pytest.fixture(scope="module")
 def server():
-    with postgres.Postgres() as server:
+    # The server may crash here, but not its machine.
+    with postgres.Postgres(fsync="off") as server:
         yield server
 
 
