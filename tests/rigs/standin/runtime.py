@@ -72,6 +72,7 @@ class Runtime(Cloud):
             "id": box.id,
             "object": "sandbox",
             "state": "paused" if box.paused else "starting" if is_starting else "running",
+            "idlePauseSeconds": round(box.settings["idlePauseSeconds"] * self.second),
             "createdAt": stamp(box.created),
         }
 
