@@ -31,7 +31,7 @@ int agents_install_command(moor_client *client, const arguments *args)
     for (size_t i = 0; i < args->operand_count && !error; i++)
         error = moor_client_install_agent(
             client, args->operands[i],
-            MOOR_INIT(moor_install_options, .on_progress = print_progress));
+            MOOR_INIT(moor_install_agent_options, .on_progress = print_progress));
     return conclude(args, error);
 }
 

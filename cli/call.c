@@ -48,8 +48,9 @@ static moor_error *show_reply(moor_error *error, moor_provider_reply *reply)
 
 static moor_error *call_on_sandbox(moor_sandbox *sandbox, const arguments *args)
 {
-    const moor_call_options *wanted = MOOR_INIT(moor_call_options, .arguments = args->operands[2],
-                                                .on_event = show_provider_event);
+    const moor_call_provider_options *wanted =
+        MOOR_INIT(moor_call_provider_options, .arguments = args->operands[2],
+                  .on_event = show_provider_event);
     moor_provider_reply *reply;
     moor_error *error = moor_sandbox_call_provider(sandbox, args->operands[1], wanted, &reply);
     return show_reply(error, reply);

@@ -30,15 +30,15 @@ static void print_message(const moor_history_item *message)
 
 static moor_error *show_history(moor_session *session, const arguments *args)
 {
-    moor_conversation *history;
+    moor_history *history;
     moor_error *error = moor_session_history(
         session, MOOR_INIT(moor_history_options, .after = number_option(args, OPT_AFTER)),
         &history);
     if (history && text_option(args, OPT_JSON))
-        print_json(moor_conversation_to_json(history));
+        print_json(moor_history_to_json(history));
     for (size_t i = 0; history && !text_option(args, OPT_JSON) && history->messages[i]; i++)
         print_message(history->messages[i]);
-    moor_conversation_free(history);
+    moor_history_free(history);
     return error;
 }
 

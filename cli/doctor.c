@@ -31,8 +31,8 @@ int doctor_command(moor_client *client, const arguments *args)
 {
     checkup state = {.json = text_option(args, OPT_JSON)};
     const char *provider = text_option(args, OPT_PROVIDER);
-    const moor_client_check_provider_options *trial =
-        MOOR_INIT(moor_client_check_provider_options, .provider_options = args->values[OPT_OPTION],
+    const moor_check_provider_options *trial =
+        MOOR_INIT(moor_check_provider_options, .provider_options = args->values[OPT_OPTION],
                   .image = text_option(args, OPT_IMAGE), .cancel = catch_interrupt());
     if (!provider && (trial->image || count_values(args, OPT_OPTION)))
         bad_usage(args, "--option and --image need --provider");

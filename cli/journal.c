@@ -42,14 +42,14 @@ int journal_start_command(moor_client *client, const arguments *args)
 /* Once all its output has been passed on. A lost run stays, to be looked into. */
 static int settle_run(moor_journal_run *run, const arguments *args)
 {
-    moor_journal_status *status;
-    moor_error *error = moor_journal_run_status(run, NULL, &status);
+    moor_journal_info *status;
+    moor_error *error = moor_journal_run_describe(run, NULL, &status);
     if (error)
         return conclude(args, error);
     print_text(stderr, PLAIN, status->err, status->err_size);
     bool exited = status->status == MOOR_PROCESS_STATUS_EXITED;
     int exit_code = exit_code_of(status->status, status->exit_code);
-    moor_journal_status_free(status);
+    moor_journal_info_free(status);
     if (exited && !text_option(args, OPT_KEEP))
         error = moor_journal_run_remove(run, NULL);
     return error ? conclude(args, error) : exit_code;
@@ -73,17 +73,17 @@ int journal_follow_command(moor_client *client, const arguments *args)
 int journal_status_command(moor_client *client, const arguments *args)
 {
     moor_journal_run *run;
-    moor_journal_status *status = NULL;
+    moor_journal_info *status = NULL;
     moor_error *error = find_run(client, args, &run);
     if (!error)
-        error = moor_journal_run_status(run, NULL, &status);
+        error = moor_journal_run_describe(run, NULL, &status);
     if (status && text_option(args, OPT_JSON)) {
-        print_json(moor_journal_status_to_json(status));
+        print_json(moor_journal_info_to_json(status));
     } else if (status) {
         print(stdout, PLAIN, "%s\n", describe_status(status->status, status->exit_code));
         print_text(stderr, PLAIN, status->err, status->err_size);
     }
-    moor_journal_status_free(status);
+    moor_journal_info_free(status);
     moor_journal_run_close(run);
     return conclude(args, error);
 }

@@ -78,7 +78,7 @@ static moor_error *label_sandbox(moor_sandbox *sandbox, const arguments *args)
     moor_sandbox_info *info;
     moor_error *error =
         moor_sandbox_label(sandbox,
-                           MOOR_INIT(moor_sandbox_label_options, .set = args->values[OPT_LABEL],
+                           MOOR_INIT(moor_label_options, .set = args->values[OPT_LABEL],
                                      .remove = args->values[OPT_UNLABEL]),
                            &info);
     for (size_t i = 0; !error && info->labels[i]; i++)

@@ -118,8 +118,8 @@ static int list_sandbox(const moor_sandbox_info *info, void *rows)
 
 int sandbox_ls_command(moor_client *client, const arguments *args)
 {
-    const moor_client_sandboxes_options *filter =
-        MOOR_INIT(moor_client_sandboxes_options, .tenant = text_option(args, OPT_TENANT),
+    const moor_sandboxes_options *filter =
+        MOOR_INIT(moor_sandboxes_options, .tenant = text_option(args, OPT_TENANT),
                   .labels = args->values[OPT_LABEL]);
     if (text_option(args, OPT_JSON))
         return conclude(args, moor_client_sandboxes(client, list_sandbox, NULL, filter));

@@ -86,8 +86,8 @@ static int list_session(const moor_session_info *info, void *rows)
 
 int sessions_command(moor_client *client, const arguments *args)
 {
-    const moor_client_sessions_options *filter = MOOR_INIT(
-        moor_client_sessions_options, .sandbox = text_option(args, OPT_SANDBOX),
+    const moor_sessions_options *filter = MOOR_INIT(
+        moor_sessions_options, .sandbox = text_option(args, OPT_SANDBOX),
         .status = choice_option(args, OPT_STATUS), .tenant = text_option(args, OPT_TENANT));
     if (text_option(args, OPT_JSON))
         return conclude(args, moor_client_sessions(client, list_session, NULL, filter));

@@ -27,7 +27,7 @@ static moor_error *take_snapshot(moor_sandbox *sandbox, const arguments *args)
 static moor_error *revert(moor_sandbox *sandbox, const arguments *args)
 {
     return moor_sandbox_revert(sandbox, args->operands[1],
-                               MOOR_INIT(moor_sandbox_revert_options, .cancel = catch_interrupt()));
+                               MOOR_INIT(moor_revert_options, .cancel = catch_interrupt()));
 }
 
 static moor_error *fork_sandbox(moor_sandbox *sandbox, const arguments *args)
@@ -79,8 +79,8 @@ int snapshots_command(moor_client *client, const arguments *args)
 {
     if (text_option(args, OPT_TAG) && args->values[OPT_TAG][1])
         bad_usage(args, "--tag was given twice");
-    const moor_client_snapshots_options *filter =
-        MOOR_INIT(moor_client_snapshots_options, .sandbox = text_option(args, OPT_SANDBOX),
+    const moor_snapshots_options *filter =
+        MOOR_INIT(moor_snapshots_options, .sandbox = text_option(args, OPT_SANDBOX),
                   .tag = text_option(args, OPT_TAG), .tenant = text_option(args, OPT_TENANT));
     if (text_option(args, OPT_JSON))
         return conclude(args, moor_client_snapshots(client, list_snapshot, NULL, filter));

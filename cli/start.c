@@ -109,9 +109,9 @@ static void discard(const launch *self, moor_sandbox *sandbox, bool is_fresh)
         return;
 
     /* Another host may have found it by its key. */
-    moor_error *in_use = moor_client_sessions(
-        self->client, stop_listing, NULL,
-        MOOR_INIT(moor_client_sessions_options, .sandbox = moor_sandbox_id(sandbox)));
+    moor_error *in_use =
+        moor_client_sessions(self->client, stop_listing, NULL,
+                             MOOR_INIT(moor_sessions_options, .sandbox = moor_sandbox_id(sandbox)));
     moor_error_free(in_use ? in_use : moor_sandbox_destroy(sandbox, NULL));
 }
 

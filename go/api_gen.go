@@ -713,8 +713,8 @@ func (j *JournalRun) Close() error {
 	return closeHandle(j, "")
 }
 
-// JournalStatus: where a run stands.
-type JournalStatus struct {
+// JournalInfo: where a run stands.
+type JournalInfo struct {
 	// Whether it has ended.
 	Status ProcessStatus `json:"status"`
 	// Its exit code once it has exited, and otherwise -1.
@@ -724,7 +724,7 @@ type JournalStatus struct {
 }
 
 // MarshalJSON writes the form that the moorage command prints.
-func (v JournalStatus) MarshalJSON() ([]byte, error) {
+func (v JournalInfo) MarshalJSON() ([]byte, error) {
 	return marshal(&v)
 }
 
@@ -1358,8 +1358,8 @@ type HistoryItem struct {
 	ToolCall *ToolCall `json:"tool_call,omitempty"`
 }
 
-// Conversation: a conversation as whole messages.
-type Conversation struct {
+// History: a conversation as whole messages.
+type History struct {
 	// The messages, in order.
 	Messages []HistoryItem `json:"messages"`
 	// The last event that they cover. Follow "events" from here.
@@ -1367,7 +1367,7 @@ type Conversation struct {
 }
 
 // MarshalJSON writes the form that the moorage command prints.
-func (v Conversation) MarshalJSON() ([]byte, error) {
+func (v History) MarshalJSON() ([]byte, error) {
 	return marshal(&v)
 }
 
@@ -1748,8 +1748,8 @@ type Manifest struct {
 	Setup []string `json:"setup"`
 }
 
-// ToolVersion: one version of a tool.
-type ToolVersion struct {
+// MiseTool: one version of a tool.
+type MiseTool struct {
 	// As mise knows it.
 	Name string `json:"name"`
 	// The exact version.
@@ -1800,8 +1800,8 @@ func (c *Client) Agents(ctx context.Context) iter.Seq2[AgentInfo, error] {
 	return stream[AgentInfo](ctx, request{on: c, operation: "client.agents"})
 }
 
-// InstallOptions are the options of [Client.InstallAgent]. Zero means the default.
-type InstallOptions struct {
+// InstallAgentOptions are the options of [Client.InstallAgent]. Zero means the default.
+type InstallAgentOptions struct {
 	// Called while it is installed.
 	OnProgress func(Progress) `json:"on_progress"`
 }
@@ -1810,7 +1810,7 @@ type InstallOptions struct {
 // would otherwise do.
 //
 // name: its name.
-func (c *Client) InstallAgent(ctx context.Context, name string, options *InstallOptions) error {
+func (c *Client) InstallAgent(ctx context.Context, name string, options *InstallAgentOptions) error {
 	return request{on: c, operation: "client.install_agent", arguments: arguments{"name": &name}, options: options}.run(ctx, nil)
 }
 
@@ -1834,12 +1834,15 @@ func (c *Client) RegisterAgent(ctx context.Context, name string, command string,
 	return request{on: c, operation: "client.register_agent", arguments: arguments{"name": &name, "command": &command}, options: options}.run(ctx, nil)
 }
 
+// OpenTerminalOptions are the options of [Session.OpenTerminal]. Zero means the default.
+type OpenTerminalOptions struct{}
+
 // OpenTerminal starts the agent's own terminal interface beside the session, with its profile
 // and credentials. What is said there is not in the session's log.
 //
 // size: the terminal's size.
-func (s *Session) OpenTerminal(ctx context.Context, size TerminalSize) (*Process, error) {
-	return result[Process](ctx, request{on: s, operation: "session.open_terminal", arguments: arguments{"size": &size}})
+func (s *Session) OpenTerminal(ctx context.Context, size TerminalSize, options *OpenTerminalOptions) (*Process, error) {
+	return result[Process](ctx, request{on: s, operation: "session.open_terminal", arguments: arguments{"size": &size}, options: options})
 }
 
 // ClientOptions are the options of [Open]. Zero means the default.
@@ -1897,12 +1900,15 @@ func (s *Sandbox) WriteFile(ctx context.Context, path string, data []byte, optio
 	return request{on: s, operation: "sandbox.write_file", arguments: arguments{"path": &path, "data": &data}, options: options}.run(ctx, nil)
 }
 
+// WriteFilesOptions are the options of [Sandbox.WriteFiles]. Zero means the default.
+type WriteFilesOptions struct{}
+
 // WriteFiles writes many files, and the folders on the way to them, in one round trip. It is
 // not atomic.
 //
 // files: the files.
-func (s *Sandbox) WriteFiles(ctx context.Context, files []NewFile) error {
-	return request{on: s, operation: "sandbox.write_files", arguments: arguments{"files": &files}}.run(ctx, nil)
+func (s *Sandbox) WriteFiles(ctx context.Context, files []NewFile, options *WriteFilesOptions) error {
+	return request{on: s, operation: "sandbox.write_files", arguments: arguments{"files": &files}, options: options}.run(ctx, nil)
 }
 
 // ListFilesOptions are the options of [Sandbox.ListFiles]. Zero means the default.
@@ -1935,11 +1941,14 @@ func (s *Sandbox) Stat(ctx context.Context, path string, options *StatOptions) (
 	return result[FileInfo](ctx, request{on: s, operation: "sandbox.stat", arguments: arguments{"path": &path}, options: options})
 }
 
+// ExistsOptions are the options of [Sandbox.Exists]. Zero means the default.
+type ExistsOptions struct{}
+
 // Exists tells whether there is anything at a path.
 //
 // path: where.
-func (s *Sandbox) Exists(ctx context.Context, path string) (bool, error) {
-	found, err := result[Presence](ctx, request{on: s, operation: "sandbox.exists", arguments: arguments{"path": &path}})
+func (s *Sandbox) Exists(ctx context.Context, path string, options *ExistsOptions) (bool, error) {
+	found, err := result[Presence](ctx, request{on: s, operation: "sandbox.exists", arguments: arguments{"path": &path}, options: options})
 	return err == nil && found.Exists, err
 }
 
@@ -1958,17 +1967,20 @@ func (s *Sandbox) Mkdir(ctx context.Context, path string, options *MkdirOptions)
 	return request{on: s, operation: "sandbox.mkdir", arguments: arguments{"path": &path}, options: options}.run(ctx, nil)
 }
 
+// MoveOptions are the options of [Sandbox.Move]. Zero means the default.
+type MoveOptions struct{}
+
 // Move renames a file, a folder or a link. It replaces a file or link, but never a folder.
 //
 // path: what to move.
 //
 // destination: its new path. The folders on the way are made.
-func (s *Sandbox) Move(ctx context.Context, path string, destination string) error {
-	return request{on: s, operation: "sandbox.move", arguments: arguments{"path": &path, "destination": &destination}}.run(ctx, nil)
+func (s *Sandbox) Move(ctx context.Context, path string, destination string, options *MoveOptions) error {
+	return request{on: s, operation: "sandbox.move", arguments: arguments{"path": &path, "destination": &destination}, options: options}.run(ctx, nil)
 }
 
-// RemoveOptions are the options of [Sandbox.RemoveFile]. Zero means the default.
-type RemoveOptions struct {
+// RemoveFileOptions are the options of [Sandbox.RemoveFile]. Zero means the default.
+type RemoveFileOptions struct {
 	// Removes a folder with all that it holds.
 	Recursive bool `json:"recursive"`
 	// Whom to do it as, as in "exec".
@@ -1978,7 +1990,7 @@ type RemoveOptions struct {
 // RemoveFile removes a file, a link or an empty folder.
 //
 // path: what to remove.
-func (s *Sandbox) RemoveFile(ctx context.Context, path string, options *RemoveOptions) error {
+func (s *Sandbox) RemoveFile(ctx context.Context, path string, options *RemoveFileOptions) error {
 	return request{on: s, operation: "sandbox.remove_file", arguments: arguments{"path": &path}, options: options}.run(ctx, nil)
 }
 
@@ -2254,8 +2266,8 @@ func (c *Client) ProviderCalls(ctx context.Context, provider string) iter.Seq2[P
 	return stream[ProviderCallInfo](ctx, request{on: c, operation: "client.provider_calls", arguments: arguments{"provider": &provider}})
 }
 
-// CallOptions are the options of [Sandbox.CallProvider]. Zero means the default.
-type CallOptions struct {
+// CallProviderOptions are the options of [Sandbox.CallProvider]. Zero means the default.
+type CallProviderOptions struct {
 	// An object, with the service's own names.
 	Arguments json.RawMessage `json:"arguments"`
 	// Takes its events as they come.
@@ -2265,7 +2277,7 @@ type CallOptions struct {
 // CallProvider makes a call of the sandbox's provider. Nothing of it is stored.
 //
 // name: one of "provider_calls".
-func (s *Sandbox) CallProvider(ctx context.Context, name string, options *CallOptions) (*ProviderReply, error) {
+func (s *Sandbox) CallProvider(ctx context.Context, name string, options *CallProviderOptions) (*ProviderReply, error) {
 	return result[ProviderReply](ctx, request{on: s, operation: "sandbox.call_provider", arguments: arguments{"name": &name}, options: options})
 }
 
@@ -2336,9 +2348,9 @@ func (j *JournalRun) Follow(ctx context.Context, options *FollowOptions) iter.Se
 	return stream[OutputChunk](ctx, request{on: j, operation: "journal_run.follow", options: options})
 }
 
-// Status says whether the run has ended, without waiting.
-func (j *JournalRun) Status(ctx context.Context) (*JournalStatus, error) {
-	return result[JournalStatus](ctx, request{on: j, operation: "journal_run.status"})
+// Describe says whether the run has ended, without waiting.
+func (j *JournalRun) Describe(ctx context.Context) (*JournalInfo, error) {
+	return result[JournalInfo](ctx, request{on: j, operation: "journal_run.describe"})
 }
 
 // Remove deletes the run's files. One that Moorage started and that has not exited is killed
@@ -2410,8 +2422,8 @@ func (s *Sandbox) Extend(ctx context.Context, ttl time.Duration) (*SandboxInfo, 
 	return result[SandboxInfo](ctx, request{on: s, operation: "sandbox.extend", arguments: arguments{"ttl": &ttl}})
 }
 
-// SandboxLabelOptions are the options of [Sandbox.Label]. Zero means the default.
-type SandboxLabelOptions struct {
+// LabelOptions are the options of [Sandbox.Label]. Zero means the default.
+type LabelOptions struct {
 	// Labels to add or replace.
 	Set map[string]string `json:"set"`
 	// The names of labels to remove.
@@ -2419,7 +2431,7 @@ type SandboxLabelOptions struct {
 }
 
 // Label changes the sandbox's labels.
-func (s *Sandbox) Label(ctx context.Context, options *SandboxLabelOptions) (*SandboxInfo, error) {
+func (s *Sandbox) Label(ctx context.Context, options *LabelOptions) (*SandboxInfo, error) {
 	return result[SandboxInfo](ctx, request{on: s, operation: "sandbox.label", options: options})
 }
 
@@ -2611,8 +2623,8 @@ func (c *Client) RegisterProvider(ctx context.Context, name string, provider Pro
 	return request{on: c, operation: "client.register_provider", arguments: arguments{"name": &name, "provider": &provider}}.run(ctx, nil)
 }
 
-// ClientCheckProviderOptions are the options of [Client.CheckProvider]. Zero means the default.
-type ClientCheckProviderOptions struct {
+// CheckProviderOptions are the options of [Client.CheckProvider]. Zero means the default.
+type CheckProviderOptions struct {
 	// Settings particular to the provider.
 	ProviderOptions map[string]string `json:"provider_options"`
 	// The image to start from, for a provider that has images.
@@ -2622,7 +2634,7 @@ type ClientCheckProviderOptions struct {
 // CheckProvider runs Moorage's provider checks in a new sandbox, and destroys it.
 //
 // name: the provider's name.
-func (c *Client) CheckProvider(ctx context.Context, name string, options *ClientCheckProviderOptions) iter.Seq2[Check, error] {
+func (c *Client) CheckProvider(ctx context.Context, name string, options *CheckProviderOptions) iter.Seq2[Check, error] {
 	return stream[Check](ctx, request{on: c, operation: "client.check_provider", arguments: arguments{"name": &name}, options: options})
 }
 
@@ -2706,8 +2718,8 @@ func (c *Client) Sandbox(ctx context.Context, id string) (*Sandbox, error) {
 	return result[Sandbox](ctx, request{on: c, operation: "client.sandbox", arguments: arguments{"id": &id}})
 }
 
-// ClientSandboxesOptions are the options of [Client.Sandboxes]. Zero means the default.
-type ClientSandboxesOptions struct {
+// SandboxesOptions are the options of [Client.Sandboxes]. Zero means the default.
+type SandboxesOptions struct {
 	// Only this tenant's.
 	Tenant string `json:"tenant"`
 	// Only those that have all of these labels.
@@ -2715,7 +2727,7 @@ type ClientSandboxesOptions struct {
 }
 
 // Sandboxes lists the sandboxes in the store, by id.
-func (c *Client) Sandboxes(ctx context.Context, options *ClientSandboxesOptions) iter.Seq2[SandboxInfo, error] {
+func (c *Client) Sandboxes(ctx context.Context, options *SandboxesOptions) iter.Seq2[SandboxInfo, error] {
 	return stream[SandboxInfo](ctx, request{on: c, operation: "client.sandboxes", options: options})
 }
 
@@ -2887,8 +2899,8 @@ func (c *Client) Attach(ctx context.Context, id string, options *AttachOptions) 
 	return result[Session](ctx, request{on: c, operation: "client.attach", arguments: arguments{"id": &id}, options: options})
 }
 
-// ClientSessionsOptions are the options of [Client.Sessions]. Zero means the default.
-type ClientSessionsOptions struct {
+// SessionsOptions are the options of [Client.Sessions]. Zero means the default.
+type SessionsOptions struct {
 	// Only those in this sandbox.
 	Sandbox string `json:"sandbox"`
 	// Only those with this status.
@@ -2902,7 +2914,7 @@ type ClientSessionsOptions struct {
 }
 
 // Sessions lists the sessions in the store, by id.
-func (c *Client) Sessions(ctx context.Context, options *ClientSessionsOptions) iter.Seq2[SessionInfo, error] {
+func (c *Client) Sessions(ctx context.Context, options *SessionsOptions) iter.Seq2[SessionInfo, error] {
 	return stream[SessionInfo](ctx, request{on: c, operation: "client.sessions", options: options})
 }
 
@@ -3043,8 +3055,8 @@ type HistoryOptions struct {
 }
 
 // History reads the conversation as whole messages.
-func (s *Session) History(ctx context.Context, options *HistoryOptions) (*Conversation, error) {
-	return result[Conversation](ctx, request{on: s, operation: "session.history", options: options})
+func (s *Session) History(ctx context.Context, options *HistoryOptions) (*History, error) {
+	return result[History](ctx, request{on: s, operation: "session.history", options: options})
 }
 
 // RestartOptions are the options of [Session.Restart]. Zero means the default.
@@ -3103,8 +3115,8 @@ func (s *Sandbox) Snapshot(ctx context.Context, options *SnapshotOptions) (*Snap
 	return result[SnapshotInfo](ctx, request{on: s, operation: "sandbox.snapshot", options: options})
 }
 
-// ClientSnapshotsOptions are the options of [Client.Snapshots]. Zero means the default.
-type ClientSnapshotsOptions struct {
+// SnapshotsOptions are the options of [Client.Snapshots]. Zero means the default.
+type SnapshotsOptions struct {
 	// Only this sandbox's.
 	Sandbox string `json:"sandbox"`
 	// Only those with this tag.
@@ -3114,7 +3126,7 @@ type ClientSnapshotsOptions struct {
 }
 
 // Snapshots lists snapshots, oldest first.
-func (c *Client) Snapshots(ctx context.Context, options *ClientSnapshotsOptions) iter.Seq2[SnapshotInfo, error] {
+func (c *Client) Snapshots(ctx context.Context, options *SnapshotsOptions) iter.Seq2[SnapshotInfo, error] {
 	return stream[SnapshotInfo](ctx, request{on: c, operation: "client.snapshots", options: options})
 }
 
@@ -3125,12 +3137,15 @@ func (c *Client) DeleteSnapshot(ctx context.Context, id string) error {
 	return request{on: c, operation: "client.delete_snapshot", arguments: arguments{"id": &id}}.run(ctx, nil)
 }
 
+// RevertOptions are the options of [Sandbox.Revert]. Zero means the default.
+type RevertOptions struct{}
+
 // Revert ends every process in the sandbox, agents included, and puts its files back as the
 // snapshot has them. If it is interrupted, repeat it.
 //
 // snapshot: the id of a snapshot, of this sandbox or another.
-func (s *Sandbox) Revert(ctx context.Context, snapshot string) error {
-	return request{on: s, operation: "sandbox.revert", arguments: arguments{"snapshot": &snapshot}}.run(ctx, nil)
+func (s *Sandbox) Revert(ctx context.Context, snapshot string, options *RevertOptions) error {
+	return request{on: s, operation: "sandbox.revert", arguments: arguments{"snapshot": &snapshot}, options: options}.run(ctx, nil)
 }
 
 // ForkOptions are the options of [Sandbox.Fork]. Zero means the default.
@@ -3290,35 +3305,35 @@ func (s *Sandbox) Apply(ctx context.Context, options *ApplyOptions) error {
 	return request{on: s, operation: "sandbox.apply", options: options}.run(ctx, nil)
 }
 
-// InstallToolOptions are the options of [Sandbox.InstallTool]. Zero means the default.
-type InstallToolOptions struct {
+// MiseInstallOptions are the options of [Sandbox.MiseInstall]. Zero means the default.
+type MiseInstallOptions struct {
 	// Such as "22". Default: "latest".
 	Version string `json:"version"`
 }
 
-// InstallTool installs a tool with mise, which the sandbox must have.
+// MiseInstall installs a tool with mise, which the sandbox must have.
 //
 // name: as mise knows it, such as "node".
-func (s *Sandbox) InstallTool(ctx context.Context, name string, options *InstallToolOptions) error {
-	return request{on: s, operation: "sandbox.install_tool", arguments: arguments{"name": &name}, options: options}.run(ctx, nil)
+func (s *Sandbox) MiseInstall(ctx context.Context, name string, options *MiseInstallOptions) error {
+	return request{on: s, operation: "sandbox.mise_install", arguments: arguments{"name": &name}, options: options}.run(ctx, nil)
 }
 
-// UseToolOptions are the options of [Sandbox.UseTool]. Zero means the default.
-type UseToolOptions struct {
+// MiseUseOptions are the options of [Sandbox.MiseUse]. Zero means the default.
+type MiseUseOptions struct {
 	// Such as "22". Default: "latest".
 	Version string `json:"version"`
 }
 
-// UseTool selects a tool's version for later commands, installing it with mise if need be.
+// MiseUse selects a tool's version for later commands, installing it with mise if need be.
 //
 // name: as mise knows it, such as "node".
-func (s *Sandbox) UseTool(ctx context.Context, name string, options *UseToolOptions) error {
-	return request{on: s, operation: "sandbox.use_tool", arguments: arguments{"name": &name}, options: options}.run(ctx, nil)
+func (s *Sandbox) MiseUse(ctx context.Context, name string, options *MiseUseOptions) error {
+	return request{on: s, operation: "sandbox.mise_use", arguments: arguments{"name": &name}, options: options}.run(ctx, nil)
 }
 
-// Tools lists the tools that mise has installed in the sandbox.
-func (s *Sandbox) Tools(ctx context.Context) iter.Seq2[ToolVersion, error] {
-	return stream[ToolVersion](ctx, request{on: s, operation: "sandbox.tools"})
+// MiseList lists the tools that mise has installed in the sandbox.
+func (s *Sandbox) MiseList(ctx context.Context) iter.Seq2[MiseTool, error] {
+	return stream[MiseTool](ctx, request{on: s, operation: "sandbox.mise_list"})
 }
 
 // methodsOf gives the methods of a plug-in by their names in the core.

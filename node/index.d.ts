@@ -667,7 +667,7 @@ export interface Outage {
 }
 
 /** Where a run stands. */
-export interface JournalStatus {
+export interface JournalInfo {
   /** Whether it has ended. */
   status: ProcessStatus;
   /** Its exit code once it has exited, and otherwise -1. */
@@ -1191,7 +1191,7 @@ export interface HistoryItem {
 }
 
 /** A conversation as whole messages. */
-export interface Conversation {
+export interface History {
   /** The messages, in order. */
   messages: HistoryItem[];
   /** The last event that they cover. Follow `events` from here. */
@@ -1522,7 +1522,7 @@ export interface Manifest {
 }
 
 /** One version of a tool. */
-export interface ToolVersion {
+export interface MiseTool {
   /** As mise knows it. */
   name: string;
   /** The exact version. */
@@ -1606,7 +1606,7 @@ export interface ResolvePathOptions extends CallOptions {
   keepLink?: boolean | null | undefined;
 }
 
-export interface InstallOptions extends CallOptions {
+export interface InstallAgentOptions extends CallOptions {
   /** Called while it is installed. */
   onProgress?: ((progress: Progress) => unknown) | null | undefined;
 }
@@ -1679,7 +1679,7 @@ export interface MkdirOptions extends CallOptions {
   user?: string | null | undefined;
 }
 
-export interface RemoveOptions extends CallOptions {
+export interface RemoveFileOptions extends CallOptions {
   /** Removes a folder with all that it holds. */
   recursive?: boolean | null | undefined;
   /** Whom to do it as, as in `exec`. */
@@ -1836,7 +1836,7 @@ export interface GitPullOptions extends CallOptions {
   author?: GitAuthorInit | null | undefined;
 }
 
-export interface CallOptions extends CallOptions {
+export interface CallProviderOptions extends CallOptions {
   /** An object, with the service's own names. */
   arguments?: unknown | null | undefined;
   /** Takes its events as they come. */
@@ -1889,7 +1889,7 @@ export interface ResetKernelOptions extends CallOptions {
   kernel?: string | null | undefined;
 }
 
-export interface SandboxLabelOptions extends CallOptions {
+export interface LabelOptions extends CallOptions {
   /** Labels to add or replace. */
   set?: { [name: string]: string } | null | undefined;
   /** The names of labels to remove. */
@@ -1940,7 +1940,7 @@ export interface PollOptions extends CallOptions {
   limit?: number | null | undefined;
 }
 
-export interface ClientCheckProviderOptions extends CallOptions {
+export interface CheckProviderOptions extends CallOptions {
   /** Settings particular to the provider. */
   providerOptions?: { [name: string]: string } | null | undefined;
   /** The image to start from, for a provider that has images. */
@@ -2012,7 +2012,7 @@ export interface SandboxOptions extends CallOptions {
   fromSnapshot?: string | null | undefined;
 }
 
-export interface ClientSandboxesOptions extends CallOptions {
+export interface SandboxesOptions extends CallOptions {
   /** Only this tenant's. */
   tenant?: string | null | undefined;
   /** Only those that have all of these labels. */
@@ -2116,7 +2116,7 @@ export interface AttachOptions extends CallOptions {
   answerTimeout?: number | null | undefined;
 }
 
-export interface ClientSessionsOptions extends CallOptions {
+export interface SessionsOptions extends CallOptions {
   /** Only those in this sandbox. */
   sandbox?: string | null | undefined;
   /** Only those with this status. */
@@ -2227,7 +2227,7 @@ export interface SnapshotOptions extends CallOptions {
   native?: boolean | null | undefined;
 }
 
-export interface ClientSnapshotsOptions extends CallOptions {
+export interface SnapshotsOptions extends CallOptions {
   /** Only this sandbox's. */
   sandbox?: string | null | undefined;
   /** Only those with this tag. */
@@ -2300,12 +2300,12 @@ export interface ApplyOptions extends CallOptions {
   onProgress?: ((progress: Progress) => unknown) | null | undefined;
 }
 
-export interface InstallToolOptions extends CallOptions {
+export interface MiseInstallOptions extends CallOptions {
   /** Such as `22`. Default: `latest`. */
   version?: string | null | undefined;
 }
 
-export interface UseToolOptions extends CallOptions {
+export interface MiseUseOptions extends CallOptions {
   /** Such as `22`. Default: `latest`. */
   version?: string | null | undefined;
 }
@@ -2320,7 +2320,7 @@ export class Client {
    * otherwise do.
    * @param name Its name.
    */
-  installAgent(name: string, options?: InstallOptions): Promise<void>;
+  installAgent(name: string, options?: InstallAgentOptions): Promise<void>;
   /**
    * Names an ACP agent of your own, for every host of the store. It replaces one of the same
    * name.
@@ -2363,7 +2363,7 @@ export class Client {
    * Runs Moorage's provider checks in a new sandbox, and destroys it.
    * @param name The provider's name.
    */
-  checkProvider(name: string, options?: ClientCheckProviderOptions): AsyncGenerator<Check, void>;
+  checkProvider(name: string, options?: CheckProviderOptions): AsyncGenerator<Check, void>;
   /** Makes one pass over the store. Any number of passes may run at once, on any hosts. */
   reap(options?: ReapOptions): AsyncGenerator<Reaping, void>;
   /** Creates a sandbox. If a step of its set-up fails, it is destroyed. */
@@ -2374,7 +2374,7 @@ export class Client {
    */
   sandbox(id: string, options?: CallOptions): Promise<Sandbox>;
   /** Lists the sandboxes in the store, by id. */
-  sandboxes(options?: ClientSandboxesOptions): AsyncGenerator<SandboxInfo, void>;
+  sandboxes(options?: SandboxesOptions): AsyncGenerator<SandboxInfo, void>;
   /**
    * Acts as an ACP agent for an editor, until the input ends. Turns under way carry on.
    * @param reading The descriptor to read messages from.
@@ -2388,9 +2388,9 @@ export class Client {
    */
   attach(id: string, options?: AttachOptions): Promise<Session>;
   /** Lists the sessions in the store, by id. */
-  sessions(options?: ClientSessionsOptions): AsyncGenerator<SessionInfo, void>;
+  sessions(options?: SessionsOptions): AsyncGenerator<SessionInfo, void>;
   /** Lists snapshots, oldest first. */
-  snapshots(options?: ClientSnapshotsOptions): AsyncGenerator<SnapshotInfo, void>;
+  snapshots(options?: SnapshotsOptions): AsyncGenerator<SnapshotInfo, void>;
   /**
    * Deletes a snapshot. It is safe to repeat.
    * @param id Its id.
@@ -2421,7 +2421,7 @@ export class JournalRun {
   /** Follows the run's standard output to its end. */
   follow(options?: FollowOptions): AsyncGenerator<OutputChunk, void>;
   /** Says whether the run has ended, without waiting. */
-  status(options?: CallOptions): Promise<JournalStatus>;
+  describe(options?: CallOptions): Promise<JournalInfo>;
   /**
    * Deletes the run's files. One that Moorage started and that has not exited is killed first.
    * It is safe to repeat.
@@ -2547,7 +2547,7 @@ export class Sandbox {
    * Removes a file, a link or an empty folder.
    * @param path What to remove.
    */
-  removeFile(path: string, options?: RemoveOptions): Promise<void>;
+  removeFile(path: string, options?: RemoveFileOptions): Promise<void>;
   /**
    * Copies a file or a folder of the host into the sandbox, with modes, times and links. A
    * file arrives whole or not at all; a folder is merged with one that is there.
@@ -2617,7 +2617,7 @@ export class Sandbox {
    * Makes a call of the sandbox's provider. Nothing of it is stored.
    * @param name One of `provider_calls`.
    */
-  callProvider(name: string, options?: CallOptions): Promise<ProviderReply>;
+  callProvider(name: string, options?: CallProviderOptions): Promise<ProviderReply>;
   /**
    * Starts a command under a run id, unless that has been done.
    * @param id The run's id.
@@ -2655,7 +2655,7 @@ export class Sandbox {
    */
   extend(ttl: number, options?: CallOptions): Promise<SandboxInfo>;
   /** Changes the sandbox's labels. */
-  label(options?: SandboxLabelOptions): Promise<SandboxInfo>;
+  label(options?: LabelOptions): Promise<SandboxInfo>;
   /**
    * Waits until the sandbox has a status. It fails if that can no longer happen.
    * @param status The status to wait for.
@@ -2771,14 +2771,14 @@ export class Sandbox {
    * Installs a tool with mise, which the sandbox must have.
    * @param name As mise knows it, such as `node`.
    */
-  installTool(name: string, options?: InstallToolOptions): Promise<void>;
+  miseInstall(name: string, options?: MiseInstallOptions): Promise<void>;
   /**
    * Selects a tool's version for later commands, installing it with mise if need be.
    * @param name As mise knows it, such as `node`.
    */
-  useTool(name: string, options?: UseToolOptions): Promise<void>;
+  miseUse(name: string, options?: MiseUseOptions): Promise<void>;
   /** Lists the tools that mise has installed in the sandbox. */
-  tools(options?: CallOptions): AsyncGenerator<ToolVersion, void>;
+  miseList(options?: CallOptions): AsyncGenerator<MiseTool, void>;
   /** Closes this handle, and ends nothing. */
   close(): Promise<void>;
   [Symbol.asyncDispose](): Promise<void>;
@@ -2842,7 +2842,7 @@ export class Session {
    */
   call(method: string, options?: SessionCallOptions): Promise<CallResult>;
   /** Reads the conversation as whole messages. */
-  history(options?: HistoryOptions): Promise<Conversation>;
+  history(options?: HistoryOptions): Promise<History>;
   /** Ends the agent and starts it again, with its conversation. It fails during a turn. */
   restart(options?: RestartOptions): Promise<void>;
   /**

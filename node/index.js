@@ -138,8 +138,8 @@ class JournalRun extends Handle {
     return this.#receiver.iterate("journal_run.follow", [], options);
   }
 
-  status(options) {
-    return this.#receiver.call("journal_run.status", [], options);
+  describe(options) {
+    return this.#receiver.call("journal_run.describe", [], options);
   }
 
   remove(options) {
@@ -450,16 +450,16 @@ class Sandbox extends Handle {
     return this.#receiver.call("sandbox.apply", [], options);
   }
 
-  installTool(name, options) {
-    return this.#receiver.call("sandbox.install_tool", [name], options);
+  miseInstall(name, options) {
+    return this.#receiver.call("sandbox.mise_install", [name], options);
   }
 
-  useTool(name, options) {
-    return this.#receiver.call("sandbox.use_tool", [name], options);
+  miseUse(name, options) {
+    return this.#receiver.call("sandbox.mise_use", [name], options);
   }
 
-  tools(options) {
-    return this.#receiver.iterate("sandbox.tools", [], options);
+  miseList(options) {
+    return this.#receiver.iterate("sandbox.mise_list", [], options);
   }
 
   close() {

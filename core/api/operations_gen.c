@@ -35,6 +35,11 @@ static int invoke_moor_git_commit_callback(mr_function function, const void *ite
     return (int)((moor_git_commit_callback)function)(item, payload);
 }
 
+static int invoke_moor_mise_tool_callback(mr_function function, const void *item, void *payload)
+{
+    return (int)((moor_mise_tool_callback)function)(item, payload);
+}
+
 static int invoke_moor_output_callback(mr_function function, const void *item, void *payload)
 {
     return (int)((moor_output_callback)function)(item, payload);
@@ -121,11 +126,6 @@ static int invoke_moor_tool_definition_callback(mr_function function, const void
     *payload)
 {
     return (int)((moor_tool_definition_callback)function)(item, payload);
-}
-
-static int invoke_moor_tool_version_callback(mr_function function, const void *item, void *payload)
-{
-    return (int)((moor_tool_version_callback)function)(item, payload);
 }
 
 static int invoke_moor_transfer_callback(mr_function function, const void *item, void *payload)
@@ -248,7 +248,7 @@ static const mr_operation client_agents_operation = {
 /* client.install_agent */
 
 typedef struct {
-    moor_install_options options;
+    moor_install_agent_options options;
     const char *name;
 } client_install_agent_args;
 
@@ -326,7 +326,7 @@ static const mr_operation client_register_agent_operation = {
 /* session.open_terminal */
 
 typedef struct {
-    moor_session_open_terminal_options options;
+    moor_open_terminal_options options;
     const moor_session *self;
     const moor_terminal_size *size;
 } session_open_terminal_args;
@@ -543,7 +543,7 @@ static const mr_operation sandbox_write_file_operation = {
 /* sandbox.write_files */
 
 typedef struct {
-    moor_sandbox_write_files_options options;
+    moor_write_files_options options;
     const moor_sandbox *self;
     const moor_new_file *const *files;
 } sandbox_write_files_args;
@@ -658,7 +658,7 @@ static const mr_operation sandbox_stat_operation = {
 /* sandbox.exists */
 
 typedef struct {
-    moor_sandbox_exists_options options;
+    moor_exists_options options;
     const moor_sandbox *self;
     const char *path;
 } sandbox_exists_args;
@@ -730,7 +730,7 @@ static const mr_operation sandbox_mkdir_operation = {
 /* sandbox.move */
 
 typedef struct {
-    moor_sandbox_move_options options;
+    moor_move_options options;
     const moor_sandbox *self;
     const char *path;
     const char *destination;
@@ -767,7 +767,7 @@ static const mr_operation sandbox_move_operation = {
 /* sandbox.remove_file */
 
 typedef struct {
-    moor_remove_options options;
+    moor_remove_file_options options;
     const moor_sandbox *self;
     const char *path;
 } sandbox_remove_file_args;
@@ -1442,7 +1442,7 @@ static const mr_operation client_provider_calls_operation = {
 /* sandbox.call_provider */
 
 typedef struct {
-    moor_call_options options;
+    moor_call_provider_options options;
     const moor_sandbox *self;
     const char *name;
 } sandbox_call_provider_args;
@@ -1669,37 +1669,37 @@ static const mr_operation journal_run_follow_operation = {
     .run = run_journal_run_follow,
 };
 
-/* journal_run.status */
+/* journal_run.describe */
 
 typedef struct {
-    moor_journal_run_status_options options;
+    moor_journal_run_describe_options options;
     const moor_journal_run *self;
-} journal_run_status_args;
+} journal_run_describe_args;
 
-static const mr_field journal_run_status_arguments[] = {
-    {"self", MR_STRUCT, MR_REQUIRED, offsetof(journal_run_status_args, self), &mr_journal_run_type},
-    {"deadline", MR_SECONDS, 0, offsetof(journal_run_status_args, options.deadline), NULL},
+static const mr_field journal_run_describe_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(journal_run_describe_args, self), &mr_journal_run_type},
+    {"deadline", MR_SECONDS, 0, offsetof(journal_run_describe_args, options.deadline), NULL},
     {0},
 };
 
-static const mr_callback journal_run_status_callbacks[] = {
+static const mr_callback journal_run_describe_callbacks[] = {
     {0},
 };
 
-static int run_journal_run_status(mr_host *host, const void *arguments, void *result)
+static int run_journal_run_describe(mr_host *host, const void *arguments, void *result)
 {
-    const journal_run_status_args *args = arguments;
+    const journal_run_describe_args *args = arguments;
     (void)args, (void)result;
-    return mr_journal_run_status(host, args->self, result);
+    return mr_journal_run_describe(host, args->self, result);
 }
 
-static const mr_operation journal_run_status_operation = {
-    .name = "journal_run.status",
-    .arguments = {"journal_run.status", sizeof(journal_run_status_args), false, journal_run_status_arguments, NULL},
-    .options_size = sizeof(((journal_run_status_args *)NULL)->options),
-    .result = &mr_journal_status_type,
-    .callbacks = journal_run_status_callbacks,
-    .run = run_journal_run_status,
+static const mr_operation journal_run_describe_operation = {
+    .name = "journal_run.describe",
+    .arguments = {"journal_run.describe", sizeof(journal_run_describe_args), false, journal_run_describe_arguments, NULL},
+    .options_size = sizeof(((journal_run_describe_args *)NULL)->options),
+    .result = &mr_journal_info_type,
+    .callbacks = journal_run_describe_callbacks,
+    .run = run_journal_run_describe,
 };
 
 /* journal_run.remove */
@@ -1948,7 +1948,7 @@ static const mr_operation sandbox_extend_operation = {
 /* sandbox.label */
 
 typedef struct {
-    moor_sandbox_label_options options;
+    moor_label_options options;
     const moor_sandbox *self;
 } sandbox_label_args;
 
@@ -2783,7 +2783,7 @@ static const mr_operation client_register_provider_operation = {
 /* client.check_provider */
 
 typedef struct {
-    moor_client_check_provider_options options;
+    moor_check_provider_options options;
     const char *name;
     moor_check_callback each;
 } client_check_provider_args;
@@ -2959,7 +2959,7 @@ static const mr_operation client_sandbox_operation = {
 /* client.sandboxes */
 
 typedef struct {
-    moor_client_sandboxes_options options;
+    moor_sandboxes_options options;
     moor_sandbox_info_callback each;
 } client_sandboxes_args;
 
@@ -3351,7 +3351,7 @@ static const mr_operation client_attach_operation = {
 /* client.sessions */
 
 typedef struct {
-    moor_client_sessions_options options;
+    moor_sessions_options options;
     moor_session_info_callback each;
 } client_sessions_args;
 
@@ -3758,7 +3758,7 @@ static const mr_operation session_history_operation = {
     .name = "session.history",
     .arguments = {"session.history", sizeof(session_history_args), false, session_history_arguments, NULL},
     .options_size = sizeof(((session_history_args *)NULL)->options),
-    .result = &mr_conversation_type,
+    .result = &mr_history_type,
     .callbacks = session_history_callbacks,
     .run = run_session_history,
 };
@@ -3941,7 +3941,7 @@ static const mr_operation sandbox_snapshot_operation = {
 /* client.snapshots */
 
 typedef struct {
-    moor_client_snapshots_options options;
+    moor_snapshots_options options;
     moor_snapshot_info_callback each;
 } client_snapshots_args;
 
@@ -4015,7 +4015,7 @@ static const mr_operation client_delete_snapshot_operation = {
 /* sandbox.revert */
 
 typedef struct {
-    moor_sandbox_revert_options options;
+    moor_revert_options options;
     const moor_sandbox *self;
     const char *snapshot;
 } sandbox_revert_args;
@@ -4545,116 +4545,116 @@ static const mr_operation sandbox_apply_operation = {
     .run = run_sandbox_apply,
 };
 
-/* sandbox.install_tool */
+/* sandbox.mise_install */
 
 typedef struct {
-    moor_install_tool_options options;
+    moor_mise_install_options options;
     const moor_sandbox *self;
     const char *name;
-} sandbox_install_tool_args;
+} sandbox_mise_install_args;
 
-static const mr_field sandbox_install_tool_arguments[] = {
-    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_install_tool_args, self), &mr_sandbox_type},
-    {"name", MR_STRING, MR_REQUIRED, offsetof(sandbox_install_tool_args, name), NULL},
-    {"deadline", MR_SECONDS, 0, offsetof(sandbox_install_tool_args, options.deadline), NULL},
-    {"version", MR_STRING, 0, offsetof(sandbox_install_tool_args, options.version), NULL},
+static const mr_field sandbox_mise_install_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_mise_install_args, self), &mr_sandbox_type},
+    {"name", MR_STRING, MR_REQUIRED, offsetof(sandbox_mise_install_args, name), NULL},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_mise_install_args, options.deadline), NULL},
+    {"version", MR_STRING, 0, offsetof(sandbox_mise_install_args, options.version), NULL},
     {0},
 };
 
-static const mr_callback sandbox_install_tool_callbacks[] = {
+static const mr_callback sandbox_mise_install_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_install_tool(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_mise_install(mr_host *host, const void *arguments, void *result)
 {
-    const sandbox_install_tool_args *args = arguments;
+    const sandbox_mise_install_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_install_tool(host, args->self, args->name, &args->options);
+    return mr_sandbox_mise_install(host, args->self, args->name, &args->options);
 }
 
-static const mr_operation sandbox_install_tool_operation = {
-    .name = "sandbox.install_tool",
-    .arguments = {"sandbox.install_tool", sizeof(sandbox_install_tool_args), false, sandbox_install_tool_arguments, NULL},
-    .options_size = sizeof(((sandbox_install_tool_args *)NULL)->options),
+static const mr_operation sandbox_mise_install_operation = {
+    .name = "sandbox.mise_install",
+    .arguments = {"sandbox.mise_install", sizeof(sandbox_mise_install_args), false, sandbox_mise_install_arguments, NULL},
+    .options_size = sizeof(((sandbox_mise_install_args *)NULL)->options),
     .result = NULL,
-    .callbacks = sandbox_install_tool_callbacks,
-    .run = run_sandbox_install_tool,
+    .callbacks = sandbox_mise_install_callbacks,
+    .run = run_sandbox_mise_install,
 };
 
-/* sandbox.use_tool */
+/* sandbox.mise_use */
 
 typedef struct {
-    moor_use_tool_options options;
+    moor_mise_use_options options;
     const moor_sandbox *self;
     const char *name;
-} sandbox_use_tool_args;
+} sandbox_mise_use_args;
 
-static const mr_field sandbox_use_tool_arguments[] = {
-    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_use_tool_args, self), &mr_sandbox_type},
-    {"name", MR_STRING, MR_REQUIRED, offsetof(sandbox_use_tool_args, name), NULL},
-    {"deadline", MR_SECONDS, 0, offsetof(sandbox_use_tool_args, options.deadline), NULL},
-    {"version", MR_STRING, 0, offsetof(sandbox_use_tool_args, options.version), NULL},
+static const mr_field sandbox_mise_use_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_mise_use_args, self), &mr_sandbox_type},
+    {"name", MR_STRING, MR_REQUIRED, offsetof(sandbox_mise_use_args, name), NULL},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_mise_use_args, options.deadline), NULL},
+    {"version", MR_STRING, 0, offsetof(sandbox_mise_use_args, options.version), NULL},
     {0},
 };
 
-static const mr_callback sandbox_use_tool_callbacks[] = {
+static const mr_callback sandbox_mise_use_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_use_tool(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_mise_use(mr_host *host, const void *arguments, void *result)
 {
-    const sandbox_use_tool_args *args = arguments;
+    const sandbox_mise_use_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_use_tool(host, args->self, args->name, &args->options);
+    return mr_sandbox_mise_use(host, args->self, args->name, &args->options);
 }
 
-static const mr_operation sandbox_use_tool_operation = {
-    .name = "sandbox.use_tool",
-    .arguments = {"sandbox.use_tool", sizeof(sandbox_use_tool_args), false, sandbox_use_tool_arguments, NULL},
-    .options_size = sizeof(((sandbox_use_tool_args *)NULL)->options),
+static const mr_operation sandbox_mise_use_operation = {
+    .name = "sandbox.mise_use",
+    .arguments = {"sandbox.mise_use", sizeof(sandbox_mise_use_args), false, sandbox_mise_use_arguments, NULL},
+    .options_size = sizeof(((sandbox_mise_use_args *)NULL)->options),
     .result = NULL,
-    .callbacks = sandbox_use_tool_callbacks,
-    .run = run_sandbox_use_tool,
+    .callbacks = sandbox_mise_use_callbacks,
+    .run = run_sandbox_mise_use,
 };
 
-/* sandbox.tools */
+/* sandbox.mise_list */
 
 typedef struct {
-    moor_sandbox_tools_options options;
+    moor_sandbox_mise_list_options options;
     const moor_sandbox *self;
-    moor_tool_version_callback each;
-} sandbox_tools_args;
+    moor_mise_tool_callback each;
+} sandbox_mise_list_args;
 
-static const mr_field sandbox_tools_arguments[] = {
-    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_tools_args, self), &mr_sandbox_type},
-    {"deadline", MR_SECONDS, 0, offsetof(sandbox_tools_args, options.deadline), NULL},
+static const mr_field sandbox_mise_list_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_mise_list_args, self), &mr_sandbox_type},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_mise_list_args, options.deadline), NULL},
     {0},
 };
 
-static int relay_sandbox_tools_each(const moor_tool_version *item, void *call)
+static int relay_sandbox_mise_list_each(const moor_mise_tool *item, void *call)
 {
     return mr_call_emit(call, 0, item);
 }
 
-static const mr_callback sandbox_tools_callbacks[] = {
-    {"each", offsetof(sandbox_tools_args, each), &mr_tool_version_type, NULL, (mr_function)relay_sandbox_tools_each, invoke_moor_tool_version_callback},
+static const mr_callback sandbox_mise_list_callbacks[] = {
+    {"each", offsetof(sandbox_mise_list_args, each), &mr_mise_tool_type, NULL, (mr_function)relay_sandbox_mise_list_each, invoke_moor_mise_tool_callback},
     {0},
 };
 
-static int run_sandbox_tools(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_mise_list(mr_host *host, const void *arguments, void *result)
 {
-    const sandbox_tools_args *args = arguments;
+    const sandbox_mise_list_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_tools(host, args->self, args->each, args->options.payload);
+    return mr_sandbox_mise_list(host, args->self, args->each, args->options.payload);
 }
 
-static const mr_operation sandbox_tools_operation = {
-    .name = "sandbox.tools",
-    .arguments = {"sandbox.tools", sizeof(sandbox_tools_args), false, sandbox_tools_arguments, NULL},
-    .options_size = sizeof(((sandbox_tools_args *)NULL)->options),
+static const mr_operation sandbox_mise_list_operation = {
+    .name = "sandbox.mise_list",
+    .arguments = {"sandbox.mise_list", sizeof(sandbox_mise_list_args), false, sandbox_mise_list_arguments, NULL},
+    .options_size = sizeof(((sandbox_mise_list_args *)NULL)->options),
     .result = NULL,
-    .callbacks = sandbox_tools_callbacks,
-    .run = run_sandbox_tools,
+    .callbacks = sandbox_mise_list_callbacks,
+    .run = run_sandbox_mise_list,
 };
 
 const mr_operation *const mr_operations[] = {
@@ -4698,7 +4698,7 @@ const mr_operation *const mr_operations[] = {
     &sandbox_start_journal_operation,
     &sandbox_journal_operation,
     &journal_run_follow_operation,
-    &journal_run_status_operation,
+    &journal_run_describe_operation,
     &journal_run_remove_operation,
     &sandbox_prune_journals_operation,
     &sandbox_run_code_operation,
@@ -4775,9 +4775,9 @@ const mr_operation *const mr_operations[] = {
     &turn_peek_operation,
     &turn_cancel_operation,
     &sandbox_apply_operation,
-    &sandbox_install_tool_operation,
-    &sandbox_use_tool_operation,
-    &sandbox_tools_operation,
+    &sandbox_mise_install_operation,
+    &sandbox_mise_use_operation,
+    &sandbox_mise_list_operation,
     NULL,
 };
 
@@ -5004,7 +5004,7 @@ moor_error *moor_client_agents(moor_client *client, moor_agent_info_callback eac
 }
 
 moor_error *moor_client_install_agent(moor_client *client, const char *name, const
-    moor_install_options *options)
+    moor_install_agent_options *options)
 {
     client_install_agent_args args = {.name = name};
     return mr_blocking_call(client, &client_install_agent_operation, &args, options, NULL);
@@ -5018,7 +5018,7 @@ moor_error *moor_client_register_agent(moor_client *client, const char *name, co
 }
 
 moor_error *moor_session_open_terminal(moor_session *session, const moor_terminal_size *size, const
-    moor_session_open_terminal_options *options, moor_process **out)
+    moor_open_terminal_options *options, moor_process **out)
 {
     session_open_terminal_args args = {.self = session, .size = size};
     return mr_blocking_call(mr_handle_client(session), &session_open_terminal_operation, &args, options, (void **)out);
@@ -5059,7 +5059,7 @@ moor_error *moor_sandbox_write_file(moor_sandbox *sandbox, const char *path, con
 }
 
 moor_error *moor_sandbox_write_files(moor_sandbox *sandbox, const moor_new_file *const *files, const
-    moor_sandbox_write_files_options *options)
+    moor_write_files_options *options)
 {
     sandbox_write_files_args args = {.self = sandbox, .files = files};
     return mr_blocking_call(mr_handle_client(sandbox), &sandbox_write_files_operation, &args, options, NULL);
@@ -5079,8 +5079,8 @@ moor_error *moor_sandbox_stat(moor_sandbox *sandbox, const char *path, const moo
     return mr_blocking_call(mr_handle_client(sandbox), &sandbox_stat_operation, &args, options, (void **)out);
 }
 
-moor_error *moor_sandbox_exists(moor_sandbox *sandbox, const char *path, const
-    moor_sandbox_exists_options *options, moor_presence **out)
+moor_error *moor_sandbox_exists(moor_sandbox *sandbox, const char *path, const moor_exists_options
+    *options, moor_presence **out)
 {
     sandbox_exists_args args = {.self = sandbox, .path = path};
     return mr_blocking_call(mr_handle_client(sandbox), &sandbox_exists_operation, &args, options, (void **)out);
@@ -5094,14 +5094,14 @@ moor_error *moor_sandbox_mkdir(moor_sandbox *sandbox, const char *path, const mo
 }
 
 moor_error *moor_sandbox_move(moor_sandbox *sandbox, const char *path, const char *destination,
-    const moor_sandbox_move_options *options)
+    const moor_move_options *options)
 {
     sandbox_move_args args = {.self = sandbox, .path = path, .destination = destination};
     return mr_blocking_call(mr_handle_client(sandbox), &sandbox_move_operation, &args, options, NULL);
 }
 
 moor_error *moor_sandbox_remove_file(moor_sandbox *sandbox, const char *path, const
-    moor_remove_options *options)
+    moor_remove_file_options *options)
 {
     sandbox_remove_file_args args = {.self = sandbox, .path = path};
     return mr_blocking_call(mr_handle_client(sandbox), &sandbox_remove_file_operation, &args, options, NULL);
@@ -5218,7 +5218,7 @@ moor_error *moor_client_provider_calls(moor_client *client, const char *provider
 }
 
 moor_error *moor_sandbox_call_provider(moor_sandbox *sandbox, const char *name, const
-    moor_call_options *options, moor_provider_reply **out)
+    moor_call_provider_options *options, moor_provider_reply **out)
 {
     sandbox_call_provider_args args = {.self = sandbox, .name = name};
     return mr_blocking_call(mr_handle_client(sandbox), &sandbox_call_provider_operation, &args, options, (void **)out);
@@ -5259,11 +5259,11 @@ moor_error *moor_journal_run_follow(moor_journal_run *journal_run, moor_output_c
     return mr_blocking_call(mr_handle_client(journal_run), &journal_run_follow_operation, &args, options, NULL);
 }
 
-moor_error *moor_journal_run_status(moor_journal_run *journal_run, const
-    moor_journal_run_status_options *options, moor_journal_status **out)
+moor_error *moor_journal_run_describe(moor_journal_run *journal_run, const
+    moor_journal_run_describe_options *options, moor_journal_info **out)
 {
-    journal_run_status_args args = {.self = journal_run};
-    return mr_blocking_call(mr_handle_client(journal_run), &journal_run_status_operation, &args, options, (void **)out);
+    journal_run_describe_args args = {.self = journal_run};
+    return mr_blocking_call(mr_handle_client(journal_run), &journal_run_describe_operation, &args, options, (void **)out);
 }
 
 moor_error *moor_journal_run_remove(moor_journal_run *journal_run, const
@@ -5313,7 +5313,7 @@ moor_error *moor_sandbox_extend(moor_sandbox *sandbox, double ttl, const moor_sa
     return mr_blocking_call(mr_handle_client(sandbox), &sandbox_extend_operation, &args, options, (void **)out);
 }
 
-moor_error *moor_sandbox_label(moor_sandbox *sandbox, const moor_sandbox_label_options *options,
+moor_error *moor_sandbox_label(moor_sandbox *sandbox, const moor_label_options *options,
     moor_sandbox_info **out)
 {
     sandbox_label_args args = {.self = sandbox};
@@ -5473,7 +5473,7 @@ moor_error *moor_client_register_provider(moor_client *client, const char *name,
 }
 
 moor_error *moor_client_check_provider(moor_client *client, const char *name, moor_check_callback
-    each, void *payload, const moor_client_check_provider_options *options)
+    each, void *payload, const moor_check_provider_options *options)
 {
     client_check_provider_args args = {.name = name, .each = each, .options.payload = payload};
     return mr_blocking_call(client, &client_check_provider_operation, &args, options, NULL);
@@ -5501,7 +5501,7 @@ moor_error *moor_client_sandbox(moor_client *client, const char *id, const
 }
 
 moor_error *moor_client_sandboxes(moor_client *client, moor_sandbox_info_callback each, void
-    *payload, const moor_client_sandboxes_options *options)
+    *payload, const moor_sandboxes_options *options)
 {
     client_sandboxes_args args = {.each = each, .options.payload = payload};
     return mr_blocking_call(client, &client_sandboxes_operation, &args, options, NULL);
@@ -5569,7 +5569,7 @@ moor_error *moor_client_attach(moor_client *client, const char *id, const moor_a
 }
 
 moor_error *moor_client_sessions(moor_client *client, moor_session_info_callback each, void
-    *payload, const moor_client_sessions_options *options)
+    *payload, const moor_sessions_options *options)
 {
     client_sessions_args args = {.each = each, .options.payload = payload};
     return mr_blocking_call(client, &client_sessions_operation, &args, options, NULL);
@@ -5644,7 +5644,7 @@ moor_error *moor_session_call(moor_session *session, const char *method, const
 }
 
 moor_error *moor_session_history(moor_session *session, const moor_history_options *options,
-    moor_conversation **out)
+    moor_history **out)
 {
     session_history_args args = {.self = session};
     return mr_blocking_call(mr_handle_client(session), &session_history_operation, &args, options, (void **)out);
@@ -5684,7 +5684,7 @@ moor_error *moor_sandbox_snapshot(moor_sandbox *sandbox, const moor_snapshot_opt
 }
 
 moor_error *moor_client_snapshots(moor_client *client, moor_snapshot_info_callback each, void
-    *payload, const moor_client_snapshots_options *options)
+    *payload, const moor_snapshots_options *options)
 {
     client_snapshots_args args = {.each = each, .options.payload = payload};
     return mr_blocking_call(client, &client_snapshots_operation, &args, options, NULL);
@@ -5698,7 +5698,7 @@ moor_error *moor_client_delete_snapshot(moor_client *client, const char *id, con
 }
 
 moor_error *moor_sandbox_revert(moor_sandbox *sandbox, const char *snapshot, const
-    moor_sandbox_revert_options *options)
+    moor_revert_options *options)
 {
     sandbox_revert_args args = {.self = sandbox, .snapshot = snapshot};
     return mr_blocking_call(mr_handle_client(sandbox), &sandbox_revert_operation, &args, options, NULL);
@@ -5793,25 +5793,25 @@ moor_error *moor_sandbox_apply(moor_sandbox *sandbox, const moor_apply_options *
     return mr_blocking_call(mr_handle_client(sandbox), &sandbox_apply_operation, &args, options, NULL);
 }
 
-moor_error *moor_sandbox_install_tool(moor_sandbox *sandbox, const char *name, const
-    moor_install_tool_options *options)
+moor_error *moor_sandbox_mise_install(moor_sandbox *sandbox, const char *name, const
+    moor_mise_install_options *options)
 {
-    sandbox_install_tool_args args = {.self = sandbox, .name = name};
-    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_install_tool_operation, &args, options, NULL);
+    sandbox_mise_install_args args = {.self = sandbox, .name = name};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_mise_install_operation, &args, options, NULL);
 }
 
-moor_error *moor_sandbox_use_tool(moor_sandbox *sandbox, const char *name, const
-    moor_use_tool_options *options)
+moor_error *moor_sandbox_mise_use(moor_sandbox *sandbox, const char *name, const
+    moor_mise_use_options *options)
 {
-    sandbox_use_tool_args args = {.self = sandbox, .name = name};
-    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_use_tool_operation, &args, options, NULL);
+    sandbox_mise_use_args args = {.self = sandbox, .name = name};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_mise_use_operation, &args, options, NULL);
 }
 
-moor_error *moor_sandbox_tools(moor_sandbox *sandbox, moor_tool_version_callback each, void
-    *payload, const moor_sandbox_tools_options *options)
+moor_error *moor_sandbox_mise_list(moor_sandbox *sandbox, moor_mise_tool_callback each, void
+    *payload, const moor_sandbox_mise_list_options *options)
 {
-    sandbox_tools_args args = {.self = sandbox, .each = each, .options.payload = payload};
-    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_tools_operation, &args, options, NULL);
+    sandbox_mise_list_args args = {.self = sandbox, .each = each, .options.payload = payload};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_mise_list_operation, &args, options, NULL);
 }
 
 void moor_resolved_path_free(moor_resolved_path *value)
@@ -5919,14 +5919,14 @@ void moor_journal_run_close(moor_journal_run *handle)
     mr_object_free(handle);
 }
 
-void moor_journal_status_free(moor_journal_status *value)
+void moor_journal_info_free(moor_journal_info *value)
 {
     mr_object_free(value);
 }
 
-char *moor_journal_status_to_json(const moor_journal_status *value)
+char *moor_journal_info_to_json(const moor_journal_info *value)
 {
-    return mr_object_json(&mr_journal_status_type, value);
+    return mr_object_json(&mr_journal_info_type, value);
 }
 
 void moor_pruned_free(moor_pruned *value)
@@ -6069,14 +6069,14 @@ void moor_call_result_free(moor_call_result *value)
     mr_object_free(value);
 }
 
-void moor_conversation_free(moor_conversation *value)
+void moor_history_free(moor_history *value)
 {
     mr_object_free(value);
 }
 
-char *moor_conversation_to_json(const moor_conversation *value)
+char *moor_history_to_json(const moor_history *value)
 {
-    return mr_object_json(&mr_conversation_type, value);
+    return mr_object_json(&mr_history_type, value);
 }
 
 void moor_snapshot_info_free(moor_snapshot_info *value)

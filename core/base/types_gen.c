@@ -327,13 +327,13 @@ static const mr_field journal_run_fields[] = {
 };
 const mr_type mr_journal_run_type = {"moor_journal_run", sizeof(moor_journal_run), false, journal_run_fields, NULL};
 
-static const mr_field journal_status_fields[] = {
-    {"status", MR_ENUM, 0, offsetof(moor_journal_status, status), &mr_process_status_type},
-    {"exit_code", MR_INT, 0, offsetof(moor_journal_status, exit_code), NULL},
-    {"stderr", MR_TEXT, 0, offsetof(moor_journal_status, err), NULL},
+static const mr_field journal_info_fields[] = {
+    {"status", MR_ENUM, 0, offsetof(moor_journal_info, status), &mr_process_status_type},
+    {"exit_code", MR_INT, 0, offsetof(moor_journal_info, exit_code), NULL},
+    {"stderr", MR_TEXT, 0, offsetof(moor_journal_info, err), NULL},
     {0},
 };
-const mr_type mr_journal_status_type = {"moor_journal_status", sizeof(moor_journal_status), true, journal_status_fields, NULL};
+const mr_type mr_journal_info_type = {"moor_journal_info", sizeof(moor_journal_info), true, journal_info_fields, NULL};
 
 static const mr_field pruned_fields[] = {
     {"removed", MR_STRING, MR_LIST, offsetof(moor_pruned, removed), NULL},
@@ -734,12 +734,12 @@ static const mr_field history_item_fields[] = {
 };
 const mr_type mr_history_item_type = {"moor_history_item", sizeof(moor_history_item), true, history_item_fields, NULL};
 
-static const mr_field conversation_fields[] = {
-    {"messages", MR_STRUCT, MR_LIST, offsetof(moor_conversation, messages), &mr_history_item_type},
-    {"last_seq", MR_INT, 0, offsetof(moor_conversation, last_seq), NULL},
+static const mr_field history_fields[] = {
+    {"messages", MR_STRUCT, MR_LIST, offsetof(moor_history, messages), &mr_history_item_type},
+    {"last_seq", MR_INT, 0, offsetof(moor_history, last_seq), NULL},
     {0},
 };
-const mr_type mr_conversation_type = {"moor_conversation", sizeof(moor_conversation), true, conversation_fields, NULL};
+const mr_type mr_history_type = {"moor_history", sizeof(moor_history), true, history_fields, NULL};
 
 static const mr_field native_snapshot_fields[] = {
     {"provider", MR_STRING, 0, offsetof(moor_native_snapshot, provider), NULL},
@@ -1000,11 +1000,11 @@ static const mr_field manifest_fields[] = {
 };
 const mr_type mr_manifest_type = {"moor_manifest", sizeof(moor_manifest), true, manifest_fields, NULL};
 
-static const mr_field tool_version_fields[] = {
-    {"name", MR_STRING, 0, offsetof(moor_tool_version, name), NULL},
-    {"version", MR_STRING, 0, offsetof(moor_tool_version, version), NULL},
-    {"path", MR_STRING, 0, offsetof(moor_tool_version, path), NULL},
-    {"active", MR_BOOL, 0, offsetof(moor_tool_version, active), NULL},
+static const mr_field mise_tool_fields[] = {
+    {"name", MR_STRING, 0, offsetof(moor_mise_tool, name), NULL},
+    {"version", MR_STRING, 0, offsetof(moor_mise_tool, version), NULL},
+    {"path", MR_STRING, 0, offsetof(moor_mise_tool, path), NULL},
+    {"active", MR_BOOL, 0, offsetof(moor_mise_tool, active), NULL},
     {0},
 };
-const mr_type mr_tool_version_type = {"moor_tool_version", sizeof(moor_tool_version), true, tool_version_fields, NULL};
+const mr_type mr_mise_tool_type = {"moor_mise_tool", sizeof(moor_mise_tool), true, mise_tool_fields, NULL};

@@ -79,7 +79,7 @@ extern const mr_type mr_provider_reply_type;
 extern const mr_type mr_outage_type;
 extern const mr_type mr_restart_hook_type;
 extern const mr_type mr_journal_run_type;
-extern const mr_type mr_journal_status_type;
+extern const mr_type mr_journal_info_type;
 extern const mr_type mr_pruned_type;
 extern const mr_type mr_table_type;
 extern const mr_type mr_rich_result_type;
@@ -124,7 +124,7 @@ extern const mr_type mr_cancel_result_type;
 extern const mr_type mr_setting_type;
 extern const mr_type mr_call_result_type;
 extern const mr_type mr_history_item_type;
-extern const mr_type mr_conversation_type;
+extern const mr_type mr_history_type;
 extern const mr_type mr_native_snapshot_type;
 extern const mr_type mr_snapshot_info_type;
 extern const mr_type mr_log_entry_type;
@@ -154,6 +154,6 @@ extern const mr_type mr_manifest_repository_type;
 extern const mr_type mr_manifest_upload_type;
 extern const mr_type mr_manifest_file_type;
 extern const mr_type mr_manifest_type;
-extern const mr_type mr_tool_version_type;
+extern const mr_type mr_mise_tool_type;
 
 #endif

@@ -29,7 +29,7 @@ int mr_sandbox_journal(mr_host *host, const moor_sandbox *self, const char *id,
 int mr_journal_run_follow(mr_host *host, const moor_journal_run *self,
                           const moor_follow_options *options, moor_output_chunk_callback each,
                           void *payload);
-int mr_journal_run_status(mr_host *host, const moor_journal_run *self, moor_journal_status *out);
+int mr_journal_run_describe(mr_host *host, const moor_journal_run *self, moor_journal_info *out);
 int mr_journal_run_remove(mr_host *host, const moor_journal_run *self);
 int mr_sandbox_prune_journals(mr_host *host, const moor_sandbox *self,
                               const moor_prune_journals_options *options, moor_pruned *out);

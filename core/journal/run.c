@@ -44,7 +44,7 @@ int mr_journal_run_follow(mr_host *host, const moor_journal_run *self,
     return mr_durable_read(process, (int64_t[]){options->offset, MR_UNREAD}, true, each, payload);
 }
 
-int mr_journal_run_status(mr_host *host, const moor_journal_run *self, moor_journal_status *out)
+int mr_journal_run_describe(mr_host *host, const moor_journal_run *self, moor_journal_info *out)
 {
     mr_durable *process;
     mr_probe probe;
@@ -53,10 +53,10 @@ int mr_journal_run_status(mr_host *host, const moor_journal_run *self, moor_jour
     MR_TRY(mr_durable_probe(process, &probe));
     MR_TRY(mr_journal_stderr(process->journal, RUN_STDERR_TAIL, &errors));
     errors = mr_utf8_repair(errors);
-    *out = (moor_journal_status){.status = probe.info.status,
-                                 .exit_code = probe.info.exit_code,
-                                 .err = errors.data,
-                                 .err_size = errors.size};
+    *out = (moor_journal_info){.status = probe.info.status,
+                               .exit_code = probe.info.exit_code,
+                               .err = errors.data,
+                               .err_size = errors.size};
     return 0;
 }
 

@@ -23,7 +23,7 @@ static int make_named_call(const mr_box *box, mr_named_call *call, const char *a
 }
 
 int mr_sandbox_call_provider(mr_host *host, const moor_sandbox *self, const char *name,
-                             const moor_call_options *options, moor_provider_reply *out)
+                             const moor_call_provider_options *options, moor_provider_reply *out)
 {
     mr_sandbox *sandbox;
     MR_TRY(mr_sandbox_load(host, self->id, &sandbox));

@@ -26,7 +26,7 @@ bool mr_has_labels(const char *const *labels, const char *const *wanted)
 }
 
 static const char *const *changed_labels(const char *const *labels,
-                                         const moor_sandbox_label_options *change)
+                                         const moor_label_options *change)
 {
     mr_list *changed = mr_list_new();
     MR_EACH (const char, label, labels) {
@@ -38,8 +38,8 @@ static const char *const *changed_labels(const char *const *labels,
     return mr_items(changed);
 }
 
-int mr_sandbox_label(mr_host *host, const moor_sandbox *self,
-                     const moor_sandbox_label_options *options, moor_sandbox_info *out)
+int mr_sandbox_label(mr_host *host, const moor_sandbox *self, const moor_label_options *options,
+                     moor_sandbox_info *out)
 {
     MR_TRY(mr_check_labels(options->set));
     for (;;) {

@@ -7,8 +7,8 @@
 int mr_sandbox_pause(mr_host *host, const moor_sandbox *self);
 int mr_sandbox_resume(mr_host *host, const moor_sandbox *self);
 int mr_sandbox_extend(mr_host *host, const moor_sandbox *self, double ttl, moor_sandbox_info *out);
-int mr_sandbox_label(mr_host *host, const moor_sandbox *self,
-                     const moor_sandbox_label_options *options, moor_sandbox_info *out);
+int mr_sandbox_label(mr_host *host, const moor_sandbox *self, const moor_label_options *options,
+                     moor_sandbox_info *out);
 int mr_sandbox_wait_for(mr_host *host, const moor_sandbox *self, moor_sandbox_status status);
 int mr_sandbox_statuses(mr_host *host, const moor_sandbox *self, moor_sandbox_info_callback each,
                         void *payload);

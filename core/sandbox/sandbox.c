@@ -109,7 +109,7 @@ int mr_client_sandbox(mr_host *host, const char *id, moor_sandbox *out)
 
 typedef struct {
     mr_host *host;
-    const moor_client_sandboxes_options *options;
+    const moor_sandboxes_options *options;
     moor_sandbox_info_callback each;
     void *payload;
 } sandbox_listing;
@@ -117,7 +117,7 @@ typedef struct {
 static int list_sandbox(const moor_record *stored, void *arg)
 {
     const sandbox_listing *listing = arg;
-    const moor_client_sandboxes_options *wanted = listing->options;
+    const moor_sandboxes_options *wanted = listing->options;
     mr_sandbox sandbox = {.version = stored->version};
     MR_TRY(mr_record_decode(&mr_sandbox_kind, stored, &sandbox.record));
     if ((wanted->tenant && !mr_equal(wanted->tenant, sandbox.record.tenant)) ||
@@ -134,7 +134,7 @@ static int list_sandbox(const moor_record *stored, void *arg)
     return listing->each(&info, listing->payload);
 }
 
-int mr_client_sandboxes(mr_host *host, const moor_client_sandboxes_options *options,
+int mr_client_sandboxes(mr_host *host, const moor_sandboxes_options *options,
                         moor_sandbox_info_callback each, void *payload)
 {
     sandbox_listing listing = {host, options, each, payload};

@@ -84,7 +84,7 @@ static int fold_message(const moor_event *event, void *arg)
     return 0;
 }
 
-static int read_history(mr_session *session, int64_t after, moor_conversation *out)
+static int read_history(mr_session *session, int64_t after, moor_history *out)
 {
     history_fold fold = {mr_scope_here(), mr_list_new(), mr_table_new(), NULL, mr_buf_new()};
     mr_cursor cursor = {session,
@@ -95,12 +95,12 @@ static int read_history(mr_session *session, int64_t after, moor_conversation *o
                         .payload = &fold};
     MR_TRY(mr_cursor_advance(&cursor));
     close_message(&fold);
-    *out = (moor_conversation){.messages = mr_items(fold.messages), .last_seq = cursor.last};
+    *out = (moor_history){.messages = mr_items(fold.messages), .last_seq = cursor.last};
     return 0;
 }
 
 int mr_session_history(mr_host *host, const moor_session *self, const moor_history_options *options,
-                       moor_conversation *out)
+                       moor_history *out)
 {
     mr_session *session;
     MR_TRY(mr_check_after(options->after));
@@ -110,7 +110,7 @@ int mr_session_history(mr_host *host, const moor_session *self, const moor_histo
 }
 
 /* The newest messages that fit, oldest first. The oldest of them may lose its end. */
-static const char *recap_text(const moor_conversation *history, int64_t messages, int64_t bytes)
+static const char *recap_text(const moor_history *history, int64_t messages, int64_t bytes)
 {
     mr_list *lines = mr_list_new();
     for (size_t i = mr_length(history->messages);
@@ -134,7 +134,7 @@ static const char *recap_text(const moor_conversation *history, int64_t messages
 int mr_add_recap(mr_session *session, const char **prompt)
 {
     const mr_session_state *state = session->state;
-    moor_conversation history;
+    moor_history history;
     MR_TRY(read_history(session, MR_MAX(0, state->last_seq - RECAP_EVENTS), &history));
     const char *recap = recap_text(&history, state->recap_messages, state->recap_bytes);
     *prompt = mr_json_format("[{'type':'text','text':%s},%j", recap, *prompt + 1);

@@ -15,7 +15,7 @@ int mr_session_describe(mr_host *host, const moor_session *self, moor_session_in
 }
 
 typedef struct {
-    const moor_client_sessions_options *options;
+    const moor_sessions_options *options;
     moor_session_info_callback each;
     void *payload;
     int64_t listed;
@@ -24,7 +24,7 @@ typedef struct {
 static int list_session(const moor_record *record, void *arg)
 {
     session_listing *listing = arg;
-    const moor_client_sessions_options *wanted = listing->options;
+    const moor_sessions_options *wanted = listing->options;
     mr_session_state state = {0};
     MR_TRY(mr_record_decode(&mr_session_kind, record, &state));
     moor_session_info info = mr_session_summary(record->id, &state);
@@ -36,7 +36,7 @@ static int list_session(const moor_record *record, void *arg)
     return ++listing->listed == wanted->limit ? MR_SCAN_STOP : 0;
 }
 
-int mr_client_sessions(mr_host *host, const moor_client_sessions_options *options,
+int mr_client_sessions(mr_host *host, const moor_sessions_options *options,
                        moor_session_info_callback each, void *payload)
 {
     if (options->limit < 0)

@@ -8,7 +8,7 @@ int mr_sandbox_create_session(mr_host *host, const moor_sandbox *self,
                               const moor_session_options *options, moor_session *out);
 int mr_client_attach(mr_host *host, const char *id, const moor_attach_options *options,
                      moor_session *out);
-int mr_client_sessions(mr_host *host, const moor_client_sessions_options *options,
+int mr_client_sessions(mr_host *host, const moor_sessions_options *options,
                        moor_session_info_callback each, void *payload);
 int mr_session_describe(mr_host *host, const moor_session *self, moor_session_info *out);
 int mr_session_prompt(mr_host *host, const moor_session *self, const char *text,
@@ -27,7 +27,7 @@ int mr_session_configure(mr_host *host, const moor_session *self,
 int mr_session_call(mr_host *host, const moor_session *self, const char *method,
                     const moor_session_call_options *options, moor_call_result *out);
 int mr_session_history(mr_host *host, const moor_session *self, const moor_history_options *options,
-                       moor_conversation *out);
+                       moor_history *out);
 int mr_session_restart(mr_host *host, const moor_session *self,
                        const moor_restart_options *options);
 int mr_session_fork(mr_host *host, const moor_session *self,

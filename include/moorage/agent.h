@@ -33,11 +33,11 @@ typedef struct moor_client_agents_options {
 MOOR_API moor_error *moor_client_agents(moor_client *client, moor_agent_info_callback each, void
     *payload, const moor_client_agents_options *options);
 
-typedef struct moor_install_options {
+typedef struct moor_install_agent_options {
     MOOR_CALL_OPTIONS;
     /* Called while it is installed. */
     moor_progress_callback on_progress;
-} moor_install_options;
+} moor_install_agent_options;
 
 /*
  * Installs an agent of the catalogue on this machine, which its first session would otherwise
@@ -45,7 +45,7 @@ typedef struct moor_install_options {
  * - name: Its name.
  */
 MOOR_API moor_error *moor_client_install_agent(moor_client *client, const char *name, const
-    moor_install_options *options);
+    moor_install_agent_options *options);
 
 typedef struct moor_agent_options {
     MOOR_CALL_OPTIONS;
@@ -65,9 +65,9 @@ typedef struct moor_agent_options {
 MOOR_API moor_error *moor_client_register_agent(moor_client *client, const char *name, const char
     *command, const moor_agent_options *options);
 
-typedef struct moor_session_open_terminal_options {
+typedef struct moor_open_terminal_options {
     MOOR_CALL_OPTIONS;
-} moor_session_open_terminal_options;
+} moor_open_terminal_options;
 
 /*
  * Starts the agent's own terminal interface beside the session, with its profile and
@@ -75,7 +75,7 @@ typedef struct moor_session_open_terminal_options {
  * - size: The terminal's size.
  */
 MOOR_API moor_error *moor_session_open_terminal(moor_session *session, const moor_terminal_size
-    *size, const moor_session_open_terminal_options *options, moor_process **out);
+    *size, const moor_open_terminal_options *options, moor_process **out);
 
 MOOR_END_DECLS
 

@@ -128,16 +128,16 @@ typedef struct moor_write_file_options {
 MOOR_API moor_error *moor_sandbox_write_file(moor_sandbox *sandbox, const char *path, const char
     *data, size_t data_size, const moor_write_file_options *options);
 
-typedef struct moor_sandbox_write_files_options {
+typedef struct moor_write_files_options {
     MOOR_CALL_OPTIONS;
-} moor_sandbox_write_files_options;
+} moor_write_files_options;
 
 /*
  * Writes many files, and the folders on the way to them, in one round trip. It is not atomic.
  * - files: The files. Ends with NULL.
  */
 MOOR_API moor_error *moor_sandbox_write_files(moor_sandbox *sandbox, const moor_new_file *const
-    *files, const moor_sandbox_write_files_options *options);
+    *files, const moor_write_files_options *options);
 
 typedef struct moor_list_files_options {
     MOOR_CALL_OPTIONS;
@@ -168,16 +168,16 @@ typedef struct moor_stat_options {
 MOOR_API moor_error *moor_sandbox_stat(moor_sandbox *sandbox, const char *path, const
     moor_stat_options *options, moor_file_info **out);
 
-typedef struct moor_sandbox_exists_options {
+typedef struct moor_exists_options {
     MOOR_CALL_OPTIONS;
-} moor_sandbox_exists_options;
+} moor_exists_options;
 
 /*
  * Tells whether there is anything at a path.
  * - path: Where.
  */
 MOOR_API moor_error *moor_sandbox_exists(moor_sandbox *sandbox, const char *path, const
-    moor_sandbox_exists_options *options, moor_presence **out);
+    moor_exists_options *options, moor_presence **out);
 
 typedef struct moor_mkdir_options {
     MOOR_CALL_OPTIONS;
@@ -194,9 +194,9 @@ typedef struct moor_mkdir_options {
 MOOR_API moor_error *moor_sandbox_mkdir(moor_sandbox *sandbox, const char *path, const
     moor_mkdir_options *options);
 
-typedef struct moor_sandbox_move_options {
+typedef struct moor_move_options {
     MOOR_CALL_OPTIONS;
-} moor_sandbox_move_options;
+} moor_move_options;
 
 /*
  * Renames a file, a folder or a link. It replaces a file or link, but never a folder.
@@ -204,22 +204,22 @@ typedef struct moor_sandbox_move_options {
  * - destination: Its new path. The folders on the way are made.
  */
 MOOR_API moor_error *moor_sandbox_move(moor_sandbox *sandbox, const char *path, const char
-    *destination, const moor_sandbox_move_options *options);
+    *destination, const moor_move_options *options);
 
-typedef struct moor_remove_options {
+typedef struct moor_remove_file_options {
     MOOR_CALL_OPTIONS;
     /* Removes a folder with all that it holds. */
     bool recursive;
     /* Whom to do it as, as in `exec`. */
     const char *user;
-} moor_remove_options;
+} moor_remove_file_options;
 
 /*
  * Removes a file, a link or an empty folder.
  * - path: What to remove.
  */
 MOOR_API moor_error *moor_sandbox_remove_file(moor_sandbox *sandbox, const char *path, const
-    moor_remove_options *options);
+    moor_remove_file_options *options);
 
 typedef struct moor_upload_options {
     MOOR_CALL_OPTIONS;

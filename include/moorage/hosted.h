@@ -83,20 +83,20 @@ MOOR_API moor_error *moor_client_provider_calls(moor_client *client, const char 
     moor_provider_call_info_callback each, void *payload, const moor_client_provider_calls_options
     *options);
 
-typedef struct moor_call_options {
+typedef struct moor_call_provider_options {
     MOOR_CALL_OPTIONS;
     /* An object, with the service's own names. JSON text. */
     const char *arguments;
     /* Takes its events as they come. */
     moor_provider_event_callback on_event;
-} moor_call_options;
+} moor_call_provider_options;
 
 /*
  * Makes a call of the sandbox's provider. Nothing of it is stored.
  * - name: One of `provider_calls`.
  */
 MOOR_API moor_error *moor_sandbox_call_provider(moor_sandbox *sandbox, const char *name, const
-    moor_call_options *options, moor_provider_reply **out);
+    moor_call_provider_options *options, moor_provider_reply **out);
 
 typedef struct moor_account_call_options {
     MOOR_CALL_OPTIONS;

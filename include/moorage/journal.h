@@ -23,7 +23,7 @@ MOOR_API const char *moor_journal_run_id(const moor_journal_run *journal_run);
 MOOR_API void moor_journal_run_close(moor_journal_run *journal_run);
 
 /* Where a run stands. */
-struct moor_journal_status {
+struct moor_journal_info {
     size_t struct_size;
     /* Whether it has ended. */
     moor_process_status status;
@@ -34,10 +34,10 @@ struct moor_journal_status {
     size_t err_size;
 };
 
-MOOR_API void moor_journal_status_free(moor_journal_status *value);
+MOOR_API void moor_journal_info_free(moor_journal_info *value);
 
 /* One line of JSON, for moor_string_free(); NULL if memory runs out. */
-MOOR_API char *moor_journal_status_to_json(const moor_journal_status *value);
+MOOR_API char *moor_journal_info_to_json(const moor_journal_info *value);
 
 /* What a prune did. */
 struct moor_pruned {
@@ -94,13 +94,13 @@ typedef struct moor_follow_options {
 MOOR_API moor_error *moor_journal_run_follow(moor_journal_run *journal_run,
     moor_output_chunk_callback each, void *payload, const moor_follow_options *options);
 
-typedef struct moor_journal_run_status_options {
+typedef struct moor_journal_run_describe_options {
     MOOR_CALL_OPTIONS;
-} moor_journal_run_status_options;
+} moor_journal_run_describe_options;
 
 /* Says whether the run has ended, without waiting. */
-MOOR_API moor_error *moor_journal_run_status(moor_journal_run *journal_run, const
-    moor_journal_run_status_options *options, moor_journal_status **out);
+MOOR_API moor_error *moor_journal_run_describe(moor_journal_run *journal_run, const
+    moor_journal_run_describe_options *options, moor_journal_info **out);
 
 typedef struct moor_journal_run_remove_options {
     MOOR_CALL_OPTIONS;

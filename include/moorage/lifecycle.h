@@ -49,17 +49,17 @@ typedef struct moor_sandbox_extend_options {
 MOOR_API moor_error *moor_sandbox_extend(moor_sandbox *sandbox, double ttl, const
     moor_sandbox_extend_options *options, moor_sandbox_info **out);
 
-typedef struct moor_sandbox_label_options {
+typedef struct moor_label_options {
     MOOR_CALL_OPTIONS;
     /* Labels to add or replace. `NAME=value` strings, then NULL. */
     const char *const *set;
     /* The names of labels to remove. Ends with NULL. */
     const char *const *remove;
-} moor_sandbox_label_options;
+} moor_label_options;
 
 /* Changes the sandbox's labels. */
-MOOR_API moor_error *moor_sandbox_label(moor_sandbox *sandbox, const moor_sandbox_label_options
-    *options, moor_sandbox_info **out);
+MOOR_API moor_error *moor_sandbox_label(moor_sandbox *sandbox, const moor_label_options *options,
+    moor_sandbox_info **out);
 
 typedef struct moor_sandbox_wait_for_options {
     MOOR_CALL_OPTIONS;

@@ -122,20 +122,20 @@ typedef struct moor_client_register_provider_options {
 MOOR_API moor_error *moor_client_register_provider(moor_client *client, const char *name, const
     moor_provider *provider, const moor_client_register_provider_options *options);
 
-typedef struct moor_client_check_provider_options {
+typedef struct moor_check_provider_options {
     MOOR_CALL_OPTIONS;
     /* Settings particular to the provider. `NAME=value` strings, then NULL. */
     const char *const *provider_options;
     /* The image to start from, for a provider that has images. */
     const char *image;
-} moor_client_check_provider_options;
+} moor_check_provider_options;
 
 /*
  * Runs Moorage's provider checks in a new sandbox, and destroys it.
  * - name: The provider's name.
  */
 MOOR_API moor_error *moor_client_check_provider(moor_client *client, const char *name,
-    moor_check_callback each, void *payload, const moor_client_check_provider_options *options);
+    moor_check_callback each, void *payload, const moor_check_provider_options *options);
 
 MOOR_END_DECLS
 

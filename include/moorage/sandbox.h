@@ -192,17 +192,17 @@ typedef struct moor_client_sandbox_options {
 MOOR_API moor_error *moor_client_sandbox(moor_client *client, const char *id, const
     moor_client_sandbox_options *options, moor_sandbox **out);
 
-typedef struct moor_client_sandboxes_options {
+typedef struct moor_sandboxes_options {
     MOOR_CALL_OPTIONS;
     /* Only this tenant's. */
     const char *tenant;
     /* Only those that have all of these labels. `NAME=value` strings, then NULL. */
     const char *const *labels;
-} moor_client_sandboxes_options;
+} moor_sandboxes_options;
 
 /* Lists the sandboxes in the store, by id. */
 MOOR_API moor_error *moor_client_sandboxes(moor_client *client, moor_sandbox_info_callback each,
-    void *payload, const moor_client_sandboxes_options *options);
+    void *payload, const moor_sandboxes_options *options);
 
 typedef struct moor_sandbox_describe_options {
     MOOR_CALL_OPTIONS;

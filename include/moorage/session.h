@@ -122,7 +122,7 @@ struct moor_history_item {
 };
 
 /* A conversation as whole messages. */
-struct moor_conversation {
+struct moor_history {
     size_t struct_size;
     /* The messages, in order. Ends with NULL. */
     const moor_history_item *const *messages;
@@ -130,10 +130,10 @@ struct moor_conversation {
     int64_t last_seq;
 };
 
-MOOR_API void moor_conversation_free(moor_conversation *value);
+MOOR_API void moor_history_free(moor_history *value);
 
 /* One line of JSON, for moor_string_free(); NULL if memory runs out. */
-MOOR_API char *moor_conversation_to_json(const moor_conversation *value);
+MOOR_API char *moor_history_to_json(const moor_history *value);
 
 typedef struct moor_session_options {
     MOOR_CALL_OPTIONS;
@@ -224,7 +224,7 @@ typedef struct moor_attach_options {
 MOOR_API moor_error *moor_client_attach(moor_client *client, const char *id, const
     moor_attach_options *options, moor_session **out);
 
-typedef struct moor_client_sessions_options {
+typedef struct moor_sessions_options {
     MOOR_CALL_OPTIONS;
     /* Only those in this sandbox. */
     const char *sandbox;
@@ -236,11 +236,11 @@ typedef struct moor_client_sessions_options {
     int64_t limit;
     /* Only this tenant's. */
     const char *tenant;
-} moor_client_sessions_options;
+} moor_sessions_options;
 
 /* Lists the sessions in the store, by id. */
 MOOR_API moor_error *moor_client_sessions(moor_client *client, moor_session_info_callback each, void
-    *payload, const moor_client_sessions_options *options);
+    *payload, const moor_sessions_options *options);
 
 typedef struct moor_session_describe_options {
     MOOR_CALL_OPTIONS;
@@ -390,7 +390,7 @@ typedef struct moor_history_options {
 
 /* Reads the conversation as whole messages. */
 MOOR_API moor_error *moor_session_history(moor_session *session, const moor_history_options
-    *options, moor_conversation **out);
+    *options, moor_history **out);
 
 typedef struct moor_restart_options {
     MOOR_CALL_OPTIONS;

@@ -75,7 +75,7 @@ typedef struct moor_snapshot_options {
 MOOR_API moor_error *moor_sandbox_snapshot(moor_sandbox *sandbox, const moor_snapshot_options
     *options, moor_snapshot_info **out);
 
-typedef struct moor_client_snapshots_options {
+typedef struct moor_snapshots_options {
     MOOR_CALL_OPTIONS;
     /* Only this sandbox's. */
     const char *sandbox;
@@ -83,11 +83,11 @@ typedef struct moor_client_snapshots_options {
     const char *tag;
     /* Only this tenant's. */
     const char *tenant;
-} moor_client_snapshots_options;
+} moor_snapshots_options;
 
 /* Lists snapshots, oldest first. */
 MOOR_API moor_error *moor_client_snapshots(moor_client *client, moor_snapshot_info_callback each,
-    void *payload, const moor_client_snapshots_options *options);
+    void *payload, const moor_snapshots_options *options);
 
 typedef struct moor_client_delete_snapshot_options {
     MOOR_CALL_OPTIONS;
@@ -100,9 +100,9 @@ typedef struct moor_client_delete_snapshot_options {
 MOOR_API moor_error *moor_client_delete_snapshot(moor_client *client, const char *id, const
     moor_client_delete_snapshot_options *options);
 
-typedef struct moor_sandbox_revert_options {
+typedef struct moor_revert_options {
     MOOR_CALL_OPTIONS;
-} moor_sandbox_revert_options;
+} moor_revert_options;
 
 /*
  * Ends every process in the sandbox, agents included, and puts its files back as the snapshot
@@ -110,7 +110,7 @@ typedef struct moor_sandbox_revert_options {
  * - snapshot: The id of a snapshot, of this sandbox or another.
  */
 MOOR_API moor_error *moor_sandbox_revert(moor_sandbox *sandbox, const char *snapshot, const
-    moor_sandbox_revert_options *options);
+    moor_revert_options *options);
 
 typedef struct moor_fork_options {
     MOOR_CALL_OPTIONS;

@@ -58,7 +58,7 @@ typedef struct moor_provider_event moor_provider_event;
 typedef struct moor_provider_reply moor_provider_reply;
 typedef struct moor_outage moor_outage;
 typedef struct moor_restart_hook moor_restart_hook;
-typedef struct moor_journal_status moor_journal_status;
+typedef struct moor_journal_info moor_journal_info;
 typedef struct moor_pruned moor_pruned;
 typedef struct moor_table moor_table;
 typedef struct moor_rich_result moor_rich_result;
@@ -100,7 +100,7 @@ typedef struct moor_cancel_result moor_cancel_result;
 typedef struct moor_setting moor_setting;
 typedef struct moor_call_result moor_call_result;
 typedef struct moor_history_item moor_history_item;
-typedef struct moor_conversation moor_conversation;
+typedef struct moor_history moor_history;
 typedef struct moor_native_snapshot moor_native_snapshot;
 typedef struct moor_snapshot_info moor_snapshot_info;
 typedef struct moor_log_entry moor_log_entry;
@@ -129,7 +129,7 @@ typedef struct moor_manifest_repository moor_manifest_repository;
 typedef struct moor_manifest_upload moor_manifest_upload;
 typedef struct moor_manifest_file moor_manifest_file;
 typedef struct moor_manifest moor_manifest;
-typedef struct moor_tool_version moor_tool_version;
+typedef struct moor_mise_tool moor_mise_tool;
 
 /* What kind of thing went wrong. Codes are stable; messages are for people. */
 typedef enum {
@@ -423,7 +423,7 @@ typedef int (*moor_setting_callback)(const moor_setting *setting, void *payload)
 typedef int (*moor_snapshot_info_callback)(const moor_snapshot_info *snapshot_info, void *payload);
 typedef int (*moor_tool_definition_callback)(const moor_tool_definition *tool_definition, void
     *payload);
-typedef int (*moor_tool_version_callback)(const moor_tool_version *tool_version, void *payload);
+typedef int (*moor_mise_tool_callback)(const moor_mise_tool *mise_tool, void *payload);
 
 MOOR_END_DECLS
 

@@ -70,7 +70,7 @@ struct moor_manifest {
 };
 
 /* One version of a tool. */
-struct moor_tool_version {
+struct moor_mise_tool {
     size_t struct_size;
     /* As mise knows it. */
     const char *name;
@@ -97,39 +97,39 @@ typedef struct moor_apply_options {
 /* Applies a manifest to this sandbox. If a step fails, those before it stay done. */
 MOOR_API moor_error *moor_sandbox_apply(moor_sandbox *sandbox, const moor_apply_options *options);
 
-typedef struct moor_install_tool_options {
+typedef struct moor_mise_install_options {
     MOOR_CALL_OPTIONS;
     /* Such as `22`. Default: `latest`. */
     const char *version;
-} moor_install_tool_options;
+} moor_mise_install_options;
 
 /*
  * Installs a tool with mise, which the sandbox must have.
  * - name: As mise knows it, such as `node`.
  */
-MOOR_API moor_error *moor_sandbox_install_tool(moor_sandbox *sandbox, const char *name, const
-    moor_install_tool_options *options);
+MOOR_API moor_error *moor_sandbox_mise_install(moor_sandbox *sandbox, const char *name, const
+    moor_mise_install_options *options);
 
-typedef struct moor_use_tool_options {
+typedef struct moor_mise_use_options {
     MOOR_CALL_OPTIONS;
     /* Such as `22`. Default: `latest`. */
     const char *version;
-} moor_use_tool_options;
+} moor_mise_use_options;
 
 /*
  * Selects a tool's version for later commands, installing it with mise if need be.
  * - name: As mise knows it, such as `node`.
  */
-MOOR_API moor_error *moor_sandbox_use_tool(moor_sandbox *sandbox, const char *name, const
-    moor_use_tool_options *options);
+MOOR_API moor_error *moor_sandbox_mise_use(moor_sandbox *sandbox, const char *name, const
+    moor_mise_use_options *options);
 
-typedef struct moor_sandbox_tools_options {
+typedef struct moor_sandbox_mise_list_options {
     MOOR_CALL_OPTIONS;
-} moor_sandbox_tools_options;
+} moor_sandbox_mise_list_options;
 
 /* Lists the tools that mise has installed in the sandbox. */
-MOOR_API moor_error *moor_sandbox_tools(moor_sandbox *sandbox, moor_tool_version_callback each, void
-    *payload, const moor_sandbox_tools_options *options);
+MOOR_API moor_error *moor_sandbox_mise_list(moor_sandbox *sandbox, moor_mise_tool_callback each,
+    void *payload, const moor_sandbox_mise_list_options *options);
 
 MOOR_END_DECLS
 

@@ -218,7 +218,7 @@ exports.structs = {
     { name: "folder", wire: "folder", kind: "string", required: true },
     { name: "id", wire: "id", kind: "string", required: true },
   ],
-  "JournalStatus": [
+  "JournalInfo": [
     { name: "status", wire: "status", kind: "enum", type: "ProcessStatus" },
     { name: "exitCode", wire: "exit_code", kind: "int" },
     { name: "stderr", wire: "stderr", kind: "text" },
@@ -488,7 +488,7 @@ exports.structs = {
     { name: "seq", wire: "seq", kind: "int" },
     { name: "toolCall", wire: "tool_call", kind: "struct", type: "ToolCall" },
   ],
-  "Conversation": [
+  "History": [
     { name: "messages", wire: "messages", kind: "struct", type: "HistoryItem", list: true },
     { name: "lastSeq", wire: "last_seq", kind: "int" },
   ],
@@ -662,7 +662,7 @@ exports.structs = {
     { name: "files", wire: "files", kind: "struct", type: "ManifestFile", list: true },
     { name: "setup", wire: "setup", kind: "string", list: true },
   ],
-  "ToolVersion": [
+  "MiseTool": [
     { name: "name", wire: "name", kind: "string" },
     { name: "version", wire: "version", kind: "string" },
     { name: "path", wire: "path", kind: "string" },
@@ -839,7 +839,7 @@ exports.readers = {
     folder: json.folder ?? null,
     id: json.id ?? null,
   }),
-  "JournalStatus": (json, fields, decoder) => ({
+  "JournalInfo": (json, fields, decoder) => ({
     status: json.status ?? null,
     exitCode: json.exit_code ?? null,
     stderr: json.stderr ?? "",
@@ -1100,7 +1100,7 @@ exports.readers = {
     seq: json.seq ?? null,
     toolCall: decoder.value(fields[4], json.tool_call),
   }),
-  "Conversation": (json, fields, decoder) => ({
+  "History": (json, fields, decoder) => ({
     messages: decoder.value(fields[0], json.messages),
     lastSeq: json.last_seq ?? null,
   }),
@@ -1263,7 +1263,7 @@ exports.readers = {
     files: decoder.value(fields[4], json.files),
     setup: decoder.value(fields[5], json.setup),
   }),
-  "ToolVersion": (json, fields, decoder) => ({
+  "MiseTool": (json, fields, decoder) => ({
     name: json.name ?? null,
     version: json.version ?? null,
     path: json.path ?? null,
@@ -1578,7 +1578,7 @@ exports.operations = {
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },
-  "journal_run.status": { name: "JournalRun.status", returns: { kind: "struct", type: "JournalStatus" }, arguments: [], options: [
+  "journal_run.describe": { name: "JournalRun.describe", returns: { kind: "struct", type: "JournalInfo" }, arguments: [], options: [
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },
@@ -1957,7 +1957,7 @@ exports.operations = {
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },
-  "session.history": { name: "Session.history", returns: { kind: "struct", type: "Conversation" }, arguments: [], options: [
+  "session.history": { name: "Session.history", returns: { kind: "struct", type: "History" }, arguments: [], options: [
     { name: "after", wire: "after", kind: "int" },
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
@@ -2089,21 +2089,21 @@ exports.operations = {
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },
-  "sandbox.install_tool": { name: "Sandbox.installTool", arguments: [
+  "sandbox.mise_install": { name: "Sandbox.miseInstall", arguments: [
     { name: "name", wire: "name", kind: "string", required: true },
   ], options: [
     { name: "version", wire: "version", kind: "string" },
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },
-  "sandbox.use_tool": { name: "Sandbox.useTool", arguments: [
+  "sandbox.mise_use": { name: "Sandbox.miseUse", arguments: [
     { name: "name", wire: "name", kind: "string", required: true },
   ], options: [
     { name: "version", wire: "version", kind: "string" },
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },
-  "sandbox.tools": { name: "Sandbox.tools", yields: { kind: "struct", type: "ToolVersion" }, arguments: [], options: [
+  "sandbox.mise_list": { name: "Sandbox.miseList", yields: { kind: "struct", type: "MiseTool" }, arguments: [], options: [
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },

@@ -61,7 +61,7 @@ from ._types import (
     ProviderReply,
     Outage,
     RestartHook,
-    JournalStatus,
+    JournalInfo,
     Pruned,
     Table,
     RichResult,
@@ -103,7 +103,7 @@ from ._types import (
     Setting,
     CallResult,
     HistoryItem,
-    Conversation,
+    History,
     NativeSnapshot,
     SnapshotInfo,
     LogEntry,
@@ -132,7 +132,7 @@ from ._types import (
     ManifestUpload,
     ManifestFile,
     Manifest,
-    ToolVersion,
+    MiseTool,
     AsyncRestartHook,
     AsyncProvider,
     AsyncSessionMaker,
@@ -186,7 +186,7 @@ from ._types import (
     _PROVIDER_REPLY,
     _OUTAGE,
     _RESTART_HOOK,
-    _JOURNAL_STATUS,
+    _JOURNAL_INFO,
     _PRUNED,
     _TABLE,
     _RICH_RESULT,
@@ -228,7 +228,7 @@ from ._types import (
     _SETTING,
     _CALL_RESULT,
     _HISTORY_ITEM,
-    _CONVERSATION,
+    _HISTORY,
     _NATIVE_SNAPSHOT,
     _SNAPSHOT_INFO,
     _LOG_ENTRY,
@@ -257,7 +257,7 @@ from ._types import (
     _MANIFEST_UPLOAD,
     _MANIFEST_FILE,
     _MANIFEST,
-    _TOOL_VERSION,
+    _MISE_TOOL,
 )
 
 __all__ = [
@@ -826,13 +826,13 @@ class JournalRun(b.BlockingHandle):
         """
         return self._iterate(_OP_JOURNAL_RUN_FOLLOW, {"offset": offset, "deadline": deadline})
 
-    def status(self, *, deadline: float | dt.timedelta | None = None) -> JournalStatus:
+    def describe(self, *, deadline: float | dt.timedelta | None = None) -> JournalInfo:
         """Says whether the run has ended, without waiting.
 
         Args:
             deadline: Seconds until the call fails with DeadlineError.
         """
-        return t.cast("JournalStatus", self._call(_OP_JOURNAL_RUN_STATUS, {"deadline": deadline}))
+        return t.cast("JournalInfo", self._call(_OP_JOURNAL_RUN_DESCRIBE, {"deadline": deadline}))
 
     def remove(self, *, deadline: float | dt.timedelta | None = None) -> None:
         """Deletes the run's files. One that Moorage started and that has not exited is killed
@@ -2317,7 +2317,7 @@ class Sandbox(b.BlockingHandle):
             "deadline": deadline,
         })
 
-    def install_tool(
+    def mise_install(
         self,
         name: str | os.PathLike[str],
         *,
@@ -2331,13 +2331,13 @@ class Sandbox(b.BlockingHandle):
             version: Such as `22`. Default: `latest`.
             deadline: Seconds until the call fails with DeadlineError.
         """
-        self._call(_OP_SANDBOX_INSTALL_TOOL, {
+        self._call(_OP_SANDBOX_MISE_INSTALL, {
             "name": name,
             "version": version,
             "deadline": deadline,
         })
 
-    def use_tool(
+    def mise_use(
         self,
         name: str | os.PathLike[str],
         *,
@@ -2351,23 +2351,23 @@ class Sandbox(b.BlockingHandle):
             version: Such as `22`. Default: `latest`.
             deadline: Seconds until the call fails with DeadlineError.
         """
-        self._call(_OP_SANDBOX_USE_TOOL, {
+        self._call(_OP_SANDBOX_MISE_USE, {
             "name": name,
             "version": version,
             "deadline": deadline,
         })
 
-    def tools(
+    def mise_list(
         self,
         *,
         deadline: float | dt.timedelta | None = None,
-    ) -> t.Generator[ToolVersion, None, None]:
+    ) -> t.Generator[MiseTool, None, None]:
         """Lists the tools that mise has installed in the sandbox.
 
         Args:
             deadline: Seconds until the call fails with DeadlineError.
         """
-        return self._iterate(_OP_SANDBOX_TOOLS, {"deadline": deadline})
+        return self._iterate(_OP_SANDBOX_MISE_LIST, {"deadline": deadline})
 
     def close(self, *, deadline: float | dt.timedelta | None = None) -> None:
         """Closes this handle, and ends no work.
@@ -2600,14 +2600,14 @@ class Session(b.BlockingHandle):
         *,
         after: int | None = None,
         deadline: float | dt.timedelta | None = None,
-    ) -> Conversation:
+    ) -> History:
         """Reads the conversation as whole messages.
 
         Args:
             after: Only from the events after this number.
             deadline: Seconds until the call fails with DeadlineError.
         """
-        return t.cast("Conversation", self._call(_OP_SESSION_HISTORY, {"after": after, "deadline": deadline}))
+        return t.cast("History", self._call(_OP_SESSION_HISTORY, {"after": after, "deadline": deadline}))
 
     def restart(
         self,
@@ -3364,13 +3364,13 @@ class AsyncJournalRun(b.AwaitingHandle):
         """
         return self._iterate(_OP_JOURNAL_RUN_FOLLOW, {"offset": offset, "deadline": deadline})
 
-    async def status(self, *, deadline: float | dt.timedelta | None = None) -> JournalStatus:
+    async def describe(self, *, deadline: float | dt.timedelta | None = None) -> JournalInfo:
         """Says whether the run has ended, without waiting.
 
         Args:
             deadline: Seconds until the call fails with DeadlineError.
         """
-        return t.cast("JournalStatus", await self._call(_OP_JOURNAL_RUN_STATUS, {"deadline": deadline}))
+        return t.cast("JournalInfo", await self._call(_OP_JOURNAL_RUN_DESCRIBE, {"deadline": deadline}))
 
     async def remove(self, *, deadline: float | dt.timedelta | None = None) -> None:
         """Deletes the run's files. One that Moorage started and that has not exited is killed
@@ -4855,7 +4855,7 @@ class AsyncSandbox(b.AwaitingHandle):
             "deadline": deadline,
         })
 
-    async def install_tool(
+    async def mise_install(
         self,
         name: str | os.PathLike[str],
         *,
@@ -4869,13 +4869,13 @@ class AsyncSandbox(b.AwaitingHandle):
             version: Such as `22`. Default: `latest`.
             deadline: Seconds until the call fails with DeadlineError.
         """
-        await self._call(_OP_SANDBOX_INSTALL_TOOL, {
+        await self._call(_OP_SANDBOX_MISE_INSTALL, {
             "name": name,
             "version": version,
             "deadline": deadline,
         })
 
-    async def use_tool(
+    async def mise_use(
         self,
         name: str | os.PathLike[str],
         *,
@@ -4889,23 +4889,23 @@ class AsyncSandbox(b.AwaitingHandle):
             version: Such as `22`. Default: `latest`.
             deadline: Seconds until the call fails with DeadlineError.
         """
-        await self._call(_OP_SANDBOX_USE_TOOL, {
+        await self._call(_OP_SANDBOX_MISE_USE, {
             "name": name,
             "version": version,
             "deadline": deadline,
         })
 
-    def tools(
+    def mise_list(
         self,
         *,
         deadline: float | dt.timedelta | None = None,
-    ) -> t.AsyncGenerator[ToolVersion, None]:
+    ) -> t.AsyncGenerator[MiseTool, None]:
         """Lists the tools that mise has installed in the sandbox.
 
         Args:
             deadline: Seconds until the call fails with DeadlineError.
         """
-        return self._iterate(_OP_SANDBOX_TOOLS, {"deadline": deadline})
+        return self._iterate(_OP_SANDBOX_MISE_LIST, {"deadline": deadline})
 
     async def close(self, *, deadline: float | dt.timedelta | None = None) -> None:
         """Closes this handle, and ends no work.
@@ -5138,14 +5138,14 @@ class AsyncSession(b.AwaitingHandle):
         *,
         after: int | None = None,
         deadline: float | dt.timedelta | None = None,
-    ) -> Conversation:
+    ) -> History:
         """Reads the conversation as whole messages.
 
         Args:
             after: Only from the events after this number.
             deadline: Seconds until the call fails with DeadlineError.
         """
-        return t.cast("Conversation", await self._call(_OP_SESSION_HISTORY, {"after": after, "deadline": deadline}))
+        return t.cast("History", await self._call(_OP_SESSION_HISTORY, {"after": after, "deadline": deadline}))
 
     async def restart(
         self,
@@ -5654,10 +5654,10 @@ _OP_JOURNAL_RUN_FOLLOW = c.Operation("journal_run.follow", (
     s.Field("offset", k.INT),
     s.Field("deadline", k.SECONDS),
 ), None, _OUTPUT_CHUNK)
-_OP_JOURNAL_RUN_STATUS = c.Operation("journal_run.status", (
+_OP_JOURNAL_RUN_DESCRIBE = c.Operation("journal_run.describe", (
     s.Field("self", _JOURNAL_RUN),
     s.Field("deadline", k.SECONDS),
-), _JOURNAL_STATUS, None)
+), _JOURNAL_INFO, None)
 _OP_JOURNAL_RUN_REMOVE = c.Operation("journal_run.remove", (
     s.Field("self", _JOURNAL_RUN),
     s.Field("deadline", k.SECONDS),
@@ -6002,7 +6002,7 @@ _OP_SESSION_HISTORY = c.Operation("session.history", (
     s.Field("self", _SESSION),
     s.Field("after", k.INT),
     s.Field("deadline", k.SECONDS),
-), _CONVERSATION, None)
+), _HISTORY, None)
 _OP_SESSION_RESTART = c.Operation("session.restart", (
     s.Field("self", _SESSION),
     s.Field("profile", _PROFILE),
@@ -6123,19 +6123,19 @@ _OP_SANDBOX_APPLY = c.Operation("sandbox.apply", (
     s.Field("on_progress", p.Function(_PROGRESS, None)),
     s.Field("deadline", k.SECONDS),
 ), None, None)
-_OP_SANDBOX_INSTALL_TOOL = c.Operation("sandbox.install_tool", (
+_OP_SANDBOX_MISE_INSTALL = c.Operation("sandbox.mise_install", (
     s.Field("self", _SANDBOX),
     s.Field("name", k.STRING, required=True),
     s.Field("version", k.STRING),
     s.Field("deadline", k.SECONDS),
 ), None, None)
-_OP_SANDBOX_USE_TOOL = c.Operation("sandbox.use_tool", (
+_OP_SANDBOX_MISE_USE = c.Operation("sandbox.mise_use", (
     s.Field("self", _SANDBOX),
     s.Field("name", k.STRING, required=True),
     s.Field("version", k.STRING),
     s.Field("deadline", k.SECONDS),
 ), None, None)
-_OP_SANDBOX_TOOLS = c.Operation("sandbox.tools", (
+_OP_SANDBOX_MISE_LIST = c.Operation("sandbox.mise_list", (
     s.Field("self", _SANDBOX),
     s.Field("deadline", k.SECONDS),
-), None, _TOOL_VERSION)
+), None, _MISE_TOOL)

@@ -36,7 +36,6 @@ __all__ = [
     "CommandResult",
     "Commit",
     "ConflictError",
-    "Conversation",
     "DeadlineError",
     "Decision",
     "DeniedError",
@@ -59,12 +58,13 @@ __all__ = [
     "GitFile",
     "GitStatus",
     "Group",
+    "History",
     "HistoryItem",
     "Hook",
     "HookEvent",
     "InvalidError",
     "IoError",
-    "JournalStatus",
+    "JournalInfo",
     "Language",
     "LimitError",
     "LogEntry",
@@ -75,6 +75,7 @@ __all__ = [
     "ManifestRepository",
     "ManifestUpload",
     "McpServer",
+    "MiseTool",
     "Mount",
     "NamedPrompt",
     "NativeSnapshot",
@@ -147,7 +148,6 @@ __all__ = [
     "ToolRequest",
     "ToolResult",
     "ToolStatus",
-    "ToolVersion",
     "Trace",
     "Transfer",
     "TurnStatus",
@@ -1174,7 +1174,7 @@ class Outage(s.Struct):
         })
 
 
-class JournalStatus(s.Struct):
+class JournalInfo(s.Struct):
     """Where a run stands."""
 
     __slots__ = ()
@@ -2335,7 +2335,7 @@ class HistoryItem(s.Struct):
         })
 
 
-class Conversation(s.Struct):
+class History(s.Struct):
     """A conversation as whole messages."""
 
     __slots__ = ()
@@ -3056,7 +3056,7 @@ class Manifest(s.Struct):
         })
 
 
-class ToolVersion(s.Struct):
+class MiseTool(s.Struct):
     """One version of a tool."""
 
     __slots__ = ()
@@ -3378,7 +3378,7 @@ _PROVIDER_CALL_INFO = s.Object(ProviderCallInfo)
 _PROVIDER_EVENT = s.Object(ProviderEvent)
 _PROVIDER_REPLY = s.Object(ProviderReply)
 _OUTAGE = s.Object(Outage)
-_JOURNAL_STATUS = s.Object(JournalStatus)
+_JOURNAL_INFO = s.Object(JournalInfo)
 _PRUNED = s.Object(Pruned)
 _TABLE = s.Object(Table)
 _RICH_RESULT = s.Object(RichResult)
@@ -3418,7 +3418,7 @@ _CANCEL_RESULT = s.Object(CancelResult)
 _SETTING = s.Object(Setting)
 _CALL_RESULT = s.Object(CallResult)
 _HISTORY_ITEM = s.Object(HistoryItem)
-_CONVERSATION = s.Object(Conversation)
+_HISTORY = s.Object(History)
 _NATIVE_SNAPSHOT = s.Object(NativeSnapshot)
 _SNAPSHOT_INFO = s.Object(SnapshotInfo)
 _LOG_ENTRY = s.Object(LogEntry)
@@ -3445,7 +3445,7 @@ _MANIFEST_REPOSITORY = s.Object(ManifestRepository)
 _MANIFEST_UPLOAD = s.Object(ManifestUpload)
 _MANIFEST_FILE = s.Object(ManifestFile)
 _MANIFEST = s.Object(Manifest)
-_TOOL_VERSION = s.Object(ToolVersion)
+_MISE_TOOL = s.Object(MiseTool)
 Group._describe(
     s.Field("name", k.STRING, required=True),
     s.Field("members", k.List(k.STRING)),
@@ -3606,7 +3606,7 @@ Outage._describe(
     s.Field("sandbox", k.STRING, required=True),
     s.Field("reason", k.STRING, required=True),
 )
-JournalStatus._describe(
+JournalInfo._describe(
     s.Field("status", _PROCESS_STATUS),
     s.Field("exit_code", k.INT),
     s.Field("stderr", k.TEXT),
@@ -3857,7 +3857,7 @@ HistoryItem._describe(
     s.Field("seq", k.INT),
     s.Field("tool_call", _TOOL_CALL, nullable=True),
 )
-Conversation._describe(
+History._describe(
     s.Field("messages", k.List(_HISTORY_ITEM)),
     s.Field("last_seq", k.INT),
 )
@@ -4016,7 +4016,7 @@ Manifest._describe(
     s.Field("files", k.List(_MANIFEST_FILE)),
     s.Field("setup", k.List(k.STRING)),
 )
-ToolVersion._describe(
+MiseTool._describe(
     s.Field("name", k.STRING),
     s.Field("version", k.STRING),
     s.Field("path", k.STRING),

@@ -7,8 +7,8 @@
 int mr_client_doctor(mr_host *host, moor_check_callback each, void *payload);
 int mr_client_check_store(mr_host *host, moor_check_callback each, void *payload);
 int mr_client_check_provider(mr_host *host, const char *name,
-                             const moor_client_check_provider_options *options,
-                             moor_check_callback each, void *payload);
+                             const moor_check_provider_options *options, moor_check_callback each,
+                             void *payload);
 
 /* Where the outcomes of checks go. */
 typedef struct {

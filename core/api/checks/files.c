@@ -49,7 +49,7 @@ int mr_check_files(void *arg)
                                                 "files/" AWKWARD_NAME "\uEFE9 2 one two|"),
               "a listing and a search gave: %s", seen->data);
     return mr_sandbox_remove_file(trial->host, &trial->sandbox, "files",
-                                  &(moor_remove_options){.recursive = true});
+                                  &(moor_remove_file_options){.recursive = true});
 }
 
 typedef struct {

@@ -285,8 +285,8 @@ static void release_trial(void *trial)
 }
 
 int mr_client_check_provider(mr_host *host, const char *name,
-                             const moor_client_check_provider_options *options,
-                             moor_check_callback each, void *payload)
+                             const moor_check_provider_options *options, moor_check_callback each,
+                             void *payload)
 {
     mr_provider *provider;
     MR_TRY(mr_host_provider(host, name, &provider));

@@ -234,7 +234,7 @@ int mr_sandbox_move(mr_host *host, const moor_sandbox *self, const char *path,
 }
 
 int mr_sandbox_remove_file(mr_host *host, const moor_sandbox *self, const char *path,
-                           const moor_remove_options *options)
+                           const moor_remove_file_options *options)
 {
     mr_sandbox *sandbox;
     MR_TRY(mr_files_begin(host, self, &path, &sandbox));

@@ -45,7 +45,7 @@ int mr_sandbox_mkdir(mr_host *host, const moor_sandbox *self, const char *path,
 int mr_sandbox_move(mr_host *host, const moor_sandbox *self, const char *path,
                     const char *destination);
 int mr_sandbox_remove_file(mr_host *host, const moor_sandbox *self, const char *path,
-                           const moor_remove_options *options);
+                           const moor_remove_file_options *options);
 int mr_sandbox_upload(mr_host *host, const moor_sandbox *self, const char *host_path,
                       const char *path, const moor_upload_options *options, moor_transfer *out);
 int mr_sandbox_download(mr_host *host, const moor_sandbox *self, const char *path,

@@ -227,8 +227,7 @@ int mr_snapshot_fetch(const mr_host *host, const char *id, const char *tenant, m
     return check_snapshot_version(snapshot);
 }
 
-static bool is_wanted_snapshot(const moor_snapshot_info *info,
-                               const moor_client_snapshots_options *filter)
+static bool is_wanted_snapshot(const moor_snapshot_info *info, const moor_snapshots_options *filter)
 {
     return (!filter->sandbox || mr_equal(filter->sandbox, info->sandbox)) &&
            (!filter->tenant || mr_equal(filter->tenant, info->tenant)) &&
@@ -242,7 +241,7 @@ static int compare_snapshots(const void *first, const void *second)
 }
 
 /* A file that has just been deleted, or that is someone else's, is passed over. */
-int mr_client_snapshots(mr_host *host, const moor_client_snapshots_options *options,
+int mr_client_snapshots(mr_host *host, const moor_snapshots_options *options,
                         moor_snapshot_info_callback each, void *payload)
 {
     mr_shelf shelf;

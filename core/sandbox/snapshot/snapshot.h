@@ -37,7 +37,7 @@ int mr_sandbox_create(mr_host *host, const moor_sandbox_options *options, const 
 
 int mr_sandbox_snapshot(mr_host *host, const moor_sandbox *self,
                         const moor_snapshot_options *options, moor_snapshot_info *out);
-int mr_client_snapshots(mr_host *host, const moor_client_snapshots_options *options,
+int mr_client_snapshots(mr_host *host, const moor_snapshots_options *options,
                         moor_snapshot_info_callback each, void *payload);
 int mr_client_delete_snapshot(mr_host *host, const char *id);
 int mr_sandbox_revert(mr_host *host, const moor_sandbox *self, const char *snapshot);

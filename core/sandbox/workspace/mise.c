@@ -32,8 +32,8 @@ static int name_tool(const char *name, const char *version, const char **out)
     return 0;
 }
 
-int mr_sandbox_install_tool(mr_host *host, const moor_sandbox *self, const char *name,
-                            const moor_install_tool_options *options)
+int mr_sandbox_mise_install(mr_host *host, const moor_sandbox *self, const char *name,
+                            const moor_mise_install_options *options)
 {
     const char *tool = NULL;
     mr_sandbox *sandbox;
@@ -43,8 +43,8 @@ int mr_sandbox_install_tool(mr_host *host, const moor_sandbox *self, const char 
 }
 
 /* The choice goes in mise's settings for the home, so the workspace does not change. */
-int mr_sandbox_use_tool(mr_host *host, const moor_sandbox *self, const char *name,
-                        const moor_use_tool_options *options)
+int mr_sandbox_mise_use(mr_host *host, const moor_sandbox *self, const char *name,
+                        const moor_mise_use_options *options)
 {
     static const char print_shims[] =
         "printf %s \"${MISE_DATA_DIR:-${XDG_DATA_HOME:-$HOME/.local/share}/mise}/shims\"";
@@ -59,8 +59,8 @@ int mr_sandbox_use_tool(mr_host *host, const moor_sandbox *self, const char *nam
     return mr_variables_save(sandbox, MOOR_LIST(path));
 }
 
-int mr_sandbox_tools(mr_host *host, const moor_sandbox *self, moor_tool_version_callback each,
-                     void *payload)
+int mr_sandbox_mise_list(mr_host *host, const moor_sandbox *self, moor_mise_tool_callback each,
+                         void *payload)
 {
     mr_sandbox *sandbox;
     mr_bytes output;
@@ -71,7 +71,7 @@ int mr_sandbox_tools(mr_host *host, const moor_sandbox *self, moor_tool_version_
         return mr_explain("what mise ls printed");
     MR_JSON_EACH (tool, tools) {
         MR_JSON_EACH (entry, tool) {
-            moor_tool_version version = {
+            moor_mise_tool version = {
                 .name = tool->key.data,
                 .version = mr_json_string(mr_json_get(entry, "version")),
                 .path = mr_json_string(mr_json_get(entry, "install_path")),

@@ -4,11 +4,11 @@
 
 #include "sandbox/host.h"
 
-int mr_sandbox_install_tool(mr_host *host, const moor_sandbox *self, const char *name,
-                            const moor_install_tool_options *options);
-int mr_sandbox_use_tool(mr_host *host, const moor_sandbox *self, const char *name,
-                        const moor_use_tool_options *options);
-int mr_sandbox_tools(mr_host *host, const moor_sandbox *self, moor_tool_version_callback each,
-                     void *payload);
+int mr_sandbox_mise_install(mr_host *host, const moor_sandbox *self, const char *name,
+                            const moor_mise_install_options *options);
+int mr_sandbox_mise_use(mr_host *host, const moor_sandbox *self, const char *name,
+                        const moor_mise_use_options *options);
+int mr_sandbox_mise_list(mr_host *host, const moor_sandbox *self, moor_mise_tool_callback each,
+                         void *payload);
 
 #endif

@@ -44,7 +44,8 @@ int mr_client_agents(mr_host *host, moor_agent_info_callback each, void *payload
                          &(mr_store_scan){agent_kind.name, NULL, NULL, list_registered, &listing});
 }
 
-int mr_client_install_agent(mr_host *host, const char *name, const moor_install_options *options)
+int mr_client_install_agent(mr_host *host, const char *name,
+                            const moor_install_agent_options *options)
 {
     const mr_agent *agent;
     MR_TRY(mr_agent_find(name, &agent));

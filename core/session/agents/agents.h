@@ -5,7 +5,8 @@
 #include "session/agents/catalogue.h"
 
 int mr_client_agents(mr_host *host, moor_agent_info_callback each, void *payload);
-int mr_client_install_agent(mr_host *host, const char *name, const moor_install_options *options);
+int mr_client_install_agent(mr_host *host, const char *name,
+                            const moor_install_agent_options *options);
 int mr_client_register_agent(mr_host *host, const char *name, const char *command,
                              const moor_agent_options *options);
 

@@ -170,7 +170,7 @@ static int list_editor_sessions(mr_rpc_call *call)
     editor_listing listing = {NULL, mr_buf_new()};
     if (mr_json_string(mr_json_get(call->params, "cwd")))
         MR_TRY(need_folder(call, &listing.folder));
-    MR_TRY(mr_client_sessions(editor->host, &(moor_client_sessions_options){0}, list_editor_session,
+    MR_TRY(mr_client_sessions(editor->host, &(moor_sessions_options){0}, list_editor_session,
                               &listing));
     mr_rpc_reply(call, mr_json_format("{'sessions':[%j]}", listing.json->data));
     return 0;

@@ -266,7 +266,7 @@ static int client_install_agent_on_progress(const moor_progress *item, void *c)
 
 static moor_error *client_install_agent(call *c)
 {
-    moor_install_options options = {sizeof options, deadline(c), c->cancel};
+    moor_install_agent_options options = {sizeof options, deadline(c), c->cancel};
     options.payload = c;
     options.on_progress = option(c, "on_progress") ? client_install_agent_on_progress : NULL;
     return moor_client_install_agent(c->receiver, to_string(argument(c, 0)), &options);
@@ -283,7 +283,7 @@ static moor_error *client_register_agent(call *c)
 
 static moor_error *session_open_terminal(call *c)
 {
-    moor_session_open_terminal_options options = {sizeof options, deadline(c), c->cancel};
+    moor_open_terminal_options options = {sizeof options, deadline(c), c->cancel};
     moor_process *out;
     moor_error *error = moor_session_open_terminal(c->receiver, to_terminal_size(argument(c, 0)), &options, &out);
     if (out)
@@ -345,7 +345,7 @@ static moor_error *sandbox_write_file(call *c)
 
 static moor_error *sandbox_write_files(call *c)
 {
-    moor_sandbox_write_files_options options = {sizeof options, deadline(c), c->cancel};
+    moor_write_files_options options = {sizeof options, deadline(c), c->cancel};
     return moor_sandbox_write_files(c->receiver, to_list(to_new_file, argument(c, 0)), &options);
 }
 
@@ -377,7 +377,7 @@ static moor_error *sandbox_stat(call *c)
 
 static moor_error *sandbox_exists(call *c)
 {
-    moor_sandbox_exists_options options = {sizeof options, deadline(c), c->cancel};
+    moor_exists_options options = {sizeof options, deadline(c), c->cancel};
     moor_presence *out;
     moor_error *error = moor_sandbox_exists(c->receiver, to_string(argument(c, 0)), &options, &out);
     c->result = describe(&mr_presence_type, out);
@@ -395,13 +395,13 @@ static moor_error *sandbox_mkdir(call *c)
 
 static moor_error *sandbox_move(call *c)
 {
-    moor_sandbox_move_options options = {sizeof options, deadline(c), c->cancel};
+    moor_move_options options = {sizeof options, deadline(c), c->cancel};
     return moor_sandbox_move(c->receiver, to_string(argument(c, 0)), to_string(argument(c, 1)), &options);
 }
 
 static moor_error *sandbox_remove_file(call *c)
 {
-    moor_remove_options options = {sizeof options, deadline(c), c->cancel};
+    moor_remove_file_options options = {sizeof options, deadline(c), c->cancel};
     options.recursive = mr_json_is(option(c, "recursive"), MR_JSON_TRUE);
     options.user = to_string(option(c, "user"));
     return moor_sandbox_remove_file(c->receiver, to_string(argument(c, 0)), &options);
@@ -617,7 +617,7 @@ static int sandbox_call_provider_on_event(const moor_provider_event *item, void 
 
 static moor_error *sandbox_call_provider(call *c)
 {
-    moor_call_options options = {sizeof options, deadline(c), c->cancel};
+    moor_call_provider_options options = {sizeof options, deadline(c), c->cancel};
     options.payload = c;
     options.arguments = mr_json_text(unmarked(option(c, "arguments")));
     options.on_event = option(c, "on_event") ? sandbox_call_provider_on_event : NULL;
@@ -682,13 +682,13 @@ static moor_error *journal_run_follow(call *c)
     return moor_journal_run_follow(c->receiver, journal_run_follow_each, c, &options);
 }
 
-static moor_error *journal_run_status(call *c)
+static moor_error *journal_run_describe(call *c)
 {
-    moor_journal_run_status_options options = {sizeof options, deadline(c), c->cancel};
-    moor_journal_status *out;
-    moor_error *error = moor_journal_run_status(c->receiver, &options, &out);
-    c->result = describe(&mr_journal_status_type, out);
-    moor_journal_status_free(out);
+    moor_journal_run_describe_options options = {sizeof options, deadline(c), c->cancel};
+    moor_journal_info *out;
+    moor_error *error = moor_journal_run_describe(c->receiver, &options, &out);
+    c->result = describe(&mr_journal_info_type, out);
+    moor_journal_info_free(out);
     return error;
 }
 
@@ -752,7 +752,7 @@ static moor_error *sandbox_extend(call *c)
 
 static moor_error *sandbox_label(call *c)
 {
-    moor_sandbox_label_options options = {sizeof options, deadline(c), c->cancel};
+    moor_label_options options = {sizeof options, deadline(c), c->cancel};
     options.set = to_map(option(c, "set"));
     options.remove = to_list(to_string, option(c, "remove"));
     moor_sandbox_info *out;
@@ -972,7 +972,7 @@ static int client_check_provider_each(const moor_check *item, void *c)
 
 static moor_error *client_check_provider(call *c)
 {
-    moor_client_check_provider_options options = {sizeof options, deadline(c), c->cancel};
+    moor_check_provider_options options = {sizeof options, deadline(c), c->cancel};
     options.provider_options = to_map(option(c, "provider_options"));
     options.image = to_string(option(c, "image"));
     return moor_client_check_provider(c->receiver, to_string(argument(c, 0)), client_check_provider_each, c, &options);
@@ -1048,7 +1048,7 @@ static int client_sandboxes_each(const moor_sandbox_info *item, void *c)
 
 static moor_error *client_sandboxes(call *c)
 {
-    moor_client_sandboxes_options options = {sizeof options, deadline(c), c->cancel};
+    moor_sandboxes_options options = {sizeof options, deadline(c), c->cancel};
     options.tenant = to_string(option(c, "tenant"));
     options.labels = to_map(option(c, "labels"));
     return moor_client_sandboxes(c->receiver, client_sandboxes_each, c, &options);
@@ -1183,7 +1183,7 @@ static int client_sessions_each(const moor_session_info *item, void *c)
 
 static moor_error *client_sessions(call *c)
 {
-    moor_client_sessions_options options = {sizeof options, deadline(c), c->cancel};
+    moor_sessions_options options = {sizeof options, deadline(c), c->cancel};
     options.sandbox = to_string(option(c, "sandbox"));
     options.status = to_enum(&mr_session_status_type, option(c, "status"));
     options.after = to_string(option(c, "after"));
@@ -1306,10 +1306,10 @@ static moor_error *session_history(call *c)
 {
     moor_history_options options = {sizeof options, deadline(c), c->cancel};
     options.after = mr_json_int(option(c, "after"));
-    moor_conversation *out;
+    moor_history *out;
     moor_error *error = moor_session_history(c->receiver, &options, &out);
-    c->result = describe(&mr_conversation_type, out);
-    moor_conversation_free(out);
+    c->result = describe(&mr_history_type, out);
+    moor_history_free(out);
     return error;
 }
 
@@ -1368,7 +1368,7 @@ static int client_snapshots_each(const moor_snapshot_info *item, void *c)
 
 static moor_error *client_snapshots(call *c)
 {
-    moor_client_snapshots_options options = {sizeof options, deadline(c), c->cancel};
+    moor_snapshots_options options = {sizeof options, deadline(c), c->cancel};
     options.sandbox = to_string(option(c, "sandbox"));
     options.tag = to_string(option(c, "tag"));
     options.tenant = to_string(option(c, "tenant"));
@@ -1383,7 +1383,7 @@ static moor_error *client_delete_snapshot(call *c)
 
 static moor_error *sandbox_revert(call *c)
 {
-    moor_sandbox_revert_options options = {sizeof options, deadline(c), c->cancel};
+    moor_revert_options options = {sizeof options, deadline(c), c->cancel};
     return moor_sandbox_revert(c->receiver, to_string(argument(c, 0)), &options);
 }
 
@@ -1555,29 +1555,29 @@ static moor_error *sandbox_apply(call *c)
     return moor_sandbox_apply(c->receiver, &options);
 }
 
-static moor_error *sandbox_install_tool(call *c)
+static moor_error *sandbox_mise_install(call *c)
 {
-    moor_install_tool_options options = {sizeof options, deadline(c), c->cancel};
+    moor_mise_install_options options = {sizeof options, deadline(c), c->cancel};
     options.version = to_string(option(c, "version"));
-    return moor_sandbox_install_tool(c->receiver, to_string(argument(c, 0)), &options);
+    return moor_sandbox_mise_install(c->receiver, to_string(argument(c, 0)), &options);
 }
 
-static moor_error *sandbox_use_tool(call *c)
+static moor_error *sandbox_mise_use(call *c)
 {
-    moor_use_tool_options options = {sizeof options, deadline(c), c->cancel};
+    moor_mise_use_options options = {sizeof options, deadline(c), c->cancel};
     options.version = to_string(option(c, "version"));
-    return moor_sandbox_use_tool(c->receiver, to_string(argument(c, 0)), &options);
+    return moor_sandbox_mise_use(c->receiver, to_string(argument(c, 0)), &options);
 }
 
-static int sandbox_tools_each(const moor_tool_version *item, void *c)
+static int sandbox_mise_list_each(const moor_mise_tool *item, void *c)
 {
-    return report_item(c, &mr_tool_version_type, item);
+    return report_item(c, &mr_mise_tool_type, item);
 }
 
-static moor_error *sandbox_tools(call *c)
+static moor_error *sandbox_mise_list(call *c)
 {
-    moor_sandbox_tools_options options = {sizeof options, deadline(c), c->cancel};
-    return moor_sandbox_tools(c->receiver, sandbox_tools_each, c, &options);
+    moor_sandbox_mise_list_options options = {sizeof options, deadline(c), c->cancel};
+    return moor_sandbox_mise_list(c->receiver, sandbox_mise_list_each, c, &options);
 }
 
 const operation operations[] = {
@@ -1621,7 +1621,7 @@ const operation operations[] = {
     {"Sandbox", "start_journal", sandbox_start_journal},
     {"Sandbox", "journal", sandbox_journal},
     {"JournalRun", "follow", journal_run_follow},
-    {"JournalRun", "status", journal_run_status},
+    {"JournalRun", "describe", journal_run_describe},
     {"JournalRun", "remove", journal_run_remove},
     {"Sandbox", "prune_journals", sandbox_prune_journals},
     {"Sandbox", "run_code", sandbox_run_code},
@@ -1699,8 +1699,8 @@ const operation operations[] = {
     {"Turn", "peek", turn_peek},
     {"Turn", "cancel", turn_cancel},
     {"Sandbox", "apply", sandbox_apply},
-    {"Sandbox", "install_tool", sandbox_install_tool},
-    {"Sandbox", "use_tool", sandbox_use_tool},
-    {"Sandbox", "tools", sandbox_tools},
+    {"Sandbox", "mise_install", sandbox_mise_install},
+    {"Sandbox", "mise_use", sandbox_mise_use},
+    {"Sandbox", "mise_list", sandbox_mise_list},
     {0},
 };
