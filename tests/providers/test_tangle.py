@@ -39,7 +39,8 @@ class TestDirectlyAndWithFaults(Suite):
         target.options["direct"] = "true"
         target.env["MOORAGE_SERVICE_TIMEOUT"] = "2"
         tangle.token_life = 20
-        tangle.faults = Faults(seed=1, rate=0.06)
+        # A checkpoint is allowed minutes of silence.
+        tangle.faults = Faults(seed=1, rate=0.06, only="^(?!POST .*/checkpoints)")
         return target
 
 
@@ -113,13 +114,15 @@ class TestTangle(Fixtures):
         moorage.run("unexpose", sandbox, 3000)
         assert moorage.json("ports", sandbox) == []
 
-    def test_snapshots_and_forks_have_the_whole_system(self, moorage, target, tangle, sandbox):
+    def test_snapshots_and_forks_have_the_whole_system(self, moorage, target, tangle):
+        sandbox = moorage.sandbox(*target.flags(), "--option", "direct=true")
         moorage.sh(sandbox, "echo kept >/outside")
         tangle.faults.plan("POST .*/(snapshots|checkpoints|fork)", *["fail_after"] * 3)
         snapshot = moorage.run("sandbox", "snapshot", sandbox, "--native").stdout.decode().strip()
         fork = moorage.run("sandbox", "fork", sandbox).stdout.decode().strip()
         for copy in (fork, moorage.sandbox("--from-snapshot", snapshot)):
             assert moorage.sh(copy, "cat /outside") == "kept\n"
+            assert tangle.requests[-1].path.startswith("/direct/") == (copy == fork)
         assert (len(tangle.sandboxes), len(tangle.saved)) == (3, 1)
         moorage.run("snapshots", "rm", snapshot)
         assert not tangle.saved

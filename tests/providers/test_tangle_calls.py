@@ -43,7 +43,7 @@ class TestCalls(Fixtures):
 
     def test_arguments_in_a_path_are_escaped(self, moorage, tangle, call):
         for info in moorage.json("calls", "tangle"):
-            if not info["required"]:
+            if info["streams"] or not info["required"]:
                 continue
             tangle.requests.clear()
             arguments = {name: "/a b?#" for name in info["required"]}

@@ -1,6 +1,6 @@
 #include "provider/tangle/link.h"
 
-enum { FIRST_LOOK_PAUSE_MS = 100, LONGEST_LOOK_PAUSE_MS = 2000 };
+enum { FIRST_LOOK_PAUSE_MS = 100, LONGEST_LOOK_PAUSE_MS = 2000, MOST_MENDS = 8 };
 
 const char *mr_tangle_id(const mr_box *box)
 {
@@ -182,8 +182,7 @@ static int mend_runtime(const tangle_exchange *exchange)
     mr_failure refusal = *mr_failed();
     mr_box_state state = {0};
     const mr_json *info = NULL;
-    if (mr_tangle_look(box, &state, &info))
-        return mr_task_check() ? mr_failed()->code : mr_fail_as(&refusal);
+    MR_TRY(mr_tangle_look(box, &state, &info));
     if (state.status == MOOR_SANDBOX_STATUS_GONE)
         return fail_as_gone(box, info);
     bool stopped = state.status == MOOR_SANDBOX_STATUS_STOPPED;
@@ -199,14 +198,16 @@ static int mend_runtime(const tangle_exchange *exchange)
     return (stopped || renewed) && is_safe ? 0 : mr_fail_as(&refusal);
 }
 
+/* A new token may itself be replaced before it is used. */
 static int exchange_with_tangle(tangle_exchange *exchange)
 {
-    int code = send_to_tangle(exchange);
-    bool is_malformed = code == MOOR_INVALID && !mr_http_status(exchange->http);
-    if (!code || is_malformed || exchange->level < MR_TANGLE_GATEWAY)
-        return code;
-    MR_TRY(mend_runtime(exchange));
-    return send_to_tangle(exchange);
+    for (int mends = 0;; mends++) {
+        int code = send_to_tangle(exchange);
+        bool is_malformed = code == MOOR_INVALID && !mr_http_status(exchange->http);
+        if (!code || is_malformed || exchange->level < MR_TANGLE_GATEWAY || mends == MOST_MENDS)
+            return code;
+        MR_TRY(mend_runtime(exchange));
+    }
 }
 
 int mr_tangle_fetch(const mr_box *box, mr_tangle_level level, const mr_service_request *request,

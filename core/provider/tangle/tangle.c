@@ -13,6 +13,7 @@ enum { LARGEST_INPUT = 512 << 10, LARGEST_PRINT = 1 << 20, LONGEST_COMMAND_MS = 
 enum { VISIBLE_WITHIN_MS = 120000, VISIBLE_PAUSE_MS = 500 };
 
 static const char *const number_options[] = {"max_lifetime", "idle_timeout", "disk_gb", NULL};
+static const char *const tangle_lasting_options[] = {"direct", "disk_gb", NULL};
 
 static int check_tangle_options(const mr_provider *provider, const char *const *options)
 {
@@ -155,14 +156,11 @@ static int order_fork(const mr_box *box, const mr_box_order *order, mr_tangle_or
 
 static int tangle_create(const mr_box *box, const mr_box_order *order, moor_sandbox_layout *layout)
 {
-    const moor_sandbox_spec *spec = order->spec;
     mr_tangle_order made = {&mr_tangle_sandboxes, mr_cloud_name(box->id)};
     MR_TRY(mr_cloud_check(box, order));
     MR_TRY((order->source ? order_fork : order_sandbox)(box, order, &made));
 
-    bool direct = order->source
-                      ? mr_after(order->source->layout->reference, MR_TANGLE_DIRECT) != NULL
-                      : mr_equal(mr_map_get(spec->options, "direct"), "true");
+    bool direct = mr_equal(mr_map_get(order->spec->options, "direct"), "true");
     layout->reference = mr_format("%s%s", direct ? MR_TANGLE_DIRECT : "", made.id);
     const mr_box *started = mr_tangle_box(box, layout->reference);
     MR_TRY(mr_tangle_start(started));
@@ -239,6 +237,7 @@ mr_provider *mr_tangle_provider(void)
     tangle->cloud.remote = (mr_remote){
         {.name = "tangle",
          .locate = tangle_locate,
+         .lasting_options = tangle_lasting_options,
          .create = tangle_create,
          .destroy = tangle_destroy,
          .list = tangle_list,
