@@ -110,6 +110,8 @@ class Cluster:
         self.ca_key = self.folder / "tls.key"
         self._make_keys()
         host.run(["ip", "address", "add", f"{SERVICE_ADDRESS}/32", "dev", "lo"])
+        # On a busy machine the host's cgroup would get the share of one process, for eight daemons.
+        host.run(["sh", "-c", "echo 8192 >/sys/fs/cgroup/cpu/cpu.shares"])
         self._start_etcd()
         for node in NODES:
             self._start_containerd(node)
