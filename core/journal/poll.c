@@ -2,17 +2,11 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/ends.h"
 #include "journal/operations.h"
 #include "journal/reader.h"
 
 enum { USUAL_POLL_LIMIT = 64 << 10, LARGEST_POLL_LIMIT = 16 << 20, LONGEST_CHARACTER = 4 };
-
-/* The first and last bytes of some output. */
-typedef struct {
-    mr_buf *bytes;
-    size_t limit;
-    int64_t omitted; /* at limit / 2 */
-} poll_ends;
 
 /* How many bytes at the end begin a character that they do not finish. */
 static size_t unfinished_size(mr_bytes text)
@@ -30,18 +24,9 @@ static size_t unfinished_size(mr_bytes text)
     return 0;
 }
 
-static void cut_middle(poll_ends *ends, size_t size)
-{
-    size_t half = ends->limit / 2;
-    char *middle = ends->bytes->data + half;
-    memmove(middle, middle + ends->bytes->size - size, size - half);
-    ends->omitted += (int64_t)(ends->bytes->size - size);
-    mr_buf_resize(ends->bytes, size);
-}
-
 /* Adds one stream's output after `*offset`, and moves that on. */
 static int poll_stream(mr_durable *process, const mr_probe *probe, int stream, int64_t *offset,
-                       poll_ends *ends)
+                       mr_ends *ends)
 {
     MR_SCOPE;
     int64_t offsets[] = {MR_UNREAD, MR_UNREAD};
@@ -54,36 +39,15 @@ static int poll_stream(mr_durable *process, const mr_probe *probe, int stream, i
         if (!chunk.stream)
             break;
         *offset += (int64_t)chunk.data_size;
-        mr_buf_add(ends->bytes, chunk.data, chunk.data_size);
-        if (ends->bytes->size > 2 * ends->limit + LONGEST_CHARACTER)
-            cut_middle(ends, ends->limit + LONGEST_CHARACTER);
+        mr_ends_add(ends, (mr_bytes){chunk.data, chunk.data_size});
     }
-    size_t early = unfinished_size(mr_buf_bytes(ends->bytes));
+    size_t early = unfinished_size(mr_buf_bytes(ends->kept));
     if (probe->info.status == MOOR_PROCESS_STATUS_RUNNING &&
         *offset - (int64_t)early >= offsets[stream]) {
         *offset -= (int64_t)early;
-        mr_buf_resize(ends->bytes, ends->bytes->size - early);
+        mr_buf_resize(ends->kept, ends->kept->size - early);
     }
     return 0;
-}
-
-/* Puts a line in the place of what was cut, and of any character that the cut split. */
-static mr_bytes join_ends(poll_ends *ends)
-{
-    if (ends->bytes->size > ends->limit)
-        cut_middle(ends, ends->limit);
-    mr_bytes all = mr_buf_bytes(ends->bytes);
-    if (!ends->omitted)
-        return all;
-    size_t tail = ends->limit / 2, head = tail - unfinished_size((mr_bytes){all.data, tail});
-    while (tail < all.size && tail - head < LONGEST_CHARACTER && (all.data[tail] & 0xC0) == 0x80)
-        tail++;
-    ends->omitted += (int64_t)(tail - head);
-    mr_buf *text = mr_buf_new();
-    mr_buf_add(text, all.data, head);
-    mr_buf_printf(text, "\n[%" PRId64 " bytes left out]\n", ends->omitted);
-    mr_buf_add(text, all.data + tail, all.size - tail);
-    return mr_buf_bytes(text);
 }
 
 static int recall_offsets(const mr_journal *journal, int64_t offsets[2])
@@ -121,10 +85,11 @@ int mr_process_poll(mr_host *host, const moor_process *self, const moor_poll_opt
     MR_TRY(recall_offsets(process->journal, offsets));
     MR_TRY(mr_durable_await(process, options->wait > 0 ? mr_in_seconds(options->wait) : 0, &probe));
 
-    poll_ends ends = {mr_buf_new(), options->limit ? (size_t)options->limit : USUAL_POLL_LIMIT};
+    size_t limit = options->limit ? (size_t)options->limit : USUAL_POLL_LIMIT;
+    mr_ends ends = {mr_buf_new(), limit + LONGEST_CHARACTER};
     for (int i = 0; i < 2; i++)
         MR_TRY(poll_stream(process, &probe, i, &offsets[i], &ends));
-    mr_bytes text = mr_utf8_repair(join_ends(&ends));
+    mr_bytes text = mr_ends_join(&ends, mr_utf8_repair(mr_buf_bytes(ends.kept)), limit);
     *out = (moor_process_update){.text = text.data,
                                  .text_size = text.size,
                                  .omitted = ends.omitted,

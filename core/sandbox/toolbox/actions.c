@@ -4,6 +4,7 @@
  */
 #include <inttypes.h>
 
+#include "base/ends.h"
 #include "sandbox/files/files.h"
 #include "sandbox/files/script.h"
 #include "sandbox/toolbox/toolbox.h"
@@ -36,44 +37,16 @@ static void add_note(mr_tool_use *use, const char *note)
     mr_buf_printf(use->text, "%s[%s]", mid_line ? "\n" : "", note);
 }
 
-/* The start and the end of a command's output. */
-typedef struct {
-    mr_buf *kept;
-    size_t each_end, dropped;
-} output_ends;
-
-static int keep_ends(const moor_output *output, void *arg)
+static int keep_ends(const moor_output *output, void *ends)
 {
-    output_ends *ends = arg;
-    mr_buf *kept = ends->kept;
-    mr_buf_add(kept, output->data, output->data_size);
-    if (kept->size > 3 * ends->each_end) {
-        memmove(kept->data + ends->each_end, kept->data + kept->size - ends->each_end,
-                ends->each_end);
-        ends->dropped += kept->size - 2 * ends->each_end;
-        mr_buf_resize(kept, 2 * ends->each_end);
-    }
+    mr_ends_add(ends, (mr_bytes){output->data, output->data_size});
     return 0;
-}
-
-static void show_ends(mr_tool_use *use, const output_ends *ends)
-{
-    mr_bytes all = presentable(use, mr_buf_bytes(ends->kept));
-    if (all.size <= use->max_output && !ends->dropped) {
-        mr_buf_add(use->text, all.data, all.size);
-        return;
-    }
-    size_t half = MR_MIN(use->max_output, all.size) / 2;
-    size_t head = mr_utf8_prefix(all, half).size, tail = mr_utf8_prefix(all, all.size - half).size;
-    mr_buf_add(use->text, all.data, head);
-    add_note(use, mr_format("%zu bytes left out", ends->dropped + tail - head));
-    mr_buf_printf(use->text, "\n%.*s", (int)(all.size - tail), all.data + tail);
 }
 
 int mr_tool_run_command(mr_tool_use *use)
 {
     const mr_tool_arguments *given = &use->arguments;
-    output_ends ends = {mr_buf_new(), .each_end = use->max_output + READ_BEYOND};
+    mr_ends ends = {mr_buf_new(), .each = use->max_output + READ_BEYOND};
     moor_exec_options options = {.cwd = given->cwd,
                                  .timeout = given->timeout > 0 ? given->timeout : COMMAND_SECONDS,
                                  .on_output = keep_ends,
@@ -81,7 +54,9 @@ int mr_tool_run_command(mr_tool_use *use)
     moor_exec_result result = {0};
     MR_TRY(mr_sandbox_run(use->sandbox, MOOR_LIST("sh", "-c", command_script, given->command),
                           &options, &result));
-    show_ends(use, &ends);
+    mr_bytes shown =
+        mr_ends_join(&ends, presentable(use, mr_buf_bytes(ends.kept)), use->max_output);
+    mr_buf_add(use->text, shown.data, shown.size);
     add_note(use, result.timed_out
                       ? mr_json_format("killed at its timeout of %f s", options.timeout)
                       : mr_format("exit code %" PRId64, result.exit_code));
