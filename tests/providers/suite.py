@@ -78,6 +78,13 @@ class Suite(Fixtures):
         if target.count:
             wait_until(lambda: target.count() <= before, 120)
 
+    def test_the_reaper_destroys_only_orphans(self, moorage, target, sandbox):
+        orphan = moorage.sandbox(*target.flags())
+        moorage.run("sandbox", "forget", orphan)
+        done = [(each["action"], each["subject"]) for each in moorage.json("reap")]
+        assert done == [("destroyed", orphan)]
+        assert moorage.sh(sandbox, "echo alive") == "alive\n"
+
     def test_a_fork_needs_no_options(self, moorage, sandbox):
         moorage.sh(sandbox, "echo kept >note")
         fork = moorage.run("sandbox", "fork", sandbox).stdout.decode().strip()

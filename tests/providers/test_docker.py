@@ -299,6 +299,7 @@ class TestDockerd(AnyEngine):
         name = engine.host.run(["hostname"]).strip()
         engine.host.run(["hostname", "another"])
         assert statuses(moorage) == statuses(moorage) == ["gone"]
+        assert "another engine" in failure(moorage, "sandbox", "rm", box)
         engine.host.run(["hostname", name])
         assert statuses(moorage) == []
 

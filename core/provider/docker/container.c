@@ -159,11 +159,23 @@ static int await_container(const mr_box *box)
     return mr_docker_inspect(box, NULL);
 }
 
+static int check_destroyed(const mr_box *box)
+{
+    mr_box_state state = {0};
+    MR_TRY(describe_missing(box, &state));
+    if (!state.elsewhere)
+        return 0;
+    return mr_fail(
+        MOOR_UNAVAILABLE,
+        "another engine than this machine's %s made the sandbox: destroy it there, or forget it",
+        box->site);
+}
+
 /* A conflict means that someone else is removing it. */
 int mr_docker_destroy(const mr_box *box)
 {
     if (await_container(box) == MOOR_NOT_FOUND)
-        return 0;
+        return check_destroyed(box);
     for (int64_t due = mr_now() + MR_HTTP_IDLE_MS;;) {
         MR_SCOPE;
         int code = mr_docker_call(box->site, "DELETE", mr_docker_path(box, "?force=true&v=true"),

@@ -177,12 +177,15 @@ static int e2b_list(mr_provider *provider, const char *site, const char *owner,
                        &(mr_cloud_listing){provider, site, owner, visit, arg});
 }
 
+static const char *const e2b_lasting_options[] = {"public_ports", NULL};
+
 mr_provider *mr_e2b_provider(void)
 {
     static const mr_snapshot_methods snapshots = {e2b_take_snapshot, e2b_remove_snapshot};
     static const mr_provider methods = {
         .name = "e2b",
         .locate = e2b_locate,
+        .lasting_options = e2b_lasting_options,
         .create = e2b_create,
         .destroy = e2b_destroy,
         .list = e2b_list,

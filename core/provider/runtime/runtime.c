@@ -178,12 +178,15 @@ static int runtime_take_snapshot(const mr_box *box, const char *id, const char *
                       : mr_fail(MOOR_UNAVAILABLE, "Runtime Cloud did not name the snapshot");
 }
 
+static const char *const runtime_lasting_options[] = {"disk_gb", "max_cost", NULL};
+
 mr_provider *mr_runtime_provider(void)
 {
     static const mr_snapshot_methods snapshots = {runtime_take_snapshot, runtime_remove_snapshot};
     static const mr_provider methods = {
         .name = "runtime",
         .locate = runtime_locate,
+        .lasting_options = runtime_lasting_options,
         .create = runtime_create,
         .destroy = runtime_destroy,
         .list = runtime_list,

@@ -230,6 +230,9 @@ static int remove_snapshot(mr_provider *provider, const char *site, const char *
                             &mr_tangle_snapshots, snapshot);
 }
 
+static const char *const tangle_lasting_options[] = {"direct",       "backend", "max_lifetime",
+                                                     "idle_timeout", "disk_gb", NULL};
+
 mr_provider *mr_tangle_provider(void)
 {
     static const mr_snapshot_methods snapshots = {take_snapshot, remove_snapshot};
