@@ -7,6 +7,7 @@
 #include "../core/base/buffer.c"
 #include "../core/base/clock.c"
 #include "../core/base/context.c"
+#include "../core/base/ends.c"
 #include "../core/base/glob.c"
 #include "../core/base/json.c"
 #include "../core/base/json_write.c"
