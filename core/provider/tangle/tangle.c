@@ -13,7 +13,6 @@ enum { LARGEST_INPUT = 512 << 10, LARGEST_PRINT = 1 << 20, LONGEST_COMMAND_MS = 
 enum { VISIBLE_WITHIN_MS = 120000, VISIBLE_PAUSE_MS = 500 };
 
 static const char *const number_options[] = {"max_lifetime", "idle_timeout", "disk_gb", NULL};
-static const char *const tangle_lasting_options[] = {"direct", "disk_gb", NULL};
 
 static int check_tangle_options(const mr_provider *provider, const char *const *options)
 {
