@@ -124,7 +124,7 @@ static void describe_part(mr_buf *out, const mr_json *part, const mr_mask *mask)
     size_t start = out->size;
     mr_buf_printf(out, "%zu:%s(", part->key.size, part->key.size ? part->key.data : "");
     size_t empty = out->size;
-    if (part->kind == MR_JSON_STRING) {
+    if (part->kind == MR_JSON_STRING && part->text.size) {
         mr_buf_puts(out, mr_sha256(mr_mask_text(mask, part->text)));
     } else if (part->kind == MR_JSON_TRUE || mr_json_int(part)) {
         mr_buf_puts(out, mr_json_text(part));
