@@ -1,6 +1,7 @@
 /* What the files of durable processes say about them. */
 #include <stdlib.h>
 
+#include "base/stored.h"
 #include "journal/names.h"
 #include "journal/process.h"
 
@@ -80,7 +81,7 @@ static mr_probe *parse_probe(char *const *fields, const char *id)
     probe->sizes[1] = strtoll(fields[PROBED_ERRORS], NULL, 10);
 
     mr_process_spec spec = {0};
-    if (probe->foreign || mr_decode_text(&mr_process_spec_type, fields[PROBED_TEXT], &spec))
+    if (probe->foreign || mr_peek_stored(&mr_process_spec_type, fields[PROBED_TEXT], &spec))
         spec = (mr_process_spec){.id = id ? id : mr_journal_run_id(fields[PROBED_FILE])};
     probe->info = (moor_process_info){
         .id = spec.id && mr_equal(journal_file(spec.id), fields[PROBED_FILE]) ? spec.id : id,

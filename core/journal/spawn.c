@@ -1,4 +1,5 @@
 /* Starting a durable process, once however often it is asked for. */
+#include "base/stored.h"
 #include "journal/operations.h"
 #include "journal/process.h"
 #include "provider/tree.h"
@@ -77,7 +78,7 @@ static int plan_command(const mr_journal *journal, const char *const *argv,
 static int check_same_command(const mr_process_spec *wanted, const char *first_text)
 {
     mr_process_spec first = {0};
-    bool same = mr_decode_text(&mr_process_spec_type, first_text, &first) == 0 &&
+    bool same = mr_decode_stored(&mr_process_spec_type, first_text, &first) == 0 &&
                 first.terminal == wanted->terminal &&
                 mr_length(first.argv) == mr_length(wanted->argv);
     for (size_t i = 0; same && first.argv[i]; i++)
@@ -109,7 +110,7 @@ int mr_durable_start(mr_durable *process, const char *const *argv,
     const char *input = options->open_input || options->terminal ? "open" : "closed";
     mr_script claim = {"recording the process", claim_script,
                        MOOR_LIST(journal->control, journal->output, input),
-                       mr_text(mr_encode_text(&mr_process_spec_type, &spec))};
+                       mr_text(mr_encode_stored(&mr_process_spec_type, &spec))};
     mr_bytes reply;
     MR_TRY(mr_sandbox_script(journal->sandbox, &claim, &reply));
     if (!reply.size)

@@ -5,7 +5,8 @@
  * sandbox's network wherever they are used. Each connection gets a process.
  *
  * A host sends words that each end in NUL, then an empty one, and shuts down. The answer is "+" and
- * text, or "-" and what went wrong. Every request is safe to repeat.
+ * text, or "-" and what went wrong. Every request is safe to repeat. The first word is the version:
+ * a request that changes gets a new one, and one that is not known is refused.
  *
  *   allow ENTRY...
  *   key ID SCHEME HOST:PORT HEADER VALUE
@@ -22,6 +23,7 @@
 
 #include "keeper/hosts.h"
 
+#define MR_GATEWAY_VERSION "1"
 #define MR_GATEWAY_SOCKET "gateway.sock"
 #define MR_ALLOW_FILE "allow" /* an entry on each line; the proxy runs if this exists */
 #define MR_PORTS_FILE "ports"

@@ -136,14 +136,16 @@ static bool receive_order(int connection, gateway_order *order)
         return false;
     order->size = (size_t)size;
     order->count = 0;
-    for (char *word = order->text; *word && order->count <= MR_ALLOW_MAX; word += strlen(word) + 1)
+    char *word = order->text + strlen(order->text) + 1; /* after the version */
+    for (; *word && order->count <= MR_ALLOW_MAX; word += strlen(word) + 1)
         order->words[order->count++] = word;
     return order->count > 0;
 }
 
 static bool order_is(const gateway_order *order, const char *verb, int count)
 {
-    return strcmp(order->words[0], verb) == 0 && order->count > count;
+    return strcmp(order->text, MR_GATEWAY_VERSION) == 0 && strcmp(order->words[0], verb) == 0 &&
+           order->count > count;
 }
 
 static bool carry_out(mr_gateway *gateway, const gateway_order *order, FILE *answer)

@@ -1,5 +1,6 @@
 #include "keeper/life.h"
 
+#include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -71,8 +72,9 @@ static bool extend_life(int64_t expires)
 
 void mr_life_begin(void)
 {
-    if (pread(MR_KEEPER_LIFE_FILE_FD, &own_life, sizeof own_life, 0) != sizeof own_life)
+    if (pread(MR_KEEPER_LIFE_FILE_FD, &own_life, sizeof own_life, 0) < 0)
         own_life = (mr_life){0};
+    own_life.version = MR_LIFE_VERSION;
     wake_life();
     activity.looked_at = activity.busy_at;
 }
@@ -123,7 +125,7 @@ bool mr_life_go_on(int *timeout)
 
 static bool obey_order(const mr_life_order *order)
 {
-    switch (order->type) {
+    switch (order->version == MR_LIFE_VERSION ? order->type : 0) {
     case MR_LIFE_PAUSE:
         return pause_life(MR_PAUSED);
     case MR_LIFE_RESUME:
@@ -132,8 +134,10 @@ static bool obey_order(const mr_life_order *order)
         return own_life.pause == MR_PAUSED || wake_life();
     case MR_LIFE_EXTEND:
         return extend_life(order->expires);
+    default:
+        errno = EPROTONOSUPPORT;
+        return false;
     }
-    return false;
 }
 
 void mr_life_take_order(void)
@@ -144,7 +148,10 @@ void mr_life_take_order(void)
     mr_life_order order;
     poll(&(struct pollfd){connection, POLLIN, 0}, 1, ORDER_PATIENCE_MS);
     if (recv(connection, &order, sizeof order, 0) == sizeof order &&
-        !mr_life_is_over(&own_life, clock_ms(CLOCK_REALTIME)) && obey_order(&order))
-        send(connection, "", 1, MSG_NOSIGNAL);
+        !mr_life_is_over(&own_life, clock_ms(CLOCK_REALTIME))) {
+        errno = ENOSPC; /* a short write sets none */
+        unsigned char answer = obey_order(&order) ? 0 : (unsigned char)errno;
+        send(connection, &answer, 1, MSG_NOSIGNAL);
+    }
     close(connection);
 }

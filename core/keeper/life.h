@@ -10,10 +10,15 @@
 
 #define MR_LIFE_SOCKET "life.sock" /* in the sandbox's folder */
 
+enum { MR_LIFE_VERSION = 1 }; /* of the file and of an order */
 enum { MR_AWAKE, MR_PAUSED, MR_PAUSED_FOR_IDLENESS };
 
-/* The file. Times are in milliseconds, and 0 is none. Once it exists only the keeper writes it. */
+/*
+ * The file, in the machine's byte order. What is missing at its end is 0. Times are in
+ * milliseconds, and 0 is none. Once it exists only the keeper writes it.
+ */
 typedef struct {
+    int64_t version;
     int64_t expires; /* since 1970 */
     int64_t renewal; /* if set, expiry is a pause, and waking from it gives this much more time */
     int64_t idle_pause;
@@ -26,9 +31,12 @@ static inline bool mr_life_is_over(const mr_life *life, int64_t now)
     return life->ended || (life->expires && !life->renewal && now >= life->expires);
 }
 
-/* What a host sends on a connection to the life socket. One byte answers it, once it is done. */
+enum { MR_LIFE_PAUSE = 1, MR_LIFE_RESUME, MR_LIFE_TOUCH, MR_LIFE_EXTEND };
+
+/* What a host sends on a connection to the life socket. One byte answers it: 0, or an errno. */
 typedef struct {
-    enum { MR_LIFE_PAUSE = 1, MR_LIFE_RESUME, MR_LIFE_TOUCH, MR_LIFE_EXTEND } type;
+    int32_t type;
+    int32_t version;
     int64_t expires;
 } mr_life_order;
 

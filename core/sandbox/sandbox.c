@@ -119,7 +119,7 @@ static int list_sandbox(const moor_record *stored, void *arg)
     const sandbox_listing *listing = arg;
     const moor_sandboxes_options *wanted = listing->options;
     mr_sandbox sandbox = {.version = stored->version};
-    MR_TRY(mr_record_decode(&mr_sandbox_kind, stored, &sandbox.record));
+    MR_TRY(mr_record_peek(&mr_sandbox_kind, stored, &sandbox.record));
     if ((wanted->tenant && !mr_equal(wanted->tenant, sandbox.record.tenant)) ||
         !mr_has_labels(sandbox.record.labels, wanted->labels))
         return 0;

@@ -136,7 +136,6 @@ static int create_change(mr_session *session, mr_step *step, void *arg)
     if (!session->state && !order->launch.command)
         return mr_session_check(session);
     if (!session->state) {
-        state->format = MR_SESSION_FORMAT;
         state->log = mr_random_id();
         state->created = step->now;
         state->permissions =

@@ -26,7 +26,7 @@ static int list_session(const moor_record *record, void *arg)
     session_listing *listing = arg;
     const moor_sessions_options *wanted = listing->options;
     mr_session_state state = {0};
-    MR_TRY(mr_record_decode(&mr_session_kind, record, &state));
+    MR_TRY(mr_record_peek(&mr_session_kind, record, &state));
     moor_session_info info = mr_session_summary(record->id, &state);
     if ((wanted->sandbox && !mr_equal(wanted->sandbox, info.sandbox)) ||
         (wanted->tenant && !mr_equal(wanted->tenant, info.tenant)) ||

@@ -89,7 +89,6 @@ static const mr_field run_fields[] = {
 static const mr_type run_type = MR_RECORD_TYPE(mr_run, run_fields);
 
 static const mr_field session_fields[] = {
-    MR_FIELD(mr_session_state, format, MR_INT, 0, NULL),
     MR_FIELD(mr_session_state, log, MR_STRING, MR_REQUIRED, NULL),
     MR_FIELD(mr_session_state, sandbox, MR_STRING, MR_REQUIRED, NULL),
     MR_FIELD(mr_session_state, created, MR_INT, 0, NULL),

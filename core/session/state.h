@@ -7,8 +7,6 @@
 
 #include "store/record.h"
 
-enum { MR_SESSION_FORMAT = 1 };
-
 typedef enum { MR_STARTING = 1, MR_READY, MR_STOPPED } mr_phase;
 
 /* A turn that has not ended. */
@@ -86,7 +84,6 @@ typedef struct {
 } mr_run;
 
 typedef struct {
-    int64_t format;
     const char *log; /* random, so a new session never inherits a deleted one's */
     const char *sandbox;
     int64_t created;

@@ -30,11 +30,8 @@ int mr_session_reload(mr_session *session)
         return 0;
 
     mr_session_state state = {0};
-    record.id = session->id;
     if (record.version)
         MR_TRY(mr_record_decode(&mr_session_kind, &record, &state));
-    if (state.format > MR_SESSION_FORMAT)
-        return mr_fail(MOOR_STORE, "session \"%s\" is from a newer Moorage", session->id);
     adopt_state(session, record.version ? &state : NULL, record.version);
     session->unsure = false;
     announce(session);

@@ -1,12 +1,24 @@
 #include "store/record.h"
 
+#include "base/stored.h"
+
+static int explain_record(const mr_record_kind *kind, const moor_record *record, int code)
+{
+    if (!code || code == MOOR_NO_MEMORY)
+        return code;
+    mr_failed()->code = MOOR_STORE;
+    return mr_explain("the store's record of %s \"%s\"%s", kind->name, record->id,
+                      code == MOOR_UNSUPPORTED ? "" : " is damaged, or from a newer Moorage");
+}
+
 int mr_record_decode(const mr_record_kind *kind, const moor_record *record, void *value)
 {
-    if (mr_decode_text(kind->type, record->data, value) == 0)
-        return 0;
-    mr_failed()->code = MOOR_STORE;
-    return mr_explain("the store's record of %s \"%s\" is damaged, or from a newer Moorage",
-                      kind->name, record->id);
+    return explain_record(kind, record, mr_decode_stored(kind->type, record->data, value));
+}
+
+int mr_record_peek(const mr_record_kind *kind, const moor_record *record, void *value)
+{
+    return explain_record(kind, record, mr_peek_stored(kind->type, record->data, value));
 }
 
 int mr_record_load(mr_store *store, const mr_record_kind *kind, const char *id, void *value,
@@ -14,7 +26,6 @@ int mr_record_load(mr_store *store, const mr_record_kind *kind, const char *id, 
 {
     moor_record record;
     MR_TRY(mr_store_get(store, kind->name, id, &record));
-    record.id = id;
     *version = record.version;
     return record.version ? mr_record_decode(kind, &record, value) : 0;
 }
@@ -30,7 +41,7 @@ moor_record_write *mr_record_write(const mr_record_kind *kind, const char *id, i
          * cannot mistake a new one of the same id for it. It fits in a JavaScript number.
          */
         write->version = expected ? expected + 1 : mr_wall_time() * 1000;
-        write->data = mr_encode_text(kind->type, value);
+        write->data = mr_encode_stored(kind->type, value);
     }
     return write;
 }

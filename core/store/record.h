@@ -13,8 +13,11 @@ typedef struct {
 int mr_record_load(mr_store *store, const mr_record_kind *kind, const char *id, void *value,
                    int64_t *version);
 
-/* MOOR_STORE if the data is damaged. */
+/* MOOR_STORE if the data is damaged, or holds anything that writing it back would lose. */
 int mr_record_decode(const mr_record_kind *kind, const moor_record *record, void *value);
+
+/* For a listing: it passes over what a newer release has added. */
+int mr_record_peek(const mr_record_kind *kind, const moor_record *record, void *value);
 
 /* A write that replaces version `expected` by `value`, or deletes it if that is NULL. */
 moor_record_write *mr_record_write(const mr_record_kind *kind, const char *id, int64_t expected,

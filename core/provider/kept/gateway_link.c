@@ -57,6 +57,7 @@ static int tell_gateway(const char *folder, const char *const *words, mr_buf *an
         return 0;
     mr_deadline(mr_now() + GATEWAY_MS);
     mr_buf *request = mr_buf_new();
+    mr_buf_add(request, MR_GATEWAY_VERSION, sizeof MR_GATEWAY_VERSION);
     MR_EACH (const char, word, words)
         mr_buf_add(request, word, strlen(word) + 1);
     if (mr_write(*fd, (mr_bytes){request->data, request->size + 1}))

@@ -55,8 +55,9 @@ static int receive_reply(mr_keeper_link *link, mr_frame *reply, int *const *slot
     }
     if (size != sizeof *reply)
         return keeper_lost();
-    if (reply->type == MR_WIRE_FAILED && reply->value == EPROTONOSUPPORT)
-        return mr_fail(MOOR_UNSUPPORTED, "the sandbox was started by an older Moorage");
+    if (reply->version != MR_WIRE_VERSION ||
+        (reply->type == MR_WIRE_FAILED && reply->value == EPROTONOSUPPORT))
+        return mr_keeper_mismatch();
     if (reply->type == MR_WIRE_FAILED && reply->value == EAGAIN)
         return mr_fail(MOOR_LIMIT, "the sandbox is at its limit of processes");
     errno = reply->value;
@@ -185,4 +186,11 @@ int mr_keeper_spawn(mr_keeper_link *link, const mr_command *command, mr_process 
         MR_TRY(check_received(*streams[i], false, "the command's stream"));
     *out = &piped->process;
     return 0;
+}
+
+int mr_keeper_mismatch(void)
+{
+    return mr_fail(MOOR_UNSUPPORTED,
+                   "the sandbox was started by another version of Moorage, whose keeper does not "
+                   "know this request");
 }

@@ -15,4 +15,7 @@ int mr_keeper_ping(mr_keeper_link *link);
 int mr_keeper_open(mr_keeper_link *link, const char *path, int flags, int *fd);
 int mr_keeper_spawn(mr_keeper_link *link, const mr_command *command, mr_process **out);
 
+/* Fails, for a keeper that speaks another version of a protocol. */
+int mr_keeper_mismatch(void);
+
 #endif

@@ -8,6 +8,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "base/stored.h"
 #include "io/child.h"
 #include "io/fd.h"
 #include "io/pool.h"
@@ -105,7 +106,8 @@ static int plan_launch(void *arg)
     int code = mr_read_file(mr_format("%s/" MR_SPEC_FILE, site->folder), SMALL_FILE, &text);
     if (code)
         return code == MOOR_NOT_FOUND ? sandbox_gone() : code;
-    MR_TRY(mr_decode_text(&mr_sandbox_spec_type, text.data, &spec));
+    if (mr_decode_stored(&mr_sandbox_spec_type, text.data, &spec))
+        return mr_explain("%s/" MR_SPEC_FILE, site->folder);
     mr_list_extend(site->argv, MOOR_LIST(MR_KEEPER_NAME, "launch"));
     MR_TRY(mr_cgroups_make(site->folder, &spec, site->argv, &site->needs_scope));
     if (site->walls->leaves_strays)

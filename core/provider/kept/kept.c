@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/stored.h"
 #include "io/fd.h"
 #include "io/pool.h"
 #include "provider/kept/gateway_link.h"
@@ -148,7 +149,7 @@ static int kept_resume(const mr_box *box)
 
 static int kept_extend(const mr_box *box, int64_t expires)
 {
-    return order_keeper(box, (mr_life_order){MR_LIFE_EXTEND, expires});
+    return order_keeper(box, (mr_life_order){MR_LIFE_EXTEND, .expires = expires});
 }
 
 static int kept_touch(const mr_box *box)
@@ -205,7 +206,7 @@ static int make_folder(void *arg)
     MR_TRY(order->provider->walls->lay_out(order->folder, order->spec, order->layout));
     order->layout->reference = order->folder;
     MR_TRY(mr_life_create(order->folder, order->spec));
-    const char *spec = mr_encode_text(&mr_sandbox_spec_type, order->spec);
+    const char *spec = mr_encode_stored(&mr_sandbox_spec_type, order->spec);
     return mr_write_file(mr_format("%s/" MR_SPEC_FILE, order->folder), mr_text(spec), 0600);
 }
 

@@ -17,6 +17,7 @@ int mr_life_create(const char *folder, const moor_sandbox_spec *spec)
         return 0;
     int64_t ttl = MR_MAX((int64_t)(spec->ttl * 1000), 1);
     mr_life life = {
+        .version = MR_LIFE_VERSION,
         .expires = spec->ttl ? mr_wall_time() + ttl : 0,
         .renewal = spec->on_expiry == MOOR_EXPIRY_PAUSE ? ttl : 0,
         .idle_pause = (int64_t)(spec->idle_pause * 1000),
@@ -33,6 +34,8 @@ static int load_life(const char *folder, mr_life *life)
     int fd = *mr_own_fd(open(mr_format("%s/" MR_LIFE_FILE, folder), O_RDONLY | O_CLOEXEC));
     if (fd < 0 ? errno != ENOENT : read(fd, life, sizeof *life) < 0)
         return mr_fail_errno("cannot read %s/" MR_LIFE_FILE, folder);
+    if (life->version > MR_LIFE_VERSION)
+        return mr_fail(MOOR_UNSUPPORTED, "the sandbox is from a newer Moorage; upgrade Moorage");
     return 0;
 }
 
@@ -69,9 +72,9 @@ static int await_obedience(int keeper, bool *obeyed)
     struct pollfd reply = {.fd = keeper, .events = POLLIN};
     for (int64_t due = mr_now() + LIFE_REPLY_MS; !reply.revents && mr_now() < due;)
         MR_TRY(mr_poll(&reply, 1, due));
-    char byte;
-    *obeyed = read(keeper, &byte, 1) == 1;
-    return 0;
+    unsigned char answer = 0;
+    *obeyed = read(keeper, &answer, 1) == 1 && !answer;
+    return answer == EPROTONOSUPPORT ? mr_keeper_mismatch() : 0;
 }
 
 int mr_life_send(const char *folder, mr_life_order order)
@@ -79,6 +82,7 @@ int mr_life_send(const char *folder, mr_life_order order)
     MR_SCOPE;
     int *keeper = mr_own_fd(-1);
     bool obeyed = false;
+    order.version = MR_LIFE_VERSION;
     MR_TRY(mr_keeper_dial(folder, MR_LIFE_SOCKET, keeper));
     if (*keeper >= 0 && mr_write(*keeper, (mr_bytes){(const char *)&order, sizeof order}) == 0)
         MR_TRY(await_obedience(*keeper, &obeyed));

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/stored.h"
 #include "provider/kubernetes/channels.h"
 #include "provider/kubernetes/document.h"
 #include "provider/kubernetes/kubeconfig.h"
@@ -48,7 +49,7 @@ static int kubernetes_locate(mr_provider *provider, const char *const *options, 
     const char *name = context.site.namespace;
     if (!*name || name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-")])
         return mr_fail(MOOR_INVALID, "\"%.100s\" is not the name of a namespace", name);
-    *site = mr_encode_text(&mr_kube_site_type, &context.site);
+    *site = mr_encode_stored(&mr_kube_site_type, &context.site);
     return 0;
 }
 

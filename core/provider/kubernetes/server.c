@@ -1,5 +1,6 @@
 #include "provider/kubernetes/server.h"
 
+#include "base/stored.h"
 #include "base/table.h"
 #include "provider/kubernetes/credentials.h"
 
@@ -46,7 +47,7 @@ static int find_login(mr_kube_logins *logins, const char *site, site_login **out
     if ((*out = mr_table_get(logins->by_site, site)))
         return 0;
     mr_kube_site decoded = {0};
-    MR_TRY(mr_decode_text(&mr_kube_site_type, site, &decoded));
+    MR_TRY(mr_decode_stored(&mr_kube_site_type, site, &decoded));
     MR_WITHIN(&logins->arena);
     site_login *login = *out = MR_NEW(site_login);
     mr_copy_into(&mr_kube_site_type, &login->site, &decoded);

@@ -5,6 +5,7 @@
 #include "provider/sandbox_agent/sandbox_agent.h"
 
 #include "base/json_write.h"
+#include "base/stored.h"
 #include "base/table.h"
 #include "base/type.h"
 #include "provider/hosted/once.h"
@@ -74,7 +75,7 @@ static mr_health *health_of(agent_provider *self, const char *url)
 static int find_server(const mr_box *box, agent_server *server)
 {
     agent_provider *self = agent_provider_of(box->provider);
-    MR_TRY(mr_decode_text(&agent_site_type, box->site, &server->site));
+    MR_TRY(mr_decode_stored(&agent_site_type, box->site, &server->site));
     const char *url = server->site.url;
     const char *token = mr_keyring_find(self->tokens, url, "SANDBOX_AGENT_TOKEN");
     mr_list *headers = mr_list_new();
@@ -119,7 +120,7 @@ static int agent_locate(mr_provider *provider, const char *const *options, const
     MR_TRY(add_extra_headers(mr_map_get(options, "headers"), mr_list_new()));
     mr_keyring_keep(agent_provider_of(provider)->tokens, site.url, mr_map_get(options, "token"));
     mr_keyring_keep(agent_provider_of(provider)->headers, site.url, mr_map_get(options, "headers"));
-    *text = mr_encode_text(&agent_site_type, &site);
+    *text = mr_encode_stored(&agent_site_type, &site);
     return 0;
 }
 

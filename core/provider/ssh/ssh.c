@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/stored.h"
 #include "io/child.h"
 #include "io/fd.h"
 #include "io/task.h"
@@ -73,7 +74,7 @@ static int ssh_locate(mr_provider *provider, const char *const *options, const c
     MR_TRY(mr_folders_check(site.folder));
     MR_TRY(find_ssh_file(options, "config", &site.config));
     MR_TRY(find_ssh_file(options, "identity", &site.identity));
-    *text = mr_encode_text(&ssh_site_type, &site);
+    *text = mr_encode_stored(&ssh_site_type, &site);
     return 0;
 }
 
@@ -115,7 +116,7 @@ static int ssh_connect(const mr_box *box, const char *const *argv, mr_process **
 {
     ssh_provider *ssh = MR_OWNER(box->provider, ssh_provider, remote.provider);
     ssh_site site = {0};
-    MR_TRY(mr_decode_text(&ssh_site_type, box->site, &site));
+    MR_TRY(mr_decode_stored(&ssh_site_type, box->site, &site));
     mr_buf *command = mr_buf_new();
     mr_buf_puts(command, "exec");
     MR_EACH (const char, word, argv)
@@ -138,21 +139,21 @@ static int ssh_connect(const mr_box *box, const char *const *argv, mr_process **
 static int ssh_create(const mr_box *box, const mr_box_order *order, moor_sandbox_layout *layout)
 {
     ssh_site site = {0};
-    MR_TRY(mr_decode_text(&ssh_site_type, box->site, &site));
+    MR_TRY(mr_decode_stored(&ssh_site_type, box->site, &site));
     return mr_folders_create(box, site.folder, order, layout);
 }
 
 static int ssh_destroy(const mr_box *box)
 {
     ssh_site site = {0};
-    MR_TRY(mr_decode_text(&ssh_site_type, box->site, &site));
+    MR_TRY(mr_decode_stored(&ssh_site_type, box->site, &site));
     return mr_folders_destroy(box, site.folder);
 }
 
 static int ssh_status(const mr_box *box, mr_box_state *state)
 {
     ssh_site site = {0};
-    MR_TRY(mr_decode_text(&ssh_site_type, box->site, &site));
+    MR_TRY(mr_decode_stored(&ssh_site_type, box->site, &site));
     return mr_folders_status(box, site.folder, state);
 }
 
@@ -160,7 +161,7 @@ static int ssh_list(mr_provider *provider, const char *site_text, const char *ow
                     mr_box_visitor visit, void *arg)
 {
     ssh_site site = {0};
-    MR_TRY(mr_decode_text(&ssh_site_type, site_text, &site));
+    MR_TRY(mr_decode_stored(&ssh_site_type, site_text, &site));
     return mr_folders_list(&(mr_box){provider, .site = site_text}, site.folder, owner, visit, arg);
 }
 

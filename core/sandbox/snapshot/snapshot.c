@@ -6,6 +6,7 @@
 #include <zlib.h>
 
 #include "base/clock.h"
+#include "base/stored.h"
 #include "sandbox/files/script.h"
 #include "sandbox/secrets.h"
 #include "sandbox/snapshot/native.h"
@@ -86,7 +87,7 @@ static int pack_trees(const mr_sandbox *sandbox, moor_snapshot_info *info, int f
 
 static int shelve_info(const mr_shelf *shelf, const moor_snapshot_info *info)
 {
-    mr_bytes text = mr_text(mr_encode_text(&mr_snapshot_info_type, info));
+    mr_bytes text = mr_text(mr_encode_stored(&mr_snapshot_info_type, info));
     if (text.size > MAX_SNAPSHOT_INFO)
         return mr_fail(MOOR_LIMIT, "tags and paths: may take 1 MiB in all");
     mr_draft *draft;
@@ -172,8 +173,10 @@ static int load_snapshot_info(const mr_shelf *shelf, const char *id, moor_snapsh
     mr_bytes text;
     MR_TRY(source.read(source.self, &text));
     MR_WITHIN(result_scope);
-    if (mr_decode_text(&mr_snapshot_info_type, mr_memdup(text.data, text.size), info) ||
-        !mr_equal(info->id, id))
+    int code = mr_peek_stored(&mr_snapshot_info_type, mr_memdup(text.data, text.size), info);
+    if (code == MOOR_UNSUPPORTED)
+        return mr_explain("snapshot %s", id);
+    if (code || !mr_equal(info->id, id))
         return mr_fail(MOOR_STORE, "the description of snapshot %s is damaged", id);
     return 0;
 }

@@ -27,7 +27,7 @@ static int list_registered(const moor_record *record, void *arg)
 {
     const agent_listing *listing = arg;
     agent_record agent = {0};
-    MR_TRY(mr_record_decode(&agent_kind, record, &agent));
+    MR_TRY(mr_record_peek(&agent_kind, record, &agent));
     return listing->each(&(moor_agent_info){.name = record->id, .command = agent.command},
                          listing->payload);
 }

@@ -1,3 +1,4 @@
+#include "base/stored.h"
 #include "session/profile/format.h"
 
 static const mr_field outfit_fields[] = {
@@ -24,7 +25,9 @@ static int load_outfit(const mr_session *session, mr_outfit *outfit)
     }
     const mr_json *event;
     MR_TRY(mr_session_read_event(session, session->state->profile_seq, &event));
-    return mr_decode_text(&outfit_type, mr_json_text(event), outfit);
+    if (mr_decode_stored(&outfit_type, mr_json_text(event), outfit))
+        return mr_explain("the session's profile");
+    return 0;
 }
 
 static bool orders_nothing(const mr_outfit_order *order)

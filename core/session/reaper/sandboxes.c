@@ -27,7 +27,7 @@ int mr_reap_sandbox(void *arg)
     mr_chore *chore = arg;
     const char *id = chore->record.id, *why = NULL;
     mr_sandbox_record listed = {0};
-    MR_TRY(mr_record_decode(&mr_sandbox_kind, &chore->record, &listed));
+    MR_TRY(mr_record_peek(&mr_sandbox_kind, &chore->record, &listed));
     mr_table_set(chore->sites_in_use, mr_site_id(mr_memdup(id, strcspn(id, "/")), listed.site),
                  chore->host);
     if (listed.status != MOOR_SANDBOX_STATUS_CREATING && !listed.ttl)

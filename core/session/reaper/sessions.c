@@ -86,7 +86,7 @@ int mr_reap_session(void *arg)
 {
     mr_chore *chore = arg;
     mr_session_state listed = {0};
-    MR_TRY(mr_record_decode(&mr_session_kind, &chore->record, &listed));
+    MR_TRY(mr_record_peek(&mr_session_kind, &chore->record, &listed));
     bool is_busy = mr_session_is_busy(&listed);
     if (!is_busy && !mr_runs_need_sweeping(listed.run))
         return 0;
