@@ -1,0 +1,101 @@
+"""Today's build takes over, in mid-turn, a sandbox that the last release started."""
+
+import contextlib
+import errno
+import json
+import os
+import socket
+import struct
+import subprocess
+import sys
+
+import pytest
+import stored
+from command import ROOT, Moorage, python_package
+
+FROZEN = ["tests/released/surface.txt", "tests/released/stored"]  # only a release changes these
+
+
+def git(*args):
+    return subprocess.check_output(["git", "-C", ROOT, *args])
+
+
+@pytest.fixture
+def last_release(tmp_path):
+    """Builds it, and gives the variables that find its Python package."""
+    if not (ROOT / ".git").exists() or git("rev-parse", "--is-shallow-repository") != b"false\n":
+        pytest.skip("the last release is built from git's history, which this copy lacks")
+    commit = git("log", "-1", "--format=%H", "--", *FROZEN).decode().strip()
+    source = tmp_path / "release"
+    build = source / "build" / "dev"
+    source.mkdir()
+    subprocess.run(["tar", "-xC", source], input=git("archive", commit), check=True)
+    env = {**os.environ, "MOORAGE_BUILD": str(build), "PYTHON": sys.executable}
+    for command in [
+        ["cmake", "-B", build, "-GNinja", "-DCMAKE_BUILD_TYPE=Debug", "-DCMAKE_C_FLAGS_DEBUG=-O0"],
+        ["cmake", "--build", build, "--target", "libmoorage.so"],
+        ["python/ci", "build"],
+    ]:
+        subprocess.run(command, cwd=source, env=env, check=True)
+    return {"PYTHONPATH": str(build / "python")}
+
+
+@pytest.fixture
+def moorage(tmp_path):
+    with contextlib.closing(Moorage(tmp_path / "home")) as command:
+        yield command
+
+
+@pytest.mark.slow
+def test_an_upgraded_host_finishes_what_the_last_release_began(last_release, moorage):
+    sandbox = stored.leave_work(moorage, last_release)["sandbox"]
+
+    def text(session, turn):
+        return moorage.json("attach", session, "--turn", turn)[-1]["result"]["text"]
+
+    # The old keeper and the old gateway obey.
+    port = moorage.json("ports", sandbox)
+    moorage.run("sandbox", "pause", sandbox)
+    moorage.run("sandbox", "resume", sandbox)
+    moorage.run("sandbox", "extend", sandbox, "--ttl", 366 * 24 * 3600)
+    moorage.run("network", "allow", sandbox, "more.example.test")
+    moorage.run("expose", sandbox, 8081)
+    assert moorage.json("ports", sandbox)[:-1] == port
+
+    moorage.sh(sandbox, ": >/tmp/go")
+    assert text("running", "open") == "firstsecond"
+    moorage.run("answer", "asking", "allow")
+    assert (text("asking", "open"), text("asking", "queued")) == ("[yes]", "next")
+
+    finish = stored.host_command(moorage, python_package(), "finish", sandbox)
+    assert json.loads(subprocess.check_output(**finish, timeout=600)) == {
+        "echo": "old new",
+        "terminal": ["typed", "typed", "30", "100"],
+        "kernel": "42",
+        "tool": "forty-two pence",
+    }
+
+
+def test_a_keeper_and_a_gateway_refuse_a_newer_protocol(moorage):
+    sandbox = moorage.sandbox()
+    moorage.run("expose", sandbox, 8080)
+    folder = os.open(moorage.home / "sandboxes" / sandbox.split("/")[1], os.O_PATH)
+
+    def ask(name, request):
+        with socket.socket(socket.AF_UNIX) as link:
+            link.connect(f"/proc/self/fd/{folder}/{name}")
+            link.sendall(request)
+            link.shutdown(socket.SHUT_WR)
+            return link.recv(100)
+
+    ping, failed, pause, unsupported = 1, 65, 1, errno.EPROTONOSUPPORT
+    frame = struct.Struct("=HHiII")
+    assert frame.unpack(ask("keeper.sock", frame.pack(99, ping, 0, 0, 0)))[1:3] == (
+        failed,
+        unsupported,
+    )
+    assert ask("life.sock", struct.pack("=iiq", pause, 99, 0)) == bytes([unsupported])
+    assert ask("gateway.sock", b"99\0ports\0\0").startswith(b"-")
+    assert ask("gateway.sock", b"1\0ports\0\0").startswith(b"+8080 ")
+    os.close(folder)
+    assert moorage.json("sandbox", "ls")[0]["status"] == "running"
