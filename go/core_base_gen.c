@@ -12,6 +12,7 @@
 #include "../core/base/json.c"
 #include "../core/base/json_write.c"
 #include "../core/base/memory.c"
+#include "../core/base/stored.c"
 #include "../core/base/table.c"
 #include "../core/base/text.c"
 #include "../core/base/type.c"
