@@ -1,7 +1,13 @@
-"""Running contenders side by side, and judging what they report."""
+"""Running contenders side by side, and judging what they report.
+
+A contender is run as `PROGRAM WORK SIZE [ARGUMENT...]`, with the scripted agent's path in $AGENT.
+It prints lines of a name and a number: `count`, for what it delivered, `cpu` and `wall`, in seconds
+for each of those, and any others that its row wants.
+"""
 
 import os
 import shutil
+import socket
 import statistics
 import subprocess
 from collections.abc import Callable
@@ -121,9 +127,20 @@ class Figure:
         return line(self.title, f"**{self.show(value)}**", "", "", "", target, met=met)
 
 
+def stop_sandboxes(home: Path) -> None:
+    """Those of a contender that was interrupted would outlive it."""
+    for path in home.glob(".local/state/moorage/sandboxes/*/stop.sock"):
+        with socket.socket(socket.AF_UNIX) as keeper:
+            if keeper.connect_ex(str(path)) == 0:
+                keeper.recv(1)
+
+
 def hold(lines: list[Ratio | Figure], rounds: int, folder: Path, agent: Path) -> None:
     """They take turns, so that a change in the machine's load falls on all alike."""
     contenders = dict.fromkeys(contender for each in lines for contender in each.contenders)
-    for _ in range(rounds):
-        for contender in contenders:
-            contender.run(folder / "run", agent)
+    try:
+        for _ in range(rounds):
+            for contender in contenders:
+                contender.run(folder / "run", agent)
+    finally:
+        stop_sandboxes(folder / "run")

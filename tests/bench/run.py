@@ -39,10 +39,11 @@ def parse_arguments() -> argparse.Namespace:
 def describe_machine(load: float) -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     node = subprocess.run(["node", "--version"], capture_output=True, text=True, check=True).stdout
+    doubt = ", so the wall times mean little" if load > (os.cpu_count() or 1) else ""
     return (
         f"{os.cpu_count()} cores ({model[1] if model else platform.machine()}), "
         f"{platform.freedesktop_os_release()['PRETTY_NAME']}, Node {node.strip()[1:]}, "
-        f"Python {platform.python_version()}.\nThe load average at the start was {load:.1f}."
+        f"Python {platform.python_version()}.\nThe load average at the start was {load:.1f}{doubt}."
     )
 
 

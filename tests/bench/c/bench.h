@@ -1,4 +1,4 @@
-/* The contenders that are written in C. ../README.md says how one is run, and what it prints. */
+/* The contenders that are written in C. ../contest.py says how one is run, and what it prints. */
 #ifndef BENCH_H
 #define BENCH_H
 
