@@ -136,7 +136,8 @@ def test_a_copy_is_kept_in_step(moorage, project):
     editor = Editor(moorage, project, *moorage.scripted(provider="local"), *copying)
 
     (project / "new").write_text("mine")
-    assert editor.say("sh cat new && rm gone && : >.gitignore && printf '\\0' >'b i n'") == "mine"
+    edits = "rm gone && echo '!.env' >.gitignore && printf '\\0' >'b i n'"
+    assert editor.say(f"sh cat new && {edits}") == "mine"
     assert (project / "b i n").read_bytes() == b"\0"
     assert not (project / "gone").exists()
     assert editor.say("sh cat .env private* 2>/dev/null") == ""

@@ -42,12 +42,13 @@
     "    tr '\\0' '\\n'\n"                                                                         \
     "}\n"                                                                                          \
     "hidden=$(cd \"$1\" && ignored 2>/dev/null)\n" MIRROR_FUNCTIONS                                \
-    "list=$GIT_DIR/info/exclude; : >>\"$list\"\n"                                                  \
+    "withheld=$GIT_DIR/info/exclude; : >>\"$withheld\"\n"                                          \
     "[ -n \"$hidden\" ] || hidden=$(ignored)\n"                                                    \
     "printf '%s\\n' \"$hidden\" | sed '/^$/d; s/[][*?\\\\ ]/\\\\&/g; s|^|/|' |\n"                  \
-    "  LC_ALL=C sort -u -o \"$list\" - \"$list\"\n"                                                \
+    "  LC_ALL=C sort -u -o \"$withheld\" - \"$withheld\"\n"                                        \
     "look_here() {\n"                                                                              \
-    "  look $1; git ls-files -zci -X \"$list\" | xargs -0 -r git reset -q $1 --\n"                 \
+    "  look $1; git ls-files -zci -X \"$withheld\" >\"$GIT_DIR/unsent\"\n"                         \
+    "  xargs -0 -r git reset -q $1 -- <\"$GIT_DIR/unsent\"\n"                                      \
     "}\n"
 
 /* Prints the tree to start from: the agreed one, or else the folder's, in case the copy is alike.
