@@ -35,11 +35,13 @@
 /*
  * What the user's git has ever ignored is never sent, even if the agent edits .gitignore. The rules
  * of the user's own settings and of the folders above are known only to the user's repository.
+ * While looking for that, git must not obey a bare one that the agent has laid out in the folder.
  */
 #define HOST_FUNCTIONS                                                                             \
     "ignored() {\n"                                                                                \
-    "  git ls-files -zoi --exclude-standard --directory | git check-ignore -z --stdin |\n"         \
-    "    tr '\\0' '\\n'\n"                                                                         \
+    "  set -- git -c safe.bareRepository=explicit -c core.fsmonitor=\n"                            \
+    "  \"$@\" ls-files -zoi --exclude-standard --directory |\n"                                    \
+    "    \"$@\" check-ignore -z --stdin | tr '\\0' '\\n'\n"                                        \
     "}\n"                                                                                          \
     "hidden=$(cd \"$1\" && ignored 2>/dev/null)\n" MIRROR_FUNCTIONS                                \
     "withheld=$GIT_DIR/info/exclude; : >>\"$withheld\"\n"                                          \
