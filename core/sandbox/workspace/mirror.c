@@ -15,14 +15,14 @@
 #define EMPTY_TREE "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 
 /*
- * $1 is the folder, and $2 its side's repository.
+ * $1 is the folder, and $2 its side's repository. A step that was killed leaves git's locks there.
  *
  * `look TREE` stages the folder; what TREE holds stays tracked. `advance TREE` gives the tree that
  * $patch makes of that one. `agree` notes a tree as held by both sides.
  */
 #define MIRROR_FUNCTIONS                                                                           \
     MR_SHADOW_FUNCTIONS                                                                            \
-    "mkdir -p \"$2\"; create \"$2\"; patch=$GIT_DIR/patch\n"                                       \
+    "mkdir -p \"$2\"; rm -f \"$2\"/*.lock; create \"$2\"; patch=$GIT_DIR/patch\n"                  \
     "look() { git read-tree --reset $1; stage --exclude-standard ''; }\n"                          \
     "changes() { git diff-index --cached --binary $1; }\n"                                         \
     "apply() { git apply --whitespace=nowarn \"$@\"; }\n"                                          \

@@ -17,6 +17,7 @@
     "create() {\n"                                                                                 \
     "  export GIT_DIR=\"$1\" GIT_WORK_TREE=\"$PWD\"\n"                                             \
     "  git init -q --template=\n"                                                                  \
+    "  grep -q protectNTFS \"$1/config\" ||\n"                                                     \
     "  printf '[core]\\ncompression=1\\nlooseCompression=0\\nprotectNTFS=no\\n' >>\"$1/config\"\n" \
     "  mkdir -p \"$1/info\"\n"                                                                     \
     "  echo '* -text -filter -ident !eol !working-tree-encoding !diff' >\"$1/info/attributes\"\n"  \
