@@ -86,7 +86,7 @@ int mr_tar_reader_new(mr_source source, mr_tar_reader **out)
                             archive_read_open(reader->archive, reader, NULL, give_tar_piece, NULL));
 }
 
-static int confine_tar_name(const char **name)
+int mr_tar_confine_name(const char **name)
 {
     if (!*name || strlen(*name) > TAR_NAME_MAX)
         return mr_fail(MOOR_IO, "the archive has a name that is missing or too long");
@@ -124,12 +124,12 @@ int mr_tar_next(mr_tar_reader *reader, mr_tar_entry *entry)
     entry->name = archive_entry_pathname(header);
     entry->target = archive_entry_hardlink(header);
     if (entry->target)
-        MR_TRY(confine_tar_name(&entry->target));
+        MR_TRY(mr_tar_confine_name(&entry->target));
     else if (S_ISLNK(entry->mode))
         entry->target = mr_format("%s", archive_entry_symlink(header) ?: "");
     else if (S_ISREG(entry->mode))
         entry->size = archive_entry_size(header);
-    return confine_tar_name(&entry->name);
+    return mr_tar_confine_name(&entry->name);
 }
 
 static int read_tar_content(void *self, mr_bytes *piece)

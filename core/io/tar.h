@@ -29,6 +29,9 @@ int mr_tar_folders_add(mr_tar_folders *folders, const mr_tar_entry *entry);
 typedef struct mr_tar_reader mr_tar_reader;
 typedef struct mr_tar_writer mr_tar_writer;
 
+/* Puts a path in the form of an entry's name. MOOR_IO if it is absolute or has a `..`. */
+int mr_tar_confine_name(const char **name);
+
 /* In the current scope. The stream is untrusted, and may be gzipped. */
 int mr_tar_reader_new(mr_source source, mr_tar_reader **out);
 

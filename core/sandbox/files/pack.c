@@ -50,6 +50,9 @@ int mr_sandbox_pack(mr_host *host, const moor_sandbox *self, const moor_pack_opt
     mr_list *excluded = mr_list_new(), *args = mr_list_new();
     MR_EACH (const char, path, options->exclude) {
         const char *name = mr_name_unescape(path);
+        if (mr_tar_confine_name(&name))
+            return mr_fail(MOOR_INVALID, "exclude: \"%.200s\" is not a path below the folder",
+                           path);
         mr_list_add(excluded, name);
         if (!strpbrk(name, "*?[\\")) /* tar takes it as a pattern */
             mr_list_add(args, mr_format("--exclude=./%s", name));
