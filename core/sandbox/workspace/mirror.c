@@ -14,6 +14,9 @@
 
 #define EMPTY_TREE "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 
+/* Prompts, and their cancelling, wait behind a step, which a sandbox could make last for ever. */
+enum { MIRROR_STEP_SECONDS = 600 };
+
 /*
  * $1 is the folder, and $2 its side's repository. A step that was killed leaves git's locks there.
  *
@@ -108,12 +111,16 @@ static int run_mirror_script(const mr_mirror *mirror, bool inside, const char *s
     mr_list_add(argv, inside ? mirror->inside : mirror->folder);
     mr_list_add(argv, inside ? mr_sandbox_state(sandbox, "mirror") : mirror_repository(sandbox));
     mr_list_extend(argv, more);
-    moor_exec_options options = {.input = output->data, .input_size = output->size};
+    moor_exec_options options = {
+        .input = output->data, .input_size = output->size, .timeout = MIRROR_STEP_SECONDS};
     moor_exec_result result = {0};
     MR_TRY(inside ? mr_sandbox_run(sandbox, mr_items(argv), &options, &result)
                   : mr_child_run(mr_items(argv), &options, &result));
     *output = (mr_bytes){result.out, result.out_size};
-    return mr_expect_success(&result, inside ? "git in the sandbox" : "git");
+    const char *what = inside ? "git in the sandbox" : "git";
+    if (result.timed_out)
+        return mr_fail(MOOR_UNAVAILABLE, "%s took more than %d s", what, MIRROR_STEP_SECONDS);
+    return mr_expect_success(&result, what);
 }
 
 /* Takes the line with a tree's id from the start of a script's output. */
