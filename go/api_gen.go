@@ -2608,7 +2608,8 @@ type PollOptions struct {
 }
 
 // Poll waits a while for the process to end, then gives its new output in a form fit for a
-// model. The place reached is kept in the sandbox, so any host can go on from it.
+// model. The place reached is kept in the sandbox, so any host can go on from it. Secrets are
+// not masked.
 func (p *Process) Poll(ctx context.Context, options *PollOptions) (*ProcessUpdate, error) {
 	return result[ProcessUpdate](ctx, request{on: p, operation: "process.poll", options: options})
 }

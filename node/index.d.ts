@@ -2477,7 +2477,8 @@ export class Process {
   remove(options?: CallOptions): Promise<void>;
   /**
    * Waits a while for the process to end, then gives its new output in a form fit for a model.
-   * The place reached is kept in the sandbox, so any host can go on from it.
+   * The place reached is kept in the sandbox, so any host can go on from it. Secrets are not
+   * masked.
    */
   poll(options?: PollOptions): Promise<ProcessUpdate>;
   /** Closes this handle, and ends nothing. */

@@ -252,7 +252,7 @@ typedef struct moor_poll_options {
 
 /*
  * Waits a while for the process to end, then gives its new output in a form fit for a model. The
- * place reached is kept in the sandbox, so any host can go on from it.
+ * place reached is kept in the sandbox, so any host can go on from it. Secrets are not masked.
  */
 MOOR_API moor_error *moor_process_poll(moor_process *process, const moor_poll_options *options,
     moor_process_update **out);

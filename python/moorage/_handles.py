@@ -978,6 +978,7 @@ class Process(b.BlockingHandle):
     ) -> ProcessUpdate:
         """Waits a while for the process to end, then gives its new output in a form fit for a
         model. The place reached is kept in the sandbox, so any host can go on from it.
+        Secrets are not masked.
 
         Args:
             wait: How long to wait. Default: not at all.
@@ -3516,6 +3517,7 @@ class AsyncProcess(b.AwaitingHandle):
     ) -> ProcessUpdate:
         """Waits a while for the process to end, then gives its new output in a form fit for a
         model. The place reached is kept in the sandbox, so any host can go on from it.
+        Secrets are not masked.
 
         Args:
             wait: How long to wait. Default: not at all.
