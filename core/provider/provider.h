@@ -47,9 +47,8 @@ typedef struct {
 int mr_check_provider_options(const mr_provider *provider, const char *const *options,
                               const char *const *known);
 
-/* The box has an id, a site, and a layout with only its reference. `created` is as mr_wall_time().
- */
-typedef int (*mr_box_visitor)(const mr_box *box, int64_t created, void *arg);
+/* The box has an id, a site, and a layout with only its reference. */
+typedef int (*mr_box_visitor)(const mr_box *box, void *arg);
 
 typedef struct {
     moor_sandbox_status status; /* running, paused, stopped or gone */

@@ -203,8 +203,7 @@ int mr_docker_list(mr_provider *provider, const char *site, const char *owner, m
         if (!id || !mr_equal(id, mr_json_string(mr_json_get(labels, MR_DOCKER_ID_LABEL))))
             continue;
         mr_box box = {provider, id, &(moor_sandbox_layout){0}, .site = site};
-        int64_t seconds = mr_json_int(mr_json_get(container, "Created"));
-        MR_TRY(visit(&box, MR_MIN(MR_MAX(seconds, 0), INT64_MAX / 1000) * 1000, arg));
+        MR_TRY(visit(&box, arg));
     }
     return 0;
 }

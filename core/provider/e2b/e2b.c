@@ -167,7 +167,7 @@ static int e2b_destroy(const mr_box *box)
 static int visit_e2b_sandbox(const mr_json *sandbox, void *listing)
 {
     return mr_cloud_visit(listing, mr_json_get(sandbox, "metadata"),
-                          mr_json_get(sandbox, "sandboxID"), mr_json_get(sandbox, "startedAt"));
+                          mr_json_get(sandbox, "sandboxID"));
 }
 
 static int e2b_list(mr_provider *provider, const char *site, const char *owner,

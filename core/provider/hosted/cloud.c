@@ -110,8 +110,7 @@ int mr_cloud_paused(const mr_box *box)
     return mr_fail(MOOR_UNAVAILABLE, "sandbox %s/%s is paused", box->provider->name, box->id);
 }
 
-int mr_cloud_visit(const mr_cloud_listing *listing, const mr_json *labels, const mr_json *reference,
-                   const mr_json *created)
+int mr_cloud_visit(const mr_cloud_listing *listing, const mr_json *labels, const mr_json *reference)
 {
     moor_sandbox_layout layout = {.reference = mr_json_string(reference)};
     mr_box box = {listing->provider, mr_json_string(mr_json_get(labels, MR_ID_LABEL)), &layout,
@@ -119,8 +118,5 @@ int mr_cloud_visit(const mr_cloud_listing *listing, const mr_json *labels, const
     if (!box.id || !layout.reference ||
         !mr_equal(mr_json_string(mr_json_get(labels, MR_OWNER_LABEL)), listing->owner))
         return 0;
-    int64_t time = 0;
-    if (!mr_json_string(created) || !mr_time_parse(mr_json_string(created), &time))
-        time = mr_wall_time(); /* too young to be taken for an orphan */
-    return listing->visit(&box, time, listing->arg);
+    return listing->visit(&box, listing->arg);
 }

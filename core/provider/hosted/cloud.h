@@ -73,7 +73,7 @@ typedef struct {
     void *arg;
 } mr_cloud_listing;
 
-int mr_cloud_visit(const mr_cloud_listing *listing, const mr_json *labels, const mr_json *reference,
-                   const mr_json *created);
+int mr_cloud_visit(const mr_cloud_listing *listing, const mr_json *labels,
+                   const mr_json *reference);
 
 #endif

@@ -91,11 +91,8 @@ int mr_kept_list(mr_provider *provider, const char *site, const char *owner, mr_
     for (const char *id; (id = mr_next_name(sandboxes));) {
         MR_SCOPE;
         const char *folder = mr_format("%s/%s", path, id);
-        struct stat marked;
-        if (mr_equal(read_line_of(folder, OWNER_FILE), owner_mark(folder, provider, owner)) &&
-            stat(mr_format("%s/" OWNER_FILE, folder), &marked) == 0)
-            MR_TRY(visit(&(mr_box){provider, id, MR_NEW(moor_sandbox_layout), .site = site},
-                         (int64_t)marked.st_mtime * 1000, arg));
+        if (mr_equal(read_line_of(folder, OWNER_FILE), owner_mark(folder, provider, owner)))
+            MR_TRY(visit(&(mr_box){provider, id, MR_NEW(moor_sandbox_layout), .site = site}, arg));
     }
     return 0;
 }

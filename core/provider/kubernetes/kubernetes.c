@@ -231,11 +231,9 @@ static int visit_pod(const mr_box *at, const mr_json *pod, mr_box_visitor visit,
 {
     MR_SCOPE;
     const char *name = mr_kube_text(pod, "metadata.name");
-    const char *born = mr_kube_text(pod, "metadata.creationTimestamp");
     mr_box box = {at->provider, name ? mr_after(name, MR_POD_PREFIX) : NULL,
                   MR_NEW(moor_sandbox_layout), .site = at->site};
-    int64_t created = 0;
-    return box.id && born && mr_time_parse(born, &created) ? visit(&box, created, arg) : 0;
+    return box.id ? visit(&box, arg) : 0;
 }
 
 static int kubernetes_list(mr_provider *provider, const char *site, const char *owner,

@@ -1,17 +1,13 @@
 #include "provider/remote/folders.h"
 
-#include <inttypes.h>
-#include <stdlib.h>
-
-#include "base/clock.h"
 #include "provider/remote/call.h"
 
-/* FOLDER OWNER. It prints an id and a time for each sandbox. */
+/* FOLDER OWNER. It prints the id of each sandbox. */
 static const char owned_script[] = MR_REMOTE_ROOT
     "cd \"$root\" 2>/dev/null || exit 0\n"
     "for id in *; do\n"
-    "  read -r owner created 2>/dev/null <\"$id/state/owner\" && [ \"$owner\" = \"$2\" ] &&\n"
-    "    printf '%s %s\\n' \"$id\" \"$created\"\n"
+    "  read -r owner 2>/dev/null <\"$id/state/owner\" && [ \"$owner\" = \"$2\" ] &&\n"
+    "    printf '%s\\n' \"$id\"\n"
     "done; true\n";
 
 static const char *root_in(const char *folder, const mr_box *box)
@@ -39,9 +35,7 @@ int mr_folders_create(const mr_box *box, const char *folder, const mr_box_order 
     layout->network = MOOR_NETWORK_HOST;
 
     MR_TRY(mr_remote_prepare(box, root_in(folder, box), layout));
-    mr_remote_script mark = {
-        "echo \"$2\" >\"$1/owner\"",
-        MOOR_LIST(layout->state, mr_format("%s %" PRId64, order->owner, mr_wall_time()))};
+    mr_remote_script mark = {"echo \"$2\" >\"$1/owner\"", MOOR_LIST(layout->state, order->owner)};
     return mr_remote_ask(box, "marking the sandbox", &mark, NULL);
 }
 
@@ -71,10 +65,9 @@ int mr_folders_list(const mr_box *machine, const char *folder, const char *owner
     MR_TRY(mr_remote_ask(machine, "listing the sandboxes", &script, &reply));
     MR_EACH (const char, line, mr_items(mr_split(reply, '\n'))) {
         size_t id_size = strspn(line, "abcdefghijklmnopqrstuvwxyz0123456789");
-        mr_box box = {machine->provider, mr_memdup(line, id_size), MR_NEW(moor_sandbox_layout),
-                      .site = machine->site};
-        if (id_size && line[id_size] == ' ')
-            MR_TRY(visit(&box, strtoll(line + id_size, NULL, 10), arg));
+        mr_box box = {machine->provider, line, MR_NEW(moor_sandbox_layout), .site = machine->site};
+        if (id_size && !line[id_size])
+            MR_TRY(visit(&box, arg));
     }
     return 0;
 }

@@ -130,8 +130,7 @@ static int runtime_destroy(const mr_box *box)
 
 static int visit_runtime_sandbox(const mr_json *sandbox, void *listing)
 {
-    return mr_cloud_visit(listing, mr_json_get(sandbox, "labels"), mr_json_get(sandbox, "id"),
-                          mr_json_get(sandbox, "createdAt"));
+    return mr_cloud_visit(listing, mr_json_get(sandbox, "labels"), mr_json_get(sandbox, "id"));
 }
 
 static int runtime_list(mr_provider *provider, const char *site, const char *owner,

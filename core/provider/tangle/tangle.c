@@ -185,8 +185,7 @@ static int tangle_destroy(const mr_box *box)
 
 static int visit_listed(const mr_json *item, void *listing)
 {
-    return mr_cloud_visit(listing, mr_json_get(item, "metadata"), mr_json_get(item, "id"),
-                          mr_json_get(item, "createdAt"));
+    return mr_cloud_visit(listing, mr_json_get(item, "metadata"), mr_json_get(item, "id"));
 }
 
 static int tangle_list(mr_provider *provider, const char *site, const char *owner,

@@ -62,9 +62,8 @@ static const char *id_of_box(const mr_box *box)
 }
 
 /* A record is written before its sandbox is made, and deleted after it is destroyed. */
-static int note_if_orphan(const mr_box *box, int64_t created, void *arg)
+static int note_if_orphan(const mr_box *box, void *arg)
 {
-    (void)created;
     const orphan_search *search = arg;
     MR_SCOPE;
     moor_record record;
