@@ -61,20 +61,28 @@ static int e2b_take_snapshot(const mr_box *box, const char *id, const char **ref
     return *reference ? 0 : mr_fail(MOOR_UNAVAILABLE, "E2B did not name the snapshot");
 }
 
-static int add_sandbox_id(const mr_json *sandbox, void *ids)
+typedef struct {
+    const char *id;
+    mr_buf *references;
+} made_search;
+
+/* What is found may be deleted, so the service's filter is not relied on. */
+static int note_if_made(const mr_json *sandbox, void *arg)
 {
-    const char *id = mr_json_string(mr_json_get(sandbox, "sandboxID"));
-    if (id)
-        mr_buf_add(ids, id, strlen(id) + 1);
+    const made_search *search = arg;
+    const char *reference = mr_json_string(mr_json_get(sandbox, "sandboxID"));
+    const char *id = mr_json_string(mr_json_at(sandbox, "metadata." MR_ID_LABEL));
+    if (reference && mr_equal(id, search->id))
+        mr_buf_add(search->references, reference, strlen(reference) + 1);
     return 0;
 }
 
 /* All that E2B has for this box: there may be several, if a request to create it was repeated. */
 static int find_made(const mr_box *box, const char *const **references)
 {
-    mr_buf *ids = mr_buf_new();
-    MR_TRY(mr_e2b_each(box, MR_ID_LABEL, box->id, add_sandbox_id, ids));
-    *references = mr_items(mr_split(mr_buf_bytes(ids), '\0'));
+    made_search search = {box->id, mr_buf_new()};
+    MR_TRY(mr_e2b_each(box, MR_ID_LABEL, box->id, note_if_made, &search));
+    *references = mr_items(mr_split(mr_buf_bytes(search.references), '\0'));
     return 0;
 }
 
