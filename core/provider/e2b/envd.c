@@ -106,7 +106,8 @@ static int exec_by_daemon(const mr_box *box, mr_attempt *attempt)
                                                        "Keepalive-Ping-Interval: 10")};
     mr_bytes stream = {0};
     MR_TRY(ask_daemon(box, &request, attempt, &stream));
-    return mr_envd_read_run(stream, &attempt->result);
+    mr_service daemon = daemon_of(box);
+    return mr_service_mask(&daemon, mr_envd_read_run(stream, &attempt->result));
 }
 
 int mr_envd_run(const mr_box *box, const char *const *argv, mr_bytes input,

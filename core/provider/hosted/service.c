@@ -34,7 +34,7 @@ mr_http_request *mr_service_prepare(const mr_service *service, const mr_service_
     return prepared;
 }
 
-static int without_secret(const mr_service *service, int code)
+int mr_service_mask(const mr_service *service, int code)
 {
     size_t size = mr_text(service->secret).size;
     if (code && size >= SHORTEST_MASKED)
@@ -45,13 +45,14 @@ static int without_secret(const mr_service *service, int code)
 
 int mr_service_open(const mr_service *service, const mr_service_request *request, mr_http **http)
 {
-    return without_secret(service, mr_http_open(mr_service_prepare(service, request), http));
+    return mr_service_mask(service, mr_http_open(mr_service_prepare(service, request), http));
 }
 
 int mr_service_fetch(const mr_service *service, const mr_service_request *request, mr_http **http,
                      mr_bytes *body)
 {
-    return without_secret(service, mr_http_fetch(mr_service_prepare(service, request), http, body));
+    return mr_service_mask(service,
+                           mr_http_fetch(mr_service_prepare(service, request), http, body));
 }
 
 int mr_service_call(const mr_service *service, const mr_service_request *request, mr_http **http,

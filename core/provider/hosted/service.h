@@ -39,6 +39,9 @@ int mr_service_fetch(const mr_service *service, const mr_service_request *reques
 int mr_service_call(const mr_service *service, const mr_service_request *request, mr_http **http,
                     const mr_json **reply);
 
+/* Hides the secret in the failure just recorded, if `code` is one, and returns `code`. */
+int mr_service_mask(const mr_service *service, int code);
+
 /* The last step of mr_service_call(). */
 int mr_service_parse(const mr_http *http, mr_bytes body, const mr_json **reply);
 

@@ -33,7 +33,8 @@ int mr_runtime_call(const mr_box *box, const mr_service_request *request, const 
     /* A slow request gets its status early, and may yet fail. */
     const char *late = mr_json_string(mr_json_at(json, "error.message"));
     if (late)
-        return mr_fail(MOOR_UNAVAILABLE, "Runtime Cloud failed: %s", late);
+        return mr_service_mask(&service,
+                               mr_fail(MOOR_UNAVAILABLE, "Runtime Cloud failed: %s", late));
     if (reply)
         *reply = json;
     return 0;
