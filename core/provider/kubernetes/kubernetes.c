@@ -11,6 +11,7 @@
 
 enum { DEFAULT_START_SECONDS = 600, LONGEST_START_SECONDS = 86400 };
 enum { FIRST_POD_LOOK_MS = 100, SLOWEST_POD_LOOK_MS = 2000, CREATE_POD_TRIES = 5 };
+enum { EXTEND_POD_TRIES = 100 }; /* each conflict is a change that somebody else made */
 
 typedef struct {
     mr_remote remote;
@@ -202,16 +203,16 @@ static int kubernetes_status(const mr_box *box, mr_box_state *state)
 
 static int kubernetes_extend(const mr_box *box, int64_t expires)
 {
-    int code;
-    do {
+    for (int tries = 1;; tries++) {
         MR_SCOPE;
         const mr_json *pod = NULL;
         MR_TRY(get_living_pod(box, &pod));
         if (mr_pod_expiry(pod) >= expires)
             return 0;
-        code = set_expiry(box, expires, mr_kube_text(pod, "metadata.resourceVersion"));
-    } while (code == MOOR_CONFLICT);
-    return code;
+        int code = set_expiry(box, expires, mr_kube_text(pod, "metadata.resourceVersion"));
+        if (code != MOOR_CONFLICT || tries == EXTEND_POD_TRIES)
+            return code;
+    }
 }
 
 /* The API server has many ways to say that there is nothing to run a command in. */
@@ -259,8 +260,8 @@ static int kubernetes_list(mr_provider *provider, const char *site, const char *
     return 0;
 }
 
-static const char *const kubernetes_lasting_options[] = {"image",        "runtime_class", "labels",
-                                                         "pod_template", "start_timeout", NULL};
+static const char *const kubernetes_lasting_options[] = {"runtime_class", "labels", "pod_template",
+                                                         "start_timeout", NULL};
 
 mr_provider *mr_kubernetes_provider(void)
 {
