@@ -15,7 +15,7 @@
 
 /* The capabilities are those that a package manager needs. */
 static const char host_template[] =
-    "{'NetworkMode':%s,'Mounts':[%j],'PortBindings':%j,'Runtime':%s,"
+    "{'NetworkMode':%s,'Mounts':%j,'PortBindings':%j,'Runtime':%s,"
     "'Memory':%d,'MemorySwap':%d,'NanoCpus':%d,'PidsLimit':%d,"
     "'SecurityOpt':['no-new-privileges'],'CapDrop':['ALL'],"
     "'CapAdd':['CHOWN','DAC_OVERRIDE','FOWNER','FSETID','KILL','SETGID','SETUID',"
@@ -50,7 +50,7 @@ static int plan_mounts(const mr_box *box, const moor_mount *const *mounts, const
                     mr_json_format("{'Type':'bind','Source':%s,'Target':%s,'ReadOnly':%j}",
                                    mount->host, mount->path, mount->writable ? "false" : "true"));
     }
-    *json = mr_join(mr_items(entries), ",");
+    *json = mr_json_array(entries);
     return 0;
 }
 

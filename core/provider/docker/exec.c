@@ -55,14 +55,12 @@ static int start_exec(const mr_box *box, const char *description, mr_duplex **ou
 static const char *describe_exec(const char *const *argv)
 {
     mr_list *words = mr_list_new();
-    MR_EACH (const char, word, MOOR_LIST("sh", "-c", draining_script, "sh"))
-        mr_list_add(words, mr_json_format("%s", word));
-    MR_EACH (const char, word, argv)
-        mr_list_add(words, mr_json_format("%s", word));
+    mr_list_extend(words, MOOR_LIST("sh", "-c", draining_script, "sh"));
+    mr_list_extend(words, argv);
     return mr_json_format(
         "{'AttachStdin':true,'AttachStdout':true,'AttachStderr':true,'WorkingDir':'/',"
-        "'Cmd':[%j]}",
-        mr_join(mr_items(words), ","));
+        "'Cmd':%j}",
+        mr_json_strings(mr_items(words)));
 }
 
 /*

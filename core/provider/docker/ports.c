@@ -20,8 +20,8 @@ int mr_docker_plan_ports(const char *list, const char **exposed, const char **bi
         mr_list_add(names, mr_format("\"%ld/tcp\":{}", port));
         mr_list_add(bound, mr_format("\"%ld/tcp\":[{\"HostIp\":\"127.0.0.1\"}]", port));
     }
-    *exposed = mr_format("{%s}", mr_join(mr_items(names), ","));
-    *bindings = mr_format("{%s}", mr_join(mr_items(bound), ","));
+    *exposed = mr_json_object(names);
+    *bindings = mr_json_object(bound);
     return 0;
 }
 

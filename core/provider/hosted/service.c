@@ -81,7 +81,7 @@ const char *mr_service_object(const char *const *map)
     mr_list *members = mr_list_new();
     MR_EACH (const char, entry, map)
         mr_list_add(members, mr_json_format("%s:%s", mr_map_name(entry), strchr(entry, '=') + 1));
-    return mr_format("{%s}", mr_join(mr_items(members), ","));
+    return mr_json_object(members);
 }
 
 int mr_service_each(const mr_service *service, const char *path, const mr_paging *paging,

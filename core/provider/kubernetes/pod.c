@@ -133,7 +133,7 @@ static const mr_json *with_container(const mr_json *pod, const mr_json *given,
     MR_JSON_EACH (other, mr_json_at(pod, "spec.containers"))
         if (other != given)
             mr_list_add(containers, mr_json_text(other));
-    const mr_json *list = tree_of(mr_format("[%s]", mr_join(mr_items(containers), ",")));
+    const mr_json *list = tree_of(mr_json_array(containers));
     return mr_kube_with(pod, "spec", mr_kube_with(mr_json_get(pod, "spec"), "containers", list));
 }
 

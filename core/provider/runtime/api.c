@@ -182,12 +182,7 @@ static int exec_by_api(const mr_box *box, mr_attempt *attempt)
         box, &(mr_service_request){"POST", mr_runtime_path(box, ":exec"), body}, &process);
     MR_TRY(code == MOOR_NOT_FOUND ? mr_cloud_gone(box) : code);
 
-    moor_exec_result *result = &attempt->result;
-    result->exit_code = (int)(mr_json_int(mr_json_get(process, "exitCode")) & 0xff);
-    result->out = mr_json_string(mr_json_get(process, "stdout"));
-    result->out_size = mr_text(result->out).size;
-    result->err = mr_json_string(mr_json_get(process, "stderr"));
-    result->err_size = mr_text(result->err).size;
+    mr_attempt_take(attempt, process);
     return 0;
 }
 

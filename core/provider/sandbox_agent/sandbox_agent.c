@@ -126,11 +126,8 @@ static int agent_locate(mr_provider *provider, const char *const *options, const
 
 static const char *run_request_body(const mr_attempt *attempt)
 {
-    mr_list *args = mr_list_new();
-    MR_EACH (const char, word, attempt->argv + 1)
-        mr_list_add(args, mr_json_format("%s", word));
-    return mr_json_format("{'command':%s,'args':[%j],'env':%j,'cwd':'/','timeoutMs':%d}",
-                          attempt->argv[0], mr_join(mr_items(args), ","),
+    return mr_json_format("{'command':%s,'args':%j,'env':%j,'cwd':'/','timeoutMs':%d}",
+                          attempt->argv[0], mr_json_strings(attempt->argv + 1),
                           mr_service_object(attempt->env), (int64_t)LONGEST_RUN_MS);
 }
 

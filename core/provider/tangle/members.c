@@ -36,5 +36,5 @@ const char *mr_members_text(mr_members members)
         if (value)
             mr_list_add(written, mr_json_format("%s:%j", name, value));
     }
-    return written->count ? mr_format("{%s}", mr_join(mr_items(written), ",")) : NULL;
+    return written->count ? mr_json_object(written) : NULL;
 }

@@ -99,18 +99,17 @@ static int sort_hosts(const char *const *hosts, mr_list *domains, mr_list *range
 
 static int set_egress(const mr_box *box, const mr_list *domains, bool is_open)
 {
-    const char *json = is_open ? "{\"mode\":\"open\"}"
-                               : mr_json_format("{'mode':'strict','allowDomains':[%j]}",
-                                                mr_join(mr_items(domains), ","));
+    const char *json =
+        is_open ? "{\"mode\":\"open\"}"
+                : mr_json_format("{'mode':'strict','allowDomains':%j}", mr_json_array(domains));
     mr_service_request request = {"PATCH", "/egress", json, .repeatable = true};
     return mr_tangle_call(box, MR_TANGLE_SANDBOX, &request, NULL);
 }
 
 static int set_ranges(const mr_box *box, const mr_list *ranges, bool is_blocked)
 {
-    const char *json =
-        mr_json_format("{'blockOutbound':%j,'allowList':[%j]}", is_blocked ? "true" : "false",
-                       mr_join(mr_items(ranges), ","));
+    const char *json = mr_json_format("{'blockOutbound':%j,'allowList':%j}",
+                                      is_blocked ? "true" : "false", mr_json_array(ranges));
     mr_service_request request = {"PATCH", "/network", json, .repeatable = true};
     return mr_tangle_call(box, MR_TANGLE_GATEWAY, &request, NULL);
 }

@@ -13,11 +13,6 @@ static const char *json_unless_empty(const mr_json *container)
     return mr_json_first(container) ? mr_json_text(container) : NULL;
 }
 
-static const char *json_array(const mr_list *items)
-{
-    return mr_format("[%s]", mr_join(mr_items(items), ","));
-}
-
 /* A command is a list, or words with spaces between. */
 static mr_list *mcp_command(const mr_json *server)
 {
@@ -46,7 +41,7 @@ static const char *translate_mcp_server(const mr_json *given)
     MR_JSON_EACH (word, mr_json_get(given, "args"))
         mr_list_add(command, mr_json_text(word));
     mr_members_set(server, "type", "\"local\"");
-    mr_members_set(server, "command", json_array(command));
+    mr_members_set(server, "command", mr_json_array(command));
     mr_members_set(server, "environment", json_at(given, "env"));
     return mr_members_text(server);
 }
@@ -139,7 +134,7 @@ int mr_tangle_translate_run(const mr_box *box, const mr_json *given, const char 
     mr_members_set(run, "identifier", "\"default\"");
     mr_members_copy(run, given, NULL);
     mr_members_set(run, "prompt", NULL);
-    mr_members_set(run, "parts", json_array(parts));
+    mr_members_set(run, "parts", mr_json_array(parts));
     MR_TRY(translate_backend(given, run));
     *json = mr_members_text(run);
     return 0;
