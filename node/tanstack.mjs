@@ -207,6 +207,7 @@ export function moorageSandbox(client, options = {}) {
     restoreSnapshot: (input) =>
       create(input, {
         fromSnapshot: input.snapshotId,
+        key: null,
         copy: null,
         manifest: null,
         manifestFile: null,
