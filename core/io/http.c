@@ -182,6 +182,12 @@ int mr_http_name_endpoint(const char *method, const char *url, const char **out)
     return 0;
 }
 
+bool mr_http_is_repeatable(const mr_http_request *request)
+{
+    return request->repeatable || !request->method ||
+           mr_contains(MOOR_LIST("GET", "HEAD", "PUT", "DELETE"), request->method);
+}
+
 int mr_http_start(const mr_http_request *request, mr_http **out)
 {
     const char *method = request->method ? request->method : "GET", *url = request->url;
@@ -200,6 +206,8 @@ int mr_http_start(const mr_http_request *request, mr_http **out)
     CURL *easy = http->transfer->easy;
     mr_http_configure(http->transfer, url, &request->route);
     set_body(http, request, method);
+    /* libcurl sends a request again, unasked, if a connection that it reused ends with no reply. */
+    curl_easy_setopt(easy, CURLOPT_FRESH_CONNECT, (long)!mr_http_is_repeatable(request));
     curl_easy_setopt(easy, CURLOPT_USERAGENT, "moorage/" MOOR_VERSION);
     curl_easy_setopt(easy, CURLOPT_HTTPHEADER, http->headers);
     /* Over HTTP/2 libcurl buffers without bound what a paused stream is sent. */

@@ -35,6 +35,8 @@ typedef struct {
     mr_http_route route;
 } mr_http_request;
 
+bool mr_http_is_repeatable(const mr_http_request *request);
+
 /* One request and its response. It belongs to the scope that started it, as must the request. */
 typedef struct mr_http mr_http;
 

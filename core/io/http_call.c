@@ -75,9 +75,8 @@ int mr_http_check(mr_http *http)
 /* A 429 says that the request was not acted on. */
 static bool is_safe_to_repeat(const mr_http_request *request, const mr_http *failed)
 {
-    return request->repeatable || !request->method ||
-           mr_contains(MOOR_LIST("GET", "HEAD", "PUT", "DELETE"), request->method) ||
-           mr_http_status(failed) == 429 || mr_http_was_unsent(failed);
+    return mr_http_is_repeatable(request) || mr_http_status(failed) == 429 ||
+           mr_http_was_unsent(failed);
 }
 
 static int64_t pause_before_retry(const mr_http *failed, int tries)

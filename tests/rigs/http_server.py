@@ -54,6 +54,10 @@ class Handler(BaseHTTPRequestHandler):
             self.reply(int(args[1]), b'{"error": {"message": "not now"}}', after="".join(args[2:]))
         elif name == "fail":
             self.reply(200, str(requests[self.path]).encode())
+        elif name == "drop":
+            self.close_connection = requests[self.path] == 1
+            if not self.close_connection:
+                self.reply(200, str(requests[self.path]).encode())
         elif name == "refuse":
             self.reply(413, b"<Error><Message>too much</Message></Error>")
         elif name in ("stall", "cut"):

@@ -104,6 +104,9 @@ TASK_TEST(http, repeats_only_what_is_safe)
     CHECK_FAILS(fetch("GET", "/fail/1/403?token=hush", &body), MOOR_DENIED, "/fail/1/403: HTTP");
     CHECK_FAILS(fetch("GET", "/fail/1/302", &body), MOOR_INVALID, "redirects are not followed");
 
+    MR_TRY(fetch("GET", "/echo", &body)); /* which leaves a connection to reuse */
+    CHECK_FAILS(fetch("POST", "/drop", &body), MOOR_UNAVAILABLE, "/drop");
+
     int64_t start = mr_now();
     MR_TRY(fetch("POST", "/fail/1/429/1", &body));
     CHECK_TEXT(body.data, "2");

@@ -82,7 +82,8 @@ static int upload_input(const mr_box *box, const char *path, mr_attempt *attempt
     mr_buf_printf(form, "\r\n--%s--\r\n", boundary);
     const char *type = mr_format("Content-Type: multipart/form-data; boundary=%s", boundary);
     mr_service_request request = {"POST", mr_format("/files?path=%s", mr_url_escape(path)),
-                                  .body = mr_buf_bytes(form), .headers = MOOR_LIST(type)};
+                                  .body = mr_buf_bytes(form), .headers = MOOR_LIST(type),
+                                  .repeatable = true};
     return ask_daemon(box, &request, attempt, NULL);
 }
 
@@ -103,7 +104,8 @@ static int exec_by_daemon(const mr_box *box, mr_attempt *attempt)
     mr_service_request request = {"POST", "/process.Process/Start", .body = mr_envd_frame(message),
                                   .headers = MOOR_LIST("Content-Type: application/connect+json",
                                                        "Connect-Protocol-Version: 1",
-                                                       "Keepalive-Ping-Interval: 10")};
+                                                       "Keepalive-Ping-Interval: 10"),
+                                  .repeatable = true};
     mr_bytes stream = {0};
     MR_TRY(ask_daemon(box, &request, attempt, &stream));
     mr_service daemon = daemon_of(box);

@@ -151,7 +151,8 @@ static int agent_exec(const mr_box *box, mr_attempt *attempt)
     agent_server server = {0};
     const mr_json *reply = NULL;
     MR_TRY(find_server(box, &server));
-    mr_service_request request = {"POST", "/v1/processes/run", run_request_body(attempt)};
+    mr_service_request request = {"POST", "/v1/processes/run", run_request_body(attempt),
+                                  .repeatable = true};
     if (mr_service_call(&server.service, &request, NULL, &reply))
         return judge_failure(&server, attempt);
     if (mr_json_is(mr_json_get(reply, "stdoutTruncated"), MR_JSON_TRUE))

@@ -49,7 +49,8 @@ static int tangle_exec(const mr_box *box, mr_attempt *attempt)
     mr_service_request request = {"POST", "/terminals/commands",
                                   mr_json_format("{'command':%s,'env':%j,'timeout':%d}",
                                                  command->data, mr_service_object(attempt->env),
-                                                 (int64_t)LONGEST_COMMAND_MS)};
+                                                 (int64_t)LONGEST_COMMAND_MS),
+                                  .repeatable = true};
     const mr_json *reply = NULL;
     int code = mr_tangle_call(box, MR_TANGLE_RUNTIME, &request, &reply);
     attempt->hopeless = code && !mr_failed()->retryable;
