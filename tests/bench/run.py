@@ -41,7 +41,7 @@ def describe_machine(load: float) -> str:
     node = subprocess.run(["node", "--version"], capture_output=True, text=True, check=True).stdout
     doubt = ", so the wall times mean little" if load > (os.cpu_count() or 1) else ""
     return (
-        f"{os.cpu_count()} cores ({model[1] if model else platform.machine()}), "
+        f"{os.cpu_count()} cores ({model[1] if model else platform.machine()}).\n"
         f"{platform.freedesktop_os_release()['PRETTY_NAME']}, Node {node.strip()[1:]}, "
         f"Python {platform.python_version()}.\nThe load average at the start was {load:.1f}{doubt}."
     )
