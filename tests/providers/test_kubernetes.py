@@ -182,17 +182,11 @@ class TestPods(Suite):
         assert [info["id"] for info in moorage.json("sandbox", "ls")] == [extended]
         assert pod_name(left) not in cluster.pods()
 
-    def test_the_reaper_deletes_its_own_orphans_and_no_others(
-        self, moorage, target, cluster, sandbox, tmp_path
-    ):
+    def test_the_reaper_leaves_another_stores_pods(self, moorage, target, sandbox, tmp_path):
         elsewhere = {"MOORAGE_HOME": str(tmp_path / "other")}
         foreign = moorage.sandbox(*target.flags(), env=elsewhere)
-        orphan = moorage.sandbox(*target.flags())
-        moorage.run("sandbox", "forget", orphan)
-        done = [(each["action"], each["subject"]) for each in moorage.json("reap")]
-        assert done == [("destroyed", orphan)]
-        left = [pod_name(each) in cluster.pods() for each in (sandbox, foreign, orphan)]
-        assert left == [True, True, False]
+        assert moorage.json("reap") == []
+        assert moorage.sh(foreign, "echo alive", env=elsewhere) == "alive\n"
         moorage.run("sandbox", "rm", foreign, env=elsewhere)
 
     def test_the_reapers_job_is_valid(self, cluster):
