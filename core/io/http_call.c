@@ -50,8 +50,13 @@ static const char *service_message(mr_bytes body)
         MR_EACH (const char, path, MOOR_LIST("error.message", "message", "detail", "error"))
             if (mr_json_string(mr_json_at(json, path)))
                 return mr_json_string(mr_json_at(json, path));
-    const char *message = mr_xml_next(&body, "Message");
-    return message ? message : mr_trim(mr_utf8_prefix(body, QUOTED_BODY));
+    /* A web page, as from a proxy or a mistyped address, is named by its title. */
+    MR_EACH (const char, element, MOOR_LIST("Message", "title")) {
+        const char *message = mr_xml_next(&body, element);
+        if (message)
+            return mr_trim(mr_utf8_prefix(mr_text(message), QUOTED_BODY));
+    }
+    return mr_trim(mr_utf8_prefix(body, QUOTED_BODY));
 }
 
 int mr_http_refusal(const char *endpoint, long status, mr_bytes body)

@@ -149,6 +149,14 @@ TASK_TEST(http, stops_sending_what_is_refused)
     return 0;
 }
 
+TASK_TEST(http, names_a_web_page_by_its_title)
+{
+    mr_bytes page = mr_text("<html>\n<head><title>\n Bad Gateway\n</title></head>\n<body>...");
+    CHECK(mr_http_refusal("GET /", 502, page) == MOOR_UNAVAILABLE);
+    CHECK_TEXT(mr_failed()->message, "GET /: HTTP 502: Bad Gateway");
+    return 0;
+}
+
 TASK_TEST(http, verifies_certificates)
 {
     const char *folder = scratch_folder();
