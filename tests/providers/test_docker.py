@@ -269,7 +269,7 @@ class TestDockerd(AnyEngine):
             (["--idle-pause", "5"], "lacks this capability"),
             (["--option", "colour=red"], 'no option "colour"'),
             (["--option", "host=ssh://box"], "unix:///PATH or tcp://HOST:PORT"),
-            (["--option", f"host=unix://{tmp_path}/none"], f"{tmp_path}/none does not answer"),
+            (["--option", f"host=unix://{tmp_path}/none"], "/none does not answer: No such file"),
             (["--option", "ports=80,http"], "ports must be"),
             (["--option", "ports=80", "--network", "none"], "cannot be given with"),
             (["--option", "network=container:other"], "must name a network"),

@@ -1,5 +1,6 @@
 #include "provider/docker/engine.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 #include "base/json_write.h"
@@ -95,9 +96,13 @@ int mr_docker_fetch(const char *site, const mr_http_request *request, mr_bytes *
 {
     mr_http *http = NULL;
     int code = mr_http_fetch(request, &http, body);
-    if (code == MOOR_UNAVAILABLE && !mr_http_status(http))
-        return mr_explain("the engine at %s does not answer", site);
-    return code;
+    if (code != MOOR_UNAVAILABLE || mr_http_status(http))
+        return code;
+    /* libcurl would blame the URL's made-up host, on port 80. */
+    const char *path = request->route.unix_socket;
+    if (path && mr_http_was_unsent(http))
+        mr_fail(code, "%s", access(path, W_OK) ? strerror(errno) : "it takes no connections");
+    return mr_explain("the engine at %s does not answer", site);
 }
 
 int mr_docker_call(const char *site, const char *method, const char *path, const char *json,
