@@ -154,6 +154,11 @@ static int set_up(sandbox_creation *creation)
     return mr_workspace_fill(&creation->workspace);
 }
 
+static int erase_unfinished(void *sandbox)
+{
+    return mr_sandbox_erase(sandbox);
+}
+
 /*
  * A site that cannot be reached, as with a mistyped address, would leave a record that nothing can
  * remove. If the sandbox exists after all, the reaper will find it there.
@@ -163,7 +168,7 @@ static int remove_unfinished(void *arg)
     const mr_sandbox *sandbox = arg;
     int code = mr_sandbox_remove(sandbox);
     if (code && !sandbox->box.layout && sandbox->box.provider->list)
-        return mr_sandbox_erase(sandbox);
+        mr_clean_up(erase_unfinished, arg); /* afresh, since a silent site uses up the time */
     return code;
 }
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import select
+import signal
 import socket
 import threading
 from http.client import HTTPConnection
@@ -71,3 +72,14 @@ class TestHttp(Fixtures):
             assert tunnel.seen.startswith(b"CONNECT 127.0.0.1:") and KEY.encode() not in tunnel.seen
             assert "certificate" in ask(service, 1)
             assert len(service.requests) == 1
+
+    @pytest.mark.slow
+    def test_an_address_that_never_answers_leaves_no_record(self, moorage):
+        with socket.create_server(("127.0.0.1", 0)) as silent:
+            silent.settimeout(60)
+            url = f"url=http://127.0.0.1:{silent.getsockname()[1]}"
+            creator = moorage.start("sandbox", "create", "--provider", "tangle", "--option", url)
+            with silent.accept()[0]:
+                creator.send_signal(signal.SIGINT)
+                creator.communicate(timeout=120)
+        assert moorage.json("sandbox", "ls") == []
