@@ -61,6 +61,10 @@ static int check_until_healthy(const mr_health_wait *wait, const health_troubles
         if (code != MOOR_UNAVAILABLE)
             return code;
         note_trouble(troubles->check, "", code);
+        if (failures == 1)
+            MR_TRY(mr_report(&wait->progress, "wait",
+                             mr_format("Waiting up to %g s for the server: %s", wait->seconds,
+                                       troubles->check->data)));
         if (failures % FAILURES_BEFORE_RESTART == 0)
             note_trouble(troubles->restart,
                          "; the restart failed: ", ask_for_restart(wait, troubles->check->data));

@@ -17,6 +17,7 @@ typedef struct {
     const char *sandbox;
     const moor_restart_hook *hook; /* or NULL */
     double seconds;
+    mr_progress progress; /* hears that there is a wait */
 } mr_health_wait;
 
 /* Asks once. MOOR_UNAVAILABLE if it is worth asking again. */

@@ -176,6 +176,7 @@ static int agent_create(const mr_box *box, const mr_box_order *order, moor_sandb
 {
     agent_server server = {0};
     MR_TRY(find_server(box, &server));
+    server.wait.progress = order->progress;
     if (server.wait.seconds)
         MR_TRY(mr_health_await(&server.wait));
     return mr_folders_create(box, server.site.folder, order, layout);
