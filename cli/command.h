@@ -114,7 +114,8 @@ typedef struct {
     const option_id *options; /* ends with 0 */
     const char *summary;
     const char *details;
-    int failure; /* its one exit code for failures and bad usage, if not the usual two */
+    int failure;         /* its one exit code for failures and bad usage, if not the usual two */
+    const char *heading; /* in the overview, of the group that it starts */
 } command;
 
 struct arguments {

@@ -21,9 +21,11 @@ void print_overview(FILE *out)
           "Moorage runs coding agents in sandboxes. Their turns outlive this command.\n");
     print(out, BOLD, "\nUsage:");
     print(out, PLAIN, " moorage COMMAND [OPTIONS] [ARGUMENTS]\n");
-    print(out, BOLD, "\nCommands:\n");
-    for (const command *each = commands; each->name; each++)
+    for (const command *each = commands; each->name; each++) {
+        if (each->heading)
+            print(out, BOLD, "\n%s:\n", each->heading);
         print(out, PLAIN, "  %-18s %s\n", each->name, each->summary);
+    }
     print(out, BOLD, "\nOptions:\n");
     print_options(out, common_options);
     print(out, BOLD, "\nExample:\n");

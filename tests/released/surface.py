@@ -56,7 +56,7 @@ def command_facts(program: Path) -> Iterator[str]:
     def help_for(*words: str) -> str:
         return subprocess.check_output([program, *words, "--help"], text=True)
 
-    listing = help_for().partition("Commands:\n")[2].partition("\n\n")[0]
+    listing = help_for().partition("\nOptions:\n")[0]
     for name in re.findall(r"^  ([a-z-]+(?: [a-z-]+)?) ", listing, re.MULTILINE):
         text = help_for(*name.split())
         usage = re.search(r"^Usage: (.*)", text, re.MULTILINE)

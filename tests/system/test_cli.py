@@ -13,8 +13,7 @@ CONTROLS = "a\x1b]0title\x07b\x9b2Jc\u202ed"
 
 def command_names(moorage):
     overview = moorage.run("--help").stdout.decode()
-    listed = overview.split("Commands:\n")[1].split("\n\n")[0]
-    return [re.split(" {2,}", line.strip())[0] for line in listed.splitlines()]
+    return re.findall(r"^  (\S.*?)  ", overview.split("\nOptions:\n")[0], re.MULTILINE)
 
 
 def test_version(moorage):
