@@ -2,6 +2,8 @@
 
 import re
 import shutil
+import subprocess
+import sys
 
 import pytest
 from conftest import AGENT, ROOT, python
@@ -20,6 +22,34 @@ def project(tmp_path):
 def test_fix(project):
     output = python(EXAMPLES / "fix.py", "./agent", "say done; sh echo mended >new", cwd=project)
     assert output.startswith("done\n") and "+mended" in output
+
+
+def test_bot_is_killed_halfway(client, project, tmp_path):
+    (project / "gate").write_text("open")
+    names = ["api", "web", "docs"]
+    for name in names:
+        shutil.copytree(project, tmp_path / name)
+    (tmp_path / "web/gate").unlink()
+    (tmp_path / "docs/gate").unlink()
+    prompt = "sh echo once >>work\nuntil test -e gate\ndo sleep 0.1\ndone"
+    line = [EXAMPLES / "bot.py", "job", prompt, *names, "--agent-command", "./agent"]
+
+    awaited = {"job-api: see job-api.patch", "job-web: working", "job-docs: working"}
+    argv = [sys.executable, *line]
+    with subprocess.Popen(argv, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as first:
+        while awaited and (said := first.stdout.readline()):
+            awaited.discard(said.strip())
+        first.kill()
+    assert not awaited
+    waiting = list(client.sandboxes())
+    assert len(waiting) == 2
+    for info in waiting:
+        client.sandbox(info.id).write_file("gate", b"open")
+
+    assert "job-api: working" not in python(*line, cwd=tmp_path)
+    for name in names:
+        assert (tmp_path / f"job-{name}.patch").read_text().count("+once") == 1
+    assert list(client.sandboxes()) == list(client.sessions()) == []
 
 
 def test_tool():
