@@ -194,7 +194,7 @@ int mr_sandbox_forget(mr_host *host, const moor_sandbox *self)
 {
     mr_sandbox *sandbox;
     int code = mr_sandbox_find(host, self->id, &sandbox);
-    if (!sandbox->version) /* otherwise at most its provider is missing */
+    if (!sandbox->id) /* otherwise at most its provider is missing */
         return code == MOOR_NOT_FOUND ? 0 : code;
     return mr_sandbox_erase(sandbox);
 }

@@ -142,6 +142,7 @@ def test_a_newer_format_is_refused(moorage, old):
     for kind, name, command in [
         ("session", "talk", ["sessions"]),
         ("sandbox", old["sandbox"], ["sandbox", "rm", old["sandbox"]]),
+        ("sandbox", old["sandbox"], ["sandbox", "forget", old["sandbox"]]),
     ]:
         with amended(moorage, kind, name, "$.format", 99):
             assert refusal(*command)
