@@ -92,7 +92,7 @@ void moor_reply(moor_message *message, const char *json, size_t json_size, const
 {
     host_reply reply = {
         MR_OWNER(message, mr_message, public), {json, json_size}, {bytes, bytes_size}};
-    mr_enter(keep_reply, &reply, NULL);
+    reply.message->reply_lost = mr_enter(keep_reply, &reply, NULL);
     moor_message_free(message);
 }
 

@@ -132,25 +132,23 @@ static void cancel_triggered(mr_action *action)
     mr_task_cancel(call->task, MOOR_CANCELLED);
 }
 
-static void watch_cancel(mr_call *call)
+static bool watch_cancel(mr_call *call)
 {
     call->cancel.run = cancel_triggered;
     call->cancel_watch = (mr_watch){&call->cancel, call->cancel_fd, POLLIN, NULL};
-    if (!mr_watch_start(&call->cancel_watch)) {
+    if (!mr_watch_start(&call->cancel_watch))
         call->cancel_watch.action = NULL;
-        mr_task_cancel(call->task, MOOR_CANCELLED);
-    }
+    return call->cancel_watch.action;
 }
 
 static void begin_call(mr_action *action)
 {
     static const mr_failure no_memory = {.code = MOOR_NO_MEMORY, .message = "out of memory"};
     mr_call *call = MR_OWNER(action, mr_call, start);
-    call->task = mr_task_start(run_call, call, end_call);
+    if (call->cancel_fd < 0 || watch_cancel(call))
+        call->task = mr_task_start(run_call, call, end_call);
     if (!call->task)
         end_call(call, &no_memory);
-    else if (call->cancel_fd >= 0)
-        watch_cancel(call);
 }
 
 int mr_call_start(mr_call *call)

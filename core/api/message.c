@@ -142,6 +142,8 @@ int mr_message_exchange(mr_message *message, const mr_type *type, const void *va
 int mr_message_read_reply(const mr_message *message, const mr_json **result)
 {
     const mr_json *reply;
+    if (message->reply_lost)
+        mr_out_of_memory();
     if (!message->reply_json.data)
         return mr_fail(MOOR_PLUGIN, "%s gave no reply", message->public.name);
     MR_TRY(mr_json_parse(message->reply_json, &reply));

@@ -25,6 +25,7 @@ typedef struct mr_message {
 
     /* The reply, written by the host's thread. */
     mr_bytes reply_json, reply_bytes;
+    bool reply_lost; /* for lack of memory to keep it */
     void *reply;
     int choice;
     const moor_error *error;
