@@ -29,6 +29,7 @@ static void drop_connection(mr_connection *connection)
     for (sqlite3_stmt *each; (each = sqlite3_next_stmt(connection->handle, NULL));)
         sqlite3_finalize(each);
     sqlite3_close(connection->handle);
+    connection->handle = NULL;
     mr_unlink(&connection->link);
 }
 

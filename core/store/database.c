@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #define APPLICATION_ID 0x4D6F6F72 /* "Moor" */
 #define SCHEMA_VERSION 1
@@ -37,6 +38,18 @@ static const char *database_name(const mr_database *database)
     return database->path ? database->path : "in memory";
 }
 
+/* SQLite's own words, such as "disk I/O error", leave out the cause. */
+static int fail_for_system(const mr_database *database)
+{
+    sqlite3 *handle = database->connection.handle;
+    const char *name = database_name(database), *words = sqlite3_errmsg(handle);
+    errno = sqlite3_system_errno(handle);
+    if (!errno)
+        return mr_fail(MOOR_STORE, "the store %s: %s", name, words);
+    mr_fail_errno("the store %s: %s", name, words);
+    return mr_failed()->code = MOOR_STORE;
+}
+
 int mr_database_check(const mr_database *database, int status)
 {
     const char *name = database_name(database);
@@ -54,6 +67,9 @@ int mr_database_check(const mr_database *database, int status)
         return mr_fail(MOOR_NO_MEMORY, "out of memory");
     case SQLITE_NOTADB:
         return mr_fail(MOOR_STORE, "the store %s is not a SQLite database", name);
+    case SQLITE_CANTOPEN:
+    case SQLITE_IOERR:
+        return fail_for_system(database);
     default:
         return mr_fail(MOOR_STORE, "the store %s: %s", name,
                        sqlite3_errmsg(database->connection.handle));
@@ -86,15 +102,26 @@ int mr_database_step(const mr_database *database, sqlite3_stmt *statement, bool 
     return 0;
 }
 
+/* If it fails, the next use tries again, and never sees what was not committed. */
+static int roll_back(const mr_database *database)
+{
+    if (sqlite3_get_autocommit(database->connection.handle))
+        return SQLITE_OK;
+    sqlite3_step(database->rollback);
+    return sqlite3_reset(database->rollback);
+}
+
 int mr_database_use(mr_database *database, mr_job job, void *arg)
 {
     sqlite3 *handle = database->connection.handle;
     pthread_mutex_lock(&database->connection.in_use);
-    int code = mr_protect(job, arg);
+    /* It is prepared ahead, since there may be no memory for that when it is needed. */
+    int code = mr_database_prepare(database, "ROLLBACK", &database->rollback);
+    code = code ? code : mr_database_check(database, roll_back(database));
+    code = code ? code : mr_protect(job, arg);
     for (sqlite3_stmt *each = NULL; (each = sqlite3_next_stmt(handle, each));)
         sqlite3_reset(each);
-    if (!sqlite3_get_autocommit(handle))
-        sqlite3_exec(handle, "ROLLBACK", NULL, NULL, NULL);
+    roll_back(database);
     pthread_mutex_unlock(&database->connection.in_use);
     return code;
 }
@@ -159,6 +186,12 @@ static int connect_database(mr_database *database)
         name = path[0] == '/' ? path : mr_format("./%s", path);
     }
     MR_TRY(mr_database_check(database, mr_connection_open(&database->connection, name)));
+    /* SQLite settles for reading if its first try fails, even for want of a descriptor. */
+    if (path && sqlite3_db_readonly(database->connection.handle, "main") &&
+        eaccess(path, W_OK) == 0) {
+        mr_database_close(database);
+        return mr_fail(MOOR_UNAVAILABLE, "the store %s cannot be opened for writing", path);
+    }
     sqlite3_busy_timeout(database->connection.handle, BUSY_TIMEOUT_MS);
     return 0;
 }

@@ -8,6 +8,7 @@
 typedef struct {
     const char *path; /* NULL for memory */
     mr_connection connection;
+    sqlite3_stmt *rollback;
 } mr_database;
 
 /* Opens it, and creates it if it is new. After MOOR_UNAVAILABLE it may be called again. */
