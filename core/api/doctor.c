@@ -83,7 +83,8 @@ static bool is_in_container(void)
 static int examine_deploys(mr_host *host, const char **found)
 {
     (void)host;
-    mr_service_exit way = mr_cgroup_service_exit();
+    mr_service_exit way = MR_NO_SERVICE;
+    MR_TRY(mr_cgroup_service_exit(&way));
     if (is_in_container())
         return mr_fail(MOOR_UNSUPPORTED, "stopping this container" WHAT_SURVIVES);
     if (way == MR_STAY_IN_SERVICE)

@@ -161,13 +161,15 @@ static int erase_unfinished(void *sandbox)
 
 /*
  * A site that cannot be reached, as with a mistyped address, would leave a record that nothing can
- * remove. If the sandbox exists after all, the reaper will find it there.
+ * remove. If the sandbox exists after all, the reaper will find it there. A folder on this
+ * machine is no such site, and its record is the only sure way back to it.
  */
 static int remove_unfinished(void *arg)
 {
     const mr_sandbox *sandbox = arg;
     int code = mr_sandbox_remove(sandbox);
-    if (code && !sandbox->box.layout && sandbox->box.provider->list)
+    const mr_provider *provider = sandbox->box.provider;
+    if (code && !sandbox->box.layout && provider->list && !provider->is_elsewhere)
         mr_clean_up(erase_unfinished, arg); /* afresh, since a silent site uses up the time */
     return code;
 }

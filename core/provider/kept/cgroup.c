@@ -21,12 +21,22 @@ static const char *const tracking_hierarchies[] = {UNIFIED, "name=systemd", NULL
 typedef struct {
     const char *folder;
     mr_list *made;
+    mr_list *memberships, *mounts; /* the host's, as lines from /proc */
 } cgroup_plan;
 
-static mr_list *lines_in(const char *path)
+/* A file that is missing has none. One that cannot be read must not pass for that. */
+static int read_lines(const char *path, mr_list **lines)
 {
-    mr_bytes text;
-    return mr_read_file(path, CGROUP_TEXT_MAX, &text) ? mr_list_new() : mr_split(text, '\n');
+    mr_bytes text = {"", 0};
+    int code = mr_read_file(path, CGROUP_TEXT_MAX, &text);
+    *lines = mr_split(text, '\n');
+    return code == MOOR_NOT_FOUND ? 0 : code;
+}
+
+static int survey_host(cgroup_plan *plan)
+{
+    MR_TRY(read_lines("/proc/self/cgroup", &plan->memberships));
+    return read_lines("/proc/self/mountinfo", &plan->mounts);
 }
 
 static bool names_controller(const char *commas, const char *controller)
@@ -36,10 +46,10 @@ static bool names_controller(const char *commas, const char *controller)
 }
 
 /* The host's cgroup in the hierarchy of a controller, or NULL. */
-static const char *own_cgroup(const char *controller)
+static const char *own_cgroup(const cgroup_plan *plan, const char *controller)
 {
-    MR_EACH (char, line, mr_items(lines_in("/proc/self/cgroup"))) {
-        char *controllers = strchr(line, ':'); /* NUMBER:CONTROLLERS:PATH */
+    MR_EACH (const char, line, mr_items(plan->memberships)) {
+        char *controllers = strchr(mr_strdup(line), ':'); /* NUMBER:CONTROLLERS:PATH */
         char *path = controllers ? strchr(++controllers, ':') : NULL;
         if (!path)
             continue;
@@ -51,10 +61,11 @@ static const char *own_cgroup(const char *controller)
 }
 
 /* The folder of a cgroup, or NULL if it is not mounted here. */
-static const char *cgroup_folder(const char *controller, const char *cgroup)
+static const char *cgroup_folder(const cgroup_plan *plan, const char *controller,
+                                 const char *cgroup)
 {
     enum { ROOT = 3, MOUNT_POINT = 4, FEWEST_FIELDS = 10 };
-    MR_EACH (const char, line, mr_items(lines_in("/proc/self/mountinfo"))) {
+    MR_EACH (const char, line, mr_items(plan->mounts)) {
         mr_list *split = mr_split(mr_text(line), ' ');
         const char **fields = mr_items(split);
         if (split->count < FEWEST_FIELDS ||
@@ -85,9 +96,10 @@ static bool must_stay(void)
 }
 
 /* The folder of the slice that the host's service is in, or NULL if we cannot write there. */
-static const char *writable_slice(const char *hierarchy, const char *service)
+static const char *writable_slice(const cgroup_plan *plan, const char *hierarchy,
+                                  const char *service)
 {
-    const char *slice = cgroup_folder(hierarchy, parent_cgroup(service));
+    const char *slice = cgroup_folder(plan, hierarchy, parent_cgroup(service));
     const char *members = slice ? mr_format("%s/cgroup.procs", slice) : NULL;
     return members && faccessat(AT_FDCWD, members, W_OK, AT_EACCESS) == 0 ? slice : NULL;
 }
@@ -99,21 +111,29 @@ static bool has_user_systemd(void)
            mr_which("systemd-run");
 }
 
-mr_service_exit mr_cgroup_service_exit(void)
+static mr_service_exit find_service_exit(const cgroup_plan *plan)
 {
-    MR_SCOPE;
     mr_service_exit way = MR_NO_SERVICE;
     MR_EACH (const char, hierarchy, tracking_hierarchies) {
-        const char *own = own_cgroup(hierarchy);
+        const char *own = own_cgroup(plan, hierarchy);
         if (!is_service(own))
             continue;
         if (must_stay())
             return MR_STAY_IN_SERVICE;
-        if (!writable_slice(hierarchy, own))
+        if (!writable_slice(plan, hierarchy, own))
             return has_user_systemd() ? MR_ASK_SYSTEMD : MR_STAY_IN_SERVICE;
         way = MR_LEAVE_SERVICE;
     }
     return way;
+}
+
+int mr_cgroup_service_exit(mr_service_exit *way)
+{
+    MR_SCOPE;
+    cgroup_plan plan = {0};
+    MR_TRY(survey_host(&plan));
+    *way = find_service_exit(&plan);
+    return 0;
 }
 
 /* It is listed before it is made, so that a host which dies leaves none that nobody knows of. */
@@ -147,12 +167,12 @@ static int set_control(const char *cgroup, const char *file, const char *value)
 static int controlled_cgroup(const cgroup_plan *plan, const char *controller, const char **cgroup,
                              bool *unified)
 {
-    const char *own = own_cgroup(controller), *parent = NULL;
+    const char *own = own_cgroup(plan, controller), *parent = NULL;
     *unified = !own;
     if (own)
-        parent = cgroup_folder(controller, own);
-    else if ((own = own_cgroup(UNIFIED)))
-        parent = cgroup_folder(UNIFIED, must_stay() ? own : parent_cgroup(own));
+        parent = cgroup_folder(plan, controller, own);
+    else if ((own = own_cgroup(plan, UNIFIED)))
+        parent = cgroup_folder(plan, UNIFIED, must_stay() ? own : parent_cgroup(own));
     if (!parent)
         return mr_fail(MOOR_UNSUPPORTED, "no cgroup with the %s controller is mounted", controller);
     if (*unified)
@@ -201,8 +221,8 @@ static int refuse_limit(const char *field)
 static int leave_service(const cgroup_plan *plan)
 {
     MR_EACH (const char, hierarchy, tracking_hierarchies) {
-        const char *own = own_cgroup(hierarchy), *cgroup;
-        const char *slice = is_service(own) ? writable_slice(hierarchy, own) : NULL;
+        const char *own = own_cgroup(plan, hierarchy), *cgroup;
+        const char *slice = is_service(own) ? writable_slice(plan, hierarchy, own) : NULL;
         if (slice)
             MR_TRY(make_cgroup(plan, slice, &cgroup));
     }
@@ -213,13 +233,14 @@ int mr_cgroups_make(const char *folder, const moor_sandbox_spec *spec, mr_list *
                     bool *ask_systemd)
 {
     cgroup_plan plan = {folder, mr_list_new()};
+    MR_TRY(survey_host(&plan));
     if (spec->memory && limit_memory(&plan, spec->memory))
         return refuse_limit("memory");
     if (spec->max_processes && limit_processes(&plan, spec->max_processes))
         return refuse_limit("max_processes");
     if (spec->cpus && limit_cpus(&plan, spec->cpus))
         return refuse_limit("cpus");
-    mr_service_exit way = mr_cgroup_service_exit();
+    mr_service_exit way = find_service_exit(&plan);
     *ask_systemd = way == MR_ASK_SYSTEMD;
     if (way == MR_LEAVE_SERVICE && leave_service(&plan))
         return mr_explain("cannot leave the host's service (MOORAGE_CGROUP=stay does not try)");
@@ -232,7 +253,9 @@ int mr_cgroups_remove(const char *folder)
 {
     MR_SCOPE;
     const char *name = mr_format("/moorage-%s", strrchr(folder, '/') + 1);
-    MR_EACH (const char, cgroup, mr_items(lines_in(mr_format("%s/" CGROUP_LIST, folder))))
+    mr_list *made;
+    MR_TRY(read_lines(mr_format("%s/" CGROUP_LIST, folder), &made));
+    MR_EACH (const char, cgroup, mr_items(made))
         if (mr_equal(strrchr(cgroup, '/'), name) && rmdir(cgroup) < 0 && errno == EBUSY)
             return mr_fail(MOOR_UNAVAILABLE, "the cgroup %s still has processes", cgroup);
     return 0;

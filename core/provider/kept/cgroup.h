@@ -18,7 +18,7 @@ typedef enum {
     MR_STAY_IN_SERVICE,
 } mr_service_exit;
 
-mr_service_exit mr_cgroup_service_exit(void);
+int mr_cgroup_service_exit(mr_service_exit *way);
 
 /* Makes those that the sandbox in `folder` needs, and adds `--cgroup PATH` for each. */
 int mr_cgroups_make(const char *folder, const moor_sandbox_spec *spec, mr_list *argv,

@@ -180,8 +180,9 @@ static int launch_keeper(keeper_site *site)
 static int explain_start(const keeper_site *site)
 {
     mr_bytes log;
-    if (mr_read_file(mr_format("%s/" LOG_FILE, site->folder), SMALL_FILE, &log))
-        return sandbox_gone();
+    int code = mr_read_file(mr_format("%s/" LOG_FILE, site->folder), SMALL_FILE, &log);
+    if (code)
+        return code == MOOR_NOT_FOUND ? sandbox_gone() : code;
     const char *cause = log.size ? mr_trim(mr_utf8_prefix(log, 400)) : "it ended without a word";
     const char *remedy = site->walls->remedy ? site->walls->remedy(cause) : "";
     mr_fail(MOOR_UNAVAILABLE, "%s cannot start a sandbox: %s. %s", site->walls->name, cause,
@@ -225,8 +226,9 @@ int mr_keeper_dial(const char *folder, const char *name, int *fd)
 /* bwrap outlives the keeper by a moment. */
 static int remove_cgroups(const char *folder)
 {
+    int64_t due = mr_now() + STOP_MS;
     int code;
-    for (int64_t due = mr_now() + STOP_MS; (code = mr_cgroups_remove(folder)) && mr_now() < due;)
+    while ((code = mr_cgroups_remove(folder)) == MOOR_UNAVAILABLE && mr_now() < due)
         MR_TRY(mr_sleep(5));
     return code;
 }

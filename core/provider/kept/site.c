@@ -53,7 +53,7 @@ int mr_kept_site(const char *home, const char **site)
         return 0;
     MR_TRY(mr_offload(found_site, (void *)home));
     *site = site_at(home);
-    return *site ? 0 : mr_fail(MOOR_IO, "cannot read %s/" SITE_ID_FILE " or its sandboxes", home);
+    return *site ? 0 : mr_fail_errno("cannot read %s/" SITE_ID_FILE " or its sandboxes", home);
 }
 
 const char *mr_kept_site_home(const char *site)
