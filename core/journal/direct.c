@@ -12,7 +12,9 @@
 struct mr_journal_files {
     int *output, *inbox, *bell, *exit;
     int *supervisor; /* its /proc/PID/stat, which cannot be read once it has gone */
+    long pid;
     long long started;
+    bool confirmed; /* that `output` is the file which the supervisor writes */
 };
 
 static struct mr_journal_files *files_of(mr_journal *journal)
@@ -58,7 +60,8 @@ static int find_supervisor(mr_journal *journal, bool *claimed)
     if (!*claimed)
         return 0;
     char *rest;
-    const char *path = mr_format("/proc/%ld/stat", strtol(claim, &rest, 10));
+    journal->files->pid = strtol(claim, &rest, 10);
+    const char *path = mr_format("/proc/%ld/stat", journal->files->pid);
     journal->files->started = strtoll(rest, NULL, 10);
     return open_inside(journal, path, O_RDONLY, S_IFREG, &journal->files->supervisor);
 }
@@ -87,6 +90,23 @@ static int64_t size_of(const int *fd)
     return fd && fstat(*fd, &file) == 0 ? file.st_size : -1;
 }
 
+/* If the supervisor's file cannot be seen now, the next look may show it. */
+static bool is_replaced(mr_journal *journal)
+{
+    struct mr_journal_files *files = journal->files;
+    if (files->confirmed || !files->supervisor || journal->output == journal->errors)
+        return false;
+    const mr_box *box = &journal->passive->box;
+    const char *path = mr_format("/proc/%ld/fd/" MR_JOURNAL_FD, files->pid);
+    int *held = NULL;
+    struct stat theirs, ours;
+    if (box->provider->open(box, path, O_RDONLY, &held) || *held < 0 || fstat(*held, &theirs) < 0 ||
+        fstat(*files->output, &ours) < 0)
+        return false;
+    files->confirmed = theirs.st_dev == ours.st_dev && theirs.st_ino == ours.st_ino;
+    return !files->confirmed;
+}
+
 static int read_directly(mr_journal *journal, int64_t offset, size_t limit, mr_buf *out,
                          mr_journal_state *state)
 {
@@ -102,6 +122,8 @@ static int read_directly(mr_journal *journal, int64_t offset, size_t limit, mr_b
         MR_TRY(check_supervisor(journal, offset == 0, &alive));
         state->size = size_of(files->output); /* it may have had some last words */
         state->dead = !alive && state->size == offset;
+        if (alive && is_replaced(journal))
+            state->size = -1;
     }
     if (state->size <= offset)
         return 0;

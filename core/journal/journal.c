@@ -16,11 +16,18 @@ static const char prepare_script[] =
  * `echo >/dev/stdout` would truncate a file, and the record starts on a fresh line because output
  * may end without one. Stderr is complete before the exit file is written, and that before the
  * record.
+ *
+ * On a full disk a claim that cannot be written is withdrawn. Output that cannot be written is
+ * lost, and the command may be waiting for an answer to it, so the supervisor dies to let the hosts
+ * know.
  */
 static const char supervisor_script[] = MR_DRAIN_FUNCTION
     "m_control=$1 m_journal=$2 m_errors=$3 m_nonce=$4; exec 2>/dev/null; shift 4\n"
     "read -r m_stat </proc/$$/stat\n"
-    "(set -C -- ${m_stat##*) }; echo \"$$ ${20}\" >\"$m_control/pid\") || exit 0\n"
+    "claim() { echo \"$$ ${20}\" || { rm -f \"$m_control/pid\"; exit 1; }; }\n"
+    "(set -C; claim ${m_stat##*) } >\"$m_control/pid\") || exit 0\n"
+    "exec " MR_JOURNAL_FD
+    ">>\"$m_journal\"\n"
     "feed() {\n"
     "  cd \"$m_control\" && exec 3<inbox 4<>bell || exit\n"
     "  export LC_ALL=C\n" /* loading a locale would be a third of the cost of each `cat` */
@@ -34,7 +41,11 @@ static const char supervisor_script[] = MR_DRAIN_FUNCTION
     "  drain $m_pump\n"
     "  echo $m_code >\"$m_control/exit\"\n"
     "  printf '\\n{\"__exit\":%d,\"__nonce\":\"%s\"}\\n' $m_code \"$m_nonce\"\n"
-    "} | cat >>\"$m_journal\"";
+    "} " MR_JOURNAL_FD
+    ">&- | {\n"
+    "  cat >&" MR_JOURNAL_FD
+    " || [ $? -gt 128 ] || { true >\"$m_control/full\"; kill -9 $$; }\n"
+    "}";
 
 static const char kill_script[] =
     "(set -C; echo '0 0' >\"$1/pid\") 2>/dev/null\n"
@@ -136,6 +147,17 @@ int mr_journal_stderr(mr_journal *journal, size_t limit, mr_bytes *out)
         .args = MOOR_LIST(journal->errors, mr_format("%zu", limit)),
     };
     return mr_sandbox_script(journal->sandbox, &tail, out);
+}
+
+int mr_journal_overflowed(mr_journal *journal, bool *overflowed)
+{
+    MR_SCOPE;
+    mr_script look = {"looking at the journal", "[ ! -e \"$1/full\" ] || echo full",
+                      MOOR_LIST(journal->control)};
+    mr_bytes output = {0};
+    MR_TRY(mr_sandbox_script(journal->sandbox, &look, &output));
+    *overflowed = output.size > 0;
+    return 0;
 }
 
 static int end_run(mr_journal *journal, bool remove)

@@ -5,7 +5,7 @@
  *   DIR/NAME.ndjson   the journal, which ends with an exit record
  *   DIR/NAME.err      its stderr
  *   DIR/NAME.d/       pid (and start time) of its supervisor, inbox, eof, exit (its code), the pid
- *                     of the feeder, and the FIFOs bell and stderr
+ *                     of the feeder, the FIFOs bell and stderr, and full (if output was lost)
  *
  * MOOR_AGENT means that these files are not as the supervisor left them.
  */
@@ -30,6 +30,9 @@
     "  read -r stat 2>/dev/null <\"/proc/$1/stat\" && set -- \"$2\" ${stat##*) } &&\n"             \
     "    [ \"$2\" != Z ] && [ \"${21}\" = \"$1\" ]\n"                                              \
     "}\n"
+
+/* The supervisor holds its journal open as this, so that a file put in its place can be told. */
+#define MR_JOURNAL_FD "5"
 
 typedef struct mr_journal mr_journal;
 
@@ -94,6 +97,9 @@ int mr_journal_write(mr_journal *journal, int64_t offset, mr_bytes data, int64_t
 
 /* The last `limit` bytes of its stderr. */
 int mr_journal_stderr(mr_journal *journal, size_t limit, mr_bytes *out);
+
+/* Whether its supervisor gave up because the journal would take no more. */
+int mr_journal_overflowed(mr_journal *journal, bool *overflowed);
 
 /* Kills its whole tree, and keeps it from ever starting. */
 int mr_journal_kill(mr_journal *journal);

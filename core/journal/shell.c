@@ -13,14 +13,18 @@ enum { LARGEST_WRITE = 1 << 20 };
 /*
  * The supervisor is looked for first, so that "dead" and no output means that none will come. With
  * no pid yet it is still starting, unless there has been output. dd seeks, where BusyBox's `tail
- * -c` reads the file from its start.
+ * -c` reads the file from its start. Not every file system lets `-ef` see through /proc, so a file
+ * counts as replaced only if the supervisor's is also said to be deleted.
  */
 static const char read_script[] = MR_LIVES_FUNCTION
     "journal=$1 offset=$3 limit=$4 pid= life=dead\n"
     "[ -f \"$journal\" ] || { echo -1; exit 0; }\n"
     "[ ! -f \"$2/pid\" ] || read -r pid started <\"$2/pid\"\n"
     "if [ -z \"$pid\" ]; then [ \"$offset\" -gt 0 ] || life=alive\n"
-    "elif lives \"$pid\" \"$started\"; then life=alive\n"
+    "elif lives \"$pid\" \"$started\"; then life=alive held=/proc/$pid/fd/" MR_JOURNAL_FD
+    "\n"
+    "  [ \"$journal\" -ef \"$held\" ] ||\n"
+    "    case $(ls -l \"$held\") in *' (deleted)') echo -1; exit 0 ;; esac\n"
     "fi\n"
     "set -- $(ls -lnL \"$journal\"); echo \"$5 $life\"\n"
     "[ \"$5\" -gt \"$offset\" ] || exit 0\n"

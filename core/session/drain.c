@@ -76,12 +76,25 @@ static void forget_stored(mr_reach *reach, const mr_run *run)
     reach->unread_offset = run->offset;
 }
 
+/* A long line is searched for its end once, not once for each piece of it. */
+static bool has_lines(mr_reach *reach)
+{
+    const mr_buf *unread = reach->unread;
+    size_t from = MR_MIN((size_t)MR_MAX(reach->searched - reach->unread_offset, 0), unread->size);
+    if (memchr(unread->data + from, '\n', unread->size - from))
+        return true;
+    reach->searched = reach->unread_offset + (int64_t)unread->size;
+    return false;
+}
+
 /* The sandbox may have gone with it, which is the better explanation. */
 static int explain_death(mr_session *session)
 {
-    mr_bytes unused;
-    if (mr_journal_stderr(session->reach.journal, 1, &unused) == MOOR_NOT_FOUND)
+    bool overflowed = false;
+    if (mr_journal_overflowed(session->reach.journal, &overflowed) == MOOR_NOT_FOUND)
         return MOOR_NOT_FOUND;
+    if (overflowed)
+        return mr_fail(MOOR_AGENT, "its output could not be kept: the sandbox's disk is full");
     return mr_fail(MOOR_AGENT, "its supervisor was killed, or the sandbox was restarted");
 }
 
@@ -98,13 +111,10 @@ int mr_session_drain(mr_session *session, int64_t *size, bool *progressed)
     *size = journal.size;
     *progressed = unread->size > had;
 
-    /* A long line is searched for its end once, not once for each piece of it. */
-    reach->has_lines |= memchr(unread->data + had, '\n', unread->size - had) != NULL;
     bool has_excess = unread->size > (session->state->run->skipping ? 0 : LONGEST_LINE);
-    if (!reach->has_lines && !has_excess)
+    if (!has_lines(reach) && !has_excess)
         return journal.dead ? explain_death(session) : 0;
     MR_TRY(mr_session_update(session, store_lines, NULL));
-    reach->has_lines = false;
     forget_stored(reach, session->state->run);
     return 0;
 }

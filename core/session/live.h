@@ -24,7 +24,7 @@ typedef struct {
     mr_buf *unread;    /* the journal from `unread_offset`, as far as it has been fetched */
     int64_t unread_offset;
     int64_t size_when_due; /* of the journal, when the turn was first seen to be past a limit */
-    bool has_lines;        /* whole ones, in `unread` */
+    int64_t searched;      /* `unread` has no line's end before this offset in the journal */
 } mr_reach;
 
 typedef struct {
