@@ -72,17 +72,25 @@ class Ordeal:
 
 def check_turn(log, turn, outputs):
     events = [event for event in log if event["turn"] == turn]
-    updates = [event["message"].get("params", {}).get("update", {}) for event in events]
-    assert "".join(update["content"]["text"] for update in updates if "content" in update) == TEXT
+    assert text_of(events) == TEXT
     for *printed, last in outputs:
         assert printed == events
         assert (last["result"]["status"], last["result"]["text"]) == ("completed", TEXT)
 
 
-def check_received(log, received, turns):
+def check_numbering(log):
+    assert [event["seq"] for event in log] == list(range(1, len(log) + 1))
+
+
+def text_of(events):
+    updates = [event["message"].get("params", {}).get("update", {}) for event in events]
+    return "".join(update["content"]["text"] for update in updates if "content" in update)
+
+
+def check_received(log, received, turns, answers=3):
     assert received == [event["message"] for event in log if event["from"] == "client"]
     methods = [message.get("method", "answer") for message in received]
-    each_turn = ["session/prompt", "answer", "answer", "answer"]
+    each_turn = ["session/prompt", *["answer"] * answers]
     assert methods == ["initialize", "session/new", *each_turn * turns]
     asked = [
         e["message"] for e in log if e["message"].get("method") == "session/request_permission"
@@ -96,7 +104,7 @@ def survive(ordeal, hosts, chance):
     outputs = {turn: ordeal.take_turn(turn, hosts, chance) for turn in TURNS}
 
     log = moorage.json("events", ordeal.name)
-    assert [event["seq"] for event in log] == list(range(1, len(log) + 1))
+    check_numbering(log)
     for turn in TURNS:
         check_turn(log, turn, outputs[turn])
     for printed in ordeal.kills:

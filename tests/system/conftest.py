@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 from command import AGENT, BUILD, ROOT, Moorage, json_lines, wait_until
+from fixtures import moorage
 
-__all__ = ["AGENT", "BUILD", "ROOT", "Moorage", "json_lines", "wait_until"]
+__all__ = ["AGENT", "BUILD", "ROOT", "Moorage", "json_lines", "moorage", "wait_until"]
 
 NOBODY = 65534
 
@@ -38,13 +39,6 @@ def any_user(request):
         )
         yield command
         command.close()
-
-
-@pytest.fixture
-def moorage(tmp_path):
-    command = Moorage(tmp_path / "home")
-    yield command
-    command.close()
 
 
 @pytest.fixture(params=["bubblewrap", "local"])

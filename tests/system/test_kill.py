@@ -5,21 +5,11 @@ import os
 import random
 import signal
 import sqlite3
-from pathlib import Path
 
 import pytest
 from conftest import wait_until
 from ordeal import AGENT_FLAGS, Ordeal, survive
-
-
-def processes_of(home):
-    found = []
-    for process in Path("/proc").glob("[0-9]*"):
-        with contextlib.suppress(OSError):
-            about = (process / "cmdline").read_bytes() + (process / "environ").read_bytes()
-            if bytes(home / "sandboxes") in about:
-                found.append(process.name)
-    return found
+from processes import processes_of
 
 
 @pytest.mark.parametrize("hosts", [1, 3])

@@ -3,11 +3,10 @@
 import os
 import signal
 import time
-from pathlib import Path
 
 import pytest
 from conftest import json_lines, wait_until
-from processes import Sleeper, start_sleeper
+from processes import Sleeper, kill_keeper, start_sleeper, stat_of
 
 
 def status(moorage):
@@ -19,25 +18,8 @@ def folder_of(moorage, sandbox):
     return moorage.home / "sandboxes" / sandbox.split("/")[1]
 
 
-def stat_of(pid):
-    return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()
-
-
 def is_stopped(sleeper):
     return stat_of(sleeper.pids()[0])[0] == "T"
-
-
-def kill_keeper(moorage, sleeper):
-    """The keeper is the sleeper's furthest ancestor of that name."""
-    pid, keeper = sleeper.pids()[0], None
-    while pid > 1:
-        if Path(f"/proc/{pid}/comm").read_text() == "moorage-keeper\n":
-            keeper = pid
-        elif keeper:
-            break
-        pid = int(stat_of(pid)[1])
-    os.kill(keeper, signal.SIGKILL)
-    wait_until(lambda: status(moorage) == "stopped")
 
 
 def test_a_pause_holds_processes_until_a_call_needs_them(any_user, provider):

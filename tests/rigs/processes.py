@@ -1,10 +1,12 @@
 """Finding a sandbox's processes from outside it."""
 
 import contextlib
+import os
 import random
+import signal
 from pathlib import Path
 
-from conftest import wait_until
+from command import wait_until
 
 
 class Sleeper:
@@ -37,3 +39,30 @@ def start_sleeper(moorage, sandbox):
     moorage.sh(sandbox, f"setsid {sleeper} >/dev/null 2>&1 &")
     sleeper.wait_for(1)
     return sleeper
+
+
+def stat_of(pid):
+    return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()
+
+
+def kill_keeper(moorage, sleeper):
+    """The keeper is the sleeper's furthest ancestor of that name."""
+    pid, keeper = sleeper.pids()[0], None
+    while pid > 1:
+        if Path(f"/proc/{pid}/comm").read_text() == "moorage-keeper\n":
+            keeper = pid
+        elif keeper:
+            break
+        pid = int(stat_of(pid)[1])
+    os.kill(keeper, signal.SIGKILL)
+    wait_until(lambda: moorage.json("sandbox", "ls")[0]["status"] == "stopped")
+
+
+def processes_of(home):
+    found = []
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            about = (process / "cmdline").read_bytes() + (process / "environ").read_bytes()
+            if bytes(home / "sandboxes") in about:
+                found.append(process.name)
+    return found
