@@ -9,7 +9,7 @@ from ordeal import check_numbering, check_received, text_of
 from processes import processes_of
 
 HOST = BUILD / "fault-host"
-TEXT = "0 1 2 [yes]done"
+TEXT = "0 1 2 [yes][yes]done"
 
 
 def functions_in(refusal):
@@ -51,7 +51,7 @@ class Host:
 def check_job(job):
     check_numbering(job["log"])
     assert job["text"] == text_of(job["log"]) == TEXT
-    check_received(job["log"], job["received"], turns=1, answers=1)
+    check_received(job["log"], job["received"], turns=1, answers=2)
 
 
 def query(store, sql):

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <sqlite3.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include "faults.h"
 
@@ -67,10 +68,19 @@ WRAP(ssize_t, recvmsg, int socket, struct msghdr *message, int flags)
     return real_recvmsg(socket, message, flags);
 }
 
+/* SQLite tries again, only for reading, and a new file's absence would then hide the cause. */
+static int open_for_sqlite(const char *path, int flags, int mode)
+{
+    static _Thread_local bool was_refused;
+    bool refused = is_refused(DESCRIPTORS) || (was_refused && access(path, F_OK) < 0);
+    was_refused = refused && !was_refused;
+    return refused ? none_left() : real_open(path, flags, mode);
+}
+
 void watch_descriptors(void)
 {
     sqlite3_vfs *files = sqlite3_vfs_find(NULL);
-    files->xSetSystemCall(files, "open", (sqlite3_syscall_ptr)wrap_open);
+    files->xSetSystemCall(files, "open", (sqlite3_syscall_ptr)open_for_sqlite);
 }
 
 long descriptors_held(void)

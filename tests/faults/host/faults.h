@@ -42,6 +42,9 @@ void die_at(long point);
 
 /* job.c */
 
+#define SESSION "job"
+#define TURN "turn"
+
 typedef struct {
     const char *provider, *agent;
     moor_cancel *cancel;
@@ -60,5 +63,9 @@ typedef struct {
 } job_step;
 
 extern const job_step opening, closing, job_steps[];
+
+/* narrow.c */
+
+moor_error *allow_first_request(job *self);
 
 #endif

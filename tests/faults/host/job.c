@@ -5,8 +5,7 @@
 
 #include "faults.h"
 
-#define SESSION "job"
-#define SCRIPT "count 3; ask may I; say done"
+#define SCRIPT "count 3; ask first; ask second; say done"
 
 static void require(bool holds, const char *what)
 {
@@ -78,13 +77,13 @@ static moor_error *create_session(job *self)
 static moor_error *prompt(job *self)
 {
     return moor_session_prompt(self->session, SCRIPT,
-                               MOOR_INIT(moor_prompt_options, .turn_id = "turn"), &self->turn);
+                               MOOR_INIT(moor_prompt_options, .turn_id = TURN), &self->turn);
 }
 
 static moor_decision allow(const moor_request *request, void *unused)
 {
     (void)unused;
-    require(!strcmp(request->title, "may I"), "the request's title");
+    require(!strcmp(request->title, "second"), "the first request is still open");
     return MOOR_DECISION_ALLOW;
 }
 
@@ -169,11 +168,9 @@ static moor_error *release_handles(job *self)
 const job_step opening = STEP(open_client), closing = STEP(close_client);
 
 const job_step job_steps[] = {
-    STEP(create_sandbox),  STEP(run_command),
-    STEP(write_file),      STEP(read_file),
-    STEP(create_session),  STEP(prompt),
-    STEP(await_result),    STEP(attach),
-    STEP(read_received),   STEP(read_log),
-    STEP(delete_session),  STEP(destroy_sandbox),
-    STEP(release_handles), {0},
+    STEP(create_sandbox),      STEP(run_command),     STEP(write_file),
+    STEP(read_file),           STEP(create_session),  STEP(prompt),
+    STEP(allow_first_request), STEP(await_result),    STEP(attach),
+    STEP(read_received),       STEP(read_log),        STEP(delete_session),
+    STEP(destroy_sandbox),     STEP(release_handles), {0},
 };
