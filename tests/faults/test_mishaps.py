@@ -184,7 +184,9 @@ def test_a_locked_store_only_delays_the_turn(moorage):
     with contextlib.closing(sqlite3.connect(store)) as other:
         other.execute("BEGIN IMMEDIATE")
         turn.go_on()
-        refused = moorage.run("run", "--session", "s", "say lost", status=1)
-        assert b"locked by another program" in refused.stderr
+        follower = moorage.start("attach", "s", "--turn", "t")
+        assert b"locked by another program" in moorage.run("sandbox", "create", status=1).stderr
+    follower.communicate(timeout=120)
+    assert follower.returncode == 0
     turn.check_completed("beforeafter")
     assert query(store, "PRAGMA integrity_check") == ["ok"]
