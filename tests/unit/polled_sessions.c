@@ -125,6 +125,16 @@ PLAIN_TEST(polled_sessions, a_killed_supervisor_fails_the_turn)
     moor_session_close(session);
 }
 
+PLAIN_TEST(polled_sessions, a_replaced_journal_fails_the_turn)
+{
+    static const char script[] =
+        "sh j=$(find \"$PLAIN_BOX/state\" -name '*.ndjson') && "
+        "cp \"$j\" \"$j.new\" && mv \"$j.new\" \"$j\"; hang";
+    moor_session *session = start_session(sandbox);
+    expect_failure(begin_turn(session, "1", script), "replaced", NULL);
+    moor_session_close(session);
+}
+
 PLAIN_TEST(polled_sessions, a_vanished_sandbox_fails_the_turn)
 {
     moor_session *session = start_session(sandbox);
