@@ -93,7 +93,10 @@ typedef struct {
 static int copy_file_piece(void *arg)
 {
     file_copying *copying = arg;
-    ssize_t size = sendfile(copying->to, copying->from, NULL, copying->size);
+    /* The first shares blocks where the file system can, but does not cross to another. */
+    ssize_t size = copy_file_range(copying->from, NULL, copying->to, NULL, copying->size, 0);
+    if (size <= 0)
+        size = sendfile(copying->to, copying->from, NULL, copying->size);
     copying->size = size < 0 ? 0 : (size_t)size;
     return size < 0 ? mr_fail_errno("cannot copy") : 0;
 }
