@@ -20,6 +20,12 @@ void report_each(cost total, long count);
 /* Calls `step` that often, and reports the mean CPU time and the median wall time of a call. */
 void repeat(long count, cost (*step)(void *arg), void *arg);
 
+/*
+ * A virtual machine pays dearly for memory that it has not used lately, so whoever copied a file
+ * just after another was deleted would win. This uses and frees as much as ../source takes.
+ */
+void warm_memory(void);
+
 /* A number from /proc/self/status. */
 long own_status(const char *name);
 

@@ -75,6 +75,7 @@ static cost spawn_once(void *arg)
 
 void floor_spawn(long count, char **argv)
 {
+    warm_memory();
     repeat(count, spawn_once, (void *)argv);
 }
 

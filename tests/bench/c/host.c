@@ -159,9 +159,11 @@ void bench_attach(long events, char **args)
 static void copy_through(cost *in, cost *out)
 {
     moor_sandbox *sandbox = open_sandbox(open_client(NULL));
+    warm_memory();
     cost start = cost_so_far();
     must(moor_sandbox_upload(sandbox, "../source", "copy", NULL, NULL));
     *in = cost_since(start);
+    warm_memory();
     start = cost_so_far();
     must(moor_sandbox_download(sandbox, "copy", "copy", NULL, NULL));
     *out = cost_since(start);

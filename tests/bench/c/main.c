@@ -2,8 +2,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "bench.h"
 
@@ -69,6 +72,19 @@ void repeat(long count, cost (*step)(void *arg), void *arg)
     qsort(walls, (size_t)count, sizeof *walls, by_value);
     report_each((cost){cpu, walls[count / 2] * (double)count}, count);
     free(walls);
+}
+
+void warm_memory(void)
+{
+    struct stat source;
+    if (stat("../source", &source) < 0)
+        return;
+    int fd = memfd_create("warm", MFD_CLOEXEC);
+    static const char zeros[1 << 16];
+    for (off_t size = 0; size < source.st_size; size += (off_t)sizeof zeros)
+        if (write(fd, zeros, sizeof zeros) < 0)
+            err(1, "cannot warm memory");
+    close(fd);
 }
 
 long own_status(const char *name)
