@@ -25,6 +25,7 @@ struct mr_tar_writer {
     mr_sink sink;
     mr_bytes piece;
     int code; /* of the sink's failure */
+    bool is_abandoned;
 };
 
 int mr_tar_folders_add(mr_tar_folders *folders, const mr_tar_entry *entry)
@@ -152,11 +153,16 @@ static int push_tar_piece(void *arg)
     return writer->sink.write(writer->sink.self, writer->piece);
 }
 
-/* After a failure it takes everything, or libarchive would not release all of its memory. */
+/*
+ * After a failure it takes everything, or libarchive would not release all of its memory. Once that
+ * is under way it takes nothing, or an unfinished file would be padded to the size that it claimed.
+ */
 static la_ssize_t take_tar_piece(struct archive *archive, void *arg, const void *data, size_t size)
 {
     (void)archive;
     mr_tar_writer *writer = arg;
+    if (writer->is_abandoned)
+        return -1;
     writer->piece = (mr_bytes){data, size};
     if (!writer->code)
         writer->code = mr_scoped(push_tar_piece, writer);
@@ -173,7 +179,7 @@ static int check_tar_writer(const mr_tar_writer *writer, la_ssize_t status)
 static void free_tar_writer(void *resource)
 {
     mr_tar_writer *writer = resource;
-    writer->code = MOOR_CLOSED;
+    writer->is_abandoned = true;
     archive_write_free(writer->archive);
     archive_entry_free(writer->entry);
 }
