@@ -77,7 +77,8 @@ static int find_matching_files(const text_search *search, mr_bytes listed, mr_li
     MR_TRY(run_search_step(search, matching_script, "", NULL, &text));
     for (const char *at = text.data, *end; mr_after(at, NAME_START); at = end + 1) {
         end = strstr(at, "\n" NAME_START);
-        end = end ? end : at + strlen(at) - 1;
+        if (!end && !(end = strrchr(at, '\n')))
+            return mr_fail(MOOR_IO, "the sandbox's `grep` printed something unexpected");
         mr_list_add(files, mr_memdup(at, (size_t)(end - at)));
     }
     qsort(mr_items(files), files->count, sizeof(void *), compare_names);
