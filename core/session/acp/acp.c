@@ -1,6 +1,8 @@
 #include "session/acp/acp.h"
 
-enum { QUOTED_START = 4096, QUOTED_ERROR = 600, INVALID_REQUEST = -32600 };
+#include <math.h>
+
+enum { QUOTED_START = 4096, QUOTED_ERROR = 600, LONGEST_CURRENCY = 16, INVALID_REQUEST = -32600 };
 
 static void call_failed(mr_step *step, int64_t id, int code, const char *why)
 {
@@ -58,9 +60,10 @@ static void take_update(mr_step *step, const mr_json *update)
     mr_run *run = step->state->run;
     const char *currency = mr_json_string(mr_json_at(update, "cost.currency"));
     const char *text = mr_json_string(mr_json_at(update, "content.text"));
-    if (currency) {
-        run->cost = mr_json_float(mr_json_at(update, "cost.amount"));
-        run->currency = mr_format("%.16s", currency);
+    double cost = mr_json_float(mr_json_at(update, "cost.amount"));
+    if (currency && isfinite(cost)) { /* 1e999 is JSON, but cannot be stored */
+        run->cost = cost;
+        run->currency = mr_trim(mr_utf8_prefix(mr_text(currency), LONGEST_CURRENCY));
     }
     if (run->model_failed && text)
         run->model_error = mr_trim(mr_utf8_prefix(mr_text(text), QUOTED_ERROR));
