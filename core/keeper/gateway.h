@@ -5,8 +5,9 @@
  * sandbox's network wherever they are used. Each connection gets a process.
  *
  * A host sends words that each end in NUL, then an empty one, and shuts down. The answer is "+" and
- * text, or "-" and what went wrong. Every request is safe to repeat. The first word is the version:
- * a request that changes gets a new one, and one that is not known is refused.
+ * text, "!" and the limit that was met, or "-" and what went wrong. Every request is safe to
+ * repeat. The first word is the version: a request that changes gets a new one, and one that is not
+ * known is refused.
  *
  *   allow ENTRY...
  *   key ID SCHEME HOST:PORT HEADER VALUE

@@ -10,6 +10,9 @@
 
 enum { ORDER_SIZE = MR_ALLOW_MAX * MR_HOST_TEXT_MAX + 64, ORDER_SECONDS = 10 };
 
+/* An errno that none of the calls here sets. */
+enum { TABLE_IS_FULL = ERANGE };
+
 #define DRAFT_FILE "gateway.draft"
 
 typedef struct {
@@ -57,7 +60,7 @@ static mr_exposed *find_exposed(mr_gateway *gateway, int port)
 
 static mr_exposed *add_exposed(mr_gateway *gateway, mr_exposed exposed)
 {
-    errno = EMFILE;
+    errno = TABLE_IS_FULL;
     if (gateway->exposed_count == MR_EXPOSED_MAX ||
         (exposed.listener = mr_outside_listen(&exposed.host_port)) < 0)
         return NULL;
@@ -112,7 +115,7 @@ static bool obey_key(mr_gateway *gateway, const gateway_order *order)
     int at = 0;
     while (at < gateway->key_count && strcmp(gateway->keys[at].id, words[1]) != 0)
         at++;
-    errno = at == MR_KEYS_MAX ? EDQUOT : EINVAL;
+    errno = at == MR_KEYS_MAX ? TABLE_IS_FULL : EINVAL;
     if (at == MR_KEYS_MAX || mr_hosts_parse_one(words[3], 0, &key.host) ||
         !(key.memory = malloc(order->size)))
         return false;
@@ -178,7 +181,11 @@ bool mr_gateway_obey(mr_gateway *gateway, int connection)
     int problem = errno;
     if (answer)
         fclose(answer);
-    dprintf(connection, "%c%s", done ? '+' : '-', done ? text : strerror(problem));
+    if (!done && problem == TABLE_IS_FULL)
+        dprintf(connection, "!a sandbox may have %d exposed ports, and %d keys that stay outside",
+                MR_EXPOSED_MAX, MR_KEYS_MAX);
+    else
+        dprintf(connection, "%c%s", done ? '+' : '-', done ? text : strerror(problem));
     return true;
 }
 

@@ -71,6 +71,8 @@ static int check_key(const moor_outside_key *key)
 
 int mr_keys_check(const moor_outside_key *const *keys)
 {
+    if (mr_length(keys) > MR_KEYS_MAX)
+        return mr_fail(MOOR_LIMIT, "keys: has more than %d", MR_KEYS_MAX);
     MR_EACH (const moor_outside_key, key, keys)
         MR_TRY(check_key(key));
     return 0;

@@ -82,6 +82,8 @@ static int ask_gateway(const char *folder, const char *const *words, const char 
         if (!answer->size)
             MR_TRY(mr_sleep(GATEWAY_RETRY_MS));
     }
+    if (answer->data[0] == '!')
+        return mr_fail(MOOR_LIMIT, "%s", answer->data + 1);
     if (answer->data[0] != '+')
         return mr_fail(MOOR_IO, "the sandbox's gateway failed at \"%s\": %s", words[0],
                        answer->data + 1);
@@ -141,7 +143,7 @@ static int gateway_expose(const mr_box *box, int port, bool is_public, moor_port
 {
     const char *line = "";
     if (ask_for_box(box, MOOR_LIST("expose", mr_format("%d", port), is_public ? "1" : "0"), &line))
-        return mr_explain("cannot expose port %d (a sandbox can have %d)", port, MR_EXPOSED_MAX);
+        return mr_explain("cannot expose port %d", port);
     *out = parse_exposed(line);
     return 0;
 }

@@ -22,7 +22,7 @@ static int check_new_name(mr_list *seen, const char *name, const char *field)
     MR_TRY(mr_check_name(name, mr_format("%s: name", field)));
     if (mr_contains(mr_items(seen), name))
         return mr_fail(MOOR_INVALID, "%s: the name \"%s\" is taken", field, name);
-    if (seen->count > LONGEST_PROFILE_LIST)
+    if (seen->count >= LONGEST_PROFILE_LIST)
         return mr_fail(MOOR_LIMIT, "%s: has more than %d", field, LONGEST_PROFILE_LIST);
     mr_list_add(seen, name);
     return 0;
