@@ -227,7 +227,7 @@ static void forward_request(proxy_request *request, bool is_tunnel)
 void mr_proxy_serve(const mr_gateway *gateway, int client)
 {
     static proxy_request request;
-    request.client = client;
+    request = (proxy_request){.client = client};
     if (!receive_head(&request)) {
         answer_client(&request, "431 Request Header Fields Too Large",
                       "Moorage takes a request's head of up to 64 KiB.");
