@@ -8,6 +8,7 @@ from command import AGENT, json_lines, wait_until
 from engines.images import busybox_image, node_image
 from engines.private_host import PrivateHost, Unavailable
 from engines.sshd import Sshd
+from metacharacters import check_names_stay_text
 from npm_registry import Registry
 from ordeal import counted
 from peers import Editor
@@ -92,6 +93,9 @@ class TestSsh(Suite):
         moorage.sh(sandbox, "rm -rf ../state", status=125)
         assert [info["status"] for info in moorage.json("sandbox", "ls")] == ["gone"]
         assert b"gone" in moorage.run("exec", sandbox, "true", status=125).stderr
+
+    def test_names_stay_text(self, moorage, target, tmp_path):
+        check_names_stay_text(moorage, target.flags(), target.agent, tmp_path, folder_option=True)
 
     def test_refusals_name_their_cause(self, moorage, target):
         create = ["sandbox", "create", *target.flags()]

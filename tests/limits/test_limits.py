@@ -1,0 +1,56 @@
+"""Each limit of docs/limits.md is passed by a host whose memory and processor time are capped."""
+
+import re
+import subprocess
+import sys
+
+import excesses
+import pytest
+from command import ROOT, Moorage, python_package
+
+TESTED_ELSEWHERE = {
+    "Open requests in a session": "unit/acp.c",
+    "A WebSocket message": "unit/websocket.c",
+    "Secrets to mask": "system/test_snapshot.py",
+    "The names of the folders in a download": "system/test_cp.py",
+    "The head of a request to the proxy": "system/test_network.py",
+}
+UNTESTED = {
+    "An agent's settings",
+    "Events in a session",
+    "Tries of one HTTP request",
+    "Host tool calls waiting in a session",
+    "The reply of one of Moorage's own scripts",
+    "Connections through the gateway at once",
+    "Refusals kept",
+    "Requests under way",
+    "The output of one call to a hosted service",
+    "An event from Tangle, or a run's text",
+    "Pages in a listing of sandboxes",
+    "One commit to PostgreSQL",
+}
+
+
+@pytest.fixture(scope="module")
+def package():
+    return python_package()
+
+
+def test_every_row_is_accounted_for():
+    table = (ROOT / "docs" / "limits.md").read_text()
+    _, *rows = re.findall(r"^\| ([^*].*?) \|", table, re.MULTILINE)
+    assert sorted(rows) == sorted([*excesses.EXCESSES, *TESTED_ELSEWHERE, *UNTESTED])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("row", excesses.EXCESSES)
+def test_it_is_refused(row, package, tmp_path):
+    moorage = Moorage(tmp_path / "home")
+    moorage.env["PATH"] = f"{tmp_path}:{moorage.env['PATH']}"
+    env = {**moorage.env, "PYTHONPATH": f"{package['PYTHONPATH']}:{ROOT}/tests/rigs"}
+    argv = [sys.executable, excesses.__file__, row]
+    try:
+        said = subprocess.check_output(argv, env=env, cwd=tmp_path, text=True, timeout=300)
+    finally:
+        moorage.close()
+    assert re.search(excesses.EXCESSES[row][0], said), said[:2000]
