@@ -1,4 +1,6 @@
 /* Texts that are read whole. */
+#include <math.h>
+
 #include "base/base64.h"
 #include "base/glob.h"
 #include "fuzz.h"
@@ -47,6 +49,15 @@ static void decode_as(const mr_type *type, const mr_json *json, mr_bytes side)
     require_encodable(type, value);
 }
 
+/* A number such as 1e999 is read as infinity, which is written as 0. */
+static bool has_infinity(const mr_json *json)
+{
+    MR_JSON_EACH (item, json)
+        if (has_infinity(item))
+            return true;
+    return isinf(mr_json_float(json));
+}
+
 /* A line of JSON, then the bytes that go beside it. */
 void fuzz_typed(mr_bytes input)
 {
@@ -55,7 +66,7 @@ void fuzz_typed(mr_bytes input)
                                     &mr_exec_result_type, &mr_code_result_type, &mr_commit_type};
     mr_bytes line = take_until(&input, '\n');
     const mr_json *json;
-    if (mr_json_parse(line, &json))
+    if (mr_json_parse(line, &json) || has_infinity(json))
         return;
     for (size_t i = 0; i < MR_COUNT(types); i++) {
         decode_as(types[i], json, input);

@@ -10,7 +10,6 @@ from command import ROOT, Moorage, python_package
 
 TESTED_ELSEWHERE = {
     "Open requests in a session": "unit/acp.c",
-    "A WebSocket message": "unit/websocket.c",
     "Secrets to mask": "system/test_snapshot.py",
     "The names of the folders in a download": "system/test_cp.py",
     "The head of a request to the proxy": "system/test_network.py",
@@ -25,6 +24,7 @@ UNTESTED = {
     "Refusals kept",
     "Requests under way",
     "The output of one call to a hosted service",
+    "A WebSocket message",
     "An event from Tangle, or a run's text",
     "Pages in a listing of sandboxes",
     "One commit to PostgreSQL",

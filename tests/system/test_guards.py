@@ -40,6 +40,7 @@ def write_entries(path, sizes):
             archive.addfile(entry, io.BytesIO(bytes(size)))
 
 
+@pytest.mark.slow
 def test_names_stay_text(moorage, tmp_path):
     shared = tmp_path / "$(false) `x`;'\""
     shared.mkdir()
