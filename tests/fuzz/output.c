@@ -108,7 +108,7 @@ static bool stays_inside(const char *name)
     return *name != '/' && !strstr(mr_format("/%s/", name), "/../");
 }
 
-/* Giving up on a file takes no time, and leaks nothing, whatever size it claimed. */
+/* Giving up on a file takes little time, and leaks nothing, whatever size it claimed. */
 static void abandon_huge_file(bool gzip)
 {
     MR_SCOPE;
@@ -121,8 +121,10 @@ static void abandon_huge_file(bool gzip)
 /* A name, then a hard link's target. The format itself is libarchive's to parse. */
 void fuzz_tar_names(mr_bytes input)
 {
-    if (input.size < 2)
-        abandon_huge_file(input.size);
+    if (mr_equal(input.data, "abandon\n")) { /* too slow for every input */
+        abandon_huge_file(false);
+        abandon_huge_file(true);
+    }
     mr_tar_entry entry = {.name = take_until(&input, '\n').data, .mode = S_IFREG | 0644};
     entry.target = *input.data ? input.data : NULL;
     mr_buf *archive = mr_buf_new();

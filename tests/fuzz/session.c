@@ -124,8 +124,7 @@ static int play_journal(mr_source source, mr_buf *transcript, bool is_ready)
     played.journal = source;
     played.log = transcript;
     played.scope = mr_scope_here();
-    mr_session_state first = {.format = MR_SESSION_FORMAT,
-                              .log = "log",
+    mr_session_state first = {.log = "log",
                               .sandbox = "local/id",
                               .cwd = "/w",
                               .command = "agent",
