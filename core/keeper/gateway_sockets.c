@@ -42,7 +42,7 @@ static void touch_sandbox(void)
     int link = dial_keeper(MR_LIFE_SOCKET);
     if (link < 0)
         return;
-    send(link, &(mr_life_order){MR_LIFE_TOUCH}, sizeof(mr_life_order), 0);
+    send(link, &(mr_life_order){MR_LIFE_TOUCH, MR_LIFE_VERSION}, sizeof(mr_life_order), 0);
     recv(link, &(char){0}, 1, 0);
     close(link);
 }
