@@ -6,6 +6,7 @@ Usage: http_server.py [CERTIFICATE KEY]. It prints its port, and ends with its s
     /bytes/N                sends N bytes, counting from 0 to 255 over and over
     /fail/N/STATUS[/AFTER]  fails N times, with AFTER as Retry-After, then tells its count
     /silent, /stall, /cut   sends nothing; stops in the body; hangs up in the body
+    /drop                   hangs up at its first request, then tells its count
     /refuse                 answers 413 without reading the body
 """
 
