@@ -74,7 +74,12 @@ class Play:
         self.scratch.mkdir()
         self.variables = {"scratch": str(self.scratch)}
         self.services = contextlib.ExitStack()
-        self.runner = Runner(runner, self.home)
+        self.descriptors = []
+        for name in ("input", "output"):
+            file = self.services.enter_context(open(folder / name, "w+b"))
+            self.variables[f"{name}_fd"] = file.fileno()
+            self.descriptors.append(file.fileno())
+        self.runner = Runner(runner, self.home, self.descriptors)
 
     def run(self, scenario):
         self.variables.update(variables_for(scenario.provider))
@@ -105,7 +110,8 @@ class Play:
         else:
             (self.runner.exit if "exit" in step else self.runner.kill)()
             name = step.get("exit") or step["kill"]
-            self.runner = Runner(self.runner.name if name is True else name, self.home)
+            name = self.runner.name if name is True else name
+            self.runner = Runner(name, self.home, self.descriptors)
 
     def start(self, step, operation):
         values = marked_members(operation.fields, step.get("with", {}), self.plugins)

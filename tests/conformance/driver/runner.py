@@ -37,7 +37,7 @@ class Call:
 
 
 class Runner:
-    def __init__(self, name, home):
+    def __init__(self, name, home, descriptors):
         failure = build(folder(name) / "build")
         assert not failure, failure
         self.name = name
@@ -52,6 +52,7 @@ class Runner:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self.stderr,
+            pass_fds=descriptors,
         )
         self.reader = threading.Thread(target=self.read, daemon=True)
         self.reader.start()
