@@ -20,7 +20,12 @@ class OutageNoter {
   }
 }
 
-const PLUGINS = { Provider: FolderProvider, StoreDriver: MapStore, Tool: Echo, RestartHook: OutageNoter };
+const PLUGINS = {
+  Provider: FolderProvider,
+  StoreDriver: MapStore,
+  Tool: Echo,
+  RestartHook: OutageNoter,
+};
 const handles = new Map();
 const controllers = new Map();
 
