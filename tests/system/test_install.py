@@ -70,7 +70,8 @@ def test_the_example_does_the_main_job_across_a_kill(moorage, examples, tmp_path
 @pytest.mark.parametrize(("name", "flag"), [("libmoorage.so", "-D"), ("libmoorage.a", "-g")])
 def test_only_the_api_is_exported(prefix, name, flag):
     lines = call("nm", flag, "--defined-only", prefix / "lib" / name).splitlines()
-    symbols = [line.split()[2] for line in lines if len(line.split()) == 3]
+    rows = [row for row in map(str.split, lines) if len(row) == 3]
+    symbols = [row[2].partition("@")[0] for row in rows if row[1] != "A"]  # A is a version's name
     assert "moor_client_open" in symbols
     assert [symbol for symbol in symbols if not symbol.startswith("moor_")] == []
 
