@@ -25,6 +25,8 @@ const option options[OPTION_COUNT] = {
                       "Where it runs: see `moorage providers` (default: bubblewrap)"},
     [OPT_OPTION] = {"option", VALUE_PAIRS, "K=V", "A setting of the provider"},
     [OPT_COPY] = {"copy", VALUE_TEXT, "DIR", "Copy a folder in, less what git ignores"},
+    [OPT_INCLUDE] = {"include", VALUE_LIST, "GLOB", "Copy these too, though git ignores them"},
+    [OPT_WORKSPACE] = {"workspace", VALUE_TEXT, "PATH", "Where the workspace is, inside it"},
     [OPT_FROM_SNAPSHOT] = {"from-snapshot", VALUE_TEXT, "ID",
                            "Fill it from a snapshot, in place of --copy"},
     [OPT_PROJECT] = {"project", VALUE_CHOICE, "mount|copy|none",
@@ -88,6 +90,10 @@ const option options[OPTION_COUNT] = {
     [OPT_PRINT] = {"print", VALUE_NONE, NULL, "Print the spans as OTLP JSON, and send nothing"},
     [OPT_OUTPUT] = {"output", VALUE_TEXT, "FILE", "Write to this file, not stdout (also -o)"},
     [OPT_DRY_RUN] = {"dry-run", VALUE_NONE, NULL, "Say what would be done, and do nothing"},
+    [OPT_STAT] = {"stat", VALUE_NONE, NULL, "List the files, with their counts of lines"},
+    [OPT_TO] = {"to", VALUE_TEXT, "DIR", "The folder, if not the one that was copied"},
+    [OPT_BRANCH] = {"branch", VALUE_TEXT, "NAME", "Make this branch, and leave your files alone"},
+    [OPT_FORCE] = {"force", VALUE_NONE, NULL, "Go ahead where it would refuse"},
     [OPT_JSON] = {"json", VALUE_NONE, NULL, "Print one JSON object a line"},
     [OPT_STORE] = {"store", VALUE_TEXT, "URL", "Where sessions are kept (default: $MOORAGE_STORE)"},
     [OPT_HELP] = {"help", VALUE_NONE, NULL, "Print help"},
@@ -109,9 +115,9 @@ const option_id common_options[] = {OPT_STORE, OPT_HELP, OPT_MAN, OPT_VERSION, 0
     OPT_IMAGE, OPT_LABEL, OPT_TTL, OPT_ON_EXPIRY, OPT_IDLE_PAUSE, OPT_MEMORY, OPT_CPUS,            \
         OPT_MAX_PROCESSES
 #define SANDBOX_OPTIONS                                                                            \
-    OPT_PROVIDER, OPT_OPTION, OPT_COPY, OPT_FROM_SNAPSHOT, OPT_MOUNT, OPT_ENV, OPT_SECRET,         \
-        OPT_SETUP, OPT_MANIFEST, OPT_TOOLCHAINS, OPT_NETWORK, LIFE_OPTIONS, OPT_ALLOW_HOST,        \
-        OPT_OUTSIDE_KEY, OPT_KEY, OPT_TENANT
+    OPT_PROVIDER, OPT_OPTION, OPT_COPY, OPT_INCLUDE, OPT_WORKSPACE, OPT_FROM_SNAPSHOT, OPT_MOUNT,  \
+        OPT_ENV, OPT_SECRET, OPT_SETUP, OPT_MANIFEST, OPT_TOOLCHAINS, OPT_NETWORK, LIFE_OPTIONS,   \
+        OPT_ALLOW_HOST, OPT_OUTSIDE_KEY, OPT_KEY, OPT_TENANT
 
 #define TURN_DETAILS                                                                               \
     "Ctrl-C cancels the turn. A second Ctrl-C, or any other death, only detaches.\n"               \

@@ -74,7 +74,8 @@ static int take_turn(const arguments *args, moor_session *session, const char *p
                             MOOR_INIT(moor_prompt_options, .turn_id = text_option(args, OPT_TURN),
                                       .attachments = attachments_from(args),
                                       .timeout = seconds_option(args, OPT_TIMEOUT),
-                                      .idle_timeout = seconds_option(args, OPT_IDLE_TIMEOUT)),
+                                      .idle_timeout = seconds_option(args, OPT_IDLE_TIMEOUT),
+                                      .refresh = text_option(args, OPT_COPY)),
                             &turn);
     if (error)
         return conclude(args, error);
@@ -99,7 +100,8 @@ static int drive_turn(const arguments *args, moor_session *session, const char *
         moor_session_drive(session, text_option(args, OPT_TURN), prompt,
                            MOOR_INIT(moor_drive_options, .attachments = attachments_from(args),
                                      .timeout = seconds_option(args, OPT_TIMEOUT),
-                                     .idle_timeout = seconds_option(args, OPT_IDLE_TIMEOUT)),
+                                     .idle_timeout = seconds_option(args, OPT_IDLE_TIMEOUT),
+                                     .refresh = text_option(args, OPT_COPY)),
                            &result);
     if (error)
         return conclude(args, error);

@@ -67,6 +67,8 @@ moor_sandbox_options sandbox_options_from(const arguments *args)
         .provider = text_option(args, OPT_PROVIDER),
         .provider_options = args->values[OPT_OPTION],
         .copy = text_option(args, OPT_COPY),
+        .include = args->values[OPT_INCLUDE],
+        .workspace = text_option(args, OPT_WORKSPACE),
         .from_snapshot = text_option(args, OPT_FROM_SNAPSHOT),
         .mounts = mounts,
         .env = args->values[OPT_ENV],

@@ -1405,6 +1405,8 @@ type SnapshotInfo struct {
 	Masked []string `json:"masked"`
 	// What its provider keeps, if it is native.
 	Native *NativeSnapshot `json:"native,omitempty"`
+	// The folder of the host that its sandbox was copied from.
+	Folder string `json:"folder,omitempty" absent:"null"`
 }
 
 // MarshalJSON writes the form that the moorage command prints.
@@ -2705,6 +2707,11 @@ type SandboxOptions struct {
 	Toolchains bool `json:"toolchains"`
 	// The id of a snapshot to fill it from, in place of "copy".
 	FromSnapshot string `json:"from_snapshot"`
+	// Globs of files that git ignores, such as "node_modules", for "copy" to bring all the same.
+	// They never come back out.
+	Include []string `json:"include"`
+	// Where its workspace is, as an absolute path inside it. Default: the provider's choice.
+	Workspace string `json:"workspace"`
 }
 
 // CreateSandbox creates a sandbox. If a step of its set-up fails, it is destroyed.
@@ -2935,6 +2942,9 @@ type PromptOptions struct {
 	Timeout time.Duration `json:"timeout"`
 	// The same for how long the agent may be silent, unless it waits for an answer.
 	IdleTimeout time.Duration `json:"idle_timeout"`
+	// First brings in the edits in the folder that the sandbox was copied from, as
+	// "Sandbox.refresh" does. Joining a known turn brings nothing.
+	Refresh bool `json:"refresh"`
 }
 
 // Prompt starts a turn, and returns once the prompt is stored and delivered. During another
@@ -2954,6 +2964,8 @@ type DriveOptions struct {
 	Timeout time.Duration `json:"timeout"`
 	// As for "prompt". The first pass sets it.
 	IdleTimeout time.Duration `json:"idle_timeout"`
+	// As for "prompt".
+	Refresh bool `json:"refresh"`
 }
 
 // Drive one short pass for a queue or a cron job. It starts the turn if its id is new, stores

@@ -13,6 +13,7 @@
 #include "../core/sandbox/labels.c"
 #include "../core/sandbox/lifecycle.c"
 #include "../core/sandbox/network.c"
+#include "../core/sandbox/origin.c"
 #include "../core/sandbox/ports.c"
 #include "../core/sandbox/sandbox.c"
 #include "../core/sandbox/secrets.c"

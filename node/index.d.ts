@@ -1232,6 +1232,8 @@ export interface SnapshotInfo {
   masked: string[];
   /** What its provider keeps, if it is native. */
   native: NativeSnapshot | null;
+  /** The folder of the host that its sandbox was copied from. */
+  folder: string | null;
 }
 
 /** An entry of a log. */
@@ -2010,6 +2012,13 @@ export interface SandboxOptions extends CallOptions {
   toolchains?: boolean | null | undefined;
   /** The id of a snapshot to fill it from, in place of `copy`. */
   fromSnapshot?: string | null | undefined;
+  /**
+   * Globs of files that git ignores, such as `node_modules`, for `copy` to bring all the same.
+   * They never come back out.
+   */
+  include?: readonly string[] | null | undefined;
+  /** Where its workspace is, as an absolute path inside it. Default: the provider's choice. */
+  workspace?: string | null | undefined;
 }
 
 export interface SandboxesOptions extends CallOptions {
@@ -2144,6 +2153,11 @@ export interface PromptOptions extends CallOptions {
   timeout?: number | null | undefined;
   /** The same for how long the agent may be silent, unless it waits for an answer. */
   idleTimeout?: number | null | undefined;
+  /**
+   * First brings in the edits in the folder that the sandbox was copied from, as
+   * `Sandbox.refresh` does. Joining a known turn brings nothing.
+   */
+  refresh?: boolean | null | undefined;
 }
 
 export interface DriveOptions extends CallOptions {
@@ -2153,6 +2167,8 @@ export interface DriveOptions extends CallOptions {
   timeout?: number | null | undefined;
   /** As for `prompt`. The first pass sets it. */
   idleTimeout?: number | null | undefined;
+  /** As for `prompt`. */
+  refresh?: boolean | null | undefined;
 }
 
 export interface EventsOptions extends CallOptions {

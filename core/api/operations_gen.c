@@ -2894,6 +2894,8 @@ static const mr_field client_create_sandbox_arguments[] = {
     {"manifest_file", MR_STRING, 0, offsetof(client_create_sandbox_args, options.manifest_file), NULL},
     {"toolchains", MR_BOOL, 0, offsetof(client_create_sandbox_args, options.toolchains), NULL},
     {"from_snapshot", MR_STRING, 0, offsetof(client_create_sandbox_args, options.from_snapshot), NULL},
+    {"include", MR_STRING, MR_LIST, offsetof(client_create_sandbox_args, options.include), NULL},
+    {"workspace", MR_STRING, 0, offsetof(client_create_sandbox_args, options.workspace), NULL},
     {0},
 };
 
@@ -3440,6 +3442,7 @@ static const mr_field session_prompt_arguments[] = {
     {"attachments", MR_STRUCT, MR_LIST, offsetof(session_prompt_args, options.attachments), &mr_attachment_type},
     {"timeout", MR_SECONDS, 0, offsetof(session_prompt_args, options.timeout), NULL},
     {"idle_timeout", MR_SECONDS, 0, offsetof(session_prompt_args, options.idle_timeout), NULL},
+    {"refresh", MR_BOOL, 0, offsetof(session_prompt_args, options.refresh), NULL},
     {0},
 };
 
@@ -3480,6 +3483,7 @@ static const mr_field session_drive_arguments[] = {
     {"attachments", MR_STRUCT, MR_LIST, offsetof(session_drive_args, options.attachments), &mr_attachment_type},
     {"timeout", MR_SECONDS, 0, offsetof(session_drive_args, options.timeout), NULL},
     {"idle_timeout", MR_SECONDS, 0, offsetof(session_drive_args, options.idle_timeout), NULL},
+    {"refresh", MR_BOOL, 0, offsetof(session_drive_args, options.refresh), NULL},
     {0},
 };
 

@@ -38,9 +38,11 @@ typedef struct {
     const moor_sandbox_spec *spec;
     const char *owner; /* for a provider with `list`: names the store that has its record */
     mr_progress progress;
-    const char *snapshot; /* or NULL: a reference from `snapshots->take`, in place of the image */
-    const mr_box *source; /* for a provider that `forks`: the sandbox to copy, or NULL */
-    bool filtered;        /* it is about to be given an allow-list, so it must reach nothing */
+    const char *snapshot;  /* or NULL: a reference from `snapshots->take`, in place of the image */
+    const mr_box *source;  /* for a provider that `forks`: the sandbox to copy, or NULL */
+    bool filtered;         /* it is about to be given an allow-list, so it must reach nothing */
+    const char *workspace; /* or NULL: where the user wants it. The core sees to it if need be. */
+    const char *folder;    /* or NULL: the host's folder that the workspace will be a copy of */
 } mr_box_order;
 
 /* MOOR_INVALID, listing the known names, if one of the provider's options has another. */

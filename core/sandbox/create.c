@@ -325,6 +325,7 @@ static int try_to_create(mr_host *host, const moor_sandbox_options *given, const
         .workspace = {.sandbox = &creation.sandbox,
                       .progress = {options->on_progress, options->payload},
                       .copy = options->copy,
+                      .include = options->include,
                       .manifest = manifest,
                       .setup = options->setup,
                       .secrets = given->secrets,

@@ -175,6 +175,13 @@ typedef struct moor_sandbox_options {
     bool toolchains;
     /* The id of a snapshot to fill it from, in place of `copy`. */
     const char *from_snapshot;
+    /*
+     * Globs of files that git ignores, such as `node_modules`, for `copy` to bring all the same.
+     * They never come back out. Ends with NULL.
+     */
+    const char *const *include;
+    /* Where its workspace is, as an absolute path inside it. Default: the provider's choice. */
+    const char *workspace;
 } moor_sandbox_options;
 
 /* Creates a sandbox. If a step of its set-up fails, it is destroyed. */

@@ -266,6 +266,11 @@ typedef struct moor_prompt_options {
     double timeout;
     /* The same for how long the agent may be silent, unless it waits for an answer. In seconds. */
     double idle_timeout;
+    /*
+     * First brings in the edits in the folder that the sandbox was copied from, as
+     * `Sandbox.refresh` does. Joining a known turn brings nothing.
+     */
+    bool refresh;
 } moor_prompt_options;
 
 /*
@@ -284,6 +289,8 @@ typedef struct moor_drive_options {
     double timeout;
     /* As for `prompt`. The first pass sets it. In seconds. */
     double idle_timeout;
+    /* As for `prompt`. */
+    bool refresh;
 } moor_drive_options;
 
 /*

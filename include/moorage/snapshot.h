@@ -45,6 +45,8 @@ struct moor_snapshot_info {
     const char *const *masked;
     /* What its provider keeps, if it is native. */
     const moor_native_snapshot *native;
+    /* The folder of the host that its sandbox was copied from. */
+    const char *folder;
 };
 
 MOOR_API void moor_snapshot_info_free(moor_snapshot_info *value);

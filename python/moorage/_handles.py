@@ -545,6 +545,8 @@ class Client(b.BlockingHandle):
         manifest_file: str | os.PathLike[str] | None = None,
         toolchains: bool | None = None,
         from_snapshot: str | os.PathLike[str] | None = None,
+        include: t.Sequence[str | os.PathLike[str]] | None = None,
+        workspace: str | os.PathLike[str] | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> Sandbox:
         """Creates a sandbox. If a step of its set-up fails, it is destroyed.
@@ -580,6 +582,10 @@ class Client(b.BlockingHandle):
             manifest_file: A JSON file of the host that holds the manifest.
             toolchains: Shares your own toolchains read-only, and puts them on `PATH`.
             from_snapshot: The id of a snapshot to fill it from, in place of `copy`.
+            include: Globs of files that git ignores, such as `node_modules`, for `copy` to
+                bring all the same. They never come back out.
+            workspace: Where its workspace is, as an absolute path inside it. Default: the
+                provider's choice.
             deadline: Seconds until the call fails with DeadlineError.
         """
         return t.cast("Sandbox", self._call(_OP_CLIENT_CREATE_SANDBOX, {
@@ -608,6 +614,8 @@ class Client(b.BlockingHandle):
             "manifest_file": manifest_file,
             "toolchains": toolchains,
             "from_snapshot": from_snapshot,
+            "include": include,
+            "workspace": workspace,
             "deadline": deadline,
         }))
 
@@ -2417,6 +2425,7 @@ class Session(b.BlockingHandle):
         attachments: t.Sequence[Attachment | t.Mapping[str, t.Any]] | None = None,
         timeout: float | dt.timedelta | None = None,
         idle_timeout: float | dt.timedelta | None = None,
+        refresh: bool | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> Turn:
         """Starts a turn, and returns once the prompt is stored and delivered. During another
@@ -2432,6 +2441,8 @@ class Session(b.BlockingHandle):
                 with `deadline`.
             idle_timeout: The same for how long the agent may be silent, unless it waits for an
                 answer.
+            refresh: First brings in the edits in the folder that the sandbox was copied from,
+                as `Sandbox.refresh` does. Joining a known turn brings nothing.
             deadline: Seconds until the call fails with DeadlineError.
         """
         return t.cast("Turn", self._call(_OP_SESSION_PROMPT, {
@@ -2440,6 +2451,7 @@ class Session(b.BlockingHandle):
             "attachments": attachments,
             "timeout": timeout,
             "idle_timeout": idle_timeout,
+            "refresh": refresh,
             "deadline": deadline,
         }))
 
@@ -2451,6 +2463,7 @@ class Session(b.BlockingHandle):
         attachments: t.Sequence[Attachment | t.Mapping[str, t.Any]] | None = None,
         timeout: float | dt.timedelta | None = None,
         idle_timeout: float | dt.timedelta | None = None,
+        refresh: bool | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> Result:
         """One short pass for a queue or a cron job. It starts the turn if its id is new,
@@ -2463,6 +2476,7 @@ class Session(b.BlockingHandle):
             attachments: As for `prompt`.
             timeout: As for `prompt`. The first pass sets it.
             idle_timeout: As for `prompt`. The first pass sets it.
+            refresh: As for `prompt`.
             deadline: Seconds until the call fails with DeadlineError.
         """
         return t.cast("Result", self._call(_OP_SESSION_DRIVE, {
@@ -2471,6 +2485,7 @@ class Session(b.BlockingHandle):
             "attachments": attachments,
             "timeout": timeout,
             "idle_timeout": idle_timeout,
+            "refresh": refresh,
             "deadline": deadline,
         }))
 
@@ -3084,6 +3099,8 @@ class AsyncClient(b.AwaitingHandle):
         manifest_file: str | os.PathLike[str] | None = None,
         toolchains: bool | None = None,
         from_snapshot: str | os.PathLike[str] | None = None,
+        include: t.Sequence[str | os.PathLike[str]] | None = None,
+        workspace: str | os.PathLike[str] | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> AsyncSandbox:
         """Creates a sandbox. If a step of its set-up fails, it is destroyed.
@@ -3119,6 +3136,10 @@ class AsyncClient(b.AwaitingHandle):
             manifest_file: A JSON file of the host that holds the manifest.
             toolchains: Shares your own toolchains read-only, and puts them on `PATH`.
             from_snapshot: The id of a snapshot to fill it from, in place of `copy`.
+            include: Globs of files that git ignores, such as `node_modules`, for `copy` to
+                bring all the same. They never come back out.
+            workspace: Where its workspace is, as an absolute path inside it. Default: the
+                provider's choice.
             deadline: Seconds until the call fails with DeadlineError.
         """
         return t.cast("AsyncSandbox", await self._call(_OP_CLIENT_CREATE_SANDBOX, {
@@ -3147,6 +3168,8 @@ class AsyncClient(b.AwaitingHandle):
             "manifest_file": manifest_file,
             "toolchains": toolchains,
             "from_snapshot": from_snapshot,
+            "include": include,
+            "workspace": workspace,
             "deadline": deadline,
         }))
 
@@ -4956,6 +4979,7 @@ class AsyncSession(b.AwaitingHandle):
         attachments: t.Sequence[Attachment | t.Mapping[str, t.Any]] | None = None,
         timeout: float | dt.timedelta | None = None,
         idle_timeout: float | dt.timedelta | None = None,
+        refresh: bool | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> AsyncTurn:
         """Starts a turn, and returns once the prompt is stored and delivered. During another
@@ -4971,6 +4995,8 @@ class AsyncSession(b.AwaitingHandle):
                 with `deadline`.
             idle_timeout: The same for how long the agent may be silent, unless it waits for an
                 answer.
+            refresh: First brings in the edits in the folder that the sandbox was copied from,
+                as `Sandbox.refresh` does. Joining a known turn brings nothing.
             deadline: Seconds until the call fails with DeadlineError.
         """
         return t.cast("AsyncTurn", await self._call(_OP_SESSION_PROMPT, {
@@ -4979,6 +5005,7 @@ class AsyncSession(b.AwaitingHandle):
             "attachments": attachments,
             "timeout": timeout,
             "idle_timeout": idle_timeout,
+            "refresh": refresh,
             "deadline": deadline,
         }))
 
@@ -4990,6 +5017,7 @@ class AsyncSession(b.AwaitingHandle):
         attachments: t.Sequence[Attachment | t.Mapping[str, t.Any]] | None = None,
         timeout: float | dt.timedelta | None = None,
         idle_timeout: float | dt.timedelta | None = None,
+        refresh: bool | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> Result:
         """One short pass for a queue or a cron job. It starts the turn if its id is new,
@@ -5002,6 +5030,7 @@ class AsyncSession(b.AwaitingHandle):
             attachments: As for `prompt`.
             timeout: As for `prompt`. The first pass sets it.
             idle_timeout: As for `prompt`. The first pass sets it.
+            refresh: As for `prompt`.
             deadline: Seconds until the call fails with DeadlineError.
         """
         return t.cast("Result", await self._call(_OP_SESSION_DRIVE, {
@@ -5010,6 +5039,7 @@ class AsyncSession(b.AwaitingHandle):
             "attachments": attachments,
             "timeout": timeout,
             "idle_timeout": idle_timeout,
+            "refresh": refresh,
             "deadline": deadline,
         }))
 
@@ -5848,6 +5878,8 @@ _OP_CLIENT_CREATE_SANDBOX = c.Operation("client.create_sandbox", (
     s.Field("manifest_file", k.STRING),
     s.Field("toolchains", k.BOOL),
     s.Field("from_snapshot", k.STRING),
+    s.Field("include", k.List(k.STRING)),
+    s.Field("workspace", k.STRING),
     s.Field("deadline", k.SECONDS),
 ), _SANDBOX, None)
 _OP_CLIENT_SANDBOX = c.Operation("client.sandbox", (
@@ -5953,6 +5985,7 @@ _OP_SESSION_PROMPT = c.Operation("session.prompt", (
     s.Field("attachments", k.List(_ATTACHMENT)),
     s.Field("timeout", k.SECONDS),
     s.Field("idle_timeout", k.SECONDS),
+    s.Field("refresh", k.BOOL),
     s.Field("deadline", k.SECONDS),
 ), _TURN, None)
 _OP_SESSION_DRIVE = c.Operation("session.drive", (
@@ -5962,6 +5995,7 @@ _OP_SESSION_DRIVE = c.Operation("session.drive", (
     s.Field("attachments", k.List(_ATTACHMENT)),
     s.Field("timeout", k.SECONDS),
     s.Field("idle_timeout", k.SECONDS),
+    s.Field("refresh", k.BOOL),
     s.Field("deadline", k.SECONDS),
 ), _RESULT, None)
 _OP_SESSION_EVENTS = c.Operation("session.events", (

@@ -2406,6 +2406,8 @@ class SnapshotInfo(s.Struct):
     """The first hundred files in which a secret was overwritten with `*`."""
     native: NativeSnapshot | None
     """What its provider keeps, if it is native."""
+    folder: str | None
+    """The folder of the host that its sandbox was copied from."""
 
     def __init__(
         self,
@@ -2420,6 +2422,7 @@ class SnapshotInfo(s.Struct):
         paths: t.Sequence[str | os.PathLike[str]] | None = None,
         masked: t.Sequence[str | os.PathLike[str]] | None = None,
         native: NativeSnapshot | t.Mapping[str, t.Any] | None = None,
+        folder: str | os.PathLike[str] | None = None,
     ) -> None:
         super().__init__({
             "id": id,
@@ -2432,6 +2435,7 @@ class SnapshotInfo(s.Struct):
             "paths": paths,
             "masked": masked,
             "native": native,
+            "folder": folder,
         })
 
 
@@ -3878,6 +3882,7 @@ SnapshotInfo._describe(
     s.Field("paths", k.List(k.STRING)),
     s.Field("masked", k.List(k.STRING)),
     s.Field("native", _NATIVE_SNAPSHOT, nullable=True),
+    s.Field("folder", k.STRING, nullable=True),
 )
 LogEntry._describe(
     s.Field("seq", k.INT, required=True),

@@ -8,6 +8,7 @@ typedef struct {
     const mr_sandbox *sandbox;
     mr_progress progress;
     const char *copy; /* or NULL */
+    const char *const *include;
     const moor_manifest *manifest;
     const char *const *setup; /* run after the manifest's */
     const char *const *secrets;

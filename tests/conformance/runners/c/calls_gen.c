@@ -1024,6 +1024,8 @@ static moor_error *client_create_sandbox(call *c)
     options.manifest_file = to_string(option(c, "manifest_file"));
     options.toolchains = mr_json_is(option(c, "toolchains"), MR_JSON_TRUE);
     options.from_snapshot = to_string(option(c, "from_snapshot"));
+    options.include = to_list(to_string, option(c, "include"));
+    options.workspace = to_string(option(c, "workspace"));
     moor_sandbox *out;
     moor_error *error = moor_client_create_sandbox(c->receiver, &options, &out);
     if (out)
@@ -1209,6 +1211,7 @@ static moor_error *session_prompt(call *c)
     options.attachments = to_list(to_attachment, option(c, "attachments"));
     options.timeout = mr_json_float(unmarked(option(c, "timeout")));
     options.idle_timeout = mr_json_float(unmarked(option(c, "idle_timeout")));
+    options.refresh = mr_json_is(option(c, "refresh"), MR_JSON_TRUE);
     moor_turn *out;
     moor_error *error = moor_session_prompt(c->receiver, to_string(argument(c, 0)), &options, &out);
     if (out)
@@ -1222,6 +1225,7 @@ static moor_error *session_drive(call *c)
     options.attachments = to_list(to_attachment, option(c, "attachments"));
     options.timeout = mr_json_float(unmarked(option(c, "timeout")));
     options.idle_timeout = mr_json_float(unmarked(option(c, "idle_timeout")));
+    options.refresh = mr_json_is(option(c, "refresh"), MR_JSON_TRUE);
     moor_result *out;
     moor_error *error = moor_session_drive(c->receiver, to_string(argument(c, 0)), to_string(argument(c, 1)), &options, &out);
     c->result = describe(&mr_result_type, out);
