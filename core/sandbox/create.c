@@ -1,11 +1,10 @@
 /* Creating a sandbox, so that a host's death at any step leaves nothing half-made in use. */
-#include <limits.h>
-#include <stdlib.h>
-
 #include "sandbox/environment.h"
 #include "sandbox/lifecycle.h"
 #include "sandbox/network.h"
 #include "sandbox/operations.h"
+#include "sandbox/origin.h"
+#include "sandbox/placement.h"
 #include "sandbox/sites.h"
 #include "sandbox/snapshot/native.h"
 #include "sandbox/snapshot/snapshot.h"
@@ -20,6 +19,7 @@ typedef struct {
     mr_sandbox sandbox;
     const moor_sandbox_options *options;
     moor_sandbox_spec spec;
+    mr_origin origin;
     mr_workspace workspace;
     mr_toolchains *toolchains; /* or NULL */
     const mr_sandbox *source;  /* of a fork */
@@ -29,36 +29,6 @@ typedef struct {
     bool overtaken; /* by another host with the same key, so it must start again */
 } sandbox_creation;
 
-static bool is_plain_path(const char *path)
-{
-    mr_list *names = mr_split(mr_text(path + 1), '/');
-    MR_EACH (const char, name, mr_items(names))
-        if (!*name || mr_equal(name, ".") || mr_equal(name, ".."))
-            return false;
-    return *path == '/' && names->count;
-}
-
-static int resolve_mounts(const moor_mount *const *mounts, moor_sandbox_spec *spec)
-{
-    mr_list *resolved = mr_list_new();
-    MR_EACH (const moor_mount, given, mounts) {
-        moor_mount *mount = mr_copy(&mr_mount_type, given);
-        if (!*given->path || !is_plain_path(given->path))
-            return mr_fail(MOOR_INVALID,
-                           "mounts: \"%s\" must be an absolute path below /, without "
-                           ". or ..",
-                           given->path);
-        mount->path =
-            mr_format("/%s", mr_join(mr_items(mr_split(mr_text(given->path + 1), '/')), "/"));
-        mount->host = realpath(given->host, mr_alloc_raw(PATH_MAX));
-        if (!mount->host)
-            return mr_fail_errno("mounts: %s", given->host);
-        mr_list_add(resolved, mount);
-    }
-    spec->mounts = mr_items(resolved);
-    return 0;
-}
-
 static int check_options(sandbox_creation *creation)
 {
     const moor_sandbox_options *options = creation->options;
@@ -67,6 +37,8 @@ static int check_options(sandbox_creation *creation)
     MR_TRY(mr_network_check(creation->sandbox.box.provider, options));
     if (options->copy && options->from_snapshot)
         return mr_fail(MOOR_INVALID, "from_snapshot: cannot be given with copy");
+    if (mr_length(options->include) && !options->copy)
+        return mr_fail(MOOR_INVALID, "include: needs copy, the folder to bring the files from");
     if (options->from_snapshot)
         MR_TRY(mr_snapshot_fetch(creation->sandbox.host, options->from_snapshot, options->tenant,
                                  &creation->snapshot));
@@ -79,18 +51,35 @@ static int check_options(sandbox_creation *creation)
         mr_list_extend(mounts, mr_items(creation->toolchains->mounts));
     }
     mr_list_extend(mounts, options->mounts);
-    return resolve_mounts(mr_items(mounts), &creation->spec);
+    return mr_mounts_resolve(mr_items(mounts), &creation->spec.mounts);
+}
+
+static int trace_origin(sandbox_creation *creation)
+{
+    const moor_sandbox_options *options = creation->options;
+    mr_origin *origin = &creation->origin;
+    if (creation->source) {
+        MR_TRY(mr_origin_load(creation->source, origin));
+    } else if (creation->snapshot) {
+        origin->folder = creation->snapshot->info.folder;
+    } else if (options->copy) {
+        MR_TRY(mr_folder_resolve(options->copy, &origin->folder));
+        origin->include = options->include;
+    }
+    return options->workspace ? mr_place_check("workspace", options->workspace, &origin->workspace)
+                              : 0;
 }
 
 /* The record comes before the sandbox, so that there is never one that nobody knows of. */
 static int record_intent(sandbox_creation *creation)
 {
     mr_sandbox *sandbox = &creation->sandbox;
-    const moor_record_write *writes[3] = {
+    const moor_record_write *writes[4] = {
         mr_record_write(&mr_sandbox_kind, sandbox->id, 0, &sandbox->record),
+        mr_record_write(&mr_origin_kind, sandbox->id, 0, &creation->origin),
     };
     if (sandbox->record.key_id)
-        writes[1] = mr_record_write(&mr_key_kind, sandbox->record.key_id, creation->key_version,
+        writes[2] = mr_record_write(&mr_key_kind, sandbox->record.key_id, creation->key_version,
                                     &(mr_key_record){sandbox->id});
     sandbox->version = writes[0]->version;
     return mr_store_commit(sandbox->host->store, &(moor_commit){.writes = writes});
@@ -105,7 +94,6 @@ static int save_record(mr_sandbox *sandbox)
     return code;
 }
 
-/* With options of its own, a fork may differ from its source in ways that a copy cannot. */
 /* A fork that names no other provider or options stays at its source's site, with its options. */
 static bool stays_with_source(const sandbox_creation *creation)
 {
@@ -192,9 +180,12 @@ static int build(sandbox_creation *creation)
     mr_sandbox *sandbox = &creation->sandbox;
     mr_provider *provider = sandbox->box.provider;
     MR_TRY(check_options(creation));
+    MR_TRY(trace_origin(creation));
     sandbox->record.mounts = creation->spec.mounts;
     mr_box_order order = {&creation->spec, .progress = creation->workspace.progress,
-                          .filtered = mr_network_wants_list(options)};
+                          .filtered = mr_network_wants_list(options),
+                          .workspace = creation->origin.workspace,
+                          .folder = creation->origin.folder};
     if (creation->snapshot && creation->snapshot->info.native) {
         const moor_snapshot_info *info = &creation->snapshot->info;
         MR_TRY(mr_native_check(info, provider, options));
@@ -219,6 +210,9 @@ static int build(sandbox_creation *creation)
         return mr_explain("with toolchains, which need mounts");
     MR_TRY(code);
     sandbox->box.layout = sandbox->record.layout = layout;
+    if (order.workspace)
+        MR_TRY(mr_workspace_place(sandbox, order.workspace,
+                                  options->copy || creation->snapshot || creation->source));
     MR_TRY(mr_network_set_up(sandbox, options));
     if (mr_workspace_has_steps(&creation->workspace) || options->toolchains || creation->source ||
         creation->snapshot || mr_length(options->secrets)) {

@@ -3,6 +3,7 @@
 static const mr_field origin_fields[] = {
     MR_FIELD(mr_origin, folder, MR_STRING, MR_OPTIONAL, NULL),
     MR_FIELD(mr_origin, include, MR_STRING, MR_LIST | MR_OPTIONAL, NULL),
+    MR_FIELD(mr_origin, workspace, MR_STRING, MR_OPTIONAL, NULL),
     {0},
 };
 static const mr_type origin_type = MR_RECORD_TYPE(mr_origin, origin_fields);

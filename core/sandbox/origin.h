@@ -10,6 +10,7 @@
 typedef struct {
     const char *folder; /* of the host, with no link in its path, that it is a copy of; or NULL */
     const char *const *include;
+    const char *workspace; /* where its creator asked for that, or NULL */
 } mr_origin;
 
 extern const mr_record_kind mr_origin_kind;

@@ -4,6 +4,7 @@
 
 #include "sandbox/lifecycle.h"
 #include "sandbox/operations.h"
+#include "sandbox/origin.h"
 
 static const mr_field sandbox_record_fields[] = {
     MR_FIELD(mr_sandbox_record, status, MR_ENUM, MR_REQUIRED, &mr_sandbox_status_type),
@@ -142,7 +143,7 @@ int mr_client_sandboxes(mr_host *host, const moor_sandboxes_options *options,
     return mr_store_each(host->store, &scan);
 }
 
-/* Deletes its record as it now stands, and its key's if that still points to it. */
+/* Deletes its record as it now stands, its origin's, and its key's if that still points to it. */
 static int erase_records(const mr_sandbox *sandbox)
 {
     MR_SCOPE;
@@ -153,6 +154,9 @@ static int erase_records(const mr_sandbox *sandbox)
     if (!record.version)
         return 0;
     mr_list_add(writes, mr_record_write(&mr_sandbox_kind, sandbox->id, record.version, NULL));
+    MR_TRY(mr_store_get(store, mr_origin_kind.name, sandbox->id, &record));
+    if (record.version)
+        mr_list_add(writes, mr_record_write(&mr_origin_kind, sandbox->id, record.version, NULL));
 
     const char *id = sandbox->record.key_id;
     if (id) {

@@ -33,6 +33,7 @@ int mr_chore_find_sandbox(const mr_chore *chore, const char *id, mr_sandbox **ou
 
 /* The chores. Each takes an mr_chore. */
 int mr_reap_sandbox(void *chore);
+int mr_reap_origin(void *chore);
 int mr_reap_site(void *chore);
 int mr_reap_session(void *chore);
 int mr_reap_lease(void *chore);

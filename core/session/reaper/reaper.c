@@ -1,5 +1,6 @@
 #include "session/reaper/reaper.h"
 
+#include "sandbox/origin.h"
 #include "sandbox/sites.h"
 #include "session/reaper/chore.h"
 #include "store/lease.h"
@@ -124,9 +125,8 @@ int mr_client_reap(mr_host *host, const moor_reap_options *options, moor_reaping
         const mr_record_kind *kind;
         mr_job work;
     } stages[] = {
-        {&mr_sandbox_kind, mr_reap_sandbox},
-        {&mr_site_kind, mr_reap_site},
-        {&mr_session_kind, mr_reap_session},
+        {&mr_sandbox_kind, mr_reap_sandbox}, {&mr_origin_kind, mr_reap_origin},
+        {&mr_site_kind, mr_reap_site},       {&mr_session_kind, mr_reap_session},
         {&mr_lease_kind, mr_reap_lease},
     };
     MR_SCOPE;

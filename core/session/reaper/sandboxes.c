@@ -1,5 +1,6 @@
 /* Sandboxes that have expired, were left half-made, or have no record. */
 #include "sandbox/lifecycle.h"
+#include "sandbox/origin.h"
 #include "sandbox/sites.h"
 #include "session/reaper/chore.h"
 #include "store/identity.h"
@@ -47,6 +48,19 @@ int mr_reap_sandbox(void *arg)
         MR_TRY(mr_sandbox_remove(sandbox));
     }
     mr_chore_report(chore, MOOR_REAP_ACTION_DESTROYED, why);
+    return 0;
+}
+
+/* A host that knows nothing of origins leaves one behind when it destroys a sandbox. */
+int mr_reap_origin(void *arg)
+{
+    mr_chore *chore = arg;
+    moor_record sandbox;
+    MR_TRY(mr_store_get(chore->host->store, mr_sandbox_kind.name, chore->record.id, &sandbox));
+    if (sandbox.version)
+        return 0;
+    MR_TRY(mr_chore_delete_record(chore, &mr_origin_kind));
+    mr_chore_report(chore, MOOR_REAP_ACTION_PRUNED, "the origin of a sandbox that is gone");
     return 0;
 }
 
