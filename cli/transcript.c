@@ -139,6 +139,22 @@ static void show_plan(transcript *shown, const moor_event *event)
     }
 }
 
+static void show_refusal(transcript *shown, const moor_refusal *refusal)
+{
+    begin(shown, MOOR_EVENT_TYPE_REFUSAL);
+    print(stdout, YELLOW, "  ! Refused ");
+    print_inline(stdout, YELLOW, refusal->host, TITLE_WIDTH);
+    print(stdout, YELLOW, ":%" PRId64 ": ", refusal->port);
+    print_inline(stdout, PLAIN, refusal->reason, TITLE_WIDTH);
+    if (refusal->allow_host) {
+        /* Of all that an entry can hold, only the brackets of IPv6 mean anything to a shell. */
+        const char *quote = *refusal->allow_host == '[' ? "'" : "";
+        print(stdout, PLAIN, ". To allow it, add --allow-host %s%s%s", quote, refusal->allow_host,
+              quote);
+    }
+    putchar('\n');
+}
+
 void transcript_add(transcript *shown, const moor_event *event)
 {
     if (event->type == MOOR_EVENT_TYPE_TEXT)
@@ -149,6 +165,8 @@ void transcript_add(transcript *shown, const moor_event *event)
         show_tool(shown, event->tool_call);
     else if (event->type == MOOR_EVENT_TYPE_PLAN)
         show_plan(shown, event);
+    else if (event->type == MOOR_EVENT_TYPE_REFUSAL)
+        show_refusal(shown, event->refusal);
     flush_output();
 }
 

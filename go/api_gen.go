@@ -86,6 +86,8 @@ const (
 	EventTypeAnswer EventType = "answer"
 	// The last event of a turn.
 	EventTypeTurnEnd EventType = "turn_end"
+	// The allow-list stopped a connection during the turn.
+	EventTypeRefusal EventType = "refusal"
 )
 
 type ToolStatus string
@@ -497,6 +499,8 @@ type Event struct {
 	Request *Request `json:"request,omitempty"`
 	// Set in a "turn_end" event.
 	Status TurnStatus `json:"status,omitempty"`
+	// Set in a "refusal" event.
+	Refusal *Refusal `json:"refusal,omitempty"`
 }
 
 // MarshalJSON writes the form that the moorage command prints.
@@ -823,6 +827,8 @@ type Refusal struct {
 	Port int64 `json:"port"`
 	// Why it was refused.
 	Reason string `json:"reason"`
+	// The entry of "allow_hosts" that would let it through, if any would.
+	AllowHost string `json:"allow_host,omitempty" absent:"null"`
 }
 
 // MarshalJSON writes the form that the moorage command prints.
@@ -1685,6 +1691,8 @@ type Result struct {
 	Duration time.Duration `json:"duration"`
 	// Set for the first turn after the agent was started again.
 	Restored Restore `json:"restored,omitempty"`
+	// What the allow-list stopped during it: the first 20 destinations.
+	Refusals []Refusal `json:"refusals,omitempty"`
 }
 
 // MarshalJSON writes the form that the moorage command prints.

@@ -7,6 +7,7 @@
 #include "../core/keeper/freeze.c"
 #include "../core/keeper/gateway.c"
 #include "../core/keeper/gateway_control.c"
+#include "../core/keeper/gateway_forward.c"
 #include "../core/keeper/gateway_proxy.c"
 #include "../core/keeper/gateway_relay.c"
 #include "../core/keeper/gateway_route.c"

@@ -12,3 +12,4 @@
 #include "../core/provider/kept/life.c"
 #include "../core/provider/kept/local.c"
 #include "../core/provider/kept/site.c"
+#include "../core/provider/kept/system_files.c"

@@ -10,4 +10,5 @@
 #include "../core/sandbox/workspace/mise.c"
 #include "../core/sandbox/workspace/repository.c"
 #include "../core/sandbox/workspace/toolchains.c"
+#include "../core/sandbox/workspace/venv.c"
 #include "../core/sandbox/workspace/workspace.c"

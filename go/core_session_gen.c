@@ -17,6 +17,7 @@
 #include "../core/session/prompt.c"
 #include "../core/session/reach.c"
 #include "../core/session/recent.c"
+#include "../core/session/refusals.c"
 #include "../core/session/result.c"
 #include "../core/session/state.c"
 #include "../core/session/step.c"

@@ -165,7 +165,9 @@ export type EventType =
   // A host answers the agent.
   | "answer"
   // The last event of a turn.
-  | "turn_end";
+  | "turn_end"
+  // The allow-list stopped a connection during the turn.
+  | "refusal";
 
 export type ToolStatus =
   // It has not started.
@@ -490,6 +492,8 @@ export interface Event {
   request: Request | null;
   /** Set in a `turn_end` event. */
   status: TurnStatus | null;
+  /** Set in a `refusal` event. */
+  refusal: Refusal | null;
 }
 
 /** A file, folder or link. */
@@ -763,6 +767,8 @@ export interface Refusal {
   port: number;
   /** Why it was refused. */
   reason: string;
+  /** The entry of `allowHosts` that would let it through, if any would. */
+  allowHost: string | null;
 }
 
 /** A port of a sandbox that has been exposed. */
@@ -1466,6 +1472,8 @@ export interface Result {
   duration: number;
   /** Set for the first turn after the agent was started again. */
   restored: Restore | null;
+  /** What the allow-list stopped during it: the first 20 destinations. */
+  refusals: Refusal[];
 }
 
 /** A git repository to clone. */

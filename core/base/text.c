@@ -80,6 +80,17 @@ char *mr_shell_quote(const char *word)
     return quoted->data;
 }
 
+bool mr_path_within(const char *path, const char *folder)
+{
+    const char *rest = mr_after(path, folder);
+    return rest && (!*rest || *rest == '/' || mr_equal(folder, "/"));
+}
+
+bool mr_paths_overlap(const char *a, const char *b)
+{
+    return mr_path_within(a, b) || mr_path_within(b, a);
+}
+
 const char *mr_map_get(const char *const *map, const char *name)
 {
     const char *value = NULL;

@@ -33,6 +33,10 @@ mr_list *mr_split(mr_bytes text, char separator);
 /* One word for a POSIX shell. */
 char *mr_shell_quote(const char *word);
 
+/* Whether a path is the folder or below it. Neither has `.`, `..` or a needless slash. */
+bool mr_path_within(const char *path, const char *folder);
+bool mr_paths_overlap(const char *a, const char *b);
+
 /* The last value for `name` among `NAME=value` strings, or NULL. */
 const char *mr_map_get(const char *const *map, const char *name);
 

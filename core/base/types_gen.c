@@ -10,7 +10,7 @@ static const char *const source_names[] = {"agent", "client", "system", NULL};
 const mr_type mr_source_type = {"moor_source", sizeof(moor_source), false, NULL, source_names};
 
 static const char *const event_type_names[] = {"other", "prompt", "text", "thought", "tool_call",
-    "plan", "request", "answer", "turn_end", NULL};
+    "plan", "request", "answer", "turn_end", "refusal", NULL};
 const mr_type mr_event_type_type = {"moor_event_type", sizeof(moor_event_type), false, NULL, event_type_names};
 
 static const char *const tool_status_names[] = {"pending", "in_progress", "completed", "failed",
@@ -180,6 +180,7 @@ static const mr_field event_fields[] = {
     {"plan", MR_STRUCT, MR_LIST | MR_OPTIONAL, offsetof(moor_event, plan), &mr_plan_step_type},
     {"request", MR_STRUCT, MR_OPTIONAL, offsetof(moor_event, request), &mr_request_type},
     {"status", MR_ENUM, MR_OPTIONAL, offsetof(moor_event, status), &mr_turn_status_type},
+    {"refusal", MR_STRUCT, MR_OPTIONAL, offsetof(moor_event, refusal), &mr_refusal_type},
     {0},
 };
 const mr_type mr_event_type = {"moor_event", sizeof(moor_event), true, event_fields, NULL};
@@ -395,6 +396,7 @@ static const mr_field refusal_fields[] = {
     {"host", MR_STRING, 0, offsetof(moor_refusal, host), NULL},
     {"port", MR_INT, 0, offsetof(moor_refusal, port), NULL},
     {"reason", MR_STRING, 0, offsetof(moor_refusal, reason), NULL},
+    {"allow_host", MR_STRING, MR_OPTIONAL, offsetof(moor_refusal, allow_host), NULL},
     {0},
 };
 const mr_type mr_refusal_type = {"moor_refusal", sizeof(moor_refusal), true, refusal_fields, NULL};
@@ -959,6 +961,7 @@ static const mr_field result_fields[] = {
     {"last_seq", MR_INT, 0, offsetof(moor_result, last_seq), NULL},
     {"duration", MR_SECONDS, 0, offsetof(moor_result, duration), NULL},
     {"restored", MR_ENUM, MR_OPTIONAL, offsetof(moor_result, restored), &mr_restore_type},
+    {"refusals", MR_STRUCT, MR_LIST | MR_OPTIONAL, offsetof(moor_result, refusals), &mr_refusal_type},
     {0},
 };
 const mr_type mr_result_type = {"moor_result", sizeof(moor_result), true, result_fields, NULL};

@@ -2,7 +2,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -129,6 +131,12 @@ int mr_make_folders(const char *path)
             return 0;
     }
     return mr_fail_errno("cannot create the folder %s", path);
+}
+
+char *mr_real_path(const char *path)
+{
+    char real[PATH_MAX];
+    return path && realpath(path, real) ? mr_strdup(real) : NULL;
 }
 
 static void close_folder(void *folder)

@@ -19,13 +19,14 @@
 /* Further connections wait their turn. Each must get as far as relaying in the time given. */
 enum { GATEWAY_CONNECTIONS = 256, GATEWAY_OPENING_SECONDS = 60 };
 
-/* What the loop polls. */
+/* What the loop polls. The forwarded ports follow the exposed ones. */
 enum { AT_KEEPER, AT_CHILDREN, AT_CONTROL, AT_PROXY, AT_EXPOSED };
 
 static struct {
     mr_gateway state;
     int lock;
-    struct pollfd fds[AT_EXPOSED + MR_EXPOSED_MAX];
+    struct pollfd fds[AT_EXPOSED + MR_EXPOSED_MAX + MR_FORWARDS_MAX];
+    int fd_count;
     struct {
         pid_t pid;
         int port;
@@ -54,7 +55,7 @@ static void reap_connections(void)
 static void close_gate(void)
 {
     close(gate.lock);
-    for (int at = 0; at < AT_EXPOSED + gate.state.exposed_count; at++)
+    for (int at = 0; at < gate.fd_count; at++)
         close(gate.fds[at].fd);
 }
 
@@ -63,7 +64,9 @@ static void accept_connection(int at)
     int client = accept4(gate.fds[at].fd, NULL, NULL, SOCK_CLOEXEC);
     if (client < 0)
         return;
-    const mr_exposed *exposed = at == AT_PROXY ? NULL : &gate.state.exposed[at - AT_EXPOSED];
+    int at_forwards = AT_EXPOSED + gate.state.exposed_count;
+    const mr_exposed *exposed =
+        at >= AT_EXPOSED && at < at_forwards ? &gate.state.exposed[at - AT_EXPOSED] : NULL;
     pid_t parent = getpid(), pid = fork();
     if (pid == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -73,6 +76,8 @@ static void accept_connection(int at)
         alarm(GATEWAY_OPENING_SECONDS);
         if (exposed)
             mr_exposed_serve(exposed, client);
+        else if (at >= at_forwards)
+            mr_forward_serve(&gate.state, &gate.state.forwards[at - at_forwards], client);
         else
             mr_proxy_serve(&gate.state, client);
         _exit(0);
@@ -87,10 +92,13 @@ static void accept_connection(int at)
 /* Returns whether to go on. */
 static bool turn_gate(void)
 {
-    int count = AT_EXPOSED + gate.state.exposed_count;
+    int count = AT_EXPOSED;
     gate.fds[AT_PROXY].fd = gate.state.proxy;
-    for (int at = AT_EXPOSED; at < count; at++)
-        gate.fds[at].fd = gate.state.exposed[at - AT_EXPOSED].listener;
+    for (int i = 0; i < gate.state.exposed_count; i++)
+        gate.fds[count++].fd = gate.state.exposed[i].listener;
+    for (int i = 0; i < gate.state.forward_count; i++)
+        gate.fds[count++].fd = gate.state.forwards[i].listener;
+    gate.fd_count = count;
     for (int at = 0; at < count; at++)
         gate.fds[at] = (struct pollfd){gate.fds[at].fd, POLLIN, 0};
     poll(gate.fds, gate.child_count < GATEWAY_CONNECTIONS ? (nfds_t)count : AT_PROXY, -1);

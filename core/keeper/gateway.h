@@ -26,10 +26,17 @@
 
 #define MR_GATEWAY_VERSION "1"
 #define MR_GATEWAY_SOCKET "gateway.sock"
-#define MR_ALLOW_FILE "allow" /* an entry on each line; the proxy runs if this exists */
+#define MR_ALLOW_FILE "allow"   /* an entry on each line; the proxy runs if this exists */
+#define MR_DIRECT_FILE "direct" /* on each line, a name of the sandbox that needs no proxy */
 #define MR_PORTS_FILE "ports"
 #define MR_REFUSALS_FILE "refusals" /* lines of "TIME\tHOST\tPORT\tREASON" */
 #define MR_OLD_REFUSALS_FILE "refusals.old"
+
+/* Reasons for a refusal that another entry would lift. The second is followed by an address. */
+#define MR_NOT_LISTED "it is not on the sandbox's allow-list"
+#define MR_LEADS_TO "it leads to "
+
+#define MR_HOSTNAME "sandbox"
 
 /* The sandbox holds this and a key's id. The path /ID on the proxy leads to that key's host. */
 #define MR_PLACEHOLDER "moorage-placeholder-"
@@ -38,6 +45,7 @@ enum {
     MR_PROXY_PORT = 61080, /* on the sandbox's loopback */
     MR_ALLOW_MAX = 1000,
     MR_EXPOSED_MAX = 64,
+    MR_FORWARDS_MAX = 64,
     MR_KEYS_MAX = 1000,
     MR_KEY_ID_SIZE = 24,
     MR_REFUSALS_SIZE = 128 << 10, /* at which the file becomes the old one */
@@ -56,6 +64,11 @@ typedef struct {
 } mr_exposed;
 
 typedef struct {
+    int listener;  /* on the sandbox's loopback */
+    mr_hosts host; /* its entry in the list */
+} mr_forward;
+
+typedef struct {
     const char *id, *header, *value;
     mr_hosts host;
     bool uses_tls;
@@ -66,6 +79,8 @@ typedef struct {
     int proxy; /* the listener in the sandbox, or -1 */
     mr_exposed exposed[MR_EXPOSED_MAX];
     int exposed_count;
+    mr_forward forwards[MR_FORWARDS_MAX];
+    int forward_count;
     mr_held_key keys[MR_KEYS_MAX];
     int key_count;
 } mr_gateway;
@@ -76,18 +91,30 @@ bool mr_gateway_restore(mr_gateway *gateway);
 /* Serves a host's request, and returns whether to go on. */
 bool mr_gateway_obey(mr_gateway *gateway, int connection);
 
-/* Signals the processes that serve an exposed port, or for 0 the proxy. */
+/* Makes the forwarded ports, and MR_DIRECT_FILE, agree with the list. */
+bool mr_forwards_update(mr_gateway *gateway);
+
+/* Signals the processes that serve an exposed port, or for 0 those that lead out. */
 void mr_gateway_signal(int port, int signal_number);
 
 /* Each returns a descriptor, or -1 with errno set. */
 int mr_inside_keeper(void); /* readable once the keeper has ended */
 int mr_inside_listen(int port);
+int mr_inside_listen_at(const mr_hosts *address);
 int mr_inside_connect(int port);
 int mr_outside_listen(int *port); /* 0 takes a free one */
 
 /* Each serves one connection. */
 void mr_proxy_serve(const mr_gateway *gateway, int client);
 void mr_exposed_serve(const mr_exposed *exposed, int client);
+void mr_proxy_serve_host(const mr_gateway *gateway, const mr_hosts *host, int client);
+void mr_forward_serve(const mr_gateway *gateway, const mr_forward *forward, int client);
+
+/* Reads an entry of MR_ALLOW_FILE, and returns false at its end. */
+bool mr_next_allowed(FILE *list, mr_hosts *entry);
+
+/* Whether an entry covers it; with `by_port`, one that names its port. */
+bool mr_is_allow_listed(const mr_hosts *destination, bool by_port);
 
 /* Where a connection through the proxy leads. */
 typedef struct {

@@ -105,7 +105,7 @@ static bool obey_allow(mr_gateway *gateway, const gateway_order *order)
     if (!publish_draft(draft, MR_ALLOW_FILE))
         return false;
     mr_gateway_signal(0, SIGHUP);
-    return true;
+    return mr_forwards_update(gateway);
 }
 
 static bool obey_key(mr_gateway *gateway, const gateway_order *order)
@@ -204,5 +204,5 @@ bool mr_gateway_restore(mr_gateway *gateway)
     if (saved)
         fclose(saved);
     gateway->proxy = -1;
-    return access(MR_ALLOW_FILE, F_OK) < 0 || open_proxy(gateway);
+    return access(MR_ALLOW_FILE, F_OK) < 0 || (open_proxy(gateway) && mr_forwards_update(gateway));
 }

@@ -136,7 +136,20 @@ static bool aim_at_key(const mr_gateway *gateway, proxy_request *request)
     return true;
 }
 
-/* For http://HOST/PATH. A request for a key's host that has its placeholder gets that key. */
+/* A request for a key's host that has its placeholder gets that key. */
+static void match_held_key(const mr_gateway *gateway, proxy_request *request)
+{
+    const char *placeholder = strstr(request->headers, MR_PLACEHOLDER);
+    const mr_held_key *key =
+        placeholder ? find_held_key(gateway, placeholder + strlen(MR_PLACEHOLDER)) : NULL;
+    mr_hosts meant = request->route.host;
+    if (key && key->uses_tls && meant.port == 80)
+        meant.port = 443;
+    if (key && mr_hosts_cover(&key->host, &meant))
+        request->key = key;
+}
+
+/* For http://HOST/PATH. */
 static bool aim_at_url(const mr_gateway *gateway, proxy_request *request)
 {
     char authority[MR_HOST_TEXT_MAX];
@@ -147,15 +160,7 @@ static bool aim_at_url(const mr_gateway *gateway, proxy_request *request)
     snprintf(authority, sizeof authority, "%.*s", (int)(request->path - start), start);
     if (mr_hosts_parse_one(authority, 80, &request->route.host))
         return false;
-
-    const char *placeholder = strstr(request->headers, MR_PLACEHOLDER);
-    const mr_held_key *key =
-        placeholder ? find_held_key(gateway, placeholder + strlen(MR_PLACEHOLDER)) : NULL;
-    mr_hosts meant = request->route.host;
-    if (key && key->uses_tls && meant.port == 80)
-        meant.port = 443;
-    if (key && mr_hosts_cover(&key->host, &meant))
-        request->key = key;
+    match_held_key(gateway, request);
     return true;
 }
 
@@ -222,6 +227,20 @@ static void forward_request(proxy_request *request, bool is_tunnel)
         mr_relay_run(&relay);
     }
     free(first);
+}
+
+void mr_proxy_serve_host(const mr_gateway *gateway, const mr_hosts *host, int client)
+{
+    static proxy_request request;
+    request = (proxy_request){.client = client, .route.host = *host};
+    if (!receive_head(&request) || !split_head(&request) || *request.target != '/') {
+        answer_client(&request, "400 Bad Request",
+                      "Moorage takes a request for a path, with a head of up to 64 KiB.");
+        return;
+    }
+    request.path = request.target;
+    match_held_key(gateway, &request);
+    forward_request(&request, false);
 }
 
 void mr_proxy_serve(const mr_gateway *gateway, int client)

@@ -9,25 +9,38 @@
 
 #include "keeper/gateway.h"
 
-static bool is_on_list(const mr_hosts *destination)
+bool mr_next_allowed(FILE *list, mr_hosts *entry)
+{
+    for (char line[MR_HOST_TEXT_MAX + 1]; fgets(line, sizeof line, list);) {
+        line[strcspn(line, "\n")] = '\0';
+        if (!mr_hosts_parse(line, entry))
+            return true;
+    }
+    return false;
+}
+
+bool mr_is_allow_listed(const mr_hosts *destination, bool by_port)
 {
     FILE *list = fopen(MR_ALLOW_FILE, "re");
     if (!list)
         return false;
     bool found = false;
-    for (char line[MR_HOST_TEXT_MAX + 1]; !found && fgets(line, sizeof line, list);) {
-        mr_hosts entry;
-        line[strcspn(line, "\n")] = '\0';
-        found = !mr_hosts_parse(line, &entry) && mr_hosts_cover(&entry, destination);
-    }
+    for (mr_hosts entry; !found && mr_next_allowed(list, &entry);)
+        found = (entry.port || !by_port) && mr_hosts_cover(&entry, destination);
     fclose(list);
     return found;
 }
 
 bool mr_route_is_allowed(const mr_route *route)
 {
-    return route->is_inside || (is_on_list(&route->host) && (mr_hosts_are_public(&route->address) ||
-                                                             is_on_list(&route->address)));
+    if (route->is_inside)
+        return true;
+    /* localhost:PORT can mean nothing but a private address. */
+    if (mr_hosts_are_loopback(&route->host) && mr_hosts_are_loopback(&route->address) &&
+        mr_is_allow_listed(&route->host, true))
+        return true;
+    return mr_is_allow_listed(&route->host, false) &&
+           (mr_hosts_are_public(&route->address) || mr_is_allow_listed(&route->address, false));
 }
 
 void mr_route_refuse(mr_route *route, const char *reason)
@@ -78,7 +91,7 @@ static int connect_any(mr_route *route, const struct addrinfo *found)
     }
     if (*route->problem)
         return -1;
-    snprintf(reason, sizeof reason, "it leads to %s, a private address that is not on the list",
+    snprintf(reason, sizeof reason, MR_LEADS_TO "%s, a private address that is not on the list",
              address);
     mr_route_refuse(route, reason);
     return -1;
@@ -105,13 +118,15 @@ static int connect_listed(mr_route *route)
 int mr_route_connect(mr_route *route)
 {
     bool is_loopback = mr_hosts_are_loopback(&route->host);
-    if (!(is_loopback && route->host.port == MR_PROXY_PORT) && is_on_list(&route->host))
+    if (!(is_loopback && route->host.port == MR_PROXY_PORT) &&
+        mr_is_allow_listed(&route->host, false))
         return connect_listed(route);
 
     /* Programs send requests for the sandbox's own servers to the proxy too. */
-    int fd = is_loopback && route->may_be_inside ? mr_inside_connect(route->host.port) : -1;
+    bool is_own = is_loopback || strcmp(route->host.name, MR_HOSTNAME) == 0;
+    int fd = is_own && route->may_be_inside ? mr_inside_connect(route->host.port) : -1;
     route->is_inside = fd >= 0;
     if (fd < 0)
-        mr_route_refuse(route, "it is not on the sandbox's allow-list");
+        mr_route_refuse(route, MR_NOT_LISTED);
     return fd;
 }

@@ -4,6 +4,7 @@
 #include <linux/inet_diag.h>
 #include <linux/netlink.h>
 #include <linux/sock_diag.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -70,18 +71,33 @@ static struct sockaddr_in loopback_port(int port)
     return (struct sockaddr_in){AF_INET, htons((uint16_t)port), {htonl(INADDR_LOOPBACK)}};
 }
 
-static int listen_on_loopback(int fd, int *port)
+static int listen_on_address(int fd, struct sockaddr *address, socklen_t size)
 {
-    struct sockaddr_in address = loopback_port(*port);
-    socklen_t size = sizeof address;
     if (fd < 0)
         return -1;
     if (setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
-        fcntl(fd, F_SETFL, O_NONBLOCK) < 0 || bind(fd, (struct sockaddr *)&address, size) < 0 ||
-        listen(fd, SOMAXCONN) < 0 || getsockname(fd, (struct sockaddr *)&address, &size) < 0)
+        fcntl(fd, F_SETFL, O_NONBLOCK) < 0 || bind(fd, address, size) < 0 ||
+        listen(fd, SOMAXCONN) < 0 || getsockname(fd, address, &size) < 0)
         return give_up_socket(fd);
+    return fd;
+}
+
+static int listen_on_loopback(int fd, int *port)
+{
+    struct sockaddr_in address = loopback_port(*port);
+    fd = listen_on_address(fd, (struct sockaddr *)&address, sizeof address);
     *port = ntohs(address.sin_port);
     return fd;
+}
+
+int mr_inside_listen_at(const mr_hosts *address)
+{
+    struct sockaddr_in v4 = loopback_port(address->port);
+    struct sockaddr_in6 v6 = {AF_INET6, v4.sin_port, .sin6_addr = address->address};
+    if (!IN6_IS_ADDR_V4MAPPED(&address->address))
+        return listen_on_address(borrow_from_keeper(AF_INET6), (struct sockaddr *)&v6, sizeof v6);
+    memcpy(&v4.sin_addr, &address->address.s6_addr[12], sizeof v4.sin_addr);
+    return listen_on_address(borrow_from_keeper(AF_INET), (struct sockaddr *)&v4, sizeof v4);
 }
 
 int mr_inside_listen(int port)

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { ADDRESS_BITS = 128, MAPPED_PREFIX_BITS = 96 };
+enum { MAPPED_PREFIX_BITS = 96 };
 
 /* -1 unless it is all digits, and at most `most`. */
 static int parse_bounded(const char *text, int most)
@@ -26,12 +26,12 @@ static const char *parse_host_address(char *text, mr_hosts *out)
     else if (inet_pton(AF_INET6, text, &out->address) != 1)
         return "it is not a domain, an address or a range such as 10.0.0.0/8";
 
-    int width = is_v4 ? ADDRESS_BITS - MAPPED_PREFIX_BITS : ADDRESS_BITS;
+    int width = is_v4 ? MR_ADDRESS_BITS - MAPPED_PREFIX_BITS : MR_ADDRESS_BITS;
     int bits = range ? parse_bounded(range, width) : width;
     if (bits < 0)
         return "the length of its range is wrong";
     out->is_address = true;
-    out->bits = ADDRESS_BITS - width + bits;
+    out->bits = MR_ADDRESS_BITS - width + bits;
     snprintf(out->name, sizeof out->name, is_v4 ? "%.60s" : "[%.60s]", text);
     return NULL;
 }

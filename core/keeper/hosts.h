@@ -5,7 +5,7 @@
 #include <netinet/in.h>
 #include <stdbool.h>
 
-enum { MR_HOST_NAME_MAX = 253, MR_HOST_TEXT_MAX = 300 };
+enum { MR_HOST_NAME_MAX = 253, MR_HOST_TEXT_MAX = 300, MR_ADDRESS_BITS = 128 };
 
 typedef struct {
     char name[MR_HOST_NAME_MAX + 1]; /* as in a URL: lower case, no final dot, IPv6 in brackets */

@@ -28,9 +28,9 @@ typedef struct {
 typedef struct mr_filter_methods {
     int (*allow)(const mr_box *box, const char *const *hosts);
 
-    /* These two are optional. */
+    /* These two are optional. `since` is as mr_wall_time(). */
     int (*hold_key)(const mr_box *box, const mr_bound_key *key, mr_key_stand_in *out);
-    int (*refusals)(const mr_box *box, moor_refusal_callback each, void *payload);
+    int (*refusals)(const mr_box *box, int64_t since, moor_refusal_callback each, void *payload);
 
     bool narrows; /* a sandbox that reaches everything can be given a list later */
 } mr_filter_methods;

@@ -25,3 +25,10 @@ bool mr_box_is_elsewhere(const mr_box *box)
 {
     return box->provider->is_elsewhere && box->provider->is_elsewhere(box);
 }
+
+void mr_home_installs(const char *home, mr_list *folders, mr_list *variables)
+{
+    MR_EACH (const char, own, MOOR_LIST(".local/bin", ".cargo/bin", "go/bin"))
+        mr_list_add(folders, mr_format("%s/%s", home, own));
+    mr_list_add(variables, mr_format("npm_config_prefix=%s/.local", home));
+}

@@ -49,6 +49,9 @@ typedef struct {
 int mr_check_provider_options(const mr_provider *provider, const char *const *options,
                               const char *const *known);
 
+/* Adds the folders for PATH, and the variables, with which programs are installed in a home. */
+void mr_home_installs(const char *home, mr_list *folders, mr_list *variables);
+
 /* The box has an id, a site, and a layout with only its reference. */
 typedef int (*mr_box_visitor)(const mr_box *box, void *arg);
 
@@ -164,6 +167,9 @@ struct mr_provider {
 
     /* Its sandboxes see the host's system and its installed agents, at this path. Or NULL. */
     const char *agents_folder;
+
+    /* Its sandboxes see the host's /usr, and the order's `folder` leads to their workspace. */
+    bool links_folder;
 
     /*
      * It gives a command with `terminal` a new pseudo-terminal: the master as descriptor 7, and the

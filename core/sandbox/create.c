@@ -46,10 +46,10 @@ static int check_options(sandbox_creation *creation)
         MR_TRY(mr_copy_check(options->copy));
     MR_TRY(mr_manifest_check_needs(creation->workspace.manifest, creation->workspace.secrets));
     mr_list *mounts = mr_list_new();
-    if (options->toolchains) {
-        MR_TRY(mr_toolchains_find(&creation->toolchains));
+    MR_TRY(mr_toolchains_find(creation->sandbox.box.provider, options, &creation->toolchains));
+    if (creation->toolchains)
         mr_list_extend(mounts, mr_items(creation->toolchains->mounts));
-    }
+    creation->workspace.toolchains = creation->toolchains;
     mr_list_extend(mounts, options->mounts);
     return mr_mounts_resolve(mr_items(mounts), &creation->spec.mounts);
 }

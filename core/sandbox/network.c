@@ -128,5 +128,5 @@ int mr_sandbox_refusals(mr_host *host, const moor_sandbox *self, moor_refusal_ca
     if (!sandbox->box.provider->filter->refusals)
         return mr_fail(MOOR_UNSUPPORTED, "the provider %s does not say what it refused",
                        sandbox->box.provider->name);
-    return sandbox->box.provider->filter->refusals(&sandbox->box, each, payload);
+    return sandbox->box.provider->filter->refusals(&sandbox->box, 0, each, payload);
 }

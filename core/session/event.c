@@ -1,5 +1,7 @@
 #include "session/event.h"
 
+#include "base/stored.h"
+
 static const char *string_at(const mr_json *object, const char *key, const char *otherwise)
 {
     const char *text = mr_json_string(mr_json_get(object, key));
@@ -131,6 +133,15 @@ static void read_update(moor_event *event, const mr_json *update)
     }
 }
 
+static void read_refusal(moor_event *event, const char *text)
+{
+    moor_refusal *refusal = MR_NEW(moor_refusal);
+    if (!text || mr_peek_stored(&mr_refusal_type, text, refusal))
+        return;
+    event->type = MOOR_EVENT_TYPE_REFUSAL;
+    event->refusal = refusal;
+}
+
 static void read_message(moor_event *event, const mr_json *message)
 {
     const char *method = string_at(message, "method", NULL);
@@ -149,6 +160,8 @@ static void read_message(moor_event *event, const mr_json *message)
     } else if (mr_equal(string_at(message, "type", NULL), "turn_end")) {
         event->type = MOOR_EVENT_TYPE_TURN_END;
         event->status = mr_enum_value(&mr_turn_status_type, string_at(message, "status", NULL));
+    } else if (mr_equal(string_at(message, "type", NULL), "refusal")) {
+        read_refusal(event, mr_json_text(mr_json_get(message, "refusal")));
     }
 }
 

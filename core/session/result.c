@@ -9,7 +9,7 @@ typedef struct {
     moor_result *result;
     mr_arena **scope; /* the result's */
     mr_buf *text;
-    mr_list *tool_calls;
+    mr_list *tool_calls, *refusals;
     mr_table *tool_calls_by_id;
     int64_t began;
     int64_t asked; /* the last request put to on_request */
@@ -54,6 +54,8 @@ static int fold_event(const moor_event *event, void *arg)
     mr_buf_add(fold->text, event->text, event->text_size);
     if (event->tool_call)
         fold_tool_call(fold, event->tool_call);
+    if (event->refusal)
+        mr_list_add(fold->refusals, mr_copy(&mr_refusal_type, event->refusal));
     return event->type == MOOR_EVENT_TYPE_TURN_END ? fold_end(fold->result, event->message) : 0;
 }
 
@@ -138,6 +140,7 @@ static int begin_fold(mr_host *host, const moor_turn *turn, turn_fold *fold)
     fold->scope = mr_scope_here();
     fold->text = mr_buf_new();
     fold->tool_calls = mr_list_new();
+    fold->refusals = mr_list_new();
     fold->tool_calls_by_id = mr_table_new();
     *fold->result =
         (moor_result){.status = MOOR_TURN_RUNNING, .session = turn->session, .turn = turn->id};
@@ -150,6 +153,7 @@ static int end_fold(const turn_fold *fold)
     result->text = fold->text->data;
     result->text_size = fold->text->size;
     result->tool_calls = mr_items(fold->tool_calls);
+    result->refusals = mr_items(fold->refusals);
 
     /* The state may be replaced while a request is loaded. */
     size_t count = mr_length(open_requests(fold));

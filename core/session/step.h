@@ -13,13 +13,15 @@ typedef struct {
     int64_t now;
 
     const char *err; /* the end of the agent's stderr; NULL until someone wants it */
+    const moor_refusal *const *refusals; /* of the turn under way; NULL until it is seen to end */
 
-    mr_list *entries;  /* moor_log_entry */
-    mr_list *writes;   /* moor_record_write, of turns */
-    mr_buf *outgoing;  /* what the entries add to the inbox */
-    bool changed;      /* there is something to commit, even without entries */
-    bool sync;         /* it must survive a power cut, even if it sends nothing */
-    bool wants_stderr; /* to be made again with `err` */
+    mr_list *entries;    /* moor_log_entry */
+    mr_list *writes;     /* moor_record_write, of turns */
+    mr_buf *outgoing;    /* what the entries add to the inbox */
+    bool changed;        /* there is something to commit, even without entries */
+    bool sync;           /* it must survive a power cut, even if it sends nothing */
+    bool wants_stderr;   /* to be made again with `err` */
+    bool wants_refusals; /* to be made again with `refusals`, if there are any */
 
     mr_mould mould; /* of the last line, if that was plain text */
 } mr_step;

@@ -1,6 +1,6 @@
 /* Changing a session: every commit is conditional on the version that it was made from. */
 #include "session/acp/acp.h"
-#include "session/live.h"
+#include "session/refusals.h"
 
 static void adopt_state(mr_session *session, const mr_session_state *state, int64_t version)
 {
@@ -120,15 +120,22 @@ int mr_session_update(mr_session *session, mr_change change, void *arg)
 {
     MR_SCOPE;
     mr_arena **across_tries = mr_scope_here();
+    const moor_refusal *const *refusals = NULL;
     for (const char *err = NULL;;) {
         MR_SCOPE;
         mr_step *step = begin_step(session, err);
+        step->refusals = refusals;
         bool was_stopped = step->state->run && step->state->run->phase == MR_STOPPED;
         MR_TRY(change(session, step, arg));
         if (step->wants_stderr) {
             MR_WITHIN(across_tries);
             MR_TRY(read_stderr(session, &err));
             continue;
+        }
+        if (step->wants_refusals) {
+            MR_WITHIN(across_tries);
+            if ((refusals = mr_turn_refusals(session)))
+                continue;
         }
         if (!step->changed)
             return 0;
@@ -137,6 +144,7 @@ int mr_session_update(mr_session *session, mr_change change, void *arg)
             after_commit(session, step, was_stopped);
         if (code != MOOR_CONFLICT)
             return code;
+        refusals = NULL; /* the winner may be in another turn */
         MR_TRY(yield_to_winner(session));
     }
 }

@@ -110,6 +110,8 @@ struct moor_event {
     const moor_request *request;
     /* Set in a `turn_end` event. */
     moor_turn_status status;
+    /* Set in a `refusal` event. */
+    const moor_refusal *refusal;
 };
 
 /* One line of JSON, for moor_string_free(); NULL if memory runs out. */

@@ -20,6 +20,8 @@ struct moor_refusal {
     int64_t port;
     /* Why it was refused. */
     const char *reason;
+    /* The entry of `allow_hosts` that would let it through, if any would. */
+    const char *allow_host;
 };
 
 /* One line of JSON, for moor_string_free(); NULL if memory runs out. */

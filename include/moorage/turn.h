@@ -65,6 +65,8 @@ struct moor_result {
     double duration;
     /* Set for the first turn after the agent was started again. */
     moor_restore restored;
+    /* What the allow-list stopped during it: the first 20 destinations. Ends with NULL. */
+    const moor_refusal *const *refusals;
 };
 
 MOOR_API void moor_result_free(moor_result *value);

@@ -197,6 +197,8 @@ typedef enum {
     MOOR_EVENT_TYPE_ANSWER = 8,
     /* The last event of a turn. */
     MOOR_EVENT_TYPE_TURN_END = 9,
+    /* The allow-list stopped a connection during the turn. */
+    MOOR_EVENT_TYPE_REFUSAL = 10,
 } moor_event_type;
 
 typedef enum {

@@ -27,7 +27,7 @@ exports.errorNames = {
 exports.enums = {
   "ErrorCode": ["invalid", "not_found", "conflict", "cancelled", "deadline", "closed", "unsupported", "unavailable", "denied", "limit", "no_memory", "io", "store", "command", "agent", "plugin"],
   "Source": ["agent", "client", "system"],
-  "EventType": ["other", "prompt", "text", "thought", "tool_call", "plan", "request", "answer", "turn_end"],
+  "EventType": ["other", "prompt", "text", "thought", "tool_call", "plan", "request", "answer", "turn_end", "refusal"],
   "ToolStatus": ["pending", "in_progress", "completed", "failed"],
   "Decision": ["allow", "always", "deny"],
   "TurnStatus": ["running", "waiting", "completed", "failed", "cancelled"],
@@ -126,6 +126,7 @@ exports.structs = {
     { name: "plan", wire: "plan", kind: "struct", type: "PlanStep", list: true },
     { name: "request", wire: "request", kind: "struct", type: "Request" },
     { name: "status", wire: "status", kind: "enum", type: "TurnStatus" },
+    { name: "refusal", wire: "refusal", kind: "struct", type: "Refusal" },
   ],
   "FileInfo": [
     { name: "path", wire: "path", kind: "string" },
@@ -265,6 +266,7 @@ exports.structs = {
     { name: "host", wire: "host", kind: "string" },
     { name: "port", wire: "port", kind: "int" },
     { name: "reason", wire: "reason", kind: "string" },
+    { name: "allowHost", wire: "allow_host", kind: "string" },
   ],
   "Port": [
     { name: "port", wire: "port", kind: "int" },
@@ -636,6 +638,7 @@ exports.structs = {
     { name: "lastSeq", wire: "last_seq", kind: "int" },
     { name: "duration", wire: "duration", kind: "seconds" },
     { name: "restored", wire: "restored", kind: "enum", type: "Restore" },
+    { name: "refusals", wire: "refusals", kind: "struct", type: "Refusal", list: true },
   ],
   "ManifestRepository": [
     { name: "url", wire: "url", kind: "string", required: true },
@@ -751,6 +754,7 @@ exports.readers = {
     plan: decoder.value(fields[10], json.plan),
     request: decoder.value(fields[11], json.request),
     status: json.status ?? null,
+    refusal: decoder.value(fields[13], json.refusal),
   }),
   "FileInfo": (json, fields, decoder) => ({
     path: json.path ?? null,
@@ -887,6 +891,7 @@ exports.readers = {
     host: json.host ?? null,
     port: json.port ?? null,
     reason: json.reason ?? null,
+    allowHost: json.allow_host ?? null,
   }),
   "Port": (json, fields, decoder) => ({
     port: json.port ?? null,
@@ -1238,6 +1243,7 @@ exports.readers = {
     lastSeq: json.last_seq ?? null,
     duration: json.duration ?? null,
     restored: json.restored ?? null,
+    refusals: decoder.value(fields[12], json.refusals),
   }),
   "ManifestRepository": (json, fields, decoder) => ({
     url: json.url ?? null,

@@ -226,6 +226,8 @@ class EventType(k.StringEnum):
     """A host answers the agent."""
     TURN_END = "turn_end"
     """The last event of a turn."""
+    REFUSAL = "refusal"
+    """The allow-list stopped a connection during the turn."""
 
 
 class ToolStatus(k.StringEnum):
@@ -767,6 +769,8 @@ class Event(s.Struct):
     """Set in a `request` event."""
     status: TurnStatus | None
     """Set in a `turn_end` event."""
+    refusal: Refusal | None
+    """Set in a `refusal` event."""
 
     def __init__(
         self,
@@ -777,13 +781,14 @@ class Event(s.Struct):
         time: dt.datetime | None = None,
         from_: Source | t.Literal["agent", "client", "system"] | None = None,
         message: t.Any | None = None,
-        type: EventType | t.Literal["other", "prompt", "text", "thought", "tool_call", "plan", "request", "answer", "turn_end"] | None = None,
+        type: EventType | t.Literal["other", "prompt", "text", "thought", "tool_call", "plan", "request", "answer", "turn_end", "refusal"] | None = None,
         text: str | None = None,
         thought: str | None = None,
         tool_call: ToolCall | t.Mapping[str, t.Any] | None = None,
         plan: t.Sequence[PlanStep | t.Mapping[str, t.Any]] | None = None,
         request: Request | t.Mapping[str, t.Any] | None = None,
         status: TurnStatus | t.Literal["running", "waiting", "completed", "failed", "cancelled"] | None = None,
+        refusal: Refusal | t.Mapping[str, t.Any] | None = None,
     ) -> None:
         super().__init__({
             "seq": seq,
@@ -799,6 +804,7 @@ class Event(s.Struct):
             "plan": plan,
             "request": request,
             "status": status,
+            "refusal": refusal,
         })
 
 
@@ -1385,6 +1391,8 @@ class Refusal(s.Struct):
     """Its port."""
     reason: str
     """Why it was refused."""
+    allow_host: str | None
+    """The entry of `allow_hosts` that would let it through, if any would."""
 
     def __init__(
         self,
@@ -1393,12 +1401,14 @@ class Refusal(s.Struct):
         host: str | os.PathLike[str] | None = None,
         port: int | None = None,
         reason: str | os.PathLike[str] | None = None,
+        allow_host: str | os.PathLike[str] | None = None,
     ) -> None:
         super().__init__({
             "time": time,
             "host": host,
             "port": port,
             "reason": reason,
+            "allow_host": allow_host,
         })
 
 
@@ -2909,6 +2919,8 @@ class Result(s.Struct):
     """The time from its first event to its last."""
     restored: Restore | None
     """Set for the first turn after the agent was started again."""
+    refusals: list[Refusal]
+    """What the allow-list stopped during it: the first 20 destinations."""
 
     def __init__(
         self,
@@ -2925,6 +2937,7 @@ class Result(s.Struct):
         last_seq: int | None = None,
         duration: float | dt.timedelta | None = None,
         restored: Restore | t.Literal["resumed", "loaded", "recap"] | None = None,
+        refusals: t.Sequence[Refusal | t.Mapping[str, t.Any]] | None = None,
     ) -> None:
         super().__init__({
             "status": status,
@@ -2939,6 +2952,7 @@ class Result(s.Struct):
             "last_seq": last_seq,
             "duration": duration,
             "restored": restored,
+            "refusals": refusals,
         })
 
 
@@ -3526,6 +3540,7 @@ Event._describe(
     s.Field("plan", k.List(_PLAN_STEP)),
     s.Field("request", _REQUEST, nullable=True),
     s.Field("status", _TURN_STATUS, nullable=True),
+    s.Field("refusal", _REFUSAL, nullable=True),
 )
 FileInfo._describe(
     s.Field("path", k.STRING),
@@ -3657,6 +3672,7 @@ Refusal._describe(
     s.Field("host", k.STRING),
     s.Field("port", k.INT),
     s.Field("reason", k.STRING),
+    s.Field("allow_host", k.STRING, nullable=True),
 )
 Port._describe(
     s.Field("port", k.INT),
@@ -3994,6 +4010,7 @@ Result._describe(
     s.Field("last_seq", k.INT),
     s.Field("duration", k.SECONDS),
     s.Field("restored", _RESTORE, nullable=True),
+    s.Field("refusals", k.List(_REFUSAL)),
 )
 ManifestRepository._describe(
     s.Field("url", k.STRING, required=True),

@@ -73,6 +73,11 @@ int mr_outside_listen(int *port)
     return mr_inside_listen(*port = 40000);
 }
 
+bool mr_forwards_update(mr_gateway *gateway)
+{
+    return gateway->proxy >= 0;
+}
+
 void mr_gateway_signal(int port, int signal_number)
 {
     (void)port, (void)signal_number;

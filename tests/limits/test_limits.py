@@ -13,6 +13,8 @@ TESTED_ELSEWHERE = {
     "Secrets to mask": "system/test_snapshot.py",
     "The names of the folders in a download": "system/test_cp.py",
     "The head of a request to the proxy": "system/test_network.py",
+    "Forwarded ports of the host's loopback": "system/test_network.py",
+    "Refusals in a turn": "system/test_refusals.py",
 }
 UNTESTED = {
     "An agent's settings",

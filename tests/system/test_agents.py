@@ -73,6 +73,7 @@ def check_outcome(moorage, model, result):
     assert result["status"] == "completed"
     assert result["text"].strip().endswith(CLOSING)
     assert "MODE_UPDATE" not in result["text"]
+    assert not result.get("refusals"), "the agent's own traffic would drown the useful ones"
     [sandbox] = moorage.json("sandbox", "ls")
     assert moorage.sh(sandbox["id"], "sh test.sh").startswith("PASS")
     patch = moorage.run("diff", "fix").stdout

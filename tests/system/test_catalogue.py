@@ -185,7 +185,11 @@ def test_a_private_node_behind_a_shim_comes_with_its_libraries(moorage, tools, t
     subprocess.run(["sh", "-ec", build], cwd=prefix, check=True)
     write_program(tools / "node", f'#!/bin/sh\nexec "{prefix}/bin/node" "$@"')
     moorage.run(*RUN, "hello")
-    assert moorage.sh(only_sandbox(moorage), "cat node") == "22.1.0 node\n"
+    sandbox = only_sandbox(moorage)
+    assert moorage.sh(sandbox, "/opt/moorage/agents/*/bin/node").startswith("22.1.0 /opt/")
+    # The agent's commands get it only where the sandbox has no Node.
+    usual = moorage.sh(sandbox, "node -p process.execPath || echo 22.1.0 node")
+    assert moorage.sh(sandbox, "cat node") == usual
 
 
 def test_an_old_node_is_refused(moorage, tools):

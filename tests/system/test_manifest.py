@@ -1,9 +1,6 @@
-"""Manifest files, keys and toolchains, as the command offers them."""
+"""Manifest files and keys, as the command offers them."""
 
 import json
-import os
-import shutil
-from pathlib import Path
 
 import pytest
 
@@ -69,41 +66,3 @@ def test_a_rerun_joins_its_session_whose_agent_has_the_secrets(moorage, manifest
         moorage.run(*line, env={"KEPT": "0123456789"})
     [sandbox] = moorage.json("sandbox", "ls")
     assert moorage.sh(sandbox["id"], "cat ran") == "10\n"
-
-
-def test_toolchains_are_read_only_and_leave_logins_behind(moorage, tmp_path):
-    selected = tmp_path / ".nvm/versions/node/v9/bin"
-    for program in (selected / "node", tmp_path / ".cargo/bin/cargo", tmp_path / "private/tool"):
-        program.parent.mkdir(parents=True)
-        program.write_text("#!/bin/sh\necho mine\n")
-        program.chmod(0o755)
-    (tmp_path / ".cargo/credentials.toml").write_text("token")
-    path = f"{selected}:{tmp_path}/private:/usr/bin:/bin"
-    sandbox = moorage.sandbox("--toolchains", env={"PATH": path})
-    script = f"node; cargo; ls -A {tmp_path}/.cargo; ! command -v tool && ! touch {selected}/x"
-    assert moorage.sh(sandbox, script) == "mine\nmine\nbin\n"
-
-    line = ("sandbox", "create", "--toolchains")
-    assert b"toolchains" in moorage.run(*line, "--provider", "local", status=1).stderr
-    assert b"whole home" in moorage.run(*line, env={"NVM_DIR": str(tmp_path)}, status=None).stderr
-
-
-BUILDS = {
-    "pyenv": ("python3 -m venv --without-pip v && v/bin/python -c 'print(\"ok\")'", "ok\n"),
-    "rustup": ("cargo new -q --vcs none app && cd app && cargo run -q", "Hello, world!\n"),
-    "go": ("echo 'package main; func main() { println(1) }' >m.go && go run m.go 2>&1", "1\n"),
-}
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("manager", BUILDS)
-def test_real_toolchains_build_inside(moorage, manager):
-    if not shutil.which(manager):
-        pytest.skip(f"this machine has no {manager}")
-    names = ("PYENV_ROOT", "RUSTUP_HOME", "CARGO_HOME")
-    env = {name: os.environ[name] for name in names if name in os.environ}
-    sandbox = moorage.sandbox("--toolchains", env={"HOME": str(Path.home()), **env})
-    script, printed = BUILDS[manager]
-    assert moorage.sh(sandbox, script) == printed
-    if manager == "pyenv":
-        assert "/versions/" in moorage.sh(sandbox, "python3 -c 'import sys; print(sys.prefix)'")

@@ -1,6 +1,7 @@
 """Allow-lists, keys outside and exposed ports, against servers on loopback."""
 
 import contextlib
+import copy
 import hashlib
 import http.server
 import io
@@ -34,7 +35,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
 
     def do_GET(self):
-        self.server.seen.append(self)
+        self.server.seen.append(copy.copy(self))  # it may serve another request
         self.send_response(200)
         if self.path.endswith("/stream"):
             self.end_headers()
@@ -108,21 +109,68 @@ CALL = 'curl -s -H "Authorization: Bearer $API_KEY" '
 def test_only_listed_hosts_are_reached(moorage, serve):
     a, b = serve(), serve()
     sandbox = moorage.sandbox("--allow-host", a.host)
-    assert moorage.sh(sandbox, f"curl -s {a.url} {a.url}; curl -sp {a.url}") == "hello" * 3
-    assert f"refused {b.host}" in moorage.sh(sandbox, f"curl -s {a.url} {b.url}")
-    moorage.sh(sandbox, f"curl -sp {b.url}", status=56)
-    moorage.sh(sandbox, f"curl -s --noproxy '*' {a.url}", status=7)
+    curl = "curl --noproxy '' -s"
+    assert moorage.sh(sandbox, f"{curl} {a.url} {a.url}; {curl}p {a.url}") == "hello" * 3
+    assert f"refused {b.host}" in moorage.sh(sandbox, f"{curl} {a.url} {b.url}")
+    moorage.sh(sandbox, f"{curl}p {b.url}", status=56)
+    moorage.sh(sandbox, f"curl -s --noproxy '*' {b.url}", status=7)
     assert not b.seen
     refusals = moorage.json("network", "refusals", sandbox)
     assert [(r["host"], r["port"]) for r in refusals] == [("127.0.0.1", b.server_port)] * 2
+    assert refusals[0]["allow_host"] == b.host
+
+
+def test_the_sandboxs_own_names_bypass_the_proxy(moorage, serve):
+    server = serve()
+    sandbox = moorage.sandbox("--allow-host", server.host)
+    for name in ("127.0.0.1", "localhost", "0.0.0.0", "[::1]", "$(uname -n)"):
+        moorage.sh(sandbox, f"curl -s http://{name}:8000", status=7)
+    assert moorage.sh(sandbox, f"curl -s {server.url}") == "hello"
+    assert not moorage.json("network", "refusals", sandbox)
+
+
+@pytest.mark.parametrize("name", ["localhost", "127.0.0.1"])
+def test_a_listed_port_of_the_hosts_loopback_is_forwarded(moorage, serve, name):
+    port = serve().server_port
+    sandbox = moorage.sandbox("--allow-host", f"{name}:{port}")
+    fetch = f"curl -s http://localhost:{port} http://127.0.0.1:{port}"
+    assert moorage.sh(sandbox, f"{fetch}; {fetch} --noproxy ''") == "hello" * 4
+    moorage.run("network", "set", sandbox, "other.test")
+    moorage.sh(sandbox, fetch, status=7)
+
+
+@pytest.mark.parametrize("entry", ["127.0.0.1", "127.0.0.0/8"])
+def test_all_of_the_hosts_loopback_is_reached_through_the_proxy(moorage, serve, entry):
+    assert moorage.sh(moorage.sandbox("--allow-host", entry), f"curl -s {serve().url}") == "hello"
+
+
+def test_a_port_that_the_sandbox_uses_is_not_taken_from_it(moorage, serve):
+    server = serve()
+    sandbox = moorage.sandbox("--network", "allow_list")
+    own = f"http://localhost:{server.server_port}"
+    moorage.start("exec", sandbox, "--", "python3", "-m", "http.server", server.server_port)
+    wait_until(lambda: "Directory" in moorage.sh(sandbox, f"curl -s {own}", status=None))
+    moorage.run("network", "allow", sandbox, server.host)
+    assert moorage.sh(sandbox, f"curl -s {server.url}") == "hello"
+    assert "Directory" in moorage.sh(sandbox, f"curl -s {own}")
+
+
+def test_only_so_many_ports_are_forwarded(moorage, serve):
+    server = serve()
+    others = [word for port in range(1024, 1088) for word in ("--allow-host", f"127.0.0.1:{port}")]
+    sandbox = moorage.sandbox(*others, "--allow-host", server.host)
+    assert moorage.sh(sandbox, f"curl -s {server.url}") == "hello"
+    moorage.sh(sandbox, f"curl -s --noproxy '*' {server.url}", status=7)
 
 
 def test_a_listed_name_reaches_a_private_address_only_if_that_is_listed(moorage, serve):
     server = serve()
     sandbox = moorage.sandbox("--allow-host", "LocalHost.")
-    fetch = f"curl -s --noproxy '' http://localhost:{server.server_port}"
+    fetch = f"curl -s http://localhost:{server.server_port}"
     assert "a private address" in moorage.sh(sandbox, fetch)
     assert not server.seen
+    [refusal] = moorage.json("network", "refusals", sandbox)
+    assert refusal["allow_host"] == f"localhost:{server.server_port}"
     moorage.run("network", "allow", sandbox, f"127.0.0.0/8:{server.server_port}")
     assert moorage.sh(sandbox, fetch) == "hello"
 
@@ -288,7 +336,9 @@ def test_other_users_need_a_public_port(moorage):
 def test_the_proxy_leads_back_to_the_sandboxs_own_servers(moorage):
     sandbox = moorage.sandbox("--network", "allow_list")
     moorage.start("exec", sandbox, "--", "python3", "-m", "http.server", "-b", "127.0.0.1", 8000)
-    wait_until(lambda: "Directory" in moorage.sh(sandbox, "curl -s http://127.0.0.1:8000"))
+    for name in ("127.0.0.1", "sandbox"):
+        fetch = f"curl -s --noproxy '' http://{name}:8000"
+        wait_until(lambda fetch=fetch: "Directory" in moorage.sh(sandbox, fetch))
 
 
 def publish(registry, name, source, **dependencies):
@@ -324,3 +374,36 @@ def test_npm_installs_from_a_listed_registry(moorage, serve, tmp_path):
     assert "got 42" in moorage.sh(sandbox, "npm test")
     assert {request.path for request in registry.seen} == set(registry.files)
     assert not moorage.json("network", "refusals", sandbox)
+
+
+def pom(artifact, body=""):
+    name = f"<groupId>test</groupId><artifactId>{artifact}</artifactId><version>1</version>"
+    head = f"<modelVersion>4.0.0</modelVersion>{name}<packaging>pom</packaging>"
+    return f"<project>{head}{body}</project>"
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not os.path.exists("/usr/bin/mvn"), reason="this machine has no Maven")
+@pytest.mark.parametrize("way", ["proxy", "forwarded port", "refused"])
+def test_maven_fetches_from_a_listed_repository(moorage, serve, tmp_path, way):
+    repository, project = serve(), tmp_path / "project"
+    path, parent = "/test/parent/1/parent-1.pom", pom("parent").encode()
+    repository.files = {path: parent, f"{path}.sha1": hashlib.sha1(parent).hexdigest().encode()}
+    url = "https://repository.example.com" if way == "refused" else repository.url
+    project.mkdir()
+    (project / "pom.xml").write_text(
+        pom(
+            "child",
+            "<parent><groupId>test</groupId><artifactId>parent</artifactId><version>1</version>"
+            f"</parent><repositories><repository><id>central</id><url>{url}</url></repository>"
+            "</repositories>",
+        )
+    )
+    entry = "127.0.0.1" if way == "proxy" else repository.host
+    own = ("--env", "JAVA_TOOL_OPTIONS=-Duser.language=fr")
+    sandbox = moorage.sandbox("--copy", project, "--allow-host", entry, *own)
+    output = moorage.sh(sandbox, "mvn -B -V validate", status=int(way == "refused"))
+    assert "locale: fr" in output
+    refused = {refusal["allow_host"] for refusal in moorage.json("network", "refusals", sandbox)}
+    assert refused == ({"repository.example.com"} if way == "refused" else set())
+    assert (path in [request.path for request in repository.seen]) == (way != "refused")

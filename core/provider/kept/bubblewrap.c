@@ -7,40 +7,50 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/stored.h"
 #include "io/child.h"
 #include "io/fd.h"
+#include "keeper/gateway.h"
 #include "keeper/keeper.h"
 #include "provider/kept/kept.h"
+#include "provider/kept/system_files.h"
 
-#define AGENTS_INSIDE "/opt/moorage/agents"
+#define MOORAGE_INSIDE "/opt/moorage"
+#define AGENTS_INSIDE MOORAGE_INSIDE "/agents"
 #define WORKSPACE_INSIDE "/workspace"
 #define HOME_INSIDE "/home/agent"
 #define STATE_INSIDE "/var/lib/moorage"
+#define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
-/* All that the sandbox can write to. */
-static const struct {
-    const char *name, *inside;
-} own_folders[] = {
-    {"workspace", WORKSPACE_INSIDE},
-    {"home", HOME_INSIDE},
-    {"tmp", "/tmp"},
-    {"state", STATE_INSIDE},
-};
+/* The members of an mr_box_order that a restart needs. Sandboxes of the first release have none. */
+#define PATHS_FILE "paths.json"
 
-/* What programs need from /etc. The rest of it describes the host, and some is secret. */
-static const char *const system_settings[] = {
-    "/etc/alternatives",
-    "/etc/ld.so.cache",
-    "/etc/os-release",
-    "/etc/ssl/certs",
-    "/etc/ssl/openssl.cnf",
-    "/etc/pki/tls/certs",
-    "/etc/pki/ca-trust",
-    "/etc/ca-certificates",
-    "/etc/protocols",
-    "/etc/services",
-    NULL,
+typedef struct {
+    const char *workspace, *folder;
+} ordered_paths;
+
+static const mr_field ordered_paths_fields[] = {
+    MR_FIELD(ordered_paths, workspace, MR_STRING, MR_REQUIRED, NULL),
+    MR_FIELD(ordered_paths, folder, MR_STRING, MR_OPTIONAL, NULL),
+    {0},
 };
+static const mr_type ordered_paths_type = MR_RECORD_TYPE(ordered_paths, ordered_paths_fields);
+
+/* All that the sandbox can write to. The workspace is last, since it may lie in another. */
+enum { OWN_FOLDER_COUNT = 5 };
+
+typedef struct {
+    const char *outside, *inside;
+} own_folder;
+
+typedef struct {
+    mr_list *argv;
+    const char *home; /* Moorage's, on the host */
+    const moor_sandbox_spec *spec;
+    ordered_paths paths;
+    own_folder own[OWN_FOLDER_COUNT];
+    bool as_root;
+} bwrap_plan;
 
 #define ADD(list, ...) mr_list_extend(list, MOOR_LIST(__VA_ARGS__))
 
@@ -49,28 +59,64 @@ static int write_setting(const char *folder, const char *name, const char *text)
     return mr_write_file(mr_format("%s/%s", folder, name), mr_text(text), 0644);
 }
 
-static int lay_out_bubblewrap(const char *folder, const moor_sandbox_spec *spec,
+/* Whether something else has that path inside, or a path below it. */
+static bool is_taken_inside(const char *path)
+{
+    return mr_is_system_path(path) || mr_paths_overlap(path, MOORAGE_INSIDE) ||
+           mr_paths_overlap(path, STATE_INSIDE) || mr_path_within(HOME_INSIDE, path) ||
+           mr_path_within("/tmp", path) || mr_path_within("/var/tmp", path);
+}
+
+static int lay_out_bubblewrap(const char *folder, const mr_box_order *order,
                               moor_sandbox_layout *layout)
 {
-    layout->workspace = WORKSPACE_INSIDE;
+    if (order->workspace && is_taken_inside(order->workspace))
+        return mr_fail(MOOR_INVALID,
+                       "workspace: the sandbox needs %s for something else; choose another path",
+                       order->workspace);
+    layout->workspace = order->workspace ? order->workspace : WORKSPACE_INSIDE;
     layout->home = HOME_INSIDE;
     layout->state = STATE_INSIDE;
-    layout->network = spec->network ? spec->network : MOOR_NETWORK_NONE;
+    layout->network = order->spec->network ? order->spec->network : MOOR_NETWORK_NONE;
 
+    ordered_paths paths = {layout->workspace, order->folder};
+    MR_TRY(write_setting(folder, PATHS_FILE, mr_encode_stored(&ordered_paths_type, &paths)));
     const char *user = mr_format("root:x:0:0::/:/bin/sh\nagent:x:%d:%d::" HOME_INSIDE ":/bin/sh\n",
                                  MR_SANDBOX_UID, MR_SANDBOX_UID);
     MR_TRY(write_setting(folder, "passwd", user));
     MR_TRY(write_setting(folder, "group", mr_format("root:x:0:\nagent:x:%d:\n", MR_SANDBOX_UID)));
-    return write_setting(folder, "hosts", "127.0.0.1 localhost sandbox\n::1 localhost\n");
+    return write_setting(folder, "hosts", "127.0.0.1 localhost " MR_HOSTNAME "\n::1 localhost\n");
+}
+
+static int find_own_folders(bwrap_plan *plan, const char *folder)
+{
+    mr_bytes text;
+    const char *file = mr_format("%s/" PATHS_FILE, folder);
+    int code = mr_read_file(file, (size_t)16 * PATH_MAX, &text);
+    if (code == MOOR_NOT_FOUND)
+        plan->paths.workspace = WORKSPACE_INSIDE;
+    else if (code || mr_decode_stored(&ordered_paths_type, text.data, &plan->paths))
+        return mr_explain("%s", file);
+
+    const own_folder own[OWN_FOLDER_COUNT] = {
+        {"home", HOME_INSIDE},
+        {"tmp", "/tmp"},
+        {"var-tmp", "/var/tmp"},
+        {"state", STATE_INSIDE},
+        {"workspace", plan->paths.workspace},
+    };
+    for (int i = 0; i < OWN_FOLDER_COUNT; i++)
+        plan->own[i] = (own_folder){mr_format("%s/%s", folder, own[i].outside), own[i].inside};
+    return mr_make_folders(mr_format("%s/var-tmp", folder));
 }
 
 /* Root hands the sandbox's folders to its user, if it has the power to; others stay themselves. */
-static bool hand_over(const char *folder)
+static bool hand_over(const bwrap_plan *plan)
 {
     if (geteuid() != 0 || prctl(PR_CAPBSET_READ, CAP_SYS_ADMIN) != 1)
         return false;
-    MR_EACH (const char, name, MR_KEPT_FOLDERS)
-        if (lchown(mr_format("%s/%s", folder, name), MR_SANDBOX_UID, MR_SANDBOX_UID) < 0)
+    for (int i = 0; i < OWN_FOLDER_COUNT; i++)
+        if (lchown(plan->own[i].outside, MR_SANDBOX_UID, MR_SANDBOX_UID) < 0)
             return false;
     return true;
 }
@@ -79,7 +125,7 @@ static void add_namespaces(mr_list *argv, const moor_sandbox_spec *spec, bool as
 {
     const char *uid = mr_format("%d", MR_SANDBOX_UID);
     ADD(argv, "--unshare-ipc", "--unshare-pid", "--unshare-uts", "--unshare-cgroup-try");
-    ADD(argv, "--hostname", "sandbox", "--new-session", "--as-pid-1", "--cap-drop", "ALL");
+    ADD(argv, "--hostname", MR_HOSTNAME, "--new-session", "--as-pid-1", "--cap-drop", "ALL");
     if (spec->network != MOOR_NETWORK_HOST)
         ADD(argv, "--unshare-net");
     if (as_root)
@@ -88,7 +134,18 @@ static void add_namespaces(mr_list *argv, const moor_sandbox_spec *spec, bool as
         ADD(argv, "--unshare-user", "--uid", uid, "--gid", uid);
 }
 
-static void add_system(mr_list *argv, const char *home, bool as_root)
+/* Container images keep the application in /usr/src. */
+static const char *const *hidden_in_usr(const char *home)
+{
+    mr_list *hidden = mr_list_new();
+    MR_EACH (const char, path,
+             MOOR_LIST("/usr/src", mr_path_within(home, "/usr/src") ? NULL : home))
+        if (mr_after(path, "/usr/") && access(path, F_OK) == 0)
+            mr_list_add(hidden, path);
+    return mr_items(hidden);
+}
+
+static void add_system(mr_list *argv, const char *const *hidden, bool as_root)
 {
     ADD(argv, "--ro-bind", "/usr", "/usr");
     MR_EACH (const char, path, MOOR_LIST("/bin", "/sbin", "/lib", "/lib32", "/lib64")) {
@@ -99,10 +156,8 @@ static void add_system(mr_list *argv, const char *home, bool as_root)
         else
             ADD(argv, "--ro-bind-try", path, path);
     }
-    /* Container images keep the application in /usr/src. */
-    MR_EACH (const char, path, MOOR_LIST(home, "/usr/src"))
-        if (mr_after(path, "/usr/") && access(path, F_OK) == 0)
-            ADD(argv, "--tmpfs", path, "--remount-ro", path);
+    MR_EACH (const char, path, hidden)
+        ADD(argv, "--tmpfs", path);
 
     ADD(argv, "--proc", "/proc", "--dev", "/dev", "--perms", "1777", "--tmpfs", "/dev/shm");
     if (geteuid() == 0 && !as_root)
@@ -122,43 +177,26 @@ static void add_bind(mr_list *argv, const char *how, const char *source, const c
     ADD(argv, how, source, path);
 }
 
-/* bwrap reads the whole table of mounts for each that it makes, so a file is cheaper to copy. */
-static void add_setting(mr_list *argv, mr_list *opened, const char *source, const char *path)
+static mr_system_files find_settings(const char *folder, const moor_sandbox_spec *spec)
 {
-    struct stat file;
-    if (stat(source, &file) < 0)
-        return;
-    if (!S_ISREG(file.st_mode) || !(file.st_mode & S_IROTH)) {
-        add_bind(argv, "--ro-bind", source, path);
-        return;
-    }
-    add_parents(argv, path);
-    const char *fd = mr_format("%zu", MR_KEEPER_FIRST_OPENED_FD + opened->count);
-    ADD(argv, "--perms", "0644", "--file", fd, path);
-    mr_list_add(opened, source);
-}
-
-static void add_settings(mr_list *argv, mr_list *opened, const char *folder,
-                         const moor_sandbox_spec *spec)
-{
-    MR_EACH (const char, path, system_settings)
-        add_setting(argv, opened, path, path);
-    add_setting(argv, opened, mr_format("%s/passwd", folder), "/etc/passwd");
-    add_setting(argv, opened, mr_format("%s/group", folder), "/etc/group");
+    mr_system_files files = mr_system_files_find();
+    mr_system_files_copy(&files, mr_format("%s/passwd", folder), "/etc/passwd");
+    mr_system_files_copy(&files, mr_format("%s/group", folder), "/etc/group");
     if (spec->network != MOOR_NETWORK_HOST)
-        add_setting(argv, opened, mr_format("%s/hosts", folder), "/etc/hosts");
+        mr_system_files_copy(&files, mr_format("%s/hosts", folder), "/etc/hosts");
     else
         MR_EACH (const char, path, MOOR_LIST("/etc/hosts", "/etc/resolv.conf"))
-            ADD(argv, "--ro-bind-try", path, path);
+            ADD(files.args, "--ro-bind-try", path, path);
+    return files;
 }
 
 /*
  * Makes the way to a mount point in one of the sandbox's own folders. If a keeper has run here
  * before, the sandbox may have left a link on that way, which bwrap would follow on the host.
  */
-static int clear_way(const char *own_folder, const char *below, bool as_root)
+static int clear_way(const char *outside, const char *below, bool as_root)
 {
-    const char *path = own_folder;
+    const char *path = outside;
     mr_list *names = mr_split(mr_text(below), '/');
     for (size_t i = 0; i < names->count; i++) {
         path = mr_format("%s/%s", path, (const char *)names->items[i]);
@@ -172,39 +210,85 @@ static int clear_way(const char *own_folder, const char *below, bool as_root)
     return 0;
 }
 
-static int add_mount(mr_list *argv, const char *folder, const moor_sandbox_spec *spec,
-                     const moor_mount *mount, bool as_root)
+/* The innermost of the sandbox's own folders that `path` lies below, or NULL. */
+static const own_folder *own_folder_above(const bwrap_plan *plan, const char *path,
+                                          const char **below)
 {
-    for (size_t i = 0; i < MR_COUNT(own_folders); i++) {
-        const char *below = mr_after(mount->path, mr_format("%s/", own_folders[i].inside));
-        if (below)
-            MR_TRY(clear_way(mr_format("%s/%s", folder, own_folders[i].name), below, as_root));
-    }
-    MR_EACH (const moor_mount, outer, spec->mounts)
-        if (outer->writable && mr_after(mount->path, mr_format("%s/", outer->path)))
-            return mr_fail(MOOR_UNSUPPORTED, "mounts: %s is inside the writable mount %s",
-                           mount->path, outer->path);
-    add_bind(argv, mount->writable ? "--bind" : "--ro-bind", mount->host, mount->path);
+    for (int i = OWN_FOLDER_COUNT; i--;)
+        if ((*below = mr_after(path, mr_format("%s/", plan->own[i].inside))))
+            return &plan->own[i];
+    return NULL;
+}
+
+static int add_mount(const bwrap_plan *plan, const char *how, const char *source, const char *path)
+{
+    const char *below;
+    const own_folder *own = own_folder_above(plan, path, &below);
+    if (own)
+        MR_TRY(clear_way(own->outside, below, plan->as_root));
+    add_bind(plan->argv, how, source, path);
     return 0;
 }
 
-static int add_folders(mr_list *argv, const char *home, const char *folder,
-                       const moor_sandbox_spec *spec, bool as_root)
+static int add_given_mount(const bwrap_plan *plan, const moor_mount *mount)
 {
-    for (size_t i = 0; i < MR_COUNT(own_folders); i++)
-        add_bind(argv, "--bind", mr_format("%s/%s", folder, own_folders[i].name),
-                 own_folders[i].inside);
+    MR_EACH (const moor_mount, outer, plan->spec->mounts)
+        if (outer->writable && mr_after(mount->path, mr_format("%s/", outer->path)))
+            return mr_fail(MOOR_UNSUPPORTED, "mounts: %s is inside the writable mount %s",
+                           mount->path, outer->path);
+    return add_mount(plan, mount->writable ? "--bind" : "--ro-bind", mount->host, mount->path);
+}
+
+/*
+ * What was built in the copied folder may name it, as a virtual environment does. So its path leads
+ * to the workspace, unless something else has that path.
+ */
+static void link_copied_folder(const bwrap_plan *plan)
+{
+    const char *path = plan->paths.folder, *workspace = plan->paths.workspace, *below;
+    if (!path || mr_paths_overlap(path, workspace))
+        return;
+    MR_EACH (const moor_mount, mount, plan->spec->mounts)
+        if (mr_paths_overlap(path, mount->path))
+            return;
+    /* There the host's own folder would be seen, and no link can be made. */
+    if (mr_after(path, "/usr/local/") && access(path, F_OK) == 0)
+        ADD(plan->argv, "--bind", plan->own[OWN_FOLDER_COUNT - 1].outside, path);
+    if (is_taken_inside(path))
+        return;
+    const own_folder *own = own_folder_above(plan, path, &below);
+    if (!own) {
+        add_parents(plan->argv, path);
+        ADD(plan->argv, "--symlink", workspace, path);
+    } else if (!clear_way(own->outside, below, plan->as_root)) {
+        /* The link lasts there, and the sandbox may have put something else in its place. */
+        (void)!symlink(workspace, mr_format("%s/%s", own->outside, below));
+    }
+}
+
+static int add_folders(const bwrap_plan *plan)
+{
+    for (int i = 0; i < OWN_FOLDER_COUNT; i++)
+        MR_TRY(add_mount(plan, "--bind", plan->own[i].outside, plan->own[i].inside));
+    link_copied_folder(plan);
 
     /* The whole folder, since an agent may be installed after the sandbox has started. */
-    const char *agents = mr_format("%s/agents", home);
+    const char *agents = mr_format("%s/agents", plan->home);
     MR_TRY(mr_make_folders(agents));
     chmod(agents, 0755);
-    add_bind(argv, "--ro-bind", agents, AGENTS_INSIDE);
+    add_bind(plan->argv, "--ro-bind", agents, AGENTS_INSIDE);
 
-    MR_EACH (const moor_mount, mount, spec->mounts)
-        MR_TRY(add_mount(argv, folder, spec, mount, as_root));
-    ADD(argv, "--remount-ro", "/");
+    MR_EACH (const moor_mount, mount, plan->spec->mounts)
+        MR_TRY(add_given_mount(plan, mount));
     return 0;
+}
+
+static bool is_under_a_mount(const moor_sandbox_spec *spec, const char *path)
+{
+    MR_EACH (const moor_mount, mount, spec->mounts)
+        if (mr_path_within(path, mount->path))
+            return true;
+    return false;
 }
 
 static int launch_bubblewrap(const char *home, const char *folder, const moor_sandbox_spec *spec,
@@ -218,23 +302,30 @@ static int launch_bubblewrap(const char *home, const char *folder, const moor_sa
         mr_failed()->retryable = false;
         return MOOR_UNAVAILABLE;
     }
-    bool as_root = hand_over(folder);
+    bwrap_plan plan = {argv, home, spec};
+    MR_TRY(find_own_folders(&plan, folder));
+    bool as_root = plan.as_root = hand_over(&plan);
     if (as_root)
         MR_EACH (const moor_mount, mount, spec->mounts)
             ADD(argv, "--map-owner", mount->host);
-    mr_list *settings = mr_list_new(), *opened = mr_list_new();
-    add_settings(settings, opened, folder, spec);
-    MR_EACH (const char, path, mr_items(opened))
+    mr_system_files settings = find_settings(folder, spec);
+    MR_EACH (const char, path, mr_items(settings.opened))
         ADD(argv, "--open", path);
+
     ADD(argv, "--", bwrap);
     add_namespaces(argv, spec, as_root);
-    add_system(argv, home, as_root);
-    mr_list_extend(argv, mr_items(settings));
-    MR_TRY(add_folders(argv, home, folder, spec, as_root));
+    const char *const *hidden = hidden_in_usr(home);
+    add_system(argv, hidden, as_root);
+    mr_list_extend(argv, mr_items(settings.args));
+    MR_TRY(add_folders(&plan));
+    MR_EACH (const char, path, hidden)
+        if (!is_under_a_mount(spec, path))
+            ADD(argv, "--remount-ro", path);
+    ADD(argv, "--remount-ro", "/", "--chdir", "/");
+    ADD(argv, "--", MR_KEEPER_PATH, "serve", as_root ? "--drop-root" : NULL);
 
-    ADD(argv, "--chdir", "/", "--", MR_KEEPER_PATH, "serve", as_root ? "--drop-root" : NULL);
-    ADD(env, "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin");
-    ADD(env, "HOME=" HOME_INSIDE, "USER=agent", "LANG=C.UTF-8");
+    mr_kept_variables(HOME_INSIDE, SYSTEM_PATH, env);
+    ADD(env, "USER=agent");
     return 0;
 }
 

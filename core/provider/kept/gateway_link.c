@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "io/child.h"
@@ -114,16 +115,47 @@ int mr_gateway_stop(const char *folder)
     return tell_gateway(folder, MOOR_LIST("quit"), mr_buf_new());
 }
 
+/* A gateway of the first release forwards no ports, and writes no such file. */
+static const char *const *direct_names(const char *folder)
+{
+    mr_bytes text;
+    if (mr_read_file(mr_format("%s/" MR_DIRECT_FILE, folder), MR_HOST_TEXT_MAX, &text))
+        text = mr_text("localhost");
+    return mr_items(mr_split(text, '\n'));
+}
+
+/*
+ * A JVM ignores the usual variables, and Maven from 3.9 on ignores even these properties unless it
+ * is told. Java adds the whole loopback to any list of exceptions but an empty one.
+ */
+static const char *java_proxy_variable(const char *const *direct, const char *own_options)
+{
+    mr_buf *entry = mr_buf_new();
+    mr_buf_puts(entry, "JAVA_TOOL_OPTIONS=");
+    MR_EACH (const char, scheme, MOOR_LIST("http", "https"))
+        mr_buf_printf(entry, "-D%s.proxyHost=127.0.0.1 -D%s.proxyPort=%d ", scheme, scheme,
+                      MR_PROXY_PORT);
+    bool has_exceptions = mr_contains(direct, "localhost") && mr_contains(direct, "127.0.0.1");
+    mr_buf_printf(entry, "-Dhttp.nonProxyHosts=%s", has_exceptions ? mr_join(direct, "|") : "");
+    mr_buf_puts(entry, " -Daether.connector.http.useSystemProperties=true");
+    if (own_options)
+        mr_buf_printf(entry, " %s", own_options);
+    return entry->data;
+}
+
 const mr_command *mr_gateway_command(const char *folder, const mr_command *command)
 {
     if (!folder_has(folder, MR_ALLOW_FILE))
         return command;
+    const char *const *direct = direct_names(folder);
     mr_list *env = mr_list_new();
     MR_EACH (const char, name, MOOR_LIST("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"))
         mr_list_add(env, mr_format("%s=http://127.0.0.1:%d", name, MR_PROXY_PORT));
-    mr_list_extend(env,
-                   MOOR_LIST("NO_PROXY=localhost", "no_proxy=localhost", "NODE_USE_ENV_PROXY=1"));
+    MR_EACH (const char, name, MOOR_LIST("NO_PROXY", "no_proxy"))
+        mr_list_add(env, mr_format("%s=%s", name, mr_join(direct, ",")));
+    mr_list_add(env, "NODE_USE_ENV_PROXY=1");
     mr_list_extend(env, command->env);
+    mr_list_add(env, java_proxy_variable(direct, mr_map_get(command->env, "JAVA_TOOL_OPTIONS")));
     mr_command *proxied = MR_NEW(mr_command);
     *proxied = *command;
     proxied->env = mr_items(env);
@@ -185,29 +217,54 @@ static int gateway_hold_key(const mr_box *box, const mr_bound_key *key, mr_key_s
         box, MOOR_LIST("key", key->id, key->scheme, key->host, key->header, key->value), NULL);
 }
 
-static int report_refusals(const char *path, moor_refusal_callback each, void *payload)
+/* A domain on the web's own ports goes without one. NULL if no entry would help. */
+static const char *entry_to_allow(const moor_refusal *refusal)
+{
+    const char *address = mr_after(refusal->reason, MR_LEADS_TO);
+    const char *name = refusal->host;
+    if (address && !mr_equal(name, "localhost"))
+        name = mr_memdup(address, strcspn(address, ","));
+    mr_hosts host;
+    if ((!address && !mr_equal(refusal->reason, MR_NOT_LISTED)) ||
+        mr_hosts_parse_one(name, (int)refusal->port, &host))
+        return NULL;
+    bool is_site = !host.is_address && !mr_hosts_are_loopback(&host);
+    if (is_site && (host.port == 80 || host.port == 443))
+        return mr_strdup(host.name);
+    return mr_format("%s:%d", host.name, host.port);
+}
+
+static int report_refusals(const char *path, int64_t since, moor_refusal_callback each,
+                           void *payload)
 {
     MR_SCOPE;
+    struct stat file; /* whose time is coarse, and may be rounded down */
+    if (stat(path, &file) == 0 && file.st_mtime + 2 < since / 1000)
+        return 0;
     mr_bytes text;
     int code = mr_read_file(path, (size_t)4 * MR_REFUSALS_SIZE, &text);
     if (code)
         return code == MOOR_NOT_FOUND ? 0 : code;
     MR_EACH (const char, line, mr_items(mr_split(text, '\n'))) {
         const char *const *fields = mr_items(mr_split(mr_text(line), '\t'));
-        if (mr_length(fields) == 4)
-            MR_TRY(each(&(moor_refusal){.time = strtoll(fields[0], NULL, 10),
-                                        .host = fields[1],
-                                        .port = strtol(fields[2], NULL, 10),
-                                        .reason = fields[3]},
-                        payload));
+        moor_refusal refusal = {.time = strtoll(line, NULL, 10)};
+        if (mr_length(fields) != 4 || refusal.time < since)
+            continue;
+        refusal.host = fields[1];
+        refusal.port = strtol(fields[2], NULL, 10);
+        refusal.reason = fields[3];
+        refusal.allow_host = entry_to_allow(&refusal);
+        MR_TRY(each(&refusal, payload));
     }
     return 0;
 }
 
-static int gateway_refusals(const mr_box *box, moor_refusal_callback each, void *payload)
+static int gateway_refusals(const mr_box *box, int64_t since, moor_refusal_callback each,
+                            void *payload)
 {
+    const char *folder = box->layout->reference;
     MR_EACH (const char, name, MOOR_LIST(MR_OLD_REFUSALS_FILE, MR_REFUSALS_FILE))
-        MR_TRY(report_refusals(mr_format("%s/%s", box->layout->reference, name), each, payload));
+        MR_TRY(report_refusals(mr_format("%s/%s", folder, name), since, each, payload));
     return 0;
 }
 

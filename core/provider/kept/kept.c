@@ -37,9 +37,8 @@ typedef struct {
 typedef struct {
     const kept_provider *provider;
     const char *folder;
-    const moor_sandbox_spec *spec;
+    const mr_box_order *box;
     moor_sandbox_layout *layout;
-    const char *owner;
 } folder_order;
 
 static kept_provider *as_kept(mr_provider *provider)
@@ -197,24 +196,32 @@ int mr_kept_start(const mr_box *box)
     return ensure_keeper(box, &(mr_life){0});
 }
 
+void mr_kept_variables(const char *home, const char *path, mr_list *env)
+{
+    mr_list *folders = mr_list_new();
+    mr_home_installs(home, folders, env);
+    mr_list_add(env, mr_format("PATH=%s:%s", mr_join(mr_items(folders), ":"), path));
+    mr_list_add(env, mr_format("HOME=%s", home));
+    mr_list_add(env, "LANG=C.UTF-8");
+}
+
 static int make_folder(void *arg)
 {
     const folder_order *order = arg;
     MR_EACH (const char, name, MR_KEPT_FOLDERS)
         MR_TRY(mr_make_folders(mr_format("%s/%s", order->folder, name)));
-    MR_TRY(mr_kept_mark(order->folder, &order->provider->provider, order->owner));
-    MR_TRY(order->provider->walls->lay_out(order->folder, order->spec, order->layout));
+    MR_TRY(mr_kept_mark(order->folder, &order->provider->provider, order->box->owner));
+    MR_TRY(order->provider->walls->lay_out(order->folder, order->box, order->layout));
     order->layout->reference = order->folder;
-    MR_TRY(mr_life_create(order->folder, order->spec));
-    const char *spec = mr_encode_stored(&mr_sandbox_spec_type, order->spec);
+    MR_TRY(mr_life_create(order->folder, order->box->spec));
+    const char *spec = mr_encode_stored(&mr_sandbox_spec_type, order->box->spec);
     return mr_write_file(mr_format("%s/" MR_SPEC_FILE, order->folder), mr_text(spec), 0600);
 }
 
 static int kept_create(const mr_box *box, const mr_box_order *order, moor_sandbox_layout *layout)
 {
     MR_TRY(mr_check_provider_options(box->provider, order->spec->options, NULL));
-    folder_order folder = {as_kept(box->provider), folder_of(box), order->spec, layout,
-                           order->owner};
+    folder_order folder = {as_kept(box->provider), folder_of(box), order, layout};
     MR_TRY(mr_offload(make_folder, &folder));
     MR_SCOPE;
     mr_keeper_link *link;
@@ -266,6 +273,7 @@ mr_provider *mr_kept_provider(const mr_walls *walls, const char *home)
                    MR_HONOURS_MEMORY | MR_HONOURS_MAX_PROCESSES | MR_HONOURS_CPUS,
         .ports = &mr_gateway_ports,
         .filter = walls == &mr_bubblewrap_walls ? &mr_gateway_filter : NULL,
+        .links_folder = walls == &mr_bubblewrap_walls,
         .has_terminals = true,
         .agents_folder = walls->agents_folder ? walls->agents_folder : mr_format("%s/agents", home),
     };

@@ -12,7 +12,7 @@ typedef struct {
     const char *name;
 
     /* Checks the spec, and lays out a new sandbox whose folder has the MR_KEPT_FOLDERS. */
-    int (*lay_out)(const char *folder, const moor_sandbox_spec *spec, moor_sandbox_layout *layout);
+    int (*lay_out)(const char *folder, const mr_box_order *order, moor_sandbox_layout *layout);
 
     /* Adds what follows `moorage-keeper launch`, and the variables of every command. */
     int (*launch)(const char *home, const char *folder, const moor_sandbox_spec *spec,
@@ -29,6 +29,9 @@ extern const mr_walls mr_bubblewrap_walls, mr_local_walls;
 
 /* A provider in the current scope, which keeps its sandboxes under `home`. */
 mr_provider *mr_kept_provider(const mr_walls *walls, const char *home);
+
+/* Adds the variables of a sandbox with this home, whose other programs are on `path`. */
+void mr_kept_variables(const char *home, const char *path, mr_list *env);
 
 /* Starts the keeper of such a provider's sandbox if need be, but ends no pause. */
 int mr_kept_start(const mr_box *box);

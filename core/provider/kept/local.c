@@ -1,9 +1,9 @@
 /* The keeper with no walls: its own folders and variables, but the host's user and everything. */
 #include "provider/kept/kept.h"
 
-static int lay_out_local(const char *folder, const moor_sandbox_spec *spec,
-                         moor_sandbox_layout *layout)
+static int lay_out_local(const char *folder, const mr_box_order *order, moor_sandbox_layout *layout)
 {
+    const moor_sandbox_spec *spec = order->spec;
     if (mr_length(spec->mounts))
         return mr_fail(MOOR_UNSUPPORTED,
                        "mounts: local sandboxes see the host's files where they are");
@@ -21,10 +21,9 @@ static int launch_local(const char *home, const char *folder, const moor_sandbox
 {
     (void)home, (void)spec, (void)argv;
     const char *path = mr_getenv("PATH");
-    mr_list_add(env, mr_format("PATH=%s", path ? path : "/usr/local/bin:/usr/bin:/bin"));
-    mr_list_add(env, mr_format("HOME=%s/home", folder));
+    mr_kept_variables(mr_format("%s/home", folder), path ? path : "/usr/local/bin:/usr/bin:/bin",
+                      env);
     mr_list_add(env, mr_format("TMPDIR=%s/tmp", folder));
-    mr_list_add(env, "LANG=C.UTF-8");
     return 0;
 }
 

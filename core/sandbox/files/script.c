@@ -78,12 +78,6 @@ const char *mr_path_below(const char *folder, const char *name)
     return mr_format("%s%s%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/", name);
 }
 
-bool mr_path_within(const char *path, const char *folder)
-{
-    const char *rest = mr_after(path, folder);
-    return rest && (!*rest || *rest == '/' || mr_equal(folder, "/"));
-}
-
 int mr_check_mode(int64_t mode)
 {
     if (mode < 0 || mode > ACCESSPERMS)

@@ -44,9 +44,6 @@ int mr_files_begin(mr_host *host, const moor_sandbox *self, const char **path, m
 /* The path of `name` in a folder, which is NULL for the workspace, as the caller would write it. */
 const char *mr_path_below(const char *folder, const char *name);
 
-/* Whether a path is the folder or below it. Neither has `.`, `..` or a needless slash. */
-bool mr_path_within(const char *path, const char *folder);
-
 /* MOOR_INVALID unless it is a file's permissions. */
 int mr_check_mode(int64_t mode);
 

@@ -1,11 +1,11 @@
 #include "sandbox/workspace/toolchains.h"
 
-#include <limits.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "io/child.h"
+#include "io/fd.h"
 #include "sandbox/environment.h"
+#include "sandbox/workspace/venv.h"
 
 /* Where a manager keeps its caches or logins beside its tools, only a part is shared. */
 static const struct toolchain_manager {
@@ -35,28 +35,17 @@ static const char *const version_variables[] = {
     "PYENV_VERSION", "RBENV_VERSION", "NODENV_VERSION", "RUSTUP_TOOLCHAIN", NULL,
 };
 
-/* NULL if there is no such thing. */
-static char *existing_path(const char *path)
-{
-    return path ? realpath(path, mr_alloc_raw(PATH_MAX)) : NULL;
-}
-
-static bool lies_within(const char *path, const char *folder)
-{
-    return mr_equal(folder, "/") || mr_after(mr_format("%s/", path), mr_format("%s/", folder));
-}
-
 static bool is_shared(const mr_toolchains *toolchains, const char *path)
 {
     MR_EACH (const moor_mount, mount, mr_items(toolchains->mounts))
-        if (path && lies_within(path, mount->path))
+        if (path && mr_path_within(path, mount->path))
             return true;
     return false;
 }
 
-static void share_at(mr_toolchains *toolchains, const char *host, const char *path)
+void mr_toolchains_share(mr_toolchains *toolchains, const char *host, const char *path)
 {
-    if (!existing_path(host) || is_shared(toolchains, path))
+    if (!mr_real_path(host) || is_shared(toolchains, path))
         return;
     moor_mount *mount = MR_NEW(moor_mount);
     *mount = (moor_mount){sizeof *mount, .host = host, .path = path};
@@ -65,7 +54,7 @@ static void share_at(mr_toolchains *toolchains, const char *host, const char *pa
 
 static void offer_programs(mr_toolchains *toolchains, const char *folder)
 {
-    const char *path = existing_path(folder);
+    const char *path = mr_real_path(folder);
     if (is_shared(toolchains, path))
         mr_list_add(toolchains->programs, path);
 }
@@ -75,17 +64,18 @@ static int share_manager(mr_toolchains *toolchains, const struct toolchain_manag
 {
     const char *named = mr_getenv(manager->variable);
     const char *spelt = named ? named : mr_format("%s/%s", home, manager->usual);
-    const char *root = existing_path(spelt);
+    const char *root = mr_real_path(spelt);
     if (!root)
         return 0;
-    if (!manager->part && lies_within(home, root))
+    if (!manager->part && mr_path_within(home, root))
         return mr_fail(MOOR_INVALID, "toolchains: %s is %s, which would share your whole home",
                        manager->variable, root);
     const char *part = manager->part ? mr_format("/%s", manager->part) : "";
     const char *shared = mr_format("%s%s", root, part);
-    share_at(toolchains, shared, shared);
+    mr_toolchains_share(toolchains, shared, shared);
     if (*spelt == '/' && !strstr(spelt, "/.."))
-        share_at(toolchains, shared, mr_format("%s%s", spelt, part)); /* shims use this spelling */
+        mr_toolchains_share(toolchains, shared,
+                            mr_format("%s%s", spelt, part)); /* shims use this spelling */
     if (!manager->part)
         mr_list_add(toolchains->variables, mr_format("%s=%s", manager->variable, root));
     MR_EACH (const char, folder, mr_items(mr_split(mr_text(manager->programs), ':')))
@@ -95,23 +85,23 @@ static int share_manager(mr_toolchains *toolchains, const struct toolchain_manag
 
 static void share_go(mr_toolchains *toolchains, mr_list *usual_programs)
 {
-    const char *program = existing_path(mr_which("go"));
+    const char *program = mr_real_path(mr_which("go"));
     const char *folder =
         program ? mr_memdup(program, (size_t)(strrchr(program, '/') - program)) : "";
-    const char *root = existing_path(mr_format("%s/..", folder));
+    const char *root = mr_real_path(mr_format("%s/..", folder));
     if (!program || access(mr_format("%s/pkg/tool", root), F_OK) < 0)
         return;
-    share_at(toolchains, root, root);
+    mr_toolchains_share(toolchains, root, root);
     mr_list_add(usual_programs, folder);
 }
 
 /* Its settings may hold secrets, so they stay behind and it is asked what they select. */
 static int share_mise(mr_toolchains *toolchains, const char *home, mr_list *usual_programs)
 {
-    const char *program = existing_path(mr_which("mise"));
+    const char *program = mr_real_path(mr_which("mise"));
     if (!program)
         return 0;
-    share_at(toolchains, program, "/opt/moorage/mise/mise");
+    mr_toolchains_share(toolchains, program, "/opt/moorage/mise/mise");
     mr_list_add(toolchains->programs, "/opt/moorage/mise");
     moor_exec_result result;
     moor_exec_options options = {.cwd = home, .env = MOOR_LIST("MISE_OFFLINE=1")};
@@ -122,13 +112,11 @@ static int share_mise(mr_toolchains *toolchains, const char *home, mr_list *usua
     return 0;
 }
 
-int mr_toolchains_find(mr_toolchains **out)
+static int share_managers(mr_toolchains *toolchains)
 {
-    const char *home = existing_path(mr_getenv("HOME"));
+    const char *home = mr_real_path(mr_getenv("HOME"));
     if (!home)
         return mr_fail(MOOR_INVALID, "toolchains: HOME does not name a folder");
-    mr_toolchains *toolchains = *out = MR_NEW(mr_toolchains);
-    *toolchains = (mr_toolchains){mr_list_new(), mr_list_new(), mr_list_new()};
 
     /* The user's PATH comes first, since it says which versions they have selected. */
     mr_list *folders = mr_split(mr_text(mr_getenv("PATH")), ':');
@@ -141,7 +129,7 @@ int mr_toolchains_find(mr_toolchains **out)
 
     /* asdf looks for this in every folder above the one that it runs in. */
     if (mr_map_get(mr_items(toolchains->variables), "ASDF_DATA_DIR"))
-        share_at(toolchains, mr_format("%s/.tool-versions", home), "/.tool-versions");
+        mr_toolchains_share(toolchains, mr_format("%s/.tool-versions", home), "/.tool-versions");
     MR_EACH (const char, name, version_variables)
         if (mr_getenv(name))
             mr_list_add(toolchains->variables, mr_format("%s=%s", name, mr_getenv(name)));
@@ -150,19 +138,35 @@ int mr_toolchains_find(mr_toolchains **out)
     return 0;
 }
 
+int mr_toolchains_find(const mr_provider *provider, const moor_sandbox_options *options,
+                       mr_toolchains **out)
+{
+    mr_toolchains *toolchains = MR_NEW(mr_toolchains);
+    *toolchains = (mr_toolchains){mr_list_new(), mr_list_new(), mr_list_new(), mr_list_new(),
+                                  mr_real_path(options->copy)};
+    if (options->toolchains)
+        MR_TRY(share_managers(toolchains));
+    if (provider->links_folder)
+        MR_TRY(mr_venvs_find(toolchains, options));
+    *out = options->toolchains || toolchains->venvs->count ? toolchains : NULL;
+    return 0;
+}
+
 int mr_toolchains_enable(const mr_toolchains *toolchains, mr_sandbox *sandbox)
 {
-    /* What the sandbox installs for itself goes to its home, and comes first. */
-    const char *home = sandbox->box.layout->home, *path;
-    mr_list *folders = mr_list_new();
-    MR_EACH (const char, own, MOOR_LIST(".local/bin", ".cargo/bin", "go/bin"))
-        mr_list_add(folders, mr_format("%s/%s", home, own));
+    mr_list *folders = mr_list_new(), *defaults = mr_list_new();
+    mr_list_extend(defaults, mr_items(toolchains->variables));
+    MR_EACH (const mr_venv, venv, mr_items(toolchains->venvs)) {
+        mr_list_add(folders, mr_format("%s/bin", mr_venv_path(venv, sandbox)));
+        mr_list_add(defaults, mr_format("%s=%s", venv->variable, mr_venv_path(venv, sandbox)));
+    }
+    /* What the sandbox installs for itself comes before the host's. */
+    mr_home_installs(sandbox->box.layout->home, folders, defaults);
     mr_list_extend(folders, mr_items(toolchains->programs));
-    MR_TRY(mr_path_variable(sandbox, mr_items(folders), &path));
 
-    const char *const *defaults = mr_variables_merge(
-        mr_items(toolchains->variables), MOOR_LIST(mr_format("npm_config_prefix=%s/.local", home)));
-    sandbox->record.env =
-        mr_variables_merge(mr_variables_merge(defaults, sandbox->record.env), MOOR_LIST(path));
+    const char *path;
+    MR_TRY(mr_path_variable(sandbox, mr_items(folders), &path));
+    sandbox->record.env = mr_variables_merge(
+        mr_variables_merge(mr_items(defaults), sandbox->record.env), MOOR_LIST(path));
     return 0;
 }

@@ -8,9 +8,16 @@ typedef struct {
     mr_list *mounts;    /* of moor_mount */
     mr_list *variables; /* NAME=value */
     mr_list *programs;  /* folders for PATH */
+    mr_list *venvs;     /* of mr_venv */
+    const char *folder; /* that is copied, or NULL */
 } mr_toolchains;
 
-int mr_toolchains_find(mr_toolchains **out);
+/* What `toolchains` asks for, and what an environment in `include` needs. NULL if nothing. */
+int mr_toolchains_find(const mr_provider *provider, const moor_sandbox_options *options,
+                       mr_toolchains **out);
+
+/* Has `host` mounted at `path`, unless it is missing or another mount brings that path. */
+void mr_toolchains_share(mr_toolchains *toolchains, const char *host, const char *path);
 
 /* Adds what they need to the variables in the record, which the caller then saves. */
 int mr_toolchains_enable(const mr_toolchains *toolchains, mr_sandbox *sandbox);

@@ -6,6 +6,7 @@
 #include "sandbox/git/git.h"
 #include "sandbox/workspace/copy.h"
 #include "sandbox/workspace/manifest.h"
+#include "sandbox/workspace/venv.h"
 
 typedef int (*workspace_work)(const mr_workspace *workspace, const void *item);
 
@@ -156,6 +157,7 @@ static int bring_files(const mr_workspace *workspace)
 int mr_workspace_fill(const mr_workspace *workspace)
 {
     MR_TRY(bring_files(workspace));
+    MR_TRY(mr_venvs_place(workspace->toolchains, workspace->sandbox));
     mr_list *paths = arrivals(workspace);
     if (paths->count)
         MR_TRY(mr_diff_mark(workspace->sandbox, workspace->in_use ? mr_items(paths) : NULL));

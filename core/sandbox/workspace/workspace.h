@@ -3,12 +3,14 @@
 #define MR_SANDBOX_WORKSPACE_WORKSPACE_H
 
 #include "sandbox/secrets.h"
+#include "sandbox/workspace/toolchains.h"
 
 typedef struct {
     const mr_sandbox *sandbox;
     mr_progress progress;
     const char *copy; /* or NULL */
     const char *const *include;
+    const mr_toolchains *toolchains; /* or NULL */
     const moor_manifest *manifest;
     const char *const *setup; /* run after the manifest's */
     const char *const *secrets;

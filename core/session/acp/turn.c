@@ -65,6 +65,16 @@ int mr_acp_prompt(mr_step *step, const moor_prompt_options *options, const char 
     return 0;
 }
 
+static void log_refusals(mr_step *step, const mr_open_turn *turn)
+{
+    step->wants_refusals = !step->refusals;
+    MR_EACH (const moor_refusal, refusal, step->refusals) {
+        const char *message = mr_json_format("{'type':'refusal','refusal':%j}",
+                                             mr_encode_text(&mr_refusal_type, refusal));
+        mr_step_log(step, MOOR_SOURCE_SYSTEM, turn->id, mr_text(message));
+    }
+}
+
 static void end_turn(mr_step *step, const mr_open_turn *turn, mr_turn_end end)
 {
     mr_session_state *state = step->state;
@@ -82,6 +92,7 @@ static void end_turn(mr_step *step, const mr_open_turn *turn, mr_turn_end end)
             end.error = mr_step_error(step, MOOR_DEADLINE, run->overrun);
         }
         mr_acp_withdraw_requests(step, NULL);
+        log_refusals(step, turn);
         run->prompt_call = 0;
         run->restored = 0;
         run->cancelling = run->model_failed = false;

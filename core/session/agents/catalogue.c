@@ -30,8 +30,8 @@ static const char claude_launch[] = INHERIT_FUNCTION
     "  system=$MOORAGE_PROFILE/system.md\n"
     "  [ ! -f \"$system\" ] || set -- \"$1\" --system-prompt-file \"$system\"\n"
     "fi\n" MR_IF_TERMINAL
-    "{ shift; exec \"$program\" --cli \"$@\"; }\n"
-    "exec \"$program\"\n";
+    "{ shift; start \"$program\" --cli \"$@\"; }\n"
+    "start \"$program\"\n";
 
 /* Its shell snapshots would hold the key. A login that it has refreshed is newer than ours. */
 static const char codex_launch[] = INHERIT_FUNCTION
@@ -56,9 +56,9 @@ static const char codex_launch[] = INHERIT_FUNCTION
     "  mkdir -p \"$CODEX_HOME/sessions\"; inherit \"$CODEX_HOME\" \"$MOORAGE_PROFILE\"\n"
     "  export CODEX_SQLITE_HOME=\"$CODEX_HOME\" CODEX_HOME=\"$MOORAGE_PROFILE\"\n"
     "fi\n" MR_IF_TERMINAL
-    "exec \"${program%-acp}\"\n"
+    "start \"${program%-acp}\"\n"
     "export NO_BROWSER=1 DEFAULT_AUTH_REQUEST='{\"methodId\":\"api-key\"}'\n"
-    "exec \"$program\"\n";
+    "start \"$program\"\n";
 
 /*
  * The lock file stops it installing its plug-in kit. Its own provider, which needs no key, would
@@ -91,8 +91,8 @@ static const char opencode_launch[] =
     "  "
     "{\"bash\":\"ask\",\"edit\":\"ask\",\"webfetch\":\"ask\",\"task\":\"ask\"'\"$denied\"'}}}}'"
     "\n" MR_IF_TERMINAL
-    "exec \"$program\"\n"
-    "exec \"$program\" acp\n";
+    "start \"$program\"\n"
+    "start \"$program\" acp\n";
 
 static const char gemini_launch[] = INHERIT_FUNCTION
     "mkdir -p ~/.gemini\n"
@@ -110,8 +110,8 @@ static const char gemini_launch[] = INHERIT_FUNCTION
     "  system=$MOORAGE_PROFILE/system.md; [ ! -f \"$system\" ] || export "
     "GEMINI_SYSTEM_MD=\"$system\"\n"
     "fi\n" MR_IF_TERMINAL
-    "exec \"$program\"\n"
-    "exec \"$program\" --acp\n";
+    "start \"$program\"\n"
+    "start \"$program\" --acp\n";
 
 /* The baseline build runs on processors without AVX2 too. */
 #ifdef __aarch64__

@@ -16,7 +16,7 @@ typedef struct {
     const char *name;
     const char *package, *version; /* on npm */
     const char *program;           /* under node_modules; an image has its last part on PATH */
-    const char *launch;            /* shell text that ends by running "$program" */
+    const char *launch;            /* shell text that ends with: start "$program" */
     const char *const *key_names;  /* the variables that can carry its API key */
     const char *const *settings;   /* other variables taken from the host, such as a base URL */
     const char *const *hosts;      /* what it calls */

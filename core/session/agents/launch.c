@@ -57,14 +57,26 @@ static void plan_settings(launch_plan *plan)
     }
 }
 
-/* Each of these two gives shell text that sets $program. */
+/*
+ * The agent runs on the Node that it was installed with. Its commands get that Node only if the
+ * sandbox has no other.
+ */
+static const char start_shared_agent[] =
+    "export PATH=\"$PATH:$installed/bin\"\n"
+    "start() {\n"
+    "  ! head -c 19 \"$1\" | grep -qx '#!/usr/bin/env node' || set -- \"$installed/bin/node\" "
+    "\"$@\"\n"
+    "  exec \"$@\"\n"
+    "}";
+
+/* Each of these two gives shell text that sets $program, and defines `start`. */
 static int use_shared_agent(const launch_plan *plan, const mr_progress *progress, const char **text)
 {
     MR_TRY(mr_agent_install(plan->sandbox->host, plan->agent, progress));
     const char *folder = mr_shell_quote(mr_format(
         "%s/%s", plan->sandbox->box.provider->agents_folder, mr_agent_folder(plan->agent)));
-    *text = mr_format("export PATH=%s/bin:\"$PATH\"; program=%s/node_modules/%s", folder, folder,
-                      plan->agent->program);
+    *text = mr_format("installed=%s; program=$installed/node_modules/%s\n%s", folder,
+                      plan->agent->program, start_shared_agent);
     return 0;
 }
 
@@ -73,7 +85,7 @@ static int use_own_agent(const launch_plan *plan, const mr_progress *progress, c
     const char *path;
     MR_TRY(
         mr_agent_install_inside(plan->sandbox, plan->agent, mr_items(plan->env), progress, &path));
-    *text = mr_format("program=%s", mr_shell_quote(path));
+    *text = mr_format("program=%s; start() { exec \"$@\"; }", mr_shell_quote(path));
     return 0;
 }
 

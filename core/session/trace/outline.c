@@ -299,6 +299,12 @@ static void outline_system_event(outline_fold *fold, const mr_json *message)
         mr_part *notice = begin_part(fold, MR_PART_NOTICE);
         replace_excerpt(fold, &notice->title, mr_text("The agent wrote a line that is no message"));
         replace_excerpt(fold, &notice->output, json_bytes_at(message, "text"));
+    } else if (fold->event->refusal) {
+        const moor_refusal *refusal = fold->event->refusal;
+        mr_part *notice = begin_part(fold, MR_PART_NOTICE);
+        const char *title = mr_format("Refused %s:%d", refusal->host, (int)refusal->port);
+        replace_excerpt(fold, &notice->title, mr_text(title));
+        replace_excerpt(fold, &notice->output, mr_text(refusal->reason));
     }
 }
 
