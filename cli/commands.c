@@ -146,9 +146,18 @@ const command commands[] = {
      "CHOICE is the id of one of the answers that the agent offers."},
     {"cancel", cancel_command, "SESSION", NO_OPTIONS,
      "Cancel a session's turn, and those waiting behind it"},
-    {"diff", diff_command, "SESSION|SANDBOX", NO_OPTIONS,
-     "Print what changed in a workspace, as a patch",
-     "The patch is against what --copy brought in, and `git apply` takes it."},
+    {"diff", diff_command, "SESSION|SANDBOX", OPTIONS(OPT_STAT),
+     "Print the agent's changes, as a patch",
+     "It shows what `apply` would bring, and `git apply` takes it too."},
+    {"apply", apply_command, "SESSION|SANDBOX", OPTIONS(OPT_TO, OPT_BRANCH, OPT_FORCE, OPT_JSON),
+     "Merge the agent's changes into your folder",
+     "It is safe to repeat. If edits clash it changes nothing, and --force writes\n"
+     "conflict markers. With --branch, the agent's commits and whatever it left\n"
+     "uncommitted become a branch of your repository, and your files stay as they are."},
+    {"refresh", refresh_command, "SESSION|SANDBOX", OPTIONS(OPT_FORCE, OPT_JSON),
+     "Merge your folder's edits into the sandbox",
+     "`run --copy` does this before each new turn. If edits clash it changes nothing,\n"
+     "and --force writes conflict markers in the sandbox, for the agent to resolve."},
     {"history", history_command, "SESSION", OPTIONS(OPT_AFTER, OPT_JSON),
      "Print a conversation as whole messages"},
     {"inspect", inspect_command, "SESSION", OPTIONS(OPT_OUTPUT),

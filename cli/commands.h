@@ -97,8 +97,10 @@ int snapshots_rm_command(moor_client *client, const arguments *args);
 /* cp.c */
 int cp_command(moor_client *client, const arguments *args);
 
-/* diff.c */
+/* changes.c */
 int diff_command(moor_client *client, const arguments *args);
+int apply_command(moor_client *client, const arguments *args);
+int refresh_command(moor_client *client, const arguments *args);
 
 /* network.c */
 int network_command(moor_client *client, const arguments *args);

@@ -69,14 +69,14 @@ static const moor_attachment *const *attachments_from(const arguments *args)
 static int take_turn(const arguments *args, moor_session *session, const char *prompt)
 {
     moor_turn *turn;
-    moor_error *error =
-        moor_session_prompt(session, prompt,
-                            MOOR_INIT(moor_prompt_options, .turn_id = text_option(args, OPT_TURN),
-                                      .attachments = attachments_from(args),
-                                      .timeout = seconds_option(args, OPT_TIMEOUT),
-                                      .idle_timeout = seconds_option(args, OPT_IDLE_TIMEOUT),
-                                      .refresh = text_option(args, OPT_COPY)),
-                            &turn);
+    moor_error *error = moor_session_prompt(
+        session, prompt,
+        MOOR_INIT(moor_prompt_options, .turn_id = text_option(args, OPT_TURN),
+                  .attachments = attachments_from(args),
+                  .timeout = seconds_option(args, OPT_TIMEOUT),
+                  .idle_timeout = seconds_option(args, OPT_IDLE_TIMEOUT),
+                  .refresh = text_option(args, OPT_COPY), .on_progress = print_progress),
+        &turn);
     if (error)
         return conclude(args, error);
     if (!text_option(args, OPT_SESSION) && !text_option(args, OPT_JSON))

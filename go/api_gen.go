@@ -269,6 +269,17 @@ const (
 	StreamStderr Stream = "stderr"
 )
 
+type ChangeKind string
+
+const (
+	// The file is new.
+	ChangeKindAdded ChangeKind = "added"
+	// Its content, its executable bit or its kind has changed.
+	ChangeKindModified ChangeKind = "modified"
+	// It has gone.
+	ChangeKindDeleted ChangeKind = "deleted"
+)
+
 // Permissions: how an agent's requests for permission are answered.
 type Permissions string
 
@@ -349,6 +360,25 @@ type AgentInfo struct {
 
 // MarshalJSON writes the form that the moorage command prints.
 func (v AgentInfo) MarshalJSON() ([]byte, error) {
+	return marshal(&v)
+}
+
+// MergeResult: what a merge brought across.
+type MergeResult struct {
+	// The folder of the host.
+	Folder string `json:"folder"`
+	// The files that it changed, or that the branch changes.
+	Files []FileChange `json:"files"`
+	// The branch that it made.
+	Branch string `json:"branch,omitempty" absent:"null"`
+	// How many commits that branch adds.
+	Commits int64 `json:"commits"`
+	// What else a person should know, such as where a deleted file is kept.
+	Notes []string `json:"notes"`
+}
+
+// MarshalJSON writes the form that the moorage command prints.
+func (v MergeResult) MarshalJSON() ([]byte, error) {
 	return marshal(&v)
 }
 
@@ -1226,10 +1256,30 @@ type ExecResult struct {
 	Stderr []byte `json:"stderr"`
 }
 
+// FileChange: a file that changed.
+type FileChange struct {
+	// Its path from the top of the workspace.
+	Path string `json:"path"`
+	// What became of it.
+	Kind ChangeKind `json:"kind"`
+	// In a diff, how many lines it gains.
+	AddedLines int64 `json:"added_lines"`
+	// In a diff, how many it loses.
+	DeletedLines int64 `json:"deleted_lines"`
+	// In a diff, whether it has no lines to count.
+	Binary bool `json:"binary"`
+	// After a forced merge, whether it is left for someone to resolve.
+	Conflict bool `json:"conflict"`
+}
+
 // Diff: what changed in a workspace.
 type Diff struct {
 	// A patch that "git apply" takes; empty if nothing changed.
 	Patch []byte `json:"patch"`
+	// From "diff", the files that it changes.
+	Files []FileChange `json:"files"`
+	// What else a person should know, such as that a turn is under way.
+	Notes []string `json:"notes"`
 }
 
 // SessionOrder: an editor's request for a new session.
@@ -1853,6 +1903,37 @@ type OpenTerminalOptions struct{}
 // size: the terminal's size.
 func (s *Session) OpenTerminal(ctx context.Context, size TerminalSize, options *OpenTerminalOptions) (*Process, error) {
 	return result[Process](ctx, request{on: s, operation: "session.open_terminal", arguments: arguments{"size": &size}, options: options})
+}
+
+// ApplyChangesOptions are the options of [Sandbox.ApplyChanges]. Zero means the default.
+type ApplyChangesOptions struct {
+	// Another checkout of the same project, or any folder if there was no copy.
+	To string `json:"to"`
+	// Leaves the folder's files alone, and makes this branch in its repository, of the agent's
+	// commits and whatever is not committed.
+	Branch string `json:"branch"`
+	// Goes ahead all the same. Edits that clash get conflict markers.
+	Force bool `json:"force"`
+}
+
+// ApplyChanges merges the workspace's changes into the folder that it was copied from. It is
+// safe to repeat. It fails with "conflict", changing nothing, if edits clash, if the folder is
+// on another branch, during a turn, or if a change could hide from git or have git run it.
+func (s *Sandbox) ApplyChanges(ctx context.Context, options *ApplyChangesOptions) (*MergeResult, error) {
+	return result[MergeResult](ctx, request{on: s, operation: "sandbox.apply_changes", options: options})
+}
+
+// RefreshOptions are the options of [Sandbox.Refresh]. Zero means the default.
+type RefreshOptions struct {
+	// Takes edits from another branch too. Those that clash get conflict markers.
+	Force bool `json:"force"`
+}
+
+// Refresh merges the folder's edits into the workspace, and brings what "include" names up to
+// date. It fails with "conflict", changing nothing, if edits clash, if the folder is on another
+// branch, or during a turn.
+func (s *Sandbox) Refresh(ctx context.Context, options *RefreshOptions) (*MergeResult, error) {
+	return result[MergeResult](ctx, request{on: s, operation: "sandbox.refresh", options: options})
 }
 
 // ClientOptions are the options of [Open]. Zero means the default.
@@ -2795,10 +2876,13 @@ func (s *Sandbox) Exec(ctx context.Context, argv []string, options *ExecOptions)
 }
 
 // DiffOptions are the options of [Sandbox.Diff]. Zero means the default.
-type DiffOptions struct{}
+type DiffOptions struct {
+	// Gives only "files", with no patch.
+	Stat bool `json:"stat"`
+}
 
-// Diff compares the workspace with what was brought into it, whatever has been committed since.
-// The sandbox needs git.
+// Diff what "apply_changes" would bring: how the workspace has changed since it was set up or
+// last applied, whatever has been committed since. The sandbox needs git.
 func (s *Sandbox) Diff(ctx context.Context, options *DiffOptions) (*Diff, error) {
 	return result[Diff](ctx, request{on: s, operation: "sandbox.diff", options: options})
 }
@@ -2953,6 +3037,8 @@ type PromptOptions struct {
 	// First brings in the edits in the folder that the sandbox was copied from, as
 	// "Sandbox.refresh" does. Joining a known turn brings nothing.
 	Refresh bool `json:"refresh"`
+	// Told what "refresh" brings, and what it waits for.
+	OnProgress func(Progress) `json:"on_progress"`
 }
 
 // Prompt starts a turn, and returns once the prompt is stored and delivered. During another

@@ -6,6 +6,7 @@
 #include "../core/sandbox/snapshot/native.c"
 #include "../core/sandbox/snapshot/parts.c"
 #include "../core/sandbox/snapshot/restore.c"
+#include "../core/sandbox/snapshot/revert.c"
 #include "../core/sandbox/snapshot/scrub.c"
 #include "../core/sandbox/snapshot/shelf.c"
 #include "../core/sandbox/snapshot/snapshot.c"

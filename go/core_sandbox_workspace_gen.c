@@ -4,9 +4,9 @@
 //go:build linux && cgo
 
 #include "../core/sandbox/workspace/copy.c"
-#include "../core/sandbox/workspace/diff.c"
+#include "../core/sandbox/workspace/folder.c"
+#include "../core/sandbox/workspace/includes.c"
 #include "../core/sandbox/workspace/manifest.c"
-#include "../core/sandbox/workspace/mirror.c"
 #include "../core/sandbox/workspace/mise.c"
 #include "../core/sandbox/workspace/repository.c"
 #include "../core/sandbox/workspace/toolchains.c"

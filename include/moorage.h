@@ -8,6 +8,7 @@
 #include <moorage/access.h>
 #include <moorage/agent.h>
 #include <moorage/async.h>
+#include <moorage/changes.h>
 #include <moorage/client.h>
 #include <moorage/error.h>
 #include <moorage/event.h>

@@ -309,6 +309,14 @@ export type Stream =
   // Standard error.
   | "stderr";
 
+export type ChangeKind =
+  // The file is new.
+  | "added"
+  // Its content, its executable bit or its kind has changed.
+  | "modified"
+  // It has gone.
+  | "deleted";
+
 /** How an agent's requests for permission are answered. */
 export type Permissions =
   // They wait for an answer.
@@ -373,6 +381,20 @@ export interface AgentInfo {
   installed: boolean;
   /** The shell text that starts a registered one. */
   command: string | null;
+}
+
+/** What a merge brought across. */
+export interface MergeResult {
+  /** The folder of the host. */
+  folder: string;
+  /** The files that it changed, or that the branch changes. */
+  files: FileChange[];
+  /** The branch that it made. */
+  branch: string | null;
+  /** How many commits that branch adds. */
+  commits: number;
+  /** What else a person should know, such as where a deleted file is kept. */
+  notes: string[];
 }
 
 /** A step of slow work. */
@@ -1088,10 +1110,30 @@ export interface ExecResult {
   stderr: Buffer;
 }
 
+/** A file that changed. */
+export interface FileChange {
+  /** Its path from the top of the workspace. */
+  path: string;
+  /** What became of it. */
+  kind: ChangeKind;
+  /** In a diff, how many lines it gains. */
+  addedLines: number;
+  /** In a diff, how many it loses. */
+  deletedLines: number;
+  /** In a diff, whether it has no lines to count. */
+  binary: boolean;
+  /** After a forced merge, whether it is left for someone to resolve. */
+  conflict: boolean;
+}
+
 /** What changed in a workspace. */
 export interface Diff {
   /** A patch that `git apply` takes; empty if nothing changed. */
   patch: Buffer;
+  /** From `diff`, the files that it changes. */
+  files: FileChange[];
+  /** What else a person should know, such as that a turn is under way. */
+  notes: string[];
 }
 
 /** An editor's request for a new session. */
@@ -1630,6 +1672,23 @@ export interface AgentOptions extends CallOptions {
   allowMode?: string | null | undefined;
 }
 
+export interface ApplyChangesOptions extends CallOptions {
+  /** Another checkout of the same project, or any folder if there was no copy. */
+  to?: string | null | undefined;
+  /**
+   * Leaves the folder's files alone, and makes this branch in its repository, of the agent's
+   * commits and whatever is not committed.
+   */
+  branch?: string | null | undefined;
+  /** Goes ahead all the same. Edits that clash get conflict markers. */
+  force?: boolean | null | undefined;
+}
+
+export interface RefreshOptions extends CallOptions {
+  /** Takes edits from another branch too. Those that clash get conflict markers. */
+  force?: boolean | null | undefined;
+}
+
 export interface ClientOptions extends CallOptions {
   /**
    * The folder for local state. Default: `$MOORAGE_HOME`, or `moorage` under the XDG state
@@ -2053,6 +2112,11 @@ export interface ExecOptions extends CallOptions {
   user?: string | null | undefined;
 }
 
+export interface DiffOptions extends CallOptions {
+  /** Gives only `files`, with no patch. */
+  stat?: boolean | null | undefined;
+}
+
 export interface ServeMcpOptions extends CallOptions {
   /** As for `call_tool`. */
   maxOutput?: number | null | undefined;
@@ -2166,6 +2230,8 @@ export interface PromptOptions extends CallOptions {
    * `Sandbox.refresh` does. Joining a known turn brings nothing.
    */
   refresh?: boolean | null | undefined;
+  /** Told what `refresh` brings, and what it waits for. */
+  onProgress?: ((progress: Progress) => unknown) | null | undefined;
 }
 
 export interface DriveOptions extends CallOptions {
@@ -2528,6 +2594,18 @@ export class Sandbox {
    */
   resolvePath(path: string, options?: ResolvePathOptions): Promise<ResolvedPath>;
   /**
+   * Merges the workspace's changes into the folder that it was copied from. It is safe to
+   * repeat. It fails with `conflict`, changing nothing, if edits clash, if the folder is on
+   * another branch, during a turn, or if a change could hide from git or have git run it.
+   */
+  applyChanges(options?: ApplyChangesOptions): Promise<MergeResult>;
+  /**
+   * Merges the folder's edits into the workspace, and brings what `include` names up to date.
+   * It fails with `conflict`, changing nothing, if edits clash, if the folder is on another
+   * branch, or during a turn.
+   */
+  refresh(options?: RefreshOptions): Promise<MergeResult>;
+  /**
    * Reads up to 256 MiB of a file. `download` has no such limit.
    * @param path The file.
    */
@@ -2747,10 +2825,10 @@ export class Sandbox {
    */
   exec(argv: readonly string[], options?: ExecOptions): Promise<ExecResult>;
   /**
-   * Compares the workspace with what was brought into it, whatever has been committed since.
-   * The sandbox needs git.
+   * What `apply_changes` would bring: how the workspace has changed since it was set up or
+   * last applied, whatever has been committed since. The sandbox needs git.
    */
-  diff(options?: CallOptions): Promise<Diff>;
+  diff(options?: DiffOptions): Promise<Diff>;
   /**
    * Serves the ready-made tools over MCP, until the input ends. Calls under way are then
    * cancelled.

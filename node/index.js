@@ -218,6 +218,14 @@ class Sandbox extends Handle {
     return this.#receiver.call("sandbox.resolve_path", [path], options);
   }
 
+  applyChanges(options) {
+    return this.#receiver.call("sandbox.apply_changes", [], options);
+  }
+
+  refresh(options) {
+    return this.#receiver.call("sandbox.refresh", [], options);
+  }
+
   readFile(path, options) {
     return this.#receiver.call("sandbox.read_file", [path], options);
   }

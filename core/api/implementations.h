@@ -17,6 +17,7 @@
 #include "sandbox/workspace/mise.h"
 #include "sandbox/workspace/workspace.h"
 #include "session/agents/agents.h"
+#include "session/changes.h"
 #include "session/operations.h"
 #include "session/reaper/reaper.h"
 #include "session/serve/operations.h"

@@ -358,6 +358,76 @@ static const mr_operation session_open_terminal_operation = {
     .run = run_session_open_terminal,
 };
 
+/* sandbox.apply_changes */
+
+typedef struct {
+    moor_apply_changes_options options;
+    const moor_sandbox *self;
+} sandbox_apply_changes_args;
+
+static const mr_field sandbox_apply_changes_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_apply_changes_args, self), &mr_sandbox_type},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_apply_changes_args, options.deadline), NULL},
+    {"to", MR_STRING, 0, offsetof(sandbox_apply_changes_args, options.to), NULL},
+    {"branch", MR_STRING, 0, offsetof(sandbox_apply_changes_args, options.branch), NULL},
+    {"force", MR_BOOL, 0, offsetof(sandbox_apply_changes_args, options.force), NULL},
+    {0},
+};
+
+static const mr_callback sandbox_apply_changes_callbacks[] = {
+    {0},
+};
+
+static int run_sandbox_apply_changes(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_apply_changes_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_apply_changes(host, args->self, &args->options, result);
+}
+
+static const mr_operation sandbox_apply_changes_operation = {
+    .name = "sandbox.apply_changes",
+    .arguments = {"sandbox.apply_changes", sizeof(sandbox_apply_changes_args), false, sandbox_apply_changes_arguments, NULL},
+    .options_size = sizeof(((sandbox_apply_changes_args *)NULL)->options),
+    .result = &mr_merge_result_type,
+    .callbacks = sandbox_apply_changes_callbacks,
+    .run = run_sandbox_apply_changes,
+};
+
+/* sandbox.refresh */
+
+typedef struct {
+    moor_refresh_options options;
+    const moor_sandbox *self;
+} sandbox_refresh_args;
+
+static const mr_field sandbox_refresh_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_refresh_args, self), &mr_sandbox_type},
+    {"deadline", MR_SECONDS, 0, offsetof(sandbox_refresh_args, options.deadline), NULL},
+    {"force", MR_BOOL, 0, offsetof(sandbox_refresh_args, options.force), NULL},
+    {0},
+};
+
+static const mr_callback sandbox_refresh_callbacks[] = {
+    {0},
+};
+
+static int run_sandbox_refresh(mr_host *host, const void *arguments, void *result)
+{
+    const sandbox_refresh_args *args = arguments;
+    (void)args, (void)result;
+    return mr_sandbox_refresh(host, args->self, &args->options, result);
+}
+
+static const mr_operation sandbox_refresh_operation = {
+    .name = "sandbox.refresh",
+    .arguments = {"sandbox.refresh", sizeof(sandbox_refresh_args), false, sandbox_refresh_arguments, NULL},
+    .options_size = sizeof(((sandbox_refresh_args *)NULL)->options),
+    .result = &mr_merge_result_type,
+    .callbacks = sandbox_refresh_callbacks,
+    .run = run_sandbox_refresh,
+};
+
 /* client.open */
 
 typedef struct {
@@ -3155,6 +3225,7 @@ typedef struct {
 static const mr_field sandbox_diff_arguments[] = {
     {"self", MR_STRUCT, MR_REQUIRED, offsetof(sandbox_diff_args, self), &mr_sandbox_type},
     {"deadline", MR_SECONDS, 0, offsetof(sandbox_diff_args, options.deadline), NULL},
+    {"stat", MR_BOOL, 0, offsetof(sandbox_diff_args, options.stat), NULL},
     {0},
 };
 
@@ -3166,7 +3237,7 @@ static int run_sandbox_diff(mr_host *host, const void *arguments, void *result)
 {
     const sandbox_diff_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_diff(host, args->self, result);
+    return mr_sandbox_diff(host, args->self, &args->options, result);
 }
 
 static const mr_operation sandbox_diff_operation = {
@@ -3443,10 +3514,17 @@ static const mr_field session_prompt_arguments[] = {
     {"timeout", MR_SECONDS, 0, offsetof(session_prompt_args, options.timeout), NULL},
     {"idle_timeout", MR_SECONDS, 0, offsetof(session_prompt_args, options.idle_timeout), NULL},
     {"refresh", MR_BOOL, 0, offsetof(session_prompt_args, options.refresh), NULL},
+    {"on_progress", MR_CALLBACK, 0, offsetof(session_prompt_args, options.on_progress), NULL},
     {0},
 };
 
+static int relay_session_prompt_on_progress(const moor_progress *item, void *call)
+{
+    return mr_call_emit(call, 0, item);
+}
+
 static const mr_callback session_prompt_callbacks[] = {
+    {"on_progress", offsetof(session_prompt_args, options.on_progress), &mr_progress_type, NULL, (mr_function)relay_session_prompt_on_progress, invoke_moor_progress_callback},
     {0},
 };
 
@@ -4668,6 +4746,8 @@ const mr_operation *const mr_operations[] = {
     &client_install_agent_operation,
     &client_register_agent_operation,
     &session_open_terminal_operation,
+    &sandbox_apply_changes_operation,
+    &sandbox_refresh_operation,
     &client_open_operation,
     &client_close_operation,
     &client_doctor_operation,
@@ -5026,6 +5106,20 @@ moor_error *moor_session_open_terminal(moor_session *session, const moor_termina
 {
     session_open_terminal_args args = {.self = session, .size = size};
     return mr_blocking_call(mr_handle_client(session), &session_open_terminal_operation, &args, options, (void **)out);
+}
+
+moor_error *moor_sandbox_apply_changes(moor_sandbox *sandbox, const moor_apply_changes_options
+    *options, moor_merge_result **out)
+{
+    sandbox_apply_changes_args args = {.self = sandbox};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_apply_changes_operation, &args, options, (void **)out);
+}
+
+moor_error *moor_sandbox_refresh(moor_sandbox *sandbox, const moor_refresh_options *options,
+    moor_merge_result **out)
+{
+    sandbox_refresh_args args = {.self = sandbox};
+    return mr_blocking_call(mr_handle_client(sandbox), &sandbox_refresh_operation, &args, options, (void **)out);
 }
 
 moor_error *moor_client_open(const moor_client_options *options, moor_client **out)
@@ -5826,6 +5920,16 @@ void moor_resolved_path_free(moor_resolved_path *value)
 char *moor_agent_info_to_json(const moor_agent_info *value)
 {
     return mr_object_json(&mr_agent_info_type, value);
+}
+
+void moor_merge_result_free(moor_merge_result *value)
+{
+    mr_object_free(value);
+}
+
+char *moor_merge_result_to_json(const moor_merge_result *value)
+{
+    return mr_object_json(&mr_merge_result_type, value);
 }
 
 char *moor_check_to_json(const moor_check *value)

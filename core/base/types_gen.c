@@ -58,6 +58,9 @@ const mr_type mr_sandbox_status_type = {"moor_sandbox_status", sizeof(moor_sandb
 static const char *const stream_names[] = {"stdout", "stderr", NULL};
 const mr_type mr_stream_type = {"moor_stream", sizeof(moor_stream), false, NULL, stream_names};
 
+static const char *const change_kind_names[] = {"added", "modified", "deleted", NULL};
+const mr_type mr_change_kind_type = {"moor_change_kind", sizeof(moor_change_kind), false, NULL, change_kind_names};
+
 static const char *const permissions_names[] = {"ask", "allow", "deny", NULL};
 const mr_type mr_permissions_type = {"moor_permissions", sizeof(moor_permissions), false, NULL, permissions_names};
 
@@ -92,6 +95,16 @@ static const mr_field agent_info_fields[] = {
     {0},
 };
 const mr_type mr_agent_info_type = {"moor_agent_info", sizeof(moor_agent_info), true, agent_info_fields, NULL};
+
+static const mr_field merge_result_fields[] = {
+    {"folder", MR_STRING, 0, offsetof(moor_merge_result, folder), NULL},
+    {"files", MR_STRUCT, MR_LIST, offsetof(moor_merge_result, files), &mr_file_change_type},
+    {"branch", MR_STRING, MR_OPTIONAL, offsetof(moor_merge_result, branch), NULL},
+    {"commits", MR_INT, 0, offsetof(moor_merge_result, commits), NULL},
+    {"notes", MR_STRING, MR_LIST, offsetof(moor_merge_result, notes), NULL},
+    {0},
+};
+const mr_type mr_merge_result_type = {"moor_merge_result", sizeof(moor_merge_result), true, merge_result_fields, NULL};
 
 static const mr_field progress_fields[] = {
     {"step", MR_STRING, 0, offsetof(moor_progress, step), NULL},
@@ -639,8 +652,21 @@ static const mr_field exec_result_fields[] = {
 };
 const mr_type mr_exec_result_type = {"moor_exec_result", sizeof(moor_exec_result), true, exec_result_fields, NULL};
 
+static const mr_field file_change_fields[] = {
+    {"path", MR_STRING, 0, offsetof(moor_file_change, path), NULL},
+    {"kind", MR_ENUM, 0, offsetof(moor_file_change, kind), &mr_change_kind_type},
+    {"added_lines", MR_INT, 0, offsetof(moor_file_change, added_lines), NULL},
+    {"deleted_lines", MR_INT, 0, offsetof(moor_file_change, deleted_lines), NULL},
+    {"binary", MR_BOOL, 0, offsetof(moor_file_change, binary), NULL},
+    {"conflict", MR_BOOL, 0, offsetof(moor_file_change, conflict), NULL},
+    {0},
+};
+const mr_type mr_file_change_type = {"moor_file_change", sizeof(moor_file_change), true, file_change_fields, NULL};
+
 static const mr_field diff_fields[] = {
     {"patch", MR_BYTES, 0, offsetof(moor_diff, patch), NULL},
+    {"files", MR_STRUCT, MR_LIST, offsetof(moor_diff, files), &mr_file_change_type},
+    {"notes", MR_STRING, MR_LIST, offsetof(moor_diff, notes), NULL},
     {0},
 };
 const mr_type mr_diff_type = {"moor_diff", sizeof(moor_diff), true, diff_fields, NULL};

@@ -115,22 +115,6 @@ static int item_failed(const mr_archive_item *item)
     return mr_fail_errno("cannot read %s/%s", item->root, item->path);
 }
 
-/* Returns the folder that holds the item, for the current scope, or -1. */
-static int open_item_parent(const mr_archive_item *item, const char **leaf)
-{
-    int *folder = mr_own_fd(open(item->root, O_PATH | O_DIRECTORY | O_CLOEXEC));
-    *leaf = item->path;
-    for (const char *slash; *folder >= 0 && (slash = strchr(*leaf, '/')); *leaf = slash + 1) {
-        const char *name = mr_memdup(*leaf, (size_t)(slash - *leaf));
-        int inner = openat(*folder, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-        if (inner < 0)
-            return -1;
-        mr_close(folder);
-        *folder = inner;
-    }
-    return *folder;
-}
-
 static int add_folder_contents(mr_archive *archive, int parent, const char *leaf)
 {
     const mr_archive_item *item = archive->item;
@@ -159,8 +143,9 @@ static int begin_item(mr_archive *archive, const mr_archive_item *item)
     if (!item->root)
         return write_tar_header(archive, &status, NULL);
 
-    const char *leaf;
-    int parent = open_item_parent(item, &leaf);
+    const char *leaf = NULL;
+    int root = *mr_own_fd(open(item->root, O_PATH | O_DIRECTORY | O_CLOEXEC));
+    int parent = root < 0 ? -1 : mr_open_parent(root, item->path, &leaf);
     if (parent < 0 || fstatat(parent, leaf, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return item_failed(item);
     char *target = NULL;

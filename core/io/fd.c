@@ -155,6 +155,21 @@ DIR *mr_open_folder(int parent, const char *name)
     return folder;
 }
 
+int mr_open_parent(int root, const char *path, const char **leaf)
+{
+    int *opened = mr_own_fd(-1), folder = root;
+    *leaf = path;
+    for (const char *slash; (slash = strchr(*leaf, '/')); *leaf = slash + 1) {
+        const char *name = mr_memdup(*leaf, (size_t)(slash - *leaf));
+        folder = openat(folder, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+        if (folder < 0)
+            return -1;
+        mr_close(opened);
+        *opened = folder;
+    }
+    return folder;
+}
+
 const char *mr_next_name(DIR *folder)
 {
     for (struct dirent *entry; (entry = readdir(folder));)

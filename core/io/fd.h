@@ -33,6 +33,12 @@ char *mr_real_path(const char *path);
 /* For the current scope; NULL, with errno set, if it cannot be read or is a link. */
 DIR *mr_open_folder(int parent, const char *name);
 
+/*
+ * The folder that holds `path`, from the open folder `root`, for the current scope. No link is
+ * followed. It is -1, with errno set, if it is missing or lies behind a link.
+ */
+int mr_open_parent(int root, const char *path, const char **leaf);
+
 /* Its next entry apart from . and .., or NULL. */
 const char *mr_next_name(DIR *folder);
 

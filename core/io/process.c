@@ -13,6 +13,7 @@ enum { CHUNK_SIZE = 64 * 1024, MAX_COLLECTED = 256 << 20 };
 typedef struct {
     mr_process *process;
     const moor_exec_options *options;
+    mr_sink sink;
     bool timed_out;
 } process_run;
 
@@ -76,6 +77,10 @@ static int take_output(const process_run *run, mr_buf *collected[2])
             MR_TRY(options->on_output(&output, options->payload));
             continue;
         }
+        if (run->sink.write && output.stream == MOOR_STREAM_STDOUT) {
+            MR_TRY(run->sink.write(run->sink.self, (mr_bytes){output.data, output.data_size}));
+            continue;
+        }
         if (collected[0]->size + collected[1]->size + output.data_size > MAX_COLLECTED)
             return mr_fail(MOOR_LIMIT,
                            "the command wrote more than %d MiB; stream it with on_output",
@@ -87,8 +92,14 @@ static int take_output(const process_run *run, mr_buf *collected[2])
 int mr_process_finish(mr_process *process, const moor_exec_options *options,
                       moor_exec_result *result)
 {
+    return mr_process_pour(process, options, (mr_sink){0}, result);
+}
+
+int mr_process_pour(mr_process *process, const moor_exec_options *options, mr_sink sink,
+                    moor_exec_result *result)
+{
     mr_buf *collected[2] = {mr_buf_new(), mr_buf_new()};
-    process_run run = {.process = process, .options = options};
+    process_run run = {.process = process, .options = options, .sink = sink};
     MR_SCOPE;
     bool has_input = options->input_size || options->input_fd;
     mr_task *feeder = has_input ? mr_task_fork(feed_or_kill, &run) : NULL;

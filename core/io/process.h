@@ -4,7 +4,7 @@
 
 #include <moorage/sandbox.h>
 
-#include "base/text.h"
+#include "io/stream.h"
 
 typedef struct {
     const char *const *argv;
@@ -32,6 +32,10 @@ typedef struct mr_process {
 /* Feeds and reads a process to its end, by the input, timeout and output fields of `options`. */
 int mr_process_finish(mr_process *process, const moor_exec_options *options,
                       moor_exec_result *result);
+
+/* The same, with its stdout going to `sink` as it comes, unless that is empty. */
+int mr_process_pour(mr_process *process, const moor_exec_options *options, mr_sink sink,
+                    moor_exec_result *result);
 
 /* MOOR_COMMAND, naming `what` and with its stderr, unless the command succeeded. */
 int mr_expect_success(const moor_exec_result *result, const char *what);

@@ -1,4 +1,5 @@
 /* Creating a sandbox, so that a host's death at any step leaves nothing half-made in use. */
+#include "sandbox/changes/baseline.h"
 #include "sandbox/environment.h"
 #include "sandbox/lifecycle.h"
 #include "sandbox/network.h"
@@ -8,7 +9,6 @@
 #include "sandbox/sites.h"
 #include "sandbox/snapshot/native.h"
 #include "sandbox/snapshot/snapshot.h"
-#include "sandbox/workspace/copy.h"
 #include "sandbox/workspace/manifest.h"
 #include "sandbox/workspace/toolchains.h"
 #include "sandbox/workspace/workspace.h"
@@ -43,7 +43,7 @@ static int check_options(sandbox_creation *creation)
         MR_TRY(mr_snapshot_fetch(creation->sandbox.host, options->from_snapshot, options->tenant,
                                  &creation->snapshot));
     if (options->copy)
-        MR_TRY(mr_copy_check(options->copy));
+        MR_TRY(mr_folder_check(options->copy));
     MR_TRY(mr_manifest_check_needs(creation->workspace.manifest, creation->workspace.secrets));
     mr_list *mounts = mr_list_new();
     MR_TRY(mr_toolchains_find(creation->sandbox.box.provider, options, &creation->toolchains));
@@ -137,6 +137,10 @@ static int set_up(sandbox_creation *creation)
         MR_TRY(mr_fork_fill(sandbox, creation->source, &creation->workspace.progress));
     if (creation->snapshot)
         MR_TRY(mr_snapshot_restore(sandbox, creation->snapshot, &creation->workspace.progress));
+    /* What an image has in a chosen workspace is nobody's change. */
+    mr_baseline baseline = mr_baseline_of(sandbox);
+    if (options->workspace && !options->copy && !creation->snapshot && !creation->source)
+        MR_TRY(mr_baseline_mark(&baseline, NULL));
     if (creation->toolchains)
         MR_TRY(mr_toolchains_enable(creation->toolchains, sandbox));
     return mr_workspace_fill(&creation->workspace);
@@ -215,7 +219,7 @@ static int build(sandbox_creation *creation)
                                   options->copy || creation->snapshot || creation->source));
     MR_TRY(mr_network_set_up(sandbox, options));
     if (mr_workspace_has_steps(&creation->workspace) || options->toolchains || creation->source ||
-        creation->snapshot || mr_length(options->secrets)) {
+        creation->snapshot || options->workspace || mr_length(options->secrets)) {
         MR_TRY(save_record(sandbox)); /* a successor needs the reference to destroy it */
         mr_sandbox_keep_alive(sandbox);
         MR_TRY(set_up(creation));

@@ -14,6 +14,5 @@ int mr_sandbox_destroy(mr_host *host, const moor_sandbox *self);
 int mr_sandbox_forget(mr_host *host, const moor_sandbox *self);
 int mr_sandbox_exec(mr_host *host, const moor_sandbox *self, const char *const *argv,
                     const moor_exec_options *options, moor_exec_result *out);
-int mr_sandbox_diff(mr_host *host, const moor_sandbox *self, moor_diff *out);
 
 #endif

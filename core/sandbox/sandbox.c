@@ -1,10 +1,11 @@
 /* Sandboxes' records: finding, listing and destroying. */
 #include "sandbox/sandbox.h"
-#include "sandbox/workspace/mirror.h"
 
+#include "sandbox/changes/changes.h"
 #include "sandbox/lifecycle.h"
 #include "sandbox/operations.h"
 #include "sandbox/origin.h"
+#include "sandbox/snapshot/snapshot.h"
 
 static const mr_field sandbox_record_fields[] = {
     MR_FIELD(mr_sandbox_record, status, MR_ENUM, MR_REQUIRED, &mr_sandbox_status_type),
@@ -28,6 +29,7 @@ static const mr_field sandbox_record_fields[] = {
     MR_FIELD(mr_sandbox_record, network_chosen, MR_BOOL, MR_OPTIONAL, NULL),
     MR_FIELD(mr_sandbox_record, site, MR_STRING, MR_OPTIONAL, NULL),
     MR_FIELD(mr_sandbox_record, provider_options, MR_MAP, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_sandbox_record, reverting, MR_STRING, MR_OPTIONAL, NULL),
     {0},
 };
 static const mr_type sandbox_record_type = MR_RECORD_TYPE(mr_sandbox_record, sandbox_record_fields);
@@ -70,7 +72,10 @@ int mr_sandbox_load(mr_host *host, const char *id, mr_sandbox **out)
     if ((*out)->record.status == MOOR_SANDBOX_STATUS_CREATING || !(*out)->box.layout)
         return mr_fail(MOOR_UNAVAILABLE,
                        "sandbox %s is not set up: its creator is at work, or died", id);
-    return 0;
+    if (!(*out)->record.reverting)
+        return 0;
+    MR_TRY(mr_revert_finish(*out));
+    return mr_sandbox_load(host, id, out);
 }
 
 int mr_sandbox_amend(mr_host *host, const char *id,
@@ -171,7 +176,7 @@ static int erase_records(const mr_sandbox *sandbox)
 
 int mr_sandbox_erase(const mr_sandbox *sandbox)
 {
-    MR_TRY(mr_mirror_forget(sandbox));
+    MR_TRY(mr_changes_forget(sandbox));
     int code;
     while ((code = erase_records(sandbox)) == MOOR_CONFLICT)
         MR_TRY(mr_yield());

@@ -25,6 +25,7 @@ typedef struct {
     bool network_chosen; /* so nothing is added to the list for an agent */
     const char *site;
     const char *const *provider_options; /* only the lasting ones */
+    const char *reverting;               /* the snapshot whose files are being put back, or NULL */
 } mr_sandbox_record;
 
 /* Which sandbox has a key. */

@@ -1,5 +1,6 @@
 /* What a host says to an agent: prompts, answers and cancels. */
 #include "session/acp/acp.h"
+#include "session/changes.h"
 #include "session/cursor.h"
 #include "session/operations.h"
 #include "session/prompt.h"
@@ -64,8 +65,8 @@ static bool awaits_setup(const mr_session_state *state, const char *turn_id)
     return !state->run->prompt_call && mr_find_turn(state, turn_id);
 }
 
-int mr_session_prompt(mr_host *host, const moor_session *self, const char *text,
-                      const moor_prompt_options *options, moor_turn *out)
+static int start_turn(mr_host *host, const moor_session *self, const char *text,
+                      const moor_prompt_options *options, bool may_wait, moor_turn *out)
 {
     if (options->turn_id)
         MR_TRY(mr_check_id(options->turn_id, "turn_id"));
@@ -77,10 +78,17 @@ int mr_session_prompt(mr_host *host, const moor_session *self, const char *text,
     MR_TRY(mr_session_use(host, self->id, &session));
     MR_TRY(
         mr_prompt_build(text, options->attachments, mr_strdup(session->state->cwd), &order.prompt));
+    MR_TRY(mr_session_prepare_workspace(session, options, may_wait));
     MR_TRY(place_order(session, &order));
     while (awaits_setup(session->state, order.options.turn_id))
         MR_TRY(mr_session_wait(session));
     return 0;
+}
+
+int mr_session_prompt(mr_host *host, const moor_session *self, const char *text,
+                      const moor_prompt_options *options, moor_turn *out)
+{
+    return start_turn(host, self, text, options, true, out);
 }
 
 static int await_cancel(mr_session *session)
@@ -97,10 +105,11 @@ int mr_session_drive(mr_host *host, const moor_session *self, const char *turn_i
     moor_prompt_options prompt = {.turn_id = turn_id,
                                   .attachments = options->attachments,
                                   .timeout = options->timeout,
-                                  .idle_timeout = options->idle_timeout};
+                                  .idle_timeout = options->idle_timeout,
+                                  .refresh = options->refresh};
     moor_turn turn;
     mr_session *session;
-    MR_TRY(mr_session_prompt(host, self, text, &prompt, &turn));
+    MR_TRY(start_turn(host, self, text, &prompt, false, &turn));
     MR_TRY(mr_session_use(host, self->id, &session));
     MR_TRY(await_cancel(session)); /* no later pass would know how long the agent has had */
     return mr_turn_peek(host, &turn, out);

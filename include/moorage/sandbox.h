@@ -100,12 +100,33 @@ struct moor_exec_result {
 
 MOOR_API void moor_exec_result_free(moor_exec_result *value);
 
+/* A file that changed. */
+struct moor_file_change {
+    size_t struct_size;
+    /* Its path from the top of the workspace. */
+    const char *path;
+    /* What became of it. */
+    moor_change_kind kind;
+    /* In a diff, how many lines it gains. */
+    int64_t added_lines;
+    /* In a diff, how many it loses. */
+    int64_t deleted_lines;
+    /* In a diff, whether it has no lines to count. */
+    bool binary;
+    /* After a forced merge, whether it is left for someone to resolve. */
+    bool conflict;
+};
+
 /* What changed in a workspace. */
 struct moor_diff {
     size_t struct_size;
     /* A patch that `git apply` takes; empty if nothing changed. */
     const char *patch;
     size_t patch_size;
+    /* From `diff`, the files that it changes. Ends with NULL. */
+    const moor_file_change *const *files;
+    /* What else a person should know, such as that a turn is under way. Ends with NULL. */
+    const char *const *notes;
 };
 
 MOOR_API void moor_diff_free(moor_diff *value);
@@ -270,11 +291,13 @@ MOOR_API moor_error *moor_sandbox_exec(moor_sandbox *sandbox, const char *const 
 
 typedef struct moor_diff_options {
     MOOR_CALL_OPTIONS;
+    /* Gives only `files`, with no patch. */
+    bool stat;
 } moor_diff_options;
 
 /*
- * Compares the workspace with what was brought into it, whatever has been committed since. The
- * sandbox needs git.
+ * What `apply_changes` would bring: how the workspace has changed since it was set up or last
+ * applied, whatever has been committed since. The sandbox needs git.
  */
 MOOR_API moor_error *moor_sandbox_diff(moor_sandbox *sandbox, const moor_diff_options *options,
     moor_diff **out);

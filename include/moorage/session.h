@@ -271,6 +271,8 @@ typedef struct moor_prompt_options {
      * `Sandbox.refresh` does. Joining a known turn brings nothing.
      */
     bool refresh;
+    /* Told what `refresh` brings, and what it waits for. */
+    moor_progress_callback on_progress;
 } moor_prompt_options;
 
 /*

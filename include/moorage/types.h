@@ -33,6 +33,7 @@ typedef struct moor_turn moor_turn;
 typedef struct moor_group moor_group;
 typedef struct moor_resolved_path moor_resolved_path;
 typedef struct moor_agent_info moor_agent_info;
+typedef struct moor_merge_result moor_merge_result;
 typedef struct moor_progress moor_progress;
 typedef struct moor_check moor_check;
 typedef struct moor_error moor_error;
@@ -89,6 +90,7 @@ typedef struct moor_outside_key moor_outside_key;
 typedef struct moor_sandbox_info moor_sandbox_info;
 typedef struct moor_output moor_output;
 typedef struct moor_exec_result moor_exec_result;
+typedef struct moor_file_change moor_file_change;
 typedef struct moor_diff moor_diff;
 typedef struct moor_session_order moor_session_order;
 typedef struct moor_session_place moor_session_place;
@@ -353,6 +355,15 @@ typedef enum {
     /* Standard error. */
     MOOR_STREAM_STDERR = 2,
 } moor_stream;
+
+typedef enum {
+    /* The file is new. */
+    MOOR_FILE_ADDED = 1,
+    /* Its content, its executable bit or its kind has changed. */
+    MOOR_FILE_MODIFIED = 2,
+    /* It has gone. */
+    MOOR_FILE_DELETED = 3,
+} moor_change_kind;
 
 /* How an agent's requests for permission are answered. */
 typedef enum {

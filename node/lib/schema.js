@@ -41,6 +41,7 @@ exports.enums = {
   "Network": ["none", "host", "allow_list"],
   "SandboxStatus": ["creating", "running", "paused", "stopped", "gone", "unknown"],
   "Stream": ["stdout", "stderr"],
+  "ChangeKind": ["added", "modified", "deleted"],
   "Permissions": ["ask", "allow", "deny"],
   "SessionStatus": ["starting", "idle", "running", "waiting", "stopped"],
   "Role": ["user", "agent", "thought", "tool"],
@@ -61,6 +62,13 @@ exports.structs = {
     { name: "version", wire: "version", kind: "string" },
     { name: "installed", wire: "installed", kind: "bool" },
     { name: "command", wire: "command", kind: "string" },
+  ],
+  "MergeResult": [
+    { name: "folder", wire: "folder", kind: "string" },
+    { name: "files", wire: "files", kind: "struct", type: "FileChange", list: true },
+    { name: "branch", wire: "branch", kind: "string" },
+    { name: "commits", wire: "commits", kind: "int" },
+    { name: "notes", wire: "notes", kind: "string", list: true },
   ],
   "Client": [],
   "Progress": [
@@ -430,8 +438,18 @@ exports.structs = {
     { name: "stdout", wire: "stdout", kind: "bytes" },
     { name: "stderr", wire: "stderr", kind: "bytes" },
   ],
+  "FileChange": [
+    { name: "path", wire: "path", kind: "string" },
+    { name: "kind", wire: "kind", kind: "enum", type: "ChangeKind" },
+    { name: "addedLines", wire: "added_lines", kind: "int" },
+    { name: "deletedLines", wire: "deleted_lines", kind: "int" },
+    { name: "binary", wire: "binary", kind: "bool" },
+    { name: "conflict", wire: "conflict", kind: "bool" },
+  ],
   "Diff": [
     { name: "patch", wire: "patch", kind: "bytes" },
+    { name: "files", wire: "files", kind: "struct", type: "FileChange", list: true },
+    { name: "notes", wire: "notes", kind: "string", list: true },
   ],
   "SessionOrder": [
     { name: "id", wire: "id", kind: "string", required: true },
@@ -688,6 +706,13 @@ exports.readers = {
     version: json.version ?? null,
     installed: json.installed ?? null,
     command: json.command ?? null,
+  }),
+  "MergeResult": (json, fields, decoder) => ({
+    folder: json.folder ?? null,
+    files: decoder.value(fields[1], json.files),
+    branch: json.branch ?? null,
+    commits: json.commits ?? null,
+    notes: decoder.value(fields[4], json.notes),
   }),
   "Client": (json, fields, decoder) => ({
   }),
@@ -1049,8 +1074,18 @@ exports.readers = {
     stdout: decoder.value(fields[3], json.stdout),
     stderr: decoder.value(fields[4], json.stderr),
   }),
+  "FileChange": (json, fields, decoder) => ({
+    path: json.path ?? null,
+    kind: json.kind ?? null,
+    addedLines: json.added_lines ?? null,
+    deletedLines: json.deleted_lines ?? null,
+    binary: json.binary ?? null,
+    conflict: json.conflict ?? null,
+  }),
   "Diff": (json, fields, decoder) => ({
     patch: decoder.value(fields[0], json.patch),
+    files: decoder.value(fields[1], json.files),
+    notes: decoder.value(fields[2], json.notes),
   }),
   "SessionOrder": (json, fields, decoder) => ({
     id: json.id ?? null,
@@ -1321,6 +1356,18 @@ exports.operations = {
   "session.open_terminal": { name: "Session.openTerminal", returns: { kind: "handle", type: "Process" }, arguments: [
     { name: "size", wire: "size", kind: "struct", type: "TerminalSize", required: true },
   ], options: [
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "sandbox.apply_changes": { name: "Sandbox.applyChanges", returns: { kind: "struct", type: "MergeResult" }, arguments: [], options: [
+    { name: "to", wire: "to", kind: "string" },
+    { name: "branch", wire: "branch", kind: "string" },
+    { name: "force", wire: "force", kind: "bool" },
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
+  "sandbox.refresh": { name: "Sandbox.refresh", returns: { kind: "struct", type: "MergeResult" }, arguments: [], options: [
+    { name: "force", wire: "force", kind: "bool" },
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },
@@ -1838,6 +1885,7 @@ exports.operations = {
     { name: "signal", wire: "signal", kind: "signal" },
   ] },
   "sandbox.diff": { name: "Sandbox.diff", returns: { kind: "struct", type: "Diff" }, arguments: [], options: [
+    { name: "stat", wire: "stat", kind: "bool" },
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },
@@ -1914,6 +1962,7 @@ exports.operations = {
     { name: "timeout", wire: "timeout", kind: "seconds" },
     { name: "idleTimeout", wire: "idle_timeout", kind: "seconds" },
     { name: "refresh", wire: "refresh", kind: "bool" },
+    { name: "onProgress", wire: "on_progress", kind: "callback", takes: { kind: "struct", type: "Progress" } },
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },

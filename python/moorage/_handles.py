@@ -29,6 +29,7 @@ from ._types import (
     Network,
     SandboxStatus,
     Stream,
+    ChangeKind,
     Permissions,
     SessionStatus,
     Role,
@@ -36,6 +37,7 @@ from ._types import (
     Group,
     ResolvedPath,
     AgentInfo,
+    MergeResult,
     Progress,
     Check,
     Error,
@@ -92,6 +94,7 @@ from ._types import (
     SandboxInfo,
     Output,
     ExecResult,
+    FileChange,
     Diff,
     SessionOrder,
     SessionPlace,
@@ -154,6 +157,7 @@ from ._types import (
     _NETWORK,
     _SANDBOX_STATUS,
     _STREAM,
+    _CHANGE_KIND,
     _PERMISSIONS,
     _SESSION_STATUS,
     _ROLE,
@@ -161,6 +165,7 @@ from ._types import (
     _GROUP,
     _RESOLVED_PATH,
     _AGENT_INFO,
+    _MERGE_RESULT,
     _PROGRESS,
     _CHECK,
     _ERROR,
@@ -217,6 +222,7 @@ from ._types import (
     _SANDBOX_INFO,
     _OUTPUT,
     _EXEC_RESULT,
+    _FILE_CHANGE,
     _DIFF,
     _SESSION_ORDER,
     _SESSION_PLACE,
@@ -1066,6 +1072,49 @@ class Sandbox(b.BlockingHandle):
             "keep_link": keep_link,
             "deadline": deadline,
         }))
+
+    def apply_changes(
+        self,
+        *,
+        to: str | os.PathLike[str] | None = None,
+        branch: str | os.PathLike[str] | None = None,
+        force: bool | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> MergeResult:
+        """Merges the workspace's changes into the folder that it was copied from. It is safe
+        to repeat. It fails with `conflict`, changing nothing, if edits clash, if the folder
+        is on another branch, during a turn, or if a change could hide from git or have git
+        run it.
+
+        Args:
+            to: Another checkout of the same project, or any folder if there was no copy.
+            branch: Leaves the folder's files alone, and makes this branch in its repository, of
+                the agent's commits and whatever is not committed.
+            force: Goes ahead all the same. Edits that clash get conflict markers.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("MergeResult", self._call(_OP_SANDBOX_APPLY_CHANGES, {
+            "to": to,
+            "branch": branch,
+            "force": force,
+            "deadline": deadline,
+        }))
+
+    def refresh(
+        self,
+        *,
+        force: bool | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> MergeResult:
+        """Merges the folder's edits into the workspace, and brings what `include` names up to
+        date. It fails with `conflict`, changing nothing, if edits clash, if the folder is
+        on another branch, or during a turn.
+
+        Args:
+            force: Takes edits from another branch too. Those that clash get conflict markers.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("MergeResult", self._call(_OP_SANDBOX_REFRESH, {"force": force, "deadline": deadline}))
 
     def read_file(
         self,
@@ -2075,14 +2124,20 @@ class Sandbox(b.BlockingHandle):
             "deadline": deadline,
         }))
 
-    def diff(self, *, deadline: float | dt.timedelta | None = None) -> Diff:
-        """Compares the workspace with what was brought into it, whatever has been committed
-        since. The sandbox needs git.
+    def diff(
+        self,
+        *,
+        stat: bool | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> Diff:
+        """What `apply_changes` would bring: how the workspace has changed since it was set up
+        or last applied, whatever has been committed since. The sandbox needs git.
 
         Args:
+            stat: Gives only `files`, with no patch.
             deadline: Seconds until the call fails with DeadlineError.
         """
-        return t.cast("Diff", self._call(_OP_SANDBOX_DIFF, {"deadline": deadline}))
+        return t.cast("Diff", self._call(_OP_SANDBOX_DIFF, {"stat": stat, "deadline": deadline}))
 
     def serve_mcp(
         self,
@@ -2426,6 +2481,7 @@ class Session(b.BlockingHandle):
         timeout: float | dt.timedelta | None = None,
         idle_timeout: float | dt.timedelta | None = None,
         refresh: bool | None = None,
+        on_progress: t.Callable[[Progress], object] | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> Turn:
         """Starts a turn, and returns once the prompt is stored and delivered. During another
@@ -2443,6 +2499,7 @@ class Session(b.BlockingHandle):
                 answer.
             refresh: First brings in the edits in the folder that the sandbox was copied from,
                 as `Sandbox.refresh` does. Joining a known turn brings nothing.
+            on_progress: Told what `refresh` brings, and what it waits for.
             deadline: Seconds until the call fails with DeadlineError.
         """
         return t.cast("Turn", self._call(_OP_SESSION_PROMPT, {
@@ -2452,6 +2509,7 @@ class Session(b.BlockingHandle):
             "timeout": timeout,
             "idle_timeout": idle_timeout,
             "refresh": refresh,
+            "on_progress": on_progress,
             "deadline": deadline,
         }))
 
@@ -3621,6 +3679,49 @@ class AsyncSandbox(b.AwaitingHandle):
             "deadline": deadline,
         }))
 
+    async def apply_changes(
+        self,
+        *,
+        to: str | os.PathLike[str] | None = None,
+        branch: str | os.PathLike[str] | None = None,
+        force: bool | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> MergeResult:
+        """Merges the workspace's changes into the folder that it was copied from. It is safe
+        to repeat. It fails with `conflict`, changing nothing, if edits clash, if the folder
+        is on another branch, during a turn, or if a change could hide from git or have git
+        run it.
+
+        Args:
+            to: Another checkout of the same project, or any folder if there was no copy.
+            branch: Leaves the folder's files alone, and makes this branch in its repository, of
+                the agent's commits and whatever is not committed.
+            force: Goes ahead all the same. Edits that clash get conflict markers.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("MergeResult", await self._call(_OP_SANDBOX_APPLY_CHANGES, {
+            "to": to,
+            "branch": branch,
+            "force": force,
+            "deadline": deadline,
+        }))
+
+    async def refresh(
+        self,
+        *,
+        force: bool | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> MergeResult:
+        """Merges the folder's edits into the workspace, and brings what `include` names up to
+        date. It fails with `conflict`, changing nothing, if edits clash, if the folder is
+        on another branch, or during a turn.
+
+        Args:
+            force: Takes edits from another branch too. Those that clash get conflict markers.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("MergeResult", await self._call(_OP_SANDBOX_REFRESH, {"force": force, "deadline": deadline}))
+
     async def read_file(
         self,
         path: str | os.PathLike[str],
@@ -4629,14 +4730,20 @@ class AsyncSandbox(b.AwaitingHandle):
             "deadline": deadline,
         }))
 
-    async def diff(self, *, deadline: float | dt.timedelta | None = None) -> Diff:
-        """Compares the workspace with what was brought into it, whatever has been committed
-        since. The sandbox needs git.
+    async def diff(
+        self,
+        *,
+        stat: bool | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> Diff:
+        """What `apply_changes` would bring: how the workspace has changed since it was set up
+        or last applied, whatever has been committed since. The sandbox needs git.
 
         Args:
+            stat: Gives only `files`, with no patch.
             deadline: Seconds until the call fails with DeadlineError.
         """
-        return t.cast("Diff", await self._call(_OP_SANDBOX_DIFF, {"deadline": deadline}))
+        return t.cast("Diff", await self._call(_OP_SANDBOX_DIFF, {"stat": stat, "deadline": deadline}))
 
     async def serve_mcp(
         self,
@@ -4980,6 +5087,7 @@ class AsyncSession(b.AwaitingHandle):
         timeout: float | dt.timedelta | None = None,
         idle_timeout: float | dt.timedelta | None = None,
         refresh: bool | None = None,
+        on_progress: t.Callable[[Progress], object] | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> AsyncTurn:
         """Starts a turn, and returns once the prompt is stored and delivered. During another
@@ -4997,6 +5105,7 @@ class AsyncSession(b.AwaitingHandle):
                 answer.
             refresh: First brings in the edits in the folder that the sandbox was copied from,
                 as `Sandbox.refresh` does. Joining a known turn brings nothing.
+            on_progress: Told what `refresh` brings, and what it waits for.
             deadline: Seconds until the call fails with DeadlineError.
         """
         return t.cast("AsyncTurn", await self._call(_OP_SESSION_PROMPT, {
@@ -5006,6 +5115,7 @@ class AsyncSession(b.AwaitingHandle):
             "timeout": timeout,
             "idle_timeout": idle_timeout,
             "refresh": refresh,
+            "on_progress": on_progress,
             "deadline": deadline,
         }))
 
@@ -5450,6 +5560,18 @@ _OP_SESSION_OPEN_TERMINAL = c.Operation("session.open_terminal", (
     s.Field("size", _TERMINAL_SIZE, required=True),
     s.Field("deadline", k.SECONDS),
 ), _PROCESS, None)
+_OP_SANDBOX_APPLY_CHANGES = c.Operation("sandbox.apply_changes", (
+    s.Field("self", _SANDBOX),
+    s.Field("to", k.STRING),
+    s.Field("branch", k.STRING),
+    s.Field("force", k.BOOL),
+    s.Field("deadline", k.SECONDS),
+), _MERGE_RESULT, None)
+_OP_SANDBOX_REFRESH = c.Operation("sandbox.refresh", (
+    s.Field("self", _SANDBOX),
+    s.Field("force", k.BOOL),
+    s.Field("deadline", k.SECONDS),
+), _MERGE_RESULT, None)
 _OP_CLIENT_OPEN = c.Operation("client.open", (
     s.Field("home", k.STRING),
     s.Field("store", k.STRING),
@@ -5917,6 +6039,7 @@ _OP_SANDBOX_EXEC = c.Operation("sandbox.exec", (
 ), _EXEC_RESULT, None)
 _OP_SANDBOX_DIFF = c.Operation("sandbox.diff", (
     s.Field("self", _SANDBOX),
+    s.Field("stat", k.BOOL),
     s.Field("deadline", k.SECONDS),
 ), _DIFF, None)
 _OP_SANDBOX_SERVE_MCP = c.Operation("sandbox.serve_mcp", (
@@ -5986,6 +6109,7 @@ _OP_SESSION_PROMPT = c.Operation("session.prompt", (
     s.Field("timeout", k.SECONDS),
     s.Field("idle_timeout", k.SECONDS),
     s.Field("refresh", k.BOOL),
+    s.Field("on_progress", p.Function(_PROGRESS, None)),
     s.Field("deadline", k.SECONDS),
 ), _TURN, None)
 _OP_SESSION_DRIVE = c.Operation("session.drive", (

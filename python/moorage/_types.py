@@ -24,6 +24,7 @@ __all__ = [
     "CallResult",
     "CancelResult",
     "CancelledError",
+    "ChangeKind",
     "Changes",
     "Check",
     "Choice",
@@ -47,6 +48,7 @@ __all__ = [
     "ExecResult",
     "Expiry",
     "ExportResult",
+    "FileChange",
     "FileContent",
     "FileInfo",
     "FileKind",
@@ -75,6 +77,7 @@ __all__ = [
     "ManifestRepository",
     "ManifestUpload",
     "McpServer",
+    "MergeResult",
     "MiseTool",
     "Mount",
     "NamedPrompt",
@@ -396,6 +399,16 @@ class Stream(k.StringEnum):
     """Standard error."""
 
 
+class ChangeKind(k.StringEnum):
+
+    ADDED = "added"
+    """The file is new."""
+    MODIFIED = "modified"
+    """Its content, its executable bit or its kind has changed."""
+    DELETED = "deleted"
+    """It has gone."""
+
+
 class Permissions(k.StringEnum):
     """How an agent's requests for permission are answered."""
 
@@ -501,6 +514,39 @@ class AgentInfo(s.Struct):
             "version": version,
             "installed": installed,
             "command": command,
+        })
+
+
+class MergeResult(s.Struct):
+    """What a merge brought across."""
+
+    __slots__ = ()
+    folder: str
+    """The folder of the host."""
+    files: list[FileChange]
+    """The files that it changed, or that the branch changes."""
+    branch: str | None
+    """The branch that it made."""
+    commits: int
+    """How many commits that branch adds."""
+    notes: list[str]
+    """What else a person should know, such as where a deleted file is kept."""
+
+    def __init__(
+        self,
+        *,
+        folder: str | os.PathLike[str] | None = None,
+        files: t.Sequence[FileChange | t.Mapping[str, t.Any]] | None = None,
+        branch: str | os.PathLike[str] | None = None,
+        commits: int | None = None,
+        notes: t.Sequence[str | os.PathLike[str]] | None = None,
+    ) -> None:
+        super().__init__({
+            "folder": folder,
+            "files": files,
+            "branch": branch,
+            "commits": commits,
+            "notes": notes,
         })
 
 
@@ -2111,15 +2157,66 @@ class ExecResult(s.Struct):
         })
 
 
+class FileChange(s.Struct):
+    """A file that changed."""
+
+    __slots__ = ()
+    path: str
+    """Its path from the top of the workspace."""
+    kind: ChangeKind
+    """What became of it."""
+    added_lines: int
+    """In a diff, how many lines it gains."""
+    deleted_lines: int
+    """In a diff, how many it loses."""
+    binary: bool
+    """In a diff, whether it has no lines to count."""
+    conflict: bool
+    """After a forced merge, whether it is left for someone to resolve."""
+
+    def __init__(
+        self,
+        *,
+        path: str | os.PathLike[str] | None = None,
+        kind: ChangeKind | t.Literal["added", "modified", "deleted"] | None = None,
+        added_lines: int | None = None,
+        deleted_lines: int | None = None,
+        binary: bool | None = None,
+        conflict: bool | None = None,
+    ) -> None:
+        super().__init__({
+            "path": path,
+            "kind": kind,
+            "added_lines": added_lines,
+            "deleted_lines": deleted_lines,
+            "binary": binary,
+            "conflict": conflict,
+        })
+
+
 class Diff(s.Struct):
     """What changed in a workspace."""
 
     __slots__ = ()
     patch: bytes
     """A patch that `git apply` takes; empty if nothing changed."""
+    files: list[FileChange]
+    """From `diff`, the files that it changes."""
+    notes: list[str]
+    """What else a person should know, such as that a turn is under way."""
 
-    def __init__(self, *, patch: bytes | bytearray | memoryview | None = None) -> None:
-        super().__init__({"patch": patch})
+    def __init__(
+        self,
+        *,
+        patch: bytes | bytearray | memoryview | None = None,
+        files: t.Sequence[FileChange | t.Mapping[str, t.Any]] | None = None,
+        notes: t.Sequence[str | os.PathLike[str]] | None = None,
+    ) -> None:
+        super().__init__({
+            "patch": patch,
+            "files": files,
+            "notes": notes,
+        })
 
 
 class SessionOrder(s.Struct):
@@ -3365,6 +3462,7 @@ _REAP_ACTION = k.Enum(ReapAction)
 _NETWORK = k.Enum(Network)
 _SANDBOX_STATUS = k.Enum(SandboxStatus)
 _STREAM = k.Enum(Stream)
+_CHANGE_KIND = k.Enum(ChangeKind)
 _PERMISSIONS = k.Enum(Permissions)
 _SESSION_STATUS = k.Enum(SessionStatus)
 _ROLE = k.Enum(Role)
@@ -3372,6 +3470,7 @@ _RESTORE = k.Enum(Restore)
 _GROUP = s.Object(Group)
 _RESOLVED_PATH = s.Object(ResolvedPath)
 _AGENT_INFO = s.Object(AgentInfo)
+_MERGE_RESULT = s.Object(MergeResult)
 _PROGRESS = s.Object(Progress)
 _CHECK = s.Object(Check)
 _ERROR = s.Object(Error)
@@ -3426,6 +3525,7 @@ _OUTSIDE_KEY = s.Object(OutsideKey)
 _SANDBOX_INFO = s.Object(SandboxInfo)
 _OUTPUT = s.Object(Output)
 _EXEC_RESULT = s.Object(ExecResult)
+_FILE_CHANGE = s.Object(FileChange)
 _DIFF = s.Object(Diff)
 _SESSION_ORDER = s.Object(SessionOrder)
 _SESSION_PLACE = s.Object(SessionPlace)
@@ -3476,6 +3576,13 @@ AgentInfo._describe(
     s.Field("version", k.STRING, nullable=True),
     s.Field("installed", k.BOOL),
     s.Field("command", k.STRING, nullable=True),
+)
+MergeResult._describe(
+    s.Field("folder", k.STRING),
+    s.Field("files", k.List(_FILE_CHANGE)),
+    s.Field("branch", k.STRING, nullable=True),
+    s.Field("commits", k.INT),
+    s.Field("notes", k.List(k.STRING)),
 )
 Progress._describe(
     s.Field("step", k.STRING),
@@ -3823,8 +3930,18 @@ ExecResult._describe(
     s.Field("stdout", k.BYTES),
     s.Field("stderr", k.BYTES),
 )
+FileChange._describe(
+    s.Field("path", k.STRING),
+    s.Field("kind", _CHANGE_KIND),
+    s.Field("added_lines", k.INT),
+    s.Field("deleted_lines", k.INT),
+    s.Field("binary", k.BOOL),
+    s.Field("conflict", k.BOOL),
+)
 Diff._describe(
     s.Field("patch", k.BYTES),
+    s.Field("files", k.List(_FILE_CHANGE)),
+    s.Field("notes", k.List(k.STRING)),
 )
 SessionOrder._describe(
     s.Field("id", k.STRING, required=True),

@@ -157,3 +157,34 @@ def test_a_copy_is_kept_in_step(moorage, project):
     [sandbox] = moorage.json("sandbox", "ls")
     moorage.run("sandbox", "rm", sandbox["id"])
     assert list((moorage.home / "mirrors").iterdir()) == []
+
+
+def test_by_default_the_agent_is_contained(moorage, project, tmp_path):
+    def git(*args):
+        env = {**moorage.env, "GIT_CONFIG_NOSYSTEM": "1"}
+        return subprocess.check_output(["git", "-C", project, *args], env=env, text=True)
+
+    (tmp_path / ".gitconfig").write_text("[user]\nname = Ada\nemail = ada@example.com\n")
+    git("init", "-q")
+    git("config", "core.hooksPath", "hooks")
+    (project / ".gitignore").write_text(".env*\n")
+    (project / ".env").write_text("hidden")
+    editor = Editor(moorage, project, *moorage.scripted())
+    steps = [
+        f"git config core.fsmonitor 'touch {tmp_path}/ran'",
+        "mkdir hooks .git/hooks && touch hooks/pre-commit .git/hooks/pre-commit .envrc fine",
+        "git add -f . && git commit -qm work && git log --format=%an",
+        "ln -s /etc out && rm .gitignore",
+    ]
+    told = editor.say(f"sh {' && '.join(steps)}")
+    assert told.startswith("Ada\n") and "stay in the sandbox" in told
+    assert editor.say("sh cat .env 2>/dev/null") == ""
+    assert git("status", "--porcelain", "--ignored") == "?? .gitignore\n?? fine\n!! .env\n"
+    assert not (tmp_path / "ran").exists() and not (project / ".git/hooks/pre-commit").exists()
+
+
+def test_a_mount_is_there_for_the_asking(moorage, project):
+    (project / ".gitignore").write_text(".env\n")
+    (project / ".env").write_text("shared")
+    editor = Editor(moorage, project, *moorage.scripted(), "--project", "mount")
+    assert editor.say("sh cat .env") == "shared"

@@ -61,7 +61,7 @@ int mr_sandbox_pack(mr_host *host, const moor_sandbox *self, const moor_pack_opt
 
     mr_buf *archive = mr_buf_new();
     mr_tar_reader *reader;
-    MR_TRY(mr_files_pack(sandbox, folder, mr_items(args), &reader));
+    MR_TRY(mr_files_pack(sandbox, folder, mr_items(args), false, &reader));
     MR_TRY(repack(reader, mr_items(excluded), (mr_sink){collect_packed, archive}));
     *out = (moor_file_content){.data = archive->data, .data_size = archive->size};
     return 0;

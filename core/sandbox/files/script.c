@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "io/task.h"
+#include "sandbox/changes/scripts_gen.h"
 
 /* Otherwise GNU tar would give a folder its time before all that it holds had come. */
 const char mr_unpack_script[] = MR_FILE_SCRIPT
@@ -13,8 +14,11 @@ const char mr_unpack_script[] = MR_FILE_SCRIPT
  * GNU tar exits with 1 if a file changed meanwhile, which is no failure; BusyBox, if it failed. Not
  * every BusyBox can exclude, so that only saves time, and the reader must still filter.
  */
-static const char pack_script[] = MR_FILE_SCRIPT
-    "enter \"$1\"; shift; gnu=$(tar --version 2>/dev/null | grep GNU)\n"
+static const char pack_script[] = MR_FILE_SCRIPT SH_UNLOCK
+    "enter \"$1\"; notes=$2; shift 2\n"
+    "[ -z \"$notes\" ] || { trap 'relock \"$notes\"; rm -rf \"$notes\"' EXIT; mkdir -p \"$notes\"; "
+    "unlock \"$notes\"; }\n"
+    "gnu=$(tar --version 2>/dev/null | grep GNU)\n"
     "while [ -z \"$gnu\" ] && [ \"${1#--exclude=}\" != \"$1\" ]; do shift; done\n"
     "tar -cf - \"$@\" || { [ $? = 1 ] && [ -n \"$gnu\" ]; }";
 
@@ -60,6 +64,21 @@ const char *mr_name_unescape(const char *text)
     }
     *end = '\0';
     return name;
+}
+
+const char *mr_name_some(const mr_list *names, size_t most)
+{
+    enum { ROOM = 400, LONGEST = 200 };
+    mr_buf *text = mr_buf_new();
+    size_t i = 0;
+    for (; i < names->count && i < most && text->size < ROOM; i++) {
+        mr_bytes name = mr_utf8_prefix(mr_text(mr_name_escape(names->items[i])), LONGEST);
+        mr_buf_puts(text, !i ? "" : i + 1 == names->count ? " and " : ", ");
+        mr_buf_add(text, name.data, name.size);
+    }
+    if (i < names->count)
+        mr_buf_printf(text, " and %zu more", names->count - i);
+    return text->data;
 }
 
 int mr_files_begin(mr_host *host, const moor_sandbox *self, const char **path, mr_sandbox **out)
@@ -219,10 +238,12 @@ int mr_file_open_directly(const mr_sandbox *sandbox, const char *path, int flags
 }
 
 int mr_files_pack(const mr_sandbox *sandbox, const char *folder, const char *const *args,
-                  mr_tar_reader **out)
+                  bool unlock, mr_tar_reader **out)
 {
     mr_list *all = mr_list_new();
     mr_list_add(all, mr_sandbox_path(sandbox, folder));
+    mr_list_add(all,
+                unlock ? mr_sandbox_state(sandbox, mr_format("unlocked-%s", mr_random_id())) : "");
     mr_list_extend(all, args);
     mr_script script = {mr_format("read %s", folder), pack_script, mr_items(all)};
     mr_file_job *job;

@@ -38,6 +38,9 @@ extern const char mr_unpack_script[];
 const char *mr_name_escape(const char *name);
 const char *mr_name_unescape(const char *text);
 
+/* For a message: the first few names, escaped and cut short, as in "a, b and 3 more". */
+const char *mr_name_some(const mr_list *names, size_t most);
+
 /* Loads the sandbox, and replaces an escaped path, which may be NULL, by its bytes. */
 int mr_files_begin(mr_host *host, const moor_sandbox *self, const char **path, mr_sandbox **out);
 
@@ -65,9 +68,12 @@ int mr_file_job_finish(mr_file_job *job);
 /* Runs a script to its end. `output`, of up to 256 MiB, is followed by a NUL; it may be NULL. */
 int mr_file_script(const mr_sandbox *sandbox, const mr_script *script, mr_bytes *output);
 
-/* Reads a folder with `tar -c`, given its last arguments, for the current scope. */
+/*
+ * Reads a folder with `tar -c`, given its last arguments, for the current scope. With `unlock`,
+ * what its owner may not read is made readable meanwhile, and is packed so.
+ */
 int mr_files_pack(const mr_sandbox *sandbox, const char *folder, const char *const *args,
-                  mr_tar_reader **out);
+                  bool unlock, mr_tar_reader **out);
 
 /* Unpacks a tar stream in a folder, which it makes if need be. */
 int mr_files_unpack(const mr_sandbox *sandbox, const char *folder, const char *what, mr_source tar);

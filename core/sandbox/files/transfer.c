@@ -169,7 +169,7 @@ static int download_file(file_transfer *transfer, const moor_file_info *info)
 static int download_folder(file_transfer *transfer)
 {
     mr_tar_reader *reader;
-    MR_TRY(mr_files_pack(transfer->sandbox, transfer->path, MOOR_LIST("."), &reader));
+    MR_TRY(mr_files_pack(transfer->sandbox, transfer->path, MOOR_LIST("."), false, &reader));
     return mr_tar_unpack(reader, transfer->host_path, (mr_sink){count_piece, transfer});
 }
 

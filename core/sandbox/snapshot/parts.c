@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
+#include "sandbox/changes/baseline.h"
 #include "sandbox/files/script.h"
-#include "sandbox/workspace/copy.h"
 
 /* Where agents and common tools keep credentials, from the home. */
 static const char *const login_files[] = {
@@ -132,7 +132,7 @@ int mr_parts_find(const mr_sandbox *sandbox, const char *const *paths, bool spar
             sandbox->id);
     parts[MR_PART_WORKSPACE] = (mr_part){sandbox, "workspace", layout->workspace};
     parts[MR_PART_HOME] = (mr_part){sandbox, "home", layout->home};
-    parts[MR_PART_BASELINE] = (mr_part){sandbox, "baseline", mr_diff_baseline(sandbox)};
+    parts[MR_PART_BASELINE] = (mr_part){sandbox, "baseline", mr_baseline_of(sandbox).path};
     mr_list *places = mr_list_new();
     MR_TRY(find_other_places(sandbox, places));
     for (mr_part *part = parts; part < parts + MR_PART_COUNT; part++) {
@@ -197,7 +197,7 @@ int mr_part_read(const mr_part *part, mr_entry_visitor visit, void *self)
     MR_EACH (const char, path, mr_items(part->chosen))
         mr_list_add(args, mr_format("./%s", path));
     mr_tar_reader *reader;
-    int code = mr_files_pack(part->sandbox, part->folder, mr_items(args), &reader);
+    int code = mr_files_pack(part->sandbox, part->folder, mr_items(args), true, &reader);
     if (code) /* only a copy has a baseline */
         return code == MOOR_NOT_FOUND && mr_equal(part->name, "baseline") ? 0 : code;
     for (;;) {

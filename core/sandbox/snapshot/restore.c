@@ -1,9 +1,9 @@
 /* Filling a sandbox from a snapshot, or from another sandbox. */
 #include "provider/tree.h"
+#include "sandbox/changes/baseline.h"
 #include "sandbox/secrets.h"
 #include "sandbox/snapshot/parts.h"
 #include "sandbox/snapshot/snapshot.h"
-#include "sandbox/workspace/copy.h"
 
 /* MARK STATE BASELINE SECRETS */
 static const char disown_script[] =
@@ -12,9 +12,10 @@ static const char disown_script[] =
     "  case $entry in \"$3\" | \"${4%/*}\" | \"$4\") ;; *) rm -rf \"$entry\" || exit ;; esac\n"
     "done\n";
 
-static int restore_parts(const mr_part *parts, mr_tar_reader *archive)
+int mr_snapshot_unpack(const mr_part *parts, const mr_snapshot *snapshot)
 {
     MR_SCOPE;
+    mr_tar_reader *archive = snapshot->archive;
     mr_part_writer *writers[MR_PART_COUNT];
     for (int i = 0; i < MR_PART_COUNT; i++)
         writers[i] = mr_part_writer_new(&parts[i]);
@@ -58,35 +59,9 @@ int mr_snapshot_restore(const mr_sandbox *sandbox, const mr_snapshot *snapshot,
         MR_TRY(mr_parts_check_own(parts));
     else if (!sandbox->box.provider->snapshots->omits_state)
         MR_TRY(disown_original(sandbox, &snapshot->info, &parts[MR_PART_BASELINE]));
-    MR_TRY(restore_parts(parts, snapshot->archive));
-    return mr_length(snapshot->info.paths) ? mr_diff_mark(sandbox, NULL) : 0;
-}
-
-static int end_processes(const mr_sandbox *sandbox)
-{
-    mr_script script = {"ending the sandbox's processes",
-                        mr_format("%s\nkill_tree \"$1\"", mr_kill_tree_function),
-                        MOOR_LIST(mr_sandbox_mark(sandbox))};
-    return mr_sandbox_script(sandbox, &script, NULL);
-}
-
-/* Nothing is touched until the snapshot is known to be whole. */
-int mr_sandbox_revert(mr_host *host, const moor_sandbox *self, const char *snapshot)
-{
-    mr_sandbox *sandbox;
-    mr_snapshot *fetched;
-    mr_part parts[MR_PART_COUNT];
-    MR_TRY(mr_sandbox_load(host, self->id, &sandbox));
-    MR_TRY(mr_snapshot_fetch(host, snapshot, sandbox->record.tenant, &fetched));
-    if (fetched->info.native)
-        return mr_fail(MOOR_UNSUPPORTED,
-                       "snapshot %s is native, so it can only start a new sandbox", snapshot);
-    MR_TRY(mr_parts_find(sandbox, fetched->info.paths, true, parts));
-    MR_TRY(mr_parts_check_own(parts));
-    MR_TRY(end_processes(sandbox));
-    for (int i = 0; i < MR_PART_COUNT; i++)
-        MR_TRY(mr_part_clear(&parts[i]));
-    return restore_parts(parts, fetched->archive);
+    MR_TRY(mr_snapshot_unpack(parts, snapshot));
+    mr_baseline baseline = mr_baseline_of(sandbox);
+    return mr_length(snapshot->info.paths) ? mr_baseline_mark(&baseline, NULL) : 0;
 }
 
 /* The files pass straight from one to the other, logins and all, and are kept nowhere. */
@@ -115,7 +90,7 @@ int mr_fork_disown(const mr_sandbox *sandbox, const mr_sandbox *source)
     mr_script script = {"clearing the fork of its source's work",
                         mr_format("%s%s", mr_kill_tree_function, disown_script),
                         MOOR_LIST(mr_sandbox_mark(source), sandbox->box.layout->state,
-                                  mr_diff_baseline(sandbox),
+                                  mr_baseline_of(sandbox).path,
                                   mr_secrets_path(sandbox, MR_SANDBOX_SECRETS))};
     return mr_sandbox_script(sandbox, &script, NULL);
 }

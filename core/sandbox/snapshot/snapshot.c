@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/stored.h"
 #include "sandbox/files/script.h"
+#include "sandbox/origin.h"
 #include "sandbox/secrets.h"
 #include "sandbox/snapshot/native.h"
 #include "sandbox/snapshot/parts.h"
@@ -135,12 +136,15 @@ int mr_sandbox_snapshot(mr_host *host, const moor_sandbox *self,
         MR_TRY(mr_parts_portable_path(sandbox, path, &path));
         mr_list_add(paths, path);
     }
+    mr_origin origin;
+    MR_TRY(mr_origin_load(sandbox, &origin));
     *out = (moor_snapshot_info){.id = mr_random_id(),
                                 .sandbox = sandbox->id,
                                 .tenant = sandbox->record.tenant,
                                 .created = mr_wall_time(),
                                 .tags = options->tags,
-                                .paths = mr_items(paths)};
+                                .paths = mr_items(paths),
+                                .folder = paths->count ? NULL : origin.folder};
     if (options->native)
         MR_TRY(mr_native_take(sandbox, out));
     int code = shelve_snapshot(&shelf, sandbox, out);

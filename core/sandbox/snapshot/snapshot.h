@@ -5,8 +5,7 @@
 #ifndef MR_SANDBOX_SNAPSHOT_SNAPSHOT_H
 #define MR_SANDBOX_SNAPSHOT_SNAPSHOT_H
 
-#include "io/tar.h"
-#include "sandbox/sandbox.h"
+#include "sandbox/snapshot/parts.h"
 
 #define MR_SNAPSHOT_HEADER "moorage-snapshot.json"
 enum { MR_SNAPSHOT_VERSION = 1 };
@@ -22,6 +21,12 @@ int mr_snapshot_fetch(const mr_host *host, const char *id, const char *tenant, m
 
 /* The provider of a native snapshot. NULL for any other, and for one that cannot be read. */
 const char *mr_snapshot_provider(const mr_host *host, const char *id);
+
+/* Puts its files in a sandbox's parts. */
+int mr_snapshot_unpack(const mr_part *parts, const mr_snapshot *snapshot);
+
+/* Waits for a revert that is under way, or finishes one whose host died. */
+int mr_revert_finish(const mr_sandbox *sandbox);
 
 /* Each fills a new sandbox. */
 int mr_snapshot_restore(const mr_sandbox *sandbox, const mr_snapshot *snapshot,

@@ -39,56 +39,151 @@ static const char *const copied_settings[] = {"core.repositoryformatversion",
                                               "submodule.*.url",
                                               NULL};
 
-/* Later settings override these. Without a name and an address, git refuses to commit. */
-static const char default_settings[] = "[user]\n\tname = Agent\n\temail = agent@moorage.invalid\n";
+/*
+ * Later settings override these. Without a name and an address, git refuses to commit. A sparse
+ * checkout would otherwise forget which files git is to leave alone.
+ */
+static const char default_settings[] =
+    "[user]\n\tname = Agent\n\temail = agent@moorage.invalid\n"
+    "[sparse]\n\texpectFilesOutsideOfPatterns = true\n";
+
+/*
+ * Stands in for each of the user's filters, whose programs and keys stay outside. It lets through
+ * only what the repository has stored already.
+ */
+static const char refusing_filter[] =
+    "git cat-file blob \"$(git hash-object --no-filters --stdin)\" 2>/dev/null || ! echo %f "
+    "'is stored through a filter that runs only outside this sandbox. Leave it uncommitted: the "
+    "change is taken from the file itself.' >&2";
 
 /* The user's own settings apply, but not a GIT_INDEX_FILE or the like that the host inherited. */
-static const char *const *git_environment(void)
+static const char *const *git_environment(const mr_git_command *command)
 {
     mr_list *env = mr_list_new();
     mr_list_extend(env, MOOR_LIST("GIT_ALLOW_PROTOCOL=", "GIT_OPTIONAL_LOCKS=0"));
-    MR_EACH (const char, name, MOOR_LIST("PATH", "HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL"))
-        if (mr_getenv(name))
-            mr_list_add(env, mr_format("%s=%s", name, mr_getenv(name)));
+    MR_EACH (const char, entry, environ) {
+        const char *name = mr_map_name(entry);
+        if (mr_contains(MOOR_LIST("PATH", "HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL"), name) ||
+            (command->as_user &&
+             (!mr_after(name, "GIT_") || mr_after(name, "GIT_CONFIG_") ||
+              mr_after(name, "GIT_AUTHOR_") || mr_after(name, "GIT_COMMITTER_"))))
+            mr_list_add(env, mr_strdup(entry));
+    }
+    mr_list_extend(env, command->env);
     return mr_items(env);
 }
 
-static int run_host_git(const char *const *argv, const char *cwd, moor_exec_result *result)
+static int run_host_git(const char *const *argv, const char *cwd, const mr_git_command *command,
+                        moor_exec_result *result)
 {
     mr_arena **result_scope = mr_scope_here();
     MR_SCOPE;
-    mr_process *git = NULL;
-    MR_TRY(mr_child_start(&(mr_child){{argv, cwd, git_environment()}, .empty_env = true}, &git));
+    moor_exec_options options = {.input = command->input.data,
+                                 .input_size = command->input.size,
+                                 .input_fd = command->input_fd};
+    mr_command git = {argv, cwd, git_environment(command), options.input_size || options.input_fd};
+    mr_process *process = NULL;
+    MR_TRY(mr_child_start(&(mr_child){git, .empty_env = true}, &process));
     MR_WITHIN(result_scope);
-    return mr_process_finish(git, &(moor_exec_options){0}, result);
+    return mr_process_pour(process, &options, command->sink, result);
 }
 
 /*
- * Naming the git folder lets git read a repository of another user's. That is safe because no
- * command used here runs a program from its configuration, once the monitor and fetching are off.
+ * Naming the git folder lets git read a repository of another user's. That is safe because no such
+ * command runs a program from its configuration, once the monitor and fetching are off.
  */
+int mr_repository_run(const mr_repository *repository, const mr_git_command *command,
+                      mr_bytes *output)
+{
+    mr_list *argv = mr_list_new();
+    mr_list_extend(argv, MOOR_LIST("git", "-c", "core.fsmonitor=", "-c", "core.quotePath=false"));
+    if (!command->as_user)
+        mr_list_extend(argv,
+                       MOOR_LIST("--git-dir", repository->git_dir, "--work-tree", repository->top));
+    mr_list_extend(argv, command->args);
+    moor_exec_result result;
+    const char *cwd = command->as_user ? repository->top : repository->folder;
+    MR_TRY(run_host_git(mr_items(argv), cwd, command, &result));
+    if (output)
+        *output = (mr_bytes){result.out, result.out_size};
+    if (command->yes)
+        *command->yes = result.exit_code == 0;
+    if (command->yes && result.exit_code == 1)
+        return 0;
+    return mr_expect_success(&result, mr_format("git %s in %s", command->args[0], cwd));
+}
+
 int mr_repository_ask(const mr_repository *repository, const char *const *args, mr_bytes *output,
                       bool *yes)
 {
-    mr_list *argv = mr_list_new();
-    mr_list_extend(argv, MOOR_LIST("git", "--git-dir", repository->git_dir, "--work-tree",
-                                   repository->top, "-c", "core.fsmonitor=", "-c",
-                                   "core.quotePath=false"));
-    mr_list_extend(argv, args);
-    moor_exec_result result;
-    MR_TRY(run_host_git(mr_items(argv), repository->folder, &result));
-    if (output)
-        *output = (mr_bytes){result.out, result.out_size};
-    if (yes)
-        *yes = result.exit_code == 0;
-    if (yes && result.exit_code == 1)
-        return 0;
-    return mr_expect_success(&result, mr_format("git %s in %s", args[0], repository->folder));
+    return mr_repository_run(repository, &(mr_git_command){args, .yes = yes}, output);
 }
 
 static char *without_newline(mr_bytes line)
 {
     return mr_memdup(line.data, line.size ? line.size - 1 : 0);
+}
+
+int mr_repository_ask_line(const mr_repository *repository, const char *const *args,
+                           const char **line)
+{
+    mr_bytes output;
+    MR_TRY(mr_repository_ask(repository, args, &output, &(bool){0}));
+    *line = without_newline(output);
+    return 0;
+}
+
+int mr_repository_ask_path(const mr_repository *repository, const char *const *options,
+                           const char **path)
+{
+    mr_list *args = mr_list_new();
+    mr_list_add(args, "rev-parse");
+    mr_list_extend(args, options);
+    const char *line;
+    MR_TRY(mr_repository_ask_line(repository, mr_items(args), &line));
+    *path = !*line ? NULL : *line == '/' ? line : mr_format("%s/%s", repository->folder, line);
+    return 0;
+}
+
+int mr_repository_settings(const mr_repository *repository, mr_list **out)
+{
+    mr_bytes settings;
+    MR_TRY(mr_repository_ask(repository, MOOR_LIST("config", "--list", "-z"), &settings, NULL));
+    *out = mr_split(settings, '\0');
+    return 0;
+}
+
+static mr_list *filters_among(const mr_list *settings)
+{
+    mr_list *names = mr_list_new();
+    MR_EACH (const char, setting, mr_items(settings)) {
+        const char *rest = mr_after(mr_memdup(setting, strcspn(setting, "\n")), "filter.");
+        const char *dot = rest ? strrchr(rest, '.') : NULL;
+        const char *name = dot ? mr_memdup(rest, (size_t)(dot - rest)) : NULL;
+        if (name && mr_contains(MOOR_LIST(".clean", ".process"), dot) &&
+            !mr_contains(mr_items(names), name))
+            mr_list_add(names, name);
+    }
+    return names;
+}
+
+int mr_repository_filters(const mr_repository *repository, mr_list **out)
+{
+    mr_list *settings;
+    MR_TRY(mr_repository_settings(repository, &settings));
+    *out = filters_among(settings);
+    return 0;
+}
+
+int mr_repository_filtered_files(const mr_repository *repository, mr_bytes *out)
+{
+    mr_list *filters, *args = mr_list_new();
+    MR_TRY(mr_repository_filters(repository, &filters));
+    *out = (mr_bytes){"", 0};
+    mr_list_extend(args, MOOR_LIST("ls-files", "-z", "--"));
+    MR_EACH (const char, name, mr_items(filters))
+        mr_list_add(args, mr_format(":(attr:filter=%s)", name));
+    return filters->count ? mr_repository_ask(repository, mr_items(args), out, NULL) : 0;
 }
 
 static mr_repository *new_repository(const char *git_dir, const char *top)
@@ -105,10 +200,18 @@ int mr_repository_at(const char *folder, mr_repository **out)
     if (access(dot_git, F_OK) < 0)
         return 0;
     moor_exec_result result;
-    MR_TRY(run_host_git(MOOR_LIST("git", "rev-parse", "--resolve-git-dir", dot_git), "/", &result));
+    MR_TRY(run_host_git(MOOR_LIST("git", "rev-parse", "--resolve-git-dir", dot_git), "/",
+                        &(mr_git_command){0}, &result));
     if (result.exit_code == 0)
         *out = new_repository(without_newline((mr_bytes){result.out, result.out_size}), folder);
     return 0;
+}
+
+/* Unlike `git init`, writing the same bytes in place does not disturb a racing host. */
+static int write_in_place(const char *path, const char *text)
+{
+    int fd = *mr_own_fd(open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
+    return fd < 0 ? mr_fail_errno("cannot write %s", path) : mr_write(fd, mr_text(text));
 }
 
 int mr_repository_blank(const char *home, const char *folder, mr_repository **out)
@@ -118,12 +221,10 @@ int mr_repository_blank(const char *home, const char *folder, mr_repository **ou
     MR_SCOPE;
     MR_TRY(mr_make_folders(mr_format("%s/objects", git_dir)));
     MR_TRY(mr_make_folders(mr_format("%s/refs", git_dir)));
-    /* Unlike `git init`, writing the same bytes in place does not disturb a racing host. */
-    int *head =
-        mr_own_fd(open(mr_format("%s/HEAD", git_dir), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
-    if (*head < 0)
-        return mr_fail_errno("cannot write to %s", git_dir);
-    return mr_write(*head, mr_text("ref: refs/heads/main\n"));
+    MR_TRY(mr_make_folders(mr_format("%s/info", git_dir)));
+    MR_TRY(write_in_place(mr_format("%s/info/attributes", git_dir),
+                          "* -text -filter -ident !eol !working-tree-encoding\n"));
+    return write_in_place(mr_format("%s/HEAD", git_dir), "ref: refs/heads/main\n");
 }
 
 static bool is_copied_setting(const char *key)
@@ -175,11 +276,16 @@ static void put_setting(mr_buf *config, const char *key, const char *value)
 
 static int pack_settings(const mr_repository *repository, const char *name, mr_archive *archive)
 {
-    mr_bytes settings;
-    MR_TRY(mr_repository_ask(repository, MOOR_LIST("config", "--list", "-z"), &settings, NULL));
+    mr_list *settings;
+    MR_TRY(mr_repository_settings(repository, &settings));
     mr_buf *config = mr_buf_new();
     mr_buf_puts(config, default_settings);
-    MR_EACH (char, key, mr_items(mr_split(settings, '\0'))) {
+    MR_EACH (const char, filter, mr_items(filters_among(settings))) {
+        put_setting(config, mr_format("filter.%s.clean", filter), refusing_filter);
+        put_setting(config, mr_format("filter.%s.smudge", filter), "cat");
+        put_setting(config, mr_format("filter.%s.required", filter), "true");
+    }
+    MR_EACH (char, key, mr_items(settings)) {
         char *end = strchrnul(key, '\n');
         const char *value = *end ? end + 1 : "true";
         *end = '\0';
@@ -218,22 +324,12 @@ static int pack_objects(const mr_repository *repository, const char *own, const 
     return 0;
 }
 
-/* The path that an option of rev-parse gives, or NULL if there is none. */
-static int ask_for_path(const mr_repository *repository, const char *option, const char **out)
-{
-    mr_bytes line;
-    MR_TRY(mr_repository_ask(repository, MOOR_LIST("rev-parse", option), &line, NULL));
-    const char *path = without_newline(line);
-    *out = !*path ? NULL : *path == '/' ? path : mr_format("%s/%s", repository->folder, path);
-    return 0;
-}
-
 int mr_repository_pack(const mr_repository *repository, const char *name, mr_archive *archive)
 {
     /* A linked work tree shares most of its git folder with the main one. */
     const char *shared, *split_index;
-    MR_TRY(ask_for_path(repository, "--git-common-dir", &shared));
-    MR_TRY(ask_for_path(repository, "--shared-index-path", &split_index));
+    MR_TRY(mr_repository_ask_path(repository, MOOR_LIST("--git-common-dir"), &shared));
+    MR_TRY(mr_repository_ask_path(repository, MOOR_LIST("--shared-index-path"), &split_index));
     pack_parts(archive, name, shared, shared_parts);
     pack_parts(archive, name, repository->git_dir, work_tree_parts);
     if (split_index)

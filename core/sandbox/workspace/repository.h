@@ -14,12 +14,50 @@ typedef struct {
 /* The repository whose top is `folder`, or NULL. */
 int mr_repository_at(const char *folder, mr_repository **out);
 
-/* An empty repository, kept under `home`, through which git can look at any folder. */
+/* An empty repository, kept under `home`, through which git can look at any folder, and which
+ * takes files' bytes as they are. */
 int mr_repository_blank(const char *home, const char *folder, mr_repository **out);
 
-/* Runs a git command that only reads. If `yes` is given, exit code 1 means no and is no failure. */
+/* A git command. Only `args` must be given. */
+typedef struct {
+    const char *const *args;
+    const char *const *env;
+    mr_bytes input;
+    int input_fd;
+    mr_sink sink; /* takes what it prints, in place of `output` */
+    bool *yes;    /* if given, exit code 1 means no and is no failure */
+
+    /*
+     * It runs as the user would run it, with their variables, filters and hooks, and so only in a
+     * repository that git trusts. Any other command must run no program from the settings.
+     */
+    bool as_user;
+} mr_git_command;
+
+/* `output` may be NULL. */
+int mr_repository_run(const mr_repository *repository, const mr_git_command *command,
+                      mr_bytes *output);
+
+/* The same for a command that takes no input. */
 int mr_repository_ask(const mr_repository *repository, const char *const *args, mr_bytes *output,
                       bool *yes);
+
+/* The one line that such a command prints; "" if it says no. */
+int mr_repository_ask_line(const mr_repository *repository, const char *const *args,
+                           const char **line);
+
+/* The path that these options of rev-parse give, or NULL if there is none. */
+int mr_repository_ask_path(const mr_repository *repository, const char *const *options,
+                           const char **path);
+
+/* Its settings and the user's, each as "name\nvalue". */
+int mr_repository_settings(const mr_repository *repository, mr_list **out);
+
+/* The names of the filters, such as Git LFS, that those settings define. */
+int mr_repository_filters(const mr_repository *repository, mr_list **out);
+
+/* The tracked files that are stored through one of them, each followed by a NUL. */
+int mr_repository_filtered_files(const mr_repository *repository, mr_bytes *out);
 
 /* Adds a repository that stands alone, as the folder `name`, without hooks or credentials. */
 int mr_repository_pack(const mr_repository *repository, const char *name, mr_archive *archive);

@@ -1,6 +1,7 @@
 #include "sandbox/workspace/workspace.h"
 
 #include "base/clock.h"
+#include "sandbox/changes/baseline.h"
 #include "sandbox/environment.h"
 #include "sandbox/files/files.h"
 #include "sandbox/git/git.h"
@@ -31,7 +32,7 @@ static int refuse_links(const mr_workspace *workspace, const char *path)
 
 static int copy_folder(const mr_workspace *workspace, const void *folder)
 {
-    return mr_copy_in(workspace->sandbox, folder);
+    return mr_copy_in(workspace->sandbox, folder, workspace->include, &workspace->progress);
 }
 
 static int clone_repository(const mr_workspace *workspace, const void *item)
@@ -117,12 +118,10 @@ static int take_step(const mr_workspace *workspace, const workspace_step *step, 
     return progress->callback ? progress->callback(&end, progress->payload) : 0;
 }
 
-/* The paths that files come in at. */
+/* The paths that the manifest's files come in at. */
 static mr_list *arrivals(const mr_workspace *workspace)
 {
     mr_list *paths = mr_list_new();
-    if (workspace->copy)
-        mr_list_add(paths, ".");
     MR_EACH (const moor_manifest_repository, repository, workspace->manifest->repositories)
         mr_list_add(paths, repository->path);
     MR_EACH (const moor_manifest_upload, upload, workspace->manifest->uploads)
@@ -132,10 +131,15 @@ static mr_list *arrivals(const mr_workspace *workspace)
     return paths;
 }
 
+static bool has_setup(const mr_workspace *workspace)
+{
+    return mr_length(workspace->manifest->setup) || mr_length(workspace->setup);
+}
+
 bool mr_workspace_has_steps(const mr_workspace *workspace)
 {
-    return arrivals(workspace)->count || mr_length(workspace->manifest->folders) ||
-           mr_length(workspace->manifest->setup) || mr_length(workspace->setup);
+    return workspace->copy || arrivals(workspace)->count ||
+           mr_length(workspace->manifest->folders) || has_setup(workspace);
 }
 
 static int bring_files(const mr_workspace *workspace)
@@ -156,16 +160,21 @@ static int bring_files(const mr_workspace *workspace)
 
 int mr_workspace_fill(const mr_workspace *workspace)
 {
+    mr_baseline baseline = mr_baseline_of(workspace->sandbox);
     MR_TRY(bring_files(workspace));
     MR_TRY(mr_venvs_place(workspace->toolchains, workspace->sandbox));
     mr_list *paths = arrivals(workspace);
     if (paths->count)
-        MR_TRY(mr_diff_mark(workspace->sandbox, workspace->in_use ? mr_items(paths) : NULL));
+        MR_TRY(mr_baseline_mark(&baseline, mr_items(paths)));
+    if (!has_setup(workspace))
+        return 0;
+    const char *before;
+    MR_TRY(mr_baseline_begin_setup(&baseline, &before));
     MR_EACH (const char, command, workspace->manifest->setup)
         MR_TRY(take_step(workspace, &setup_step, command, command));
     MR_EACH (const char, command, workspace->setup)
         MR_TRY(take_step(workspace, &setup_step, command, command));
-    return 0;
+    return mr_baseline_end_setup(&baseline, before);
 }
 
 int mr_sandbox_apply(mr_host *host, const moor_sandbox *self, const moor_apply_options *options)
@@ -190,7 +199,7 @@ int mr_sandbox_apply(mr_host *host, const moor_sandbox *self, const moor_apply_o
                               .progress = {options->on_progress, options->payload},
                               .manifest = manifest,
                               .secrets = options->secrets,
-                              .mask = mask,
-                              .in_use = true};
+                              .mask = mask};
+    MR_TRY(mr_baseline_lock(sandbox));
     return mr_workspace_fill(&workspace) ? mr_mask_failure(mask) : 0;
 }

@@ -15,7 +15,6 @@ typedef struct {
     const char *const *setup; /* run after the manifest's */
     const char *const *secrets;
     const mr_mask *mask;
-    bool in_use; /* it may hold changes already, which a diff must still show */
 } mr_workspace;
 
 /* Whether there is any step to take. */

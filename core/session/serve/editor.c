@@ -75,7 +75,8 @@ static mr_view *view_of(const mr_rpc_call *call, const char *id)
         return view;
     MR_WITHIN(editor->scope);
     view = MR_NEW(mr_view);
-    *view = (mr_view){editor, call->rpc, mr_strdup(id), .labels = mr_table_new()};
+    *view = (mr_view){editor, call->rpc, mr_strdup(id), .labels = mr_table_new(),
+                      .told = mr_table_new()};
     mr_table_set(editor->views, id, view);
     return view;
 }

@@ -36,6 +36,7 @@ typedef struct {
     mr_signal changed;           /* one of them has ended, or the follower has */
     mr_table *labels;            /* what the agent calls its settings and their values */
     size_t label_count;
+    mr_table *told; /* the notices about the copy that it has had */
 } mr_view;
 
 /* A turn for whose end a `session/prompt` waits. */
@@ -57,7 +58,7 @@ int mr_view_follow(mr_view *view, mr_rpc_call *call, mr_view_start start);
 void mr_view_notice(const mr_view *view, const char *text);
 
 /* Brings the agent's edits to a project that it has a copy of; with `both_ways`, the user's too. */
-int mr_view_sync(const mr_view *view, const mr_session *session, bool both_ways);
+int mr_view_sync(mr_view *view, const mr_session *session, bool both_ways);
 
 /* Takes the editor's response to a request of the agent's. */
 int mr_editor_take_answer(mr_editor *editor, const mr_json *response);

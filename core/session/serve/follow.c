@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "sandbox/workspace/mirror.h"
+#include "sandbox/changes/changes.h"
 #include "session/acp/acp.h"
 #include "session/cursor.h"
 #include "session/history.h"
@@ -34,7 +34,7 @@ void mr_view_notice(const mr_view *view, const char *text)
                                      mr_format("\n\n[moorage] %s\n\n", text)));
 }
 
-int mr_view_sync(const mr_view *view, const mr_session *session, bool both_ways)
+int mr_view_sync(mr_view *view, const mr_session *session, bool both_ways)
 {
     MR_TRY(mr_session_check(session));
     if (!mr_map_get(session->state->metadata, MR_EDITOR_COPIED))
@@ -46,11 +46,14 @@ int mr_view_sync(const mr_view *view, const mr_session *session, bool both_ways)
     MR_TRY(mr_sandbox_load(session->host, mr_strdup(session->state->sandbox), &sandbox));
     mirror.sandbox = sandbox;
     MR_TRY(mr_mutex_lock(&view->editor->syncing));
-    int code = mr_mirror_sync(&mirror, both_ways);
-    if (mirror.conflicts)
-        mr_view_notice(view, mr_format("Some of the agent's edits clash with yours, which were "
-                                       "kept. The agent's are in %s.",
-                                       mirror.conflicts));
+    mr_list *notes = mr_list_new();
+    int code = mr_changes_mirror(&mirror, both_ways, notes);
+    /* A change that stays in the sandbox is found again after every tool call. */
+    MR_EACH (const char, note, mr_items(notes)) {
+        if (!mr_table_get(view->told, note))
+            mr_view_notice(view, note);
+        mr_table_set(view->told, note, view);
+    }
     return code ? mr_explain("cannot keep the project and its copy in step") : 0;
 }
 

@@ -291,6 +291,30 @@ static moor_error *session_open_terminal(call *c)
     return error;
 }
 
+static moor_error *sandbox_apply_changes(call *c)
+{
+    moor_apply_changes_options options = {sizeof options, deadline(c), c->cancel};
+    options.to = to_string(option(c, "to"));
+    options.branch = to_string(option(c, "branch"));
+    options.force = mr_json_is(option(c, "force"), MR_JSON_TRUE);
+    moor_merge_result *out;
+    moor_error *error = moor_sandbox_apply_changes(c->receiver, &options, &out);
+    c->result = describe(&mr_merge_result_type, out);
+    moor_merge_result_free(out);
+    return error;
+}
+
+static moor_error *sandbox_refresh(call *c)
+{
+    moor_refresh_options options = {sizeof options, deadline(c), c->cancel};
+    options.force = mr_json_is(option(c, "force"), MR_JSON_TRUE);
+    moor_merge_result *out;
+    moor_error *error = moor_sandbox_refresh(c->receiver, &options, &out);
+    c->result = describe(&mr_merge_result_type, out);
+    moor_merge_result_free(out);
+    return error;
+}
+
 static moor_error *client_open(call *c)
 {
     moor_client_options options = {sizeof options, deadline(c), c->cancel};
@@ -1105,6 +1129,7 @@ static moor_error *sandbox_exec(call *c)
 static moor_error *sandbox_diff(call *c)
 {
     moor_diff_options options = {sizeof options, deadline(c), c->cancel};
+    options.stat = mr_json_is(option(c, "stat"), MR_JSON_TRUE);
     moor_diff *out;
     moor_error *error = moor_sandbox_diff(c->receiver, &options, &out);
     c->result = describe(&mr_diff_type, out);
@@ -1204,14 +1229,21 @@ static moor_error *session_describe(call *c)
     return error;
 }
 
+static int session_prompt_on_progress(const moor_progress *item, void *c)
+{
+    return report_callback(c, "on_progress", &mr_progress_type, item, NULL);
+}
+
 static moor_error *session_prompt(call *c)
 {
     moor_prompt_options options = {sizeof options, deadline(c), c->cancel};
+    options.payload = c;
     options.turn_id = to_string(option(c, "turn_id"));
     options.attachments = to_list(to_attachment, option(c, "attachments"));
     options.timeout = mr_json_float(unmarked(option(c, "timeout")));
     options.idle_timeout = mr_json_float(unmarked(option(c, "idle_timeout")));
     options.refresh = mr_json_is(option(c, "refresh"), MR_JSON_TRUE);
+    options.on_progress = option(c, "on_progress") ? session_prompt_on_progress : NULL;
     moor_turn *out;
     moor_error *error = moor_session_prompt(c->receiver, to_string(argument(c, 0)), &options, &out);
     if (out)
@@ -1591,6 +1623,8 @@ const operation operations[] = {
     {"Client", "install_agent", client_install_agent},
     {"Client", "register_agent", client_register_agent},
     {"Session", "open_terminal", session_open_terminal},
+    {"Sandbox", "apply_changes", sandbox_apply_changes},
+    {"Sandbox", "refresh", sandbox_refresh},
     {"Client", "open", client_open},
     {"Client", "close", client_close},
     {"Client", "doctor", client_doctor},

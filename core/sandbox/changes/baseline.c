@@ -1,0 +1,235 @@
+#include "sandbox/changes/baseline.h"
+
+#include "io/tar.h"
+#include "sandbox/changes/scripts_gen.h"
+#include "sandbox/lifecycle.h"
+#include "store/lease.h"
+
+/* The scripts' own exit codes. */
+enum { BASELINE_NO_GIT = 90, BASELINE_MISSING = 91, BASELINE_OVERTAKEN = 92 };
+
+struct mr_parcel {
+    const mr_baseline *baseline;
+    mr_spool *spool;
+    mr_tar_writer *tar;
+};
+
+mr_baseline mr_baseline_of(const mr_sandbox *sandbox)
+{
+    return (mr_baseline){sandbox, mr_sandbox_path(sandbox, NULL),
+                         mr_sandbox_state(sandbox, "baseline")};
+}
+
+const char *mr_baseline_lease(const mr_sandbox *sandbox)
+{
+    return mr_format("changes/%s", sandbox->id);
+}
+
+/* Its last holder may have died in a revert, whose missing files would pass for deletions. */
+int mr_baseline_lock(const mr_sandbox *sandbox)
+{
+    mr_sandbox *now;
+    MR_TRY(mr_lease_hold(sandbox->host->store, mr_baseline_lease(sandbox)));
+    MR_TRY(mr_sandbox_find(sandbox->host, sandbox->id, &now));
+    if (now->record.reverting)
+        return mr_fail(MOOR_UNAVAILABLE, "a revert of %s has just been cut short; try again",
+                       now->id);
+    return 0;
+}
+
+static int explain_exit(const moor_exec_result *result, const char *id, const char *what)
+{
+    switch (result->exit_code) {
+    case BASELINE_NO_GIT:
+        return mr_fail(MOOR_UNSUPPORTED, "%s needs git in the sandbox, and %s has none", what, id);
+    case BASELINE_MISSING:
+        return mr_fail(MOOR_UNSUPPORTED,
+                       "%s needs git in the sandbox from the start, and %s had none when its "
+                       "files were copied",
+                       what, id);
+    case BASELINE_OVERTAKEN:
+        return mr_fail(MOOR_CONFLICT, "the files of %s changed during the merge; try again", id);
+    default:
+        return mr_expect_success(result, what);
+    }
+}
+
+static int run_in_baseline(const mr_baseline *baseline, const mr_script *script, int input_fd,
+                           mr_sink sink, mr_bytes *output)
+{
+    mr_arena **result_scope = mr_scope_here();
+    MR_SCOPE;
+    mr_list *args = mr_list_new();
+    mr_list_extend(args, MOOR_LIST(baseline->workspace, baseline->path,
+                                   mr_format("%s-%s", baseline->path, mr_random_id())));
+    mr_list_extend(args, script->args);
+    moor_exec_options options = {
+        .input = script->input.data, .input_size = script->input.size, .input_fd = input_fd};
+    mr_process *process = NULL;
+    mr_sandbox_keep_alive(baseline->sandbox);
+    MR_TRY(mr_sandbox_start_script(baseline->sandbox,
+                                   &(mr_script){script->what, script->text, mr_items(args)},
+                                   options.input_size || input_fd, &process));
+    MR_WITHIN(result_scope);
+    moor_exec_result result;
+    int code = mr_process_pour(process, &options, sink, &result);
+    if (code == MOOR_LIMIT && !sink.write)
+        return mr_fail(code, "%s gave more than 256 MiB", script->what);
+    MR_TRY(code);
+    if (output)
+        *output = (mr_bytes){result.out, result.out_size};
+    return explain_exit(&result, baseline->sandbox->id, script->what);
+}
+
+int mr_baseline_run(const mr_baseline *baseline, const mr_script *script, mr_bytes *output)
+{
+    return run_in_baseline(baseline, script, 0, (mr_sink){0}, output);
+}
+
+int mr_baseline_pour(const mr_baseline *baseline, const mr_script *script, mr_sink output)
+{
+    return run_in_baseline(baseline, script, 0, output, NULL);
+}
+
+int mr_parcel_new(const mr_baseline *baseline, mr_parcel **out)
+{
+    mr_parcel *parcel = *out = MR_NEW(mr_parcel);
+    parcel->baseline = baseline;
+    MR_TRY(mr_spool_new(baseline->sandbox->host->home, &parcel->spool));
+    return mr_tar_writer_new(mr_spool_sink(parcel->spool), false, &parcel->tar);
+}
+
+static int add_to_parcel(mr_parcel *parcel, const char *name, int64_t size, mr_source content)
+{
+    mr_tar_entry entry = {name, NULL, S_IFREG | 0600, size};
+    MR_TRY(mr_tar_add(parcel->tar, &entry, content));
+    return mr_yield();
+}
+
+int mr_parcel_add(mr_parcel *parcel, const char *name, mr_bytes content)
+{
+    MR_SCOPE;
+    return add_to_parcel(parcel, name, (int64_t)content.size, mr_bytes_source(content));
+}
+
+int mr_parcel_add_blob(mr_parcel *parcel, const char *name, const mr_blob *blob)
+{
+    MR_SCOPE;
+    return add_to_parcel(parcel, name, blob->size, mr_blob_source(blob));
+}
+
+int mr_parcel_send(mr_parcel *parcel, const mr_script *script, mr_bytes *output)
+{
+    MR_TRY(mr_tar_end(parcel->tar));
+    return run_in_baseline(parcel->baseline, script, mr_spool_rewind(parcel->spool), (mr_sink){0},
+                           output);
+}
+
+const char *mr_next_field(mr_bytes *output)
+{
+    const char *field = output->data, *end = memchr(field, '\0', output->size);
+    if (!end)
+        return "";
+    *output = (mr_bytes){end + 1, output->size - (size_t)(end + 1 - field)};
+    return field;
+}
+
+bool mr_is_object_id(const char *text)
+{
+    size_t size = strspn(text, "0123456789abcdef");
+    return !text[size] && (size == 40 || size == 64);
+}
+
+int mr_baseline_recall(const mr_baseline *baseline, mr_recollection *out)
+{
+    mr_bytes fields = {0};
+    MR_TRY(mr_baseline_run(baseline, &(mr_script){"reading the baseline", SH_RECALL}, &fields));
+    out->prefix = mr_next_field(&fields);
+    const char *checkout = mr_next_field(&fields), *end = strchrnul(checkout, '\n');
+    out->branch = mr_memdup(checkout, (size_t)(end - checkout));
+    out->head = *end && mr_is_object_id(end + 1) ? end + 1 : "";
+    out->stamp = mr_next_field(&fields);
+    out->branches = mr_split(mr_text(mr_next_field(&fields)), '\n');
+    out->included = mr_next_field(&fields);
+    out->has_bases = *mr_next_field(&fields);
+    out->is_exact = *mr_next_field(&fields);
+    out->offer = mr_next_field(&fields);
+    return 0;
+}
+
+int mr_baseline_recall_for(const mr_baseline *baseline, const mr_folder *folder,
+                           mr_recollection *out)
+{
+    MR_TRY(mr_baseline_recall(baseline, out));
+    if (!mr_is_object_id(out->offer) ||
+        mr_repository_ask(folder->rules,
+                          MOOR_LIST("merge-base", "--is-ancestor", out->offer, "HEAD"), NULL, NULL))
+        return mr_task_check();
+    out->stamp = "";
+    return mr_baseline_run(baseline, &(mr_script){"moving the bases", SH_ACCEPT}, NULL);
+}
+
+static int add_filtered_files(mr_parcel *parcel, const mr_listing *listing)
+{
+    for (size_t i = 0; i < listing->checkouts->count; i++) {
+        const mr_checkout *checkout = listing->checkouts->items[i];
+        mr_bytes paths;
+        MR_TRY(mr_repository_filtered_files(checkout->repository, &paths));
+        if (!paths.size)
+            continue;
+        MR_TRY(mr_parcel_add(parcel, mr_format("filtered/%zu/top", i), mr_text(checkout->prefix)));
+        MR_TRY(mr_parcel_add(parcel, mr_format("filtered/%zu/paths", i), paths));
+    }
+    return 0;
+}
+
+int mr_baseline_record(const mr_sandbox *sandbox, const mr_folder *folder,
+                       const mr_listing *listing, mr_bytes rules)
+{
+    MR_SCOPE;
+    mr_baseline baseline = mr_baseline_of(sandbox);
+    const char *branch, *head;
+    MR_TRY(mr_folder_head(folder, &branch, &head));
+    mr_buf *files = mr_buf_new();
+    MR_EACH (const char, path, mr_items(listing->files))
+        mr_buf_add(files, path, strlen(path) + 1);
+    mr_parcel *parcel;
+    MR_TRY(mr_parcel_new(&baseline, &parcel));
+    MR_TRY(mr_parcel_add(parcel, "files", mr_buf_bytes(files)));
+    MR_TRY(mr_parcel_add(parcel, "rules", rules));
+    MR_TRY(add_filtered_files(parcel, listing));
+    mr_script script = {"recording the copy", SH_RECORD,
+                        MOOR_LIST(folder->prefix, branch, head, listing->stamp)};
+    return mr_parcel_send(parcel, &script, NULL);
+}
+
+static int run_if_possible(const mr_baseline *baseline, const char *text, const char *const *args,
+                           mr_bytes *output)
+{
+    int code =
+        mr_baseline_run(baseline, &(mr_script){"recording the workspace", text, args}, output);
+    return code == MOOR_UNSUPPORTED ? 0 : code;
+}
+
+int mr_baseline_mark(const mr_baseline *baseline, const char *const *paths)
+{
+    MR_SCOPE;
+    return run_if_possible(baseline, SH_MARK, paths, NULL);
+}
+
+int mr_baseline_begin_setup(const mr_baseline *baseline, const char **before)
+{
+    mr_bytes tree = {"", 0};
+    MR_TRY(run_if_possible(baseline, SH_ABSORB, NULL, &tree));
+    *before = mr_trim(tree);
+    return 0;
+}
+
+int mr_baseline_end_setup(const mr_baseline *baseline, const char *before)
+{
+    MR_SCOPE;
+    /* Set-up may be what installs git. */
+    if (!mr_is_object_id(before))
+        return mr_baseline_mark(baseline, NULL);
+    return run_if_possible(baseline, SH_ABSORB, MOOR_LIST(before), NULL);
+}

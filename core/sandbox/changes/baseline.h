@@ -1,0 +1,75 @@
+/*
+ * The baseline is a git repository of Moorage's own in the sandbox's state folder, so nothing that
+ * the agent does with git changes it. It holds each side's *base*: the files as they were when the
+ * other side last took them. The two differ only by what set-up made.
+ */
+#ifndef MR_SANDBOX_CHANGES_BASELINE_H
+#define MR_SANDBOX_CHANGES_BASELINE_H
+
+#include "sandbox/changes/spool.h"
+#include "sandbox/sandbox.h"
+#include "sandbox/workspace/folder.h"
+
+typedef struct {
+    const mr_sandbox *sandbox;
+    const char *workspace, *path; /* in the sandbox */
+} mr_baseline;
+
+mr_baseline mr_baseline_of(const mr_sandbox *sandbox);
+
+/* Until the current scope ends, no other host moves the sandbox's bases. */
+int mr_baseline_lock(const mr_sandbox *sandbox);
+const char *mr_baseline_lease(const mr_sandbox *sandbox);
+
+/* Runs one of the scripts in sh/. `output` may be NULL. */
+int mr_baseline_run(const mr_baseline *baseline, const mr_script *script, mr_bytes *output);
+int mr_baseline_pour(const mr_baseline *baseline, const mr_script *script, mr_sink output);
+
+/* Files for such a script's input, as a tar stream. It belongs to the current scope. */
+typedef struct mr_parcel mr_parcel;
+int mr_parcel_new(const mr_baseline *baseline, mr_parcel **out);
+int mr_parcel_add(mr_parcel *parcel, const char *name, mr_bytes content);
+int mr_parcel_add_blob(mr_parcel *parcel, const char *name, const mr_blob *blob);
+int mr_parcel_send(mr_parcel *parcel, const mr_script *script, mr_bytes *output);
+
+/* Takes the next field, which ends with a NUL, from a script's output; "" once there is none. */
+const char *mr_next_field(mr_bytes *output);
+
+/* Whether it is the whole id of a git object. */
+bool mr_is_object_id(const char *text);
+
+/* What it knows of the folder. A hostile sandbox could have written any of it. */
+typedef struct {
+    const char *prefix;        /* as in mr_folder */
+    const char *branch, *head; /* as from mr_folder_head(), when its edits last came in */
+    const char *stamp;         /* of its listing then, or "" if the bases have moved since */
+    mr_list *branches;         /* "COMMIT NAME" of each that was made from this sandbox */
+    const char *included;      /* see includes.h */
+    const char
+        *offer; /* the commit of the last one, if that has the workspace as it stood; or "" */
+    bool has_bases;
+    bool
+        is_exact; /* otherwise its folder's base, from version 1, may hold a manifest's files too */
+} mr_recollection;
+
+int mr_baseline_recall(const mr_baseline *baseline, mr_recollection *out);
+
+/* The same. If the folder has checked out or merged that commit, it counts as applied from now on.
+ */
+int mr_baseline_recall_for(const mr_baseline *baseline, const mr_folder *folder,
+                           mr_recollection *out);
+
+/* Makes the files of a new copy both bases. `rules` are those of the folders above it. */
+int mr_baseline_record(const mr_sandbox *sandbox, const mr_folder *folder,
+                       const mr_listing *listing, mr_bytes rules);
+
+/* The next three do nothing in a sandbox without git. */
+
+/* Makes these paths, or with NULL the whole workspace, part of the sandbox's base. */
+int mr_baseline_mark(const mr_baseline *baseline, const char *const *paths);
+
+/* Whatever changes between the two calls joins the sandbox's base, unless it had changed before. */
+int mr_baseline_begin_setup(const mr_baseline *baseline, const char **before);
+int mr_baseline_end_setup(const mr_baseline *baseline, const char *before);
+
+#endif

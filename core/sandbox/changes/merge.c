@@ -1,0 +1,252 @@
+/*
+ * The three-way merge. A change is first restated against the target's base, which leaves out what
+ * set-up made, and then merged with what the target has done since.
+ */
+#include <sys/mman.h>
+
+#include "io/child.h"
+#include "sandbox/changes/comparison.h"
+#include "sandbox/files/script.h"
+
+/* Larger files are merged only whole. Git too looks this far for a NUL, to tell binary from text.
+ */
+enum { TEXT_MAX = 64 << 20, TEXT_SAMPLE = 8000, MOST_CONFLICTS = 127, MOST_NAMED_CONFLICTS = 8 };
+
+static const char *const side_names[] = {[MR_FOLDER] = "folder", [MR_WORKSPACE] = "sandbox"};
+
+typedef struct {
+    mr_version base, ours, theirs;
+} three_versions;
+
+static bool is_trivial(const three_versions *versions)
+{
+    return mr_same(versions->ours, versions->theirs) || mr_same(versions->base, versions->ours) ||
+           mr_same(versions->base, versions->theirs);
+}
+
+static bool is_text(const mr_blob *blob)
+{
+    MR_SCOPE;
+    mr_bytes start;
+    return !blob || (blob->size <= TEXT_MAX && mr_blob_read(blob, TEXT_SAMPLE, &start) == 0 &&
+                     !memchr(start.data, '\0', start.size));
+}
+
+static int run_merge_file(const mr_comparison *comparison, const mr_blob *const blobs[3],
+                          moor_exec_result *result)
+{
+    mr_arena **result_scope = mr_scope_here();
+    MR_SCOPE;
+    int fds[3];
+    for (int i = 0; i < 3; i++) {
+        if ((fds[i] = *mr_own_fd(memfd_create("merge", MFD_CLOEXEC))) < 0)
+            return mr_fail_errno("cannot merge");
+        MR_TRY(blobs[i] ? mr_blob_write(blobs[i], fds[i]) : 0);
+    }
+    mr_command command = {MOOR_LIST("git", "merge-file", "-p", "-L", side_names[comparison->target],
+                                    "-L", "base", "-L", side_names[comparison->source],
+                                    "/proc/self/fd/3", "/proc/self/fd/4", "/proc/self/fd/5"),
+                          "/"};
+    mr_process *git = NULL;
+    MR_TRY(mr_child_start(&(mr_child){command, true, .fds = fds, .fd_count = 3}, &git));
+    MR_WITHIN(result_scope);
+    MR_TRY(mr_process_finish(git, &(moor_exec_options){0}, result));
+    return result->exit_code > MOST_CONFLICTS ? mr_expect_success(result, "git merge-file") : 0;
+}
+
+/* `*id` stays NULL unless all three are text. */
+static int merge_text(mr_comparison *comparison, const three_versions *versions, const char **id,
+                      bool *is_clean)
+{
+    const mr_blob *const blobs[3] = {mr_comparison_blob(comparison, versions->ours),
+                                     mr_comparison_blob(comparison, versions->base),
+                                     mr_comparison_blob(comparison, versions->theirs)};
+    if (!is_text(blobs[0]) || !is_text(blobs[1]) || !is_text(blobs[2]))
+        return 0;
+    mr_arena **result_scope = mr_scope_here();
+    MR_SCOPE;
+    moor_exec_result result = {0};
+    MR_TRY(run_merge_file(comparison, blobs, &result));
+    *is_clean = result.exit_code == 0;
+    MR_WITHIN(result_scope);
+    return mr_comparison_keep(comparison, (mr_bytes){result.out, result.out_size}, id);
+}
+
+/* Unless it is clean, `*merged` has conflict markers, or is no file if they cannot be written. */
+static int merge_versions(mr_comparison *comparison, const three_versions *versions,
+                          mr_version *merged, bool *is_clean)
+{
+    mr_version base = versions->base, ours = versions->ours, theirs = versions->theirs;
+    *is_clean = is_trivial(versions);
+    *merged = !*is_clean ? (mr_version){0} : mr_same(base, ours) ? theirs : ours;
+    if (*is_clean || !S_ISREG(ours.mode) || !S_ISREG(theirs.mode) || S_ISLNK(base.mode))
+        return 0;
+
+    const char *id = NULL, *base_id = base.mode ? base.id : NULL;
+    if (mr_equal(ours.id, theirs.id) || mr_equal(base_id, theirs.id))
+        id = ours.id;
+    else if (mr_equal(base_id, ours.id))
+        id = theirs.id;
+    *is_clean = id;
+    if (!id)
+        MR_TRY(merge_text(comparison, versions, &id, is_clean));
+    mode_t mode = !base.mode               ? ours.mode | theirs.mode
+                  : base.mode == ours.mode ? theirs.mode
+                                           : ours.mode;
+    *merged = (mr_version){id ? mode : 0, id};
+    return 0;
+}
+
+static three_versions *to_carry(const mr_comparison *comparison, const mr_file *file)
+{
+    three_versions *versions = MR_NEW(three_versions);
+    *versions = (three_versions){file->base[comparison->source], file->base[comparison->target],
+                                 file->now[comparison->source]};
+    return versions;
+}
+
+static three_versions *to_merge(const mr_comparison *comparison, const mr_file *file)
+{
+    three_versions *versions = MR_NEW(three_versions);
+    *versions = (three_versions){file->base[comparison->target], file->now[comparison->target],
+                                 file->carried};
+    return versions;
+}
+
+/* The sandbox has every version but the folder's present one. */
+static int fetch_for_merges(mr_comparison *comparison,
+                            three_versions *(*choose)(const mr_comparison *, const mr_file *))
+{
+    mr_list *wanted = mr_list_new();
+    MR_EACH (const mr_file, file, mr_items(comparison->changed)) {
+        three_versions *versions = choose(comparison, file);
+        if (is_trivial(versions) || !S_ISREG(versions->ours.mode) ||
+            !S_ISREG(versions->theirs.mode))
+            continue;
+        if (file->stamp)
+            MR_TRY(mr_disk_fetch(comparison, file));
+        mr_list_extend(wanted,
+                       (void *[]){&versions->base, &versions->ours, &versions->theirs, NULL});
+    }
+    return mr_comparison_fetch(comparison, wanted);
+}
+
+/* Where a change clashes with what set-up did, the source's whole file is what crosses. */
+int mr_merge_bases(mr_comparison *comparison)
+{
+    MR_TRY(fetch_for_merges(comparison, to_carry));
+    MR_EACH (mr_file, file, mr_items(comparison->changed)) {
+        bool is_clean;
+        MR_TRY(merge_versions(comparison, to_carry(comparison, file), &file->carried, &is_clean));
+        if (!is_clean)
+            file->carried = file->now[comparison->source];
+    }
+    return 0;
+}
+
+int mr_merge_files(mr_comparison *comparison)
+{
+    MR_TRY(fetch_for_merges(comparison, to_merge));
+    MR_EACH (mr_file, file, mr_items(comparison->changed)) {
+        bool is_clean;
+        MR_TRY(merge_versions(comparison, to_merge(comparison, file), &file->merged, &is_clean));
+        file->conflict = !is_clean;
+        if (file->conflict) {
+            file->marked = file->merged;
+            file->merged = file->now[comparison->target];
+        }
+    }
+    return 0;
+}
+
+/* Its name has its content's id, so it replaces nothing else. */
+static void keep_beside(mr_comparison *comparison, const mr_file *file)
+{
+    const char *path =
+        mr_format("%s~%s-%.8s", file->path, side_names[comparison->source], file->carried.id);
+    mr_file *twin = mr_comparison_file(comparison, path);
+    if (twin->now[comparison->source].mode || twin->now[comparison->target].mode)
+        return;
+    twin->merged = file->carried;
+    twin->conflict = true;
+    mr_list_add(comparison->changed, twin);
+}
+
+/* Of a change and a deletion, the change is kept. */
+void mr_merge_force(mr_comparison *comparison)
+{
+    for (size_t i = 0, count = comparison->changed->count; i < count; i++) {
+        mr_file *file = comparison->changed->items[i];
+        if (!file->conflict)
+            continue;
+        if (file->marked.mode)
+            file->merged = file->marked;
+        else if (!file->merged.mode)
+            file->merged = file->carried;
+        else if (file->carried.mode)
+            keep_beside(comparison, file);
+    }
+}
+
+bool mr_merge_find_blocked(mr_comparison *comparison)
+{
+    MR_SCOPE;
+    mr_table *present = mr_table_new(), *folders = mr_table_new();
+    MR_EACH (mr_file, file, mr_items(comparison->files))
+        if (file->now[comparison->target].mode)
+            mr_table_set(present, file->path, file);
+    MR_EACH (mr_file, file, mr_items(comparison->changed))
+        if (!file->held)
+            mr_table_set(present, file->path, file->merged.mode ? file : NULL);
+    MR_EACH (mr_file, file, mr_items(comparison->files)) {
+        MR_SCOPE;
+        char *path = mr_strdup(file->path);
+        for (char *slash; mr_table_get(present, file->path) && (slash = strrchr(path, '/'));) {
+            *slash = '\0';
+            mr_table_set(folders, path, file);
+        }
+    }
+
+    bool any = false;
+    MR_EACH (mr_file, file, mr_items(comparison->changed)) {
+        if (!mr_is_written(comparison, file) || !file->merged.mode)
+            continue;
+        MR_SCOPE;
+        char *path = mr_strdup(file->path);
+        file->blocked = mr_table_get(folders, path);
+        for (char *slash; !file->blocked && (slash = strrchr(path, '/'));) {
+            *slash = '\0';
+            file->blocked = mr_table_get(present, path);
+        }
+        any |= file->blocked;
+    }
+    return any;
+}
+
+void mr_merge_objections(mr_comparison *comparison, bool force, mr_list *reasons)
+{
+    mr_list *conflicts = mr_list_new(), *blocked = mr_list_new();
+    mr_merge_find_blocked(comparison);
+    MR_EACH (const mr_file, file, mr_items(comparison->changed))
+        if (file->blocked || (file->conflict && !force))
+            mr_list_add(file->blocked ? blocked : conflicts, file->path);
+    if (conflicts->count)
+        mr_list_add(reasons, mr_format("The folder and the sandbox have conflicting changes to %s.",
+                                       mr_name_some(conflicts, MOST_NAMED_CONFLICTS)));
+    if (blocked->count)
+        mr_list_add(reasons,
+                    mr_format("One side has a file where the other has a folder, which even force "
+                              "cannot merge. Move aside what is in the way of %s.",
+                              mr_name_some(blocked, MOST_NAMED_CONFLICTS)));
+}
+
+/* To go on from a branch that came out of this sandbox is no switch. */
+void mr_merge_check_branch(const mr_recollection *known, const char *branch, mr_list *reasons)
+{
+    MR_EACH (const char, made, mr_items(known->branches))
+        if (mr_equal(strchrnul(made, ' '), mr_format(" %s", branch)))
+            return;
+    if (*known->branch && *branch && !mr_equal(known->branch, branch))
+        mr_list_add(reasons, mr_format("The folder was on the branch %.100s, and is now on %.100s.",
+                                       mr_name_escape(known->branch), mr_name_escape(branch)));
+}

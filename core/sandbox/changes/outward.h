@@ -1,0 +1,28 @@
+/* What the ways out of a sandbox share: a patch, a merge into the folder, and a branch. */
+#ifndef MR_SANDBOX_CHANGES_OUTWARD_H
+#define MR_SANDBOX_CHANGES_OUTWARD_H
+
+#include "sandbox/changes/comparison.h"
+
+/* diff.c */
+
+/* The workspace's changes, restated against the folder's base. `folder` may be NULL. */
+int mr_outward_compare(const mr_baseline *baseline, const mr_folder *folder, mr_comparison **out);
+
+/* Those that are not held. */
+int mr_outward_patch(const mr_comparison *comparison, bool with_patch, moor_diff *out);
+
+/* apply.c */
+
+/* Goes on from mr_outward_compare(), until all that is left is to decide and to write. */
+int mr_outward_merge(mr_comparison *comparison);
+int mr_outward_guard(mr_comparison *comparison);
+
+/* Writes what is not held, and moves the bases. */
+int mr_outward_write(mr_comparison *comparison, const mr_recollection *known, mr_list *notes);
+
+/* branch.c */
+int mr_outward_branch(mr_comparison *comparison, const mr_recollection *known,
+                      const moor_apply_changes_options *options, moor_merge_result *out);
+
+#endif

@@ -1,0 +1,211 @@
+#include "sandbox/changes/refresh.h"
+
+#include "io/pool.h"
+#include "sandbox/changes/comparison.h"
+#include "sandbox/changes/scripts_gen.h"
+#include "sandbox/files/script.h"
+#include "sandbox/origin.h"
+#include "sandbox/workspace/includes.h"
+
+enum { MOST_NAMED_SPARED = 5 };
+
+static int ask_to_write(const mr_refresh *refresh)
+{
+    return refresh->order.may_write ? refresh->order.may_write(refresh->order.arg) : 0;
+}
+
+/*
+ * Only what the folder's own git lists is read, whatever the sandbox says that its base has. A file
+ * that git has come to ignore stays as it was.
+ */
+static int find_deletions(void *arg)
+{
+    mr_comparison *comparison = arg;
+    MR_EACH (mr_file, file, mr_items(comparison->files)) {
+        struct stat status;
+        if (!file->stamp &&
+            (!mr_folder_stat(comparison->folder, file->path, &status) || S_ISDIR(status.st_mode)))
+            file->now[MR_FOLDER] = (mr_version){0};
+    }
+    return 0;
+}
+
+static int compare_inward(const mr_refresh *refresh, const mr_listing *listing, mr_comparison **out)
+{
+    MR_TRY(mr_comparison_new(refresh->baseline, refresh->folder, MR_FOLDER, out));
+    mr_comparison *comparison = *out;
+    mr_bytes base = {0};
+    MR_TRY(mr_baseline_run(refresh->baseline,
+                           &(mr_script){"bringing in the folder's edits", SH_LIST}, &base));
+    MR_TRY(mr_comparison_take_tree(comparison, &base));
+    mr_list *listed = mr_list_new(), *added = mr_list_new();
+    MR_EACH (const char, path, mr_items(listing->files))
+        mr_list_add(listed, mr_comparison_file(comparison, path));
+    MR_TRY(mr_disk_look(comparison, listed));
+    MR_TRY(mr_offload(find_deletions, comparison));
+    mr_comparison_find_changes(comparison);
+
+    MR_EACH (const mr_file, file, mr_items(comparison->changed)) {
+        MR_TRY(mr_disk_fetch(comparison, file));
+        if (!file->base[MR_FOLDER].mode)
+            mr_list_add(added, file);
+    }
+    MR_TRY(mr_comparison_look(comparison, added));
+    MR_TRY(mr_merge_bases(comparison));
+    return mr_merge_files(comparison);
+}
+
+/* What the folder lacks may never have come from it, so it stays, as if set-up had made it. */
+static void spare_deleted(const mr_comparison *comparison, mr_list *notes)
+{
+    mr_list *paths = mr_list_new();
+    MR_EACH (mr_file, file, mr_items(comparison->changed)) {
+        if (file->now[MR_FOLDER].mode || !file->now[MR_WORKSPACE].mode)
+            continue;
+        file->carried = file->base[MR_WORKSPACE];
+        file->merged = file->now[MR_WORKSPACE];
+        file->conflict = false;
+        mr_list_add(paths, file->path);
+    }
+    if (paths->count)
+        mr_list_add(notes, mr_format("The sandbox keeps %s, which the folder lacks, since it has "
+                                     "no record of where they came from.",
+                                     mr_name_some(paths, MOST_NAMED_SPARED)));
+}
+
+/* Whether any was held. */
+static bool hold_clashes(mr_comparison *comparison)
+{
+    bool any = false;
+    do
+        MR_EACH (mr_file, file, mr_items(comparison->changed))
+            any |= file->held = file->conflict || file->blocked;
+    while (mr_merge_find_blocked(comparison));
+    return any;
+}
+
+static int refuse_refresh(const mr_list *reasons, bool force)
+{
+    return mr_fail(MOOR_CONFLICT, "the folder's edits were not brought in.%s %s",
+                   force ? ""
+                         : " `moorage refresh --force` would bring them, with markers where edits "
+                           "clash; `moorage apply --force` puts those in the folder instead.",
+                   mr_join(mr_items(reasons), " "));
+}
+
+static int add_workspace_files(const mr_comparison *comparison, mr_parcel *parcel)
+{
+    mr_buf *before = mr_buf_new(), *after = mr_buf_new(), *removed = mr_buf_new();
+    MR_EACH (const mr_file, file, mr_items(comparison->changed)) {
+        if (!mr_is_written(comparison, file))
+            continue;
+        if (file->now[MR_WORKSPACE].mode)
+            mr_put_version(before, file->path, file->now[MR_WORKSPACE]);
+        if (file->merged.mode)
+            mr_put_version(after, file->path, file->merged);
+        else
+            mr_buf_add(removed, file->path, strlen(file->path) + 1);
+    }
+    MR_TRY(mr_parcel_add(parcel, "before", mr_buf_bytes(before)));
+    MR_TRY(mr_parcel_add(parcel, "after", mr_buf_bytes(after)));
+    return mr_parcel_add(parcel, "removed", mr_buf_bytes(removed));
+}
+
+/* Part of a repository has none of its history, and a copy that knows no branch has no repository.
+ */
+static int add_commits(const mr_comparison *comparison, const mr_recollection *known,
+                       const mr_recollection *now, mr_parcel *parcel)
+{
+    const mr_folder *folder = comparison->folder;
+    if (*folder->prefix || !*known->branch || !*now->head ||
+        (mr_equal(known->head, now->head) && mr_equal(known->branch, now->branch)))
+        return 0;
+    bool has_old = false;
+    if (*known->head)
+        MR_TRY(mr_repository_ask(folder->repository, MOOR_LIST("cat-file", "-e", known->head), NULL,
+                                 &has_old));
+    int64_t start = comparison->spool->size;
+    mr_git_command pack = {
+        MOOR_LIST("pack-objects", "-q", "--revs", "--stdout", "--missing=allow-any"),
+        .input = mr_text(mr_format(has_old ? "%s\n^%s\n" : "%s\n", now->head, known->head)),
+        .sink = mr_spool_sink(comparison->spool)};
+    MR_TRY(mr_repository_run(folder->repository, &pack, NULL));
+    MR_TRY(mr_parcel_add_blob(parcel, "commits", mr_spool_since(comparison->spool, start)));
+    mr_bytes filtered;
+    MR_TRY(mr_repository_filtered_files(folder->repository, &filtered));
+    return mr_parcel_add(parcel, "filtered", filtered);
+}
+
+static int refresh_files(const mr_refresh *refresh, const mr_listing *listing,
+                         const mr_recollection *known, mr_recollection now, mr_list *notes,
+                         moor_merge_result *out)
+{
+    mr_list *reasons = mr_list_new();
+    bool force = refresh->order.force;
+    if (!force && !refresh->is_mirror)
+        mr_merge_check_branch(known, now.branch, reasons);
+    if (reasons->count)
+        return refuse_refresh(reasons, force);
+    mr_comparison *comparison;
+    MR_TRY(compare_inward(refresh, listing, &comparison));
+    if (comparison->changed->count || !mr_equal(known->head, now.head))
+        MR_TRY(ask_to_write(refresh));
+    if (!known->is_exact && !refresh->is_mirror)
+        spare_deleted(comparison, notes);
+    if (force)
+        mr_merge_force(comparison);
+    if (!refresh->is_mirror)
+        mr_merge_objections(comparison, force, reasons);
+    else if (hold_clashes(comparison))
+        now.stamp = "";
+    if (reasons->count)
+        return refuse_refresh(reasons, force);
+
+    mr_parcel *parcel;
+    MR_TRY(mr_comparison_pack(comparison, &parcel));
+    MR_TRY(add_workspace_files(comparison, parcel));
+    MR_TRY(add_commits(comparison, known, &now, parcel));
+    out->files = mr_items(mr_comparison_report(comparison));
+    MR_TRY(mr_disk_note_unsure(refresh->baseline->sandbox));
+    return mr_comparison_save(comparison, parcel, &now);
+}
+
+int mr_refresh_run(const mr_refresh *refresh, moor_merge_result *out)
+{
+    mr_listing listing;
+    mr_recollection known, now = {0};
+    mr_included included;
+    mr_list *notes = mr_list_new();
+    MR_TRY(mr_baseline_recall_for(refresh->baseline, refresh->folder, &known));
+    MR_TRY(mr_folder_head(refresh->folder, &now.branch, &now.head));
+    MR_TRY(mr_folder_list(refresh->folder, mr_length(refresh->include), &listing));
+    now.stamp = listing.stamp;
+    if (!mr_equal(known.stamp, now.stamp) || !mr_equal(known.head, now.head) ||
+        !mr_equal(known.branch, now.branch))
+        MR_TRY(refresh_files(refresh, &listing, &known, now, notes, out));
+    out->notes = mr_items(notes);
+
+    MR_TRY(mr_includes_find(refresh->folder, &listing, refresh->include, &included));
+    if (mr_equal(included.digest, known.included))
+        return 0;
+    MR_TRY(ask_to_write(refresh));
+    mr_list_add(notes, "The included files were brought up to date.");
+    out->notes = mr_items(notes);
+    return mr_includes_send(refresh->baseline, &included, *known.included);
+}
+
+int mr_changes_refresh(const mr_sandbox *sandbox, const mr_refresh_order *order,
+                       moor_merge_result *out)
+{
+    mr_baseline baseline = mr_baseline_of(sandbox);
+    mr_origin origin;
+    mr_folder *folder;
+    MR_TRY(mr_origin_load(sandbox, &origin));
+    if (!origin.folder)
+        return mr_fail(MOOR_INVALID, "refresh: %s knows of no folder that it is a copy of",
+                       sandbox->id);
+    MR_TRY(mr_baseline_lock(sandbox));
+    MR_TRY(mr_folder_open(sandbox->host, origin.folder, &folder));
+    out->folder = mr_name_escape(folder->path);
+    return mr_refresh_run(&(mr_refresh){&baseline, folder, origin.include, *order}, out);
+}

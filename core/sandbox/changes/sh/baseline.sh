@@ -1,0 +1,157 @@
+# shellcheck shell=sh
+# What the scripts of this folder share. Each starts with WORKSPACE BASELINE SCRATCH_FOLDER.
+# docs/architecture.md describes the baseline's files.
+# shellcheck source=core/sandbox/changes/sh/unlock.sh
+. ./unlock.sh
+
+set -e
+cd "$1"
+baseline=$2 scratch=$3
+shift 3
+empty=4b825dc642cb6eb9a060e54bf8d69288fbee4904
+export HOME=/dev/null XDG_CONFIG_HOME=/dev/null GIT_CONFIG_NOSYSTEM=1 GIT_ATTR_NOSYSTEM=1 LC_ALL=C
+export GIT_DIR="$baseline" GIT_WORK_TREE="$PWD" GIT_INDEX_FILE="$scratch/index"
+export GIT_LITERAL_PATHSPECS=1
+
+# Replaces a file of the baseline by stdin, whole or not at all.
+keep() {
+    cat >"$scratch/next"
+    mv -f "$scratch/next" "$baseline/$1"
+}
+
+# Prints a file of the baseline, which need not exist.
+kept() {
+    [ ! -e "$baseline/$1" ] || cat "$baseline/$1"
+}
+
+make_scratch() {
+    trap 'relock "$scratch"; rm -rf "$scratch"' EXIT
+    mkdir -p "$scratch" "$baseline/info" "$baseline/objects" "$baseline/refs"
+}
+
+# The repository takes bytes as they are, whatever .gitattributes says. It compresses nothing, so
+# that a snapshot can find secrets in it.
+open_baseline() {
+    command -v git >/dev/null || exit 90
+    [ -e "$baseline/tree" ] || [ ! -e "$baseline/prefix" ] || exit 91
+    make_scratch
+    if [ ! -e "$baseline/HEAD" ]; then
+        echo '* -text -filter -ident !eol !working-tree-encoding !diff' | keep info/attributes
+        printf '[core]\ncompression=1\nlooseCompression=0\nprotectNTFS=no\n' | keep config
+        echo 'ref: refs/heads/main' | keep HEAD
+    fi
+    sandbox_base=$empty folder_base=
+    [ -e "$baseline/tree" ] || return 0
+    { read -r sandbox_base; read -r folder_base || :; } <"$baseline/tree"
+}
+
+# Without a folder's base, the sandbox's stands for both.
+save_bases() {
+    # shellcheck disable=SC2086 # it may be empty
+    printf '%s\n' "$sandbox_base" $folder_base | keep tree
+}
+
+# Runs git on the repository whose top is the working folder, which is the agent's.
+project() (
+    unset GIT_WORK_TREE GIT_INDEX_FILE
+    GIT_DIR=.git exec git -c core.fsmonitor= -c core.hooksPath=/dev/null "$@"
+)
+
+has_project() {
+    [ -e .git ] && project rev-parse --git-dir >/dev/null 2>&1
+}
+
+# Prints the newest commit that these revisions have, and that neither the folder nor a remote had.
+newest_own() {
+    kept known | sed 's/^/^/' | project rev-list -1 --ignore-missing --stdin "$@" --not --remotes
+}
+
+# Gives each quoted path on stdin an entry, which `git add` then fills in or drops.
+reserve() {
+    sed "s/^/100644 e69de29bb2d1d6434b8b29ae775ad8c2e48c5391 0	/" | git update-index --index-info
+}
+
+# Git would record a nested repository as one commit id, unless the index has a path below it.
+# Usage: open_nested LS_FILES_ARGUMENT...
+open_nested() {
+    seen=
+    while nested=$(git ls-files --others --killed "$@" | sed -n 's|/\("\{0,1\}\)$|/.moorage-nested\1|p') &&
+        [ -n "$nested" ] && [ "$nested" != "$seen" ]; do
+        printf '%s\n' "$nested" | reserve
+        seen=$nested
+    done
+}
+
+# Prints "IDENTITY<tab>PATH" for the files of `ls-files --debug`. A move keeps a file's identity.
+identities() {
+    awk '/^  mtime: / { time = $2 }
+        /^  dev: / { inode = $4 }
+        /^  size: / { name = path; gsub(/.*\/|"/, "", name); print name, time, inode, $2 "\t" path }
+        !/^  (ctime|mtime|dev|uid|size): / { path = $0 }'
+}
+
+# A file that was moved to where git ignores it would pass for one that was deleted.
+add_moved_files() {
+    GIT_INDEX_FILE=$baseline/index git ls-files --deleted --debug | identities >"$scratch/gone"
+    [ -s "$scratch/gone" ] || return 0
+    git ls-files --others --ignored --exclude-standard |
+        awk -F '\t' '{ name = $NF; gsub(/.*\/|"/, "", name) }
+            NR == FNR { gone[name]; next } name in gone' "$scratch/gone" - |
+        GIT_INDEX_FILE=$scratch/alike git update-index --add --info-only --stdin
+    GIT_INDEX_FILE=$scratch/alike git ls-files --debug | identities |
+        awk -F '\t' 'NR == FNR { gone[$1]; next } $1 in gone { print $2 }' "$scratch/gone" - |
+        git update-index --add --stdin
+}
+
+# The index is kept only for the times of its files, which spare git from reading them again.
+start_from() {
+    [ ! -e "$baseline/index" ] || cp -p "$baseline/index" "$GIT_INDEX_FILE"
+    git read-tree --reset "$1"
+}
+
+keep_index() {
+    cp -p "$GIT_INDEX_FILE" "$scratch/next"
+    mv -f "$scratch/next" "$baseline/index"
+}
+
+add_workspace() {
+    start_from "$1" || return
+    if [ -e .git ]; then
+        project ls-files --cached --ignored --exclude-standard --stage 2>/dev/null |
+            grep -v '^160000' | cut -f 2- | reserve
+    fi
+    open_nested --exclude-standard
+    git add --all
+}
+
+# Sets $now to the workspace's tree. An ignored file counts if the tree $1 has it, or the project
+# tracks it.
+stage() {
+    if ! add_workspace "$1" 2>"$scratch/errors" || grep -q 'Permission denied' "$scratch/errors"; then
+        unlock "$scratch"
+        add_workspace "$1"
+    fi
+    if git diff-index --cached --quiet --diff-filter=D "$1"; then keep_index; else add_moved_files; fi
+    # shellcheck disable=SC2034 # for the caller
+    now=$(git write-tree)
+}
+
+# Unpacks stdin, which has lists for `update-index --index-info` and the content that they name.
+receive() {
+    mkdir "$scratch/in"
+    tar -xf - -C "$scratch/in"
+    [ ! -d "$scratch/in/blobs" ] ||
+        find "$scratch/in/blobs" -type f | git hash-object -w --no-filters --stdin-paths >/dev/null
+}
+
+# Prints the tree that a list from `receive` makes of the tree $1.
+amend() (
+    export GIT_INDEX_FILE="$scratch/amended"
+    [ -s "$scratch/in/$2" ] || { echo "$1" && exit; }
+    git read-tree "$1" && git update-index -z --index-info <"$scratch/in/$2" && git write-tree
+)
+
+# Usage: protect_filtered TOP <PATHS. No filter runs in here, so git must leave those files alone.
+protect_filtered() (
+    cd "./$1" && project update-index -z --skip-worktree --stdin
+)

@@ -1,0 +1,247 @@
+/*
+ * Writing a merge into the folder. No link is followed, and each file changes at once, so a merge
+ * that is cut short can be made again.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "io/fd.h"
+#include "io/pool.h"
+#include "sandbox/changes/comparison.h"
+#include "sandbox/files/script.h"
+
+/* Always the same, so that making a merge again clears away what a killed host left. */
+#define PENDING_NAME ".moorage-0"
+
+enum { DELETED_KEPT_DAYS = 30, MOST_NAMED_DELETED = 5 };
+
+typedef struct {
+    const mr_comparison *comparison;
+    const char *root;
+    int root_fd;
+    const mr_file *file;
+    mr_version version;
+} file_writing;
+
+static int write_failed(const file_writing *writing)
+{
+    return mr_fail_errno("cannot write %s/%s", writing->root, writing->file->path);
+}
+
+/* Root must not leave its own files in another user's folder. */
+static int give_to_owner(int parent, const char *name)
+{
+    struct stat status;
+    if (geteuid() != 0)
+        return 0;
+    return fstat(parent, &status) ||
+           fchownat(parent, name, status.st_uid, status.st_gid, AT_SYMLINK_NOFOLLOW);
+}
+
+static int make_parents(int root, const char *path, const char **leaf)
+{
+    int parent = mr_open_parent(root, path, leaf);
+    if (parent >= 0 || errno != ENOENT)
+        return parent;
+    const char *name;
+    parent = make_parents(root, mr_memdup(path, (size_t)(strrchr(path, '/') - path)), &name);
+    if (parent < 0 || mkdirat(parent, name, 0777) < 0)
+        return -1;
+    give_to_owner(parent, name);
+    return mr_open_parent(root, path, leaf);
+}
+
+/* It fails at the first file. */
+static int remove_empty_folders(int parent, const char *name)
+{
+    MR_SCOPE;
+    DIR *folder = mr_open_folder(parent, name);
+    for (const char *inner; folder && (inner = mr_next_name(folder));)
+        if (remove_empty_folders(dirfd(folder), inner) < 0)
+            return -1;
+    return unlinkat(parent, name, AT_REMOVEDIR);
+}
+
+/* A file keeps its permissions, apart from a change to whether it is a program. */
+static mode_t kept_permissions(mode_t old, mode_t wanted)
+{
+    if (!((old ^ wanted) & S_IXUSR))
+        return old & ACCESSPERMS;
+    return (old & DEFFILEMODE) | (wanted & S_IXUSR ? S_IXUSR | (old & 0044) >> 2 : 0);
+}
+
+static int write_pending(const file_writing *writing, int parent, const struct stat *old)
+{
+    const mr_blob *blob = mr_comparison_blob(writing->comparison, writing->version);
+    mode_t mode = writing->version.mode;
+    if (S_ISLNK(mode)) {
+        mr_bytes target;
+        MR_TRY(mr_blob_read(blob, PATH_MAX, &target));
+        return symlinkat(target.data, parent, PENDING_NAME) ? write_failed(writing) : 0;
+    }
+    int fd = *mr_own_fd(openat(parent, PENDING_NAME, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                               mode & S_IXUSR ? ACCESSPERMS : DEFFILEMODE));
+    if (fd < 0)
+        return write_failed(writing);
+    if (S_ISREG(old->st_mode))
+        fchmod(fd, kept_permissions(old->st_mode, mode)); /* not every file system has them */
+    return mr_blob_write(blob, fd) ? mr_explain("%s/%s", writing->root, writing->file->path) : 0;
+}
+
+static int put_file(void *arg)
+{
+    const file_writing *writing = arg;
+    const mr_folder *folder = writing->comparison->folder;
+    MR_SCOPE;
+    const char *leaf;
+    int parent = make_parents(writing->root_fd, writing->file->path, &leaf);
+    if (parent < 0)
+        return write_failed(writing);
+    struct stat old = {0};
+    fstatat(parent, leaf, &old, AT_SYMLINK_NOFOLLOW);
+    unlinkat(parent, PENDING_NAME, 0);
+    int code = write_pending(writing, parent, &old);
+    give_to_owner(parent, PENDING_NAME);
+    if (!code && writing->root_fd == folder->fd)
+        code = mr_disk_check_unchanged(folder, writing->file);
+    if (!code && ((S_ISDIR(old.st_mode) && remove_empty_folders(parent, leaf) < 0) ||
+                  renameat(parent, PENDING_NAME, parent, leaf) < 0))
+        code = write_failed(writing);
+    if (code)
+        unlinkat(parent, PENDING_NAME, 0);
+    return code;
+}
+
+/* As in git, folders go with their last file. */
+static int delete_file(void *arg)
+{
+    const file_writing *writing = arg;
+    MR_SCOPE;
+    MR_TRY(mr_disk_check_unchanged(writing->comparison->folder, writing->file));
+    char *path = mr_strdup(writing->file->path);
+    const char *leaf;
+    int parent = mr_open_parent(writing->root_fd, path, &leaf);
+    if (parent < 0 || unlinkat(parent, leaf, 0) < 0)
+        return write_failed(writing);
+    for (char *slash; (slash = strrchr(path, '/'));) {
+        *slash = '\0';
+        parent = mr_open_parent(writing->root_fd, path, &leaf);
+        if (parent < 0 || unlinkat(parent, leaf, AT_REMOVEDIR) < 0)
+            break;
+    }
+    return 0;
+}
+
+/* So that a merge which cannot be written does not begin. */
+static int check_writable(void *arg)
+{
+    const mr_comparison *comparison = arg;
+    const mr_folder *folder = comparison->folder;
+    MR_EACH (const mr_file, file, mr_items(comparison->changed)) {
+        if (!mr_is_written(comparison, file))
+            continue;
+        MR_SCOPE;
+        char *path = mr_strdup(file->path);
+        const char *leaf;
+        int parent;
+        while ((parent = mr_open_parent(folder->fd, path, &leaf)) < 0 && errno != ENAMETOOLONG)
+            *strrchr(path, '/') = '\0';
+        if (parent < 0 || faccessat(parent, ".", W_OK, AT_EACCESS) < 0)
+            return mr_fail_errno("cannot write %s/%s", folder->path, file->path);
+    }
+    return 0;
+}
+
+/* The files to delete whose content is neither in the repository nor moved elsewhere. */
+static int find_only_copies(const mr_comparison *comparison, mr_list *files)
+{
+    mr_table *survivors = mr_table_new();
+    mr_list *deleted = mr_list_new();
+    mr_buf *ids = mr_buf_new();
+    MR_EACH (mr_file, file, mr_items(comparison->changed))
+        if (!file->held && file->merged.mode)
+            mr_table_set(survivors, file->merged.id, file);
+    MR_EACH (const mr_file, file, mr_items(comparison->changed)) {
+        if (!mr_is_written(comparison, file) || file->merged.mode ||
+            mr_table_get(survivors, file->now[MR_FOLDER].id))
+            continue;
+        mr_list_add(deleted, file);
+        mr_buf_printf(ids, "%s\n", file->now[MR_FOLDER].id);
+    }
+    if (!deleted->count)
+        return 0;
+    mr_bytes output;
+    mr_git_command check = {MOOR_LIST("cat-file", "--batch-check"), .input = mr_buf_bytes(ids)};
+    /* In a partial clone, git fails on what it would have to fetch. */
+    bool is_answered = mr_repository_run(comparison->folder->rules, &check, &output) == 0;
+    mr_list *answers = is_answered ? mr_split(output, '\n') : mr_list_new();
+    for (size_t i = 0; i < deleted->count; i++)
+        if (i >= answers->count || !strstr(answers->items[i], " blob "))
+            mr_list_add(files, deleted->items[i]);
+    return mr_task_check();
+}
+
+static int forget_old_deletions(void *path)
+{
+    MR_SCOPE;
+    DIR *folder = mr_open_folder(AT_FDCWD, path);
+    for (const char *name; folder && (name = mr_next_name(folder));) {
+        struct stat status;
+        if (fstatat(dirfd(folder), name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+            time(NULL) - status.st_mtime > (time_t)DELETED_KEPT_DAYS * 24 * 60 * 60)
+            MR_TRY(mr_remove_tree(mr_format("%s/%s", (const char *)path, name)));
+    }
+    return 0;
+}
+
+static int keep_only_copies(mr_comparison *comparison, mr_list *notes)
+{
+    mr_list *files = mr_list_new(), *names = mr_list_new();
+    MR_TRY(find_only_copies(comparison, files));
+    if (!files->count)
+        return 0;
+    char now[MR_TIME_TEXT_SIZE];
+    mr_time_format(mr_wall_time(), now);
+    char *all = mr_format("%s/deleted", comparison->baseline.sandbox->host->home);
+    file_writing writing = {comparison, mr_format("%s/%.10s-%.8s", all, now, mr_random_id())};
+    MR_TRY(mr_offload(forget_old_deletions, all));
+    MR_TRY(mr_make_folders(writing.root));
+    if ((writing.root_fd = *mr_own_fd(open(writing.root, O_DIRECTORY | O_CLOEXEC))) < 0)
+        return mr_fail_errno("cannot open %s", writing.root);
+    MR_EACH (const mr_file, file, mr_items(files)) {
+        writing.file = file;
+        writing.version = file->now[MR_FOLDER];
+        MR_TRY(mr_disk_fetch(comparison, file));
+        MR_TRY(mr_offload(put_file, &writing));
+        mr_list_add(names, file->path);
+    }
+    mr_list_add(notes, mr_format("Git has no copy of %s, so one is kept for %d days in %s.",
+                                 mr_name_some(names, MOST_NAMED_DELETED), DELETED_KEPT_DAYS,
+                                 mr_name_escape(writing.root)));
+    return 0;
+}
+
+/* Deletions come first, since a file may take the place of a folder. */
+int mr_write_merged(mr_comparison *comparison, mr_list *notes)
+{
+    MR_TRY(mr_offload(check_writable, comparison));
+    MR_TRY(keep_only_copies(comparison, notes));
+    file_writing writing = {comparison, comparison->folder->path, comparison->folder->fd};
+    for (int pass = 0; pass < 2; pass++) {
+        bool is_deleting = pass == 0;
+        MR_EACH (const mr_file, file, mr_items(comparison->changed)) {
+            if (!mr_is_written(comparison, file) || (file->merged.mode == 0) != is_deleting)
+                continue;
+            writing.file = file;
+            writing.version = file->merged;
+            MR_TRY(mr_task_check());
+            MR_TRY(mr_offload(is_deleting ? delete_file : put_file, &writing));
+        }
+    }
+    return 0;
+}

@@ -1,0 +1,255 @@
+#include "sandbox/workspace/folder.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "io/child.h"
+#include "io/draft.h"
+#include "io/fd.h"
+#include "io/pool.h"
+#include "sandbox/files/script.h"
+
+/* How far apart two changes must be to get different times, on a fine and a coarse file system. */
+enum { FINE_TICK_MS = 12, COARSE_TICK_MS = 2000 };
+
+typedef struct {
+    const mr_folder *folder;
+    mr_listing *listing;
+    mr_list *named;  /* what git lists, which may not be there */
+    mr_list *nested; /* submodules and other repositories */
+    int64_t settled; /* the time from which any change would show in a stamp */
+} folder_survey;
+
+static const char *resolved_path(const char *path)
+{
+    return realpath(path, mr_alloc_raw(PATH_MAX));
+}
+
+/* What follows `folder` and a slash in `path`, or NULL if that does not lie below it. */
+static const char *path_below(const char *path, const char *folder)
+{
+    const char *rest = mr_after(path, mr_equal(folder, "/") ? "" : folder);
+    return rest && *rest == '/' ? rest + 1 : NULL;
+}
+
+int mr_folder_check(const char *path)
+{
+    MR_SCOPE;
+    if (*mr_own_fd(open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0) {
+        mr_fail_errno("cannot copy the folder %s", path);
+        return mr_failed()->code = MOOR_INVALID;
+    }
+    if (!mr_which("git"))
+        return mr_fail(MOOR_UNSUPPORTED,
+                       "copying a folder needs git, to tell which files to leave "
+                       "out; install it on this machine");
+    return 0;
+}
+
+static int find_repository(mr_folder *folder)
+{
+    for (const char *top = folder->path; *top && !folder->repository;
+         top = mr_memdup(top, (size_t)(strrchr(top, '/') - top)))
+        MR_TRY(mr_repository_at(top, &folder->repository));
+    mr_repository *repository = folder->repository;
+    if (!repository)
+        return 0;
+    repository->folder = folder->path;
+    const char *place = path_below(folder->path, repository->top);
+    bool is_ignored = false;
+    if (place) {
+        folder->prefix = mr_format("%s/", place);
+        MR_TRY(
+            mr_repository_ask(repository, MOOR_LIST("check-ignore", "-q", "."), NULL, &is_ignored));
+    }
+    folder->rules = is_ignored ? folder->blank : repository;
+    return 0;
+}
+
+int mr_folder_open(const mr_host *host, const char *path, mr_folder **out)
+{
+    mr_folder *folder = *out = MR_NEW(mr_folder);
+    *folder = (mr_folder){.path = resolved_path(path), .prefix = ""};
+    folder->fd = folder->path ? *mr_own_fd(open(folder->path, O_DIRECTORY | O_CLOEXEC)) : -1;
+    if (folder->fd < 0)
+        return mr_fail_errno("cannot open the folder %s", path);
+    MR_TRY(mr_make_folders(host->home));
+    const char *home = resolved_path(host->home);
+    if (!home)
+        return mr_fail_errno("cannot open the folder %s", host->home);
+    folder->home = path_below(home, folder->path);
+    MR_TRY(mr_repository_blank(home, folder->path, &folder->blank));
+    folder->rules = folder->blank;
+    return find_repository(folder);
+}
+
+bool mr_folder_is_home(const mr_folder *folder, const char *path)
+{
+    return folder->home && mr_path_within(path, folder->home);
+}
+
+bool mr_folder_stat(const mr_folder *folder, const char *path, struct stat *status)
+{
+    bool is_there;
+    int cause;
+    {
+        MR_SCOPE;
+        const char *leaf;
+        int parent = mr_open_parent(folder->fd, path, &leaf);
+        is_there = parent >= 0 && fstatat(parent, leaf, status, AT_SYMLINK_NOFOLLOW) == 0;
+        cause = errno;
+    }
+    errno = cause;
+    return is_there;
+}
+
+int mr_folder_read(const mr_folder *folder, const char *path, mr_list *paths)
+{
+    mr_arena **results = mr_scope_here();
+    MR_SCOPE;
+    const char *leaf = ".";
+    int parent = *path ? mr_open_parent(folder->fd, path, &leaf) : folder->fd;
+    DIR *names = parent < 0 ? NULL : mr_open_folder(parent, leaf);
+    if (!names)
+        return errno == ENOENT ? 0 : mr_fail_errno("cannot read %s/%s", folder->path, path);
+    MR_WITHIN(results);
+    for (const char *name; (name = mr_next_name(names));)
+        mr_list_add(paths, mr_format("%s%s%s", path, *path ? "/" : "", name));
+    return 0;
+}
+
+const char *mr_file_stamp(const struct stat *status)
+{
+    return mr_format("%" PRIx64 ".%" PRIx64 ".%" PRIx64 ".%lx", (uint64_t)status->st_ino,
+                     (uint64_t)status->st_size, (uint64_t)status->st_ctim.tv_sec,
+                     (unsigned long)status->st_ctim.tv_nsec);
+}
+
+static int list_names(const mr_repository *repository, const char *const *options, mr_list **out)
+{
+    mr_list *args = mr_list_new();
+    mr_list_extend(args, MOOR_LIST("ls-files", "-z"));
+    mr_list_extend(args, options);
+    mr_bytes names;
+    MR_TRY(mr_repository_ask(repository, mr_items(args), &names, NULL));
+    *out = mr_split(names, '\0');
+    return 0;
+}
+
+static void add_name(folder_survey *survey, const char *path, bool is_repository)
+{
+    /* A draft is what a host left that was killed while it wrote a file here. */
+    if (!mr_folder_is_home(survey->folder, path) && !mr_is_draft_name(basename(path)))
+        mr_list_add(is_repository ? survey->nested : survey->named, path);
+}
+
+/* `prefix` leads from the folder to the one that `repository` looks at. */
+static int list_work_tree(folder_survey *survey, const mr_repository *repository,
+                          const char *prefix)
+{
+    mr_list *tracked, *others, *ignored;
+    MR_TRY(list_names(repository, MOOR_LIST("--stage"), &tracked));
+    const char *previous = NULL; /* a file in conflict is listed once for each side */
+    MR_EACH (const char, line, mr_items(tracked)) {
+        const char *path = strchrnul(line, '\t');
+        if (*path && !mr_equal(path, previous))
+            add_name(survey, mr_format("%s%s", prefix, path + 1), mr_after(line, "160000 "));
+        previous = path;
+    }
+
+    MR_TRY(list_names(repository, MOOR_LIST("--others", "--exclude-standard"), &others));
+    MR_EACH (const char, path, mr_items(others)) {
+        int size = (int)strlen(path);
+        bool is_repository = size && path[size - 1] == '/';
+        add_name(survey, mr_format("%s%.*s", prefix, size - is_repository, path), is_repository);
+    }
+    if (!survey->listing->ignored)
+        return 0;
+    MR_TRY(list_names(repository,
+                      MOOR_LIST("--others", "--ignored", "--directory", "--exclude-standard"),
+                      &ignored));
+    MR_EACH (const char, path, mr_items(ignored))
+        if (!mr_equal(path, "./"))
+            mr_list_add(survey->listing->ignored, mr_format("%s%s", prefix, path));
+    return 0;
+}
+
+static void add_checkout(mr_listing *listing, const char *prefix, const mr_repository *repository)
+{
+    mr_checkout *checkout = MR_NEW(mr_checkout);
+    *checkout = (mr_checkout){prefix, repository};
+    mr_list_add(listing->checkouts, checkout);
+}
+
+static int list_nested(folder_survey *survey, const char *path)
+{
+    const mr_folder *folder = survey->folder;
+    const char *top = mr_format("%s/%s", folder->path, path), *prefix = mr_format("%s/", path);
+    struct stat status;
+    if (!mr_folder_stat(folder, path, &status) || !S_ISDIR(status.st_mode)) {
+        mr_list_add(survey->named, path); /* a submodule that was deleted, or replaced */
+        return 0;
+    }
+    mr_repository *repository;
+    MR_TRY(mr_repository_at(top, &repository));
+    if (!repository)
+        return list_work_tree(survey, &(mr_repository){folder->blank->git_dir, top, top}, prefix);
+    add_checkout(survey->listing, prefix, repository);
+    return list_work_tree(survey, repository, prefix);
+}
+
+static int stamp_files(void *arg)
+{
+    folder_survey *survey = arg;
+    mr_buf *stamps = mr_buf_new();
+    MR_EACH (const char, path, mr_items(survey->named)) {
+        MR_SCOPE;
+        struct stat status;
+        bool is_there = mr_folder_stat(survey->folder, path, &status);
+        if (!is_there && errno != ENOENT && errno != ENOTDIR)
+            return mr_fail_errno("cannot read %s/%s", survey->folder->path, path);
+        if (!is_there || !(S_ISREG(status.st_mode) || S_ISLNK(status.st_mode)))
+            continue;
+        mr_list_add(survey->listing->files, path);
+        mr_buf_printf(stamps, "%s %s%c", mr_file_stamp(&status), path, 0);
+        int64_t changed = status.st_ctim.tv_sec * 1000 + status.st_ctim.tv_nsec / 1000000;
+        changed += status.st_ctim.tv_nsec ? FINE_TICK_MS : COARSE_TICK_MS;
+        survey->settled = MR_MAX(survey->settled, changed);
+    }
+    survey->listing->stamp = mr_sha256(mr_buf_bytes(stamps));
+    return 0;
+}
+
+int mr_folder_list(const mr_folder *folder, bool with_ignored, mr_listing *out)
+{
+    *out = (mr_listing){mr_list_new(), mr_list_new(), with_ignored ? mr_list_new() : NULL};
+    folder_survey survey = {folder, out, mr_list_new(), mr_list_new()};
+    if (folder->repository && !*folder->prefix)
+        add_checkout(out, "", folder->repository);
+    MR_TRY(list_work_tree(&survey, folder->rules, ""));
+    for (size_t i = 0; i < survey.nested->count; i++)
+        MR_TRY(list_nested(&survey, survey.nested->items[i]));
+    MR_TRY(mr_offload(stamp_files, &survey));
+
+    /* A file must not be read while a second change to it could still get the same stamp. */
+    int64_t wait = MR_MIN(survey.settled - mr_wall_time(), COARSE_TICK_MS);
+    return wait > 0 ? mr_sleep(wait) : 0;
+}
+
+int mr_folder_head(const mr_folder *folder, const char **branch, const char **commit)
+{
+    *branch = *commit = "";
+    if (folder->rules != folder->repository)
+        return 0;
+    const char *name;
+    MR_TRY(mr_repository_ask_line(folder->rules, MOOR_LIST("symbolic-ref", "-q", "HEAD"), &name));
+    name = mr_after(name, "refs/heads/");
+    *branch = name ? name : "HEAD";
+    return mr_repository_ask_line(folder->rules, MOOR_LIST("rev-parse", "-q", "--verify", "HEAD"),
+                                  commit);
+}

@@ -1,0 +1,59 @@
+/* A folder of the host as git sees it: which files count, and which it ignores. */
+#ifndef MR_SANDBOX_WORKSPACE_FOLDER_H
+#define MR_SANDBOX_WORKSPACE_FOLDER_H
+
+#include <sys/stat.h>
+
+#include "sandbox/host.h"
+#include "sandbox/workspace/repository.h"
+
+typedef struct {
+    const char *path; /* with no link in it */
+    int fd;
+    const char *home;          /* Moorage's own, from `path`, if it lies below that; or NULL */
+    const char *prefix;        /* its place in its repository: "" or "src/lib/" */
+    mr_repository *repository; /* the nearest at or above it, or NULL */
+    mr_repository *blank;
+    mr_repository
+        *rules; /* says what is ignored: that, or if it ignores the whole, the blank one */
+} mr_folder;
+
+/* A repository at or below the folder. */
+typedef struct {
+    const char *prefix; /* leads to it from the folder: "" or "vendor/lib/" */
+    const mr_repository *repository;
+} mr_checkout;
+
+/* Paths start at the folder. */
+typedef struct {
+    mr_list *files;     /* and links, that git tracks or does not ignore and that are there */
+    mr_list *checkouts; /* of mr_checkout */
+    mr_list *ignored;   /* the topmost; a folder ends with a slash */
+    const char *stamp;  /* changes whenever one of `files` does */
+} mr_listing;
+
+/* Fails unless `path` can be copied, so that no sandbox is made in vain. */
+int mr_folder_check(const char *path);
+
+/* For the current scope. */
+int mr_folder_open(const mr_host *host, const char *path, mr_folder **out);
+
+/* `ignored` is filled in only if it is asked for. */
+int mr_folder_list(const mr_folder *folder, bool with_ignored, mr_listing *out);
+
+/* Whether a path is in Moorage's home, which has other sandboxes and their secrets. */
+bool mr_folder_is_home(const mr_folder *folder, const char *path);
+
+/* It blocks, and follows no link. False, with errno set, if there is nothing there. */
+bool mr_folder_stat(const mr_folder *folder, const char *path, struct stat *status);
+
+/* It blocks. Adds the names in a folder below it, each after `path` and a slash. */
+int mr_folder_read(const mr_folder *folder, const char *path, mr_list *paths);
+
+/* Text that changes whenever the file does. */
+const char *mr_file_stamp(const struct stat *status);
+
+/* Its branch, or HEAD if it is on none, and its commit. Each is "" if there is no such thing. */
+int mr_folder_head(const mr_folder *folder, const char **branch, const char **commit);
+
+#endif

@@ -1,0 +1,190 @@
+"""`apply --branch`, and repositories as they are: filters, encodings, work trees, submodules."""
+
+import shutil
+
+import pytest
+from projects import COMMIT, listing, project, sh
+
+__all__ = ["listing", "project", "sh"]
+
+START = f"git init -q -b main; echo a >a; echo b >b; {COMMIT}"
+
+
+def refusal(moorage, *args):
+    return moorage.run(*args, status=1).stderr.decode()
+
+
+def test_commits_and_the_rest_become_a_branch(moorage, sh, project, listing):
+    sh(START)
+    sandbox = moorage.sandbox("--copy", project, "--setup", "touch made; echo setup >>b")
+    moorage.sh(sandbox, "echo one >a; git commit -qm first a; echo two >new; chmod +x new")
+    before = listing(project), (project / ".git/index").read_bytes()
+    [made] = moorage.json("apply", sandbox, "--branch", "fix")
+    assert (made["branch"], made["commits"]) == ("fix", 2)
+    assert [file["path"] for file in made["files"]] == ["a", "new"]
+    assert (listing(project), (project / ".git/index").read_bytes()) == before
+    assert sh("git fsck; git log --format=%an:%s main..fix~; git diff --summary main fix") == (
+        b"Ada:first\n create mode 100755 new\n"
+    )
+    assert b"+++ b/new" in moorage.run("diff", sandbox).stdout
+
+    first = sh("git rev-parse fix")
+    moorage.run("apply", sandbox, "--branch", "fix")
+    assert sh("git rev-parse fix") == first
+    moorage.sh(sandbox, "echo three >a; git commit -qm second a")
+    moorage.run("apply", sandbox, "--branch", "fix")
+    assert sh("git rev-parse fix~; git show fix:a fix:new") == first + b"three\ntwo\n"
+
+    sh("git switch -q fix; echo mine >>new")
+    moorage.run("refresh", sandbox)
+    assert moorage.sh(sandbox, "git status -sb") == "## fix\n M b\n M new\n?? made\n"
+
+
+def test_a_branch_of_the_users_is_not_replaced(moorage, sh, project):
+    sh(f"{START}; git branch mine")
+    sandbox = moorage.sandbox("--copy", project)
+    moorage.sh(sandbox, "touch new")
+    assert "already a branch mine" in refusal(moorage, "apply", sandbox, "--branch", "mine")
+    moorage.run("apply", sandbox, "--branch", "main", "--force", status=1)
+    assert sh("git rev-list --all --count; git status --porcelain") == b"1\n"
+    for name in ("a..b", "-f", "HEAD"):
+        assert (
+            b"does not allow" in moorage.run("apply", sandbox, f"--branch={name}", status=2).stderr
+        )
+    moorage.run("apply", sandbox, "--branch", "mine", "--force")
+    assert sh("git diff --name-only main mine") == b"new\n"
+
+
+def test_commits_on_a_branch_that_is_not_checked_out(moorage, sh, project):
+    sh(f"{START}; git switch -qc old; touch old; {COMMIT}; git switch -q main")
+    sandbox = moorage.sandbox("--copy", project)
+    work = "git switch -qc $n; echo $n >a; git commit -qam $n; git switch -q main"
+    moorage.sh(sandbox, f"n=work; {work}; echo loose >b")
+    moorage.run("apply", sandbox, "--branch", "fix")
+    assert sh("git log --format=%s main..fix~; git show fix:a fix:b") == b"work\nwork\nloose\n"
+
+    moorage.sh(sandbox, f"git checkout -q b; n=other; {work}")
+    assert "branches: other and work" in refusal(moorage, "apply", sandbox, "--branch", "which")
+    assert b"also has commits on work" in moorage.run("apply", sandbox, "--branch", "other").stderr
+    assert sh("git log --format=%s main..other") == b"other\n"
+
+
+def test_the_users_commits_come_in_and_the_branch_builds_on_them(moorage, sh, project):
+    sh(START)
+    sandbox = moorage.sandbox("--copy", project)
+    moorage.sh(sandbox, "echo one >a")
+    moorage.run("apply", sandbox)
+    sh("git commit -qam taken; echo mine >b")
+    moorage.run("refresh", sandbox)
+    assert moorage.sh(sandbox, "git log -1 --format=%s; git status -s") == "taken\n M b\n"
+    moorage.sh(sandbox, "echo two >a")
+    moorage.run("apply", sandbox, "--branch", "fix")
+    assert sh("git rev-parse fix~") == sh("git rev-parse main")
+    assert sh("git show fix:a fix:b") == b"two\nmine\n"
+
+
+def test_a_refresh_leaves_the_agents_commits_alone(moorage, sh, project):
+    sh(START)
+    sandbox = moorage.sandbox("--copy", project)
+    moorage.sh(sandbox, "echo one >a; git commit -qam own")
+    sh("echo mine >b; git commit -qam mine")
+    moorage.run("refresh", sandbox)
+    assert moorage.sh(sandbox, "git log -1 --format=%s; cat a b") == "own\none\nmine\n"
+
+
+@pytest.mark.parametrize("agents", ["rm -rf .git", ":"])
+@pytest.mark.parametrize("start", [START, "git init -q -b main; rm ~/.gitconfig"])
+def test_a_branch_needs_no_history_and_no_name(moorage, sh, project, start, agents):
+    sh(start)
+    sandbox = moorage.sandbox("--copy", project)
+    moorage.sh(sandbox, f"echo new >new; {agents}")
+    assert moorage.json("apply", sandbox, "--branch", "fix")[0]["commits"] == 1
+    assert sh("git show fix:new") == b"new\n"
+
+
+def test_a_linked_work_tree(moorage, sh, project):
+    sh(f"{START}; git worktree add -q ../linked")
+    linked = project.parent / "linked"
+    sandbox = moorage.sandbox("--copy", linked)
+    moorage.sh(sandbox, "echo one >a; git commit -qam one")
+    sh("echo mine >b", cwd=linked)
+    for command in (["refresh"], ["apply"], ["apply", "--branch", "fix"]):
+        moorage.run(*command, sandbox)
+    assert sh("cat a ../linked/a; git show fix:a fix:b") == b"a\none\none\nmine\n"
+
+
+def test_a_submodule(moorage, sh, project):
+    sh(f"git init -q ../lib; cd ../lib; seq 9 >code; touch x.log; echo o >.gitignore; {COMMIT}")
+    sh(f"{START}; git -c protocol.file.allow=always submodule -q add ../lib")
+    sh(f"echo '*.log' >.gitignore; {COMMIT}")
+    sandbox = moorage.sandbox("--copy", project)
+    moorage.sh(sandbox, "echo agent | tee -a a lib/code lib/x.log")
+    sh("sed -i 1s/1/mine/ lib/code; touch lib/o")
+    moorage.run("refresh", sandbox)
+    assert moorage.sh(sandbox, "ls lib; head -1 lib/code") == "code\nx.log\nmine\n"
+    assert "in a submodule" in refusal(moorage, "apply", sandbox, "--branch", "fix")
+    moorage.run("apply", sandbox, "--branch", "fix", "--force")
+    assert sh("git diff --name-only main fix") == b"a\n"
+    moorage.run("apply", sandbox)
+    assert sh("grep '[a-z]' lib/code; cat lib/x.log") == b"mine\nagent\nagent\n"
+
+
+def needs(program):
+    reason = f"{program} is not installed"
+    return [pytest.mark.slow, pytest.mark.skipif(not shutil.which(program), reason=reason)]
+
+
+@pytest.mark.parametrize(
+    ("setup", "name", "stored"),
+    [
+        (
+            "git config filter.rot.clean 'tr a-z n-za-m'; git config filter.rot.smudge 'tr a-z n-za-m'",
+            "rot",
+            b"ntrag",
+        ),
+        pytest.param("git lfs install", "lfs", b"version https://", marks=needs("git-lfs")),
+        pytest.param("git-crypt init", "git-crypt", b"\0GITCRYPT", marks=needs("git-crypt")),
+    ],
+    ids=["plain", "lfs", "git-crypt"],
+)
+def test_filters(moorage, sh, project, setup, name, stored):
+    sh(f"{START}; {setup}; echo '*.dat filter={name} diff={name} -text' >.gitattributes")
+    sh(f"echo one >one.dat; echo two >two.dat; {COMMIT}")
+    sandbox = moorage.sandbox("--copy", project)
+    assert moorage.sh(sandbox, "git status --porcelain") == ""
+    stash = "echo more >>a; git stash -q; cat one.dat; git stash pop -q"
+    assert moorage.sh(sandbox, stash) == "one\n"
+    sh(f"echo three >three.dat; {COMMIT}")
+    moorage.run("refresh", sandbox)
+    assert moorage.sh(sandbox, "git status --porcelain; cat three.dat") == " M a\nthree\n"
+
+    moorage.sh(sandbox, "echo agent >one.dat; echo agent >new.dat; git commit -qam mine")
+    assert moorage.sh(sandbox, "git show --format= --name-only") == "a\n"
+    added = moorage.run("exec", sandbox, "--", "git", "add", "new.dat", status=128)
+    assert b"new.dat is stored through a filter" in added.stderr
+    moorage.run("apply", sandbox, "--branch", "fix")
+    for file in ("one.dat", "new.dat"):
+        assert sh(f"git cat-file blob fix:{file}").startswith(stored)
+        assert sh(f"git cat-file --filters fix:{file}") == b"agent\n"
+    moorage.run("apply", sandbox)
+    assert sh("cat one.dat two.dat new.dat") == b"agent\ntwo\nagent\n"
+
+    moorage.sh(sandbox, "echo >.gitattributes; git add new.dat; git commit -qm raw")
+    failed = refusal(moorage, "apply", sandbox, "--branch", "raw", "--force")
+    assert "committed new.dat without your filter" in failed
+
+
+def test_encodings_and_line_endings(moorage, sh, project):
+    wide = "iconv -t UTF-16"
+    sh(
+        rf"""{START}; printf 'wide working-tree-encoding=UTF-16\ndos eol=crlf\n' >.gitattributes
+        echo one | {wide} >wide; seq 9 | sed 's/$/\r/' >dos; {COMMIT}"""
+    )
+    sandbox = moorage.sandbox("--copy", project)
+    assert moorage.sh(sandbox, "git status --porcelain") == ""
+    moorage.sh(sandbox, rf"echo two | {wide} >wide; printf 'agent\r\n' >>dos")
+    sh("sed -i 1s/1/mine/ dos")
+    moorage.run("apply", sandbox, "--branch", "fix")
+    assert sh("git cat-file blob fix:wide; git cat-file blob fix:dos | tail -1") == b"two\nagent\n"
+    moorage.run("apply", sandbox)
+    assert sh("iconv -f UTF-16 wide; grep '[a-z]' dos") == b"two\nmine\r\nagent\r\n"

@@ -1,0 +1,192 @@
+"""Random edits on both sides of a copy, with merges between them and hosts killed during each.
+
+Every edit writes a word of its own. Three things must hold throughout: a word is somewhere until
+someone knowingly removes it; a merge changes a file that only its source has touched to exactly
+the source's, and no file that its source has not touched; and a refusal changes nothing.
+"""
+
+import contextlib
+import os
+import random
+import re
+import shlex
+import shutil
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+PATHS = ["a", "b", "c", "d", "d/e", "d/f", "g/h/i", "g/j k", "x.bin", "own.log"]
+WORD = re.compile(rb"<\w+>")
+
+
+def tree(root):
+    """Each file's executable bit and bytes, or its link's target."""
+    found = {}
+    for folder, names, files in os.walk(root):
+        names[:] = [name for name in names if name not in (".git", ".moorage-incoming")]
+        for path in (Path(folder, name) for name in files if name != ".moorage-0"):
+            link = path.is_symlink()
+            kind = "link" if link else bool(path.stat().st_mode & 0o100)
+            content = os.fsencode(os.readlink(path)) if link else path.read_bytes()
+            found[str(path.relative_to(root))] = kind, content
+    return found
+
+
+def words(files):
+    return {word for _, content in files.values() for word in WORD.findall(content)}
+
+
+def shared(files):
+    return {p: f for p, f in files.items() if not p.endswith(".log") and not p.startswith("env/")}
+
+
+def differing(old, new):
+    return {path for path in old | new if old.get(path) != new.get(path)}
+
+
+class Pair:
+    def __init__(self, moorage, folder, seed):
+        self.moorage, self.folder, self.random = moorage, folder, random.Random(seed)
+        self.count, self.branches, self.snapshot = 0, 0, None
+        self.touched = {"user": set(), "agent": set()}  # since that side's edits last crossed
+        self.durations = {}
+        self.shell("git init -q; echo '*.log' >.gitignore; mkdir d; seq 30 | tee a b c d/e d/f")
+        self.shell("git add -A; git commit -qm first; echo dirty >>c")
+        setup = "mkdir env; echo '<setup>' >env/made"
+        self.turn(":", "--copy", folder, "--setup", setup, *moorage.scripted(provider="local"))
+        self.workspace = Path(moorage.json("sandbox", "ls")[0]["workspace"])
+        self.alive = {b"<setup>"}
+
+    def shell(self, text):
+        env = {**self.moorage.env, "EMAIL": "a@example.com"}
+        env |= {"GIT_AUTHOR_NAME": "A", "GIT_COMMITTER_NAME": "A"}
+        return subprocess.check_output(["sh", "-ec", text], cwd=self.folder, env=env)
+
+    def turn(self, text, *options):
+        self.moorage.run("run", "--session", "s", *options, f"sh {text}")
+
+    def trees(self):
+        return {"user": tree(self.folder), "agent": tree(self.workspace)}
+
+    def one_edit(self, side, files):
+        self.count += 1
+        word, path = f"<{side}{self.count}>", self.random.choice(PATHS)
+        old = self.random.choice([*sorted(set(shared(files)) - {".gitignore"}), "a"])
+        new, old = shlex.quote(path), shlex.quote(old)
+        make_room = f"rm -rf {new}\nmkdir -p $(dirname {new}) 2>/dev/null &&"
+        is_plain = f"test -f {old} -a ! -L {old} &&"
+        return self.random.choice(
+            [
+                *[f"{is_plain} sed -i '{self.random.randint(1, 30)}a {word}' {old}"] * 4,
+                f"{is_plain} chmod {self.random.choice('+-')}x {old}",
+                f"{make_room} echo '{word}' >{new}",
+                f"{make_room} printf '\\0{word}' >{new}",
+                f"{make_room} ln -s '{word}' {new}",
+                f"test ! -e {new} -a {new} != own.log && mv {old} {new} 2>/dev/null",
+                f"rm -f {old}",
+                "git add -A && git commit -qm more",
+            ]
+        )
+
+    def edit(self, side):
+        before = self.trees()[side]
+        text = "\n".join(f"({self.one_edit(side, before)}\n) || :" for _ in range(2))
+        (self.shell if side == "user" else self.turn)(text)
+        after = self.trees()[side]
+        self.touched[side] |= differing(before, after)
+        self.alive = self.alive - (words(before) - words(after)) | words(after) - words(before)
+
+    def run(self, *args):
+        """The exit status, which is negative if the host was killed."""
+        began, usual = time.monotonic(), self.durations.get(args[0], 0.2)
+        doom = self.random.uniform(0.2, 1.1) if self.random.random() < 0.4 else None
+        host = self.moorage.start(*args)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            host.wait(usual * doom if doom else 120)
+        host.kill()
+        said = host.communicate()[1]
+        if host.returncode == 0:
+            self.durations[args[0]] = time.monotonic() - began
+        assert host.returncode <= 0 or re.search(rb"conflict|in the way", said), said
+        # The sandbox's script ends with its host, and any next call finishes a revert.
+        self.moorage.run("exec", "s", "--", "true")
+        return host.returncode
+
+    def merge(self, command, source, target):
+        before, force = self.trees(), self.random.random() < 0.4
+        status = self.run(command, "s", *["--force"] * force)
+        after = self.trees()
+        changed = differing(before[target], after[target])
+        assert after[source] == before[source]
+        assert not (status > 0 and changed)
+        assert {path.partition("~")[0] for path in changed} <= self.touched[source]
+        if status == 0:
+            for path in self.touched[source] - self.touched[target] - {"own.log"}:
+                assert after[target].get(path) == after[source].get(path), path
+            assert words(shared(after[source])) & self.alive <= words(after[target])
+            # A file that both had touched is still the target's to send, as is any that is new.
+            self.touched[target] |= differing(shared(after[source]), shared(after[target]))
+            self.touched[source] = set()
+        elif status < 0:
+            self.touched[target] |= {
+                p for p in changed if after[target].get(p) != after[source].get(p)
+            }
+        return status
+
+    def branch(self):
+        self.branches += 1
+        before, name = self.trees(), f"work{self.branches}"
+        if self.run("apply", "s", "--branch", name) < 0:
+            self.moorage.run("apply", "s", "--branch", name)
+        assert self.trees() == before
+        copy = self.folder.parent / name
+        self.shell(f"git fsck --no-dangling; mkdir {copy}; git archive {name} | tar -xC {copy}")
+        assert shared(tree(copy)) == shared(before["agent"])
+        shutil.rmtree(copy)
+
+    def revert(self):
+        before = self.trees()
+        if not self.snapshot or self.random.random() < 0.5:
+            id = self.moorage.run("sandbox", "snapshot", "s").stdout.decode().strip()
+            self.snapshot = id, before["agent"]
+            return
+        id, saved = self.snapshot
+        status = self.run("sandbox", "revert", "s", id)
+        now = tree(self.workspace)
+        assert now == saved or (status < 0 and now == before["agent"])
+        # The bases go back too, so whatever differs may cross again.
+        self.alive &= words(before["user"]) | words(now)
+        for touched in self.touched.values():
+            touched |= {*PATHS, *now, *before["user"]}
+
+    def check(self):
+        now = self.trees()
+        assert self.alive <= words(now["user"]) | words(now["agent"])
+        assert b"<setup>" in words(now["agent"]) - words(now["user"])
+        for side, other in (("user", "agent"), ("agent", "user")):
+            assert other.encode() not in now[side].get("own.log", (0, b""))[1]
+
+    def step(self):
+        self.random.choice(
+            [
+                *[lambda: self.edit("user"), lambda: self.edit("agent")] * 3,
+                *[lambda: self.merge("apply", "agent", "user")] * 2,
+                *[lambda: self.merge("refresh", "user", "agent")] * 2,
+                self.branch,
+                self.revert,
+            ]
+        )()
+        self.check()
+
+
+SEEDS = range(int(os.environ.get("MOORAGE_SEEDS", "3")))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_no_edit_is_lost(moorage, tmp_path, seed):
+    (tmp_path / "project").mkdir()
+    pair = Pair(moorage, tmp_path / "project", seed)
+    for _ in range(50):
+        pair.step()
