@@ -17,7 +17,10 @@ from pages import PAGES, ROOT, blocks
 
 BUILD = Path(os.environ.get("MOORAGE_BUILD", ROOT / "build" / "dev")).resolve()
 SECRETS = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "ISSUES_TOKEN", "WIKI_AUTH")
-PROMPT, SCRIPT = "Fix the failing test", "sh sed -i 's/ - / + /' add.sh"
+SCRIPTS = {
+    "Fix the failing test": "sh sed -i 's/ - / + /' add.sh",
+    "Now add a test for it": "sh cp test.sh second-test.sh",
+}
 # The two agents have different names for the mode that never asks.
 LAUNCHER = """#!/bin/sh
 sed -u s/bypassPermissions/yolo/ | "${0%/*}/scripted-agent" --modes --resume
@@ -82,15 +85,37 @@ def scripted_claude(shell, tmp_path):
     shutil.copy(BUILD / "scripted-agent", folder / "node_modules/.bin")
 
 
+def script_of(page):
+    script = "".join(text for _, language, text in blocks(page) if language == "sh")
+    for prompt, steps in SCRIPTS.items():
+        script = script.replace(prompt, steps)
+    return script
+
+
+def check_outcome(shell, script):
+    if re.search("(git|moorage) apply", script):
+        assert shell("sh test.sh").startswith("PASS")
+    if "--branch fix-42" in script:
+        assert shell("git show fix-42:second-test.sh fix-42:add.sh") == shell("cat test.sh add.sh")
+        assert shell("moorage sessions --json; moorage sandbox ls --json") == ""
+
+
 @pytest.mark.usefixtures("scripted_claude")
 @pytest.mark.parametrize("page", RUNNABLE, ids=lambda page: page.name)
 def test_examples(page, shell, project):
-    script = "".join(text for _, language, text in blocks(page) if language == "sh")
+    script = script_of(page)
     for lead, language, text in blocks(page):
         if language == "json":
             name = re.search(r"`(\w+\.json)`:$", lead)
             assert name and name[1] in script, f"no command uses the file after: {lead}"
             (project / name[1]).write_text(text)
-    shell(script.replace(PROMPT, SCRIPT))
-    if "git apply" in script:
-        assert shell("sh test.sh").startswith("PASS")
+    shell(script)
+    check_outcome(shell, script)
+
+
+@pytest.mark.usefixtures("scripted_claude")
+def test_the_readme_on_a_terminal(shell, tmp_path):
+    (tmp_path / "readme.sh").write_text(script_of(PAGES[0]))
+    shown = shell(f"TERM=xterm script -qec 'sh -e {tmp_path}/readme.sh' /dev/null")
+    assert "\033[" in shown
+    check_outcome(shell, script_of(PAGES[0]))

@@ -14,6 +14,7 @@ TESTED_ELSEWHERE = {
     "The names of the folders in a download": "system/test_cp.py",
     "The head of a request to the proxy": "system/test_network.py",
     "Forwarded ports of the host's loopback": "system/test_network.py",
+    "A file whose lines are merged": "system/test_apply.py",
     "Refusals in a turn": "system/test_refusals.py",
 }
 UNTESTED = {
@@ -24,6 +25,7 @@ UNTESTED = {
     "The reply of one of Moorage's own scripts",
     "Connections through the gateway at once",
     "Refusals kept",
+    "The files of one `apply` or `refresh`, or the commits of a branch",
     "Requests under way",
     "The output of one call to a hosted service",
     "A WebSocket message",

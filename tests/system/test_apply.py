@@ -127,6 +127,14 @@ def test_a_conflict_changes_nothing_unless_forced(moorage, sh, project, copy, li
     assert listing(sandbox) == listing(project)
 
 
+@pytest.mark.slow
+def test_a_huge_text_is_merged_only_whole(moorage, sh, copy):
+    sandbox = copy(then="yes 0123456789abcde | head -c 65M >huge")
+    moorage.sh(sandbox, "echo agent >>huge")
+    sh("sed -i 1s/0/mine/ huge")
+    assert "conflicting changes to huge" in refusal(moorage, "apply", sandbox)
+
+
 def test_a_forced_refresh_leaves_the_markers_to_the_agent(moorage, sh, project, copy):
     sandbox = copy()
     moorage.sh(sandbox, "echo agent >b")

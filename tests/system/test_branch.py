@@ -138,7 +138,7 @@ def needs(program):
     ("setup", "name", "stored"),
     [
         (
-            "git config filter.rot.clean 'tr a-z n-za-m'; git config filter.rot.smudge 'tr a-z n-za-m'",
+            "for way in clean smudge; do git config filter.rot.$way 'tr a-z n-za-m'; done",
             "rot",
             b"ntrag",
         ),
