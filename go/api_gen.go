@@ -3248,7 +3248,7 @@ func (c *Client) DeleteSnapshot(ctx context.Context, id string) error {
 type RevertOptions struct{}
 
 // Revert ends every process in the sandbox, agents included, and puts its files back as the
-// snapshot has them. If it is interrupted, repeat it.
+// snapshot has them. If it is interrupted, the next call that needs the sandbox finishes it.
 //
 // snapshot: the id of a snapshot, of this sandbox or another.
 func (s *Sandbox) Revert(ctx context.Context, snapshot string, options *RevertOptions) error {

@@ -2850,7 +2850,7 @@ export class Sandbox {
   snapshot(options?: SnapshotOptions): Promise<SnapshotInfo>;
   /**
    * Ends every process in the sandbox, agents included, and puts its files back as the
-   * snapshot has them. If it is interrupted, repeat it.
+   * snapshot has them. If it is interrupted, the next call that needs the sandbox finishes it.
    * @param snapshot The id of a snapshot, of this sandbox or another.
    */
   revert(snapshot: string, options?: CallOptions): Promise<void>;

@@ -108,7 +108,7 @@ typedef struct moor_revert_options {
 
 /*
  * Ends every process in the sandbox, agents included, and puts its files back as the snapshot
- * has them. If it is interrupted, repeat it.
+ * has them. If it is interrupted, the next call that needs the sandbox finishes it.
  * - snapshot: The id of a snapshot, of this sandbox or another.
  */
 MOOR_API moor_error *moor_sandbox_revert(moor_sandbox *sandbox, const char *snapshot, const

@@ -2286,7 +2286,8 @@ class Sandbox(b.BlockingHandle):
         deadline: float | dt.timedelta | None = None,
     ) -> None:
         """Ends every process in the sandbox, agents included, and puts its files back as the
-        snapshot has them. If it is interrupted, repeat it.
+        snapshot has them. If it is interrupted, the next call that needs the sandbox
+        finishes it.
 
         Args:
             snapshot: The id of a snapshot, of this sandbox or another.
@@ -4892,7 +4893,8 @@ class AsyncSandbox(b.AwaitingHandle):
         deadline: float | dt.timedelta | None = None,
     ) -> None:
         """Ends every process in the sandbox, agents included, and puts its files back as the
-        snapshot has them. If it is interrupted, repeat it.
+        snapshot has them. If it is interrupted, the next call that needs the sandbox
+        finishes it.
 
         Args:
             snapshot: The id of a snapshot, of this sandbox or another.

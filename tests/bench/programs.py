@@ -59,6 +59,11 @@ class Programs:
         return [self.build / "bench-c"]
 
     @cached_property
+    def changes(self) -> list[str | Path]:
+        self.make_target("moorage-cli")
+        return [sys.executable, HERE / "changes.py", self.build / "moorage"]
+
+    @cached_property
     def python(self) -> list[str | Path]:
         self.make_target("libmoorage.so")
         make("python/ci", "build", MOORAGE_BUILD=str(self.build), PYTHON=sys.executable)

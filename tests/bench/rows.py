@@ -129,6 +129,21 @@ def files(at: Setting) -> Lines:
     return [Ratio(f"{count:,} files of 200 bytes, in", at.c("upload", 1), floor, "wall", 2)]
 
 
+def changes(at: Setting) -> Lines:
+    count = at.scaled(10_000)
+
+    def step(name: str, work: str) -> Contender:
+        return Contender(name, at.programs.changes, work, count)
+
+    where = f"in a repository of {count:,}"
+    floor = step("`git add`, `git diff` and `git apply`, from a clone", "git")
+    return [
+        Ratio(f"`diff` of 20 files {where}", step("diff", "diff"), floor, "wall", None),
+        Ratio(f"`apply` of 20 files {where}", step("apply", "apply"), floor, "wall", None),
+        Ratio(f"`refresh` of 20 files {where}", step("refresh", "refresh"), floor, "wall", None),
+    ]
+
+
 def sessions(at: Setting) -> Lines:
     count = at.scaled(1000)
     ours = at.c("sessions", count)
@@ -161,6 +176,7 @@ ROWS: dict[str, tuple[Callable[[Setting], Lines], int]] = {
     "attach": (attach, 1),
     "file": (file, 5),
     "files": (files, 5),
+    "changes": (changes, 3),
     "sessions": (sessions, 1),
     "postgres": (postgres, 5),
 }

@@ -8,10 +8,12 @@ import socket
 import struct
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import stored
 from command import ROOT, Moorage, python_package
+from peers import Editor
 
 FROZEN = ["tests/released/surface.txt", "tests/released/stored"]  # only a release changes these
 
@@ -20,20 +22,19 @@ def git(*args):
     return subprocess.check_output(["git", "-C", ROOT, *args])
 
 
-@pytest.fixture
-def last_release(tmp_path):
+@pytest.fixture(scope="module")
+def last_release(tmp_path_factory):
     """Builds it, and gives the variables that find its Python package."""
     if not (ROOT / ".git").exists() or git("rev-parse", "--is-shallow-repository") != b"false\n":
         pytest.skip("the last release is built from git's history, which this copy lacks")
     commit = git("log", "-1", "--format=%H", "--", *FROZEN).decode().strip()
-    source = tmp_path / "release"
+    source = tmp_path_factory.mktemp("release")
     build = source / "build" / "dev"
-    source.mkdir()
     subprocess.run(["tar", "-xC", source], input=git("archive", commit), check=True)
     env = {**os.environ, "MOORAGE_BUILD": str(build), "PYTHON": sys.executable}
     for command in [
         ["cmake", "-B", build, "-GNinja", "-DCMAKE_BUILD_TYPE=Debug", "-DCMAKE_C_FLAGS_DEBUG=-O0"],
-        ["cmake", "--build", build, "--target", "libmoorage.so"],
+        ["cmake", "--build", build, "--target", "libmoorage.so", "moorage-cli"],
         ["python/ci", "build"],
     ]:
         subprocess.run(command, cwd=source, env=env, check=True)
@@ -99,3 +100,47 @@ def test_a_keeper_and_a_gateway_refuse_a_newer_protocol(moorage):
     assert ask("gateway.sock", b"1\0ports\0\0").startswith(b"+8080 ")
     os.close(folder)
     assert moorage.json("sandbox", "ls")[0]["status"] == "running"
+
+
+@contextlib.contextmanager
+def as_released(moorage, last_release):
+    program = Path(last_release["PYTHONPATH"]).parent / "moorage"
+    moorage.prefix = ["sh", "-c", 'shift; exec "$0" "$@"', program]
+    yield
+    moorage.prefix = []
+
+
+@pytest.mark.slow
+def test_an_editors_copy_goes_on_from_where_it_last_agreed(last_release, moorage, tmp_path):
+    project = tmp_path / "project"
+    project.mkdir()
+    (project / "a").write_text("zero\n")
+    options = [*moorage.scripted(), "--project", "copy"]
+    with as_released(moorage, last_release):
+        old = Editor(moorage, project, *options)
+        old.say("sh echo one >a")
+        old.leave()
+    (project / "a").write_text("mine\n")
+
+    editor = Editor(moorage, project, *options)
+    editor.session = old.session
+    editor.ask("session/resume", sessionId=old.session, cwd=str(project), mcpServers=[])
+    assert editor.say("sh cat a && echo two >a") == "mine\n"
+    assert {path.name: path.read_text() for path in project.iterdir()} == {"a": "two\n"}
+
+
+@pytest.mark.slow
+def test_an_old_copy_joins_the_loop_and_keeps_its_manifests_files(last_release, moorage, tmp_path):
+    project, manifest = tmp_path / "project", tmp_path / "manifest.json"
+    project.mkdir()
+    (project / "a").write_text("old\n")
+    manifest.write_text('{"files": [{"path": "brief", "content": "kept\\n"}]}')
+    line = ["run", "--session", "s", "--copy", project, "--manifest", manifest, *moorage.scripted()]
+    with as_released(moorage, last_release):
+        moorage.run(*line, "sh echo agent >b")
+    (project / "a").write_text("new\n")
+    assert moorage.json(*line, "sh cat a brief")[-1]["result"]["text"] == "new\nkept\n"
+    (project / "a").unlink()
+    assert moorage.json(*line, "sh ls")[-1]["result"]["text"] == "b\nbrief\n"
+    moorage.run("apply", "s")
+    assert [path.name for path in project.iterdir()] == ["b"]
