@@ -28,14 +28,14 @@ int mr_disk_note_unsure(const mr_sandbox *sandbox)
 }
 
 /* `status` is left zeroed if there is nothing there. */
-static int stat_or_zero(const mr_folder *folder, const char *path, struct stat *status)
+static int stat_or_zero(mr_folder_walk *walk, const char *path, struct stat *status)
 {
-    if (mr_folder_stat(folder, path, status))
+    if (mr_folder_walk_stat(walk, path, status))
         return 0;
     *status = (struct stat){0};
     if (errno == ENOENT || errno == ENOTDIR)
         return 0;
-    return mr_fail_errno("cannot read %s/%s", folder->path, path);
+    return mr_fail_errno("cannot read %s", path);
 }
 
 static bool is_occupied(const struct stat *status)
@@ -55,9 +55,10 @@ static mr_version unread_version(const struct stat *status)
 static int stat_files(void *arg)
 {
     const disk_survey *survey = arg;
+    mr_folder_walk *walk = mr_folder_walk_new(survey->comparison->folder);
     MR_EACH (mr_file, file, mr_items(survey->files)) {
         struct stat status;
-        MR_TRY(stat_or_zero(survey->comparison->folder, file->path, &status));
+        MR_TRY(stat_or_zero(walk, file->path, &status));
         file->now[MR_FOLDER] = unread_version(&status);
         file->stamp = is_occupied(&status) ? mr_file_stamp(&status) : NULL;
         if (S_ISREG(status.st_mode) || S_ISLNK(status.st_mode))
@@ -102,10 +103,11 @@ int mr_disk_look(mr_comparison *comparison, const mr_list *files)
 }
 
 /* A folder is added to `folders`, if that is given. */
-static int note_neighbour(mr_comparison *comparison, const char *path, mr_list *folders)
+static int note_neighbour(mr_comparison *comparison, mr_folder_walk *walk, const char *path,
+                          mr_list *folders)
 {
     struct stat status;
-    MR_TRY(stat_or_zero(comparison->folder, path, &status));
+    MR_TRY(stat_or_zero(walk, path, &status));
     if (S_ISDIR(status.st_mode) && folders)
         mr_list_add(folders, path);
     if (!is_occupied(&status))
@@ -121,14 +123,15 @@ static int survey_neighbours(void *arg)
     mr_comparison *comparison = arg;
     mr_table *seen = mr_table_new();
     mr_list *folders = mr_list_new();
+    mr_folder_walk *walk = mr_folder_walk_new(comparison->folder);
     MR_EACH (mr_file, file, mr_items(comparison->changed)) {
         if (file->stamp || !file->carried.mode)
             continue;
-        MR_TRY(note_neighbour(comparison, file->path, folders));
+        MR_TRY(note_neighbour(comparison, walk, file->path, folders));
         for (const char *slash = file->path; (slash = strchr(slash, '/')); slash++) {
             const char *above = mr_memdup(file->path, (size_t)(slash - file->path));
             if (!mr_table_get(seen, above))
-                MR_TRY(note_neighbour(comparison, above, NULL));
+                MR_TRY(note_neighbour(comparison, walk, above, NULL));
             mr_table_set(seen, above, file);
         }
     }
@@ -136,7 +139,7 @@ static int survey_neighbours(void *arg)
         mr_list *below = mr_list_new();
         MR_TRY(mr_folder_read(comparison->folder, folders->items[i], below));
         MR_EACH (const char, path, mr_items(below))
-            MR_TRY(note_neighbour(comparison, path, folders));
+            MR_TRY(note_neighbour(comparison, walk, path, folders));
     }
     return 0;
 }
@@ -151,7 +154,7 @@ int mr_disk_check_unchanged(const mr_folder *folder, const mr_file *file)
 {
     MR_SCOPE;
     struct stat status;
-    MR_TRY(stat_or_zero(folder, file->path, &status));
+    MR_TRY(stat_or_zero(mr_folder_walk_new(folder), file->path, &status));
     if (mr_equal(file->stamp, is_occupied(&status) ? mr_file_stamp(&status) : NULL))
         return 0;
     return mr_fail(MOOR_CONFLICT, "%s/%s changed during the merge; try again", folder->path,

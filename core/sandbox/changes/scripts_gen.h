@@ -9,7 +9,7 @@
     "[ $# = 1 ] || exit 0\n" \
     "git diff-tree -r \"$sandbox_base\" \"$1\" >\"$scratch/changed\"\n" \
     "git diff-tree -r \"$1\" \"$now\" >\"$scratch/made\"\n" \
-    "git read-tree \"$sandbox_base\"\n" \
+    "start_from \"$sandbox_base\"\n" \
     "awk -F '\\t' 'FILENAME == ARGV[1] { changed[$2]; next }\n" \
     "!($2 in changed) { split($1, field, \" \"); print field[2], field[4] \"\\t\" $2 }' \\\n" \
     "\"$scratch/changed\" \"$scratch/made\" | git update-index --index-info\n" \
@@ -31,7 +31,8 @@
     SH_BASELINE \
     "open_baseline\n" \
     "if GIT_ALTERNATE_OBJECT_DIRECTORIES=$1 git cat-file -e \"$2\"; then\n" \
-    "echo \"$2\" | GIT_ALTERNATE_OBJECT_DIRECTORIES=$1 git pack-objects -q --revs --stdout >\"$scratch/pack\"\n" \
+    "echo \"$2\" |\n" \
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES=$1 git pack-objects -q --revs --stdout >\"$scratch/pack\"\n" \
     "git unpack-objects -q <\"$scratch/pack\"\n" \
     "sandbox_base=$2 folder_base=$2\n" \
     "save_bases\n" \
@@ -87,9 +88,10 @@
     "reserve() {\n" \
     "sed \"s/^/100644 e69de29bb2d1d6434b8b29ae775ad8c2e48c5391 0\t/\" | git update-index --index-info\n" \
     "}\n" \
-    "open_nested() {\n" \
+    "find_new() {\n" \
     "seen=\n" \
-    "while nested=$(git ls-files --others --killed \"$@\" | sed -n 's|/\\(\"\\{0,1\\}\\)$|/.moorage-nested\\1|p') &&\n" \
+    "while git ls-files --others --killed \"$@\" >\"$scratch/new\" || return\n" \
+    "nested=$(sed -n 's|/\\(\"\\{0,1\\}\\)$|/.moorage-nested\\1|p' \"$scratch/new\")\n" \
     "[ -n \"$nested\" ] && [ \"$nested\" != \"$seen\" ]; do\n" \
     "printf '%s\\n' \"$nested\" | reserve\n" \
     "seen=$nested\n" \
@@ -113,29 +115,39 @@
     "git update-index --add --stdin\n" \
     "}\n" \
     "start_from() {\n" \
-    "[ ! -e \"$baseline/index\" ] || cp -p \"$baseline/index\" \"$GIT_INDEX_FILE\"\n" \
-    "git read-tree --reset \"$1\"\n" \
+    "if [ -e \"$baseline/index\" ]; then\n" \
+    "cp -p \"$baseline/index\" \"$GIT_INDEX_FILE\" &&\n" \
+    "git diff-index --cached \"$1\" >\"$scratch/back\" &&\n" \
+    "sed 's/^:\\([0-7]*\\) [0-7]* \\([0-9a-f]*\\) [0-9a-f]* [A-Z]/\\1 \\2/' \"$scratch/back\" |\n" \
+    "git update-index --index-info\n" \
+    "else\n" \
+    "git read-tree \"$1\"\n" \
+    "fi\n" \
     "}\n" \
     "keep_index() {\n" \
     "cp -p \"$GIT_INDEX_FILE\" \"$scratch/next\"\n" \
     "mv -f \"$scratch/next\" \"$baseline/index\"\n" \
     "}\n" \
     "add_workspace() {\n" \
-    "start_from \"$1\" || return\n" \
-    "if [ -e .git ]; then\n" \
-    "project ls-files --cached --ignored --exclude-standard --stage 2>/dev/null |\n" \
-    "grep -v '^160000' | cut -f 2- | reserve\n" \
-    "fi\n" \
-    "open_nested --exclude-standard\n" \
-    "git add --all\n" \
+    ": >\"$scratch/forced\"\n" \
+    "[ ! -e .git ] ||\n" \
+    "project ls-files --cached --ignored --exclude-standard -s >\"$scratch/forced\" 2>/dev/null &\n" \
+    "start_from \"$1\" && find_new --exclude-standard || return\n" \
+    "wait\n" \
+    "git ls-files | awk -F '\\t' 'FILENAME == ARGV[1] { if ($1 !~ /^160000/) forced[$2]; next }\n" \
+    "{ delete forced[$0] } END { for (path in forced) print path }' \"$scratch/forced\" - | reserve\n" \
+    "git add --update &&\n" \
+    "sed '/\\/\"\\{0,1\\}$/d' \"$scratch/new\" | git update-index --add --remove --replace --stdin\n" \
     "}\n" \
     "stage() {\n" \
-    "if ! add_workspace \"$1\" 2>\"$scratch/errors\" || grep -q 'Permission denied' \"$scratch/errors\"; then\n" \
+    "if ! add_workspace \"$1\" 2>\"$scratch/said\" || grep -q 'Permission denied' \"$scratch/said\"; then\n" \
     "unlock \"$scratch\"\n" \
     "add_workspace \"$1\"\n" \
     "fi\n" \
-    "if git diff-index --cached --quiet --diff-filter=D \"$1\"; then keep_index; else add_moved_files; fi\n" \
+    "has_deletions=$(git diff-index --cached --quiet --diff-filter=D \"$1\" || echo yes)\n" \
+    "[ -z \"$has_deletions\" ] || add_moved_files\n" \
     "now=$(git write-tree)\n" \
+    "[ -n \"$has_deletions\" ] || keep_index\n" \
     "}\n" \
     "receive() {\n" \
     "mkdir \"$scratch/in\"\n" \
@@ -146,7 +158,7 @@
     "amend() (\n" \
     "export GIT_INDEX_FILE=\"$scratch/amended\"\n" \
     "[ -s \"$scratch/in/$2\" ] || { echo \"$1\" && exit; }\n" \
-    "git read-tree \"$1\" && git update-index -z --index-info <\"$scratch/in/$2\" && git write-tree\n" \
+    "start_from \"$1\" && git update-index -z --index-info <\"$scratch/in/$2\" && git write-tree\n" \
     ")\n" \
     "protect_filtered() (\n" \
     "cd \"./$1\" && project update-index -z --skip-worktree --stdin\n" \
@@ -161,7 +173,8 @@
     "! has_project || head=$(project rev-parse -q --verify HEAD) || :\n" \
     "printf '%s\\0' \"$tree\" \"$head\" \"$([ -z \"$head\" ] || newest_own \"$head\")\"\n" \
     "if [ -n \"$head\" ]; then\n" \
-    "project for-each-ref --no-merged=\"$head\" --format='%(objectname) %(refname:strip=2)' refs/heads |\n" \
+    "project for-each-ref --no-merged=\"$head\" refs/heads \\\n" \
+    "--format='%(objectname) %(refname:strip=2)' |\n" \
     "while read -r tip name; do\n" \
     "[ -z \"$(newest_own \"$tip\")\" ] || printf '%s\\0' \"$tip $name\"\n" \
     "done\n" \
@@ -187,7 +200,10 @@
     "}\n" \
     "case $3 in\n" \
     "pack) own --objects \"$1\" \"$2\" | project pack-objects -q --stdout ;;\n" \
-    "paths) own \"$1\" | project diff-tree --stdin -r -z --root --no-commit-id --name-only -M100% --diff-filter=AMT ;;\n" \
+    "paths)\n" \
+    "own \"$1\" |\n" \
+    "project diff-tree --stdin -r -z --root --no-commit-id --name-only -M100% --diff-filter=AMT\n" \
+    ";;\n" \
     "esac\n"
 
 #define SH_FETCH \
@@ -254,10 +270,10 @@
     "stage \"$sandbox_base\"\n" \
     "else\n" \
     "start_from \"$sandbox_base\"\n" \
-    "open_nested -- \"$@\"\n" \
+    "find_new -- \"$@\"\n" \
     "git add --all --force -- \"$@\"\n" \
-    "keep_index\n" \
     "now=$(git write-tree)\n" \
+    "keep_index\n" \
     "fi\n" \
     "sandbox_base=$now\n" \
     "save_bases\n"
@@ -270,7 +286,8 @@
     "git diff-tree -r -z --numstat \"$1\" \"$tree\"\n" \
     "printf '\\0'\n" \
     "prefix=$(kept prefix)\n" \
-    "[ $# = 1 ] || git diff-tree -r --binary --src-prefix=\"a/$prefix\" --dst-prefix=\"b/$prefix\" \"$1\" \"$tree\"\n"
+    "[ $# = 1 ] ||\n" \
+    "git diff-tree -r --binary --src-prefix=\"a/$prefix\" --dst-prefix=\"b/$prefix\" \"$1\" \"$tree\"\n"
 
 #define SH_RECALL \
     SH_BASELINE \
@@ -315,7 +332,8 @@
     "for repository in \"$scratch\"/in/filtered/*; do\n" \
     "[ ! -d \"$repository\" ] || protect_filtered \"$(cat \"$repository/top\")\" <\"$repository/paths\"\n" \
     "done\n" \
-    "! has_project || { project for-each-ref --format='%(objectname)' && echo \"$3\"; } | grep . | keep known\n" \
+    "! has_project ||\n" \
+    "{ project for-each-ref --format='%(objectname)' && echo \"$3\"; } | grep . | keep known\n" \
     "git update-index -z --add --remove --stdin <\"$scratch/in/files\"\n" \
     "folder_base=$(git write-tree)\n" \
     "echo \"$folder_base\" | keep origin\n" \
@@ -377,7 +395,11 @@
     "receive\n" \
     "[ \"${folder_base:-$sandbox_base} $sandbox_base\" = \"$1 $2\" ] || exit 92\n" \
     "folder_base=$(amend \"$1\" folder)\n" \
+    "if [ \"$1\" = \"$2\" ] && cmp -s \"$scratch/in/folder\" \"$scratch/in/sandbox\"; then\n" \
+    "sandbox_base=$folder_base\n" \
+    "else\n" \
     "sandbox_base=$(amend \"$2\" sandbox)\n" \
+    "fi\n" \
     "rm -f \"$baseline/stamp\"\n" \
     "if [ -s \"$scratch/in/after\" ] || [ -s \"$scratch/in/removed\" ]; then replace_files; fi\n" \
     "save_bases\n" \
@@ -389,6 +411,8 @@
     "[ -z \"$5\" ] || [ -e \"$baseline/origin\" ] || echo \"$1\" | keep origin\n" \
     "[ -z \"$5\" ] || echo \"$5\" | keep stamp\n" \
     "[ \"$1 $2\" = \"$folder_base $sandbox_base\" ] || rm -f \"$baseline/offer\"\n" \
+    "[ -n \"$(find \"$baseline/HEAD\" -mmin +60)\" ] || exit 0\n" \
+    "touch \"$baseline/HEAD\"\n" \
     "GIT_INDEX_FILE=$baseline/index git prune --expire=1.hour.ago \"$folder_base\" \"$sandbox_base\" \\\n" \
     "$(kept origin) $(kept offer | cut -d ' ' -f 2-) || :\n" \
     "find \"${baseline%/*}\" -maxdepth 1 -name \"${baseline##*/}-*\" -mmin +60 -exec rm -rf {} + || :\n"

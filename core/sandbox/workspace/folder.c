@@ -93,19 +93,44 @@ bool mr_folder_is_home(const mr_folder *folder, const char *path)
     return folder->home && mr_path_within(path, folder->home);
 }
 
+struct mr_folder_walk {
+    const mr_folder *folder;
+    mr_buf *way; /* to `parent`, with a final slash */
+    int *parent;
+};
+
+mr_folder_walk *mr_folder_walk_new(const mr_folder *folder)
+{
+    mr_folder_walk *walk = MR_NEW(mr_folder_walk);
+    *walk = (mr_folder_walk){folder, mr_buf_new(), mr_own_fd(-1)};
+    return walk;
+}
+
+/* Returns an errno. */
+static int walk_to(mr_folder_walk *walk, const char *path, size_t size)
+{
+    if (*walk->parent >= 0 && walk->way->size == size && memcmp(walk->way->data, path, size) == 0)
+        return 0;
+    MR_SCOPE;
+    mr_close(walk->parent);
+    mr_buf_resize(walk->way, 0);
+    mr_buf_add(walk->way, path, size);
+    int parent = mr_open_parent(walk->folder->fd, path, &(const char *){NULL});
+    *walk->parent = parent < 0 ? -1 : fcntl(parent, F_DUPFD_CLOEXEC, 0);
+    return *walk->parent < 0 ? errno : 0;
+}
+
+bool mr_folder_walk_stat(mr_folder_walk *walk, const char *path, struct stat *status)
+{
+    const char *leaf = basename(path);
+    errno = walk_to(walk, path, (size_t)(leaf - path));
+    return !errno && fstatat(*walk->parent, leaf, status, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
 bool mr_folder_stat(const mr_folder *folder, const char *path, struct stat *status)
 {
-    bool is_there;
-    int cause;
-    {
-        MR_SCOPE;
-        const char *leaf;
-        int parent = mr_open_parent(folder->fd, path, &leaf);
-        is_there = parent >= 0 && fstatat(parent, leaf, status, AT_SYMLINK_NOFOLLOW) == 0;
-        cause = errno;
-    }
-    errno = cause;
-    return is_there;
+    MR_SCOPE;
+    return mr_folder_walk_stat(mr_folder_walk_new(folder), path, status);
 }
 
 int mr_folder_read(const mr_folder *folder, const char *path, mr_list *paths)
@@ -207,10 +232,11 @@ static int stamp_files(void *arg)
 {
     folder_survey *survey = arg;
     mr_buf *stamps = mr_buf_new();
+    mr_folder_walk *walk = mr_folder_walk_new(survey->folder);
     MR_EACH (const char, path, mr_items(survey->named)) {
         MR_SCOPE;
         struct stat status;
-        bool is_there = mr_folder_stat(survey->folder, path, &status);
+        bool is_there = mr_folder_walk_stat(walk, path, &status);
         if (!is_there && errno != ENOENT && errno != ENOTDIR)
             return mr_fail_errno("cannot read %s/%s", survey->folder->path, path);
         if (!is_there || !(S_ISREG(status.st_mode) || S_ISLNK(status.st_mode)))

@@ -44,8 +44,13 @@ int mr_folder_list(const mr_folder *folder, bool with_ignored, mr_listing *out);
 /* Whether a path is in Moorage's home, which has other sandboxes and their secrets. */
 bool mr_folder_is_home(const mr_folder *folder, const char *path);
 
-/* It blocks, and follows no link. False, with errno set, if there is nothing there. */
+/* It blocks, and follows no link. False if there is nothing there. */
 bool mr_folder_stat(const mr_folder *folder, const char *path, struct stat *status);
+
+/* The same for many paths, of which neighbours share a folder. This one leaves errno set. */
+typedef struct mr_folder_walk mr_folder_walk;
+mr_folder_walk *mr_folder_walk_new(const mr_folder *folder);
+bool mr_folder_walk_stat(mr_folder_walk *walk, const char *path, struct stat *status);
 
 /* It blocks. Adds the names in a folder below it, each after `path` and a slash. */
 int mr_folder_read(const mr_folder *folder, const char *path, mr_list *paths);

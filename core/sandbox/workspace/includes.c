@@ -18,6 +18,7 @@ static int search_ignored(void *arg)
 {
     const mr_included *search = arg;
     mr_list *found = mr_list_new();
+    mr_folder_walk *walk = mr_folder_walk_new(search->folder);
     mr_table *seen = mr_table_new(), *chosen = mr_table_new();
     MR_EACH (const char, path, mr_items(search->listing->ignored))
         mr_list_add(found, without_slash(path));
@@ -25,8 +26,7 @@ static int search_ignored(void *arg)
         char *path = found->items[i];
         struct stat status;
         if (mr_table_get(seen, path) || mr_equal(basename(path), ".git") ||
-            mr_folder_is_home(search->folder, path) ||
-            !mr_folder_stat(search->folder, path, &status))
+            mr_folder_is_home(search->folder, path) || !mr_folder_walk_stat(walk, path, &status))
             continue;
         mr_table_set(seen, path, path);
         bool is_folder = S_ISDIR(status.st_mode), is_chosen = mr_globs_match(&search->globs, path);

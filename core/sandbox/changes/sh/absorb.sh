@@ -11,7 +11,7 @@ echo "$now"
 
 git diff-tree -r "$sandbox_base" "$1" >"$scratch/changed"
 git diff-tree -r "$1" "$now" >"$scratch/made"
-git read-tree "$sandbox_base"
+start_from "$sandbox_base"
 awk -F '\t' 'FILENAME == ARGV[1] { changed[$2]; next }
     !($2 in changed) { split($1, field, " "); print field[2], field[4] "\t" $2 }' \
     "$scratch/changed" "$scratch/made" | git update-index --index-info

@@ -71,11 +71,12 @@ reserve() {
     sed "s/^/100644 e69de29bb2d1d6434b8b29ae775ad8c2e48c5391 0	/" | git update-index --index-info
 }
 
-# Git would record a nested repository as one commit id, unless the index has a path below it.
-# Usage: open_nested LS_FILES_ARGUMENT...
-open_nested() {
+# Lists the new files in $scratch/new. Git would see a nested repository as one commit id, unless
+# the index has a path below it. Usage: find_new LS_FILES_ARGUMENT...
+find_new() {
     seen=
-    while nested=$(git ls-files --others --killed "$@" | sed -n 's|/\("\{0,1\}\)$|/.moorage-nested\1|p') &&
+    while git ls-files --others --killed "$@" >"$scratch/new" || return
+        nested=$(sed -n 's|/\("\{0,1\}\)$|/.moorage-nested\1|p' "$scratch/new")
         [ -n "$nested" ] && [ "$nested" != "$seen" ]; do
         printf '%s\n' "$nested" | reserve
         seen=$nested
@@ -103,10 +104,17 @@ add_moved_files() {
         git update-index --add --stdin
 }
 
-# The index is kept only for the times of its files, which spare git from reading them again.
+# Makes the index that of the tree $1. The kept one spares git from reading again the files and the
+# trees that have not changed.
 start_from() {
-    [ ! -e "$baseline/index" ] || cp -p "$baseline/index" "$GIT_INDEX_FILE"
-    git read-tree --reset "$1"
+    if [ -e "$baseline/index" ]; then
+        cp -p "$baseline/index" "$GIT_INDEX_FILE" &&
+            git diff-index --cached "$1" >"$scratch/back" &&
+            sed 's/^:\([0-7]*\) [0-7]* \([0-9a-f]*\) [0-9a-f]* [A-Z]/\1 \2/' "$scratch/back" |
+            git update-index --index-info
+    else
+        git read-tree "$1"
+    fi
 }
 
 keep_index() {
@@ -115,25 +123,30 @@ keep_index() {
 }
 
 add_workspace() {
-    start_from "$1" || return
-    if [ -e .git ]; then
-        project ls-files --cached --ignored --exclude-standard --stage 2>/dev/null |
-            grep -v '^160000' | cut -f 2- | reserve
-    fi
-    open_nested --exclude-standard
-    git add --all
+    : >"$scratch/forced"
+    [ ! -e .git ] ||
+        project ls-files --cached --ignored --exclude-standard -s >"$scratch/forced" 2>/dev/null &
+    start_from "$1" && find_new --exclude-standard || return
+    wait
+    git ls-files | awk -F '\t' 'FILENAME == ARGV[1] { if ($1 !~ /^160000/) forced[$2]; next }
+        { delete forced[$0] } END { for (path in forced) print path }' "$scratch/forced" - | reserve
+    git add --update &&
+        sed '/\/"\{0,1\}$/d' "$scratch/new" | git update-index --add --remove --replace --stdin
 }
 
 # Sets $now to the workspace's tree. An ignored file counts if the tree $1 has it, or the project
 # tracks it.
 stage() {
-    if ! add_workspace "$1" 2>"$scratch/errors" || grep -q 'Permission denied' "$scratch/errors"; then
+    if ! add_workspace "$1" 2>"$scratch/said" || grep -q 'Permission denied' "$scratch/said"; then
         unlock "$scratch"
         add_workspace "$1"
     fi
-    if git diff-index --cached --quiet --diff-filter=D "$1"; then keep_index; else add_moved_files; fi
+    has_deletions=$(git diff-index --cached --quiet --diff-filter=D "$1" || echo yes)
+    [ -z "$has_deletions" ] || add_moved_files
     # shellcheck disable=SC2034 # for the caller
     now=$(git write-tree)
+    # The kept index is all that remembers a deleted file's identity.
+    [ -n "$has_deletions" ] || keep_index
 }
 
 # Unpacks stdin, which has lists for `update-index --index-info` and the content that they name.
@@ -148,7 +161,7 @@ receive() {
 amend() (
     export GIT_INDEX_FILE="$scratch/amended"
     [ -s "$scratch/in/$2" ] || { echo "$1" && exit; }
-    git read-tree "$1" && git update-index -z --index-info <"$scratch/in/$2" && git write-tree
+    start_from "$1" && git update-index -z --index-info <"$scratch/in/$2" && git write-tree
 )
 
 # Usage: protect_filtered TOP <PATHS. No filter runs in here, so git must leave those files alone.

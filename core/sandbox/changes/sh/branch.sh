@@ -1,6 +1,7 @@
 # shellcheck shell=sh
-# FOLDER_BASE. Prints the project's HEAD, whether that has commits of the agent's, the other branches
-# that have, the folder's base as the list `folder` leaves it, and the paths that HEAD may lack.
+# FOLDER_BASE. Prints the project's HEAD, whether that has commits of the agent's, the other
+# branches that have, the folder's base as the list `folder` leaves it, and the paths that HEAD may
+# lack.
 # shellcheck source=core/sandbox/changes/sh/baseline.sh
 . ./baseline.sh
 
@@ -11,7 +12,8 @@ head=
 ! has_project || head=$(project rev-parse -q --verify HEAD) || :
 printf '%s\0' "$tree" "$head" "$([ -z "$head" ] || newest_own "$head")"
 if [ -n "$head" ]; then
-    project for-each-ref --no-merged="$head" --format='%(objectname) %(refname:strip=2)' refs/heads |
+    project for-each-ref --no-merged="$head" refs/heads \
+        --format='%(objectname) %(refname:strip=2)' |
         while read -r tip name; do
             [ -z "$(newest_own "$tip")" ] || printf '%s\0' "$tip $name"
         done

@@ -9,5 +9,8 @@ own() {
 
 case $3 in
 pack) own --objects "$1" "$2" | project pack-objects -q --stdout ;;
-paths) own "$1" | project diff-tree --stdin -r -z --root --no-commit-id --name-only -M100% --diff-filter=AMT ;;
+paths)
+    own "$1" |
+        project diff-tree --stdin -r -z --root --no-commit-id --name-only -M100% --diff-filter=AMT
+    ;;
 esac

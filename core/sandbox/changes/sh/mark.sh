@@ -8,10 +8,10 @@ if [ $# = 0 ]; then
     stage "$sandbox_base"
 else
     start_from "$sandbox_base"
-    open_nested -- "$@"
+    find_new -- "$@"
     git add --all --force -- "$@"
-    keep_index
     now=$(git write-tree)
+    keep_index
 fi
 sandbox_base=$now
 save_bases

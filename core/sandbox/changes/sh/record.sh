@@ -20,7 +20,8 @@ if command -v git >/dev/null; then
     for repository in "$scratch"/in/filtered/*; do
         [ ! -d "$repository" ] || protect_filtered "$(cat "$repository/top")" <"$repository/paths"
     done
-    ! has_project || { project for-each-ref --format='%(objectname)' && echo "$3"; } | grep . | keep known
+    ! has_project ||
+        { project for-each-ref --format='%(objectname)' && echo "$3"; } | grep . | keep known
     git update-index -z --add --remove --stdin <"$scratch/in/files"
     folder_base=$(git write-tree)
     echo "$folder_base" | keep origin

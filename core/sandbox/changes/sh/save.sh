@@ -1,7 +1,7 @@
 # shellcheck shell=sh
 # FOLDER_BASE SANDBOX_BASE BRANCH HEAD STAMP. Ends a merge: it puts `after` in place of `before` in
-# the workspace, and only then moves the bases by the lists `folder` and `sandbox`. Each file changes
-# at once, and recall.sh sees to a merge that was cut short.
+# the workspace, and only then moves the bases by the lists `folder` and `sandbox`. Each file
+# changes at once, and recall.sh sees to a merge that was cut short.
 # shellcheck source=core/sandbox/changes/sh/baseline.sh
 . ./baseline.sh
 
@@ -63,7 +63,11 @@ open_baseline
 receive
 [ "${folder_base:-$sandbox_base} $sandbox_base" = "$1 $2" ] || exit 92
 folder_base=$(amend "$1" folder)
-sandbox_base=$(amend "$2" sandbox)
+if [ "$1" = "$2" ] && cmp -s "$scratch/in/folder" "$scratch/in/sandbox"; then
+    sandbox_base=$folder_base
+else
+    sandbox_base=$(amend "$2" sandbox)
+fi
 rm -f "$baseline/stamp"
 if [ -s "$scratch/in/after" ] || [ -s "$scratch/in/removed" ]; then replace_files; fi
 save_bases
@@ -76,7 +80,9 @@ printf '%s\n' "$3" "$4" | keep checkout
 [ -z "$5" ] || echo "$5" | keep stamp
 [ "$1 $2" = "$folder_base $sandbox_base" ] || rm -f "$baseline/offer"
 
-# An hour is far more than any other script needs of what it has staged.
+# Once an hour, which is far more than any other script needs of what it has staged.
+[ -n "$(find "$baseline/HEAD" -mmin +60)" ] || exit 0
+touch "$baseline/HEAD"
 # shellcheck disable=SC2046 # lists of ids
 GIT_INDEX_FILE=$baseline/index git prune --expire=1.hour.ago "$folder_base" "$sandbox_base" \
     $(kept origin) $(kept offer | cut -d ' ' -f 2-) || :

@@ -1,6 +1,7 @@
 # shellcheck shell=sh
-# TREE [TIP "COMMIT BRANCH" [OFFER]]. Notes work that has gone out, though not to the folder's files.
-# OFFER is "COMMIT" and four trees: the two bases, and what they become once the folder has COMMIT.
+# TREE [TIP "COMMIT BRANCH" [OFFER]]. Notes work that has gone out, though not to the folder's
+# files. OFFER is "COMMIT" and four trees: the two bases, and what they become once the folder has
+# COMMIT.
 # shellcheck source=core/sandbox/changes/sh/baseline.sh
 . ./baseline.sh
 
