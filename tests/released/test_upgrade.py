@@ -115,18 +115,21 @@ def test_an_editors_copy_goes_on_from_where_it_last_agreed(last_release, moorage
     project = tmp_path / "project"
     project.mkdir()
     (project / "a").write_text("zero\n")
+    (project / ".gitignore").write_text("my key\n")
+    (project / "my key").touch()
     options = [*moorage.scripted(), "--project", "copy"]
     with as_released(moorage, last_release):
         old = Editor(moorage, project, *options)
         old.say("sh echo one >a")
         old.leave()
     (project / "a").write_text("mine\n")
+    (project / ".gitignore").unlink()
 
     editor = Editor(moorage, project, *options)
     editor.session = old.session
     editor.ask("session/resume", sessionId=old.session, cwd=str(project), mcpServers=[])
-    assert editor.say("sh cat a && echo two >a") == "mine\n"
-    assert {path.name: path.read_text() for path in project.iterdir()} == {"a": "two\n"}
+    assert editor.say("sh test ! -e 'my key' && cat a && echo two >a") == "mine\n"
+    assert {p.name: p.read_text() for p in project.iterdir()} == {"a": "two\n", "my key": ""}
 
 
 @pytest.mark.slow

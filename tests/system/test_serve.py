@@ -176,11 +176,13 @@ def test_by_default_the_agent_is_contained(moorage, project, tmp_path):
         "git add -f . && git commit -qm work && git log --format=%an",
         "ln -s /etc out && rm .gitignore",
     ]
-    told = editor.say(f"sh {' && '.join(steps)}")
-    assert told.startswith("Ada\n") and "stay in the sandbox" in told
+    assert editor.say(f"sh {' && '.join(steps)}") == "Ada\n"
+    assert "stay in the sandbox" in editor.updates("tool_call")[0]["title"]
     assert editor.say("sh cat .env 2>/dev/null") == ""
     assert git("status", "--porcelain", "--ignored") == "?? .gitignore\n?? fine\n!! .env\n"
     assert not (tmp_path / "ran").exists() and not (project / ".git/hooks/pre-commit").exists()
+    (project / ".gitignore").unlink()
+    assert editor.say("sh cat .env 2>/dev/null") == ""
 
 
 def test_a_mount_is_there_for_the_asking(moorage, project):

@@ -118,7 +118,7 @@ void mr_merge_check_branch(const mr_recollection *known, const char *branch, mr_
 
 /* disk.c: the folder's side. */
 
-/* Where the host keeps what it knows of a sandbox's folder. Nothing there is needed. */
+/* Where the host keeps what it knows of a sandbox's folder. */
 const char *mr_disk_cache(const mr_sandbox *sandbox, const char *name);
 
 /* Notes that a side may come to have changes that its base lacks, until a merge is saved. */

@@ -30,7 +30,7 @@ static int find_deletions(void *arg)
     return 0;
 }
 
-static int compare_inward(const mr_refresh *refresh, const mr_listing *listing, mr_comparison **out)
+static int compare_inward(const mr_refresh *refresh, mr_comparison **out)
 {
     MR_TRY(mr_comparison_new(refresh->baseline, refresh->folder, MR_FOLDER, out));
     mr_comparison *comparison = *out;
@@ -39,7 +39,7 @@ static int compare_inward(const mr_refresh *refresh, const mr_listing *listing, 
                            &(mr_script){"bringing in the folder's edits", SH_LIST}, &base));
     MR_TRY(mr_comparison_take_tree(comparison, &base));
     mr_list *listed = mr_list_new(), *added = mr_list_new();
-    MR_EACH (const char, path, mr_items(listing->files))
+    MR_EACH (const char, path, mr_items(refresh->listing->files))
         mr_list_add(listed, mr_comparison_file(comparison, path));
     MR_TRY(mr_disk_look(comparison, listed));
     MR_TRY(mr_offload(find_deletions, comparison));
@@ -136,9 +136,8 @@ static int add_commits(const mr_comparison *comparison, const mr_recollection *k
     return mr_parcel_add(parcel, "filtered", filtered);
 }
 
-static int refresh_files(const mr_refresh *refresh, const mr_listing *listing,
-                         const mr_recollection *known, mr_recollection now, mr_list *notes,
-                         moor_merge_result *out)
+static int refresh_files(const mr_refresh *refresh, const mr_recollection *known,
+                         mr_recollection now, mr_list *notes, moor_merge_result *out)
 {
     mr_list *reasons = mr_list_new();
     bool force = refresh->order.force;
@@ -147,7 +146,7 @@ static int refresh_files(const mr_refresh *refresh, const mr_listing *listing,
     if (reasons->count)
         return refuse_refresh(reasons, force);
     mr_comparison *comparison;
-    MR_TRY(compare_inward(refresh, listing, &comparison));
+    MR_TRY(compare_inward(refresh, &comparison));
     if (comparison->changed->count || !mr_equal(known->head, now.head))
         MR_TRY(ask_to_write(refresh));
     if (!known->is_exact && !refresh->is_mirror)
@@ -172,20 +171,19 @@ static int refresh_files(const mr_refresh *refresh, const mr_listing *listing,
 
 int mr_refresh_run(const mr_refresh *refresh, moor_merge_result *out)
 {
-    mr_listing listing;
+    const mr_listing *listing = refresh->listing;
     mr_recollection known, now = {0};
     mr_included included;
     mr_list *notes = mr_list_new();
     MR_TRY(mr_baseline_recall_for(refresh->baseline, refresh->folder, &known));
     MR_TRY(mr_folder_head(refresh->folder, &now.branch, &now.head));
-    MR_TRY(mr_folder_list(refresh->folder, mr_length(refresh->include), &listing));
-    now.stamp = listing.stamp;
+    now.stamp = listing->stamp;
     if (!mr_equal(known.stamp, now.stamp) || !mr_equal(known.head, now.head) ||
         !mr_equal(known.branch, now.branch))
-        MR_TRY(refresh_files(refresh, &listing, &known, now, notes, out));
+        MR_TRY(refresh_files(refresh, &known, now, notes, out));
     out->notes = mr_items(notes);
 
-    MR_TRY(mr_includes_find(refresh->folder, &listing, refresh->include, &included));
+    MR_TRY(mr_includes_find(refresh->folder, listing, refresh->include, &included));
     if (mr_equal(included.digest, known.included))
         return 0;
     MR_TRY(ask_to_write(refresh));
@@ -207,5 +205,7 @@ int mr_changes_refresh(const mr_sandbox *sandbox, const mr_refresh_order *order,
     MR_TRY(mr_baseline_lock(sandbox));
     MR_TRY(mr_folder_open(sandbox->host, origin.folder, &folder));
     out->folder = mr_name_escape(folder->path);
-    return mr_refresh_run(&(mr_refresh){&baseline, folder, origin.include, *order}, out);
+    mr_listing listing;
+    MR_TRY(mr_folder_list(folder, mr_length(origin.include), &listing));
+    return mr_refresh_run(&(mr_refresh){&baseline, folder, &listing, origin.include, *order}, out);
 }

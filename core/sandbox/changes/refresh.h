@@ -8,6 +8,7 @@
 typedef struct {
     const mr_baseline *baseline;
     const mr_folder *folder;
+    const mr_listing *listing; /* with what is ignored, if anything is included */
     const char *const *include;
     mr_refresh_order order;
     bool is_mirror; /* it follows any branch, and leaves out what conflicts */

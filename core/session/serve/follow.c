@@ -34,6 +34,15 @@ void mr_view_notice(const mr_view *view, const char *text)
                                      mr_format("\n\n[moorage] %s\n\n", text)));
 }
 
+/* As a step of its own, since it may come in the middle of one of the agent's sentences. */
+static void show_sync_note(const mr_view *view, const char *note)
+{
+    send_update(view, mr_json_format("{'sessionUpdate':'tool_call','toolCallId':%s,'kind':'other',"
+                                     "'status':'completed','title':%s}",
+                                     mr_format("moorage-%s", mr_random_id()),
+                                     mr_format("[moorage] %s", note)));
+}
+
 int mr_view_sync(mr_view *view, const mr_session *session, bool both_ways)
 {
     MR_TRY(mr_session_check(session));
@@ -51,7 +60,7 @@ int mr_view_sync(mr_view *view, const mr_session *session, bool both_ways)
     /* A change that stays in the sandbox is found again after every tool call. */
     MR_EACH (const char, note, mr_items(notes)) {
         if (!mr_table_get(view->told, note))
-            mr_view_notice(view, note);
+            show_sync_note(view, note);
         mr_table_set(view->told, note, view);
     }
     return code ? mr_explain("cannot keep the project and its copy in step") : 0;
