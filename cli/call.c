@@ -56,9 +56,26 @@ static moor_error *call_on_sandbox(moor_sandbox *sandbox, const arguments *args)
     return show_reply(error, reply);
 }
 
+static int match_provider(const moor_provider_info *info, void *name)
+{
+    return !strcmp(info->name, name);
+}
+
+/* A provider comes before a session of the same name. */
+static bool names_sandbox(moor_client *client, const char *name)
+{
+    moor_sandbox *sandbox = NULL;
+    moor_error *error = moor_client_providers(client, match_provider, (void *)name, NULL);
+    moor_error_free(error ? error : moor_client_sandbox(client, name, NULL, &sandbox));
+    bool found = sandbox;
+    moor_sandbox_close(sandbox);
+    return found;
+}
+
 int call_command(moor_client *client, const arguments *args)
 {
-    bool on_sandbox = strchr(args->operands[0], '/');
+    const char *name = args->operands[0];
+    bool on_sandbox = strchr(name, '/') || names_sandbox(client, name);
     if (on_sandbox && count_values(args, OPT_OPTION))
         bad_usage(args, "--option is for a call on a provider, not on a sandbox");
     if (on_sandbox)

@@ -85,6 +85,7 @@ typedef enum {
     OPT_TO,
     OPT_BRANCH,
     OPT_FORCE,
+    OPT_ALL,
     OPT_JSON,
     OPT_STORE,
     OPT_HELP,
@@ -100,7 +101,7 @@ typedef enum {
     VALUE_PAIRS,   /* NAME=value, any number of times */
     VALUE_CHOICE,  /* one of the words of the placeholder, which are in the order of the C enum */
     VALUE_NUMBER,  /* a whole number, from 0 */
-    VALUE_SECONDS, /* above 0 */
+    VALUE_SECONDS, /* above 0, perhaps with units, as in 1h30m */
 } value_kind;
 
 typedef struct {
@@ -122,6 +123,7 @@ typedef struct {
     const char *details;
     int failure;         /* its one exit code for failures and bad usage, if not the usual two */
     const char *heading; /* in the overview, of the group that it starts */
+    bool needs_no_store; /* so `run` gets no client, and nothing is made in the home */
 } command;
 
 struct arguments {
@@ -129,6 +131,7 @@ struct arguments {
     const char **operands; /* ends with NULL, as does each list of values */
     size_t operand_count;
     const char **values[OPTION_COUNT];
+    bool options_ended; /* by -- */
 };
 
 extern const option options[OPTION_COUNT];
@@ -137,6 +140,12 @@ extern const command commands[]; /* ends with a NULL name */
 
 /* Exits after --help, --man, --version or bad usage. */
 void parse_arguments(int argc, char **argv, arguments *args);
+
+/* Makes what it can of the start of a line. Returns the option that lacks its value, or 0. */
+option_id parse_partly(const char *const *words, size_t count, arguments *args);
+
+/* The option that the first `size` bytes of `word` name, with their dashes, or 0. */
+option_id find_option(const char *word, size_t size);
 
 /* Says what is wrong with the command line, and exits. */
 _Noreturn void bad_usage(const arguments *args, const char *pattern, ...)

@@ -18,9 +18,18 @@ int cancel_command(moor_client *client, const arguments *args);
 
 /* Those of --rule, or NULL. */
 const moor_rule *const *rules_from(const arguments *args);
-/* Attaches under the policy that the options give, and describes it. The caller frees both. */
+/* Attaches under the policy that the options give. */
+moor_error *attach_with_policy(moor_client *client, const arguments *args, const char *id,
+                               moor_session **session);
+/* The same, and describes it. The caller frees both. */
 moor_error *attach_session(moor_client *client, const arguments *args, const char *id,
                            moor_session **session, moor_session_info **info);
+
+/* Whether its sandbox is known to be a copy of a folder. */
+bool has_folder(moor_session *session);
+
+/* rm.c */
+int rm_command(moor_client *client, const arguments *args);
 
 /* conversation.c */
 int history_command(moor_client *client, const arguments *args);
@@ -136,6 +145,10 @@ int calls_command(moor_client *client, const arguments *args);
 
 /* reap.c */
 int reap_command(moor_client *client, const arguments *args);
+
+/* completion.c */
+int completion_command(moor_client *client, const arguments *args);
+int complete_command(moor_client *client, const arguments *args);
 
 /* doctor.c */
 int doctor_command(moor_client *client, const arguments *args);

@@ -13,6 +13,11 @@ typedef struct {
     const char *path;
 } place;
 
+static place split_place(const char *text, const char *colon)
+{
+    return (place){format("%.*s", (int)(colon - text), text), colon[1] ? colon + 1 : "."};
+}
+
 /* A sandbox's id is `provider/id`. A file of the host that looks like one starts with ./ */
 static place parse_place(const char *text)
 {
@@ -20,9 +25,26 @@ static place parse_place(const char *text)
     size_t provider = strspn(text, word);
     size_t id = provider && text[provider] == '/' ? strspn(text + provider + 1, word) : 0;
     const char *colon = text + provider + 1 + id;
-    if (!id || *colon != ':')
-        return (place){NULL, text};
-    return (place){format("%.*s", (int)(colon - text), text), colon[1] ? colon + 1 : "."};
+    return id && *colon == ':' ? split_place(text, colon) : (place){NULL, text};
+}
+
+/* A session's id may be any text, so only the store can tell. It keeps the first failure. */
+static place look_up_place(moor_client *client, const char *text, moor_error **failure)
+{
+    bool is_path = *text == '/' || !strncmp(text, "./", 2) || !strncmp(text, "../", 3);
+    for (const char *colon = text; *colon && !is_path && (colon = strchr(colon + 1, ':'));) {
+        place found = split_place(text, colon);
+        moor_sandbox *sandbox;
+        moor_error *error = moor_client_sandbox(client, found.sandbox, NULL, &sandbox);
+        moor_sandbox_close(sandbox);
+        if (!error)
+            return found;
+        if (*failure)
+            moor_error_free(error);
+        else
+            *failure = error;
+    }
+    return (place){NULL, text};
 }
 
 static bool is_folder(moor_sandbox *sandbox, const place *where)
@@ -83,11 +105,20 @@ static moor_error *copy_between(moor_sandbox *sandbox, const place *from, const 
 int cp_command(moor_client *client, const arguments *args)
 {
     place from = parse_place(args->operands[0]), to = parse_place(args->operands[1]);
+    moor_error *error = NULL;
+    /* Beside a whole id, a name with a colon is a file's, even if a session has that name too. */
+    bool from_is_id = from.sandbox, to_is_id = to.sandbox;
+    if (!to_is_id)
+        from = look_up_place(client, args->operands[0], &error);
+    if (!from_is_id)
+        to = look_up_place(client, args->operands[1], &error);
+    if (error && !from.sandbox && !to.sandbox)
+        return conclude(args, error);
+    moor_error_free(error);
     if (!from.sandbox == !to.sandbox)
         bad_usage(args, "exactly one of SOURCE and DEST must be SANDBOX:PATH");
     moor_sandbox *sandbox;
-    moor_error *error =
-        moor_client_sandbox(client, from.sandbox ? from.sandbox : to.sandbox, NULL, &sandbox);
+    error = moor_client_sandbox(client, from.sandbox ? from.sandbox : to.sandbox, NULL, &sandbox);
     if (!error)
         error = copy_between(sandbox, &from, &to);
     moor_sandbox_close(sandbox);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "ask.h"
+#include "commands.h"
 #include "terminal.h"
 #include "transcript.h"
 
@@ -39,8 +40,10 @@ static moor_error *cancel_turn(follower *self)
     if (!under_way)
         return error;
     transcript_pause(&self->shown);
-    print(stderr, YELLOW, "%sCancelling. Press Ctrl-C again to stop waiting.\n",
-          is_screen(stderr) ? "\r" : "");
+    flush_output();
+    if (is_screen(stderr))
+        fputc('\r', stderr); /* over the terminal's ^C; print() would not let it through */
+    print(stderr, YELLOW, "Cancelling. Press Ctrl-C again to stop waiting.\n");
     return moor_turn_cancel(self->turn, NULL, NULL);
 }
 
@@ -77,6 +80,21 @@ static moor_error *advance_and_ask(follower *self, moor_result **result)
     }
 }
 
+/* Without a folder to apply it to, the whole patch is the way to get the work. */
+static void suggest_next(const follower *self)
+{
+    const char *id = moor_session_id(self->session);
+    if (!has_folder(self->session)) {
+        print(stdout, DIM, "To see what changed: %s\n", suggest(self->args, "diff", id));
+        return;
+    }
+    bool needs_dashes = *id == '-'; /* which would make an operand of any option after them */
+    print(stdout, DIM, "To see what changed: %s%s\n",
+          suggest(self->args, needs_dashes ? "diff --stat" : "diff", id),
+          needs_dashes ? "" : " --stat");
+    print(stdout, DIM, "To bring it into your folder: %s\n", suggest(self->args, "apply", id));
+}
+
 static int report(follower *self, const moor_result *result)
 {
     const char *id = moor_session_id(self->session);
@@ -91,7 +109,7 @@ static int report(follower *self, const moor_result *result)
     if (result->error)
         print_error(result->error);
     if (!self->json && result->tool_calls && *result->tool_calls)
-        print(stdout, DIM, "To see what changed: %s\n", suggest(self->args, "diff", id));
+        suggest_next(self);
     return result->status == MOOR_TURN_COMPLETED ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

@@ -30,8 +30,12 @@ void print_overview(FILE *out)
     print_options(out, common_options);
     print(out, BOLD, "\nExample:\n");
     print(out, PLAIN,
-          "  moorage run --copy . --session fix-42 \"Fix the failing test\"\n"
-          "  moorage diff fix-42 | git apply\n"
+          "  moorage run --copy . --session fix \"Fix the failing test\"\n"
+          "  moorage diff fix --stat\n"
+          "  moorage apply fix\n"
+          "  moorage rm fix\n"
+          "\nA SANDBOX is its id, the start of that, or a session's id. A TIME is seconds, or\n"
+          "has units, as in 90s, 10m, 2h, 1d or 1h30m.\n"
           "\n`moorage COMMAND --help` describes a command.\n");
 }
 

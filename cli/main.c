@@ -83,9 +83,11 @@ int main(int argc, char **argv)
     arguments args;
     parse_arguments(argc, argv, &args);
 
-    moor_client *client;
-    moor_error *error = moor_client_open(
-        MOOR_INIT(moor_client_options, .store = text_option(&args, OPT_STORE)), &client);
+    moor_client *client = NULL;
+    moor_error *error = NULL;
+    if (!args.command->needs_no_store)
+        error = moor_client_open(
+            MOOR_INIT(moor_client_options, .store = text_option(&args, OPT_STORE)), &client);
     int status = error ? conclude(&args, error) : args.command->run(client, &args);
     flush_output();
     moor_client_close(client);

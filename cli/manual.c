@@ -15,7 +15,10 @@ static const char introduction[] =
     "to carry on with the same live agent.\n"
     "Only Ctrl\\-C and\n"
     ".B moorage cancel\n"
-    "end a turn.\n";
+    "end a turn.\n"
+    ".PP\n"
+    "A SANDBOX is its id, the start of that, or a session's id.\n"
+    "A TIME is seconds, or has units, as in 90s, 10m, 2h, 1d or 1h30m.\n";
 
 static const char conclusion[] =
     ".SH EXIT STATUS\n"

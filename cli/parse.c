@@ -7,6 +7,7 @@
 
 #include "command.h"
 #include "memory.h"
+#include "spelling.h"
 #include "terminal.h"
 
 void bad_usage(const arguments *args, const char *pattern, ...)
@@ -40,11 +41,33 @@ int64_t parse_number(const char *text)
     return errno ? -1 : number;
 }
 
+/* Takes a number and its unit from the start of `*text`. Returns its seconds, or NAN. */
+static double take_period(const char **text)
+{
+    static const struct {
+        const char *name;
+        double seconds;
+    } units[] = {{"ms", 0.001}, {"s", 1}, {"m", 60}, {"h", 3600}, {"d", 86400}};
+    size_t size = strspn(*text, "0123456789.");
+    char *end;
+    double number = strtod(format("%.*s", (int)size, *text), &end);
+    for (size_t i = 0; size && !*end && i < sizeof units / sizeof *units; i++) {
+        if (!strncmp(*text + size, units[i].name, strlen(units[i].name))) {
+            *text += size + strlen(units[i].name);
+            return number * units[i].seconds;
+        }
+    }
+    return NAN;
+}
+
 static double parse_seconds(const char *text)
 {
     char *end;
     double seconds = strtod(text, &end);
-    return *end || !isfinite(seconds) ? 0 : seconds;
+    if (*end)
+        for (seconds = 0; *text && isfinite(seconds);)
+            seconds += take_period(&text);
+    return isfinite(seconds) ? seconds : 0;
 }
 
 const char *text_option(const arguments *args, option_id id)
@@ -81,7 +104,9 @@ static const char *unmet_need(const option *wanted, const char *value)
     case VALUE_NUMBER:
         return parse_number(value) >= 0 ? NULL : "a whole number";
     case VALUE_SECONDS:
-        return parse_seconds(value) > 0 ? NULL : "a number of seconds above 0";
+        return parse_seconds(value) > 0
+                   ? NULL
+                   : "a time above 0: seconds, or with units as in 90s, 10m, 2h, 1d or 1h30m";
     default:
         return *value ? NULL : "a value that is not empty";
     }
@@ -94,12 +119,36 @@ static bool has_option(const option_id *list, option_id id)
     return *list;
 }
 
+static const char *suggest_option(const arguments *args, const char *name)
+{
+    guess nearest = {name};
+    for (option_id id = 1; id < OPTION_COUNT; id++) {
+        if (!args->command || has_option(args->command->options, id) ||
+            has_option(common_options, id))
+            consider(&nearest, options[id].name);
+    }
+    return did_you_mean(&nearest, "--");
+}
+
+/* Among the commands of two words whose first is `group`. */
+static const char *suggest_member(const char *group, const char *word)
+{
+    const char *prefix = format("%s ", group);
+    guess nearest = {word};
+    for (const command *each = commands; each->name; each++) {
+        if (!strncmp(each->name, prefix, strlen(prefix)))
+            consider(&nearest, each->name + strlen(prefix));
+    }
+    return did_you_mean(&nearest, prefix);
+}
+
 static void check_option(const arguments *args, option_id id)
 {
     const option *given = &options[id];
     const char **values = args->values[id];
     if (!has_option(args->command->options, id) && !has_option(common_options, id))
-        bad_usage(args, "%s has no option --%s", args->command->name, given->name);
+        bad_usage(args, "%s has no option --%s%s", args->command->name, given->name,
+                  suggest_option(args, given->name));
     if (values[1] && given->kind != VALUE_LIST && given->kind != VALUE_PAIRS &&
         given->kind != VALUE_NONE)
         bad_usage(args, "--%s was given twice", given->name);
@@ -121,12 +170,14 @@ static void check_operands(const arguments *args)
     }
     if (args->operand_count < least)
         bad_usage(args, "%s needs %s", args->command->name, synopsis);
-    if (args->operand_count > most && !strstr(synopsis, "..."))
-        bad_usage(args, "unexpected argument '%s'%s", args->operands[most],
-                  most ? ": put quotes around text with spaces" : "");
+    if (args->operand_count <= most || strstr(synopsis, "..."))
+        return;
+    const char *suggestion = suggest_member(args->command->name, args->operands[0]);
+    bad_usage(args, "unexpected argument '%s'%s", args->operands[*suggestion ? 0 : most],
+              *suggestion || !most ? suggestion : ": put quotes around text with spaces");
 }
 
-static option_id find_option(const char *word, size_t size)
+option_id find_option(const char *word, size_t size)
 {
     if (!strcmp(word, "-h"))
         return OPT_HELP;
@@ -139,48 +190,54 @@ static option_id find_option(const char *word, size_t size)
     return 0;
 }
 
-/* Takes the option at *next, with its value. Returns what is wrong with it, or NULL. */
-static const char *take_option(arguments *args, char ***next, size_t counts[])
+/* The first thing that is wrong with the options. */
+typedef struct {
+    const char *message;
+    const char *unknown; /* in place of that: a word that is no option */
+    option_id lacking;   /* the option at the end of the line, if it has no value */
+} fault;
+
+/* Takes the option at *next, with its value. */
+static fault take_option(arguments *args, const char *const **next, size_t counts[])
 {
     const char *word = *(*next)++;
     size_t size = strcspn(word, "=");
     option_id id = find_option(word, size);
     if (!id)
-        return format("unknown option %.*s (put -- before arguments that start with a dash)",
-                      (int)size, word);
+        return (fault){.unknown = format("%.*s", (int)size, word)};
 
     const char *value = word[size] ? word + size + 1 : NULL;
     if (options[id].kind == VALUE_NONE) {
         if (value)
-            return format("--%s takes no value", options[id].name);
+            return (fault){format("--%s takes no value", options[id].name)};
         value = options[id].name;
     } else if (!value) {
         if (!**next)
-            return format("%s needs %s", word, options[id].placeholder);
+            return (fault){format("%s needs %s", word, options[id].placeholder), .lacking = id};
         value = *(*next)++;
     }
     args->values[id][counts[id]++] = value;
-    return NULL;
+    return (fault){0};
 }
 
-/* Sorts the words into operands and options. Returns the first fault, or NULL. */
-static const char *sort_words(arguments *args, char **next)
+/* Sorts the words into operands and options. */
+static fault sort_words(arguments *args, const char *const *next)
 {
     size_t counts[OPTION_COUNT] = {0};
-    const char *first_fault = NULL;
-    bool only_operands = false;
+    fault first = {0};
     while (*next) {
-        if (only_operands || **next != '-' || !strcmp(*next, "-")) {
+        if (args->options_ended || **next != '-' || !strcmp(*next, "-")) {
             args->operands[args->operand_count++] = *next++;
         } else if (!strcmp(*next, "--")) {
-            only_operands = true;
+            args->options_ended = true;
             next++;
         } else {
-            const char *fault = take_option(args, &next, counts);
-            first_fault = first_fault ? first_fault : fault;
+            fault found = take_option(args, &next, counts);
+            first = first.message || first.unknown ? first : found;
+            first.lacking = found.lacking;
         }
     }
-    return first_fault;
+    return first;
 }
 
 /* Takes the first `words` operands as the command's name, if they are one. */
@@ -208,31 +265,61 @@ static _Noreturn void refuse_command(const arguments *args)
         exit(EXIT_USAGE);
     }
     const char *group = format("%s ", args->operands[0]), *members = NULL;
+    guess first = {args->operands[0]};
     for (const command *each = commands; each->name; each++) {
+        consider(&first, format("%.*s", (int)strcspn(each->name, " "), each->name));
         if (strncmp(each->name, group, strlen(group)))
             continue;
         const char *member = each->name + strlen(group);
         members = members ? format("%s, %s", members, member) : member;
     }
     if (members)
-        bad_usage(args, "%sneeds one of: %s", group, members);
-    bad_usage(args, "unknown command '%s'", args->operands[0]);
+        bad_usage(args, "%sneeds one of: %s%s", group, members,
+                  args->operand_count > 1 ? suggest_member(args->operands[0], args->operands[1])
+                                          : "");
+    bad_usage(args, "unknown command '%s'%s", args->operands[0], did_you_mean(&first, ""));
+}
+
+static _Noreturn void refuse_option(const arguments *args, const char *word)
+{
+    const char *suggestion = suggest_option(args, word + strspn(word, "-"));
+    bad_usage(args, "unknown option %s%s", word,
+              *suggestion ? suggestion : " (put -- before arguments that start with a dash)");
+}
+
+/* Sorts the words, and finds the command. `*help` says whether they start with `help`. */
+static fault read_words(const char *const *words, size_t count, arguments *args, bool *help)
+{
+    const char **line = new_list(count);
+    memcpy(line, words, count * sizeof *line);
+    *args = (arguments){.operands = new_list(count)};
+    for (option_id id = 1; id < OPTION_COUNT; id++)
+        args->values[id] = new_list(count + 1);
+    fault found = sort_words(args, line);
+
+    *help = args->operand_count && !strcmp(args->operands[0], "help");
+    args->operands += *help;
+    args->operand_count -= *help;
+    if (!take_command(args, 2))
+        take_command(args, 1);
+    return found;
+}
+
+option_id parse_partly(const char *const *words, size_t count, arguments *args)
+{
+    bool help;
+    return read_words(words, count, args, &help).lacking;
 }
 
 void parse_arguments(int argc, char **argv, arguments *args)
 {
-    *args = (arguments){.operands = new_list((size_t)argc)};
-    for (option_id id = 1; id < OPTION_COUNT; id++)
-        args->values[id] = new_list((size_t)argc);
-    const char *fault = sort_words(args, argv + 1);
-
-    bool help = args->operand_count && !strcmp(args->operands[0], "help");
-    args->operands += help;
-    args->operand_count -= help;
-    bool known = take_command(args, 2) || take_command(args, 1);
-
-    if (fault)
-        bad_usage(args, "%s", fault);
+    bool help;
+    fault found = read_words((const char *const *)argv + 1, (size_t)argc - 1, args, &help);
+    bool known = args->command;
+    if (found.unknown)
+        refuse_option(args, found.unknown);
+    if (found.message)
+        bad_usage(args, "%s", found.message);
     if (text_option(args, OPT_VERSION)) {
         printf("moorage %s\n", moor_version());
         exit(EXIT_SUCCESS);

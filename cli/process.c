@@ -62,9 +62,10 @@ static moor_error *print_usage(moor_sandbox *sandbox, const arguments *args)
     if (text_option(args, OPT_JSON))
         print_json(moor_resource_usage_to_json(usage));
     else
-        print(stdout, PLAIN, "%.1f MiB, %.0f%% CPU, %.2f s of CPU time, %" PRId64 " processes\n",
+        print(stdout, PLAIN,
+              "%.1f MiB, %.0f%% CPU, %.2f s of CPU time, %" PRId64 " processes, %.1f MiB of disk\n",
               (double)usage->memory / (1 << 20), usage->cpu * 100, usage->cpu_time,
-              usage->processes);
+              usage->processes, (double)usage->disk / (1 << 20));
     moor_resource_usage_free(usage);
     return NULL;
 }

@@ -66,6 +66,20 @@ static const moor_attachment *const *attachments_from(const arguments *args)
     return list;
 }
 
+/* Any other sandbox without a folder has been refused, but an older release recorded none. */
+static bool wants_refresh(const arguments *args, moor_session *session)
+{
+    if (!text_option(args, OPT_COPY))
+        return false;
+    if (has_folder(session))
+        return true;
+    print(stderr, YELLOW,
+          "An older Moorage made this session, and nothing shows that it is a copy of %s, so your "
+          "edits there are not brought in.\n",
+          text_option(args, OPT_COPY));
+    return false;
+}
+
 static int take_turn(const arguments *args, moor_session *session, const char *prompt)
 {
     moor_turn *turn;
@@ -75,7 +89,7 @@ static int take_turn(const arguments *args, moor_session *session, const char *p
                   .attachments = attachments_from(args),
                   .timeout = seconds_option(args, OPT_TIMEOUT),
                   .idle_timeout = seconds_option(args, OPT_IDLE_TIMEOUT),
-                  .refresh = text_option(args, OPT_COPY), .on_progress = print_progress),
+                  .refresh = wants_refresh(args, session), .on_progress = print_progress),
         &turn);
     if (error)
         return conclude(args, error);
@@ -101,7 +115,7 @@ static int drive_turn(const arguments *args, moor_session *session, const char *
                            MOOR_INIT(moor_drive_options, .attachments = attachments_from(args),
                                      .timeout = seconds_option(args, OPT_TIMEOUT),
                                      .idle_timeout = seconds_option(args, OPT_IDLE_TIMEOUT),
-                                     .refresh = text_option(args, OPT_COPY)),
+                                     .refresh = wants_refresh(args, session)),
                            &result);
     if (error)
         return conclude(args, error);

@@ -25,17 +25,32 @@ const moor_rule *const *rules_from(const arguments *args)
     return count ? list : NULL;
 }
 
+moor_error *attach_with_policy(moor_client *client, const arguments *args, const char *id,
+                               moor_session **session)
+{
+    return moor_client_attach(client, id,
+                              MOOR_INIT(moor_attach_options,
+                                        .permissions = choice_option(args, OPT_PERMISSIONS),
+                                        .rules = rules_from(args),
+                                        .answer_timeout = seconds_option(args, OPT_ANSWER_TIMEOUT)),
+                              session);
+}
+
 moor_error *attach_session(moor_client *client, const arguments *args, const char *id,
                            moor_session **session, moor_session_info **info)
 {
     *info = NULL;
-    moor_error *error = moor_client_attach(
-        client, id,
-        MOOR_INIT(moor_attach_options, .permissions = choice_option(args, OPT_PERMISSIONS),
-                  .rules = rules_from(args),
-                  .answer_timeout = seconds_option(args, OPT_ANSWER_TIMEOUT)),
-        session);
+    moor_error *error = attach_with_policy(client, args, id, session);
     return error ? error : moor_session_describe(*session, NULL, info);
+}
+
+bool has_folder(moor_session *session)
+{
+    moor_session_info *info;
+    moor_error_free(moor_session_describe(session, NULL, &info));
+    bool found = info && info->folder;
+    moor_session_info_free(info);
+    return found;
 }
 
 static int print_log_line(const moor_event *event, void *json)
@@ -68,6 +83,36 @@ int events_command(moor_client *client, const arguments *args)
     return conclude(args, error);
 }
 
+static const char *short_folder(const char *folder)
+{
+    const char *home = getenv("HOME");
+    size_t size = home ? strlen(home) : 0;
+    bool is_in_home = folder && size > 1 && !strncmp(folder, home, size) &&
+                      (folder[size] == '/' || !folder[size]);
+    return is_in_home ? format("~%s", folder + size) : folder;
+}
+
+static const char *short_prompt(const char *prompt)
+{
+    enum { MOST_BYTES = 48 };
+    if (!prompt || strlen(prompt) <= MOST_BYTES)
+        return prompt;
+    int size = MOST_BYTES - 1;
+    while (size && (prompt[size] & 0xC0) == 0x80)
+        size--;
+    return format("%.*s…", size, prompt);
+}
+
+static const char *cost_text(const moor_session_info *info)
+{
+    if (info->cost <= 0)
+        return NULL;
+    int digits = info->cost < 0.01 ? 4 : 2;
+    if (!info->currency || !strcmp(info->currency, "USD"))
+        return format("$%.*f", digits, info->cost);
+    return format("%.*f %.8s", digits, info->cost, info->currency);
+}
+
 /* Adds to the table, or prints JSON if there is none. */
 static int list_session(const moor_session_info *info, void *rows)
 {
@@ -78,7 +123,8 @@ static int list_session(const moor_session_info *info, void *rows)
     };
     if (rows)
         table_add(rows, MOOR_LIST(info->id, NAME_IN(statuses, info->status), info->agent,
-                                  info->sandbox, local_time(info->created)));
+                                  info->sandbox, local_time(info->created), cost_text(info),
+                                  short_folder(info->folder), short_prompt(info->prompt)));
     else
         print_json(moor_session_info_to_json(info));
     return 0;
@@ -92,7 +138,8 @@ int sessions_command(moor_client *client, const arguments *args)
     if (text_option(args, OPT_JSON))
         return conclude(args, moor_client_sessions(client, list_session, NULL, filter));
 
-    table rows = table_new(MOOR_LIST("SESSION", "STATUS", "AGENT", "SANDBOX", "CREATED"));
+    table rows = table_new(
+        MOOR_LIST("SESSION", "STATUS", "AGENT", "SANDBOX", "CREATED", "COST", "FOLDER", "PROMPT"));
     moor_error *error = moor_client_sessions(client, list_session, &rows, filter);
     table_finish(&rows);
     return conclude(args, error);

@@ -1,6 +1,7 @@
 /* moorage sandbox snapshot, revert and fork; moorage snapshots */
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "commands.h"
 #include "memory.h"
@@ -37,7 +38,8 @@ static moor_error *fork_sandbox(moor_sandbox *sandbox, const arguments *args)
                                           MOOR_INIT(moor_fork_options, .cancel = catch_interrupt(),
                                                     .provider = text_option(args, OPT_PROVIDER),
                                                     .provider_options = args->values[OPT_OPTION],
-                                                    .on_progress = print_progress),
+                                                    .on_progress = print_progress,
+                                                    .key = text_option(args, OPT_KEY)),
                                           &copy);
     if (!error)
         print(stdout, PLAIN, "%s\n", moor_sandbox_id(copy));
@@ -75,18 +77,48 @@ static int list_snapshot(const moor_snapshot_info *info, void *rows)
     return 0;
 }
 
+/* Snapshots outlive their sandbox, so one that is gone can still be named. */
+static moor_error *resolve_sandbox(moor_client *client, const char **name)
+{
+    moor_sandbox *sandbox;
+    moor_error *error = moor_client_sandbox(client, *name, NULL, &sandbox);
+    if (sandbox)
+        *name = format("%s", moor_sandbox_id(sandbox));
+    moor_sandbox_close(sandbox);
+    if (!error)
+        return NULL;
+
+    moor_session *session;
+    moor_session_info *info = NULL;
+    moor_error_free(moor_client_attach(client, *name, NULL, &session));
+    if (session)
+        moor_error_free(moor_session_describe(session, NULL, &info));
+    if (info)
+        *name = format("%s", info->sandbox);
+    moor_session_info_free(info);
+    moor_session_close(session);
+    if (!strchr(*name, '/'))
+        return error;
+    moor_error_free(error);
+    return NULL;
+}
+
 int snapshots_command(moor_client *client, const arguments *args)
 {
     if (text_option(args, OPT_TAG) && args->values[OPT_TAG][1])
         bad_usage(args, "--tag was given twice");
+    const char *sandbox = text_option(args, OPT_SANDBOX);
+    moor_error *error = sandbox ? resolve_sandbox(client, &sandbox) : NULL;
+    if (error)
+        return conclude(args, error);
     const moor_snapshots_options *filter =
-        MOOR_INIT(moor_snapshots_options, .sandbox = text_option(args, OPT_SANDBOX),
-                  .tag = text_option(args, OPT_TAG), .tenant = text_option(args, OPT_TENANT));
+        MOOR_INIT(moor_snapshots_options, .sandbox = sandbox, .tag = text_option(args, OPT_TAG),
+                  .tenant = text_option(args, OPT_TENANT));
     if (text_option(args, OPT_JSON))
         return conclude(args, moor_client_snapshots(client, list_snapshot, NULL, filter));
 
     table rows = table_new(MOOR_LIST("SNAPSHOT", "SANDBOX", "CREATED", "BYTES", "TAGS"));
-    moor_error *error = moor_client_snapshots(client, list_snapshot, &rows, filter);
+    error = moor_client_snapshots(client, list_snapshot, &rows, filter);
     table_finish(&rows);
     return conclude(args, error);
 }

@@ -88,31 +88,40 @@ static bool never_started(const moor_session_info *info)
                            info->status == MOOR_SESSION_STATUS_STOPPED);
 }
 
-static int stop_listing(const moor_session_info *info, void *unused)
+/* Stops the listing at any session but the one named, which may be NULL. */
+static int stop_at_other(const moor_session_info *info, void *id)
 {
-    (void)info;
-    (void)unused;
-    return 1;
+    return !id || strcmp(info->id, id);
+}
+
+static bool is_used_by_other(const launch *self, const char *sandbox, const char *session)
+{
+    moor_error *found = moor_client_sessions(self->client, stop_at_other, (void *)session,
+                                             MOOR_INIT(moor_sessions_options, .sandbox = sandbox));
+    bool is_used = found;
+    moor_error_free(found);
+    return is_used;
+}
+
+/* The caller frees both. */
+static moor_error *look_up_session(const launch *self, moor_session **session,
+                                   moor_session_info **info)
+{
+    *info = NULL;
+    moor_error *error = moor_client_attach(self->client, self->session.id, NULL, session);
+    return error ? error : moor_session_describe(*session, NULL, info);
 }
 
 /* Clears away a failed start, so that a corrected line starts afresh. */
-static void discard(const launch *self, moor_sandbox *sandbox, bool is_fresh)
+static void discard_session(const launch *self)
 {
     moor_session *session;
     moor_session_info *info;
-    moor_error_free(attach_session(self->client, self->args, self->session.id, &session, &info));
+    moor_error_free(look_up_session(self, &session, &info));
     if (info && never_started(info))
         moor_error_free(moor_session_delete(session, NULL));
     moor_session_info_free(info);
     moor_session_close(session);
-    if (!is_fresh)
-        return;
-
-    /* Another host may have found it by its key. */
-    moor_error *in_use =
-        moor_client_sessions(self->client, stop_listing, NULL,
-                             MOOR_INIT(moor_sessions_options, .sandbox = moor_sandbox_id(sandbox)));
-    moor_error_free(in_use ? in_use : moor_sandbox_destroy(sandbox, NULL));
 }
 
 static moor_error *create_sandbox(launch *self, moor_sandbox **sandbox, bool *is_fresh)
@@ -124,7 +133,7 @@ static moor_error *create_sandbox(launch *self, moor_sandbox **sandbox, bool *is
         error = moor_sandbox_describe(*sandbox, NULL, &info);
     *is_fresh = info && info->created >= began;
     if (info && !*is_fresh)
-        print(stderr, DIM, "Using %s as it is, since it has the key %s\n", info->id, info->key);
+        print(stderr, DIM, "Using %s, since it has the key %s\n", info->id, info->key);
     moor_sandbox_info_free(info);
     return error;
 }
@@ -138,63 +147,132 @@ static moor_error *create_session(launch *self, const char *sandbox_id, moor_ses
     if (!error) {
         error = moor_sandbox_create_session(sandbox, &self->session, session);
         if (error && error->code != MOOR_CONFLICT)
-            discard(self, sandbox, is_fresh);
+            discard_session(self);
+        /* Another host may have found it by its key. */
+        if (error && is_fresh && !is_used_by_other(self, moor_sandbox_id(sandbox), NULL))
+            moor_error_free(moor_sandbox_destroy(sandbox, NULL));
     }
     moor_sandbox_close(sandbox);
     return error ? error : report_unsupported(*session, self->args);
 }
 
-/* Creating a session again checks that it has the agent named, and finishes its start. */
-static moor_error *confirm_session(launch *self, const char *sandbox_id, moor_session **session)
+static bool has_any(const arguments *args, const option_id *list)
 {
+    while (*list && !text_option(args, *list))
+        list++;
+    return *list;
+}
+
+static bool starts_empty(const launch *self)
+{
+    static const option_id fillers[] = {OPT_SANDBOX,   OPT_COPY, OPT_FROM_SNAPSHOT, OPT_MANIFEST,
+                                        OPT_WORKSPACE, OPT_CWD,  OPT_SETUP,         OPT_KEY,
+                                        OPT_IMAGE,     0};
+    for (const moor_mount *const *mount = self->sandbox.mounts; *mount; mount++) {
+        if (!strncmp((*mount)->path, "/workspace", strlen("/workspace")))
+            return false;
+    }
+    return !has_any(self->args, fillers);
+}
+
+static moor_error *start_new(launch *self, moor_session **session)
+{
+    if (self->session.id && !self->sandbox.key)
+        self->sandbox.key = format("session:%s", self->session.id);
+    if (!self->session.id)
+        self->session.id = random_id();
+    moor_error *error = create_session(self, text_option(self->args, OPT_SANDBOX), session);
+    if (!error && starts_empty(self))
+        print(stderr, DIM,
+              "The agent starts in an empty folder. To give it this one, add --copy . to a new "
+              "session.\n");
+    return error;
+}
+
+/* Has the library compare the options with the session's sandbox, and bring that up to date. */
+static moor_error *take_up_sandbox(const launch *self, const moor_session_info *info,
+                                   moor_sandbox **sandbox)
+{
+    const char *named = text_option(self->args, OPT_SANDBOX);
+    if (named)
+        return moor_client_sandbox(self->client, named, NULL, sandbox);
+
+    /* Variables are the agent's, and so are secrets where other sessions would get them too. */
+    moor_sandbox_options wanted = self->sandbox;
+    wanted.existing = info->id;
+    wanted.env = NULL;
+    if (*wanted.secrets && !wanted.key && !wanted.manifest_file &&
+        is_used_by_other(self, info->sandbox, info->id))
+        wanted.secrets = NULL;
+    return moor_client_create_sandbox(self->client, &wanted, sandbox);
+}
+
+/* With none of these, neither the sandbox nor the agent's credentials are needed to join a turn. */
+static bool describes_agent(const arguments *args)
+{
+    static const option_id of_agent[] = {
+        OPT_AGENT,   OPT_AGENT_COMMAND, OPT_SUBSCRIPTION, OPT_START_TIMEOUT, OPT_CWD, OPT_METADATA,
+        OPT_PROFILE, OPT_ENV,           OPT_SECRET,       OPT_SANDBOX,       0};
+    return has_any(args, of_agent);
+}
+
+static bool describes_sandbox(const arguments *args)
+{
+    bool any = false;
+    for (option_id id = OPT_PROVIDER; id <= OPT_TENANT; id++)
+        any |= text_option(args, id) != NULL;
+    return any;
+}
+
+/* The policy comes last, so that a line which is meant for another session cannot change it. */
+static moor_error *carry_on(launch *self, const moor_session_info *info, moor_session **session)
+{
+    static const option_id of_policy[] = {OPT_PERMISSIONS, OPT_RULE, OPT_ANSWER_TIMEOUT, 0};
+    const arguments *args = self->args;
+    moor_sandbox *sandbox = NULL;
     moor_session *same = NULL;
-    moor_error *error = create_session(self, sandbox_id, &same);
-    if (!error) {
+    moor_error *error = NULL;
+    if (describes_sandbox(args) || describes_agent(args))
+        error = take_up_sandbox(self, info, &sandbox);
+    /* The turns that a session finished can still be shown when its sandbox is gone. */
+    if (error && error->code == MOOR_NOT_FOUND && !text_option(args, OPT_SANDBOX)) {
+        moor_error_free(error);
+        error = NULL;
+    }
+    if (sandbox && describes_agent(args)) {
+        error = moor_sandbox_create_session(sandbox, &self->session, &same);
+        if (error && error->code != MOOR_CONFLICT)
+            discard_session(self);
+    } else if (!error && has_any(args, of_policy)) {
+        error = attach_with_policy(self->client, args, info->id, &same);
+    }
+    moor_sandbox_close(sandbox);
+    if (same) {
         moor_session_close(*session);
         *session = same;
+        error = report_unsupported(same, args);
     }
-    if (!error || error->code != MOOR_NOT_FOUND)
-        return error;
-    /* Its sandbox is gone, but the turns that it finished can still be shown. */
-    moor_error_free(error);
-    return NULL;
+    return error ? error : configure_session(*session, args);
 }
 
 moor_error *start_session(moor_client *client, const arguments *args, moor_session **session)
 {
     check_conflicts(args);
     launch self = {client, args, sandbox_options_from(args), session_options_from(args)};
-    const char *id = self.session.id, *sandbox_id = text_option(args, OPT_SANDBOX);
     *session = NULL;
-    if (!id) {
-        self.session.id = random_id();
-        return create_session(&self, sandbox_id, session);
-    }
-    if (!self.sandbox.key)
-        self.sandbox.key = format("session:%s", id);
+    if (!self.session.id)
+        return start_new(&self, session);
 
     moor_session_info *info;
-    moor_error *error = attach_session(client, args, id, session, &info);
-    if (error && error->code == MOOR_NOT_FOUND) {
+    moor_error *error = look_up_session(&self, session, &info);
+    if (info) {
+        error = carry_on(&self, info, session);
+    } else if (error && error->code == MOOR_NOT_FOUND) {
         moor_error_free(error);
         moor_session_close(*session);
         *session = NULL;
-        return create_session(&self, sandbox_id, session);
+        error = start_new(&self, session);
     }
-    if (info && self.session.profile_file && !self.session.agent && !self.session.agent_command) {
-        if (!info->agent)
-            bad_usage(args, "session %s exists, so --profile needs its --agent-command too", id);
-        self.session.agent = info->agent;
-    }
-    if (info && (self.session.agent || self.session.agent_command))
-        error = confirm_session(&self, sandbox_id ? sandbox_id : info->sandbox, session);
-    else if (info && sandbox_id && strcmp(sandbox_id, info->sandbox))
-        bad_usage(
-            args,
-            "session %s is in the sandbox %s; to move it to a rebuilt one, name its agent too", id,
-            info->sandbox);
-    if (info && !error)
-        error = configure_session(*session, args);
     moor_session_info_free(info);
     return error;
 }
@@ -249,15 +327,8 @@ moor_error *start_editor_session(moor_client *client, const arguments *args,
     self.sandbox.key = self.sandbox.key ? format("%s:%s", self.sandbox.key, order->folder)
                                         : project_key(args, order->folder);
     int how = choice_option(args, OPT_PROJECT);
-    if (!how && has_own_workspace(args))
-        how = PROJECT_NONE;
-
-    moor_error *error = start_with_project(self, order->folder, how ? how : PROJECT_MOUNT);
-    if (!how && error && error->code == MOOR_UNSUPPORTED) {
-        moor_error_free(error); /* if mounts were not the cause, it will come again */
-        how = PROJECT_COPY;
-        error = start_with_project(self, order->folder, how);
-    }
+    if (!how)
+        how = has_own_workspace(args) ? PROJECT_NONE : PROJECT_COPY;
     place->copied = how == PROJECT_COPY;
-    return error;
+    return start_with_project(self, order->folder, how);
 }

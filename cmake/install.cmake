@@ -1,6 +1,7 @@
 # What `cmake --install` puts in place. Packages for other languages take only some components:
 #   command       the moorage command
 #   manual        its manual page
+#   completion    its completion for bash, zsh and fish
 #   runtime       the shared library and the keeper
 #   development   the headers, the static library, the CMake package and the pkg-config file
 include(CMakePackageConfigHelpers)
@@ -11,6 +12,13 @@ set(pkgconfig_dir ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 install(TARGETS moorage-cli COMPONENT command)
 install(FILES ${PROJECT_BINARY_DIR}/moorage.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1
         COMPONENT manual OPTIONAL)
+foreach(script bash-completion/completions/moorage zsh/site-functions/_moorage
+               fish/vendor_completions.d/moorage.fish)
+  get_filename_component(name ${script} NAME)
+  get_filename_component(folder ${script} DIRECTORY)
+  install(FILES ${PROJECT_BINARY_DIR}/completion/${name}
+          DESTINATION ${CMAKE_INSTALL_DATADIR}/${folder} COMPONENT completion OPTIONAL)
+endforeach()
 install(TARGETS moorage-keeper DESTINATION ${CMAKE_INSTALL_LIBEXECDIR}/moorage COMPONENT runtime)
 install(TARGETS moorage moorage-static EXPORT moorage-targets
         LIBRARY COMPONENT runtime NAMELINK_COMPONENT development

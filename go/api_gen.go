@@ -952,6 +952,8 @@ type ResourceUsage struct {
 	CPUTime time.Duration `json:"cpu_time"`
 	// How many there are, with Moorage's own.
 	Processes int64 `json:"processes"`
+	// Bytes that its workspace, its home and Moorage's files take, less mounts.
+	Disk int64 `json:"disk"`
 }
 
 // MarshalJSON writes the form that the moorage command prints.
@@ -1323,7 +1325,7 @@ type SessionInfo struct {
 	Sandbox string `json:"sandbox"`
 	// The catalogued agent's name, if it is one.
 	Agent string `json:"agent,omitempty" absent:"null"`
-	// What it was doing when a host last looked.
+	// What it is doing, or was last seen to be if it is out of reach.
 	Status SessionStatus `json:"status"`
 	// How requests are answered.
 	Permissions Permissions `json:"permissions"`
@@ -1341,6 +1343,14 @@ type SessionInfo struct {
 	Metadata map[string]string `json:"metadata"`
 	// The parts of its profile that its agent cannot honour.
 	Unsupported []string `json:"unsupported"`
+	// The folder of the host that its sandbox was copied from.
+	Folder string `json:"folder,omitempty" absent:"null"`
+	// The first 200 bytes of its last prompt.
+	Prompt string `json:"prompt,omitempty" absent:"null"`
+	// What its turns have cost, by the agent's own figures.
+	Cost float64 `json:"cost,omitempty"`
+	// The currency of that cost.
+	Currency string `json:"currency,omitempty" absent:"null"`
 }
 
 // MarshalJSON writes the form that the moorage command prints.
@@ -1425,6 +1435,14 @@ type History struct {
 // MarshalJSON writes the form that the moorage command prints.
 func (v History) MarshalJSON() ([]byte, error) {
 	return marshal(&v)
+}
+
+// SessionRemoval: what removing a session did with its sandbox.
+type SessionRemoval struct {
+	// The id of its sandbox.
+	Sandbox string `json:"sandbox"`
+	// Whether that stays, because another session uses it.
+	Shared bool `json:"shared"`
 }
 
 // NativeSnapshot: a snapshot that its provider keeps.
@@ -2685,7 +2703,8 @@ func (p *Process) Remove(ctx context.Context) error {
 	return request{on: p, operation: "process.remove"}.run(ctx, nil)
 }
 
-// Usage measures the sandbox's use of memory and CPU.
+// Usage measures the sandbox's use of memory, CPU and disk. A paused one stays paused, and
+// where its provider cannot look inside it then, the call fails with "unavailable".
 func (s *Sandbox) Usage(ctx context.Context) (*ResourceUsage, error) {
 	return result[ResourceUsage](ctx, request{on: s, operation: "sandbox.usage"})
 }
@@ -2762,7 +2781,9 @@ type SandboxOptions struct {
 	Network Network `json:"network"`
 	// Returns the sandbox that has this key, and the same provider, tenant, image, copy, manifest
 	// and setup. Creates it only if there is none. Racing hosts get the same one. One that exists
-	// takes the new "secrets" and "keys".
+	// takes the new "allow_hosts", "include", "secrets" and "keys". Another snapshot, mount or kind
+	// of network is a conflict, and any other difference is one when this client starts a new turn
+	// in it.
 	Key string `json:"key"`
 	// Whose it is.
 	Tenant string `json:"tenant"`
@@ -2801,6 +2822,9 @@ type SandboxOptions struct {
 	Include []string `json:"include"`
 	// Where its workspace is, as an absolute path inside it. Default: the provider's choice.
 	Workspace string `json:"workspace"`
+	// A sandbox to return in place of a new one, by any name that "Client.sandbox" takes. The other
+	// options are compared with it, as for a "key".
+	Existing string `json:"existing"`
 }
 
 // CreateSandbox creates a sandbox. If a step of its set-up fails, it is destroyed.
@@ -2808,9 +2832,10 @@ func (c *Client) CreateSandbox(ctx context.Context, options *SandboxOptions) (*S
 	return result[Sandbox](ctx, request{on: c, operation: "client.create_sandbox", options: options})
 }
 
-// Sandbox finds a sandbox by its id.
+// Sandbox finds a sandbox.
 //
-// id: "provider/id".
+// id: "provider/id", the id of one of its sessions, or a start of its id that no other sandbox
+// has, with or without the provider.
 func (c *Client) Sandbox(ctx context.Context, id string) (*Sandbox, error) {
 	return result[Sandbox](ctx, request{on: c, operation: "client.sandbox", arguments: arguments{"id": &id}})
 }
@@ -2973,10 +2998,11 @@ type SessionOptions struct {
 }
 
 // CreateSession starts an agent in the sandbox, and returns once it is ready for a prompt. If
-// the id names a session with the same sandbox and agent, attaches to that. If that session's
-// sandbox has been destroyed, it moves to this one: so a conversation goes on in a sandbox
-// rebuilt from a snapshot. While its agent lives, a session takes only the options that
-// "attach" has.
+// the id names a session in the same sandbox, attaches to that. If that session's sandbox has
+// been destroyed, it moves to this one: so a conversation goes on in a sandbox rebuilt from a
+// snapshot. While its agent lives, a session takes new secrets, settings and the options that
+// "attach" has. Any other difference is a conflict when this client starts a new turn, and none
+// when it joins one.
 func (s *Sandbox) CreateSession(ctx context.Context, options *SessionOptions) (*Session, error) {
 	return result[Session](ctx, request{on: s, operation: "sandbox.create_session", options: options})
 }
@@ -3001,7 +3027,7 @@ func (c *Client) Attach(ctx context.Context, id string, options *AttachOptions) 
 
 // SessionsOptions are the options of [Client.Sessions]. Zero means the default.
 type SessionsOptions struct {
-	// Only those in this sandbox.
+	// Only those in this sandbox, by any name that "Client.sandbox" takes.
 	Sandbox string `json:"sandbox"`
 	// Only those with this status.
 	Status SessionStatus `json:"status"`
@@ -3013,7 +3039,8 @@ type SessionsOptions struct {
 	Tenant string `json:"tenant"`
 }
 
-// Sessions lists the sessions in the store, by id.
+// Sessions lists the sessions in the store, by id, after storing what their agents have said.
+// It wakes no sandbox.
 func (c *Client) Sessions(ctx context.Context, options *SessionsOptions) iter.Seq2[SessionInfo, error] {
 	return stream[SessionInfo](ctx, request{on: c, operation: "client.sessions", options: options})
 }
@@ -3185,7 +3212,7 @@ func (s *Session) Restart(ctx context.Context, options *RestartOptions) error {
 
 // SessionForkOptions are the options of [Session.Fork]. Zero means the default.
 type SessionForkOptions struct {
-	// The new session's id. Default: a random one.
+	// The new session's id, which makes the call safe to repeat. Default: a random one.
 	ID string `json:"id"`
 	// As for "create_session". Those in the sandbox are carried over, but an API key that was kept
 	// outside is needed again.
@@ -3203,6 +3230,19 @@ func (s *Session) Fork(ctx context.Context, options *SessionForkOptions) (*Sessi
 // Delete ends the agent, and deletes the session with its turns and events. The sandbox stays.
 func (s *Session) Delete(ctx context.Context) error {
 	return request{on: s, operation: "session.delete"}.run(ctx, nil)
+}
+
+// SessionRemoveOptions are the options of [Session.Remove]. Zero means the default.
+type SessionRemoveOptions struct {
+	// Removes it even so.
+	Force bool `json:"force"`
+}
+
+// Remove deletes the session, and destroys its sandbox unless another session uses it. It is a
+// conflict while a turn is under way, or if work that was never taken out would be lost. If it
+// is interrupted, repeat it.
+func (s *Session) Remove(ctx context.Context, options *SessionRemoveOptions) (*SessionRemoval, error) {
+	return result[SessionRemoval](ctx, request{on: s, operation: "session.remove", options: options})
 }
 
 // SnapshotOptions are the options of [Sandbox.Snapshot]. Zero means the default.
@@ -3263,6 +3303,9 @@ type ForkOptions struct {
 	ProviderOptions map[string]string `json:"provider_options"`
 	// Called as each step starts.
 	OnProgress func(Progress) `json:"on_progress"`
+	// Returns the fork that has this key, and makes it only if there is none. A key that another
+	// sandbox has is a conflict.
+	Key string `json:"key"`
 }
 
 // Fork creates a sandbox with this one's files, variables, secrets, network, mounts, limits,

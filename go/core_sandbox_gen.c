@@ -10,6 +10,7 @@
 #include "../core/sandbox/fork.c"
 #include "../core/sandbox/host.c"
 #include "../core/sandbox/hosted.c"
+#include "../core/sandbox/identity.c"
 #include "../core/sandbox/keys.c"
 #include "../core/sandbox/labels.c"
 #include "../core/sandbox/lifecycle.c"

@@ -856,6 +856,8 @@ export interface ResourceUsage {
   cpuTime: number;
   /** How many there are, with Moorage's own. */
   processes: number;
+  /** Bytes that its workspace, its home and Moorage's files take, less mounts. */
+  disk: number;
 }
 
 /** What a process wrote since it was last polled. */
@@ -1158,7 +1160,7 @@ export interface SessionInfo {
   sandbox: string;
   /** The catalogued agent's name, if it is one. */
   agent: string | null;
-  /** What it was doing when a host last looked. */
+  /** What it is doing, or was last seen to be if it is out of reach. */
   status: SessionStatus;
   /** How requests are answered. */
   permissions: Permissions;
@@ -1176,6 +1178,14 @@ export interface SessionInfo {
   metadata: { [name: string]: string };
   /** The parts of its profile that its agent cannot honour. */
   unsupported: string[];
+  /** The folder of the host that its sandbox was copied from. */
+  folder: string | null;
+  /** The first 200 bytes of its last prompt. */
+  prompt: string | null;
+  /** What its turns have cost, by the agent's own figures. */
+  cost: number | null;
+  /** The currency of that cost. */
+  currency: string | null;
 }
 
 /** A standing answer for one kind of tool. */
@@ -1244,6 +1254,14 @@ export interface History {
   messages: HistoryItem[];
   /** The last event that they cover. Follow `events` from here. */
   lastSeq: number;
+}
+
+/** What removing a session did with its sandbox. */
+export interface SessionRemoval {
+  /** The id of its sandbox. */
+  sandbox: string;
+  /** Whether that stays, because another session uses it. */
+  shared: boolean;
 }
 
 /** A snapshot that its provider keeps. */
@@ -2044,7 +2062,9 @@ export interface SandboxOptions extends CallOptions {
   /**
    * Returns the sandbox that has this key, and the same provider, tenant, image, copy,
    * manifest and setup. Creates it only if there is none. Racing hosts get the same one. One
-   * that exists takes the new `secrets` and `keys`.
+   * that exists takes the new `allowHosts`, `include`, `secrets` and `keys`. Another snapshot,
+   * mount or kind of network is a conflict, and any other difference is one when this client
+   * starts a new turn in it.
    */
   key?: string | null | undefined;
   /** Whose it is. */
@@ -2086,6 +2106,11 @@ export interface SandboxOptions extends CallOptions {
   include?: readonly string[] | null | undefined;
   /** Where its workspace is, as an absolute path inside it. Default: the provider's choice. */
   workspace?: string | null | undefined;
+  /**
+   * A sandbox to return in place of a new one, by any name that `Client.sandbox` takes. The
+   * other options are compared with it, as for a `key`.
+   */
+  existing?: string | null | undefined;
 }
 
 export interface SandboxesOptions extends CallOptions {
@@ -2198,7 +2223,7 @@ export interface AttachOptions extends CallOptions {
 }
 
 export interface SessionsOptions extends CallOptions {
-  /** Only those in this sandbox. */
+  /** Only those in this sandbox, by any name that `Client.sandbox` takes. */
   sandbox?: string | null | undefined;
   /** Only those with this status. */
   status?: SessionStatus | null | undefined;
@@ -2294,7 +2319,7 @@ export interface RestartOptions extends CallOptions {
 }
 
 export interface SessionForkOptions extends CallOptions {
-  /** The new session's id. Default: a random one. */
+  /** The new session's id, which makes the call safe to repeat. Default: a random one. */
   id?: string | null | undefined;
   /**
    * As for `create_session`. Those in the sandbox are carried over, but an API key that was
@@ -2303,6 +2328,11 @@ export interface SessionForkOptions extends CallOptions {
   secrets?: { [name: string]: string } | null | undefined;
   /** As for `create_session`. */
   subscription?: boolean | null | undefined;
+}
+
+export interface SessionRemoveOptions extends CallOptions {
+  /** Removes it even so. */
+  force?: boolean | null | undefined;
 }
 
 export interface SnapshotOptions extends CallOptions {
@@ -2333,6 +2363,11 @@ export interface ForkOptions extends CallOptions {
   providerOptions?: { [name: string]: string } | null | undefined;
   /** Called as each step starts. */
   onProgress?: ((progress: Progress) => unknown) | null | undefined;
+  /**
+   * Returns the fork that has this key, and makes it only if there is none. A key that another
+   * sandbox has is a conflict.
+   */
+  key?: string | null | undefined;
 }
 
 export interface ToolOptions extends CallOptions {
@@ -2459,8 +2494,9 @@ export class Client {
   /** Creates a sandbox. If a step of its set-up fails, it is destroyed. */
   createSandbox(options?: SandboxOptions): Promise<Sandbox>;
   /**
-   * Finds a sandbox by its id.
-   * @param id `provider/id`.
+   * Finds a sandbox.
+   * @param id `provider/id`, the id of one of its sessions, or a start of its id that no other
+   * sandbox has, with or without the provider.
    */
   sandbox(id: string, options?: CallOptions): Promise<Sandbox>;
   /** Lists the sandboxes in the store, by id. */
@@ -2477,7 +2513,10 @@ export class Client {
    * @param id The session's id.
    */
   attach(id: string, options?: AttachOptions): Promise<Session>;
-  /** Lists the sessions in the store, by id. */
+  /**
+   * Lists the sessions in the store, by id, after storing what their agents have said. It
+   * wakes no sandbox.
+   */
   sessions(options?: SessionsOptions): AsyncGenerator<SessionInfo, void>;
   /** Lists snapshots, oldest first. */
   snapshots(options?: SnapshotsOptions): AsyncGenerator<SnapshotInfo, void>;
@@ -2804,7 +2843,10 @@ export class Sandbox {
   process(id: string, options?: CallOptions): Promise<Process>;
   /** Lists the processes that were spawned and not removed, from what is in the sandbox. */
   processes(options?: CallOptions): AsyncGenerator<ProcessInfo, void>;
-  /** Measures the sandbox's use of memory and CPU. */
+  /**
+   * Measures the sandbox's use of memory, CPU and disk. A paused one stays paused, and where
+   * its provider cannot look inside it then, the call fails with `unavailable`.
+   */
   usage(options?: CallOptions): Promise<ResourceUsage>;
   /** Describes the sandbox. */
   describe(options?: CallOptions): Promise<SandboxInfo>;
@@ -2838,9 +2880,11 @@ export class Sandbox {
   serveMcp(reading: number, writing: number, options?: ServeMcpOptions): Promise<void>;
   /**
    * Starts an agent in the sandbox, and returns once it is ready for a prompt. If the id names
-   * a session with the same sandbox and agent, attaches to that. If that session's sandbox has
-   * been destroyed, it moves to this one: so a conversation goes on in a sandbox rebuilt from
-   * a snapshot. While its agent lives, a session takes only the options that `attach` has.
+   * a session in the same sandbox, attaches to that. If that session's sandbox has been
+   * destroyed, it moves to this one: so a conversation goes on in a sandbox rebuilt from a
+   * snapshot. While its agent lives, a session takes new secrets, settings and the options
+   * that `attach` has. Any other difference is a conflict when this client starts a new turn,
+   * and none when it joins one.
    */
   createSession(options?: SessionOptions): Promise<Session>;
   /**
@@ -2955,6 +2999,12 @@ export class Session {
   fork(options?: SessionForkOptions): Promise<Session>;
   /** Ends the agent, and deletes the session with its turns and events. The sandbox stays. */
   delete(options?: CallOptions): Promise<void>;
+  /**
+   * Deletes the session, and destroys its sandbox unless another session uses it. It is a
+   * conflict while a turn is under way, or if work that was never taken out would be lost. If
+   * it is interrupted, repeat it.
+   */
+  remove(options?: SessionRemoveOptions): Promise<SessionRemoval>;
   /** Detaches. The agent carries on. */
   close(options?: CallOptions): Promise<void>;
   /**

@@ -544,6 +544,10 @@ class Session extends Handle {
     return this.#receiver.call("session.delete", [], options);
   }
 
+  remove(options) {
+    return this.#receiver.call("session.remove", [], options);
+  }
+
   close(options) {
     return this.#receiver.close("session.close", options);
   }

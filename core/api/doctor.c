@@ -8,6 +8,7 @@
 #include "provider/kept/cgroup.h"
 #include "sandbox/operations.h"
 #include "session/agents/catalogue.h"
+#include "session/operations.h"
 
 static int examine_home(mr_host *host, const char **found)
 {

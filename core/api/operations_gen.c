@@ -2966,6 +2966,7 @@ static const mr_field client_create_sandbox_arguments[] = {
     {"from_snapshot", MR_STRING, 0, offsetof(client_create_sandbox_args, options.from_snapshot), NULL},
     {"include", MR_STRING, MR_LIST, offsetof(client_create_sandbox_args, options.include), NULL},
     {"workspace", MR_STRING, 0, offsetof(client_create_sandbox_args, options.workspace), NULL},
+    {"existing", MR_STRING, 0, offsetof(client_create_sandbox_args, options.existing), NULL},
     {0},
 };
 
@@ -3951,6 +3952,40 @@ static const mr_operation session_delete_operation = {
     .run = run_session_delete,
 };
 
+/* session.remove */
+
+typedef struct {
+    moor_session_remove_options options;
+    const moor_session *self;
+} session_remove_args;
+
+static const mr_field session_remove_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(session_remove_args, self), &mr_session_type},
+    {"deadline", MR_SECONDS, 0, offsetof(session_remove_args, options.deadline), NULL},
+    {"force", MR_BOOL, 0, offsetof(session_remove_args, options.force), NULL},
+    {0},
+};
+
+static const mr_callback session_remove_callbacks[] = {
+    {0},
+};
+
+static int run_session_remove(mr_host *host, const void *arguments, void *result)
+{
+    const session_remove_args *args = arguments;
+    (void)args, (void)result;
+    return mr_session_remove(host, args->self, &args->options, result);
+}
+
+static const mr_operation session_remove_operation = {
+    .name = "session.remove",
+    .arguments = {"session.remove", sizeof(session_remove_args), false, session_remove_arguments, NULL},
+    .options_size = sizeof(((session_remove_args *)NULL)->options),
+    .result = &mr_session_removal_type,
+    .callbacks = session_remove_callbacks,
+    .run = run_session_remove,
+};
+
 /* session.close */
 
 typedef struct {
@@ -4142,6 +4177,7 @@ static const mr_field sandbox_fork_arguments[] = {
     {"provider", MR_STRING, 0, offsetof(sandbox_fork_args, options.provider), NULL},
     {"provider_options", MR_MAP, 0, offsetof(sandbox_fork_args, options.provider_options), NULL},
     {"on_progress", MR_CALLBACK, 0, offsetof(sandbox_fork_args, options.on_progress), NULL},
+    {"key", MR_STRING, 0, offsetof(sandbox_fork_args, options.key), NULL},
     {0},
 };
 
@@ -4841,6 +4877,7 @@ const mr_operation *const mr_operations[] = {
     &session_restart_operation,
     &session_fork_operation,
     &session_delete_operation,
+    &session_remove_operation,
     &session_close_operation,
     &sandbox_snapshot_operation,
     &client_snapshots_operation,
@@ -5767,6 +5804,13 @@ moor_error *moor_session_delete(moor_session *session, const moor_session_delete
     return mr_blocking_call(mr_handle_client(session), &session_delete_operation, &args, options, NULL);
 }
 
+moor_error *moor_session_remove(moor_session *session, const moor_session_remove_options *options,
+    moor_session_removal **out)
+{
+    session_remove_args args = {.self = session};
+    return mr_blocking_call(mr_handle_client(session), &session_remove_operation, &args, options, (void **)out);
+}
+
 void moor_session_close(moor_session *session)
 {
     session_close_args args = {.self = session};
@@ -6185,6 +6229,11 @@ void moor_history_free(moor_history *value)
 char *moor_history_to_json(const moor_history *value)
 {
     return mr_object_json(&mr_history_type, value);
+}
+
+void moor_session_removal_free(moor_session_removal *value)
+{
+    mr_object_free(value);
 }
 
 void moor_snapshot_info_free(moor_snapshot_info *value)

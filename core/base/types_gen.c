@@ -463,6 +463,7 @@ static const mr_field resource_usage_fields[] = {
     {"cpu", MR_FLOAT, 0, offsetof(moor_resource_usage, cpu), NULL},
     {"cpu_time", MR_SECONDS, 0, offsetof(moor_resource_usage, cpu_time), NULL},
     {"processes", MR_INT, 0, offsetof(moor_resource_usage, processes), NULL},
+    {"disk", MR_INT, 0, offsetof(moor_resource_usage, disk), NULL},
     {0},
 };
 const mr_type mr_resource_usage_type = {"moor_resource_usage", sizeof(moor_resource_usage), true, resource_usage_fields, NULL};
@@ -710,6 +711,10 @@ static const mr_field session_info_fields[] = {
     {"tenant", MR_STRING, MR_OPTIONAL, offsetof(moor_session_info, tenant), NULL},
     {"metadata", MR_MAP, 0, offsetof(moor_session_info, metadata), NULL},
     {"unsupported", MR_STRING, MR_LIST, offsetof(moor_session_info, unsupported), NULL},
+    {"folder", MR_STRING, MR_OPTIONAL, offsetof(moor_session_info, folder), NULL},
+    {"prompt", MR_STRING, MR_OPTIONAL, offsetof(moor_session_info, prompt), NULL},
+    {"cost", MR_FLOAT, MR_OPTIONAL, offsetof(moor_session_info, cost), NULL},
+    {"currency", MR_STRING, MR_OPTIONAL, offsetof(moor_session_info, currency), NULL},
     {0},
 };
 const mr_type mr_session_info_type = {"moor_session_info", sizeof(moor_session_info), true, session_info_fields, NULL};
@@ -768,6 +773,13 @@ static const mr_field history_fields[] = {
     {0},
 };
 const mr_type mr_history_type = {"moor_history", sizeof(moor_history), true, history_fields, NULL};
+
+static const mr_field session_removal_fields[] = {
+    {"sandbox", MR_STRING, 0, offsetof(moor_session_removal, sandbox), NULL},
+    {"shared", MR_BOOL, 0, offsetof(moor_session_removal, shared), NULL},
+    {0},
+};
+const mr_type mr_session_removal_type = {"moor_session_removal", sizeof(moor_session_removal), true, session_removal_fields, NULL};
 
 static const mr_field native_snapshot_fields[] = {
     {"provider", MR_STRING, 0, offsetof(moor_native_snapshot, provider), NULL},

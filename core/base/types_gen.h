@@ -128,6 +128,7 @@ extern const mr_type mr_setting_type;
 extern const mr_type mr_call_result_type;
 extern const mr_type mr_history_item_type;
 extern const mr_type mr_history_type;
+extern const mr_type mr_session_removal_type;
 extern const mr_type mr_native_snapshot_type;
 extern const mr_type mr_snapshot_info_type;
 extern const mr_type mr_log_entry_type;

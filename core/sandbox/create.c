@@ -1,10 +1,10 @@
 /* Creating a sandbox, so that a host's death at any step leaves nothing half-made in use. */
 #include "sandbox/changes/baseline.h"
 #include "sandbox/environment.h"
+#include "sandbox/identity.h"
 #include "sandbox/lifecycle.h"
 #include "sandbox/network.h"
 #include "sandbox/operations.h"
-#include "sandbox/origin.h"
 #include "sandbox/placement.h"
 #include "sandbox/sites.h"
 #include "sandbox/snapshot/native.h"
@@ -54,20 +54,32 @@ static int check_options(sandbox_creation *creation)
     return mr_mounts_resolve(mr_items(mounts), &creation->spec.mounts);
 }
 
+/* A fork was made from all that its source was. */
 static int trace_origin(sandbox_creation *creation)
 {
     const moor_sandbox_options *options = creation->options;
     mr_origin *origin = &creation->origin;
     if (creation->source) {
         MR_TRY(mr_origin_load(creation->source, origin));
-    } else if (creation->snapshot) {
-        origin->folder = creation->snapshot->info.folder;
-    } else if (options->copy) {
-        MR_TRY(mr_folder_resolve(options->copy, &origin->folder));
-        origin->include = options->include;
+        origin->source = creation->source->id;
+        origin->taken = mr_wall_time();
+        origin->key_hosts = NULL;
+    } else {
+        *origin = (mr_origin){.include = options->include,
+                              .is_whole = true,
+                              .snapshot = options->from_snapshot,
+                              .network = options->network,
+                              .allow_hosts = options->allow_hosts};
     }
-    return options->workspace ? mr_place_check("workspace", options->workspace, &origin->workspace)
-                              : 0;
+    if (creation->snapshot) {
+        origin->folder = creation->snapshot->info.folder;
+        origin->source = creation->snapshot->info.sandbox;
+        origin->taken = creation->snapshot->info.created;
+    }
+    origin->workspace = options->workspace;
+    origin->options =
+        mr_variables_merge(origin->options, mr_identity_digests(options, &creation->workspace));
+    return options->copy ? mr_folder_resolve(options->copy, &origin->folder) : 0;
 }
 
 /* The record comes before the sandbox, so that there is never one that nobody knows of. */
@@ -76,7 +88,7 @@ static int record_intent(sandbox_creation *creation)
     mr_sandbox *sandbox = &creation->sandbox;
     const moor_record_write *writes[4] = {
         mr_record_write(&mr_sandbox_kind, sandbox->id, 0, &sandbox->record),
-        mr_record_write(&mr_origin_kind, sandbox->id, 0, &creation->origin),
+        mr_origin_write(sandbox, &creation->origin, 0),
     };
     if (sandbox->record.key_id)
         writes[2] = mr_record_write(&mr_key_kind, sandbox->record.key_id, creation->key_version,
@@ -274,7 +286,7 @@ static int resume_or_build(sandbox_creation *creation)
     }
     if (is_set_up(found)) {
         creation->sandbox.id = found->id;
-        return mr_credentials_renew(found, creation->options);
+        return mr_identity_resume(found, creation->options, &creation->workspace, creation->source);
     }
     if (found)
         MR_TRY(clear_abandoned(creation, found));
@@ -283,20 +295,38 @@ static int resume_or_build(sandbox_creation *creation)
     return code;
 }
 
-static int try_to_create(mr_host *host, const moor_sandbox_options *given, const mr_sandbox *source,
-                         const char **made, bool *overtaken)
+/* Gives the options in their one spelling, and how they would fill a workspace. */
+static int read_options(const moor_sandbox_options *given, moor_sandbox_options **out,
+                        mr_workspace *workspace)
 {
     const moor_manifest *manifest;
     MR_TRY(mr_check_variables(given->secrets, "secrets"));
     MR_TRY(mr_manifest_resolve(given->manifest, given->manifest_file, &manifest));
-    moor_sandbox_options *options = (void *)mr_memdup(given, sizeof *given);
+    moor_sandbox_options *options = *out = (void *)mr_memdup(given, sizeof *given);
     options->env = mr_variables_merge(manifest->env, given->env);
     options->secrets = mr_manifest_other_secrets(manifest, given->secrets);
+    *workspace = (mr_workspace){.progress = {options->on_progress, options->payload},
+                                .copy = options->copy,
+                                .include = options->include,
+                                .manifest = manifest,
+                                .setup = options->setup,
+                                .secrets = given->secrets,
+                                .mask = mr_mask_new(given->secrets)};
+    return given->workspace ? mr_place_check("workspace", given->workspace, &options->workspace)
+                            : 0;
+}
 
+static int try_to_create(mr_host *host, const moor_sandbox_options *given, const mr_sandbox *source,
+                         const char **made, bool *overtaken)
+{
+    moor_sandbox_options *options = NULL;
+    mr_workspace workspace;
+    MR_TRY(read_options(given, &options, &workspace));
     if (options->from_snapshot && !options->provider)
         options->provider = mr_snapshot_provider(host, options->from_snapshot);
+    options->provider = options->provider ? options->provider : "bubblewrap";
     mr_provider *provider;
-    MR_TRY(mr_host_provider(host, options->provider ? options->provider : "bubblewrap", &provider));
+    MR_TRY(mr_host_provider(host, options->provider, &provider));
     const char *id = mr_random_id();
     mr_sandbox_record record = {
         .status = MOOR_SANDBOX_STATUS_CREATING,
@@ -313,22 +343,16 @@ static int try_to_create(mr_host *host, const moor_sandbox_options *given, const
         .memory = options->memory,
         .max_processes = options->max_processes,
         .cpus = options->cpus,
-        .key_id = options->key ? mr_key_id(provider->name, given, manifest) : NULL,
+        .key_id = options->key ? mr_key_id(provider->name, given, workspace.manifest) : NULL,
     };
     sandbox_creation creation = {
         .sandbox = {host, mr_format("%s/%s", provider->name, id), {provider, id, NULL}, record, 0},
         .options = options,
         .spec = {.id = id, .options = options->provider_options, .network = options->network},
         .source = source,
-        .workspace = {.sandbox = &creation.sandbox,
-                      .progress = {options->on_progress, options->payload},
-                      .copy = options->copy,
-                      .include = options->include,
-                      .manifest = manifest,
-                      .setup = options->setup,
-                      .secrets = given->secrets,
-                      .mask = mr_mask_new(given->secrets)},
+        .workspace = workspace,
     };
+    creation.workspace.sandbox = &creation.sandbox;
     int code = options->key ? resume_or_build(&creation) : build(&creation);
     *made = creation.sandbox.id;
     *overtaken = creation.overtaken;
@@ -352,7 +376,14 @@ int mr_sandbox_create(mr_host *host, const moor_sandbox_options *given, const mr
     }
 }
 
-int mr_client_create_sandbox(mr_host *host, const moor_sandbox_options *options, moor_sandbox *out)
+int mr_sandbox_take_up(mr_host *host, const char *id, const moor_sandbox_options *given)
 {
-    return mr_sandbox_create(host, options, NULL, out);
+    moor_sandbox_options *options = NULL;
+    mr_workspace workspace;
+    mr_sandbox *sandbox;
+    MR_TRY(read_options(given, &options, &workspace));
+    MR_TRY(mr_sandbox_load(host, id, &sandbox));
+    workspace.sandbox = sandbox;
+    return mr_identity_resume(sandbox, options, &workspace, NULL) ? mr_mask_failure(workspace.mask)
+                                                                  : 0;
 }

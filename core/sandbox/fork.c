@@ -26,6 +26,7 @@ int mr_sandbox_fork(mr_host *host, const moor_sandbox *self, const moor_fork_opt
         .env = record->env,
         .network = network_of_fork(source, provider),
         .allow_hosts = record->allow_hosts,
+        .key = options->key,
         .tenant = record->tenant,
         .labels = record->labels,
         .ttl = record->ttl,

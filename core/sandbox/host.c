@@ -56,7 +56,9 @@ int mr_host_open(mr_host *host, const moor_client_options *options)
                       .providers = mr_list_new(),
                       .sessions = mr_table_new(),
                       .tools = mr_table_new(),
-                      .tool_jobs = mr_table_new()};
+                      .tool_jobs = mr_table_new(),
+                      .differences = mr_table_new(),
+                      .difference_texts = mr_table_new()};
     opened.snapshots =
         options->snapshots ? mr_strdup(options->snapshots) : mr_getenv("MOORAGE_SNAPSHOTS");
     const char *url = options->store ? options->store : mr_getenv("MOORAGE_STORE");

@@ -12,9 +12,10 @@ typedef struct {
     const char *snapshots; /* where they are kept, or NULL for the default */
     mr_store *store;       /* NULL until the client is open */
     mr_list *providers;
-    mr_table *sessions;  /* those in use, by id */
-    mr_table *tools;     /* by name */
-    mr_table *tool_jobs; /* the calls of them that are under way, by id */
+    mr_table *sessions;                       /* those in use, by id */
+    mr_table *tools;                          /* by name */
+    mr_table *tool_jobs;                      /* the calls of them that are under way, by id */
+    mr_table *differences, *difference_texts; /* see identity.h */
     bool closed;
 } mr_host;
 

@@ -4,6 +4,7 @@
 #include "keeper/gateway.h"
 #include "provider/network.h"
 #include "sandbox/network.h"
+#include "sandbox/origin.h"
 #include "sandbox/secrets.h"
 
 enum { KEY_VALUE_MAX = 8192 };
@@ -94,6 +95,15 @@ bool mr_key_was_held(const moor_outside_key *key, const char *owner, const char 
            strstr(placeholder, outside_key_id(key, &url, owner));
 }
 
+static void add_key_host(mr_origin *origin, const void *host)
+{
+    mr_list *hosts = mr_list_new();
+    mr_list_extend(hosts, origin->key_hosts);
+    if (!mr_contains(origin->key_hosts, host))
+        mr_list_add(hosts, host);
+    origin->key_hosts = mr_items(hosts);
+}
+
 int mr_key_hold(const mr_sandbox *sandbox, const moor_outside_key *key, const char *owner,
                 mr_list *env)
 {
@@ -113,7 +123,7 @@ int mr_key_hold(const mr_sandbox *sandbox, const moor_outside_key *key, const ch
     mr_list_add(env, mr_format("%s=%s", key->name, stand_in.placeholder));
     if (key->url_variable)
         mr_list_add(env, mr_format("%s=%s%s", key->url_variable, stand_in.url, url.path));
-    return 0;
+    return mr_origin_amend(sandbox, add_key_host, url.host);
 }
 
 int mr_keys_hold(mr_sandbox *sandbox, const moor_outside_key *const *keys)
@@ -137,13 +147,32 @@ int mr_keys_hold(mr_sandbox *sandbox, const moor_outside_key *const *keys)
     return 0;
 }
 
+static void count_new_secrets(mr_origin *origin, const void *unused)
+{
+    (void)unused;
+    origin->secrets_version++;
+}
+
+/* The count comes first, so that a host which dies between the two finds the change again. */
+static int replace_secrets(mr_sandbox *sandbox, const char *const *secrets)
+{
+    mr_list *present = mr_list_new();
+    MR_TRY(mr_secrets_load(sandbox, MR_SANDBOX_SECRETS, sandbox->record.secret_names, present));
+    bool are_same = present->count == mr_length(secrets);
+    MR_EACH (const char, entry, secrets)
+        are_same &= mr_contains(mr_items(present), entry);
+    if (are_same)
+        return 0;
+    MR_TRY(mr_origin_amend(sandbox, count_new_secrets, NULL));
+    sandbox->record.secret_names = mr_map_names(secrets);
+    return mr_secrets_save(sandbox, MR_SANDBOX_SECRETS, secrets);
+}
+
 static int take_credentials(mr_sandbox *sandbox, const void *arg)
 {
     const moor_sandbox_options *options = arg;
-    if (mr_length(options->secrets)) {
-        MR_TRY(mr_secrets_save(sandbox, MR_SANDBOX_SECRETS, options->secrets));
-        sandbox->record.secret_names = mr_map_names(options->secrets);
-    }
+    if (mr_length(options->secrets))
+        MR_TRY(replace_secrets(sandbox, options->secrets));
     return mr_keys_hold(sandbox, options->keys);
 }
 
@@ -151,7 +180,5 @@ int mr_credentials_renew(const mr_sandbox *sandbox, const moor_sandbox_options *
 {
     if (mr_length(options->secrets) + mr_length(options->keys) == 0)
         return 0;
-    MR_TRY(mr_check_variables(options->secrets, "secrets"));
-    MR_TRY(mr_length(options->keys) ? mr_network_check(sandbox->box.provider, options) : 0);
     return mr_sandbox_amend(sandbox->host, sandbox->id, take_credentials, options);
 }

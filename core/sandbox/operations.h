@@ -5,8 +5,6 @@
 #include "sandbox/host.h"
 
 int mr_client_register_provider(mr_host *host, const char *name, const moor_provider *methods);
-int mr_client_create_sandbox(mr_host *host, const moor_sandbox_options *options, moor_sandbox *out);
-int mr_client_sandbox(mr_host *host, const char *id, moor_sandbox *out);
 int mr_client_sandboxes(mr_host *host, const moor_sandboxes_options *options,
                         moor_sandbox_info_callback each, void *payload);
 int mr_sandbox_describe(mr_host *host, const moor_sandbox *self, moor_sandbox_info *out);

@@ -60,7 +60,7 @@ static int check_overlap(const char *workspace, const char *home, const char *st
 }
 
 /* Sandboxes that share a machine's files are kept apart only by a folder named after each. */
-static bool shares_files(const mr_sandbox *sandbox)
+bool mr_sandbox_shares_files(const mr_sandbox *sandbox)
 {
     return strstr(sandbox->box.layout->state, sandbox->box.id);
 }
@@ -72,7 +72,7 @@ int mr_workspace_place(mr_sandbox *sandbox, const char *path, bool will_fill)
     if (mr_equal(layout->workspace, path))
         return 0;
 
-    const char *must_be_empty = will_fill && shares_files(sandbox) ? "yes" : "";
+    const char *must_be_empty = will_fill && mr_sandbox_shares_files(sandbox) ? "yes" : "";
     mr_script script = {mr_format("make the workspace %s", path), place_workspace_script,
                         MOOR_LIST(path, must_be_empty, layout->home, layout->state)};
     mr_bytes output;

@@ -14,6 +14,9 @@ int mr_folder_resolve(const char *folder, const char **out);
 /* The same mounts, each with both of its paths in their one spelling. */
 int mr_mounts_resolve(const moor_mount *const *mounts, const moor_mount *const **out);
 
+/* Whether its machine's files are other sandboxes' too. */
+bool mr_sandbox_shares_files(const mr_sandbox *sandbox);
+
 /*
  * Makes `path` the workspace of a new sandbox, unless its provider has seen to that. The caller
  * saves the record. `will_fill` says that another tree is about to be unpacked there.

@@ -2,6 +2,7 @@
 #include "sandbox/sandbox.h"
 
 #include "sandbox/changes/changes.h"
+#include "sandbox/identity.h"
 #include "sandbox/lifecycle.h"
 #include "sandbox/operations.h"
 #include "sandbox/origin.h"
@@ -106,13 +107,6 @@ const char *mr_sandbox_state(const mr_sandbox *sandbox, const char *name)
     return mr_format("%s/%s", sandbox->box.layout->state, name);
 }
 
-int mr_client_sandbox(mr_host *host, const char *id, moor_sandbox *out)
-{
-    mr_sandbox *sandbox;
-    out->id = id;
-    return mr_sandbox_find(host, id, &sandbox);
-}
-
 typedef struct {
     mr_host *host;
     const moor_sandboxes_options *options;
@@ -177,10 +171,27 @@ static int erase_records(const mr_sandbox *sandbox)
 int mr_sandbox_erase(const mr_sandbox *sandbox)
 {
     MR_TRY(mr_changes_forget(sandbox));
+    mr_differences_note(sandbox->host, &mr_sandbox_kind, sandbox->id, NULL);
     int code;
     while ((code = erase_records(sandbox)) == MOOR_CONFLICT)
         MR_TRY(mr_yield());
     return code;
+}
+
+int mr_sandbox_drop_key(mr_host *host, const char *id)
+{
+    mr_sandbox *sandbox;
+    moor_record key;
+    MR_TRY(mr_sandbox_load(host, id, &sandbox));
+    const char *key_id = sandbox->record.key_id;
+    if (!key_id)
+        return 0;
+    MR_TRY(mr_store_get(host->store, mr_key_kind.name, key_id, &key));
+    sandbox->record.key = sandbox->record.key_id = NULL;
+    const moor_record_write *writes[] = {
+        mr_record_write(&mr_sandbox_kind, id, sandbox->version, &sandbox->record),
+        mr_record_write(&mr_key_kind, key_id, key.version, NULL), NULL};
+    return mr_store_commit(host->store, &(moor_commit){.writes = writes});
 }
 
 /* The record goes last, so that a host which dies half-way leaves a sandbox to destroy again. */

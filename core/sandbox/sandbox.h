@@ -56,6 +56,12 @@ int mr_sandbox_amend(mr_host *host, const char *id,
 /* The lease that its creator holds for as long as its record says `creating`. */
 const char *mr_creation_lease(const char *id);
 
+/* For one that exists, in place of making one with these options: see identity.h. */
+int mr_sandbox_take_up(mr_host *host, const char *id, const moor_sandbox_options *options);
+
+/* Its key no longer finds it. */
+int mr_sandbox_drop_key(mr_host *host, const char *id);
+
 /* Destroys it, and deletes its records. */
 int mr_sandbox_remove(const mr_sandbox *sandbox);
 

@@ -1,9 +1,12 @@
 /* Creating a session, and taking one up. */
+#include "sandbox/environment.h"
 #include "session/acp/acp.h"
 #include "session/agents/agents.h"
 #include "session/agents/model_access.h"
+#include "session/identity.h"
 #include "session/operations.h"
 #include "session/profile/profile.h"
+#include "session/secrets.h"
 
 enum { DEFAULT_START_TIMEOUT = 60, RECAP_MESSAGES = 50, RECAP_BYTES = 12000 };
 enum { MAX_METADATA = 16 * 1024 };
@@ -15,11 +18,12 @@ typedef struct {
     bool is_moving;        /* from a sandbox that has been destroyed */
     mr_launch launch;      /* without a command until it has been prepared */
     mr_outfit *outfit;
+    bool keeps_agent; /* the options name another, which only joining a turn allows */
+    int64_t secrets_version;
 } session_order;
 
-static int check_order(mr_host *host, session_order *order)
+static int check_order(const moor_session_options *options)
 {
-    const moor_session_options *options = order->options;
     if (options->agent && options->agent_command)
         return mr_fail(MOOR_INVALID, "agent_command: cannot be given with agent");
     if (options->agent_command && !*options->agent_command)
@@ -30,27 +34,76 @@ static int check_order(mr_host *host, session_order *order)
         return mr_fail(MOOR_LIMIT, "metadata: is larger than %d KiB", MAX_METADATA / 1024);
     if (options->recap_messages < 0 || options->recap_bytes < 0)
         return mr_fail(MOOR_INVALID, "recap_messages and recap_bytes must not be negative");
-    MR_TRY(mr_check_rules(options->rules));
-    if (options->agent_command)
-        return 0;
-    return mr_agent_resolve(host, options->agent ? options->agent : "claude", &order->agent);
+    return mr_check_rules(options->rules);
 }
 
 /* A session whose agent never got as far as a conversation may be tried again with another. */
-static int check_same(const mr_session *session, const session_order *order)
+static bool is_settled(const mr_session_state *state)
+{
+    return state && (state->run->phase != MR_STOPPED || state->has_history);
+}
+
+static int check_same_sandbox(const mr_session *session, const session_order *order)
 {
     const mr_session_state *state = session->state;
-    if (!state || (state->run->phase == MR_STOPPED && !state->has_history))
+    if (!is_settled(state) || mr_equal(state->sandbox, order->sandbox->id) ||
+        (order->is_moving && state->run->phase == MR_STOPPED))
         return 0;
-    if (!mr_equal(state->sandbox, order->sandbox->id) &&
-        !(order->is_moving && state->run->phase == MR_STOPPED))
-        return mr_fail(MOOR_CONFLICT, "session \"%s\" is in another sandbox, %s", session->id,
-                       state->sandbox);
-    if (order->agent ? mr_equal(state->agent, order->agent->name)
-                     : mr_equal(state->command, order->options->agent_command))
+    const char *id = mr_strdup(state->sandbox), *difference = NULL;
+    mr_sandbox *own;
+    if (!mr_sandbox_find(session->host, id, &own))
+        MR_TRY(mr_identity_contrast(own, order->sandbox, &difference));
+    return mr_fail(MOOR_CONFLICT,
+                   "session \"%s\" is in another sandbox, %s%s%s; use another session id, or "
+                   "remove the old one first (`moorage rm`)",
+                   session->id, id, difference ? ", which " : "", difference ? difference : "");
+}
+
+static bool has_other_agent(const mr_session_state *state, const session_order *order)
+{
+    return is_settled(state) &&
+           !(order->agent ? mr_equal(state->agent, order->agent->name)
+                          : mr_equal(state->command, order->options->agent_command));
+}
+
+static int refuse_other_agent(const mr_session *session)
+{
+    const mr_session_state *state = session->state;
+    return mr_fail(MOOR_CONFLICT, "session \"%s\" has another agent, %s; use another session id",
+                   session->id, state->agent ? state->agent : state->command);
+}
+
+/* An agent that is left out is the session's own. */
+static int choose_agent(const mr_session *session, session_order *order)
+{
+    moor_session_options *options = (void *)mr_memdup(order->options, sizeof *options);
+    const mr_session_state *state = session->state;
+    order->options = options;
+    if (!options->agent && !options->agent_command && is_settled(state)) {
+        options->agent = mr_strdup(state->agent);
+        options->agent_command = state->agent ? NULL : mr_strdup(state->command);
+    }
+    if (options->agent_command)
         return 0;
-    return mr_fail(MOOR_CONFLICT, "session \"%s\" has another agent, %s", session->id,
-                   state->agent ? state->agent : state->command);
+    return mr_agent_resolve(session->host, options->agent ? options->agent : "claude",
+                            &order->agent);
+}
+
+/* An agent that is started again keeps the variables and the login that are left out. */
+static int recall_options(const mr_session *session, session_order *order)
+{
+    moor_session_options *options = (void *)mr_memdup(order->options, sizeof *options);
+    const mr_session_state *state = mr_copy(mr_session_kind.type, session->state);
+    order->options = options;
+    mr_list *env = mr_list_new();
+    MR_EACH (const char, entry, state->env)
+        if (!mr_is_agent_variable(state, mr_map_name(entry)))
+            mr_list_add(env, entry);
+    options->env = mr_variables_merge(mr_items(env), options->env);
+    if (order->is_moving || mr_length(options->secrets))
+        return 0;
+    options->subscription |= mr_session_has_login(state);
+    return mr_session_given_secrets(session, order->sandbox, &options->secrets);
 }
 
 static int prepare_launch(const mr_session *session, session_order *order)
@@ -85,6 +138,7 @@ static void describe_agent(mr_session_state *state, const session_order *order)
     state->allow_mode = agent ? agent->allow_mode : NULL;
     state->command = order->launch.command;
     state->env = order->launch.env;
+    state->secrets_version = order->secrets_version;
     if (mr_length(order->launch.secrets))
         state->secret_names = mr_map_names(order->launch.secrets);
 }
@@ -98,7 +152,7 @@ static void take_preferences(mr_session_state *state, const moor_session_options
                                        .settings = options->settings};
     const char *const *wanted = mr_order_settings(&settings);
     state->settings = *wanted || !state->has_history ? wanted : state->settings;
-    state->metadata = options->metadata ? options->metadata : state->metadata;
+    state->metadata = mr_length(options->metadata) ? options->metadata : state->metadata;
     state->questions |= options->questions;
     state->start_timeout = options->start_timeout ? options->start_timeout : state->start_timeout;
     state->recap_messages =
@@ -132,7 +186,9 @@ static int create_change(mr_session *session, mr_step *step, void *arg)
 {
     const session_order *order = arg;
     mr_session_state *state = step->state;
-    MR_TRY(check_same(session, order));
+    MR_TRY(check_same_sandbox(session, order));
+    if (!order->keeps_agent && has_other_agent(session->state, order))
+        return refuse_other_agent(session);
     if (!session->state && !order->launch.command)
         return mr_session_check(session);
     if (!session->state) {
@@ -146,6 +202,8 @@ static int create_change(mr_session *session, mr_step *step, void *arg)
     }
     /* An agent that ended in mid-conversation is started again by the next prompt. */
     if (order->launch.command && (!session->state || state->run->phase == MR_STOPPED)) {
+        if (order->is_moving && !mr_equal(state->sandbox, order->sandbox->id))
+            MR_TRY(mr_session_note_move(session, order->sandbox, state));
         describe_agent(state, order);
         take_preferences(state, order->options);
         step->changed = true;
@@ -180,35 +238,96 @@ static int notice_lost_sandbox(mr_session *session, session_order *order)
     return order->is_moving ? mr_session_catch_up(session) : code;
 }
 
+static int prepare_start(mr_session *session, session_order *order)
+{
+    const moor_session_options *given = order->options;
+    mr_outfit_order outfit = {given->profile, given->profile_file, given->tools};
+    mr_origin origin;
+    if (is_settled(session->state))
+        MR_TRY(recall_options(session, order));
+    MR_TRY(mr_outfit_plan(session, &outfit, &order->outfit));
+    if (order->outfit && order->outfit->is_new)
+        order->options = with_profile(order->options, order->outfit->profile);
+    MR_TRY(mr_origin_load(order->sandbox, &origin));
+    order->secrets_version = origin.secrets_version;
+    MR_TRY(prepare_launch(session, order));
+    mr_progress progress = {given->on_progress, given->payload};
+    const char *name = order->agent ? order->agent->name : "the agent";
+    return mr_report(&progress, "start", mr_format("Starting %s", name));
+}
+
+/* Gives a live agent what it can take, and lists what it cannot. */
+static int take_up_agent(mr_session *session, const session_order *order, mr_list *differences)
+{
+    const moor_session_options *options = order->options;
+    mr_outfit_order outfit = {options->profile, options->profile_file, options->tools};
+    mr_list_extend(differences,
+                   mr_items(mr_session_differences(session->state, order->sandbox, options)));
+    int code = mr_outfit_confirm(session, &outfit);
+    if (code == MOOR_CONFLICT)
+        mr_list_add(differences, "profile or tools");
+    else
+        MR_TRY(code);
+    MR_TRY(mr_session_replace_secrets(session, order->sandbox, options->secrets, differences));
+    MR_TRY(mr_session_check(session));
+    return mr_agent_renew_keys(order->sandbox, session->id, session->state, options);
+}
+
+/* With no turn to join, any prompt would start a new one, so a difference is refused at once. */
+static int prepare_session(mr_session *session, session_order *order)
+{
+    const mr_session_state *state = session->state;
+    bool has_turns = state && (state->last_turn || mr_length(state->turns));
+    mr_list *differences = mr_list_new();
+    mr_differences_note(session->host, &mr_session_kind, session->id, NULL);
+    if (!has_turns)
+        MR_TRY(mr_session_check_differences(session, order->sandbox->id));
+    if (has_other_agent(state, order)) {
+        if (!has_turns || order->is_moving)
+            return refuse_other_agent(session);
+        mr_list_add(differences, mr_format("agent (it has %.200s)",
+                                           state->agent ? state->agent : state->command));
+        order->keeps_agent = true;
+    } else if (state && state->run->phase != MR_STOPPED) {
+        MR_TRY(take_up_agent(session, order, differences));
+    } else {
+        return prepare_start(session, order);
+    }
+    mr_differences_note(session->host, &mr_session_kind, session->id, mr_items(differences));
+    return has_turns ? 0 : mr_session_check_differences(session, order->sandbox->id);
+}
+
+static int update_settings(mr_session *session, const moor_session_options *options)
+{
+    moor_configure_options wanted = {.model = options->model,
+                                     .mode = options->mode,
+                                     .thought_level = options->thought_level,
+                                     .settings = options->settings};
+    MR_EACH (const char, entry, mr_order_settings(&wanted))
+        if (!mr_contains(session->state->settings, entry))
+            return mr_session_configure(session->host, &(moor_session){session->id}, &wanted);
+    return 0;
+}
+
 int mr_sandbox_create_session(mr_host *host, const moor_sandbox *self,
                               const moor_session_options *options, moor_session *out)
 {
     session_order order = {.options = options};
     mr_session *session;
     out->id = options->id ? options->id : mr_random_id();
-    MR_TRY(check_order(host, &order));
+    MR_TRY(check_order(options));
     MR_TRY(mr_sandbox_load(host, self->id, &order.sandbox));
     MR_TRY(mr_session_hold(host, out->id, &session));
+    MR_TRY(choose_agent(session, &order));
     MR_TRY(notice_lost_sandbox(session, &order));
-    MR_TRY(check_same(session, &order));
-
-    mr_outfit_order outfit = {options->profile, options->profile_file, options->tools};
-    if (session->state && session->state->run->phase != MR_STOPPED) {
-        MR_TRY(mr_outfit_confirm(session, &outfit));
-        MR_TRY(mr_agent_renew_keys(order.sandbox, session->id, session->state, options));
-    } else {
-        MR_TRY(mr_outfit_plan(session, &outfit, &order.outfit));
-        if (order.outfit && order.outfit->is_new)
-            order.options = with_profile(options, order.outfit->profile);
-        MR_TRY(prepare_launch(session, &order));
-        mr_progress progress = {options->on_progress, options->payload};
-        const char *name = order.agent ? order.agent->name : "the agent";
-        MR_TRY(mr_report(&progress, "start", mr_format("Starting %s", name)));
-    }
+    MR_TRY(check_same_sandbox(session, &order));
+    MR_TRY(prepare_session(session, &order));
     MR_TRY(mr_session_change(session, create_change, &order));
     MR_TRY(mr_session_check(session));
     mr_session_follow(session);
-    return session->state->has_history ? 0 : mr_session_await_start(session);
+    if (!session->state->has_history)
+        MR_TRY(mr_session_await_start(session));
+    return order.launch.command || order.keeps_agent ? 0 : update_settings(session, options);
 }
 
 static int policy_change(mr_session *session, mr_step *step, void *policy)
@@ -228,6 +347,10 @@ int mr_client_attach(mr_host *host, const char *id, const moor_attach_options *o
     if (options->permissions || options->rules || options->answer_timeout) {
         MR_TRY(mr_session_change(session, policy_change, (void *)options));
         MR_TRY(mr_session_catch_up(session));
+    } else {
+        /* By its id alone, a session is taken as it is. */
+        mr_differences_note(host, &mr_session_kind, id, NULL);
+        mr_differences_note(host, &mr_sandbox_kind, session->state->sandbox, NULL);
     }
     mr_session_follow(session);
     return 0;

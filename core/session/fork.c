@@ -1,16 +1,19 @@
 /* Forking a session: a fork of its sandbox, and a copy of its log whose agent has yet to start. */
+#include "sandbox/identity.h"
 #include "sandbox/network.h"
 #include "sandbox/operations.h"
 #include "sandbox/snapshot/snapshot.h"
 #include "session/agents/agents.h"
 #include "session/live.h"
 #include "session/operations.h"
+#include "store/lease.h"
 
 enum { ENTRIES_PER_COMMIT = 2000, TURNS_PER_COPY = 500 };
 
 typedef struct {
     mr_host *host;
     const char *source_id, *id;
+    const char *key; /* of its sandbox while it is being made, if the caller chose its id */
     const mr_session_state *source;
     mr_session_state *state;
     int64_t version;
@@ -142,26 +145,71 @@ static int take_idle_state(mr_session *session, const mr_session_state **out)
     return 0;
 }
 
+/*
+ * A fork's sandbox has a key until the fork is finished, and its origin remembers that key. So a
+ * repeat can tell its own finished work, its own half-made work, and a stranger's session apart.
+ */
+static int find_earlier_fork(const session_fork *fork, bool *is_finished)
+{
+    MR_SCOPE;
+    mr_session *session;
+    mr_sandbox *sandbox = NULL;
+    mr_origin origin = {0};
+    MR_TRY(mr_session_hold(fork->host, fork->id, &session));
+    if (!session->state)
+        return 0;
+    bool has_started = session->state->run->previous;
+    int code = mr_sandbox_find(fork->host, mr_strdup(session->state->sandbox), &sandbox);
+    if (code != MOOR_NOT_FOUND)
+        MR_TRY(code ? code : mr_origin_load(sandbox, &origin));
+    if (!mr_identity_had_key(&origin, fork->key))
+        return mr_fail(MOOR_CONFLICT, "there is already a session \"%s\"", fork->id);
+    *is_finished = has_started || !sandbox->record.key;
+    return *is_finished ? mr_sandbox_drop_key(fork->host, sandbox->id)
+                        : mr_session_delete(fork->host, &(moor_session){fork->id});
+}
+
+/* One that a dead host left may lack what the source has done since. */
+static int fork_sandbox(session_fork *fork, const mr_sandbox *from)
+{
+    moor_fork_options options = {.key = fork->key};
+    int64_t began = mr_wall_time();
+    for (;;) {
+        moor_sandbox made;
+        MR_TRY(mr_sandbox_fork(fork->host, &(moor_sandbox){from->id}, &options, &made));
+        MR_TRY(mr_sandbox_load(fork->host, made.id, &fork->sandbox));
+        if (fork->sandbox->record.created >= began)
+            return 0;
+        MR_TRY(mr_sandbox_remove(fork->sandbox));
+        began = 0;
+    }
+}
+
 int mr_session_fork(mr_host *host, const moor_session *self,
                     const moor_session_fork_options *options, moor_session *out)
 {
-    session_fork fork = {host, self->id, options->id ? options->id : mr_random_id(),
-                         .scope = mr_scope_here(), .turns = mr_list_new()};
+    out->id = options->id ? options->id : mr_random_id();
+    MR_TRY(mr_check_id(out->id, "id"));
+    MR_SCOPE;
+    session_fork fork = {host, self->id, out->id, .scope = mr_scope_here(), .turns = mr_list_new()};
     mr_session *session;
     mr_sandbox *from;
-    moor_sandbox made;
-    MR_TRY(mr_check_id(fork.id, "id"));
     MR_TRY(mr_session_use(host, self->id, &session));
+    if (options->id) {
+        fork.key = mr_format("fork:%s:%s", session->state->log, fork.id);
+        MR_TRY(mr_lease_hold(host->store, mr_format("fork/%s", fork.id)));
+        MR_TRY(find_earlier_fork(&fork, &fork.finished));
+    }
+    if (fork.finished)
+        return 0;
     MR_TRY(take_idle_state(session, &fork.source));
     MR_TRY(mr_sandbox_load(host, fork.source->sandbox, &from));
-    MR_TRY(mr_sandbox_fork(host, &(moor_sandbox){from->id}, &(moor_fork_options){0}, &made));
-    MR_TRY(mr_sandbox_load(host, made.id, &fork.sandbox));
+    MR_TRY(fork_sandbox(&fork, from));
 
-    MR_SCOPE;
     mr_defer(undo_fork, &fork);
     MR_TRY(copy_history(&fork, from));
     MR_TRY(sign_in_again(&fork, from, options));
+    MR_TRY(mr_sandbox_drop_key(host, fork.sandbox->id));
     fork.finished = true;
-    out->id = fork.id;
     return 0;
 }

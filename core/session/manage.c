@@ -1,50 +1,8 @@
-/* Describing, listing and deleting sessions. */
-#include "session/live.h"
+/* Deleting a session. */
+#include "session/identity.h"
 #include "session/operations.h"
 
 enum { TURNS_PER_COMMIT = 500 };
-
-int mr_session_describe(mr_host *host, const moor_session *self, moor_session_info *out)
-{
-    mr_session *session;
-    MR_TRY(mr_session_use(host, self->id, &session));
-    MR_TRY(mr_session_try_catch_up(session));
-    moor_session_info info = mr_session_summary(self->id, session->state);
-    mr_copy_into(&mr_session_info_type, out, &info);
-    return 0;
-}
-
-typedef struct {
-    const moor_sessions_options *options;
-    moor_session_info_callback each;
-    void *payload;
-    int64_t listed;
-} session_listing;
-
-static int list_session(const moor_record *record, void *arg)
-{
-    session_listing *listing = arg;
-    const moor_sessions_options *wanted = listing->options;
-    mr_session_state state = {0};
-    MR_TRY(mr_record_peek(&mr_session_kind, record, &state));
-    moor_session_info info = mr_session_summary(record->id, &state);
-    if ((wanted->sandbox && !mr_equal(wanted->sandbox, info.sandbox)) ||
-        (wanted->tenant && !mr_equal(wanted->tenant, info.tenant)) ||
-        (wanted->status && wanted->status != info.status))
-        return 0;
-    MR_TRY(listing->each(&info, listing->payload));
-    return ++listing->listed == wanted->limit ? MR_SCAN_STOP : 0;
-}
-
-int mr_client_sessions(mr_host *host, const moor_sessions_options *options,
-                       moor_session_info_callback each, void *payload)
-{
-    if (options->limit < 0)
-        return mr_fail(MOOR_INVALID, "limit: must not be negative");
-    session_listing listing = {options, each, payload, 0};
-    mr_store_scan scan = {mr_session_kind.name, NULL, options->after, list_session, &listing};
-    return mr_store_each(host->store, &scan);
-}
 
 static int remove_agent(mr_session *session)
 {
@@ -106,5 +64,6 @@ int mr_session_delete(mr_host *host, const moor_session *self)
             MR_TRY(delete_some(session));
         MR_TRY(mr_session_reload(session));
     }
+    mr_differences_note(host, &mr_session_kind, self->id, NULL);
     return 0;
 }

@@ -4,6 +4,10 @@
 
 #include "sandbox/host.h"
 
+/* These two are of sandbox.api, but a session's id may name the sandbox. */
+int mr_client_create_sandbox(mr_host *host, const moor_sandbox_options *options, moor_sandbox *out);
+int mr_client_sandbox(mr_host *host, const char *id, moor_sandbox *out);
+
 int mr_sandbox_create_session(mr_host *host, const moor_sandbox *self,
                               const moor_session_options *options, moor_session *out);
 int mr_client_attach(mr_host *host, const char *id, const moor_attach_options *options,
@@ -33,6 +37,8 @@ int mr_session_restart(mr_host *host, const moor_session *self,
 int mr_session_fork(mr_host *host, const moor_session *self,
                     const moor_session_fork_options *options, moor_session *out);
 int mr_session_delete(mr_host *host, const moor_session *self);
+int mr_session_remove(mr_host *host, const moor_session *self,
+                      const moor_session_remove_options *options, moor_session_removal *out);
 int mr_session_close(mr_host *host, const moor_session *self);
 
 int mr_turn_events(mr_host *host, const moor_turn *self, const moor_turn_events_options *options,

@@ -123,6 +123,10 @@ static const mr_field session_fields[] = {
     MR_FIELD(mr_session_state, turns, MR_STRUCT, MR_LIST | MR_OPTIONAL, &open_turn_type),
     MR_FIELD(mr_session_state, last_turn, MR_STRING, MR_OPTIONAL, NULL),
     MR_FIELD(mr_session_state, run, MR_STRUCT, MR_REQUIRED, &run_type),
+    MR_FIELD(mr_session_state, secrets_version, MR_INT, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_session_state, earlier_sandboxes, MR_STRING, MR_LIST | MR_OPTIONAL, NULL),
+    MR_FIELD(mr_session_state, moved_seq, MR_INT, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_session_state, kept_until, MR_INT, MR_OPTIONAL, NULL),
     {0},
 };
 static const mr_type session_state_type = MR_RECORD_TYPE(mr_session_state, session_fields);
@@ -151,6 +155,19 @@ const mr_type mr_turn_end_type = MR_RECORD_TYPE(mr_turn_end, turn_end_fields);
 const char *mr_turn_record_id(const mr_session_state *state, const char *turn)
 {
     return mr_format("%s/%s", state->log, turn);
+}
+
+int mr_turn_read_end(mr_store *store, const char *log, int64_t seq, mr_turn_end *end, int64_t *time)
+{
+    const moor_log_entry *const *entries;
+    *end = (mr_turn_end){0};
+    *time = 0;
+    MR_TRY(mr_store_read(store, log, seq - 1, 1, &entries));
+    if (!entries[0])
+        return 0; /* the session has just been deleted */
+    *time = entries[0]->time;
+    const char *message = mr_memdup(entries[0]->message, entries[0]->message_size);
+    return mr_decode_text(&mr_turn_end_type, message, end) ? mr_failed()->code = MOOR_STORE : 0;
 }
 
 const mr_open_turn *mr_current_turn(const mr_session_state *state)

@@ -118,6 +118,13 @@ typedef struct {
     const mr_open_turn *const *turns; /* the first is under way if there is a prompt_call */
     const char *last_turn;
     mr_run *run;
+
+    int64_t secrets_version; /* of its sandbox's, when its agent started: see secrets.h */
+
+    const char *const *earlier_sandboxes; /* that it has moved from */
+
+    /* It moved after this event, to files without the work of turns that ended after this time. */
+    int64_t moved_seq, kept_until;
 } mr_session_state;
 
 typedef struct {
@@ -139,6 +146,10 @@ extern const mr_record_kind mr_session_kind, mr_turn_kind;
 extern const mr_type mr_turn_end_type;
 
 const char *mr_turn_record_id(const mr_session_state *state, const char *turn);
+
+/* Reads the event `seq`, which ends a turn, and its time. */
+int mr_turn_read_end(mr_store *store, const char *log, int64_t seq, mr_turn_end *end,
+                     int64_t *time);
 
 /* NULL if there is none. */
 const mr_open_turn *mr_current_turn(const mr_session_state *state);

@@ -2,6 +2,7 @@
 #include "session/acp/acp.h"
 #include "session/changes.h"
 #include "session/cursor.h"
+#include "session/identity.h"
 #include "session/operations.h"
 #include "session/prompt.h"
 
@@ -47,6 +48,7 @@ static int prompt_change(mr_session *session, mr_step *step, void *arg)
 static int place_order(mr_session *session, prompt_order *order)
 {
     MR_TRY(mr_session_catch_up(session));
+    MR_TRY(mr_session_admit(session, order->is_named ? order->options.turn_id : NULL));
     MR_TRY(mr_session_change(session, prompt_change, order));
     MR_TRY(mr_session_check(session));
     mr_session_follow(session);
@@ -78,6 +80,8 @@ static int start_turn(mr_host *host, const moor_session *self, const char *text,
     MR_TRY(mr_session_use(host, self->id, &session));
     MR_TRY(
         mr_prompt_build(text, options->attachments, mr_strdup(session->state->cwd), &order.prompt));
+    if (options->refresh) /* a prompt that will be refused must bring nothing in */
+        MR_TRY(mr_session_admit(session, options->turn_id));
     MR_TRY(mr_session_prepare_workspace(session, options, may_wait));
     MR_TRY(place_order(session, &order));
     while (awaits_setup(session->state, order.options.turn_id))

@@ -79,6 +79,8 @@ struct moor_resource_usage {
     double cpu_time;
     /* How many there are, with Moorage's own. */
     int64_t processes;
+    /* Bytes that its workspace, its home and Moorage's files take, less mounts. */
+    int64_t disk;
 };
 
 MOOR_API void moor_resource_usage_free(moor_resource_usage *value);
@@ -238,7 +240,10 @@ typedef struct moor_sandbox_usage_options {
     MOOR_CALL_OPTIONS;
 } moor_sandbox_usage_options;
 
-/* Measures the sandbox's use of memory and CPU. */
+/*
+ * Measures the sandbox's use of memory, CPU and disk. A paused one stays paused, and where its
+ * provider cannot look inside it then, the call fails with `unavailable`.
+ */
 MOOR_API moor_error *moor_sandbox_usage(moor_sandbox *sandbox, const moor_sandbox_usage_options
     *options, moor_resource_usage **out);
 

@@ -158,7 +158,9 @@ typedef struct moor_sandbox_options {
     /*
      * Returns the sandbox that has this key, and the same provider, tenant, image, copy,
      * manifest and setup. Creates it only if there is none. Racing hosts get the same one. One
-     * that exists takes the new `secrets` and `keys`.
+     * that exists takes the new `allow_hosts`, `include`, `secrets` and `keys`. Another
+     * snapshot, mount or kind of network is a conflict, and any other difference is one when
+     * this client starts a new turn in it.
      */
     const char *key;
     /* Whose it is. */
@@ -203,6 +205,11 @@ typedef struct moor_sandbox_options {
     const char *const *include;
     /* Where its workspace is, as an absolute path inside it. Default: the provider's choice. */
     const char *workspace;
+    /*
+     * A sandbox to return in place of a new one, by any name that `Client.sandbox` takes. The
+     * other options are compared with it, as for a `key`.
+     */
+    const char *existing;
 } moor_sandbox_options;
 
 /* Creates a sandbox. If a step of its set-up fails, it is destroyed. */
@@ -214,8 +221,9 @@ typedef struct moor_client_sandbox_options {
 } moor_client_sandbox_options;
 
 /*
- * Finds a sandbox by its id.
- * - id: `provider/id`.
+ * Finds a sandbox.
+ * - id: `provider/id`, the id of one of its sessions, or a start of its id that no other sandbox
+ * has, with or without the provider.
  */
 MOOR_API moor_error *moor_client_sandbox(moor_client *client, const char *id, const
     moor_client_sandbox_options *options, moor_sandbox **out);

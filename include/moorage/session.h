@@ -21,7 +21,7 @@ struct moor_session_info {
     const char *sandbox;
     /* The catalogued agent's name, if it is one. */
     const char *agent;
-    /* What it was doing when a host last looked. */
+    /* What it is doing, or was last seen to be if it is out of reach. */
     moor_session_status status;
     /* How requests are answered. */
     moor_permissions permissions;
@@ -39,6 +39,14 @@ struct moor_session_info {
     const char *const *metadata;
     /* The parts of its profile that its agent cannot honour. Ends with NULL. */
     const char *const *unsupported;
+    /* The folder of the host that its sandbox was copied from. */
+    const char *folder;
+    /* The first 200 bytes of its last prompt. */
+    const char *prompt;
+    /* What its turns have cost, by the agent's own figures. */
+    double cost;
+    /* The currency of that cost. */
+    const char *currency;
 };
 
 MOOR_API void moor_session_info_free(moor_session_info *value);
@@ -135,6 +143,17 @@ MOOR_API void moor_history_free(moor_history *value);
 /* One line of JSON, for moor_string_free(); NULL if memory runs out. */
 MOOR_API char *moor_history_to_json(const moor_history *value);
 
+/* What removing a session did with its sandbox. */
+struct moor_session_removal {
+    size_t struct_size;
+    /* The id of its sandbox. */
+    const char *sandbox;
+    /* Whether that stays, because another session uses it. */
+    bool shared;
+};
+
+MOOR_API void moor_session_removal_free(moor_session_removal *value);
+
 typedef struct moor_session_options {
     MOOR_CALL_OPTIONS;
     /* Its id, of up to 200 bytes. Default: a random one. */
@@ -199,9 +218,10 @@ typedef struct moor_session_options {
 
 /*
  * Starts an agent in the sandbox, and returns once it is ready for a prompt. If the id names a
- * session with the same sandbox and agent, attaches to that. If that session's sandbox has been
- * destroyed, it moves to this one: so a conversation goes on in a sandbox rebuilt from a
- * snapshot. While its agent lives, a session takes only the options that `attach` has.
+ * session in the same sandbox, attaches to that. If that session's sandbox has been destroyed,
+ * it moves to this one: so a conversation goes on in a sandbox rebuilt from a snapshot. While
+ * its agent lives, a session takes new secrets, settings and the options that `attach` has. Any
+ * other difference is a conflict when this client starts a new turn, and none when it joins one.
  */
 MOOR_API moor_error *moor_sandbox_create_session(moor_sandbox *sandbox, const moor_session_options
     *options, moor_session **out);
@@ -226,7 +246,7 @@ MOOR_API moor_error *moor_client_attach(moor_client *client, const char *id, con
 
 typedef struct moor_sessions_options {
     MOOR_CALL_OPTIONS;
-    /* Only those in this sandbox. */
+    /* Only those in this sandbox, by any name that `Client.sandbox` takes. */
     const char *sandbox;
     /* Only those with this status. */
     moor_session_status status;
@@ -238,7 +258,10 @@ typedef struct moor_sessions_options {
     const char *tenant;
 } moor_sessions_options;
 
-/* Lists the sessions in the store, by id. */
+/*
+ * Lists the sessions in the store, by id, after storing what their agents have said. It wakes no
+ * sandbox.
+ */
 MOOR_API moor_error *moor_client_sessions(moor_client *client, moor_session_info_callback each, void
     *payload, const moor_sessions_options *options);
 
@@ -419,7 +442,7 @@ MOOR_API moor_error *moor_session_restart(moor_session *session, const moor_rest
 
 typedef struct moor_session_fork_options {
     MOOR_CALL_OPTIONS;
-    /* The new session's id. Default: a random one. */
+    /* The new session's id, which makes the call safe to repeat. Default: a random one. */
     const char *id;
     /*
      * As for `create_session`. Those in the sandbox are carried over, but an API key that was
@@ -444,6 +467,20 @@ typedef struct moor_session_delete_options {
 /* Ends the agent, and deletes the session with its turns and events. The sandbox stays. */
 MOOR_API moor_error *moor_session_delete(moor_session *session, const moor_session_delete_options
     *options);
+
+typedef struct moor_session_remove_options {
+    MOOR_CALL_OPTIONS;
+    /* Removes it even so. */
+    bool force;
+} moor_session_remove_options;
+
+/*
+ * Deletes the session, and destroys its sandbox unless another session uses it. It is a conflict
+ * while a turn is under way, or if work that was never taken out would be lost. If it is
+ * interrupted, repeat it.
+ */
+MOOR_API moor_error *moor_session_remove(moor_session *session, const moor_session_remove_options
+    *options, moor_session_removal **out);
 
 /* Detaches. The agent carries on. Frees the handle. Accepts NULL. */
 MOOR_API void moor_session_close(moor_session *session);

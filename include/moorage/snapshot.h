@@ -125,6 +125,11 @@ typedef struct moor_fork_options {
     const char *const *provider_options;
     /* Called as each step starts. */
     moor_progress_callback on_progress;
+    /*
+     * Returns the fork that has this key, and makes it only if there is none. A key that another
+     * sandbox has is a conflict.
+     */
+    const char *key;
 } moor_fork_options;
 
 /*

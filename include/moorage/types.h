@@ -103,6 +103,7 @@ typedef struct moor_setting moor_setting;
 typedef struct moor_call_result moor_call_result;
 typedef struct moor_history_item moor_history_item;
 typedef struct moor_history moor_history;
+typedef struct moor_session_removal moor_session_removal;
 typedef struct moor_native_snapshot moor_native_snapshot;
 typedef struct moor_snapshot_info moor_snapshot_info;
 typedef struct moor_log_entry moor_log_entry;

@@ -310,6 +310,7 @@ exports.structs = {
     { name: "cpu", wire: "cpu", kind: "float" },
     { name: "cpuTime", wire: "cpu_time", kind: "seconds" },
     { name: "processes", wire: "processes", kind: "int" },
+    { name: "disk", wire: "disk", kind: "int" },
   ],
   "ProcessUpdate": [
     { name: "text", wire: "text", kind: "text" },
@@ -477,6 +478,10 @@ exports.structs = {
     { name: "tenant", wire: "tenant", kind: "string" },
     { name: "metadata", wire: "metadata", kind: "map" },
     { name: "unsupported", wire: "unsupported", kind: "string", list: true },
+    { name: "folder", wire: "folder", kind: "string" },
+    { name: "prompt", wire: "prompt", kind: "string" },
+    { name: "cost", wire: "cost", kind: "float" },
+    { name: "currency", wire: "currency", kind: "string" },
   ],
   "Rule": [
     { name: "kind", wire: "kind", kind: "string", required: true },
@@ -511,6 +516,10 @@ exports.structs = {
   "History": [
     { name: "messages", wire: "messages", kind: "struct", type: "HistoryItem", list: true },
     { name: "lastSeq", wire: "last_seq", kind: "int" },
+  ],
+  "SessionRemoval": [
+    { name: "sandbox", wire: "sandbox", kind: "string" },
+    { name: "shared", wire: "shared", kind: "bool" },
   ],
   "NativeSnapshot": [
     { name: "provider", wire: "provider", kind: "string" },
@@ -952,6 +961,7 @@ exports.readers = {
     cpu: json.cpu ?? null,
     cpuTime: json.cpu_time ?? null,
     processes: json.processes ?? null,
+    disk: json.disk ?? null,
   }),
   "ProcessUpdate": (json, fields, decoder) => ({
     text: json.text ?? "",
@@ -1110,6 +1120,10 @@ exports.readers = {
     tenant: json.tenant ?? null,
     metadata: json.metadata ?? {},
     unsupported: decoder.value(fields[11], json.unsupported),
+    folder: json.folder ?? null,
+    prompt: json.prompt ?? null,
+    cost: json.cost ?? null,
+    currency: json.currency ?? null,
   }),
   "Rule": (json, fields, decoder) => ({
     kind: json.kind ?? null,
@@ -1144,6 +1158,10 @@ exports.readers = {
   "History": (json, fields, decoder) => ({
     messages: decoder.value(fields[0], json.messages),
     lastSeq: json.last_seq ?? null,
+  }),
+  "SessionRemoval": (json, fields, decoder) => ({
+    sandbox: json.sandbox ?? null,
+    shared: json.shared ?? null,
   }),
   "NativeSnapshot": (json, fields, decoder) => ({
     provider: json.provider ?? null,
@@ -1844,6 +1862,7 @@ exports.operations = {
     { name: "fromSnapshot", wire: "from_snapshot", kind: "string" },
     { name: "include", wire: "include", kind: "string", list: true },
     { name: "workspace", wire: "workspace", kind: "string" },
+    { name: "existing", wire: "existing", kind: "string" },
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },
@@ -2042,6 +2061,11 @@ exports.operations = {
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },
+  "session.remove": { name: "Session.remove", returns: { kind: "struct", type: "SessionRemoval" }, arguments: [], options: [
+    { name: "force", wire: "force", kind: "bool" },
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
   "session.close": { name: "Session.close", arguments: [], options: [
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
@@ -2076,6 +2100,7 @@ exports.operations = {
     { name: "provider", wire: "provider", kind: "string" },
     { name: "providerOptions", wire: "provider_options", kind: "map" },
     { name: "onProgress", wire: "on_progress", kind: "callback", takes: { kind: "struct", type: "Progress" } },
+    { name: "key", wire: "key", kind: "string" },
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },

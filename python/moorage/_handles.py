@@ -107,6 +107,7 @@ from ._types import (
     CallResult,
     HistoryItem,
     History,
+    SessionRemoval,
     NativeSnapshot,
     SnapshotInfo,
     LogEntry,
@@ -235,6 +236,7 @@ from ._types import (
     _CALL_RESULT,
     _HISTORY_ITEM,
     _HISTORY,
+    _SESSION_REMOVAL,
     _NATIVE_SNAPSHOT,
     _SNAPSHOT_INFO,
     _LOG_ENTRY,
@@ -553,6 +555,7 @@ class Client(b.BlockingHandle):
         from_snapshot: str | os.PathLike[str] | None = None,
         include: t.Sequence[str | os.PathLike[str]] | None = None,
         workspace: str | os.PathLike[str] | None = None,
+        existing: str | os.PathLike[str] | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> Sandbox:
         """Creates a sandbox. If a step of its set-up fails, it is destroyed.
@@ -570,7 +573,9 @@ class Client(b.BlockingHandle):
                 model of any catalogued agent that is started in it.
             key: Returns the sandbox that has this key, and the same provider, tenant, image,
                 copy, manifest and setup. Creates it only if there is none. Racing hosts get the
-                same one. One that exists takes the new `secrets` and `keys`.
+                same one. One that exists takes the new `allow_hosts`, `include`, `secrets` and
+                `keys`. Another snapshot, mount or kind of network is a conflict, and any other
+                difference is one when this client starts a new turn in it.
             tenant: Whose it is.
             on_progress: Called as each step starts and ends.
             image: The image to start from, for a provider that has images.
@@ -592,6 +597,8 @@ class Client(b.BlockingHandle):
                 bring all the same. They never come back out.
             workspace: Where its workspace is, as an absolute path inside it. Default: the
                 provider's choice.
+            existing: A sandbox to return in place of a new one, by any name that
+                `Client.sandbox` takes. The other options are compared with it, as for a `key`.
             deadline: Seconds until the call fails with DeadlineError.
         """
         return t.cast("Sandbox", self._call(_OP_CLIENT_CREATE_SANDBOX, {
@@ -622,6 +629,7 @@ class Client(b.BlockingHandle):
             "from_snapshot": from_snapshot,
             "include": include,
             "workspace": workspace,
+            "existing": existing,
             "deadline": deadline,
         }))
 
@@ -631,10 +639,11 @@ class Client(b.BlockingHandle):
         *,
         deadline: float | dt.timedelta | None = None,
     ) -> Sandbox:
-        """Finds a sandbox by its id.
+        """Finds a sandbox.
 
         Args:
-            id: `provider/id`.
+            id: `provider/id`, the id of one of its sessions, or a start of its id that no other
+                sandbox has, with or without the provider.
             deadline: Seconds until the call fails with DeadlineError.
         """
         return t.cast("Sandbox", self._call(_OP_CLIENT_SANDBOX, {"id": id, "deadline": deadline}))
@@ -719,10 +728,11 @@ class Client(b.BlockingHandle):
         tenant: str | os.PathLike[str] | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> t.Generator[SessionInfo, None, None]:
-        """Lists the sessions in the store, by id.
+        """Lists the sessions in the store, by id, after storing what their agents have said.
+        It wakes no sandbox.
 
         Args:
-            sandbox: Only those in this sandbox.
+            sandbox: Only those in this sandbox, by any name that `Client.sandbox` takes.
             status: Only those with this status.
             after: Only those after this id: the last one of an earlier listing.
             limit: At most this many.
@@ -2051,7 +2061,8 @@ class Sandbox(b.BlockingHandle):
         return self._iterate(_OP_SANDBOX_PROCESSES, {"deadline": deadline})
 
     def usage(self, *, deadline: float | dt.timedelta | None = None) -> ResourceUsage:
-        """Measures the sandbox's use of memory and CPU.
+        """Measures the sandbox's use of memory, CPU and disk. A paused one stays paused, and
+        where its provider cannot look inside it then, the call fails with `unavailable`.
 
         Args:
             deadline: Seconds until the call fails with DeadlineError.
@@ -2192,10 +2203,11 @@ class Sandbox(b.BlockingHandle):
         deadline: float | dt.timedelta | None = None,
     ) -> Session:
         """Starts an agent in the sandbox, and returns once it is ready for a prompt. If the id
-        names a session with the same sandbox and agent, attaches to that. If that session's
-        sandbox has been destroyed, it moves to this one: so a conversation goes on in a
-        sandbox rebuilt from a snapshot. While its agent lives, a session takes only the
-        options that `attach` has.
+        names a session in the same sandbox, attaches to that. If that session's sandbox has
+        been destroyed, it moves to this one: so a conversation goes on in a sandbox rebuilt
+        from a snapshot. While its agent lives, a session takes new secrets, settings and
+        the options that `attach` has. Any other difference is a conflict when this client
+        starts a new turn, and none when it joins one.
 
         Args:
             id: Its id, of up to 200 bytes. Default: a random one.
@@ -2301,6 +2313,7 @@ class Sandbox(b.BlockingHandle):
         provider: str | os.PathLike[str] | None = None,
         provider_options: t.Mapping[str, str | os.PathLike[str]] | None = None,
         on_progress: t.Callable[[Progress], object] | None = None,
+        key: str | os.PathLike[str] | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> Sandbox:
         """Creates a sandbox with this one's files, variables, secrets, network, mounts,
@@ -2311,12 +2324,15 @@ class Sandbox(b.BlockingHandle):
             provider: Default: this sandbox's.
             provider_options: Settings particular to the provider. Default: this sandbox's.
             on_progress: Called as each step starts.
+            key: Returns the fork that has this key, and makes it only if there is none. A key
+                that another sandbox has is a conflict.
             deadline: Seconds until the call fails with DeadlineError.
         """
         return t.cast("Sandbox", self._call(_OP_SANDBOX_FORK, {
             "provider": provider,
             "provider_options": provider_options,
             "on_progress": on_progress,
+            "key": key,
             "deadline": deadline,
         }))
 
@@ -2722,7 +2738,8 @@ class Session(b.BlockingHandle):
         sandbox. It fails during a turn. The new agent starts with the first prompt.
 
         Args:
-            id: The new session's id. Default: a random one.
+            id: The new session's id, which makes the call safe to repeat. Default: a random
+                one.
             secrets: As for `create_session`. Those in the sandbox are carried over, but an API
                 key that was kept outside is needed again.
             subscription: As for `create_session`.
@@ -2743,6 +2760,22 @@ class Session(b.BlockingHandle):
             deadline: Seconds until the call fails with DeadlineError.
         """
         self._call(_OP_SESSION_DELETE, {"deadline": deadline})
+
+    def remove(
+        self,
+        *,
+        force: bool | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> SessionRemoval:
+        """Deletes the session, and destroys its sandbox unless another session uses it. It is
+        a conflict while a turn is under way, or if work that was never taken out would be
+        lost. If it is interrupted, repeat it.
+
+        Args:
+            force: Removes it even so.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("SessionRemoval", self._call(_OP_SESSION_REMOVE, {"force": force, "deadline": deadline}))
 
     def close(self, *, deadline: float | dt.timedelta | None = None) -> None:
         """Detaches. The agent carries on.
@@ -3160,6 +3193,7 @@ class AsyncClient(b.AwaitingHandle):
         from_snapshot: str | os.PathLike[str] | None = None,
         include: t.Sequence[str | os.PathLike[str]] | None = None,
         workspace: str | os.PathLike[str] | None = None,
+        existing: str | os.PathLike[str] | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> AsyncSandbox:
         """Creates a sandbox. If a step of its set-up fails, it is destroyed.
@@ -3177,7 +3211,9 @@ class AsyncClient(b.AwaitingHandle):
                 model of any catalogued agent that is started in it.
             key: Returns the sandbox that has this key, and the same provider, tenant, image,
                 copy, manifest and setup. Creates it only if there is none. Racing hosts get the
-                same one. One that exists takes the new `secrets` and `keys`.
+                same one. One that exists takes the new `allow_hosts`, `include`, `secrets` and
+                `keys`. Another snapshot, mount or kind of network is a conflict, and any other
+                difference is one when this client starts a new turn in it.
             tenant: Whose it is.
             on_progress: Called as each step starts and ends.
             image: The image to start from, for a provider that has images.
@@ -3199,6 +3235,8 @@ class AsyncClient(b.AwaitingHandle):
                 bring all the same. They never come back out.
             workspace: Where its workspace is, as an absolute path inside it. Default: the
                 provider's choice.
+            existing: A sandbox to return in place of a new one, by any name that
+                `Client.sandbox` takes. The other options are compared with it, as for a `key`.
             deadline: Seconds until the call fails with DeadlineError.
         """
         return t.cast("AsyncSandbox", await self._call(_OP_CLIENT_CREATE_SANDBOX, {
@@ -3229,6 +3267,7 @@ class AsyncClient(b.AwaitingHandle):
             "from_snapshot": from_snapshot,
             "include": include,
             "workspace": workspace,
+            "existing": existing,
             "deadline": deadline,
         }))
 
@@ -3238,10 +3277,11 @@ class AsyncClient(b.AwaitingHandle):
         *,
         deadline: float | dt.timedelta | None = None,
     ) -> AsyncSandbox:
-        """Finds a sandbox by its id.
+        """Finds a sandbox.
 
         Args:
-            id: `provider/id`.
+            id: `provider/id`, the id of one of its sessions, or a start of its id that no other
+                sandbox has, with or without the provider.
             deadline: Seconds until the call fails with DeadlineError.
         """
         return t.cast("AsyncSandbox", await self._call(_OP_CLIENT_SANDBOX, {"id": id, "deadline": deadline}))
@@ -3326,10 +3366,11 @@ class AsyncClient(b.AwaitingHandle):
         tenant: str | os.PathLike[str] | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> t.AsyncGenerator[SessionInfo, None]:
-        """Lists the sessions in the store, by id.
+        """Lists the sessions in the store, by id, after storing what their agents have said.
+        It wakes no sandbox.
 
         Args:
-            sandbox: Only those in this sandbox.
+            sandbox: Only those in this sandbox, by any name that `Client.sandbox` takes.
             status: Only those with this status.
             after: Only those after this id: the last one of an earlier listing.
             limit: At most this many.
@@ -4658,7 +4699,8 @@ class AsyncSandbox(b.AwaitingHandle):
         return self._iterate(_OP_SANDBOX_PROCESSES, {"deadline": deadline})
 
     async def usage(self, *, deadline: float | dt.timedelta | None = None) -> ResourceUsage:
-        """Measures the sandbox's use of memory and CPU.
+        """Measures the sandbox's use of memory, CPU and disk. A paused one stays paused, and
+        where its provider cannot look inside it then, the call fails with `unavailable`.
 
         Args:
             deadline: Seconds until the call fails with DeadlineError.
@@ -4799,10 +4841,11 @@ class AsyncSandbox(b.AwaitingHandle):
         deadline: float | dt.timedelta | None = None,
     ) -> AsyncSession:
         """Starts an agent in the sandbox, and returns once it is ready for a prompt. If the id
-        names a session with the same sandbox and agent, attaches to that. If that session's
-        sandbox has been destroyed, it moves to this one: so a conversation goes on in a
-        sandbox rebuilt from a snapshot. While its agent lives, a session takes only the
-        options that `attach` has.
+        names a session in the same sandbox, attaches to that. If that session's sandbox has
+        been destroyed, it moves to this one: so a conversation goes on in a sandbox rebuilt
+        from a snapshot. While its agent lives, a session takes new secrets, settings and
+        the options that `attach` has. Any other difference is a conflict when this client
+        starts a new turn, and none when it joins one.
 
         Args:
             id: Its id, of up to 200 bytes. Default: a random one.
@@ -4908,6 +4951,7 @@ class AsyncSandbox(b.AwaitingHandle):
         provider: str | os.PathLike[str] | None = None,
         provider_options: t.Mapping[str, str | os.PathLike[str]] | None = None,
         on_progress: t.Callable[[Progress], object] | None = None,
+        key: str | os.PathLike[str] | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> AsyncSandbox:
         """Creates a sandbox with this one's files, variables, secrets, network, mounts,
@@ -4918,12 +4962,15 @@ class AsyncSandbox(b.AwaitingHandle):
             provider: Default: this sandbox's.
             provider_options: Settings particular to the provider. Default: this sandbox's.
             on_progress: Called as each step starts.
+            key: Returns the fork that has this key, and makes it only if there is none. A key
+                that another sandbox has is a conflict.
             deadline: Seconds until the call fails with DeadlineError.
         """
         return t.cast("AsyncSandbox", await self._call(_OP_SANDBOX_FORK, {
             "provider": provider,
             "provider_options": provider_options,
             "on_progress": on_progress,
+            "key": key,
             "deadline": deadline,
         }))
 
@@ -5329,7 +5376,8 @@ class AsyncSession(b.AwaitingHandle):
         sandbox. It fails during a turn. The new agent starts with the first prompt.
 
         Args:
-            id: The new session's id. Default: a random one.
+            id: The new session's id, which makes the call safe to repeat. Default: a random
+                one.
             secrets: As for `create_session`. Those in the sandbox are carried over, but an API
                 key that was kept outside is needed again.
             subscription: As for `create_session`.
@@ -5350,6 +5398,22 @@ class AsyncSession(b.AwaitingHandle):
             deadline: Seconds until the call fails with DeadlineError.
         """
         await self._call(_OP_SESSION_DELETE, {"deadline": deadline})
+
+    async def remove(
+        self,
+        *,
+        force: bool | None = None,
+        deadline: float | dt.timedelta | None = None,
+    ) -> SessionRemoval:
+        """Deletes the session, and destroys its sandbox unless another session uses it. It is
+        a conflict while a turn is under way, or if work that was never taken out would be
+        lost. If it is interrupted, repeat it.
+
+        Args:
+            force: Removes it even so.
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        return t.cast("SessionRemoval", await self._call(_OP_SESSION_REMOVE, {"force": force, "deadline": deadline}))
 
     async def close(self, *, deadline: float | dt.timedelta | None = None) -> None:
         """Detaches. The agent carries on.
@@ -6004,6 +6068,7 @@ _OP_CLIENT_CREATE_SANDBOX = c.Operation("client.create_sandbox", (
     s.Field("from_snapshot", k.STRING),
     s.Field("include", k.List(k.STRING)),
     s.Field("workspace", k.STRING),
+    s.Field("existing", k.STRING),
     s.Field("deadline", k.SECONDS),
 ), _SANDBOX, None)
 _OP_CLIENT_SANDBOX = c.Operation("client.sandbox", (
@@ -6184,6 +6249,11 @@ _OP_SESSION_DELETE = c.Operation("session.delete", (
     s.Field("self", _SESSION),
     s.Field("deadline", k.SECONDS),
 ), None, None)
+_OP_SESSION_REMOVE = c.Operation("session.remove", (
+    s.Field("self", _SESSION),
+    s.Field("force", k.BOOL),
+    s.Field("deadline", k.SECONDS),
+), _SESSION_REMOVAL, None)
 _OP_SESSION_CLOSE = c.Operation("session.close", (
     s.Field("self", _SESSION),
     s.Field("deadline", k.SECONDS),
@@ -6216,6 +6286,7 @@ _OP_SANDBOX_FORK = c.Operation("sandbox.fork", (
     s.Field("provider", k.STRING),
     s.Field("provider_options", k.MAP),
     s.Field("on_progress", p.Function(_PROGRESS, None)),
+    s.Field("key", k.STRING),
     s.Field("deadline", k.SECONDS),
 ), _SANDBOX, None)
 _OP_CLIENT_CHECK_STORE = c.Operation("client.check_store", (

@@ -135,6 +135,7 @@ __all__ = [
     "SessionMaker",
     "SessionOrder",
     "SessionPlace",
+    "SessionRemoval",
     "SessionStatus",
     "Setting",
     "SnapshotInfo",
@@ -1584,6 +1585,8 @@ class ResourceUsage(s.Struct):
     """The CPU time of those alive, and of the children that they waited for."""
     processes: int
     """How many there are, with Moorage's own."""
+    disk: int
+    """Bytes that its workspace, its home and Moorage's files take, less mounts."""
 
     def __init__(
         self,
@@ -1592,12 +1595,14 @@ class ResourceUsage(s.Struct):
         cpu: float | None = None,
         cpu_time: float | dt.timedelta | None = None,
         processes: int | None = None,
+        disk: int | None = None,
     ) -> None:
         super().__init__({
             "memory": memory,
             "cpu": cpu,
             "cpu_time": cpu_time,
             "processes": processes,
+            "disk": disk,
         })
 
 
@@ -2256,7 +2261,7 @@ class SessionInfo(s.Struct):
     agent: str | None
     """The catalogued agent's name, if it is one."""
     status: SessionStatus
-    """What it was doing when a host last looked."""
+    """What it is doing, or was last seen to be if it is out of reach."""
     permissions: Permissions
     """How requests are answered."""
     turn: str | None
@@ -2273,6 +2278,14 @@ class SessionInfo(s.Struct):
     """What its creator attached to it."""
     unsupported: list[str]
     """The parts of its profile that its agent cannot honour."""
+    folder: str | None
+    """The folder of the host that its sandbox was copied from."""
+    prompt: str | None
+    """The first 200 bytes of its last prompt."""
+    cost: float | None
+    """What its turns have cost, by the agent's own figures."""
+    currency: str | None
+    """The currency of that cost."""
 
     def __init__(
         self,
@@ -2289,6 +2302,10 @@ class SessionInfo(s.Struct):
         tenant: str | os.PathLike[str] | None = None,
         metadata: t.Mapping[str, str | os.PathLike[str]] | None = None,
         unsupported: t.Sequence[str | os.PathLike[str]] | None = None,
+        folder: str | os.PathLike[str] | None = None,
+        prompt: str | os.PathLike[str] | None = None,
+        cost: float | None = None,
+        currency: str | os.PathLike[str] | None = None,
     ) -> None:
         super().__init__({
             "id": id,
@@ -2303,6 +2320,10 @@ class SessionInfo(s.Struct):
             "tenant": tenant,
             "metadata": metadata,
             "unsupported": unsupported,
+            "folder": folder,
+            "prompt": prompt,
+            "cost": cost,
+            "currency": currency,
         })
 
 
@@ -2458,6 +2479,24 @@ class History(s.Struct):
         last_seq: int | None = None,
     ) -> None:
         super().__init__({"messages": messages, "last_seq": last_seq})
+
+
+class SessionRemoval(s.Struct):
+    """What removing a session did with its sandbox."""
+
+    __slots__ = ()
+    sandbox: str
+    """The id of its sandbox."""
+    shared: bool
+    """Whether that stays, because another session uses it."""
+
+    def __init__(
+        self,
+        *,
+        sandbox: str | os.PathLike[str] | None = None,
+        shared: bool | None = None,
+    ) -> None:
+        super().__init__({"sandbox": sandbox, "shared": shared})
 
 
 class NativeSnapshot(s.Struct):
@@ -3537,6 +3576,7 @@ _SETTING = s.Object(Setting)
 _CALL_RESULT = s.Object(CallResult)
 _HISTORY_ITEM = s.Object(HistoryItem)
 _HISTORY = s.Object(History)
+_SESSION_REMOVAL = s.Object(SessionRemoval)
 _NATIVE_SNAPSHOT = s.Object(NativeSnapshot)
 _SNAPSHOT_INFO = s.Object(SnapshotInfo)
 _LOG_ENTRY = s.Object(LogEntry)
@@ -3811,6 +3851,7 @@ ResourceUsage._describe(
     s.Field("cpu", k.FLOAT),
     s.Field("cpu_time", k.SECONDS),
     s.Field("processes", k.INT),
+    s.Field("disk", k.INT),
 )
 ProcessUpdate._describe(
     s.Field("text", k.TEXT),
@@ -3963,6 +4004,10 @@ SessionInfo._describe(
     s.Field("tenant", k.STRING, nullable=True),
     s.Field("metadata", k.MAP),
     s.Field("unsupported", k.List(k.STRING)),
+    s.Field("folder", k.STRING, nullable=True),
+    s.Field("prompt", k.STRING, nullable=True),
+    s.Field("cost", k.FLOAT, nullable=True),
+    s.Field("currency", k.STRING, nullable=True),
 )
 Rule._describe(
     s.Field("kind", k.STRING, required=True),
@@ -3997,6 +4042,10 @@ HistoryItem._describe(
 History._describe(
     s.Field("messages", k.List(_HISTORY_ITEM)),
     s.Field("last_seq", k.INT),
+)
+SessionRemoval._describe(
+    s.Field("sandbox", k.STRING),
+    s.Field("shared", k.BOOL),
 )
 NativeSnapshot._describe(
     s.Field("provider", k.STRING),

@@ -66,7 +66,7 @@ def show(moorage, sandbox):
 
     return {
         "sandboxes": rows("sandbox", "ls", without=["status"]),
-        "sessions": rows("sessions"),
+        "sessions": rows("sessions", without=["status"]),
         "snapshots": rows("snapshots"),
         "processes": rows("ps", sandbox, without=["status", "exit_code", "pid"]),
         "ports": rows("ports", sandbox, without=["url"]),

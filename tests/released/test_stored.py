@@ -33,6 +33,10 @@ def check_shown(moorage, old):
     new = stored.show(moorage, old["sandbox"])
     for session, events in old["shown"]["events"].items():
         del new["events"][session][len(events) :]  # its turn has ended since
+    # That release listed what it had last seen, though no agent outlives a reboot.
+    assert {session["status"] for session in moorage.json("sessions")} == {"stopped"}
+    for session in old["shown"]["sessions"]:
+        session.pop("status", None)
     assert as_known_to(old["shown"], new) == old["shown"]
 
 

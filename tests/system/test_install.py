@@ -99,3 +99,12 @@ def test_the_command_is_a_component_that_works_alone(moorage, build, prefix, tmp
     sandbox = moorage.sandbox(executable=alone / "bin/moorage")
     assert moorage.sh(sandbox, "echo hi", executable=prefix / "bin/moorage") == "hi\n"
     assert os.access(prefix / "libexec/moorage/moorage-keeper", os.X_OK)
+
+
+def test_completion_is_where_each_shell_looks(prefix):
+    for script in [
+        "bash-completion/completions/moorage",
+        "zsh/site-functions/_moorage",
+        "fish/vendor_completions.d/moorage.fish",
+    ]:
+        assert "complete --" in (prefix / "share" / script).read_text()

@@ -2,6 +2,7 @@
  */
 #include "sandbox/lifecycle.h"
 #include "api/checks/provider.h"
+#include "session/operations.h"
 
 static int expect_status(mr_host *host, const moor_sandbox *sandbox, moor_sandbox_status wanted)
 {

@@ -89,7 +89,10 @@ static void end_turn(mr_step *step, const mr_open_turn *turn, mr_turn_end end)
         end.restored = run->restored;
         if (run->overrun && end.status == MOOR_TURN_CANCELLED) {
             end.status = MOOR_TURN_FAILED;
-            end.error = mr_step_error(step, MOOR_DEADLINE, run->overrun);
+            /* The agent did nothing wrong, so what it wrote to stderr is beside the point. */
+            moor_error *error = MR_NEW(moor_error);
+            *error = (moor_error){.code = MOOR_DEADLINE, .message = run->overrun};
+            end.error = error;
         }
         mr_acp_withdraw_requests(step, NULL);
         log_refusals(step, turn);

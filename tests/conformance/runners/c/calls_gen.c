@@ -1050,6 +1050,7 @@ static moor_error *client_create_sandbox(call *c)
     options.from_snapshot = to_string(option(c, "from_snapshot"));
     options.include = to_list(to_string, option(c, "include"));
     options.workspace = to_string(option(c, "workspace"));
+    options.existing = to_string(option(c, "existing"));
     moor_sandbox *out;
     moor_error *error = moor_client_create_sandbox(c->receiver, &options, &out);
     if (out)
@@ -1378,6 +1379,17 @@ static moor_error *session_delete(call *c)
     return moor_session_delete(c->receiver, &options);
 }
 
+static moor_error *session_remove(call *c)
+{
+    moor_session_remove_options options = {sizeof options, deadline(c), c->cancel};
+    options.force = mr_json_is(option(c, "force"), MR_JSON_TRUE);
+    moor_session_removal *out;
+    moor_error *error = moor_session_remove(c->receiver, &options, &out);
+    c->result = describe(&mr_session_removal_type, out);
+    moor_session_removal_free(out);
+    return error;
+}
+
 static moor_error *session_close(call *c)
 {
     moor_session_close(c->receiver);
@@ -1435,6 +1447,7 @@ static moor_error *sandbox_fork(call *c)
     options.provider = to_string(option(c, "provider"));
     options.provider_options = to_map(option(c, "provider_options"));
     options.on_progress = option(c, "on_progress") ? sandbox_fork_on_progress : NULL;
+    options.key = to_string(option(c, "key"));
     moor_sandbox *out;
     moor_error *error = moor_sandbox_fork(c->receiver, &options, &out);
     if (out)
@@ -1719,6 +1732,7 @@ const operation operations[] = {
     {"Session", "restart", session_restart},
     {"Session", "fork", session_fork},
     {"Session", "delete", session_delete},
+    {"Session", "remove", session_remove},
     {"Session", "close", session_close},
     {"Sandbox", "snapshot", sandbox_snapshot},
     {"Client", "snapshots", client_snapshots},

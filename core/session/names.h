@@ -1,0 +1,10 @@
+/* The names that stand for a sandbox: its id, a session's id, or the start of its id. */
+#ifndef MR_SESSION_NAMES_H
+#define MR_SESSION_NAMES_H
+
+#include "sandbox/sandbox.h"
+
+/* Gives an id, which for a session or a whole id may be that of a sandbox that is gone. */
+int mr_sandbox_name_resolve(mr_host *host, const char *name, const char **id);
+
+#endif
