@@ -1,5 +1,6 @@
 /* moorage run, drive and attach */
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -80,8 +81,21 @@ static bool wants_refresh(const arguments *args, moor_session *session)
     return false;
 }
 
+/* Nothing has been sent while it waits for an earlier turn, so Ctrl-C has nothing to cancel. */
+static int show_refresh(const moor_progress *progress, void *unused)
+{
+    if (!strcmp(progress->step, "wait")) {
+        signal(SIGINT, SIG_DFL);
+        if (was_interrupted())
+            raise(SIGINT);
+    }
+    return print_progress(progress, unused);
+}
+
 static int take_turn(const arguments *args, moor_session *session, const char *prompt)
 {
+    struct sigaction on_interrupt;
+    sigaction(SIGINT, NULL, &on_interrupt);
     moor_turn *turn;
     moor_error *error = moor_session_prompt(
         session, prompt,
@@ -89,8 +103,10 @@ static int take_turn(const arguments *args, moor_session *session, const char *p
                   .attachments = attachments_from(args),
                   .timeout = seconds_option(args, OPT_TIMEOUT),
                   .idle_timeout = seconds_option(args, OPT_IDLE_TIMEOUT),
-                  .refresh = wants_refresh(args, session), .on_progress = print_progress),
+                  .refresh = wants_refresh(args, session), .on_progress = show_refresh),
         &turn);
+    if (!was_interrupted())
+        sigaction(SIGINT, &on_interrupt, NULL);
     if (error)
         return conclude(args, error);
     if (!text_option(args, OPT_SESSION) && !text_option(args, OPT_JSON))

@@ -289,10 +289,14 @@ static const char *project_key(const arguments *args, const char *folder)
     return key;
 }
 
+static bool is_local(const launch *self)
+{
+    return self->sandbox.provider && !strcmp(self->sandbox.provider, "local");
+}
+
 static void share_project(launch *self, const char *folder)
 {
-    const char *provider = self->sandbox.provider;
-    if (provider && !strcmp(provider, "local")) {
+    if (is_local(self)) {
         self->session.cwd = folder;
         return;
     }
@@ -327,8 +331,10 @@ moor_error *start_editor_session(moor_client *client, const arguments *args,
     self.sandbox.key = self.sandbox.key ? format("%s:%s", self.sandbox.key, order->folder)
                                         : project_key(args, order->folder);
     int how = choice_option(args, OPT_PROJECT);
-    if (!how)
-        how = has_own_workspace(args) ? PROJECT_NONE : PROJECT_COPY;
+    if (!how) /* a copy would contain nothing where there are no walls */
+        how = has_own_workspace(args) ? PROJECT_NONE
+              : is_local(&self)       ? PROJECT_MOUNT
+                                      : PROJECT_COPY;
     place->copied = how == PROJECT_COPY;
     return start_with_project(self, order->folder, how);
 }

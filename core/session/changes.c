@@ -180,7 +180,7 @@ static int prepare_once(mr_session *session, const moor_prompt_options *options,
             return code;
     }
     *again = true;
-    MR_TRY(mr_report(&progress, "refresh",
+    MR_TRY(mr_report(&progress, "wait",
                      "Waiting for the turn under way, to bring in your edits after it"));
     while (session->state && is_at_work(session) &&
            !(options->turn_id && mr_find_turn(session->state, options->turn_id)))

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 
 import pytest
 from projects import COMMIT, listing, project, sh, write_odd_files
@@ -424,8 +425,11 @@ def test_a_turn_under_way(moorage, sh, project):
     assert "has a turn under way" in refusal(moorage, "refresh", "s")
 
     line = ["run", "--session", "s", "--copy", project, "sh cat a"]
-    waiting = moorage.start(*line)
-    assert any(b"Waiting for the turn" in said for said in waiting.stderr)
+    impatient, waiting = moorage.start(*line), moorage.start(*line)
+    for host in (impatient, waiting):
+        assert any(b"Waiting for the turn" in said for said in host.stderr)
+    impatient.send_signal(signal.SIGINT)
+    assert impatient.wait(60) == -signal.SIGINT
     moorage.sh("s", "touch go")
     assert b"new" in waiting.communicate(timeout=60)[0]
     assert moorage.json("attach", "s", "--turn", "1")[-1]["result"]["text"] == "old\n"

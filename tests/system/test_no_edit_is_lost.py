@@ -121,7 +121,8 @@ class Pair:
         changed = differing(before[target], after[target])
         assert after[source] == before[source]
         assert not (status > 0 and changed)
-        assert {path.partition("~")[0] for path in changed} <= self.touched[source]
+        untouched = changed - self.touched[source]  # but for a version that is kept beside another
+        assert {path.rpartition("~")[0] for path in untouched} <= self.touched[source]
         if status == 0:
             for path in self.touched[source] - self.touched[target] - {"own.log"}:
                 assert after[target].get(path) == after[source].get(path), path
@@ -159,7 +160,7 @@ class Pair:
         # The bases go back too, so whatever differs may cross again.
         self.alive &= words(before["user"]) | words(now)
         for touched in self.touched.values():
-            touched |= {*PATHS, *now, *before["user"]}
+            touched |= {*PATHS, *shared(now), *before["user"]}
 
     def check(self):
         now = self.trees()
@@ -181,7 +182,10 @@ class Pair:
         self.check()
 
 
-SEEDS = range(int(os.environ.get("MOORAGE_SEEDS", "3")))
+SEEDS = [
+    pytest.param(seed, marks=[pytest.mark.slow] * (seed > 0))
+    for seed in range(int(os.environ.get("MOORAGE_SEEDS", "5")))
+]
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -171,7 +171,7 @@ def test_by_default_the_agent_is_contained(moorage, project, tmp_path):
     (project / ".env").write_text("hidden")
     editor = Editor(moorage, project, *moorage.scripted())
     steps = [
-        f"git config core.fsmonitor 'touch {tmp_path}/ran'",
+        f"git config core.fsmonitor 'touch {tmp_path}/ran #'",
         "mkdir hooks .git/hooks && touch hooks/pre-commit .git/hooks/pre-commit .envrc fine",
         "git add -f . && git commit -qm work && git log --format=%an",
         "ln -s /etc out && rm .gitignore",
