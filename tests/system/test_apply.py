@@ -117,6 +117,9 @@ def test_a_conflict_changes_nothing_unless_forced(moorage, sh, project, copy, li
         assert "conflicting changes to b, bin, c and d." in refusal(moorage, command, sandbox)
     assert (listing(project), listing(sandbox)) == before
 
+    sh("cp -a . ../second")
+    for _ in range(2):
+        moorage.run("apply", sandbox, "--force", "--to", project.parent / "second")
     [forced] = moorage.json("apply", sandbox, "--force")
     [twin] = project.glob("bin~sandbox-*")
     clashes = {file["path"] for file in forced["files"] if file["conflict"]}

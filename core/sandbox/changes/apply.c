@@ -81,6 +81,20 @@ static int open_destination(const mr_sandbox *sandbox, const char *own, const ch
     return 0;
 }
 
+/* A merge that was cut short may have put a version beside a file already. */
+static int force_merge(mr_comparison *comparison)
+{
+    mr_list *twins = mr_list_new();
+    size_t count = comparison->changed->count;
+    mr_merge_force(comparison);
+    mr_list_extend(twins, comparison->changed->items + count);
+    MR_TRY(mr_disk_look(comparison, twins));
+    MR_EACH (mr_file, twin, mr_items(twins))
+        if (twin->now[MR_FOLDER].mode)
+            twin->merged = twin->now[MR_FOLDER];
+    return 0;
+}
+
 static int check_objections(mr_comparison *comparison, bool force, mr_list *reasons, mr_list *notes)
 {
     const char *hazards = mr_guard_explain(comparison);
@@ -109,7 +123,7 @@ static int apply_to_files(mr_comparison *comparison, mr_recollection known, bool
         mr_merge_check_branch(&known, branch, reasons);
     MR_TRY(mr_outward_merge(comparison));
     if (force)
-        mr_merge_force(comparison);
+        MR_TRY(force_merge(comparison));
     MR_TRY(mr_outward_guard(comparison));
     MR_TRY(check_objections(comparison, force, reasons, notes));
 
