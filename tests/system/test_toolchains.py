@@ -217,10 +217,11 @@ def test_an_environment_brings_its_interpreter(moorage, tmp_path):
 def test_an_active_conda_environment_comes_without_its_logins(moorage, tmp_path):
     prefix = tmp_path / "conda"
     write(prefix / "bin/python3", "#!/bin/sh\necho conda\n", 0o755)
+    write(prefix / "opt/tool", "")
     for name in (".condarc", "conda-meta/state", "pkgs/urls.txt"):
         write(prefix / name, SECRET)
     sandbox = moorage.sandbox("--toolchains", env={"CONDA_PREFIX": str(prefix)})
-    assert moorage.sh(sandbox, "python3; ls -A $CONDA_PREFIX") == "conda\nbin\n"
+    assert moorage.sh(sandbox, "python3; ls -A $CONDA_PREFIX") == "conda\nbin\nopt\n"
 
 
 def test_an_environment_that_cannot_work_is_refused(moorage, tmp_path):

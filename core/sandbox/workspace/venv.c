@@ -14,21 +14,14 @@
 
 enum { LONGEST_LINK_CHAIN = 16, LARGEST_VENV_SETTINGS = 64 << 10 };
 
-/* Not pip.conf, .condarc, conda-meta, pkgs or etc, which may hold logins. */
-static const char *const prefix_parts[] = {
-    "bin",
-    "sbin",
-    "lib",
-    "lib64",
-    "libexec",
-    "include",
-    "share",
-    "ssl",
-    "pyvenv.cfg",
-    ".gitignore",
-    "x86_64-conda-linux-gnu",
-    "aarch64-conda-linux-gnu",
-    NULL,
+/* A Python may share its folder with anything, as in ~/.local or after `python -m venv .`. */
+static const char *const python_parts[] = {
+    "bin", "lib", "lib64", "include", "share", "pyvenv.cfg", ".gitignore", NULL,
+};
+
+/* Conda's packages go anywhere in theirs. These, and the hidden files, may hold logins. */
+static const char *const private_conda_parts[] = {
+    "conda-meta", "condarc", "condarc.d", "envs", "etc", "pip.conf", "pkgs", NULL,
 };
 
 /*
@@ -61,12 +54,28 @@ static bool is_of_the_system(const char *path)
            mr_equal(path, "/bin");
 }
 
+static const char *const *parts_to_share(const mr_toolchains *toolchains, const char *prefix)
+{
+    bool has_project = toolchains->folder && mr_path_within(toolchains->folder, prefix);
+    if (has_project || !prefix_has(prefix, "conda-meta"))
+        return python_parts;
+    mr_list *parts = mr_list_new();
+    DIR *top = mr_open_folder(AT_FDCWD, prefix);
+    for (const char *name; top && (name = mr_next_name(top));)
+        if (mr_equal(name, ".gitignore") ||
+            (*name != '.' && !mr_contains(private_conda_parts, name)))
+            mr_list_add(parts, mr_strdup(name));
+    return mr_items(parts);
+}
+
 static void share_prefix(mr_toolchains *toolchains, const char *prefix, const char *at)
 {
     const char *real = mr_real_path(prefix);
-    MR_EACH (const char, name, real && !is_of_the_system(at) ? prefix_parts : NULL) {
+    if (!real || is_of_the_system(at))
+        return;
+    MR_EACH (const char, name, parts_to_share(toolchains, real)) {
         const char *part = mr_real_path(mr_format("%s/%s", real, name));
-        /* A Python may be installed in ~/.local, whose `share` has every program's data. */
+        /* ~/.local/share has every program's data, and Moorage's own. */
         bool is_data = mr_equal(name, "share") && mr_equal(strrchr(real, '/'), "/.local");
         if (part && mr_path_within(part, real) && !is_data)
             mr_toolchains_share(toolchains, part, mr_format("%s/%s", at, name));
