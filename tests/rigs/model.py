@@ -6,7 +6,7 @@ Gemini. Whatever the prompt, it runs `sh test.sh`, reads add.sh, changes `$1 - $
 with the agent's own edit tool, runs the test again and says CLOSING. It does not judge the
 results, so check the workspace rather than its word. A prompt that contains FAIL_MARKER gets an
 HTTP 400. One that starts with `[call SERVER TOOL {ARGUMENTS}]` has it call that MCP tool instead,
-and say what came back.
+and say what came back. Set a model's `task` to have it test and edit another project.
 
     python3 model.py --port 0 --pause 0.5       # prints the port, then serves
 
@@ -31,9 +31,18 @@ FAIL_MARKER = "[model-error]"
 FAILURE = "The scripted model refuses this prompt."
 CLOSING = "Fixed: add.sh subtracted instead of adding. The test passes now."
 TITLE = "Fix the failing test"
-TEST, FILE, BUG, FIX = "sh test.sh", "add.sh", "$1 - $2", "$1 + $2"
 INPUT_TOKENS, OUTPUT_TOKENS = 100, 20
 TOTAL_TOKENS = INPUT_TOKENS + OUTPUT_TOKENS
+
+
+@dataclass
+class Task:
+    """The command that tests, and the text in a file to replace between its two runs."""
+
+    test: str = "sh test.sh"
+    file: str = "add.sh"
+    bug: str = "$1 - $2"
+    fix: str = "$1 + $2"
 
 
 @dataclass
@@ -64,52 +73,59 @@ class Reply:
 # The script. A history is a list of (role, text); a role is "user", "assistant" or "tool".
 
 
-def patch(results):
+def patch(task, results):
     """A patch replaces whole lines, so it needs the line that the second step read."""
-    line = next((line for line in "\n".join(results[1:2]).splitlines() if BUG in line), BUG)
+    line = next(
+        (line for line in "\n".join(results[1:2]).splitlines() if task.bug in line), task.bug
+    )
     line = re.sub(r"^\d+: ", "", line)  # opencode numbers what it reads
-    change = f"@@\n-{line}\n+{line.replace(BUG, FIX)}"
-    return f"*** Begin Patch\n*** Update File: {FILE}\n{change}\n*** End Patch\n"
+    change = f"@@\n-{line}\n+{line.replace(task.bug, task.fix)}"
+    return f"*** Begin Patch\n*** Update File: {task.file}\n{change}\n*** End Patch\n"
 
 
-def claude_calls(_tools, _results):
+def claude_calls(task, _tools, _results):
     return (
-        ("Bash", {"command": TEST, "description": "Run the test"}),
-        ("Read", {"file_path": FILE}),
-        ("Edit", {"file_path": FILE, "old_string": BUG, "new_string": FIX}),
+        ("Bash", {"command": task.test, "description": "Run the test"}),
+        ("Read", {"file_path": task.file}),
+        ("Edit", {"file_path": task.file, "old_string": task.bug, "new_string": task.fix}),
     )
 
 
-def codex_calls(_tools, results):
+def codex_calls(task, _tools, results):
     return (
-        ("exec_command", {"cmd": TEST}),
-        ("exec_command", {"cmd": f"cat {FILE}"}),
-        ("apply_patch", patch(results)),
+        ("exec_command", {"cmd": task.test}),
+        ("exec_command", {"cmd": f"cat {task.file}"}),
+        ("apply_patch", patch(task, results)),
     )
 
 
-def codex_script_calls(tools, results):
+def codex_script_calls(task, tools, results):
     """With its newer models, codex offers the same tools only from inside JavaScript."""
     return [
         ("exec", f"const r = await tools.{name}({json.dumps(arguments)}); text(r?.output ?? r);")
-        for name, arguments in codex_calls(tools, results)
+        for name, arguments in codex_calls(task, tools, results)
     ]
 
 
-def opencode_calls(tools, results):
-    edit = ("edit", {"filePath": FILE, "oldString": BUG, "newString": FIX})
+def opencode_calls(task, tools, results):
+    edit = ("edit", {"filePath": task.file, "oldString": task.bug, "newString": task.fix})
     return (
-        ("bash", {"command": TEST, "description": "Run the test"}),
-        ("read", {"filePath": FILE}),
-        edit if "edit" in tools else ("apply_patch", {"patchText": patch(results)}),
+        ("bash", {"command": task.test, "description": "Run the test"}),
+        ("read", {"filePath": task.file}),
+        edit if "edit" in tools else ("apply_patch", {"patchText": patch(task, results)}),
     )
 
 
-def gemini_calls(_tools, _results):
-    edit = {"file_path": FILE, "instruction": "Add", "old_string": BUG, "new_string": FIX}
+def gemini_calls(task, _tools, _results):
+    edit = {
+        "file_path": task.file,
+        "instruction": "Add",
+        "old_string": task.bug,
+        "new_string": task.fix,
+    }
     return (
-        ("run_shell_command", {"command": TEST}),
-        ("read_file", {"file_path": FILE}),
+        ("run_shell_command", {"command": task.test}),
+        ("read_file", {"file_path": task.file}),
         ("replace", edit),
     )
 
@@ -146,7 +162,7 @@ def call_mcp(history, tools, server, tool, arguments):
     return Reply("I'll ask.\n", "exec", f"text(await tools.mcp__{server}__{tool}({arguments}));")
 
 
-def decide(history, tools):
+def decide(task, history, tools):
     """The next reply, or None for an HTTP 400."""
     calls = next((CALLS[name] for name in tools if name in CALLS), None)
     prompt = last_prompt(history)
@@ -158,7 +174,7 @@ def decide(history, tools):
     if FAIL_MARKER in prompt:
         return None
     results = [text for role, text in this_turn(history) if role == "tool"]
-    test, read, edit = calls(tools, results)
+    test, read, edit = calls(task, tools, results)
     script = [
         Reply("I'll run the test first.\n", *test),
         Reply("It fails. Let me read add.sh.\n", *read),
@@ -334,7 +350,7 @@ class Handler(BaseHTTPRequestHandler):
         api = next((api for suffix, api in APIS.items() if path.endswith(suffix)), None)
         if not api:
             self.send_failure(404, "Not scripted.")
-        elif reply := decide(list(api.history(body)), api.tools(body)):
+        elif reply := decide(self.server.task, list(api.history(body)), api.tools(body)):
             time.sleep(self.server.pause)
             self.send_events(api.events(body, reply))
         else:
@@ -373,6 +389,7 @@ class Model(ThreadingHTTPServer):
         self.port = self.server_address[1]
         self.url = f"http://{address}:{self.port}"
         self.pause = pause
+        self.task = Task()
         self.requests = []
 
     def __enter__(self):

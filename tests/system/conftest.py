@@ -24,7 +24,7 @@ class AsNobody(Moorage):
 
     def start(self, *args, **options):
         user = {"user": NOBODY, "group": NOBODY, "extra_groups": []}
-        return super().start(*args, executable=self.program, cwd="/", **user, **options)
+        return super().start(*args, executable=self.program, **{"cwd": "/", **user, **options})
 
 
 @pytest.fixture(params=["root", "user"])

@@ -36,6 +36,8 @@ def offline(test):
         bwrap = "bwrap --dev-bind / / --unshare-net --unshare-pid --proc /proc --die-with-parent"
         name = os.environ["PYTEST_CURRENT_TEST"].rpartition(" ")[0].partition("::")[2]
         inner = [sys.executable, "-m", "pytest", "-q", f"{test.__code__.co_filename}::{name}"]
+        if os.geteuid() == 0:  # bwrap covers parts of root's /proc, and so no user could mount one
+            inner = ["sh", "-c", 'mount -t proc proc /proc && exec "$@"', "sh", *inner]
         scratch = f"--basetemp={fixtures['tmp_path']}/inner"
         env = {**os.environ, "MOORAGE_TEST_OFFLINE": "1"}
         assert subprocess.run([*bwrap.split(), *inner, scratch], env=env).returncode == 0

@@ -178,6 +178,15 @@ def hand_over(command):
 EDIT = "echo \"WHOSE = 'sandbox'\" >src/app.py"
 
 
+def test_an_included_environment_runs_the_workspaces_code_and_can_grow(any_user, project):
+    make_venv(project / ".venv", project)
+    hand_over(any_user)
+    sandbox = any_user.sandbox("--copy", project, "--include", ".venv")
+    script = f"{EDIT}; check; .venv/bin/check; touch .venv/lib/new && ! cat {project}/.env"
+    assert any_user.sh(sandbox, script) == "sandbox\n" * 2
+    assert not (project / ".venv/lib/new").exists()
+
+
 @pytest.mark.parametrize("place", ["project/.venv", "elsewhere"])
 def test_an_active_environment_runs_the_workspaces_code(any_user, project, place):
     venv = project.parent / place
@@ -195,7 +204,8 @@ def test_an_active_environment_runs_the_workspaces_code(any_user, project, place
     assert any_user.run("diff", sandbox).stdout.count(b"diff --git") == 1
 
 
-def test_an_environment_brings_its_interpreter(moorage, tmp_path):
+@pytest.mark.parametrize("option", ["--toolchains", "--include=.venv"])
+def test_an_environment_brings_its_interpreter(moorage, tmp_path, option):
     """A copy of the system's, which is reached through a link, as uv's are."""
     real = Path("/usr/bin/python3").resolve()
     base, project = tmp_path / "pythons/3", tmp_path / "project"
@@ -207,9 +217,10 @@ def test_an_environment_brings_its_interpreter(moorage, tmp_path):
     for entry in Path("/usr/lib", real.name).iterdir():
         (base / "lib" / real.name / entry.name).symlink_to(entry)
     (tmp_path / ".local/bin/python3").symlink_to(base / "bin" / real.name)
-    make_venv(tmp_path / "venv", project, tmp_path / ".local/bin/python3")
-    env = {"VIRTUAL_ENV": str(tmp_path / "venv")}
-    sandbox = moorage.sandbox("--copy", project, "--toolchains", env=env)
+    write(project / ".gitignore", ".venv\n")
+    make_venv(project / ".venv", project, tmp_path / ".local/bin/python3")
+    env = {"VIRTUAL_ENV": str(project / ".venv")}
+    sandbox = moorage.sandbox("--copy", project, option, env=env)
     script = f"{EDIT}; check; readlink -f $(command -v python); ls {base}"
     assert moorage.sh(sandbox, script) == f"sandbox\n{base}/bin/{real.name}\nbin\nlib\n"
 
