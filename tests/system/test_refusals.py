@@ -1,6 +1,7 @@
 """What the allow-list refuses shows in the turn."""
 
 from conftest import json_lines, wait_until
+from model import Model
 
 
 def run_line(moorage, *options):
@@ -19,6 +20,14 @@ def test_the_output_names_the_flag_that_lifts_it(moorage):
     assert flags == [f"--allow-host {entry}" for entry in ("a.test", "b.test:81", "'[fd00::1]:80'")]
     assert b"Refused a.test:443" in moorage.run("inspect", "s").stdout
     assert not moorage.json(*run_line(moorage), "say again")[-1]["result"].get("refusals")
+
+
+def test_the_same_line_with_the_flag_gets_through(moorage):
+    with Model() as server:
+        line = [*run_line(moorage), f"sh curl -s --noproxy '' {server.url}"]
+        [refusal] = moorage.json(*line)[-1]["result"]["refusals"]
+        result = moorage.json(*line, "--allow-host", refusal["allow_host"])[-1]["result"]
+    assert "Not scripted" in result["text"] and not result.get("refusals")
 
 
 def test_a_turn_with_no_host_has_them_once_before_its_end(moorage):
