@@ -76,6 +76,7 @@ int mr_revert_finish(const mr_sandbox *sandbox)
 
 int mr_sandbox_revert(mr_host *host, const moor_sandbox *self, const char *snapshot)
 {
+    MR_SCOPE;
     mr_sandbox *sandbox;
     int code = mr_sandbox_load(host, self->id, &sandbox);
     if (code && !(code == MOOR_CONFLICT && sandbox->record.reverting))

@@ -200,6 +200,7 @@ int mr_sandbox_apply(mr_host *host, const moor_sandbox *self, const moor_apply_o
                               .manifest = manifest,
                               .secrets = options->secrets,
                               .mask = mask};
+    MR_SCOPE;
     MR_TRY(mr_baseline_lock(sandbox));
     return mr_workspace_fill(&workspace) ? mr_mask_failure(mask) : 0;
 }
