@@ -390,6 +390,14 @@ def test_included_files_come_in_and_never_go_out(moorage, sh, project):
     assert now == "a\nl\nown\n2\nagent\n"
 
 
+def test_an_environment_is_named_whole_unless_it_is_shared(moorage, sh, project):
+    sh("/usr/bin/python3 -m venv --without-pip .venv; echo '*' >.venv/.gitignore")
+    line = ["sandbox", "create", "--copy", project]
+    assert b"ignores them: .venv/. To" in moorage.run(*line).stderr
+    active = {"VIRTUAL_ENV": str(project / ".venv")}
+    assert b"Left out" not in moorage.run(*line, "--toolchains", env=active).stderr
+
+
 def test_a_new_turn_gets_the_edits_and_a_known_one_does_not(moorage, sh, project):
     sh(f"git init -q; echo old >a; {COMMIT}")
     assert turn(moorage, project, "sh cat a", "--copy", ".", "--turn", "1") == "old\n"

@@ -72,7 +72,9 @@ static int withhold_once_ignored(const mr_sandbox *sandbox, mr_listing *listing)
     mr_table *withheld = mr_table_new();
     MR_TRY(read_cached(sandbox, "withheld", &saved));
     mr_list *paths = mr_split(saved, '\0'), *files = mr_list_new();
-    mr_list_extend(paths, mr_items(listing->ignored));
+    for (const char *const *path = mr_items(listing->ignored); *path; path++)
+        if (*basename(*path) || !mr_after(path[1], *path))
+            mr_list_add(paths, *path);
     MR_EACH (char, path, mr_items(paths)) {
         if (!mr_table_get(withheld, path))
             mr_buf_add(all, path, strlen(path) + 1);

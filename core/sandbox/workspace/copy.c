@@ -6,6 +6,7 @@
 #include "sandbox/changes/baseline.h"
 #include "sandbox/files/script.h"
 #include "sandbox/workspace/includes.h"
+#include "sandbox/workspace/venv.h"
 
 enum { IGNORE_FILE_MAX = 1 << 20 };
 
@@ -77,13 +78,24 @@ static mr_bytes inherited_rules(const mr_folder *folder)
     return mr_buf_bytes(inherited);
 }
 
+static const char *const *shared_environments(const mr_workspace *workspace)
+{
+    mr_list *paths = mr_list_new();
+    MR_EACH (const mr_venv, venv,
+             workspace->toolchains ? mr_items(workspace->toolchains->venvs) : NULL)
+        if (venv->in_folder)
+            mr_list_add(paths, venv->in_folder + (*venv->in_folder == '/'));
+    return mr_items(paths);
+}
+
 /* Part of a repository comes without the history, which would show the other parts. */
-int mr_copy_in(const mr_sandbox *sandbox, const char *path, const char *const *include,
-               const mr_progress *progress)
+int mr_copy_in(const mr_workspace *workspace)
 {
     MR_SCOPE;
+    const mr_sandbox *sandbox = workspace->sandbox;
+    const char *const *include = workspace->include;
     mr_folder *folder;
-    MR_TRY(mr_folder_open(sandbox->host, path, &folder));
+    MR_TRY(mr_folder_open(sandbox->host, workspace->copy, &folder));
     folder_copy copy = {folder};
     MR_TRY(mr_folder_list(folder, true, &copy.listing));
     MR_TRY(mr_archive_new(&copy.archive));
@@ -99,6 +111,7 @@ int mr_copy_in(const mr_sandbox *sandbox, const char *path, const char *const *i
     mr_included included;
     mr_baseline baseline = mr_baseline_of(sandbox);
     MR_TRY(mr_includes_find(folder, &copy.listing, include, &included));
-    MR_TRY(mr_includes_report(&included, include, progress));
+    MR_TRY(mr_includes_report(&included, include, shared_environments(workspace),
+                              &workspace->progress));
     return *included.digest ? mr_includes_send(&baseline, &included, false) : 0;
 }

@@ -198,10 +198,9 @@ static int list_work_tree(folder_survey *survey, const mr_repository *repository
     MR_TRY(list_names(repository,
                       MOOR_LIST("--others", "--ignored", "--directory", "--exclude-standard"),
                       &ignored));
-    /* A folder that only happens to hold nothing else is listed too, before what it holds. */
-    for (const char *const *path = mr_items(ignored); *path; path++)
-        if (!mr_equal(*path, "./") && (*basename(*path) || !mr_after(path[1], *path)))
-            mr_list_add(survey->listing->ignored, mr_format("%s%s", prefix, *path));
+    MR_EACH (const char, path, mr_items(ignored))
+        if (!mr_equal(path, "./"))
+            mr_list_add(survey->listing->ignored, mr_format("%s%s", prefix, path));
     return 0;
 }
 

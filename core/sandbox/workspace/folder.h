@@ -28,8 +28,13 @@ typedef struct {
 typedef struct {
     mr_list *files;     /* and links, that git tracks or does not ignore and that are there */
     mr_list *checkouts; /* of mr_checkout */
-    mr_list *ignored;   /* the topmost; a folder ends with a slash */
-    const char *stamp;  /* changes whenever one of `files` does */
+
+    /*
+     * A folder ends with a slash. One that no rule names, but that holds only ignored files, is
+     * followed by those.
+     */
+    mr_list *ignored;
+    const char *stamp; /* changes whenever one of `files` does */
 } mr_listing;
 
 /* Fails unless `path` can be copied, so that no sandbox is made in vain. */

@@ -151,14 +151,28 @@ static int rank_of_ignored(const char *path)
     return strstr(name, "cache") ? 3 : strchr(without_slash(path), '/') ? 2 : 1;
 }
 
-static int report_left_out(const mr_included *search, const mr_progress *progress)
+static bool is_left_out(const mr_included *included, const char *path, const char *const *provided)
 {
-    mr_list *names = mr_list_new();
+    return !mr_folder_is_home(included->folder, without_slash(path)) &&
+           !mr_contains(provided, without_slash(path)) &&
+           !(included->globs.wanted->count && mr_globs_match(&included->globs, path));
+}
+
+static int report_left_out(const mr_included *included, const char *const *provided,
+                           const mr_progress *progress)
+{
+    mr_list *topmost = mr_list_new(), *names = mr_list_new();
+    const char *folder = NULL;
+    MR_EACH (const char, path, mr_items(included->listing->ignored)) {
+        if (folder && mr_after(path, folder))
+            continue;
+        folder = *basename(path) ? NULL : path;
+        if (is_left_out(included, path, provided))
+            mr_list_add(topmost, path);
+    }
     for (int rank = 0; rank <= 3; rank++)
-        MR_EACH (const char, path, mr_items(search->listing->ignored))
-            if (rank_of_ignored(path) == rank &&
-                !mr_folder_is_home(search->folder, without_slash(path)) &&
-                !(search->globs.wanted->count && mr_globs_match(&search->globs, path)))
+        MR_EACH (const char, path, mr_items(topmost))
+            if (rank_of_ignored(path) == rank)
                 mr_list_add(names, path);
     if (!names->count)
         return 0;
@@ -183,13 +197,13 @@ static int report_unmatched(const mr_included *included, const char *glob,
 }
 
 int mr_includes_report(const mr_included *included, const char *const *include,
-                       const mr_progress *progress)
+                       const char *const *provided, const mr_progress *progress)
 {
     MR_SCOPE;
     MR_EACH (const char, glob, include)
         if (*glob != '!')
             MR_TRY(report_unmatched(included, glob, progress));
-    return report_left_out(included, progress);
+    return report_left_out(included, provided, progress);
 }
 
 int mr_includes_bring(const mr_sandbox *sandbox, const char *folder, const char *const *include,
@@ -205,7 +219,7 @@ int mr_includes_bring(const mr_sandbox *sandbox, const char *folder, const char 
     MR_TRY(mr_folder_open(sandbox->host, folder, &opened));
     MR_TRY(mr_folder_list(opened, true, &listing));
     MR_TRY(mr_includes_find(opened, &listing, include, &included));
-    MR_TRY(mr_includes_report(&included, include, progress));
+    MR_TRY(mr_includes_report(&included, include, NULL, progress));
     MR_TRY(mr_baseline_recall(&baseline, &known));
     if (mr_equal(included.digest, known.included))
         return 0;

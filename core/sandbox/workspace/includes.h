@@ -26,8 +26,9 @@ int mr_includes_find(const mr_folder *folder, const mr_listing *listing, const c
                      mr_included *out);
 int mr_includes_send(const mr_baseline *baseline, const mr_included *included, bool has_some);
 
-/* Says what is left out, and which of the globs bring nothing. */
+/* Says what is left out, and not `provided` some other way, and which of the globs bring nothing.
+ */
 int mr_includes_report(const mr_included *included, const char *const *include,
-                       const mr_progress *progress);
+                       const char *const *provided, const mr_progress *progress);
 
 #endif

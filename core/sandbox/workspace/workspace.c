@@ -30,9 +30,10 @@ static int refuse_links(const mr_workspace *workspace, const char *path)
     return 0;
 }
 
-static int copy_folder(const mr_workspace *workspace, const void *folder)
+static int copy_folder(const mr_workspace *workspace, const void *unused)
 {
-    return mr_copy_in(workspace->sandbox, folder, workspace->include, &workspace->progress);
+    (void)unused;
+    return mr_copy_in(workspace);
 }
 
 static int clone_repository(const mr_workspace *workspace, const void *item)
@@ -146,7 +147,7 @@ static int bring_files(const mr_workspace *workspace)
 {
     const moor_manifest *manifest = workspace->manifest;
     if (workspace->copy)
-        MR_TRY(take_step(workspace, &copy_step, workspace->copy, workspace->copy));
+        MR_TRY(take_step(workspace, &copy_step, workspace->copy, NULL));
     MR_EACH (const moor_manifest_repository, repository, manifest->repositories)
         MR_TRY(take_step(workspace, &clone_step, repository->url, repository));
     MR_EACH (const moor_manifest_upload, upload, manifest->uploads)
