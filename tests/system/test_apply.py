@@ -366,7 +366,8 @@ def test_stat(moorage, copy):
 
 def test_included_files_come_in_and_never_go_out(moorage, sh, project):
     sh(
-        f"""git init -q; printf 'node_modules\\n*.log\\n' >.gitignore; {COMMIT}
+        f"""git init -q; printf 'node_modules\\n*.log\\n' >.gitignore
+        mkdir web; touch web/app; {COMMIT}
         echo .env >~/ignored; git config --global core.excludesFile ~/ignored
         mkdir -p node_modules/a node_modules/old web/node_modules; echo 1 | tee .env x.log \\
             node_modules/a/i node_modules/old/i web/node_modules/i; ln -s a node_modules/l"""
@@ -379,7 +380,7 @@ def test_included_files_come_in_and_never_go_out(moorage, sh, project):
     show = "find . -name .git -prune -o ! -type d -printf '%P ' | xargs -n1 | sort | xargs"
     assert moorage.sh(sandbox, show).split() == [
         *[".env", ".gitignore", "node_modules/a/i", "node_modules/l", "node_modules/old/i"],
-        "web/node_modules/i",
+        *["web/app", "web/node_modules/i"],
     ]
     moorage.sh(sandbox, "echo agent | tee .env node_modules/own")
     assert moorage.run("diff", sandbox).stdout == b""
