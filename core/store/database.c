@@ -1,7 +1,9 @@
 #include "store/database.h"
 
 #include <errno.h>
+#include <libgen.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #define APPLICATION_ID 0x4D6F6F72 /* "Moor" */
@@ -9,6 +11,14 @@
 
 /* SQLite's own wait cannot be cancelled, so it is short and the store tries again. */
 enum { BUSY_TIMEOUT_MS = 50 };
+
+enum {
+    CHECKPOINT_PAGES = 1000, /* SQLite's own default */
+    WAL_WRITE_LOCK = 0,      /* its number in SQLite's file format */
+    FEWEST_FREED_PAGES = 128,
+    MOST_REWRITTEN_PAGES = 32768, /* other hosts wait meanwhile */
+    INCREMENTAL_VACUUM = 2,
+};
 
 /*
  * An entry's key is its log's number, shifted left by 32 bits, plus its own. The news names the log
@@ -23,11 +33,13 @@ static const char database_schema[] =
     "CREATE TABLE news (number INTEGER PRIMARY KEY, log TEXT NOT NULL);";
 
 /*
- * Pages of twice the usual size halve the system calls of a burst. Logs are written at their end
- * and read in order, so a larger cache would only take memory.
+ * Pages of twice the usual size halve the system calls of a burst. A file can be made able to
+ * shrink only while it is blank, or by rewriting it.
  */
+static const char database_format[] = "PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL";
+
+/* Logs are written at their end and read in order, so a larger cache would only take memory. */
 static const char database_settings[] =
-    "PRAGMA page_size = 8192;"
     "PRAGMA journal_mode = WAL;"
     "PRAGMA synchronous = NORMAL;"
     "PRAGMA cache_size = -1024;"
@@ -131,6 +143,69 @@ static void finalize_statement(void *statement)
     sqlite3_finalize(statement);
 }
 
+/*
+ * Before 3.51.3, SQLite loses commits if another connection restarts the write-ahead log just as a
+ * checkpoint begins (its "WAL-reset bug"). So a checkpoint holds the lock of writers, and is left
+ * to whoever has that already. SQLITE_CHECKPOINT_FULL would go on without the lock.
+ */
+static void checkpoint_alone(sqlite3 *handle)
+{
+    sqlite3_file *file = NULL;
+    sqlite3_file_control(handle, "main", SQLITE_FCNTL_FILE_POINTER, (void *)&file);
+    if (file->pMethods->xShmLock(file, WAL_WRITE_LOCK, 1, SQLITE_SHM_LOCK | SQLITE_SHM_EXCLUSIVE))
+        return;
+    sqlite3_wal_checkpoint(handle, "main");
+    file->pMethods->xShmLock(file, WAL_WRITE_LOCK, 1, SQLITE_SHM_UNLOCK | SQLITE_SHM_EXCLUSIVE);
+}
+
+static int checkpoint_if_due(void *arg, sqlite3 *handle, const char *name, int pages)
+{
+    const mr_database *database = arg;
+    (void)name;
+    if (pages >= CHECKPOINT_PAGES || database->shrinking)
+        checkpoint_alone(handle);
+    return SQLITE_OK;
+}
+
+static int choose_vacuum(const mr_database *database, const char **sql)
+{
+    MR_SCOPE;
+    sqlite3_stmt *facts = NULL;
+    MR_TRY(mr_database_prepare(database,
+                               "SELECT freelist_count, page_count - freelist_count, auto_vacuum "
+                               "FROM pragma_freelist_count, pragma_page_count, pragma_auto_vacuum",
+                               &facts));
+    mr_defer(finalize_statement, facts);
+    MR_TRY(mr_database_step(database, facts, NULL));
+    int64_t freed = sqlite3_column_int64(facts, 0), used = sqlite3_column_int64(facts, 1);
+    if (freed < FEWEST_FREED_PAGES)
+        return 0;
+    if (sqlite3_column_int(facts, 2) == INCREMENTAL_VACUUM)
+        *sql = "PRAGMA incremental_vacuum";
+    else if (used <= MR_MIN(freed, MOST_REWRITTEN_PAGES))
+        *sql = "PRAGMA auto_vacuum = INCREMENTAL; VACUUM";
+    return 0;
+}
+
+static int shrink_database(void *arg)
+{
+    mr_database *database = arg;
+    const char *sql = NULL;
+    MR_TRY(choose_vacuum(database, &sql));
+    if (!sql)
+        return 0;
+    /* The write-ahead log is cut back only by the next write, so one follows. */
+    database->shrinking = true;
+    return mr_database_exec(database,
+                            mr_format("%s; PRAGMA application_id = %d", sql, APPLICATION_ID));
+}
+
+void mr_database_shrink(mr_database *database)
+{
+    mr_protect(shrink_database, database);
+    database->shrinking = false;
+}
+
 /* Only reads, so that a file which is not ours stays as it was. */
 static int inspect_database(const mr_database *database, bool *blank)
 {
@@ -161,6 +236,8 @@ static int set_up_database(void *arg)
     const mr_database *database = arg;
     bool blank;
     MR_TRY(inspect_database(database, &blank));
+    if (blank)
+        MR_TRY(mr_database_exec(database, database_format));
     MR_TRY(mr_database_exec(database, database_settings));
     if (!blank)
         return 0;
@@ -175,10 +252,34 @@ static int set_up_database(void *arg)
                             database_schema, APPLICATION_ID, SCHEMA_VERSION));
 }
 
+/* Hosts share the log's index through memory, so two machines would overwrite each other. */
+static int check_is_local(const char *path)
+{
+    static const struct {
+        uint32_t type;
+        const char *name;
+    } networked[] = {
+        {0x6969, "NFS"},        {0x517B, "SMB"},        {0xFF534D42, "SMB"},  {0xFE534D42, "SMB"},
+        {0x00C36400, "Ceph"},   {0x5346414F, "AFS"},    {0x6B414653, "AFS"},  {0x47504653, "GPFS"},
+        {0x0BD00BD0, "Lustre"}, {0x19830326, "BeeGFS"}, {0x01161970, "GFS2"}, {0x7461636F, "OCFS2"},
+    };
+    struct statfs system;
+    if (statfs(path, &system) < 0 && statfs(dirname(mr_strdup(path)), &system) < 0)
+        return 0; /* opening it will say why */
+    for (size_t i = 0; i < MR_COUNT(networked); i++)
+        if ((uint32_t)system.f_type == networked[i].type)
+            return mr_fail(MOOR_UNSUPPORTED,
+                           "the store %s is on %s, where SQLite can lose commits: set "
+                           "$MOORAGE_HOME to a folder on a local disk, or use a PostgreSQL store",
+                           path, networked[i].name);
+    return 0;
+}
+
 static int connect_database(mr_database *database)
 {
     const char *path = database->path, *name = ":memory:";
     if (path) {
+        MR_TRY(check_is_local(path));
         /* Not open(): closing a descriptor would drop the locks of this process's other clients. */
         if (mknod(path, S_IFREG | 0600, 0) < 0 && errno != EEXIST)
             return mr_fail_errno("cannot create the store %s", path);
@@ -193,6 +294,7 @@ static int connect_database(mr_database *database)
         return mr_fail(MOOR_UNAVAILABLE, "the store %s cannot be opened for writing", path);
     }
     sqlite3_busy_timeout(database->connection.handle, BUSY_TIMEOUT_MS);
+    sqlite3_wal_hook(database->connection.handle, checkpoint_if_due, database);
     return 0;
 }
 

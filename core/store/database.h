@@ -9,6 +9,7 @@ typedef struct {
     const char *path; /* NULL for memory */
     mr_connection connection;
     sqlite3_stmt *rollback;
+    bool shrinking; /* the file gets shorter only at a checkpoint, so one is due */
 } mr_database;
 
 /* Opens it, and creates it if it is new. After MOOR_UNAVAILABLE it may be called again. */
@@ -25,6 +26,9 @@ int mr_database_prepare(const mr_database *database, const char *sql, sqlite3_st
 
 /* `row`, which may be NULL, tells whether there is one. */
 int mr_database_step(const mr_database *database, sqlite3_stmt *statement, bool *row);
+
+/* For a job, between transactions: gives free pages back to the disk, or leaves that for later. */
+void mr_database_shrink(mr_database *database);
 
 /* Runs `job`, and then, however it ended, resets every statement and drops any open transaction. */
 int mr_database_use(mr_database *database, mr_job job, void *arg);

@@ -223,8 +223,11 @@ static int apply_commit(void *arg)
         MR_TRY(drop_log(store, commit->log));
     else if (commit->log && commit->entries && commit->entries[0])
         MR_TRY(append_entries(store, commit->log, commit->entries));
-    return commit->log ? commit_with_news(store, commit->log)
-                       : run_statement(store, SQL_COMMIT, NULL);
+    MR_TRY(commit->log ? commit_with_news(store, commit->log)
+                       : run_statement(store, SQL_COMMIT, NULL));
+    if (commit->drop_log)
+        mr_database_shrink(&store->database);
+    return 0;
 }
 
 /* Each makes an item of a row, and adds its size to `*bytes`. */

@@ -1,12 +1,15 @@
-"""A relay between a unix socket and PostgreSQL's, which can lose answers and go silent."""
+"""What may stand between a host and PostgreSQL."""
 
 import contextlib
 import select
 import socket
+import ssl
 import threading
 
 
 class Relay:
+    """On a unix socket. It can lose answers and go silent."""
+
     def __init__(self, folder, target):
         self.target = str(target)
         self.listener = socket.socket(socket.AF_UNIX)
@@ -54,3 +57,46 @@ class Relay:
                 return
             else:
                 client.sendall(data)
+
+
+class TlsProxy:
+    """It ends TLS, as a hosted database's front does. A long answer ends with a full record."""
+
+    RECORD = 16384
+
+    def __init__(self, certificate, target):
+        self.target = str(target)
+        self.context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        self.context.load_cert_chain(certificate)
+        self.listener = socket.create_server(("127.0.0.1", 0))
+        self.port = self.listener.getsockname()[1]
+        self.connections = self.full_records = 0
+        threading.Thread(target=self.accept, daemon=True).start()
+
+    def close(self):
+        self.listener.shutdown(socket.SHUT_RDWR)
+        self.listener.close()
+
+    def accept(self):
+        with contextlib.suppress(OSError):
+            while True:
+                client, _ = self.listener.accept()
+                self.connections += 1
+                threading.Thread(target=self.serve, args=[client], daemon=True).start()
+
+    def serve(self, plain):
+        with plain, socket.socket(socket.AF_UNIX) as server, contextlib.suppress(OSError):
+            server.connect(self.target)
+            plain.recv(8)
+            plain.sendall(b"S")
+            with self.context.wrap_socket(plain, server_side=True) as client:
+                while request := client.recv(1 << 20):
+                    server.sendall(request)
+                    answer = b""
+                    while answer[-6:-1] != b"Z\0\0\0\5":  # ready for the next query
+                        if not (data := server.recv(1 << 20)):
+                            return
+                        answer += data
+                    self.full_records += len(answer) > self.RECORD
+                    for end in range(len(answer) % self.RECORD, len(answer) + 1, self.RECORD):
+                        client.sendall(answer[max(end - self.RECORD, 0) : end])

@@ -1,11 +1,13 @@
 """The PostgreSQL store, on a real server."""
 
 import asyncio
+import contextlib
 import importlib
 import itertools
 import os
 import random
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
@@ -17,7 +19,8 @@ import pytest
 from command import BUILD, ROOT, Moorage, json_lines, wait_until
 from engines import postgres
 from ordeal import AGENT_FLAGS, Ordeal, counted, survive
-from relay import Relay
+from relay import Relay, TlsProxy
+from standin import make_certificate
 
 pytestmark = [
     pytest.mark.slow,
@@ -250,3 +253,79 @@ def test_a_database_that_cannot_hold_any_text_is_refused(moorage, server):
     server.sql("CREATE DATABASE latin ENCODING 'LATIN1' TEMPLATE template0")
     refusal = moorage.run("sessions", "--store", server.url(database="latin"), status=1)
     assert b"UTF8, not LATIN1" in refusal.stderr
+
+
+@pytest.mark.skipif(not postgres.PGBOUNCER.exists(), reason="PgBouncer is not installed")
+class TestBehindAPooler:
+    @pytest.fixture
+    def pooler(self, server, request):
+        with server.pooler(getattr(request, "param", "transaction")) as folder:
+            yield folder
+
+    @pytest.mark.parametrize("pooler", ["transaction", "session"], indirect=True)
+    def test_two_schemas_pass_the_checks_at_once(self, library, server, schema, pooler, tmp_path):
+        def failed_checks(schema):
+            url = server.url(host=pooler, schema=schema)
+            with library.Client(home=tmp_path, store=url) as client:
+                return [check for check in client.check_store() if not check.ok]
+
+        with ThreadPoolExecutor(2) as pool:
+            assert list(pool.map(failed_checks, [schema, f"{schema}_2"])) == [[], []]
+
+    def test_nothing_is_left_for_other_programs(self, moorage, server, schema, pooler):
+        url = server.url(host=pooler, schema=schema)
+        assert b"hello" in moorage.run(*run_line(moorage, "hello", "--store", url)).stdout
+        left = """SELECT name FROM pg_settings WHERE source = 'session' AND setting != reset_val
+                    AND name NOT IN ('application_name', 'client_encoding')
+                  UNION SELECT name FROM pg_prepared_statements
+                  UNION SELECT pg_listening_channels()"""
+        assert server.sql(left, host=pooler) == ""
+
+    @pytest.mark.parametrize("pooled", ["watcher", "writer"])
+    def test_a_watcher_hears_of_a_commit(self, moorage, server, schema, pooler, pooled):
+        stores = {"watcher": [], "writer": []}
+        stores[pooled] = ["--store", server.url(host=pooler, schema=schema)]
+        moorage.run(*run_line(moorage, "die"), status=1)
+        watcher = moorage.start("events", "s", "--follow", *stores["watcher"])
+        watching = "SELECT pid FROM pg_stat_activity WHERE query ~ '^(SELECT$|SELECT txid)'"
+        wait_until(lambda: server.sql(watching))
+        moorage.run("sessions", "rm", "s", *stores["writer"])
+        assert b'there is no session "s"' in watcher.communicate(timeout=60)[1]
+
+
+def over_tls(certificate, schema, *ports):
+    hosts = ",".join(f"127.0.0.1:{port}" for port in ports)
+    query = f"schema={schema}&sslmode=verify-ca&sslrootcert={certificate}"
+    return f"postgresql://postgres@{hosts}/postgres?{query}"
+
+
+def test_a_turn_follows_a_failover_over_tls(schema, tmp_path):
+    """The first address is silent, and the second a standby that never takes over."""
+    certificate = make_certificate(tmp_path)
+    with contextlib.ExitStack() as stack:
+        start = lambda like: stack.enter_context(postgres.Postgres(like, certificate, fsync="off"))  # noqa: E731
+        primary = start(None)
+        bystander, heir = start(primary), start(primary)
+        primary.sql("ALTER SYSTEM SET synchronous_standby_names = '2 (*)'; SELECT pg_reload_conf()")
+        silent = stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
+        moorage = stack.enter_context(contextlib.closing(Moorage(tmp_path / "home")))
+        moorage.env["MOORAGE_STORE"] = over_tls(certificate, schema, heir.port)
+        url = over_tls(certificate, schema, silent, bystander.port, primary.port, heir.port)
+
+        script = f"count 50; sh until [ -e {moorage.home}/go ]\ndo sleep 0.05\ndone; count 50"
+        host = moorage.start(*run_line(moorage, script, "--json", "--store", url))
+        begun = any(b"agent_message_chunk" in line for line in host.stdout)
+        primary.stop(crash=True)
+        heir.sql("SELECT pg_promote()")
+        assert begun, host.stderr.read()
+        (moorage.home / "go").touch()
+        assert json_lines(host.stdout.read())[-1]["result"]["text"] == counted(50) * 2
+
+
+def test_the_end_of_a_large_tls_record_is_not_waited_for(moorage, server, schema, tmp_path):
+    moorage.run(*run_line(moorage, "count 150"))
+    certificate = make_certificate(tmp_path)
+    with contextlib.closing(TlsProxy(certificate, server.socket)) as proxy:
+        url = over_tls(certificate, schema, proxy.port)
+        assert moorage.json("events", "s", "--store", url) == moorage.json("events", "s")
+    assert (proxy.full_records > 0, proxy.connections) == (True, 1)

@@ -23,5 +23,6 @@ int mr_libpq_load(mr_libpq *pq)
 #define FIND_FUNCTION(result, name, parameters)                                                    \
     MR_TRY(find_function(library, "PQ" #name, (void *)&pq->name));
     MR_LIBPQ_FUNCTIONS(FIND_FUNCTION)
+    *(void **)&pq->ssl_pending = dlsym(library, "SSL_pending");
     return 0;
 }

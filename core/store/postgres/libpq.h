@@ -13,6 +13,12 @@ typedef struct {
     char *payload;
 } pg_notification;
 
+/* A PQconninfoOption. */
+typedef struct {
+    char *keyword, *variable, *built_in, *value, *label, *display;
+    int display_size;
+} pg_option;
+
 enum { PG_CONNECTION_BAD = 1 };
 enum { PG_POLLING_FAILED, PG_POLLING_READING, PG_POLLING_WRITING, PG_POLLING_OK };
 enum { PG_COMMAND_OK = 1, PG_TUPLES_OK };
@@ -22,12 +28,14 @@ enum { PG_BINARY = 1 };
 
 /* Each is libpq's function of that name, after "PQ". */
 #define MR_LIBPQ_FUNCTIONS(F)                                                                      \
-    F(void *, conninfoParse, (const char *, char **))                                              \
+    F(pg_option *, conninfoParse, (const char *, char **))                                         \
     F(void, conninfoFree, (void *))                                                                \
     F(pg_conn *, connectStartParams, (const char *const *, const char *const *, int))              \
     F(int, connectPoll, (pg_conn *))                                                               \
     F(int, connectionNeedsPassword, (const pg_conn *))                                             \
     F(int, status, (const pg_conn *))                                                              \
+    F(int, backendPID, (const pg_conn *))                                                          \
+    F(void *, sslStruct, (pg_conn *, const char *))                                                \
     F(int, socket, (const pg_conn *))                                                              \
     F(char *, errorMessage, (const pg_conn *))                                                     \
     F(int, setErrorVerbosity, (pg_conn *, int))                                                    \
@@ -35,6 +43,9 @@ enum { PG_BINARY = 1 };
     F(int, setnonblocking, (pg_conn *, int))                                                       \
     F(void, finish, (pg_conn *))                                                                   \
     F(int, sendQuery, (pg_conn *, const char *))                                                   \
+    F(int, sendQueryParams,                                                                        \
+      (pg_conn *, const char *, int, const unsigned *, const char *const *, const int *,           \
+       const int *, int))                                                                          \
     F(int, sendPrepare, (pg_conn *, const char *, const char *, int, const unsigned *))            \
     F(int, sendQueryPrepared,                                                                      \
       (pg_conn *, const char *, int, const char *const *, const int *, const int *, int))          \
@@ -56,6 +67,7 @@ typedef struct {
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): it makes a declaration */
 #define MR_LIBPQ_MEMBER(result, name, parameters) result(*name) parameters;
     MR_LIBPQ_FUNCTIONS(MR_LIBPQ_MEMBER)
+    int (*ssl_pending)(const void *); /* of the OpenSSL that it uses, if any */
 } mr_libpq;
 
 /* It blocks. The library stays loaded for the life of the process. */

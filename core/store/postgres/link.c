@@ -8,6 +8,7 @@
 
 enum {
     CONNECT_MS = 10000,
+    CONNECT_ONE_OF_SEVERAL_MS = 4000,
     SILENCE_MS = 15000,
     CANCEL_GRACE_MS = 250,
     FIRST_PAUSE_MS = 10,
@@ -62,6 +63,14 @@ static int fail_as_lost(mr_pg_link *link)
     return MOOR_UNAVAILABLE;
 }
 
+/* libpq may take only part of a TLS record, and then the socket says nothing of the rest. */
+static bool has_decrypted_input(const mr_pg_link *link)
+{
+    const mr_libpq *pq = &link->server->pq;
+    const void *tls = pq->ssl_pending ? pq->sslStruct(link->conn, "OpenSSL") : NULL;
+    return tls && pq->ssl_pending(tls) > 0;
+}
+
 static int await_socket(const mr_pg_link *link, short events, int64_t until)
 {
     struct pollfd socket = {.fd = link->server->pq.socket(link->conn), .events = events};
@@ -78,6 +87,7 @@ static void ignore_notice(void *arg, const char *message)
 
 typedef struct {
     mr_pg_link *link;
+    const mr_pg_address *address;
     int progress;
 } connect_attempt;
 
@@ -91,9 +101,12 @@ static int advance_connection(void *arg)
         attempt->progress = pq->connectPoll(link->conn);
         return 0;
     }
-    link->conn =
-        pq->connectStartParams(MOOR_LIST("fallback_application_name", "dbname", "client_encoding"),
-                               MOOR_LIST("moorage", link->server->url, "UTF8"), true);
+    /* The URL overrides what comes before it, and what follows overrides the URL. */
+    const char *const *names = MOOR_LIST("fallback_application_name", "target_session_attrs",
+                                         "dbname", "client_encoding", "host", "port");
+    const char *const *values = MOOR_LIST("moorage", "read-write", link->server->url, "UTF8",
+                                          attempt->address->host, attempt->address->port);
+    link->conn = pq->connectStartParams(names, values, true);
     if (!link->conn)
         mr_out_of_memory();
     pq->setNoticeProcessor(link->conn, ignore_notice, NULL);
@@ -113,11 +126,11 @@ static int fail_to_connect(const mr_pg_link *link)
     return fail_in_store(state ? code_of_state(state + 3) : MOOR_UNAVAILABLE, message);
 }
 
-int mr_pg_connect(mr_pg_link *link)
+static int connect_to(mr_pg_link *link, const mr_pg_address *address)
 {
     MR_SCOPE;
-    connect_attempt attempt = {link};
-    int64_t limit = mr_now() + CONNECT_MS;
+    connect_attempt attempt = {link, address};
+    int64_t limit = mr_now() + (address->host ? CONNECT_ONE_OF_SEVERAL_MS : CONNECT_MS);
     link->busy = true;
     mr_defer(close_if_busy, link);
     for (;;) {
@@ -133,6 +146,35 @@ int mr_pg_connect(mr_pg_link *link)
     return link->server->pq.setnonblocking(link->conn, true) ? fail_as_lost(link) : 0;
 }
 
+/* A pooler makes up the process id that it gives at the start. */
+static int look_for_pooler(mr_pg_link *link)
+{
+    MR_SCOPE;
+    mr_pg_rows rows = {0};
+    const char *told = mr_format("%d", link->server->pq.backendPID(link->conn));
+    int code = mr_pg_script(link, "SELECT pg_backend_pid()", &rows);
+    if (code)
+        mr_pg_close(link);
+    else
+        link->pooled = !mr_equal(mr_pg_text_at(&rows, 0, 0).data, told);
+    return code;
+}
+
+int mr_pg_connect(mr_pg_link *link)
+{
+    mr_pg_server *server = link->server;
+    for (size_t first = server->latest, tried = 0;;) {
+        size_t at = (first + tried++) % server->address_count;
+        int code = connect_to(link, &server->addresses[at]);
+        if (!code) {
+            server->latest = at;
+            return look_for_pooler(link);
+        }
+        if (code != MOOR_UNAVAILABLE || tried == server->address_count)
+            return code;
+    }
+}
+
 /* Sends what is left of the query, until the next result can be had without waiting. */
 static int await_result(mr_pg_link *link)
 {
@@ -143,7 +185,8 @@ static int await_result(mr_pg_link *link)
             return fail_as_lost(link);
         if (!pq->isBusy(link->conn))
             return 0;
-        MR_TRY(await_socket(link, unsent ? POLLIN | POLLOUT : POLLIN, mr_now() + SILENCE_MS));
+        if (!has_decrypted_input(link))
+            MR_TRY(await_socket(link, unsent ? POLLIN | POLLOUT : POLLIN, mr_now() + SILENCE_MS));
         if (!pq->consumeInput(link->conn))
             return fail_as_lost(link);
     }
@@ -227,6 +270,12 @@ int mr_pg_script(mr_pg_link *link, const char *sql, mr_pg_rows *rows)
     return await_answer(answer, link->server->pq.sendQuery(link->conn, sql), rows);
 }
 
+static const char *with_schema(const mr_pg_link *link, const char *sql)
+{
+    return mr_join(mr_items(mr_split(mr_text(sql), '@')),
+                   mr_format("\"%s\"", link->server->schema));
+}
+
 static int prepare_once(mr_pg_link *link, const char *sql, const char **name)
 {
     int number = 0;
@@ -236,8 +285,9 @@ static int prepare_once(mr_pg_link *link, const char *sql, const char **name)
     *name = mr_format("moorage%d", number);
     if (link->prepared[number] == sql)
         return 0;
+    const char *text = with_schema(link, sql);
     query_answer *answer = expect_answer(link);
-    int code = await_answer(answer, link->server->pq.sendPrepare(link->conn, *name, sql, 0, NULL),
+    int code = await_answer(answer, link->server->pq.sendPrepare(link->conn, *name, text, 0, NULL),
                             &(mr_pg_rows){0});
     if (code)
         mr_pg_close(link); /* a cancelled call may have prepared it all the same */
@@ -259,6 +309,13 @@ int mr_pg_run(mr_pg_link *link, const mr_pg_query *query, mr_pg_rows *rows)
     }
     if (total > INT_MAX / 4)
         return fail_in_store(MOOR_LIMIT, "a commit may hold at most 512 MiB");
+    if (link->pooled) {
+        const char *sql = with_schema(link, query->pooled_sql ? query->pooled_sql : query->sql);
+        query_answer *answer = expect_answer(link);
+        bool sent = link->server->pq.sendQueryParams(link->conn, sql, query->count, NULL, values,
+                                                     sizes, formats, PG_BINARY);
+        return await_answer(answer, sent, rows);
+    }
     MR_TRY(prepare_once(link, query->sql, &name));
     query_answer *answer = expect_answer(link);
     bool sent = link->server->pq.sendQueryPrepared(link->conn, name, query->count, values, sizes,
@@ -269,7 +326,8 @@ int mr_pg_run(mr_pg_link *link, const mr_pg_query *query, mr_pg_rows *rows)
 int mr_pg_receive(mr_pg_link *link, int64_t until)
 {
     const mr_libpq *pq = &link->server->pq;
-    MR_TRY(mr_poll(&(struct pollfd){.fd = pq->socket(link->conn), .events = POLLIN}, 1, until));
+    if (!has_decrypted_input(link))
+        MR_TRY(mr_poll(&(struct pollfd){.fd = pq->socket(link->conn), .events = POLLIN}, 1, until));
     return pq->consumeInput(link->conn) ? 0 : fail_as_lost(link);
 }
 

@@ -13,9 +13,10 @@
 enum { MR_PG_MOST_PARAMETERS = 16, MR_PG_MOST_STATEMENTS = 8 };
 
 typedef struct {
-    const mr_pg_server *server;
+    mr_pg_server *server;
     pg_conn *conn; /* NULL while it is closed */
     bool busy;     /* whether an answer is owed */
+    bool pooled;   /* it leads to a pooler, so nothing may outlast a transaction */
     const char *prepared[MR_PG_MOST_STATEMENTS];
 } mr_pg_link;
 
@@ -26,9 +27,11 @@ void mr_pg_close(mr_pg_link *link);
 int mr_pg_script(mr_pg_link *link, const char *sql, mr_pg_rows *rows);
 
 typedef struct {
-    const char *sql; /* static: it is prepared once for each connection, and known by its address */
+    /* It is prepared once for each connection, and known by its address. An @ is the schema. */
+    const char *sql;
     int count;
     mr_bytes parameters[MR_PG_MOST_PARAMETERS];
+    const char *pooled_sql; /* takes the place of `sql` behind a pooler, unless it is NULL */
 } mr_pg_query;
 
 int mr_pg_run(mr_pg_link *link, const mr_pg_query *query, mr_pg_rows *rows);

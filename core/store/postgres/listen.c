@@ -5,10 +5,11 @@
 enum {
     GATHER_MS = 5,        /* between reports, so that a busy store's news comes in batches */
     PING_EVERY_MS = 5000, /* a connection that died in silence would just seem quiet */
+    POOLED_POLL_MS = 200,
 };
 
 typedef struct {
-    const mr_pg_pool *pool;
+    mr_pg_pool *pool;
     mr_postgres_hearer hear;
     void *arg;
     mr_pg_link link;
@@ -54,6 +55,24 @@ static void report_doubt(news_listener *listener)
     listener->wanted = listener->hear(MOOR_INIT(moor_changes, .any = true), listener->arg);
 }
 
+/* A pooler may pass on no notifications. The server's snapshot differs after any commit. */
+static int poll_for_commits(news_listener *listener)
+{
+    for (mr_buf *seen = mr_buf_new(); listener->wanted;) {
+        MR_SCOPE;
+        mr_pg_rows rows = {0};
+        MR_TRY(mr_pg_script(&listener->link, "SELECT txid_current_snapshot()", &rows));
+        const char *snapshot = mr_pg_text_at(&rows, 0, 0).data;
+        moor_changes changes = {sizeof changes, .any = !mr_equal(snapshot, seen->data)};
+        mr_buf_resize(seen, 0);
+        mr_buf_puts(seen, snapshot);
+        listener->pause = 0;
+        listener->wanted = listener->hear(&changes, listener->arg);
+        MR_TRY(mr_sleep(POOLED_POLL_MS));
+    }
+    return 0;
+}
+
 static void close_listener(void *link)
 {
     mr_pg_close(link);
@@ -64,6 +83,8 @@ static int listen_until_lost(void *arg)
     news_listener *listener = arg;
     mr_defer(close_listener, &listener->link);
     MR_TRY(mr_pg_enter_schema(&listener->link, false));
+    if (listener->link.pooled)
+        return poll_for_commits(listener);
     MR_TRY(mr_pg_script(&listener->link, mr_format("LISTEN \"%s\"", listener->pool->server.schema),
                         &(mr_pg_rows){0}));
     listener->next_ping = 0;
@@ -74,7 +95,7 @@ static int listen_until_lost(void *arg)
 
 int mr_postgres_listen(void *self, mr_postgres_hearer hear, void *arg)
 {
-    const mr_pg_pool *pool = self;
+    mr_pg_pool *pool = self;
     news_listener listener = {pool, hear, arg, {&pool->server}, .wanted = true};
     /* While it cannot listen, the watchers look for themselves, and meet the store's error. */
     while (listener.wanted && mr_scoped(listen_until_lost, &listener)) {

@@ -13,6 +13,18 @@ enum { LONGEST_NEWS = 4000, MOST_ROWS = 4096 };
 static const char commit_sql[] =
     "CALL apply_commit($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, NULL)";
 
+/*
+ * Behind a pooler the settings are made for the transaction alone, by the last argument. They are
+ * gone when the procedure comes to notify, so that is done here too.
+ */
+static const char pooled_commit_sql[] =
+    "CALL @.apply_commit($1, $2, NULL, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15,"
+    "  CASE WHEN concat(set_config('search_path', '@', true),"
+    "    set_config('lock_timeout', '10s', true), set_config('enable_seqscan', 'off', true),"
+    "    set_config('jit', 'off', true),"
+    "    CASE WHEN $3::text IS NOT NULL THEN pg_notify(btrim('@', '\"'), $3)::text END) = ''"
+    "  THEN 0 END)";
+
 /* A page ends with the row that takes it past a mebibyte. */
 #define PAGE_OF(columns, text, key, source)                                                        \
     "SELECT " columns " FROM (SELECT *, sum(octet_length(" text ")) OVER (ORDER BY " key           \
@@ -21,10 +33,10 @@ static const char commit_sql[] =
 
 static const char read_sql[] =
     PAGE_OF("seq, time, source, turn, message", "message", "seq",
-            "entries WHERE log = (SELECT number FROM logs WHERE name = $1)");
+            "@.entries WHERE log = (SELECT number FROM @.logs WHERE name = $1)");
 static const char list_sql[] =
-    PAGE_OF("id, version, data", "data", "id", "records WHERE kind = $1");
-static const char get_sql[] = "SELECT id, version, data FROM records WHERE kind = $1 AND id = $2";
+    PAGE_OF("id, version, data", "data", "id", "@.records WHERE kind = $1");
+static const char get_sql[] = "SELECT id, version, data FROM @.records WHERE kind = $1 AND id = $2";
 static const char clock_sql[] = "SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint";
 
 static void add_parameter(mr_pg_query *query, mr_bytes value)
@@ -98,7 +110,7 @@ static int postgres_commit(void *pool, const moor_commit *commit)
 {
     MR_SCOPE;
     mr_pg_slot *slot = NULL;
-    mr_pg_query query = {commit_sql};
+    mr_pg_query query = {commit_sql, .pooled_sql = pooled_commit_sql};
     mr_pg_rows rows = {0};
     MR_TRY(mr_pg_pool_take(pool, &slot));
     add_commit_name(&query, slot);

@@ -119,12 +119,15 @@ static int check_schema(mr_pg_link *link, bool create)
     const char *schema = link->server->schema;
     mr_pg_rows rows = {0};
     /* Apart, because the settings must be in force when the next transaction begins. */
-    MR_TRY(mr_pg_script(link, mr_format("%sSET search_path = \"%s\"", session_settings, schema),
-                        &rows));
+    if (!link->pooled)
+        MR_TRY(mr_pg_script(link, mr_format("%sSET search_path = \"%s\"", session_settings, schema),
+                            &rows));
     MR_TRY(mr_pg_script(link,
-                        mr_format("%sSELECT coalesce(max(version), 0), getdatabaseencoding()"
+                        mr_format("SET TRANSACTION ISOLATION LEVEL READ COMMITTED;\n"
+                                  "SET LOCAL search_path = \"%s\";\n"
+                                  "%sSELECT coalesce(max(version), 0), getdatabaseencoding()"
                                   " FROM moorage_version",
-                                  create ? creation_script(schema) : ""),
+                                  schema, create ? creation_script(schema) : ""),
                         &rows));
     const char *version = mr_pg_text_at(&rows, 0, 0).data;
     const char *encoding = mr_pg_text_at(&rows, 0, 1).data;

@@ -47,6 +47,32 @@ static int take_parameters(mr_pg_server *server, const char *query)
     return 0;
 }
 
+static const char *value_of(const pg_option *options, const char *keyword)
+{
+    while (options->keyword && !mr_equal(options->keyword, keyword))
+        options++;
+    return options->keyword ? options->value : NULL;
+}
+
+/* A connection that is made without blocking never leaves a silent host for the next. */
+static void list_addresses(mr_pg_server *server, const pg_option *options)
+{
+    const mr_list *hosts = mr_split(mr_text(value_of(options, "host")), ',');
+    const char *const *names = mr_items(hosts), *port = value_of(options, "port");
+    bool several = hosts->count > 1 && !value_of(options, "hostaddr") && !mr_contains(names, "");
+    server->address_count = several ? hosts->count : 1;
+    server->addresses = mr_alloc(server->address_count * sizeof *server->addresses);
+
+    /* One port serves every host. In a list, an empty one is the default. */
+    const mr_list *ports = mr_split(mr_text(port), ',');
+    const char *const *numbers = mr_items(ports);
+    bool is_list = port && strchr(port, ',');
+    for (size_t i = 0; several && i < hosts->count; i++) {
+        const char *own = i < ports->count && *numbers[i] ? numbers[i] : "5432";
+        server->addresses[i] = (mr_pg_address){names[i], is_list ? own : NULL};
+    }
+}
+
 static int load_libpq(void *pq)
 {
     return mr_libpq_load(pq);
@@ -68,11 +94,12 @@ int mr_pg_server_parse(const char *url, mr_pg_server *server)
         MR_TRY(take_parameters(server, query));
 
     MR_TRY(mr_offload(load_libpq, &server->pq));
-    void *options = server->pq.conninfoParse(server->url, NULL);
+    pg_option *options = server->pq.conninfoParse(server->url, NULL);
     if (!options)
         return mr_fail(MOOR_INVALID,
                        "the store's URL is not valid: it has a parameter that libpq does not "
                        "know, or a character that must be percent-encoded");
-    server->pq.conninfoFree(options);
+    mr_defer(server->pq.conninfoFree, options);
+    list_addresses(server, options);
     return 0;
 }
