@@ -1,14 +1,17 @@
 /*
- * Older versions of libcurl sign a query as it is written. So each here is already canonical:
- * sorted, escaped, and with `=` after every name.
+ * Requests are signed here, since older versions of libcurl leave out the x-amz- headers. Each
+ * query is written in its canonical form: sorted, escaped, and with `=` after every name.
  */
 #include "io/bucket.h"
 
+#include <sodium.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "io/pool.h"
+#include "io/retry.h"
 
-enum { SMALLEST_PART = 8 << 20, MAX_PARTS = 10000 };
+enum { SMALLEST_PART = 8 << 20, MAX_PARTS = 10000, FINISH_TRIES = 5, FINISH_PAUSE_MS = 200 };
 
 static const char *first_variable(const char *const *names)
 {
@@ -49,51 +52,107 @@ int mr_bucket_open(const char *location, mr_bucket *out)
     MR_EACH (const char, part, parts + 1)
         if (*part)
             mr_buf_printf(prefix, "%s/", part);
-    *out = (mr_bucket){bucket_url(*parts, region),
-                       prefix->data,
-                       mr_getenv("AWS_SESSION_TOKEN"),
-                       {.ca_file = mr_getenv("AWS_CA_BUNDLE"),
-                        .aws_signature = mr_format("aws:amz:%s:s3", region),
-                        .login = mr_format("%s:%s", key, secret)}};
+    *out = (mr_bucket){*parts, mr_buf_new(), prefix->data,
+                       key,    secret,       mr_getenv("AWS_SESSION_TOKEN")};
+    mr_buf_puts(out->region, region);
     return 0;
 }
 
-static const char *object_url(const mr_bucket *bucket, const char *name)
+static const char *object_path(const mr_bucket *bucket, const char *name)
 {
     mr_list *parts = mr_list_new();
     MR_EACH (const char, part, mr_items(mr_split(mr_text(bucket->prefix), '/')))
         mr_list_add(parts, mr_url_escape(part));
     mr_list_add(parts, mr_url_escape(name));
-    return mr_format("%s%s", bucket->url, mr_join(mr_items(parts), "/"));
+    return mr_join(mr_items(parts), "/");
 }
 
-static int add_body_hash(void *arg)
+static mr_bytes hmac_of(mr_bytes key, const char *text)
 {
-    mr_http_request *request = arg;
+    unsigned char *digest = mr_alloc_raw(crypto_auth_hmacsha256_BYTES);
+    crypto_auth_hmacsha256_state state;
+    crypto_auth_hmacsha256_init(&state, (const unsigned char *)key.data, key.size);
+    crypto_auth_hmacsha256_update(&state, (const unsigned char *)text, strlen(text));
+    crypto_auth_hmacsha256_final(&state, digest);
+    return (mr_bytes){(const char *)digest, crypto_auth_hmacsha256_BYTES};
+}
+
+typedef struct {
+    const mr_bucket *bucket;
+    mr_http_request *request;
+} bucket_signing;
+
+/* Amazon's Signature Version 4. For the pool, since it hashes the body. */
+static int sign_request(void *arg)
+{
+    const mr_bucket *bucket = ((const bucket_signing *)arg)->bucket;
+    mr_http_request *request = ((const bucket_signing *)arg)->request;
+    const char *host = strstr(request->url, "//");
+    host = host ? host + 2 : request->url;
+    const char *path = strchrnul(host, '/'), *query = strchrnul(path, '?');
+    const char *hash = mr_sha256(request->body);
+    char now[sizeof "20260101T000000Z"];
+    strftime(now, sizeof now, "%Y%m%dT%H%M%SZ", gmtime_r(&(time_t){time(NULL)}, &(struct tm){0}));
+
     mr_list *headers = mr_list_new();
-    mr_list_add(headers, mr_format("x-amz-content-sha256: %s", mr_sha256(request->body)));
-    mr_list_extend(headers, request->headers);
+    mr_list_add(headers, mr_format("host:%.*s", (int)(path - host), host));
+    mr_list_add(headers, mr_format("x-amz-content-sha256:%s", hash));
+    mr_list_add(headers, mr_format("x-amz-date:%s", now));
+    if (bucket->token)
+        mr_list_add(headers, mr_format("x-amz-security-token:%s", bucket->token));
+    const char *names = mr_format("host;x-amz-content-sha256;x-amz-date%s",
+                                  bucket->token ? ";x-amz-security-token" : "");
+    const char *canonical =
+        mr_format("%s\n%.*s\n%s\n%s\n\n%s\n%s", request->method, (int)(query - path), path,
+                  query + (*query == '?'), mr_join(mr_items(headers), "\n"), names, hash);
+
+    const char *scope = mr_format("%.8s/%s/s3/aws4_request", now, bucket->region->data);
+    mr_bytes key = mr_text(mr_format("AWS4%s", bucket->secret));
+    MR_EACH (const char, part, mr_items(mr_split(mr_text(scope), '/')))
+        key = hmac_of(key, part);
+    key = hmac_of(
+        key, mr_format("AWS4-HMAC-SHA256\n%s\n%s\n%s", now, scope, mr_sha256(mr_text(canonical))));
+    char signature[2 * crypto_auth_hmacsha256_BYTES + 1];
+    sodium_bin2hex(signature, sizeof signature, (const unsigned char *)key.data, key.size);
+    mr_list_add(headers, mr_format("Authorization: AWS4-HMAC-SHA256 Credential=%s/%s, "
+                                   "SignedHeaders=%s, Signature=%s",
+                                   bucket->key, scope, names, signature));
+    mr_list_add(headers, "Content-Type: application/octet-stream");
     request->headers = mr_items(headers);
     return 0;
 }
 
-static int prepare_bucket_request(const mr_bucket *bucket, mr_http_request *request)
+static int send_to_bucket(const mr_bucket *bucket, const mr_http_request *wanted, mr_http **http,
+                          mr_bytes *reply)
 {
-    request->route = bucket->route;
+    mr_http_request *request = MR_NEW(mr_http_request);
+    *request = *wanted;
+    request->url = mr_format("%s%s", bucket_url(bucket->name, bucket->region->data), wanted->url);
+    request->route.ca_file = mr_getenv("AWS_CA_BUNDLE");
     request->repeatable = true;
     request->body.data = request->body.data ? request->body.data : "";
-    request->headers =
-        MOOR_LIST("Content-Type: application/octet-stream",
-                  bucket->token ? mr_format("x-amz-security-token: %s", bucket->token) : NULL);
-    return mr_offload(add_body_hash, request);
+    MR_TRY(mr_offload(sign_request, &(bucket_signing){bucket, request}));
+    return reply ? mr_http_fetch(request, http, reply) : mr_http_open(request, http);
 }
 
-/* Either result may be NULL. */
+/*
+ * The request's URL is what follows the bucket's. With no `reply` the body is left unread. A
+ * refusal may name the bucket's true region.
+ */
 static int call_bucket(const mr_bucket *bucket, mr_http_request request, mr_http **http,
                        mr_bytes *reply)
 {
-    MR_TRY(prepare_bucket_request(bucket, &request));
-    return mr_http_fetch(&request, http, reply);
+    mr_http *own = NULL;
+    http = http ? http : &own;
+    *http = NULL;
+    int code = send_to_bucket(bucket, &request, http, reply);
+    const char *region = code && *http ? mr_http_header(*http, "x-amz-bucket-region") : NULL;
+    if (!region || !is_host_label(region) || strchr(region, '.') ||
+        mr_equal(region, bucket->region->data))
+        return code;
+    mr_buf_resize(bucket->region, 0);
+    mr_buf_puts(bucket->region, region);
+    return send_to_bucket(bucket, &request, http, reply);
 }
 
 typedef struct {
@@ -121,7 +180,7 @@ static int put_upload_part(bucket_upload *upload, const char *url, mr_http **htt
 {
     MR_TRY(mr_offload(read_upload_part, upload));
     return call_bucket(upload->bucket, (mr_http_request){"PUT", url, .body = upload->part}, http,
-                       NULL);
+                       &(mr_bytes){0});
 }
 
 static const char *upload_url(const bucket_upload *upload)
@@ -140,6 +199,29 @@ static void release_upload(void *upload)
 {
     if (((bucket_upload *)upload)->unfinished)
         mr_clean_up(abort_upload, upload);
+}
+
+/* A failure here may come with a status of 200. */
+static int finish_upload(bucket_upload *upload, mr_bytes parts)
+{
+    mr_retry retry = mr_retry_begin();
+    for (int tries = 1;; tries++) {
+        mr_bytes reply = {0};
+        mr_http_request end = {"POST", upload_url(upload), .body = parts};
+        MR_TRY(call_bucket(upload->bucket, end, NULL, &reply));
+        const char *code = mr_xml_next(&(mr_bytes){reply.data, reply.size}, "Code");
+        const char *refusal = mr_xml_next(&reply, "Message");
+        if (!code && !refusal)
+            break;
+        mr_fail(MOOR_UNAVAILABLE, "the storage did not finish the upload: %s",
+                refusal ? refusal : code);
+        if (tries == FINISH_TRIES || !code ||
+            !mr_contains(MOOR_LIST("InternalError", "SlowDown", "ServiceUnavailable"), code))
+            return MOOR_UNAVAILABLE;
+        MR_TRY(mr_retry_after(&retry, (int64_t)FINISH_PAUSE_MS << tries));
+    }
+    upload->unfinished = NULL;
+    return 0;
 }
 
 static int put_in_parts(bucket_upload *upload)
@@ -167,19 +249,13 @@ static int put_in_parts(bucket_upload *upload)
                       tag ? tag : "");
     }
     mr_buf_puts(parts, "</CompleteMultipartUpload>");
-    mr_http_request end = {"POST", upload_url(upload), .body = mr_buf_bytes(parts)};
-    MR_TRY(call_bucket(upload->bucket, end, NULL, &reply));
-    const char *refusal = mr_xml_next(&reply, "Message"); /* it may come with a status of 200 */
-    if (refusal)
-        return mr_fail(MOOR_UNAVAILABLE, "the storage did not finish the upload: %s", refusal);
-    upload->unfinished = NULL;
-    return 0;
+    return finish_upload(upload, mr_buf_bytes(parts));
 }
 
 int mr_bucket_put(const mr_bucket *bucket, const char *name, int fd)
 {
     MR_SCOPE;
-    bucket_upload upload = {bucket, object_url(bucket, name), fd, lseek(fd, 0, SEEK_END)};
+    bucket_upload upload = {bucket, object_path(bucket, name), fd, lseek(fd, 0, SEEK_END)};
     upload.part_size = MR_MAX(SMALLEST_PART, upload.size / MAX_PARTS + 1);
     upload.buffer = mr_alloc_raw((size_t)MR_MIN(upload.part_size, upload.size));
     return upload.size > upload.part_size ? put_in_parts(&upload)
@@ -194,23 +270,21 @@ static int read_object(void *http, mr_bytes *piece)
 int mr_bucket_get(const mr_bucket *bucket, const char *name, mr_sink sink)
 {
     MR_SCOPE;
-    mr_http_request request = {"GET", object_url(bucket, name)};
     mr_http *http;
-    MR_TRY(prepare_bucket_request(bucket, &request));
-    MR_TRY(mr_http_open(&request, &http));
+    MR_TRY(call_bucket(bucket, (mr_http_request){"GET", object_path(bucket, name)}, &http, NULL));
     return mr_pour((mr_source){read_object, http}, sink);
 }
 
 int mr_bucket_delete(const mr_bucket *bucket, const char *name)
 {
     MR_SCOPE;
-    return call_bucket(bucket, (mr_http_request){"DELETE", object_url(bucket, name)}, NULL, NULL);
+    return call_bucket(bucket, (mr_http_request){"DELETE", object_path(bucket, name)}, NULL, NULL);
 }
 
 int mr_bucket_list(const mr_bucket *bucket, mr_list *names)
 {
     for (const char *from = ""; from;) {
-        const char *url = mr_format("%s?%sdelimiter=%%2F&list-type=2&prefix=%s", bucket->url, from,
+        const char *url = mr_format("?%sdelimiter=%%2F&list-type=2&prefix=%s", from,
                                     mr_url_escape(bucket->prefix));
         mr_bytes reply;
         MR_TRY(call_bucket(bucket, (mr_http_request){"GET", url}, NULL, &reply));

@@ -6,10 +6,11 @@
 #include "io/stream.h"
 
 typedef struct {
-    const char *url;    /* of the bucket, with a final slash */
+    const char *name;
+    mr_buf *region;     /* the storage may correct it */
     const char *prefix; /* of every key: empty, or with a final slash */
-    const char *token;  /* of temporary credentials, or NULL */
-    mr_http_route route;
+    const char *key, *secret;
+    const char *token; /* of temporary credentials, or NULL */
 } mr_bucket;
 
 /* `location` is BUCKET or BUCKET/PREFIX. It makes no request. */
