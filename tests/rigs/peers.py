@@ -52,7 +52,8 @@ class Editor(Peer):
         return self.start("session/prompt", sessionId=self.session, prompt=prompt)
 
     def say(self, script, *blocks):
-        assert self.reply(self.begin(script, *blocks)).get("result") == {"stopReason": "end_turn"}
+        reply = self.reply(self.begin(script, *blocks))
+        assert reply.get("result", {}).get("stopReason") == "end_turn", reply
         return "".join(u["content"]["text"] for u in self.updates("agent_message_chunk"))
 
     def updates(self, kind):

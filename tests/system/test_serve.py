@@ -106,7 +106,7 @@ def test_a_cancel_follows_its_prompt_and_a_cancelled_request_ends_its_turn(moora
     editor = Editor(moorage, project, *moorage.scripted(provider="local"))
     prompt = editor.begin("hang")
     editor.send(method="session/cancel", params={"sessionId": editor.session})
-    assert editor.reply(prompt)["result"] == {"stopReason": "cancelled"}
+    assert editor.reply(prompt)["result"]["stopReason"] == "cancelled"
 
     prompt = editor.begin("say waiting; hang")
     editor.until(lambda message: "waiting" in str(message))

@@ -6,12 +6,21 @@
 #include "session/prompt.h"
 #include "session/serve/operations.h"
 
-enum { REQUEST_CANCELLED = -32800, LONGEST_TITLE = 80 };
+enum { REQUEST_CANCELLED = -32800, LONGEST_TITLE = 80, SESSIONS_PER_PAGE = 50 };
 
 static int need_string(const mr_rpc_call *call, const char *name, const char **out)
 {
     *out = mr_json_string(mr_json_get(call->params, name));
     return *out ? 0 : mr_fail(MOOR_INVALID, "%s: must be a string", name);
+}
+
+/* Null stands for a member that is left out. */
+static int check_optional(const mr_rpc_call *call, const char *name, int kind, const char *what)
+{
+    const mr_json *value = mr_json_get(call->params, name);
+    if (value && value->kind != MR_JSON_NULL && (int)value->kind != kind)
+        return mr_fail(MOOR_INVALID, "%s: must be %s", name, what);
+    return 0;
 }
 
 /* Without a final slash. */
@@ -31,14 +40,17 @@ static int need_view(const mr_rpc_call *call, mr_view **out)
     *out = id ? mr_table_get(editor->views, id) : NULL;
     if (*out && (*out)->follower)
         return 0;
-    mr_fail(MOOR_NOT_FOUND, "sessionId: names no open session; load it first");
-    return MOOR_NOT_FOUND;
+    int code = id ? MOOR_NOT_FOUND : MOOR_INVALID;
+    mr_fail(code, "sessionId: %s",
+            id ? "names no open session; load it first" : "must be a string");
+    return code;
 }
 
 /* The agent is not known yet, so its prompts are later fitted to what it takes. */
 static int greet_editor(mr_rpc_call *call)
 {
     mr_editor *editor = call->server;
+    MR_TRY(check_optional(call, "protocolVersion", MR_JSON_NUMBER, "a number"));
     editor->takes_forms =
         mr_json_is(mr_json_at(call->params, "clientCapabilities.elicitation.form"), MR_JSON_OBJECT);
     mr_rpc_reply(call,
@@ -124,6 +136,7 @@ static int new_editor_session(mr_rpc_call *call)
     moor_session_order order = {.struct_size = sizeof order};
     moor_session_place place = {0};
     MR_TRY(need_folder(call, &order.folder));
+    MR_TRY(check_optional(call, "mcpServers", MR_JSON_ARRAY, "a list"));
     if (!editor->maker)
         return mr_fail(MOOR_UNSUPPORTED, "this program only takes up sessions that exist");
     {
@@ -131,7 +144,10 @@ static int new_editor_session(mr_rpc_call *call)
         order.id = mr_random_id();
         mr_list_add(editor->made, order.id);
     }
-    MR_TRY(editor->maker->make(editor->maker->self, &order, &place));
+    int code = editor->maker->make(editor->maker->self, &order, &place);
+    if (code == MOOR_DENIED)
+        mr_rpc_refuse(call, MR_AUTH_REQUIRED, mr_rpc_failure_text(), NULL);
+    MR_TRY(code);
 
     mr_session *session;
     const char *entries[] = {mr_format(MR_EDITOR_FOLDER "=%s", order.folder),
@@ -150,30 +166,42 @@ static int load_editor_session(mr_rpc_call *call)
 }
 
 typedef struct {
-    const char *folder; /* or NULL for any */
-    mr_buf *json;
+    const char *folder;  /* or NULL for any */
+    mr_buf *json, *last; /* the id of the last that it has */
+    int count;
+    bool has_more;
 } editor_listing;
 
 static int list_editor_session(const moor_session_info *info, void *arg)
 {
-    const editor_listing *listing = arg;
+    editor_listing *listing = arg;
     const char *folder = mr_map_get(info->metadata, MR_EDITOR_FOLDER);
-    if (folder && info->turn && (!listing->folder || mr_equal(folder, listing->folder)))
-        mr_buf_puts(listing->json, mr_json_format("%j{'sessionId':%s,'cwd':%s,'title':%s}",
-                                                  listing->json->size ? "," : "", info->id, folder,
-                                                  mr_map_get(info->metadata, MR_EDITOR_TITLE)));
+    if (!folder || !info->turn || (listing->folder && !mr_equal(folder, listing->folder)))
+        return 0;
+    listing->has_more = listing->count++ == SESSIONS_PER_PAGE;
+    if (listing->has_more)
+        return MR_SCAN_STOP;
+    mr_buf_puts(listing->json, mr_json_format("%j{'sessionId':%s,'cwd':%s,'title':%s}",
+                                              listing->json->size ? "," : "", info->id, folder,
+                                              mr_map_get(info->metadata, MR_EDITOR_TITLE)));
+    mr_buf_resize(listing->last, 0);
+    mr_buf_puts(listing->last, info->id);
     return 0;
 }
 
 static int list_editor_sessions(mr_rpc_call *call)
 {
     const mr_editor *editor = call->server;
-    editor_listing listing = {NULL, mr_buf_new()};
+    editor_listing listing = {NULL, mr_buf_new(), mr_buf_new()};
+    MR_TRY(check_optional(call, "cwd", MR_JSON_STRING, "an absolute path"));
+    MR_TRY(check_optional(call, "cursor", MR_JSON_STRING, "a string"));
     if (mr_json_string(mr_json_get(call->params, "cwd")))
         MR_TRY(need_folder(call, &listing.folder));
-    MR_TRY(mr_client_sessions(editor->host, &(moor_sessions_options){0}, list_editor_session,
-                              &listing));
-    mr_rpc_reply(call, mr_json_format("{'sessions':[%j]}", listing.json->data));
+    moor_sessions_options page = {.after = mr_json_string(mr_json_get(call->params, "cursor"))};
+    MR_TRY(mr_client_sessions(editor->host, &page, list_editor_session, &listing));
+    const char *next =
+        listing.has_more ? mr_json_format(",'nextCursor':%s", listing.last->data) : "";
+    mr_rpc_reply(call, mr_json_format("{'sessions':[%j]%j}", listing.json->data, next));
     return 0;
 }
 

@@ -24,6 +24,14 @@ typedef struct {
     mr_mutex syncing; /* several sessions may share a copy */
 } mr_editor;
 
+enum { MR_MOST_ASKED = 256, MR_AUTH_REQUIRED = -32000 };
+
+/* An open request of the agent's that has been put to the editor. */
+typedef struct {
+    int64_t seq;
+    bool is_awaited; /* the editor has yet to respond */
+} mr_asked;
+
 /* A session that the editor has opened. It lasts as long as the connection. */
 typedef struct {
     mr_editor *editor;
@@ -37,6 +45,8 @@ typedef struct {
     mr_table *labels;            /* what the agent calls its settings and their values */
     size_t label_count;
     mr_table *told; /* the notices about the copy that it has had */
+    mr_asked asked[MR_MOST_ASKED];
+    size_t asked_count;
 } mr_view;
 
 /* A turn for whose end a `session/prompt` waits. */

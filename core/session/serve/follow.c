@@ -9,15 +9,11 @@
 #include "session/operations.h"
 #include "session/serve/editor.h"
 
-enum { MOST_ASKED = 256 };
-
 typedef struct {
     mr_view *view;
     mr_cursor cursor;
-    bool is_shown;             /* otherwise events are read only for their labels */
-    bool is_live;              /* the history has been passed */
-    int64_t asked[MOST_ASKED]; /* the open requests that the editor has been sent */
-    size_t asked_count;
+    bool is_shown;           /* otherwise events are read only for their labels */
+    bool is_live;            /* the history has been passed */
     mr_buf *modes, *options; /* as the editor last heard them */
 } log_follower;
 
@@ -111,6 +107,18 @@ static const char *stop_reason_of(const mr_turn_end *end)
     return end->status == MOOR_TURN_CANCELLED ? "cancelled" : "end_turn";
 }
 
+static const char *prompt_result(const mr_turn_end *end)
+{
+    const moor_usage *used = end->usage;
+    if (!used || !used->total_tokens)
+        return mr_json_format("{'stopReason':%s}", stop_reason_of(end));
+    return mr_json_format(
+        "{'stopReason':%s,'usage':{'totalTokens':%d,'inputTokens':%d,'outputTokens':%d,"
+        "'cachedReadTokens':%d,'cachedWriteTokens':%d}}",
+        stop_reason_of(end), used->total_tokens, used->input_tokens, used->output_tokens,
+        used->cached_read_tokens, used->cached_write_tokens);
+}
+
 static int show_turn_end(const log_follower *follower, const moor_event *event)
 {
     mr_turn_end end = {0};
@@ -120,9 +128,11 @@ static int show_turn_end(const log_follower *follower, const moor_event *event)
     mr_awaited_turn *awaited = find_awaited(follower->view, event->turn);
     const char *trouble = end.error && mr_fail_with(end.error) ? mr_rpc_failure_text() : NULL;
     if (awaited && trouble)
-        mr_rpc_refuse(awaited->call, MR_RPC_INTERNAL_ERROR, trouble, NULL);
+        mr_rpc_refuse(awaited->call,
+                      end.error->code == MOOR_DENIED ? MR_AUTH_REQUIRED : MR_RPC_INTERNAL_ERROR,
+                      trouble, NULL);
     else if (awaited)
-        mr_rpc_reply(awaited->call, mr_json_format("{'stopReason':%s}", stop_reason_of(&end)));
+        mr_rpc_reply(awaited->call, prompt_result(&end));
     else if (trouble)
         mr_view_notice(follower->view, trouble);
     mr_signal_raise(&follower->view->changed);
@@ -193,9 +203,10 @@ static int answer_request(mr_host *host, const char *id, int64_t seq, moor_answe
 
 static int ask_editor(log_follower *follower, int64_t seq, bool is_question)
 {
-    const mr_view *view = follower->view;
+    mr_view *view = follower->view;
     const mr_json *message;
-    follower->asked[follower->asked_count++] = seq;
+    mr_asked *asked = &view->asked[view->asked_count++];
+    *asked = (mr_asked){seq};
     if (is_question && !view->editor->takes_forms) {
         mr_view_notice(view, "The agent asked a question that this editor cannot show.");
         return answer_request(view->editor->host, view->id, seq,
@@ -208,32 +219,35 @@ static int ask_editor(log_follower *follower, int64_t seq, bool is_question)
         if (mr_equal(member->key.data, "sessionId"))
             *(mr_json *)member =
                 (mr_json){MR_JSON_STRING, member->key, mr_text(view->id), NULL, member->next};
+    asked->is_awaited = true;
     mr_rpc_send(view->rpc, request_id(view, seq), mr_json_string(mr_json_get(message, "method")),
                 mr_json_text(params));
     return 0;
 }
 
-static void withdraw_settled(log_follower *follower)
+static void withdraw_settled(const log_follower *follower)
 {
+    mr_view *view = follower->view;
     size_t kept = 0;
-    for (size_t i = 0; i < follower->asked_count; i++) {
-        int64_t seq = follower->asked[i];
-        if (mr_find_request(follower->cursor.session->state, seq))
-            follower->asked[kept++] = seq;
-        else
-            mr_rpc_send(follower->view->rpc, NULL, "$/cancel_request",
-                        mr_json_format("{'requestId':%j}", request_id(follower->view, seq)));
+    for (size_t i = 0; i < view->asked_count; i++) {
+        mr_asked asked = view->asked[i];
+        if (mr_find_request(follower->cursor.session->state, asked.seq))
+            view->asked[kept++] = asked;
+        else if (asked.is_awaited)
+            mr_rpc_send(view->rpc, NULL, "$/cancel_request",
+                        mr_json_format("{'requestId':%j}", request_id(view, asked.seq)));
     }
-    follower->asked_count = kept;
+    view->asked_count = kept;
 }
 
 /* The oldest that the editor has not been sent, though it has seen what led to it. */
 static const mr_open_request *next_request(const log_follower *follower)
 {
-    int64_t last = follower->asked_count ? follower->asked[follower->asked_count - 1] : 0;
+    const mr_view *view = follower->view;
+    int64_t last = view->asked_count ? view->asked[view->asked_count - 1].seq : 0;
     MR_EACH (const mr_open_request, request, follower->cursor.session->state->run->requests)
         if (request->seq > last && request->seq <= follower->cursor.after)
-            return follower->asked_count < MOST_ASKED ? request : NULL;
+            return view->asked_count < MR_MOST_ASKED ? request : NULL;
     return NULL;
 }
 
@@ -254,6 +268,7 @@ int mr_view_follow(mr_view *view, mr_rpc_call *call, mr_view_start start)
     mr_session *session;
     MR_TRY(mr_session_use(view->editor->host, view->id, &session));
     MR_TRY(mr_session_try_catch_up(session));
+    view->asked_count = 0;
     log_follower *follower = MR_NEW(log_follower);
     *follower = (log_follower){view, .is_shown = start == MR_VIEW_LOAD, .modes = mr_buf_new(),
                                .options = mr_buf_new()};
@@ -317,6 +332,8 @@ int mr_editor_take_answer(mr_editor *editor, const mr_json *response)
     char *rest = NULL;
     int64_t seq = id ? strtoll(id, &rest, 10) : 0;
     mr_view *view = seq > 0 && *rest ? mr_table_get(editor->views, rest + 1) : NULL;
+    for (size_t i = 0; view && i < view->asked_count; i++)
+        view->asked[i].is_awaited &= view->asked[i].seq != seq;
     if (view && result && pass_answer(view, seq, result))
         mr_view_notice(view, mr_rpc_failure_text());
     return 0;
