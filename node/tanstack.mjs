@@ -1,4 +1,5 @@
 // A sandbox provider for TanStack AI. docs/tanstack.md describes it.
+import { constants as fileTypes } from "node:fs";
 import { constants } from "node:os";
 import { StringDecoder } from "node:string_decoder";
 import {
@@ -9,18 +10,18 @@ import {
 import { MoorageError } from "moorage";
 
 /** @import * as TanStack from "@tanstack/ai-sandbox" */
-/** @import { Client, ErrorCode, Process, Sandbox, SandboxOptions, Stream } from "moorage" */
+/** @import { Client, ErrorCode, FileInfo, Process, Sandbox, SandboxOptions, Stream } from "moorage" */
 
 const NAME = "moorage";
 
-/** @type {TanStack.SandboxCapabilities} */
+/** What every provider has. */
 const CAPABILITIES = {
   fs: true,
   exec: true,
   env: true,
-  ports: true,
   backgroundProcesses: true,
   writableStdin: true,
+  killableProcesses: true,
   snapshots: true,
   networkPolicy: false,
   durableFilesystem: true,
@@ -35,7 +36,8 @@ const CAPABILITIES = {
  * @returns {(error: unknown) => T}
  */
 const on = (code, handle) => (error) => {
-  if (error instanceof MoorageError && error.code === code) return handle(error);
+  if (error instanceof MoorageError && error.code === code)
+    return handle(error);
   throw error;
 };
 
@@ -58,7 +60,9 @@ async function* textOf(child, wanted) {
 async function spawnHandle(child, signal) {
   /** @type {TanStack.SpawnHandle["kill"]} */
   const kill = (which = "SIGTERM") => {
-    const known = Object.entries(constants.signals).find(([, number]) => number === which);
+    const known = Object.entries(constants.signals).find(
+      ([, number]) => number === which,
+    );
     return child.signal(known?.[0] ?? String(which));
   };
   // By then the client may be closed, or the sandbox gone, and there is nobody to tell.
@@ -69,13 +73,30 @@ async function spawnHandle(child, signal) {
     pid: (await child.describe()).pid,
     stdout: textOf(child, "stdout"),
     stderr: textOf(child, "stderr"),
-    stdin: { write: (data) => child.write(data), end: () => child.closeInput() },
+    stdin: {
+      write: (data) => child.write(data),
+      end: () => child.closeInput(),
+    },
     wait: async () => (await child.wait()).exitCode,
     kill,
   };
 }
 
-/** @param {Sandbox} sandbox @param {(path: string) => string} real @returns {TanStack.SandboxFs} */
+/** TanStack's modes include the file's type. @param {FileInfo} info */
+function statOf({ kind, mode, size }) {
+  if (kind === "file")
+    return { type: "file", mode: fileTypes.S_IFREG | mode, size };
+  if (kind === "folder") return { type: "dir", mode: fileTypes.S_IFDIR | mode };
+  if (kind === "link")
+    return { type: "symlink", mode: fileTypes.S_IFLNK | mode };
+  return { type: "other", mode };
+}
+
+/**
+ * @param {Sandbox} sandbox
+ * @param {(path: string) => string} real
+ * @returns {TanStack.SandboxFs & { lstat(path: string): Promise<unknown> }}
+ */
 function filesOf(sandbox, real) {
   /** @param {string} path */
   const readBytes = async (path) => (await sandbox.readFile(real(path))).data;
@@ -86,14 +107,27 @@ function filesOf(sandbox, real) {
     mkdir: (path) => sandbox.mkdir(real(path)),
     rename: (from, to) => sandbox.move(real(from), real(to)),
     exists: (path) => sandbox.exists(real(path)),
+    lstat: (path) =>
+      sandbox.stat(real(path)).then(
+        statOf,
+        on("not_found", () => undefined),
+      ),
     remove: (path) =>
-      sandbox.removeFile(real(path), { recursive: true }).catch(on("not_found", () => {})),
+      sandbox
+        .removeFile(real(path), { recursive: true })
+        .catch(on("not_found", () => {})),
     async list(path) {
       /** @type {Awaited<ReturnType<TanStack.SandboxFs["list"]>>} */
       const entries = [];
-      for await (const { name, kind } of sandbox.listFiles({ path: real(path) })) {
+      for await (const { name, kind } of sandbox.listFiles({
+        path: real(path),
+      })) {
         const type = kind === "folder" ? "dir" : "file";
-        entries.push({ name, path: `${path.replace(/\/$/, "")}/${name}`, type });
+        entries.push({
+          name,
+          path: `${path.replace(/\/$/, "")}/${name}`,
+          type,
+        });
       }
       return entries;
     },
@@ -110,10 +144,14 @@ function gitOf(process, real) {
   /** @type {TanStack.SandboxProcess["exec"]} */
   const exec = async (command, options) => {
     const result = await process.exec(command, options);
-    if (result.exitCode !== 0) throw new Error(`git failed: ${result.stderr || result.stdout}`);
+    if (result.exitCode !== 0)
+      throw new Error(`git failed: ${result.stderr || result.stdout}`);
     return result;
   };
-  const git = createExecBackedGit({ ...process, exec }, real(DEFAULT_WORKSPACE_ROOT));
+  const git = createExecBackedGit(
+    { ...process, exec },
+    real(DEFAULT_WORKSPACE_ROOT),
+  );
   /** @param {string} [dir] */
   const at = (dir) => dir && real(dir);
   return {
@@ -129,10 +167,11 @@ function gitOf(process, real) {
 
 /**
  * @param {Sandbox} sandbox
+ * @param {{ capabilities: TanStack.SandboxCapabilities, isPublic: boolean }} traits
  * @param {Record<string, string>} [variables] Added to every command.
  * @returns {Promise<TanStack.SandboxHandle>}
  */
-async function handleOf(sandbox, variables = {}) {
+async function handleOf(sandbox, traits, variables = {}) {
   const { workspace } = await sandbox.describe();
   /** TanStack calls every workspace by one path. @param {string} path */
   const real = (path) =>
@@ -156,7 +195,10 @@ async function handleOf(sandbox, variables = {}) {
     },
     async spawn(command, options = {}) {
       const argv = ["sh", "-c", command];
-      const child = await sandbox.spawn(argv, { ...settings(options), openInput: true });
+      const child = await sandbox.spawn(argv, {
+        ...settings(options),
+        openInput: true,
+      });
       return spawnHandle(child, options.signal);
     },
   };
@@ -164,33 +206,62 @@ async function handleOf(sandbox, variables = {}) {
     id: sandbox.id,
     provider: NAME,
     workspaceRoot: workspace,
-    capabilities: CAPABILITIES,
+    capabilities: traits.capabilities,
     fs: filesOf(sandbox, real),
     git: gitOf(process, real),
     process,
     ports: {
-      connect: (port) => sandbox.expose(port).then(({ url }) => ({ url }), lacking("ports")),
+      connect: (port) =>
+        sandbox
+          .expose(port, { isPublic: traits.isPublic })
+          .then(
+            ({ url, headers }) => ({ url, headers: { ...headers } }),
+            lacking("ports"),
+          ),
     },
     env: { set: async (added) => void Object.assign(variables, added) },
     async snapshot(label) {
       const tags = label ? [label] : [];
-      return { id: (await sandbox.snapshot({ tags }).catch(lacking("snapshots"))).id, label };
+      return {
+        id: (await sandbox.snapshot({ tags }).catch(lacking("snapshots"))).id,
+        label,
+      };
     },
-    fork: async () => handleOf(await sandbox.fork().catch(lacking("fork")), { ...variables }),
+    fork: async () =>
+      handleOf(await sandbox.fork().catch(lacking("fork")), traits, {
+        ...variables,
+      }),
     destroy: () => sandbox.destroy(),
   };
 }
 
 /**
  * @param {Client} client
- * @param {SandboxOptions} [options]
+ * @param {SandboxOptions & { publicPorts?: boolean }} [given]
  * @returns {TanStack.SandboxProvider}
  */
-export function moorageSandbox(client, options = {}) {
+export function moorageSandbox(client, given = {}) {
+  const { publicPorts: isPublic = false, ...options } = given;
+  // TanStack cannot wait for these, so they are corrected when there is a sandbox.
+  let capabilities = { ...CAPABILITIES, ports: !options.provider };
+
+  /** @param {Sandbox} sandbox */
+  async function adopt(sandbox) {
+    for await (const provider of client.providers()) {
+      if (!sandbox.id.startsWith(`${provider.name}/`)) continue;
+      capabilities = {
+        ...CAPABILITIES,
+        ports: provider.capabilities.includes("ports"),
+      };
+    }
+    return handleOf(sandbox, { capabilities, isPublic });
+  }
   /** @param {TanStack.SandboxCreateInput} input @param {SandboxOptions} source */
   async function create({ env, signal }, source) {
     const secrets = { ...options.secrets, ...env };
-    return handleOf(await client.createSandbox({ ...options, ...source, secrets, signal }));
+    return adopt(
+      await client.createSandbox({ ...options, ...source, secrets, signal }),
+    );
   }
   /** @param {TanStack.SandboxResumeInput} input */
   const find = ({ id, signal }) =>
@@ -198,7 +269,7 @@ export function moorageSandbox(client, options = {}) {
 
   return {
     name: NAME,
-    capabilities: () => CAPABILITIES,
+    capabilities: () => capabilities,
     create(input) {
       const source = input.workspace?.source;
       const copy = source?.type === "local" ? source.path : options.copy;
@@ -216,8 +287,9 @@ export function moorageSandbox(client, options = {}) {
     async resume(input) {
       const sandbox = await find(input);
       if (!sandbox || (await sandbox.describe()).status === "gone") return null;
-      return handleOf(sandbox);
+      return adopt(sandbox);
     },
-    destroy: async (input) => (await find(input))?.destroy({ signal: input.signal }),
+    destroy: async (input) =>
+      (await find(input))?.destroy({ signal: input.signal }),
   };
 }

@@ -17,7 +17,11 @@ import { Session } from "./session.mjs";
 async function openSession(sandbox, state) {
   const { root } = state.manifest;
   const usual = root === new sdk.Manifest().root;
-  return new Session(sandbox, state, usual ? (await sandbox.describe()).workspace : root);
+  return new Session(
+    sandbox,
+    state,
+    usual ? (await sandbox.describe()).workspace : root,
+  );
 }
 
 /** @implements {api.MoorageSandboxClient} */
@@ -44,14 +48,22 @@ export class MoorageSandboxClient {
   async create(args, moreOptions) {
     const given = sdk.normalizeSandboxClientCreateArgs(args, moreOptions);
     if (given.snapshot && given.snapshot.type !== "noop") {
-      throw unsupported("snapshot", "use pauseOnExit, persistWorkspace or create.fromSnapshot");
+      throw unsupported(
+        "snapshot",
+        "use pauseOnExit, persistWorkspace or create.fromSnapshot",
+      );
     }
-    const { pauseOnExit = false, exposedPorts = [] } = { ...this.#options, ...given.options };
+    const {
+      pauseOnExit = false,
+      exposedPorts = [],
+      publicPorts = false,
+    } = { ...this.#options, ...given.options };
     const state = {
       manifest: given.manifest,
       sandboxId: "",
       pauseOnExit,
       allowedPorts: exposedPorts.map(sdk.normalizeExposedPort),
+      publicPorts,
     };
     const session = await translated(this.#build(state));
     session.setArchiveLimits(given.archiveLimits);
@@ -64,9 +76,12 @@ export class MoorageSandboxClient {
     const { create = {} } = this.#options;
     const environment = await manifest.resolveEnvironment();
     // Saved state leaves these out, so the sandbox keeps them for whoever resumes it.
-    const secrets = Object.entries(environment).filter(([n]) => manifest.environment[n].ephemeral);
-    const mounts = manifest.extraPathGrants.flatMap(({ hostPath, path, readOnly }) =>
-      hostPath ? [{ host: hostPath, path, writable: !readOnly }] : [],
+    const secrets = Object.entries(environment).filter(
+      ([n]) => manifest.environment[n].ephemeral,
+    );
+    const mounts = manifest.extraPathGrants.flatMap(
+      ({ hostPath, path, readOnly }) =>
+        hostPath ? [{ host: hostPath, path, writable: !readOnly }] : [],
     );
     const client = await this.#open();
     const sandbox = await client.createSandbox({
@@ -78,7 +93,9 @@ export class MoorageSandboxClient {
       await this.#checkCapabilities(sandbox, state);
       Object.assign(state, { sandboxId: sandbox.id, exposedPorts: {} });
       const session = await openSession(sandbox, state);
-      await translated(sandbox.mkdir(session.root), { denied: sdk.SandboxUnsupportedFeatureError });
+      await translated(sandbox.mkdir(session.root), {
+        denied: sdk.SandboxUnsupportedFeatureError,
+      });
       await session.applyManifest(manifest);
       return session;
     } catch (error) {
@@ -92,7 +109,9 @@ export class MoorageSandboxClient {
    * @param {Sandbox} sandbox @param {api.MoorageSessionState} state
    */
   async #checkCapabilities(sandbox, { pauseOnExit, allowedPorts }) {
-    for await (const { name, capabilities } of (await this.#open()).providers()) {
+    for await (const { name, capabilities } of (
+      await this.#open()
+    ).providers()) {
       if (!sandbox.id.startsWith(`${name}/`)) continue;
       if (pauseOnExit && !capabilities.includes("pause")) {
         throw unsupported("pauseOnExit", `the provider ${name} cannot pause`);
@@ -123,14 +142,18 @@ export class MoorageSandboxClient {
   async resume(state, options) {
     internal.assertHostPathGrantsRebound(state);
     const sandbox = await translated(this.#wake(state.sandboxId));
-    const session = await translated(sandbox ? openSession(sandbox, state) : this.#build(state));
+    const session = await translated(
+      sandbox ? openSession(sandbox, state) : this.#build(state),
+    );
     session.setArchiveLimits(options?.archiveLimits);
     return session;
   }
 
   /** @param {api.MoorageSessionState} state */
   async delete(state) {
-    await translated(this.#find(state.sandboxId).then((sandbox) => sandbox?.destroy()));
+    await translated(
+      this.#find(state.sandboxId).then((sandbox) => sandbox?.destroy()),
+    );
   }
 
   /** @param {api.MoorageSessionState} state */
@@ -140,11 +163,12 @@ export class MoorageSandboxClient {
 
   /** @param {api.MoorageSessionState} state */
   async serializeSessionState(state) {
-    const { sandboxId, pauseOnExit, allowedPorts } = state;
+    const { sandboxId, pauseOnExit, allowedPorts, publicPorts } = state;
     return {
       sandboxId,
       pauseOnExit,
       allowedPorts,
+      publicPorts,
       manifest: internal.serializeManifestRecord(state.manifest),
       ...internal.serializeHostPathGrantRedactionMetadata(state),
     };
@@ -152,8 +176,13 @@ export class MoorageSandboxClient {
 
   /** @param {Record<string, unknown>} record */
   async deserializeSessionState(record) {
-    if (typeof record.sandboxId !== "string" || !internal.isRecord(record.manifest)) {
-      throw new sdk.SandboxConfigError("this state is not Moorage's: no sandboxId or manifest");
+    if (
+      typeof record.sandboxId !== "string" ||
+      !internal.isRecord(record.manifest)
+    ) {
+      throw new sdk.SandboxConfigError(
+        "this state is not Moorage's: no sandboxId or manifest",
+      );
     }
     const manifest = internal.deserializeManifest(record.manifest);
     const saved = internal.readOptionalStringRecord(record.environment);
@@ -161,8 +190,12 @@ export class MoorageSandboxClient {
       sandboxId: record.sandboxId,
       pauseOnExit: record.pauseOnExit === true,
       allowedPorts: internal.readOptionalNumberArray(record.allowedPorts) ?? [],
+      publicPorts: record.publicPorts === true,
       manifest,
-      environment: await internal.rehydratePersistedEnvironmentForRuntime(manifest, saved),
+      environment: await internal.rehydratePersistedEnvironmentForRuntime(
+        manifest,
+        saved,
+      ),
       ...internal.deserializeHostPathGrantRedactionMetadata(record),
     };
   }

@@ -17,6 +17,8 @@ export type MoorageSessionOptions = {
   pauseOnExit?: boolean;
   /** The ports that `resolveExposedPort` may open. */
   exposedPorts?: readonly number[];
+  /** Makes those public, so that they need none of the endpoint's `headers`. */
+  publicPorts?: boolean;
 };
 
 export interface MoorageSandboxClientOptions extends MoorageSessionOptions {
@@ -30,6 +32,7 @@ export interface MoorageSessionState extends SandboxSessionState {
   sandboxId: string;
   pauseOnExit: boolean;
   allowedPorts: readonly number[];
+  publicPorts?: boolean;
 }
 
 type SessionMethods = Omit<

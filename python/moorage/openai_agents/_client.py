@@ -24,6 +24,7 @@ class MoorageSandboxClientOptions(BaseSandboxClientOptions):
     type: Literal["moorage"] = "moorage"
     pause_on_exit: bool | None = None
     exposed_ports: tuple[int, ...] | None = None
+    public_ports: bool | None = None
 
 
 class MoorageSandboxClient(BaseSandboxClient[MoorageSandboxClientOptions | None]):
@@ -31,7 +32,8 @@ class MoorageSandboxClient(BaseSandboxClient[MoorageSandboxClientOptions | None]
 
     `create` holds the options of `create_sandbox`, which are never serialized. `pause_on_exit`
     pauses the sandbox when its session ends, in place of destroying it. `exposed_ports` are those
-    that `resolve_exposed_port` may open. The default `client` needs no closing.
+    that `resolve_exposed_port` may open, and `public_ports` makes them public. The default
+    `client` needs no closing.
     """
 
     backend_id = "moorage"
@@ -43,12 +45,13 @@ class MoorageSandboxClient(BaseSandboxClient[MoorageSandboxClientOptions | None]
         create: Mapping[str, Any] | None = None,
         pause_on_exit: bool = False,
         exposed_ports: Sequence[int] = (),
+        public_ports: bool = False,
         client: AsyncClient | None = None,
     ) -> None:
         self.client = client or AsyncClient()
         self._create = dict(create or {})
         self._defaults: dict[str, Any] = dict(
-            pause_on_exit=pause_on_exit, exposed_ports=exposed_ports
+            pause_on_exit=pause_on_exit, exposed_ports=exposed_ports, public_ports=public_ports
         )
 
     async def create(

@@ -1,7 +1,9 @@
 """A sandbox as the SDK's session. Its commands are kept in the sandbox, so any host can resume."""
 
 import secrets
+from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 from urllib.parse import urlsplit
@@ -25,6 +27,14 @@ class MoorageSandboxSessionState(SandboxSessionState):
     sandbox_id: str = ""
     default_root: bool = False  # the manifest's root is the sandbox's workspace, wherever that is
     pause_on_exit: bool = False
+    public_ports: bool = False
+
+
+@dataclass(frozen=True)
+class MoorageEndpoint(ExposedPortEndpoint):
+    """With what a request must send to a private port of a hosted provider."""
+
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False)
 
 
 class MoorageSandboxSession(SessionFiles):
@@ -138,10 +148,11 @@ class MoorageSandboxSession(SessionFiles):
     async def _resolve_exposed_port(self, port: int) -> ExposedPortEndpoint:
         about = {"exposed_ports": self.state.exposed_ports, "reason": "backend_unavailable"}
         with translated(errors.ExposedPortUnavailableError, port=port, **about):
-            url = urlsplit((await self.sandbox.expose(port)).url)
+            exposed = await self.sandbox.expose(port, is_public=self.state.public_ports)
+        url = urlsplit(exposed.url)
         tls = url.scheme == "https"
         outer = url.port or (443 if tls else 80)
-        return ExposedPortEndpoint(host=url.hostname or "", port=outer, tls=tls, query=url.query)
+        return MoorageEndpoint(url.hostname or "", outer, tls, url.query, dict(exposed.headers))
 
     # A sandbox that has lived on is never older than its snapshot, so nothing need be compared.
     def _should_compute_snapshot_fingerprint_on_persist(self) -> bool:

@@ -12,6 +12,7 @@ import tempfile
 import urllib.request
 from contextlib import asynccontextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import agent as example
 import moorage
@@ -225,6 +226,19 @@ async def test_users_groups_and_run_as(on_folders):
         assert said[1].endswith("ada team\nada\nplain ada ada\n")
         with pytest.raises(errors.WorkspaceArchiveReadError, match="Permission denied"):
             await session.read(Path("shared/a"), user="bob")
+
+
+async def test_a_port_may_be_public_and_has_its_providers_headers(monkeypatch):
+    expose = moorage.AsyncSandbox.expose
+
+    async def expose_with_token(self, port, **options):
+        exposed = await expose(self, port, **options)
+        assert exposed.is_public
+        return SimpleNamespace(url=exposed.url, headers={"token": "hush"})
+
+    monkeypatch.setattr(moorage.AsyncSandbox, "expose", expose_with_token)
+    async with started(exposed_ports=[8000], public_ports=True) as session:
+        assert (await session.resolve_exposed_port(8000)).headers == {"token": "hush"}
 
 
 async def test_an_exposed_port_reaches_a_server():
