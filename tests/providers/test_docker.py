@@ -84,6 +84,14 @@ class AnyEngine(Suite):
             engine.call("GET", "/volumes")
         )
 
+    def test_only_a_container_with_a_mount_loses_its_selinux_label(
+        self, moorage, target, engine, tmp_path
+    ):
+        for mounts in ([], ["--mount", f"{tmp_path}:/a"]):
+            sandbox = moorage.sandbox(*target.flags(), *mounts)
+            options = engine.call("GET", f"{container(sandbox)}/json")["HostConfig"]["SecurityOpt"]
+            assert ("label=disable" in options) == bool(mounts)
+
     def test_limits_mounts_and_a_user(self, moorage, target, tmp_path):
         for name in ("read only", "shared"):
             (tmp_path / name).mkdir()

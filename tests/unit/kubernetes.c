@@ -109,8 +109,21 @@ TASK_TEST(kubernetes, a_pod_is_judged_in_the_words_of_kubernetes)
         check_stage("status: {containerStatuses: [{name: s, state: "
                     "{waiting: {reason: ErrImagePull, message: denied}}}]}",
                     MR_POD_STUCK, "ErrImagePull: denied"));
+    MR_TRY(
+        check_stage("status: {containerStatuses: [{name: s, state: "
+                    "{waiting: {reason: ErrImagePull, message: 429 Too Many Requests}}}]}",
+                    MR_POD_STARTING, "ErrImagePull: 429 Too Many Requests"));
     return check_stage(
         "status: {containerStatuses: [{name: s, state: "
         "{waiting: {reason: ErrImagePull, message: pull QPS exceeded}}}]}",
         MR_POD_STARTING, "ErrImagePull: pull QPS exceeded");
+}
+
+TASK_TEST(kubernetes, autoscalers_are_told_to_leave_a_pod_alone)
+{
+    mr_pod_manifest pod;
+    MR_TRY(mr_pod_plan(&(mr_box_order){&(moor_sandbox_spec){.id = "a"}, "owner"}, 1000, &pod));
+    CHECK(strstr(pod.json, "\"karpenter.sh/do-not-disrupt\":\"true\""));
+    CHECK(strstr(pod.json, "/safe-to-evict\":\"false\"") && strstr(pod.json, MR_POD_EXPIRES));
+    return 0;
 }

@@ -17,7 +17,7 @@
 static const char host_template[] =
     "{'NetworkMode':%s,'Mounts':%j,'PortBindings':%j,'Runtime':%s,"
     "'Memory':%d,'MemorySwap':%d,'NanoCpus':%d,'PidsLimit':%d,"
-    "'SecurityOpt':['no-new-privileges'],'CapDrop':['ALL'],"
+    "'SecurityOpt':%j,'CapDrop':['ALL'],"
     "'CapAdd':['CHOWN','DAC_OVERRIDE','FOWNER','FSETID','KILL','SETGID','SETUID',"
     "'NET_BIND_SERVICE']}";
 
@@ -84,10 +84,14 @@ static int plan_container(const mr_box *box, const mr_box_order *order, const ch
     MR_TRY(plan_mounts(box, spec->mounts, &mounts));
     MR_TRY(plan_network(box, spec, &network));
     MR_TRY(mr_docker_plan_ports(mr_map_get(spec->options, "ports"), &exposed, &bindings));
+    /* SELinux would deny it a mount, unless the user's own files were labelled afresh. */
+    const char *const *security =
+        MOOR_LIST("no-new-privileges", mr_length(spec->mounts) ? "label=disable" : NULL);
     const char *host = mr_json_format(
         host_template, network, mounts, bindings, mr_map_get(spec->options, "runtime"),
         spec->memory, spec->memory, (int64_t)(spec->cpus * 1e9),
-        spec->max_processes ? spec->max_processes : (int64_t)DEFAULT_MOST_PROCESSES);
+        spec->max_processes ? spec->max_processes : (int64_t)DEFAULT_MOST_PROCESSES,
+        mr_json_strings(security));
     *json = mr_json_format(container_template, image, mr_map_get(spec->options, "user"),
                            mr_docker_init_script(spec->ttl > 0), exposed, host, box->id,
                            order->owner, spec->ttl > 0 ? "true" : "false");

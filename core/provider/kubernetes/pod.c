@@ -24,8 +24,11 @@ static const char expiring_init[] =
     "while end=$(cat /run/moorage/expires); ! [ \"$(date +%s)\" -gt $((end + 10)) ] || "
     "[ -z \"$end\" ]; do sleep 5; done";
 
+/* An autoscaler would otherwise evict it, files and all, to free its node. */
 static const char pod_defaults[] =
-    "{'spec':{'automountServiceAccountToken':false,'enableServiceLinks':false,"
+    "{'metadata':{'annotations':{'karpenter.sh/do-not-disrupt':'true',"
+    "'cluster-autoscaler.kubernetes.io/safe-to-evict':'false'}},"
+    "'spec':{'automountServiceAccountToken':false,'enableServiceLinks':false,"
     "'terminationGracePeriodSeconds':1,"
     "'securityContext':{'seccompProfile':{'type':'RuntimeDefault'}}}}";
 
@@ -209,12 +212,25 @@ static const char *why_pod_ended(const mr_json *pod, const mr_json *sandbox)
     return describe_exit(sandbox) ? describe_exit(sandbox) : phase;
 }
 
+/* The kubelet gives only the registry's or the runtime's own words. */
+static bool will_pass(const char *message)
+{
+    MR_EACH (const char, words,
+             MOOR_LIST("pull QPS exceeded", "Too Many Requests", "toomanyrequests",
+                       "Internal Server Error", "Bad Gateway", "Service Unavailable",
+                       "Gateway Timeout", "i/o timeout", "handshake timeout", "connection reset",
+                       "unexpected EOF"))
+        if (strcasestr(message, words))
+            return true;
+    return false;
+}
+
 /* The kubelet would try these again for ever, though they need a person. */
 static bool is_stuck(const mr_json *waiting)
 {
     const char *reason = mr_kube_text(waiting, "reason");
     const char *message = mr_kube_text(waiting, "message");
-    if (message && strstr(message, "pull QPS exceeded"))
+    if (message && will_pass(message))
         return false;
     return mr_contains(MOOR_LIST("ErrImagePull", "ErrImageNeverPull", "InvalidImageName",
                                  "CreateContainerConfigError", "CreateContainerError",
