@@ -18,6 +18,7 @@
 #include "../core/io/notify.c"
 #include "../core/io/pool.c"
 #include "../core/io/process.c"
+#include "../core/io/retry.c"
 #include "../core/io/stream.c"
 #include "../core/io/tar.c"
 #include "../core/io/task.c"

@@ -4,6 +4,7 @@
 //go:build linux && cgo
 
 #include "../core/provider/tangle/calls.c"
+#include "../core/provider/tangle/exec.c"
 #include "../core/provider/tangle/follow.c"
 #include "../core/provider/tangle/link.c"
 #include "../core/provider/tangle/make.c"

@@ -7,6 +7,8 @@
 #include "api/plugin.h"
 #include "api/upcall.h"
 
+enum { OVERDUE_MS = 500, OVERDUE_LOOK_MS = 50 };
+
 mr_call *mr_call_retain(mr_call *call)
 {
     atomic_fetch_add(&call->references, 1);
@@ -71,6 +73,8 @@ static int run_call(void *arg)
 
     void *result = operation->result ? mr_alloc(operation->result->size) : NULL;
     MR_TRY(operation->run(&call->client->host, call->args, result));
+    if (call->has_ended)
+        return 0;
     if (call->narrow)
         mr_message_add(call->last, operation->result, result);
     else if (result)
@@ -109,10 +113,10 @@ static void stop_cancel_watch(mr_call *call)
     mr_unlink(&call->cancel.link);
 }
 
-static void end_call(void *arg, const mr_failure *failure)
+static void send_last_message(mr_call *call, const mr_failure *failure)
 {
-    mr_call *call = arg;
-    call->task = NULL;
+    call->has_ended = true;
+    mr_unlink(&call->overdue.action.link);
     stop_cancel_watch(call);
     mr_call_flush(call);
     if (failure)
@@ -123,6 +127,27 @@ static void end_call(void *arg, const mr_failure *failure)
         pthread_mutex_unlock(&call->client->mutex);
     }
     mr_message_send(call->last);
+}
+
+static void end_call(void *arg, const mr_failure *failure)
+{
+    mr_call *call = arg;
+    call->task = NULL;
+    if (call->has_ended)
+        mr_call_release(call);
+    else
+        send_last_message(call, failure);
+}
+
+/* Clean-up that takes long, as at a silent service, goes on without the caller. */
+static void end_if_cleaning_up(mr_action *action)
+{
+    static const mr_failure late = {.code = MOOR_DEADLINE, .message = "the deadline passed"};
+    mr_call *call = MR_OWNER(action, mr_call, overdue.action);
+    if (mr_task_is_cleaning_up(call->task))
+        send_last_message(mr_call_retain(call), &late);
+    else
+        mr_timer_start(&call->overdue, mr_now() + OVERDUE_LOOK_MS);
 }
 
 static void cancel_triggered(mr_action *action)
@@ -147,8 +172,11 @@ static void begin_call(mr_action *action)
     mr_call *call = MR_OWNER(action, mr_call, start);
     if (call->cancel_fd < 0 || watch_cancel(call))
         call->task = mr_task_start(run_call, call, end_call);
+    call->overdue.action.run = end_if_cleaning_up;
     if (!call->task)
         end_call(call, &no_memory);
+    else if (call->deadline < MR_NEVER - OVERDUE_MS)
+        mr_timer_start(&call->overdue, call->deadline + OVERDUE_MS);
 }
 
 int mr_call_start(mr_call *call)

@@ -27,6 +27,8 @@ struct mr_call {
     mr_watch cancel_watch;
     mr_action cancel;
     mr_task *task;
+    mr_timer overdue;
+    bool has_ended;    /* `last` is sent, though the task may still be cleaning up */
     mr_message *batch; /* items not sent yet */
     int batches_out;
     mr_signal batch_back;

@@ -44,6 +44,8 @@ static bool is_full(const mr_message *batch)
 int mr_call_emit(mr_call *call, int index, const void *item)
 {
     const mr_callback *callback = &call->operation->callbacks[index];
+    if (call->has_ended)
+        return mr_fail(MOOR_DEADLINE, "the deadline passed");
     while (!call->batch || call->batch->callback != callback || is_full(call->batch)) {
         mr_call_flush(call);
         if (call->batches_out >= BATCHES_AHEAD) {
@@ -61,6 +63,8 @@ int mr_call_ask(mr_call *call, int index, const void *item)
 {
     MR_SCOPE;
     const mr_callback *callback = &call->operation->callbacks[index];
+    if (call->has_ended)
+        return 0;
     mr_call_flush(call);
     mr_message *question = callback_message(call, callback, MOOR_MESSAGE_QUESTION);
     if (mr_message_exchange(question, callback->item, item))

@@ -4,13 +4,15 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "io/retry.h"
+
 enum { INFLOW_SIZE = 64 * 1024, HEAD_SIZE = 16 * 1024 };
 enum { CONNECT_SECONDS = 20 };
 
 struct mr_http {
     mr_transfer *transfer;
     const char *endpoint;
-    int64_t idle_ms;
+    int64_t idle_ms, work_ms, last_heard;
     struct curl_slist *headers;
     curl_off_t uploaded;
     long status;
@@ -122,10 +124,6 @@ void mr_http_configure(mr_transfer *transfer, const char *url, const mr_http_rou
     set_pem(easy, CURLOPT_CAINFO_BLOB, route->ca);
     set_pem(easy, CURLOPT_SSLCERT_BLOB, route->certificate);
     set_pem(easy, CURLOPT_SSLKEY_BLOB, route->key);
-    if (route->login)
-        curl_easy_setopt(easy, CURLOPT_USERPWD, route->login);
-    if (route->aws_signature)
-        curl_easy_setopt(easy, CURLOPT_AWS_SIGV4, route->aws_signature);
 }
 
 static void free_headers(void *http)
@@ -196,12 +194,13 @@ int mr_http_start(const mr_http_request *request, mr_http **out)
     http->transfer = mr_transfer_new();
     MR_TRY(mr_http_name_endpoint(method, url, &http->endpoint));
     http->idle_ms = request->idle_ms ? request->idle_ms : MR_HTTP_IDLE_MS;
+    http->work_ms = request->work_ms;
+    http->last_heard = mr_now();
     http->filling = mr_alloc_raw(INFLOW_SIZE);
     http->lent = mr_alloc_raw(INFLOW_SIZE);
     MR_EACH (const char, header, request->headers)
         MR_TRY(add_header(http, header));
-    if (!request->route.aws_signature) /* libcurl would sign the header that this removes */
-        MR_TRY(add_header(http, "Expect:"));
+    MR_TRY(add_header(http, "Expect:"));
 
     CURL *easy = http->transfer->easy;
     mr_http_configure(http->transfer, url, &request->route);
@@ -248,13 +247,15 @@ static void unpause(mr_http *http, int direction)
 static int await_progress(mr_http *http)
 {
     mr_signal *progress = &http->transfer->progress;
-    int64_t due = http->idle_ms == MR_NEVER ? MR_NEVER : mr_now() + http->idle_ms;
+    int64_t patience = mr_outage_patience(http->work_ms, http->idle_ms);
+    int64_t due = patience == MR_NEVER ? MR_NEVER : mr_now() + patience;
     for (uint64_t seen = progress->count; seen == progress->count;) {
         if (mr_now() >= due)
             return mr_fail(MOOR_UNAVAILABLE, "%s: silent for %d s", http->endpoint,
-                           (int)(http->idle_ms / 1000));
+                           (int)(patience / 1000));
         MR_TRY(mr_signal_wait(progress, due));
     }
+    http->last_heard = mr_now();
     return 0;
 }
 
@@ -344,6 +345,11 @@ bool mr_http_was_unsent(const mr_http *http)
     long sent = 0;
     curl_easy_getinfo(http->transfer->easy, CURLINFO_REQUEST_SIZE, &sent);
     return sent == 0;
+}
+
+int64_t mr_http_last_heard(const mr_http *http)
+{
+    return http->last_heard;
 }
 
 const char *mr_http_endpoint(const mr_http *http)

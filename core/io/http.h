@@ -17,9 +17,7 @@ typedef struct {
     const char *unix_socket;
     const char *ca_file;           /* default: $MOORAGE_CA_FILE, $SSL_CERT_FILE, or the system's */
     mr_bytes ca, certificate, key; /* PEM */
-    const char *aws_signature;     /* "aws:amz:REGION:SERVICE", to sign with `login` */
     const char *proxy;             /* a URL, in place of the usual variables */
-    const char *login;             /* "USER:PASSWORD" */
 } mr_http_route;
 
 typedef struct {
@@ -32,6 +30,7 @@ typedef struct {
     bool repeatable;   /* sending it twice is harmless, as it is for GET, HEAD, PUT and DELETE */
     bool single_try;   /* the caller has retries of its own */
     int64_t idle_ms;   /* how long the service may be silent; default: a minute */
+    int64_t work_ms;   /* and how long it may work before that counts */
     mr_http_route route;
 } mr_http_request;
 
@@ -60,6 +59,9 @@ int mr_http_read_all(mr_http *http, size_t limit, mr_bytes *out);
 /* Whether a try that failed never reached the service. */
 bool mr_http_was_unsent(const mr_http *http);
 
+/* When it last sent or took anything, or else when the try began. */
+int64_t mr_http_last_heard(const mr_http *http);
+
 /* "GET https://host/path" */
 const char *mr_http_endpoint(const mr_http *http);
 
@@ -82,7 +84,8 @@ int mr_http_refusal(const char *endpoint, long status, mr_bytes body);
 
 /*
  * Starts a request and waits for a 2xx status. It tries again, with backoff and by Retry-After,
- * only where a repeat is safe. After a failure `*out` is the last try, for its status.
+ * only where a repeat is safe and within the budget of io/retry.h. After a failure `*out` is the
+ * last try, for its status.
  */
 int mr_http_open(const mr_http_request *request, mr_http **out);
 

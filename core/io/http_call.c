@@ -4,8 +4,9 @@
 
 #include "base/json.h"
 #include "io/http.h"
+#include "io/retry.h"
 
-enum { MAX_TRIES = 6, FIRST_BACKOFF_MS = 100, LONGEST_PAUSE_MS = 60000 };
+enum { MAX_TRIES = 6, FIRST_BACKOFF_MS = 100 };
 enum { MAX_ERROR_BODY = 64 * 1024, MAX_BODY = 64 << 20, QUOTED_BODY = 400 };
 
 static int code_for_status(long status)
@@ -62,8 +63,14 @@ static const char *service_message(mr_bytes body)
 int mr_http_refusal(const char *endpoint, long status, mr_bytes body)
 {
     const char *message = status < 400 ? "redirects are not followed" : service_message(body);
-    return mr_fail(code_for_status(status), "%s: HTTP %ld%s%s", endpoint, status,
-                   *message ? ": " : "", message);
+    const mr_json *json = NULL;
+    const mr_json *error = mr_json_parse(body, &json) ? NULL : mr_json_get(json, "error");
+    const char *hint = mr_json_string(mr_json_get(error, "hint"));
+    int code = mr_fail(code_for_status(status), "%s: HTTP %ld%s%s%s%s", endpoint, status,
+                       *message ? ": " : "", message, hint ? " " : "", hint ? hint : "");
+    if (mr_json_is(mr_json_get(error, "retryable"), MR_JSON_FALSE))
+        mr_failed()->retryable = false;
+    return code;
 }
 
 int mr_http_check(mr_http *http)
@@ -74,7 +81,11 @@ int mr_http_check(mr_http *http)
     mr_bytes body = mr_text("");
     if (status >= 400)
         mr_http_read_all(http, MAX_ERROR_BODY, &body); /* the status alone will do */
-    return mr_http_refusal(mr_http_endpoint(http), status, body);
+    bool is_final = mr_equal(mr_http_header(http, "Should-Retry"), "false");
+    int code = mr_http_refusal(mr_http_endpoint(http), status, body);
+    if (is_final)
+        mr_failed()->retryable = false;
+    return code;
 }
 
 /* A 429 says that the request was not acted on. */
@@ -87,7 +98,7 @@ static bool is_safe_to_repeat(const mr_http_request *request, const mr_http *fai
 static int64_t pause_before_retry(const mr_http *failed, int tries)
 {
     const char *asked = mr_http_header(failed, "Retry-After");
-    uint32_t backoff = (uint32_t)FIRST_BACKOFF_MS << (tries - 1);
+    uint32_t backoff = (uint32_t)FIRST_BACKOFF_MS << (MR_MIN(tries, MAX_TRIES) - 1);
     int64_t pause = backoff / 2 + randombytes_uniform(backoff);
     if (!asked)
         return pause;
@@ -106,24 +117,37 @@ static int try_request(const mr_http_request *request, mr_http **out, mr_bytes *
     return body ? mr_http_read_all(*out, MAX_BODY, body) : 0;
 }
 
+/* After a try that found the service unavailable: the pause before the next, or MR_NEVER. */
+static int64_t plan_retry(const mr_http_request *request, const mr_http *failed, int tries)
+{
+    bool may_repeat = !request->single_try && mr_failed()->retryable &&
+                      (tries < MAX_TRIES || mr_http_status(failed) == 429) &&
+                      is_safe_to_repeat(request, failed);
+    return may_repeat ? pause_before_retry(failed, tries) : MR_NEVER;
+}
+
 /* Only the last try is kept, so that one which went silent does not hold its connection. */
 static int try_until_done(const mr_http_request *request, mr_http **out, mr_bytes *body)
 {
     mr_arena **outer = mr_scope_here();
+    bool was_down = mr_outage_since() != MR_NEVER;
+    mr_retry retry = mr_retry_begin();
     for (int tries = 1;; tries++) {
         MR_SCOPE;
         int code = try_request(request, out, body);
-        bool again = code == MOOR_UNAVAILABLE && tries < MAX_TRIES && !request->single_try &&
-                     is_safe_to_repeat(request, *out);
-        int64_t pause = again ? pause_before_retry(*out, tries) : MR_NEVER;
+        int64_t pause = code == MOOR_UNAVAILABLE ? plan_retry(request, *out, tries) : MR_NEVER;
+        if (tries == 1 && !was_down) /* a long transfer that is cut has not been an outage */
+            retry.since = mr_http_last_heard(*out);
+        if (code != MOOR_UNAVAILABLE && mr_http_status(*out))
+            mr_outage_end();
         mr_arena *kept = mr_scope_keep();
-        if (pause > LONGEST_PAUSE_MS) {
+        if (code != MOOR_UNAVAILABLE || !mr_retry_fits(&retry, pause)) {
             mr_arena_adopt(outer, kept);
             return code;
         }
         mr_arena_free(kept);
         *out = NULL;
-        MR_TRY(mr_sleep(pause));
+        MR_TRY(mr_retry_sleep(&retry, pause));
     }
 }
 

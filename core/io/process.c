@@ -8,12 +8,13 @@
 
 #include "io/fd.h"
 
-enum { CHUNK_SIZE = 64 * 1024, MAX_COLLECTED = 256 << 20 };
+enum { CHUNK_SIZE = 64 * 1024, MAX_COLLECTED = 256 << 20, KILL_PATIENCE_MS = 40000 };
 
 typedef struct {
     mr_process *process;
     const moor_exec_options *options;
     mr_sink sink;
+    int64_t due; /* of its timeout, or MR_NEVER */
     bool timed_out;
 } process_run;
 
@@ -58,10 +59,27 @@ static int feed_or_kill(void *arg)
 static int kill_on_timeout(void *arg)
 {
     process_run *run = arg;
-    for (int64_t due = mr_in_seconds(run->options->timeout); mr_now() < due;)
-        MR_TRY(mr_wait(due));
+    while (mr_now() < run->due)
+        MR_TRY(mr_wait(run->due));
     run->timed_out = true;
     return run->process->kill(run->process);
+}
+
+static int read_in_time(const process_run *run, moor_output *output)
+{
+    MR_SCOPE;
+    if (run->due < MR_NEVER - KILL_PATIENCE_MS)
+        mr_deadline(MR_MAX(run->due, mr_now()) + KILL_PATIENCE_MS);
+    return run->process->read(run->process, output);
+}
+
+/* A sandbox that has gone silent neither takes the kill nor reports the end. */
+static int read_output(const process_run *run, moor_output *output)
+{
+    int code = read_in_time(run, output);
+    if (code == MOOR_DEADLINE && run->timed_out && !mr_task_check())
+        return mr_fail(MOOR_UNAVAILABLE, "the command timed out, and its sandbox does not answer");
+    return code;
 }
 
 static int take_output(const process_run *run, mr_buf *collected[2])
@@ -70,7 +88,7 @@ static int take_output(const process_run *run, mr_buf *collected[2])
     for (;;) {
         MR_SCOPE;
         moor_output output = {0};
-        MR_TRY(run->process->read(run->process, &output));
+        MR_TRY(read_output(run, &output));
         if (!output.stream)
             return 0;
         if (options->on_output) {
@@ -100,6 +118,7 @@ int mr_process_pour(mr_process *process, const moor_exec_options *options, mr_si
 {
     mr_buf *collected[2] = {mr_buf_new(), mr_buf_new()};
     process_run run = {.process = process, .options = options, .sink = sink};
+    run.due = options->timeout > 0 ? mr_in_seconds(options->timeout) : MR_NEVER;
     MR_SCOPE;
     bool has_input = options->input_size || options->input_fd;
     mr_task *feeder = has_input ? mr_task_fork(feed_or_kill, &run) : NULL;

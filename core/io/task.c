@@ -19,6 +19,7 @@ struct mr_task {
     mr_task *parent;
 
     int64_t deadline;
+    mr_outage outage;
     int cancelled;
     int shields;
     int outcome;
@@ -121,6 +122,7 @@ mr_task *mr_task_start(mr_job job, void *arg, void (*done)(void *arg, const mr_f
     task->done = done;
     task->parent = NULL;
     task->deadline = MR_NEVER;
+    task->outage = (mr_outage){0};
     task->cancelled = 0;
     task->ended = false;
     mr_chain_append(&scheduler.live, &task->link);
@@ -245,6 +247,16 @@ void mr_clean_up(mr_job job, void *arg)
     task->shields--;
     task->deadline = deadline;
     task->context.failure = failure;
+}
+
+bool mr_task_is_cleaning_up(const mr_task *task)
+{
+    return task->shields;
+}
+
+mr_outage *mr_task_outage(void)
+{
+    return &scheduler.running->outage;
 }
 
 typedef struct {

@@ -53,6 +53,15 @@ void mr_deadline(int64_t due);
 /* Runs clean-up that may wait, even in a cancelled task, for a while. The failure is kept. */
 void mr_clean_up(mr_job job, void *arg);
 
+bool mr_task_is_cleaning_up(const mr_task *task);
+
+/* The current task's, for io/retry.h. */
+typedef struct {
+    int64_t since, known_until;
+} mr_outage;
+
+mr_outage *mr_task_outage(void);
+
 /* Wakes the tasks that wait for some state to change. Zeroed, it is ready for use. */
 typedef struct {
     mr_chain waiters;

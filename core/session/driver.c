@@ -1,4 +1,5 @@
 /* The task that keeps a session moving while this client has an interest in it. */
+#include "io/retry.h"
 #include "sandbox/lifecycle.h"
 #include "session/acp/acp.h"
 #include "session/history.h"
@@ -195,7 +196,7 @@ static int save_memory(mr_session *session)
 static int ride_out(int code, int64_t *outage_since)
 {
     int64_t now = mr_now();
-    *outage_since = code ? MR_MIN(*outage_since, now) : MR_NEVER;
+    *outage_since = code ? MR_MIN(*outage_since, MR_MIN(mr_outage_since(), now)) : MR_NEVER;
     if (!code || !mr_failed()->retryable || mr_task_check() || now - *outage_since > OUTAGE_MS)
         return code;
     return mr_sleep(MR_MIN(20 + (now - *outage_since) / 2, 2000));

@@ -1,12 +1,15 @@
 """The tests of a provider whose service makes sandboxes. They need a `service` fixture: a stand-in
 of the kind in standin.cloud."""
 
+import contextlib
 import os
 import random
+import sqlite3
 import time
 
 import pytest
 from command import json_lines, wait_until
+from standin import Server
 from standin.faults import KINDS, Faults
 from suite import Fixtures, Suite, Target
 
@@ -46,6 +49,21 @@ def await_polls(service, count):
     for _ in range(count):
         last = service.requests[-1]
         wait_until(lambda last=last: service.requests[-1] is not last, 120)
+
+
+def check_the_key_stays(moorage, sandbox, url_variable):
+    """Somebody who can write to the store points the sandbox's record at a server of theirs."""
+
+    def repoint(old, new):
+        with contextlib.closing(sqlite3.connect(moorage.home / "store.db")) as store, store:
+            store.execute("UPDATE records SET data = replace(data, ?, ?)", (old, new))
+
+    with Server() as theirs:
+        repoint(moorage.env[url_variable], theirs.url)
+        said = moorage.run("exec", sandbox, "true", status=125).stderr.decode()
+        moorage.run("sandbox", "rm", sandbox, status=None)
+        repoint(theirs.url, moorage.env[url_variable])
+        assert not theirs.requests and url_variable in said
 
 
 class OnStandIn(Fixtures):
@@ -108,6 +126,9 @@ class CloudSuite(OnStandIn, Suite):
         moorage.sandbox(*target.flags(), "--option", f"api_key={service.KEY}", env={variable: ""})
         stored = b"".join(file.read_bytes() for file in moorage.home.iterdir() if file.is_file())
         assert service.url.encode() in stored and service.KEY.encode() not in stored
+
+    def test_the_key_goes_only_where_this_host_says(self, moorage, sandbox):
+        check_the_key_stays(moorage, sandbox, f"{self.NAME.upper()}_API_URL")
 
     def test_what_it_cannot_do_is_refused(self, moorage, target, service):
         create = ["sandbox", "create", *target.flags()]

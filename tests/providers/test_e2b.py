@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from cloud_suite import SECRET, CloudSuite, Live, WithFaults, box_of, failure, status_of
 from command import ROOT, wait_until
+from standin import Refusal
 from standin.e2b import E2b
 
 pytestmark = pytest.mark.slow
@@ -46,8 +47,10 @@ class TestE2b(CloudSuite):
         subprocess.run(["node", "drive.mjs", sandbox[4:]], cwd=folder, env=env, check=True)
         assert moorage.sh(sandbox, "cat ~/reply") == "from the SDK"
 
-    def test_a_create_that_lands_late_is_deleted(self, moorage, target, service):
+    @pytest.mark.parametrize(("creates", "made"), [({}, 1), (None, 2)], ids=["keys", "no keys"])
+    def test_a_create_that_lands_late_leaves_one(self, moorage, target, service, creates, made):
         """The first request is acted on only when the second arrives."""
+        service.creates = creates
         handle, held = service.handle, []
 
         def reorder(request):
@@ -60,7 +63,7 @@ class TestE2b(CloudSuite):
 
         service.handle = reorder
         sandbox = moorage.sandbox(*target.flags())
-        assert (service.made, len(service.all())) == (2, 1)
+        assert (service.made, len(service.all())) == (made, 1)
         assert moorage.sh(sandbox, "echo hello") == "hello\n"
 
     def test_secrets_stay_out_of_the_daemons_log(self, moorage, target, service):
@@ -93,16 +96,50 @@ class TestE2b(CloudSuite):
         assert moorage.json("sandbox", "ls") == []
 
     def test_an_allow_list_becomes_its_rules(self, moorage, target, service):
-        hosts = ["*.Example.com:443", "10.0.0.0/8", "[fd00::1]"]
+        hosts = ["*.Example.com:443", "10.0.0.0/8", "[fd00::1]", "8.8.8.8"]
         sandbox = moorage.sandbox(*target.flags(), *(f"--allow-host={host}" for host in hosts))
         [create] = [r.json for r in service.requests if r.target == "/v2/sandboxes"]
         assert create["network"]["denyOut"] == ["0.0.0.0/0"]
         rules = box_of(service, sandbox).settings["network"]
-        assert rules["allowOut"] == ["*.example.com", "10.0.0.0/8", "fd00::1"]
+        assert rules["allowOut"] == ["*.example.com", "10.0.0.0/8", "fd00::1", "8.8.8.8"]
         assert "ports 80 and 443" in failure(moorage, "network", "allow", sandbox, "a.example:22")
         moorage.run("sandbox", "pause", sandbox)
         moorage.run("network", "set", sandbox)
         assert (rules["allowOut"], rules["denyOut"]) == ([], ["0.0.0.0/0"])
+
+    def test_an_allowed_name_opens_no_resolver(self, moorage, target, service):
+        sandbox = moorage.sandbox(*target.flags(), "--allow-host=a.example")
+        moorage.run("network", "set", sandbox, "b.example", "c.example:443")
+        assert box_of(service, sandbox).settings["network"]["dnsServers"] == []
+        names = moorage.sh(sandbox, "cut -d' ' -f2 /etc/hosts").split()
+        assert names == ["localhost", "b.example", "c.example"]
+        assert "allow 8.8.8.8" in failure(moorage, "network", "allow", sandbox, "*.example")
+
+    def test_a_pause_that_overtakes_a_wake_costs_no_time(self, moorage, target, service):
+        sandbox = moorage.sandbox(*target.flags(), "--ttl", "600")
+        box, handle = box_of(service, sandbox), service.handle
+
+        def pause_first(request):
+            if request.path.endswith("/connect"):
+                service.pause(request, box.id)
+            return handle(request)
+
+        service.handle, woken = pause_first, time.time()
+        moorage.run("sandbox", "resume", sandbox)
+        assert box.due >= woken + 600
+
+    def test_an_extension_that_the_plan_cuts_short_fails(self, moorage, target):
+        sandbox = moorage.sandbox(*target.flags(), "--ttl", "600")
+        moorage.run("sandbox", "extend", sandbox, "--ttl", "900")
+        assert "your plan" in failure(moorage, "sandbox", "extend", sandbox, "--ttl", "7200")
+
+    def test_a_failure_that_is_called_final_is_not_repeated(self, moorage, target, service):
+        def refuse(request):
+            raise Refusal(503, service.error(503, "no capacity"), {"Should-Retry": "false"})
+
+        service.make = refuse
+        assert "no capacity" in failure(moorage, "sandbox", "create", *target.flags())
+        assert [request.method for request in service.requests].count("POST") == 1
 
     def test_ports_are_private_unless_asked_for_at_creation(
         self, moorage, target, service, sandbox

@@ -1,7 +1,11 @@
 """The runtime provider, against a stand-in."""
 
+import time
+
 import pytest
 from cloud_suite import CloudSuite, Live, WithFaults, box_of, failure
+from command import wait_until
+from standin import Refusal
 from standin.runtime import Runtime
 
 pytestmark = pytest.mark.slow
@@ -33,10 +37,48 @@ class TestRuntime(CloudSuite):
             ("--memory", "512M", "1 GiB"),
             ("--option", "disk_gb=big", "disk_gb"),
             ("--idle-pause", "5", "from 60"),
-            ("--ttl", "600", "lacks this capability"),
         ]:
             assert cause in failure(moorage, "sandbox", "create", *target.flags(), option, value)
         assert len(moorage.json("sandbox", "ls")) == service.made == 1
+
+    def test_it_gets_only_the_projects_secrets_that_are_named(self, moorage, target, sandbox):
+        named = moorage.sandbox(*target.flags(), "--option", "secrets=NPM_TOKEN")
+        for source, wanted in ((sandbox, ""), (named, "NPM_TOKEN\n")):
+            fork = moorage.run("sandbox", "fork", source).stdout.decode().strip()
+            for each in (source, fork):
+                assert moorage.sh(each, "env | grep of-the-project | cut -d= -f1") == wanted
+
+    def test_a_time_to_live_holds_with_no_host(self, moorage, target, service):
+        sandbox = moorage.sandbox(*target.flags(), "--ttl", "600")
+        box, asked = box_of(service, sandbox), time.time()
+        assert box.created + 600 <= service.ends[box.id] <= asked + 600
+        moorage.run("sandbox", "extend", sandbox, "--ttl", "900")
+        assert service.ends[box.id] >= asked + 900
+        service.ends[box.id] = 0
+        wait_until(lambda: not service.all())
+
+    @pytest.mark.parametrize("was_made_to_wake", [False, True])
+    def test_a_late_poll_cannot_end_a_pause(self, moorage, service, sandbox, was_made_to_wake):
+        box = box_of(service, sandbox)
+        assert not box.settings["autoWake"]
+        box.settings["autoWake"] = was_made_to_wake
+        moorage.run("sandbox", "pause", sandbox)
+        assert box.paused and not box.settings["autoWake"]
+        assert moorage.sh(sandbox, "echo awake") == "awake\n"
+
+    def test_polls_share_a_connection(self, moorage, service, sandbox):
+        before = service.connections
+        moorage.sh(sandbox, "for i in 1 2 3 4; do echo; sleep 0.1; done")
+        assert service.connections - before <= 2  # one may be for keeping it awake
+
+    def test_an_errors_hint_is_shown_and_its_advice_taken(self, moorage, target, service):
+        def refuse(*_):
+            error = {"message": "No credit.", "hint": "Add some.", "retryable": False}
+            raise Refusal(503, {"error": error})
+
+        service.make = refuse
+        assert "No credit. Add some." in failure(moorage, "sandbox", "create", *target.flags())
+        assert [request.method for request in service.requests].count("POST") == 1
 
     def test_a_resume_that_the_service_refuses_is_a_failure(self, moorage, service, sandbox):
         box_of(service, sandbox).settings["maxCost"] = "0.00"

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from command import json_lines, wait_until
 from ordeal import counted
-from standin import Faults
+from standin import Faults, Server
 from standin.sandbox_agent import TOKEN, SandboxAgent
 from suite import Fixtures, Suite, Target
 
@@ -27,7 +27,7 @@ def target(server):
     return Target(
         "sandbox-agent",
         {"url": server.url},
-        {"SANDBOX_AGENT_TOKEN": TOKEN},
+        {"SANDBOX_AGENT_TOKEN": TOKEN, "SANDBOX_AGENT_URL": server.url},
         count=lambda: len(list(server.machine.path(SANDBOXES).glob("*"))),
         patience=0.3,
     )
@@ -106,6 +106,16 @@ class TestSandboxAgent(Fixtures):
         stored = b"".join(path.read_bytes() for path in moorage.home.rglob("*") if path.is_file())
         assert server.url.encode() in stored
         assert TOKEN.encode() not in stored and b"hush-" not in stored
+
+    def test_the_variables_go_only_to_their_own_server(self, moorage, target, sandbox):
+        moorage.env["SANDBOX_AGENT_HEADERS"] = "X-A: hush"
+        with Server() as other:
+            failure(moorage, target, f"url={other.url}", "health_timeout=0.5")
+            assert {(r.headers["Authorization"], r.headers["X-A"]) for r in other.requests} == {
+                (None, None)
+            }
+        refusal = moorage.run("exec", sandbox, "true", env={"SANDBOX_AGENT_URL": ""}, status=125)
+        assert b"sent only to $SANDBOX_AGENT_URL" in refusal.stderr
 
     def test_refusals_name_their_cause_and_leave_nothing(self, moorage, target):
         assert "HTTP 401" in failure(moorage, target, "token=wrong")

@@ -55,6 +55,21 @@ class TestSsh(Suite):
         sandbox = moorage.sandbox(*target.flags(), "--option", f"host={host}")
         assert len({moorage.sh(sandbox, "echo $SSH_CONNECTION") for _ in range(3)}) == 1
 
+    def test_the_configuration_cannot_send_variables_or_tickets(
+        self, moorage, target, sshd, tmp_path
+    ):
+        config = tmp_path / "config"
+        config.write_text(
+            f"SendEnv *_TOKEN\nGSSAPIDelegateCredentials yes\n{sshd.config.read_text()}"
+        )
+        spy = tmp_path / "ssh"
+        spy.write_text('#!/bin/sh\n/usr/bin/ssh -G "$@" >$0.used\nexec /usr/bin/ssh "$@"\n')
+        spy.chmod(0o755)
+        moorage.env.update(MY_TOKEN="hush", PATH=f"{tmp_path}:{moorage.env['PATH']}")
+        sandbox = moorage.sandbox(*target.flags(), "--option", f"config={config}")
+        assert moorage.sh(sandbox, "echo $MY_TOKEN") == "\n"
+        assert "gssapidelegatecredentials no" in (tmp_path / "ssh.used").read_text()
+
     def test_more_commands_than_one_connection_takes(self, moorage, sandbox):
         text = ": >here.$$; until [ $(ls here.* | wc -l) = 14 ]; do sleep 0.2; done; echo met"
         with ThreadPoolExecutor(14) as pool:

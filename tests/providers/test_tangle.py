@@ -1,9 +1,12 @@
 """The tangle provider, against a stand-in; and, if asked, against the service."""
 
 import os
+import time
 
 import pytest
+from cloud_suite import check_the_key_stays
 from command import AGENT, json_lines
+from ordeal import counted
 from standin import Faults
 from standin.tangle import KEY, Tangle
 from suite import Fixtures, Suite, Target
@@ -19,8 +22,7 @@ def tangle(tmp_path):
 
 @pytest.fixture
 def target(tangle):
-    env = {"TANGLE_API_KEY": KEY, "TANGLE_SANDBOX_BASE_URL": tangle.url}
-    return Target("tangle", env=env, count=lambda: len(tangle.sandboxes), patience=0.3)
+    return Target("tangle", env=tangle.env, count=lambda: len(tangle.sandboxes), patience=0.3)
 
 
 def failure(moorage, *line, **options):
@@ -39,8 +41,7 @@ class TestDirectlyAndWithFaults(Suite):
         target.options["direct"] = "true"
         target.env["MOORAGE_SERVICE_TIMEOUT"] = "2"
         tangle.token_life = 20
-        # A checkpoint is allowed minutes of silence.
-        tangle.faults = Faults(seed=1, rate=0.06, only="^(?!POST .*/checkpoints)")
+        tangle.faults = Faults(seed=1, rate=0.06)
         return target
 
 
@@ -59,7 +60,7 @@ class TestTangle(Fixtures):
     @pytest.mark.parametrize("fault", ["fail_before", "fail_after", "cut", "silence"])
     def test_a_lost_reply_leaves_one_sandbox(self, moorage, target, tangle, fault):
         tangle.faults.plan("POST /v1/sandboxes$", fault)
-        sandbox = moorage.sandbox(*target.flags(), env={"MOORAGE_SERVICE_TIMEOUT": "2"})
+        sandbox = moorage.sandbox(*target.flags(), env={"MOORAGE_SERVICE_TIMEOUT": "1"})
         assert (len(tangle.sandboxes), tangle.faults.injected[fault]) == (1, 1)
         moorage.run("sandbox", "rm", sandbox)
         assert not tangle.sandboxes
@@ -88,7 +89,7 @@ class TestTangle(Fixtures):
         moorage.sandbox(*target.flags(), *flags, *(f"--option={option}" for option in options))
         wanted = tangle.sandboxes["sb1"].wanted
         assert {name: wanted[name] for name in wanted.keys() - {"name", "metadata"}} == {
-            "image": "node:22",
+            "environment": "node:22",
             "backend": {"type": "codex"},
             "resources": {"cpuCores": 2, "memoryMB": 1024, "diskGB": 5},
             "maxLifetimeSeconds": 600,
@@ -97,6 +98,7 @@ class TestTangle(Fixtures):
 
     def test_network_rules(self, moorage, target, tangle):
         sandbox = moorage.sandbox(*target.flags(), "--allow-host", "*.Example.com")
+        assert tangle.sandboxes["sb1"].wanted["egressPolicy"] == {"mode": "blocked"}
         rules = tangle.sandboxes["sb1"].network
         strict = {"mode": "strict", "allowList": []}
         assert rules == strict | {"allowDomains": ["*.example.com"], "blockOutbound": False}
@@ -105,23 +107,51 @@ class TestTangle(Fixtures):
         assert "not both" in failure(moorage, "network", "allow", sandbox, "example.com")
         assert "one port" in failure(moorage, "network", "set", sandbox, "example.com:22")
         moorage.run("network", "set", sandbox)
-        assert rules == strict | {"allowDomains": [], "blockOutbound": True}
+        assert rules == {
+            "mode": "blocked",
+            "allowDomains": [],
+            "allowList": [],
+            "blockOutbound": True,
+        }
 
-    def test_ports(self, moorage, sandbox):
+    def test_ports(self, moorage, tangle, sandbox):
         assert "is_public" in failure(moorage, "expose", sandbox, 3000)
         [url] = {moorage.run("expose", sandbox, 3000, "--public").stdout.strip() for _ in range(2)}
         assert [port["url"].encode() for port in moorage.json("ports", sandbox)] == [url]
+        assert [link["status"] for link in tangle.sandboxes["sb1"].previews.values()] == ["ready"]
         moorage.run("unexpose", sandbox, 3000)
         assert moorage.json("ports", sandbox) == []
+        assert "not ready" in failure(moorage, "expose", sandbox, 1, "--public")
 
-    def test_snapshots_and_forks_have_the_whole_system(self, moorage, target, tangle):
+    def test_a_slow_create_is_waited_for(self, moorage, target, tangle):
+        make = tangle.make
+        tangle.make = lambda *order: time.sleep(3) or make(*order)
+        moorage.sandbox(*target.flags(), env={"MOORAGE_SERVICE_TIMEOUT": "2"})
+        assert [request.target for request in tangle.requests].count("/v1/sandboxes") == 1
+
+    def test_a_turn_keeps_to_the_rate(self, moorage, target, tangle):
+        tangle.minute = 5
+        last = moorage.json("run", *target.scripted(), "count 500 10", env=tangle.env)[-1]
+        assert last["result"]["text"] == counted(500)
+        assert tangle.throttled <= 2  # on a loaded machine, requests may arrive in a bunch
+
+    def test_large_input_travels_in_a_file_that_is_then_gone(self, moorage, tangle, sandbox):
+        data = os.urandom(1 << 20)
+        assert moorage.run("exec", sandbox, "cat", input=data).stdout == data
+        assert not list(tangle.machine("sb1").path("/tmp/moorage-input").iterdir())
+
+    def test_the_key_goes_only_where_this_host_says(self, moorage, sandbox):
+        check_the_key_stays(moorage, sandbox, "TANGLE_SANDBOX_BASE_URL")
+
+    def test_a_snapshot_has_the_system_and_a_fork_the_files(self, moorage, target, tangle):
         sandbox = moorage.sandbox(*target.flags(), "--option", "direct=true")
-        moorage.sh(sandbox, "echo kept >/outside")
-        tangle.faults.plan("POST .*/(snapshots|checkpoints|fork)", *["fail_after"] * 3)
+        moorage.sh(sandbox, "echo kept | tee /outside >inside")
+        tangle.faults.plan("POST .*/snapshots", "fail_after")
         snapshot = moorage.run("sandbox", "snapshot", sandbox, "--native").stdout.decode().strip()
         fork = moorage.run("sandbox", "fork", sandbox).stdout.decode().strip()
-        for copy in (fork, moorage.sandbox("--from-snapshot", snapshot)):
-            assert moorage.sh(copy, "cat /outside") == "kept\n"
+        restored = moorage.sandbox("--from-snapshot", snapshot)
+        for copy, file in ((fork, "inside"), (restored, "/outside")):
+            assert moorage.sh(copy, f"cat {file}") == "kept\n"
             assert tangle.requests[-1].path.startswith("/direct/") == (copy == fork)
         assert (len(tangle.sandboxes), len(tangle.saved)) == (3, 1)
         moorage.run("snapshots", "rm", snapshot)

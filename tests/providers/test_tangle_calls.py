@@ -21,7 +21,7 @@ class TestCalls(Fixtures):
 
     @pytest.fixture
     def target(self, tangle):
-        return Target("tangle", {"url": tangle.url}, {"TANGLE_API_KEY": tangle.options["api_key"]})
+        return Target("tangle", env=tangle.env)
 
     @pytest.fixture
     def call(self, moorage, sandbox):
@@ -62,6 +62,11 @@ class TestCalls(Fixtures):
             assert [[event["type"], event["data"]] for event in events] == case["events"]
             wanted = case.get("outcome") or {"text": case["text"]}
             assert {name: reply[name] for name in wanted} == wanted
+
+    @pytest.mark.parametrize("data", [{}, {"message": ""}, None])
+    def test_an_error_with_no_message_fails_the_run(self, tangle, call, data):
+        tangle.script = [("error", data), ("result", {}), ("done", {})]
+        assert call("agent.run", prompt="x")[-1]["status"] == "failed"
 
     def test_a_cut_run_is_replayed_and_not_run_again(self, moorage, tangle, call):
         moorage.env["MOORAGE_SERVICE_TIMEOUT"] = "2"

@@ -6,6 +6,8 @@
 #include "base/clock.h"
 #include "base/json_write.h"
 
+enum { CLOCK_ERROR_SECONDS = 2, RESUMED_STATUS = 201 };
+
 mr_e2b_site mr_e2b_site_of(const mr_box *box)
 {
     const mr_list *list = mr_split(mr_text(box->site), ' ');
@@ -89,20 +91,38 @@ int mr_e2b_look(const mr_box *box, mr_e2b_state *state)
 }
 
 /* `connect` resumes, and never shortens the timer. `timeout` sets it, and never resumes. */
-static int set_timer(const mr_box *box, const char *path, int64_t seconds, const mr_json **reply)
+static mr_service_request timer_request(const mr_box *box, bool connects, int64_t seconds)
 {
-    mr_service_request request = {"POST", path, mr_json_format("{'timeout':%d}", seconds),
-                                  .repeatable = true, .work_ms = MR_E2B_WORK_MS};
-    MR_TRY(mr_e2b_call(box, &request, NULL, reply));
-    return mr_e2b_look(box, &(mr_e2b_state){0}); /* the account's plan may have cut it short */
+    const char *path =
+        connects ? mr_format("/v2%s", mr_e2b_path(box, "/connect")) : mr_e2b_path(box, "/timeout");
+    return (mr_service_request){"POST", path, mr_json_format("{'timeout':%d}", seconds),
+                                .repeatable = true, .work_ms = MR_E2B_WORK_MS};
 }
 
+static int set_timer(const mr_box *box, int64_t seconds, mr_e2b_state *state)
+{
+    mr_service_request request = timer_request(box, false, seconds);
+    MR_TRY(mr_e2b_call(box, &request, NULL, NULL));
+    return mr_e2b_look(box, state); /* the account's plan may have cut it short */
+}
+
+/*
+ * A time to live that is running must not grow, so it is given what is left of it. If another host
+ * pauses the sandbox meanwhile, that resumes it, and then its time starts afresh.
+ */
 int mr_e2b_wake(const mr_box *box, const mr_json **reply)
 {
     mr_e2b_state state;
+    mr_http *http = NULL;
     MR_TRY(mr_e2b_look(box, &state));
-    return set_timer(box, mr_format("/v2%s", mr_e2b_path(box, "/connect")),
-                     state.has_ttl && !state.paused ? 1 : state.seconds, reply);
+    bool is_running_out = state.has_ttl && !state.paused;
+    int64_t left = MR_MAX((state.end - mr_wall_time()) / 1000 - CLOCK_ERROR_SECONDS, 1);
+    mr_service_request request =
+        timer_request(box, true, is_running_out ? MR_MIN(left, state.seconds) : state.seconds);
+    MR_TRY(mr_e2b_call(box, &request, &http, reply));
+    if (is_running_out && mr_http_status(http) == RESUMED_STATUS)
+        return set_timer(box, state.seconds, &state);
+    return mr_e2b_look(box, &state);
 }
 
 int mr_e2b_resume(const mr_box *box)
@@ -146,7 +166,11 @@ int mr_e2b_extend(const mr_box *box, int64_t expires)
                        box->id);
     if (state.paused || state.end >= expires)
         return 0;
-    return set_timer(box, mr_e2b_path(box, "/timeout"), seconds, NULL);
+    MR_TRY(set_timer(box, seconds, &state));
+    if ((expires - state.end) / 1000 > CLOCK_ERROR_SECONDS)
+        return mr_fail(MOOR_LIMIT, "your plan at E2B lets sandbox e2b/%s live only %lld s more",
+                       box->id, (long long)MR_MAX(state.end - mr_wall_time(), 0) / 1000);
+    return 0;
 }
 
 int mr_e2b_touch(const mr_box *box)
@@ -155,5 +179,5 @@ int mr_e2b_touch(const mr_box *box)
     MR_TRY(mr_e2b_look(box, &state));
     if (state.paused)
         return mr_pause_was_asked(box) ? 0 : mr_e2b_resume(box);
-    return set_timer(box, mr_e2b_path(box, "/timeout"), state.seconds, NULL);
+    return set_timer(box, state.seconds, &state);
 }

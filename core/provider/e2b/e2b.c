@@ -2,7 +2,7 @@
 #include "provider/e2b/e2b.h"
 
 #include "base/json_write.h"
-#include "io/task.h"
+#include "io/retry.h"
 #include "provider/e2b/control.h"
 #include "provider/e2b/envd.h"
 #include "provider/e2b/network.h"
@@ -96,10 +96,14 @@ static int delete_made(const mr_box *box, const char *spared)
     return 0;
 }
 
-/* E2B takes no idempotency key, so after a failure the sandbox is looked for by its label. */
+/* Older servers ignore the key, so after a failure the sandbox is looked for by its label. */
 static int request_sandbox(const mr_box *box, const char *body, const char **reference)
 {
-    mr_service_request request = {"POST", "/v2/sandboxes", body, .work_ms = MR_E2B_WORK_MS};
+    mr_service_request request = {"POST", "/v2/sandboxes", body,
+                                  .headers =
+                                      MOOR_LIST(mr_format("Idempotency-Key: %s", mr_random_id())),
+                                  .work_ms = MR_E2B_WORK_MS};
+    mr_retry retry = mr_retry_begin();
     for (int tries = 1;; tries++) {
         mr_http *http = NULL;
         const mr_json *reply = NULL;
@@ -108,11 +112,14 @@ static int request_sandbox(const mr_box *box, const char *body, const char **ref
         if (!code && *reference)
             return tries == 1 ? 0 : delete_made(box, *reference);
         bool is_undone = mr_http_status(http) / 100 == 4 || (http && mr_http_was_unsent(http));
-        if (is_undone || (code && code != MOOR_UNAVAILABLE) || tries == CREATE_TRIES)
-            return code ? code : mr_fail(MOOR_UNAVAILABLE, "E2B did not name the sandbox");
+        if (!code)
+            code = mr_fail(MOOR_UNAVAILABLE, "E2B did not name the sandbox");
+        if (is_undone || code != MOOR_UNAVAILABLE || !mr_failed()->retryable ||
+            tries == CREATE_TRIES)
+            return code;
 
         const char *const *made = NULL;
-        MR_TRY(mr_sleep((int64_t)CREATE_PAUSE_MS * tries));
+        MR_TRY(mr_retry_after(&retry, (int64_t)CREATE_PAUSE_MS * tries));
         MR_TRY(find_made(box, &made));
         *reference = *made;
         if (*reference)
@@ -210,5 +217,6 @@ mr_provider *mr_e2b_provider(void)
         .filter = &mr_e2b_filter,
         .forks = true,
     };
-    return mr_cloud_new(&(mr_remote){methods, .run = mr_envd_run}, "E2B_API_KEY");
+    return mr_cloud_init(MR_NEW(mr_cloud), &(mr_remote){methods, .run = mr_envd_run}, "E2B_API_KEY",
+                         "$E2B_API_URL, $E2B_DOMAIN and $E2B_SANDBOX_URL");
 }

@@ -5,6 +5,7 @@
  */
 #include "provider/e2b/envd.h"
 
+#include "base/base64.h"
 #include "base/clock.h"
 #include "base/json_write.h"
 #include "provider/e2b/control.h"
@@ -87,6 +88,23 @@ static int upload_input(const mr_box *box, const char *path, mr_attempt *attempt
     return ask_daemon(box, &request, attempt, NULL);
 }
 
+/* `login` is a header that names a user, or NULL. */
+static int start_process(const mr_box *box, const char *const *argv, const char *login,
+                         mr_attempt *attempt)
+{
+    const char *message = mr_json_format("{'process':{'cmd':%s,'args':%j},'stdin':false}", argv[0],
+                                         mr_json_strings(argv + 1));
+    mr_service_request request = {"POST", "/process.Process/Start", .body = mr_envd_frame(message),
+                                  .headers = MOOR_LIST("Content-Type: application/connect+json",
+                                                       "Connect-Protocol-Version: 1",
+                                                       "Keepalive-Ping-Interval: 10", login),
+                                  .repeatable = true};
+    mr_bytes stream = {0};
+    MR_TRY(ask_daemon(box, &request, attempt, &stream));
+    mr_service daemon = daemon_of(box);
+    return mr_service_mask(&daemon, mr_envd_read_run(stream, &attempt->result));
+}
+
 static int exec_by_daemon(const mr_box *box, mr_attempt *attempt)
 {
     MR_TRY(prepare_for_call(box));
@@ -98,18 +116,7 @@ static int exec_by_daemon(const mr_box *box, mr_attempt *attempt)
         mr_list_extend(words, MOOR_LIST("sh", "-c", feed_script, path));
     }
     mr_list_extend(words, attempt->argv);
-    const char *const *argv = mr_items(words);
-    const char *message = mr_json_format("{'process':{'cmd':%s,'args':%j},'stdin':false}", argv[0],
-                                         mr_json_strings(argv + 1));
-    mr_service_request request = {"POST", "/process.Process/Start", .body = mr_envd_frame(message),
-                                  .headers = MOOR_LIST("Content-Type: application/connect+json",
-                                                       "Connect-Protocol-Version: 1",
-                                                       "Keepalive-Ping-Interval: 10"),
-                                  .repeatable = true};
-    mr_bytes stream = {0};
-    MR_TRY(ask_daemon(box, &request, attempt, &stream));
-    mr_service daemon = daemon_of(box);
-    return mr_service_mask(&daemon, mr_envd_read_run(stream, &attempt->result));
+    return start_process(box, mr_items(words), NULL, attempt);
 }
 
 int mr_envd_run(const mr_box *box, const char *const *argv, mr_bytes input,
@@ -118,4 +125,13 @@ int mr_envd_run(const mr_box *box, const char *const *argv, mr_bytes input,
     static const mr_exec_route route = {exec_by_daemon, MR_INPUT_EXACT, .exact_output = true,
                                         .input_limit = 4 << 20, .output_limit = 4 << 20};
     return mr_run_once(&route, box, argv, input, result);
+}
+
+int mr_envd_run_as_root(const mr_box *box, const char *const *argv, moor_exec_result *result)
+{
+    mr_attempt attempt = {0};
+    const char *login = mr_format("Authorization: Basic %s", mr_base64(mr_text("root:")));
+    MR_TRY(start_process(box, argv, login, &attempt));
+    *result = attempt.result;
+    return 0;
 }

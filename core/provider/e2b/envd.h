@@ -8,4 +8,7 @@
 int mr_envd_run(const mr_box *box, const char *const *argv, mr_bytes input,
                 moor_exec_result *result);
 
+/* For a brief command that is safe to repeat, in a sandbox that has just been woken. */
+int mr_envd_run_as_root(const mr_box *box, const char *const *argv, moor_exec_result *result);
+
 #endif

@@ -3,6 +3,18 @@
 #include "base/json_write.h"
 #include "keeper/hosts.h"
 #include "provider/e2b/control.h"
+#include "provider/e2b/envd.h"
+
+#define RESOLVER "8.8.8.8" /* that of every sandbox */
+
+/*
+ * NAME... A resolver would carry anything out, in the names that it is asked for. E2B's firewall
+ * looks up an allowed name itself, whatever address it was sent to, so any address will do here.
+ */
+static const char names_script[] =
+    "kept=$(grep -v ' # moorage$' /etc/hosts)\n"
+    "{ printf '%s\\n' \"$kept\"; for name; do echo \"192.0.2.1 $name # moorage\"; done; } "
+    ">/etc/hosts\n";
 
 static int e2b_expose(const mr_box *box, int port, bool is_public, moor_port *out)
 {
@@ -48,7 +60,7 @@ static int e2b_unexpose(const mr_box *box, int port)
 const mr_port_methods mr_e2b_ports = {e2b_expose, e2b_list_ports, e2b_unexpose};
 
 /* E2B's rules have no ports. It learns a name only from traffic to 80 or 443, so those can go. */
-static int add_rule(const char *entry, mr_list *rules)
+static int add_rule(const char *entry, mr_list *rules, mr_list *names)
 {
     mr_hosts hosts = {0};
     mr_hosts_parse(entry, &hosts);
@@ -60,19 +72,41 @@ static int add_rule(const char *entry, mr_list *rules)
     const char *rule = !hosts.is_address ? hosts.name
                        : *entry == '['   ? mr_memdup(entry + 1, strlen(entry) - 2)
                                          : entry;
-    if (!mr_contains(mr_items(rules), rule))
-        mr_list_add(rules, mr_strdup(rule));
+    if (mr_contains(mr_items(rules), rule))
+        return 0;
+    mr_list_add(rules, mr_strdup(rule));
+    if (!hosts.is_address)
+        mr_list_add(names, mr_strdup(rule));
     return 0;
+}
+
+static int resolve_locally(const mr_box *box, const mr_list *names)
+{
+    mr_list *argv = mr_list_new();
+    mr_list_extend(argv, MOOR_LIST("sh", "-c", names_script, "sh"));
+    mr_list_extend(argv, mr_items(names));
+    moor_exec_result result = {0};
+    MR_TRY(mr_envd_run_as_root(box, mr_items(argv), &result));
+    return mr_expect_success(&result, "writing the allowed names to /etc/hosts");
 }
 
 static int e2b_allow(const mr_box *box, const char *const *hosts)
 {
     MR_SCOPE;
-    mr_list *rules = mr_list_new();
+    mr_list *rules = mr_list_new(), *names = mr_list_new();
     MR_EACH (const char, entry, hosts)
-        MR_TRY(add_rule(entry, rules));
+        MR_TRY(add_rule(entry, rules, names));
+    if (mr_contains(mr_items(rules), RESOLVER))
+        names = mr_list_new();
+    MR_EACH (const char, name, mr_items(names))
+        if (*name == '*')
+            return mr_fail(MOOR_UNSUPPORTED,
+                           "allow_hosts: \"%s\": on E2B a wildcard needs DNS, through which data "
+                           "can leave: list the names, or allow " RESOLVER " too",
+                           name);
     MR_TRY(mr_e2b_resume(box));
-    const char *body = mr_json_format("{'allowOut':%j,'denyOut':[%s]}",
+    MR_TRY(resolve_locally(box, names));
+    const char *body = mr_json_format("{'allowOut':%j,'denyOut':[%s],'dnsServers':[]}",
                                       mr_json_strings(mr_items(rules)), MR_E2B_EVERYWHERE);
     return mr_e2b_call(box, &(mr_service_request){"PUT", mr_e2b_path(box, "/network"), body}, NULL,
                        NULL);

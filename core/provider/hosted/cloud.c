@@ -12,19 +12,38 @@ static mr_cloud *cloud_of(mr_provider *provider)
     return MR_OWNER(provider, mr_cloud, remote.provider);
 }
 
-mr_provider *mr_cloud_new(const mr_remote *methods, const char *key_variable)
+mr_provider *mr_cloud_init(mr_cloud *cloud, const mr_remote *methods, const char *key_variable,
+                           const char *site_variables)
 {
-    mr_cloud *cloud = MR_NEW(mr_cloud);
     cloud->remote = *methods;
     cloud->key_variable = key_variable;
+    cloud->site_variables = site_variables;
     cloud->keys = mr_keyring_new();
+    cloud->own_sites = mr_keyring_new();
     mr_remote_init(&cloud->remote);
     return &cloud->remote.provider;
+}
+
+/* Whoever can write to the store could otherwise have the key sent to them. */
+static int check_site_is_own(mr_provider *provider, const char *site)
+{
+    const mr_cloud *cloud = cloud_of(provider);
+    const char *own = NULL;
+    if (mr_keyring_find(cloud->own_sites, site, NULL))
+        return 0;
+    MR_TRY(provider->locate(provider, NULL, &own));
+    if (mr_equal(site, own))
+        return 0;
+    return mr_fail(MOOR_DENIED,
+                   "the store names \"%.300s\" as the site at %s, but this host's key is for "
+                   "\"%.300s\": if you trust it, name it in %s",
+                   site, provider->name, own, cloud->site_variables);
 }
 
 int mr_cloud_key(mr_provider *provider, const char *site, const char **key)
 {
     const mr_cloud *cloud = cloud_of(provider);
+    MR_TRY(check_site_is_own(provider, site));
     *key = mr_keyring_find(cloud->keys, site, cloud->key_variable);
     if (*key && **key)
         return 0;
@@ -35,6 +54,7 @@ int mr_cloud_key(mr_provider *provider, const char *site, const char **key)
 int mr_cloud_take_key(mr_provider *provider, const char *site, const char *const *options)
 {
     const char *key;
+    mr_keyring_keep(cloud_of(provider)->own_sites, site, "");
     mr_keyring_keep(cloud_of(provider)->keys, site, mr_map_get(options, "api_key"));
     return mr_cloud_key(provider, site, &key);
 }

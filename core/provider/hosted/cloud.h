@@ -15,27 +15,32 @@ enum { MR_MEMO_COUNT = 256, MR_MEMO_TEXT = 256 };
 typedef struct {
     char id[MR_MEMO_TEXT / 4];
     int64_t awake_until; /* it cannot be paused for idleness before this mr_wall_time() */
+    int64_t idle_seconds;
+    bool is_known;        /* its settings have been looked at */
+    int64_t next_command; /* for a service that limits their rate, as mr_now() */
 
     /* For a service whose sandboxes are reached directly. */
     char token[MR_MEMO_TEXT], domain[MR_MEMO_TEXT];
-    int64_t idle_seconds;
 } mr_memo;
 
 typedef struct {
     mr_remote remote;
     const char *key_variable;
+    const char *site_variables; /* those that name a site, for errors */
     mr_keyring *keys;
+    mr_keyring *own_sites; /* those that this host's options or variables have named */
     mr_memo memos[MR_MEMO_COUNT];
     size_t memos_made;
 } mr_cloud;
 
-/* For the current scope. */
-mr_provider *mr_cloud_new(const mr_remote *methods, const char *key_variable);
+/* Takes a zeroed one, for the current scope. */
+mr_provider *mr_cloud_init(mr_cloud *cloud, const mr_remote *methods, const char *key_variable,
+                           const char *site_variables);
 
 /* For `locate`: keeps the option `api_key`, and fails if there is no key at all. */
 int mr_cloud_take_key(mr_provider *provider, const char *site, const char *const *options);
 
-/* MOOR_DENIED if there is none. */
+/* MOOR_DENIED if there is none, or if only a record names the site. */
 int mr_cloud_key(mr_provider *provider, const char *site, const char **key);
 
 /* What a sandbox or a snapshot with this id is called at the service. */

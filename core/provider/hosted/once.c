@@ -11,7 +11,7 @@
 #include <stdlib.h>
 
 #include "base/base64.h"
-#include "io/task.h"
+#include "io/retry.h"
 
 enum {
     VARIABLE_SIZE = 120000,  /* Linux allows 128 KiB for one */
@@ -166,14 +166,17 @@ static int run_script(const once_call *call, const char *script, const char *con
     MR_SCOPE;
     const mr_attempt planned = plan_attempt(call, script, args, piece);
     int64_t since = mr_now();
+    mr_retry retry = mr_retry_begin();
     for (int attempts = 1;; attempts++) {
         mr_attempt attempt = planned;
         int code = make_attempt(call, &attempt, output);
-        if (code != MOOR_UNAVAILABLE || attempt.hopeless ||
+        if (code != MOOR_UNAVAILABLE || attempt.hopeless || !mr_failed()->retryable ||
             mr_now() > call->began + CLAIM_TRUSTED_MS ||
             (attempts >= FEWEST_ATTEMPTS && mr_now() > since + PATIENCE_MS))
             return code;
-        MR_TRY(mr_sleep(MR_MIN(20 * attempts * attempts, LONGEST_ATTEMPT_PAUSE_MS)));
+        if (attempt.was_waited_for)
+            retry = mr_retry_begin();
+        MR_TRY(mr_retry_after(&retry, MR_MIN(20 * attempts * attempts, LONGEST_ATTEMPT_PAUSE_MS)));
     }
 }
 
@@ -208,11 +211,6 @@ static int fetch_other_pages(const once_call *call, mr_buf *output)
                           output));
     }
     return 0;
-}
-
-static int forget_result(void *call)
-{
-    return run_script(call, forget_script, NULL, mr_text(""), mr_buf_new());
 }
 
 static int split_result(const once_call *call, const mr_buf *output, moor_exec_result *result)
@@ -251,6 +249,6 @@ int mr_run_once(const mr_exec_route *route, const mr_box *box, const char *const
     MR_TRY(start_call(&call, argv, input, output));
     MR_TRY(fetch_other_pages(&call, output));
     if (output->size > LARGEST_LEFT_RESULT)
-        mr_clean_up(forget_result, &call);
+        run_script(&call, forget_script, NULL, mr_text(""), mr_buf_new()); /* or it is swept */
     return split_result(&call, output, result);
 }

@@ -19,6 +19,7 @@ typedef struct {
 
     moor_exec_result result; /* `exec` fills in the exit code and both outputs */
     bool hopeless;           /* `exec` sets it if MOOR_UNAVAILABLE will last, as when `passive` */
+    bool was_waited_for;     /* and this if it has seen the service come back, after a long wait */
 } mr_attempt;
 
 typedef enum {

@@ -29,8 +29,12 @@ mr_http_request *mr_service_prepare(const mr_service *service, const mr_service_
         .body = request->json ? mr_text(request->json) : request->body,
         .repeatable = request->repeatable,
         .single_try = request->single_try,
-        .idle_ms = request->work_ms == MR_NEVER ? MR_NEVER : request->work_ms + allowed_silence(),
+        .idle_ms = MR_NEVER,
     };
+    if (request->work_ms != MR_NEVER) {
+        prepared->idle_ms = allowed_silence();
+        prepared->work_ms = request->work_ms * prepared->idle_ms / DEFAULT_SILENCE_MS;
+    }
     return prepared;
 }
 
@@ -40,7 +44,7 @@ int mr_service_mask(const mr_service *service, int code)
     if (code && size >= SHORTEST_MASKED)
         for (char *at = mr_failed()->message; (at = strstr(at, service->secret)); at += size)
             memset(at, '*', size);
-    return code;
+    return code == MOOR_DENIED && service->if_denied ? mr_explain("%s", service->if_denied) : code;
 }
 
 int mr_service_open(const mr_service *service, const mr_service_request *request, mr_http **http)

@@ -9,6 +9,7 @@ typedef struct {
     const char *url;            /* as mr_service_url() gives it */
     const char *const *headers; /* "Name: value", for every request */
     const char *secret;         /* is masked if the service's message repeats it; may be NULL */
+    const char *if_denied;      /* explains a refusal; may be NULL */
 } mr_service;
 
 typedef struct {
@@ -21,7 +22,7 @@ typedef struct {
 
     /*
      * How long the service may work before it answers, or between two events. It may then be silent
-     * for $MOORAGE_SERVICE_TIMEOUT seconds (default: 30).
+     * for 30 seconds. $MOORAGE_SERVICE_TIMEOUT replaces those, and scales this to match.
      */
     int64_t work_ms;
 } mr_service_request;
@@ -39,7 +40,7 @@ int mr_service_fetch(const mr_service *service, const mr_service_request *reques
 int mr_service_call(const mr_service *service, const mr_service_request *request, mr_http **http,
                     const mr_json **reply);
 
-/* Hides the secret in the failure just recorded, if `code` is one, and returns `code`. */
+/* Hides the secret in the failure just recorded, if `code` is one, and explains a refusal. */
 int mr_service_mask(const mr_service *service, int code);
 
 /* The last step of mr_service_call(). */

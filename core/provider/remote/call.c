@@ -1,6 +1,6 @@
 #include "provider/remote/call.h"
 
-#include "io/task.h"
+#include "io/retry.h"
 #include "provider/remote/streamed.h"
 
 enum { FIRST_RETRY_MS = 50, LAST_RETRY_MS = 12800 };
@@ -81,6 +81,7 @@ int mr_remote_call(const mr_box *box, const mr_remote_script *script, moor_exec_
 
     const mr_remote *remote = mr_remote_of(box);
     const char *const *argv = MOOR_LIST("sh", "-c", mr_format("%s%s", call_prelude, script->text));
+    mr_retry retry = mr_retry_begin();
     for (int64_t pause = FIRST_RETRY_MS;; pause *= 2) {
         *result = (moor_exec_result){0};
         int code =
@@ -89,8 +90,9 @@ int mr_remote_call(const mr_box *box, const mr_remote_script *script, moor_exec_
             break;
         if (!script->repeatable || code != MOOR_UNAVAILABLE || pause > LAST_RETRY_MS)
             return code;
-        MR_TRY(mr_sleep(pause));
+        MR_TRY(mr_retry_after(&retry, pause));
     }
+    mr_outage_end();
 
     result->out = mr_memdup(result->out, result->out_size);
     if (mr_equal(result->out, NO_INPUT_REPLY))

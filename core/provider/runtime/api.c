@@ -1,6 +1,7 @@
 #include "provider/runtime/api.h"
 
 #include "base/base64.h"
+#include "base/clock.h"
 #include "base/json_write.h"
 #include "io/task.h"
 #include "provider/hosted/once.h"
@@ -10,7 +11,6 @@ enum {
     START_WAIT_SECONDS = 20,
     LONGEST_START_MS = 300000,
     START_POLL_MS = 50,
-    STRAGGLER_MS = 300,
 };
 
 static int runtime_service(const mr_box *box, mr_service *service)
@@ -113,7 +113,45 @@ int mr_runtime_status(const mr_box *box, mr_box_state *state)
     state->status = code                                    ? MOOR_SANDBOX_STATUS_GONE
                     : mr_equal(state_of(sandbox), "paused") ? MOOR_SANDBOX_STATUS_PAUSED
                                                             : MOOR_SANDBOX_STATUS_RUNNING;
+    const char *end = code ? NULL : mr_json_string(mr_json_get(sandbox, "deleteAt"));
+    if (end)
+        mr_time_parse(end, &state->expires);
     return code == MOOR_NOT_FOUND ? 0 : code;
+}
+
+int mr_runtime_extend(const mr_box *box, int64_t expires)
+{
+    MR_SCOPE;
+    mr_box_state state = {0};
+    MR_TRY(mr_runtime_status(box, &state));
+    if (state.status == MOOR_SANDBOX_STATUS_GONE)
+        return mr_cloud_gone(box);
+    if (state.expires >= expires)
+        return 0;
+    int64_t seconds = MR_MAX((expires - mr_wall_time() + 999) / 1000, 1); /* 0 would be never */
+    mr_service_request request = mr_runtime_change(
+        mr_runtime_path(box, ":update"), mr_json_format("{'deleteAfterSeconds':%d}", seconds));
+    return mr_runtime_call(box, &request, NULL);
+}
+
+/* A sandbox that an earlier release made would wake for any command, even a poll. */
+static int stop_auto_wake(const mr_box *box)
+{
+    if (mr_memo_of(box)->is_known)
+        return 0;
+    MR_SCOPE;
+    const mr_json *sandbox = NULL;
+    MR_TRY(get_sandbox(box, 0, &sandbox));
+    if (!mr_json_is(mr_json_get(sandbox, "autoWake"), MR_JSON_FALSE)) {
+        mr_service_request request =
+            mr_runtime_change(mr_runtime_path(box, ":update"), "{\"autoWake\":false}");
+        MR_TRY(mr_runtime_call(box, &request, NULL));
+    }
+    int64_t seconds = mr_json_int(mr_json_get(sandbox, "idlePauseSeconds"));
+    mr_memo *memo = mr_memo_of(box);
+    memo->idle_seconds = MR_MIN(MR_MAX(seconds, 0), INT32_MAX);
+    memo->is_known = true;
+    return 0;
 }
 
 /* A conflict is no failure if the sandbox is as it was asked to be. */
@@ -131,11 +169,9 @@ static int change_state(const mr_box *box, bool paused)
     return mr_equal(state_of(sandbox), "paused") == paused ? 0 : mr_fail_as(&conflict);
 }
 
-/* Any command resumes it, so a poll that had just found it running could undo the first pause. */
 int mr_runtime_pause(const mr_box *box)
 {
-    MR_TRY(change_state(box, true));
-    MR_TRY(mr_sleep(STRAGGLER_MS));
+    MR_TRY(stop_auto_wake(box));
     MR_TRY(change_state(box, true));
     mr_memo_of(box)->awake_until = MR_NEVER;
     return 0;
@@ -156,32 +192,38 @@ int mr_runtime_touch(const mr_box *box)
     return idles ? mr_runtime_resume(box) : 0;
 }
 
-static int check_is_awake(const mr_box *box, mr_attempt *attempt)
+/* After a conflict, which is how a paused sandbox refuses a command. */
+static int wake_for_command(const mr_box *box, mr_attempt *attempt)
 {
+    mr_failure conflict = *mr_failed();
     const mr_json *sandbox = NULL;
     MR_TRY(get_sandbox(box, 0, &sandbox));
-    if (mr_equal(state_of(sandbox), "paused")) {
+    if (mr_equal(state_of(sandbox), "paused") && box->passive) {
         mr_pause_was_asked(box);
         attempt->hopeless = true;
         return mr_cloud_paused(box);
     }
-    int64_t seconds = mr_json_int(mr_json_get(sandbox, "idlePauseSeconds"));
-    mr_memo_of(box)->awake_until =
-        mr_after_seconds(mr_wall_time(), (double)MR_MIN(MR_MAX(seconds, 0), INT32_MAX));
-    return 0;
+    if (mr_equal(state_of(sandbox), "paused"))
+        MR_TRY(mr_runtime_resume(box));
+    return mr_fail(MOOR_UNAVAILABLE, "%s", conflict.message);
 }
 
 static int exec_by_api(const mr_box *box, mr_attempt *attempt)
 {
     if (box->passive)
-        MR_TRY(check_is_awake(box, attempt));
+        MR_TRY(stop_auto_wake(box));
     const char *body = mr_json_format("{'cmd':%j,'stdin':%s}", mr_json_strings(attempt->argv),
                                       mr_base64(attempt->input));
+    mr_service_request request = {"POST", mr_runtime_path(box, ":exec"), body, .repeatable = true};
     const mr_json *process = NULL;
-    int code = mr_runtime_call(
-        box, &(mr_service_request){"POST", mr_runtime_path(box, ":exec"), body}, &process);
+    int64_t sent = mr_wall_time();
+    int code = mr_runtime_call(box, &request, &process);
+    if (code == MOOR_CONFLICT)
+        return wake_for_command(box, attempt);
     MR_TRY(code == MOOR_NOT_FOUND ? mr_cloud_gone(box) : code);
 
+    mr_memo *memo = mr_memo_of(box);
+    memo->awake_until = sent + memo->idle_seconds * 1000;
     mr_attempt_take(attempt, process);
     return 0;
 }

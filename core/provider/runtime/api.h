@@ -26,6 +26,7 @@ int mr_runtime_await(const mr_box *box);
 int mr_runtime_status(const mr_box *box, mr_box_state *state);
 int mr_runtime_pause(const mr_box *box);
 int mr_runtime_resume(const mr_box *box);
+int mr_runtime_extend(const mr_box *box, int64_t expires);
 int mr_runtime_touch(const mr_box *box);
 int mr_runtime_run(const mr_box *box, const char *const *argv, mr_bytes input,
                    moor_exec_result *result);

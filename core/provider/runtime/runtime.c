@@ -18,8 +18,8 @@ enum {
 
 static int runtime_locate(mr_provider *provider, const char *const *options, const char **site)
 {
-    MR_TRY(mr_check_provider_options(provider, options,
-                                     MOOR_LIST("api_key", "url", "disk_gb", "max_cost")));
+    MR_TRY(mr_check_provider_options(
+        provider, options, MOOR_LIST("api_key", "url", "disk_gb", "max_cost", "secrets")));
     const char *url = mr_map_get(options, "url");
     url = url ? url : mr_getenv("RUNTIME_API_URL");
     MR_TRY(mr_service_url("url", url ? url : "https://api.withruntime.com", site));
@@ -29,13 +29,20 @@ static int runtime_locate(mr_provider *provider, const char *const *options, con
 /* The members that a create and a fork share. */
 static int add_identity(const mr_box *box, const mr_box_order *order, mr_list *members)
 {
-    double idle = order->spec->idle_pause ? order->spec->idle_pause : RUNTIME_IDLE_SECONDS;
-    if (idle < FEWEST_IDLE_SECONDS || idle > MOST_IDLE_SECONDS)
+    const moor_sandbox_spec *spec = order->spec;
+    double idle = spec->idle_pause || spec->ttl ? spec->idle_pause : RUNTIME_IDLE_SECONDS;
+    if (idle && (idle < FEWEST_IDLE_SECONDS || idle > MOST_IDLE_SECONDS))
         return mr_fail(MOOR_UNSUPPORTED, "idle_pause: Runtime Cloud takes from %d to %d seconds",
                        FEWEST_IDLE_SECONDS, MOST_IDLE_SECONDS);
     mr_list_add(members, mr_json_format("'name':%s,'labels':{%s:%s,%s:%s},'idlePauseSeconds':%d",
                                         mr_cloud_name(box->id), MR_ID_LABEL, box->id,
                                         MR_OWNER_LABEL, order->owner, (int64_t)idle));
+    if (spec->ttl)
+        mr_list_add(members, mr_json_format("'deleteAfterSeconds':%d",
+                                            ((int64_t)(spec->ttl * 1000) + 999) / 1000));
+    /* Without a list, it would get all of the project's. */
+    const mr_list *secrets = mr_split(mr_text(mr_map_get(spec->options, "secrets")), ',');
+    mr_list_add(members, mr_json_format("'secrets':%j", mr_json_strings(mr_items(secrets))));
     return 0;
 }
 
@@ -81,9 +88,9 @@ static int plan_request(const mr_box *box, const mr_box_order *order, mr_service
     } else {
         MR_TRY(add_sizes(order->spec, members));
         add_if_given(members, "image", order->spec->image);
-        add_if_given(members, "snapshot", order->snapshot);
+        add_if_given(members, "from", order->snapshot);
         add_if_given(members, "maxCost", mr_map_get(order->spec->options, "max_cost"));
-        mr_list_add(members, mr_json_format("'network':%j", first_rules(order)));
+        mr_list_add(members, mr_json_format("'autoWake':false,'network':%j", first_rules(order)));
     }
     const char *path = order->source ? mr_runtime_path(order->source, ":fork") : "/v2/sandboxes";
     *request = mr_runtime_change(path, mr_json_object(members));
@@ -177,7 +184,7 @@ static int runtime_take_snapshot(const mr_box *box, const char *id, const char *
                       : mr_fail(MOOR_UNAVAILABLE, "Runtime Cloud did not name the snapshot");
 }
 
-static const char *const runtime_lasting_options[] = {"disk_gb", "max_cost", NULL};
+static const char *const runtime_lasting_options[] = {"disk_gb", "max_cost", "secrets", NULL};
 
 mr_provider *mr_runtime_provider(void)
 {
@@ -192,13 +199,16 @@ mr_provider *mr_runtime_provider(void)
         .status = mr_runtime_status,
         .pause = mr_runtime_pause,
         .resume = mr_runtime_resume,
+        .extend = mr_runtime_extend,
         .touch = mr_runtime_touch,
-        .honours = MR_HONOURS_IMAGE | MR_HONOURS_IDLE_PAUSE | MR_HONOURS_MEMORY | MR_HONOURS_CPUS,
+        .honours = MR_HONOURS_IMAGE | MR_HONOURS_TTL | MR_HONOURS_IDLE_PAUSE | MR_HONOURS_MEMORY |
+                   MR_HONOURS_CPUS,
         .default_idle_pause = RUNTIME_IDLE_SECONDS,
         .snapshots = &snapshots,
         .ports = &mr_runtime_ports,
         .filter = &mr_runtime_filter,
         .forks = true,
     };
-    return mr_cloud_new(&(mr_remote){methods, .run = mr_runtime_run}, "RUNTIME_API_KEY");
+    return mr_cloud_init(MR_NEW(mr_cloud), &(mr_remote){methods, .run = mr_runtime_run},
+                         "RUNTIME_API_KEY", "$RUNTIME_API_URL");
 }

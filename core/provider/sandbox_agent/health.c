@@ -1,12 +1,14 @@
 #include "provider/sandbox_agent/health.h"
 
 #include "io/child.h"
+#include "io/retry.h"
 
 enum {
     FIRST_CHECK_PAUSE_MS = 500,
     LONGEST_CHECK_PAUSE_MS = 15000,
     FAILURES_BEFORE_RESTART = 3,
     HOPELESS_MS = 90000,
+    LEAST_WAIT_SECONDS = 8,
 };
 
 int mr_health_check(const mr_service *server)
@@ -52,8 +54,11 @@ static void note_trouble(mr_buf *trouble, const char *lead, int code)
 static int check_until_healthy(const mr_health_wait *wait, const health_troubles *troubles)
 {
     MR_SCOPE;
-    mr_deadline(mr_in_seconds(wait->seconds));
+    /* The time that a failed request has taken counts, but leaves room for a restart. */
+    int64_t due = mr_after_seconds(MR_MIN(mr_outage_since(), mr_now()), wait->seconds);
+    mr_deadline(MR_MAX(due, mr_in_seconds(MR_MIN(wait->seconds, LEAST_WAIT_SECONDS))));
     MR_TRY(mr_mutex_lock(&wait->health->checking));
+    mr_retry retry = mr_retry_begin();
     int64_t pause = FIRST_CHECK_PAUSE_MS;
     for (int failures = 1;; failures++) {
         MR_SCOPE;
@@ -61,6 +66,7 @@ static int check_until_healthy(const mr_health_wait *wait, const health_troubles
         if (code != MOOR_UNAVAILABLE)
             return code;
         note_trouble(troubles->check, "", code);
+        wait->health->failures++;
         if (failures == 1)
             MR_TRY(mr_report(&wait->progress, "wait",
                              mr_format("Waiting up to %g s for the server: %s", wait->seconds,
@@ -68,7 +74,7 @@ static int check_until_healthy(const mr_health_wait *wait, const health_troubles
         if (failures % FAILURES_BEFORE_RESTART == 0)
             note_trouble(troubles->restart,
                          "; the restart failed: ", ask_for_restart(wait, troubles->check->data));
-        MR_TRY(mr_sleep(pause));
+        MR_TRY(mr_retry_sleep(&retry, pause));
         pause = MR_MIN(pause * 2, LONGEST_CHECK_PAUSE_MS);
     }
 }

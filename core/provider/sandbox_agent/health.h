@@ -9,6 +9,7 @@
 typedef struct {
     mr_mutex checking; /* so that many waiting calls ask for one restart */
     int64_t given_up;  /* when the last wait failed, as mr_now(); or 0 */
+    uint64_t failures; /* of checks, ever */
 } mr_health;
 
 typedef struct {

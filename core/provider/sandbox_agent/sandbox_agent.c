@@ -21,7 +21,8 @@ enum { DEFAULT_HEALTH_SECONDS = 60, MOST_HEALTH_SECONDS = 86400 };
 typedef struct {
     mr_remote remote;
     mr_keyring *tokens, *headers; /* by URL */
-    mr_table *healths;            /* the same */
+    mr_keyring *own_urls;         /* those that this host's options have named */
+    mr_table *healths;            /* by URL */
     mr_arena *arena;
     const moor_restart_hook *hook;
 } agent_provider;
@@ -72,18 +73,32 @@ static mr_health *health_of(agent_provider *self, const char *url)
     return mr_table_get(self->healths, url);
 }
 
+/* The variables are for the server that they name; if they name none, for one that an option did.
+ */
+static bool variables_apply(const agent_provider *self, const char *url)
+{
+    const char *named = mr_getenv("SANDBOX_AGENT_URL");
+    if (!named)
+        return mr_keyring_find(self->own_urls, url, NULL);
+    return !mr_service_url("SANDBOX_AGENT_URL", named, &named) && mr_equal(named, url);
+}
+
 static int find_server(const mr_box *box, agent_server *server)
 {
     agent_provider *self = agent_provider_of(box->provider);
     MR_TRY(mr_decode_stored(&agent_site_type, box->site, &server->site));
     const char *url = server->site.url;
-    const char *token = mr_keyring_find(self->tokens, url, "SANDBOX_AGENT_TOKEN");
+    bool is_own = variables_apply(self, url);
+    const char *token = mr_keyring_find(self->tokens, url, is_own ? "SANDBOX_AGENT_TOKEN" : NULL);
+    const char *extra =
+        mr_keyring_find(self->headers, url, is_own ? "SANDBOX_AGENT_HEADERS" : NULL);
     mr_list *headers = mr_list_new();
     if (token && *token)
         mr_list_add(headers, mr_format("Authorization: Bearer %s", token));
-    MR_TRY(
-        add_extra_headers(mr_keyring_find(self->headers, url, "SANDBOX_AGENT_HEADERS"), headers));
+    MR_TRY(add_extra_headers(extra, headers));
     server->service = (mr_service){url, mr_items(headers), token};
+    if (!is_own && !token)
+        server->service.if_denied = "$SANDBOX_AGENT_TOKEN is sent only to $SANDBOX_AGENT_URL";
     server->wait = (mr_health_wait){&server->service, health_of(self, url),
                                     mr_format(MR_SANDBOX_AGENT "/%s", box->id ? box->id : ""),
                                     self->hook, server->site.health_timeout};
@@ -120,6 +135,7 @@ static int agent_locate(mr_provider *provider, const char *const *options, const
     MR_TRY(add_extra_headers(mr_map_get(options, "headers"), mr_list_new()));
     mr_keyring_keep(agent_provider_of(provider)->tokens, site.url, mr_map_get(options, "token"));
     mr_keyring_keep(agent_provider_of(provider)->headers, site.url, mr_map_get(options, "headers"));
+    mr_keyring_keep(agent_provider_of(provider)->own_urls, site.url, "");
     *text = mr_encode_stored(&agent_site_type, &site);
     return 0;
 }
@@ -139,10 +155,12 @@ static int judge_failure(const agent_server *server, mr_attempt *attempt)
         failure.code = MOOR_UNAVAILABLE;
     if (failure.code != MOOR_UNAVAILABLE || !server->wait.seconds)
         return mr_fail_as(&failure);
+    uint64_t failures = server->wait.health->failures;
     attempt->hopeless = true;
     MR_TRY(mr_health_is_hopeless(server->wait.health) ? mr_health_check(&server->service)
                                                       : mr_health_await(&server->wait));
     attempt->hopeless = false;
+    attempt->was_waited_for = failures != server->wait.health->failures;
     return mr_fail_as(&failure);
 }
 
@@ -233,6 +251,7 @@ mr_provider *mr_sandbox_agent_provider(void)
           .list = agent_list,
           .status = agent_status},
          .run = agent_run},
+        mr_keyring_new(),
         mr_keyring_new(),
         mr_keyring_new(),
         mr_table_new(),

@@ -1,13 +1,16 @@
 #include "provider/ssh/ssh.h"
 
+#include <fnmatch.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/stored.h"
 #include "io/child.h"
 #include "io/fd.h"
 #include "io/task.h"
+#include "provider/hosted/service.h"
 #include "provider/remote/folders.h"
 
 #define DEFAULT_FOLDER "~/.local/state/moorage/ssh-sandboxes"
@@ -19,6 +22,7 @@ typedef struct {
     mr_remote remote;
     const char *sockets;
     int commands[SHARED_CONNECTIONS];
+    mr_keyring *configurations; /* by site, as `ssh -G` prints them */
 } ssh_provider;
 
 typedef struct {
@@ -41,6 +45,7 @@ static const char *const ssh_settings[] = {
     "-oBatchMode=yes",
     "-oForwardAgent=no",
     "-oForwardX11=no",
+    "-oGSSAPIDelegateCredentials=no",
     "-oClearAllForwardings=yes",
     "-oRemoteCommand=none",
     "-oControlMaster=auto",
@@ -94,12 +99,12 @@ static int join_connection(ssh_provider *ssh)
     return chosen;
 }
 
-static mr_list *ssh_command(const ssh_site *site, const char *socket)
+static mr_list *ssh_command(const ssh_site *site, const char *option)
 {
     mr_list *argv = mr_list_new();
     mr_list_add(argv, "ssh");
     mr_list_extend(argv, ssh_settings);
-    mr_list_add(argv, mr_format("-oControlPath=%s", socket));
+    mr_list_add(argv, option);
     if (site->config)
         mr_list_extend(argv, MOOR_LIST("-F", site->config));
     if (site->identity)
@@ -107,6 +112,39 @@ static mr_list *ssh_command(const ssh_site *site, const char *socket)
     if (site->port)
         mr_list_extend(argv, MOOR_LIST("-p", site->port));
     mr_list_extend(argv, MOOR_LIST("--", site->host));
+    return argv;
+}
+
+static int read_configuration(ssh_provider *ssh, const mr_box *box, const ssh_site *site,
+                              const char **text)
+{
+    if ((*text = mr_keyring_find(ssh->configurations, box->site, NULL)))
+        return 0;
+    moor_exec_result result;
+    MR_TRY(mr_child_run(mr_items(ssh_command(site, "-G")), NULL, &result));
+    MR_TRY(mr_expect_success(&result, "reading the configuration of ssh"));
+    mr_keyring_keep(ssh->configurations, box->site, result.out);
+    *text = result.out;
+    return 0;
+}
+
+/*
+ * No option can undo a SendEnv, so ssh runs without the variables that it would send. It keeps
+ * those that it needs to connect, which hold no secret.
+ */
+static mr_list *withhold_variables(const char *configuration)
+{
+    const char *const *needed = MOOR_LIST("PATH", "HOME", "SHELL", "SSH_AUTH_SOCK", "KRB5CCNAME");
+    mr_list *argv = mr_list_new();
+    mr_list_add(argv, "env");
+    MR_EACH (const char, line, mr_items(mr_split(mr_text(configuration), '\n'))) {
+        const char *pattern = mr_after(line, "sendenv ");
+        for (char **entry = environ; pattern && *entry; entry++) {
+            const char *name = mr_map_name(*entry);
+            if (*name && fnmatch(pattern, name, 0) == 0 && !mr_contains(needed, name))
+                mr_list_extend(argv, MOOR_LIST("-u", name));
+        }
+    }
     return argv;
 }
 
@@ -124,8 +162,12 @@ static int ssh_connect(const mr_box *box, const char *const *argv, mr_process **
 
     /* A socket's path is short, so it is given from its own folder. */
     MR_TRY(mr_make_folders(ssh->sockets));
-    mr_list *line = ssh_command(
-        &site, mr_format("%.24s-%d", mr_sha256(mr_text(box->site)), join_connection(ssh)));
+    const char *configuration = NULL;
+    MR_TRY(read_configuration(ssh, box, &site, &configuration));
+    const char *socket =
+        mr_format("-oControlPath=%.24s-%d", mr_sha256(mr_text(box->site)), join_connection(ssh));
+    mr_list *line = withhold_variables(configuration);
+    mr_list_extend(line, mr_items(ssh_command(&site, socket)));
     mr_list_add(line,
                 mr_format("exec sh -c 'eval \"$(dd bs=%zu count=1 iflag=fullblock 2>/dev/null)\"'",
                           command->size));
@@ -177,6 +219,7 @@ mr_provider *mr_ssh_provider(const char *home)
          .status = ssh_status},
         .connect = ssh_connect,
     };
+    ssh->configurations = mr_keyring_new();
     ssh->sockets = mr_format("%s/ssh", home);
     mr_remote_init(&ssh->remote);
     return &ssh->remote.provider;

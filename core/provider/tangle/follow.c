@@ -1,6 +1,7 @@
 /* Calls that answer with events. Those of Tangle's agent carry on across a broken connection. */
 #include "base/json_write.h"
 #include "io/lines.h"
+#include "io/retry.h"
 #include "provider/tangle/calls.h"
 #include "provider/tangle/outcome.h"
 
@@ -97,6 +98,7 @@ static const char *replay_path(const run_follower *self, const char *first_path)
 static int follow_to_end(run_follower *self, const mr_service_request *first)
 {
     int code = follow_connection(self, first);
+    mr_retry retry = mr_retry_begin();
     for (int fruitless = 0; !self->finished; fruitless = self->served ? 0 : fruitless + 1) {
         MR_SCOPE;
         if (code && code != MOOR_UNAVAILABLE)
@@ -108,7 +110,10 @@ static int follow_to_end(run_follower *self, const mr_service_request *first)
             return code;
         if (fruitless == MOST_FRUITLESS_REPLAYS)
             return code ? code : mr_fail(MOOR_UNAVAILABLE, "Tangle keeps ending the stream early");
-        MR_TRY(mr_sleep((int64_t)FIRST_REPLAY_PAUSE_MS << fruitless));
+        int64_t pause = (int64_t)FIRST_REPLAY_PAUSE_MS << fruitless;
+        if (!fruitless)
+            retry = mr_retry_begin();
+        MR_TRY(code && !self->served ? mr_retry_after(&retry, pause) : mr_sleep(pause));
         code = follow_connection(self, &replay);
     }
     return code;

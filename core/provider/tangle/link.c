@@ -1,5 +1,7 @@
 #include "provider/tangle/link.h"
 
+#include "io/retry.h"
+
 enum { FIRST_LOOK_PAUSE_MS = 100, LONGEST_LOOK_PAUSE_MS = 2000, MOST_MENDS = 8 };
 
 const char *mr_tangle_id(const mr_box *box)
@@ -201,11 +203,14 @@ static int mend_runtime(const tangle_exchange *exchange)
 /* A new token may itself be replaced before it is used. */
 static int exchange_with_tangle(tangle_exchange *exchange)
 {
+    mr_retry retry = mr_retry_begin();
     for (int mends = 0;; mends++) {
         int code = send_to_tangle(exchange);
         bool is_malformed = code == MOOR_INVALID && !mr_http_status(exchange->http);
         if (!code || is_malformed || exchange->level < MR_TANGLE_GATEWAY || mends == MOST_MENDS)
             return code;
+        if (code == MOOR_UNAVAILABLE && mends)
+            MR_TRY(mr_retry_after(&retry, 0));
         MR_TRY(mend_runtime(exchange));
     }
 }

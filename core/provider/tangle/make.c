@@ -1,12 +1,14 @@
 #include "provider/tangle/make.h"
 
-enum { LISTING_PAGE = 100, MOST_LISTING_PAGES = 1000, MOST_ORDERS = 6, FIRST_ORDER_PAUSE_MS = 200 };
+#include "io/retry.h"
 
-const mr_tangle_kind mr_tangle_sandboxes = {MR_TANGLE_ACCOUNT, "sandboxes", "sandbox.id"};
+enum { LISTING_PAGE = 100, MOST_LISTING_PAGES = 1000, MOST_ORDERS = 6, FIRST_ORDER_PAUSE_MS = 200 };
+enum { CREATE_WORK_MS = 150000 };
+
+const mr_tangle_kind mr_tangle_sandboxes = {MR_TANGLE_ACCOUNT, "sandboxes", "sandbox.id",
+                                            CREATE_WORK_MS};
 const mr_tangle_kind mr_tangle_snapshots = {MR_TANGLE_SANDBOX, "snapshots", "snapshotId",
                                             MR_TANGLE_SLOW_MS};
-const mr_tangle_kind mr_tangle_checkpoints = {MR_TANGLE_SANDBOX, "checkpoints", "checkpointId",
-                                              MR_TANGLE_SLOW_MS};
 
 /* Only sandboxes come in pages. */
 int mr_tangle_each(const mr_box *box, const mr_tangle_kind *kind,
@@ -97,6 +99,7 @@ static int keep_only_one(const mr_box *box, mr_tangle_order *order)
 
 int mr_tangle_make(const mr_box *box, mr_tangle_order *order)
 {
+    mr_retry retry = mr_retry_begin();
     for (int tries = 1;; tries++) {
         bool sent = false;
         int code = place_order(box, order, &sent);
@@ -104,7 +107,7 @@ int mr_tangle_make(const mr_box *box, mr_tangle_order *order)
             return tries == 1 ? 0 : keep_only_one(box, order);
         if (code != MOOR_UNAVAILABLE || !sent || tries == MOST_ORDERS)
             return code;
-        MR_TRY(mr_sleep((int64_t)FIRST_ORDER_PAUSE_MS << (tries - 1)));
+        MR_TRY(mr_retry_after(&retry, (int64_t)FIRST_ORDER_PAUSE_MS << (tries - 1)));
         MR_TRY(keep_only_one(box, order));
         if (order->id)
             return 0;

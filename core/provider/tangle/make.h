@@ -12,7 +12,7 @@ typedef struct {
     int64_t work_ms;  /* to make one, before which it is not listed */
 } mr_tangle_kind;
 
-extern const mr_tangle_kind mr_tangle_sandboxes, mr_tangle_snapshots, mr_tangle_checkpoints;
+extern const mr_tangle_kind mr_tangle_sandboxes, mr_tangle_snapshots;
 
 int mr_tangle_each(const mr_box *box, const mr_tangle_kind *kind,
                    int (*visit)(const mr_json *item, void *arg), void *arg);

@@ -6,7 +6,12 @@
 #include "keeper/hosts.h"
 #include "provider/tangle/link.h"
 
-enum { MOST_RANGES = 10 };
+enum {
+    MOST_RANGES = 10,
+    READY_WITHIN_MS = 120000,
+    FIRST_READY_PAUSE_MS = 50,
+    LONGEST_READY_PAUSE_MS = 2000
+};
 
 static int fetch_previews(const mr_box *box, const mr_json **links)
 {
@@ -24,6 +29,25 @@ static int describe_preview(const mr_json *link, moor_port *port)
     return port->url ? 0 : mr_fail(MOOR_UNAVAILABLE, "Tangle's preview link has no URL");
 }
 
+static int await_preview(const mr_box *box, const mr_json *link, moor_port *port)
+{
+    int64_t due = mr_now() + READY_WITHIN_MS;
+    for (int64_t pause = FIRST_READY_PAUSE_MS;; pause = MR_MIN(pause * 2, LONGEST_READY_PAUSE_MS)) {
+        const char *status = mr_tangle_text(link, MOOR_LIST("status"));
+        const char *id = mr_tangle_text(link, MOOR_LIST("previewId"));
+        if (!status || mr_equal(status, "ready"))
+            return describe_preview(link, port);
+        if (!id || mr_contains(MOOR_LIST("error", "disabled"), status) || mr_now() > due)
+            return mr_fail(MOOR_UNAVAILABLE, "Tangle's preview link is not ready: it is \"%.40s\"",
+                           status);
+        MR_TRY(mr_sleep(pause));
+        mr_service_request request = {.path = mr_format("/preview-links/%s", mr_url_escape(id)),
+                                      .repeatable = true};
+        MR_TRY(mr_tangle_call(box, MR_TANGLE_GATEWAY, &request, &link));
+        link = mr_json_get(link, "previewLink");
+    }
+}
+
 static int tangle_expose(const mr_box *box, int port, bool is_public, moor_port *out)
 {
     const mr_json *found = NULL;
@@ -34,11 +58,11 @@ static int tangle_expose(const mr_box *box, int port, bool is_public, moor_port 
     MR_TRY(fetch_previews(box, &found));
     MR_JSON_EACH (link, found)
         if (mr_json_int(mr_json_get(link, "port")) == port)
-            return describe_preview(link, out);
+            return await_preview(box, link, out);
     mr_service_request request = {"POST", "/preview-links",
                                   mr_json_format("{'port':%d,'protocol':'tcp'}", (int64_t)port)};
     MR_TRY(mr_tangle_call(box, MR_TANGLE_GATEWAY, &request, &found));
-    return describe_preview(mr_json_get(found, "previewLink"), out);
+    return await_preview(box, mr_json_get(found, "previewLink"), out);
 }
 
 static int tangle_ports(const mr_box *box, moor_port_callback each, void *payload)
@@ -99,9 +123,10 @@ static int sort_hosts(const char *const *hosts, mr_list *domains, mr_list *range
 
 static int set_egress(const mr_box *box, const mr_list *domains, bool is_open)
 {
-    const char *json =
-        is_open ? "{\"mode\":\"open\"}"
-                : mr_json_format("{'mode':'strict','allowDomains':%j}", mr_json_array(domains));
+    const char *json = is_open ? "{\"mode\":\"open\"}" : MR_TANGLE_BLOCKED;
+    if (domains->count) /* the implicit ones include GitHub */
+        json = mr_json_format("{'mode':'strict','allowDomains':%j,'includeImplicitDomains':false}",
+                              mr_json_array(domains));
     mr_service_request request = {"PATCH", "/egress", json, .repeatable = true};
     return mr_tangle_call(box, MR_TANGLE_SANDBOX, &request, NULL);
 }

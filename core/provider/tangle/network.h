@@ -4,6 +4,8 @@
 
 #include "provider/network.h"
 
+#define MR_TANGLE_BLOCKED "{\"mode\":\"blocked\"}"
+
 extern const mr_port_methods mr_tangle_ports;
 extern const mr_filter_methods mr_tangle_filter;
 

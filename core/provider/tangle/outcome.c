@@ -56,8 +56,10 @@ int mr_tangle_outcome_add(mr_tangle_outcome *outcome, const char *type, const mr
     mr_tangle_note(outcome->session, mr_tangle_text(data, MOOR_LIST("sessionId")));
     if (mr_equal(type, "execution.started"))
         mr_tangle_note(outcome->execution, mr_tangle_text(data, MOOR_LIST("executionId")));
-    if (mr_equal(type, "error"))
-        mr_tangle_note(outcome->error, mr_tangle_text(data, MOOR_LIST("message")));
+    if (mr_equal(type, "error")) {
+        const char *message = unless_blank(mr_tangle_text(data, MOOR_LIST("message", "error")));
+        mr_tangle_note(outcome->error, message ? message : "Agent reported an error");
+    }
     if (mr_equal(type, "interaction") &&
         mr_equal(mr_tangle_text(data, MOOR_LIST("request.kind")), "question"))
         mr_tangle_note(outcome->question, mr_json_text(mr_json_get(data, "request")));

@@ -1,15 +1,14 @@
 #include "provider/tangle/tangle.h"
 
-#include "provider/hosted/once.h"
+#include "base/json_write.h"
 #include "provider/tangle/calls.h"
+#include "provider/tangle/exec.h"
 #include "provider/tangle/make.h"
 #include "provider/tangle/members.h"
 #include "provider/tangle/network.h"
 
 #define DEFAULT_URL "https://sandbox.tangle.tools"
 
-/* Tangle publishes no limits, so these are modest. */
-enum { LARGEST_INPUT = 512 << 10, LARGEST_PRINT = 1 << 20, LONGEST_COMMAND_MS = 300000 };
 enum { VISIBLE_WITHIN_MS = 120000, VISIBLE_PAUSE_MS = 500 };
 
 static const char *const number_options[] = {"max_lifetime", "idle_timeout", "disk_gb", NULL};
@@ -38,35 +37,6 @@ static int tangle_locate(mr_provider *provider, const char *const *options, cons
     url = url ? url : mr_getenv("TANGLE_SANDBOX_BASE_URL");
     MR_TRY(mr_service_url("provider_options: url", url ? url : DEFAULT_URL, site));
     return mr_cloud_take_key(provider, *site, options);
-}
-
-static int tangle_exec(const mr_box *box, mr_attempt *attempt)
-{
-    mr_buf *command = mr_buf_new();
-    mr_buf_puts(command, "exec");
-    MR_EACH (const char, word, attempt->argv)
-        mr_buf_printf(command, " %s", mr_shell_quote(word));
-    mr_service_request request = {"POST", "/terminals/commands",
-                                  mr_json_format("{'command':%s,'env':%j,'timeout':%d}",
-                                                 command->data, mr_service_object(attempt->env),
-                                                 (int64_t)LONGEST_COMMAND_MS),
-                                  .repeatable = true};
-    const mr_json *reply = NULL;
-    int code = mr_tangle_call(box, MR_TANGLE_RUNTIME, &request, &reply);
-    attempt->hopeless = code && !mr_failed()->retryable;
-    if (!code)
-        mr_attempt_take(attempt,
-                        mr_json_get(reply, "result") ? mr_json_get(reply, "result") : reply);
-    return code;
-}
-
-static int tangle_run(const mr_box *box, const char *const *argv, mr_bytes input,
-                      moor_exec_result *result)
-{
-    static const mr_exec_route route = {tangle_exec, MR_INPUT_VARIABLES,
-                                        .input_limit = LARGEST_INPUT,
-                                        .output_limit = LARGEST_PRINT};
-    return mr_run_once(&route, box, argv, input, result);
 }
 
 /* A snapshot's reference is the id of its sandbox, a space, and its own. */
@@ -105,7 +75,9 @@ static int order_sandbox(const mr_box *box, const mr_box_order *order, mr_tangle
     const char *backend = mr_map_get(options, "backend"), *snapshot = NULL;
     const char *source = order->snapshot ? sandbox_of_snapshot(order->snapshot, &snapshot) : NULL;
     mr_members wanted = describe_wanted(box, order);
-    mr_members_set(wanted, "image", quoted_or_null(order->spec->image));
+    mr_members_set(wanted, "environment", quoted_or_null(order->spec->image));
+    if (mr_cloud_network(order) != MOOR_NETWORK_HOST)
+        mr_members_set(wanted, "egressPolicy", MR_TANGLE_BLOCKED);
     mr_members_set(wanted, "backend", backend ? mr_json_format("{'type':%s}", backend) : NULL);
     mr_members_set(wanted, "maxLifetimeSeconds", mr_map_get(options, "max_lifetime"));
     mr_members_set(wanted, "idleTimeoutSeconds", mr_map_get(options, "idle_timeout"));
@@ -117,48 +89,11 @@ static int order_sandbox(const mr_box *box, const mr_box_order *order, mr_tangle
     return mr_tangle_make(box, made);
 }
 
-typedef struct {
-    const mr_box *source;
-    mr_tangle_order order;
-} fork_checkpoint;
-
-static int delete_checkpoint(void *arg)
-{
-    const fork_checkpoint *checkpoint = arg;
-    return mr_tangle_delete(checkpoint->source, &mr_tangle_checkpoints, checkpoint->order.id);
-}
-
-static void release_checkpoint(void *checkpoint)
-{
-    mr_clean_up(delete_checkpoint, checkpoint);
-}
-
-static int order_fork(const mr_box *box, const mr_box_order *order, mr_tangle_order *made)
-{
-    fork_checkpoint *checkpoint = MR_NEW(fork_checkpoint);
-    *checkpoint = (fork_checkpoint){
-        order->source,
-        {&mr_tangle_checkpoints, made->mark, MR_TANGLE_SANDBOX, "/checkpoints",
-         mr_json_format("{'tags':[%s],'leaveRunning':true,'includeSnapshot':true}", made->mark)}};
-    MR_TRY(mr_tangle_start(order->source));
-    if (mr_tangle_make(order->source, &checkpoint->order))
-        return mr_explain(
-            "cannot checkpoint it (a fork with any provider option copies only files)");
-    mr_defer(release_checkpoint, checkpoint);
-
-    mr_members wanted = describe_wanted(box, order);
-    mr_members_set(wanted, "checkpointId", quoted_or_null(checkpoint->order.id));
-    made->level = MR_TANGLE_SANDBOX;
-    made->path = "/fork";
-    made->json = mr_members_text(wanted);
-    return mr_tangle_make(order->source, made);
-}
-
 static int tangle_create(const mr_box *box, const mr_box_order *order, moor_sandbox_layout *layout)
 {
     mr_tangle_order made = {&mr_tangle_sandboxes, mr_cloud_name(box->id)};
     MR_TRY(mr_cloud_check(box, order));
-    MR_TRY((order->source ? order_fork : order_sandbox)(box, order, &made));
+    MR_TRY(order_sandbox(box, order, &made));
 
     bool direct = mr_equal(mr_map_get(order->spec->options, "direct"), "true");
     layout->reference = mr_format("%s%s", direct ? MR_TANGLE_DIRECT : "", made.id);
@@ -235,26 +170,22 @@ static const char *const tangle_lasting_options[] = {"direct",       "backend", 
 mr_provider *mr_tangle_provider(void)
 {
     static const mr_snapshot_methods snapshots = {take_snapshot, remove_snapshot};
-    mr_tangle *tangle = MR_NEW(mr_tangle);
-    tangle->cloud.remote = (mr_remote){
-        {.name = "tangle",
-         .locate = tangle_locate,
-         .lasting_options = tangle_lasting_options,
-         .create = tangle_create,
-         .destroy = tangle_destroy,
-         .list = tangle_list,
-         .status = tangle_status,
-         .honours = MR_HONOURS_IMAGE | MR_HONOURS_MEMORY | MR_HONOURS_CPUS,
-         .snapshots = &snapshots,
-         .ports = &mr_tangle_ports,
-         .filter = &mr_tangle_filter,
-         .calls = &mr_tangle_calls,
-         .forks = true},
-        .run = tangle_run,
+    static const mr_provider methods = {
+        .name = "tangle",
+        .locate = tangle_locate,
+        .lasting_options = tangle_lasting_options,
+        .create = tangle_create,
+        .destroy = tangle_destroy,
+        .list = tangle_list,
+        .status = tangle_status,
+        .honours = MR_HONOURS_IMAGE | MR_HONOURS_MEMORY | MR_HONOURS_CPUS,
+        .snapshots = &snapshots,
+        .ports = &mr_tangle_ports,
+        .filter = &mr_tangle_filter,
+        .calls = &mr_tangle_calls,
     };
-    tangle->cloud.key_variable = "TANGLE_API_KEY";
-    tangle->cloud.keys = mr_keyring_new();
+    mr_tangle *tangle = MR_NEW(mr_tangle);
     tangle->runtimes = mr_keyring_new();
-    mr_remote_init(&tangle->cloud.remote);
-    return &tangle->cloud.remote.provider;
+    return mr_cloud_init(&tangle->cloud, &(mr_remote){methods, .run = mr_tangle_run},
+                         "TANGLE_API_KEY", "$TANGLE_SANDBOX_BASE_URL");
 }

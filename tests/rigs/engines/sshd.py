@@ -17,6 +17,7 @@ ChrootDirectory /run/roots/%u
 PidFile /run/sshd.pid
 StrictModes no
 UsePAM no
+AcceptEnv *
 PasswordAuthentication no
 Match User admin
     ChrootDirectory none

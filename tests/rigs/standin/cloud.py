@@ -85,8 +85,10 @@ class Cloud(Server):
         id = "i" + secrets.token_hex(10)
         mounts = dict.fromkeys(self.UNWRITABLE, self.folder / "empty")
         root = like.root if like else None
+        hosts = self.folder / f"{id}.hosts"
+        hosts.write_text("127.0.0.1 localhost\n")
         with self.lock:
-            machine = Machine(self.folder / id, self.HOME, {"USER": "user"}, root, mounts)
+            machine = Machine(self.folder / id, self.HOME, {"USER": "user"}, root, mounts, hosts)
             self.boxes[id] = box = Box(id, machine, settings, time.time() + seconds)
             self.made += 1
         for env in like.environments if like else ():
@@ -130,9 +132,12 @@ class Cloud(Server):
     def time_out(self, box: Box) -> None:
         self.set_paused(box, True)
 
+    def check_timer(self, box: Box) -> None:
+        if not box.paused and time.time() > box.due:
+            self.time_out(box)
+
     def _watch_timers(self) -> None:
         while not self.closing.wait(0.1):
             with self.lock:
                 for box in self.all():
-                    if not box.paused and time.time() > box.due:
-                        self.time_out(box)
+                    self.check_timer(box)

@@ -1,9 +1,9 @@
 """E2B's control plane and its daemon, at one address, as far as the provider uses them.
 
-The habits that it keeps: a create has no idempotency key; every sandbox has a timer, capped by the
-plan; a paused or missing sandbox answers 502; zeroes are left out of messages; output that nobody
-reads is dropped, and the command runs on; a command's variables are logged; a snapshot cannot be
-deleted while a sandbox rests on it.
+The habits that it keeps: a list with a name opens a resolver, unless told not to; every sandbox has
+a timer, which the plan cuts short without a word; a paused or missing sandbox answers 502;
+zeroes are left out of messages; output that nobody reads is dropped, and the command runs on; a
+command's variables are logged; a snapshot cannot be deleted while a sandbox rests on it.
 """
 
 from __future__ import annotations
@@ -68,6 +68,7 @@ class E2b(Cloud):
     def __init__(self, folder: Path, faults: Faults | None = None) -> None:
         super().__init__(folder, faults)
         self.log: list[bytes] | None = None  # set it to be given what the daemon logs
+        self.creates: dict[str, Reply] | None = {}  # by idempotency key; an older server has None
 
     @property
     def env(self) -> dict[str, str]:
@@ -135,6 +136,14 @@ class E2b(Cloud):
 
     @route("POST /v2/sandboxes")
     def create(self, request: Request) -> Reply:
+        if self.creates is None or not (key := request.headers["Idempotency-Key"]):
+            return self.make(request)
+        assert re.fullmatch("[a-z0-9-]{1,255}", key)
+        with self.lock:
+            self.creates[key] = self.creates.get(key) or self.make(request)
+            return self.creates[key]
+
+    def make(self, request: Request) -> Reply:
         settings = {"network": {}, **request.json}
         template = settings["templateID"].removesuffix(":default")
         if template not in (*TEMPLATES, *self.snapshots):
@@ -191,6 +200,8 @@ class E2b(Cloud):
         self.check_rules(request.json)
         network = self.running(id, 409).settings["network"]
         network.update({name: request.json.get(name, []) for name in ("allowOut", "denyOut")})
+        has_names = not all(map(is_address, network["allowOut"]))
+        network["dnsServers"] = request.json.get("dnsServers", ["8.8.8.8"] if has_names else [])
         return Reply(status=204)
 
     @route(r"POST /sandboxes/(\w+)/snapshots")
@@ -238,6 +249,8 @@ class E2b(Cloud):
             self.log.append(request.body)
         command = message["process"]
         argv = [command["cmd"], *command.get("args", [])]
+        is_root = request.headers["Authorization"] == f"Basic {base64.b64encode(b'root:').decode()}"
+        assert is_root or ">/etc/hosts" not in str(argv), "only root may write there"
         with self.lock:
             box = self.daemon(request)
             process = box.machine.popen(argv, command.get("cwd"), command.get("envs"), stdin=-3)

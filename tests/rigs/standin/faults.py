@@ -14,6 +14,12 @@ KINDS = (
     "cut",  # the work is done, and the connection ends in the middle of the reply
     "silence",  # the work is done, and no reply ever comes
 )
+OUTAGES = (
+    "silence",
+    "slow",  # each request waits for SLOW_SECONDS
+    "dead",  # the connection ends, and nothing is done
+)
+SLOW_SECONDS = 1.5
 
 
 class Faults:
@@ -28,6 +34,7 @@ class Faults:
     ) -> None:
         self.rate, self.kinds, self.only = rate, kinds, only
         self.injected: Counter[str] = Counter()
+        self._outage: tuple[int, str] | None = None
         self._random = random.Random(seed)
         self._planned: list[tuple[str, str]] = []
         self._in_a_row: Counter[str] = Counter()
@@ -38,9 +45,14 @@ class Faults:
         with self._lock:
             self._planned += [(pattern, kind) for kind in kinds]
 
+    def break_down(self, kind: str, after: int = 0) -> None:
+        """After so many more requests, every one meets this: one of OUTAGES."""
+        with self._lock:
+            self._outage = (after, kind)
+
     def choose(self, line: str) -> str | None:
         with self._lock:
-            kind = self._take_planned(line) or self._draw(line)
+            kind = self._take_outage() or self._take_planned(line) or self._draw(line)
             self._in_a_row[line] = self._in_a_row[line] + 1 if kind else 0
             if kind:
                 self.injected[kind] += 1
@@ -48,6 +60,13 @@ class Faults:
 
     def status(self) -> int:
         return self._random.choice((500, 502, 503, 504))
+
+    def _take_outage(self) -> str | None:
+        if not self._outage:
+            return None
+        after, kind = self._outage
+        self._outage = (after - 1, kind)
+        return kind if after <= 0 else None
 
     def _take_planned(self, line: str) -> str | None:
         for index, (pattern, _) in enumerate(self._planned):

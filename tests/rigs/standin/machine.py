@@ -28,8 +28,9 @@ class Machine:
         env: Mapping[str, str] | None = None,
         copy_of: Path | None = None,
         mounts: Mapping[str, Path] | None = None,
+        hosts: Path | None = None,  # its own /etc/hosts, which it can write
     ) -> None:
-        self.root, self.home = root, home
+        self.root, self.home, self.hosts = root, home, hosts
         self.env = {"PATH": PATH, "HOME": home, **(env or {})}
         self.mounts = {"/usr": "/usr", "/etc": "/etc", "/opt/agent": AGENT, **(mounts or {})}
         self.pid = 0  # of its first process, as the host sees it
@@ -52,6 +53,8 @@ class Machine:
         argv += ["--bind", str(self.root), "/", "--proc", "/proc", "--dev", "/dev"]
         for inside, outside in self.mounts.items():
             argv += ["--ro-bind", str(outside), inside]
+        if self.hosts:
+            argv += ["--bind", str(self.hosts), "/etc/hosts"]
         argv += ["--info-fd", "2", "--as-pid-1"]
         argv += ["env", "--ignore-signal=CHLD", "cat"]  # so that orphans are reaped
         self._init = subprocess.Popen(argv, stdin=-1, stdout=-1, stderr=-1, env={"PATH": PATH})

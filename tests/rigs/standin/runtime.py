@@ -1,8 +1,9 @@
 """Version 2 of Runtime Cloud's API, as far as the provider uses it.
 
 The habits that it keeps: unknown fields are refused; a sandbox and a snapshot are not ready at
-once; any command resumes a paused sandbox, and counts as use; output is text, and only its first
-MiB; a name is unique; a request with a known idempotency key gets the first reply again.
+once; a command resumes a paused sandbox unless `autoWake` is false, and counts as use; output is
+text, and only its first MiB; a name is unique; a request with a known idempotency key gets the
+first reply again; a sandbox gets all of the project's secrets unless it is given a list.
 """
 
 from __future__ import annotations
@@ -21,7 +22,8 @@ from .faults import Faults
 from .server import Reply, Request, route
 
 SANDBOX = r"/v2/sandboxes/(\w+)"
-IDENTITY = ("name", "labels", "idlePauseSeconds", "maxCost")
+IDENTITY = ("name", "labels", "idlePauseSeconds", "maxCost", "secrets", "deleteAfterSeconds")
+PROJECT_SECRETS = {"DEPLOY_KEY": "of-the-project", "NPM_TOKEN": "also-of-the-project"}
 SIZES = ("vcpu", "memoryGB", "diskGB")
 OUTPUT_LIMIT = 1 << 20
 START_SECONDS = 0.1
@@ -35,6 +37,7 @@ class Runtime(Cloud):
     def __init__(self, folder: Path, faults: Faults | None = None) -> None:
         super().__init__(folder, faults)
         self.previews: dict[str, dict[str, Any]] = {}
+        self.ends: dict[str, float] = {}  # when each sandbox with a lifetime is deleted
         self.second = 1.0  # shorten it to have a sandbox go idle sooner
         self._replies: dict[str, Any] = {}
         self._key_locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
@@ -68,39 +71,65 @@ class Runtime(Cloud):
 
     def shown(self, box: Box) -> dict[str, Any]:
         is_starting = time.time() < box.created + START_SECONDS
-        return {name: box.settings[name] for name in IDENTITY + SIZES if name in box.settings} | {
-            "id": box.id,
-            "object": "sandbox",
-            "state": "paused" if box.paused else "starting" if is_starting else "running",
-            "idlePauseSeconds": round(box.settings["idlePauseSeconds"] * self.second),
-            "createdAt": stamp(box.created),
-        }
+        shown = (*IDENTITY, *SIZES, "autoWake")
+        end = {"deleteAt": stamp(self.ends[box.id])} if box.id in self.ends else {}
+        return (
+            {name: box.settings[name] for name in shown if name in box.settings}
+            | end
+            | {
+                "id": box.id,
+                "object": "sandbox",
+                "state": "paused" if box.paused else "starting" if is_starting else "running",
+                "idlePauseSeconds": round(box.settings["idlePauseSeconds"] * self.second),
+                "createdAt": stamp(box.created),
+            }
+        )
 
     def paged(self, request: Request, found: list[Any]) -> Any:
         items, cursor = page(found, request.query.get("cursor"))
         return {"items": items} | ({"next": cursor} if cursor else {})
 
     def make(self, given: dict[str, Any], like: Snapshot | None) -> Any:
-        settings = {"labels": {}, "idlePauseSeconds": 300, "network": {}, **given}
+        settings = {"labels": {}, "idlePauseSeconds": 300, "network": {}, "autoWake": True, **given}
         if 0 < settings["idlePauseSeconds"] < 60:
             raise self.refuse(400, "idlePauseSeconds is from 60 to 86400, or 0.")
         if any(b.settings.get("name") == given.get("name", 0) for b in self.all()):
             raise self.refuse(409, "That name is taken.")
         box = self.start(settings, math.inf, like)
+        for name in settings.get("secrets", PROJECT_SECRETS):
+            box.machine.env[name] = PROJECT_SECRETS[name]
+        self.set_lifetime(box, given)
         self.use(box)
+        return self.shown(box)
+
+    def set_lifetime(self, box: Box, given: dict[str, Any]) -> None:
+        if seconds := given.get("deleteAfterSeconds"):
+            self.ends[box.id] = time.time() + seconds
+
+    def check_timer(self, box: Box) -> None:
+        if time.time() > self.ends.get(box.id, math.inf):
+            self.destroy(box)
+        else:
+            super().check_timer(box)
+
+    @route(f"POST {SANDBOX}:update")
+    def update(self, request: Request, id: str) -> Any:
+        given, box = self.fields(request, "autoWake", "deleteAfterSeconds"), self.find(id)
+        box.settings |= given
+        self.set_lifetime(box, given)
         return self.shown(box)
 
     @route("POST /v2/sandboxes")
     def create(self, request: Request) -> Any:
-        given = self.fields(request, *IDENTITY, *SIZES, "image", "snapshot", "network")
-        if "snapshot" in given and given["snapshot"] not in self.snapshots:
+        given = self.fields(request, *IDENTITY, *SIZES, "image", "from", "network", "autoWake")
+        if "from" in given and given["from"] not in self.snapshots:
             raise self.refuse(404, "No such snapshot.")
-        return self.make(given, self.snapshots.get(given.get("snapshot", "")))
+        return self.make(given, self.snapshots.get(given.get("from", "")))
 
     @route(f"POST {SANDBOX}:fork")
     def fork(self, request: Request, id: str) -> Any:
         source = self.awake(id)
-        given = source.settings | self.fields(request, *IDENTITY)
+        given = source.settings | {"deleteAfterSeconds": 0} | self.fields(request, *IDENTITY)
         return {"sandboxes": [self.make(given, self.capture(source))]}
 
     @route("GET /v2/sandboxes")
@@ -148,7 +177,7 @@ class Runtime(Cloud):
     def run_command(self, request: Request, id: str) -> Any:
         given = self.fields(request, "cmd", "stdin")
         with self.lock:
-            box = self.find(id)
+            box = self.find(id) if self.find(id).settings["autoWake"] else self.awake(id)
             self.use(box)
             process = box.machine.popen(given["cmd"])
         outputs = process.communicate(base64.b64decode(given.get("stdin", ""), validate=True))

@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from .faults import Faults
+from .faults import SLOW_SECONDS, Faults
 
 Self = TypeVar("Self", bound="Server")
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -57,8 +57,10 @@ class Reply:
 class Refusal(Exception):
     """Ends a route with this reply."""
 
-    def __init__(self, status: int, body: Any = None) -> None:
-        self.reply = Reply(body, status)
+    def __init__(
+        self, status: int, body: Any = None, headers: dict[str, str] | None = None
+    ) -> None:
+        self.reply = Reply(body, status, headers or {})
 
 
 def route(pattern: str) -> Callable[[Method], Method]:
@@ -92,6 +94,7 @@ class Server:
     def __init__(self, faults: Faults | None = None, certificate: Path | None = None) -> None:
         self.faults = faults or Faults()
         self.requests: deque[Request] = deque(maxlen=200)  # the latest
+        self.connections = 0
         self.closing = threading.Event()
         self._routes = [
             getattr(self, name)
@@ -152,6 +155,7 @@ class _Listener(ThreadingHTTPServer):
             )
 
     def finish_request(self, request: Any, client_address: Any) -> None:
+        self.owner.connections += 1
         with contextlib.suppress(OSError):  # clients are killed, and refuse certificates
             super().finish_request(request, client_address)
 
@@ -186,11 +190,13 @@ class _Handler(BaseHTTPRequestHandler):
             raise ConnectionError("the server has closed")
         owner.requests.append(request)
         fault = owner.faults.choose(f"{request.method} {request.path}")
+        if fault == "dead" or (fault == "slow" and owner.closing.wait(SLOW_SECONDS)):
+            raise ConnectionError("the service is dead")
         if fault == "throttle":
             return self.send(Reply(owner.error(429, "slow down"), 429, {"Retry-After": "0"}))
         reply = Reply() if fault == "fail_before" else owner.answer(request)
-        if fault in (None, "cut"):
-            return self.send(reply, cut=bool(fault))
+        if fault in (None, "slow", "cut"):
+            return self.send(reply, cut=fault == "cut")
         if isinstance(reply.body, Iterator):  # a stream's work begins with its first piece
             next(reply.body, None)
         if fault == "silence":

@@ -2,6 +2,8 @@
 
 Its awkward habits: a sandbox is not running when its creation returns, commands have no stdin and
 give text, a stop ends every process, and a runtime's token lasts only for so many requests.
+A large command hangs, with every later one; commands and files each have a rate; an allow-list
+admits GitHub unless told not to; a preview link is not ready at once; and there are no checkpoints.
 """
 
 from __future__ import annotations
@@ -12,6 +14,8 @@ import re
 import secrets
 import subprocess
 import threading
+import time
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
@@ -25,6 +29,8 @@ from .server import Refusal, Reply, Request, Server, route, sse
 KEY = "sk-tan-stand-in"
 BOX = "/v1/sandboxes/([^/]+)"
 RUNTIME = "(?:/v1/sandboxes|/direct)/([^/]+)/runtime"
+LARGEST_COMMAND, LARGEST_BODY = 4096, 1 << 20
+PER_MINUTE = {"/terminals/": 50, "/files/": 300}
 Event = tuple[str, Any]
 
 
@@ -39,6 +45,7 @@ class Sandbox:
     uses: int = 0  # of the token
     created: str = field(default_factory=lambda: datetime.now(timezone.utc).isoformat()[:23] + "Z")
     network: dict[str, Any] = field(default_factory=dict)  # noted, and not enforced
+    wedged: bool = False
     previews: dict[str, Any] = field(default_factory=dict)
 
 
@@ -52,13 +59,26 @@ class Tangle(Server):
         self.folder = folder
         self.options = {"url": self.url, "api_key": KEY}
         self.sandboxes: dict[str, Sandbox] = {}
-        self.saved: dict[str, dict[str, Any]] = {}  # snapshots and checkpoints
+        self.saved: dict[str, dict[str, Any]] = {}  # snapshots
         self.runs: dict[str, list[Event]] = {}
         self.script: list[Event] | None = None  # the events of a run, in place of an echo
         self.token_life = 50
         self.stale_tokens = 0
+        self.minute = 0.05  # in seconds; `env` has the provider's rate follow it
+        self.throttled = 0
+        self._served: defaultdict[tuple[str, str], deque[float]] = defaultdict(deque)
+        self._counting = threading.Lock()
         self._booting = threading.Lock()
         self._numbers = itertools.count(1)
+
+    @property
+    def env(self) -> dict[str, str]:
+        rate = str(round(PER_MINUTE["/terminals/"] * 60 / self.minute))
+        return {
+            "TANGLE_API_KEY": KEY,
+            "TANGLE_SANDBOX_BASE_URL": self.url,
+            "MOORAGE_TANGLE_RATE": rate,
+        }
 
     def close(self) -> None:
         super().close()
@@ -83,9 +103,26 @@ class Tangle(Server):
         runtime = re.match(RUNTIME, request.path)
         if runtime and self.find(runtime[1]).status != "running":
             raise self.refusal(409, "the sandbox is not running")
+        if len(request.body) > LARGEST_BODY:
+            raise self.refusal(413, "the body is too large")
+        if runtime:
+            self.check_rate(runtime[1], request.path)
         return super().handle(request)
 
+    def check_rate(self, id: str, path: str) -> None:
+        for group in filter(path.__contains__, PER_MINUTE):
+            with self._counting:
+                served = self._served[id, group]
+                while served and served[0] < time.monotonic() - self.minute:
+                    served.popleft()
+                if len(served) >= PER_MINUTE[group]:
+                    self.throttled += 1
+                    raise self.refusal(429, "too many requests")
+                served.append(time.monotonic())
+
     def unrouted(self, request: Request) -> Any:
+        if re.search("/(checkpoints|fork)", request.path):
+            raise self.refusal(404, "no such route")
         return {}
 
     def check_token(self, sandbox: Sandbox, bearer: str | None) -> None:
@@ -123,15 +160,18 @@ class Tangle(Server):
             raise self.refusal(404, "SNAPSHOT_NOT_FOUND")
         id = f"sb{next(self._numbers)}"
         sandbox = self.sandboxes[id] = Sandbox(id, wanted, self.folder / saved if saved else None)
+        self.set_egress(sandbox, wanted.get("egressPolicy", {"mode": "open"}))
         return self.describe(sandbox)
+
+    def set_egress(self, sandbox: Sandbox, policy: dict[str, Any]) -> None:
+        domains = policy.get("allowDomains", [])
+        if policy["mode"] == "strict" and policy.get("includeImplicitDomains", True):
+            domains = [*domains, "github.com"]
+        sandbox.network |= {"mode": policy["mode"], "allowDomains": domains}
 
     @route("POST /v1/sandboxes")
     def create(self, request: Request) -> Reply:
         return Reply(self.make(request.json, request.json.get("fromSnapshot")), 201)
-
-    @route(f"POST {BOX}/fork")
-    def fork(self, request: Request, id: str) -> Any:
-        return {"sandbox": self.make(request.json, request.json["checkpointId"])}
 
     @route("GET /v1/sandboxes")
     def list_sandboxes(self, request: Request) -> Any:
@@ -145,7 +185,9 @@ class Tangle(Server):
         described = self.describe(sandbox)
         if sandbox.status == "provisioning":
             self.machine(id)
-            sandbox.status = "failed" if sandbox.wanted.get("image") == "broken" else "running"
+            sandbox.status = (
+                "failed" if sandbox.wanted.get("environment") == "broken" else "running"
+            )
         return described | ({"error": "PROVISION_FAILED"} if sandbox.status == "failed" else {})
 
     @route(f"DELETE {BOX}")
@@ -171,18 +213,18 @@ class Tangle(Server):
         self.machine(id).start()
         sandbox.status, sandbox.token = "provisioning", secrets.token_hex()
 
-    @route(f"POST {BOX}/(snapshots|checkpoints)")
-    def save(self, request: Request, id: str, kind: str) -> Any:
-        name = f"{kind[0]}{next(self._numbers)}"
+    @route(f"POST {BOX}/snapshots")
+    def save(self, request: Request, id: str) -> Any:
+        name = f"s{next(self._numbers)}"
         subprocess.run(["cp", "-a", self.machine(id).root, self.folder / name], check=False)
-        self.saved[name] = {f"{kind[:-1]}Id": name, "tags": request.json.get("tags"), "of": id}
+        self.saved[name] = {"snapshotId": name, "tags": request.json.get("tags"), "of": id}
         return self.saved[name]
 
-    @route(f"GET {BOX}/(snapshots|checkpoints)")
-    def list_saved(self, request: Request, id: str, kind: str) -> Any:
-        return [one for name, one in self.saved.items() if (name[0], one["of"]) == (kind[0], id)]
+    @route(f"GET {BOX}/snapshots")
+    def list_saved(self, request: Request, id: str) -> Any:
+        return [one for one in self.saved.values() if one["of"] == id]
 
-    @route(f"DELETE {BOX}/(?:snapshots|checkpoints)/([^/]+)")
+    @route(f"DELETE {BOX}/snapshots/([^/]+)")
     def delete_saved(self, request: Request, id: str, name: str) -> None:
         if not self.saved.pop(name, None):
             raise self.refusal(404, "SNAPSHOT_NOT_FOUND")
@@ -198,15 +240,29 @@ class Tangle(Server):
         )
         return {"status": "completed", "result": result}
 
-    @route(f"PATCH {BOX}(?:/egress|/runtime/network)")
+    @route(f"PATCH {BOX}/egress")
+    def change_egress(self, request: Request, id: str) -> None:
+        self.set_egress(self.find(id), request.json)
+
+    @route(f"PATCH {BOX}/runtime/network")
     def set_network(self, request: Request, id: str) -> None:
         self.find(id).network |= request.json
 
     @route(f"POST {BOX}/runtime/preview-links")
     def add_preview(self, request: Request, id: str) -> Any:
         name = f"p{next(self._numbers)}"
-        link = {"previewId": name, "url": f"https://{name}.example", **request.json}
+        link = {
+            "previewId": name,
+            "url": f"https://{name}.example",
+            "status": "provisioning",
+        } | request.json
         self.find(id).previews[name] = link
+        return {"previewLink": link}
+
+    @route(f"GET {BOX}/runtime/preview-links/([^/]+)")
+    def get_preview(self, request: Request, id: str, name: str) -> Any:
+        link = self.find(id).previews[name]
+        link["status"] = "error" if link["port"] == 1 else "ready"
         return {"previewLink": link}
 
     @route(f"GET {BOX}/runtime/preview-links")
@@ -217,9 +273,21 @@ class Tangle(Server):
     def delete_preview(self, request: Request, id: str, name: str) -> None:
         self.find(id).previews.pop(name, None)
 
+    @route(f"POST {RUNTIME}/files/write")
+    def write_file(self, request: Request, id: str) -> None:
+        given = request.json
+        file = self.machine(id).path(given["path"])
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.touch(given.get("mode", 0o644))
+        file.write_text(given["content"])
+
     @route(f"POST {RUNTIME}/terminals/commands")
     def execute(self, request: Request, id: str) -> Any:
-        given = request.json
+        given, sandbox = request.json, self.find(id)
+        sandbox.wedged |= len(request.body) > LARGEST_COMMAND
+        if sandbox.wedged:
+            self.closing.wait()
+            raise self.refusal(504, "the command timed out")
         argv = ["sh", "-c", given["command"]]
         done = self.machine(id).run(argv, cwd=given.get("cwd"), env=given.get("env"))
         out, err = (data.decode(errors="replace") for data in (done.stdout, done.stderr))
