@@ -19,7 +19,8 @@ static moor_error *take_snapshot(moor_sandbox *sandbox, const arguments *args)
     if (error)
         return error;
     for (const char *const *path = info->masked; *path; path++)
-        complain(format("a secret in %s is overwritten with * in the snapshot", *path));
+        if (strncmp(*path, "baseline/", strlen("baseline/")) != 0)
+            complain(format("a secret was cut out of %s, and is needed to restore it", *path));
     print(stdout, PLAIN, "%s\n", info->id);
     moor_snapshot_info_free(info);
     return NULL;

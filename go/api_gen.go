@@ -1475,7 +1475,8 @@ type SnapshotInfo struct {
 	Tags []string `json:"tags"`
 	// The paths that were chosen, or none if it has everything.
 	Paths []string `json:"paths"`
-	// The first hundred files in which a secret was overwritten with "*".
+	// The first hundred files that a secret was cut out of. Restoring takes the same secrets, and
+	// puts them back.
 	Masked []string `json:"masked"`
 	// What its provider keeps, if it is native.
 	Native *NativeSnapshot `json:"native,omitempty"`
@@ -2718,8 +2719,8 @@ type PollOptions struct {
 }
 
 // Poll waits a while for the process to end, then gives its new output in a form fit for a
-// model. The place reached is kept in the sandbox, so any host can go on from it. Secrets are
-// not masked.
+// model. The place reached is kept in the sandbox, so any host can go on from it. The sandbox's
+// secrets are masked.
 func (p *Process) Poll(ctx context.Context, options *PollOptions) (*ProcessUpdate, error) {
 	return result[ProcessUpdate](ctx, request{on: p, operation: "process.poll", options: options})
 }

@@ -13,5 +13,6 @@
 #include "../core/sandbox/changes/merge.c"
 #include "../core/sandbox/changes/mirror.c"
 #include "../core/sandbox/changes/refresh.c"
+#include "../core/sandbox/changes/secrets.c"
 #include "../core/sandbox/changes/spool.c"
 #include "../core/sandbox/changes/write.c"

@@ -14,6 +14,7 @@
 #include "../core/sandbox/keys.c"
 #include "../core/sandbox/labels.c"
 #include "../core/sandbox/lifecycle.c"
+#include "../core/sandbox/mask.c"
 #include "../core/sandbox/network.c"
 #include "../core/sandbox/origin.c"
 #include "../core/sandbox/placement.c"

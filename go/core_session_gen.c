@@ -21,6 +21,7 @@
 #include "../core/session/prompt.c"
 #include "../core/session/reach.c"
 #include "../core/session/recent.c"
+#include "../core/session/redact.c"
 #include "../core/session/refusals.c"
 #include "../core/session/remove.c"
 #include "../core/session/result.c"

@@ -7,3 +7,4 @@
 #include "../core/session/profile/check.c"
 #include "../core/session/profile/profile.c"
 #include "../core/session/profile/render.c"
+#include "../core/session/profile/rules.c"

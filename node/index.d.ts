@@ -1294,7 +1294,10 @@ export interface SnapshotInfo {
   tags: string[];
   /** The paths that were chosen, or none if it has everything. */
   paths: string[];
-  /** The first hundred files in which a secret was overwritten with `*`. */
+  /**
+   * The first hundred files that a secret was cut out of. Restoring takes the same secrets,
+   * and puts them back.
+   */
   masked: string[];
   /** What its provider keeps, if it is native. */
   native: NativeSnapshot | null;
@@ -2606,8 +2609,8 @@ export class Process {
   remove(options?: CallOptions): Promise<void>;
   /**
    * Waits a while for the process to end, then gives its new output in a form fit for a model.
-   * The place reached is kept in the sandbox, so any host can go on from it. Secrets are not
-   * masked.
+   * The place reached is kept in the sandbox, so any host can go on from it. The sandbox's
+   * secrets are masked.
    */
   poll(options?: PollOptions): Promise<ProcessUpdate>;
   /** Closes this handle, and ends nothing. */

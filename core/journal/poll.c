@@ -5,6 +5,7 @@
 #include "base/ends.h"
 #include "journal/operations.h"
 #include "journal/reader.h"
+#include "sandbox/secrets.h"
 
 enum { USUAL_POLL_LIMIT = 64 << 10, LARGEST_POLL_LIMIT = 16 << 20, LONGEST_CHARACTER = 4 };
 
@@ -24,11 +25,22 @@ static size_t unfinished_size(mr_bytes text)
     return 0;
 }
 
-/* Adds one stream's output after `*offset`, and moves that on. */
-static int poll_stream(mr_durable *process, const mr_probe *probe, int stream, int64_t *offset,
-                       mr_ends *ends)
+static void add_masked(mr_ends *ends, const mr_mask *mask, mr_buf *pending, size_t size)
 {
     MR_SCOPE;
+    mr_ends_add(ends, mr_mask_text(mask, (mr_bytes){pending->data, size}));
+    mr_buf_drop(pending, size);
+}
+
+/*
+ * Adds one stream's output after `*offset`, and moves that on. The start of a secret or of a
+ * character is left for the next poll.
+ */
+static int poll_stream(mr_durable *process, const mr_probe *probe, int stream, int64_t *offset,
+                       const mr_mask *mask, mr_ends *ends)
+{
+    MR_SCOPE;
+    mr_buf *pending = mr_buf_new();
     int64_t offsets[] = {MR_UNREAD, MR_UNREAD};
     offsets[stream] = *offset;
     mr_reader *reader;
@@ -39,14 +51,15 @@ static int poll_stream(mr_durable *process, const mr_probe *probe, int stream, i
         if (!chunk.stream)
             break;
         *offset += (int64_t)chunk.data_size;
-        mr_ends_add(ends, (mr_bytes){chunk.data, chunk.data_size});
+        mr_buf_add(pending, chunk.data, chunk.data_size);
+        size_t settled = mr_mask_settled(mask, mr_buf_bytes(pending));
+        add_masked(ends, mask, pending,
+                   settled - unfinished_size((mr_bytes){pending->data, settled}));
     }
-    size_t early = unfinished_size(mr_buf_bytes(ends->kept));
-    if (probe->info.status == MOOR_PROCESS_STATUS_RUNNING &&
-        *offset - (int64_t)early >= offsets[stream]) {
-        *offset -= (int64_t)early;
-        mr_buf_resize(ends->kept, ends->kept->size - early);
-    }
+    if (probe->info.status == MOOR_PROCESS_STATUS_RUNNING)
+        *offset -= (int64_t)pending->size;
+    else
+        add_masked(ends, mask, pending, pending->size);
     return 0;
 }
 
@@ -85,10 +98,14 @@ int mr_process_poll(mr_host *host, const moor_process *self, const moor_poll_opt
     MR_TRY(recall_offsets(process->journal, offsets));
     MR_TRY(mr_durable_await(process, options->wait > 0 ? mr_in_seconds(options->wait) : 0, &probe));
 
+    const mr_sandbox *sandbox = process->journal->sandbox;
+    mr_mask *mask = mr_mask_new(NULL);
+    MR_TRY(mr_mask_load(mask, sandbox, MR_SANDBOX_SECRETS, sandbox->record.secret_names));
+
     size_t limit = options->limit ? (size_t)options->limit : USUAL_POLL_LIMIT;
     mr_ends ends = {mr_buf_new(), limit + LONGEST_CHARACTER};
     for (int i = 0; i < 2; i++)
-        MR_TRY(poll_stream(process, &probe, i, &offsets[i], &ends));
+        MR_TRY(poll_stream(process, &probe, i, &offsets[i], mask, &ends));
     mr_bytes text = mr_ends_join(&ends, mr_utf8_repair(mr_buf_bytes(ends.kept)), limit);
     *out = (moor_process_update){.text = text.data,
                                  .text_size = text.size,

@@ -165,7 +165,7 @@ static int replace_secrets(mr_sandbox *sandbox, const char *const *secrets)
         return 0;
     MR_TRY(mr_origin_amend(sandbox, count_new_secrets, NULL));
     sandbox->record.secret_names = mr_map_names(secrets);
-    return mr_secrets_save(sandbox, MR_SANDBOX_SECRETS, secrets);
+    return mr_secrets_replace(sandbox, MR_SANDBOX_SECRETS, secrets);
 }
 
 static int take_credentials(mr_sandbox *sandbox, const void *arg)

@@ -2,18 +2,9 @@
 
 #include "sandbox/lifecycle.h"
 
-#include <stdio.h>
+#define REPLACED_SUFFIX ".replaced"
 
-#define SECRET_MARK "[secret]"
-
-/*
- * Shorter values would turn up in ordinary text. In a secret that is JSON, such as a login file,
- * the long strings are tokens, and secrets in their own right.
- */
-enum { SHORTEST_SECRET = 6, SHORTEST_TOKEN = 24 };
-
-/* The sandbox can write its own copy, and each form costs a pass over all that is masked. */
-enum { MOST_FORMS = 4096 };
+enum { MOST_REPLACED = 64 };
 
 int mr_check_variables(const char *const *map, const char *field)
 {
@@ -82,55 +73,11 @@ int mr_secrets_copy(const mr_sandbox *from, const char *from_file, const mr_sand
     return mr_sandbox_save(to, "saving the secrets", mr_secrets_path(to, to_file), text);
 }
 
-/* Longest first, so that a secret which contains another goes whole. */
-static void add_form(mr_mask *mask, const char *form)
+/* It leaves a paused sandbox as it is, where its provider allows. */
+static int read_gently(const mr_sandbox *sandbox, const mr_script *script, mr_bytes *out)
 {
-    mr_list *forms = mask->forms;
-    if (forms->count > MOST_FORMS || mr_table_get(mask->known, form))
-        return;
-    mr_table_set(mask->known, form, mask);
-    mr_list_add(forms, form);
-    size_t size = strlen(form);
-    for (size_t i = forms->count - 1; i && strnlen(forms->items[i - 1], size) < size; i--) {
-        forms->items[i] = forms->items[i - 1];
-        forms->items[i - 1] = (void *)form;
-    }
-}
-
-static void add_tokens(mr_mask *mask, const mr_json *json)
-{
-    if (mr_json_is(json, MR_JSON_STRING) && strlen(json->text.data) >= SHORTEST_TOKEN)
-        add_form(mask, json->text.data);
-    MR_JSON_EACH (member, json)
-        add_tokens(mask, member);
-}
-
-static void add_secret(mr_mask *mask, const char *value)
-{
-    const mr_json *json;
-    value = mr_trim(mr_text(value));
-    if (strlen(value) >= SHORTEST_SECRET)
-        add_form(mask, value);
-    if (*value == '{' && mr_json_parse(mr_text(value), &json) == 0)
-        add_tokens(mask, json);
-}
-
-mr_mask *mr_mask_new(const char *const *secrets)
-{
-    mr_failure before = *mr_failed();
-    mr_mask *mask = MR_NEW(mr_mask);
-    *mask = (mr_mask){mr_list_new(), mr_table_new()};
-    MR_EACH (const char, entry, secrets)
-        add_secret(mask, strchr(entry, '=') + 1);
-    *mr_failed() = before;
-    return mask;
-}
-
-int mr_mask_check(const mr_mask *mask)
-{
-    if (mask->forms->count > MOST_FORMS)
-        return mr_fail(MOOR_LIMIT, "the sandbox has more than %d secrets to mask", MOST_FORMS);
-    return 0;
+    int code = mr_sandbox_script(mr_sandbox_passive(sandbox), script, out);
+    return mr_sandbox_slept_through(sandbox, code) ? mr_sandbox_script(sandbox, script, out) : code;
 }
 
 int mr_secrets_load(const mr_sandbox *sandbox, const char *file, const char *const *names,
@@ -149,76 +96,99 @@ int mr_secrets_load(const mr_sandbox *sandbox, const char *file, const char *con
         .args = mr_items(args),
     };
     mr_bytes values;
-    int code = mr_sandbox_script(mr_sandbox_passive(sandbox), &read_back, &values);
-    if (mr_sandbox_slept_through(sandbox, code))
-        code = mr_sandbox_script(sandbox, &read_back, &values);
-    MR_TRY(code);
+    MR_TRY(read_gently(sandbox, &read_back, &values));
     mr_list *pieces = mr_split(values, '\0');
     for (size_t i = 0; i < MR_MIN(pieces->count, mr_length(names)); i++)
         mr_list_add(secrets, mr_format("%s=%s", names[i], (const char *)pieces->items[i]));
     return 0;
 }
 
+/* Undoes the shell's quoting in lines of `export 'NAME=value'`. */
+static const char *const *parse_exports(const char *text)
+{
+    mr_list *entries = mr_list_new();
+    mr_buf *line = mr_buf_new();
+    for (bool quoted = false; *text; text++) {
+        if (*text == '\'') {
+            quoted = !quoted;
+        } else if (quoted || *text != '\n') {
+            text += !quoted && *text == '\\' && text[1];
+            mr_buf_add(line, text, 1);
+        } else {
+            const char *entry = mr_after(line->data, "export ");
+            if (entry && strchr(entry, '='))
+                mr_list_add(entries, mr_strdup(entry));
+            mr_buf_resize(line, 0);
+        }
+    }
+    return mr_items(entries);
+}
+
+/* Every value in the files whose names start so, even one that a later line replaces. */
+static int load_values(const mr_sandbox *sandbox, const char *prefix, const char *const **out)
+{
+    mr_script load = {
+        "reading the sandbox's secrets",
+        "for file in \"$1\"*; do\n"
+        "  case ${file##*/} in *.[0-9]*) continue ;; esac\n" /* one that is being written */
+        "  [ ! -f \"$file\" ] || cat \"$file\" || exit\n"
+        "done",
+        MOOR_LIST(mr_secrets_path(sandbox, prefix))};
+    mr_bytes text;
+    MR_TRY(read_gently(sandbox, &load, &text));
+    *out = parse_exports(mr_memdup(text.data, text.size));
+    return 0;
+}
+
+int mr_secrets_load_all(const mr_sandbox *sandbox, const char *const **out)
+{
+    return load_values(sandbox, "", out);
+}
+
+int mr_secrets_replace(const mr_sandbox *sandbox, const char *file, const char *const *secrets)
+{
+    MR_SCOPE;
+    const char *const *before;
+    mr_list *replaced = mr_list_new();
+    MR_TRY(load_values(sandbox, file, &before));
+    MR_EACH (const char, entry, before)
+        if (replaced->count < MOST_REPLACED && strchr(entry, '=')[1] &&
+            !mr_contains(secrets, entry) && !mr_contains(mr_items(replaced), entry))
+            mr_list_add(replaced, entry);
+    if (replaced->count)
+        MR_TRY(mr_secrets_save(sandbox, mr_format("%s" REPLACED_SUFFIX, file), mr_items(replaced)));
+    return mr_secrets_save(sandbox, file, secrets);
+}
+
 int mr_mask_load(mr_mask *mask, const mr_sandbox *sandbox, const char *file,
                  const char *const *names)
 {
-    mr_list *secrets = mr_list_new();
-    MR_TRY(mr_secrets_load(sandbox, file, names, secrets));
-    MR_EACH (const char, entry, mr_items(secrets))
-        add_secret(mask, strchr(entry, '=') + 1);
+    const char *const *secrets = NULL;
+    if (mr_length(names))
+        MR_TRY(load_values(sandbox, file, &secrets));
+    mr_mask_add(mask, secrets);
     return mr_mask_check(mask);
 }
 
-mr_bytes mr_mask_text(const mr_mask *mask, mr_bytes text)
+int mr_mask_everything(const mr_sandbox *sandbox, const mr_mask **out)
 {
-    MR_EACH (const char, form, mr_items(mask->forms)) {
-        size_t size = strlen(form);
-        mr_buf *masked = NULL;
-        for (const char *at; text.size && (at = memmem(text.data, text.size, form, size));) {
-            size_t before = (size_t)(at - text.data);
-            masked = masked ? masked : mr_buf_new();
-            mr_buf_add(masked, text.data, before);
-            mr_buf_puts(masked, SECRET_MARK);
-            text = (mr_bytes){at + size, text.size - before - size};
-        }
-        if (masked) {
-            mr_buf_add(masked, text.data, text.size);
-            text = mr_buf_bytes(masked);
-        }
+    const char *const *secrets;
+    MR_TRY(mr_secrets_load_all(sandbox, &secrets));
+    *out = mr_mask_new(secrets);
+    return mr_mask_check(*out);
+}
+
+int mr_mask_search(const mr_mask *mask, mr_source source, const mr_secret **found)
+{
+    MR_SCOPE;
+    const mr_secret *longest = mask->secrets->count ? mask->secrets->items[0] : NULL;
+    mr_buf *window = mr_buf_new();
+    *found = NULL;
+    for (mr_bytes piece = {"", 1}; longest && piece.size && !*found;) {
+        mr_buf_drop(window, window->size - MR_MIN(window->size, longest->value.size));
+        MR_TRY(source.read(source.self, &piece));
+        mr_buf_add(window, piece.data, piece.size);
+        *found = mr_mask_find(mask, mr_buf_bytes(window));
     }
-    return text;
-}
-
-/* Returns whether it changed anything. */
-static bool mask_tree(const mr_mask *mask, mr_json *json)
-{
-    const char *key = json->key.data, *text = json->text.data;
-    json->key = mr_mask_text(mask, json->key);
-    if (json->kind == MR_JSON_STRING)
-        json->text = mr_mask_text(mask, json->text);
-    bool changed = json->key.data != key || json->text.data != text;
-    for (mr_json *member = json->first; member; member = member->next)
-        changed |= mask_tree(mask, member);
-    return changed;
-}
-
-mr_bytes mr_mask_json(const mr_mask *mask, mr_bytes json)
-{
-    /* Without an escape to hide it, a secret that is not in the text is in none of its strings. */
-    if (mask->forms->count == 0 ||
-        (!memchr(json.data, '\\', json.size) && mr_mask_text(mask, json).data == json.data))
-        return json;
-    const mr_json *tree;
-    if (mr_json_parse(json, &tree))
-        return mr_mask_text(mask, json);
-    return mask_tree(mask, (mr_json *)tree) ? mr_text(mr_json_text(tree)) : json;
-}
-
-int mr_mask_failure(const mr_mask *mask)
-{
-    mr_failure *failure = mr_failed();
-    const char *message = mr_mask_text(mask, mr_text(mr_strdup(failure->message))).data;
-    mr_bytes err = mr_mask_text(mask, mr_text(mr_strdup(failure->err)));
-    snprintf(failure->message, sizeof failure->message, "%s", message);
-    return mr_with_stderr(err.data, err.size);
+    return 0;
 }

@@ -5,8 +5,8 @@
 #ifndef MR_SANDBOX_SECRETS_H
 #define MR_SANDBOX_SECRETS_H
 
-#include "base/table.h"
 #include "io/stream.h"
+#include "sandbox/mask.h"
 #include "sandbox/sandbox.h"
 
 /* The file that is for every command. */
@@ -20,6 +20,9 @@ const char *const *mr_map_names(const char *const *map);
 const char *mr_secrets_path(const mr_sandbox *sandbox, const char *file);
 int mr_secrets_save(const mr_sandbox *sandbox, const char *file, const char *const *secrets);
 
+/* Also keeps the values that it replaces, to be masked still: programs and files may have them. */
+int mr_secrets_replace(const mr_sandbox *sandbox, const char *file, const char *const *secrets);
+
 /* Adds to those in the file; a new value comes before an old one. */
 int mr_secrets_add(const mr_sandbox *sandbox, const char *file, const char *const *secrets);
 
@@ -30,39 +33,23 @@ int mr_sandbox_save(const mr_sandbox *sandbox, const char *what, const char *pat
 int mr_secrets_load(const mr_sandbox *sandbox, const char *file, const char *const *names,
                     mr_list *secrets);
 
+/* Every value that it holds, as NAME=value: its own, its sessions', and those that were replaced.
+ */
+int mr_secrets_load_all(const mr_sandbox *sandbox, const char *const **out);
+
 /* Copies one file of secrets, through the host's memory. One that is missing arrives empty. */
 int mr_secrets_copy(const mr_sandbox *from, const char *from_file, const mr_sandbox *to,
                     const char *to_file);
 
-/* Texts to hide. */
-typedef struct {
-    mr_list *forms;
-    mr_table *known; /* the same, to look up */
-} mr_mask;
-
-/* In the current scope, for the values in a map (or NULL). */
-mr_mask *mr_mask_new(const char *const *secrets);
-
-/* MOOR_LIMIT if it was given more than it can hold. The next two check this themselves. */
-int mr_mask_check(const mr_mask *mask);
-
-/* Adds the sandbox's copy of the secrets in `file`, if there are any `names`. */
+/* Adds the sandbox's copy of the secrets in `file`, and those that they replaced, if there are any
+ * `names`. */
 int mr_mask_load(mr_mask *mask, const mr_sandbox *sandbox, const char *file,
                  const char *const *names);
 
 /* In the current scope, for every secret that the sandbox holds, its sessions' included. */
 int mr_mask_everything(const mr_sandbox *sandbox, const mr_mask **out);
 
-/* The same bytes, with `*` over each byte of a secret. It sets `*masked` if there was one. */
-mr_source mr_mask_source(const mr_mask *mask, mr_source source, bool *masked);
-
-/* `text` itself, or a copy with a mark in place of each secret. */
-mr_bytes mr_mask_text(const mr_mask *mask, mr_bytes text);
-
-/* The same for JSON, which stays JSON. */
-mr_bytes mr_mask_json(const mr_mask *mask, mr_bytes json);
-
-/* Masks the failure just recorded, and returns its code. */
-int mr_mask_failure(const mr_mask *mask);
+/* Reads until it finds a secret, or else sets `*found` to NULL. */
+int mr_mask_search(const mr_mask *mask, mr_source source, const mr_secret **found);
 
 #endif

@@ -3,6 +3,7 @@
 #include "session/cursor.h"
 #include "session/operations.h"
 #include "session/profile/profile.h"
+#include "session/profile/rules.h"
 
 static int restart_change(mr_session *session, mr_step *step, void *unused)
 {
@@ -58,7 +59,7 @@ static int stop_idle_change(mr_session *session, mr_step *step, void *arg)
         mr_outfit_adopt(step, order->outfit);
     if (order->outfit && order->outfit->is_new)
         take_new_profile(step, order->outfit->profile);
-    return 0;
+    return mr_rules_check(step->state, step->state->rules);
 }
 
 /* All that can be refused is, before the agent is stopped. */
@@ -107,7 +108,8 @@ int mr_session_settings(mr_host *host, const moor_session *self, moor_setting_ca
 static int setting_change(mr_session *session, mr_step *step, void *entry)
 {
     MR_TRY(mr_session_check(session));
-    return mr_acp_set(step, mr_map_name(entry), strchr(entry, '=') + 1);
+    MR_TRY(mr_acp_set(step, mr_map_name(entry), strchr(entry, '=') + 1));
+    return mr_rules_check(step->state, step->state->rules);
 }
 
 /* One at a time, since a new model changes what else is offered. */
@@ -150,8 +152,8 @@ static int call_change(mr_session *session, mr_step *step, void *arg)
                   params.first};
     if (!mr_json_get(&params, "sessionId"))
         params.first = &id;
-    mr_bytes text = mr_mask_json(session->reach.mask, mr_text(mr_json_text(&params)));
-    call->id = mr_step_call(step, mr_step_turn(step), call->method, text.data);
+    MR_TRY(mr_mask_refuse(session->reach.mask, "the request", mr_json_text(call->params)));
+    call->id = mr_step_call(step, mr_step_turn(step), call->method, mr_json_text(&params));
     call->cursor.after = step->state->last_seq;
     return 0;
 }

@@ -6,6 +6,7 @@
 #include "session/identity.h"
 #include "session/operations.h"
 #include "session/profile/profile.h"
+#include "session/profile/rules.h"
 #include "session/secrets.h"
 
 enum { DEFAULT_START_TIMEOUT = 60, RECAP_MESSAGES = 50, RECAP_BYTES = 12000 };
@@ -173,13 +174,15 @@ static const moor_session_options *with_profile(const moor_session_options *give
 }
 
 /* All in one step, or a new policy would allow what the rules given with it are meant to stop. */
-static void take_policy(mr_step *step, const moor_attach_options *policy)
+static int take_policy(mr_step *step, const moor_attach_options *policy)
 {
     mr_session_state *state = step->state;
+    const moor_rule *const *before = state->rules;
     state->rules = policy->rules ? policy->rules : state->rules;
     state->answer_timeout = policy->answer_timeout ? policy->answer_timeout : state->answer_timeout;
     step->changed |= policy->rules || policy->answer_timeout;
     mr_acp_set_permissions(step, policy->permissions ? policy->permissions : state->permissions);
+    return policy->rules ? mr_rules_check(state, before) : 0;
 }
 
 static int create_change(mr_session *session, mr_step *step, void *arg)
@@ -206,16 +209,18 @@ static int create_change(mr_session *session, mr_step *step, void *arg)
             MR_TRY(mr_session_note_move(session, order->sandbox, state));
         describe_agent(state, order);
         take_preferences(state, order->options);
+        state->rules = order->options->rules ? order->options->rules : state->rules;
         step->changed = true;
         if (order->outfit)
             mr_outfit_adopt(step, order->outfit);
         if (!state->has_history)
             mr_acp_start(step, mr_random_id());
     }
-    take_policy(step, &(moor_attach_options){.permissions = order->options->permissions,
-                                             .rules = order->options->rules,
-                                             .answer_timeout = order->options->answer_timeout});
-    return 0;
+    MR_TRY(take_policy(step,
+                       &(moor_attach_options){.permissions = order->options->permissions,
+                                              .rules = order->options->rules,
+                                              .answer_timeout = order->options->answer_timeout}));
+    return order->launch.command ? mr_rules_check(state, state->rules) : 0;
 }
 
 int mr_session_await_start(mr_session *session)
@@ -333,8 +338,7 @@ int mr_sandbox_create_session(mr_host *host, const moor_sandbox *self,
 static int policy_change(mr_session *session, mr_step *step, void *policy)
 {
     MR_TRY(mr_session_check(session));
-    take_policy(step, policy);
-    return 0;
+    return take_policy(step, policy);
 }
 
 int mr_client_attach(mr_host *host, const char *id, const moor_attach_options *options,

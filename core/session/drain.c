@@ -4,6 +4,7 @@
 #include "journal/names.h"
 #include "session/acp/acp.h"
 #include "session/live.h"
+#include "session/redact.h"
 
 enum { BATCH_SIZE = 256 * 1024, LONGEST_LINE = 64 << 20, READABLE_START = 64 * 1024 };
 
@@ -26,7 +27,9 @@ static mr_bytes without_blanks(mr_bytes line)
     return line;
 }
 
-static void take_line(const mr_reach *reach, mr_step *step, mr_bytes line)
+/* False if the line must stay in the journal until there is more than `ahead`. */
+static bool take_line(const mr_reach *reach, mr_step *step, mr_redactor *redactor, mr_bytes line,
+                      mr_bytes ahead)
 {
     int64_t exit_code;
     if (line.size > LONGEST_LINE) {
@@ -35,8 +38,12 @@ static void take_line(const mr_reach *reach, mr_step *step, mr_bytes line)
     } else if (mr_journal_exit_record(line, reach->journal->nonce, &exit_code)) {
         mr_acp_stop(step, MOOR_AGENT, exit_message(step->state->run, exit_code));
     } else if ((line = without_blanks(line)).size) {
-        mr_acp_receive(step, mr_mask_json(reach->mask, mr_utf8_repair(line)));
+        line = mr_utf8_repair(line);
+        if (!mr_redact_line(redactor, &line, ahead))
+            return false;
+        mr_acp_receive(step, line);
     }
+    return true;
 }
 
 /* What has been fetched beyond the run's offset. Another host may have moved that past it all. */
@@ -48,23 +55,23 @@ static mr_bytes fetched_lines(const mr_reach *reach, const mr_run *run)
     return (mr_bytes){reach->unread->data + stored, reach->unread->size - (size_t)stored};
 }
 
-static int store_lines(mr_session *session, mr_step *step, void *unused)
+static int store_lines(mr_session *session, mr_step *step, void *is_dead)
 {
-    (void)unused;
     MR_TRY(mr_session_check(session));
     mr_run *run = step->state->run;
     mr_bytes rest = fetched_lines(&session->reach, run);
+    mr_redactor redactor = {session->reach.mask, run, *(bool *)is_dead || run->cancelling};
     while (rest.size && run->phase != MR_STOPPED) {
         const char *end = memchr(rest.data, '\n', rest.size);
         mr_bytes line = {rest.data, end ? (size_t)(end - rest.data) : rest.size};
         if (!end && !run->skipping && line.size <= LONGEST_LINE)
             break;
-        if (!run->skipping)
-            take_line(&session->reach, step, line);
         size_t used = line.size + (end != NULL);
+        rest = (mr_bytes){rest.data + used, rest.size - used};
+        if (!run->skipping && !take_line(&session->reach, step, &redactor, line, rest))
+            break;
         run->skipping = !end;
         run->offset += (int64_t)used;
-        rest = (mr_bytes){rest.data + used, rest.size - used};
         step->changed = true;
     }
     return 0;
@@ -114,7 +121,7 @@ int mr_session_drain(mr_session *session, int64_t *size, bool *progressed)
     bool has_excess = unread->size > (session->state->run->skipping ? 0 : LONGEST_LINE);
     if (!has_lines(reach) && !has_excess)
         return journal.dead ? explain_death(session) : 0;
-    MR_TRY(mr_session_update(session, store_lines, NULL));
+    MR_TRY(mr_session_update(session, store_lines, &journal.dead));
     forget_stored(reach, session->state->run);
     return 0;
 }

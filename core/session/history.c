@@ -110,7 +110,8 @@ int mr_session_history(mr_host *host, const moor_session *self, const moor_histo
 }
 
 /* The newest messages that fit, oldest first. The oldest of them may lose its end. */
-static const char *recap_text(const moor_history *history, int64_t messages, int64_t bytes)
+static const char *recap_text(const moor_history *history, const mr_mask *mask, int64_t messages,
+                              int64_t bytes)
 {
     mr_list *lines = mr_list_new();
     for (size_t i = mr_length(history->messages);
@@ -118,8 +119,10 @@ static const char *recap_text(const moor_history *history, int64_t messages, int
         const moor_history_item *message = history->messages[i];
         if (message->role == MOOR_ROLE_THOUGHT)
             continue;
-        mr_bytes text =
-            mr_utf8_prefix((mr_bytes){message->text, message->text_size}, (size_t)bytes);
+        mr_bytes text = {message->text, message->text_size};
+        if (message->role == MOOR_ROLE_AGENT) /* version 1 stored the pieces of secrets */
+            text = mr_mask_text(mask, text);
+        text = mr_utf8_prefix(text, (size_t)bytes);
         bytes -= (int64_t)message->text_size;
         mr_list_add(lines, mr_format("\n[%s] %s", mr_enum_name(&mr_role_type, message->role),
                                      mr_memdup(text.data, text.size)));
@@ -135,8 +138,10 @@ int mr_add_recap(mr_session *session, const char **prompt)
 {
     const mr_session_state *state = session->state;
     moor_history history;
+    MR_TRY(mr_session_reach(session));
     MR_TRY(read_history(session, MR_MAX(0, state->last_seq - RECAP_EVENTS), &history));
-    const char *recap = recap_text(&history, state->recap_messages, state->recap_bytes);
+    const char *recap =
+        recap_text(&history, session->reach.mask, state->recap_messages, state->recap_bytes);
     *prompt = mr_json_format("[{'type':'text','text':%s},%j", recap, *prompt + 1);
     return 0;
 }

@@ -42,6 +42,16 @@ static const mr_field unsent_reply_fields[] = {
 };
 static const mr_type unsent_reply_type = MR_RECORD_TYPE(mr_unsent_reply, unsent_reply_fields);
 
+static const mr_field open_secret_fields[] = {
+    MR_FIELD(mr_open_secret, stream, MR_STRING, MR_REQUIRED, NULL),
+    MR_FIELD(mr_open_secret, name, MR_STRING, MR_REQUIRED, NULL),
+    MR_FIELD(mr_open_secret, rank, MR_INT, 0, NULL),
+    MR_FIELD(mr_open_secret, size, MR_INT, 0, NULL),
+    MR_FIELD(mr_open_secret, is_marked, MR_BOOL, MR_OPTIONAL, NULL),
+    {0},
+};
+static const mr_type open_secret_type = MR_RECORD_TYPE(mr_open_secret, open_secret_fields);
+
 static const mr_field offer_fields[] = {
     MR_FIELD(mr_offer, setting, MR_STRUCT, MR_REQUIRED, &mr_setting_type),
     MR_FIELD(mr_offer, method, MR_STRING, MR_REQUIRED, NULL),
@@ -75,6 +85,8 @@ static const mr_field run_fields[] = {
     MR_FIELD(mr_run, applying, MR_STRING, MR_OPTIONAL, NULL),
     MR_FIELD(mr_run, refusal, MR_STRUCT, MR_OPTIONAL, &mr_error_type),
     MR_FIELD(mr_run, requests, MR_STRUCT, MR_LIST | MR_OPTIONAL, &open_request_type),
+    MR_FIELD(mr_run, open_secrets, MR_STRUCT, MR_LIST | MR_OPTIONAL, &open_secret_type),
+    MR_FIELD(mr_run, switched_off, MR_STRING, MR_LIST | MR_OPTIONAL, NULL),
     MR_FIELD(mr_run, calls_offset, MR_INT, MR_OPTIONAL, NULL),
     MR_FIELD(mr_run, replies_size, MR_INT, MR_OPTIONAL, NULL),
     MR_FIELD(mr_run, calls, MR_STRUCT, MR_LIST | MR_OPTIONAL, &open_call_type),

@@ -40,6 +40,15 @@ typedef struct {
     int64_t seq, offset;
 } mr_unsent_reply;
 
+/* A secret that a stream's stored text ends inside. This says which, and holds none of it. */
+typedef struct {
+    const char *stream;
+    const char *name; /* of its variable */
+    int64_t rank;     /* among that variable's secrets */
+    int64_t size;     /* of the part that has gone by */
+    bool is_marked;   /* that part was stored as a mark */
+} mr_open_secret;
+
 /* A setting that the agent offers, and the method that sets it. */
 typedef struct {
     const moor_setting *setting;
@@ -72,6 +81,8 @@ typedef struct {
     const char *applying;       /* the id of the one in `setup_call` */
     const moor_error *refusal;  /* of the last one */
     const mr_open_request *const *requests;
+    const mr_open_secret *const *open_secrets;
+    const char *const *switched_off; /* the denied kinds of tool that it was started without */
 
     int64_t calls_offset, replies_size; /* as `offset` and `outbox`, for host tools */
     const mr_open_call *const *calls;

@@ -13,7 +13,8 @@ typedef struct {
     int64_t now;
 
     const char *err; /* the end of the agent's stderr; NULL until someone wants it */
-    const moor_refusal *const *refusals; /* of the turn under way; NULL until it is seen to end */
+    const moor_refusal *const *refusals;  /* of the turn under way; NULL until it is seen to end */
+    const moor_log_entry *const *earlier; /* the end of the log; NULL until someone wants it */
 
     mr_list *entries;    /* moor_log_entry */
     mr_list *writes;     /* moor_record_write, of turns */
@@ -22,6 +23,7 @@ typedef struct {
     bool sync;           /* it must survive a power cut, even if it sends nothing */
     bool wants_stderr;   /* to be made again with `err` */
     bool wants_refusals; /* to be made again with `refusals`, if there are any */
+    bool wants_earlier;  /* to be made again with `earlier` */
 
     mr_mould mould; /* of the last line, if that was plain text */
 } mr_step;

@@ -4,6 +4,7 @@
 #include "session/cursor.h"
 #include "session/identity.h"
 #include "session/operations.h"
+#include "session/profile/rules.h"
 #include "session/prompt.h"
 
 typedef struct {
@@ -25,14 +26,16 @@ static int prompt_change(mr_session *session, mr_step *step, void *arg)
     if (version && mr_equal(known.digest, mr_sha256(mr_text(order->prompt.json))))
         return 0;
 
-    /* The digest is of the prompt as it was stored, with secrets masked. */
     MR_TRY(mr_session_reach(session));
-    const char *prompt = mr_mask_json(session->reach.mask, mr_text(order->prompt.json)).data;
-    if (version && !mr_equal(known.digest, mr_sha256(mr_text(prompt))))
+    const mr_mask *mask = session->reach.mask;
+    const char *prompt = order->prompt.json;
+    /* Version 1 masked a prompt before it took the digest. */
+    if (version && !mr_equal(known.digest, mr_sha256(mr_mask_json(mask, mr_text(prompt)))))
         return mr_fail(MOOR_CONFLICT, "turn \"%s\" was started with another prompt",
                        order->options.turn_id);
     if (version)
         return 0;
+    MR_TRY(mr_mask_refuse(mask, "the prompt", prompt));
     const mr_run *run = step->state->run;
     if (order->prompt.has_images && run->phase == MR_READY && !run->takes_images)
         return mr_fail(MOOR_UNSUPPORTED, "attachments: this agent takes no images");
@@ -45,10 +48,26 @@ static int prompt_change(mr_session *session, mr_step *step, void *arg)
     return mr_acp_prompt(step, &order->options, prompt);
 }
 
+/* An agent's tools are fixed when it starts. */
+static bool has_old_rules(const mr_session_state *state)
+{
+    return state && !mr_length(state->turns) && mr_rules_need_restart(state);
+}
+
+static int stop_for_rules_change(mr_session *session, mr_step *step, void *unused)
+{
+    (void)unused;
+    if (has_old_rules(session->state))
+        mr_acp_stop(step, MOOR_CANCELLED, "the agent was stopped, to be given new rules");
+    return 0;
+}
+
 static int place_order(mr_session *session, prompt_order *order)
 {
     MR_TRY(mr_session_catch_up(session));
     MR_TRY(mr_session_admit(session, order->is_named ? order->options.turn_id : NULL));
+    if (has_old_rules(session->state))
+        MR_TRY(mr_session_change(session, stop_for_rules_change, NULL));
     MR_TRY(mr_session_change(session, prompt_change, order));
     MR_TRY(mr_session_check(session));
     mr_session_follow(session);
@@ -132,12 +151,11 @@ static int answer_change(mr_session *session, mr_step *step, void *arg)
     /* If this loses a race, it must not go on to answer the next request in its place. */
     if (!order->request && mr_length(step->state->run->requests))
         order->request = step->state->run->requests[0]->seq;
-    moor_answer_options answer = *order->options;
-    if (answer.content) {
+    if (order->options->content) {
         MR_TRY(mr_session_reach(session));
-        answer.content = mr_mask_json(session->reach.mask, mr_text(answer.content)).data;
+        MR_TRY(mr_mask_refuse(session->reach.mask, "the answer", order->options->content));
     }
-    return mr_acp_answer(step, order->request, &answer);
+    return mr_acp_answer(step, order->request, order->options);
 }
 
 int mr_session_answer(mr_host *host, const moor_session *self, int64_t request,

@@ -58,6 +58,24 @@ static int read_stderr(mr_session *session, const char **out)
     return mr_task_check();
 }
 
+/* Far enough back to find the tool call that a request is about. */
+static int read_earlier(const mr_session *session, const moor_log_entry *const **out)
+{
+    enum { EARLIER_EVENTS = 256 };
+    const mr_session_state *state = session->state;
+    mr_list *all = mr_list_new();
+    for (int64_t after = MR_MAX(state->last_seq - EARLIER_EVENTS, 0); after < state->last_seq;) {
+        const moor_log_entry *const *page;
+        MR_TRY(mr_store_read(session->host->store, state->log, after, EARLIER_EVENTS, &page));
+        if (!page[0])
+            break;
+        mr_list_extend(all, page);
+        after = page[mr_length(page) - 1]->seq;
+    }
+    *out = mr_items(all);
+    return 0;
+}
+
 static int commit_step(mr_session *session, mr_step *step)
 {
     const mr_session_state *state = step->state;
@@ -121,15 +139,22 @@ int mr_session_update(mr_session *session, mr_change change, void *arg)
     MR_SCOPE;
     mr_arena **across_tries = mr_scope_here();
     const moor_refusal *const *refusals = NULL;
+    const moor_log_entry *const *earlier = NULL;
     for (const char *err = NULL;;) {
         MR_SCOPE;
         mr_step *step = begin_step(session, err);
         step->refusals = refusals;
+        step->earlier = earlier;
         bool was_stopped = step->state->run && step->state->run->phase == MR_STOPPED;
         MR_TRY(change(session, step, arg));
         if (step->wants_stderr) {
             MR_WITHIN(across_tries);
             MR_TRY(read_stderr(session, &err));
+            continue;
+        }
+        if (step->wants_earlier) {
+            MR_WITHIN(across_tries);
+            MR_TRY(read_earlier(session, &earlier));
             continue;
         }
         if (step->wants_refusals) {
@@ -145,6 +170,7 @@ int mr_session_update(mr_session *session, mr_change change, void *arg)
         if (code != MOOR_CONFLICT)
             return code;
         refusals = NULL; /* the winner may be in another turn */
+        earlier = NULL;
         MR_TRY(yield_to_winner(session));
     }
 }

@@ -257,7 +257,8 @@ typedef struct moor_poll_options {
 
 /*
  * Waits a while for the process to end, then gives its new output in a form fit for a model. The
- * place reached is kept in the sandbox, so any host can go on from it. Secrets are not masked.
+ * place reached is kept in the sandbox, so any host can go on from it. The sandbox's secrets are
+ * masked.
  */
 MOOR_API moor_error *moor_process_poll(moor_process *process, const moor_poll_options *options,
     moor_process_update **out);

@@ -41,7 +41,10 @@ struct moor_snapshot_info {
     const char *const *tags;
     /* The paths that were chosen, or none if it has everything. Ends with NULL. */
     const char *const *paths;
-    /* The first hundred files in which a secret was overwritten with `*`. Ends with NULL. */
+    /*
+     * The first hundred files that a secret was cut out of. Restoring takes the same secrets,
+     * and puts them back. Ends with NULL.
+     */
     const char *const *masked;
     /* What its provider keeps, if it is native. */
     const moor_native_snapshot *native;

@@ -1001,8 +1001,8 @@ class Process(b.BlockingHandle):
         deadline: float | dt.timedelta | None = None,
     ) -> ProcessUpdate:
         """Waits a while for the process to end, then gives its new output in a form fit for a
-        model. The place reached is kept in the sandbox, so any host can go on from it.
-        Secrets are not masked.
+        model. The place reached is kept in the sandbox, so any host can go on from it. The
+        sandbox's secrets are masked.
 
         Args:
             wait: How long to wait. Default: not at all.
@@ -3639,8 +3639,8 @@ class AsyncProcess(b.AwaitingHandle):
         deadline: float | dt.timedelta | None = None,
     ) -> ProcessUpdate:
         """Waits a while for the process to end, then gives its new output in a form fit for a
-        model. The place reached is kept in the sandbox, so any host can go on from it.
-        Secrets are not masked.
+        model. The place reached is kept in the sandbox, so any host can go on from it. The
+        sandbox's secrets are masked.
 
         Args:
             wait: How long to wait. Default: not at all.

@@ -2549,7 +2549,9 @@ class SnapshotInfo(s.Struct):
     paths: list[str]
     """The paths that were chosen, or none if it has everything."""
     masked: list[str]
-    """The first hundred files in which a secret was overwritten with `*`."""
+    """The first hundred files that a secret was cut out of. Restoring takes the same
+    secrets, and puts them back.
+    """
     native: NativeSnapshot | None
     """What its provider keeps, if it is native."""
     folder: str | None

@@ -8,7 +8,7 @@
 #include "provider/kubernetes/document.h"
 #include "provider/kubernetes/kubeconfig.h"
 #include "sandbox/files/script.h"
-#include "sandbox/secrets.h"
+#include "sandbox/snapshot/cuts.h"
 #include "session/state.h"
 
 #define SECRET "hunter\"2/x"
@@ -76,14 +76,16 @@ void fuzz_typed(mr_bytes input)
 
 static int read_masked(mr_source source, mr_buf *transcript)
 {
-    bool found = false;
-    source = mr_mask_source(mr_mask_new(MOOR_LIST("KEY=" SECRET)), source, &found);
+    mr_cutter cutter = {mr_mask_new(MOOR_LIST("KEY=" SECRET)), mr_list_new(), mr_buf_new()};
+    mr_tar_entry entry = {"file"};
+    MR_TRY(mr_cut_entry(&cutter, &entry, &source));
     for (mr_bytes piece = mr_text("-"); piece.size;) {
         MR_TRY(source.read(source.self, &piece));
         mr_buf_add(transcript, piece.data, piece.size);
     }
     REQUIRE(!memmem(transcript->data, transcript->size, SECRET, strlen(SECRET)));
-    return found;
+    mr_buf_puts(transcript, cutter.lines->data);
+    return 0;
 }
 
 /* Each way of writing bytes as text is undone by its reader. */

@@ -18,6 +18,8 @@ TESTED_ELSEWHERE = {
     "Refusals in a turn": "system/test_refusals.py",
 }
 UNTESTED = {
+    "A secret that is streamed in pieces",
+    "The list of a snapshot's cuts",
     "An agent's settings",
     "Events in a session",
     "Tries of one HTTP request",

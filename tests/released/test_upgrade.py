@@ -147,3 +147,27 @@ def test_an_old_copy_joins_the_loop_and_keeps_its_manifests_files(last_release, 
     assert moorage.json(*line, "sh ls")[-1]["result"]["text"] == "b\nbrief\n"
     moorage.run("apply", "s")
     assert [path.name for path in project.iterdir()] == ["b"]
+
+
+@pytest.mark.slow
+def test_secrets_in_an_old_prompt_and_in_snapshots(last_release, moorage):
+    moorage.env["TOKEN"] = "not-a-real-secret"
+    line = ["run", "--session", "s", "--turn", "t", "say not-a-real-secret"]
+    with as_released(moorage, last_release):
+        moorage.run(*line, *moorage.scripted(), "--secret", "TOKEN")
+    assert moorage.json(*line)[-1]["result"]["text"] == "[secret]"
+
+    def snapshot():
+        return moorage.run("sandbox", "snapshot", "s").stdout.decode().strip()
+
+    whole = snapshot()
+    moorage.sh("s", "printenv TOKEN >leak")
+    with_cuts = snapshot()
+    [sandbox] = moorage.json("sandbox", "ls")
+    with as_released(moorage, last_release):
+        assert len(moorage.json("snapshots")) == 2
+        refused = moorage.run("sandbox", "revert", sandbox["id"], with_cuts, status=1)
+        assert b"newer Moorage" in refused.stderr
+        assert moorage.sh(sandbox["id"], "cat leak") == "not-a-real-secret\n"
+        moorage.run("sandbox", "revert", sandbox["id"], whole)
+        assert moorage.sh(sandbox["id"], "ls") == ""

@@ -43,6 +43,7 @@ class Task:
     file: str = "add.sh"
     bug: str = "$1 - $2"
     fix: str = "$1 + $2"
+    shell: str | None = None  # the tool to run commands with, even if it is not offered
 
 
 @dataclass
@@ -165,6 +166,8 @@ def call_mcp(history, tools, server, tool, arguments):
 def decide(task, history, tools):
     """The next reply, or None for an HTTP 400."""
     calls = next((CALLS[name] for name in tools if name in CALLS), None)
+    if tools and not calls:
+        calls = CALLS.get(task.shell)
     prompt = last_prompt(history)
     wanted = re.match(r"\[call (\S+) (\S+) (\{.*\})\]", prompt)
     if wanted and tools:

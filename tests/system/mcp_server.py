@@ -32,6 +32,7 @@ class Handler(BaseHTTPRequestHandler):
         self.send_error(405)
 
     def do_POST(self):
+        self.server.heard.append((self.path, self.headers))
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         body = answer(request, self.headers.get("X-Token", "")) if "id" in request else ""
         self.send_response(200 if body else 202)
@@ -44,8 +45,10 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
-def serve_http():
+def serve_http(heard=None):
+    """Adds the path and the headers of each request to `heard`."""
     server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    server.heard = [] if heard is None else heard
     threading.Thread(target=server.serve_forever, daemon=True).start()
     return f"http://127.0.0.1:{server.server_address[1]}/mcp"
 

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from urllib.parse import unquote
 
 import pytest
 from conftest import AGENT
@@ -15,6 +16,7 @@ SERVER = {
         {"name": "near", "command": ["sh", "-c", "exec python3 ~/server.py"], "secrets": ["TOKEN"]}
     ],
 }
+LITERAL = "${TOKEN},$TOKEN,{env:TOKEN},{file:/etc/passwd},${NONE:-x}"
 
 
 @pytest.fixture
@@ -123,12 +125,18 @@ def test_a_real_agent_takes_the_profile(moorage, saved, agent, model, tmp_path):
     assert TOKEN[::-1] in first
     assert SHELLS[agent] in last_request()
 
+    heard = []
     profile = {
         "system_prompt": "You are the harbour master.",
         "instructions": "Always mind the tide.",
         "disabled_tools": ["shell"],
         "mcp_servers": [
-            {"name": "far", "url": serve_http(), "secret_headers": {"X-Token": "TOKEN"}}
+            {"name": "far", "url": serve_http(), "secret_headers": {"X-Token": "TOKEN"}},
+            {
+                "name": "plain",
+                "url": f"{serve_http(heard)}?q={LITERAL}",
+                "headers": {"X-Text": LITERAL},
+            },
         ],
         "skills": named("knots"),
         "subagents": named("pilot"),
@@ -144,6 +152,9 @@ def test_a_real_agent_takes_the_profile(moorage, saved, agent, model, tmp_path):
     assert [text for text in wanted if text not in seen] == []
     assert SHELLS[agent] not in offered
     assert TOKEN[::-1] in second
+    assert {(unquote(path), headers["X-Text"]) for path, headers in heard} == {
+        (f"/mcp?q={LITERAL}", LITERAL)
+    }
 
     [session] = moorage.json("sessions")
     assert session["unsupported"] == UNSUPPORTED[agent]

@@ -75,7 +75,7 @@ def test_paths_are_mapped_and_edits_reach_the_project(moorage, project):
     call = {
         "sessionUpdate": "tool_call",
         "locations": [{"path": path} for path in paths],
-        "content": [{"type": "diff", "path": "/workspace/a", "newText": "/workspace/a"}],
+        "content": [{"type": "diff", "path": path, "newText": "/workspace/a"} for path in paths],
     }
     line = {"jsonrpc": "2.0", "method": "session/update", "params": {"update": call}}
     editor.say(f"sh echo edited >a; raw {json.dumps(line)}", link, embedded)

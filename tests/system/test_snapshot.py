@@ -32,6 +32,8 @@ def test_it_restores_on_another_provider_with_its_diff(moorage, provider, tmp_pa
     moorage.sh(box, "echo two >>a.txt; ln a.txt same.txt")
     patch, id = moorage.run("diff", box).stdout, snapshot(moorage, box)
     moorage.run("sandbox", "rm", box)
+    with tarfile.open(archive_of(moorage, id)) as archive:
+        assert json.load(archive.extractfile("moorage-snapshot.json")) == {"version": 1}
 
     other = "local" if provider == "bubblewrap" else "bubblewrap"
     box = moorage.sandbox("--provider", other, "--from-snapshot", id)
@@ -59,7 +61,8 @@ def test_it_holds_no_secret_login_or_mount(moorage, tmp_path):
     assert b"workspace/leak" in taken.stderr
     with tarfile.open(archive_of(moorage, id)) as archive:
         files = {info.name: archive.extractfile(info).read() for info in archive if info.isfile()}
-    assert json.loads(files.pop("moorage-snapshot.json")) == {"version": 1}
+    assert json.loads(files.pop("moorage-snapshot.json"))["version"] == 2
+    assert files.pop("moorage-cuts").endswith(b" 262140 0\n")
     assert files == {
         "home/.codex-file/log": b"kept\n",
         "workspace/leak": bytes(262140) + b"*" * len(SECRET) + b"end\n",

@@ -153,9 +153,15 @@ int mr_changes_apply(const mr_sandbox *sandbox, const moor_apply_changes_options
         MR_TRY(mr_baseline_recall_for(&baseline, folder, &known));
     MR_TRY(mr_outward_compare(&baseline, folder, &comparison));
     out->folder = mr_name_escape(folder->path);
-    if (options->branch)
-        return mr_outward_branch(comparison, &known, options, out);
-    return apply_to_files(comparison, known, is_own, options->force, out);
+    const char *const *secrets = NULL;
+    mr_list *notes = mr_list_new();
+    MR_TRY(mr_outward_note_secrets(comparison, &secrets));
+    MR_TRY(options->branch ? mr_outward_branch(comparison, &known, options, out)
+                           : apply_to_files(comparison, known, is_own, options->force, out));
+    mr_list_extend(notes, out->notes);
+    mr_list_extend(notes, secrets);
+    out->notes = mr_items(notes);
+    return 0;
 }
 
 static int agree_with_folder(const mr_sandbox *sandbox, const char *path)

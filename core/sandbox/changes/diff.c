@@ -60,6 +60,7 @@ int mr_changes_diff(const mr_sandbox *sandbox, bool with_patch, moor_diff *out)
     MR_TRY(mr_origin_load(sandbox, &origin));
     MR_TRY(mr_outward_compare(&baseline, NULL, &comparison));
     MR_TRY(mr_outward_patch(comparison, with_patch, out));
+    MR_TRY(mr_outward_note_secrets(comparison, &out->notes));
     return origin.folder && out->patch_size ? mr_disk_note_unsure(sandbox) : 0;
 }
 

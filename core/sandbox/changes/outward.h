@@ -21,6 +21,9 @@ int mr_outward_guard(mr_comparison *comparison);
 /* Writes what is not held, and moves the bases. */
 int mr_outward_write(mr_comparison *comparison, const mr_recollection *known, mr_list *notes);
 
+/* secrets.c: `*notes` names the changed files that hold a secret. */
+int mr_outward_note_secrets(mr_comparison *comparison, const char *const **notes);
+
 /* branch.c */
 int mr_outward_branch(mr_comparison *comparison, const mr_recollection *known,
                       const moor_apply_changes_options *options, moor_merge_result *out);

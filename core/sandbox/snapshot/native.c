@@ -13,10 +13,8 @@ typedef struct {
 static int refuse_file_with_secret(void *self, const mr_tar_entry *entry, mr_source content)
 {
     const secret_search *search = self;
-    bool found = false;
-    mr_source source = mr_mask_source(search->mask, content, &found);
-    for (mr_bytes piece = {"", 1}; piece.size && !found;)
-        MR_TRY(source.read(source.self, &piece));
+    const mr_secret *found;
+    MR_TRY(mr_mask_search(search->mask, content, &found));
     if (!found)
         return 0;
     return mr_fail(MOOR_UNSUPPORTED,
@@ -26,14 +24,14 @@ static int refuse_file_with_secret(void *self, const mr_tar_entry *entry, mr_sou
                    mr_name_escape(mr_mask_text(search->mask, mr_text(entry->name)).data));
 }
 
-/* The provider's copy cannot be edited, so what a portable snapshot would mask is refused. */
+/* The provider's copy cannot be edited, so what a portable snapshot would cut out is refused. */
 static int check_no_secret_is_kept(const mr_sandbox *sandbox)
 {
     MR_SCOPE;
     const mr_provider *provider = sandbox->box.provider;
     secret_search search = {0};
     MR_TRY(mr_mask_everything(sandbox, &search.mask));
-    if (!search.mask->forms->count)
+    if (!search.mask->secrets->count)
         return 0;
     if (!provider->snapshots->omits_state)
         return mr_fail(MOOR_UNSUPPORTED,

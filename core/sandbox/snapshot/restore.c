@@ -12,7 +12,7 @@ static const char disown_script[] =
     "  case $entry in \"$3\" | \"${4%/*}\" | \"$4\") ;; *) rm -rf \"$entry\" || exit ;; esac\n"
     "done\n";
 
-int mr_snapshot_unpack(const mr_part *parts, const mr_snapshot *snapshot)
+int mr_snapshot_unpack(const mr_part *parts, const mr_snapshot *snapshot, mr_mender *mender)
 {
     MR_SCOPE;
     mr_tar_reader *archive = snapshot->archive;
@@ -22,6 +22,9 @@ int mr_snapshot_unpack(const mr_part *parts, const mr_snapshot *snapshot)
     for (mr_tar_entry entry = {""}; entry.name;) {
         MR_SCOPE;
         MR_TRY(mr_tar_next(archive, &entry));
+        mr_source content = mr_tar_content(archive);
+        if (entry.name)
+            MR_TRY(mr_mend_entry(mender, &entry, &content));
         for (int i = 0; i < MR_PART_COUNT && entry.name; i++) {
             const char *prefix = mr_format("%s/", parts[i].name);
             mr_tar_entry inner = entry;
@@ -29,7 +32,7 @@ int mr_snapshot_unpack(const mr_part *parts, const mr_snapshot *snapshot)
             if (inner.name && S_ISREG(entry.mode) && entry.target)
                 inner.target = mr_after(entry.target, prefix);
             if (inner.name)
-                MR_TRY(mr_part_write(writers[i], &inner, mr_tar_content(archive)));
+                MR_TRY(mr_part_write(writers[i], &inner, content));
         }
     }
     for (int i = 0; i < MR_PART_COUNT; i++)
@@ -53,13 +56,15 @@ int mr_snapshot_restore(const mr_sandbox *sandbox, const mr_snapshot *snapshot,
 {
     MR_SCOPE;
     MR_TRY(mr_report(progress, "restore", mr_format("Restoring snapshot %s", snapshot->info.id)));
+    mr_mender *mender;
+    MR_TRY(mr_mender_new(sandbox, snapshot->info.id, snapshot->secrets, snapshot->cuts, &mender));
     mr_part parts[MR_PART_COUNT];
     MR_TRY(mr_parts_find(sandbox, snapshot->info.paths, true, parts));
     if (!snapshot->info.native)
         MR_TRY(mr_parts_check_own(parts));
     else if (!sandbox->box.provider->snapshots->omits_state)
         MR_TRY(disown_original(sandbox, &snapshot->info, &parts[MR_PART_BASELINE]));
-    MR_TRY(mr_snapshot_unpack(parts, snapshot));
+    MR_TRY(mr_snapshot_unpack(parts, snapshot, mender));
     mr_baseline baseline = mr_baseline_of(sandbox);
     return mr_length(snapshot->info.paths) ? mr_baseline_mark(&baseline, NULL) : 0;
 }

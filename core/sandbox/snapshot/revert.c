@@ -39,7 +39,7 @@ static int take_folder(const mr_sandbox *sandbox, const moor_snapshot_info *info
     return mr_origin_set_folder(sandbox, info->folder);
 }
 
-/* Nothing is touched until the snapshot is known to be whole. */
+/* Nothing is touched until the snapshot is known to be whole, and its secrets are at hand. */
 static int revert_to(const mr_sandbox *sandbox, const char *id)
 {
     mr_snapshot *snapshot;
@@ -50,11 +50,13 @@ static int revert_to(const mr_sandbox *sandbox, const char *id)
                        "snapshot %s is native, so it can only start a new sandbox", id);
     MR_TRY(mr_parts_find(sandbox, snapshot->info.paths, true, parts));
     MR_TRY(mr_parts_check_own(parts));
+    mr_mender *mender;
+    MR_TRY(mr_mender_new(sandbox, snapshot->info.id, snapshot->secrets, snapshot->cuts, &mender));
     MR_TRY(note_revert(sandbox, id));
     MR_TRY(end_processes(sandbox));
     for (int i = 0; i < MR_PART_COUNT; i++)
         MR_TRY(mr_part_clear(&parts[i]));
-    MR_TRY(mr_snapshot_unpack(parts, snapshot));
+    MR_TRY(mr_snapshot_unpack(parts, snapshot, mender));
     MR_TRY(take_folder(sandbox, &snapshot->info));
     return note_revert(sandbox, NULL);
 }

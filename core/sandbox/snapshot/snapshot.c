@@ -2,89 +2,16 @@
 #include "sandbox/snapshot/snapshot.h"
 
 #include <stdlib.h>
-#include <unistd.h>
-#include <zlib.h>
 
 #include "base/clock.h"
 #include "base/stored.h"
-#include "sandbox/files/script.h"
 #include "sandbox/origin.h"
-#include "sandbox/secrets.h"
+#include "sandbox/snapshot/archive.h"
 #include "sandbox/snapshot/native.h"
 #include "sandbox/snapshot/parts.h"
 #include "sandbox/snapshot/shelf.h"
 
-enum { MAX_MASKED_NAMES = 100, MAX_SNAPSHOT_INFO = 1 << 20, MAX_SNAPSHOT_ID = 64 };
-
-/* Measures an archive on its way to `next`, if there is one. */
-typedef struct {
-    mr_sink next;
-    int64_t size, checksum;
-} archive_gauge;
-
-typedef struct {
-    mr_tar_writer *tar;
-    const mr_mask *mask;
-    const mr_part *part; /* the one being read */
-    mr_arena **arena;
-    mr_list *masked;
-} snapshot_packing;
-
-static int gauge_piece(void *self, mr_bytes piece)
-{
-    archive_gauge *gauge = self;
-    gauge->size += (int64_t)piece.size;
-    gauge->checksum =
-        (int64_t)crc32_z((uLong)gauge->checksum, (const Bytef *)piece.data, piece.size);
-    return gauge->next.write ? gauge->next.write(gauge->next.self, piece) : 0;
-}
-
-static const char *without_secrets(const snapshot_packing *packing, const char *name)
-{
-    return mr_mask_text(packing->mask, mr_text(name)).data;
-}
-
-static int pack_entry(void *self, const mr_tar_entry *entry, mr_source content)
-{
-    snapshot_packing *packing = self;
-    mr_tar_entry packed = *entry;
-    packed.name = mr_format("%s/%s", packing->part->name, entry->name);
-    if (S_ISREG(entry->mode) && entry->target)
-        packed.target = mr_format("%s/%s", packing->part->name, entry->target);
-    bool masked = false;
-    MR_TRY(mr_tar_add(packing->tar, &packed, mr_mask_source(packing->mask, content, &masked)));
-    if (masked && packing->masked->count < MAX_MASKED_NAMES) {
-        MR_WITHIN(packing->arena);
-        mr_list_add(packing->masked, mr_name_escape(without_secrets(packing, packed.name)));
-    }
-    return 0;
-}
-
-static int pack_trees(const mr_sandbox *sandbox, moor_snapshot_info *info, int fd)
-{
-    mr_part parts[MR_PART_COUNT];
-    MR_TRY(mr_parts_find(sandbox, info->paths, true, parts));
-    if (!info->native)
-        MR_TRY(mr_parts_check_own(parts));
-    snapshot_packing packing = {.arena = mr_scope_here(), .masked = mr_list_new()};
-    MR_TRY(mr_mask_everything(sandbox, &packing.mask));
-    archive_gauge *gauge = MR_NEW(archive_gauge);
-    gauge->next = mr_file_sink(fd);
-    MR_TRY(mr_tar_writer_new((mr_sink){gauge_piece, gauge}, true, &packing.tar));
-
-    mr_bytes header = mr_text(mr_json_format("{'version':%d}\n", (int64_t)MR_SNAPSHOT_VERSION));
-    mr_tar_entry entry = {MR_SNAPSHOT_HEADER, NULL, S_IFREG | 0644, (int64_t)header.size,
-                          info->created / 1000};
-    MR_TRY(mr_tar_add(packing.tar, &entry, mr_bytes_source(header)));
-    packing.part = info->native ? &parts[MR_PART_BASELINE] : parts;
-    for (; packing.part < parts + MR_PART_COUNT; packing.part++)
-        MR_TRY(mr_part_read(packing.part, pack_entry, &packing));
-    MR_TRY(mr_tar_end(packing.tar));
-    info->size = gauge->size;
-    info->checksum = gauge->checksum;
-    info->masked = mr_items(packing.masked);
-    return 0;
-}
+enum { MAX_SNAPSHOT_INFO = 1 << 20, MAX_SNAPSHOT_ID = 64 };
 
 static int shelve_info(const mr_shelf *shelf, const moor_snapshot_info *info)
 {
@@ -101,8 +28,7 @@ static int shelve_snapshot(const mr_shelf *shelf, const mr_sandbox *sandbox,
                            moor_snapshot_info *info)
 {
     mr_draft *draft;
-    MR_TRY(mr_shelf_draft(shelf, mr_format("%s.tar.gz", info->id), &draft));
-    MR_TRY(pack_trees(sandbox, info, *draft->fd));
+    MR_TRY(mr_snapshot_pack(shelf, sandbox, info, &draft));
     MR_TRY(mr_shelf_keep(shelf, draft));
     return shelve_info(shelf, info);
 }
@@ -195,21 +121,6 @@ const char *mr_snapshot_provider(const mr_host *host, const char *id)
     return info.native ? info.native->provider : NULL;
 }
 
-static int check_snapshot_version(const mr_snapshot *snapshot)
-{
-    mr_tar_entry entry;
-    MR_TRY(mr_tar_next(snapshot->archive, &entry));
-    mr_source content = mr_tar_content(snapshot->archive);
-    mr_bytes text;
-    const mr_json *header = NULL;
-    if (mr_equal(entry.name, MR_SNAPSHOT_HEADER) && !content.read(content.self, &text))
-        mr_json_parse(text, &header);
-    if (mr_json_int(mr_json_get(header, "version")) != MR_SNAPSHOT_VERSION)
-        return mr_fail(MOOR_UNSUPPORTED, "snapshot %s is in a form that needs a newer Moorage",
-                       snapshot->info.id);
-    return 0;
-}
-
 int mr_snapshot_fetch(const mr_host *host, const char *id, const char *tenant, mr_snapshot **out)
 {
     mr_shelf shelf;
@@ -224,14 +135,8 @@ int mr_snapshot_fetch(const mr_host *host, const char *id, const char *tenant, m
         return mr_fail(MOOR_NOT_FOUND, "there is no snapshot %s for the tenant %s", id, tenant);
 
     int fd;
-    archive_gauge gauge = {0};
     MR_TRY(mr_shelf_get(&shelf, mr_format("%s.tar.gz", id), &fd));
-    MR_TRY(mr_pour(mr_file_source(fd, INT64_MAX), (mr_sink){gauge_piece, &gauge}));
-    if (gauge.size != info->size || gauge.checksum != info->checksum)
-        return mr_fail(MOOR_STORE, "the archive of snapshot %s is damaged", id);
-    lseek(fd, 0, SEEK_SET);
-    MR_TRY(mr_tar_reader_new(mr_file_source(fd, INT64_MAX), &snapshot->archive));
-    return check_snapshot_version(snapshot);
+    return mr_snapshot_open(snapshot, fd);
 }
 
 static bool is_wanted_snapshot(const moor_snapshot_info *info, const moor_snapshots_options *filter)

@@ -2,6 +2,7 @@
 
 #include "session/acp/acp.h"
 #include "session/event.h"
+#include "session/profile/rules.h"
 
 /* Open requests are part of the session's state, which every commit rewrites. */
 enum { MAX_OPEN_REQUESTS = 256, MAX_REQUEST_STATE = 16384 };
@@ -68,6 +69,9 @@ static moor_decision standing_decision(const mr_session_state *state,
             return rule->decision;
     if (state->permissions == MOOR_PERMISSIONS_ASK)
         return 0;
+    /* A tool of no known kind may be of one that is denied. */
+    if (!mr_contains(mr_tool_kinds, request->kind) && mr_rules_deny_any(state->rules))
+        return MOOR_DECISION_DENY;
     return state->permissions == MOOR_PERMISSIONS_ALLOW ? MOOR_DECISION_ALLOW : MOOR_DECISION_DENY;
 }
 
@@ -100,6 +104,34 @@ static size_t state_size(const mr_open_request *request)
     return size;
 }
 
+/* The last kind that these entries give the tool call, or NULL. */
+static const char *kind_in(const moor_log_entry *const *entries, const char *id)
+{
+    mr_arena **result_scope = mr_scope_here();
+    for (size_t i = mr_length(entries); i--;) {
+        MR_SCOPE;
+        if (!memmem(entries[i]->message, entries[i]->message_size, "\"kind\"", strlen("\"kind\"")))
+            continue;
+        const moor_tool_call *call =
+            mr_read_event(&(mr_event_reader){0}, NULL, entries[i]).tool_call;
+        if (call && call->kind && mr_equal(call->id, id)) {
+            MR_WITHIN(result_scope);
+            return mr_strdup(call->kind);
+        }
+    }
+    return NULL;
+}
+
+/* A request may leave out whatever the agent has already said of the call. */
+static const char *kind_of(mr_step *step, const moor_tool_call *call)
+{
+    if (!call || call->kind)
+        return call ? call->kind : NULL;
+    const char *kind = kind_in(mr_items(step->entries), call->id);
+    step->wants_earlier |= !kind && !step->earlier;
+    return kind ? kind : kind_in(step->earlier, call->id);
+}
+
 void mr_acp_take_request(mr_step *step, int64_t seq, const mr_json *message)
 {
     mr_run *run = step->state->run;
@@ -110,12 +142,8 @@ void mr_acp_take_request(mr_step *step, int64_t seq, const mr_json *message)
         return;
     }
     mr_open_request *request = MR_NEW(mr_open_request);
-    *request = (mr_open_request){seq,
-                                 step->now,
-                                 id,
-                                 asked->choices,
-                                 asked->tool_call ? asked->tool_call->kind : NULL,
-                                 asked->schema != NULL};
+    *request = (mr_open_request){
+        seq, step->now, id, asked->choices, kind_of(step, asked->tool_call), asked->schema != NULL};
     MR_EACH (moor_choice, choice, request->choices)
         choice->name = NULL; /* a label can be long, and stays in the log */
     if (mr_length(run->requests) >= MAX_OPEN_REQUESTS || state_size(request) > MAX_REQUEST_STATE) {

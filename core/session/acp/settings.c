@@ -1,5 +1,6 @@
 /* ACP has three ways to offer a setting: modes, models and config options. Here they are one. */
 #include "session/acp/acp.h"
+#include "session/profile/rules.h"
 
 #define SET_OPTION "session/set_config_option"
 #define SET_MODE "session/set_mode"
@@ -130,7 +131,7 @@ const char *const *mr_order_settings(const moor_configure_options *wanted)
 
 static const char *policy_mode(const mr_session_state *state)
 {
-    bool is_free = state->permissions == MOOR_PERMISSIONS_ALLOW && mr_length(state->rules) == 0;
+    bool is_free = state->permissions == MOOR_PERMISSIONS_ALLOW && !mr_rules_need_asking(state);
     return is_free ? state->allow_mode : state->ask_mode;
 }
 

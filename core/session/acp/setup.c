@@ -1,4 +1,5 @@
 #include "session/acp/acp.h"
+#include "session/profile/rules.h"
 
 enum { LONGEST_SESSION_ID = 1024 };
 
@@ -17,6 +18,7 @@ void mr_acp_start(mr_step *step, const char *run_id)
     state->run->previous = previous;
     state->run->id = run_id;
     state->run->phase = MR_STARTING;
+    state->run->switched_off = mr_rules_switched_off(state, state->rules);
 
     /* An agent that is meant to finish unattended must not be offered someone to ask. */
     bool may_ask = state->questions || state->permissions == MOOR_PERMISSIONS_ASK;

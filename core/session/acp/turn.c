@@ -98,6 +98,7 @@ static void end_turn(mr_step *step, const mr_open_turn *turn, mr_turn_end end)
         log_refusals(step, turn);
         run->prompt_call = 0;
         run->restored = 0;
+        run->open_secrets = NULL;
         run->cancelling = run->model_failed = false;
         run->overrun = run->model_error = NULL;
     }

@@ -33,12 +33,49 @@ static const char *as_codex_subagent(const moor_named_prompt *prompt)
                           prompt->name, prompt->description, prompt->prompt);
 }
 
+/* Agents expand variables in a URL or a header. Each of these gives JSON that stays as the text. */
+typedef const char *(*literal_writer)(mr_rendering *rendering, const char *text);
+
+/* Text that becomes `text` when it is expanded once. */
+static const char *in_variable(mr_rendering *rendering, const char *text)
+{
+    if (!strchr(text, '$'))
+        return text;
+    const char *name = mr_format("MOORAGE_TEXT_%.16s", mr_sha256(mr_text(text)));
+    mr_buf_printf(rendering->script, "export %s=%s\n", name, mr_shell_quote(text));
+    return mr_format("${%s}", name);
+}
+
+/* Claude Code expands a header as it reads its settings, and again as it connects. */
+static const char *in_two_variables(mr_rendering *rendering, const char *text)
+{
+    return mr_json_format("%s", in_variable(rendering, in_variable(rendering, text)));
+}
+
+/* So does Gemini, which the second time goes on until only escaped signs are left. */
+static const char *escaped_in_variable(mr_rendering *rendering, const char *text)
+{
+    mr_buf *escaped = mr_buf_new();
+    for (; *text; text++)
+        mr_buf_printf(escaped, "%s%c", *text == '$' ? "\\" : "", *text);
+    return mr_json_format("%s", in_variable(rendering, escaped->data));
+}
+
+/* opencode expands the file's text before it parses that. */
+static const char *with_braces_escaped(mr_rendering *rendering, const char *text)
+{
+    (void)rendering;
+    return mr_join(mr_items(mr_split(mr_text(mr_json_format("%s", text)), '{')), "\\u007b");
+}
+
 /* A secret header refers to its variable, which goes between `before` and "}". */
-static const char *headers_json(const moor_mcp_server *server, const char *before)
+static const char *headers_json(mr_rendering *rendering, const moor_mcp_server *server,
+                                literal_writer literal, const char *before)
 {
     mr_list *members = mr_list_new();
     MR_EACH (const char, header, server->headers)
-        mr_list_add(members, mr_json_format("%s:%s", mr_map_name(header), strchr(header, '=') + 1));
+        mr_list_add(members, mr_json_format("%s:%j", mr_map_name(header),
+                                            literal(rendering, strchr(header, '=') + 1)));
     MR_EACH (const char, header, server->secret_headers)
         mr_list_add(members, mr_json_format("%s:%s", mr_map_name(header),
                                             mr_format("%s%s}", before, strchr(header, '=') + 1)));
@@ -46,14 +83,15 @@ static const char *headers_json(const moor_mcp_server *server, const char *befor
 }
 
 /* The `mcpServers` of Claude Code and Gemini. Each begins with the members in `more`. */
-static const char *common_servers(const mr_rendering *rendering, const char *more)
+static const char *common_servers(mr_rendering *rendering, literal_writer header, const char *more)
 {
     mr_list *members = mr_list_new();
     MR_EACH (const moor_mcp_server, server, mr_items(rendering->servers)) {
         if (server->url)
             mr_list_add(members,
                         mr_json_format("%s:{%j'type':'http','url':%s,'headers':%j}", server->name,
-                                       more, server->url, headers_json(server, "${")));
+                                       more, in_variable(rendering, server->url),
+                                       headers_json(rendering, server, header, "${")));
         else
             mr_list_add(members, mr_json_format(
                                      "%s:{%j'command':%s,'args':%j,'timeout':" TOOL_PATIENCE_MS "}",
@@ -82,7 +120,7 @@ static void configure_claude(mr_rendering *rendering)
         mr_render_file(rendering, "settings.json", mr_json_object(settings));
 
     /* Otherwise its first turn may begin before it has the servers' tools. */
-    const char *servers = common_servers(rendering, "\"alwaysLoad\":true,");
+    const char *servers = common_servers(rendering, in_two_variables, "\"alwaysLoad\":true,");
     mr_render_file(rendering, ".claude.json",
                    mr_json_format("{'hasCompletedOnboarding':true,'mcpServers':%j}", servers));
 }
@@ -118,9 +156,11 @@ static void configure_opencode(mr_rendering *rendering)
     mr_list *servers = mr_list_new();
     MR_EACH (const moor_mcp_server, server, mr_items(rendering->servers)) {
         if (server->url)
-            mr_list_add(servers,
-                        mr_json_format("%s:{'type':'remote','url':%s,'headers':%j}", server->name,
-                                       server->url, headers_json(server, "{env:")));
+            mr_list_add(
+                servers,
+                mr_json_format("%s:{'type':'remote','url':%j,'headers':%j}", server->name,
+                               with_braces_escaped(rendering, server->url),
+                               headers_json(rendering, server, with_braces_escaped, "{env:")));
         else
             mr_list_add(servers, mr_json_format("%s:{'type':'local','command':%j}", server->name,
                                                 mr_json_strings(server->command)));
@@ -151,7 +191,7 @@ static void configure_gemini(mr_rendering *rendering)
                        mr_format("%s\n\n${AgentSkills}\n${SubAgents}\n", system_prompt));
     mr_render_file(rendering, "settings",
                    mr_json_format("'mcpServers':%j,'tools':{'exclude':%j}",
-                                  common_servers(rendering, ""),
+                                  common_servers(rendering, escaped_in_variable, ""),
                                   mr_json_strings(mr_items(rendering->switches))));
 }
 

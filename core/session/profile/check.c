@@ -2,18 +2,17 @@
 #include "io/fd.h"
 #include "io/pool.h"
 #include "session/profile/format.h"
+#include "session/profile/rules.h"
 
 enum { LARGEST_PROFILE = 1 << 20, LONGEST_PROFILE_LIST = 256 };
 
 /* A misspelt kind would let through what its rule was meant to stop. */
 int mr_check_rules(const moor_rule *const *rules)
 {
-    static const char *const kinds[] = {"read",        "edit",    "delete", "move",
-                                        "search",      "execute", "think",  "fetch",
-                                        "switch_mode", "other",   NULL};
     MR_EACH (const moor_rule, rule, rules)
-        if (!mr_contains(kinds, rule->kind))
-            return mr_fail(MOOR_INVALID, "rules: kind: must be one of %s", mr_join(kinds, ", "));
+        if (!mr_contains(mr_tool_kinds, rule->kind))
+            return mr_fail(MOOR_INVALID, "rules: kind: must be one of %s",
+                           mr_join(mr_tool_kinds, ", "));
     return 0;
 }
 

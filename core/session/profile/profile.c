@@ -1,5 +1,6 @@
 #include "base/stored.h"
 #include "session/profile/format.h"
+#include "session/profile/rules.h"
 
 static const mr_field outfit_fields[] = {
     MR_FIELD(mr_outfit, type, MR_STRING, 0, NULL),
@@ -97,12 +98,7 @@ int mr_outfit_check_secrets(const mr_outfit *outfit, const mr_sandbox *sandbox,
     }
     mr_mask *mask = mr_mask_new(secrets);
     MR_TRY(mr_mask_load(mask, sandbox, MR_SANDBOX_SECRETS, sandbox->record.secret_names));
-    mr_bytes text = mr_text(mr_encode_text(&outfit_type, outfit));
-    if (mr_mask_json(mask, text).data != text.data)
-        return mr_fail(MOOR_INVALID,
-                       "the profile would be stored, and it holds the value of a "
-                       "secret; give the secret's name instead");
-    return 0;
+    return mr_mask_refuse(mask, "the profile", mr_encode_text(&outfit_type, outfit));
 }
 
 void mr_outfit_adopt(mr_step *step, mr_outfit *outfit)
@@ -124,9 +120,14 @@ int mr_outfit_install(mr_session *session, const char **command)
     const mr_reach *reach = &session->reach;
     mr_outfit outfit = {0};
     *command = session->state->command;
-    if (!has_outfit(session))
+    if (!has_outfit(session) && !mr_length(session->state->run->switched_off))
         return 0;
     MR_TRY(load_outfit(session, &outfit));
+    if (!has_outfit(session))
+        outfit.folder = mr_format(".moorage/%s", session->state->log);
+    moor_profile profile = *outfit.profile;
+    profile.disabled_tools = mr_rules_add_switches(session->state, profile.disabled_tools);
+    outfit.profile = &profile;
     const char *path = mr_format("%s/profile", reach->journal->control);
     mr_rendering *rendering = mr_profile_render(&outfit, session->state->agent, session);
     MR_TRY(mr_sandbox_save(reach->sandbox, "saving the profile", path,

@@ -86,7 +86,7 @@ const char *mr_view_options(const mr_view *view, const mr_session_state *state);
 
 /*
  * Rewrites, in place, the paths and file URIs that lie in the folder `from` to lie in `to`. Text is
- * left alone. Locations elsewhere are dropped, since an editor would open them on the host.
+ * left alone. Locations and diffs elsewhere are dropped: an editor would open them on the host.
  */
 void mr_map_paths(const mr_json *tree, const char *from, const char *to);
 

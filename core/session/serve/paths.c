@@ -33,11 +33,14 @@ static void map_path(mr_json *value, const char *from, const char *to)
         value->text = mr_text(mr_format("%s%s", in_uri ? mr_file_uri(to) : to, rest));
 }
 
-static void drop_locations_outside(mr_json *locations, const char *folder)
+/* An editor opens a location, and the file of a diff, on the host. */
+static void drop_files_outside(mr_json *items, const char *folder)
 {
-    for (mr_json **at = &locations->first; *at;) {
+    bool are_locations = mr_equal(items->key.data, "locations");
+    for (mr_json **at = &items->first; *at;) {
         const char *rest = after_folder(mr_json_string(mr_json_get(*at, "path")), folder, false);
-        if (rest && !strstr(mr_format("%s/", rest), "/../"))
+        bool is_file = are_locations || mr_equal(mr_json_string(mr_json_get(*at, "type")), "diff");
+        if (!is_file || (rest && !strstr(mr_format("%s/", rest), "/../")))
             at = &(*at)->next;
         else
             *at = (*at)->next;
@@ -47,8 +50,8 @@ static void drop_locations_outside(mr_json *locations, const char *folder)
 void mr_map_paths(const mr_json *tree, const char *from, const char *to)
 {
     for (mr_json *member = tree ? tree->first : NULL; member; member = member->next) {
-        if (member->kind == MR_JSON_ARRAY && mr_equal(member->key.data, "locations"))
-            drop_locations_outside(member, from);
+        if (member->kind == MR_JSON_ARRAY)
+            drop_files_outside(member, from);
         if (member->kind == MR_JSON_STRING && names_path(member->key))
             map_path(member, from, to);
         mr_map_paths(member, from, to);

@@ -1,6 +1,7 @@
 /* Calls of host tools, from their journal into the log, and replies from the log to its inbox. */
 #include <inttypes.h>
 
+#include "session/redact.h"
 #include "session/tools/tools.h"
 
 enum { MAX_OPEN_CALLS = 64, CALLS_PER_STEP = 64, LONGEST_CALL_ID = 200, INVALID_CALL = -32602 };
@@ -62,11 +63,14 @@ static void refuse_call(mr_step *step, const mr_open_call *call, const char *why
 }
 
 /* `params` is NULL if they could not be read. */
-static void open_call(mr_step *step, mr_open_call *call, const mr_json *params)
+static void open_call(const mr_mask *mask, mr_step *step, mr_open_call *call, const mr_json *params)
 {
     mr_session_state *state = step->state;
     const mr_json *arguments = mr_json_get(params, "arguments");
     call->name = mr_json_string(mr_json_get(params, "name"));
+    if (!mr_contains(state->tools, call->name))
+        call->name = mr_mask_text(mask, mr_text(call->name)).data;
+    mr_redact_values(mask, arguments);
     call->turn = mr_step_turn(step);
     call->seq = mr_step_log(
         step, MOOR_SOURCE_SYSTEM, call->turn,
@@ -86,7 +90,7 @@ static void open_call(mr_step *step, mr_open_call *call, const mr_json *params)
 }
 
 /* A server's name goes into a path and a line, so it must be one that mktemp could have made. */
-static void take_call_line(mr_step *step, mr_bytes line)
+static void take_call_line(const mr_mask *mask, mr_step *step, mr_bytes line)
 {
     const mr_json *tree;
     bool is_whole = mr_json_parse(line, &tree) == 0;
@@ -100,7 +104,7 @@ static void take_call_line(mr_step *step, mr_bytes line)
         mr_open_call *call = MR_NEW(mr_open_call);
         *call = (mr_open_call){.server = server, .id = mr_json_text(id)};
         if (id->text.size <= LONGEST_CALL_ID)
-            open_call(step, call, params);
+            open_call(mask, step, call, params);
         return;
     }
     const char *withdrawn = mr_json_text(mr_json_get(params, "requestId"));
@@ -143,7 +147,7 @@ static int store_calls(mr_session *session, mr_step *step, void *arg)
             break;
         mr_bytes line = {rest.data, end ? (size_t)(end + 1 - rest.data) : rest.size};
         if (end)
-            take_call_line(step, mr_mask_json(session->reach.mask, mr_utf8_repair(line)));
+            take_call_line(session->reach.mask, step, mr_utf8_repair(line));
         rest = (mr_bytes){rest.data + line.size, rest.size - line.size};
         run->calls_offset += (int64_t)line.size;
         step->changed = true;

@@ -111,7 +111,7 @@ def run_config(provider):
 
 
 async def resume(provider, saved):
-    agent = coder(scripted(shell("cat a.txt name ~/kept; echo $PLAIN ${#TOKEN} ${#KEY}")))
+    agent = coder(scripted(shell("cat a.txt name ~/kept; echo $PLAIN ${#TOKEN} ${#KEY} $TOKEN")))
     state = await RunState.from_string(agent, saved)
     state.approve(*state.get_interruptions())
     print(outputs(await Runner.run(agent, state, run_config=run_config(provider)))[-1])
@@ -137,7 +137,7 @@ async def test_an_agent_edits_converses_and_resumes_in_a_new_process(provider):
         assert (await sandbox.describe()).status == "paused"
         argv = [sys.executable, __file__, provider]
         said = subprocess.check_output(argv, input=saved, text=True)
-        assert "two\nHello Ada\nkept\nplain 20 21\n" in said
+        assert "two\nHello Ada\nkept\nplain 20 21 [secret]\n" in said
     finally:
         await sandbox.destroy()
 

@@ -1,0 +1,45 @@
+/* A file is never masked, so the user is told of any that takes a secret out of the sandbox. */
+#include "sandbox/secrets.h"
+#include "sandbox/changes/outward.h"
+#include "sandbox/files/script.h"
+
+enum { MOST_NAMED_HOLDERS = 20 };
+
+static int search_file(const mr_comparison *comparison, const mr_mask *mask, const mr_file *file,
+                       const mr_secret **found)
+{
+    MR_SCOPE;
+    const mr_blob *blob = mr_comparison_blob(comparison, file->carried);
+    return mr_mask_search(mask, mr_blob_source(blob), found);
+}
+
+int mr_outward_note_secrets(mr_comparison *comparison, const char *const **notes)
+{
+    const mr_mask *mask;
+    mr_list *versions = mr_list_new(), *holders = mr_list_new(), *all = mr_list_new();
+    if (!comparison->changed->count)
+        return 0;
+    MR_TRY(mr_mask_everything(comparison->baseline.sandbox, &mask));
+    if (!mask->secrets->count)
+        return 0;
+    MR_EACH (mr_file, file, mr_items(comparison->changed))
+        mr_list_add(versions, &file->carried);
+    MR_TRY(mr_comparison_fetch(comparison, versions));
+
+    mr_list *names = mr_list_new();
+    MR_EACH (const mr_file, file, mr_items(comparison->changed)) {
+        const mr_secret *secret = NULL;
+        if (file->carried.mode && !mr_same(file->carried, file->base[MR_FOLDER]))
+            MR_TRY(search_file(comparison, mask, file, &secret));
+        if (secret)
+            mr_list_add(holders, mr_mask_text(mask, mr_text(file->path)).data);
+        if (secret && !mr_contains(mr_items(names), secret->name))
+            mr_list_add(names, secret->name);
+    }
+    if (holders->count)
+        mr_list_add(all, mr_format("The value of a secret (%s) is in %s.",
+                                   mr_name_some(names, MOST_NAMED_HOLDERS),
+                                   mr_name_some(holders, MOST_NAMED_HOLDERS)));
+    *notes = mr_items(all);
+    return 0;
+}

@@ -1,0 +1,161 @@
+/* Cutting a sandbox's secrets out of the files of a snapshot. */
+#include <inttypes.h>
+
+#include "sandbox/snapshot/cuts.h"
+
+typedef struct {
+    mr_cutter *cutter;
+    int64_t number;
+    mr_source source;
+    bool ended;
+    mr_buf *raw, *data; /* what has been read and not given, with and without blocks' headers */
+    mr_blocks reading, giving;
+    int64_t offset; /* of `data` */
+    size_t given;   /* how much of `raw` the last read returned */
+} cut_stream;
+
+mr_blocks mr_blocks_of(const mr_tar_entry *entry)
+{
+    bool is_object = mr_after(entry->name, "baseline/objects/") && !strstr(entry->name, "/pack/") &&
+                     !strstr(entry->name, "/info/");
+    return is_object ? (mr_blocks){.header_size = -2} : (mr_blocks){.left = INT64_MAX};
+}
+
+size_t mr_blocks_pass(mr_blocks *blocks, mr_bytes bytes, size_t most, bool *is_data)
+{
+    enum { LAST_BLOCK = 1, COMPRESSED = 6 };
+    const unsigned char *header = blocks->header;
+    if (!blocks->left && blocks->is_last)
+        blocks->left = INT64_MAX;
+    *is_data = blocks->left > 0;
+    if (*is_data) {
+        size_t size = (size_t)MR_MIN((int64_t)MR_MIN(bytes.size, most), blocks->left);
+        blocks->left -= (int64_t)size;
+        return size;
+    }
+    if (blocks->header_size >= 0)
+        blocks->header[blocks->header_size] = (unsigned char)*bytes.data;
+    if (++blocks->header_size == sizeof blocks->header) {
+        blocks->left = header[1] | header[2] << 8;
+        blocks->is_last = header[0] & (LAST_BLOCK | COMPRESSED);
+        blocks->header_size = 0;
+    }
+    return 1;
+}
+
+static size_t number_of(mr_cutter *cutter, const mr_secret *secret)
+{
+    size_t number = 0;
+    while (number < cutter->used->count && cutter->used->items[number] != secret)
+        number++;
+    if (number == cutter->used->count)
+        mr_list_add(cutter->used, secret);
+    return number;
+}
+
+/* Cuts the secrets that start before `*size`, which grows to take in the last of them. */
+static int cut_secrets(mr_cutter *cutter, int64_t number, int64_t offset, mr_bytes text,
+                       size_t *size)
+{
+    MR_SCOPE;
+    mr_search *search = mr_search_new(cutter->mask, text);
+    for (mr_match match; (match = mr_search_next(search)).start < *size;) {
+        if (cutter->lines->size > MR_CUTS_MAX - 64)
+            return mr_fail(MOOR_LIMIT, "the value of the secret %s is in the files too many times",
+                           match.secret->name);
+        mr_buf_printf(cutter->lines, "%" PRId64 " %" PRId64 " %zu\n", number,
+                      offset + (int64_t)match.start, number_of(cutter, match.secret));
+        memset((char *)text.data + match.start, '*', match.end - match.start);
+        *size = MR_MAX(*size, match.end);
+    }
+    return 0;
+}
+
+static int read_more(cut_stream *stream)
+{
+    mr_bytes piece;
+    MR_TRY(stream->source.read(stream->source.self, &piece));
+    stream->ended = !piece.size;
+    mr_buf_add(stream->raw, piece.data, piece.size);
+    while (piece.size) {
+        bool is_data;
+        size_t size = mr_blocks_pass(&stream->reading, piece, SIZE_MAX, &is_data);
+        mr_buf_add(stream->data, piece.data, is_data ? size : 0);
+        piece = (mr_bytes){piece.data + size, piece.size - size};
+    }
+    return 0;
+}
+
+/* Puts this much of the data back between its headers. Returns how much of `raw` that settles. */
+static size_t put_data_back(cut_stream *stream, size_t size)
+{
+    size_t at = 0, used = 0;
+    for (bool is_data; at < stream->raw->size;) {
+        mr_bytes rest = {stream->raw->data + at, stream->raw->size - at};
+        size_t passed = mr_blocks_pass(&stream->giving, rest, size - used, &is_data);
+        if (!passed)
+            break;
+        if (is_data)
+            memcpy(stream->raw->data + at, stream->data->data + used, passed);
+        used += is_data ? passed : 0;
+        at += passed;
+    }
+    mr_buf_drop(stream->data, size);
+    stream->offset += (int64_t)size;
+    return at;
+}
+
+/* What could be the start of the longest secret waits for the next piece. */
+static int read_cut(void *self, mr_bytes *piece)
+{
+    enum { LONGEST_WAIT = 64 << 20 }; /* or blocks with no data could fill the memory */
+    cut_stream *stream = self;
+    const mr_secret *longest = stream->cutter->mask->secrets->items[0];
+    size_t held = longest->value.size - 1;
+    mr_buf_drop(stream->raw, stream->given);
+    while (!stream->ended && stream->data->size <= held && stream->raw->size < LONGEST_WAIT)
+        MR_TRY(read_more(stream));
+    size_t size = stream->data->size;
+    size -= !stream->ended && size > held ? held : 0;
+    MR_TRY(cut_secrets(stream->cutter, stream->number, stream->offset, mr_buf_bytes(stream->data),
+                       &size));
+    stream->given = put_data_back(stream, size);
+    *piece = (mr_bytes){stream->raw->data, stream->given};
+    return 0;
+}
+
+static int cut_name(mr_cutter *cutter, const char **name)
+{
+    *name = mr_strdup(*name);
+    size_t size = mr_text(*name).size;
+    return cut_secrets(cutter, cutter->texts++, 0, mr_text(*name), &size);
+}
+
+int mr_cut_entry(mr_cutter *cutter, mr_tar_entry *entry, mr_source *content)
+{
+    if (!cutter->mask->secrets->count)
+        return 0;
+    mr_blocks blocks = mr_blocks_of(entry);
+    MR_TRY(cut_name(cutter, &entry->name));
+    MR_TRY(cut_name(cutter, &entry->target));
+    cut_stream *stream = MR_NEW(cut_stream);
+    *stream = (cut_stream){cutter,       cutter->texts++, *content, false,
+                           mr_buf_new(), mr_buf_new(),    blocks,   blocks};
+    *content = (mr_source){read_cut, stream};
+    return 0;
+}
+
+const char *mr_secret_check(const char *snapshot, mr_bytes value)
+{
+    return mr_format("%.4s", mr_sha256(mr_text(mr_format("%s %s", snapshot, value.data))));
+}
+
+const char *mr_cutter_describe(const mr_cutter *cutter, const char *snapshot)
+{
+    mr_list *secrets = mr_list_new();
+    MR_EACH (const mr_secret, secret, mr_items(cutter->used))
+        mr_list_add(secrets, mr_json_format("{'name':%s,'size':%d,'check':%s}", secret->name,
+                                            (int64_t)secret->value.size,
+                                            mr_secret_check(snapshot, secret->value)));
+    return mr_json_array(secrets);
+}

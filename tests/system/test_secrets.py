@@ -1,0 +1,249 @@
+"""Secrets stay out of what is stored, and masking them changes nothing else."""
+
+import gzip
+import json
+import random
+import shlex
+import subprocess
+import tarfile
+
+import pytest
+from conftest import wait_until
+from test_trace import OTLP, collecting
+
+TOKEN = "sk-test-Zq7Lw9Xv2Rb8Nc4Yd6Hf3Jg5Kp1Mt0"
+PASSWORD = 'pä"ss\\wörd\n-of-s'
+SECRETS = {"TOKEN": TOKEN, "PASSWORD": PASSWORD}
+GIVEN = ["--secret", "TOKEN", "--secret", "PASSWORD"]
+GATE = 'gate() { touch "at$1"; until [ -e "go$1" ]; do sleep 0.01; done; }'
+
+
+def start(moorage, *options, env=SECRETS):
+    """The session "s", whose commands can write lines of its journal to descriptor 3."""
+    agent = moorage.scripted("--modes --resume 3>&1")
+    moorage.run("run", "--session", "s", *agent, *options, "say hi", env=env)
+
+
+def turn(moorage, *args, **options):
+    return moorage.json("run", "--session", "s", *args, **options)[-1]["result"]
+
+
+def update(kind, /, **members):
+    params = {"update": {"sessionUpdate": kind, **members}}
+    return json.dumps({"jsonrpc": "2.0", "method": "session/update", "params": params})
+
+
+def chunk(stream, text):
+    if stream == "output":
+        meta = {"terminal_output_delta": {"data": text}}
+        return update("tool_call_update", toolCallId="command", _meta=meta)
+    return update(f"agent_{stream}_chunk", content={"type": "text", "text": text})
+
+
+def prepare(moorage, *parts):
+    """Gives a prompt that writes each list of lines, and waits at a gate between them."""
+    script = [GATE]
+    for number, lines in enumerate(parts):
+        script += [f"printf '%s\\n' {shlex.join(lines)}", f"gate {number}"]
+    moorage.run("exec", "s", "--", "sh", "-c", "cat >play", input="\n".join(script[:-1]).encode())
+    return "sh sh play >&3"
+
+
+def streams(moorage):
+    joined = {"message": "", "thought": "", "output": ""}
+    for event in moorage.json("events", "s"):
+        said = event["message"].get("params", {}).get("update", {})
+        for stream in ("message", "thought"):
+            if said.get("sessionUpdate") == f"agent_{stream}_chunk":
+                joined[stream] += said["content"]["text"]
+        joined["output"] += said.get("_meta", {}).get("terminal_output_delta", {}).get("data", "")
+    return joined
+
+
+def stored(moorage):
+    return b"".join(path.read_bytes() for path in moorage.home.glob("store.db*"))
+
+
+def assert_no_part(text, size=8):
+    text = text if isinstance(text, bytes) else str(text).encode()
+    for secret in SECRETS.values():
+        assert not [
+            n for n in range(len(secret) - size + 1) if secret[n : n + size].encode() in text
+        ]
+
+
+def kill_a_host_at(moorage, gate):
+    host = moorage.start("attach", "s")
+    moorage.sh("s", f"until [ -e at{gate} ]; do sleep 0.01; done")
+    moorage.run("history", "s")  # stores all that can be stored by now
+    host.kill()
+    host.wait()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_secrets_cut_at_random_across_chunks_and_hosts(moorage, seed):
+    chance = random.Random(seed)
+    words = [TOKEN, PASSWORD, TOKEN[:5], "s", " and ", "p", "\n"]
+    lines, wanted = [], {"message": "hi", "thought": "", "output": ""}
+    for stream in [*wanted] * 2:
+        text = "".join(chance.choices(words, k=6)) + TOKEN + PASSWORD + "."
+        wanted[stream] += text.replace(TOKEN, "[secret]").replace(PASSWORD, "[secret]")
+        while text:
+            size = chance.choice([0, 1, 1, 2, 3, 5, 8, 30])
+            lines.append(chunk(stream, text[:size]))
+            lines += [update("usage_update", used=1, size=2)] * (chance.random() < 0.1)
+            text = text[size:]
+    gates = sorted(chance.sample(range(1, len(lines)), 6))
+    start(moorage, *GIVEN)
+    parts = [lines[a:b] for a, b in zip([0, *gates], [*gates, None], strict=True)]
+    leak = 'sh printenv TOKEN PASSWORD >"leak-$TOKEN"'
+    moorage.run("run", "--session", "s", "--detach", f"{prepare(moorage, *parts)}; {leak}")
+    for gate in range(len(gates)):
+        kill_a_host_at(moorage, gate)
+        assert all(wanted[name].startswith(text) for name, text in streams(moorage).items())
+        moorage.sh("s", f"touch go{gate}")
+
+    assert "hi" + moorage.json("attach", "s")[-1]["result"]["text"] == wanted["message"]
+    assert streams(moorage) == wanted
+    moorage.run("inspect", "s", "-o", moorage.home / "page.html")
+    with collecting() as collector:
+        moorage.run("trace", "s", "--with-content", env={f"{OTLP}ENDPOINT": collector.url})
+    moorage.sh("s", "rm play")
+    moorage.run("sandbox", "snapshot", "s")
+    [archive] = (moorage.home / "snapshots").glob("*.tar.gz")
+    for text, sign in [
+        (stored(moorage), b"[secret]"),
+        (moorage.run("history", "s").stdout, b"[secret]"),
+        ((moorage.home / "page.html").read_bytes(), b"[secret]"),
+        (collector.received[0].export.SerializeToString(), b"[secret]"),
+        (gzip.decompress(archive.read_bytes()), b"workspace/leak-***"),
+    ]:
+        assert sign in text
+        assert_no_part(text)
+
+
+@pytest.mark.parametrize(("cut", "shown"), [(3, "sk-[secret]"), (len(TOKEN) - 1, "[secret]")])
+def test_a_request_inside_a_secret_neither_waits_nor_reveals_it(moorage, cut, shown):
+    start(moorage, *GIVEN)
+    ping = json.dumps({"jsonrpc": "2.0", "id": "ping", "method": "_ping"})
+    first = [chunk("message", TOKEN[:cut]), ping]
+    script = prepare(moorage, first, [chunk("message", letter) for letter in TOKEN[cut:]])
+    moorage.run("run", "--session", "s", "--detach", script)
+    kill_a_host_at(moorage, 0)
+    assert b"Method not found" in moorage.run("events", "s", "--json").stdout
+    moorage.sh("s", "touch go0")
+    assert moorage.json("attach", "s")[-1]["result"]["text"] == shown
+
+
+def test_text_that_only_begins_like_a_secret_arrives_whole(moorage):
+    start(moorage, *GIVEN)
+    assert turn(moorage, "say yes; tool a; say sk-; say tests")["text"] == "yessk-tests"
+    assert turn(moorage, "say was; crash 1", status=1)["text"] == "was"
+    moorage.run("run", "--session", "s", "--detach", "say its; hang")
+    journals = moorage.home / "sandboxes"
+    wait_until(lambda: any(b'"its"' in path.read_bytes() for path in journals.rglob("*.ndjson")))
+    moorage.sh("s", "kill -9 -1", status=None)
+    assert moorage.json("attach", "s", status=1)[-1]["result"]["text"] == "its"
+
+
+WORDS = """content session update result method jsonrpc message execute pending allow_once end_turn
+    optionId agent_message_chunk protocolVersion default selected completed
+    params""".split()
+
+
+def test_words_of_the_protocol_as_secrets(moorage):
+    env = {f"WORD_{n}": word for n, word in enumerate(WORDS)}
+    options = [part for name in env for part in ("--secret", name)]
+    start(moorage, *options, "--mode", "default", "--rule", "execute=allow", env=env)
+    result = turn(moorage, "say one; ask it; say the content")
+    assert (result["text"], result["stop_reason"]) == ("one[yes]the [secret]", "end_turn")
+    assert [(call["kind"], call["status"]) for call in result["tool_calls"]] == [
+        ("execute", "completed")
+    ]
+
+
+def test_a_prompt_and_an_answer_are_never_rewritten(moorage):
+    env = {"PGPASSWORD": "postgres", "TOKEN": TOKEN}
+    start(moorage, "--secret", "PGPASSWORD", "--secret", "TOKEN", env=env)
+    turn(moorage, "sh echo image: postgres:16 >file")
+    assert moorage.sh("s", "cat file") == "image: postgres:16\n"
+
+    refused = moorage.run("run", "--session", "s", f"say {TOKEN}", status=None)
+    assert refused.returncode and b"TOKEN" in refused.stderr
+    assert turn(moorage, "question Which?", status=None)["status"] == "waiting"
+    answer = ["answer", "s", "allow", "--content"]
+    assert b"TOKEN" in moorage.run(*answer, json.dumps({"answer": TOKEN}), status=None).stderr
+    moorage.run(*answer, json.dumps({"answer": "postgres"}))
+    assert b'"answer":"postgres"' in stored(moorage)
+    assert_no_part(stored(moorage) + refused.stderr)
+
+
+def test_a_sandboxs_replaced_secret_stays_masked(moorage):
+    create = ["--key", "k", "--mount", moorage.scripted()[1], "--secret", "TOKEN"]
+    box = moorage.sandbox(*create, env=SECRETS)
+    moorage.sh(box, "printenv TOKEN >old")
+    assert moorage.sandbox(*create, env={"TOKEN": "the-new-value"}) == box
+    line = ["--sandbox", box, "--agent-command", "/opt/agent", "sh cat old && printenv TOKEN"]
+    assert turn(moorage, *line)["text"] == "[secret]\n[secret]\n"
+
+
+@pytest.fixture
+def project(tmp_path):
+    """Git's blocks are shorter than the big file, and so some end inside the word."""
+    folder = tmp_path / "project"
+    (folder / "postgres").mkdir(parents=True)
+    (folder / "postgres" / "settings").write_text("postgresql://postgres@db\n")
+    (folder / "big").write_text("postgres" * 50_000)
+    (folder / "link").symlink_to("postgres/settings")
+    subprocess.run(["git", "init", "-q", "-b", "postgres", folder], check=True)
+    return folder
+
+
+def test_a_snapshot_holds_no_secret_and_restores_every_byte(moorage, project):
+    given = {"env": {"PGPASSWORD": "postgres"}}
+    box = moorage.sandbox("--copy", project, "--secret", "PGPASSWORD", **given)
+    moorage.sh(box, "echo more >>big; ln postgres/settings same; git add -A")
+    survey = "find . -type f | sort | xargs sha256sum; readlink link; git fsck 2>&1"
+    before, patch = moorage.sh(box, survey), moorage.run("diff", box).stdout
+    id = moorage.run("sandbox", "snapshot", box).stdout.decode().strip()
+
+    archive = moorage.home / "snapshots" / f"{id}.tar.gz"
+    assert b"postgres" not in gzip.decompress(archive.read_bytes())
+    with tarfile.open(archive) as tar:
+        files = {info.name: tar.extractfile(info).read() for info in tar if info.isfile()}
+    assert json.loads(files["moorage-snapshot.json"])["version"] == 2
+    big = [data for name, data in files.items() if "baseline/objects" in name and len(data) > 4e5]
+    assert big and all(data.count(b"*") >= 400_000 for data in big)
+
+    moorage.sh(box, "rm -r postgres; echo >big")
+    moorage.run("sandbox", "revert", box, id)
+    create = ["sandbox", "create", "--from-snapshot", id]
+    for restored in (box, moorage.sandbox(*create[2:], "--secret", "PGPASSWORD", **given)):
+        assert moorage.sh(restored, survey) == before
+        assert moorage.run("diff", restored).stdout == patch
+
+    other = moorage.sandbox("--secret", "PGPASSWORD", env={"PGPASSWORD": "rotated!"})
+    moorage.sh(other, "touch mine")
+    for line in (create, ["sandbox", "revert", other, id]):
+        assert b"PGPASSWORD" in moorage.run(*line, status=None).stderr
+    assert moorage.sh(other, "ls") == "mine\n"
+    assert len(moorage.json("sandbox", "ls")) == 3
+
+    without = moorage.sandbox(*create[2:], "--secret", "PGPASSWORD", env={"PGPASSWORD": ""})
+    assert moorage.sh(without, "cat link") == "********ql://********@db\n"
+
+
+@pytest.mark.parametrize("line", [["diff"], ["diff", "--stat"], ["apply"]])
+def test_diff_and_apply_name_a_file_that_holds_a_secret(moorage, project, line):
+    start(moorage, "--copy", project, *GIVEN)
+    turn(moorage, "sh echo a >plain && head -c 99999 /dev/zero >data && printenv TOKEN >>data")
+    said = moorage.run(*line, "s").stderr
+    assert b"secret (TOKEN) is in data." in said
+
+
+def test_a_host_that_waits_on_a_held_chunk_can_still_cancel(moorage):
+    start(moorage, *GIVEN)
+    moorage.run("run", "--session", "s", "--detach", "say tests; sh touch said; hang")
+    wait_until(lambda: "said" in moorage.sh("s", "ls"))
+    moorage.run("cancel", "s")
+    assert streams(moorage)["message"] == "hitests"
