@@ -36,8 +36,7 @@ const CAPABILITIES = {
  * @returns {(error: unknown) => T}
  */
 const on = (code, handle) => (error) => {
-  if (error instanceof MoorageError && error.code === code)
-    return handle(error);
+  if (error instanceof MoorageError && error.code === code) return handle(error);
   throw error;
 };
 
@@ -60,9 +59,7 @@ async function* textOf(child, wanted) {
 async function spawnHandle(child, signal) {
   /** @type {TanStack.SpawnHandle["kill"]} */
   const kill = (which = "SIGTERM") => {
-    const known = Object.entries(constants.signals).find(
-      ([, number]) => number === which,
-    );
+    const known = Object.entries(constants.signals).find(([, number]) => number === which);
     return child.signal(known?.[0] ?? String(which));
   };
   // By then the client may be closed, or the sandbox gone, and there is nobody to tell.
@@ -73,10 +70,7 @@ async function spawnHandle(child, signal) {
     pid: (await child.describe()).pid,
     stdout: textOf(child, "stdout"),
     stderr: textOf(child, "stderr"),
-    stdin: {
-      write: (data) => child.write(data),
-      end: () => child.closeInput(),
-    },
+    stdin: { write: (data) => child.write(data), end: () => child.closeInput() },
     wait: async () => (await child.wait()).exitCode,
     kill,
   };
@@ -84,11 +78,9 @@ async function spawnHandle(child, signal) {
 
 /** TanStack's modes include the file's type. @param {FileInfo} info */
 function statOf({ kind, mode, size }) {
-  if (kind === "file")
-    return { type: "file", mode: fileTypes.S_IFREG | mode, size };
+  if (kind === "file") return { type: "file", mode: fileTypes.S_IFREG | mode, size };
   if (kind === "folder") return { type: "dir", mode: fileTypes.S_IFDIR | mode };
-  if (kind === "link")
-    return { type: "symlink", mode: fileTypes.S_IFLNK | mode };
+  if (kind === "link") return { type: "symlink", mode: fileTypes.S_IFLNK | mode };
   return { type: "other", mode };
 }
 
@@ -113,21 +105,13 @@ function filesOf(sandbox, real) {
         on("not_found", () => undefined),
       ),
     remove: (path) =>
-      sandbox
-        .removeFile(real(path), { recursive: true })
-        .catch(on("not_found", () => {})),
+      sandbox.removeFile(real(path), { recursive: true }).catch(on("not_found", () => {})),
     async list(path) {
       /** @type {Awaited<ReturnType<TanStack.SandboxFs["list"]>>} */
       const entries = [];
-      for await (const { name, kind } of sandbox.listFiles({
-        path: real(path),
-      })) {
+      for await (const { name, kind } of sandbox.listFiles({ path: real(path) })) {
         const type = kind === "folder" ? "dir" : "file";
-        entries.push({
-          name,
-          path: `${path.replace(/\/$/, "")}/${name}`,
-          type,
-        });
+        entries.push({ name, path: `${path.replace(/\/$/, "")}/${name}`, type });
       }
       return entries;
     },
@@ -144,14 +128,10 @@ function gitOf(process, real) {
   /** @type {TanStack.SandboxProcess["exec"]} */
   const exec = async (command, options) => {
     const result = await process.exec(command, options);
-    if (result.exitCode !== 0)
-      throw new Error(`git failed: ${result.stderr || result.stdout}`);
+    if (result.exitCode !== 0) throw new Error(`git failed: ${result.stderr || result.stdout}`);
     return result;
   };
-  const git = createExecBackedGit(
-    { ...process, exec },
-    real(DEFAULT_WORKSPACE_ROOT),
-  );
+  const git = createExecBackedGit({ ...process, exec }, real(DEFAULT_WORKSPACE_ROOT));
   /** @param {string} [dir] */
   const at = (dir) => dir && real(dir);
   return {
@@ -195,10 +175,7 @@ async function handleOf(sandbox, traits, variables = {}) {
     },
     async spawn(command, options = {}) {
       const argv = ["sh", "-c", command];
-      const child = await sandbox.spawn(argv, {
-        ...settings(options),
-        openInput: true,
-      });
+      const child = await sandbox.spawn(argv, { ...settings(options), openInput: true });
       return spawnHandle(child, options.signal);
     },
   };
@@ -214,23 +191,15 @@ async function handleOf(sandbox, traits, variables = {}) {
       connect: (port) =>
         sandbox
           .expose(port, { isPublic: traits.isPublic })
-          .then(
-            ({ url, headers }) => ({ url, headers: { ...headers } }),
-            lacking("ports"),
-          ),
+          .then(({ url, headers }) => ({ url, headers: { ...headers } }), lacking("ports")),
     },
     env: { set: async (added) => void Object.assign(variables, added) },
     async snapshot(label) {
       const tags = label ? [label] : [];
-      return {
-        id: (await sandbox.snapshot({ tags }).catch(lacking("snapshots"))).id,
-        label,
-      };
+      return { id: (await sandbox.snapshot({ tags }).catch(lacking("snapshots"))).id, label };
     },
     fork: async () =>
-      handleOf(await sandbox.fork().catch(lacking("fork")), traits, {
-        ...variables,
-      }),
+      handleOf(await sandbox.fork().catch(lacking("fork")), traits, { ...variables }),
     destroy: () => sandbox.destroy(),
   };
 }
@@ -249,19 +218,14 @@ export function moorageSandbox(client, given = {}) {
   async function adopt(sandbox) {
     for await (const provider of client.providers()) {
       if (!sandbox.id.startsWith(`${provider.name}/`)) continue;
-      capabilities = {
-        ...CAPABILITIES,
-        ports: provider.capabilities.includes("ports"),
-      };
+      capabilities = { ...CAPABILITIES, ports: provider.capabilities.includes("ports") };
     }
     return handleOf(sandbox, { capabilities, isPublic });
   }
   /** @param {TanStack.SandboxCreateInput} input @param {SandboxOptions} source */
   async function create({ env, signal }, source) {
     const secrets = { ...options.secrets, ...env };
-    return adopt(
-      await client.createSandbox({ ...options, ...source, secrets, signal }),
-    );
+    return adopt(await client.createSandbox({ ...options, ...source, secrets, signal }));
   }
   /** @param {TanStack.SandboxResumeInput} input */
   const find = ({ id, signal }) =>
@@ -289,7 +253,6 @@ export function moorageSandbox(client, given = {}) {
       if (!sandbox || (await sandbox.describe()).status === "gone") return null;
       return adopt(sandbox);
     },
-    destroy: async (input) =>
-      (await find(input))?.destroy({ signal: input.signal }),
+    destroy: async (input) => (await find(input))?.destroy({ signal: input.signal }),
   };
 }

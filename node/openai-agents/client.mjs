@@ -17,11 +17,7 @@ import { Session } from "./session.mjs";
 async function openSession(sandbox, state) {
   const { root } = state.manifest;
   const usual = root === new sdk.Manifest().root;
-  return new Session(
-    sandbox,
-    state,
-    usual ? (await sandbox.describe()).workspace : root,
-  );
+  return new Session(sandbox, state, usual ? (await sandbox.describe()).workspace : root);
 }
 
 /** @implements {api.MoorageSandboxClient} */
@@ -48,10 +44,7 @@ export class MoorageSandboxClient {
   async create(args, moreOptions) {
     const given = sdk.normalizeSandboxClientCreateArgs(args, moreOptions);
     if (given.snapshot && given.snapshot.type !== "noop") {
-      throw unsupported(
-        "snapshot",
-        "use pauseOnExit, persistWorkspace or create.fromSnapshot",
-      );
+      throw unsupported("snapshot", "use pauseOnExit, persistWorkspace or create.fromSnapshot");
     }
     const {
       pauseOnExit = false,
@@ -76,12 +69,9 @@ export class MoorageSandboxClient {
     const { create = {} } = this.#options;
     const environment = await manifest.resolveEnvironment();
     // Saved state leaves these out, so the sandbox keeps them for whoever resumes it.
-    const secrets = Object.entries(environment).filter(
-      ([n]) => manifest.environment[n].ephemeral,
-    );
-    const mounts = manifest.extraPathGrants.flatMap(
-      ({ hostPath, path, readOnly }) =>
-        hostPath ? [{ host: hostPath, path, writable: !readOnly }] : [],
+    const secrets = Object.entries(environment).filter(([n]) => manifest.environment[n].ephemeral);
+    const mounts = manifest.extraPathGrants.flatMap(({ hostPath, path, readOnly }) =>
+      hostPath ? [{ host: hostPath, path, writable: !readOnly }] : [],
     );
     const client = await this.#open();
     const sandbox = await client.createSandbox({
@@ -93,9 +83,7 @@ export class MoorageSandboxClient {
       await this.#checkCapabilities(sandbox, state);
       Object.assign(state, { sandboxId: sandbox.id, exposedPorts: {} });
       const session = await openSession(sandbox, state);
-      await translated(sandbox.mkdir(session.root), {
-        denied: sdk.SandboxUnsupportedFeatureError,
-      });
+      await translated(sandbox.mkdir(session.root), { denied: sdk.SandboxUnsupportedFeatureError });
       await session.applyManifest(manifest);
       return session;
     } catch (error) {
@@ -109,9 +97,7 @@ export class MoorageSandboxClient {
    * @param {Sandbox} sandbox @param {api.MoorageSessionState} state
    */
   async #checkCapabilities(sandbox, { pauseOnExit, allowedPorts }) {
-    for await (const { name, capabilities } of (
-      await this.#open()
-    ).providers()) {
+    for await (const { name, capabilities } of (await this.#open()).providers()) {
       if (!sandbox.id.startsWith(`${name}/`)) continue;
       if (pauseOnExit && !capabilities.includes("pause")) {
         throw unsupported("pauseOnExit", `the provider ${name} cannot pause`);
@@ -142,18 +128,14 @@ export class MoorageSandboxClient {
   async resume(state, options) {
     internal.assertHostPathGrantsRebound(state);
     const sandbox = await translated(this.#wake(state.sandboxId));
-    const session = await translated(
-      sandbox ? openSession(sandbox, state) : this.#build(state),
-    );
+    const session = await translated(sandbox ? openSession(sandbox, state) : this.#build(state));
     session.setArchiveLimits(options?.archiveLimits);
     return session;
   }
 
   /** @param {api.MoorageSessionState} state */
   async delete(state) {
-    await translated(
-      this.#find(state.sandboxId).then((sandbox) => sandbox?.destroy()),
-    );
+    await translated(this.#find(state.sandboxId).then((sandbox) => sandbox?.destroy()));
   }
 
   /** @param {api.MoorageSessionState} state */
@@ -176,13 +158,8 @@ export class MoorageSandboxClient {
 
   /** @param {Record<string, unknown>} record */
   async deserializeSessionState(record) {
-    if (
-      typeof record.sandboxId !== "string" ||
-      !internal.isRecord(record.manifest)
-    ) {
-      throw new sdk.SandboxConfigError(
-        "this state is not Moorage's: no sandboxId or manifest",
-      );
+    if (typeof record.sandboxId !== "string" || !internal.isRecord(record.manifest)) {
+      throw new sdk.SandboxConfigError("this state is not Moorage's: no sandboxId or manifest");
     }
     const manifest = internal.deserializeManifest(record.manifest);
     const saved = internal.readOptionalStringRecord(record.environment);
@@ -192,10 +169,7 @@ export class MoorageSandboxClient {
       allowedPorts: internal.readOptionalNumberArray(record.allowedPorts) ?? [],
       publicPorts: record.publicPorts === true,
       manifest,
-      environment: await internal.rehydratePersistedEnvironmentForRuntime(
-        manifest,
-        saved,
-      ),
+      environment: await internal.rehydratePersistedEnvironmentForRuntime(manifest, saved),
       ...internal.deserializeHostPathGrantRedactionMetadata(record),
     };
   }

@@ -18,11 +18,7 @@ async function providerFor(t, options) {
 function repository() {
   const cwd = mkdtempSync(join(SCRATCH, "origin-"));
   const commit = "git -c user.name=A -c user.email=a@b.example commit -qm Add";
-  execFileSync(
-    "sh",
-    ["-c", `git init -qb main && echo a >a && git add . && ${commit}`],
-    { cwd },
-  );
+  execFileSync("sh", ["-c", `git init -qb main && echo a >a && git add . && ${commit}`], { cwd });
   return cwd;
 }
 
@@ -41,28 +37,16 @@ test("a workspace is booted, resumed, and restored once its sandbox is gone", as
   assert.equal(await first.fs.read("/workspace/built/length"), "11\n");
   assert.equal(await first.fs.read("CLAUDE.md"), "Be brief.");
   assert.equal(await first.git.branch("/workspace"), "main");
-  assert.equal(
-    tanstack.resolveHarnessCwd(first),
-    (await first.process.exec("pwd")).stdout.trim(),
-  );
+  assert.equal(tanstack.resolveHarnessCwd(first), (await first.process.exec("pwd")).stdout.trim());
 
   const resumed = await sandbox.ensure(run);
   assert.equal(resumed.id, first.id);
-  assert.equal(
-    (await resumed.process.exec("echo $TOKEN")).stdout,
-    "dummy-token\n",
-  );
+  assert.equal((await resumed.process.exec("echo $TOKEN")).stdout, "dummy-token\n");
   await first.destroy();
   assert.equal(await provider.resume({ id: first.id }), null);
   const restored = await sandbox.ensure(run);
-  assert.equal(
-    (await restored.process.exec("cat a; echo $TOKEN")).stdout,
-    "a\ndummy-token\n",
-  );
-  await assert.rejects(
-    restored.git.clone({ url: "/missing", dir: "b" }),
-    /does not exist/,
-  );
+  assert.equal((await restored.process.exec("cat a; echo $TOKEN")).stdout, "a\ndummy-token\n");
+  await assert.rejects(restored.git.clone({ url: "/missing", dir: "b" }), /does not exist/);
   await sandbox.destroy(run);
   await provider.destroy({ id: restored.id });
 });
@@ -97,28 +81,20 @@ test("files, processes, ports and forks", async (t) => {
   stop.abort();
   assert.equal(await sleeper.wait(), 137);
 
-  assert.match(
-    (await handle.ports.connect(3000)).url,
-    /^http:\/\/127\.0\.0\.1:\d+$/,
-  );
+  assert.match((await handle.ports.connect(3000)).url, /^http:\/\/127\.0\.0\.1:\d+$/);
   const fork = await handle.fork();
   assert.equal((await fork.process.exec("ls; echo $WORD")).stdout, "c\né\n");
 });
 
 test("lstat follows no link, and a kill takes a process's children", async (t) => {
   const { fs, process, capabilities } = await (await providerFor(t)).create({});
-  await process.exec(
-    "umask 22; printf abc >file; mkdir folder; ln -s folder link",
-  );
-  assert.deepEqual(
-    await Promise.all(["file", "folder", "link", "none"].map(fs.lstat)),
-    [
-      { type: "file", mode: 0o100644, size: 3 },
-      { type: "dir", mode: 0o40755 },
-      { type: "symlink", mode: 0o120777 },
-      undefined,
-    ],
-  );
+  await process.exec("umask 22; printf abc >file; mkdir folder; ln -s folder link");
+  assert.deepEqual(await Promise.all(["file", "folder", "link", "none"].map(fs.lstat)), [
+    { type: "file", mode: 0o100644, size: 3 },
+    { type: "dir", mode: 0o40755 },
+    { type: "symlink", mode: 0o120777 },
+    undefined,
+  ]);
   assert.equal(capabilities.killableProcesses, true);
   const child = await process.spawn("sleep 600 & echo $! >pid; wait");
   await process.exec("until [ -s pid ]; do sleep 0.02; done");
@@ -136,23 +112,11 @@ test("ports are as the provider has them", async (t) => {
   });
   const real = await Client.open();
   t.after(() => real.close());
-  const client = {
-    providers: () => real.providers(),
-    sandbox: async (id) => sandbox(id),
-  };
+  const client = { providers: () => real.providers(), sandbox: async (id) => sandbox(id) };
   const provider = moorageSandbox(client, { publicPorts: true });
   const { ports, capabilities } = await provider.resume({ id: "runtime/a" });
-  assert.deepEqual(await ports.connect(80), {
-    url: "https://a.example",
-    headers: { a: "b" },
-  });
-  assert.deepEqual(
-    [asked, capabilities.ports],
-    [[[80, { isPublic: true }]], true],
-  );
-  assert.equal(
-    (await provider.resume({ id: "ssh/a" })).capabilities.ports,
-    false,
-  );
+  assert.deepEqual(await ports.connect(80), { url: "https://a.example", headers: { a: "b" } });
+  assert.deepEqual([asked, capabilities.ports], [[[80, { isPublic: true }]], true]);
+  assert.equal((await provider.resume({ id: "ssh/a" })).capabilities.ports, false);
   assert.equal(provider.capabilities().ports, false);
 });
