@@ -159,12 +159,13 @@ def test_a_manifest_clones_refs_and_subpaths(server, tmp_path):
         private | {"path": "deep/commit", "ref": server.first, "depth": 1},
     ]
     manifest = {"repositories": repositories, "setup": ['echo "[$GIT_TOKEN]" >lib/v']}
-    changed = {"$regex": r"\Adiff --git a/lib/v b/lib/v\n(.*\n){4}-2\n\+\[\]\n\Z"}
+    changed = {"$regex": r"\Adiff --git a/lib/v b/lib/v\n(.*\n){4} \[\]\n\+more\n\Z"}
     run(
         tmp_path,
         create(manifest=manifest, secrets={"GIT_TOKEN": TOKEN}),
         sh("ls -A tag; cat tag/v deep/commit/lib/v", "v\n1\n1\n"),
         call("git_status", {"branch": None, "commit": server.first}, cwd="deep/commit"),
+        sh("echo more >>lib/v", ""),
         call("diff", {"patch": changed}),
         call("apply", error="invalid", manifest=manifest),
         call(

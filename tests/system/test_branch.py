@@ -188,3 +188,27 @@ def test_encodings_and_line_endings(moorage, sh, project):
     assert sh("git cat-file blob fix:wide; git cat-file blob fix:dos | tail -1") == b"two\nagent\n"
     moorage.run("apply", sandbox)
     assert sh("iconv -f UTF-16 wide; grep '[a-z]' dos") == b"two\nmine\r\nagent\r\n"
+
+
+@pytest.mark.parametrize(
+    ("work", "lost", "remedy"),
+    [
+        ("git switch -qc w; git commit -qam w; git switch -q main", "commits on w", "--branch=w"),
+        ("git commit -qam w", "changes to a", "--json"),
+        ("git commit -qam w; echo more >b", "changes to a and b", "--branch=w"),
+        ("git stash -q", "commits on stash", None),
+        ("git commit -qam w; git push -q origin HEAD:w", None, None),
+    ],
+)
+def test_removal_waits_for_commits_to_come_out(moorage, sh, project, work, lost, remedy):
+    sh(f"{START}; git init -q --bare ../origin; git remote add origin ../origin")
+    origin = f"{project.parent}/origin:/origin:rw"
+    line = ["run", "--session", "s", "--copy", project, "--mount", origin, *moorage.scripted()]
+    moorage.run(*line, "sh echo agent >a")
+    moorage.sh("s", f"set -e; {work}")
+    if lost:
+        assert f"{lost} have never come out" in refusal(moorage, "rm", "s")
+    if remedy:
+        moorage.run("apply", "s", remedy)
+    moorage.run("rm", "s", *["--force"] * bool(lost and not remedy))
+    assert moorage.json("sandbox", "ls") == []
