@@ -141,13 +141,16 @@ static void show_changes(const arguments *args, moor_merge_result *changes, cons
     }
     show_files(changes->files);
     if (changes->branch)
-        print(stdout, PLAIN, "The branch %s has %" PRId64 " new commit%s, in %s\n", changes->branch,
-              changes->commits, plural(changes->commits), changes->folder);
+        print(stdout, PLAIN, "The branch %s is %" PRId64 " commit%s ahead, in %s\n",
+              changes->branch, changes->commits, plural(changes->commits), changes->folder);
     else if (count)
         print(stdout, PLAIN, "%" PRId64 " file%s %s %s\n", count, plural(count), done,
               changes->folder);
     else
         print(stdout, PLAIN, "%s %s\n", nothing, changes->folder);
+    if (changes->branch)
+        print(stdout, DIM,
+              "Push it as it is. To check it out, first `git stash` any edits that you have.\n");
     show_notes(changes->notes);
     moor_merge_result_free(changes);
 }

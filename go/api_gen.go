@@ -371,7 +371,7 @@ type MergeResult struct {
 	Files []FileChange `json:"files"`
 	// The branch that it made.
 	Branch string `json:"branch,omitempty" absent:"null"`
-	// How many commits that branch adds.
+	// How many commits that branch has beyond the folder's.
 	Commits int64 `json:"commits"`
 	// What else a person should know, such as where a deleted file is kept.
 	Notes []string `json:"notes"`

@@ -15,4 +15,5 @@
 #include "../core/sandbox/changes/refresh.c"
 #include "../core/sandbox/changes/secrets.c"
 #include "../core/sandbox/changes/spool.c"
+#include "../core/sandbox/changes/uncommitted.c"
 #include "../core/sandbox/changes/write.c"

@@ -391,7 +391,7 @@ export interface MergeResult {
   files: FileChange[];
   /** The branch that it made. */
   branch: string | null;
-  /** How many commits that branch adds. */
+  /** How many commits that branch has beyond the folder's. */
   commits: number;
   /** What else a person should know, such as where a deleted file is kept. */
   notes: string[];

@@ -79,7 +79,12 @@ static int trace_origin(sandbox_creation *creation)
     origin->workspace = options->workspace;
     origin->options =
         mr_variables_merge(origin->options, mr_identity_digests(options, &creation->workspace));
-    return options->copy ? mr_folder_resolve(options->copy, &origin->folder) : 0;
+    if (!options->copy)
+        return 0;
+    mr_folder *folder;
+    MR_TRY(mr_folder_resolve(options->copy, &origin->folder));
+    MR_TRY(mr_folder_open(creation->sandbox.host, origin->folder, &folder));
+    return mr_folder_old_commit(folder, &origin->commit);
 }
 
 /* The record comes before the sandbox, so that there is never one that nobody knows of. */

@@ -1,4 +1,5 @@
 #include "sandbox/identity.h"
+#include "sandbox/files/script.h"
 
 #include <inttypes.h>
 
@@ -177,6 +178,19 @@ static bool key_has_copy(const identity_check *check, const char *copy)
     return mr_equal(record->key_id, mr_key_id(provider, &options, check->workspace->manifest));
 }
 
+/* A build machine checks out one project after another in the same place. */
+static int compare_repository(const identity_check *check, const char **difference)
+{
+    mr_folder *folder;
+    bool is_other;
+    MR_TRY(mr_folder_open(check->sandbox->host, check->origin.folder, &folder));
+    MR_TRY(mr_folder_lacks(folder, check->origin.commit, &is_other));
+    if (is_other)
+        *difference = mr_format("was copied from another repository than the one that is now in %s",
+                                mr_name_escape(folder->path));
+    return 0;
+}
+
 /* A release that kept no origins left the folder only in the hash of the sandbox's key. */
 static int compare_folder(identity_check *check, const char **difference)
 {
@@ -190,10 +204,12 @@ static int compare_folder(identity_check *check, const char **difference)
     folder = is_here ? folder : check->options->copy;
     if (is_known && (is_here || !key_has_copy(check, folder)))
         *difference = contrast_folders(origin->folder, folder);
+    if (is_known && is_here && !*difference)
+        MR_TRY(compare_repository(check, difference));
     if (is_known || !is_here || !key_has_copy(check, folder))
         return 0;
     origin->folder = folder;
-    return mr_origin_set_folder(check->sandbox, folder);
+    return mr_origin_set_folder(check->sandbox, folder, NULL);
 }
 
 static const char *mount_text(const moor_mount *mount)
@@ -305,6 +321,21 @@ static int choose_network(mr_sandbox *sandbox, const void *unused)
     return 0;
 }
 
+/* A list that is given replaces the last, which is easily forgotten on a second, shorter line. */
+static int report_dropped(const identity_check *check, const char *flag, const char *const *old,
+                          const char *const *given)
+{
+    mr_list *dropped = mr_list_new();
+    MR_EACH (const char, word, old)
+        if (!mr_contains(given, word))
+            mr_list_add(dropped, mr_format("%s %s", flag, word));
+    if (!dropped->count)
+        return 0;
+    return mr_report(&check->workspace->progress, "dropped",
+                     mr_format("The new list replaces the old. To keep the rest, add: %s",
+                               mr_join(mr_items(dropped), " ")));
+}
+
 static int update_network(const identity_check *check)
 {
     const mr_sandbox *sandbox = check->sandbox;
@@ -316,6 +347,7 @@ static int update_network(const identity_check *check)
         is_current &= mr_contains(sandbox->record.allow_hosts, host);
     if (!mr_length(hosts) || is_current)
         return 0;
+    MR_TRY(report_dropped(check, "--allow-host", check->origin.allow_hosts, hosts));
     MR_TRY(mr_sandbox_amend(sandbox->host, sandbox->id, replace_given_hosts, check));
     return mr_origin_amend(sandbox, set_given_hosts, hosts);
 }
@@ -335,6 +367,7 @@ static int update_includes(const identity_check *check)
         return mr_fail(MOOR_CONFLICT,
                        "include: sandbox %s has no record of a folder to bring the files from",
                        check->sandbox->id);
+    MR_TRY(report_dropped(check, "--include", check->origin.include, include));
     MR_TRY(mr_includes_bring(check->sandbox, check->origin.folder, include,
                              &check->workspace->progress));
     return mr_origin_amend(check->sandbox, set_includes, include);

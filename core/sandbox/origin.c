@@ -4,6 +4,7 @@
 
 static const mr_field origin_fields[] = {
     MR_FIELD(mr_origin, folder, MR_STRING, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_origin, commit, MR_STRING, MR_OPTIONAL, NULL),
     MR_FIELD(mr_origin, include, MR_STRING, MR_LIST | MR_OPTIONAL, NULL),
     MR_FIELD(mr_origin, workspace, MR_STRING, MR_OPTIONAL, NULL),
     MR_FIELD(mr_origin, is_whole, MR_BOOL, MR_OPTIONAL, NULL),
@@ -63,12 +64,15 @@ int mr_origin_amend(const mr_sandbox *sandbox, void (*change)(mr_origin *origin,
     }
 }
 
-static void set_origin_folder(mr_origin *origin, const void *folder)
+static void set_origin_folder(mr_origin *origin, const void *arg)
 {
-    origin->folder = folder;
+    const mr_origin *wanted = arg;
+    if (!mr_equal(origin->folder, wanted->folder))
+        origin->commit = wanted->commit;
+    origin->folder = wanted->folder;
 }
 
-int mr_origin_set_folder(const mr_sandbox *sandbox, const char *folder)
+int mr_origin_set_folder(const mr_sandbox *sandbox, const char *folder, const char *commit)
 {
-    return mr_origin_amend(sandbox, set_origin_folder, folder);
+    return mr_origin_amend(sandbox, set_origin_folder, &(mr_origin){folder, commit});
 }

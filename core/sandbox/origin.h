@@ -9,6 +9,7 @@
 
 typedef struct {
     const char *folder; /* of the host, with no link in its path, that it is a copy of; or NULL */
+    const char *commit; /* as from mr_folder_old_commit() */
     const char *const *include;
     const char *workspace; /* where its creator asked for that, or NULL */
 
@@ -41,7 +42,7 @@ moor_record_write *mr_origin_write(const mr_sandbox *sandbox, const mr_origin *o
 int mr_origin_amend(const mr_sandbox *sandbox, void (*change)(mr_origin *origin, const void *arg),
                     const void *arg);
 
-/* After a revert, whose files may be a copy of another folder, or of none. */
-int mr_origin_set_folder(const mr_sandbox *sandbox, const char *folder);
+/* Its folder has moved, or a revert has brought the files of another, or of none. */
+int mr_origin_set_folder(const mr_sandbox *sandbox, const char *folder, const char *commit);
 
 #endif

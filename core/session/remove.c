@@ -90,6 +90,22 @@ static int confirm_it_went(const mr_session *session)
     return sandbox ? mr_fail_as(&failure) : 0;
 }
 
+/* Nothing tracks what it did there, unless that was to the host's own files. */
+static int check_worked_in_workspace(const mr_session *session, const mr_sandbox *sandbox)
+{
+    const mr_session_state *state = session->state;
+    bool is_kept = mr_equal(sandbox->box.provider->name, "local") || !state->last_turn ||
+                   mr_path_within(state->cwd, mr_sandbox_path(sandbox, NULL));
+    MR_EACH (const moor_mount, mount, sandbox->record.mounts)
+        is_kept |= mr_path_within(state->cwd, mount->path);
+    if (is_kept)
+        return 0;
+    return mr_fail(MOOR_CONFLICT,
+                   "session \"%s\" worked in %s, outside the workspace, so nothing can tell "
+                   "whether its work has come out. Copy out what you need, then use --force",
+                   session->id, state->cwd);
+}
+
 static int check_nothing_is_lost(mr_session *session, const mr_sandbox *sandbox)
 {
     mr_sandbox *loaded;
@@ -100,6 +116,7 @@ static int check_nothing_is_lost(mr_session *session, const mr_sandbox *sandbox)
     /* That may have taken long, and another host may have sent a prompt meanwhile. */
     MR_TRY(mr_session_use(session->host, session->id, &session));
     MR_TRY(check_no_turn(session));
+    MR_TRY(check_worked_in_workspace(session, loaded));
     return mr_origin_amend(sandbox, set_removal_mark, removal_mark(session->state));
 }
 

@@ -18,7 +18,7 @@ struct moor_merge_result {
     const moor_file_change *const *files;
     /* The branch that it made. */
     const char *branch;
-    /* How many commits that branch adds. */
+    /* How many commits that branch has beyond the folder's. */
     int64_t commits;
     /* What else a person should know, such as where a deleted file is kept. Ends with NULL. */
     const char *const *notes;

@@ -529,7 +529,7 @@ class MergeResult(s.Struct):
     branch: str | None
     """The branch that it made."""
     commits: int
-    """How many commits that branch adds."""
+    """How many commits that branch has beyond the folder's."""
     notes: list[str]
     """What else a person should know, such as where a deleted file is kept."""
 

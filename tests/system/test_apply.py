@@ -5,6 +5,7 @@ import shutil
 import signal
 
 import pytest
+from command import wait_until
 from projects import COMMIT, listing, project, sh, write_odd_files
 
 __all__ = ["listing", "project", "sh"]
@@ -78,7 +79,7 @@ def test_the_scripts_need_only_busybox(moorage, sh, copy):
     sh(f"rm b; mkdir b; echo new >b/new; sed -i 1s/1/one/ a; echo 2 >outer; {COMMIT}")
     moorage.sh(sandbox, "echo 21 >>a; mv d out; touch locked; chmod 0 locked")
     moorage.run("refresh", sandbox)
-    moorage.run("apply", sandbox, "--branch", "work")
+    moorage.run("apply", sandbox, "--branch", "work", "--force")
     moorage.run("apply", sandbox, "--force")
     show = "cat a b/new out/f outer; test ! -e d"
     assert moorage.sh(sandbox, show) == sh(show).decode()
@@ -114,7 +115,8 @@ def test_a_conflict_changes_nothing_unless_forced(moorage, sh, project, copy, li
     sh("echo mine | tee b d; printf 'mine\\0' >bin; rm c")
     before = listing(project), listing(sandbox)
     for command in ("apply", "refresh"):
-        assert "conflicting changes to b, bin, c and d." in refusal(moorage, command, sandbox)
+        said = refusal(moorage, command, sandbox)
+        assert "conflicting changes to b and bin." in said and "over c and d, which one" in said
     assert (listing(project), listing(sandbox)) == before
 
     sh("cp -a . ../second")
@@ -124,6 +126,7 @@ def test_a_conflict_changes_nothing_unless_forced(moorage, sh, project, copy, li
     [twin] = project.glob("bin~sandbox-*")
     clashes = {file["path"] for file in forced["files"] if file["conflict"]}
     assert clashes == {"b", "bin", twin.name, "c", "d"}
+    assert "conflicts to resolve in b, bin, c, d" in forced["notes"][0]
     assert sh("cat b") == b"<<<<<<< folder\nmine\n=======\nagent\n>>>>>>> sandbox\n"
     assert sh("cat bin bin~* c d new") == b"mine\0agent\0agent\nmine\nagent\n"
     sh("echo both >b; rm bin~*")
@@ -144,6 +147,7 @@ def test_a_forced_refresh_leaves_the_markers_to_the_agent(moorage, sh, project, 
     moorage.sh(sandbox, "echo agent >b")
     sh("echo mine >b")
     assert b"conflict  b" in moorage.run("refresh", sandbox, "--force").stdout
+    assert b"conflicts to resolve in b" in moorage.run("apply", sandbox).stderr
     assert "=======\nmine\n>>>>>>> folder" in moorage.sh(sandbox, "cat b; echo both >b")
     moorage.run("apply", sandbox)
     assert (project / "b").read_text() == "both\n"
@@ -270,6 +274,60 @@ def test_another_branch_needs_force(moorage, sh, project, copy):
     assert moorage.sh(sandbox, "git status -sb; cat b") == "## other\n?? new\nother\n"
     moorage.run("apply", sandbox)
     assert (project / "new").exists()
+
+
+def test_a_new_name_for_the_same_commit_needs_none(moorage, sh, copy):
+    sandbox = copy()
+    moorage.sh(sandbox, "touch new")
+    sh("git switch -qc feature")
+    moorage.run("apply", sandbox)
+    sh(COMMIT)
+    moorage.run("refresh", sandbox)
+    assert moorage.sh(sandbox, "git status -sb") == "## feature\n"
+
+
+def test_another_repository_in_the_same_place(moorage, sh, project):
+    sh(f"git init -q; touch first; {COMMIT}")
+    line = ["run", "--session", "s", "--turn", "1", "--copy", project, *moorage.scripted()]
+    moorage.run(*line, "sh touch new")
+    sh(f"rm -rf .git first; git init -q; touch second; {COMMIT}")
+    assert "copied from another repository" in refusal(moorage, *line, "sh touch new")
+    for command in ("apply", "refresh"):
+        assert "is not the repository that was copied" in refusal(moorage, command, "s")
+
+
+def test_a_project_that_has_moved(moorage, sh, project):
+    sh(f"git init -q; echo old >a; {COMMIT}")
+    turn(moorage, project, "sh touch new", "--copy", ".")
+    moved = project.rename(project.parent / "moved")
+    assert "apply --to" in refusal(moorage, "refresh", "s")
+    moorage.run("apply", "s", "--to", moved)
+    (moved / "a").write_text("mine\n")
+    assert turn(moorage, moved, "sh cat a", "--copy", ".") == "mine\n"
+    assert moorage.run("diff", "s").stdout == b""
+
+
+def test_a_list_that_is_replaced_says_what_it_drops(moorage, sh, project):
+    line = ["sandbox", "create", "--key", "k", "--copy", project]
+    moorage.run(*line, "--include", "a", "--allow-host", "a.example")
+    said = moorage.run(*line, "--include", "b", "--allow-host", "b.example").stderr
+    assert b"add: --include a\n" in said and b"add: --allow-host a.example\n" in said
+
+
+def test_rm_finds_the_sandbox_of_a_run_that_died_early(moorage, project, tmp_path):
+    hang = f"touch {tmp_path}/began; sleep 600"
+    line = ["run", "--session", "s", "--setup", hang, *moorage.scripted(provider="local"), "say"]
+    host = moorage.start(*line)
+    wait_until((tmp_path / "began").exists)
+    host.kill()
+    moorage.run("rm", "s")
+    assert moorage.json("sandbox", "ls") == []
+
+    turn(moorage, project, "sh touch work")
+    moorage.run("sessions", "rm", "s")
+    assert b"stays, since it holds work" in moorage.run("rm", "--all").stderr
+    moorage.run("rm", "--all", "--force")
+    assert moorage.json("sandbox", "ls") == []
 
 
 def test_what_setup_makes_is_neither_a_change_nor_lost(moorage, sh, project, copy):
@@ -451,6 +509,7 @@ def test_a_turn_under_way(moorage, sh, project):
 def test_an_agent_that_works_outside_the_workspace(moorage, project):
     turn(moorage, project, "sh touch edited", "--cwd", "/tmp")
     assert b"--workspace /tmp" in moorage.run("diff", "s", status=2).stderr
+    assert "outside the workspace" in refusal(moorage, "rm", "s")
 
 
 def test_without_git_only_a_turn_with_edits_is_refused(moorage, sh, project, tmp_path):

@@ -1,5 +1,6 @@
 """`apply --branch`, and repositories as they are: filters, encodings, work trees, submodules."""
 
+import re
 import shutil
 
 import pytest
@@ -31,13 +32,47 @@ def test_commits_and_the_rest_become_a_branch(moorage, sh, project, listing):
     first = sh("git rev-parse fix")
     moorage.run("apply", sandbox, "--branch", "fix")
     assert sh("git rev-parse fix") == first
-    moorage.sh(sandbox, "echo three >a; git commit -qm second a")
+    moorage.sh(sandbox, "echo three >a")
     moorage.run("apply", sandbox, "--branch", "fix")
     assert sh("git rev-parse fix~; git show fix:a fix:new") == first + b"three\ntwo\n"
+    moorage.sh(sandbox, "git add a new; git commit -q --amend -m whole")
+    moorage.run("apply", sandbox, "--branch", "fix")
+    assert sh("git log --format=%s main..fix") == b"whole\n"
 
     sh("git switch -q fix; echo mine >>new")
     moorage.run("refresh", sandbox)
     assert moorage.sh(sandbox, "git status -sb") == "## fix\n M b\n M new\n?? made\n"
+    assert "is checked out in" in refusal(moorage, "apply", sandbox, "--branch", "fix")
+
+
+def test_the_users_untracked_files_stay_off_a_branch(moorage, sh, project):
+    sh(f"{START}; touch private key staged; git add staged")
+    sandbox = moorage.sandbox("--copy", project)
+    moorage.sh(sandbox, "touch applied")
+    moorage.run("apply", sandbox)
+    sh("echo key >.git/info/exclude; touch later")
+    moorage.run("refresh", sandbox)
+    made = moorage.run("apply", sandbox, "--branch", "fix")
+    assert sh("git diff --name-only main fix") == b"applied\nstaged\n"
+    assert all(name in made.stderr for name in (b"private", b"key", b"later"))
+
+
+@pytest.mark.parametrize(
+    ("work", "reason"),
+    [
+        ("echo agent >.env; git add -f .env", ".env is ignored by git"),
+        (": >.gitignore", "ignoring your .env"),
+        ("ln -s /etc out; git add out", "leads out"),
+    ],
+)
+def test_a_branch_has_the_guards_of_a_merge(moorage, sh, project, work, reason):
+    sh(f"echo .env >.gitignore; {START}; echo mine >.env")
+    sandbox = moorage.sandbox("--copy", project)
+    moorage.sh(sandbox, f"git switch -qc w; {work}; git commit -qam w; git switch -q main")
+    assert b"commits on w have never come out" in moorage.run("diff", sandbox).stderr
+    assert reason in refusal(moorage, "apply", sandbox, "--branch", "fix")
+    assert sh("git branch --list fix") == b""
+    assert reason.encode() in moorage.run("apply", sandbox, "--branch", "fix", "--force").stderr
 
 
 def test_a_branch_of_the_users_is_not_replaced(moorage, sh, project):
@@ -83,13 +118,16 @@ def test_the_users_commits_come_in_and_the_branch_builds_on_them(moorage, sh, pr
     assert sh("git show fix:a fix:b") == b"two\nmine\n"
 
 
-def test_a_refresh_leaves_the_agents_commits_alone(moorage, sh, project):
+def test_the_users_commits_are_merged_with_the_agents(moorage, sh, project):
     sh(START)
     sandbox = moorage.sandbox("--copy", project)
-    moorage.sh(sandbox, "echo one >a; git commit -qam own")
+    moorage.sh(sandbox, "echo one >a; git commit -qam own; echo loose >>a")
     sh("echo mine >b; git commit -qam mine")
     moorage.run("refresh", sandbox)
-    assert moorage.sh(sandbox, "git log -1 --format=%s; cat a b") == "own\none\nmine\n"
+    shown = moorage.sh(sandbox, "git show -s --format=%s HEAD^1 HEAD^2; git status -s; cat a b")
+    assert shown == "own\nmine\n M a\none\nloose\nmine\n"
+    moorage.run("apply", sandbox, "--branch", "fix")
+    assert sh("git diff --name-only main...fix") == b"a\n"
 
 
 @pytest.mark.parametrize("agents", ["rm -rf .git", ":"])
@@ -196,7 +234,7 @@ def test_encodings_and_line_endings(moorage, sh, project):
         ("git switch -qc w; git commit -qam w; git switch -q main", "commits on w", "--branch=w"),
         ("git commit -qam w", "changes to a", "--json"),
         ("git commit -qam w; echo more >b", "changes to a and b", "--branch=w"),
-        ("git stash -q", "commits on stash", None),
+        ("git stash -q", "stash", None),
         ("git commit -qam w; git push -q origin HEAD:w", None, None),
     ],
 )
@@ -207,7 +245,7 @@ def test_removal_waits_for_commits_to_come_out(moorage, sh, project, work, lost,
     moorage.run(*line, "sh echo agent >a")
     moorage.sh("s", f"set -e; {work}")
     if lost:
-        assert f"{lost} have never come out" in refusal(moorage, "rm", "s")
+        assert re.search(f"{lost} ha(ve|s) never come out", refusal(moorage, "rm", "s"))
     if remedy:
         moorage.run("apply", "s", remedy)
     moorage.run("rm", "s", *["--force"] * bool(lost and not remedy))

@@ -51,6 +51,7 @@ class Pair:
         self.moorage, self.folder, self.random = moorage, folder, random.Random(seed)
         self.count, self.branches, self.snapshot = 0, 0, None
         self.touched = {"user": set(), "agent": set()}  # since that side's edits last crossed
+        self.agents_own = set()  # the paths that it has edited since the last revert
         self.durations = {}
         self.shell("git init -q; echo '*.log' >.gitignore; mkdir d; seq 30 | tee a b c d/e d/f")
         self.shell("git add -A; git commit -qm first; echo dirty >>c")
@@ -93,9 +94,12 @@ class Pair:
     def edit(self, side):
         before = self.trees()[side]
         text = "\n".join(f"({self.one_edit(side, before)}\n) || :" for _ in range(2))
+        print(side, text)
         (self.shell if side == "user" else self.turn)(text)
         after = self.trees()[side]
         self.touched[side] |= differing(before, after)
+        if side == "agent":
+            self.agents_own |= differing(before, after)
         self.alive = self.alive - (words(before) - words(after)) | words(after) - words(before)
 
     def run(self, *args):
@@ -106,7 +110,8 @@ class Pair:
         with contextlib.suppress(subprocess.TimeoutExpired):
             host.wait(usual * doom if doom else 120)
         host.kill()
-        said = host.communicate()[1]
+        shown, said = host.communicate()
+        print(*args, host.returncode, shown, said)
         if host.returncode == 0:
             self.durations[args[0]] = time.monotonic() - began
         assert host.returncode <= 0 or re.search(rb"conflict|in the way", said), said
@@ -144,19 +149,24 @@ class Pair:
         assert self.trees() == before
         copy = self.folder.parent / name
         self.shell(f"git fsck --no-dangling; mkdir {copy}; git archive {name} | tar -xC {copy}")
-        assert shared(tree(copy)) == shared(before["agent"])
+        # Only the user's own untracked files are left out.
+        missing = differing(shared(tree(copy)), shared(before["agent"]))
+        tracked = self.shell("git ls-files").decode().splitlines()
+        assert not missing & {*tree(copy), *tracked, *self.agents_own}
         shutil.rmtree(copy)
 
     def revert(self):
         before = self.trees()
         if not self.snapshot or self.random.random() < 0.5:
             id = self.moorage.run("sandbox", "snapshot", "s").stdout.decode().strip()
+            print("snapshot", id)
             self.snapshot = id, before["agent"]
             return
         id, saved = self.snapshot
         status = self.run("sandbox", "revert", "s", id)
         now = tree(self.workspace)
         assert now == saved or (status < 0 and now == before["agent"])
+        self.agents_own = set()
         # The bases go back too, so whatever differs may cross again.
         self.alive &= words(before["user"]) | words(now)
         for touched in self.touched.values():

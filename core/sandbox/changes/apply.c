@@ -5,6 +5,7 @@
 
 #include "io/fd.h"
 #include "io/pool.h"
+#include "sandbox/changes/branch.h"
 #include "sandbox/changes/changes.h"
 #include "sandbox/changes/outward.h"
 #include "sandbox/changes/scripts_gen.h"
@@ -105,9 +106,9 @@ static int check_objections(mr_comparison *comparison, bool force, mr_list *reas
         mr_list_add(force ? notes : reasons, hazards);
     if (!reasons->count)
         return 0;
-    return mr_fail(MOOR_CONFLICT, "nothing was applied.%s %s",
-                   force ? "" : " With --force it would be, with markers where edits clash.",
-                   mr_join(mr_items(reasons), " "));
+    return mr_fail(
+        MOOR_CONFLICT, "nothing was applied. %s%s", mr_join(mr_items(reasons), " "),
+        force ? "" : " Use --force to apply it all the same, with markers where lines clash.");
 }
 
 /* The bases are those of the sandbox's own folder, so another one moves neither. */
@@ -116,11 +117,10 @@ static int apply_to_files(mr_comparison *comparison, mr_recollection known, bool
 {
     mr_list *reasons = mr_list_new(), *notes = mr_list_new();
     const char *branch, *head;
-    if (!comparison->changed->count)
-        return 0;
+    MR_TRY(mr_merge_check_repository(comparison->baseline.sandbox, comparison->folder, reasons));
     MR_TRY(mr_folder_head(comparison->folder, &branch, &head));
     if (is_own)
-        mr_merge_check_branch(&known, branch, reasons);
+        mr_merge_check_branch(&known, branch, head, reasons);
     MR_TRY(mr_outward_merge(comparison));
     if (force)
         MR_TRY(force_merge(comparison));
@@ -131,9 +131,22 @@ static int apply_to_files(mr_comparison *comparison, mr_recollection known, bool
     MR_TRY(is_own ? mr_outward_write(comparison, &known, notes)
                   : mr_write_merged(comparison, notes));
     out->files = mr_items(mr_comparison_report(comparison));
+    mr_merge_note_unresolved(comparison, notes);
     out->notes = mr_items(notes);
     mr_script note = {"noting what has come out", SH_TAKEN, MOOR_LIST(comparison->tree_now)};
     return is_own ? 0 : mr_baseline_run(&comparison->baseline, &note, NULL);
+}
+
+/* Only its repository can tell that the folder which was named is the one that has gone. */
+static int follow_moved_folder(const mr_sandbox *sandbox, const mr_folder *folder,
+                               mr_origin *origin)
+{
+    if (!origin->commit || !origin->folder || access(origin->folder, F_OK) == 0 ||
+        errno != ENOENT ||
+        mr_repository_ask(folder->rules, MOOR_LIST("cat-file", "-e", origin->commit), NULL, NULL))
+        return mr_task_check();
+    origin->folder = folder->path;
+    return mr_origin_set_folder(sandbox, folder->path, origin->commit);
 }
 
 int mr_changes_apply(const mr_sandbox *sandbox, const moor_apply_changes_options *options,
@@ -148,11 +161,14 @@ int mr_changes_apply(const mr_sandbox *sandbox, const moor_apply_changes_options
     MR_TRY(mr_baseline_lock(sandbox));
     MR_TRY(mr_baseline_recall(&baseline, &known));
     MR_TRY(open_destination(sandbox, origin.folder, options->to, &known, &folder));
+    MR_TRY(follow_moved_folder(sandbox, folder, &origin));
     bool is_own = !origin.folder || mr_equal(origin.folder, folder->path);
     if (is_own && *known.offer)
         MR_TRY(mr_baseline_recall_for(&baseline, folder, &known));
     MR_TRY(mr_outward_compare(&baseline, folder, &comparison));
     out->folder = mr_name_escape(folder->path);
+    if (!comparison->changed->count && !options->branch)
+        return mr_outward_note_commits(comparison, &out->notes);
     const char *const *secrets = NULL;
     mr_list *notes = mr_list_new();
     MR_TRY(mr_outward_note_secrets(comparison, &secrets));
@@ -176,7 +192,7 @@ static int agree_with_folder(const mr_sandbox *sandbox, const char *path)
     MR_TRY(mr_baseline_recall(&baseline, &known));
     MR_TRY(mr_folder_open(sandbox->host, path, &folder));
     MR_TRY(mr_folder_head(folder, &branch, &head));
-    mr_merge_check_branch(&known, branch, reasons);
+    mr_merge_check_branch(&known, branch, head, reasons);
     if (reasons->count)
         return 0;
     MR_TRY(mr_outward_compare(&baseline, folder, &comparison));

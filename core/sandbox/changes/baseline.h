@@ -43,7 +43,7 @@ typedef struct {
     const char *prefix;        /* as in mr_folder */
     const char *branch, *head; /* as from mr_folder_head(), when its edits last came in */
     const char *stamp;         /* of its listing then, or "" if the bases have moved since */
-    mr_list *branches;         /* "COMMIT NAME" of each that was made from this sandbox */
+    mr_list *branches;         /* "NAME COMMIT TIP" of each that was made from this sandbox */
     const char *included;      /* see includes.h */
     const char
         *offer; /* the commit of the last one, if that has the workspace as it stood; or "" */

@@ -1,36 +1,13 @@
-/*
- * The agent's work as a branch of the folder's repository. This alone writes there: objects, which
- * git checks and the user's own filters clean, and one ref.
- */
+#include "sandbox/changes/branch.h"
+
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "io/fd.h"
-#include "sandbox/changes/outward.h"
 #include "sandbox/changes/scripts_gen.h"
 #include "sandbox/files/script.h"
 
-enum { MOST_NAMED_ON_BRANCH = 5 };
-
-typedef struct {
-    mr_comparison *comparison;
-    const mr_repository *repository;
-    const char *name;
-    bool force;
-    mr_list *notes;
-    const char *const *env; /* an index of its own, and perhaps a name to commit under */
-
-    const char *head;       /* the commit that the workspace has checked out, or "" */
-    const char *tip;        /* the one that the branch is to have: that, or another branch's */
-    bool has_commits;       /* of the agent's */
-    bool is_partial;        /* some changes stay behind, so the workspace has not all come out */
-    mr_comparison *files;   /* the folder's base, with the workspace's changes */
-    const char *files_tree; /* its id */
-    mr_list *uncommitted;   /* the paths at which that may differ from `head` */
-} branch_making;
-
-/* `line` may be NULL. */
-static int git_as_user(const branch_making *making, mr_git_command command, const char **line)
+int mr_branch_git(const mr_branch *making, mr_git_command command, const char **line)
 {
     mr_bytes output;
     command.env = making->env;
@@ -41,15 +18,13 @@ static int git_as_user(const branch_making *making, mr_git_command command, cons
     return 0;
 }
 
-#define GIT(making, line, ...) git_as_user(making, (mr_git_command){MOOR_LIST(__VA_ARGS__)}, line)
-
-static int resolve_name(const branch_making *making, const char *name, const char **id)
+static int resolve_name(const mr_branch *making, const char *name, const char **id)
 {
     return mr_repository_ask_line(making->repository,
                                   MOOR_LIST("rev-parse", "-q", "--verify", name), id);
 }
 
-static int prepare_branch(branch_making *making)
+static int prepare_branch(mr_branch *making)
 {
     const mr_folder *folder = making->comparison->folder;
     if (folder->rules == folder->blank)
@@ -68,7 +43,7 @@ static int prepare_branch(branch_making *making)
     unlink(mr_format("%s.lock", index));
     mr_list *env = mr_list_new();
     mr_list_add(env, mr_format("GIT_INDEX_FILE=%s", index));
-    if (GIT(making, NULL, "var", "GIT_AUTHOR_IDENT"))
+    if (MR_BRANCH_GIT(making, NULL, "var", "GIT_AUTHOR_IDENT"))
         mr_list_extend(env, MOOR_LIST("GIT_AUTHOR_NAME=Agent", "GIT_COMMITTER_NAME=Agent",
                                       "EMAIL=agent@moorage.invalid"));
     making->env = mr_items(env);
@@ -76,7 +51,7 @@ static int prepare_branch(branch_making *making)
 }
 
 /* `others` has "COMMIT NAME" for each branch with commits of the agent's that HEAD lacks. */
-static int choose_tip(branch_making *making, const mr_list *others)
+static int choose_tip(mr_branch *making, const mr_list *others)
 {
     mr_list *left = mr_list_new();
     bool is_obvious = others->count == 1 && !making->has_commits;
@@ -94,15 +69,15 @@ static int choose_tip(branch_making *making, const mr_list *others)
     if (left->count && !making->has_commits)
         return mr_fail(MOOR_CONFLICT,
                        "the agent has committed on several branches: %s. Give one of those names",
-                       mr_name_some(left, MOST_NAMED_ON_BRANCH));
+                       mr_name_some(left, MR_BRANCH_MOST_NAMED));
     if (left->count)
         mr_list_add(making->notes,
                     mr_format("The agent also has commits on %s. To bring one, give its name.",
-                              mr_name_some(left, MOST_NAMED_ON_BRANCH)));
+                              mr_name_some(left, MR_BRANCH_MOST_NAMED)));
     return 0;
 }
 
-static int survey_project(branch_making *making, const char *start)
+static int survey_project(mr_branch *making, const char *start)
 {
     mr_comparison *comparison = making->comparison;
     mr_parcel *parcel;
@@ -117,6 +92,11 @@ static int survey_project(branch_making *making, const char *start)
     mr_list *others = mr_list_new();
     for (const char *other; *(other = mr_next_field(&output));)
         mr_list_add(others, other);
+    making->authored = mr_table_new();
+    for (const char *path; *(path = mr_next_field(&output));)
+        mr_table_set(making->authored, path, making);
+    MR_EACH (mr_file, file, mr_items(comparison->changed))
+        mr_table_set(making->authored, file->path, file);
     MR_TRY(mr_comparison_new(&comparison->baseline, NULL, MR_WORKSPACE, &making->files));
     MR_TRY(mr_comparison_take_tree(making->files, &output));
     making->uncommitted = mr_split(output, '\0');
@@ -131,7 +111,7 @@ static int survey_project(branch_making *making, const char *start)
 
 /* No filter runs in the sandbox, so new content that the agent has committed is as it lay on disk.
  */
-static int refuse_unfiltered(const branch_making *making)
+static int refuse_unfiltered(const mr_branch *making)
 {
     mr_list *filters, *paths = mr_list_new();
     MR_TRY(mr_repository_filters(making->repository, &filters));
@@ -153,10 +133,10 @@ static int refuse_unfiltered(const branch_making *making)
     return mr_fail(MOOR_CONFLICT,
                    "no branch was made, since the agent has committed %s without your filter. Have "
                    "it undo that commit, or apply the files and commit them yourself",
-                   mr_name_some(paths, MOST_NAMED_ON_BRANCH));
+                   mr_name_some(paths, MR_BRANCH_MOST_NAMED));
 }
 
-static int import_commits(const branch_making *making)
+static int import_commits(const mr_branch *making)
 {
     MR_SCOPE;
     const mr_baseline *baseline = &making->comparison->baseline;
@@ -168,173 +148,121 @@ static int import_commits(const branch_making *making)
     MR_TRY(mr_baseline_pour(baseline, &script, mr_spool_sink(pack)));
     mr_git_command import = {MOOR_LIST("index-pack", "--stdin", "--strict"),
                              .input_fd = mr_spool_rewind(pack)};
-    return git_as_user(making, import, NULL);
+    return mr_branch_git(making, import, NULL);
 }
 
-/* A change inside a submodule would need a commit of its own, in another repository. */
-static int leave_out_submodules(branch_making *making)
-{
-    mr_bytes entries;
-    mr_list *submodules = mr_list_new(), *kept = mr_list_new(), *left = mr_list_new();
-    MR_TRY(mr_repository_run(making->repository,
-                             &(mr_git_command){MOOR_LIST("ls-files", "-z", "--stage"), making->env},
-                             &entries));
-    for (const char *entry; *(entry = mr_next_field(&entries));)
-        if (mr_after(entry, "160000 "))
-            mr_list_add(submodules, mr_format("%s/", strchr(entry, '\t') + 1));
-    mr_table *seen = mr_table_new();
-    MR_EACH (char, path, mr_items(making->uncommitted)) {
-        bool is_inside = false;
-        MR_EACH (const char, submodule, mr_items(submodules))
-            is_inside |= mr_after(path, submodule) != NULL;
-        if (*path && path[strlen(path) - 1] != '/' && !mr_table_get(seen, path))
-            mr_list_add(is_inside ? left : kept, path);
-        mr_table_set(seen, path, path);
-    }
-    making->uncommitted = kept;
-    if (!left->count)
-        return 0;
-    const char *reason =
-        mr_format("A branch cannot hold the changes to %s, which are in a submodule.",
-                  mr_name_some(left, MOST_NAMED_ON_BRANCH));
-    mr_list_add(making->notes, reason);
-    making->is_partial = true;
-    return making->force ? 0
-                         : mr_fail(MOOR_CONFLICT,
-                                   "no branch was made. %s Apply them to the folder, or leave them "
-                                   "out with --force",
-                                   reason);
-}
-
-/* The user's own attributes choose the filter, since the agent may have edited the sandbox's. */
-static int store_file(const branch_making *making, const char *path, mr_version version,
-                      mr_buf *list)
-{
-    MR_SCOPE;
-    const char *whole = mr_format("%s%s", making->comparison->folder->prefix, path);
-    if (version.mode) {
-        mr_spool *content;
-        MR_TRY(mr_spool_new(making->comparison->baseline.sandbox->host->home, &content));
-        MR_TRY(mr_blob_write(mr_comparison_blob(making->comparison, version), content->fd));
-        const char *how = S_ISLNK(version.mode) ? "--no-filters" : mr_format("--path=%s", whole);
-        mr_git_command hash = {MOOR_LIST("hash-object", "-w", "--stdin", how),
-                               .input_fd = mr_spool_rewind(content)};
-        MR_TRY(git_as_user(making, hash, &version.id));
-    }
-    mr_buf_printf(list, "%o %s\t%s%c", (unsigned)version.mode,
-                  version.mode ? version.id : making->head, whole, 0);
-    return 0;
-}
-
-/* The tree of `head` with what is not committed. */
-static int write_uncommitted(branch_making *making, const char **tree)
-{
-    MR_TRY(GIT(making, NULL, "read-tree", *making->head ? making->head : "--empty"));
-    MR_TRY(leave_out_submodules(making));
-    mr_list *versions = mr_list_new();
-    MR_EACH (const char, path, mr_items(making->uncommitted))
-        mr_list_add(versions, &mr_comparison_file(making->files, path)->now[MR_FOLDER]);
-    MR_TRY(mr_comparison_fetch(making->comparison, versions));
-    mr_buf *list = mr_buf_new();
-    for (size_t i = 0; i < versions->count; i++) {
-        const mr_version *version = versions->items[i];
-        if (version->mode || *making->head)
-            MR_TRY(store_file(making, making->uncommitted->items[i], *version, list));
-    }
-    mr_git_command update = {MOOR_LIST("update-index", "-z", "--index-info"),
-                             .input = mr_buf_bytes(list)};
-    MR_TRY(git_as_user(making, update, NULL));
-    return GIT(making, tree, "write-tree");
-}
-
-/* The agent has checked out another branch than the one with its commits. */
-static int move_uncommitted(const branch_making *making, const char **tree)
-{
-    mr_git_command apply = {MOOR_LIST("apply", "--cached", "--3way", "--whitespace=nowarn")};
-    MR_TRY(mr_repository_ask(making->repository,
-                             MOOR_LIST("diff-tree", "-r", "--binary", making->head, *tree),
-                             &apply.input, NULL));
-    MR_TRY(GIT(making, NULL, "read-tree", making->tip));
-    if (apply.input.size && git_as_user(making, apply, NULL) == MOOR_COMMAND) {
-        mr_explain(
-            "no branch was made, since what the agent left uncommitted conflicts with its commits "
-            "on a branch that it has not checked out");
-        return mr_failed()->code = MOOR_CONFLICT;
-    }
-    return GIT(making, tree, "write-tree");
-}
-
-static int is_ancestor(const branch_making *making, const char *older, const char *newer, bool *yes)
-{
-    *yes = !*older;
-    if (!*older || !*newer)
-        return 0;
-    return mr_repository_ask(making->repository,
-                             MOOR_LIST("merge-base", "--is-ancestor", older, newer), NULL, yes);
-}
-
-/* A commit with this tree that has both `tip` and `earlier`, which may be "", in its history. */
-static int commit_tree(const branch_making *making, const char *earlier, const char *tree,
+/* Unless `parent`, which may be "", has that tree already. */
+static int commit_tree(const mr_branch *making, const char *parent, const char *tree,
                        const char **commit)
 {
-    bool has_tip, has_earlier;
-    MR_TRY(is_ancestor(making, making->tip, earlier, &has_tip));
-    MR_TRY(is_ancestor(making, earlier, making->tip, &has_earlier));
-    const char *parent = has_earlier ? making->tip : earlier, *parents_tree = "";
-    bool is_merge = !has_tip && !has_earlier;
-    if (*parent && !is_merge)
+    const char *parents_tree = "";
+    if (*parent)
         MR_TRY(resolve_name(making, mr_format("%s^{tree}", parent), &parents_tree));
     *commit = parent;
     if (mr_equal(parents_tree, tree))
         return 0;
-    return GIT(making, commit, "commit-tree", "-m", "Add what the agent left uncommitted", tree,
-               *parent ? "-p" : NULL, parent, is_merge ? "-p" : NULL, making->tip);
+    return MR_BRANCH_GIT(making, commit, "commit-tree", "-m",
+                         "Add what was not committed in the sandbox", tree, *parent ? "-p" : NULL,
+                         parent);
 }
 
-/* One that came from this sandbox, and that nobody has moved, grows. Any other is the user's. */
-static int find_earlier(const branch_making *making, const mr_recollection *known, const char *tree,
-                        const char **earlier)
+/*
+ * A branch that came from this sandbox, and that nobody has moved, grows for as long as the agent's
+ * commits are the same, and is otherwise made again. Any other is the user's.
+ */
+static int choose_parent(const mr_branch *making, const mr_recollection *known, const char *tree,
+                         const char *existing, const char **parent)
 {
-    const char *ref = mr_format("refs/heads/%s", making->name), *its_tree;
-    MR_TRY(resolve_name(making, ref, earlier));
-    if (!**earlier ||
-        mr_contains(mr_items(known->branches), mr_format("%s %s", *earlier, making->name)))
+    const char *ours = mr_format("%s %s ", making->name, existing), *its_tree, *its_parent;
+    bool is_ours = false;
+    *parent = making->tip;
+    MR_EACH (const char, made, mr_items(known->branches)) {
+        is_ours |= mr_after(made, ours) != NULL;
+        *parent = mr_equal(mr_after(made, ours), making->tip) ? existing : *parent;
+    }
+    if (!*existing || is_ours)
         return 0;
-    bool has_tip;
-    MR_TRY(resolve_name(making, mr_format("%s^{tree}", ref), &its_tree));
-    MR_TRY(is_ancestor(making, making->tip, *earlier, &has_tip));
-    if (has_tip && mr_equal(its_tree, tree))
-        return 0;
-    *earlier = "";
-    return making->force
-               ? 0
-               : mr_fail(
-                     MOOR_CONFLICT,
-                     "there is already a branch %s. Give another name, or replace it with --force",
-                     making->name);
-}
-
-static int describe_branch(const branch_making *making, const char *start, const char *commit,
-                           moor_merge_result *out)
-{
-    const char *count;
-    mr_bytes changes;
-    MR_TRY(GIT(making, &count, "rev-list", "--count", commit, *start ? "--not" : NULL, start));
-    MR_TRY(mr_repository_ask(making->repository,
-                             MOOR_LIST("diff-tree", "-r", "-z", "--name-status", "--relative",
-                                       "--no-commit-id", *start ? start : "--root", commit),
-                             &changes, NULL));
-    mr_list *files = mr_list_new();
-    for (const char *status; *(status = mr_next_field(&changes));)
-        mr_list_add(files, mr_file_change(mr_next_field(&changes), *status != 'A', *status != 'D'));
-    out->files = mr_items(files);
-    out->commits = strtoll(count, NULL, 10);
-    out->branch = making->name;
-    out->notes = mr_items(making->notes);
+    /* A host may have died before it could note the branch. */
+    MR_TRY(resolve_name(making, mr_format("%s^{tree}", existing), &its_tree));
+    MR_TRY(resolve_name(making, mr_format("%s^", existing), &its_parent));
+    if (mr_equal(its_tree, tree) && mr_contains(MOOR_LIST(existing, its_parent), making->tip))
+        *parent = existing;
+    else if (!making->force)
+        return mr_fail(
+            MOOR_CONFLICT,
+            "there is already a branch %s. Give another name, or replace it with --force",
+            making->name);
     return 0;
 }
 
-static int note_branch(const branch_making *making, const char *commit)
+static int move_branch(const mr_branch *making, const char *existing, const char *commit)
+{
+    const char *place;
+    if (mr_equal(existing, commit))
+        return 0;
+    MR_TRY(MR_BRANCH_GIT(making, &place, "for-each-ref", "--format=%(worktreepath)",
+                         mr_format("refs/heads/%s", making->name)));
+    if (*existing && *place)
+        return mr_fail(MOOR_CONFLICT,
+                       "the branch %s is checked out in %s, so it cannot be moved. Apply the "
+                       "changes to its files "
+                       "without --branch, or give another name",
+                       making->name, place);
+    return MR_BRANCH_GIT(making, NULL, "branch", *existing ? "--force" : "--no-track", making->name,
+                         commit);
+}
+
+/* Each is ":MODE MODE ID ID STATUS", then the path. Only a few files' content matters to a guard.
+ */
+static int add_to_guard(const mr_branch *making, mr_comparison *checkout, const char *head,
+                        const char *path)
+{
+    const char *const *fields = mr_items(mr_split(mr_text(head), ' '));
+    mr_version version = {(mode_t)strtoul(fields[1], NULL, 8), fields[3]};
+    if (version.mode && !S_ISREG(version.mode) && !S_ISLNK(version.mode))
+        return 0;
+    if (version.mode && mr_guard_reads(path, version)) {
+        mr_bytes content;
+        MR_TRY(mr_repository_ask(making->repository, MOOR_LIST("cat-file", "blob", version.id),
+                                 &content, NULL));
+        MR_TRY(mr_comparison_keep(checkout, content, &version.id));
+    }
+    mr_file *file = mr_comparison_file(checkout, path);
+    *file = (mr_file){path, .now[MR_FOLDER] = {S_IFREG, "unread"}, .is_changed = true,
+                      .merged = version};
+    mr_list_add(checkout->changed, file);
+    return 0;
+}
+
+/* Checking a branch out has the same hazards as a merge, and git overwrites an ignored file
+ * unasked. */
+static int review_branch(const mr_branch *making, const char *start, const char *commit,
+                         mr_list *files)
+{
+    mr_bytes changes;
+    mr_comparison *checkout;
+    MR_TRY(mr_comparison_new(&making->comparison->baseline, making->comparison->folder,
+                             MR_WORKSPACE, &checkout));
+    MR_TRY(mr_repository_ask(making->repository,
+                             MOOR_LIST("diff-tree", "-r", "-z", "--relative", "--no-commit-id",
+                                       *start ? start : "--root", commit),
+                             &changes, NULL));
+    for (const char *head; *(head = mr_next_field(&changes));) {
+        const char *path = mr_next_field(&changes), status = head[strlen(head) - 1];
+        mr_list_add(files, mr_file_change(path, status != 'A', status != 'D'));
+        MR_TRY(add_to_guard(making, checkout, head, path));
+    }
+    MR_TRY(mr_guard_folder(checkout));
+    const char *hazards = mr_guard_explain(checkout);
+    if (hazards && !making->force)
+        return mr_fail(MOOR_CONFLICT, "no branch was made. %s Use --force to make it all the same.",
+                       hazards);
+    if (hazards)
+        mr_list_add(making->notes, hazards);
+    return 0;
+}
+
+static int note_branch(const mr_branch *making, const char *commit)
 {
     const mr_comparison *comparison = making->comparison;
     const char *offer =
@@ -344,16 +272,18 @@ static int note_branch(const branch_making *making, const char *commit)
     bool is_exact = !making->is_partial && making->tip == making->head;
     mr_script note = {"noting what has come out", SH_TAKEN,
                       MOOR_LIST(making->is_partial ? "" : comparison->tree_now, making->tip,
-                                mr_format("%s %s", commit, making->name), is_exact ? offer : NULL)};
+                                mr_format("%s %s %s", making->name, commit, making->tip),
+                                is_exact ? offer : NULL)};
     return mr_baseline_run(&comparison->baseline, &note, NULL);
 }
 
 int mr_outward_branch(mr_comparison *comparison, const mr_recollection *known,
                       const moor_apply_changes_options *options, moor_merge_result *out)
 {
-    branch_making making = {comparison, comparison->folder->repository, options->branch,
-                            options->force, mr_list_new()};
-    const char *start = "", *tree = NULL, *earlier, *commit, *now;
+    mr_branch making = {comparison, comparison->folder->repository, options->branch, options->force,
+                        mr_list_new()};
+    const char *start = "", *tree = NULL, *existing, *parent, *commit, *count;
+    mr_list *files = mr_list_new();
     MR_TRY(prepare_branch(&making));
     if (*known->head)
         MR_TRY(resolve_name(&making, mr_format("%s^{commit}", known->head), &start));
@@ -362,14 +292,18 @@ int mr_outward_branch(mr_comparison *comparison, const mr_recollection *known,
     MR_TRY(survey_project(&making, start));
     if (making.has_commits)
         MR_TRY(import_commits(&making));
-    MR_TRY(write_uncommitted(&making, &tree));
-    if (making.tip != making.head)
-        MR_TRY(move_uncommitted(&making, &tree));
-    MR_TRY(find_earlier(&making, known, tree, &earlier));
-    MR_TRY(commit_tree(&making, earlier, tree, &commit));
-    MR_TRY(resolve_name(&making, mr_format("refs/heads/%s", making.name), &now));
-    if (!mr_equal(now, commit)) /* git refuses to move one that is checked out */
-        MR_TRY(GIT(&making, NULL, "branch", *now ? "--force" : "--no-track", making.name, commit));
-    MR_TRY(describe_branch(&making, start, commit, out));
+    MR_TRY(mr_branch_write_tree(&making, &tree));
+
+    MR_TRY(resolve_name(&making, mr_format("refs/heads/%s", making.name), &existing));
+    MR_TRY(choose_parent(&making, known, tree, existing, &parent));
+    MR_TRY(commit_tree(&making, parent, tree, &commit));
+    MR_TRY(review_branch(&making, start, commit, files));
+    MR_TRY(move_branch(&making, existing, commit));
+    MR_TRY(MR_BRANCH_GIT(&making, &count, "rev-list", "--count", commit, *start ? "--not" : NULL,
+                         start));
+    out->files = mr_items(files);
+    out->commits = strtoll(count, NULL, 10);
+    out->branch = making.name;
+    out->notes = mr_items(making.notes);
     return note_branch(&making, commit);
 }

@@ -234,7 +234,7 @@ static int pack_content(const mr_comparison *comparison, mr_parcel *parcel, mr_t
  */
 int mr_comparison_pack(const mr_comparison *comparison, mr_parcel **out)
 {
-    mr_buf *lists[2] = {mr_buf_new(), mr_buf_new()};
+    mr_buf *lists[2] = {mr_buf_new(), mr_buf_new()}, *authored = mr_buf_new();
     mr_table *packed = mr_table_new();
     mr_side source = comparison->source, target = comparison->target;
     MR_TRY(mr_parcel_new(&comparison->baseline, out));
@@ -245,12 +245,15 @@ int mr_comparison_pack(const mr_comparison *comparison, mr_parcel **out)
             mr_put_version(lists[source], file->path, file->now[source]);
             mr_put_version(lists[target], file->path, file->carried);
         }
+        if (!mr_same(file->base[MR_WORKSPACE], file->now[MR_WORKSPACE]))
+            mr_buf_add(authored, file->path, strlen(file->path) + 1);
         MR_TRY(pack_content(comparison, *out, packed, file->carried));
         if (source == MR_FOLDER) {
             MR_TRY(pack_content(comparison, *out, packed, file->now[source]));
             MR_TRY(pack_content(comparison, *out, packed, file->merged));
         }
     }
+    MR_TRY(mr_parcel_add(*out, "authored", mr_buf_bytes(authored)));
     MR_TRY(mr_parcel_add(*out, "folder", mr_buf_bytes(lists[MR_FOLDER])));
     return mr_parcel_add(*out, "sandbox", mr_buf_bytes(lists[MR_WORKSPACE]));
 }

@@ -114,7 +114,14 @@ bool mr_merge_find_blocked(mr_comparison *comparison);
 void mr_merge_objections(mr_comparison *comparison, bool force, mr_list *reasons);
 
 /* Adds a reason if the folder is on another branch than the one that the sandbox knows. */
-void mr_merge_check_branch(const mr_recollection *known, const char *branch, mr_list *reasons);
+void mr_merge_check_branch(const mr_recollection *known, const char *branch, const char *head,
+                           mr_list *reasons);
+
+/* And one if it holds another repository than the one that was copied. */
+int mr_merge_check_repository(const mr_sandbox *sandbox, const mr_folder *folder, mr_list *reasons);
+
+/* Adds a note if the merge leaves conflicts in the target. */
+void mr_merge_note_unresolved(const mr_comparison *comparison, mr_list *notes);
 
 /* disk.c: the folder's side. */
 
@@ -142,5 +149,8 @@ int mr_write_merged(mr_comparison *comparison, mr_list *notes);
 /* guard.c: sets `hazard`, and says why in a few sentences, or NULL. */
 int mr_guard_folder(mr_comparison *comparison);
 const char *mr_guard_explain(const mr_comparison *comparison);
+
+/* Whether it needs this file's content at hand. */
+bool mr_guard_reads(const char *path, mr_version version);
 
 #endif

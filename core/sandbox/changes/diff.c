@@ -52,6 +52,42 @@ int mr_outward_patch(const mr_comparison *comparison, bool with_patch, moor_diff
     return 0;
 }
 
+/* `*is_taken` says whether the workspace has gone out as it stands, though not to the folder's
+ * files. */
+static int find_commits(const mr_comparison *comparison, bool *is_taken, const char **advice)
+{
+    mr_bytes output = {0};
+    mr_script script = {"looking for commits", SH_UNTAKEN, MOOR_LIST(comparison->tree_now)};
+    MR_TRY(mr_baseline_run(&comparison->baseline, &script, &output));
+    *is_taken = *mr_next_field(&output);
+    mr_list *branches = mr_list_new();
+    for (const char *name; *(name = mr_next_field(&output));)
+        mr_list_add(branches, name);
+    *advice = NULL;
+    if (mr_contains(mr_items(branches), "stash"))
+        *advice = mr_format(
+            "work in the agent's stash has never come out. Put it back in the workspace with "
+            "`moorage exec %s -- git stash pop`",
+            comparison->baseline.sandbox->id);
+    else if (branches->count)
+        *advice = mr_format(
+            "the agent's commits on %s have never come out. Take a branch with `moorage apply "
+            "--branch` and its name",
+            mr_name_some(branches, MOST_NAMED_UNTAKEN));
+    return 0;
+}
+
+int mr_outward_note_commits(const mr_comparison *comparison, const char *const **notes)
+{
+    const char *advice;
+    mr_list *list = mr_list_new();
+    MR_TRY(find_commits(comparison, &(bool){0}, &advice));
+    if (advice)
+        mr_list_add(list, mr_format("No file has changed, but %s.", advice));
+    *notes = mr_items(list);
+    return 0;
+}
+
 int mr_changes_diff(const mr_sandbox *sandbox, bool with_patch, moor_diff *out)
 {
     mr_baseline baseline = mr_baseline_of(sandbox);
@@ -60,6 +96,8 @@ int mr_changes_diff(const mr_sandbox *sandbox, bool with_patch, moor_diff *out)
     MR_TRY(mr_origin_load(sandbox, &origin));
     MR_TRY(mr_outward_compare(&baseline, NULL, &comparison));
     MR_TRY(mr_outward_patch(comparison, with_patch, out));
+    if (!comparison->changed->count)
+        return mr_outward_note_commits(comparison, &out->notes);
     MR_TRY(mr_outward_note_secrets(comparison, &out->notes));
     return origin.folder && out->patch_size ? mr_disk_note_unsure(sandbox) : 0;
 }
@@ -117,23 +155,16 @@ int mr_changes_check_taken(const mr_sandbox *sandbox)
     if (code)
         return code == MOOR_UNSUPPORTED ? check_empty(sandbox) : code;
 
-    mr_bytes output = {0};
-    mr_script script = {"looking for commits", SH_UNTAKEN, MOOR_LIST(comparison->tree_now)};
-    MR_TRY(mr_baseline_run(&baseline, &script, &output));
-    mr_list *paths = mr_list_new(), *branches = mr_list_new();
-    if (!*mr_next_field(&output) && comparison->changed->count)
+    bool is_taken;
+    const char *advice;
+    mr_list *paths = mr_list_new();
+    MR_TRY(find_commits(comparison, &is_taken, &advice));
+    if (!is_taken && comparison->changed->count)
         MR_TRY(find_untaken_files(sandbox, comparison, paths));
-    for (const char *name; *(name = mr_next_field(&output));)
-        mr_list_add(branches, name);
     if (paths->count)
         return mr_fail(MOOR_CONFLICT,
                        "the changes to %s have never come out. Take them with `moorage apply`, or "
                        "drop them with --force",
                        mr_name_some(paths, MOST_NAMED_UNTAKEN));
-    if (branches->count)
-        return mr_fail(MOOR_CONFLICT,
-                       "the agent's commits on %s have never come out. Take a branch with `moorage "
-                       "apply --branch` and its name, or drop them with --force",
-                       mr_name_some(branches, MOST_NAMED_UNTAKEN));
-    return 0;
+    return advice ? mr_fail(MOOR_CONFLICT, "%s, or drop it with --force", advice) : 0;
 }

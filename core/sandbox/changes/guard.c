@@ -68,11 +68,22 @@ static bool is_in_bare_repository(const mr_folder *folder, const char *path)
     return false;
 }
 
+static bool has_name(const char *path, const char *name)
+{
+    const char *slash = strrchr(path, '/');
+    return !strcasecmp(slash ? slash + 1 : path, name);
+}
+
+bool mr_guard_reads(const char *path, mr_version version)
+{
+    return S_ISLNK(version.mode) || has_name(path, "HEAD") || has_name(path, ".gitignore");
+}
+
 static int guard_content(const mr_comparison *comparison, mr_file *file)
 {
     MR_SCOPE;
     bool is_link = S_ISLNK(file->merged.mode);
-    bool is_head = file->merged.mode && !strcasecmp(basename(mr_strdup(file->path)), "HEAD");
+    bool is_head = file->merged.mode && has_name(file->path, "HEAD");
     mr_bytes content = {"", 0};
     if (is_link || is_head)
         MR_TRY(mr_blob_read(mr_comparison_blob(comparison, file->merged), PATH_MAX, &content));
@@ -180,7 +191,7 @@ static int pose_questions(const mr_folder *folder, mr_list *scopes, mr_table *ne
         scope = mr_table_get(nested, way);
     }
     pose_question(scope, file->path, file);
-    if (!strcasecmp(basename(mr_strdup(file->path)), ".gitignore"))
+    if (has_name(file->path, ".gitignore"))
         mr_list_add(scope->rules, file);
     return 0;
 }

@@ -7,10 +7,13 @@
 #include "io/child.h"
 #include "sandbox/changes/comparison.h"
 #include "sandbox/files/script.h"
+#include "sandbox/origin.h"
 
 /* Larger files are merged only whole. Git too looks this far for a NUL, to tell binary from text.
  */
 enum { TEXT_MAX = 64 << 20, TEXT_SAMPLE = 8000, MOST_CONFLICTS = 127, MOST_NAMED_CONFLICTS = 8 };
+
+enum { MARKER_SEARCH_MAX = 1 << 20 };
 
 static const char *const side_names[] = {[MR_FOLDER] = "folder", [MR_WORKSPACE] = "sandbox"};
 
@@ -225,14 +228,21 @@ bool mr_merge_find_blocked(mr_comparison *comparison)
 
 void mr_merge_objections(mr_comparison *comparison, bool force, mr_list *reasons)
 {
-    mr_list *conflicts = mr_list_new(), *blocked = mr_list_new();
+    mr_list *conflicts = mr_list_new(), *removed = mr_list_new(), *blocked = mr_list_new();
     mr_merge_find_blocked(comparison);
-    MR_EACH (const mr_file, file, mr_items(comparison->changed))
-        if (file->blocked || (file->conflict && !force))
-            mr_list_add(file->blocked ? blocked : conflicts, file->path);
+    MR_EACH (const mr_file, file, mr_items(comparison->changed)) {
+        if (file->blocked)
+            mr_list_add(blocked, file->path);
+        else if (file->conflict && !force)
+            mr_list_add(file->carried.mode && file->merged.mode ? conflicts : removed, file->path);
+    }
     if (conflicts->count)
         mr_list_add(reasons, mr_format("The folder and the sandbox have conflicting changes to %s.",
                                        mr_name_some(conflicts, MOST_NAMED_CONFLICTS)));
+    if (removed->count)
+        mr_list_add(reasons, mr_format("There is a conflict over %s, which one side changed and "
+                                       "the other deleted or renamed.",
+                                       mr_name_some(removed, MOST_NAMED_CONFLICTS)));
     if (blocked->count)
         mr_list_add(reasons,
                     mr_format("One side has a file where the other has a folder, which even force "
@@ -240,13 +250,50 @@ void mr_merge_objections(mr_comparison *comparison, bool force, mr_list *reasons
                               mr_name_some(blocked, MOST_NAMED_CONFLICTS)));
 }
 
-/* To go on from a branch that came out of this sandbox is no switch. */
-void mr_merge_check_branch(const mr_recollection *known, const char *branch, mr_list *reasons)
+/* A new name for the same commit is no switch, and nor is a branch that came out of this sandbox.
+ */
+void mr_merge_check_branch(const mr_recollection *known, const char *branch, const char *head,
+                           mr_list *reasons)
 {
     MR_EACH (const char, made, mr_items(known->branches))
-        if (mr_equal(strchrnul(made, ' '), mr_format(" %s", branch)))
+        if (mr_after(made, mr_format("%s ", branch)))
             return;
-    if (*known->branch && *branch && !mr_equal(known->branch, branch))
+    if (*known->branch && *branch && !mr_equal(known->branch, branch) &&
+        !mr_equal(known->head, head))
         mr_list_add(reasons, mr_format("The folder was on the branch %.100s, and is now on %.100s.",
                                        mr_name_escape(known->branch), mr_name_escape(branch)));
+}
+
+int mr_merge_check_repository(const mr_sandbox *sandbox, const mr_folder *folder, mr_list *reasons)
+{
+    mr_origin origin;
+    bool is_other;
+    MR_TRY(mr_origin_load(sandbox, &origin));
+    MR_TRY(mr_folder_lacks(folder, origin.commit, &is_other));
+    if (is_other)
+        mr_list_add(reasons, mr_format("%s is not the repository that was copied.",
+                                       mr_name_escape(folder->path)));
+    return 0;
+}
+
+static bool has_markers(const mr_comparison *comparison, const mr_file *file)
+{
+    MR_SCOPE;
+    const mr_blob *blob = mr_comparison_blob(comparison, file->merged);
+    const char *marker = mr_format(">>>>>>> %s", side_names[comparison->target]);
+    mr_bytes text;
+    return blob && mr_blob_read(blob, MARKER_SEARCH_MAX, &text) == 0 &&
+           (mr_after(text.data, marker) || strstr(text.data, mr_format("\n%s", marker)));
+}
+
+/* An earlier merge the other way may have left markers that nobody resolved. */
+void mr_merge_note_unresolved(const mr_comparison *comparison, mr_list *notes)
+{
+    mr_list *paths = mr_list_new();
+    MR_EACH (const mr_file, file, mr_items(comparison->changed))
+        if (file->conflict || (mr_is_written(comparison, file) && has_markers(comparison, file)))
+            mr_list_add(paths, file->path);
+    if (paths->count)
+        mr_list_add(notes, mr_format("There are conflicts to resolve in %s.",
+                                     mr_name_some(paths, MOST_NAMED_CONFLICTS)));
 }

@@ -12,6 +12,9 @@ int mr_outward_compare(const mr_baseline *baseline, const mr_folder *folder, mr_
 /* Those that are not held. */
 int mr_outward_patch(const mr_comparison *comparison, bool with_patch, moor_diff *out);
 
+/* Where no file has changed: says so if the agent's work is on another branch, or stashed. */
+int mr_outward_note_commits(const mr_comparison *comparison, const char *const **notes);
+
 /* apply.c */
 
 /* Goes on from mr_outward_compare(), until all that is left is to decide and to write. */
@@ -23,9 +26,5 @@ int mr_outward_write(mr_comparison *comparison, const mr_recollection *known, mr
 
 /* secrets.c: `*notes` names the changed files that hold a secret. */
 int mr_outward_note_secrets(mr_comparison *comparison, const char *const **notes);
-
-/* branch.c */
-int mr_outward_branch(mr_comparison *comparison, const mr_recollection *known,
-                      const moor_apply_changes_options *options, moor_merge_result *out);
 
 #endif

@@ -86,11 +86,12 @@ static bool hold_clashes(mr_comparison *comparison)
 
 static int refuse_refresh(const mr_list *reasons, bool force)
 {
-    return mr_fail(MOOR_CONFLICT, "the folder's edits were not brought in.%s %s",
-                   force ? ""
-                         : " `moorage refresh --force` would bring them, with markers where edits "
-                           "clash; `moorage apply --force` puts those in the folder instead.",
-                   mr_join(mr_items(reasons), " "));
+    return mr_fail(MOOR_CONFLICT, "nothing was brought in from the folder. %s%s",
+                   mr_join(mr_items(reasons), " "),
+                   force
+                       ? ""
+                       : " `moorage refresh --force` brings it in all the same, with markers where "
+                         "lines clash; `moorage apply --force` puts those in the folder instead.");
 }
 
 static int add_workspace_files(const mr_comparison *comparison, mr_parcel *parcel)
@@ -141,8 +142,10 @@ static int refresh_files(const mr_refresh *refresh, const mr_recollection *known
 {
     mr_list *reasons = mr_list_new();
     bool force = refresh->order.force;
-    if (!force && !refresh->is_mirror)
-        mr_merge_check_branch(known, now.branch, reasons);
+    if (!force && !refresh->is_mirror) {
+        mr_merge_check_branch(known, now.branch, now.head, reasons);
+        MR_TRY(mr_merge_check_repository(refresh->baseline->sandbox, refresh->folder, reasons));
+    }
     if (reasons->count)
         return refuse_refresh(reasons, force);
     mr_comparison *comparison;
@@ -165,6 +168,7 @@ static int refresh_files(const mr_refresh *refresh, const mr_recollection *known
     MR_TRY(add_workspace_files(comparison, parcel));
     MR_TRY(add_commits(comparison, known, &now, parcel));
     out->files = mr_items(mr_comparison_report(comparison));
+    mr_merge_note_unresolved(comparison, notes);
     MR_TRY(mr_disk_note_unsure(refresh->baseline->sandbox));
     return mr_comparison_save(comparison, parcel, &now);
 }
@@ -203,7 +207,8 @@ int mr_changes_refresh(const mr_sandbox *sandbox, const mr_refresh_order *order,
         return mr_fail(MOOR_INVALID, "refresh: %s knows of no folder that it is a copy of",
                        sandbox->id);
     MR_TRY(mr_baseline_lock(sandbox));
-    MR_TRY(mr_folder_open(sandbox->host, origin.folder, &folder));
+    if (mr_folder_open(sandbox->host, origin.folder, &folder))
+        return mr_explain("if the project has moved, say where with `moorage apply --to`");
     out->folder = mr_name_escape(folder->path);
     mr_listing listing;
     MR_TRY(mr_folder_list(folder, mr_length(origin.include), &listing));

@@ -22,6 +22,8 @@
     "read -r _ old_folder_base old_sandbox_base new_folder_base new_sandbox_base <\"$baseline/offer\"\n" \
     "if [ \"$old_folder_base $old_sandbox_base\" = \"${folder_base:-$sandbox_base} $sandbox_base\" ]; then\n" \
     "rm -f \"$baseline/stamp\"\n" \
+    "{ kept authored && git diff-tree -r -z --name-only \"$sandbox_base\" \"$new_sandbox_base\"; } |\n" \
+    "keep authored\n" \
     "folder_base=$new_folder_base sandbox_base=$new_sandbox_base\n" \
     "save_bases\n" \
     "fi\n" \
@@ -179,6 +181,8 @@
     "[ -z \"$(newest_own \"$tip\")\" ] || printf '%s\\0' \"$tip $name\"\n" \
     "done\n" \
     "fi\n" \
+    "printf '\\0'\n" \
+    "kept authored\n" \
     "printf '\\0'\n" \
     "git diff-tree -r -z \"$empty\" \"$tree\"\n" \
     "printf '\\0'\n" \
@@ -372,19 +376,34 @@
     "}\n" \
     "rm -rf $incoming\n" \
     "}\n" \
-    "follow_commits() {\n" \
+    "next_commit() {\n" \
     "at=$(project rev-parse -q --verify HEAD) || at=\n" \
+    "if [ \"$at\" = \"$1\" ] || project merge-base --is-ancestor \"$at\" \"$3\"; then\n" \
+    "[ \"$2\" = HEAD ] || [ -z \"$(newest_own \"refs/heads/$2\")\" ] || return\n" \
+    "echo \"$3\"\n" \
+    "elif [ \"$1\" != \"$3\" ] && project merge-base --is-ancestor \"$1\" \"$at\" &&\n" \
+    "project merge-base --is-ancestor \"$1\" \"$3\"; then\n" \
+    "tree=$(project merge-tree --write-tree \"$at\" \"$3\") &&\n" \
+    "project commit-tree -p \"$at\" -p \"$3\" -m \"Merge the folder's new commits\" \"$tree\"\n" \
+    "else\n" \
+    "false\n" \
+    "fi\n" \
+    "}\n" \
+    "follow_commits() {\n" \
     "project index-pack --stdin <\"$scratch/in/commits\" >/dev/null &&\n" \
     "project rev-list --quiet --objects --missing=allow-promisor \"$3\" --not --all || return 0\n" \
     "{ kept known && echo \"$3\"; } | keep known\n" \
-    "[ \"$at\" = \"$1\" ] || project merge-base --is-ancestor \"$at\" \"$3\" || return 0\n" \
     "[ \"$(project config core.sparseCheckout)\" != true ] || return 0\n" \
-    "[ \"$2\" = HEAD ] || [ -z \"$(newest_own \"refs/heads/$2\")\" ] || return 0\n" \
+    "! project rev-parse -q --verify MERGE_HEAD >/dev/null || return 0\n" \
+    "[ ! -e .git/rebase-merge ] && [ ! -e .git/rebase-apply ] || return 0\n" \
+    "commit=$(next_commit \"$@\") || return 0\n" \
     "project ls-files -z --cached --ignored --exclude-standard --stage >\"$scratch/forced\"\n" \
-    "project read-tree --reset \"$3\"\n" \
+    "project read-tree --reset \"$commit\"\n" \
     "project update-index -z --index-info <\"$scratch/forced\"\n" \
     "protect_filtered . <\"$scratch/in/filtered\"\n" \
-    "if [ \"$2\" = HEAD ]; then\n" \
+    "if [ \"$commit\" != \"$3\" ]; then\n" \
+    "project update-ref HEAD \"$commit\"\n" \
+    "elif [ \"$2\" = HEAD ]; then\n" \
     "project update-ref --no-deref HEAD \"$3\"\n" \
     "else\n" \
     "project update-ref \"refs/heads/$2\" \"$3\"\n" \
@@ -401,6 +420,7 @@
     "sandbox_base=$(amend \"$2\" sandbox)\n" \
     "fi\n" \
     "rm -f \"$baseline/stamp\"\n" \
+    "[ ! -s \"$scratch/in/authored\" ] || kept authored | sort -uz - \"$scratch/in/authored\" | keep authored\n" \
     "if [ -s \"$scratch/in/after\" ] || [ -s \"$scratch/in/removed\" ]; then replace_files; fi\n" \
     "save_bases\n" \
     "[ ! -d \"$baseline/pending\" ] || mv \"$baseline/pending\" \"$scratch/done\"\n" \

@@ -157,8 +157,44 @@ static int check_writable(void *arg)
     return 0;
 }
 
-/* The files to delete whose content is neither in the repository nor moved elsewhere. */
-static int find_only_copies(const mr_comparison *comparison, mr_list *files)
+/* In this order a file that moves is never missing from both places, unless it is in the way. */
+typedef enum { CLEARING_THE_WAY, ADDING, REPLACING, DELETING, WRITE_STEP_COUNT } write_step;
+
+/* Whether a file that is to be written lies above or below this one. */
+static bool is_in_the_way(const mr_comparison *comparison, const mr_table *folders,
+                          const char *path)
+{
+    MR_SCOPE;
+    for (const char *slash = path; (slash = strchr(slash, '/')); slash++) {
+        const mr_file *above =
+            mr_table_get(comparison->by_path, mr_memdup(path, (size_t)(slash - path)));
+        if (above && above->merged.mode)
+            return true;
+    }
+    return mr_table_get(folders, path);
+}
+
+static void plan_writes(const mr_comparison *comparison, mr_list *steps[WRITE_STEP_COUNT])
+{
+    mr_table *folders = mr_table_new();
+    for (int i = 0; i < WRITE_STEP_COUNT; i++)
+        steps[i] = mr_list_new();
+    MR_EACH (mr_file, file, mr_items(comparison->changed)) {
+        if (!mr_is_written(comparison, file) || !file->merged.mode)
+            continue;
+        mr_list_add(steps[file->now[MR_FOLDER].mode ? REPLACING : ADDING], file);
+        for (const char *slash = file->path; (slash = strchr(slash, '/')); slash++)
+            mr_table_set(folders, mr_memdup(file->path, (size_t)(slash - file->path)), file);
+    }
+    MR_EACH (const mr_file, file, mr_items(comparison->changed))
+        if (mr_is_written(comparison, file) && !file->merged.mode)
+            mr_list_add(
+                steps[is_in_the_way(comparison, folders, file->path) ? CLEARING_THE_WAY : DELETING],
+                file);
+}
+
+/* The files to delete whose content is neither in the repository nor, by then, elsewhere. */
+static int find_only_copies(const mr_comparison *comparison, mr_list *const *steps, mr_list *files)
 {
     mr_table *survivors = mr_table_new();
     mr_list *deleted = mr_list_new();
@@ -166,13 +202,12 @@ static int find_only_copies(const mr_comparison *comparison, mr_list *files)
     MR_EACH (mr_file, file, mr_items(comparison->changed))
         if (!file->held && file->merged.mode)
             mr_table_set(survivors, file->merged.id, file);
-    MR_EACH (const mr_file, file, mr_items(comparison->changed)) {
-        if (!mr_is_written(comparison, file) || file->merged.mode ||
-            mr_table_get(survivors, file->now[MR_FOLDER].id))
-            continue;
-        mr_list_add(deleted, file);
+    mr_list_extend(deleted, mr_items(steps[CLEARING_THE_WAY]));
+    MR_EACH (const mr_file, file, mr_items(steps[DELETING]))
+        if (!mr_table_get(survivors, file->now[MR_FOLDER].id))
+            mr_list_add(deleted, file);
+    MR_EACH (const mr_file, file, mr_items(deleted))
         mr_buf_printf(ids, "%s\n", file->now[MR_FOLDER].id);
-    }
     if (!deleted->count)
         return 0;
     mr_bytes output;
@@ -199,10 +234,10 @@ static int forget_old_deletions(void *path)
     return 0;
 }
 
-static int keep_only_copies(mr_comparison *comparison, mr_list *notes)
+static int keep_only_copies(mr_comparison *comparison, mr_list *const *steps, mr_list *notes)
 {
     mr_list *files = mr_list_new(), *names = mr_list_new();
-    MR_TRY(find_only_copies(comparison, files));
+    MR_TRY(find_only_copies(comparison, steps, files));
     if (!files->count)
         return 0;
     char now[MR_TIME_TEXT_SIZE];
@@ -226,21 +261,19 @@ static int keep_only_copies(mr_comparison *comparison, mr_list *notes)
     return 0;
 }
 
-/* Deletions come first, since a file may take the place of a folder. */
 int mr_write_merged(mr_comparison *comparison, mr_list *notes)
 {
+    mr_list *steps[WRITE_STEP_COUNT];
+    plan_writes(comparison, steps);
     MR_TRY(mr_offload(check_writable, comparison));
-    MR_TRY(keep_only_copies(comparison, notes));
+    MR_TRY(keep_only_copies(comparison, steps, notes));
     file_writing writing = {comparison, comparison->folder->path, comparison->folder->fd};
-    for (int pass = 0; pass < 2; pass++) {
-        bool is_deleting = pass == 0;
-        MR_EACH (const mr_file, file, mr_items(comparison->changed)) {
-            if (!mr_is_written(comparison, file) || (file->merged.mode == 0) != is_deleting)
-                continue;
+    for (write_step step = 0; step < WRITE_STEP_COUNT; step++) {
+        MR_EACH (const mr_file, file, mr_items(steps[step])) {
             writing.file = file;
             writing.version = file->merged;
             MR_TRY(mr_task_check());
-            MR_TRY(mr_offload(is_deleting ? delete_file : put_file, &writing));
+            MR_TRY(mr_offload(file->merged.mode ? put_file : delete_file, &writing));
         }
     }
     return 0;

@@ -36,7 +36,7 @@ static int take_folder(const mr_sandbox *sandbox, const moor_snapshot_info *info
 {
     if (mr_length(info->paths) || (!info->folder && mr_equal(info->sandbox, sandbox->id)))
         return 0;
-    return mr_origin_set_folder(sandbox, info->folder);
+    return mr_origin_set_folder(sandbox, info->folder, NULL);
 }
 
 /* Nothing is touched until the snapshot is known to be whole, and its secrets are at hand. */

@@ -279,3 +279,40 @@ int mr_folder_head(const mr_folder *folder, const char **branch, const char **co
     return mr_repository_ask_line(folder->rules, MOOR_LIST("rev-parse", "-q", "--verify", "HEAD"),
                                   commit);
 }
+
+/* A shallow clone has only its newest commits, which another clone of the same project may lack. */
+static int has_whole_history(const mr_folder *folder, bool *yes)
+{
+    const char *is_shallow = "";
+    if (folder->rules == folder->repository)
+        MR_TRY(mr_repository_ask_line(
+            folder->rules, MOOR_LIST("rev-parse", "--is-shallow-repository"), &is_shallow));
+    *yes = mr_equal(is_shallow, "false");
+    return 0;
+}
+
+int mr_folder_old_commit(const mr_folder *folder, const char **commit)
+{
+    bool is_whole;
+    mr_bytes output;
+    *commit = NULL;
+    MR_TRY(has_whole_history(folder, &is_whole));
+    if (!is_whole)
+        return 0;
+    MR_TRY(mr_repository_ask(
+        folder->rules,
+        MOOR_LIST("rev-list", "--first-parent", "--ignore-missing", "-n", "500", "HEAD", "--"),
+        &output, NULL));
+    MR_EACH (const char, id, mr_items(mr_split(output, '\n')))
+        *commit = id;
+    return 0;
+}
+
+int mr_folder_lacks(const mr_folder *folder, const char *commit, bool *lacks)
+{
+    *lacks = false;
+    if (!commit ||
+        !mr_repository_ask(folder->rules, MOOR_LIST("cat-file", "-e", "--", commit), NULL, NULL))
+        return 0;
+    return has_whole_history(folder, lacks);
+}

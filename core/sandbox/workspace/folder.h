@@ -66,4 +66,13 @@ const char *mr_file_stamp(const struct stat *status);
 /* Its branch, or HEAD if it is on none, and its commit. Each is "" if there is no such thing. */
 int mr_folder_head(const mr_folder *folder, const char **branch, const char **commit);
 
+/*
+ * An old commit, by which to know its repository again, or NULL. It is not the first, which would
+ * take a walk of the whole history.
+ */
+int mr_folder_old_commit(const mr_folder *folder, const char **commit);
+
+/* Whether its repository surely is another than the one that had `commit`, which may be NULL. */
+int mr_folder_lacks(const mr_folder *folder, const char *commit, bool *lacks);
+
 #endif

@@ -52,9 +52,10 @@ static const char default_settings[] =
  * only what the repository has stored already.
  */
 static const char refusing_filter[] =
-    "git cat-file blob \"$(git hash-object --no-filters --stdin)\" 2>/dev/null || ! echo %f "
+    "!f() { git cat-file blob \"$(git hash-object --no-filters --stdin)\" 2>/dev/null || ! echo "
+    "\"$1\" "
     "'is stored through a filter that runs only outside this sandbox. Leave it uncommitted: the "
-    "change is taken from the file itself.' >&2";
+    "change is taken from the file itself.' >&2; }; f";
 
 /* The user's own settings apply, but not a GIT_INDEX_FILE or the like that the host inherited. */
 static const char *const *git_environment(const mr_git_command *command)
@@ -280,8 +281,11 @@ static int pack_settings(const mr_repository *repository, const char *name, mr_a
     MR_TRY(mr_repository_settings(repository, &settings));
     mr_buf *config = mr_buf_new();
     mr_buf_puts(config, default_settings);
-    MR_EACH (const char, filter, mr_items(filters_among(settings))) {
-        put_setting(config, mr_format("filter.%s.clean", filter), refusing_filter);
+    mr_list *filters = filters_among(settings);
+    if (filters->count)
+        put_setting(config, "alias.outside-filter", refusing_filter);
+    MR_EACH (const char, filter, mr_items(filters)) {
+        put_setting(config, mr_format("filter.%s.clean", filter), "git outside-filter %f");
         put_setting(config, mr_format("filter.%s.smudge", filter), "cat");
         put_setting(config, mr_format("filter.%s.required", filter), "true");
     }

@@ -19,6 +19,8 @@ if [ -n "$head" ]; then
         done
 fi
 printf '\0'
+kept authored
+printf '\0'
 git diff-tree -r -z "$empty" "$tree"
 printf '\0'
 origin=$(kept origin)

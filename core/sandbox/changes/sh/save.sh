@@ -35,23 +35,40 @@ replace_files() {
     rm -rf $incoming
 }
 
-# The project follows the folder's commits, unless the agent has gone its own way.
-# Usage: follow_commits OLD_HEAD BRANCH HEAD
-follow_commits() {
+# Prints the commit that the project is to be at: the folder's, or a merge of that with the agent's.
+# It fails if the agent has gone its own way. Usage: next_commit OLD_HEAD BRANCH HEAD
+next_commit() {
     at=$(project rev-parse -q --verify HEAD) || at=
+    if [ "$at" = "$1" ] || project merge-base --is-ancestor "$at" "$3"; then
+        [ "$2" = HEAD ] || [ -z "$(newest_own "refs/heads/$2")" ] || return
+        echo "$3"
+    elif [ "$1" != "$3" ] && project merge-base --is-ancestor "$1" "$at" &&
+        project merge-base --is-ancestor "$1" "$3"; then
+        tree=$(project merge-tree --write-tree "$at" "$3") &&
+            project commit-tree -p "$at" -p "$3" -m "Merge the folder's new commits" "$tree"
+    else
+        false
+    fi
+}
+
+# Otherwise the user's commits would look like work for the agent to commit.
+follow_commits() {
     # An agent may have replaced the repository by one that lacks what these commits build on.
     project index-pack --stdin <"$scratch/in/commits" >/dev/null &&
         project rev-list --quiet --objects --missing=allow-promisor "$3" --not --all || return 0
     { kept known && echo "$3"; } | keep known
-    [ "$at" = "$1" ] || project merge-base --is-ancestor "$at" "$3" || return 0
     [ "$(project config core.sparseCheckout)" != true ] || return 0
-    [ "$2" = HEAD ] || [ -z "$(newest_own "refs/heads/$2")" ] || return 0
+    ! project rev-parse -q --verify MERGE_HEAD >/dev/null || return 0
+    [ ! -e .git/rebase-merge ] && [ ! -e .git/rebase-apply ] || return 0
+    commit=$(next_commit "$@") || return 0
 
     project ls-files -z --cached --ignored --exclude-standard --stage >"$scratch/forced"
-    project read-tree --reset "$3"
+    project read-tree --reset "$commit"
     project update-index -z --index-info <"$scratch/forced"
     protect_filtered . <"$scratch/in/filtered"
-    if [ "$2" = HEAD ]; then
+    if [ "$commit" != "$3" ]; then
+        project update-ref HEAD "$commit"
+    elif [ "$2" = HEAD ]; then
         project update-ref --no-deref HEAD "$3"
     else
         project update-ref "refs/heads/$2" "$3"
@@ -69,6 +86,7 @@ else
     sandbox_base=$(amend "$2" sandbox)
 fi
 rm -f "$baseline/stamp"
+[ ! -s "$scratch/in/authored" ] || kept authored | sort -uz - "$scratch/in/authored" | keep authored
 if [ -s "$scratch/in/after" ] || [ -s "$scratch/in/removed" ]; then replace_files; fi
 save_bases
 [ ! -d "$baseline/pending" ] || mv "$baseline/pending" "$scratch/done"

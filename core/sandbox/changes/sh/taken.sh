@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# TREE [TIP "COMMIT BRANCH" [OFFER]]. Notes work that has gone out, though not to the folder's
+# TREE [TIP "BRANCH COMMIT TIP" [OFFER]]. Notes work that has gone out, though not to the folder's
 # files. OFFER is "COMMIT" and four trees: the two bases, and what they become once the folder has
 # COMMIT.
 # shellcheck source=core/sandbox/changes/sh/baseline.sh
