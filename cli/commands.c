@@ -261,7 +261,8 @@ const command commands[] = {
      .heading = "Serving other programs"},
     {"mcp", mcp_command, "", OPTIONS(OPT_MAX_OUTPUT, OPT_SANDBOX, SANDBOX_OPTIONS),
      "Serve a sandbox's tools, over MCP on stdio",
-     "Without --sandbox or --key, the sandbox is destroyed when the client leaves."},
+     "Without --sandbox or --key, the sandbox is destroyed when the client leaves,\nunless its "
+     "workspace has changes."},
     {"agents", agents_command, "", OPTIONS(OPT_JSON), "List the agents",
      .heading = "Agents, providers and upkeep"},
     {"agents install", agents_install_command, "NAME...", NO_OPTIONS,

@@ -5,6 +5,7 @@
 #include "commands.h"
 #include "memory.h"
 #include "start.h"
+#include "terminal.h"
 
 /* A client ends its server with SIGTERM, which must leave time to tidy up. */
 static moor_cancel *catch_termination(void)
@@ -23,6 +24,20 @@ static int conclude_serving(const arguments *args, moor_error *error)
         return conclude(args, error);
     moor_error_free(error);
     return 0;
+}
+
+/* Where nothing can tell, as without git, only a copy of the user's folder is worth keeping. */
+static moor_error *destroy_unless_changed(const arguments *args, moor_sandbox *sandbox)
+{
+    moor_diff *diff = NULL;
+    moor_error_free(moor_sandbox_diff(sandbox, MOOR_INIT(moor_diff_options, .stat = true), &diff));
+    bool has_work = diff ? *diff->files || *diff->notes : text_option(args, OPT_COPY) != NULL;
+    moor_diff_free(diff);
+    if (!has_work)
+        return moor_sandbox_destroy(sandbox, NULL);
+    print(stderr, PLAIN, "The sandbox is kept, for its changes: %s\n",
+          suggest(args, "diff", moor_sandbox_id(sandbox)));
+    return NULL;
 }
 
 int mcp_command(moor_client *client, const arguments *args)
@@ -44,7 +59,7 @@ int mcp_command(moor_client *client, const arguments *args)
     int status = conclude_serving(
         args, moor_sandbox_serve_mcp(sandbox, STDIN_FILENO, STDOUT_FILENO, &serving));
     if (!id && !wanted.key)
-        status |= conclude(args, moor_sandbox_destroy(sandbox, NULL));
+        status |= conclude(args, destroy_unless_changed(args, sandbox));
     moor_sandbox_close(sandbox);
     return status;
 }

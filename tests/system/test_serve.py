@@ -66,6 +66,23 @@ def test_mcp_cancels_a_call_and_tidies_up_on_sigterm(moorage, tmp_path):
     assert moorage.json("sandbox", "ls") == []
 
 
+def test_mcp_keeps_a_sandbox_that_has_changes(moorage, project):
+    peer = Peer(moorage, "mcp", "--copy", project)
+    peer.ask("tools/call", name="write_file", arguments={"path": "a", "content": "work"})
+    peer.leave()
+    [kept] = moorage.json("sandbox", "ls")
+    assert kept["id"].encode() in peer.process.stderr.read()
+    moorage.run("apply", kept["id"])
+    assert (project / "a").read_text() == "work"
+
+
+@pytest.mark.parametrize("reason", ["refusal", "max_tokens", "max_turn_requests"])
+def test_an_editor_hears_why_a_turn_stopped_short(moorage, project, reason):
+    editor = Editor(moorage, project, *moorage.scripted(provider="local"))
+    assert editor.reply(editor.begin(f"stop {reason}"))["result"]["stopReason"] == reason
+    assert moorage.json("attach", editor.session, status=1)[-1]["result"]["status"] == "failed"
+
+
 def test_paths_are_mapped_and_edits_reach_the_project(moorage, project):
     editor = Editor(moorage, project, *moorage.scripted())
     uri = (project / "a b").as_uri()

@@ -69,6 +69,9 @@ void mr_acp_enforce_limits(mr_step *step);
 /* An error for something that the agent or its model reported, with a guess at `retryable`. */
 moor_error *mr_acp_agent_error(mr_step *step, int code, const char *message);
 
+/* Whether the agent gave up before it had done what was asked. */
+bool mr_acp_stopped_short(const char *stop_reason);
+
 void mr_acp_prompt_returned(mr_step *step, const mr_json *result);
 void mr_acp_fail_turn(mr_step *step, const mr_open_turn *turn, const moor_error *error);
 

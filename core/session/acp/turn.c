@@ -139,6 +139,11 @@ moor_error *mr_acp_agent_error(mr_step *step, int code, const char *message)
     return error;
 }
 
+bool mr_acp_stopped_short(const char *stop_reason)
+{
+    return mr_contains(MOOR_LIST("max_tokens", "max_turn_requests", "refusal"), stop_reason);
+}
+
 void mr_acp_prompt_returned(mr_step *step, const mr_json *result)
 {
     const mr_run *run = step->state->run;
@@ -155,9 +160,14 @@ void mr_acp_prompt_returned(mr_step *step, const mr_json *result)
         .stop_reason = mr_json_string(mr_json_get(result, "stopReason")),
         .usage = &usage,
     };
-    if (mr_equal(end.stop_reason, "cancelled"))
+    if (mr_equal(end.stop_reason, "cancelled")) {
         end.status = MOOR_TURN_CANCELLED;
-    else if (mr_equal(end.stop_reason, "error") || run->model_failed) {
+    } else if (mr_acp_stopped_short(end.stop_reason)) {
+        end.status = MOOR_TURN_FAILED;
+        end.error = mr_step_error(
+            step, MOOR_AGENT,
+            mr_format("the agent stopped before it had finished: %s", end.stop_reason));
+    } else if (mr_equal(end.stop_reason, "error") || run->model_failed) {
         const char *why = run->model_error ? run->model_error : "see the turn's text";
         end.status = MOOR_TURN_FAILED;
         end.error =

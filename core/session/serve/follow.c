@@ -102,7 +102,7 @@ static int show_update(const log_follower *follower, const moor_event *event, co
 
 static const char *stop_reason_of(const mr_turn_end *end)
 {
-    if (mr_contains(MOOR_LIST("max_tokens", "max_turn_requests", "refusal"), end->stop_reason))
+    if (mr_acp_stopped_short(end->stop_reason))
         return end->stop_reason;
     return end->status == MOOR_TURN_CANCELLED ? "cancelled" : "end_turn";
 }
@@ -126,7 +126,9 @@ static int show_turn_end(const log_follower *follower, const moor_event *event)
     if (follower->is_live)
         MR_TRY(fetch_edits(follower));
     mr_awaited_turn *awaited = find_awaited(follower->view, event->turn);
-    const char *trouble = end.error && mr_fail_with(end.error) ? mr_rpc_failure_text() : NULL;
+    /* ACP has its own words for a turn that stopped short. */
+    bool is_error = end.error && !(awaited && mr_acp_stopped_short(end.stop_reason));
+    const char *trouble = is_error && mr_fail_with(end.error) ? mr_rpc_failure_text() : NULL;
     if (awaited && trouble)
         mr_rpc_refuse(awaited->call,
                       end.error->code == MOOR_DENIED ? MR_AUTH_REQUIRED : MR_RPC_INTERNAL_ERROR,
