@@ -123,7 +123,9 @@ static int prepare_launch(const mr_session *session, session_order *order)
         MR_TRY(mr_outfit_check_secrets(order->outfit, order->sandbox, names, launch->secrets));
     if (mr_length(launch->secrets) == 0)
         return 0;
-    return mr_secrets_save(order->sandbox, mr_session_secrets_file(session->id), launch->secrets);
+    const char *file = mr_session_secrets_file(session->id);
+    return session->state ? mr_secrets_replace(order->sandbox, file, launch->secrets)
+                          : mr_secrets_save(order->sandbox, file, launch->secrets);
 }
 
 static void describe_agent(mr_session_state *state, const session_order *order)

@@ -12,7 +12,7 @@ static int remove_agent(mr_session *session)
         MR_TRY(mr_journal_remove(session->reach.tools));
     const mr_sandbox *sandbox = session->reach.sandbox;
     const char *secrets = mr_secrets_path(sandbox, mr_session_secrets_file(session->id));
-    mr_script remove = {"removing the session's files", "rm -rf \"$@\"",
+    mr_script remove = {"removing the session's files", "rm -rf \"$1\"* \"$2\"",
                         MOOR_LIST(secrets, mr_session_folder(session))};
     return mr_sandbox_script(sandbox, &remove, NULL);
 }

@@ -5,8 +5,6 @@
 #include "session/acp/acp.h"
 #include "session/agents/catalogue.h"
 
-#define OLD_SECRET "MOORAGE_OLD_"
-
 /* No sandbox's secrets have this version. */
 enum { OWN_SECRETS_REPLACED = -1 };
 
@@ -23,17 +21,15 @@ bool mr_is_agent_variable(const mr_session_state *state, const char *name)
             mr_after(name, "MOORAGE_"));
 }
 
-/* Without those that have been replaced, unless `old` is a list to put them in. */
+/* A name may have outlived its value. */
 static int load_own_secrets(const char *id, const mr_session_state *state,
-                            const mr_sandbox *sandbox, mr_list *current, mr_list *old)
+                            const mr_sandbox *sandbox, mr_list *current)
 {
     mr_list *all = mr_list_new();
     MR_TRY(mr_secrets_load(sandbox, mr_session_secrets_file(id), state->secret_names, all));
-    MR_EACH (const char, entry, mr_items(all)) {
-        mr_list *place = mr_after(entry, OLD_SECRET) ? old : current;
-        if (place && strchr(entry, '=')[1])
-            mr_list_add(place, entry);
-    }
+    MR_EACH (const char, entry, mr_items(all))
+        if (strchr(entry, '=')[1])
+            mr_list_add(current, entry);
     return 0;
 }
 
@@ -42,7 +38,7 @@ int mr_session_given_secrets(const mr_session *session, const mr_sandbox *sandbo
 {
     const mr_session_state *state = mr_copy(mr_session_kind.type, session->state);
     mr_list *current = mr_list_new(), *given = mr_list_new();
-    MR_TRY(load_own_secrets(session->id, state, sandbox, current, NULL));
+    MR_TRY(load_own_secrets(session->id, state, sandbox, current));
     MR_EACH (const char, entry, mr_items(current))
         if (!mr_is_agent_variable(state, mr_map_name(entry)))
             mr_list_add(given, entry);
@@ -87,25 +83,20 @@ int mr_session_replace_secrets(mr_session *session, const mr_sandbox *sandbox,
         return 0;
     MR_TRY(mr_session_check(session));
     const mr_session_state *state = mr_copy(mr_session_kind.type, session->state);
-    mr_list *current = mr_list_new(), *file = mr_list_new();
-    MR_TRY(load_own_secrets(session->id, state, sandbox, current, file));
+    mr_list *current = mr_list_new();
+    MR_TRY(load_own_secrets(session->id, state, sandbox, current));
     const char *const *planned = plan_secrets(state, mr_items(current), secrets, differences);
 
     bool changed = false;
     MR_EACH (const char, entry, planned)
         changed |= strchr(entry, '=')[1] && !mr_contains(mr_items(current), entry);
-    MR_EACH (const char, entry, mr_items(current)) {
-        if (mr_contains(planned, entry))
-            continue;
-        changed = true;
-        mr_list_add(file, mr_format(OLD_SECRET "%s%s", mr_random_id(), strchr(entry, '=')));
-    }
+    MR_EACH (const char, entry, mr_items(current))
+        changed |= !mr_contains(planned, entry);
     if (!changed)
         return 0;
-    mr_list_extend(file, planned);
     /* The names come first, so that a host which dies between the two finds the change again. */
-    MR_TRY(mr_session_change(session, name_secrets_change, (void *)mr_map_names(mr_items(file))));
-    return mr_secrets_save(sandbox, mr_session_secrets_file(session->id), mr_items(file));
+    MR_TRY(mr_session_change(session, name_secrets_change, (void *)mr_map_names(planned)));
+    return mr_secrets_replace(sandbox, mr_session_secrets_file(session->id), planned);
 }
 
 static int stop_outdated_change(mr_session *session, mr_step *step, void *unused)
@@ -117,7 +108,7 @@ static int stop_outdated_change(mr_session *session, mr_step *step, void *unused
     return 0;
 }
 
-/* The old values go only once no agent that knows them is left. */
+/* The old names go only once no agent that has them is left. */
 static int drop_old_secrets_change(mr_session *session, mr_step *step, void *version)
 {
     MR_TRY(mr_session_check(session));
@@ -128,8 +119,7 @@ static int drop_old_secrets_change(mr_session *session, mr_step *step, void *ver
         mr_sandbox *sandbox;
         mr_list *current = mr_list_new();
         MR_TRY(mr_sandbox_load(session->host, state->sandbox, &sandbox));
-        MR_TRY(load_own_secrets(session->id, state, sandbox, current, NULL));
-        MR_TRY(mr_secrets_save(sandbox, mr_session_secrets_file(session->id), mr_items(current)));
+        MR_TRY(load_own_secrets(session->id, state, sandbox, current));
         state->secret_names = mr_map_names(mr_items(current));
     }
     state->secrets_version = *(const int64_t *)version;

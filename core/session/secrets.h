@@ -1,6 +1,6 @@
 /*
  * Secrets that are replaced while an agent lives. A process cannot be given new variables, so the
- * agent is started again before its next turn. Until then its old values must still be masked.
+ * agent is started again before its next turn.
  */
 #ifndef MR_SESSION_SECRETS_H
 #define MR_SESSION_SECRETS_H

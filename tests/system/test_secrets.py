@@ -247,3 +247,14 @@ def test_a_host_that_waits_on_a_held_chunk_can_still_cancel(moorage):
     wait_until(lambda: "said" in moorage.sh("s", "ls"))
     moorage.run("cancel", "s")
     assert streams(moorage)["message"] == "hitests"
+
+
+@pytest.mark.parametrize("ending", ["say bye", "crash 1"])
+def test_a_sessions_replaced_secret_stays_masked_until_it_is_removed(moorage, ending):
+    box = moorage.sandbox("--mount", moorage.scripted()[1])
+    first = ["--sandbox", box, "--agent-command", "/opt/agent", *GIVEN]
+    turn(moorage, *first, f"sh printenv TOKEN >old; {ending}", status=None, env=SECRETS)
+    line = ["--secret", "TOKEN", "sh cat old && printenv TOKEN && rm old"]
+    assert turn(moorage, *line, env={"TOKEN": "the-new-value"})["text"] == "[secret]\n[secret]\n"
+    moorage.run("sessions", "rm", "s")
+    assert not list((moorage.home / "sandboxes").glob("*/*/secrets/session-*"))
