@@ -19,6 +19,10 @@ function abortError(signal) {
   return Object.defineProperty(error, "name", { value: "AbortError" });
 }
 
+/** An iterator that is dropped in mid-stream never runs its `finally`.
+ * @type {FinalizationRegistry<Call>} */
+const dropped = new FinalizationRegistry((call) => call.abandon());
+
 class Call {
   #connection;
   #name;
@@ -66,7 +70,16 @@ class Call {
       this.#stop(this);
       return finish(value);
     };
+    dropped.register(items, this);
     return items;
+  }
+
+  /** Nobody will read any more, so nothing may be held for them. */
+  abandon() {
+    if (!this.#id) return;
+    this.#wake = () => this.#queue.splice(0).forEach((message) => native.release(message));
+    this.#wake();
+    if (!this.#ended) native.abort(this.#connection, this.#id);
   }
 
   /** @returns {AsyncGenerator<unknown, unknown>} */

@@ -80,3 +80,28 @@ test("the system's libraries bind to none of Node's TLS, HTTP/2 or zlib", async 
   assert.match(log, /libcurl/);
   assert.doesNotMatch(log, / to \S*node \[/);
 });
+
+test("an iterator that is dropped in mid-stream gives up its call", async (t) => {
+  const { home, session } = await withSession(t);
+  await (await session.prompt("burst 20000")).result();
+  const output = await script(
+    home,
+    `import v8 from "node:v8";
+     import vm from "node:vm";
+     import { setTimeout } from "node:timers/promises";
+     v8.setFlagsFromString("--expose-gc");
+     const gc = vm.runInNewContext("gc");
+     const session = await (await Client.open()).attach("fix-42");
+     const grow = async (times) => {
+       for (let i = 0; i < times; i++) {
+         await session.events().next();
+         gc();
+         await setTimeout(1);
+       }
+       return process.memoryUsage.rss();
+     };
+     const before = await grow(20);
+     console.log(Math.round(((await grow(100)) - before) / 2 ** 20));`,
+  );
+  assert.ok(Number(output) < 60, `it grew by ${output} MiB`);
+});

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from . import _native
 from ._kinds import Kind
 from ._plugins import Function, Inputs, Server
-from ._pump import Deliver, Message, Pump
+from ._pump import Deliver, Message, Pump, end_thread_if_exiting
 from ._structs import Failure, Field, encode_fields
 
 
@@ -56,6 +56,7 @@ class Call:
 
     def end(self, message: Message) -> None:
         if message.kind == _native.MOOR_MESSAGE_ERROR:
+            end_thread_if_exiting()
             raise Failure._wrap(message.parse())
         if self.op.returns:
             self.result = self.op.returns.decode(message.parse(), message.blob)

@@ -52,6 +52,15 @@ def checked(function: Callable[..., object], *arguments: object) -> object:
         raise Failure._wrap(parse(str(refusal))) from None
 
 
+exiting = threading.Event()
+
+
+def end_thread_if_exiting() -> None:
+    """Only daemon threads are left by then, and they would otherwise each print a traceback."""
+    if exiting.is_set() and threading.current_thread().daemon:
+        raise SystemExit
+
+
 class Pump:
     def __init__(self) -> None:
         self.ids = itertools.count(1)
@@ -65,6 +74,7 @@ class Pump:
 
     def check(self) -> None:
         if self.refusal:
+            end_thread_if_exiting()
             raise failure("closed", self.refusal)
 
     def submit(self, id: int, operation: str, body: tuple[bytes, bytes], deliver: Deliver) -> None:
@@ -128,6 +138,7 @@ pumps: weakref.WeakSet[Pump] = weakref.WeakSet()
 @atexit.register
 def close_all() -> None:
     """The core's threads must be gone before the C library tears down what they use."""
+    exiting.set()
     running = list(pumps)
     for pump in running:
         pump.close_soon()

@@ -168,6 +168,25 @@ def test_exit_while_busy(sandbox):
     assert script(program, sandbox.id) == "True\n"
 
 
+def test_daemon_threads_end_in_silence(sandbox):
+    program = """
+        import atexit, os, sys, threading
+        os.dup2(1, 2)
+        threads = []
+        atexit.register(lambda: [thread.join(30) for thread in threads])  # runs after moorage's
+        import moorage
+        sandbox, started = moorage.Client().sandbox(sys.argv[1]), threading.Semaphore(0)
+        def follow():
+            for _ in sandbox.statuses():
+                started.release()
+        for _ in range(4):
+            threads.append(threading.Thread(target=follow, daemon=True))
+            threads[-1].start()
+            started.acquire()
+    """
+    assert script(program, sandbox.id) == ""
+
+
 def test_a_forked_child_loses_nothing_when_its_parent_closes(tmp_path):
     program = """
         import os, sys, moorage

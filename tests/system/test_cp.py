@@ -164,3 +164,14 @@ def test_memory_does_not_grow_with_size(moorage, tmp_path, name):
     copy = tmp_path / ("out/large" if name == "in" else "out")
     assert filecmp.cmp(tmp_path / "in" / "large", copy, shallow=False)
     copy.unlink()
+
+
+def test_a_file_is_written_as_the_shell_would_write_it(any_user):
+    sandbox = any_user.sandbox()
+    any_user.sh(sandbox, "mkdir d; echo old | tee locked d/open; chmod 444 locked; chmod 555 d")
+    source = any_user.home.parent / "new"
+    source.write_text("new\n")
+    refused = any_user.run("cp", source, f"{sandbox}:locked", status=1)
+    assert b"Permission denied" in refused.stderr
+    any_user.run("cp", source, f"{sandbox}:d/open")
+    assert any_user.sh(sandbox, "cat locked d/open; ls -A /tmp") == "old\nnew\n"

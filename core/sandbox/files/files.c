@@ -19,19 +19,25 @@ static const char read_file_script[] = MR_FILE_SCRIPT
 
 /*
  * PATH ID SIZE MODE SECONDS. It prints the name of the draft, and a NUL. The size shows whether the
- * host died while it was sending the content.
+ * host died while it was sending the content. Permissions count as they would for the shell, so a
+ * file in a folder that may not be written to is written in place.
  */
 static const char draft_script[] = MR_FILE_SCRIPT
-    "file=$1 mode=$4\n"
+    "file=$1 mode=$4 in_place=\n"
     "if [ -L \"$file\" ]; then file=$(readlink -f \"$file\" && echo .) && file=${file%??} ||\n"
     "  fail 'No such file or directory'; fi\n"
     "case $file in */) fail 'Is a directory' ;; esac\n"
     "if [ -e \"$file\" ]; then need_file \"$file\"; mode=${mode:-$(stat -c %a \"$file\")}; fi\n"
-    "make_folder \"${file%/*}/\"; draft=${file%/*}/.moorage-$2\n"
+    "[ ! -e \"$file\" ] || [ -w \"$file\" ] || (: >>\"$file\") || exit\n"
+    "folder=${file%/*}/; make_folder \"$folder\"\n"
+    "[ ! -e \"$file\" ] || [ -w \"$folder\" ] || folder=${TMPDIR:-/tmp}/ in_place=yes\n"
+    "draft=$folder.moorage-$2\n"
     "trap 'rm -f \"$draft\"' EXIT\n"
     "(umask 077; exec touch \"$draft\") && printf '%s\\000' \"$draft\" && cat >>\"$draft\" || "
     "exit\n"
     "[ $(wc -c <\"$draft\") -eq \"$3\" ] || fail 'its content was cut short'\n"
+    "[ -z \"$in_place\" ] || { cat \"$draft\" >\"$file\" && { [ -z \"$4\" ] || chmod \"$4\" "
+    "\"$file\"; }; exit; }\n"
     "[ -z \"$5\" ] || touch -d \"@$5\" \"$draft\"\n"
     "chmod \"${mode:-644}\" \"$draft\" && mv -f \"$draft\" \"$file\" && trap - EXIT";
 
