@@ -15,6 +15,8 @@ TESTED_ELSEWHERE = {
     "The head of a request to the proxy": "system/test_network.py",
     "Forwarded ports of the host's loopback": "system/test_network.py",
     "A file whose lines are merged": "system/test_apply.py",
+    "All the retries of one call": "providers/test_outages.py",
+    "Commands to a sandbox of Tangle's": "providers/test_tangle.py",
     "Refusals in a turn": "system/test_refusals.py",
 }
 UNTESTED = {

@@ -4,7 +4,6 @@
  */
 #include <fcntl.h>
 #include <fnmatch.h>
-#include <libgen.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -109,8 +108,8 @@ static void note_hooks(const mr_folder *folder, const char *hooks, mr_list *run)
 {
     note_run_path(folder, hooks, run);
     /* Husky's hooks only call their namesakes in the folder above. */
-    if (mr_equal(basename(mr_strdup(hooks)), "_"))
-        note_run_path(folder, dirname(mr_strdup(hooks)), run);
+    if (has_name(hooks, "_"))
+        note_run_path(folder, mr_memdup(hooks, strlen(hooks) - strlen("/_")), run);
     DIR *names = mr_open_folder(AT_FDCWD, mr_format("%s/.", hooks));
     for (const char *name; names && (name = mr_next_name(names));)
         note_run_path(folder, mr_format("%s/%s", hooks, name), run);
