@@ -2,6 +2,7 @@
 
 import random
 import signal
+import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -43,6 +44,22 @@ class Target:
 def count_processes(moorage, sandbox, text):
     line = ["exec", sandbox, "--env", f"WANTED={text}", "--", "sh", "-c", COUNT_PROCESSES]
     return int(moorage.run(*line).stdout)
+
+
+def check_the_loop(moorage, flags, project):
+    subprocess.run(["git", "init", "-q", project], check=True)
+    (project / "a").write_text("1\n2\n3\n")
+    sandbox = moorage.sandbox(*flags, "--copy", project)
+    if not moorage.sh(
+        sandbox, "echo agent >>a; git add a && git commit -qm a; command -v git || :"
+    ):
+        assert b"needs git in the sandbox" in moorage.run("apply", sandbox, status=1).stderr
+        return
+    (project / "a").write_text("mine\n2\n3\n")
+    moorage.run("refresh", sandbox)
+    assert moorage.json("apply", sandbox, "--branch", "work")[0]["commits"] == 2
+    moorage.run("apply", sandbox)
+    assert (project / "a").read_text() == moorage.sh(sandbox, "cat a") == "mine\n2\n3\nagent\n"
 
 
 class Fixtures:
@@ -89,6 +106,9 @@ class Suite(Fixtures):
         moorage.sh(sandbox, "echo kept >note")
         fork = moorage.run("sandbox", "fork", sandbox).stdout.decode().strip()
         assert fork != sandbox and moorage.sh(fork, "cat note") == "kept\n"
+
+    def test_changes_go_both_ways(self, moorage, target, tmp_path):
+        check_the_loop(moorage, target.flags(), tmp_path / "project")
 
     def test_an_interrupt_ends_the_remote_process(self, moorage, sandbox):
         host = moorage.start("exec", sandbox, "--", "sh", "-c", "setsid sleep 8461 & sleep 8461")

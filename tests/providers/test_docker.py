@@ -15,7 +15,7 @@ from engines.private_host import PrivateHost, Unavailable
 from engines.registry import LOGIN, PASSWORD, USER, ImageRegistry
 from model import CLOSING, Model
 from ordeal import counted
-from suite import Suite, Target, count_processes
+from suite import Suite, Target, check_the_loop, count_processes
 
 pytestmark = pytest.mark.slow
 
@@ -325,6 +325,11 @@ class TestDockerd(AnyEngine):
         target.options["runtime"] = "runsc"
         line = ["run", *target.scripted(), "--network", "none", "sh dmesg"]
         assert "gVisor" in moorage.json(*line)[-1]["result"]["text"]
+
+    @pytest.mark.usefixtures("default_image")
+    def test_changes_go_both_ways_with_git(self, moorage, tmp_path):
+        flags = ["--provider", "docker", "--option", "pull=never", "--workspace", "/testbed"]
+        check_the_loop(moorage, flags, tmp_path / "project")
 
     @pytest.mark.usefixtures("default_image")
     def test_a_real_agent_does_its_task(self, moorage, engine, tmp_path):
