@@ -268,7 +268,8 @@ def fetch_an_endless_reply(host):
 
 @excess("What a remote shell prints before a command", "limit: .*16 MiB")
 def greet_without_end(host):
-    host.replace("ssh", "exec yes").create_in_vain("ssh", {"host": "box"})
+    greeter = 'case " $* " in *" -G "*) ;; *) exec yes ;; esac'  # -G only prints the settings
+    host.replace("ssh", greeter).create_in_vain("ssh", {"host": "box"})
 
 
 def main(row):

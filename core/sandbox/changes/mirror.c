@@ -145,6 +145,14 @@ static int mirror_outward(const mr_baseline *baseline, const mr_folder *folder,
     return mr_outward_write(comparison, known, notes);
 }
 
+/* Without git the agent's edits could never come out, so it must not begin. */
+static int start_mirror(const mr_baseline *baseline)
+{
+    int code = mr_baseline_run(baseline, &(mr_script){"recording the workspace", SH_MARK}, NULL);
+    return code == MOOR_UNSUPPORTED ? mr_fail(code, "the sandbox has no git, or had none at first")
+                                    : code;
+}
+
 int mr_changes_mirror(const mr_mirror *mirror, bool both_ways, mr_list *notes)
 {
     const mr_sandbox *sandbox = mirror->sandbox;
@@ -165,7 +173,7 @@ int mr_changes_mirror(const mr_mirror *mirror, bool both_ways, mr_list *notes)
     if (known.has_bases)
         MR_TRY(mirror_outward(&baseline, folder, &known, notes));
     else if (both_ways)
-        MR_TRY(mr_baseline_mark(&baseline, NULL));
+        MR_TRY(start_mirror(&baseline));
     if (!both_ways)
         return 0;
     mr_listing listing;
