@@ -67,3 +67,9 @@ def test_manual(project):
     program = "\n".join(MANUAL).replace('agent="claude"', 'agent_command="./agent"')
     program = program.replace("Fix the failing test", "say fixed")
     assert python("-c", program, cwd=project).startswith("fixedcompleted")
+
+
+def test_the_checks_say_when_the_host_ignores_interrupts():
+    argv = ["env", "--ignore-signal=INT", sys.executable, EXAMPLES / "provider.py"]
+    said = subprocess.run(argv, capture_output=True, text=True, timeout=120).stdout
+    assert "this host ignores SIGINT" in said

@@ -1,6 +1,7 @@
 /* The checks that every provider must pass. The files beside this one have the rest. */
 #include "api/checks/provider.h"
 
+#include <signal.h>
 #include <sodium.h>
 
 #include "sandbox/sandbox.h"
@@ -124,6 +125,12 @@ static int check_unread_input(void *trial)
         MOOR_INIT(moor_exec_options, .input = input.data, .input_size = input.size), "ignored\n");
 }
 
+static bool ignores_interrupts(void)
+{
+    struct sigaction action;
+    return sigaction(SIGINT, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
 static int check_exit_codes(void *trial)
 {
     static const struct {
@@ -137,7 +144,11 @@ static int check_exit_codes(void *trial)
         moor_exec_result result;
         if (trial_shell(trial, endings[i].text, NULL, &result) ||
             expect_ending(&result, endings[i].exit_code, mr_text(""), mr_text("")))
-            return mr_explain("%s", endings[i].text);
+            return mr_explain("%s%s", endings[i].text,
+                              endings[i].exit_code == 128 + SIGINT && ignores_interrupts()
+                                  ? " (this host ignores SIGINT, as a background job does, and a "
+                                    "provider must not pass that on to its commands)"
+                                  : "");
     }
     return 0;
 }
