@@ -16,6 +16,7 @@ SHELLS = {
     "zsh": (["-f"], "fpath=({0} $fpath); autoload compinit; compinit -uD"),
     "fish": (["--no-config"], "source {0}/moorage.fish"),
 }
+FILES = {"bash": "moorage", "zsh": "_moorage", "fish": "moorage.fish"}
 ODD = "odd $(touch ran):it's"
 # It completes as the command does, and notes the words of any other line.
 WRAPPER = f"""#!/bin/sh
@@ -92,7 +93,10 @@ def test_tab(moorage, tmp_path, shell):
         noted.unlink()
         return line
 
-    enter(setup.format(BUILD / "completion") + "; moorage ready")
+    scripts = tmp_path / "scripts"
+    scripts.mkdir()
+    (scripts / FILES[shell]).write_bytes(moorage.run("completion", shell).stdout)
+    enter(setup.format(scripts) + "; moorage ready")
     assert enter("moorage hist\tfi\t--js\t") == ["history", "fix-42", "--json"]
     assert enter("moorage sandbox pau\tloc\t") == ["sandbox", "pause", box]
     assert enter("moorage attach od\t") == ["attach", ODD]
