@@ -172,6 +172,22 @@ class Pair:
         for touched in self.touched.values():
             touched |= {*PATHS, *shared(now), *before["user"]}
 
+    def set_up(self):
+        """The session moves to a new sandbox, which is set up on top of the old one's work."""
+        self.count += 1
+        before, [old] = self.trees(), self.moorage.json("sandbox", "ls")
+        snapshot = self.moorage.run("sandbox", "snapshot", "s").stdout.decode().strip()
+        options = ["--provider", "local", "--key", self.count, "--from-snapshot", snapshot]
+        options += ["--setup", f"echo '<setup>' >env/{self.count}"]
+        self.run("sandbox", "create", *options)
+        new = self.moorage.sandbox(*options)
+        self.moorage.run("sandbox", "rm", old["id"])
+        self.turn(":", "--sandbox", new, *self.moorage.scripted(provider="local")[2:])
+        self.workspace = Path(self.moorage.json("sandbox", "ls")[0]["workspace"])
+        after = self.trees()
+        assert after["user"] == before["user"]
+        assert differing(before["agent"], after["agent"]) == {f"env/{self.count}"}
+
     def check(self):
         now = self.trees()
         assert self.alive <= words(now["user"]) | words(now["agent"])
@@ -187,6 +203,7 @@ class Pair:
                 *[lambda: self.merge("refresh", "user", "agent")] * 2,
                 self.branch,
                 self.revert,
+                self.set_up,
             ]
         )()
         self.check()
@@ -204,3 +221,27 @@ def test_no_edit_is_lost(moorage, tmp_path, seed):
     pair = Pair(moorage, tmp_path / "project", seed)
     for _ in range(50):
         pair.step()
+
+
+def test_a_version_that_was_to_be_kept_beside_another_outlives_a_refresh_cut_short(
+    moorage, tmp_path
+):
+    (tmp_path / "project").mkdir()
+    broken = tmp_path / "bin" / "mv"
+    broken.parent.mkdir()
+    broken.write_text(f'#!/bin/sh\nexec {shutil.which("mv")} "$@"\n')
+    broken.chmod(0o755)
+    moorage.env["PATH"] = f"{broken.parent}:{moorage.env['PATH']}"
+    pair = Pair(moorage, tmp_path / "project", 0)
+    pair.shell("printf '\\0<user>' >a")
+    pair.turn("printf '\\0<agent>' >a")
+
+    working = broken.read_text()
+    broken.write_text(working.replace("exec", 'case "$*" in *~folder-*) exit 1 ;; esac\nexec'))
+    host = moorage.start("refresh", "s", "--force")
+    host.communicate()
+    assert host.returncode > 0
+    broken.write_text(working)
+
+    moorage.run("apply", "s", "--force")
+    assert {b"<user>", b"<agent>"} <= words(tree(pair.folder))

@@ -305,7 +305,9 @@
     "cp -R \"$baseline/pending\" \"$scratch/in\"\n" \
     "git update-index -z --index-info <\"$scratch/in/after\"\n" \
     "git update-index -q --refresh >/dev/null || :\n" \
-    "git diff-files -z --name-only >\"$scratch/late\"\n" \
+    "git diff-files -z --name-only | xargs -0 sh -c 'for path; do\n" \
+    "printf \"%s\\0\" \"$path\" \"${path%~folder-\?\?\?\?\?\?\?\?}\"\n" \
+    "done' sh >\"$scratch/late\"\n" \
     "xargs -0 sh -c 'for path; do\n" \
     "[ ! -f \"./$path\" ] && [ ! -L \"./$path\" ] || printf \"%s\\0\" \"$path\"\n" \
     "done' sh <\"$scratch/in/removed\" >>\"$scratch/late\"\n" \

@@ -16,7 +16,11 @@ if [ -d "$baseline/pending" ]; then
     cp -R "$baseline/pending" "$scratch/in"
     git update-index -z --index-info <"$scratch/in/after"
     git update-index -q --refresh >/dev/null || :
-    git diff-files -z --name-only >"$scratch/late"
+    # A version that goes beside the sandbox's own has not arrived until that second file has.
+    # shellcheck disable=SC2016 # for the inner shell
+    git diff-files -z --name-only | xargs -0 sh -c 'for path; do
+        printf "%s\0" "$path" "${path%~folder-????????}"
+    done' sh >"$scratch/late"
     # shellcheck disable=SC2016 # for the inner shell
     xargs -0 sh -c 'for path; do
         [ ! -f "./$path" ] && [ ! -L "./$path" ] || printf "%s\0" "$path"
