@@ -7,7 +7,22 @@ import ssl
 import threading
 
 
-class Relay:
+class Server:
+    """Counts each connection to its `listener`, and serves it on a thread."""
+
+    def close(self):
+        self.listener.shutdown(socket.SHUT_RDWR)
+        self.listener.close()
+
+    def accept(self):
+        with contextlib.suppress(OSError):
+            while True:
+                client, _ = self.listener.accept()
+                self.count(client)
+                threading.Thread(target=self.serve, args=[client], daemon=True).start()
+
+
+class Relay(Server):
     """On a unix socket. It can lose answers and go silent."""
 
     def __init__(self, folder, target):
@@ -22,17 +37,9 @@ class Relay:
         self.requests = []
         threading.Thread(target=self.accept, daemon=True).start()
 
-    def close(self):
-        self.listener.shutdown(socket.SHUT_RDWR)
-        self.listener.close()
-
-    def accept(self):
-        with contextlib.suppress(OSError):
-            while True:
-                client, _ = self.listener.accept()
-                self.open.add(client)
-                self.most_open = max(self.most_open, len(self.open))
-                threading.Thread(target=self.serve, args=[client], daemon=True).start()
+    def count(self, client):
+        self.open.add(client)
+        self.most_open = max(self.most_open, len(self.open))
 
     def serve(self, client):
         with client, socket.socket(socket.AF_UNIX) as server, contextlib.suppress(OSError):
@@ -59,7 +66,7 @@ class Relay:
                 client.sendall(data)
 
 
-class TlsProxy:
+class TlsProxy(Server):
     """It ends TLS, as a hosted database's front does. A long answer ends with a full record."""
 
     RECORD = 16384
@@ -73,16 +80,8 @@ class TlsProxy:
         self.connections = self.full_records = 0
         threading.Thread(target=self.accept, daemon=True).start()
 
-    def close(self):
-        self.listener.shutdown(socket.SHUT_RDWR)
-        self.listener.close()
-
-    def accept(self):
-        with contextlib.suppress(OSError):
-            while True:
-                client, _ = self.listener.accept()
-                self.connections += 1
-                threading.Thread(target=self.serve, args=[client], daemon=True).start()
+    def count(self, client):
+        self.connections += 1
 
     def serve(self, plain):
         with plain, socket.socket(socket.AF_UNIX) as server, contextlib.suppress(OSError):
