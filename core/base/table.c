@@ -83,9 +83,11 @@ void *mr_table_get(const mr_table *table, const char *key)
 
 void mr_table_set(mr_table *table, const char *key, void *value)
 {
-    if (table->count == table->bucket_count)
-        rehash(table, table->bucket_count * 2);
     table_entry **link = find_link(table, key);
+    if (!*link && table->count == table->bucket_count) {
+        rehash(table, table->bucket_count * 2);
+        link = find_link(table, key);
+    }
     if (!*link) {
         size_t size = strlen(key) + 1;
         *link = calloc(1, sizeof **link + size);

@@ -9,6 +9,8 @@ typedef struct mr_table mr_table;
 /* The table belongs to the current scope. It copies its keys, and does not own its values. */
 mr_table *mr_table_new(void);
 void *mr_table_get(const mr_table *table, const char *key);
+
+/* Allocates only for a new key. */
 void mr_table_set(mr_table *table, const char *key, void *value);
 
 /* Does not allocate. */

@@ -17,6 +17,7 @@ typedef struct {
     const mr_session_state *source;
     mr_session_state *state;
     int64_t version;
+    moor_sandbox made; /* known before it can be loaded */
     mr_sandbox *sandbox;
     mr_arena **scope;
     mr_list *turns; /* writes that have yet to be committed */
@@ -123,18 +124,29 @@ static int sign_in_again(const session_fork *fork, const mr_sandbox *from,
     return mr_sandbox_create_session(fork->host, &(moor_sandbox){fork->sandbox->id}, &again, &same);
 }
 
+/* A commit that failed may have been applied, or may have lost to a stranger's session. */
+static int remove_fork_session(const session_fork *fork)
+{
+    mr_session_state stored = {0};
+    int64_t version;
+    MR_TRY(mr_record_load(fork->host->store, &mr_session_kind, fork->id, &stored, &version));
+    if (!mr_equal(stored.sandbox, fork->made.id))
+        return 0;
+    return mr_session_delete(fork->host, &(moor_session){fork->id});
+}
+
 static int remove_fork(void *arg)
 {
     const session_fork *fork = arg;
-    if (fork->version)
-        mr_session_delete(fork->host, &(moor_session){fork->id});
-    return mr_sandbox_remove(fork->sandbox);
+    remove_fork_session(fork);
+    return mr_sandbox_destroy(fork->host, &fork->made);
 }
 
-static void undo_fork(void *fork)
+static void undo_fork(void *resource)
 {
-    if (!((session_fork *)fork)->finished)
-        mr_clean_up(remove_fork, fork);
+    const session_fork *fork = resource;
+    if (fork->made.id && !fork->finished)
+        mr_clean_up(remove_fork, resource);
 }
 
 static int take_idle_state(mr_session *session, const mr_session_state **out)
@@ -175,9 +187,8 @@ static int fork_sandbox(session_fork *fork, const mr_sandbox *from)
     moor_fork_options options = {.key = fork->key};
     int64_t began = mr_wall_time();
     for (;;) {
-        moor_sandbox made;
-        MR_TRY(mr_sandbox_fork(fork->host, &(moor_sandbox){from->id}, &options, &made));
-        MR_TRY(mr_sandbox_load(fork->host, made.id, &fork->sandbox));
+        MR_TRY(mr_sandbox_fork(fork->host, &(moor_sandbox){from->id}, &options, &fork->made));
+        MR_TRY(mr_sandbox_load(fork->host, fork->made.id, &fork->sandbox));
         if (fork->sandbox->record.created >= began)
             return 0;
         MR_TRY(mr_sandbox_remove(fork->sandbox));
@@ -204,9 +215,9 @@ int mr_session_fork(mr_host *host, const moor_session *self,
         return 0;
     MR_TRY(take_idle_state(session, &fork.source));
     MR_TRY(mr_sandbox_load(host, fork.source->sandbox, &from));
-    MR_TRY(fork_sandbox(&fork, from));
 
     mr_defer(undo_fork, &fork);
+    MR_TRY(fork_sandbox(&fork, from));
     MR_TRY(copy_history(&fork, from));
     MR_TRY(sign_in_again(&fork, from, options));
     MR_TRY(mr_sandbox_drop_key(host, fork.sandbox->id));

@@ -21,21 +21,29 @@ typedef struct {
     mr_signal *signal;
 } log_watch;
 
+/* `changed` has the names of logs, or is NULL for all. It needs no memory. */
+static void alarm_logs(const mr_store *store, const mr_table *changed)
+{
+    for (mr_link *link = store->watches.first; link; link = link->next) {
+        log_watch *watch = MR_OWNER(link, log_watch, link);
+        if (!changed || mr_table_get(changed, watch->log)) {
+            *watch->stale = true;
+            mr_signal_raise(watch->signal);
+        }
+    }
+}
+
 static void alarm_watches(const mr_store *store, const moor_changes *changes)
 {
-    if (!changes->any && !mr_length(changes->logs))
+    if (changes->any)
+        alarm_logs(store, NULL);
+    if (changes->any || !mr_length(changes->logs))
         return;
     MR_SCOPE;
     mr_table *changed = mr_table_new();
     MR_EACH (const char, log, changes->logs)
         mr_table_set(changed, log, changed);
-    for (mr_link *link = store->watches.first; link; link = link->next) {
-        log_watch *watch = MR_OWNER(link, log_watch, link);
-        if (changes->any || mr_table_get(changed, watch->log)) {
-            *watch->stale = true;
-            mr_signal_raise(watch->signal);
-        }
-    }
+    alarm_logs(store, changed);
 }
 
 typedef struct {
@@ -76,9 +84,8 @@ static int poll_store(void *arg)
             next_doubt = store->sort == MR_STORE_HOSTED ? mr_now() + DOUBT_EVERY_MS : MR_NEVER;
         /* If the store is failing, the watchers meet its error when they look. */
         if (!asks || mr_scoped(ask_for_changes, &poll))
-            alarm_watches(store, &(moor_changes){.any = true});
+            alarm_logs(store, NULL);
     }
-    store->polling = false;
     return code;
 }
 
@@ -92,9 +99,18 @@ static bool hear_changes(const moor_changes *changes, void *arg)
 static int listen_to_store(void *arg)
 {
     mr_store *store = arg;
-    int code = mr_postgres_listen(store->driver->self, hear_changes, store);
+    return mr_postgres_listen(store->driver->self, hear_changes, store);
+}
+
+/* Nobody else would start it again for the watches that there are. */
+static int gather_news(void *arg)
+{
+    mr_store *store = arg;
+    mr_job gather = store->sort == MR_STORE_POSTGRES ? listen_to_store : poll_store;
+    while (mr_scoped(gather, store) && !mr_sleep(ASSUME_EVERY_MS))
+        alarm_logs(store, NULL);
     store->polling = false;
-    return code;
+    return 0;
 }
 
 static void end_watch(void *watch)
@@ -109,8 +125,7 @@ void mr_store_watch(mr_store *store, const char *log, bool *stale, mr_signal *si
     log_watch *watch = MR_NEW(log_watch);
     *watch = (log_watch){.log = mr_strdup(log), .stale = stale, .signal = signal};
     mr_defer(end_watch, watch);
-    mr_job gather = store->sort == MR_STORE_POSTGRES ? listen_to_store : poll_store;
-    if (!store->polling && !mr_task_start(gather, store, NULL))
+    if (!store->polling && !mr_task_start(gather_news, store, NULL))
         mr_out_of_memory();
     store->polling = true;
     mr_chain_append(&store->watches, &watch->link);
