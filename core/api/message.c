@@ -134,9 +134,9 @@ int mr_message_exchange(mr_message *message, const mr_type *type, const void *va
     mr_message_add(message, type, value);
     message->waiter = mr_task_current();
     mr_message_send(message);
-    while (!message->is_back)
+    while (!message->is_back && !message->client->deserted)
         MR_TRY(mr_wait(MR_NEVER));
-    return 0;
+    return message->is_back ? 0 : mr_fail(MOOR_CLOSED, "the client is closed");
 }
 
 int mr_message_read_reply(const mr_message *message, const mr_json **result)

@@ -235,18 +235,29 @@ void mr_deadline(int64_t due)
     task->deadline = due;
 }
 
-void mr_clean_up(mr_job job, void *arg)
+static int run_shielded(int (*run)(mr_job, void *), mr_job job, void *arg, int64_t until)
 {
     mr_task *task = scheduler.running;
-    mr_failure failure = task->context.failure;
     int64_t deadline = task->deadline;
-
-    task->deadline = mr_now() + CLEAN_UP_MS;
+    task->deadline = until;
     task->shields++;
-    mr_scoped(job, arg);
+    int code = run(job, arg);
     task->shields--;
     task->deadline = deadline;
-    task->context.failure = failure;
+    return code;
+}
+
+void mr_clean_up(mr_job job, void *arg)
+{
+    mr_failure failure = *mr_failed();
+    run_shielded(mr_scoped, job, arg, mr_now() + CLEAN_UP_MS);
+    *mr_failed() = failure;
+}
+
+int mr_see_through(mr_job job, void *arg)
+{
+    MR_TRY(mr_task_check());
+    return run_shielded(mr_protect, job, arg, MR_NEVER);
 }
 
 bool mr_task_is_cleaning_up(const mr_task *task)
@@ -317,13 +328,22 @@ void mr_tasks_begin(void)
     mr_fibre_adopt(&scheduler.fibre);
 }
 
+static void close_task(mr_task *task)
+{
+    mr_task_cancel(task, MOOR_CLOSED);
+    if (task->shields && task->deadline == MR_NEVER) {
+        task->deadline = mr_now() + CLEAN_UP_MS;
+        mr_task_wake(task);
+    }
+}
+
 bool mr_tasks_cancel_all(void)
 {
     bool any = false;
     for (mr_link *link = scheduler.live.first; link; link = link->next) {
         mr_task *task = MR_OWNER(link, mr_task, link);
         if (task != scheduler.running) {
-            mr_task_cancel(task, MOOR_CLOSED);
+            close_task(task);
             any = true;
         }
     }

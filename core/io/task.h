@@ -53,6 +53,13 @@ void mr_deadline(int64_t due);
 /* Runs clean-up that may wait, even in a cancelled task, for a while. The failure is kept. */
 void mr_clean_up(mr_job job, void *arg);
 
+/*
+ * Runs, in the current scope, work that cannot be undone without its outcome. Once begun it ignores
+ * a cancel and the deadline, as clean-up does, and has a time limit only once the client closes.
+ */
+int mr_see_through(mr_job job, void *arg);
+
+/* Whether it is inside either of those. */
 bool mr_task_is_cleaning_up(const mr_task *task);
 
 /* The current task's, for io/retry.h. */

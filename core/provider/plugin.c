@@ -17,7 +17,7 @@ static const char probe_script[] =
     "done\n" MR_REMOTE_NEEDS;
 
 /* Their addresses are the values in `connections`. */
-static char connection_pending, connection_made;
+static char connection_pending, connection_made, creation_unanswered;
 
 static plugin_provider *plugin_of(const mr_box *box)
 {
@@ -90,9 +90,16 @@ static int check_layout_folder(const char *field, const char *path)
                    path ? path : "");
 }
 
-static int check_layout(const mr_box *box, const moor_sandbox_spec *spec)
+typedef struct {
+    const mr_box *box;
+    const moor_sandbox_spec *spec;
+    moor_sandbox_layout *layout;
+} create_call;
+
+static int check_layout(void *arg)
 {
-    MR_SCOPE;
+    const mr_box *box = ((create_call *)arg)->box;
+    const moor_sandbox_spec *spec = ((create_call *)arg)->spec;
     const moor_sandbox_layout *layout = box->layout;
     MR_TRY(check_layout_folder("workspace", layout->workspace));
     MR_TRY(check_layout_folder("home", layout->home));
@@ -111,6 +118,9 @@ static int plugin_destroy(const mr_box *box)
     const moor_provider *methods = plugin_of(box)->methods;
     moor_sandbox_ref ref = ref_of(box);
     int code = methods->destroy(methods->self, &ref);
+    /* The sandbox may yet appear, so its record must stay for the reaper. */
+    if (mr_table_get(plugin_of(box)->connections, box->id) == &creation_unanswered)
+        return mr_fail(MOOR_UNAVAILABLE, "the plug-in's create has not returned");
     if (code && code != MOOR_NOT_FOUND)
         return code;
     set_connected(box, false);
@@ -122,15 +132,30 @@ static int destroy_unusable(void *box)
     return plugin_destroy(box);
 }
 
+static int call_create(void *arg)
+{
+    const create_call *call = arg;
+    plugin_provider *plugin = plugin_of(call->box);
+    mr_table_set(plugin->connections, call->box->id, &creation_unanswered);
+    int code = plugin->methods->create(plugin->methods->self, call->spec, call->layout);
+    if (!code || (code != MOOR_CLOSED && !mr_task_check()))
+        mr_table_remove(plugin->connections, call->box->id);
+    return code;
+}
+
+/* The method cannot be interrupted, so a call that is cancelled meanwhile destroys what it makes.
+ */
 static int plugin_create(const mr_box *box, const mr_box_order *order, moor_sandbox_layout *layout)
 {
-    const moor_provider *methods = plugin_of(box)->methods;
-    MR_TRY(methods->create(methods->self, order->spec, layout));
+    MR_TRY(mr_see_through(call_create, &(create_call){box, order->spec, layout}));
     mr_box made = {box->provider, box->id, layout};
-    if (check_layout(&made, order->spec) == 0)
+    int stopped = mr_task_check();
+    if (!stopped && mr_scoped(check_layout, &(create_call){&made, order->spec}) == 0)
         return 0;
     /* Nobody else will learn its reference. */
     mr_clean_up(destroy_unusable, &made);
+    if (stopped)
+        return stopped;
     return mr_explain("cannot use the sandbox that provider %s made", box->provider->name);
 }
 

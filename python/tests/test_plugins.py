@@ -1,7 +1,10 @@
 """Providers and stores that are written in Python."""
 
 import asyncio
+import contextlib
+import itertools
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import moorage
@@ -96,6 +99,79 @@ def test_async_methods_run_on_the_loop(client, tmp_path):
     asyncio.run(main())
     with pytest.raises(TypeError, match="needs an AsyncClient"):
         client.register_provider("awaiting", Awaiting())
+
+
+class Slow(FolderProvider):
+    """Its `create` makes nothing until it is let go on."""
+
+    def __init__(self, root):
+        super().__init__(root)
+        self.go_on, self.made = threading.Event(), threading.Event()
+
+    def create(self, spec):
+        self.go_on.wait(60)
+        layout = super().create(spec)
+        self.made.set()
+        return layout
+
+
+@pytest.mark.parametrize("closes", [False, True], ids=["client stays", "client closes"])
+def test_a_sandbox_made_after_its_call_gave_up_is_destroyed(client, tmp_path, closes):
+    provider = Slow(tmp_path / "made")
+    with moorage.Client() as own:
+        own.register_provider("slow", provider)
+        with pytest.raises(moorage.DeadlineError):
+            own.create_sandbox(provider="slow", deadline=1)
+        threading.Timer(0.2, provider.go_on.set).start()
+        if closes:
+            own.close()
+        assert provider.made.wait(10)
+        give_up = time.monotonic() + 10
+        while any((tmp_path / "made").iterdir()) or list(client.sandboxes()):
+            assert time.monotonic() < give_up, "the sandbox is still there"
+            time.sleep(0.02)
+
+
+class Stumbling(DictStore):
+    """Fails one call, once `calls_left` has run out."""
+
+    calls_left = -1
+
+    def count_down(self):
+        self.calls_left -= 1
+        if self.calls_left == -1:
+            raise moorage.StoreError("it stumbled")
+
+    def get(self, key):
+        if key.kind == "sandbox":
+            self.count_down()
+        return super().get(key)
+
+    def commit(self, commit):
+        super().commit(commit)  # as when only the reply is lost
+        if commit.log:
+            self.count_down()
+
+
+def test_a_fork_that_fails_leaves_nothing():
+    store = Stumbling()
+    with moorage.Client(store_driver=store) as client:
+        sandbox = client.create_sandbox(provider="local")
+        session = sandbox.create_session(agent_command=AGENT)
+        session.prompt("say hi").result()
+        try:
+            for calls in itertools.count():
+                store.calls_left = calls
+                with contextlib.suppress(moorage.StoreError):
+                    session.fork()
+                    break
+                assert [info.id for info in client.sandboxes()] == [sandbox.id]
+                assert [info.id for info in client.sessions()] == [session.id]
+            assert calls > 2
+        finally:
+            store.calls_left = -1
+            for info in list(client.sandboxes()):
+                client.sandbox(info.id).destroy()
 
 
 def test_a_missing_method_is_named(client):
