@@ -1,4 +1,5 @@
 /* The `moorage` command. It uses the public headers alone. */
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -9,6 +10,7 @@
 #include "memory.h"
 #include "terminal.h"
 
+static moor_client *_Atomic open_client;
 static moor_cancel *interrupt;
 static volatile sig_atomic_t interrupted;
 
@@ -17,6 +19,8 @@ static void on_interrupt(int number)
     (void)number;
     interrupted = true;
     moor_cancel_trigger(interrupt);
+    if (open_client)
+        moor_client_hurry(open_client);
 }
 
 moor_cancel *catch_interrupt(void)
@@ -32,6 +36,27 @@ moor_cancel *catch_interrupt(void)
 bool was_interrupted(void)
 {
     return interrupted;
+}
+
+static void catch_stop(int number);
+
+/* The signal has its default action again by now, so raising it stops the process. */
+static void on_stop(int number)
+{
+    int saved = errno;
+    moor_stores_hold();
+    raise(number);
+    catch_stop(number);
+    moor_stores_release();
+    errno = saved;
+}
+
+static void catch_stop(int number)
+{
+    struct sigaction now,
+        once = {.sa_handler = on_stop, .sa_flags = SA_RESETHAND | SA_NODEFER | SA_RESTART};
+    if (sigaction(number, NULL, &now) == 0 && now.sa_handler != SIG_IGN)
+        sigaction(number, &once, NULL);
 }
 
 int conclude(const arguments *args, moor_error *error)
@@ -83,13 +108,19 @@ int main(int argc, char **argv)
     arguments args;
     parse_arguments(argc, argv, &args);
 
+    catch_stop(SIGTSTP);
+    catch_stop(SIGTTIN);
+    catch_stop(SIGTTOU);
+
     moor_client *client = NULL;
     moor_error *error = NULL;
     if (!args.command->needs_no_store)
         error = moor_client_open(
             MOOR_INIT(moor_client_options, .store = text_option(&args, OPT_STORE)), &client);
+    open_client = client;
     int status = error ? conclude(&args, error) : args.command->run(client, &args);
     flush_output();
+    open_client = NULL;
     moor_client_close(client);
     return status;
 }

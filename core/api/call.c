@@ -139,22 +139,31 @@ static void end_call(void *arg, const mr_failure *failure)
         send_last_message(call, failure);
 }
 
-/* Clean-up that takes long, as at a silent service, goes on without the caller. */
+/* Clean-up that takes long, as at a silent service or a locked store, goes on without the caller.
+ */
 static void end_if_cleaning_up(mr_action *action)
 {
-    static const mr_failure late = {.code = MOOR_DEADLINE, .message = "the deadline passed"};
+    static const mr_failure late = {MOOR_DEADLINE, true, "the deadline passed"};
+    static const mr_failure cancelled = {MOOR_CANCELLED, false, "the call was cancelled"};
     mr_call *call = MR_OWNER(action, mr_call, overdue.action);
     if (mr_task_is_cleaning_up(call->task))
-        send_last_message(mr_call_retain(call), &late);
+        send_last_message(mr_call_retain(call), call->deadline <= mr_now() ? &late : &cancelled);
     else
         mr_timer_start(&call->overdue, mr_now() + OVERDUE_LOOK_MS);
+}
+
+static void cancel_call(mr_call *call)
+{
+    mr_task_cancel(call->task, MOOR_CANCELLED);
+    if (!call->has_ended && call->deadline > mr_now())
+        mr_timer_start(&call->overdue, mr_now() + OVERDUE_MS);
 }
 
 static void cancel_triggered(mr_action *action)
 {
     mr_call *call = MR_OWNER(action, mr_call, cancel);
     stop_cancel_watch(call);
-    mr_task_cancel(call->task, MOOR_CANCELLED);
+    cancel_call(call);
 }
 
 static bool watch_cancel(mr_call *call)
@@ -201,7 +210,7 @@ static void abort_arrived(mr_action *action)
 {
     mr_call *call = MR_OWNER(action, mr_call, abort);
     if (call->task)
-        mr_task_cancel(call->task, MOOR_CANCELLED);
+        cancel_call(call);
     mr_call_release(call);
 }
 

@@ -8,6 +8,7 @@
 #include "api/message.h"
 #include "api/object.h"
 #include "io/pool.h"
+#include "store/connection.h"
 
 const char *moor_version(void)
 {
@@ -96,11 +97,27 @@ void moor_client_free(moor_client *client)
     if (!client || client->pid != getpid())
         return;
     client->deserted = true;
+    moor_client_hurry(client);
     mr_loop_stop(client->loop);
     drop_messages(client, &client->messages);
     drop_messages(client, &client->chores);
     mr_host_close(&client->host);
     mr_client_release(client);
+}
+
+void moor_client_hurry(moor_client *client)
+{
+    client->hurried = true;
+}
+
+void moor_stores_hold(void)
+{
+    mr_connections_hold();
+}
+
+void moor_stores_release(void)
+{
+    mr_connections_release();
 }
 
 int moor_client_fd(const moor_client *client)
@@ -112,7 +129,9 @@ int mr_client_open(mr_host *host, const moor_client_options *options)
 {
     if (host->store)
         return mr_fail(MOOR_INVALID, "the client is already open");
-    return mr_host_open(host, options);
+    MR_TRY(mr_host_open(host, options));
+    mr_store_hurry_on(host->store, &MR_OWNER(host, moor_client, host)->hurried);
+    return 0;
 }
 
 static int close_host(void *host)
@@ -124,6 +143,7 @@ static int close_host(void *host)
 int mr_client_close(mr_host *host)
 {
     host->closed = true;
+    moor_client_hurry(MR_OWNER(host, moor_client, host));
     while (mr_tasks_cancel_all())
         MR_TRY(mr_sleep(1));
     return mr_offload(close_host, host);

@@ -18,6 +18,7 @@ struct moor_client {
     mr_arena *plugins;
     /* The host is inside moor_client_free(), and will take no more messages. */
     atomic_bool deserted;
+    atomic_bool hurried; /* see moor_client_hurry() */
 
     pthread_mutex_t mutex; /* guards the rest, and the queue of each blocking call */
     mr_chain calls;        /* of the narrow entry, until they end */

@@ -45,7 +45,7 @@ int mr_call_emit(mr_call *call, int index, const void *item)
 {
     const mr_callback *callback = &call->operation->callbacks[index];
     if (call->has_ended)
-        return mr_fail(MOOR_DEADLINE, "the deadline passed");
+        return mr_fail(MOOR_CANCELLED, "the call has ended");
     while (!call->batch || call->batch->callback != callback || is_full(call->batch)) {
         mr_call_flush(call);
         if (call->batches_out >= BATCHES_AHEAD) {

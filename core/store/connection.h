@@ -1,5 +1,5 @@
 /*
- * SQLite connections that are safe across fork().
+ * SQLite connections that are safe across fork(), and when the process is stopped.
  *
  * SQLite notes once for each process which file locks it holds. A child inherits the notes but not
  * the locks, so a connection that it opens takes none, and the parent may then delete the
@@ -24,6 +24,14 @@ typedef struct {
 
 /* Returns a status of SQLite's. It must be closed even if this fails. */
 int mr_connection_open(mr_connection *connection, const char *name);
+
+/* Around each use of the handle, on a thread that takes no signals. */
+void mr_connection_lock(mr_connection *connection);
+void mr_connection_unlock(mr_connection *connection);
+
+/* Between these the process holds no lock that a writer needs. Safe in a signal handler. */
+void mr_connections_hold(void);
+void mr_connections_release(void);
 
 /* Finalizes its statements too. Accepts a zeroed one. */
 void mr_connection_close(mr_connection *connection);

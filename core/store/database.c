@@ -126,7 +126,7 @@ static int roll_back(const mr_database *database)
 int mr_database_use(mr_database *database, mr_job job, void *arg)
 {
     sqlite3 *handle = database->connection.handle;
-    pthread_mutex_lock(&database->connection.in_use);
+    mr_connection_lock(&database->connection);
     /* It is prepared ahead, since there may be no memory for that when it is needed. */
     int code = mr_database_prepare(database, "ROLLBACK", &database->rollback);
     code = code ? code : mr_database_check(database, roll_back(database));
@@ -134,7 +134,7 @@ int mr_database_use(mr_database *database, mr_job job, void *arg)
     for (sqlite3_stmt *each = NULL; (each = sqlite3_next_stmt(handle, each));)
         sqlite3_reset(each);
     roll_back(database);
-    pthread_mutex_unlock(&database->connection.in_use);
+    mr_connection_unlock(&database->connection);
     return code;
 }
 

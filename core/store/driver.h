@@ -14,7 +14,9 @@ typedef enum {
 struct mr_store {
     const moor_store_driver *driver;
     mr_store_sort sort;
-    mr_mutex mutex; /* around the calls on a file */
+    mr_mutex mutex;                     /* around the calls on a file */
+    int64_t locked_since, locked_until; /* when the file was lately found locked, without a break */
+    const atomic_bool *is_hurried;      /* or NULL */
     mr_chain watches;
     bool polling;
 };

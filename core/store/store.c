@@ -7,7 +7,8 @@
 #include "store/postgres/postgres.h"
 #include "store/sqlite.h"
 
-enum { BUSY_PATIENCE_MS = 30000, BUSY_PAUSE_MS = 10, SCAN_PAGE = 256, FEW_ROWS = 8 };
+enum { BUSY_PATIENCE_MS = 30000, HURRIED_PATIENCE_MS = 500, BUSY_PAUSE_MS = 10 };
+enum { SCAN_PAGE = 256, FEW_ROWS = 8 };
 
 typedef struct {
     const moor_store_driver *driver;
@@ -65,6 +66,37 @@ static int run_alone(mr_store *store, mr_job job, void *arg)
     return job(arg);
 }
 
+void mr_store_hurry_on(mr_store *store, const atomic_bool *flag)
+{
+    store->is_hurried = flag;
+}
+
+/* All calls count from the same moment, so that a row of clean-ups does not wait once each. */
+static int64_t time_locked(mr_store *store)
+{
+    int64_t now = mr_now();
+    if (now > store->locked_until + HURRIED_PATIENCE_MS)
+        store->locked_since = now;
+    store->locked_until = now;
+    return now - store->locked_since;
+}
+
+static int run_on_file(mr_store *store, mr_job job, void *arg)
+{
+    for (int64_t limit = mr_now() + BUSY_PATIENCE_MS;;) {
+        int code = run_alone(store, job, arg);
+        if (!code && job == call_commit)
+            store->locked_until = 0;
+        if (code != MOOR_UNAVAILABLE || mr_now() >= limit)
+            return code;
+        if (time_locked(store) >= HURRIED_PATIENCE_MS && store->is_hurried && *store->is_hurried) {
+            mr_failed()->retryable = false; /* or a session's driver would wait all the same */
+            return code;
+        }
+        MR_TRY(mr_sleep(1 + randombytes_uniform(BUSY_PAUSE_MS)));
+    }
+}
+
 static int run_on_store(mr_store *store, mr_job job, void *arg)
 {
     /* No lock: a host's driver may call back into the library while its call is open. */
@@ -74,12 +106,7 @@ static int run_on_store(mr_store *store, mr_job job, void *arg)
         MR_TRY(mr_yield());
         return job(arg);
     }
-    for (int64_t limit = mr_now() + BUSY_PATIENCE_MS;;) {
-        int code = run_alone(store, job, arg);
-        if (code != MOOR_UNAVAILABLE || mr_now() >= limit)
-            return code;
-        MR_TRY(mr_sleep(1 + randombytes_uniform(BUSY_PAUSE_MS)));
-    }
+    return run_on_file(store, job, arg);
 }
 
 static int call_driver(mr_store *store, mr_job method, const void *args, void *result)

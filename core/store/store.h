@@ -5,6 +5,8 @@
 #ifndef MR_STORE_STORE_H
 #define MR_STORE_STORE_H
 
+#include <stdatomic.h>
+
 #include "base/types_gen.h"
 #include "io/task.h"
 
@@ -16,6 +18,9 @@ typedef struct mr_store mr_store;
  */
 int mr_store_open(const char *url, const char *home, const moor_store_driver *driver,
                   mr_store **out);
+
+/* Once `*flag` is set, it waits only briefly for a locked file. */
+void mr_store_hurry_on(mr_store *store, const atomic_bool *flag);
 
 /* MOOR_CONFLICT if a write's expectation fails. After any other failure it may have been applied.
  */

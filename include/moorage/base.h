@@ -70,6 +70,22 @@ MOOR_API void moor_cancel_trigger(moor_cancel *cancel);
 
 MOOR_API void moor_cancel_free(moor_cancel *cancel);
 
+/*
+ * For a program that has been asked to end. From now on the client waits half a second for a SQLite
+ * store that another program has locked, instead of 30. Safe from any thread, and in a signal
+ * handler.
+ */
+struct moor_client;
+MOOR_API void moor_client_hurry(struct moor_client *client);
+
+/*
+ * A process that stops inside a commit to SQLite holds up every other host. So a handler of SIGTSTP
+ * calls the first of these, which waits for the commits of all clients and keeps new ones from
+ * starting, then stops the process, then calls the second. Both are safe in a signal handler.
+ */
+MOOR_API void moor_stores_hold(void);
+MOOR_API void moor_stores_release(void);
+
 MOOR_API void moor_string_free(char *text);
 
 /*
