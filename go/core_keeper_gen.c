@@ -3,6 +3,7 @@
 
 //go:build linux && cgo
 
+#include "../core/keeper/confine.c"
 #include "../core/keeper/descendants.c"
 #include "../core/keeper/freeze.c"
 #include "../core/keeper/gateway.c"
@@ -17,6 +18,7 @@
 #include "../core/keeper/keeper.c"
 #include "../core/keeper/launch.c"
 #include "../core/keeper/life.c"
+#include "../core/keeper/seccomp.c"
 #include "../core/keeper/terminal.c"
 #include "../core/keeper/wire.c"
 #include "../core/keeper/worker.c"

@@ -2,9 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <grp.h>
-#include <linux/capability.h>
-#include <linux/keyctl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -12,7 +9,6 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "keeper/gateway.h"
@@ -25,19 +21,16 @@ int mr_keeper_complain(const char *what)
     return 1;
 }
 
-/*
- * Root without capabilities still owns the machine's devices and settings, so a sandbox that root
- * starts becomes a user that owns nothing. bubblewrap has left us just the capabilities for that.
- */
-static bool become_nobody(void)
+bool mr_keeper_take_flag(char ***args, const char *name)
 {
-    for (int capability = 0; prctl(PR_CAPBSET_READ, capability) >= 0; capability++)
-        if (prctl(PR_CAPBSET_DROP, capability) < 0)
-            return false;
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
-    return setgroups(0, NULL) == 0 && setgid(MR_SANDBOX_UID) == 0 && setuid(MR_SANDBOX_UID) == 0 &&
-           syscall(SYS_capset, &header, none) == 0;
+    bool is_there = **args && strcmp(**args, name) == 0;
+    *args += is_there;
+    return is_there;
+}
+
+const char *mr_keeper_take_option(char ***args, const char *name)
+{
+    return **args && (*args)[1] && mr_keeper_take_flag(args, name) ? *(*args)++ : NULL;
 }
 
 static void start_worker(void)
@@ -70,10 +63,8 @@ static int stop_sandbox(void)
     return 0;
 }
 
-int mr_keeper_serve(bool drop_root)
+int mr_keeper_serve(void)
 {
-    if (drop_root && !become_nobody())
-        return mr_keeper_complain("cannot give up root");
     int null = open("/dev/null", O_RDWR | O_CLOEXEC);
     if (null < 0)
         return mr_keeper_complain("/dev/null");
@@ -108,21 +99,12 @@ bool mr_keeper_is_named(const char *argv0)
     return strcmp(argv0, MR_KEEPER_NAME) == 0 || strcmp(argv0, MR_KEEPER_PATH) == 0;
 }
 
-/* No namespace hides the session keyring. Where keyctl() is barred, it is for commands too. */
-static int serve_behind_walls(bool drop_root)
-{
-    if (syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, NULL) < 0 && errno != ENOSYS &&
-        errno != EPERM)
-        return mr_keeper_complain("cannot leave the host's keyring");
-    return mr_keeper_serve(drop_root);
-}
-
 int mr_keeper_main(int argc, char **argv)
 {
     if (argc >= 2 && strcmp(argv[1], "launch") == 0)
         return mr_keeper_launch(argv + 2);
     if (argc >= 2 && strcmp(argv[1], "serve") == 0)
-        return serve_behind_walls(argc > 2 && strcmp(argv[2], "--drop-root") == 0);
+        return mr_keeper_confine(argv + 2) ? mr_keeper_serve() : 1;
     if (argc >= 3 && strcmp(argv[1], "gateway") == 0)
         return mr_keeper_join_cgroups(argv + 3) ? mr_gateway_main(argv[2]) : 1;
     fputs(MR_KEEPER_NAME " is started by Moorage, not by hand\n", stderr);

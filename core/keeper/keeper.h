@@ -2,10 +2,10 @@
  * The keeper supervises one sandbox on this machine, and outlives the host. It is a program of its
  * own, on libc alone, because it runs inside the sandbox and must start fast.
  *
- *   moorage-keeper launch [--cgroup PATH]... [--map-owner PATH]... [--open PATH]...
+ *   moorage-keeper launch [--cgroup PATH]... [--drop-root [--map-owner PATH]...] [--open PATH]...
  *                         [-- PROGRAM ARG...]
  *       Leaves the host's care, then runs PROGRAM (which runs `serve`), or else serves.
- *   moorage-keeper serve [--drop-root]
+ *   moorage-keeper serve [--drop-root] [--processes MOST]
  *   moorage-keeper gateway FOLDER
  *       See gateway.h.
  */
@@ -13,7 +13,9 @@
 #define MR_KEEPER_KEEPER_H
 
 #include <stdbool.h>
+#include <stdlib.h>
 #include <sys/types.h>
+#include <sys/utsname.h>
 
 #define MR_KEEPER_NAME "moorage-keeper"
 #define MR_KEEPER_SOCKET "keeper.sock"   /* in the sandbox's folder */
@@ -30,8 +32,20 @@ enum {
     MR_KEEPER_LOG_FD = 6,     /* for the reason why it could not start */
     MR_KEEPER_LIFE_FD = 7,    /* each connection brings an order: see life.h */
     MR_KEEPER_LIFE_FILE_FD = 8,
-    MR_KEEPER_FIRST_OPENED_FD = 9, /* PROGRAM gets the files of --open from here on */
+    MR_KEEPER_USERS_FD = 9,         /* from `launch --drop-root`, if it can: a user namespace */
+    MR_KEEPER_FIRST_OPENED_FD = 10, /* PROGRAM gets the files of --open from here on */
 };
+
+/* Whether RLIMIT_NPROC counts a user's processes in each user namespace apart, as from Linux 5.14.
+ */
+static inline bool mr_kernel_counts_by_namespace(void)
+{
+    struct utsname system = {0};
+    uname(&system);
+    char *rest;
+    long major = strtol(system.release, &rest, 10);
+    return major > 5 || (major == 5 && strtol(rest + 1, NULL, 10) >= 14);
+}
 
 int mr_keeper_main(int argc, char **argv);
 
@@ -46,8 +60,18 @@ int mr_keeper_image(void);
 
 /* The parts of the program. */
 int mr_keeper_launch(char **args);
-int mr_keeper_serve(bool drop_root);
+int mr_keeper_serve(void);
 void mr_keeper_work(int connection);
+
+/* Each takes an option from the front of `*args`, if it is there. The second gives its value. */
+bool mr_keeper_take_flag(char ***args, const char *name);
+const char *mr_keeper_take_option(char ***args, const char *name);
+
+/* Gives up, for good, what no command may have. Returns the other options, or NULL as below. */
+char **mr_keeper_confine(char **args);
+
+/* Installs the seccomp filter. False, with errno set, if it cannot. */
+bool mr_keeper_filter_calls(void);
 
 /* Joins each leading `--cgroup PATH`, and returns what follows. Or complains, and returns NULL. */
 char **mr_keeper_join_cgroups(char **args);

@@ -17,19 +17,27 @@
 /* From <linux/mount.h>, which cannot be included beside <sys/mount.h> on every glibc. */
 enum { TREE_CLONE = 1, TREE_RECURSIVE = 0x8000, FROM_EMPTY_PATH = 4, ATTRIBUTE_IDMAP = 0x100000 };
 
-static void write_id_map(pid_t pid, const char *file, unsigned owner)
+enum { ID_MAP_SIZE = 64 };
+
+static bool tell_kernel(const char *path, const char *text)
+{
+    int fd = open(path, O_WRONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    bool written = write(fd, text, strlen(text)) >= 0;
+    close(fd);
+    return written;
+}
+
+static bool write_id_map(pid_t pid, const char *file, const char *map)
 {
     char path[64];
     snprintf(path, sizeof path, "/proc/%d/%s", (int)pid, file);
-    int fd = open(path, O_WRONLY | O_CLOEXEC);
-    if (fd < 0)
-        return;
-    dprintf(fd, "%u %d 1\n", owner, MR_SANDBOX_UID);
-    close(fd);
+    return tell_kernel(path, map);
 }
 
-/* A user namespace in which the owner of a file is the sandbox's user, or -1. */
-static int owner_namespace(const struct stat *file)
+/* A new user namespace with these maps, or -1. */
+static int make_user_namespace(const char *users, const char *groups)
 {
     pid_t holder = fork();
     if (holder == 0) {
@@ -40,15 +48,22 @@ static int owner_namespace(const struct stat *file)
     int status = 0;
     if (holder < 0 || waitpid(holder, &status, WUNTRACED) < 0 || !WIFSTOPPED(status))
         return -1;
-    write_id_map(holder, "uid_map", file->st_uid);
-    write_id_map(holder, "gid_map", file->st_gid);
-
     char path[64];
     snprintf(path, sizeof path, "/proc/%d/ns/user", (int)holder);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    bool mapped = write_id_map(holder, "uid_map", users) && write_id_map(holder, "gid_map", groups);
+    int fd = mapped ? open(path, O_RDONLY) : -1;
     kill(holder, SIGKILL);
     waitpid(holder, NULL, 0);
     return fd;
+}
+
+/* A user namespace in which the owner of a file is the sandbox's user, or -1. */
+static int owner_namespace(const struct stat *file)
+{
+    char users[ID_MAP_SIZE], groups[ID_MAP_SIZE];
+    snprintf(users, sizeof users, "%u %d 1\n", file->st_uid, MR_SANDBOX_UID);
+    snprintf(groups, sizeof groups, "%u %d 1\n", file->st_gid, MR_SANDBOX_UID);
+    return make_user_namespace(users, groups);
 }
 
 /*
@@ -71,30 +86,34 @@ static void map_owner(const char *path)
     close(users);
 }
 
-static bool join_cgroup(const char *folder)
+static bool move_descriptor(int fd, int wanted)
 {
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/cgroup.procs", folder);
-    int fd = open(path, O_WRONLY | O_CLOEXEC);
-    return fd >= 0 && write(fd, "0", 1) == 1 && close(fd) == 0;
-}
-
-static bool open_as(const char *path, int wanted)
-{
-    int fd = open(path, O_RDONLY);
     return fd >= 0 && (fd == wanted || (dup2(fd, wanted) >= 0 && close(fd) == 0));
 }
 
-static bool is_option(char **args, const char *name)
+/* Makes what the keeper needs in order to become the sandbox's user, and can no longer make then.
+ */
+static bool prepare_to_drop_root(char ***args)
 {
-    return args[0] && args[1] && strcmp(args[0], name) == 0;
+    char same_ids[ID_MAP_SIZE];
+    snprintf(same_ids, sizeof same_ids, "0 0 1\n%d %d 1\n", MR_SANDBOX_UID, MR_SANDBOX_UID);
+    move_descriptor(make_user_namespace(same_ids, same_ids), MR_KEEPER_USERS_FD);
+
+    const char *path = mr_keeper_take_option(args, "--map-owner");
+    if (path && (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0))
+        return false;
+    for (; path; path = mr_keeper_take_option(args, "--map-owner"))
+        map_owner(path);
+    return true;
 }
 
 char **mr_keeper_join_cgroups(char **args)
 {
-    for (; is_option(args, "--cgroup"); args += 2) {
-        if (!join_cgroup(args[1])) {
-            mr_keeper_complain(args[1]);
+    for (const char *cgroup; (cgroup = mr_keeper_take_option(&args, "--cgroup"));) {
+        char members[PATH_MAX];
+        snprintf(members, sizeof members, "%s/cgroup.procs", cgroup);
+        if (!tell_kernel(members, "0")) {
+            mr_keeper_complain(cgroup);
             return NULL;
         }
     }
@@ -115,16 +134,17 @@ int mr_keeper_launch(char **args)
 
     if (!(args = mr_keeper_join_cgroups(args)))
         return 1;
-    if (is_option(args, "--map-owner") &&
-        (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0))
+    if (mr_keeper_take_flag(&args, "--drop-root") && !prepare_to_drop_root(&args))
         return mr_keeper_complain("cannot make a mount namespace");
-    for (; is_option(args, "--map-owner"); args += 2)
-        map_owner(args[1]);
-    for (int fd = MR_KEEPER_FIRST_OPENED_FD; is_option(args, "--open"); args += 2)
-        if (!open_as(args[1], fd++))
-            return mr_keeper_complain(args[1]);
-    if (!is_option(args, "--"))
-        return mr_keeper_serve(false);
-    execv(args[1], args + 1);
-    return mr_keeper_complain(args[1]);
+    int fd = MR_KEEPER_FIRST_OPENED_FD;
+    for (const char *path; (path = mr_keeper_take_option(&args, "--open"));)
+        if (!move_descriptor(open(path, O_RDONLY), fd++))
+            return mr_keeper_complain(path);
+    if (!mr_keeper_take_flag(&args, "--"))
+        return mr_keeper_serve();
+
+    /* When memory runs out, all that is behind walls goes before anything else, largest first. */
+    tell_kernel("/proc/self/oom_score_adj", "1000");
+    execv(args[0], args);
+    return mr_keeper_complain(args[0]);
 }

@@ -3,6 +3,7 @@
 import functools
 import os
 import pty
+import re
 import shutil
 import subprocess
 import sys
@@ -154,6 +155,39 @@ def test_under_allow_the_agent_finishes_with_no_host(moorage, agent, model, tmp_
     wait_until(lambda: any("PASS: 2" in str(request.body) for request in model.requests), 120)
     result = moorage.json("attach", "fix")[-1]["result"]
     assert requests_in(check_outcome(moorage, model, result)) == []
+
+
+@offline
+def test_the_agent_and_its_own_sandbox_work_within_ours(any_user, agent, tmp_path):
+    (shared := any_user.home / "agents").mkdir(parents=True)
+    owner = any_user.home.parent.stat()
+    os.chown(any_user.home, owner.st_uid, owner.st_gid)
+    if os.geteuid() == 0:  # another user could not follow a link there
+        subprocess.run(["mount", "--bind", AGENTS_HOME / "agents", shared], check=True)
+    else:
+        shared.rmdir()
+        shared.symlink_to(AGENTS_HOME / "agents")
+    key, url, suffix = VARIABLES[agent]
+    own_sandbox = """{"sandbox": {"enabled": true, "allowUnsandboxedCommands": false}}"""
+    setup = f"mkdir .claude && echo '{own_sandbox}' >.claude/settings.json"
+    project = shutil.copytree(ROOT / "examples" / "sample", any_user.home.parent / "project")
+    line = ["run", "--agent", agent, "--copy", project, "--setup", setup, "--session", "fix"]
+    try:
+        with Model() as model:
+            model.task.test = "readlink /proc/self/ns/user; sh test.sh"
+            any_user.env.update({key: KEY, url: model.url + suffix})
+            line += ["--turn", "t1", "Fix the failing test"]
+            while any_user.json(*line, status=None)[-1]["result"]["status"] == "waiting":
+                any_user.run("answer", "fix", "allow")
+        [sandbox] = any_user.json("sandbox", "ls")
+        ours = any_user.sh(sandbox["id"], "readlink /proc/self/ns/user").strip()
+        seen = str([request.body for request in model.requests])
+        assert "PASS: 2" in seen
+        namespaces = set(re.findall(r"user:\[\d+]", seen))
+        assert namespaces and (ours not in namespaces) == (agent in ("claude", "codex"))
+    finally:
+        if os.geteuid() == 0:
+            subprocess.run(["umount", "--lazy", shared], check=True)
 
 
 @offline

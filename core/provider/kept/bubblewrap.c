@@ -1,6 +1,7 @@
 /* The keeper inside bwrap. */
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <linux/capability.h>
 #include <sys/prctl.h>
@@ -21,6 +22,8 @@
 #define HOME_INSIDE "/home/agent"
 #define STATE_INSIDE "/var/lib/moorage"
 #define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+enum { DEFAULT_PROCESSES = 8192, DEFAULT_SHARED_MEMORY = 1 << 30, LARGEST_BWRAP = 8 << 20 };
 
 /* The members of an mr_box_order that a restart needs. Sandboxes of the first release have none. */
 #define PATHS_FILE "paths.json"
@@ -129,7 +132,9 @@ static void add_namespaces(mr_list *argv, const moor_sandbox_spec *spec, bool as
     if (spec->network != MOOR_NETWORK_HOST)
         ADD(argv, "--unshare-net");
     if (as_root)
-        ADD(argv, "--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID", "--cap-add", "CAP_SETPCAP");
+        MR_EACH (const char, power,
+                 MOOR_LIST("CAP_SETUID", "CAP_SETGID", "CAP_SETPCAP", "CAP_SYS_ADMIN"))
+            ADD(argv, "--cap-add", power); /* until the keeper has confined itself */
     else
         ADD(argv, "--unshare-user", "--uid", uid, "--gid", uid);
 }
@@ -159,9 +164,39 @@ static void add_system(mr_list *argv, const char *const *hidden, bool as_root)
     MR_EACH (const char, path, hidden)
         ADD(argv, "--tmpfs", path);
 
-    ADD(argv, "--proc", "/proc", "--dev", "/dev", "--perms", "1777", "--tmpfs", "/dev/shm");
+    ADD(argv, "--proc", "/proc", "--dev", "/dev");
     if (geteuid() == 0 && !as_root)
         ADD(argv, "--remount-ro", "/proc"); /* its commands are still the machine's root */
+}
+
+/* Before 0.7 it has no --size. Looking for the word is far quicker than running it to ask. */
+static bool can_bound_tmpfs(const char *bwrap)
+{
+    MR_SCOPE;
+    mr_bytes program;
+    return mr_read_file(bwrap, LARGEST_BWRAP, &program) == 0 &&
+           memmem(program.data, program.size, "--size", strlen("--size"));
+}
+
+static int64_t shared_memory_size(const moor_sandbox_spec *spec)
+{
+    int64_t machine = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+    return spec->memory ? spec->memory : MR_MIN(DEFAULT_SHARED_MEMORY, machine / 4);
+}
+
+static int add_shared_memory(const bwrap_plan *plan, const char *bwrap, const char *folder)
+{
+    if (can_bound_tmpfs(bwrap)) {
+        const char *size = mr_format("%" PRId64, shared_memory_size(plan->spec));
+        ADD(plan->argv, "--perms", "1777", "--size", size, "--tmpfs", "/dev/shm");
+        return 0;
+    }
+    const char *on_disk = mr_format("%s/shm", folder);
+    MR_TRY(mr_remove_tree(on_disk));
+    MR_TRY(mr_make_folders(on_disk));
+    chmod(on_disk, 01777);
+    ADD(plan->argv, "--bind", on_disk, "/dev/shm");
+    return 0;
 }
 
 /* bwrap would make the missing parents for their owner alone. */
@@ -291,9 +326,23 @@ static bool is_under_a_mount(const moor_sandbox_spec *spec, const char *path)
     return false;
 }
 
-static int launch_bubblewrap(const char *home, const char *folder, const moor_sandbox_spec *spec,
-                             mr_list *argv, mr_list *env)
+static void add_keeper(mr_keeper_plan *keeper, bool as_root)
 {
+    /* The kernel lets the machine's root pass any RLIMIT_NPROC. */
+    keeper->limits_processes = (as_root || geteuid() != 0) && mr_kernel_counts_by_namespace();
+    keeper->default_processes = DEFAULT_PROCESSES;
+    int64_t most = keeper->spec->max_processes ? keeper->spec->max_processes : DEFAULT_PROCESSES;
+    ADD(keeper->args, "--", MR_KEEPER_PATH, "serve", as_root ? "--drop-root" : NULL);
+    ADD(keeper->args, "--processes", mr_format("%" PRId64, most));
+    mr_kept_variables(HOME_INSIDE, SYSTEM_PATH, keeper->env);
+    ADD(keeper->env, "USER=agent");
+}
+
+static int launch_bubblewrap(mr_keeper_plan *keeper)
+{
+    const char *home = keeper->home, *folder = keeper->folder;
+    const moor_sandbox_spec *spec = keeper->spec;
+    mr_list *argv = keeper->args;
     const char *bwrap = mr_which("bwrap");
     if (!bwrap) {
         mr_fail(MOOR_UNAVAILABLE,
@@ -305,9 +354,11 @@ static int launch_bubblewrap(const char *home, const char *folder, const moor_sa
     bwrap_plan plan = {argv, home, spec};
     MR_TRY(find_own_folders(&plan, folder));
     bool as_root = plan.as_root = hand_over(&plan);
-    if (as_root)
+    if (as_root) {
+        ADD(argv, "--drop-root");
         MR_EACH (const moor_mount, mount, spec->mounts)
             ADD(argv, "--map-owner", mount->host);
+    }
     mr_system_files settings = find_settings(folder, spec);
     MR_EACH (const char, path, mr_items(settings.opened))
         ADD(argv, "--open", path);
@@ -316,16 +367,14 @@ static int launch_bubblewrap(const char *home, const char *folder, const moor_sa
     add_namespaces(argv, spec, as_root);
     const char *const *hidden = hidden_in_usr(home);
     add_system(argv, hidden, as_root);
+    MR_TRY(add_shared_memory(&plan, bwrap, folder));
     mr_list_extend(argv, mr_items(settings.args));
     MR_TRY(add_folders(&plan));
     MR_EACH (const char, path, hidden)
         if (!is_under_a_mount(spec, path))
             ADD(argv, "--remount-ro", path);
-    ADD(argv, "--remount-ro", "/", "--chdir", "/");
-    ADD(argv, "--", MR_KEEPER_PATH, "serve", as_root ? "--drop-root" : NULL);
-
-    mr_kept_variables(HOME_INSIDE, SYSTEM_PATH, env);
-    ADD(env, "USER=agent");
+    ADD(argv, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/");
+    add_keeper(keeper, as_root);
     return 0;
 }
 

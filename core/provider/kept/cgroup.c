@@ -229,15 +229,18 @@ static int leave_service(const cgroup_plan *plan)
     return 0;
 }
 
-int mr_cgroups_make(const char *folder, const moor_sandbox_spec *spec, mr_list *argv,
-                    bool *ask_systemd)
+int mr_cgroups_make(const mr_keeper_plan *keeper, mr_list *argv, bool *ask_systemd)
 {
-    cgroup_plan plan = {folder, mr_list_new()};
+    const moor_sandbox_spec *spec = keeper->spec;
+    cgroup_plan plan = {keeper->folder, mr_list_new()};
     MR_TRY(survey_host(&plan));
     if (spec->memory && limit_memory(&plan, spec->memory))
         return refuse_limit("memory");
-    if (spec->max_processes && limit_processes(&plan, spec->max_processes))
+    if (spec->max_processes && limit_processes(&plan, spec->max_processes) &&
+        !keeper->limits_processes)
         return refuse_limit("max_processes");
+    if (!spec->max_processes && keeper->default_processes && !keeper->limits_processes)
+        limit_processes(&plan, keeper->default_processes); /* nobody asked, so nothing is refused */
     if (spec->cpus && limit_cpus(&plan, spec->cpus))
         return refuse_limit("cpus");
     mr_service_exit way = find_service_exit(&plan);

@@ -5,8 +5,7 @@
 #ifndef MR_PROVIDER_KEPT_CGROUP_H
 #define MR_PROVIDER_KEPT_CGROUP_H
 
-#include "base/text.h"
-#include "base/types_gen.h"
+#include "provider/kept/kept.h"
 
 /* The words that run a command in a scope of the user's systemd. */
 #define MR_SYSTEMD_SCOPE "systemd-run", "--user", "--scope", "--quiet", "--collect", "--"
@@ -20,9 +19,8 @@ typedef enum {
 
 int mr_cgroup_service_exit(mr_service_exit *way);
 
-/* Makes those that the sandbox in `folder` needs, and adds `--cgroup PATH` for each. */
-int mr_cgroups_make(const char *folder, const moor_sandbox_spec *spec, mr_list *argv,
-                    bool *ask_systemd);
+/* Makes those that the sandbox needs, and adds `--cgroup PATH` for each. */
+int mr_cgroups_make(const mr_keeper_plan *keeper, mr_list *argv, bool *ask_systemd);
 
 /* Removes all that were ever made for it. MOOR_UNAVAILABLE while one has a process in it. */
 int mr_cgroups_remove(const char *folder);

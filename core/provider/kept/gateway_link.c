@@ -28,7 +28,8 @@ static int launch_gateway(const char *folder)
     mr_list *argv = mr_list_new();
     mr_list_extend(argv, MOOR_LIST(MR_KEEPER_NAME, "gateway", folder));
     bool ask_systemd; /* with no limits in the spec, it only leaves the host's service */
-    MR_TRY(mr_cgroups_make(folder, &(moor_sandbox_spec){0}, argv, &ask_systemd));
+    MR_TRY(mr_cgroups_make(&(mr_keeper_plan){.folder = folder, .spec = &(moor_sandbox_spec){0}},
+                           argv, &ask_systemd));
     const char *roots = mr_getenv("MOORAGE_CA_FILE");
     roots = roots ? roots : mr_getenv("SSL_CERT_FILE");
     mr_child child = {

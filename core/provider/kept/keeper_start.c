@@ -108,11 +108,14 @@ static int plan_launch(void *arg)
         return code == MOOR_NOT_FOUND ? sandbox_gone() : code;
     if (mr_decode_stored(&mr_sandbox_spec_type, text.data, &spec))
         return mr_explain("%s/" MR_SPEC_FILE, site->folder);
-    mr_list_extend(site->argv, MOOR_LIST(MR_KEEPER_NAME, "launch"));
-    MR_TRY(mr_cgroups_make(site->folder, &spec, site->argv, &site->needs_scope));
+    mr_keeper_plan plan = {site->home, site->folder, &spec, mr_list_new(), site->env};
     if (site->walls->leaves_strays)
         mr_list_add(site->env, mr_stray_mark(site->folder));
-    return site->walls->launch(site->home, site->folder, &spec, site->argv, site->env);
+    MR_TRY(site->walls->launch(&plan));
+    mr_list_extend(site->argv, MOOR_LIST(MR_KEEPER_NAME, "launch"));
+    MR_TRY(mr_cgroups_make(&plan, site->argv, &site->needs_scope));
+    mr_list_extend(site->argv, mr_items(plan.args));
+    return 0;
 }
 
 int mr_keeper_open_image(int *out)

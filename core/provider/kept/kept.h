@@ -7,6 +7,17 @@
 /* A sandbox's folder holds these, the keeper's sockets and log, and its spec. */
 #define MR_KEPT_FOLDERS MOOR_LIST("workspace", "home", "tmp", "state")
 
+/* The start of one keeper. The walls fill in what follows the spec. */
+typedef struct {
+    const char *home, *folder; /* Moorage's, and the sandbox's */
+    const moor_sandbox_spec *spec;
+
+    mr_list *args;             /* follow `moorage-keeper launch` and its cgroups */
+    mr_list *env;              /* of every command */
+    int64_t default_processes; /* a limit for a spec that has none, or 0 */
+    bool limits_processes;     /* the keeper does, with no need of a cgroup */
+} mr_keeper_plan;
+
 /* How a keeper is started. Each method may be repeated, and runs on the pool. */
 typedef struct {
     const char *name;
@@ -14,9 +25,7 @@ typedef struct {
     /* Checks the spec, and lays out a new sandbox whose folder has the MR_KEPT_FOLDERS. */
     int (*lay_out)(const char *folder, const mr_box_order *order, moor_sandbox_layout *layout);
 
-    /* Adds what follows `moorage-keeper launch`, and the variables of every command. */
-    int (*launch)(const char *home, const char *folder, const moor_sandbox_spec *spec,
-                  mr_list *argv, mr_list *env);
+    int (*launch)(mr_keeper_plan *plan);
 
     /* What to do about a keeper that wrote this and did not start. Optional. */
     const char *(*remedy)(const char *log);

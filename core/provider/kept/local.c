@@ -16,14 +16,12 @@ static int lay_out_local(const char *folder, const mr_box_order *order, moor_san
     return 0;
 }
 
-static int launch_local(const char *home, const char *folder, const moor_sandbox_spec *spec,
-                        mr_list *argv, mr_list *env)
+static int launch_local(mr_keeper_plan *plan)
 {
-    (void)home, (void)spec, (void)argv;
     const char *path = mr_getenv("PATH");
-    mr_kept_variables(mr_format("%s/home", folder), path ? path : "/usr/local/bin:/usr/bin:/bin",
-                      env);
-    mr_list_add(env, mr_format("TMPDIR=%s/tmp", folder));
+    mr_kept_variables(mr_format("%s/home", plan->folder),
+                      path ? path : "/usr/local/bin:/usr/bin:/bin", plan->env);
+    mr_list_add(plan->env, mr_format("TMPDIR=%s/tmp", plan->folder));
     return 0;
 }
 
