@@ -431,6 +431,8 @@ type Error struct {
 	Retryable bool `json:"retryable"`
 	// The end of the stderr of the agent or command that failed.
 	Stderr string `json:"stderr,omitempty" absent:"null"`
+	// The cause by its POSIX name, such as "ENOENT", if the sandbox gave one.
+	Errno string `json:"errno,omitempty" absent:"null"`
 }
 
 // MarshalJSON writes the form that the moorage command prints.

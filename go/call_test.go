@@ -5,8 +5,10 @@ package moorage_test
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"runtime"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -132,4 +134,10 @@ func TestPanicInACallbackReachesTheCaller(t *testing.T) {
 func TestTheProgramIsItsOwnKeeperInBubblewrap(t *testing.T) {
 	sandbox := sandboxOf(t, open(t, moorage.ClientOptions{}), "bubblewrap")
 	expectEqual(t, must(sandbox.Exec(ctx, sh("exit 7"), nil)).ExitCode, 7)
+}
+
+func TestErrnoMatchesTheStandardErrors(t *testing.T) {
+	_, err := newSandbox(t).ReadFile(ctx, "nope", nil)
+	expectError(t, err, "nope", moorage.ErrNotFound, syscall.ENOENT, fs.ErrNotExist)
+	expectEqual(t, errors.Is(err, syscall.EISDIR), false)
 }

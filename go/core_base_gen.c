@@ -5,6 +5,7 @@
 
 #include "../core/base/base64.c"
 #include "../core/base/buffer.c"
+#include "../core/base/cause.c"
 #include "../core/base/clock.c"
 #include "../core/base/context.c"
 #include "../core/base/ends.c"

@@ -8,7 +8,30 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"syscall"
 )
+
+var errnos = map[string]syscall.Errno{
+	"EACCES":       syscall.EACCES,
+	"EBUSY":        syscall.EBUSY,
+	"EDQUOT":       syscall.EDQUOT,
+	"EEXIST":       syscall.EEXIST,
+	"EFBIG":        syscall.EFBIG,
+	"EINVAL":       syscall.EINVAL,
+	"EIO":          syscall.EIO,
+	"EISDIR":       syscall.EISDIR,
+	"ELOOP":        syscall.ELOOP,
+	"ENAMETOOLONG": syscall.ENAMETOOLONG,
+	"ENOENT":       syscall.ENOENT,
+	"ENOSPC":       syscall.ENOSPC,
+	"ENOTDIR":      syscall.ENOTDIR,
+	"ENOTEMPTY":    syscall.ENOTEMPTY,
+	"ENXIO":        syscall.ENXIO,
+	"EPERM":        syscall.EPERM,
+	"EROFS":        syscall.EROFS,
+	"ETXTBSY":      syscall.ETXTBSY,
+	"EXDEV":        syscall.EXDEV,
+}
 
 // Error makes a code usable with [errors.Is], and as the error of a plug-in.
 func (c ErrorCode) Error() string {
@@ -24,8 +47,12 @@ func (e *Error) Unwrap() error {
 	return e.Code
 }
 
-// Is matches [context.Canceled] and [context.DeadlineExceeded] with the codes that mean the same.
+// Is matches [context.Canceled] and [context.DeadlineExceeded] with the codes that mean the same,
+// and whatever the [syscall.Errno] that Errno names would match, such as [io/fs.ErrNotExist].
 func (e *Error) Is(target error) bool {
+	if number, named := errnos[e.Errno]; named && errors.Is(number, target) {
+		return true
+	}
 	return e.Code == ErrCancelled && target == context.Canceled ||
 		e.Code == ErrDeadline && target == context.DeadlineExceeded
 }

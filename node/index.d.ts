@@ -18,6 +18,8 @@ export class MoorageError extends Error {
   readonly retryable: boolean;
   /** The end of the stderr of the agent or command that failed. */
   readonly stderr: string | null;
+  /** The cause by its POSIX name, such as `ENOENT`, if the sandbox gave one. */
+  readonly errno: string | null;
   constructor(message: string, details?: { retryable?: boolean; cause?: unknown });
   toJSON(): object;
 }

@@ -40,6 +40,12 @@ const on = (code, handle) => (error) => {
   throw error;
 };
 
+/** A sandbox that has gone is `not_found` too, but has no `errno`. @param {unknown} error */
+function unlessMissing(error) {
+  if (error instanceof MoorageError && error.errno === "ENOENT") return undefined;
+  throw error;
+}
+
 /** @param {string} capability */
 const lacking = (capability) =>
   on("unsupported", (error) => {
@@ -99,13 +105,8 @@ function filesOf(sandbox, real) {
     mkdir: (path) => sandbox.mkdir(real(path)),
     rename: (from, to) => sandbox.move(real(from), real(to)),
     exists: (path) => sandbox.exists(real(path)),
-    lstat: (path) =>
-      sandbox.stat(real(path)).then(
-        statOf,
-        on("not_found", () => undefined),
-      ),
-    remove: (path) =>
-      sandbox.removeFile(real(path), { recursive: true }).catch(on("not_found", () => {})),
+    lstat: (path) => sandbox.stat(real(path)).then(statOf, unlessMissing),
+    remove: (path) => sandbox.removeFile(real(path), { recursive: true }).catch(unlessMissing),
     async list(path) {
       /** @type {Awaited<ReturnType<TanStack.SandboxFs["list"]>>} */
       const entries = [];

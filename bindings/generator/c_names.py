@@ -19,8 +19,8 @@ SCALAR_TYPES = {
     "map": "const char *const *",
 }
 
-# <stdio.h> may define these as macros.
-RESERVED = {"stdout": "out", "stderr": "err"}
+# <stdio.h> and <errno.h> may define these as macros.
+RESERVED = {"stdout": "out", "stderr": "err", "errno": "errno_name"}
 
 
 def type_name(name: str) -> str:

@@ -45,7 +45,7 @@ def class_name(api: Api, declared: str | None, awaits: bool = False) -> str:
 
 
 def output_type(api: Api, field: Field) -> str:
-    item = class_name(api, field.type)
+    item = "k.Errno" if field.name == "errno" else class_name(api, field.type)
     return f"list[{item}]" if field.is_list else item + " | None" * is_nullable(field)
 
 
@@ -93,7 +93,7 @@ def kind_name(declared: str | None) -> str:
 
 
 def field_row(field: Field) -> str:
-    kind = kind_name(field.type)
+    kind = "k.ERRNO" if field.name == "errno" else kind_name(field.type)
     if field.type in ("callback", "method"):
         kind = f"p.Function({kind_name(field.takes)}, {kind_name(field.returns)})"
     if field.is_list:

@@ -25,7 +25,8 @@ Every operation and type, under the names that Python uses. Other languages spel
 
 Arguments in a signature are positional, and the rest are options, for which zero means the default.
 Every call can be cancelled and given a deadline. `text` may hold NUL, and `string` may not. In C,
-lists end with `NULL`, and the fields `stdout` and `stderr` are `out` and `err`.
+lists end with `NULL`, and the fields `stdout`, `stderr` and `errno` are `out`, `err` and
+`errno_name`.
 """
 
 

@@ -84,7 +84,7 @@ static int set_code(int code)
     mr_failure *failure = mr_failed();
     failure->code = code;
     failure->retryable = code == MOOR_DEADLINE || code == MOOR_UNAVAILABLE;
-    failure->err[0] = '\0';
+    failure->err[0] = failure->errno_name[0] = '\0';
     return code;
 }
 
@@ -122,6 +122,8 @@ int mr_fail_with(const moor_error *error)
 {
     mr_fail((int)error->code, "%s", error->message);
     mr_failed()->retryable = error->retryable;
+    if (error->errno_name)
+        mr_with_errno(error->errno_name);
     return error->err ? mr_with_stderr(error->err, strlen(error->err)) : (int)error->code;
 }
 
@@ -145,6 +147,15 @@ int mr_with_stderr(const char *text, size_t size)
     return failure->code;
 }
 
+int mr_with_errno(const char *name)
+{
+    mr_failure *failure = mr_failed();
+    size_t size = strspn(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789");
+    if (!name[size] && size <= MR_ERRNO_MAX)
+        memcpy(failure->errno_name, name, size + 1);
+    return failure->code;
+}
+
 mr_failure *mr_failed(void)
 {
     return &current_context->failure;
@@ -158,5 +169,6 @@ moor_error mr_failure_view(const mr_failure *failure)
         .message = failure->message,
         .retryable = failure->retryable,
         .err = failure->err[0] ? failure->err : NULL,
+        .errno_name = failure->errno_name[0] ? failure->errno_name : NULL,
     };
 }

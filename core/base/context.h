@@ -27,7 +27,7 @@
             return mr_try_code;                                                                    \
     } while (0)
 
-enum { MR_MESSAGE_MAX = 1024, MR_STDERR_MAX = 2048 };
+enum { MR_MESSAGE_MAX = 1024, MR_STDERR_MAX = 2048, MR_ERRNO_MAX = 15 };
 
 /* Fixed in size, so that reporting a failure cannot itself fail. */
 typedef struct {
@@ -35,6 +35,7 @@ typedef struct {
     bool retryable;
     char message[MR_MESSAGE_MAX];
     char err[MR_STDERR_MAX + 1];
+    char errno_name[MR_ERRNO_MAX + 1];
 } mr_failure;
 
 typedef struct mr_context {
@@ -67,6 +68,7 @@ int mr_fail_with(const moor_error *error);
 /* Each adds to the failure just recorded, and returns its code. */
 int mr_explain(const char *format, ...) MR_PRINTF(1, 2); /* "<format>: <message>" */
 int mr_with_stderr(const char *text, size_t size);       /* keeps the end */
+int mr_with_errno(const char *name);                     /* a sandbox's, never the host's own */
 
 /* The failure last recorded in this context. */
 mr_failure *mr_failed(void);

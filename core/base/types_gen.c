@@ -129,6 +129,7 @@ static const mr_field error_fields[] = {
     {"message", MR_STRING, MR_REQUIRED, offsetof(moor_error, message), NULL},
     {"retryable", MR_BOOL, 0, offsetof(moor_error, retryable), NULL},
     {"stderr", MR_STRING, MR_OPTIONAL, offsetof(moor_error, err), NULL},
+    {"errno", MR_STRING, MR_OPTIONAL, offsetof(moor_error, errno_name), NULL},
     {0},
 };
 const mr_type mr_error_type = {"moor_error", sizeof(moor_error), true, error_fields, NULL};

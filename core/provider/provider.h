@@ -118,8 +118,8 @@ struct mr_provider {
     /*
      * Starts a command, connecting first if need be. `cwd` is absolute, and `env` is added to the
      * sandbox's own. MOOR_NOT_FOUND if the sandbox is gone, MOOR_INVALID if `cwd` cannot be
-     * entered. A program that cannot be run ends with 127 or 126 and says why on stderr, as in a
-     * shell.
+     * entered, ending with ": " and the C library's words for why. A program that cannot be run
+     * ends with 127 or 126 and says why on stderr, as in a shell.
      */
     int (*spawn)(const mr_box *box, const mr_command *command, mr_process **out);
 

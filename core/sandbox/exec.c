@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <limits.h>
 
+#include "base/cause.h"
 #include "provider/tree.h"
 #include "sandbox/lifecycle.h"
 #include "sandbox/operations.h"
@@ -35,7 +36,8 @@ int mr_sandbox_spawn(const mr_sandbox *sandbox, const mr_command *command, mr_pr
     whole.cwd = mr_sandbox_path(sandbox, command->cwd);
     if (!command->detach)
         mr_sandbox_keep_alive(sandbox);
-    return sandbox->box.provider->spawn(&sandbox->box, &whole, out);
+    int code = sandbox->box.provider->spawn(&sandbox->box, &whole, out);
+    return code == MOOR_INVALID ? mr_with_cause(mr_cause_in(mr_failed()->message)) : code;
 }
 
 int mr_sandbox_run(const mr_sandbox *sandbox, const char *const *argv,

@@ -20,6 +20,8 @@ struct moor_error {
     bool retryable;
     /* The end of the stderr of the agent or command that failed. */
     const char *err;
+    /* The cause by its POSIX name, such as `ENOENT`, if the sandbox gave one. */
+    const char *errno_name;
 };
 
 MOOR_API void moor_error_free(moor_error *value);

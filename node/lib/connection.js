@@ -116,8 +116,8 @@ class Connection {
         /** @type {Callback} */ (plugin[method.name]).bind(plugin),
       );
     } catch (thrown) {
-      const { code, message: text, retryable } = errorReply(thrown, method.name);
-      const error = { code, message: text, retryable };
+      const { code, message: text, retryable, errno } = errorReply(thrown, method.name);
+      const error = { code, message: text, retryable, errno };
       native.release(message, ...this.encoder().finish({ error }));
     }
   }

@@ -3,7 +3,7 @@
 
 const { errorNames } = require("./schema.js");
 
-/** @typedef {{ code?: string, retryable?: boolean, stderr?: string | null, cause?: unknown }} Details */
+/** @typedef {{ code?: string, retryable?: boolean, stderr?: string | null, errno?: string | null, cause?: unknown }} Details */
 
 class MoorageError extends Error {
   /** @param {string} message @param {Details} [details] */
@@ -11,6 +11,8 @@ class MoorageError extends Error {
     super(message, cause === undefined ? {} : { cause });
     this.code = "plugin";
     this.retryable = false;
+    /** @type {string | null} */
+    this.errno = null;
     Object.assign(this, { stderr: null }, fields);
   }
 

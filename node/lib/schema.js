@@ -88,6 +88,7 @@ exports.structs = {
     { name: "message", wire: "message", kind: "string", required: true },
     { name: "retryable", wire: "retryable", kind: "bool" },
     { name: "stderr", wire: "stderr", kind: "string" },
+    { name: "errno", wire: "errno", kind: "string" },
   ],
   "ToolCall": [
     { name: "id", wire: "id", kind: "string" },
@@ -742,6 +743,7 @@ exports.readers = {
     message: json.message ?? null,
     retryable: json.retryable ?? null,
     stderr: json.stderr ?? null,
+    errno: json.errno ?? null,
   }),
   "ToolCall": (json, fields, decoder) => ({
     id: json.id ?? null,

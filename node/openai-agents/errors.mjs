@@ -15,7 +15,7 @@ export function unsupported(feature, why) {
 /**
  * @template T
  * @param {Promise<T>} call
- * @param {Record<string, SdkError>} [classes] What some of Moorage's codes mean for this call.
+ * @param {Record<string, SdkError>} [classes] What some codes, or errnos, mean for this call.
  */
 export async function translated(call, classes) {
   try {
@@ -24,9 +24,9 @@ export async function translated(call, classes) {
     if (!(error instanceof MoorageError)) throw error;
     /** @type {Record<string, SdkError>} */
     const known = { unsupported: SandboxUnsupportedFeatureError, ...classes };
-    const { message, code, retryable, stderr } = error;
-    const details = { provider: BACKEND, code, retryable, stderr };
-    throw new (known[code] ?? SandboxProviderError)(message, details);
+    const { message, code, retryable, stderr, errno } = error;
+    const details = { provider: BACKEND, code, retryable, stderr, errno };
+    throw new (known[errno ?? code] ?? known[code] ?? SandboxProviderError)(message, details);
   }
 }
 

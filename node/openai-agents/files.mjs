@@ -15,7 +15,7 @@ import { translated, unlessMissing } from "./errors.mjs";
 /** @import { ResolvePathOptions, Sandbox } from "../index.js" */
 /** @import { MoorageSessionState } from "./index.mjs" */
 
-const MISSING = { not_found: sdk.SandboxWorkspaceReadNotFoundError };
+const MISSING = { ENOENT: sdk.SandboxWorkspaceReadNotFoundError };
 const KINDS = /** @type {const} */ ({ file: "file", folder: "dir", link: "other", other: "other" });
 
 export class SessionFiles {

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import enum
+import errno
 import json
 import math
 import os
@@ -201,7 +202,33 @@ class Enum(Kind):
         return self.members.get(value, value)
 
 
+class Errno(str):
+    """A name such as "ENOENT", which also equals its number, `errno.ENOENT`."""
+
+    __slots__ = ()
+    __hash__ = str.__hash__
+
+    def __index__(self) -> int:
+        return int(getattr(errno, self, 0))
+
+    def __eq__(self, other: object) -> bool:
+        return self.__index__() == other if isinstance(other, int) else super().__eq__(other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+
+class ErrnoName(String):
+    def encode(self, value: Any, path: str, sink: Sink) -> str:
+        name = errno.errorcode.get(value, value) if isinstance(value, int) else value
+        return str(super().encode(name, path, sink))
+
+    def decode(self, value: Any, blob: bytes) -> Any:
+        return Errno(errno.errorcode.get(value, value))
+
+
 BOOL, INT = Exact(bool, "a boolean"), Exact(int, "an integer")
 FLOAT, SECONDS, TIME = Number(), Seconds(), Time()
 STRING = TEXT = String()
+ERRNO = ErrnoName()
 BYTES, JSON, MAP = Bytes(), Json(), Map()

@@ -620,6 +620,8 @@ class Error(s.Failure):
     """Whether the same call may work later."""
     stderr: str | None
     """The end of the stderr of the agent or command that failed."""
+    errno: k.Errno | None
+    """The cause by its POSIX name, such as `ENOENT`, if the sandbox gave one."""
 
     def __init__(
         self,
@@ -627,11 +629,13 @@ class Error(s.Failure):
         *,
         retryable: bool | None = None,
         stderr: str | os.PathLike[str] | None = None,
+        errno: str | os.PathLike[str] | None = None,
     ) -> None:
         super().__init__({
             "message": message,
             "retryable": retryable,
             "stderr": stderr,
+            "errno": errno,
         })
 
 
@@ -3643,6 +3647,7 @@ Error._describe(
     s.Field("message", k.STRING, required=True),
     s.Field("retryable", k.BOOL),
     s.Field("stderr", k.STRING, nullable=True),
+    s.Field("errno", k.ERRNO, nullable=True),
 )
 ToolCall._describe(
     s.Field("id", k.STRING),

@@ -1,6 +1,7 @@
 """Arguments, results and errors, as Python sees them."""
 
 import datetime
+import errno
 import json
 import pickle
 
@@ -87,3 +88,14 @@ def test_a_closed_handle_refuses_calls(client, sandbox):
     with pytest.raises(moorage.ClosedError, match="sandbox"):
         twin.describe()
     assert sandbox.describe().id == sandbox.id
+
+
+def test_errno_is_both_a_name_and_a_number(sandbox):
+    with pytest.raises(moorage.NotFoundError) as raised:
+        sandbox.read_file("nope")
+    cause = raised.value.errno
+    assert cause == "ENOENT" and cause == errno.ENOENT and cause != errno.EISDIR
+    assert cause in (errno.EEXIST, errno.ENOENT) and int(cause) == errno.ENOENT
+    assert raised.value.to_dict()["errno"] == "ENOENT"
+    assert moorage.DeniedError("no", errno=errno.EROFS).to_dict()["errno"] == "EROFS"
+    assert moorage.DeadlineError("late").errno is None

@@ -29,8 +29,9 @@ int mr_check_files(void *arg)
     MR_TRY(mr_files_write(sandbox, "files/" AWKWARD_NAME "\xE9", mr_text("one\ntwo\n"), 0751));
     MR_TRY(mr_files_read(sandbox, "files/" AWKWARD_NAME "\xE9", 2, 3, &content));
     MR_EXPECT(mr_equal(content.data, "e\nt"), "a part of a file was read wrongly");
-    MR_EXPECT(mr_files_read(sandbox, "files/none", 0, 0, &content) == MOOR_NOT_FOUND,
-              "reading a missing file did not fail with not_found");
+    MR_EXPECT(mr_files_read(sandbox, "files/none", 0, 0, &content) == MOOR_NOT_FOUND &&
+                  mr_equal(mr_failed()->errno_name, "ENOENT"),
+              "reading a missing file did not fail with not_found and ENOENT");
     MR_TRY(mr_files_write_many(
         sandbox,
         (const moor_new_file *[]){

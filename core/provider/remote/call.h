@@ -43,7 +43,8 @@ int mr_remote_command(const mr_box *box, const mr_command *command, const char *
 /* Shell text that enters the folder $2, unless the state folder $1 shows the sandbox to be gone. */
 #define MR_REMOTE_ENTER                                                                            \
     "[ -d \"$1\" ] || refuse not_found 'the sandbox is gone'\n"                                    \
-    "cd -P \"$2\" 2>/dev/null || refuse invalid \"cwd: cannot enter $2\"\n"                        \
+    "cd -P \"$2\" 2>/dev/null || { moor_why=$(LC_ALL=C ls -d \"$2/.\" 2>&1 >/dev/null)\n"          \
+    "  refuse invalid \"cwd: cannot enter $2${moor_why:+: ${moor_why##*: }}\"; }\n"                \
     "unset OLDPWD\n"
 
 /* Shell text that sets $root to $1, in which ~/ stands for the home. */

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "base/cause.h"
 #include "io/task.h"
 #include "sandbox/changes/scripts_gen.h"
 
@@ -106,34 +107,14 @@ int mr_check_mode(int64_t mode)
 
 static int file_job_failure(const mr_file_job *job)
 {
-    static const struct {
-        const char *words;
-        int code;
-    } causes[] = {
-        {"No space left on device", MOOR_LIMIT},
-        {"Disk quota exceeded", MOOR_LIMIT},
-        {"File name too long", MOOR_LIMIT},
-        {"Permission denied", MOOR_DENIED},
-        {"Operation not permitted", MOOR_DENIED},
-        {"Read-only file system", MOOR_DENIED},
-        {"Directory not empty", MOOR_CONFLICT},
-        {"File exists", MOOR_CONFLICT},
-        {"Is a directory", MOOR_INVALID},
-        {"Not a directory", MOOR_INVALID},
-        {"Not a regular file", MOOR_INVALID},
-        {"Not a regular expression", MOOR_INVALID},
-        {"Too many levels of symbolic links", MOOR_INVALID},
-        {"No such file or directory", MOOR_NOT_FOUND},
-    };
     const mr_buf *said = job->complaints;
-    size_t i = 0;
-    while (i < MR_COUNT(causes) && !strstr(said->data, mr_format(": %s\n", causes[i].words)))
-        i++;
-    if (i < MR_COUNT(causes))
-        mr_fail(causes[i].code, "cannot %s: %s", job->what, causes[i].words);
+    const mr_cause *cause = mr_cause_in(said->data);
+    if (cause)
+        mr_fail(cause->code, "cannot %s: %s", job->what, cause->words);
     else
         mr_fail(MOOR_IO, "cannot %s: %s", job->what,
                 said->size ? mr_trim(mr_buf_bytes(said)) : "the command was ended");
+    mr_with_cause(cause);
     return mr_with_stderr(said->data, said->size);
 }
 

@@ -53,6 +53,8 @@ class SessionFiles(BaseSandboxSession):
             try:
                 return (await self.sandbox.read_file(resolved, user=user, limit=limit)).data
             except NotFoundError as error:
+                if not error.errno:  # the sandbox itself has gone
+                    raise
                 raise errors.WorkspaceReadNotFoundError(path=path, cause=error) from error
 
     async def read(self, path: Path, *, user: str | User | None = None) -> io.IOBase:
