@@ -8,7 +8,7 @@
 #include "memory.h"
 #include "terminal.h"
 
-enum { TITLE_WIDTH = 160 };
+enum { TITLE_WIDTH = 160, TITLE_BYTES = 4 * (TITLE_WIDTH + 1), TOOLS_BYTES = 16 << 20 };
 
 /* What the updates of a tool call add up to. */
 typedef struct {
@@ -77,17 +77,29 @@ static void free_tool(void *item)
     free(known);
 }
 
+/* An agent can make calls without end. A late update of one that is forgotten shows its id. */
+static void make_room(transcript *shown, const char *id)
+{
+    if (shown->tools_size > TOOLS_BYTES) {
+        tdestroy(shown->tools, free_tool);
+        shown->tools = NULL;
+        shown->tools_size = 0;
+    }
+    shown->tools_size += sizeof(tool) + strlen(id) + TITLE_BYTES;
+}
+
 static tool *merge_tool(transcript *shown, const moor_tool_call *update)
 {
     tool **slot = tfind(&(tool){.id = (char *)update->id}, &shown->tools, compare_tools);
     if (!slot) {
+        make_room(shown, update->id);
         tool *fresh = checked(calloc(1, sizeof *fresh));
         fresh->id = checked(strdup(update->id));
         slot = checked(tsearch(fresh, &shown->tools, compare_tools));
     }
     if (update->title) {
         free((*slot)->title);
-        (*slot)->title = checked(strdup(update->title));
+        (*slot)->title = checked(strndup(update->title, TITLE_BYTES));
     }
     return *slot;
 }

@@ -10,6 +10,7 @@ typedef struct {
     bool mid_line;
     bool live_line; /* the line shows a running tool, and will be erased */
     void *tools;    /* a search tree */
+    size_t tools_size;
     char *plan;
 } transcript;
 

@@ -1764,6 +1764,8 @@ type Result struct {
 	Restored Restore `json:"restored,omitempty"`
 	// What the allow-list stopped during it: the first 20 destinations.
 	Refusals []Refusal `json:"refusals,omitempty"`
+	// Bytes left out: of text past 64 MiB, and of tool calls past 16 MiB.
+	Omitted int64 `json:"omitted"`
 }
 
 // MarshalJSON writes the form that the moorage command prints.

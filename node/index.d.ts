@@ -1539,6 +1539,8 @@ export interface Result {
   restored: Restore | null;
   /** What the allow-list stopped during it: the first 20 destinations. */
   refusals: Refusal[];
+  /** Bytes left out: of text past 64 MiB, and of tool calls past 16 MiB. */
+  omitted: number;
 }
 
 /** A git repository to clone. */

@@ -34,7 +34,9 @@ def errors(api: Api) -> list[str]:
     lines = []
     for code in api.enums["ErrorCode"].values:
         bases = ", ".join(filter(None, ["Error", BUILT_IN.get(code.name), f'code="{code.name}"']))
-        lines += py.python_class(f"{error_name(code.name)}({bases})", code.doc, [])
+        *gap, head, doc = py.python_class(f"{error_name(code.name)}({bases})", code.doc, [])
+        # A TimeoutError is an OSError, whose own `errno` is declared as a number.
+        lines += [*gap, head + "  # type: ignore[misc]" * ("TimeoutError" in bases), doc]
     return lines
 
 

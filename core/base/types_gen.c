@@ -1001,6 +1001,7 @@ static const mr_field result_fields[] = {
     {"duration", MR_SECONDS, 0, offsetof(moor_result, duration), NULL},
     {"restored", MR_ENUM, MR_OPTIONAL, offsetof(moor_result, restored), &mr_restore_type},
     {"refusals", MR_STRUCT, MR_LIST | MR_OPTIONAL, offsetof(moor_result, refusals), &mr_refusal_type},
+    {"omitted", MR_INT, 0, offsetof(moor_result, omitted), NULL},
     {0},
 };
 const mr_type mr_result_type = {"moor_result", sizeof(moor_result), true, result_fields, NULL};

@@ -1,23 +1,52 @@
 /* A turn's result, folded from its events. */
+#include "base/ends.h"
 #include "session/cursor.h"
 #include "session/event.h"
 #include "session/operations.h"
+
+/* An agent can say far more than a host can hold. The events have all of it. */
+enum { RESULT_TEXT_MAX = 64 << 20, RESULT_CALLS_MAX = 16 << 20, RESULT_REQUESTS_MAX = 16 << 20 };
+enum { TOOL_CALL_OVERHEAD = 128 };
 
 typedef struct {
     mr_cursor cursor;
     const moor_result_options *options;
     moor_result *result;
     mr_arena **scope; /* the result's */
-    mr_buf *text;
+    mr_ends text;
     mr_list *tool_calls, *refusals;
     mr_table *tool_calls_by_id;
+    size_t tool_calls_size;
     int64_t began;
     int64_t asked; /* the last request put to on_request */
 } turn_fold;
 
+static size_t size_if_new(const char *text, const char *known)
+{
+    return mr_equal(text, known) ? 0 : mr_text(text).size;
+}
+
+/* What has been replaced counts too, since the result's scope still holds it. */
+static size_t size_of_change(const moor_tool_call *call, const moor_tool_call *change)
+{
+    if (call)
+        return size_if_new(change->title, call->title) + size_if_new(change->kind, call->kind);
+    return TOOL_CALL_OVERHEAD + strlen(change->id) + size_of_change(&(moor_tool_call){0}, change);
+}
+
 static void fold_tool_call(turn_fold *fold, const moor_tool_call *change)
 {
     moor_tool_call *call = mr_table_get(fold->tool_calls_by_id, change->id);
+    size_t size = size_of_change(call, change);
+    if (size > RESULT_CALLS_MAX - fold->tool_calls_size) {
+        fold->result->omitted += (int64_t)size;
+        if (call && change->status)
+            call->status = change->status;
+        if (!call) /* or a later change, with no title, would bring it in after all */
+            fold->tool_calls_size = RESULT_CALLS_MAX;
+        return;
+    }
+    fold->tool_calls_size += size;
     if (!call) {
         call = MR_NEW(moor_tool_call);
         mr_table_set(fold->tool_calls_by_id, change->id, call);
@@ -51,7 +80,7 @@ static int fold_event(const moor_event *event, void *arg)
         fold->began = event->time;
     fold->result->last_seq = event->seq;
     fold->result->duration = (double)MR_MAX(0, event->time - fold->began) / 1000;
-    mr_buf_add(fold->text, event->text, event->text_size);
+    mr_ends_add(&fold->text, (mr_bytes){event->text, event->text_size});
     if (event->tool_call)
         fold_tool_call(fold, event->tool_call);
     if (event->refusal)
@@ -67,11 +96,13 @@ static const mr_open_request *const *open_requests(const turn_fold *fold)
     return current && mr_equal(current->id, fold->cursor.turn) ? state->run->requests : NULL;
 }
 
-static int load_request(const turn_fold *fold, int64_t seq, const moor_request **out)
+/* Adds the size of its message to `*size`. */
+static int load_request(const turn_fold *fold, int64_t seq, const moor_request **out, size_t *size)
 {
     const mr_session *session = fold->cursor.session;
     const moor_log_entry *const *entries;
     MR_TRY(mr_store_read(session->host->store, fold->cursor.log, seq - 1, 1, &entries));
+    *size += entries[0] ? entries[0]->message_size : 0;
     *out =
         entries[0] ? mr_read_event(&(mr_event_reader){0}, session->id, entries[0]).request : NULL;
     return *out ? 0
@@ -83,7 +114,7 @@ static int ask_host(void *arg)
     const turn_fold *fold = arg;
     const mr_session *session = fold->cursor.session;
     const moor_request *request;
-    MR_TRY(load_request(fold, fold->asked, &request));
+    MR_TRY(load_request(fold, fold->asked, &request, &(size_t){0}));
     moor_answer_options answer = {.decision =
                                       fold->options->on_request(request, fold->options->payload)};
     if (!answer.decision)
@@ -138,7 +169,7 @@ static int begin_fold(mr_host *host, const moor_turn *turn, turn_fold *fold)
     fold->cursor.each = fold_event;
     fold->cursor.payload = fold;
     fold->scope = mr_scope_here();
-    fold->text = mr_buf_new();
+    fold->text = (mr_ends){mr_buf_new(), RESULT_TEXT_MAX / 2};
     fold->tool_calls = mr_list_new();
     fold->refusals = mr_list_new();
     fold->tool_calls_by_id = mr_table_new();
@@ -147,11 +178,13 @@ static int begin_fold(mr_host *host, const moor_turn *turn, turn_fold *fold)
     return 0;
 }
 
-static int end_fold(const turn_fold *fold)
+static int end_fold(turn_fold *fold)
 {
     moor_result *result = fold->result;
-    result->text = fold->text->data;
-    result->text_size = fold->text->size;
+    mr_bytes text = mr_ends_join(&fold->text, mr_buf_bytes(fold->text.kept), RESULT_TEXT_MAX);
+    result->text = text.data;
+    result->text_size = text.size;
+    result->omitted += fold->text.omitted;
     result->tool_calls = mr_items(fold->tool_calls);
     result->refusals = mr_items(fold->refusals);
 
@@ -161,8 +194,8 @@ static int end_fold(const turn_fold *fold)
     for (size_t i = 0; i < count; i++)
         seqs[i] = open_requests(fold)[i]->seq;
     const moor_request **requests = (const moor_request **)mr_alloc((count + 1) * sizeof(void *));
-    for (size_t i = 0; i < count; i++)
-        MR_TRY(load_request(fold, seqs[i], &requests[i]));
+    for (size_t i = 0, size = 0; i < count && size < RESULT_REQUESTS_MAX; i++)
+        MR_TRY(load_request(fold, seqs[i], &requests[i], &size));
     result->requests = requests;
     if (count)
         result->status = MOOR_TURN_WAITING;

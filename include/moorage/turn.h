@@ -67,6 +67,8 @@ struct moor_result {
     moor_restore restored;
     /* What the allow-list stopped during it: the first 20 destinations. Ends with NULL. */
     const moor_refusal *const *refusals;
+    /* Bytes left out: of text past 64 MiB, and of tool calls past 16 MiB. */
+    int64_t omitted;
 };
 
 MOOR_API void moor_result_free(moor_result *value);

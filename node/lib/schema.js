@@ -667,6 +667,7 @@ exports.structs = {
     { name: "duration", wire: "duration", kind: "seconds" },
     { name: "restored", wire: "restored", kind: "enum", type: "Restore" },
     { name: "refusals", wire: "refusals", kind: "struct", type: "Refusal", list: true },
+    { name: "omitted", wire: "omitted", kind: "int" },
   ],
   "ManifestRepository": [
     { name: "url", wire: "url", kind: "string", required: true },
@@ -1299,6 +1300,7 @@ exports.readers = {
     duration: json.duration ?? null,
     restored: json.restored ?? null,
     refusals: decoder.value(fields[12], json.refusals),
+    omitted: json.omitted ?? null,
   }),
   "ManifestRepository": (json, fields, decoder) => ({
     url: json.url ?? null,

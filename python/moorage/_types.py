@@ -3063,6 +3063,8 @@ class Result(s.Struct):
     """Set for the first turn after the agent was started again."""
     refusals: list[Refusal]
     """What the allow-list stopped during it: the first 20 destinations."""
+    omitted: int
+    """Bytes left out: of text past 64 MiB, and of tool calls past 16 MiB."""
 
     def __init__(
         self,
@@ -3080,6 +3082,7 @@ class Result(s.Struct):
         duration: float | dt.timedelta | None = None,
         restored: Restore | t.Literal["resumed", "loaded", "recap"] | None = None,
         refusals: t.Sequence[Refusal | t.Mapping[str, t.Any]] | None = None,
+        omitted: int | None = None,
     ) -> None:
         super().__init__({
             "status": status,
@@ -3095,6 +3098,7 @@ class Result(s.Struct):
             "duration": duration,
             "restored": restored,
             "refusals": refusals,
+            "omitted": omitted,
         })
 
 
@@ -3261,7 +3265,7 @@ class CancelledError(Error, code="cancelled"):
     """The caller cancelled the call."""
 
 
-class DeadlineError(Error, TimeoutError, code="deadline"):
+class DeadlineError(Error, TimeoutError, code="deadline"):  # type: ignore[misc]
     """The call's deadline passed, or a limit on the time of an agent or a turn."""
 
 
@@ -4184,6 +4188,7 @@ Result._describe(
     s.Field("duration", k.SECONDS),
     s.Field("restored", _RESTORE, nullable=True),
     s.Field("refusals", k.List(_REFUSAL)),
+    s.Field("omitted", k.INT),
 )
 ManifestRepository._describe(
     s.Field("url", k.STRING, required=True),
