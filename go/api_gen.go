@@ -1231,6 +1231,8 @@ type SandboxInfo struct {
 	Expires time.Time `json:"expires,omitempty"`
 	// Its allow-list.
 	AllowHosts []string `json:"allow_hosts"`
+	// Why it was stopped, and what to do, for as long as the cause lasts.
+	Reason string `json:"reason,omitempty" absent:"null"`
 }
 
 // MarshalJSON writes the form that the moorage command prints.

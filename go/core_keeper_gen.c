@@ -5,6 +5,7 @@
 
 #include "../core/keeper/confine.c"
 #include "../core/keeper/descendants.c"
+#include "../core/keeper/disk.c"
 #include "../core/keeper/freeze.c"
 #include "../core/keeper/gateway.c"
 #include "../core/keeper/gateway_control.c"
@@ -18,6 +19,7 @@
 #include "../core/keeper/keeper.c"
 #include "../core/keeper/launch.c"
 #include "../core/keeper/life.c"
+#include "../core/keeper/reserve.c"
 #include "../core/keeper/seccomp.c"
 #include "../core/keeper/terminal.c"
 #include "../core/keeper/wire.c"

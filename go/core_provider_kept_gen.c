@@ -11,5 +11,6 @@
 #include "../core/provider/kept/kept.c"
 #include "../core/provider/kept/life.c"
 #include "../core/provider/kept/local.c"
+#include "../core/provider/kept/reserve.c"
 #include "../core/provider/kept/site.c"
 #include "../core/provider/kept/system_files.c"

@@ -1090,6 +1090,8 @@ export interface SandboxInfo {
   expires: Date | null;
   /** Its allow-list. */
   allowHosts: string[];
+  /** Why it was stopped, and what to do, for as long as the cause lasts. */
+  reason: string | null;
 }
 
 /** Some bytes that a command wrote. */

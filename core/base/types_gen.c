@@ -633,6 +633,7 @@ static const mr_field sandbox_info_fields[] = {
     {"labels", MR_MAP, 0, offsetof(moor_sandbox_info, labels), NULL},
     {"expires", MR_TIME, MR_OPTIONAL, offsetof(moor_sandbox_info, expires), NULL},
     {"allow_hosts", MR_STRING, MR_LIST, offsetof(moor_sandbox_info, allow_hosts), NULL},
+    {"reason", MR_STRING, MR_OPTIONAL, offsetof(moor_sandbox_info, reason), NULL},
     {0},
 };
 const mr_type mr_sandbox_info_type = {"moor_sandbox_info", sizeof(moor_sandbox_info), true, sandbox_info_fields, NULL};

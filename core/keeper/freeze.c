@@ -158,6 +158,15 @@ void mr_keeper_thaw(void)
         kill(frozen.each[--frozen.count].pid, SIGCONT);
 }
 
+void mr_keeper_each_command(void (*visit)(pid_t pid))
+{
+    process_table table = read_processes();
+    for (size_t i = 0; i < table.count; i++)
+        if (is_command(&table, &table.each[i]))
+            visit(table.each[i].pid);
+    free(table.each);
+}
+
 int64_t mr_keeper_cpu_time(void)
 {
     process_table table = read_processes();

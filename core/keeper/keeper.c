@@ -11,8 +11,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "keeper/disk.h"
 #include "keeper/gateway.h"
 #include "keeper/life.h"
+#include "keeper/reserve.h"
 #include "keeper/wire.h"
 
 int mr_keeper_complain(const char *what)
@@ -46,6 +48,7 @@ static void start_worker(void)
         close(MR_KEEPER_STOP_FD);
         close(MR_KEEPER_LIFE_FD);
         close(MR_KEEPER_LIFE_FILE_FD);
+        close(MR_KEEPER_RESERVE_FD);
         mr_keeper_work(connection);
         _exit(0);
     }
@@ -60,10 +63,11 @@ static int stop_sandbox(void)
     if (getpid() == 1)
         kill(-1, SIGKILL); /* as init of the sandbox's own pid namespace */
     mr_keeper_kill_descendants(0, NULL);
+    mr_reserve_draw(MR_KEEPER_RESERVE_FD); /* only now, when the sandbox cannot take it */
     return 0;
 }
 
-int mr_keeper_serve(void)
+int mr_keeper_serve(char **folders)
 {
     int null = open("/dev/null", O_RDWR | O_CLOEXEC);
     if (null < 0)
@@ -79,6 +83,7 @@ int mr_keeper_serve(void)
     prctl(PR_SET_DUMPABLE, 0); /* so that commands cannot trace it or take its sockets */
 
     mr_life_begin();
+    mr_disk_begin(folders);
     for (int timeout; mr_life_go_on(&timeout);) {
         struct pollfd fds[] = {{MR_KEEPER_STOP_FD, POLLIN, 0},
                                {MR_KEEPER_REQUEST_FD, POLLIN, 0},
@@ -103,8 +108,10 @@ int mr_keeper_main(int argc, char **argv)
 {
     if (argc >= 2 && strcmp(argv[1], "launch") == 0)
         return mr_keeper_launch(argv + 2);
-    if (argc >= 2 && strcmp(argv[1], "serve") == 0)
-        return mr_keeper_confine(argv + 2) ? mr_keeper_serve() : 1;
+    if (argc >= 2 && strcmp(argv[1], "serve") == 0) {
+        char **folders = mr_keeper_confine(argv + 2);
+        return folders ? mr_keeper_serve(folders) : 1;
+    }
     if (argc >= 3 && strcmp(argv[1], "gateway") == 0)
         return mr_keeper_join_cgroups(argv + 3) ? mr_gateway_main(argv[2]) : 1;
     fputs(MR_KEEPER_NAME " is started by Moorage, not by hand\n", stderr);

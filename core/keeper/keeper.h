@@ -3,9 +3,10 @@
  * own, on libc alone, because it runs inside the sandbox and must start fast.
  *
  *   moorage-keeper launch [--cgroup PATH]... [--drop-root [--map-owner PATH]...] [--open PATH]...
- *                         [-- PROGRAM ARG...]
+ *                         (-- PROGRAM ARG... | FOLDER...)
  *       Leaves the host's care, then runs PROGRAM (which runs `serve`), or else serves.
- *   moorage-keeper serve [--drop-root] [--processes MOST]
+ *   moorage-keeper serve [--drop-root] [--processes MOST] FOLDER...
+ *       The folders are those that the sandbox writes to: see disk.h.
  *   moorage-keeper gateway FOLDER
  *       See gateway.h.
  */
@@ -32,8 +33,9 @@ enum {
     MR_KEEPER_LOG_FD = 6,     /* for the reason why it could not start */
     MR_KEEPER_LIFE_FD = 7,    /* each connection brings an order: see life.h */
     MR_KEEPER_LIFE_FILE_FD = 8,
-    MR_KEEPER_USERS_FD = 9,         /* from `launch --drop-root`, if it can: a user namespace */
-    MR_KEEPER_FIRST_OPENED_FD = 10, /* PROGRAM gets the files of --open from here on */
+    MR_KEEPER_RESERVE_FD = 9,       /* see reserve.h */
+    MR_KEEPER_USERS_FD = 10,        /* from `launch --drop-root`, if it can: a user namespace */
+    MR_KEEPER_FIRST_OPENED_FD = 11, /* PROGRAM gets the files of --open from here on */
 };
 
 /* Whether RLIMIT_NPROC counts a user's processes in each user namespace apart, as from Linux 5.14.
@@ -60,14 +62,14 @@ int mr_keeper_image(void);
 
 /* The parts of the program. */
 int mr_keeper_launch(char **args);
-int mr_keeper_serve(void);
+int mr_keeper_serve(char **folders);
 void mr_keeper_work(int connection);
 
 /* Each takes an option from the front of `*args`, if it is there. The second gives its value. */
 bool mr_keeper_take_flag(char ***args, const char *name);
 const char *mr_keeper_take_option(char ***args, const char *name);
 
-/* Gives up, for good, what no command may have. Returns the other options, or NULL as below. */
+/* Gives up, for good, what no command may have. Returns the other arguments, or NULL as below. */
 char **mr_keeper_confine(char **args);
 
 /* Installs the seccomp filter. False, with errno set, if it cannot. */

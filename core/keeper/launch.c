@@ -141,7 +141,7 @@ int mr_keeper_launch(char **args)
         if (!move_descriptor(open(path, O_RDONLY), fd++))
             return mr_keeper_complain(path);
     if (!mr_keeper_take_flag(&args, "--"))
-        return mr_keeper_serve();
+        return mr_keeper_serve(args);
 
     /* When memory runs out, all that is behind walls goes before anything else, largest first. */
     tell_kernel("/proc/self/oom_score_adj", "1000");

@@ -7,6 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "keeper/disk.h"
 #include "keeper/keeper.h"
 
 enum {
@@ -76,6 +77,7 @@ void mr_life_begin(void)
         own_life = (mr_life){0};
     own_life.version = MR_LIFE_VERSION;
     wake_life();
+    save_life(); /* now, since a full disk would have no block for it */
     activity.looked_at = activity.busy_at;
 }
 
@@ -105,6 +107,19 @@ static void wake_within(int *timeout, int64_t delay)
         *timeout = (int)delay;
 }
 
+/* Returns whether the sandbox may go on. */
+static bool watch_disk(int *timeout)
+{
+    int64_t delay;
+    mr_disk_news news = mr_disk_watch(clock_ms(CLOCK_MONOTONIC), &delay);
+    wake_within(timeout, delay);
+    if (news != MR_DISK_NO_NEWS && own_life.filled_disk != (news == MR_DISK_FILLED)) {
+        own_life.filled_disk = news == MR_DISK_FILLED;
+        save_life();
+    }
+    return news != MR_DISK_FILLED;
+}
+
 bool mr_life_go_on(int *timeout)
 {
     int64_t now = clock_ms(CLOCK_REALTIME);
@@ -120,7 +135,7 @@ bool mr_life_go_on(int *timeout)
         pause_life(MR_PAUSED);
     if (own_life.idle_pause && !own_life.pause)
         wake_within(timeout, watch_for_idleness());
-    return true;
+    return watch_disk(timeout);
 }
 
 static bool obey_order(const mr_life_order *order)

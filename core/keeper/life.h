@@ -1,12 +1,14 @@
 /*
- * A sandbox's pauses and time to live. The keeper sees to both, so they hold with no host alive. It
- * keeps them in a file that the sandbox cannot see, where hosts read them.
+ * A sandbox's pauses, its time to live, and its end if it fills the disk. The keeper sees to them,
+ * so they hold with no host alive. It keeps them in a file that the sandbox cannot see, where hosts
+ * read them.
  */
 #ifndef MR_KEEPER_LIFE_H
 #define MR_KEEPER_LIFE_H
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #define MR_LIFE_SOCKET "life.sock" /* in the sandbox's folder */
 
@@ -23,7 +25,8 @@ typedef struct {
     int64_t renewal; /* if set, expiry is a pause, and waking from it gives this much more time */
     int64_t idle_pause;
     int32_t pause;
-    int32_t ended; /* so that a clock which is set back revives nothing */
+    int32_t ended;       /* so that a clock which is set back revives nothing */
+    int64_t filled_disk; /* it was stopped for that, and the disk has had no room since */
 } mr_life;
 
 static inline bool mr_life_is_over(const mr_life *life, int64_t now)
@@ -51,6 +54,7 @@ void mr_life_take_order(void);
 /* These act on all that descends from the keeper, apart from its own workers. */
 void mr_keeper_freeze(void);
 void mr_keeper_thaw(void);
+void mr_keeper_each_command(void (*visit)(pid_t pid));
 int64_t mr_keeper_cpu_time(void); /* in milliseconds */
 
 #endif

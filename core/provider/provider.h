@@ -60,6 +60,7 @@ typedef struct {
     int64_t expires;            /* as mr_wall_time(), or 0 */
     bool elsewhere;             /* it is gone from here, but another machine may have it */
     const char *why_gone;       /* a whole message, in the caller's scope, or NULL */
+    const char *why_stopped;    /* the same, if it was stopped for a cause that is still there */
 } mr_box_state;
 
 /* Fields of moor_sandbox_spec. A provider is never given one that it does not declare. */

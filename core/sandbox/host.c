@@ -8,6 +8,7 @@
 #include "provider/docker/docker.h"
 #include "provider/e2b/e2b.h"
 #include "provider/kept/kept.h"
+#include "provider/kept/reserve.h"
 #include "provider/kubernetes/kubernetes.h"
 #include "provider/plugin.h"
 #include "provider/runtime/runtime.h"
@@ -41,6 +42,17 @@ static int prepare_home(void *arg)
     return 0;
 }
 
+static int open_store(const char *home, const moor_client_options *options, mr_store **store)
+{
+    const char *url = options->store ? options->store : mr_getenv("MOORAGE_STORE");
+    mr_arena **owner = mr_scope_here();
+    MR_SCOPE;
+    MR_TRY(mr_home_make_room(home));
+    MR_TRY(mr_store_open(url, home, options->store_driver, store));
+    mr_arena_adopt(owner, mr_scope_keep());
+    return 0;
+}
+
 int mr_host_open(mr_host *host, const moor_client_options *options)
 {
     const char *home = options->home ? options->home : default_home();
@@ -61,8 +73,10 @@ int mr_host_open(mr_host *host, const moor_client_options *options)
                       .difference_texts = mr_table_new()};
     opened.snapshots =
         options->snapshots ? mr_strdup(options->snapshots) : mr_getenv("MOORAGE_SNAPSHOTS");
-    const char *url = options->store ? options->store : mr_getenv("MOORAGE_STORE");
-    MR_TRY(mr_store_open(url, opened.home, options->store_driver, &opened.store));
+    int code = open_store(home, options, &opened.store);
+    if (code == MOOR_STORE && mr_home_needs_room(home)) /* the disk has filled just now */
+        code = open_store(home, options, &opened.store);
+    MR_TRY(code);
     mr_list_add(opened.providers, mr_kept_provider(&mr_bubblewrap_walls, opened.home));
     mr_list_add(opened.providers, mr_kept_provider(&mr_local_walls, opened.home));
     mr_list_add(opened.providers, mr_kubernetes_provider());

@@ -62,6 +62,7 @@ int mr_sandbox_look(const mr_sandbox *sandbox, moor_sandbox_info *out)
         .allow_hosts = record->allow_hosts,
         .labels = record->labels,
         .expires = state.expires,
+        .reason = state.why_stopped,
     };
     return mr_task_check();
 }

@@ -64,6 +64,8 @@ struct moor_sandbox_info {
     int64_t expires;
     /* Its allow-list. Ends with NULL. */
     const char *const *allow_hosts;
+    /* Why it was stopped, and what to do, for as long as the cause lasts. */
+    const char *reason;
 };
 
 MOOR_API void moor_sandbox_info_free(moor_sandbox_info *value);

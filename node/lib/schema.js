@@ -428,6 +428,7 @@ exports.structs = {
     { name: "labels", wire: "labels", kind: "map" },
     { name: "expires", wire: "expires", kind: "time" },
     { name: "allowHosts", wire: "allow_hosts", kind: "string", list: true },
+    { name: "reason", wire: "reason", kind: "string" },
   ],
   "Output": [
     { name: "stream", wire: "stream", kind: "enum", type: "Stream" },
@@ -1075,6 +1076,7 @@ exports.readers = {
     labels: json.labels ?? {},
     expires: decoder.value(fields[8], json.expires),
     allowHosts: decoder.value(fields[9], json.allow_hosts),
+    reason: json.reason ?? null,
   }),
   "Output": (json, fields, decoder) => ({
     stream: json.stream ?? null,

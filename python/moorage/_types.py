@@ -2086,6 +2086,8 @@ class SandboxInfo(s.Struct):
     """When its time to live runs out."""
     allow_hosts: list[str]
     """Its allow-list."""
+    reason: str | None
+    """Why it was stopped, and what to do, for as long as the cause lasts."""
 
     def __init__(
         self,
@@ -2100,6 +2102,7 @@ class SandboxInfo(s.Struct):
         labels: t.Mapping[str, str | os.PathLike[str]] | None = None,
         expires: dt.datetime | None = None,
         allow_hosts: t.Sequence[str | os.PathLike[str]] | None = None,
+        reason: str | os.PathLike[str] | None = None,
     ) -> None:
         super().__init__({
             "id": id,
@@ -2112,6 +2115,7 @@ class SandboxInfo(s.Struct):
             "labels": labels,
             "expires": expires,
             "allow_hosts": allow_hosts,
+            "reason": reason,
         })
 
 
@@ -3970,6 +3974,7 @@ SandboxInfo._describe(
     s.Field("labels", k.MAP),
     s.Field("expires", k.TIME, nullable=True),
     s.Field("allow_hosts", k.List(k.STRING)),
+    s.Field("reason", k.STRING, nullable=True),
 )
 Output._describe(
     s.Field("stream", _STREAM),

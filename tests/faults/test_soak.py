@@ -29,6 +29,6 @@ def test_nothing_piles_up(moorage):
     assert query(store, "SELECT key FROM entries UNION SELECT name FROM logs") == []
     assert query(store, "SELECT kind FROM records GROUP BY kind HAVING count(*) > 1") == []
     assert {path.name for path in moorage.home.rglob("*")} <= {
-        *("agents", "sandboxes", "site-id"),
+        *("agents", "reserve", "sandboxes", "site-id"),
         *("store.db", "store.db-shm", "store.db-wal"),
     }

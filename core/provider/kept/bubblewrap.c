@@ -53,6 +53,7 @@ typedef struct {
     ordered_paths paths;
     own_folder own[OWN_FOLDER_COUNT];
     bool as_root;
+    bool shares_on_disk; /* /dev/shm is a folder there */
 } bwrap_plan;
 
 #define ADD(list, ...) mr_list_extend(list, MOOR_LIST(__VA_ARGS__))
@@ -184,9 +185,10 @@ static int64_t shared_memory_size(const moor_sandbox_spec *spec)
     return spec->memory ? spec->memory : MR_MIN(DEFAULT_SHARED_MEMORY, machine / 4);
 }
 
-static int add_shared_memory(const bwrap_plan *plan, const char *bwrap, const char *folder)
+static int add_shared_memory(bwrap_plan *plan, const char *bwrap, const char *folder)
 {
-    if (can_bound_tmpfs(bwrap)) {
+    plan->shares_on_disk = !can_bound_tmpfs(bwrap);
+    if (!plan->shares_on_disk) {
         const char *size = mr_format("%" PRId64, shared_memory_size(plan->spec));
         ADD(plan->argv, "--perms", "1777", "--size", size, "--tmpfs", "/dev/shm");
         return 0;
@@ -326,6 +328,19 @@ static bool is_under_a_mount(const moor_sandbox_spec *spec, const char *path)
     return false;
 }
 
+static void add_watched_folders(const bwrap_plan *plan, const char *folder)
+{
+    for (int i = 0; i < OWN_FOLDER_COUNT; i++)
+        ADD(plan->argv, plan->own[i].inside);
+    if (plan->shares_on_disk)
+        ADD(plan->argv, "/dev/shm");
+    struct stat own, shared;
+    MR_EACH (const moor_mount, mount, plan->spec->mounts)
+        if (mount->writable && stat(folder, &own) == 0 && stat(mount->host, &shared) == 0 &&
+            own.st_dev == shared.st_dev)
+            ADD(plan->argv, mount->path);
+}
+
 static void add_keeper(mr_keeper_plan *keeper, bool as_root)
 {
     /* The kernel lets the machine's root pass any RLIMIT_NPROC. */
@@ -375,6 +390,7 @@ static int launch_bubblewrap(mr_keeper_plan *keeper)
             ADD(argv, "--remount-ro", path);
     ADD(argv, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/");
     add_keeper(keeper, as_root);
+    add_watched_folders(&plan, folder);
     return 0;
 }
 

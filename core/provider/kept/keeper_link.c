@@ -6,6 +6,7 @@
 
 #include "io/fd.h"
 #include "keeper/wire.h"
+#include "provider/kept/life.h"
 
 /* A worker that a command has stopped must not hang the host. */
 enum { KEEPER_REPLY_MS = 30000 };
@@ -15,8 +16,14 @@ typedef struct {
     mr_keeper_link *link;
 } kept_process;
 
-static int keeper_lost(void)
+static int keeper_lost(const mr_keeper_link *link)
 {
+    mr_life life;
+    if (link->folder && mr_life_read(link->folder, &life) == 0 && life.filled_disk) {
+        mr_fail(MOOR_UNAVAILABLE, MR_FILLED_DISK);
+        mr_failed()->retryable = false;
+        return MOOR_UNAVAILABLE;
+    }
     return mr_fail(MOOR_UNAVAILABLE, "the sandbox was destroyed, or its keeper was killed");
 }
 
@@ -54,7 +61,7 @@ static int receive_reply(mr_keeper_link *link, mr_frame *reply, int *const *slot
             mr_close(&fds[i]);
     }
     if (size != sizeof *reply)
-        return keeper_lost();
+        return keeper_lost(link);
     if (reply->version != MR_WIRE_VERSION ||
         (reply->type == MR_WIRE_FAILED && reply->value == EPROTONOSUPPORT))
         return mr_keeper_mismatch();
@@ -104,7 +111,7 @@ static int collect_kept(mr_piped_process *piped)
     mr_frame reply;
     MR_TRY(receive_reply(link, &reply, NULL, 0));
     if (reply.type != MR_WIRE_EXITED)
-        return keeper_lost();
+        return keeper_lost(link);
     mr_process_set_status(&piped->process, reply.value);
     link->reusable = reply.count;
     return 0;

@@ -6,7 +6,8 @@
 
 typedef struct {
     int *fd;
-    bool reusable; /* no request is under way, and its worker will take another */
+    bool reusable;      /* no request is under way, and its worker will take another */
+    const char *folder; /* optional: the sandbox's, which may say why its keeper has gone */
 } mr_keeper_link;
 
 int mr_keeper_ping(mr_keeper_link *link);

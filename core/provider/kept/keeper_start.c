@@ -16,6 +16,7 @@
 #include "provider/kept/cgroup.h"
 #include "provider/kept/gateway_link.h"
 #include "provider/kept/life.h"
+#include "provider/kept/reserve.h"
 
 #define STOP_SOCKET "stop.sock"
 #define LOG_FILE "keeper.log"
@@ -25,7 +26,7 @@ enum { SMALL_FILE = 1 << 20, STOP_MS = 30000 };
 typedef struct {
     const mr_walls *walls;
     const char *home, *folder;
-    int folder_fd;
+    int folder_fd, reserve;
     mr_list *argv, *env;
     bool needs_scope;
 } keeper_site;
@@ -108,6 +109,7 @@ static int plan_launch(void *arg)
         return code == MOOR_NOT_FOUND ? sandbox_gone() : code;
     if (mr_decode_stored(&mr_sandbox_spec_type, text.data, &spec))
         return mr_explain("%s/" MR_SPEC_FILE, site->folder);
+    site->reserve = mr_home_keep_reserve(site->home);
     mr_keeper_plan plan = {site->home, site->folder, &spec, mr_list_new(), site->env};
     if (site->walls->leaves_strays)
         mr_list_add(site->env, mr_stray_mark(site->folder));
@@ -155,9 +157,10 @@ static int launch_keeper(keeper_site *site)
     MR_SCOPE;
     site->argv = mr_list_new();
     site->env = mr_list_new();
+    MR_TRY(mr_home_make_room(site->home));
     MR_TRY(mr_offload(plan_launch, site));
 
-    int fds[6];
+    int fds[7];
     MR_TRY(listen_at(site, STOP_SOCKET, &fds[MR_KEEPER_STOP_FD - 3]));
     MR_TRY(listen_at(site, MR_LIFE_SOCKET, &fds[MR_KEEPER_LIFE_FD - 3]));
     MR_TRY(listen_at(site, MR_KEEPER_SOCKET, &fds[MR_KEEPER_REQUEST_FD - 3]));
@@ -168,6 +171,9 @@ static int launch_keeper(keeper_site *site)
     fds[MR_KEEPER_LIFE_FILE_FD - 3] = *mr_own_fd(life);
     if (log < 0 || life < 0)
         return mr_fail_errno("cannot write in %s", site->folder);
+    if (site->reserve < 0)
+        site->reserve = *mr_own_fd(open("/dev/null", O_RDONLY | O_CLOEXEC));
+    fds[MR_KEEPER_RESERVE_FD - 3] = site->reserve;
 
     mr_child child = {
         .command = {.argv = mr_items(site->argv), .cwd = "/", .env = mr_items(site->env)},

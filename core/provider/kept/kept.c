@@ -166,7 +166,8 @@ static int borrow_link(const mr_box *box, mr_keeper_link **out)
         MR_TRY(kept_resume(box));
 
     borrowed_link *borrowed = MR_NEW(borrowed_link);
-    *borrowed = (borrowed_link){{.fd = mr_own_fd(-1)}, provider, mr_strdup(box->id)};
+    *borrowed = (borrowed_link){
+        {.fd = mr_own_fd(-1), .folder = folder_of(box)}, provider, mr_strdup(box->id)};
     mr_defer(return_link, borrowed);
     *out = &borrowed->link;
     *borrowed->link.fd = take_idle(provider, box->id);

@@ -57,6 +57,7 @@ int mr_life_status(const char *folder, mr_box_state *state)
         return code;
     MR_TRY(load_life(folder, &life));
     state->expires = life.expires;
+    state->why_stopped = life.filled_disk ? MR_FILLED_DISK : NULL;
     state->elsewhere = code == MOOR_NOT_FOUND;
     if (state->elsewhere || mr_life_is_over(&life, mr_wall_time()))
         state->status = MOOR_SANDBOX_STATUS_GONE;

@@ -7,6 +7,10 @@
 
 #define MR_LIFE_FILE "life"
 
+#define MR_FILLED_DISK                                                                             \
+    "the sandbox was stopped for filling the disk; run a command in it that deletes files, or "    \
+    "remove it"
+
 /* Before the first keeper starts. It blocks. */
 int mr_life_create(const char *folder, const moor_sandbox_spec *spec);
 

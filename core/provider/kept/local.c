@@ -22,6 +22,7 @@ static int launch_local(mr_keeper_plan *plan)
     mr_kept_variables(mr_format("%s/home", plan->folder),
                       path ? path : "/usr/local/bin:/usr/bin:/bin", plan->env);
     mr_list_add(plan->env, mr_format("TMPDIR=%s/tmp", plan->folder));
+    mr_list_add(plan->args, plan->folder);
     return 0;
 }
 
