@@ -11,6 +11,8 @@ const option options[OPTION_COUNT] = {
                            "Limit each step of the agent's start (default: 60)"},
     [OPT_ANSWER_TIMEOUT] = {"answer-timeout", VALUE_SECONDS, "TIME",
                             "Refuse a request that has waited this long"},
+    [OPT_KEEP_ALIVE] = {"keep-alive", VALUE_SECONDS, "TIME",
+                        "End the agent when idle this long (default: 10m)"},
     [OPT_MODEL] = {"model", VALUE_TEXT, "NAME", "The agent's model"},
     [OPT_MODE] = {"mode", VALUE_TEXT, "NAME", "The agent's mode"},
     [OPT_THOUGHT_LEVEL] = {"thought-level", VALUE_TEXT, "NAME", "How hard the model thinks"},
@@ -111,7 +113,7 @@ const option_id common_options[] = {OPT_STORE, OPT_HELP, OPT_MAN, OPT_VERSION, 0
     OPT_SESSION, OPT_TURN, OPT_PERMISSIONS, OPT_ATTACH, OPT_TIMEOUT, OPT_IDLE_TIMEOUT
 #define AGENT_OPTIONS                                                                              \
     OPT_AGENT, OPT_AGENT_COMMAND, OPT_SUBSCRIPTION, OPT_START_TIMEOUT, OPT_ANSWER_TIMEOUT,         \
-        OPT_CWD, SETTING_OPTIONS, OPT_RULE, OPT_METADATA, OPT_PROFILE
+        OPT_KEEP_ALIVE, OPT_CWD, SETTING_OPTIONS, OPT_RULE, OPT_METADATA, OPT_PROFILE
 #define LIFE_OPTIONS                                                                               \
     OPT_IMAGE, OPT_LABEL, OPT_TTL, OPT_ON_EXPIRY, OPT_IDLE_PAUSE, OPT_MEMORY, OPT_CPUS,            \
         OPT_MAX_PROCESSES

@@ -70,6 +70,7 @@ static moor_session_options session_options_from(const arguments *args)
         .subscription = text_option(args, OPT_SUBSCRIPTION),
         .start_timeout = seconds_option(args, OPT_START_TIMEOUT),
         .answer_timeout = seconds_option(args, OPT_ANSWER_TIMEOUT),
+        .keep_alive = seconds_option(args, OPT_KEEP_ALIVE),
         .on_progress = print_progress,
         .cwd = text_option(args, OPT_CWD),
         .metadata = args->values[OPT_METADATA],
@@ -210,9 +211,10 @@ static moor_error *take_up_sandbox(const launch *self, const moor_session_info *
 /* With none of these, neither the sandbox nor the agent's credentials are needed to join a turn. */
 static bool describes_agent(const arguments *args)
 {
-    static const option_id of_agent[] = {
-        OPT_AGENT,   OPT_AGENT_COMMAND, OPT_SUBSCRIPTION, OPT_START_TIMEOUT, OPT_CWD, OPT_METADATA,
-        OPT_PROFILE, OPT_ENV,           OPT_SECRET,       OPT_SANDBOX,       0};
+    static const option_id of_agent[] = {OPT_AGENT,         OPT_AGENT_COMMAND, OPT_SUBSCRIPTION,
+                                         OPT_START_TIMEOUT, OPT_CWD,           OPT_METADATA,
+                                         OPT_PROFILE,       OPT_ENV,           OPT_SECRET,
+                                         OPT_SANDBOX,       OPT_KEEP_ALIVE,    0};
     return has_any(args, of_agent);
 }
 

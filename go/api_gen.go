@@ -303,7 +303,7 @@ const (
 	SessionStatusRunning SessionStatus = "running"
 	// The agent waits for an answer.
 	SessionStatusWaiting SessionStatus = "waiting"
-	// The agent has ended.
+	// The agent has ended. The next prompt starts it again.
 	SessionStatusStopped SessionStatus = "stopped"
 )
 
@@ -3002,6 +3002,9 @@ type SessionOptions struct {
 	ProfileFile string `json:"profile_file"`
 	// The names of this client's tools that the agent may call.
 	Tools []string `json:"tools"`
+	// How long an idle agent is kept, if it can load or resume its conversation. The next prompt
+	// starts it again. Default: 600.
+	KeepAlive time.Duration `json:"keep_alive"`
 }
 
 // CreateSession starts an agent in the sandbox, and returns once it is ready for a prompt. If
@@ -3064,9 +3067,11 @@ type PromptOptions struct {
 	TurnID string `json:"turn_id"`
 	// Images and files.
 	Attachments []Attachment `json:"attachments"`
-	// How long the turn may take. Past it, a host cancels the turn, and it fails with "deadline".
+	// How long the turn may take. Past it, the turn is stopped, even with no host alive, and fails
+	// with "deadline".
 	Timeout time.Duration `json:"timeout"`
-	// The same for how long the agent may be silent, unless it waits for an answer.
+	// How long the agent may be silent, unless it waits for an answer. Past it, a host cancels the
+	// turn, which fails with "deadline".
 	IdleTimeout time.Duration `json:"idle_timeout"`
 	// First brings in the edits in the folder that the sandbox was copied from, as
 	// "Sandbox.refresh" does. Joining a known turn brings nothing.

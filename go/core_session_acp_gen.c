@@ -4,6 +4,7 @@
 //go:build linux && cgo
 
 #include "../core/session/acp/acp.c"
+#include "../core/session/acp/deadline.c"
 #include "../core/session/acp/request.c"
 #include "../core/session/acp/settings.c"
 #include "../core/session/acp/setup.c"

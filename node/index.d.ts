@@ -337,7 +337,7 @@ export type SessionStatus =
   | "running"
   // The agent waits for an answer.
   | "waiting"
-  // The agent has ended.
+  // The agent has ended. The next prompt starts it again.
   | "stopped";
 
 export type Role =
@@ -2220,6 +2220,11 @@ export interface SessionOptions extends CallOptions {
   profileFile?: string | null | undefined;
   /** The names of this client's tools that the agent may call. */
   tools?: readonly string[] | null | undefined;
+  /**
+   * How long an idle agent is kept, if it can load or resume its conversation. The next prompt
+   * starts it again. Default: 600.
+   */
+  keepAlive?: number | null | undefined;
 }
 
 export interface AttachOptions extends CallOptions {
@@ -2253,11 +2258,14 @@ export interface PromptOptions extends CallOptions {
   /** Images and files. */
   attachments?: readonly Attachment[] | null | undefined;
   /**
-   * How long the turn may take. Past it, a host cancels the turn, and it fails with
-   * `deadline`.
+   * How long the turn may take. Past it, the turn is stopped, even with no host alive, and
+   * fails with `deadline`.
    */
   timeout?: number | null | undefined;
-  /** The same for how long the agent may be silent, unless it waits for an answer. */
+  /**
+   * How long the agent may be silent, unless it waits for an answer. Past it, a host cancels
+   * the turn, which fails with `deadline`.
+   */
   idleTimeout?: number | null | undefined;
   /**
    * First brings in the edits in the folder that the sandbox was copied from, as

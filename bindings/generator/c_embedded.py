@@ -10,7 +10,7 @@ from .model import NOTICE, Api
 
 CORE = Path(__file__).resolve().parents[2] / "core"
 KERNELS = CORE / "journal" / "kernels"
-SCRIPTS = CORE / "sandbox" / "changes" / "sh"
+SCRIPTED = ["journal", "sandbox/changes"]  # the folders of the core that have an sh/
 
 
 def literal(line: str) -> str:
@@ -39,6 +39,8 @@ def generate(api: Api) -> dict[str, str]:
     kernels = f'/* {NOTICE} */\n#include "journal/kernels/sources.h"\n'
     kernels += c_string("mr_python_kernel", KERNELS / "kernel.py")
     kernels += c_string("mr_javascript_kernel", KERNELS / "kernel.js")
-    scripts = f"/* {NOTICE} */\n#pragma once\n"
-    scripts += "".join(map(script_macro, sorted(SCRIPTS.glob("*.sh"))))
-    return {"core/journal/kernels_gen.c": kernels, "core/sandbox/changes/scripts_gen.h": scripts}
+    files = {"core/journal/kernels_gen.c": kernels}
+    for folder in SCRIPTED:
+        macros = "".join(map(script_macro, sorted((CORE / folder / "sh").glob("*.sh"))))
+        files[f"core/{folder}/scripts_gen.h"] = f"/* {NOTICE} */\n#pragma once\n{macros}"
+    return files

@@ -3357,6 +3357,7 @@ static const mr_field sandbox_create_session_arguments[] = {
     {"profile", MR_STRUCT, 0, offsetof(sandbox_create_session_args, options.profile), &mr_profile_type},
     {"profile_file", MR_STRING, 0, offsetof(sandbox_create_session_args, options.profile_file), NULL},
     {"tools", MR_STRING, MR_LIST, offsetof(sandbox_create_session_args, options.tools), NULL},
+    {"keep_alive", MR_SECONDS, 0, offsetof(sandbox_create_session_args, options.keep_alive), NULL},
     {0},
 };
 

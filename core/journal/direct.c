@@ -10,11 +10,12 @@
 
 /* Each is NULL until it is first needed. */
 struct mr_journal_files {
-    int *output, *inbox, *bell, *exit;
+    int *output, *inbox, *bell, *alarm, *exit;
     int *supervisor; /* its /proc/PID/stat, which cannot be read once it has gone */
     long pid;
     long long started;
-    bool confirmed; /* that `output` is the file which the supervisor writes */
+    bool lacks_alarm; /* as the runs of version 1 do */
+    bool confirmed;   /* that `output` is the file which the supervisor writes */
 };
 
 static struct mr_journal_files *files_of(mr_journal *journal)
@@ -136,7 +137,21 @@ static int read_directly(mr_journal *journal, int64_t offset, size_t limit, mr_b
     return 0;
 }
 
-static int write_directly(mr_journal *journal, int64_t offset, mr_bytes data, int64_t *inbox_size)
+/* A FIFO that is full has nobody reading it. */
+static int set_alarm(mr_journal *journal, const char *line)
+{
+    struct mr_journal_files *files = journal->files;
+    if (!files->alarm && !files->lacks_alarm)
+        MR_TRY(open_inside(journal, mr_format("%s/alarm", journal->control), O_RDWR, S_IFIFO,
+                           &files->alarm));
+    files->lacks_alarm = !files->alarm;
+    if (files->alarm && write(*files->alarm, line, strlen(line)) < 0 && errno != EAGAIN)
+        return mr_fail_errno("cannot set the deadline");
+    return 0;
+}
+
+static int write_directly(mr_journal *journal, int64_t offset, mr_bytes data, const char *alarm,
+                          int64_t *inbox_size)
 {
     struct mr_journal_files *files = files_of(journal);
     if (!files->inbox)
@@ -148,6 +163,8 @@ static int write_directly(mr_journal *journal, int64_t offset, mr_bytes data, in
     *inbox_size = files->bell ? size_of(files->inbox) : -1;
     if (*inbox_size < offset)
         return 0;
+    if (*alarm)
+        MR_TRY(set_alarm(journal, alarm));
     const mr_box *box = &journal->sandbox->box;
     if (box->provider->resume && offset + (int64_t)data.size > *inbox_size)
         MR_TRY(box->provider->resume(box));

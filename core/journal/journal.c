@@ -1,13 +1,16 @@
 #include "journal/journal.h"
 
+#include <inttypes.h>
+
 #include "journal/names.h"
+#include "journal/scripts_gen.h"
 #include "provider/tree.h"
 #include "sandbox/lifecycle.h"
 
 /* Racing hosts may each find that a FIFO is already there. */
 static const char prepare_script[] =
     "umask 077; mkdir -p \"$1\" && cd \"$1\" || exit\n"
-    "mkfifo bell stderr 2>/dev/null\n"
+    "mkfifo bell stderr alarm 2>/dev/null\n"
     "[ -p bell ] && [ -p stderr ] && : >>inbox && : >>exit && : >>\"$2\" && : >>\"$3\"";
 
 /*
@@ -22,12 +25,18 @@ static const char prepare_script[] =
  * know.
  */
 static const char supervisor_script[] = MR_DRAIN_FUNCTION
-    "m_control=$1 m_journal=$2 m_errors=$3 m_nonce=$4; exec 2>/dev/null; shift 4\n"
+    "m_control=$1 m_journal=$2 m_errors=$3 m_nonce=$4 m_watch=$5 m_functions=$6\n"
+    "exec 2>/dev/null; shift 6\n"
     "read -r m_stat </proc/$$/stat\n"
     "claim() { echo \"$$ ${20}\" || { rm -f \"$m_control/pid\"; exit 1; }; }\n"
     "(set -C; claim ${m_stat##*) } >\"$m_control/pid\") || exit 0\n"
     "exec " MR_JOURNAL_FD
     ">>\"$m_journal\"\n"
+    "m_watcher=; [ -z \"$m_watch\" ] || {\n"
+    "  sh -c \"$m_watch\" \"$0\" \"$m_control\" \"$m_functions\" <&6 >/dev/null " MR_JOURNAL_FD
+    ">&- &\n"
+    "  m_watcher=$!\n"
+    "} 6<>\"$m_control/alarm\"\n"
     "feed() {\n"
     "  cd \"$m_control\" && exec 3<inbox 4<>bell || exit\n"
     "  export LC_ALL=C\n" /* loading a locale would be a third of the cost of each `cat` */
@@ -37,7 +46,7 @@ static const char supervisor_script[] = MR_DRAIN_FUNCTION
     "{ cat <\"$m_control/stderr\" >>\"$m_errors\" & m_pump=$!\n"
     "  { feed & echo $! >\"$m_control/feeder\"; } | (exec \"$@\" 2>\"$m_control/stderr\")\n"
     "  m_code=$?\n"
-    "  read -r m_feeder <\"$m_control/feeder\" && kill \"$m_feeder\"\n"
+    "  read -r m_feeder <\"$m_control/feeder\" && kill \"$m_feeder\" $m_watcher\n"
     "  drain $m_pump\n"
     "  echo $m_code >\"$m_control/exit\"\n"
     "  printf '\\n{\"__exit\":%d,\"__nonce\":\"%s\"}\\n' $m_code \"$m_nonce\"\n"
@@ -46,6 +55,10 @@ static const char supervisor_script[] = MR_DRAIN_FUNCTION
     "  cat >&" MR_JOURNAL_FD
     " || [ $? -gt 128 ] || { true >\"$m_control/full\"; kill -9 $$; }\n"
     "}";
+
+static const char epitaph_script[] =
+    "if [ -e \"$1/full\" ]; then echo full\n"
+    "elif [ -s \"$1/expired\" ]; then read -r note <\"$1/expired\"; echo \"expired=$note\"; fi";
 
 static const char kill_script[] =
     "(set -C; echo '0 0' >\"$1/pid\") 2>/dev/null\n"
@@ -99,6 +112,8 @@ int mr_journal_launch(mr_journal *journal, const mr_command *command)
     mr_list_extend(argv, MOOR_LIST("sh", "-c", supervisor_script, "moorage-supervisor"));
     mr_list_extend(argv, files);
     mr_list_add(argv, journal->nonce);
+    mr_list_add(argv, journal->keeps_deadline ? SH_WATCH : "");
+    mr_list_add(argv, journal->keeps_deadline ? mr_kill_tree_function : "");
     mr_list_extend(argv, command->argv);
     mr_list_extend(env, command->env);
     mr_list_add(env, mr_format(MR_TREE_VARIABLE "=%s", mr_journal_tree(journal)));
@@ -126,10 +141,25 @@ int mr_journal_read(mr_journal *journal, int64_t offset, size_t limit, mr_buf *o
     return 0;
 }
 
+static const char *alarm_line(const mr_journal_deadline *deadline, int64_t inbox_size)
+{
+    const char *wait =
+        deadline->wait == MR_NEVER ? "never" : mr_format("%" PRId64, deadline->wait / 10 + 1);
+    return mr_format("%" PRId64 " %s %" PRId64 " %s %s\n", deadline->version, wait, inbox_size,
+                     deadline->note, deadline->voided_by ? deadline->voided_by : "");
+}
+
 int mr_journal_write(mr_journal *journal, int64_t offset, mr_bytes data, int64_t *inbox_size)
 {
+    return mr_journal_write_timed(journal, offset, data, NULL, inbox_size);
+}
+
+int mr_journal_write_timed(mr_journal *journal, int64_t offset, mr_bytes data,
+                           const mr_journal_deadline *deadline, int64_t *inbox_size)
+{
     MR_SCOPE;
-    int code = journal->access->write(journal, offset, data, inbox_size);
+    const char *alarm = deadline ? alarm_line(deadline, offset + (int64_t)data.size) : "";
+    int code = journal->access->write(journal, offset, data, alarm, inbox_size);
     if (!data.size && mr_sandbox_slept_through(journal->sandbox, code))
         *inbox_size = offset;
     else
@@ -149,14 +179,20 @@ int mr_journal_stderr(mr_journal *journal, size_t limit, mr_bytes *out)
     return mr_sandbox_script(journal->sandbox, &tail, out);
 }
 
-int mr_journal_overflowed(mr_journal *journal, bool *overflowed)
+/* A keeper runs commands in a paused sandbox too, so tidying up after a run need not wake it. */
+static const mr_sandbox *quietly(const mr_journal *journal)
 {
-    MR_SCOPE;
-    mr_script look = {"looking at the journal", "[ ! -e \"$1/full\" ] || echo full",
-                      MOOR_LIST(journal->control)};
+    return journal->access == &mr_direct_access ? journal->passive : journal->sandbox;
+}
+
+int mr_journal_epitaph(mr_journal *journal, mr_epitaph *out)
+{
+    mr_script look = {"looking at the journal", epitaph_script, MOOR_LIST(journal->control)};
     mr_bytes output = {0};
-    MR_TRY(mr_sandbox_script(journal->sandbox, &look, &output));
-    *overflowed = output.size > 0;
+    *out = (mr_epitaph){0};
+    MR_TRY(mr_sandbox_script(quietly(journal), &look, &output));
+    const char *words = mr_trim(output);
+    *out = (mr_epitaph){mr_equal(words, "full"), mr_after(words, "expired=")};
     return 0;
 }
 
@@ -169,7 +205,7 @@ static int end_run(mr_journal *journal, bool remove)
         .args = MOOR_LIST(journal->control, mr_journal_tree(journal),
                           remove ? journal->output : NULL, journal->errors, journal->control),
     };
-    return mr_sandbox_script(journal->sandbox, &script, NULL);
+    return mr_sandbox_script(quietly(journal), &script, NULL);
 }
 
 int mr_journal_kill(mr_journal *journal)

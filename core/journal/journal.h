@@ -5,7 +5,8 @@
  *   DIR/NAME.ndjson   the journal, which ends with an exit record
  *   DIR/NAME.err      its stderr
  *   DIR/NAME.d/       pid (and start time) of its supervisor, inbox, eof, exit (its code), the pid
- *                     of the feeder, the FIFOs bell and stderr, and full (if output was lost)
+ *                     of the feeder, the FIFOs bell, stderr and alarm, full (if output was lost)
+ *                     and expired (if a deadline ended it)
  *
  * MOOR_AGENT means that these files are not as the supervisor left them.
  */
@@ -41,11 +42,25 @@ typedef struct {
     bool dead;    /* nothing was read, and the supervisor has gone */
 } mr_journal_state;
 
+/*
+ * When the supervisor is to end a run by itself: see sh/watch.sh. A supervisor of version 1 keeps
+ * none. Without `voided_by` it is a deadline for idleness, which any more input voids, and which is
+ * put off while the run writes or has commands running.
+ */
+typedef struct {
+    int64_t wait;          /* in milliseconds from now, since clocks differ; or MR_NEVER */
+    const char *note;      /* a word, for mr_journal_epitaph() to give back */
+    const char *voided_by; /* a pattern of grep's, for a line of any later input */
+    int64_t version;       /* it replaces only a deadline with a lower one */
+} mr_journal_deadline;
+
 /* The two ways to its files: descriptors from the keeper, or a shell command for each step. */
 typedef struct {
     int (*read)(mr_journal *journal, int64_t offset, size_t limit, mr_buf *out,
                 mr_journal_state *state);
-    int (*write)(mr_journal *journal, int64_t offset, mr_bytes data, int64_t *inbox_size);
+    /* `alarm` is a line for that FIFO, or empty. It goes first. */
+    int (*write)(mr_journal *journal, int64_t offset, mr_bytes data, const char *alarm,
+                 int64_t *inbox_size);
     /* Until it has, the journal holds no part of the exit record. */
     int (*has_exited)(mr_journal *journal, bool *exited);
 } mr_journal_access;
@@ -58,7 +73,8 @@ struct mr_journal {
     const mr_journal_access *access;
     const char *output, *errors, *control, *nonce;
     mr_signal *grown;
-    bool notifies; /* it raises `grown`, so it need not be polled for output */
+    bool notifies;       /* it raises `grown`, so it need not be polled for output */
+    bool keeps_deadline; /* set before the launch, for a run that will be given any */
 
     mr_arena **scope;
     struct mr_journal_files *files; /* for direct access */
@@ -95,11 +111,20 @@ int mr_journal_read(mr_journal *journal, int64_t offset, size_t limit, mr_buf *o
  */
 int mr_journal_write(mr_journal *journal, int64_t offset, mr_bytes data, int64_t *inbox_size);
 
+/* The same, and sets a deadline, unless that is NULL, for the input that ends with `data`. */
+int mr_journal_write_timed(mr_journal *journal, int64_t offset, mr_bytes data,
+                           const mr_journal_deadline *deadline, int64_t *inbox_size);
+
 /* The last `limit` bytes of its stderr. */
 int mr_journal_stderr(mr_journal *journal, size_t limit, mr_bytes *out);
 
-/* Whether its supervisor gave up because the journal would take no more. */
-int mr_journal_overflowed(mr_journal *journal, bool *overflowed);
+/* Why a supervisor has gone without an exit record, as far as it said. */
+typedef struct {
+    bool overflowed;     /* the journal would take no more */
+    const char *expired; /* the note of the deadline that passed, or NULL */
+} mr_epitaph;
+
+int mr_journal_epitaph(mr_journal *journal, mr_epitaph *out);
 
 /* Kills its whole tree, and keeps it from ever starting. */
 int mr_journal_kill(mr_journal *journal);

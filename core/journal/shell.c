@@ -33,6 +33,7 @@ static const char read_script[] = MR_LIVES_FUNCTION
 /* dd only moves the offset that it shares with cat. */
 static const char write_script[] =
     "offset=$2; cd \"$1\" 2>/dev/null && [ -f inbox ] || { echo -1; exit 0; }\n"
+    "[ -z \"$3\" ] || [ ! -p alarm ] || printf %s \"$3\" 1<>alarm\n"
     "set -- $(ls -lnL inbox); echo \"$5\"; [ \"$5\" -ge \"$offset\" ] || exit 0\n"
     "{ dd bs=1 seek=\"$offset\" count=0 conv=notrunc </dev/null 2>/dev/null && cat; } 1<>inbox ||\n"
     "    exit\n"
@@ -70,13 +71,14 @@ static int read_by_shell(mr_journal *journal, int64_t offset, size_t limit, mr_b
     return 0;
 }
 
-static int write_piece(mr_journal *journal, int64_t offset, mr_bytes data, int64_t *inbox_size)
+static int write_piece(mr_journal *journal, int64_t offset, mr_bytes data, const char *alarm,
+                       int64_t *inbox_size)
 {
     MR_SCOPE;
     mr_script script = {
         .what = "writing to the inbox",
         .text = write_script,
-        .args = MOOR_LIST(journal->control, mr_format("%" PRId64, offset)),
+        .args = MOOR_LIST(journal->control, mr_format("%" PRId64, offset), alarm),
         .input = data,
     };
     mr_bytes output;
@@ -85,13 +87,14 @@ static int write_piece(mr_journal *journal, int64_t offset, mr_bytes data, int64
     return take_header(&output, inbox_size, &rest);
 }
 
-static int write_by_shell(mr_journal *journal, int64_t offset, mr_bytes data, int64_t *inbox_size)
+static int write_by_shell(mr_journal *journal, int64_t offset, mr_bytes data, const char *alarm,
+                          int64_t *inbox_size)
 {
     size_t sent = 0;
     do {
         mr_bytes piece = {data.data + sent, MR_MIN(data.size - sent, (size_t)LARGEST_WRITE)};
         int64_t start = offset + (int64_t)sent, size = 0;
-        MR_TRY(write_piece(journal, start, piece, &size));
+        MR_TRY(write_piece(journal, start, piece, sent ? "" : alarm, &size));
         if (size < start)
             return mr_fail(MOOR_AGENT, "the inbox was deleted or cut short");
         if (sent == 0)

@@ -21,7 +21,8 @@
     "    for (i = 1; i <= count; i++) {\n"                                                         \
     "      pid = order[i]; s = session[pid]\n"                                                     \
     "      if (!(pid in member)) {\n"                                                              \
-    "        if ((parent[pid] in member) || (s in taken)) member[pid] = grew = 1\n"                \
+    "        if (pid != caller && ((parent[pid] in member) || (s in taken)))\n"                    \
+    "          member[pid] = grew = 1\n"                                                           \
     "      } else if (!(s in taken) && s > 1 && s != session[caller]) {\n"                         \
     "        if ((s in member) || !live[s]) taken[s] = grew = 1\n"                                 \
     "      }\n"                                                                                    \

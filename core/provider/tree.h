@@ -14,7 +14,8 @@
 /*
  * Shell text that defines `kill_tree VALUE`. That kills every process with that value, every
  * process in the session of one, and all their descendants, and returns once none is left. It
- * fails if some outlast several seconds. The caller must not be in the tree itself.
+ * fails if some outlast several seconds. The caller may descend from the tree, but must have
+ * neither the value nor a session of the tree's.
  *
  * It also defines `tree_members VALUE PIDS`, which is run in /proc and prints that tree, and those
  * of PIDS: their processes, and their process groups negated. VALUE may be the start of a value.

@@ -218,6 +218,10 @@ static int create_change(mr_session *session, mr_step *step, void *arg)
         if (!state->has_history)
             mr_acp_start(step, mr_random_id());
     }
+    if (order->options->keep_alive && order->options->keep_alive != state->keep_alive) {
+        state->keep_alive = order->options->keep_alive;
+        step->changed = true;
+    }
     MR_TRY(take_policy(step,
                        &(moor_attach_options){.permissions = order->options->permissions,
                                               .rules = order->options->rules,
@@ -280,6 +284,13 @@ static int take_up_agent(mr_session *session, const session_order *order, mr_lis
     return mr_agent_renew_keys(order->sandbox, session->id, session->state, options);
 }
 
+/* One that was only idle is taken up as it was, so a host needs no credentials for that either. */
+static bool has_its_agent(const mr_session_state *state, const session_order *order)
+{
+    return state && (state->run->phase != MR_STOPPED ||
+                     (mr_acp_ended_idle(state) && state->has_history && !order->is_moving));
+}
+
 /* With no turn to join, any prompt would start a new one, so a difference is refused at once. */
 static int prepare_session(mr_session *session, session_order *order)
 {
@@ -295,7 +306,7 @@ static int prepare_session(mr_session *session, session_order *order)
         mr_list_add(differences, mr_format("agent (it has %.200s)",
                                            state->agent ? state->agent : state->command));
         order->keeps_agent = true;
-    } else if (state && state->run->phase != MR_STOPPED) {
+    } else if (has_its_agent(state, order)) {
         MR_TRY(take_up_agent(session, order, differences));
     } else {
         return prepare_start(session, order);

@@ -94,13 +94,25 @@ static bool has_lines(mr_reach *reach)
     return false;
 }
 
+static int expiry_change(mr_session *session, mr_step *step, void *note)
+{
+    MR_TRY(mr_session_check(session));
+    const mr_run *run = step->state->run;
+    if (mr_equal(run->id, session->reach.run) && run->phase != MR_STOPPED)
+        mr_acp_expire(step, note, mr_random_id());
+    return 0;
+}
+
 /* The sandbox may have gone with it, which is the better explanation. */
 static int explain_death(mr_session *session)
 {
-    bool overflowed = false;
-    if (mr_journal_overflowed(session->reach.journal, &overflowed) == MOOR_NOT_FOUND)
-        return MOOR_NOT_FOUND;
-    if (overflowed)
+    mr_epitaph epitaph;
+    int code = mr_journal_epitaph(session->reach.journal, &epitaph);
+    if (code == MOOR_NOT_FOUND || (code && mr_task_check()))
+        return code;
+    if (epitaph.expired)
+        return mr_session_update(session, expiry_change, (void *)epitaph.expired);
+    if (epitaph.overflowed)
         return mr_fail(MOOR_AGENT, "its output could not be kept: the sandbox's disk is full");
     return mr_fail(MOOR_AGENT, "its supervisor was killed, or the sandbox was restarted");
 }

@@ -6,14 +6,14 @@
 #include "session/tools/tools.h"
 
 enum {
-    LINGER_MS = 1000, /* for the next call, which often comes at once */
-    CANCEL_GRACE_MS = 10000,
+    LINGER_MS = 1000,  /* for the next call, which often comes at once */
     OUTAGE_MS = 60000, /* of an unreachable sandbox or store, before waiting calls are told */
     FIRST_POLL_MS = 2,
     BUSY_POLL_MS = 250,
     LIFE_CHECK_MS = 500,
     IDLE_POLL_MS = 5000,
     QUIET_MS = 100,
+    LAST_WORD_MS = 3000, /* that a client which is closing waits to set a deadline */
 };
 
 /*
@@ -36,6 +36,8 @@ static int start_queued_turn(mr_session *session, mr_step *step, void *unused)
         return 0;
     const mr_json *queued;
     MR_TRY(mr_session_read_event(session, turn->first, &queued));
+    /* It was sent at once if it came too late for an agent that was being ended. */
+    queued = mr_json_get(queued, "params") ? mr_json_get(queued, "params") : queued;
     if (!mr_json_get(queued, "prompt"))
         return mr_fail(MOOR_STORE, "the log has lost the prompt of turn \"%s\"", turn->id);
     const char *prompt = mr_json_text(mr_json_get(queued, "prompt"));
@@ -98,6 +100,23 @@ static int drive_once(mr_session *session, int64_t *journal_size, bool *progress
     return mr_session_outlast(session, exchange_with_agent(session, journal_size, progressed));
 }
 
+static int settle_deadline(void *arg)
+{
+    mr_session *session = arg;
+    if (!mr_session_owes_deadline(session))
+        return 0;
+    MR_SCOPE;
+    mr_deadline(mr_now() + LAST_WORD_MS);
+    if (!mr_mutex_lock(&session->lock))
+        mr_session_set_deadline(session);
+    return 0;
+}
+
+static void leave_deadline(void *session)
+{
+    mr_clean_up(settle_deadline, session);
+}
+
 int mr_session_catch_up(mr_session *session)
 {
     /* Up to where the journal ended at first, since an agent may write faster than we store. */
@@ -106,6 +125,8 @@ int mr_session_catch_up(mr_session *session)
     MR_TRY(drive_once(session, &goal, &progressed));
     while (progressed && has_agent(session) && session->state->run->offset <= goal)
         MR_TRY(drive_once(session, &size, &progressed));
+    if (!session->driver)
+        settle_deadline(session);
     return mr_session_check(session);
 }
 
@@ -126,7 +147,7 @@ static int64_t agent_due(const mr_session_state *state, agent_timer *timer)
         strncpy(timer->run, run->id, sizeof timer->run - 1);
     }
     if (run->cancelling)
-        return timer->since + CANCEL_GRACE_MS;
+        return timer->since + MR_CANCEL_GRACE_MS;
     /* An agent may leave a change of settings unanswered until its turn is over. */
     return call ? mr_after_seconds(timer->since, state->start_timeout) : MR_NEVER;
 }
@@ -210,6 +231,7 @@ int mr_session_driver(void *arg)
     const char *log = mr_strdup(session->state->log);
     mr_store_watch(session->host->store, log, &session->stale, &session->wake);
     session->stale = true;
+    mr_defer(leave_deadline, session);
 
     agent_timer timer = {0};
     int64_t quiet_since = mr_now(), wanted_at = mr_now(), outage_since = MR_NEVER;
@@ -223,10 +245,12 @@ int mr_session_driver(void *arg)
         MR_TRY(ride_out(code, &outage_since));
         if (is_wanted(session))
             MR_TRY(keep_awake(session));
-        if (progressed || version != session->version)
+        if (progressed || version != session->version) {
             quiet_since = mr_now();
-        else if (mr_now() >= quiet_since + QUIET_MS)
+        } else if (mr_now() >= quiet_since + QUIET_MS) {
+            settle_deadline(session);
             MR_TRY(save_memory(session));
+        }
         version = session->version;
 
         if (is_wanted(session))

@@ -73,7 +73,8 @@ static int fold_message(const moor_event *event, void *arg)
     const char *key =
         event->tool_call ? mr_format("%s\n%s", event->turn, event->tool_call->id) : NULL;
     MR_WITHIN(fold->scope);
-    if (prompt.size)
+    /* A prompt that came too late for one run of the agent is sent again, to the next. */
+    if (prompt.size && !(fold->open && mr_equal(fold->open->turn, event->turn)))
         add_text(fold, MOOR_ROLE_USER, event, prompt);
     if (event->text_size)
         add_text(fold, MOOR_ROLE_AGENT, event, (mr_bytes){event->text, event->text_size});

@@ -21,6 +21,7 @@ typedef struct {
     int64_t replies_delivered;
     bool launched;
     int64_t delivered; /* how much of the inbox this host has seen to, or -1 */
+    char deadline[64]; /* names the one that this host last gave the supervisor */
     mr_buf *unread;    /* the journal from `unread_offset`, as far as it has been fetched */
     int64_t unread_offset;
     int64_t size_when_due; /* of the journal, when the turn was first seen to be past a limit */
@@ -124,6 +125,13 @@ int mr_session_deliver(mr_session *session);
 
 /* A short cut for what was just committed. If it fails, mr_session_deliver() will say why. */
 void mr_session_deliver_fresh(mr_session *session, mr_bytes outgoing);
+
+/*
+ * A deadline goes with each message. These are for one that has changed without any, as at a turn's
+ * end. If that fails, the next message or the next host sets it.
+ */
+bool mr_session_owes_deadline(const mr_session *session);
+void mr_session_set_deadline(mr_session *session);
 
 /* drain.c, with the lock held. Stores a batch of the journal; `*size` is that of all of it. */
 int mr_session_drain(mr_session *session, int64_t *size, bool *progressed);

@@ -1,4 +1,8 @@
 /* Reaching the agent: its launch, and the rule that its inbox is a prefix of the outbound log. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "session/acp/acp.h"
 #include "session/agents/model_access.h"
 #include "session/profile/profile.h"
 
@@ -47,6 +51,7 @@ int mr_session_reach(mr_session *session)
                         state->secret_names));
     reach->journal =
         mr_journal_new(sandbox, mr_session_folder(session), state->run->id, &session->wake);
+    reach->journal->keeps_deadline = true;
     mr_journal_follow(reach->journal);
     if (mr_length(state->tools)) {
         reach->tools = mr_journal_new(sandbox, NULL, mr_tools_run(state->run->id), &session->wake);
@@ -67,6 +72,9 @@ static int launch_agent(mr_session *session)
     if (state->run->previous) {
         MR_TRY(mr_journal_kill(mr_journal_new(session->reach.sandbox, mr_session_folder(session),
                                               state->run->previous, NULL)));
+        if (session->reach.tools)
+            MR_TRY(mr_journal_kill(mr_journal_new(session->reach.sandbox, NULL,
+                                                  mr_tools_run(state->run->previous), NULL)));
         MR_TRY(mr_agent_renew_keys(session->reach.sandbox, session->id, state,
                                    &(moor_session_options){0}));
     }
@@ -103,15 +111,47 @@ static int gather_unsent(const mr_session *session, mr_buf *lines)
     return 0;
 }
 
+/* Any more input voids a deadline for idleness, so one for a longer inbox is another. */
+static const char *deadline_name(const mr_session *session, const mr_journal_deadline *deadline)
+{
+    if (deadline->wait == MR_NEVER || deadline->voided_by)
+        return deadline->note;
+    return mr_format("%" PRId64 " %" PRId64, session->state->run->outbox, deadline->wait);
+}
+
 /* Writes the last `lines` of the outbound log. */
 static int write_inbox(mr_session *session, mr_bytes lines, int64_t *inbox_size)
 {
+    MR_SCOPE;
+    mr_reach *reach = &session->reach;
     int64_t outbox = session->state->run->outbox;
-    MR_TRY(
-        mr_journal_write(session->reach.journal, outbox - (int64_t)lines.size, lines, inbox_size));
+    mr_journal_deadline deadline = mr_acp_deadline(session->state, mr_wall_time());
+    deadline.version = session->version;
+    const char *name = deadline_name(session, &deadline);
+    MR_TRY(mr_journal_write_timed(reach->journal, outbox - (int64_t)lines.size, lines,
+                                  mr_equal(name, reach->deadline) ? NULL : &deadline, inbox_size));
+    snprintf(reach->deadline, sizeof reach->deadline, "%s", name);
     if (*inbox_size <= outbox)
-        session->reach.delivered = outbox;
+        reach->delivered = outbox;
     return 0;
+}
+
+bool mr_session_owes_deadline(const mr_session *session)
+{
+    const mr_reach *reach = &session->reach;
+    const mr_run *run = session->state ? session->state->run : NULL;
+    if (!run || run->phase == MR_STOPPED || !mr_equal(reach->run, run->id) ||
+        reach->delivered != run->outbox)
+        return false;
+    MR_SCOPE;
+    mr_journal_deadline deadline = mr_acp_deadline(session->state, mr_wall_time());
+    return !mr_equal(deadline_name(session, &deadline), reach->deadline);
+}
+
+void mr_session_set_deadline(mr_session *session)
+{
+    if (mr_session_owes_deadline(session))
+        write_inbox(session, mr_text(""), &(int64_t){0});
 }
 
 void mr_session_deliver_fresh(mr_session *session, mr_bytes outgoing)

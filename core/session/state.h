@@ -76,6 +76,12 @@ typedef struct {
     const char *model_error;
     moor_restore restored; /* until a turn has said so */
 
+    /*
+     * The JSON {} if it has load or resume, or NULL. Version 1 passes over an empty member, where
+     * it would refuse the session for `true`. If it drops this, the agent is only kept for longer.
+     */
+    const char *can_restore;
+
     bool takes_images, takes_files;
     const char *const *applied; /* the settings that it has been sent, as id=value */
     const char *applying;       /* the id of the one in `setup_call` */
@@ -112,6 +118,7 @@ typedef struct {
     const moor_rule *const *rules;
     bool questions;
     double start_timeout, answer_timeout;
+    double keep_alive; /* 0 for the default */
     int64_t recap_messages, recap_bytes;
     const char *mcp_servers;     /* a JSON array, as ACP has it, or NULL */
     const char *session_meta;    /* a JSON object to go with them, or NULL */

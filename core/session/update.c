@@ -132,6 +132,9 @@ static void after_commit(mr_session *session, const mr_step *step, bool was_stop
     announce(session);
     if (reaches(session, run))
         mr_session_deliver_fresh(session, mr_buf_bytes(step->outgoing));
+    /* Where it takes a command, the driver leaves it until it is sure that no prompt follows. */
+    if (reaches(session, run) && session->reach.journal->access == &mr_direct_access)
+        mr_session_set_deadline(session);
 }
 
 int mr_session_update(mr_session *session, mr_change change, void *arg)

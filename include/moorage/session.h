@@ -214,6 +214,11 @@ typedef struct moor_session_options {
     const char *profile_file;
     /* The names of this client's tools that the agent may call. Ends with NULL. */
     const char *const *tools;
+    /*
+     * How long an idle agent is kept, if it can load or resume its conversation. The next prompt
+     * starts it again. Default: 600. In seconds.
+     */
+    double keep_alive;
 } moor_session_options;
 
 /*
@@ -283,11 +288,14 @@ typedef struct moor_prompt_options {
     /* Images and files. Ends with NULL. */
     const moor_attachment *const *attachments;
     /*
-     * How long the turn may take. Past it, a host cancels the turn, and it fails with
-     * `deadline`. In seconds.
+     * How long the turn may take. Past it, the turn is stopped, even with no host alive, and
+     * fails with `deadline`. In seconds.
      */
     double timeout;
-    /* The same for how long the agent may be silent, unless it waits for an answer. In seconds. */
+    /*
+     * How long the agent may be silent, unless it waits for an answer. Past it, a host cancels
+     * the turn, which fails with `deadline`. In seconds.
+     */
     double idle_timeout;
     /*
      * First brings in the edits in the folder that the sandbox was copied from, as

@@ -385,7 +385,7 @@ typedef enum {
     MOOR_SESSION_STATUS_RUNNING = 3,
     /* The agent waits for an answer. */
     MOOR_SESSION_STATUS_WAITING = 4,
-    /* The agent has ended. */
+    /* The agent has ended. The next prompt starts it again. */
     MOOR_SESSION_STATUS_STOPPED = 5,
 } moor_session_status;
 

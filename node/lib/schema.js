@@ -1954,6 +1954,7 @@ exports.operations = {
     { name: "profile", wire: "profile", kind: "struct", type: "Profile" },
     { name: "profileFile", wire: "profile_file", kind: "string" },
     { name: "tools", wire: "tools", kind: "string", list: true },
+    { name: "keepAlive", wire: "keep_alive", kind: "seconds" },
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },

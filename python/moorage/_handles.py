@@ -2200,6 +2200,7 @@ class Sandbox(b.BlockingHandle):
         profile: Profile | t.Mapping[str, t.Any] | None = None,
         profile_file: str | os.PathLike[str] | None = None,
         tools: t.Sequence[str | os.PathLike[str]] | None = None,
+        keep_alive: float | dt.timedelta | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> Session:
         """Starts an agent in the sandbox, and returns once it is ready for a prompt. If the id
@@ -2237,6 +2238,8 @@ class Sandbox(b.BlockingHandle):
             profile: The agent's set-up. Options given here come before its own.
             profile_file: A file of the host with that as JSON, in place of `profile`.
             tools: The names of this client's tools that the agent may call.
+            keep_alive: How long an idle agent is kept, if it can load or resume its
+                conversation. The next prompt starts it again. Default: 600.
             deadline: Seconds until the call fails with DeadlineError.
         """
         return t.cast("Session", self._call(_OP_SANDBOX_CREATE_SESSION, {
@@ -2263,6 +2266,7 @@ class Sandbox(b.BlockingHandle):
             "profile": profile,
             "profile_file": profile_file,
             "tools": tools,
+            "keep_alive": keep_alive,
             "deadline": deadline,
         }))
 
@@ -2510,10 +2514,10 @@ class Session(b.BlockingHandle):
             turn_id: An id that makes the call safe to repeat: a known id joins that turn and
                 sends nothing. Another prompt under a known id is a conflict.
             attachments: Images and files.
-            timeout: How long the turn may take. Past it, a host cancels the turn, and it fails
-                with `deadline`.
-            idle_timeout: The same for how long the agent may be silent, unless it waits for an
-                answer.
+            timeout: How long the turn may take. Past it, the turn is stopped, even with no host
+                alive, and fails with `deadline`.
+            idle_timeout: How long the agent may be silent, unless it waits for an answer. Past
+                it, a host cancels the turn, which fails with `deadline`.
             refresh: First brings in the edits in the folder that the sandbox was copied from,
                 as `Sandbox.refresh` does. Joining a known turn brings nothing.
             on_progress: Told what `refresh` brings, and what it waits for.
@@ -4838,6 +4842,7 @@ class AsyncSandbox(b.AwaitingHandle):
         profile: Profile | t.Mapping[str, t.Any] | None = None,
         profile_file: str | os.PathLike[str] | None = None,
         tools: t.Sequence[str | os.PathLike[str]] | None = None,
+        keep_alive: float | dt.timedelta | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> AsyncSession:
         """Starts an agent in the sandbox, and returns once it is ready for a prompt. If the id
@@ -4875,6 +4880,8 @@ class AsyncSandbox(b.AwaitingHandle):
             profile: The agent's set-up. Options given here come before its own.
             profile_file: A file of the host with that as JSON, in place of `profile`.
             tools: The names of this client's tools that the agent may call.
+            keep_alive: How long an idle agent is kept, if it can load or resume its
+                conversation. The next prompt starts it again. Default: 600.
             deadline: Seconds until the call fails with DeadlineError.
         """
         return t.cast("AsyncSession", await self._call(_OP_SANDBOX_CREATE_SESSION, {
@@ -4901,6 +4908,7 @@ class AsyncSandbox(b.AwaitingHandle):
             "profile": profile,
             "profile_file": profile_file,
             "tools": tools,
+            "keep_alive": keep_alive,
             "deadline": deadline,
         }))
 
@@ -5148,10 +5156,10 @@ class AsyncSession(b.AwaitingHandle):
             turn_id: An id that makes the call safe to repeat: a known id joins that turn and
                 sends nothing. Another prompt under a known id is a conflict.
             attachments: Images and files.
-            timeout: How long the turn may take. Past it, a host cancels the turn, and it fails
-                with `deadline`.
-            idle_timeout: The same for how long the agent may be silent, unless it waits for an
-                answer.
+            timeout: How long the turn may take. Past it, the turn is stopped, even with no host
+                alive, and fails with `deadline`.
+            idle_timeout: How long the agent may be silent, unless it waits for an answer. Past
+                it, a host cancels the turn, which fails with `deadline`.
             refresh: First brings in the edits in the folder that the sandbox was copied from,
                 as `Sandbox.refresh` does. Joining a known turn brings nothing.
             on_progress: Told what `refresh` brings, and what it waits for.
@@ -6147,6 +6155,7 @@ _OP_SANDBOX_CREATE_SESSION = c.Operation("sandbox.create_session", (
     s.Field("profile", _PROFILE),
     s.Field("profile_file", k.STRING),
     s.Field("tools", k.List(k.STRING)),
+    s.Field("keep_alive", k.SECONDS),
     s.Field("deadline", k.SECONDS),
 ), _SESSION, None)
 _OP_CLIENT_ATTACH = c.Operation("client.attach", (

@@ -434,7 +434,7 @@ class SessionStatus(k.StringEnum):
     WAITING = "waiting"
     """The agent waits for an answer."""
     STOPPED = "stopped"
-    """The agent has ended."""
+    """The agent has ended. The next prompt starts it again."""
 
 
 class Role(k.StringEnum):

@@ -130,3 +130,16 @@ class Suite(Fixtures):
             wait_until(lambda: not count_processes(moorage, sandbox, "moorage-follower"), 50)
         moorage.sh(sandbox, ": >go")
         assert json_lines(moorage.run(*line).stdout)[-1]["result"]["status"] == "completed"
+
+    def test_limits_hold_with_no_host(self, moorage, target, sandbox):
+        def start(session, *args):
+            agent = f"{target.agent} --resume --log {session}-log"
+            return ["--sandbox", sandbox, "--session", session, "--agent-command", agent, *args]
+
+        moorage.abandon(*start("late", "--timeout", 1, "say begun; hang"))
+        moorage.run("run", *start("idle", "--keep-alive", 1, "remember plum"))
+        for session in ("idle", "late"):
+            wait_until(lambda s=session: not count_processes(moorage, sandbox, f"{s}-log"), 60)
+        late = moorage.json("attach", "late", status=1)[-1]["result"]
+        assert (late["error"]["code"], late["text"]) == ("deadline", "begun")
+        assert moorage.json("run", "--session", "idle", "recall")[-1]["result"]["text"] == "plum"

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -79,6 +80,30 @@ class Moorage:
     def sh(self, sandbox, text, **options):
         return self.run("exec", sandbox, "--", "sh", "-c", text, **options).stdout.decode()
 
+    def background_hosts(self):
+        """The pids of those that this home's commands have left behind."""
+        found = []
+        for process in Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError):
+                if (process / "cmdline").read_bytes().split(b"\0")[1:2] != [b"attend"]:
+                    continue
+                variables = (process / "environ").read_bytes().split(b"\0")
+                if b"MOORAGE_HOME=" + bytes(self.home) in variables:
+                    found.append(int(process.name))
+        return found
+
+    def kill_background_hosts(self):
+        for pid in self.background_hosts():
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        wait_until(lambda: not self.background_hosts())
+
+    def abandon(self, *args, **options):
+        """Starts a turn with these options of `run`, and leaves it with no host alive."""
+        done = self.run("run", "--detach", *args, **options)
+        self.kill_background_hosts()
+        return done
+
     @staticmethod
     def scripted(flags="", provider="bubblewrap"):
         """The options of `run` that put the scripted agent in a new sandbox."""
@@ -90,5 +115,6 @@ class Moorage:
         for process in self.started:
             with process, contextlib.suppress(ProcessLookupError):
                 process.kill()
+        self.kill_background_hosts()
         for sandbox in self.json("sandbox", "ls"):
             self.run("sandbox", "rm", sandbox["id"])

@@ -191,6 +191,18 @@ def test_the_agent_and_its_own_sandbox_work_within_ours(any_user, agent, tmp_pat
 
 
 @offline
+def test_an_idle_agent_ends_and_needs_no_key_to_come_back(moorage, agent, model, tmp_path):
+    moorage.run(
+        *run_line(agent, tmp_path), "--permissions", "allow", "--keep-alive", 2, timeout=180
+    )
+    wait_until(lambda: moorage.json("sessions")[0]["status"] == "stopped")
+    del moorage.env[VARIABLES[agent][0]]
+    again = moorage.json("run", "--session", "fix", "--agent", agent, "Again", timeout=180)[-1]
+    assert again["result"]["restored"] in ("resumed", "loaded")
+    assert {request.key for request in model.requests} == {KEY}
+
+
+@offline
 def test_an_error_of_the_model_fails_the_turn(moorage, agent, model, tmp_path):
     line = ["run", "--agent", agent, "[model-error]"]
     result = moorage.json(*line, status=1, timeout=180)[-1]["result"]

@@ -2,7 +2,11 @@
 #ifndef MR_SESSION_ACP_ACP_H
 #define MR_SESSION_ACP_ACP_H
 
+#include "journal/journal.h"
 #include "session/step.h"
+
+/* How long an agent may take to stop when it is cancelled. */
+enum { MR_CANCEL_GRACE_MS = 10000 };
 
 /* setup.c: starting and stopping the agent. */
 
@@ -65,6 +69,7 @@ bool mr_acp_cancel(mr_step *step, const char *turn_id);
 /* When the turn will have passed a limit, on the wall clock, or MR_NEVER. It is then cancelled. */
 int64_t mr_acp_turn_due(const mr_session_state *state);
 void mr_acp_enforce_limits(mr_step *step);
+const char *mr_acp_timeout_message(const mr_open_turn *turn);
 
 /* An error for something that the agent or its model reported, with a guess at `retryable`. */
 moor_error *mr_acp_agent_error(mr_step *step, int code, const char *message);
@@ -74,6 +79,17 @@ bool mr_acp_stopped_short(const char *stop_reason);
 
 void mr_acp_prompt_returned(mr_step *step, const mr_json *result);
 void mr_acp_fail_turn(mr_step *step, const mr_open_turn *turn, const moor_error *error);
+
+/* deadline.c: the limits that hold with no host. */
+
+/* The one that the supervisor should have in this state. Two with the same note are the same. */
+mr_journal_deadline mr_acp_deadline(const mr_session_state *state, int64_t now);
+
+/* Ends the run, as the deadline with this note did. Begins the next if there is work for it. */
+void mr_acp_expire(mr_step *step, const char *note, const char *next_run);
+
+/* Whether the agent has stopped only because it had nothing to do. */
+bool mr_acp_ended_idle(const mr_session_state *state);
 
 /* request.c: what the agent asks. */
 

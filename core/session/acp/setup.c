@@ -61,12 +61,8 @@ void mr_acp_set_permissions(mr_step *step, moor_permissions permissions)
     mr_acp_apply_policy(step);
 }
 
-static moor_restore way_to_restore(const mr_session_state *state, const mr_json *capabilities)
+static moor_restore way_to_restore(const mr_json *capabilities)
 {
-    if (!state->has_history)
-        return 0;
-    if (state->needs_recap)
-        return MOOR_RESTORE_RECAP;
     if (mr_json_is(mr_json_at(capabilities, "sessionCapabilities.resume"), MR_JSON_OBJECT))
         return MOOR_RESTORE_RESUMED;
     bool loads = mr_json_is(mr_json_get(capabilities, "loadSession"), MR_JSON_TRUE);
@@ -87,7 +83,10 @@ static void open_agent_session(mr_step *step, const mr_json *agent)
     }
     run->takes_images = mr_json_is(mr_json_get(takes, "image"), MR_JSON_TRUE);
     run->takes_files = mr_json_is(mr_json_get(takes, "embeddedContext"), MR_JSON_TRUE);
-    run->restored = way_to_restore(state, capabilities);
+    moor_restore way = way_to_restore(capabilities);
+    run->can_restore = way == MOOR_RESTORE_RECAP ? NULL : "{}";
+    if (state->has_history)
+        run->restored = state->needs_recap ? MOOR_RESTORE_RECAP : way;
     state->needs_recap = run->restored == MOOR_RESTORE_RECAP;
     state->offers = NULL;
 

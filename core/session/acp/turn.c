@@ -214,6 +214,11 @@ int64_t mr_acp_turn_due(const mr_session_state *state)
                   mr_after_seconds(run->last_heard, idle_timeout));
 }
 
+const char *mr_acp_timeout_message(const mr_open_turn *turn)
+{
+    return mr_json_format("the turn took longer than its limit of %f s", turn->timeout);
+}
+
 void mr_acp_enforce_limits(mr_step *step)
 {
     const mr_open_turn *turn = mr_current_turn(step->state);
@@ -221,7 +226,7 @@ void mr_acp_enforce_limits(mr_step *step)
     if (mr_acp_turn_due(step->state) > step->now)
         return;
     if (mr_after_seconds(run->turn_began, turn->timeout) <= step->now)
-        run->overrun = mr_json_format("the turn took longer than its limit of %f s", turn->timeout);
+        run->overrun = mr_acp_timeout_message(turn);
     else
         run->overrun =
             mr_json_format("the agent was idle for its limit of %f s", turn->idle_timeout);

@@ -33,8 +33,8 @@ static const char server_script[] = POST_FUNCTION
     "}\n"
     "me=$(mktemp -d \"$control/XXXXXX\") && mkfifo \"$me/bell\" || exit\n"
     "exec 3<>\"$me/bell\"\n"
-    "(while read -r name <&3 && [ -n \"$name\" ] && cat \"$me/$name\"; do rm \"$me/$name\"; done\n"
-    " rm -rf \"$me\") &\n"
+    "(while read -r name && [ -n \"$name\" ] && cat \"$me/$name\"; do rm \"$me/$name\"; done\n"
+    " rm -rf \"$me\") <&3 &\n" /* with /dev/null for input it would look like a command */
     "trap 'echo >&3' EXIT; trap exit HUP INT TERM\n"
     "while IFS= read -r line; do\n"
     "  id=$(member id)\n"

@@ -1184,6 +1184,7 @@ static moor_error *sandbox_create_session(call *c)
     options.profile = to_profile(option(c, "profile"));
     options.profile_file = to_string(option(c, "profile_file"));
     options.tools = to_list(to_string, option(c, "tools"));
+    options.keep_alive = mr_json_float(unmarked(option(c, "keep_alive")));
     moor_session *out;
     moor_error *error = moor_sandbox_create_session(c->receiver, &options, &out);
     if (out)

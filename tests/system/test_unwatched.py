@@ -1,0 +1,139 @@
+"""Turns and agents that no host watches."""
+
+import contextlib
+import os
+import signal
+import time
+from pathlib import Path
+
+import pytest
+from conftest import wait_until
+from processes import Sleeper
+
+GATE = "sh until test -e go\ndo sleep 0.02\ndone"
+
+
+def new(moorage, *args, flags="--resume", session="s"):
+    return ["--session", session, *moorage.scripted(f"{flags} --log received"), *args]
+
+
+def result(moorage, *args, **options):
+    return moorage.json(*args, **options)[-1]["result"]
+
+
+def sandbox_folder(moorage):
+    [folder] = moorage.home.glob("sandboxes/*")
+    return folder
+
+
+def processes(moorage, program):
+    """Those of the sandbox that run it. Looking from outside, this takes up no session."""
+    mark, found = f"={sandbox_folder(moorage).name}-commands".encode(), []
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            is_ours = mark in (process / "environ").read_bytes()
+            if is_ours and (process / "cmdline").read_bytes().startswith(program.encode()):
+                found.append(int(process.name))
+    return found
+
+
+def agents(moorage):
+    return processes(moorage, "/opt/agent")
+
+
+def prompts_received(moorage):
+    return (sandbox_folder(moorage) / "workspace/received").read_text().count("session/prompt")
+
+
+def release(moorage):
+    """Lets the turn past its GATE, and waits for its end without storing that."""
+    (sandbox_folder(moorage) / "workspace/go").touch()
+    [journal] = moorage.home.glob("sandboxes/*/state/sessions/*/*.ndjson")
+    wait_until(lambda: b"end_turn" in journal.read_bytes())
+
+
+@pytest.mark.slow
+def test_a_timeout_holds_with_no_host(moorage):
+    sleeper = Sleeper()
+    moorage.abandon(*new(moorage, "--turn", 1, "--timeout", 1, f"remember plum; sh {sleeper}"))
+    moorage.abandon("--session", "s", "--turn", 2, "recall")
+    sleeper.wait_for(1)
+    wait_until(lambda: not processes(moorage, "") and not sleeper.count(), 20)
+    error = result(moorage, "attach", "s", "--turn", 1, status=1)["error"]
+    assert error["code"] == "deadline" and "limit of 1 s" in error["message"]
+    assert result(moorage, "attach", "s", "--turn", 2)["text"] == "plum"
+
+
+@pytest.mark.slow
+def test_a_turn_that_ended_in_time_is_not_failed_by_its_deadline(moorage):
+    moorage.abandon(*new(moorage, "--turn", 1, "--timeout", 2, f"{GATE}; remember plum; say done"))
+    moorage.abandon("--session", "s", "--turn", 2, "recall")
+    release(moorage)
+    wait_until(lambda: not agents(moorage), 20)
+    assert result(moorage, "attach", "s", "--turn", 1)["text"] == "done"
+    assert result(moorage, "attach", "s", "--turn", 2)["text"] == "plum"
+    assert prompts_received(moorage) == 2
+
+
+@pytest.mark.slow
+def test_a_deadline_ends_with_its_turn(moorage):
+    moorage.run("run", *new(moorage, "--timeout", 0.5, "say one", flags=""))
+    first = agents(moorage)
+    time.sleep(11.5)
+    assert agents(moorage) == first
+
+
+def test_an_idle_agent_ends_and_the_next_prompt_restores_it(moorage):
+    line = ["run", *new(moorage, "--keep-alive", 0.3)]
+    moorage.run(*line, "remember plum")
+    wait_until(lambda: not processes(moorage, ""), 10)
+    moorage.run("sandbox", "pause", "s")
+    assert moorage.json("sessions")[0]["status"] == "stopped"
+    assert moorage.json("sandbox", "ls")[0]["status"] == "paused"
+    assert b"differs" in moorage.run(*line, "--cwd", "/tmp", "recall", status=1).stderr
+    again = result(moorage, *line, "recall")
+    assert (again["text"], again["restored"]) == ("plum", "resumed")
+
+
+def test_keep_alive_leaves_a_turn_alone(moorage):
+    done = result(moorage, "run", *new(moorage, "--keep-alive", 0.3, "sleep 1500; say done"))
+    assert (done["status"], done["text"]) == ("completed", "done")
+
+
+def test_keep_alive_spares_an_agent_that_cannot_be_restored(moorage):
+    moorage.run("run", *new(moorage, "--keep-alive", 0.1, "say hi", flags=""))
+    time.sleep(1.5)
+    assert agents(moorage)
+
+
+@pytest.mark.parametrize("start", ["", "setsid"])
+def test_keep_alive_waits_for_the_agents_commands(moorage, start):
+    server = Sleeper()
+    moorage.run("run", *new(moorage, "--keep-alive", 0.3, f"sh {start} {server} >&- 2>&- &"))
+    time.sleep(1.8)
+    assert agents(moorage)
+    os.kill(*server.pids(), signal.SIGKILL)
+    wait_until(lambda: not agents(moorage), 10)
+
+
+def test_a_prompt_that_loses_to_keep_alive_goes_to_the_next_run(moorage):
+    """The `setsid` that the supervisor finds holds it up between its decision and the kill."""
+    moorage.run("run", *new(moorage, "remember plum"))
+    slow = (
+        '#!/bin/sh\n: >~/ending; until [ -e ~/go ]; do sleep 0.02; done; exec /usr/bin/setsid "$@"'
+    )
+    moorage.sh(
+        "s",
+        "mkdir -p ~/.local/bin; cd ~/.local/bin; cat >setsid; chmod +x setsid",
+        input=slow.encode(),
+    )
+    moorage.run("run", *new(moorage, "--keep-alive", 0.1, "say hi"))
+    home = sandbox_folder(moorage) / "home"
+    wait_until((home / "ending").exists)
+    moorage.abandon("--session", "s", "recall")
+    (home / "go").touch()
+    again = result(moorage, "attach", "s")
+    assert (again["text"], again["restored"]) == ("plum", "resumed")
+    assert prompts_received(moorage) == 3
+    said = [message["text"] for message in moorage.json("history", "s")[0]["messages"]]
+    assert said[-2:] == ["recall", "plum"]
