@@ -7,6 +7,7 @@
 /* run.c */
 int run_command(moor_client *client, const arguments *args);
 int drive_command(moor_client *client, const arguments *args);
+int attend_command(moor_client *client, const arguments *args);
 int attach_command(moor_client *client, const arguments *args);
 
 /* session.c */

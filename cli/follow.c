@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "ask.h"
+#include "background.h"
 #include "commands.h"
 #include "terminal.h"
 #include "transcript.h"
@@ -14,7 +15,8 @@ typedef struct {
     bool json;
     bool can_ask;
     bool cancelled;
-    int64_t seen; /* the number of the last event shown */
+    bool may_have_answered; /* a request at which a background host left */
+    int64_t seen;           /* the number of the last event shown */
     transcript shown;
 } follower;
 
@@ -73,6 +75,7 @@ static moor_error *advance_and_ask(follower *self, moor_result **result)
         if (error || (*result)->status != MOOR_TURN_WAITING || !self->can_ask)
             return error;
         transcript_pause(&self->shown);
+        self->may_have_answered = true;
         error = ask(self->session, self->turn, (*result)->requests[0], &self->can_ask);
         if (error)
             return error;
@@ -113,6 +116,17 @@ static int report(follower *self, const moor_result *result)
     return result->status == MOOR_TURN_COMPLETED ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
+/* Turns that were detached behind this one must not be left without a host. */
+static void hand_over(const follower *self)
+{
+    moor_session_info *info;
+    moor_error_free(moor_session_describe(self->session, NULL, &info));
+    if (info && (info->status == MOOR_SESSION_STATUS_RUNNING ||
+                 info->status == MOOR_SESSION_STATUS_STARTING))
+        leave_host(self->args, info->id);
+    moor_session_info_free(info);
+}
+
 int follow_turn(const arguments *args, moor_session *session, moor_turn *turn)
 {
     follower self = {
@@ -121,12 +135,15 @@ int follow_turn(const arguments *args, moor_session *session, moor_turn *turn)
         .turn = turn,
         .json = text_option(args, OPT_JSON),
         .can_ask = has_terminal(),
+        .may_have_answered = text_option(args, OPT_PERMISSIONS) || text_option(args, OPT_RULE),
         .seen = number_option(args, OPT_AFTER),
     };
     moor_result *result;
     moor_error *error = advance_and_ask(&self, &result);
     transcript_pause(&self.shown);
     int status = error ? conclude(args, error) : report(&self, result);
+    if (result && (self.may_have_answered || self.cancelled))
+        hand_over(&self);
     moor_result_free(result);
     transcript_free(&self.shown);
     return status;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "background.h"
 #include "commands.h"
 #include "follow.h"
 #include "memory.h"
@@ -41,16 +42,17 @@ static int report_no_start(const arguments *args, moor_error *error)
 
 static int detach(const arguments *args, moor_turn *turn)
 {
+    int status = leave_host(args, moor_turn_session(turn));
     if (!text_option(args, OPT_JSON)) {
         print(stdout, PLAIN, "%s\n", moor_turn_session(turn));
-        return EXIT_SUCCESS;
+        return status;
     }
     moor_result *result;
     moor_error *error = moor_turn_peek(turn, NULL, &result);
     if (result)
         print_result_json(result);
     moor_result_free(result);
-    return conclude(args, error);
+    return error ? conclude(args, error) : status;
 }
 
 static const moor_attachment *const *attachments_from(const arguments *args)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "background.h"
 #include "commands.h"
 #include "memory.h"
 #include "table.h"
@@ -179,7 +180,7 @@ int answer_command(moor_client *client, const arguments *args)
                                 MOOR_INIT(moor_answer_options, .decision = content ? 0 : decision,
                                           .choice = decision ? NULL : word, .content = content));
     moor_session_close(session);
-    return conclude(args, error);
+    return error ? conclude(args, error) : leave_host(args, args->operands[0]);
 }
 
 int cancel_command(moor_client *client, const arguments *args)

@@ -3257,6 +3257,16 @@ func (s *Session) Remove(ctx context.Context, options *SessionRemoveOptions) (*S
 	return result[SessionRemoval](ctx, request{on: s, operation: "session.remove", options: options})
 }
 
+// AttendOptions are the options of [Session.Attend]. Zero means the default.
+type AttendOptions struct{}
+
+// Attend acts as the session's host until it is idle, is deleted or waits for a person: stores
+// its events, answers by its rules, enforces its limits and sends its queued prompts. It
+// returns at once if another call, on any host, is already doing so.
+func (s *Session) Attend(ctx context.Context, options *AttendOptions) error {
+	return request{on: s, operation: "session.attend", options: options}.run(ctx, nil)
+}
+
 // SnapshotOptions are the options of [Sandbox.Snapshot]. Zero means the default.
 type SnapshotOptions struct {
 	// Your own words, to find it by.

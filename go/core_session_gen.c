@@ -3,6 +3,7 @@
 
 //go:build linux && cgo
 
+#include "../core/session/attend.c"
 #include "../core/session/changes.c"
 #include "../core/session/control.c"
 #include "../core/session/create.c"

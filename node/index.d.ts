@@ -3022,6 +3022,12 @@ export class Session {
    * it is interrupted, repeat it.
    */
   remove(options?: SessionRemoveOptions): Promise<SessionRemoval>;
+  /**
+   * Acts as the session's host until it is idle, is deleted or waits for a person: stores its
+   * events, answers by its rules, enforces its limits and sends its queued prompts. It returns
+   * at once if another call, on any host, is already doing so.
+   */
+  attend(options?: CallOptions): Promise<void>;
   /** Detaches. The agent carries on. */
   close(options?: CallOptions): Promise<void>;
   /**

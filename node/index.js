@@ -548,6 +548,10 @@ class Session extends Handle {
     return this.#receiver.call("session.remove", [], options);
   }
 
+  attend(options) {
+    return this.#receiver.call("session.attend", [], options);
+  }
+
   close(options) {
     return this.#receiver.close("session.close", options);
   }

@@ -3987,6 +3987,39 @@ static const mr_operation session_remove_operation = {
     .run = run_session_remove,
 };
 
+/* session.attend */
+
+typedef struct {
+    moor_attend_options options;
+    const moor_session *self;
+} session_attend_args;
+
+static const mr_field session_attend_arguments[] = {
+    {"self", MR_STRUCT, MR_REQUIRED, offsetof(session_attend_args, self), &mr_session_type},
+    {"deadline", MR_SECONDS, 0, offsetof(session_attend_args, options.deadline), NULL},
+    {0},
+};
+
+static const mr_callback session_attend_callbacks[] = {
+    {0},
+};
+
+static int run_session_attend(mr_host *host, const void *arguments, void *result)
+{
+    const session_attend_args *args = arguments;
+    (void)args, (void)result;
+    return mr_session_attend(host, args->self);
+}
+
+static const mr_operation session_attend_operation = {
+    .name = "session.attend",
+    .arguments = {"session.attend", sizeof(session_attend_args), false, session_attend_arguments, NULL},
+    .options_size = sizeof(((session_attend_args *)NULL)->options),
+    .result = NULL,
+    .callbacks = session_attend_callbacks,
+    .run = run_session_attend,
+};
+
 /* session.close */
 
 typedef struct {
@@ -4879,6 +4912,7 @@ const mr_operation *const mr_operations[] = {
     &session_fork_operation,
     &session_delete_operation,
     &session_remove_operation,
+    &session_attend_operation,
     &session_close_operation,
     &sandbox_snapshot_operation,
     &client_snapshots_operation,
@@ -5810,6 +5844,12 @@ moor_error *moor_session_remove(moor_session *session, const moor_session_remove
 {
     session_remove_args args = {.self = session};
     return mr_blocking_call(mr_handle_client(session), &session_remove_operation, &args, options, (void **)out);
+}
+
+moor_error *moor_session_attend(moor_session *session, const moor_attend_options *options)
+{
+    session_attend_args args = {.self = session};
+    return mr_blocking_call(mr_handle_client(session), &session_attend_operation, &args, options, NULL);
 }
 
 void moor_session_close(moor_session *session)

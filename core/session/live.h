@@ -82,6 +82,9 @@ int mr_check_id(const char *id, const char *field);
 /* Fails unless `name` is safe as a file's name, and as a tool's for any model. */
 int mr_check_name(const char *name, const char *field);
 
+/* The lease that Session.attend holds. */
+const char *mr_attendance_lease(const mr_session_state *state);
+
 /* The message of an event that the state refers to. */
 int mr_session_read_event(const mr_session *session, int64_t seq, const mr_json **message);
 

@@ -1,6 +1,7 @@
 /* Deleting a session. */
 #include "session/identity.h"
 #include "session/operations.h"
+#include "store/lease.h"
 
 enum { TURNS_PER_COMMIT = 500 };
 
@@ -40,10 +41,16 @@ static int delete_some(mr_session *session)
                            plan_turn_deletion, &deletion};
     MR_TRY(mr_store_each(store, &turns));
 
+    moor_record lease;
+    MR_TRY(mr_store_get(store, mr_lease_kind.name, mr_attendance_lease(session->state), &lease));
     bool is_last = deletion.writes->count < TURNS_PER_COMMIT;
     if (is_last)
         mr_list_add(deletion.writes,
                     mr_record_write(&mr_session_kind, session->id, session->version, NULL));
+    if (is_last && lease.version)
+        mr_list_add(deletion.writes,
+                    mr_record_write(&mr_lease_kind, mr_attendance_lease(session->state),
+                                    lease.version, NULL));
     moor_commit commit = {
         .writes = mr_items(deletion.writes), .log = session->state->log, .drop_log = is_last};
     int code = mr_store_commit(store, &commit);

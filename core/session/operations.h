@@ -39,6 +39,7 @@ int mr_session_fork(mr_host *host, const moor_session *self,
 int mr_session_delete(mr_host *host, const moor_session *self);
 int mr_session_remove(mr_host *host, const moor_session *self,
                       const moor_session_remove_options *options, moor_session_removal *out);
+int mr_session_attend(mr_host *host, const moor_session *self);
 int mr_session_close(mr_host *host, const moor_session *self);
 
 int mr_turn_events(mr_host *host, const moor_turn *self, const moor_turn_events_options *options,

@@ -490,6 +490,17 @@ typedef struct moor_session_remove_options {
 MOOR_API moor_error *moor_session_remove(moor_session *session, const moor_session_remove_options
     *options, moor_session_removal **out);
 
+typedef struct moor_attend_options {
+    MOOR_CALL_OPTIONS;
+} moor_attend_options;
+
+/*
+ * Acts as the session's host until it is idle, is deleted or waits for a person: stores its
+ * events, answers by its rules, enforces its limits and sends its queued prompts. It returns at
+ * once if another call, on any host, is already doing so.
+ */
+MOOR_API moor_error *moor_session_attend(moor_session *session, const moor_attend_options *options);
+
 /* Detaches. The agent carries on. Frees the handle. Accepts NULL. */
 MOOR_API void moor_session_close(moor_session *session);
 

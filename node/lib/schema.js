@@ -2073,6 +2073,10 @@ exports.operations = {
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },
+  "session.attend": { name: "Session.attend", arguments: [], options: [
+    { name: "deadline", wire: "deadline", kind: "seconds" },
+    { name: "signal", wire: "signal", kind: "signal" },
+  ] },
   "session.close": { name: "Session.close", arguments: [], options: [
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },

@@ -2781,6 +2781,16 @@ class Session(b.BlockingHandle):
         """
         return t.cast("SessionRemoval", self._call(_OP_SESSION_REMOVE, {"force": force, "deadline": deadline}))
 
+    def attend(self, *, deadline: float | dt.timedelta | None = None) -> None:
+        """Acts as the session's host until it is idle, is deleted or waits for a person:
+        stores its events, answers by its rules, enforces its limits and sends its queued
+        prompts. It returns at once if another call, on any host, is already doing so.
+
+        Args:
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        self._call(_OP_SESSION_ATTEND, {"deadline": deadline})
+
     def close(self, *, deadline: float | dt.timedelta | None = None) -> None:
         """Detaches. The agent carries on.
 
@@ -5423,6 +5433,16 @@ class AsyncSession(b.AwaitingHandle):
         """
         return t.cast("SessionRemoval", await self._call(_OP_SESSION_REMOVE, {"force": force, "deadline": deadline}))
 
+    async def attend(self, *, deadline: float | dt.timedelta | None = None) -> None:
+        """Acts as the session's host until it is idle, is deleted or waits for a person:
+        stores its events, answers by its rules, enforces its limits and sends its queued
+        prompts. It returns at once if another call, on any host, is already doing so.
+
+        Args:
+            deadline: Seconds until the call fails with DeadlineError.
+        """
+        await self._call(_OP_SESSION_ATTEND, {"deadline": deadline})
+
     async def close(self, *, deadline: float | dt.timedelta | None = None) -> None:
         """Detaches. The agent carries on.
 
@@ -6263,6 +6283,10 @@ _OP_SESSION_REMOVE = c.Operation("session.remove", (
     s.Field("force", k.BOOL),
     s.Field("deadline", k.SECONDS),
 ), _SESSION_REMOVAL, None)
+_OP_SESSION_ATTEND = c.Operation("session.attend", (
+    s.Field("self", _SESSION),
+    s.Field("deadline", k.SECONDS),
+), None, None)
 _OP_SESSION_CLOSE = c.Operation("session.close", (
     s.Field("self", _SESSION),
     s.Field("deadline", k.SECONDS),

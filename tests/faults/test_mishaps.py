@@ -28,7 +28,7 @@ class Turn:
         self.gate.stdin.write(b"\n")
         self.gate.stdin.flush()
         self.gate.stdout.readline()
-        moorage.run("run", "--session", "s", "--turn", "t", "--detach", script)
+        moorage.abandon("--session", "s", "--turn", "t", script)
         wait_until(lambda: "before" in text_of(self.log()))
         self.stored = self.log()
 

@@ -148,7 +148,7 @@ def test_the_host_is_killed_while_the_agent_asks(moorage, agent, model, tmp_path
 @offline
 def test_under_allow_the_agent_finishes_with_no_host(moorage, agent, model, tmp_path):
     model.pause = 0.5
-    moorage.run(*run_line(agent, tmp_path), "--permissions", "allow", "--detach", timeout=180)
+    moorage.abandon(*run_line(agent, tmp_path)[1:], "--permissions", "allow", timeout=180)
     [sandbox] = moorage.json("sandbox", "ls")
     # `exec` does not take up the session, so nobody answers the agent meanwhile.
     moorage.sh(sandbox["id"], "until sh test.sh; do sleep 0.2; done")

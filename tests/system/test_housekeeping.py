@@ -75,6 +75,7 @@ def test_statuses_are_true_with_no_host_attached(moorage):
     run(moorage, "removed", "say hi")
     run(moorage, "exited", "sh (until test -e go\ndo sleep 0.02\ndone && kill $PPID) >&- 2>&- &")
     run(moorage, "detached", "--detach", GATED)
+    moorage.kill_background_hosts()
     assert listed(moorage, "status") == {"removed": "idle", "exited": "idle", "detached": "running"}
     moorage.run("sandbox", "rm", "removed")
     moorage.sh("exited", "touch go")
@@ -89,6 +90,7 @@ def test_looking_leaves_a_sandbox_paused(moorage, tmp_path):
     (tmp_path / "data/big").write_bytes(b"x" * (8 << 20))
     mount = ("--mount", f"{tmp_path}/data:/workspace/data")
     run(moorage, "s", *mount, "--detach", f"sh head -c 2097152 /dev/urandom >big; {GATED}")
+    moorage.kill_background_hosts()
     moorage.sh("s", "touch go; until grep -rqs end_turn /proc/*/fd/5; do sleep 0.02; done")
     moorage.run("sandbox", "pause", "s")
     assert listed(moorage, "status") == {"s": "idle"}
@@ -101,6 +103,7 @@ def test_looking_leaves_a_sandbox_paused(moorage, tmp_path):
 def test_rm_refuses_during_a_turn_and_leaves_nothing(moorage):
     run(moorage, "s", "--detach", "hang")
     run(moorage, "t", "say hi")
+    moorage.kill_background_hosts()
     assert b"--force" in moorage.run("rm", "--all", status=1).stderr
     assert listed(moorage, "status") == {"s": "running"}
     moorage.run("rm", "s", "--force")

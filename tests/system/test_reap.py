@@ -50,8 +50,8 @@ def journals(moorage):
 def detach(moorage, script, *options, session="s"):
     """Starts a turn that waits until release(), so that no host sees any more of it."""
     gate = "sh until [ -e ~/go ]\ndo sleep 0.02\ndone"
-    line = ["--session", session, "--turn", "t", "--detach", *options, f"{gate}; {script}"]
-    moorage.run("run", *moorage.scripted(), *line)
+    line = ["--session", session, "--turn", "t", *options, f"{gate}; {script}"]
+    moorage.run("drive", *moorage.scripted(), *line, status=4)
 
 
 def release(moorage, awaited):

@@ -33,6 +33,7 @@ def test_the_same_line_with_the_flag_gets_through(moorage):
 def test_a_turn_with_no_host_has_them_once_before_its_end(moorage):
     prompt = "sh until [ -e go ]\ndo sleep 0.02\ndone\ncurl -s https://a.test\ntouch done"
     moorage.run(*run_line(moorage, "--detach"), prompt)
+    moorage.kill_background_hosts()
     [sandbox] = moorage.json("sandbox", "ls")
     moorage.sh(sandbox["id"], "touch go")
     wait_until(lambda: "done" in moorage.sh(sandbox["id"], "ls"))

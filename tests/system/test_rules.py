@@ -21,7 +21,7 @@ def test_a_request_that_leaves_out_its_kind(moorage):
     early = [update("tool_call", toolCallId=kind, kind=kind) for kind in ("execute", "edit")]
     late = [update("tool_call", toolCallId="read", kind="read"), request("novel", kind="shell")]
     late += map(request, ["execute", "edit", "read", "unheard"])
-    moorage.run("run", "--session", "s", "--detach", prepare(moorage, early, late))
+    moorage.abandon("--session", "s", prepare(moorage, early, late))
     moorage.sh("s", "until [ -e at0 ]; do sleep 0.01; done")
     moorage.run("history", "s")
     moorage.sh("s", "touch go0")
@@ -79,6 +79,6 @@ def test_codex_loses_only_what_is_denied(moorage, agent, model, tmp_path):  # no
     assert "web_search = 'disabled'" in moorage.sh("fix", "cat ~/.moorage/*/config.toml")
 
     model.pause = 60
-    moorage.run("run", "--session", "fix", "--detach", "Again")
+    moorage.abandon("--session", "fix", "Again")
     refused = moorage.run("run", "--session", "fix", "--rule", "execute=deny", "No", status=None)
     assert b"has a turn under way" in refused.stderr

@@ -97,7 +97,7 @@ def test_secrets_cut_at_random_across_chunks_and_hosts(moorage, seed):
     start(moorage, *GIVEN)
     parts = [lines[a:b] for a, b in zip([0, *gates], [*gates, None], strict=True)]
     leak = 'sh printenv TOKEN PASSWORD >"leak-$TOKEN"'
-    moorage.run("run", "--session", "s", "--detach", f"{prepare(moorage, *parts)}; {leak}")
+    moorage.abandon("--session", "s", f"{prepare(moorage, *parts)}; {leak}")
     for gate in range(len(gates)):
         kill_a_host_at(moorage, gate)
         assert all(wanted[name].startswith(text) for name, text in streams(moorage).items())
@@ -128,7 +128,7 @@ def test_a_request_inside_a_secret_neither_waits_nor_reveals_it(moorage, cut, sh
     ping = json.dumps({"jsonrpc": "2.0", "id": "ping", "method": "_ping"})
     first = [chunk("message", TOKEN[:cut]), ping]
     script = prepare(moorage, first, [chunk("message", letter) for letter in TOKEN[cut:]])
-    moorage.run("run", "--session", "s", "--detach", script)
+    moorage.abandon("--session", "s", script)
     kill_a_host_at(moorage, 0)
     assert b"Method not found" in moorage.run("events", "s", "--json").stdout
     moorage.sh("s", "touch go0")
@@ -139,7 +139,7 @@ def test_text_that_only_begins_like_a_secret_arrives_whole(moorage):
     start(moorage, *GIVEN)
     assert turn(moorage, "say yes; tool a; say sk-; say tests")["text"] == "yessk-tests"
     assert turn(moorage, "say was; crash 1", status=1)["text"] == "was"
-    moorage.run("run", "--session", "s", "--detach", "say its; hang")
+    moorage.abandon("--session", "s", "say its; hang")
     journals = moorage.home / "sandboxes"
     wait_until(lambda: any(b'"its"' in path.read_bytes() for path in journals.rglob("*.ndjson")))
     moorage.sh("s", "kill -9 -1", status=None)
@@ -243,7 +243,7 @@ def test_diff_and_apply_name_a_file_that_holds_a_secret(moorage, project, line):
 
 def test_a_host_that_waits_on_a_held_chunk_can_still_cancel(moorage):
     start(moorage, *GIVEN)
-    moorage.run("run", "--session", "s", "--detach", "say tests; sh touch said; hang")
+    moorage.abandon("--session", "s", "say tests; sh touch said; hang")
     wait_until(lambda: "said" in moorage.sh("s", "ls"))
     moorage.run("cancel", "s")
     assert streams(moorage)["message"] == "hitests"

@@ -28,7 +28,7 @@ def test_the_page_has_every_event_once_though_the_server_is_killed_mid_turn(moor
     first, second = tmp_path / "first", tmp_path / "second"
     gate = "sh timeout 300 sh -c 'until [ -e {} ]\ndo sleep 0.1\ndone'".format
     script = f"say <i>a</i>; {gate(first)}; count 50; {gate(second)}; say end"
-    moorage.run("run", *moorage.scripted(provider="local"), "--session", "s", "--detach", script)
+    moorage.abandon(*moorage.scripted(provider="local"), "--session", "s", script)
 
     with Browser(tmp_path / "profile") as browser:
         with serving(moorage, 0) as url:

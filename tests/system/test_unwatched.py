@@ -3,6 +3,7 @@
 import contextlib
 import os
 import signal
+import sqlite3
 import time
 from pathlib import Path
 
@@ -137,3 +138,57 @@ def test_a_prompt_that_loses_to_keep_alive_goes_to_the_next_run(moorage):
     assert prompts_received(moorage) == 3
     said = [message["text"] for message in moorage.json("history", "s")[0]["messages"]]
     assert said[-2:] == ["recall", "plum"]
+
+
+def stored(moorage, text, store="store.db"):
+    """How many events have it. No host is involved in looking."""
+    with contextlib.closing(sqlite3.connect(moorage.home / store, 60)) as database:
+        query = "SELECT count(*) FROM entries WHERE instr(message, ?)"
+        return database.execute(query, [text]).fetchone()[0]
+
+
+def test_detached_turns_run_in_order_under_their_rules(moorage):
+    moorage.run("run", *new(moorage, "--detach", "--rule", "execute=allow", f"{GATE}; ask one"))
+    for prompt in ("say two", "say three"):
+        moorage.run("run", "--session", "s", "--detach", prompt)
+    wait_until(lambda: len(moorage.background_hosts()) == 1, 10)
+    (sandbox_folder(moorage) / "workspace/go").touch()
+    wait_until(lambda: stored(moorage, "turn_end") == 3, 10)
+    wait_until(lambda: not moorage.background_hosts(), 10)
+    said = moorage.json("history", "s")[0]["messages"]
+    assert [each["text"] for each in said if each["role"] == "agent"] == ["[yes]", "two", "three"]
+
+
+@pytest.mark.parametrize(
+    "how", [("answer", "s", "allow"), ("attach", "s", "--permissions", "allow")]
+)
+def test_an_answer_starts_another_background_host(moorage, how):
+    moorage.run("run", *new(moorage, "--detach", "ask one"))
+    for prompt in (GATE, "say three"):
+        moorage.run("run", "--session", "s", "--detach", prompt)
+    wait_until(lambda: stored(moorage, "request_permission") and not moorage.background_hosts(), 10)
+    moorage.run(*how)
+    (sandbox_folder(moorage) / "workspace/go").touch()
+    wait_until(lambda: stored(moorage, "turn_end") == 3, 10)
+
+
+def test_a_background_host_stays_for_an_answer_timeout(moorage):
+    moorage.run("run", *new(moorage, "--detach", "--answer-timeout", 0.5, "ask one"))
+    wait_until(lambda: stored(moorage, "turn_end"), 10)
+
+
+def test_a_background_host_holds_nothing_and_ends_with_its_session(moorage, tmp_path):
+    store = ["--store", "sqlite:home/other.db"]
+    with open(tmp_path / "inherited", "w") as file:
+        line = ["run", *store, *new(moorage, "--detach", "sleep 300; say later; hang")]
+        moorage.run(*line, cwd=tmp_path, pass_fds=[file.fileno()])
+    try:
+        wait_until(lambda: stored(moorage, '"later"', "other.db"), 10)
+        [pid] = moorage.background_hosts()
+        host = Path(f"/proc/{pid}")
+        assert (host / "cwd").readlink() == Path("/") and os.getsid(pid) == pid
+        assert b"other.db" not in (host / "cmdline").read_bytes()
+        assert tmp_path / "inherited" not in [fd.resolve() for fd in (host / "fd").iterdir()]
+    finally:
+        moorage.run("rm", "s", "--force", *store, cwd=tmp_path)
+    wait_until(lambda: not moorage.background_hosts(), 10)

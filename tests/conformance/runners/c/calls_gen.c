@@ -1391,6 +1391,12 @@ static moor_error *session_remove(call *c)
     return error;
 }
 
+static moor_error *session_attend(call *c)
+{
+    moor_attend_options options = {sizeof options, deadline(c), c->cancel};
+    return moor_session_attend(c->receiver, &options);
+}
+
 static moor_error *session_close(call *c)
 {
     moor_session_close(c->receiver);
@@ -1734,6 +1740,7 @@ const operation operations[] = {
     {"Session", "fork", session_fork},
     {"Session", "delete", session_delete},
     {"Session", "remove", session_remove},
+    {"Session", "attend", session_attend},
     {"Session", "close", session_close},
     {"Sandbox", "snapshot", sandbox_snapshot},
     {"Client", "snapshots", client_snapshots},

@@ -1,0 +1,10 @@
+/* The host that stays behind for a session when the command has exited. */
+#ifndef CLI_BACKGROUND_H
+#define CLI_BACKGROUND_H
+
+#include "command.h"
+
+/* Starts `moorage attend` in the background. Says why it could not, and returns an exit code. */
+int leave_host(const arguments *args, const char *session);
+
+#endif
