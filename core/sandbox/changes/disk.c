@@ -128,8 +128,7 @@ static int survey_neighbours(void *arg)
         if (file->stamp || !file->carried.mode)
             continue;
         MR_TRY(note_neighbour(comparison, walk, file->path, folders));
-        for (const char *slash = file->path; (slash = strchr(slash, '/')); slash++) {
-            const char *above = mr_memdup(file->path, (size_t)(slash - file->path));
+        MR_EACH (const char, above, mr_folders_above(file->path)) {
             if (!mr_table_get(seen, above))
                 MR_TRY(note_neighbour(comparison, walk, above, NULL));
             mr_table_set(seen, above, file);

@@ -58,12 +58,10 @@ static bool link_leads_out(const char *path, const char *target)
 static bool is_in_bare_repository(const mr_folder *folder, const char *path)
 {
     struct stat status;
-    for (const char *slash = path; (slash = strchr(slash, '/')); slash++) {
-        int size = (int)(slash - path);
-        if (mr_folder_stat(folder, mr_format("%.*s/HEAD", size, path), &status) &&
-            mr_folder_stat(folder, mr_format("%.*s/refs", size, path), &status))
+    MR_EACH (const char, above, mr_folders_above(path))
+        if (mr_folder_stat(folder, mr_format("%s/HEAD", above), &status) &&
+            mr_folder_stat(folder, mr_format("%s/refs", above), &status))
             return true;
-    }
     return false;
 }
 
@@ -176,8 +174,8 @@ static void pose_question(ignore_scope *scope, const char *path, mr_file *file)
 static int pose_questions(const mr_folder *folder, mr_list *scopes, mr_table *nested, mr_file *file)
 {
     ignore_scope *scope = scopes->items[0];
-    for (const char *slash = file->path; (slash = strchr(slash, '/')); slash++) {
-        const char *way = mr_memdup(file->path, (size_t)(slash + 1 - file->path));
+    MR_EACH (const char, above, mr_folders_above(file->path)) {
+        const char *way = mr_format("%s/", above);
         if (!mr_table_get(nested, way)) {
             mr_repository *repository = NULL;
             struct stat status;
@@ -238,12 +236,11 @@ static int lay_out_rules(void *arg)
     MR_TRY(mr_make_folders(tree->top));
     MR_TRY(lay_out_rule_file(tree, ""));
     MR_EACH (ignore_question, question, mr_items(tree->questions)) {
-        for (const char *slash = question->path; (slash = strchr(slash, '/')) && *++slash;) {
-            MR_SCOPE;
-            const char *way = mr_memdup(question->path, (size_t)(slash - question->path));
-            if (!mr_table_get(seen, way))
-                MR_TRY(lay_out_rule_file(tree, way));
-            mr_table_set(seen, way, question);
+        MR_SCOPE;
+        MR_EACH (const char, above, mr_folders_above(question->path)) {
+            if (!mr_table_get(seen, above))
+                MR_TRY(lay_out_rule_file(tree, mr_format("%s/", above)));
+            mr_table_set(seen, above, question);
         }
     }
     return 0;

@@ -203,11 +203,9 @@ bool mr_merge_find_blocked(mr_comparison *comparison)
             mr_table_set(present, file->path, file->merged.mode ? file : NULL);
     MR_EACH (mr_file, file, mr_items(comparison->files)) {
         MR_SCOPE;
-        char *path = mr_strdup(file->path);
-        for (char *slash; mr_table_get(present, file->path) && (slash = strrchr(path, '/'));) {
-            *slash = '\0';
-            mr_table_set(folders, path, file);
-        }
+        if (mr_table_get(present, file->path))
+            MR_EACH (const char, folder, mr_folders_above(file->path))
+                mr_table_set(folders, folder, file);
     }
 
     bool any = false;
@@ -215,12 +213,9 @@ bool mr_merge_find_blocked(mr_comparison *comparison)
         if (!mr_is_written(comparison, file) || !file->merged.mode)
             continue;
         MR_SCOPE;
-        char *path = mr_strdup(file->path);
-        file->blocked = mr_table_get(folders, path);
-        for (char *slash; !file->blocked && (slash = strrchr(path, '/'));) {
-            *slash = '\0';
-            file->blocked = mr_table_get(present, path);
-        }
+        file->blocked = mr_table_get(folders, file->path);
+        MR_EACH (const char, folder, mr_folders_above(file->path))
+            file->blocked |= mr_table_get(present, folder) != NULL;
         any |= file->blocked;
     }
     return any;

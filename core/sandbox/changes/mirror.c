@@ -58,8 +58,8 @@ static int migrate_mirror(const mr_baseline *baseline)
 static bool is_withheld(const mr_table *withheld, const char *path)
 {
     MR_SCOPE;
-    for (const char *slash = path; (slash = strchr(slash, '/'));)
-        if (mr_table_get(withheld, mr_memdup(path, (size_t)(++slash - path))))
+    MR_EACH (const char, folder, mr_folders_above(path))
+        if (mr_table_get(withheld, mr_format("%s/", folder)))
             return true;
     return mr_table_get(withheld, path);
 }

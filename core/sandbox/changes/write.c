@@ -165,9 +165,8 @@ static bool is_in_the_way(const mr_comparison *comparison, const mr_table *folde
                           const char *path)
 {
     MR_SCOPE;
-    for (const char *slash = path; (slash = strchr(slash, '/')); slash++) {
-        const mr_file *above =
-            mr_table_get(comparison->by_path, mr_memdup(path, (size_t)(slash - path)));
+    MR_EACH (const char, folder, mr_folders_above(path)) {
+        const mr_file *above = mr_table_get(comparison->by_path, folder);
         if (above && above->merged.mode)
             return true;
     }
@@ -183,8 +182,9 @@ static void plan_writes(const mr_comparison *comparison, mr_list *steps[WRITE_ST
         if (!mr_is_written(comparison, file) || !file->merged.mode)
             continue;
         mr_list_add(steps[file->now[MR_FOLDER].mode ? REPLACING : ADDING], file);
-        for (const char *slash = file->path; (slash = strchr(slash, '/')); slash++)
-            mr_table_set(folders, mr_memdup(file->path, (size_t)(slash - file->path)), file);
+        MR_SCOPE;
+        MR_EACH (const char, folder, mr_folders_above(file->path))
+            mr_table_set(folders, folder, file);
     }
     MR_EACH (const mr_file, file, mr_items(comparison->changed))
         if (mr_is_written(comparison, file) && !file->merged.mode)

@@ -148,6 +148,14 @@ int mr_folder_read(const mr_folder *folder, const char *path, mr_list *paths)
     return 0;
 }
 
+const char *const *mr_folders_above(const char *path)
+{
+    mr_list *folders = mr_list_new();
+    for (const char *slash = path; (slash = strchr(slash, '/')) && slash[1]; slash++)
+        mr_list_add(folders, mr_memdup(path, (size_t)(slash - path)));
+    return mr_items(folders);
+}
+
 const char *mr_file_stamp(const struct stat *status)
 {
     return mr_format("%" PRIx64 ".%" PRIx64 ".%" PRIx64 ".%lx", (uint64_t)status->st_ino,

@@ -60,6 +60,9 @@ bool mr_folder_walk_stat(mr_folder_walk *walk, const char *path, struct stat *st
 /* It blocks. Adds the names in a folder below it, each after `path` and a slash. */
 int mr_folder_read(const mr_folder *folder, const char *path, mr_list *paths);
 
+/* The folders on the way to a file, outermost first: "a" and "a/b" for "a/b/c". */
+const char *const *mr_folders_above(const char *path);
+
 /* Text that changes whenever the file does. */
 const char *mr_file_stamp(const struct stat *status);
 
