@@ -12,6 +12,7 @@
 #include "../core/sandbox/changes/guard.c"
 #include "../core/sandbox/changes/merge.c"
 #include "../core/sandbox/changes/mirror.c"
+#include "../core/sandbox/changes/moves.c"
 #include "../core/sandbox/changes/refresh.c"
 #include "../core/sandbox/changes/secrets.c"
 #include "../core/sandbox/changes/spool.c"

@@ -134,6 +134,42 @@ def test_a_conflict_changes_nothing_unless_forced(moorage, sh, project, copy, li
     assert listing(sandbox) == listing(project)
 
 
+@pytest.mark.parametrize("command", ["apply", "refresh"])
+@pytest.mark.parametrize("mover", ["user", "agent", "both"])
+def test_an_edit_follows_a_file_that_has_moved(moorage, sh, project, copy, listing, mover, command):
+    sandbox = copy("mkdir d; seq 20 | tee d/a >twin")
+    work = {"user": "sed -i 3s/$/user/ d/a", "agent": "sed -i 17s/$/agent/ d/a"}
+    for side in work if mover == "both" else [mover]:
+        work[side] += "; mv d 'e f'; rm twin"
+    sh(work["user"])
+    moorage.sh(sandbox, work["agent"])
+    assert moorage.json(command, sandbox)[0]["notes"] == []
+    moorage.run("refresh" if command == "apply" else "apply", sandbox)
+    assert sh("grep -r '[a-z]' * /dev/null; ls") == b"e f/a:3user\ne f/a:17agent\ne f\n"
+    assert listing(sandbox) == listing(project)
+    moorage.run("apply", sandbox, "--branch", "fix")
+    assert sh("git show 'fix:e f/a'") == (project / "e f/a").read_bytes()
+
+
+def test_edits_that_clash_in_a_file_that_has_moved_are_both_kept(moorage, sh, copy):
+    sandbox = copy()
+    sh("sed -i 3s/$/user/ a")
+    moorage.sh(sandbox, "sed -i 3s/$/agent/ a; mv a new")
+    assert "over a, which one side changed" in refusal(moorage, "apply", sandbox)
+    moorage.run("apply", sandbox, "--force")
+    assert sh("grep '[a-z]' a new") == b"a:3user\nnew:3agent\n"
+
+
+def test_an_ignored_twin_that_the_agent_has_edited_is_not_overwritten(moorage, sh, copy):
+    sandbox = copy("printf 'x\\0' >bin; echo '*~*' >.gitignore")
+    moorage.sh(sandbox, "printf 'agent\\0' >bin")
+    for content in ("first", "second", "first"):
+        sh(f"printf '{content}\\0' >bin")
+        moorage.run("refresh", sandbox, "--force")
+        edits = moorage.sh(sandbox, "for twin in bin~*; do echo edit >>$twin; done; cat bin~*")
+    assert edits.count("edit") == 5
+
+
 @pytest.mark.slow
 def test_a_huge_text_is_merged_only_whole(moorage, sh, copy):
     sandbox = copy(then="yes 0123456789abcde | head -c 65M >huge")

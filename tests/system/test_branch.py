@@ -45,6 +45,24 @@ def test_commits_and_the_rest_become_a_branch(moorage, sh, project, listing):
     assert "is checked out in" in refusal(moorage, "apply", sandbox, "--branch", "fix")
 
 
+@pytest.mark.parametrize(
+    "take", ["git merge -q fix", "git merge -q --squash fix; git commit -qm all", "git cherry-pick --no-merges ..fix"]
+)
+def test_a_branch_counts_as_applied_however_it_is_merged(moorage, sh, project, take):
+    sh(START)
+    sandbox = moorage.sandbox("--copy", project)
+    moorage.sh(sandbox, "echo one >a; git commit -qam first; echo two >a; rm b")
+    moorage.run("apply", sandbox, "--branch", "fix")
+    sh(f"touch other; {COMMIT}")
+    moorage.run("refresh", sandbox)
+    assert b"+two" in moorage.run("diff", sandbox).stdout
+    moorage.run("apply", sandbox, "--branch", "fix")
+    sh(f"{take}; git branch -qD fix; echo mine >a")
+    moorage.run("refresh", sandbox)
+    assert moorage.sh(sandbox, "cat a") == "mine\n"
+    assert moorage.run("diff", sandbox).stdout == b""
+
+
 def test_the_users_untracked_files_stay_off_a_branch(moorage, sh, project):
     sh(f"{START}; touch private key staged; git add staged")
     sandbox = moorage.sandbox("--copy", project)

@@ -2,7 +2,8 @@
 
 Every edit writes a word of its own. Three things must hold throughout: a word is somewhere until
 someone knowingly removes it; a merge changes a file that only its source has touched to exactly
-the source's, and no file that its source has not touched; and a refusal changes nothing.
+the source's, and no file that its source has not touched, unless an edit follows a file that has
+moved; and a refusal changes nothing.
 """
 
 import contextlib
@@ -119,6 +120,17 @@ class Pair:
         self.moorage.run("exec", "s", "--", "true")
         return host.returncode
 
+    def has_followed(self, path, before, merged):
+        """Whether one side made this file, and it now has edits of the other's to one now gone."""
+        both = self.touched["user"] & self.touched["agent"]
+        return path in merged and any(
+            path in self.touched[mover]
+            and old not in before[mover]
+            and words({old: before[other][old]}) & self.alive <= words({path: merged[path]})
+            for mover, other in (("user", "agent"), ("agent", "user"))
+            for old in both & set(before[other])
+        )
+
     def merge(self, command, source, target):
         before, force = self.trees(), self.random.random() < 0.4
         status = self.run(command, "s", *["--force"] * force)
@@ -126,10 +138,11 @@ class Pair:
         changed = differing(before[target], after[target])
         assert after[source] == before[source]
         assert not (status > 0 and changed)
-        untouched = changed - self.touched[source]  # but for a version that is kept beside another
+        followed = {path for path in changed if self.has_followed(path, before, after[target])}
+        untouched = changed - self.touched[source] - followed  # but for one kept beside another
         assert {path.rpartition("~")[0] for path in untouched} <= self.touched[source]
         if status == 0:
-            for path in self.touched[source] - self.touched[target] - {"own.log"}:
+            for path in self.touched[source] - self.touched[target] - followed - {"own.log"}:
                 assert after[target].get(path) == after[source].get(path), path
             assert words(shared(after[source])) & self.alive <= words(after[target])
             # A file that both had touched is still the target's to send, as is any that is new.
@@ -223,8 +236,16 @@ def test_no_edit_is_lost(moorage, tmp_path, seed):
         pair.step()
 
 
-def test_a_version_that_was_to_be_kept_beside_another_outlives_a_refresh_cut_short(
-    moorage, tmp_path
+@pytest.mark.parametrize(
+    ("users", "agents", "last"),
+    [
+        ("printf '\\0<user>' >a", "printf '\\0<agent>' >a", "~folder-"),
+        ("sed -i '3a <user>' a; mv a new", "sed -i '9a <agent>' a", "files/new"),
+        ("sed -i '3a <user>' a", "sed -i '9a <agent>' a && mv a new", "files/new"),
+    ],
+)
+def test_an_edit_on_its_way_to_another_file_outlives_a_refresh_cut_short(
+    moorage, tmp_path, users, agents, last
 ):
     (tmp_path / "project").mkdir()
     broken = tmp_path / "bin" / "mv"
@@ -233,11 +254,11 @@ def test_a_version_that_was_to_be_kept_beside_another_outlives_a_refresh_cut_sho
     broken.chmod(0o755)
     moorage.env["PATH"] = f"{broken.parent}:{moorage.env['PATH']}"
     pair = Pair(moorage, tmp_path / "project", 0)
-    pair.shell("printf '\\0<user>' >a")
-    pair.turn("printf '\\0<agent>' >a")
+    pair.shell(users)
+    pair.turn(agents)
 
     working = broken.read_text()
-    broken.write_text(working.replace("exec", 'case "$*" in *~folder-*) exit 1 ;; esac\nexec'))
+    broken.write_text(working.replace("exec", f'case "$*" in *{last}*) exit 1 ;; esac\nexec'))
     host = moorage.start("refresh", "s", "--force")
     host.communicate()
     assert host.returncode > 0

@@ -122,6 +122,7 @@ static int apply_to_files(mr_comparison *comparison, mr_recollection known, bool
     if (is_own)
         mr_merge_check_branch(&known, branch, head, reasons);
     MR_TRY(mr_outward_merge(comparison));
+    MR_TRY(mr_merge_follow_moves(comparison));
     if (force)
         MR_TRY(force_merge(comparison));
     MR_TRY(mr_outward_guard(comparison));

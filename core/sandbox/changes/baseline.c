@@ -1,5 +1,6 @@
 #include "sandbox/changes/baseline.h"
 
+#include "base/table.h"
 #include "io/tar.h"
 #include "sandbox/changes/scripts_gen.h"
 #include "sandbox/lifecycle.h"
@@ -157,13 +158,52 @@ int mr_baseline_recall(const mr_baseline *baseline, mr_recollection *out)
     return 0;
 }
 
+/* Takes a record of git's raw output, and gives what it leaves at its path: "MODE ID PATH". */
+static const char *next_outcome(mr_bytes *changes)
+{
+    const char *head = mr_next_field(changes);
+    mr_list *fields = mr_split(mr_text(head), ' ');
+    if (fields->count < 4)
+        return NULL;
+    const char *const *field = mr_items(fields);
+    return mr_format("%s %s %s", field[1], field[3], mr_next_field(changes));
+}
+
+/* A squash or a rebase makes other commits, so what counts is that each file has been as offered.
+ */
+static int has_taken(const mr_repository *repository, const char *offer, bool *is_taken)
+{
+    const char *fork;
+    mr_bytes offered, commits, since;
+    MR_TRY(mr_repository_ask_line(repository, MOOR_LIST("merge-base", offer, "HEAD"), &fork));
+    *is_taken = mr_equal(fork, offer);
+    if (*is_taken || !*fork)
+        return 0;
+    MR_TRY(mr_repository_ask(repository, MOOR_LIST("rev-list", "HEAD", "--not", fork), &commits,
+                             NULL));
+    if (!commits.size)
+        return 0;
+    mr_git_command history = {MOOR_LIST("diff-tree", "-r", "-z", "--no-commit-id", "--stdin"),
+                              .input = commits};
+    MR_TRY(mr_repository_run(repository, &history, &since));
+    MR_TRY(mr_repository_ask(repository, MOOR_LIST("diff-tree", "-r", "-z", fork, offer), &offered,
+                             NULL));
+    mr_table *seen = mr_table_new();
+    for (const char *outcome; (outcome = next_outcome(&since));)
+        mr_table_set(seen, outcome, seen);
+    *is_taken = offered.size;
+    for (const char *outcome; *is_taken && (outcome = next_outcome(&offered));)
+        *is_taken = mr_table_get(seen, outcome);
+    return 0;
+}
+
 int mr_baseline_recall_for(const mr_baseline *baseline, const mr_folder *folder,
                            mr_recollection *out)
 {
     MR_TRY(mr_baseline_recall(baseline, out));
-    if (!mr_is_object_id(out->offer) ||
-        mr_repository_ask(folder->rules,
-                          MOOR_LIST("merge-base", "--is-ancestor", out->offer, "HEAD"), NULL, NULL))
+    bool is_taken = false;
+    if (!mr_is_object_id(out->offer) || has_taken(folder->rules, out->offer, &is_taken) ||
+        !is_taken)
         return mr_task_check();
     out->stamp = "";
     return mr_baseline_run(baseline, &(mr_script){"moving the bases", SH_ACCEPT}, NULL);

@@ -54,8 +54,7 @@ typedef struct {
 
 int mr_baseline_recall(const mr_baseline *baseline, mr_recollection *out);
 
-/* The same. If the folder has checked out or merged that commit, it counts as applied from now on.
- */
+/* The same. Once the folder's history has that commit's work, it counts as applied. */
 int mr_baseline_recall_for(const mr_baseline *baseline, const mr_folder *folder,
                            mr_recollection *out);
 

@@ -116,11 +116,11 @@ static int take_changes(mr_comparison *comparison, mr_bytes *output, bool to_fol
     }
 }
 
-int mr_comparison_look(mr_comparison *comparison, const mr_list *wanted)
+int mr_comparison_look(mr_comparison *comparison, const char *const *wanted)
 {
     mr_buf *paths = mr_buf_new();
-    MR_EACH (const mr_file, file, wanted ? mr_items(wanted) : NULL)
-        mr_buf_add(paths, file->path, strlen(file->path) + 1);
+    MR_EACH (const char, path, wanted)
+        mr_buf_add(paths, path, strlen(path) + 1);
     mr_script script = {"comparing the workspace", SH_LOOK, NULL, mr_buf_bytes(paths)};
     mr_bytes output = {0};
     MR_TRY(mr_baseline_run(&comparison->baseline, &script, &output));
@@ -245,7 +245,8 @@ int mr_comparison_pack(const mr_comparison *comparison, mr_parcel **out)
             mr_put_version(lists[source], file->path, file->now[source]);
             mr_put_version(lists[target], file->path, file->carried);
         }
-        if (!mr_same(file->base[MR_WORKSPACE], file->now[MR_WORKSPACE]))
+        if (!mr_same(file->base[MR_WORKSPACE], file->now[MR_WORKSPACE]) ||
+            (file->stands_for && file->stands_for->has_moved))
             mr_buf_add(authored, file->path, strlen(file->path) + 1);
         MR_TRY(pack_content(comparison, *out, packed, file->carried));
         if (source == MR_FOLDER) {

@@ -16,7 +16,7 @@ typedef struct {
 
 typedef enum { MR_FOLDER, MR_WORKSPACE } mr_side;
 
-typedef struct {
+typedef struct mr_file {
     const char *path;
     mr_version base[2], now[2]; /* by side */
     const char *stamp;          /* of the folder's file, when it was read */
@@ -29,6 +29,10 @@ typedef struct {
     bool blocked;       /* it is to be a file where the target has a folder, or the reverse */
     const char *hazard; /* why the folder should not take it unasked, or NULL */
     bool held;          /* it stays out of this merge, and its bases stay as they are */
+    bool has_moved;     /* on either side, and the other side's edits follow it */
+
+    /* The file whose change it takes, since that one has moved here or cannot be merged. */
+    const struct mr_file *stands_for;
 } mr_file;
 
 typedef struct {
@@ -68,8 +72,8 @@ mr_file *mr_comparison_file(mr_comparison *comparison, const char *path);
 /* Takes a list of every file in a tree from a script's output, as unchanged on both sides. */
 int mr_comparison_take_tree(mr_comparison *comparison, mr_bytes *output);
 
-/* Learns the workspace's changes, and whatever it has in the way of the `wanted` files. */
-int mr_comparison_look(mr_comparison *comparison, const mr_list *wanted);
+/* Learns the workspace's changes, and whatever it has in the way of the `wanted` paths. */
+int mr_comparison_look(mr_comparison *comparison, const char *const *wanted);
 
 /* Fills in `changed`. */
 void mr_comparison_find_changes(mr_comparison *comparison);
@@ -97,14 +101,30 @@ moor_file_change *mr_file_change(const char *path, bool was_there, bool is_there
 
 /* merge.c */
 
+typedef struct {
+    mr_version base, ours, theirs;
+} mr_three_versions;
+
+/*
+ * The folder's content must be at hand. Unless it is clean, `*merged` has conflict markers, or is
+ * no file if they cannot be written.
+ */
+int mr_merge_versions(mr_comparison *comparison, mr_three_versions *versions, mr_version *merged,
+                      bool *is_clean);
+
 /* Works out `carried` for each changed file. */
 int mr_merge_bases(mr_comparison *comparison);
 
 /* Then works out `merged`, once the target's files are known. */
 int mr_merge_files(mr_comparison *comparison);
 
-/* Gives each conflict markers, or else keeps both versions. */
+/* moves.c: then resolves the conflicts that are only an edit to a file that has moved. */
+int mr_merge_follow_moves(mr_comparison *comparison);
+
+/* Gives each conflict markers, or else keeps the source's version beside it, at this path. */
 void mr_merge_force(mr_comparison *comparison);
+const char *mr_merge_twin_path(const mr_comparison *comparison, const char *path,
+                               mr_version version);
 
 /* Sets `blocked`, by what the merge would now do, and returns whether any file is. */
 bool mr_merge_find_blocked(mr_comparison *comparison);
@@ -133,6 +153,10 @@ int mr_disk_note_unsure(const mr_sandbox *sandbox);
 
 /* Learns what the folder has at these files' paths. */
 int mr_disk_look(mr_comparison *comparison, const mr_list *files);
+
+/* A new comparison, which knows of all that the folder has changed. */
+int mr_disk_compare(const mr_baseline *baseline, const mr_folder *folder, const mr_listing *listing,
+                    mr_comparison **out);
 
 /* Also learns what it has above and below the changed files. */
 int mr_disk_look_around(mr_comparison *comparison);

@@ -7,6 +7,7 @@
 #include "io/fd.h"
 #include "io/pool.h"
 #include "sandbox/changes/comparison.h"
+#include "sandbox/changes/scripts_gen.h"
 
 enum { DISK_READ_SIZE = 256 << 10 };
 
@@ -99,6 +100,38 @@ int mr_disk_look(mr_comparison *comparison, const mr_list *files)
         if (now && (S_ISREG(now->mode) || S_ISLNK(now->mode)))
             now->id = mr_memdup(entry + ID_START, ID_LENGTH);
     }
+    return 0;
+}
+
+/*
+ * Only what the folder's own git lists is read, whatever the sandbox says that its base has. A file
+ * that git has come to ignore stays as it was.
+ */
+static int find_deletions(void *arg)
+{
+    mr_comparison *comparison = arg;
+    MR_EACH (mr_file, file, mr_items(comparison->files)) {
+        struct stat status;
+        if (!file->stamp &&
+            (!mr_folder_stat(comparison->folder, file->path, &status) || S_ISDIR(status.st_mode)))
+            file->now[MR_FOLDER] = (mr_version){0};
+    }
+    return 0;
+}
+
+int mr_disk_compare(const mr_baseline *baseline, const mr_folder *folder, const mr_listing *listing,
+                    mr_comparison **out)
+{
+    mr_bytes base = {0};
+    mr_list *listed = mr_list_new();
+    MR_TRY(mr_comparison_new(baseline, folder, MR_FOLDER, out));
+    MR_TRY(mr_baseline_run(baseline, &(mr_script){"finding the folder's edits", SH_LIST}, &base));
+    MR_TRY(mr_comparison_take_tree(*out, &base));
+    MR_EACH (const char, path, mr_items(listing->files))
+        mr_list_add(listed, mr_comparison_file(*out, path));
+    MR_TRY(mr_disk_look(*out, listed));
+    MR_TRY(mr_offload(find_deletions, *out));
+    mr_comparison_find_changes(*out);
     return 0;
 }
 

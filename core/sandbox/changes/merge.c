@@ -17,14 +17,15 @@ enum { MARKER_SEARCH_MAX = 1 << 20 };
 
 static const char *const side_names[] = {[MR_FOLDER] = "folder", [MR_WORKSPACE] = "sandbox"};
 
-typedef struct {
-    mr_version base, ours, theirs;
-} three_versions;
-
-static bool is_trivial(const three_versions *versions)
+static bool is_trivial(const mr_three_versions *versions)
 {
     return mr_same(versions->ours, versions->theirs) || mr_same(versions->base, versions->ours) ||
            mr_same(versions->base, versions->theirs);
+}
+
+static void want_versions(mr_list *wanted, mr_three_versions *versions)
+{
+    mr_list_extend(wanted, (void *[]){&versions->base, &versions->ours, &versions->theirs, NULL});
 }
 
 static bool is_text(const mr_blob *blob)
@@ -58,9 +59,12 @@ static int run_merge_file(const mr_comparison *comparison, const mr_blob *const 
 }
 
 /* `*id` stays NULL unless all three are text. */
-static int merge_text(mr_comparison *comparison, const three_versions *versions, const char **id,
+static int merge_text(mr_comparison *comparison, mr_three_versions *versions, const char **id,
                       bool *is_clean)
 {
+    mr_list *wanted = mr_list_new();
+    want_versions(wanted, versions);
+    MR_TRY(mr_comparison_fetch(comparison, wanted));
     const mr_blob *const blobs[3] = {mr_comparison_blob(comparison, versions->ours),
                                      mr_comparison_blob(comparison, versions->base),
                                      mr_comparison_blob(comparison, versions->theirs)};
@@ -75,9 +79,8 @@ static int merge_text(mr_comparison *comparison, const three_versions *versions,
     return mr_comparison_keep(comparison, (mr_bytes){result.out, result.out_size}, id);
 }
 
-/* Unless it is clean, `*merged` has conflict markers, or is no file if they cannot be written. */
-static int merge_versions(mr_comparison *comparison, const three_versions *versions,
-                          mr_version *merged, bool *is_clean)
+int mr_merge_versions(mr_comparison *comparison, mr_three_versions *versions, mr_version *merged,
+                      bool *is_clean)
 {
     mr_version base = versions->base, ours = versions->ours, theirs = versions->theirs;
     *is_clean = is_trivial(versions);
@@ -100,36 +103,35 @@ static int merge_versions(mr_comparison *comparison, const three_versions *versi
     return 0;
 }
 
-static three_versions *to_carry(const mr_comparison *comparison, const mr_file *file)
+static mr_three_versions *to_carry(const mr_comparison *comparison, const mr_file *file)
 {
-    three_versions *versions = MR_NEW(three_versions);
-    *versions = (three_versions){file->base[comparison->source], file->base[comparison->target],
-                                 file->now[comparison->source]};
+    mr_three_versions *versions = MR_NEW(mr_three_versions);
+    *versions = (mr_three_versions){file->base[comparison->source], file->base[comparison->target],
+                                    file->now[comparison->source]};
     return versions;
 }
 
-static three_versions *to_merge(const mr_comparison *comparison, const mr_file *file)
+static mr_three_versions *to_merge(const mr_comparison *comparison, const mr_file *file)
 {
-    three_versions *versions = MR_NEW(three_versions);
-    *versions = (three_versions){file->base[comparison->target], file->now[comparison->target],
-                                 file->carried};
+    mr_three_versions *versions = MR_NEW(mr_three_versions);
+    *versions = (mr_three_versions){file->base[comparison->target], file->now[comparison->target],
+                                    file->carried};
     return versions;
 }
 
-/* The sandbox has every version but the folder's present one. */
+/* All in one call to the sandbox, which has every version but the folder's present one. */
 static int fetch_for_merges(mr_comparison *comparison,
-                            three_versions *(*choose)(const mr_comparison *, const mr_file *))
+                            mr_three_versions *(*choose)(const mr_comparison *, const mr_file *))
 {
     mr_list *wanted = mr_list_new();
     MR_EACH (const mr_file, file, mr_items(comparison->changed)) {
-        three_versions *versions = choose(comparison, file);
+        mr_three_versions *versions = choose(comparison, file);
         if (is_trivial(versions) || !S_ISREG(versions->ours.mode) ||
             !S_ISREG(versions->theirs.mode))
             continue;
         if (file->stamp)
             MR_TRY(mr_disk_fetch(comparison, file));
-        mr_list_extend(wanted,
-                       (void *[]){&versions->base, &versions->ours, &versions->theirs, NULL});
+        want_versions(wanted, versions);
     }
     return mr_comparison_fetch(comparison, wanted);
 }
@@ -140,7 +142,8 @@ int mr_merge_bases(mr_comparison *comparison)
     MR_TRY(fetch_for_merges(comparison, to_carry));
     MR_EACH (mr_file, file, mr_items(comparison->changed)) {
         bool is_clean;
-        MR_TRY(merge_versions(comparison, to_carry(comparison, file), &file->carried, &is_clean));
+        MR_TRY(
+            mr_merge_versions(comparison, to_carry(comparison, file), &file->carried, &is_clean));
         if (!is_clean)
             file->carried = file->now[comparison->source];
     }
@@ -152,7 +155,7 @@ int mr_merge_files(mr_comparison *comparison)
     MR_TRY(fetch_for_merges(comparison, to_merge));
     MR_EACH (mr_file, file, mr_items(comparison->changed)) {
         bool is_clean;
-        MR_TRY(merge_versions(comparison, to_merge(comparison, file), &file->merged, &is_clean));
+        MR_TRY(mr_merge_versions(comparison, to_merge(comparison, file), &file->merged, &is_clean));
         file->conflict = !is_clean;
         if (file->conflict) {
             file->marked = file->merged;
@@ -162,16 +165,22 @@ int mr_merge_files(mr_comparison *comparison)
     return 0;
 }
 
-/* Its name has its content's id, so it replaces nothing else. */
+/* It has its content's id, so it replaces nothing else. */
+const char *mr_merge_twin_path(const mr_comparison *comparison, const char *path,
+                               mr_version version)
+{
+    return mr_format("%s~%s-%.8s", path, side_names[comparison->source], version.id);
+}
+
 static void keep_beside(mr_comparison *comparison, const mr_file *file)
 {
-    const char *path =
-        mr_format("%s~%s-%.8s", file->path, side_names[comparison->source], file->carried.id);
-    mr_file *twin = mr_comparison_file(comparison, path);
+    mr_file *twin =
+        mr_comparison_file(comparison, mr_merge_twin_path(comparison, file->path, file->carried));
     if (twin->now[comparison->source].mode || twin->now[comparison->target].mode)
         return;
     twin->merged = file->carried;
     twin->conflict = true;
+    twin->stands_for = file;
     mr_list_add(comparison->changed, twin);
 }
 

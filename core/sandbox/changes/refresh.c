@@ -1,8 +1,6 @@
 #include "sandbox/changes/refresh.h"
 
-#include "io/pool.h"
 #include "sandbox/changes/comparison.h"
-#include "sandbox/changes/scripts_gen.h"
 #include "sandbox/files/script.h"
 #include "sandbox/origin.h"
 #include "sandbox/workspace/includes.h"
@@ -14,43 +12,20 @@ static int ask_to_write(const mr_refresh *refresh)
     return refresh->order.may_write ? refresh->order.may_write(refresh->order.arg) : 0;
 }
 
-/*
- * Only what the folder's own git lists is read, whatever the sandbox says that its base has. A file
- * that git has come to ignore stays as it was.
- */
-static int find_deletions(void *arg)
-{
-    mr_comparison *comparison = arg;
-    MR_EACH (mr_file, file, mr_items(comparison->files)) {
-        struct stat status;
-        if (!file->stamp &&
-            (!mr_folder_stat(comparison->folder, file->path, &status) || S_ISDIR(status.st_mode)))
-            file->now[MR_FOLDER] = (mr_version){0};
-    }
-    return 0;
-}
-
 static int compare_inward(const mr_refresh *refresh, mr_comparison **out)
 {
-    MR_TRY(mr_comparison_new(refresh->baseline, refresh->folder, MR_FOLDER, out));
+    MR_TRY(mr_disk_compare(refresh->baseline, refresh->folder, refresh->listing, out));
     mr_comparison *comparison = *out;
-    mr_bytes base = {0};
-    MR_TRY(mr_baseline_run(refresh->baseline,
-                           &(mr_script){"bringing in the folder's edits", SH_LIST}, &base));
-    MR_TRY(mr_comparison_take_tree(comparison, &base));
-    mr_list *listed = mr_list_new(), *added = mr_list_new();
-    MR_EACH (const char, path, mr_items(refresh->listing->files))
-        mr_list_add(listed, mr_comparison_file(comparison, path));
-    MR_TRY(mr_disk_look(comparison, listed));
-    MR_TRY(mr_offload(find_deletions, comparison));
-    mr_comparison_find_changes(comparison);
-
+    mr_list *added = mr_list_new();
     MR_EACH (const mr_file, file, mr_items(comparison->changed)) {
+        mr_version now = file->now[MR_FOLDER];
         MR_TRY(mr_disk_fetch(comparison, file));
         if (!file->base[MR_FOLDER].mode)
-            mr_list_add(added, file);
+            mr_list_add(added, file->path);
+        if (refresh->order.force && now.mode)
+            mr_list_add(added, mr_merge_twin_path(comparison, file->path, now));
     }
-    MR_TRY(mr_comparison_look(comparison, added));
+    MR_TRY(mr_comparison_look(comparison, mr_items(added)));
     MR_TRY(mr_merge_bases(comparison));
     return mr_merge_files(comparison);
 }
@@ -97,6 +72,7 @@ static int refuse_refresh(const mr_list *reasons, bool force)
 static int add_workspace_files(const mr_comparison *comparison, mr_parcel *parcel)
 {
     mr_buf *before = mr_buf_new(), *after = mr_buf_new(), *removed = mr_buf_new();
+    mr_buf *moved = mr_buf_new(), *stand_ins = mr_buf_new();
     MR_EACH (const mr_file, file, mr_items(comparison->changed)) {
         if (!mr_is_written(comparison, file))
             continue;
@@ -105,8 +81,12 @@ static int add_workspace_files(const mr_comparison *comparison, mr_parcel *parce
         if (file->merged.mode)
             mr_put_version(after, file->path, file->merged);
         else
-            mr_buf_add(removed, file->path, strlen(file->path) + 1);
+            mr_buf_add(file->has_moved ? moved : removed, file->path, strlen(file->path) + 1);
+        if (file->stands_for)
+            mr_buf_printf(stand_ins, "%s%c%s%c", file->path, 0, file->stands_for->path, 0);
     }
+    MR_TRY(mr_parcel_add(parcel, "moved", mr_buf_bytes(moved)));
+    MR_TRY(mr_parcel_add(parcel, "stand-ins", mr_buf_bytes(stand_ins)));
     MR_TRY(mr_parcel_add(parcel, "before", mr_buf_bytes(before)));
     MR_TRY(mr_parcel_add(parcel, "after", mr_buf_bytes(after)));
     return mr_parcel_add(parcel, "removed", mr_buf_bytes(removed));
@@ -154,6 +134,8 @@ static int refresh_files(const mr_refresh *refresh, const mr_recollection *known
         MR_TRY(ask_to_write(refresh));
     if (!known->is_exact && !refresh->is_mirror)
         spare_deleted(comparison, notes);
+    else if (!refresh->is_mirror)
+        MR_TRY(mr_merge_follow_moves(comparison));
     if (force)
         mr_merge_force(comparison);
     if (!refresh->is_mirror)

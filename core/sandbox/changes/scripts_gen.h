@@ -305,12 +305,12 @@
     "cp -R \"$baseline/pending\" \"$scratch/in\"\n" \
     "git update-index -z --index-info <\"$scratch/in/after\"\n" \
     "git update-index -q --refresh >/dev/null || :\n" \
-    "git diff-files -z --name-only | xargs -0 sh -c 'for path; do\n" \
-    "printf \"%s\\0\" \"$path\" \"${path%~folder-\?\?\?\?\?\?\?\?}\"\n" \
-    "done' sh >\"$scratch/late\"\n" \
-    "xargs -0 sh -c 'for path; do\n" \
+    "git diff-files -z --name-only >\"$scratch/late\"\n" \
+    "xargs -0 -n 2 sh -c '[ $# = 0 ] || git diff-files --quiet -- \"$1\" || printf \"%s\\0\" \"$2\"' sh \\\n" \
+    "<\"$scratch/in/stand-ins\" >>\"$scratch/late\"\n" \
+    "cat \"$scratch/in/removed\" \"$scratch/in/moved\" | xargs -0 sh -c 'for path; do\n" \
     "[ ! -f \"./$path\" ] && [ ! -L \"./$path\" ] || printf \"%s\\0\" \"$path\"\n" \
-    "done' sh <\"$scratch/in/removed\" >>\"$scratch/late\"\n" \
+    "done' sh >>\"$scratch/late\"\n" \
     "folder_base=$(amend_arrived \"${folder_base:-$sandbox_base}\" folder)\n" \
     "sandbox_base=$(amend_arrived \"$sandbox_base\" sandbox)\n" \
     "save_bases\n" \
@@ -353,6 +353,12 @@
 #define SH_SAVE \
     SH_BASELINE \
     "incoming=.moorage-incoming\n" \
+    "remove_files() {\n" \
+    "xargs -0 sh -ec 'for path; do\n" \
+    "rm -f \"./$path\"\n" \
+    "case $path in */*) rmdir -p -- \"${path%/*}\" 2>/dev/null || : ;; esac\n" \
+    "done' sh\n" \
+    "}\n" \
     "replace_files() {\n" \
     "git update-index -z --index-info <\"$scratch/in/before\"\n" \
     "git update-index --refresh >/dev/null || exit 92\n" \
@@ -362,20 +368,16 @@
     "git update-index -z --index-info <\"$scratch/in/after\"\n" \
     "git checkout-index --all --prefix=$incoming/files/\n" \
     "mkdir \"$scratch/pending\"\n" \
-    "(cd \"$scratch/in\" && cp folder sandbox after removed ../pending)\n" \
+    "(cd \"$scratch/in\" && cp folder sandbox after removed moved stand-ins ../pending)\n" \
     "mv \"$scratch/pending\" \"$baseline/pending\"\n" \
-    "{\n" \
-    "xargs -0 sh -ec 'for path; do\n" \
-    "rm -f \"./$path\"\n" \
-    "case $path in */*) rmdir -p -- \"${path%/*}\" 2>/dev/null || : ;; esac\n" \
-    "done' sh <\"$scratch/in/removed\"\n" \
+    "remove_files <\"$scratch/in/removed\"\n" \
     "git ls-files -z | xargs -0 sh -ec 'for path; do\n" \
     "to=./$path\n" \
     "[ -d \"${to%/*}\" ] || mkdir -p \"${to%/*}\"\n" \
     "[ ! -d \"$to\" ] || [ -L \"$to\" ] || find \"$to\" -depth -type d -exec rmdir {} +\n" \
     "mv -f \"$0/$path\" \"${to%/*}/\"\n" \
     "done' $incoming/files\n" \
-    "}\n" \
+    "[ ! -s \"$scratch/in/moved\" ] || remove_files <\"$scratch/in/moved\"\n" \
     "rm -rf $incoming\n" \
     "}\n" \
     "next_commit() {\n" \
@@ -423,7 +425,9 @@
     "fi\n" \
     "rm -f \"$baseline/stamp\"\n" \
     "[ ! -s \"$scratch/in/authored\" ] || kept authored | sort -uz - \"$scratch/in/authored\" | keep authored\n" \
-    "if [ -s \"$scratch/in/after\" ] || [ -s \"$scratch/in/removed\" ]; then replace_files; fi\n" \
+    "if [ -s \"$scratch/in/after\" ] || [ -s \"$scratch/in/removed\" ] || [ -s \"$scratch/in/moved\" ]; then\n" \
+    "replace_files\n" \
+    "fi\n" \
     "save_bases\n" \
     "[ ! -d \"$baseline/pending\" ] || mv \"$baseline/pending\" \"$scratch/done\"\n" \
     "if [ -e \"$scratch/in/commits\" ] && has_project; then\n" \

@@ -204,7 +204,7 @@ static int find_only_copies(const mr_comparison *comparison, mr_list *const *ste
             mr_table_set(survivors, file->merged.id, file);
     mr_list_extend(deleted, mr_items(steps[CLEARING_THE_WAY]));
     MR_EACH (const mr_file, file, mr_items(steps[DELETING]))
-        if (!mr_table_get(survivors, file->now[MR_FOLDER].id))
+        if (!file->has_moved && !mr_table_get(survivors, file->now[MR_FOLDER].id))
             mr_list_add(deleted, file);
     MR_EACH (const mr_file, file, mr_items(deleted))
         mr_buf_printf(ids, "%s\n", file->now[MR_FOLDER].id);

@@ -16,15 +16,15 @@ if [ -d "$baseline/pending" ]; then
     cp -R "$baseline/pending" "$scratch/in"
     git update-index -z --index-info <"$scratch/in/after"
     git update-index -q --refresh >/dev/null || :
-    # A version that goes beside the sandbox's own has not arrived until that second file has.
+    git diff-files -z --name-only >"$scratch/late"
+    # A change that goes into another file has not arrived until that one has.
     # shellcheck disable=SC2016 # for the inner shell
-    git diff-files -z --name-only | xargs -0 sh -c 'for path; do
-        printf "%s\0" "$path" "${path%~folder-????????}"
-    done' sh >"$scratch/late"
+    xargs -0 -n 2 sh -c '[ $# = 0 ] || git diff-files --quiet -- "$1" || printf "%s\0" "$2"' sh \
+        <"$scratch/in/stand-ins" >>"$scratch/late"
     # shellcheck disable=SC2016 # for the inner shell
-    xargs -0 sh -c 'for path; do
+    cat "$scratch/in/removed" "$scratch/in/moved" | xargs -0 sh -c 'for path; do
         [ ! -f "./$path" ] && [ ! -L "./$path" ] || printf "%s\0" "$path"
-    done' sh <"$scratch/in/removed" >>"$scratch/late"
+    done' sh >>"$scratch/late"
     folder_base=$(amend_arrived "${folder_base:-$sandbox_base}" folder)
     sandbox_base=$(amend_arrived "$sandbox_base" sandbox)
     save_bases

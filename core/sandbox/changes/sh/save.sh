@@ -8,6 +8,14 @@
 # Each file is renamed into place, so it has to wait on the workspace's own mount.
 incoming=.moorage-incoming
 
+remove_files() {
+    # shellcheck disable=SC2016 # for the inner shell
+    xargs -0 sh -ec 'for path; do
+        rm -f "./$path"
+        case $path in */*) rmdir -p -- "${path%/*}" 2>/dev/null || : ;; esac
+    done' sh
+}
+
 replace_files() {
     git update-index -z --index-info <"$scratch/in/before"
     git update-index --refresh >/dev/null || exit 92
@@ -17,21 +25,18 @@ replace_files() {
     git update-index -z --index-info <"$scratch/in/after"
     git checkout-index --all --prefix=$incoming/files/
     mkdir "$scratch/pending"
-    (cd "$scratch/in" && cp folder sandbox after removed ../pending)
+    (cd "$scratch/in" && cp folder sandbox after removed moved stand-ins ../pending)
     mv "$scratch/pending" "$baseline/pending"
-    # shellcheck disable=SC2016 # for the inner shells
-    {
-        xargs -0 sh -ec 'for path; do
-            rm -f "./$path"
-            case $path in */*) rmdir -p -- "${path%/*}" 2>/dev/null || : ;; esac
-        done' sh <"$scratch/in/removed"
-        git ls-files -z | xargs -0 sh -ec 'for path; do
-            to=./$path
-            [ -d "${to%/*}" ] || mkdir -p "${to%/*}"
-            [ ! -d "$to" ] || [ -L "$to" ] || find "$to" -depth -type d -exec rmdir {} +
-            mv -f "$0/$path" "${to%/*}/"
-        done' $incoming/files
-    }
+    remove_files <"$scratch/in/removed"
+    # shellcheck disable=SC2016 # for the inner shell
+    git ls-files -z | xargs -0 sh -ec 'for path; do
+        to=./$path
+        [ -d "${to%/*}" ] || mkdir -p "${to%/*}"
+        [ ! -d "$to" ] || [ -L "$to" ] || find "$to" -depth -type d -exec rmdir {} +
+        mv -f "$0/$path" "${to%/*}/"
+    done' $incoming/files
+    # These hold edits, so they stay until those are in the files that they moved to.
+    [ ! -s "$scratch/in/moved" ] || remove_files <"$scratch/in/moved"
     rm -rf $incoming
 }
 
@@ -87,7 +92,9 @@ else
 fi
 rm -f "$baseline/stamp"
 [ ! -s "$scratch/in/authored" ] || kept authored | sort -uz - "$scratch/in/authored" | keep authored
-if [ -s "$scratch/in/after" ] || [ -s "$scratch/in/removed" ]; then replace_files; fi
+if [ -s "$scratch/in/after" ] || [ -s "$scratch/in/removed" ] || [ -s "$scratch/in/moved" ]; then
+    replace_files
+fi
 save_bases
 [ ! -d "$baseline/pending" ] || mv "$baseline/pending" "$scratch/done"
 if [ -e "$scratch/in/commits" ] && has_project; then
