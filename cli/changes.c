@@ -13,14 +13,6 @@ static const char *plural(int64_t count)
     return count == 1 ? "" : "s";
 }
 
-static int64_t count_files(const moor_file_change *const *files)
-{
-    int64_t count = 0;
-    while (files[count])
-        count++;
-    return count;
-}
-
 static void show_notes(const char *const *notes)
 {
     flush_output();
@@ -55,8 +47,8 @@ static void show_bar(style look, char mark, int64_t lines, int64_t most)
 static void show_stat(const moor_file_change *const *files)
 {
     size_t width = 0;
-    int64_t most = 0, added = 0, deleted = 0, count = count_files(files);
-    for (const moor_file_change *const *at = files; *at; at++) {
+    int64_t most = 0, added = 0, deleted = 0, count = 0;
+    for (const moor_file_change *const *at = files; *at; at++, count++) {
         size_t own = text_width((*at)->path);
         int64_t lines = (*at)->added_lines + (*at)->deleted_lines;
         width = own > width && own <= WIDEST_PATH ? own : width;
@@ -112,7 +104,8 @@ int diff_command(moor_client *client, const arguments *args)
     return act_on_sandbox(client, args, show_diff);
 }
 
-static void show_files(const moor_file_change *const *files)
+/* Returns how many there are. */
+static int64_t show_files(const moor_merged_file *const *files)
 {
     static const struct {
         const char *word;
@@ -120,26 +113,27 @@ static void show_files(const moor_file_change *const *files)
     } kinds[] = {[MOOR_FILE_ADDED] = {"added", GREEN},
                  [MOOR_FILE_MODIFIED] = {"modified", PLAIN},
                  [MOOR_FILE_DELETED] = {"deleted", RED}};
-    for (; *files; files++) {
-        const moor_file_change *file = *files;
+    int64_t count = 0;
+    for (; files[count]; count++) {
+        const moor_merged_file *file = files[count];
         print(stdout, file->conflict ? YELLOW : kinds[file->kind].look, "  %-10s",
               file->conflict ? "conflict" : kinds[file->kind].word);
         print_inline(stdout, PLAIN, file->path, SIZE_MAX);
         putchar('\n');
     }
+    return count;
 }
 
 /* `done` and `nothing` each take the folder. The changes are freed. */
 static void show_changes(const arguments *args, moor_merge_result *changes, const char *done,
                          const char *nothing)
 {
-    int64_t count = count_files(changes->files);
     if (text_option(args, OPT_JSON)) {
         print_json(moor_merge_result_to_json(changes));
         moor_merge_result_free(changes);
         return;
     }
-    show_files(changes->files);
+    int64_t count = show_files(changes->files);
     if (changes->branch)
         print(stdout, PLAIN, "The branch %s is %" PRId64 " commit%s ahead, in %s\n",
               changes->branch, changes->commits, plural(changes->commits), changes->folder);
@@ -150,7 +144,7 @@ static void show_changes(const arguments *args, moor_merge_result *changes, cons
         print(stdout, PLAIN, "%s %s\n", nothing, changes->folder);
     if (changes->branch)
         print(stdout, DIM,
-              "Push it as it is. To check it out, first `git stash` any edits that you have.\n");
+              "Push it as it is. To check it out, first `git stash -u` any edits that you have.\n");
     show_notes(changes->notes);
     moor_merge_result_free(changes);
 }

@@ -363,12 +363,22 @@ func (v AgentInfo) MarshalJSON() ([]byte, error) {
 	return marshal(&v)
 }
 
+// MergedFile: a file that a merge changed.
+type MergedFile struct {
+	// Its path from the top of the workspace.
+	Path string `json:"path"`
+	// What became of it.
+	Kind ChangeKind `json:"kind"`
+	// After a forced merge, whether it is left for someone to resolve.
+	Conflict bool `json:"conflict"`
+}
+
 // MergeResult: what a merge brought across.
 type MergeResult struct {
 	// The folder of the host.
 	Folder string `json:"folder"`
 	// The files that it changed, or that the branch changes.
-	Files []FileChange `json:"files"`
+	Files []MergedFile `json:"files"`
 	// The branch that it made.
 	Branch string `json:"branch,omitempty" absent:"null"`
 	// How many commits that branch has beyond the folder's.
@@ -1268,14 +1278,12 @@ type FileChange struct {
 	Path string `json:"path"`
 	// What became of it.
 	Kind ChangeKind `json:"kind"`
-	// In a diff, how many lines it gains.
+	// How many lines it gains.
 	AddedLines int64 `json:"added_lines"`
-	// In a diff, how many it loses.
+	// How many it loses.
 	DeletedLines int64 `json:"deleted_lines"`
-	// In a diff, whether it has no lines to count.
+	// Whether it has no lines to count.
 	Binary bool `json:"binary"`
-	// After a forced merge, whether it is left for someone to resolve.
-	Conflict bool `json:"conflict"`
 }
 
 // Diff: what changed in a workspace.
@@ -1939,6 +1947,8 @@ type ApplyChangesOptions struct {
 	Branch string `json:"branch"`
 	// Goes ahead all the same. Edits that clash get conflict markers.
 	Force bool `json:"force"`
+	// For the branch's commit of what is not committed. Default: one that names the files.
+	Message string `json:"message"`
 }
 
 // ApplyChanges merges the workspace's changes into the folder that it was copied from. It is

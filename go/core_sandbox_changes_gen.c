@@ -6,6 +6,7 @@
 #include "../core/sandbox/changes/apply.c"
 #include "../core/sandbox/changes/baseline.c"
 #include "../core/sandbox/changes/branch.c"
+#include "../core/sandbox/changes/commits.c"
 #include "../core/sandbox/changes/comparison.c"
 #include "../core/sandbox/changes/diff.c"
 #include "../core/sandbox/changes/disk.c"
@@ -17,4 +18,5 @@
 #include "../core/sandbox/changes/secrets.c"
 #include "../core/sandbox/changes/spool.c"
 #include "../core/sandbox/changes/uncommitted.c"
+#include "../core/sandbox/changes/withheld.c"
 #include "../core/sandbox/changes/write.c"

@@ -5,6 +5,7 @@
 
 #include "../core/sandbox/workspace/copy.c"
 #include "../core/sandbox/workspace/folder.c"
+#include "../core/sandbox/workspace/history.c"
 #include "../core/sandbox/workspace/includes.c"
 #include "../core/sandbox/workspace/manifest.c"
 #include "../core/sandbox/workspace/mise.c"

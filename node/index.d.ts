@@ -385,12 +385,22 @@ export interface AgentInfo {
   command: string | null;
 }
 
+/** A file that a merge changed. */
+export interface MergedFile {
+  /** Its path from the top of the workspace. */
+  path: string;
+  /** What became of it. */
+  kind: ChangeKind;
+  /** After a forced merge, whether it is left for someone to resolve. */
+  conflict: boolean;
+}
+
 /** What a merge brought across. */
 export interface MergeResult {
   /** The folder of the host. */
   folder: string;
   /** The files that it changed, or that the branch changes. */
-  files: FileChange[];
+  files: MergedFile[];
   /** The branch that it made. */
   branch: string | null;
   /** How many commits that branch has beyond the folder's. */
@@ -1122,14 +1132,12 @@ export interface FileChange {
   path: string;
   /** What became of it. */
   kind: ChangeKind;
-  /** In a diff, how many lines it gains. */
+  /** How many lines it gains. */
   addedLines: number;
-  /** In a diff, how many it loses. */
+  /** How many it loses. */
   deletedLines: number;
-  /** In a diff, whether it has no lines to count. */
+  /** Whether it has no lines to count. */
   binary: boolean;
-  /** After a forced merge, whether it is left for someone to resolve. */
-  conflict: boolean;
 }
 
 /** What changed in a workspace. */
@@ -1709,6 +1717,8 @@ export interface ApplyChangesOptions extends CallOptions {
   branch?: string | null | undefined;
   /** Goes ahead all the same. Edits that clash get conflict markers. */
   force?: boolean | null | undefined;
+  /** For the branch's commit of what is not committed. Default: one that names the files. */
+  message?: string | null | undefined;
 }
 
 export interface RefreshOptions extends CallOptions {

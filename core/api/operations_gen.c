@@ -371,6 +371,7 @@ static const mr_field sandbox_apply_changes_arguments[] = {
     {"to", MR_STRING, 0, offsetof(sandbox_apply_changes_args, options.to), NULL},
     {"branch", MR_STRING, 0, offsetof(sandbox_apply_changes_args, options.branch), NULL},
     {"force", MR_BOOL, 0, offsetof(sandbox_apply_changes_args, options.force), NULL},
+    {"message", MR_STRING, 0, offsetof(sandbox_apply_changes_args, options.message), NULL},
     {0},
 };
 

@@ -96,9 +96,17 @@ static const mr_field agent_info_fields[] = {
 };
 const mr_type mr_agent_info_type = {"moor_agent_info", sizeof(moor_agent_info), true, agent_info_fields, NULL};
 
+static const mr_field merged_file_fields[] = {
+    {"path", MR_STRING, 0, offsetof(moor_merged_file, path), NULL},
+    {"kind", MR_ENUM, 0, offsetof(moor_merged_file, kind), &mr_change_kind_type},
+    {"conflict", MR_BOOL, 0, offsetof(moor_merged_file, conflict), NULL},
+    {0},
+};
+const mr_type mr_merged_file_type = {"moor_merged_file", sizeof(moor_merged_file), true, merged_file_fields, NULL};
+
 static const mr_field merge_result_fields[] = {
     {"folder", MR_STRING, 0, offsetof(moor_merge_result, folder), NULL},
-    {"files", MR_STRUCT, MR_LIST, offsetof(moor_merge_result, files), &mr_file_change_type},
+    {"files", MR_STRUCT, MR_LIST, offsetof(moor_merge_result, files), &mr_merged_file_type},
     {"branch", MR_STRING, MR_OPTIONAL, offsetof(moor_merge_result, branch), NULL},
     {"commits", MR_INT, 0, offsetof(moor_merge_result, commits), NULL},
     {"notes", MR_STRING, MR_LIST, offsetof(moor_merge_result, notes), NULL},
@@ -661,7 +669,6 @@ static const mr_field file_change_fields[] = {
     {"added_lines", MR_INT, 0, offsetof(moor_file_change, added_lines), NULL},
     {"deleted_lines", MR_INT, 0, offsetof(moor_file_change, deleted_lines), NULL},
     {"binary", MR_BOOL, 0, offsetof(moor_file_change, binary), NULL},
-    {"conflict", MR_BOOL, 0, offsetof(moor_file_change, conflict), NULL},
     {0},
 };
 const mr_type mr_file_change_type = {"moor_file_change", sizeof(moor_file_change), true, file_change_fields, NULL};

@@ -54,6 +54,7 @@ extern const mr_type mr_restore_type;
 extern const mr_type mr_group_type;
 extern const mr_type mr_resolved_path_type;
 extern const mr_type mr_agent_info_type;
+extern const mr_type mr_merged_file_type;
 extern const mr_type mr_merge_result_type;
 extern const mr_type mr_progress_type;
 extern const mr_type mr_check_type;

@@ -2,7 +2,9 @@
 #include "sandbox/files/script.h"
 
 #include <inttypes.h>
+#include <unistd.h>
 
+#include "io/fd.h"
 #include "keeper/hosts.h"
 #include "sandbox/network.h"
 #include "sandbox/placement.h"
@@ -249,6 +251,19 @@ static const char *contrast_networks(const identity_check *check)
                            mr_enum_name(&mr_network_type, (int)wanted));
 }
 
+/* The folder that was meant may be the same project, by another way. */
+static const char *folder_remedy(const identity_check *check)
+{
+    const char *own = check->origin.folder, *given = mr_real_path(check->options->copy);
+    if (!own || !given || mr_equal(own, given))
+        return "";
+    if (access(own, F_OK) < 0)
+        return "if the project has moved, say so with `moorage apply --to`; otherwise ";
+    return mr_paths_overlap(own, given)
+               ? mr_format("go on with --copy %s, ", mr_name_escape(mr_shell_quote(own)))
+               : "";
+}
+
 static int check_same_making(identity_check *check)
 {
     const moor_sandbox_options *options = check->options;
@@ -265,9 +280,10 @@ static int check_same_making(identity_check *check)
         return 0;
     const char *subject = options->existing ? options->existing : options->key;
     return mr_fail(MOOR_CONFLICT,
-                   "\"%s\" names the sandbox %s, which %s; use another %s, or remove the old one "
+                   "\"%s\" names the sandbox %s, which %s; %suse another %s, or remove the old one "
                    "first (`moorage %s`)",
-                   subject, check->sandbox->id, difference, options->existing ? "id" : "key",
+                   subject, check->sandbox->id, difference, folder_remedy(check),
+                   options->existing ? "id" : "key",
                    options->existing && !mr_equal(subject, check->sandbox->id) ? "rm"
                                                                                : "sandbox rm");
 }
@@ -368,6 +384,7 @@ static int update_includes(const identity_check *check)
                        "include: sandbox %s has no record of a folder to bring the files from",
                        check->sandbox->id);
     MR_TRY(report_dropped(check, "--include", check->origin.include, include));
+    MR_TRY(mr_toolchains_include(check->sandbox, check->origin.folder, include));
     MR_TRY(mr_includes_bring(check->sandbox, check->origin.folder, include,
                              &check->workspace->progress));
     return mr_origin_amend(check->sandbox, set_includes, include);

@@ -147,12 +147,6 @@ int mr_keys_hold(mr_sandbox *sandbox, const moor_outside_key *const *keys)
     return 0;
 }
 
-static void count_new_secrets(mr_origin *origin, const void *unused)
-{
-    (void)unused;
-    origin->secrets_version++;
-}
-
 /* The count comes first, so that a host which dies between the two finds the change again. */
 static int replace_secrets(mr_sandbox *sandbox, const char *const *secrets)
 {
@@ -163,7 +157,7 @@ static int replace_secrets(mr_sandbox *sandbox, const char *const *secrets)
         are_same &= mr_contains(mr_items(present), entry);
     if (are_same)
         return 0;
-    MR_TRY(mr_origin_amend(sandbox, count_new_secrets, NULL));
+    MR_TRY(mr_origin_renew_agents(sandbox));
     sandbox->record.secret_names = mr_map_names(secrets);
     return mr_secrets_replace(sandbox, MR_SANDBOX_SECRETS, secrets);
 }

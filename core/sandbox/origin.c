@@ -76,3 +76,14 @@ int mr_origin_set_folder(const mr_sandbox *sandbox, const char *folder, const ch
 {
     return mr_origin_amend(sandbox, set_origin_folder, &(mr_origin){folder, commit});
 }
+
+static void count_renewal(mr_origin *origin, const void *unused)
+{
+    (void)unused;
+    origin->secrets_version++;
+}
+
+int mr_origin_renew_agents(const mr_sandbox *sandbox)
+{
+    return mr_origin_amend(sandbox, count_renewal, NULL);
+}

@@ -23,7 +23,7 @@ typedef struct {
 
     const char *const *allow_hosts; /* as last given; the list may have gained others since */
     const char *const *key_hosts;   /* those that keys kept outside are for */
-    int64_t secrets_version;        /* how many times its secrets have been replaced */
+    int64_t secrets_version;        /* how many times its secrets or variables have changed */
 
     /* The session whose removal found nothing here to lose, and how long its log then was. */
     const char *removal;
@@ -44,5 +44,8 @@ int mr_origin_amend(const mr_sandbox *sandbox, void (*change)(mr_origin *origin,
 
 /* Its folder has moved, or a revert has brought the files of another, or of none. */
 int mr_origin_set_folder(const mr_sandbox *sandbox, const char *folder, const char *commit);
+
+/* Its secrets or variables are about to change, so each agent restarts before its next turn. */
+int mr_origin_renew_agents(const mr_sandbox *sandbox);
 
 #endif

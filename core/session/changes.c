@@ -126,7 +126,7 @@ static int is_known_turn(const mr_session *session, const char *id, bool *is_kno
 static int report_refresh(const moor_merge_result *changes, const mr_progress *progress)
 {
     mr_list *paths = mr_list_new();
-    MR_EACH (const moor_file_change, file, changes->files)
+    MR_EACH (const moor_merged_file, file, changes->files)
         mr_list_add(paths, mr_name_unescape(file->path));
     if (paths->count)
         MR_TRY(mr_report(

@@ -9,13 +9,24 @@
 
 MOOR_BEGIN_DECLS
 
+/* A file that a merge changed. */
+struct moor_merged_file {
+    size_t struct_size;
+    /* Its path from the top of the workspace. */
+    const char *path;
+    /* What became of it. */
+    moor_change_kind kind;
+    /* After a forced merge, whether it is left for someone to resolve. */
+    bool conflict;
+};
+
 /* What a merge brought across. */
 struct moor_merge_result {
     size_t struct_size;
     /* The folder of the host. */
     const char *folder;
     /* The files that it changed, or that the branch changes. Ends with NULL. */
-    const moor_file_change *const *files;
+    const moor_merged_file *const *files;
     /* The branch that it made. */
     const char *branch;
     /* How many commits that branch has beyond the folder's. */
@@ -40,6 +51,8 @@ typedef struct moor_apply_changes_options {
     const char *branch;
     /* Goes ahead all the same. Edits that clash get conflict markers. */
     bool force;
+    /* For the branch's commit of what is not committed. Default: one that names the files. */
+    const char *message;
 } moor_apply_changes_options;
 
 /*

@@ -109,14 +109,12 @@ struct moor_file_change {
     const char *path;
     /* What became of it. */
     moor_change_kind kind;
-    /* In a diff, how many lines it gains. */
+    /* How many lines it gains. */
     int64_t added_lines;
-    /* In a diff, how many it loses. */
+    /* How many it loses. */
     int64_t deleted_lines;
-    /* In a diff, whether it has no lines to count. */
+    /* Whether it has no lines to count. */
     bool binary;
-    /* After a forced merge, whether it is left for someone to resolve. */
-    bool conflict;
 };
 
 /* What changed in a workspace. */

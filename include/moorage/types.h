@@ -33,6 +33,7 @@ typedef struct moor_turn moor_turn;
 typedef struct moor_group moor_group;
 typedef struct moor_resolved_path moor_resolved_path;
 typedef struct moor_agent_info moor_agent_info;
+typedef struct moor_merged_file moor_merged_file;
 typedef struct moor_merge_result moor_merge_result;
 typedef struct moor_progress moor_progress;
 typedef struct moor_check moor_check;

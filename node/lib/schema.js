@@ -63,9 +63,14 @@ exports.structs = {
     { name: "installed", wire: "installed", kind: "bool" },
     { name: "command", wire: "command", kind: "string" },
   ],
+  "MergedFile": [
+    { name: "path", wire: "path", kind: "string" },
+    { name: "kind", wire: "kind", kind: "enum", type: "ChangeKind" },
+    { name: "conflict", wire: "conflict", kind: "bool" },
+  ],
   "MergeResult": [
     { name: "folder", wire: "folder", kind: "string" },
-    { name: "files", wire: "files", kind: "struct", type: "FileChange", list: true },
+    { name: "files", wire: "files", kind: "struct", type: "MergedFile", list: true },
     { name: "branch", wire: "branch", kind: "string" },
     { name: "commits", wire: "commits", kind: "int" },
     { name: "notes", wire: "notes", kind: "string", list: true },
@@ -447,7 +452,6 @@ exports.structs = {
     { name: "addedLines", wire: "added_lines", kind: "int" },
     { name: "deletedLines", wire: "deleted_lines", kind: "int" },
     { name: "binary", wire: "binary", kind: "bool" },
-    { name: "conflict", wire: "conflict", kind: "bool" },
   ],
   "Diff": [
     { name: "patch", wire: "patch", kind: "bytes" },
@@ -718,6 +722,11 @@ exports.readers = {
     version: json.version ?? null,
     installed: json.installed ?? null,
     command: json.command ?? null,
+  }),
+  "MergedFile": (json, fields, decoder) => ({
+    path: json.path ?? null,
+    kind: json.kind ?? null,
+    conflict: json.conflict ?? null,
   }),
   "MergeResult": (json, fields, decoder) => ({
     folder: json.folder ?? null,
@@ -1095,7 +1104,6 @@ exports.readers = {
     addedLines: json.added_lines ?? null,
     deletedLines: json.deleted_lines ?? null,
     binary: json.binary ?? null,
-    conflict: json.conflict ?? null,
   }),
   "Diff": (json, fields, decoder) => ({
     patch: decoder.value(fields[0], json.patch),
@@ -1387,6 +1395,7 @@ exports.operations = {
     { name: "to", wire: "to", kind: "string" },
     { name: "branch", wire: "branch", kind: "string" },
     { name: "force", wire: "force", kind: "bool" },
+    { name: "message", wire: "message", kind: "string" },
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },

@@ -37,6 +37,7 @@ from ._types import (
     Group,
     ResolvedPath,
     AgentInfo,
+    MergedFile,
     MergeResult,
     Progress,
     Check,
@@ -166,6 +167,7 @@ from ._types import (
     _GROUP,
     _RESOLVED_PATH,
     _AGENT_INFO,
+    _MERGED_FILE,
     _MERGE_RESULT,
     _PROGRESS,
     _CHECK,
@@ -1089,6 +1091,7 @@ class Sandbox(b.BlockingHandle):
         to: str | os.PathLike[str] | None = None,
         branch: str | os.PathLike[str] | None = None,
         force: bool | None = None,
+        message: str | os.PathLike[str] | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> MergeResult:
         """Merges the workspace's changes into the folder that it was copied from. It is safe
@@ -1101,12 +1104,15 @@ class Sandbox(b.BlockingHandle):
             branch: Leaves the folder's files alone, and makes this branch in its repository, of
                 the agent's commits and whatever is not committed.
             force: Goes ahead all the same. Edits that clash get conflict markers.
+            message: For the branch's commit of what is not committed. Default: one that names
+                the files.
             deadline: Seconds until the call fails with DeadlineError.
         """
         return t.cast("MergeResult", self._call(_OP_SANDBOX_APPLY_CHANGES, {
             "to": to,
             "branch": branch,
             "force": force,
+            "message": message,
             "deadline": deadline,
         }))
 
@@ -3741,6 +3747,7 @@ class AsyncSandbox(b.AwaitingHandle):
         to: str | os.PathLike[str] | None = None,
         branch: str | os.PathLike[str] | None = None,
         force: bool | None = None,
+        message: str | os.PathLike[str] | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> MergeResult:
         """Merges the workspace's changes into the folder that it was copied from. It is safe
@@ -3753,12 +3760,15 @@ class AsyncSandbox(b.AwaitingHandle):
             branch: Leaves the folder's files alone, and makes this branch in its repository, of
                 the agent's commits and whatever is not committed.
             force: Goes ahead all the same. Edits that clash get conflict markers.
+            message: For the branch's commit of what is not committed. Default: one that names
+                the files.
             deadline: Seconds until the call fails with DeadlineError.
         """
         return t.cast("MergeResult", await self._call(_OP_SANDBOX_APPLY_CHANGES, {
             "to": to,
             "branch": branch,
             "force": force,
+            "message": message,
             "deadline": deadline,
         }))
 
@@ -5659,6 +5669,7 @@ _OP_SANDBOX_APPLY_CHANGES = c.Operation("sandbox.apply_changes", (
     s.Field("to", k.STRING),
     s.Field("branch", k.STRING),
     s.Field("force", k.BOOL),
+    s.Field("message", k.STRING),
     s.Field("deadline", k.SECONDS),
 ), _MERGE_RESULT, None)
 _OP_SANDBOX_REFRESH = c.Operation("sandbox.refresh", (

@@ -78,6 +78,7 @@ __all__ = [
     "ManifestUpload",
     "McpServer",
     "MergeResult",
+    "MergedFile",
     "MiseTool",
     "Mount",
     "NamedPrompt",
@@ -518,13 +519,38 @@ class AgentInfo(s.Struct):
         })
 
 
+class MergedFile(s.Struct):
+    """A file that a merge changed."""
+
+    __slots__ = ()
+    path: str
+    """Its path from the top of the workspace."""
+    kind: ChangeKind
+    """What became of it."""
+    conflict: bool
+    """After a forced merge, whether it is left for someone to resolve."""
+
+    def __init__(
+        self,
+        *,
+        path: str | os.PathLike[str] | None = None,
+        kind: ChangeKind | t.Literal["added", "modified", "deleted"] | None = None,
+        conflict: bool | None = None,
+    ) -> None:
+        super().__init__({
+            "path": path,
+            "kind": kind,
+            "conflict": conflict,
+        })
+
+
 class MergeResult(s.Struct):
     """What a merge brought across."""
 
     __slots__ = ()
     folder: str
     """The folder of the host."""
-    files: list[FileChange]
+    files: list[MergedFile]
     """The files that it changed, or that the branch changes."""
     branch: str | None
     """The branch that it made."""
@@ -537,7 +563,7 @@ class MergeResult(s.Struct):
         self,
         *,
         folder: str | os.PathLike[str] | None = None,
-        files: t.Sequence[FileChange | t.Mapping[str, t.Any]] | None = None,
+        files: t.Sequence[MergedFile | t.Mapping[str, t.Any]] | None = None,
         branch: str | os.PathLike[str] | None = None,
         commits: int | None = None,
         notes: t.Sequence[str | os.PathLike[str]] | None = None,
@@ -2179,13 +2205,11 @@ class FileChange(s.Struct):
     kind: ChangeKind
     """What became of it."""
     added_lines: int
-    """In a diff, how many lines it gains."""
+    """How many lines it gains."""
     deleted_lines: int
-    """In a diff, how many it loses."""
+    """How many it loses."""
     binary: bool
-    """In a diff, whether it has no lines to count."""
-    conflict: bool
-    """After a forced merge, whether it is left for someone to resolve."""
+    """Whether it has no lines to count."""
 
     def __init__(
         self,
@@ -2195,7 +2219,6 @@ class FileChange(s.Struct):
         added_lines: int | None = None,
         deleted_lines: int | None = None,
         binary: bool | None = None,
-        conflict: bool | None = None,
     ) -> None:
         super().__init__({
             "path": path,
@@ -2203,7 +2226,6 @@ class FileChange(s.Struct):
             "added_lines": added_lines,
             "deleted_lines": deleted_lines,
             "binary": binary,
-            "conflict": conflict,
         })
 
 
@@ -3523,6 +3545,7 @@ _RESTORE = k.Enum(Restore)
 _GROUP = s.Object(Group)
 _RESOLVED_PATH = s.Object(ResolvedPath)
 _AGENT_INFO = s.Object(AgentInfo)
+_MERGED_FILE = s.Object(MergedFile)
 _MERGE_RESULT = s.Object(MergeResult)
 _PROGRESS = s.Object(Progress)
 _CHECK = s.Object(Check)
@@ -3631,9 +3654,14 @@ AgentInfo._describe(
     s.Field("installed", k.BOOL),
     s.Field("command", k.STRING, nullable=True),
 )
+MergedFile._describe(
+    s.Field("path", k.STRING),
+    s.Field("kind", _CHANGE_KIND),
+    s.Field("conflict", k.BOOL),
+)
 MergeResult._describe(
     s.Field("folder", k.STRING),
-    s.Field("files", k.List(_FILE_CHANGE)),
+    s.Field("files", k.List(_MERGED_FILE)),
     s.Field("branch", k.STRING, nullable=True),
     s.Field("commits", k.INT),
     s.Field("notes", k.List(k.STRING)),
@@ -3993,7 +4021,6 @@ FileChange._describe(
     s.Field("added_lines", k.INT),
     s.Field("deleted_lines", k.INT),
     s.Field("binary", k.BOOL),
-    s.Field("conflict", k.BOOL),
 )
 Diff._describe(
     s.Field("patch", k.BYTES),

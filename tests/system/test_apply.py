@@ -221,6 +221,36 @@ def test_the_only_copy_of_a_deleted_file_is_kept(moorage, sh, project, copy):
     assert sh("ls") == b"new\n"
 
 
+def test_the_only_copy_of_an_edit_that_the_agent_undid_is_kept(moorage, sh, copy):
+    sandbox = copy(then="echo precious | tee -a a b")
+    moorage.sh(sandbox, "git stash -q; echo agent >>b")
+    [note] = moorage.json("apply", sandbox)[0]["notes"]
+    [kept] = (moorage.home / "deleted").iterdir()
+    assert "of a as you had it" in note and str(kept) in note
+    assert sh("grep precious *", cwd=kept) == b"a:precious\nb:precious\n"
+
+
+def test_a_file_that_git_once_ignored_goes_in_only_once_it_is_tracked(moorage, sh, project, copy):
+    sandbox = copy("touch a b .gitignore", then="echo key >.gitignore; echo secret >key")
+    fork = moorage.run("sandbox", "fork", sandbox).stdout.decode().strip()
+    sh("git stash -q")
+    for each in (sandbox, fork):
+        assert b"used to ignore them: key." in moorage.run("refresh", each).stderr
+        assert moorage.sh(each, "ls") == "a\nb\n"
+    sh("git add key")
+    moorage.run("refresh", sandbox)
+    assert moorage.sh(sandbox, "cat key") == "secret\n"
+
+
+def test_the_same_project_by_another_path_is_told_how_to_go_on(moorage, sh, project):
+    sh(f"git init -q; mkdir sub; touch sub/a; {COMMIT}")
+    turn(moorage, project, "sh true", "--copy", ".")
+    line = ["run", "--session", "s", *moorage.scripted(), "sh true", "--copy"]
+    assert f"go on with --copy '{project}'" in refusal(moorage, *line, project / "sub")
+    moved = project.rename(project.parent / "moved")
+    assert "`moorage apply --to`" in refusal(moorage, *line, moved)
+
+
 @pytest.mark.parametrize("move", ["git mv", "mv"])
 def test_a_move_to_where_git_ignores_is_no_deletion(moorage, sh, project, copy, move):
     sandbox = copy("mkdir tools; echo code >tools/t; echo build/ >.gitignore")

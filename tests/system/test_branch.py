@@ -158,6 +158,58 @@ def test_a_branch_needs_no_history_and_no_name(moorage, sh, project, start, agen
     assert sh("git show fix:new") == b"new\n"
 
 
+@pytest.mark.parametrize(
+    ("rewrite", "history"),
+    [
+        ("git rm -q key; git commit -q --amend -m clean", b"agent\nclean\nchange\n"),
+        ("git reset -q --hard HEAD~", b"agent\nchange\n"),
+    ],
+)
+def test_a_commit_that_the_user_drops_does_not_come_back(moorage, sh, project, rewrite, history):
+    sh(f"{START}; echo secret >key; echo mine >>a; git add -A; git commit -qm leak")
+    sandbox = moorage.sandbox("--copy", project)
+    moorage.sh(sandbox, "echo agent >>b; git commit -qam agent")
+    sh(rewrite)
+    assert "`moorage refresh` moves" in refusal(moorage, "apply", sandbox, "--branch", "fix")
+    moorage.run("refresh", sandbox)
+    assert moorage.sh(sandbox, "git status -sb") == "## main\n"
+    moorage.run("apply", sandbox, "--branch", "fix")
+    assert sh("git log --format=%s fix") == history
+    assert sh("git fsck --no-dangling; git diff --name-only main fix") == b"b\n"
+
+
+def test_the_commit_of_what_is_not_committed_names_its_files(moorage, sh, project):
+    sh(START)
+    sandbox = moorage.sandbox("--copy", project)
+    moorage.sh(sandbox, "mkdir d; echo one | tee a d/new")
+    moorage.run("apply", sandbox, "--branch", "fix")
+    assert sh("git log -1 --format=%s fix") == b"Update a and new\n"
+
+
+def test_a_filtered_file_that_the_user_commits_comes_in(moorage, sh, project):
+    sh("git init -q -b main; git config filter.rot.clean 'tr a-z b-za'")
+    sh(f"git config filter.rot.smudge 'tr b-za a-z'; echo 'x filter=rot' >.gitattributes; {START}")
+    sh(f"echo one >x; {COMMIT}")
+    sandbox = moorage.sandbox("--copy", project)
+    sh(f"echo two >>x; {COMMIT}")
+    moorage.run("refresh", sandbox)
+    assert moorage.sh(sandbox, "git status -s; cat x; git rev-list --count HEAD") == "one\ntwo\n3\n"
+
+
+def test_a_submodule_that_the_user_updates_is_followed(moorage, sh, project):
+    git = "git -c protocol.file.allow=always"
+    sh(f"git init -q ../lib; cd ../lib; seq 9 >code; {COMMIT}")
+    sh(f"{START}; {git} submodule -q add ../lib; {COMMIT}")
+    sandbox = moorage.sandbox("--copy", project)
+    for _ in range(2):
+        sh(f"(cd ../lib; echo more >>code; {COMMIT}); {git} submodule -q update --remote; {COMMIT}")
+        moorage.run("refresh", sandbox)
+        assert moorage.sh(sandbox, "git status -s") == ""
+    moorage.sh(sandbox, "echo agent >>a; git commit -qam work")
+    assert moorage.json("apply", sandbox, "--branch", "fix")[0]["notes"] == []
+    assert sh("git diff --name-only main fix") == b"a\n"
+
+
 def test_a_linked_work_tree(moorage, sh, project):
     sh(f"{START}; git worktree add -q ../linked")
     linked = project.parent / "linked"

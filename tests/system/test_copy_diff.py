@@ -121,6 +121,17 @@ def test_history_comes_without_hooks_or_credentials(moorage, sh, project):
     assert moorage.sh(sandbox, "git log --format=%an v1..") == 'Ada "A" \\L\nAda\n'
 
 
+@pytest.mark.parametrize("then", [":", "git gc -q"])
+def test_history_comes_without_stashes_or_what_was_taken_back(moorage, sh, project, then):
+    sh(f"git init -q; echo .env >.gitignore; {COMMIT}; git tag -am one v1")
+    sh("echo SECRET1 >.env; git stash -qa; echo SECRET2 >.env; git add -f .env; git reset -q")
+    sh(f"echo SECRET3 >key; {COMMIT}; git reset -q --hard HEAD~")
+    sh(f"echo staged >new; git add new; echo later >new; {then}")
+    sandbox = moorage.sandbox("--copy", project)
+    script = "git cat-file --batch-all-objects --batch | grep -ac SECRET; git fsck && git describe"
+    assert moorage.sh(sandbox, f"{script}; git show :new") == "0\nv1\nstaged\n"
+
+
 def test_an_agent_can_commit_where_the_user_has_no_name(moorage, sh, project):
     sh("git init -q; touch a; rm ~/.gitconfig")
     sandbox = moorage.sandbox("--copy", project)

@@ -187,6 +187,13 @@ def test_an_included_environment_runs_the_workspaces_code_and_can_grow(any_user,
     assert not (project / ".venv/lib/new").exists()
 
 
+def test_an_environment_that_is_included_later_reaches_the_running_agent(moorage, project):
+    make_venv(project / ".venv", project)
+    line = ["run", "--session", "s", "--copy", project, *moorage.scripted()]
+    assert b"--include" in moorage.run(*line, "sh true").stderr
+    assert b"host" in moorage.run(*line, "--include", ".venv", "sh check").stdout
+
+
 @pytest.mark.parametrize("place", ["project/.venv", "elsewhere"])
 def test_an_active_environment_runs_the_workspaces_code(any_user, project, place):
     venv = project.parent / place
@@ -223,6 +230,9 @@ def test_an_environment_brings_its_interpreter(moorage, tmp_path, option):
     sandbox = moorage.sandbox("--copy", project, option, env=env)
     script = f"{EDIT}; check; readlink -f $(command -v python); ls {base}"
     assert moorage.sh(sandbox, script) == f"sandbox\n{base}/bin/{real.name}\nbin\nlib\n"
+    late = ["sandbox", "create", "--copy", project, "--key", "late"]
+    moorage.run(*late)
+    assert b"only a new sandbox" in moorage.run(*late, "--include=.venv", status=1).stderr
 
 
 def test_an_active_conda_environment_comes_without_its_logins(moorage, tmp_path):

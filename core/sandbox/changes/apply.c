@@ -158,6 +158,8 @@ int mr_changes_apply(const mr_sandbox *sandbox, const moor_apply_changes_options
     mr_recollection known;
     mr_folder *folder = NULL;
     mr_comparison *comparison;
+    if (options->message && !options->branch)
+        return mr_fail(MOOR_INVALID, "message: only a branch has a commit, so give --branch too");
     MR_TRY(mr_origin_load(sandbox, &origin));
     MR_TRY(mr_baseline_lock(sandbox));
     MR_TRY(mr_baseline_recall(&baseline, &known));

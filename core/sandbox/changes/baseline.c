@@ -119,6 +119,18 @@ int mr_parcel_add_blob(mr_parcel *parcel, const char *name, const mr_blob *blob)
     return add_to_parcel(parcel, name, blob->size, mr_blob_source(blob));
 }
 
+const char *mr_nested_name(const mr_checkout *checkout)
+{
+    return mr_sha256(mr_text(checkout->prefix));
+}
+
+int mr_parcel_add_nested(mr_parcel *parcel, const mr_checkout *checkout, const char *head)
+{
+    const char *name = mr_nested_name(checkout);
+    MR_TRY(mr_parcel_add(parcel, mr_format("nested/%s/top", name), mr_text(checkout->prefix)));
+    return mr_parcel_add(parcel, mr_format("nested/%s/head", name), mr_text(head));
+}
+
 int mr_parcel_send(mr_parcel *parcel, const mr_script *script, mr_bytes *output)
 {
     MR_TRY(mr_tar_end(parcel->tar));
@@ -155,6 +167,7 @@ int mr_baseline_recall(const mr_baseline *baseline, mr_recollection *out)
     out->has_bases = *mr_next_field(&fields);
     out->is_exact = *mr_next_field(&fields);
     out->offer = mr_next_field(&fields);
+    out->nested = mr_split(mr_text(mr_next_field(&fields)), '\n');
     return 0;
 }
 
@@ -209,18 +222,17 @@ int mr_baseline_recall_for(const mr_baseline *baseline, const mr_folder *folder,
     return mr_baseline_run(baseline, &(mr_script){"moving the bases", SH_ACCEPT}, NULL);
 }
 
-static int add_filtered_files(mr_parcel *parcel, const mr_listing *listing)
+static int add_checkout_facts(mr_parcel *parcel, const mr_checkout *checkout)
 {
-    for (size_t i = 0; i < listing->checkouts->count; i++) {
-        const mr_checkout *checkout = listing->checkouts->items[i];
-        mr_bytes paths;
-        MR_TRY(mr_repository_filtered_files(checkout->repository, &paths));
-        if (!paths.size)
-            continue;
-        MR_TRY(mr_parcel_add(parcel, mr_format("filtered/%zu/top", i), mr_text(checkout->prefix)));
-        MR_TRY(mr_parcel_add(parcel, mr_format("filtered/%zu/paths", i), paths));
-    }
-    return 0;
+    mr_bytes filtered;
+    const char *head;
+    MR_TRY(mr_repository_filtered_files(checkout->repository, &filtered));
+    if (!*checkout->prefix)
+        return mr_parcel_add(parcel, "filtered", filtered);
+    MR_TRY(mr_repository_head(checkout->repository, &head));
+    MR_TRY(mr_parcel_add_nested(parcel, checkout, head));
+    return mr_parcel_add(parcel, mr_format("nested/%s/filtered", mr_nested_name(checkout)),
+                         filtered);
 }
 
 int mr_baseline_record(const mr_sandbox *sandbox, const mr_folder *folder,
@@ -237,7 +249,8 @@ int mr_baseline_record(const mr_sandbox *sandbox, const mr_folder *folder,
     MR_TRY(mr_parcel_new(&baseline, &parcel));
     MR_TRY(mr_parcel_add(parcel, "files", mr_buf_bytes(files)));
     MR_TRY(mr_parcel_add(parcel, "rules", rules));
-    MR_TRY(add_filtered_files(parcel, listing));
+    MR_EACH (const mr_checkout, checkout, mr_items(listing->checkouts))
+        MR_TRY(add_checkout_facts(parcel, checkout));
     mr_script script = {"recording the copy", SH_RECORD,
                         MOOR_LIST(folder->prefix, branch, head, listing->stamp)};
     return mr_parcel_send(parcel, &script, NULL);

@@ -32,6 +32,10 @@ int mr_parcel_add(mr_parcel *parcel, const char *name, mr_bytes content);
 int mr_parcel_add_blob(mr_parcel *parcel, const char *name, const mr_blob *blob);
 int mr_parcel_send(mr_parcel *parcel, const mr_script *script, mr_bytes *output);
 
+/* A repository below the folder's top, as the files `top` and `head` in `nested/NAME`. */
+const char *mr_nested_name(const mr_checkout *checkout);
+int mr_parcel_add_nested(mr_parcel *parcel, const mr_checkout *checkout, const char *head);
+
 /* Takes the next field, which ends with a NUL, from a script's output; "" once there is none. */
 const char *mr_next_field(mr_bytes *output);
 
@@ -44,7 +48,8 @@ typedef struct {
     const char *branch, *head; /* as from mr_folder_head(), when its edits last came in */
     const char *stamp;         /* of its listing then, or "" if the bases have moved since */
     mr_list *branches;         /* "NAME COMMIT TIP" of each that was made from this sandbox */
-    const char *included;      /* see includes.h */
+    mr_list *nested;      /* "NAME=COMMIT" of each repository below the top, as it last came in */
+    const char *included; /* see includes.h */
     const char
         *offer; /* the commit of the last one, if that has the workspace as it stood; or "" */
     bool has_bases;

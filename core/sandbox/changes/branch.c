@@ -7,6 +7,8 @@
 #include "sandbox/changes/scripts_gen.h"
 #include "sandbox/files/script.h"
 
+enum { MOST_NAMED_IN_SUBJECT = 3 };
+
 int mr_branch_git(const mr_branch *making, mr_git_command command, const char **line)
 {
     mr_bytes output;
@@ -151,9 +153,55 @@ static int import_commits(const mr_branch *making)
     return mr_branch_git(making, import, NULL);
 }
 
-/* Unless `parent`, which may be "", has that tree already. */
+/* The user may have amended a commit away since the last refresh, perhaps for what was in it. */
+static int refuse_dropped(const mr_branch *making)
+{
+    mr_bytes own = {"", 0}, unknown;
+    mr_script script = {"reading the agent's commits", SH_COMMITS,
+                        MOOR_LIST(making->tip, making->head, "ids")};
+    if (making->has_commits)
+        MR_TRY(mr_baseline_run(&making->comparison->baseline, &script, &own));
+    MR_TRY(mr_repository_ask(making->repository,
+                             MOOR_LIST("rev-list", making->tip, "--not", "--exclude=refs/stash",
+                                       mr_format("--exclude=refs/heads/%s", making->name), "--all",
+                                       "--"),
+                             &unknown, NULL));
+    mr_table *agents = mr_table_new();
+    MR_EACH (char, commit, mr_items(mr_split(own, '\n')))
+        mr_table_set(agents, commit, commit);
+    MR_EACH (const char, commit, mr_items(mr_split(unknown, '\n')))
+        if (!mr_table_get(agents, commit))
+            return mr_fail(
+                MOOR_CONFLICT,
+                "no branch was made, since it would bring back the commit %.12s, which your "
+                "repository "
+                "has dropped. `moorage refresh` moves the agent's work onto your present history; "
+                "--force keeps the old one",
+                commit);
+    return 0;
+}
+
+/* Not the prompt, which was not written to be published. */
+static int describe_tree(const mr_branch *making, const char *parent, const char *tree,
+                         const char **message)
+{
+    mr_bytes paths;
+    MR_TRY(mr_repository_ask(making->repository,
+                             *parent
+                                 ? MOOR_LIST("diff-tree", "-r", "-z", "--name-only", parent, tree)
+                                 : MOOR_LIST("ls-tree", "-r", "-z", "--name-only", tree),
+                             &paths, NULL));
+    mr_list *names = mr_list_new();
+    MR_EACH (const char, path, mr_items(mr_split(paths, '\0')))
+        mr_list_add(names, basename(path));
+    *message = mr_format("Update %s",
+                         names->count ? mr_name_some(names, MOST_NAMED_IN_SUBJECT) : "nothing");
+    return 0;
+}
+
+/* Unless `parent`, which may be "", has that tree already. `message` may be NULL. */
 static int commit_tree(const mr_branch *making, const char *parent, const char *tree,
-                       const char **commit)
+                       const char *message, const char **commit)
 {
     const char *parents_tree = "";
     if (*parent)
@@ -161,8 +209,9 @@ static int commit_tree(const mr_branch *making, const char *parent, const char *
     *commit = parent;
     if (mr_equal(parents_tree, tree))
         return 0;
-    return MR_BRANCH_GIT(making, commit, "commit-tree", "-m",
-                         "Add what was not committed in the sandbox", tree, *parent ? "-p" : NULL,
+    if (!message)
+        MR_TRY(describe_tree(making, parent, tree, &message));
+    return MR_BRANCH_GIT(making, commit, "commit-tree", "-m", message, tree, *parent ? "-p" : NULL,
                          parent);
 }
 
@@ -249,7 +298,7 @@ static int review_branch(const mr_branch *making, const char *start, const char 
                              &changes, NULL));
     for (const char *head; *(head = mr_next_field(&changes));) {
         const char *path = mr_next_field(&changes), status = head[strlen(head) - 1];
-        mr_list_add(files, mr_file_change(path, status != 'A', status != 'D'));
+        mr_list_add(files, mr_merged_file(path, status != 'A', status != 'D'));
         MR_TRY(add_to_guard(making, checkout, head, path));
     }
     MR_TRY(mr_guard_folder(checkout));
@@ -292,11 +341,13 @@ int mr_outward_branch(mr_comparison *comparison, const mr_recollection *known,
     MR_TRY(survey_project(&making, start));
     if (making.has_commits)
         MR_TRY(import_commits(&making));
+    if (*making.tip && !making.force)
+        MR_TRY(refuse_dropped(&making));
     MR_TRY(mr_branch_write_tree(&making, &tree));
 
     MR_TRY(resolve_name(&making, mr_format("refs/heads/%s", making.name), &existing));
     MR_TRY(choose_parent(&making, known, tree, existing, &parent));
-    MR_TRY(commit_tree(&making, parent, tree, &commit));
+    MR_TRY(commit_tree(&making, parent, tree, options->message, &commit));
     MR_TRY(review_branch(&making, start, commit, files));
     MR_TRY(move_branch(&making, existing, commit));
     MR_TRY(MR_BRANCH_GIT(&making, &count, "rev-list", "--count", commit, *start ? "--not" : NULL,

@@ -270,9 +270,9 @@ int mr_comparison_save(const mr_comparison *comparison, mr_parcel *parcel,
     return 0;
 }
 
-moor_file_change *mr_file_change(const char *path, bool was_there, bool is_there)
+moor_merged_file *mr_merged_file(const char *path, bool was_there, bool is_there)
 {
-    moor_file_change *change = MR_NEW(moor_file_change);
+    moor_merged_file *change = MR_NEW(moor_merged_file);
     change->path = mr_name_escape(path);
     change->kind = !is_there ? MOOR_FILE_DELETED : was_there ? MOOR_FILE_MODIFIED : MOOR_FILE_ADDED;
     return change;
@@ -284,8 +284,8 @@ mr_list *mr_comparison_report(const mr_comparison *comparison)
     MR_EACH (const mr_file, file, mr_items(comparison->changed)) {
         if (!mr_is_written(comparison, file) && (file->held || !file->conflict))
             continue;
-        moor_file_change *change =
-            mr_file_change(file->path, file->now[comparison->target].mode, file->merged.mode);
+        moor_merged_file *change =
+            mr_merged_file(file->path, file->now[comparison->target].mode, file->merged.mode);
         change->conflict = file->conflict;
         mr_list_add(changes, change);
     }

@@ -95,9 +95,9 @@ int mr_comparison_pack(const mr_comparison *comparison, mr_parcel **out);
 int mr_comparison_save(const mr_comparison *comparison, mr_parcel *parcel,
                        const mr_recollection *known);
 
-/* What the merge changes in the target, and the conflicts, as a list of moor_file_change. */
+/* What the merge changes in the target, and the conflicts, as a list of moor_merged_file. */
 mr_list *mr_comparison_report(const mr_comparison *comparison);
-moor_file_change *mr_file_change(const char *path, bool was_there, bool is_there);
+moor_merged_file *mr_merged_file(const char *path, bool was_there, bool is_there);
 
 /* merge.c */
 
@@ -147,6 +147,9 @@ void mr_merge_note_unresolved(const mr_comparison *comparison, mr_list *notes);
 
 /* Where the host keeps what it knows of a sandbox's folder. */
 const char *mr_disk_cache(const mr_sandbox *sandbox, const char *name);
+
+/* One that is missing is empty. */
+int mr_disk_read_cache(const mr_sandbox *sandbox, const char *name, mr_bytes *out);
 
 /* Notes that a side may come to have changes that its base lacks, until a merge is saved. */
 int mr_disk_note_unsure(const mr_sandbox *sandbox);

@@ -26,8 +26,11 @@ static mr_list *take_counts(const mr_comparison *comparison, mr_bytes *output)
         const mr_file *file = path ? mr_table_get(comparison->by_path, path + 1) : NULL;
         if (!file)
             continue;
-        moor_file_change *change =
-            mr_file_change(file->path, file->base[MR_FOLDER].mode, file->carried.mode);
+        const moor_merged_file *merged =
+            mr_merged_file(file->path, file->base[MR_FOLDER].mode, file->carried.mode);
+        moor_file_change *change = MR_NEW(moor_file_change);
+        change->path = merged->path;
+        change->kind = merged->kind;
         change->added_lines = strtoll(line, NULL, 10);
         change->deleted_lines = strtoll(second + 1, NULL, 10);
         change->binary = *line == '-';

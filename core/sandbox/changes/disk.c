@@ -9,7 +9,7 @@
 #include "sandbox/changes/comparison.h"
 #include "sandbox/changes/scripts_gen.h"
 
-enum { DISK_READ_SIZE = 256 << 10 };
+enum { DISK_READ_SIZE = 256 << 10, CACHED_FILE_MAX = 256 << 20 };
 
 typedef struct {
     mr_comparison *comparison;
@@ -20,6 +20,13 @@ typedef struct {
 const char *mr_disk_cache(const mr_sandbox *sandbox, const char *name)
 {
     return mr_format("%s/mirrors/%s/%s", sandbox->host->home, sandbox->box.id, name);
+}
+
+int mr_disk_read_cache(const mr_sandbox *sandbox, const char *name, mr_bytes *out)
+{
+    const char *path = mr_disk_cache(sandbox, name);
+    *out = (mr_bytes){"", 0};
+    return access(path, F_OK) < 0 ? 0 : mr_read_file(path, CACHED_FILE_MAX, out);
 }
 
 int mr_disk_note_unsure(const mr_sandbox *sandbox)

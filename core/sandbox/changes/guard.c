@@ -301,7 +301,7 @@ static int guard_hidden(rule_tree tree)
     return 0;
 }
 
-/* The next refresh would take such a file in, and `git add` would commit it. */
+/* `git add` would then commit such a file. */
 static int guard_exposed(const mr_comparison *comparison, const ignore_scope *scope)
 {
     mr_bytes names;

@@ -1,34 +1,14 @@
 /* Keeping an editor's project and its copy in step: an apply and a refresh that never refuse. */
-#include <unistd.h>
-
 #include "base/clock.h"
-#include "io/draft.h"
 #include "io/fd.h"
 #include "sandbox/changes/outward.h"
 #include "sandbox/changes/refresh.h"
 #include "sandbox/changes/scripts_gen.h"
+#include "sandbox/changes/withheld.h"
 #include "sandbox/origin.h"
 
 /* Prompts, and their cancelling, wait behind this, which a sandbox could make last for ever. */
-enum { MIRROR_MS = 600000, CACHED_FILE_MAX = 256 << 20 };
-
-/* The host's cache has a list of what the project's git has ever ignored, each path with a NUL. */
-static int save_withheld(const mr_sandbox *sandbox, mr_bytes paths)
-{
-    MR_SCOPE;
-    mr_draft *draft;
-    MR_TRY(mr_make_folders(mr_disk_cache(sandbox, "")));
-    MR_TRY(mr_draft_new(mr_disk_cache(sandbox, "withheld"), &draft));
-    MR_TRY(mr_write(*draft->fd, paths));
-    return mr_draft_keep(draft, false);
-}
-
-static int read_cached(const mr_sandbox *sandbox, const char *name, mr_bytes *out)
-{
-    const char *path = mr_disk_cache(sandbox, name);
-    *out = (mr_bytes){"", 0};
-    return access(path, F_OK) < 0 ? 0 : mr_read_file(path, CACHED_FILE_MAX, out);
-}
+enum { MIRROR_MS = 600000 };
 
 /*
  * A version 1 mirror had a repository on each side. The host's names the last tree that both held,
@@ -38,53 +18,21 @@ static int migrate_mirror(const mr_baseline *baseline)
 {
     const mr_sandbox *sandbox = baseline->sandbox;
     mr_bytes tree, rules;
-    MR_TRY(read_cached(sandbox, "agreed", &tree));
+    MR_TRY(mr_disk_read_cache(sandbox, "agreed", &tree));
     if (!tree.size)
         return 0;
-    MR_TRY(read_cached(sandbox, "info/exclude", &rules));
+    MR_TRY(mr_disk_read_cache(sandbox, "info/exclude", &rules));
     mr_buf *paths = mr_buf_new();
     MR_EACH (const char, rule, mr_items(mr_split(rules, '\n'))) {
         for (const char *at = rule + (*rule == '/'); *at; at++)
             mr_buf_add(paths, at += *at == '\\' && at[1], 1);
         mr_buf_add(paths, "", 1);
     }
-    MR_TRY(save_withheld(sandbox, mr_buf_bytes(paths)));
+    MR_TRY(mr_withheld_save(sandbox, mr_buf_bytes(paths)));
     mr_script script = {"taking over the mirror", SH_ADOPT,
                         MOOR_LIST(mr_sandbox_state(sandbox, "mirror/objects"), mr_trim(tree))};
     MR_TRY(mr_baseline_run(baseline, &script, NULL));
     return mr_remove_tree(mr_disk_cache(sandbox, "agreed"));
-}
-
-static bool is_withheld(const mr_table *withheld, const char *path)
-{
-    MR_SCOPE;
-    MR_EACH (const char, folder, mr_folders_above(path))
-        if (mr_table_get(withheld, mr_format("%s/", folder)))
-            return true;
-    return mr_table_get(withheld, path);
-}
-
-/* A switch of branch can uncover a secret, and nobody is asked before an editor's refresh. */
-static int withhold_once_ignored(const mr_sandbox *sandbox, mr_listing *listing)
-{
-    mr_bytes saved;
-    mr_buf *all = mr_buf_new();
-    mr_table *withheld = mr_table_new();
-    MR_TRY(read_cached(sandbox, "withheld", &saved));
-    mr_list *paths = mr_split(saved, '\0'), *files = mr_list_new();
-    for (const char *const *path = mr_items(listing->ignored); *path; path++)
-        if (*basename(*path) || !mr_after(path[1], *path))
-            mr_list_add(paths, *path);
-    MR_EACH (char, path, mr_items(paths)) {
-        if (!mr_table_get(withheld, path))
-            mr_buf_add(all, path, strlen(path) + 1);
-        mr_table_set(withheld, path, path);
-    }
-    MR_EACH (const char, path, mr_items(listing->files))
-        if (!is_withheld(withheld, path))
-            mr_list_add(files, path);
-    listing->files = files;
-    return all->size == saved.size ? 0 : save_withheld(sandbox, mr_buf_bytes(all));
 }
 
 /* Half of a move would be a deletion. */
@@ -176,11 +124,8 @@ int mr_changes_mirror(const mr_mirror *mirror, bool both_ways, mr_list *notes)
         MR_TRY(start_mirror(&baseline));
     if (!both_ways)
         return 0;
-    mr_listing listing;
     MR_TRY(mr_origin_load(sandbox, &origin));
-    MR_TRY(mr_folder_list(folder, true, &listing));
-    MR_TRY(withhold_once_ignored(sandbox, &listing));
-    mr_refresh refresh = {&baseline, folder, &listing, is_workspace ? origin.include : NULL,
+    mr_refresh refresh = {&baseline, folder, is_workspace ? origin.include : NULL,
                           .is_mirror = true};
     return mr_refresh_run(&refresh, &(moor_merge_result){0});
 }

@@ -96,7 +96,7 @@ static int find_folders_moves(mr_comparison *comparison, mr_table **moves)
     mr_comparison *whole = comparison;
     if (comparison->source != MR_FOLDER) {
         mr_listing listing;
-        MR_TRY(mr_folder_list(comparison->folder, false, &listing));
+        MR_TRY(mr_folder_list(comparison->folder, &listing));
         MR_TRY(mr_disk_compare(&comparison->baseline, comparison->folder, &listing, &whole));
     }
     return find_moves(whole, MR_FOLDER, moves);

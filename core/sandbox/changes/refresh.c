@@ -1,6 +1,7 @@
 #include "sandbox/changes/refresh.h"
 
 #include "sandbox/changes/comparison.h"
+#include "sandbox/changes/withheld.h"
 #include "sandbox/files/script.h"
 #include "sandbox/origin.h"
 #include "sandbox/workspace/includes.h"
@@ -14,7 +15,7 @@ static int ask_to_write(const mr_refresh *refresh)
 
 static int compare_inward(const mr_refresh *refresh, mr_comparison **out)
 {
-    MR_TRY(mr_disk_compare(refresh->baseline, refresh->folder, refresh->listing, out));
+    MR_TRY(mr_disk_compare(refresh->baseline, refresh->folder, &refresh->listing, out));
     mr_comparison *comparison = *out;
     mr_list *added = mr_list_new();
     MR_EACH (const mr_file, file, mr_items(comparison->changed)) {
@@ -92,31 +93,6 @@ static int add_workspace_files(const mr_comparison *comparison, mr_parcel *parce
     return mr_parcel_add(parcel, "removed", mr_buf_bytes(removed));
 }
 
-/* Part of a repository has none of its history, and a copy that knows no branch has no repository.
- */
-static int add_commits(const mr_comparison *comparison, const mr_recollection *known,
-                       const mr_recollection *now, mr_parcel *parcel)
-{
-    const mr_folder *folder = comparison->folder;
-    if (*folder->prefix || !*known->branch || !*now->head ||
-        (mr_equal(known->head, now->head) && mr_equal(known->branch, now->branch)))
-        return 0;
-    bool has_old = false;
-    if (*known->head)
-        MR_TRY(mr_repository_ask(folder->repository, MOOR_LIST("cat-file", "-e", known->head), NULL,
-                                 &has_old));
-    int64_t start = comparison->spool->size;
-    mr_git_command pack = {
-        MOOR_LIST("pack-objects", "-q", "--revs", "--stdout", "--missing=allow-any"),
-        .input = mr_text(mr_format(has_old ? "%s\n^%s\n" : "%s\n", now->head, known->head)),
-        .sink = mr_spool_sink(comparison->spool)};
-    MR_TRY(mr_repository_run(folder->repository, &pack, NULL));
-    MR_TRY(mr_parcel_add_blob(parcel, "commits", mr_spool_since(comparison->spool, start)));
-    mr_bytes filtered;
-    MR_TRY(mr_repository_filtered_files(folder->repository, &filtered));
-    return mr_parcel_add(parcel, "filtered", filtered);
-}
-
 static int refresh_files(const mr_refresh *refresh, const mr_recollection *known,
                          mr_recollection now, mr_list *notes, moor_merge_result *out)
 {
@@ -148,19 +124,24 @@ static int refresh_files(const mr_refresh *refresh, const mr_recollection *known
     mr_parcel *parcel;
     MR_TRY(mr_comparison_pack(comparison, &parcel));
     MR_TRY(add_workspace_files(comparison, parcel));
-    MR_TRY(add_commits(comparison, known, &now, parcel));
+    MR_TRY(mr_refresh_add_commits(comparison, &refresh->listing, known, &now, parcel));
     out->files = mr_items(mr_comparison_report(comparison));
     mr_merge_note_unresolved(comparison, notes);
     MR_TRY(mr_disk_note_unsure(refresh->baseline->sandbox));
     return mr_comparison_save(comparison, parcel, &now);
 }
 
-int mr_refresh_run(const mr_refresh *refresh, moor_merge_result *out)
+int mr_refresh_run(mr_refresh *refresh, moor_merge_result *out)
 {
-    const mr_listing *listing = refresh->listing;
+    mr_listing *listing = &refresh->listing;
     mr_recollection known, now = {0};
     mr_included included;
     mr_list *notes = mr_list_new();
+    MR_TRY(mr_folder_list(refresh->folder, listing));
+    /* Without a repository only an edit of the user's takes a rule away, and nothing can be added.
+     */
+    if (refresh->is_mirror || refresh->folder->rules != refresh->folder->blank)
+        MR_TRY(mr_withhold(refresh->baseline->sandbox, listing, notes));
     MR_TRY(mr_baseline_recall_for(refresh->baseline, refresh->folder, &known));
     MR_TRY(mr_folder_head(refresh->folder, &now.branch, &now.head));
     now.stamp = listing->stamp;
@@ -192,7 +173,5 @@ int mr_changes_refresh(const mr_sandbox *sandbox, const mr_refresh_order *order,
     if (mr_folder_open(sandbox->host, origin.folder, &folder))
         return mr_explain("if the project has moved, say where with `moorage apply --to`");
     out->folder = mr_name_escape(folder->path);
-    mr_listing listing;
-    MR_TRY(mr_folder_list(folder, mr_length(origin.include), &listing));
-    return mr_refresh_run(&(mr_refresh){&baseline, folder, &listing, origin.include, *order}, out);
+    return mr_refresh_run(&(mr_refresh){&baseline, folder, origin.include, *order}, out);
 }

@@ -163,8 +163,12 @@
     "start_from \"$1\" && git update-index -z --index-info <\"$scratch/in/$2\" && git write-tree\n" \
     ")\n" \
     "protect_filtered() (\n" \
-    "cd \"./$1\" && project update-index -z --skip-worktree --stdin\n" \
-    ")\n"
+    "[ -s \"$2\" ] || exit 0\n" \
+    "cd \"./$1\" && project update-index -z --skip-worktree --stdin <\"$2\"\n" \
+    ")\n" \
+    "note_nested() {\n" \
+    "{ kept nested && echo \"${1##*/}=$(cat \"$1/head\")\"; } | keep nested\n" \
+    "}\n"
 
 #define SH_BRANCH \
     SH_BASELINE \
@@ -203,6 +207,7 @@
     "kept known | sed 's/^/^/' | project rev-list --ignore-missing --stdin \"$@\"\n" \
     "}\n" \
     "case $3 in\n" \
+    "ids) own \"$1\" ;;\n" \
     "pack) own --objects \"$1\" \"$2\" | project pack-objects -q --stdout ;;\n" \
     "paths)\n" \
     "own \"$1\" |\n" \
@@ -214,6 +219,78 @@
     SH_BASELINE \
     "open_baseline\n" \
     "git cat-file --batch\n"
+
+#define SH_FOLLOW \
+    "take_commits() {\n" \
+    "project index-pack --stdin <\"$1\" >/dev/null &&\n" \
+    "project rev-list --quiet --objects --missing=allow-promisor \"$2\" --not --all\n" \
+    "}\n" \
+    "reset_index() {\n" \
+    "project ls-files -z --cached --ignored --exclude-standard --stage >\"$scratch/forced\"\n" \
+    "project read-tree -i --reset \"$1\"\n" \
+    "project update-index -z --index-info <\"$scratch/forced\"\n" \
+    "protect_filtered . \"$2\"\n" \
+    "}\n" \
+    "is_ancestor() {\n" \
+    "project merge-base --is-ancestor \"$1\" \"$2\"\n" \
+    "}\n" \
+    "replay() (\n" \
+    "own=$(kept known | sed 's/^/^/' |\n" \
+    "project rev-list --reverse --topo-order --no-merges --ignore-missing --stdin \"$1\" --not --remotes)\n" \
+    "unset GIT_WORK_TREE\n" \
+    "export GIT_DIR=.git GIT_INDEX_FILE=\"$scratch/replayed\"\n" \
+    "onto=$2\n" \
+    "for commit in $own; do\n" \
+    "git read-tree \"$onto\" &&\n" \
+    "git diff-tree -r --binary --no-commit-id \"$commit\" |\n" \
+    "git apply --cached --3way --whitespace=nowarn 2>/dev/null &&\n" \
+    "tree=$(git write-tree) && [ \"$tree\" != \"$(git rev-parse \"$onto^{tree}\")\" ] || continue\n" \
+    "onto=$({\n" \
+    "printf 'tree %s\\nparent %s\\n' \"$tree\" \"$onto\"\n" \
+    "git cat-file commit \"$commit\" | sed -n '/^author /,$p'\n" \
+    "} | git hash-object -t commit -w --stdin)\n" \
+    "done\n" \
+    "echo \"$onto\"\n" \
+    ")\n" \
+    "join_histories() {\n" \
+    "[ \"$old_head\" != \"$3\" ] && is_ancestor \"$old_head\" \"$1\" || return\n" \
+    "if is_ancestor \"$old_head\" \"$3\"; then\n" \
+    "tree=$(project merge-tree --write-tree \"$1\" \"$3\") &&\n" \
+    "project commit-tree -p \"$1\" -p \"$3\" -m \"Merge the folder's new commits\" \"$tree\"\n" \
+    "else\n" \
+    "[ \"$old_branch\" = \"$2\" ] && replay \"$1\" \"$3\"\n" \
+    "fi\n" \
+    "}\n" \
+    "follow_commits() {\n" \
+    "old_branch=$(kept checkout | sed -n 1p) old_head=$(kept checkout | sed -n 2p)\n" \
+    "take_commits \"$scratch/in/commits\" \"$2\" || return 0\n" \
+    "{ kept known && echo \"$2\"; } | keep known\n" \
+    "[ \"$(project config core.sparseCheckout)\" != true ] || return 0\n" \
+    "! project rev-parse -q --verify MERGE_HEAD >/dev/null || return 0\n" \
+    "[ ! -e .git/rebase-merge ] && [ ! -e .git/rebase-apply ] || return 0\n" \
+    "at=$(project rev-parse -q --verify HEAD) || at=\n" \
+    "if [ \"$at\" != \"$old_head\" ] && ! is_ancestor \"$at\" \"$2\"; then\n" \
+    "commit=$(join_histories \"$at\" \"$1\" \"$2\") || return 0\n" \
+    "reset_index \"$commit\" \"$scratch/in/filtered\"\n" \
+    "project update-ref HEAD \"$commit\"\n" \
+    "elif [ \"$1\" = HEAD ]; then\n" \
+    "reset_index \"$2\" \"$scratch/in/filtered\"\n" \
+    "project update-ref --no-deref HEAD \"$2\"\n" \
+    "elif [ -z \"$(newest_own \"refs/heads/$1\")\" ]; then\n" \
+    "reset_index \"$2\" \"$scratch/in/filtered\"\n" \
+    "project update-ref \"refs/heads/$1\" \"$2\"\n" \
+    "project symbolic-ref HEAD \"refs/heads/$1\"\n" \
+    "fi\n" \
+    "}\n" \
+    "follow_nested() (\n" \
+    "old=$(kept nested | sed -n \"s/^${1##*/}=//p\" | tail -n 1) head=$(cat \"$1/head\")\n" \
+    "if cd \"./$(cat \"$1/top\")\" 2>/dev/null && has_project &&\n" \
+    "[ \"$(project rev-parse -q --verify HEAD)\" = \"$old\" ] && take_commits \"$1/commits\" \"$head\"; then\n" \
+    "reset_index \"$head\" \"$1/filtered\"\n" \
+    "project update-ref HEAD \"$head\"\n" \
+    "note_nested \"$1\"\n" \
+    "fi\n" \
+    ")\n"
 
 #define SH_INCLUDED \
     SH_BASELINE \
@@ -319,7 +396,7 @@
     "fi\n" \
     "printf '%s\\0' \"$(kept prefix)\" \"$(kept checkout)\" \"$(kept stamp)\" \"$(kept branches)\" \\\n" \
     "\"$([ ! -e \"$baseline/included\" ] || head -c 64 \"$baseline/included\")\" \"$(kept tree)\" \\\n" \
-    "\"$(kept origin)\" \"$(kept offer | cut -d ' ' -f 1)\"\n"
+    "\"$(kept origin)\" \"$(kept offer | cut -d ' ' -f 1)\" \"$(kept nested)\"\n"
 
 #define SH_RECORD \
     SH_BASELINE \
@@ -335,8 +412,11 @@
     "echo \"$4\" | keep stamp\n" \
     "if command -v git >/dev/null; then\n" \
     "open_baseline\n" \
-    "for repository in \"$scratch\"/in/filtered/*; do\n" \
-    "[ ! -d \"$repository\" ] || protect_filtered \"$(cat \"$repository/top\")\" <\"$repository/paths\"\n" \
+    "protect_filtered . \"$scratch/in/filtered\"\n" \
+    "for nested in \"$scratch\"/in/nested/*; do\n" \
+    "[ -d \"$nested\" ] || continue\n" \
+    "protect_filtered \"$(cat \"$nested/top\")\" \"$nested/filtered\"\n" \
+    "note_nested \"$nested\"\n" \
     "done\n" \
     "! has_project ||\n" \
     "{ project for-each-ref --format='%(objectname)' && echo \"$3\"; } | grep . | keep known\n" \
@@ -352,6 +432,7 @@
 
 #define SH_SAVE \
     SH_BASELINE \
+    SH_FOLLOW \
     "incoming=.moorage-incoming\n" \
     "remove_files() {\n" \
     "xargs -0 sh -ec 'for path; do\n" \
@@ -380,40 +461,6 @@
     "[ ! -s \"$scratch/in/moved\" ] || remove_files <\"$scratch/in/moved\"\n" \
     "rm -rf $incoming\n" \
     "}\n" \
-    "next_commit() {\n" \
-    "at=$(project rev-parse -q --verify HEAD) || at=\n" \
-    "if [ \"$at\" = \"$1\" ] || project merge-base --is-ancestor \"$at\" \"$3\"; then\n" \
-    "[ \"$2\" = HEAD ] || [ -z \"$(newest_own \"refs/heads/$2\")\" ] || return\n" \
-    "echo \"$3\"\n" \
-    "elif [ \"$1\" != \"$3\" ] && project merge-base --is-ancestor \"$1\" \"$at\" &&\n" \
-    "project merge-base --is-ancestor \"$1\" \"$3\"; then\n" \
-    "tree=$(project merge-tree --write-tree \"$at\" \"$3\") &&\n" \
-    "project commit-tree -p \"$at\" -p \"$3\" -m \"Merge the folder's new commits\" \"$tree\"\n" \
-    "else\n" \
-    "false\n" \
-    "fi\n" \
-    "}\n" \
-    "follow_commits() {\n" \
-    "project index-pack --stdin <\"$scratch/in/commits\" >/dev/null &&\n" \
-    "project rev-list --quiet --objects --missing=allow-promisor \"$3\" --not --all || return 0\n" \
-    "{ kept known && echo \"$3\"; } | keep known\n" \
-    "[ \"$(project config core.sparseCheckout)\" != true ] || return 0\n" \
-    "! project rev-parse -q --verify MERGE_HEAD >/dev/null || return 0\n" \
-    "[ ! -e .git/rebase-merge ] && [ ! -e .git/rebase-apply ] || return 0\n" \
-    "commit=$(next_commit \"$@\") || return 0\n" \
-    "project ls-files -z --cached --ignored --exclude-standard --stage >\"$scratch/forced\"\n" \
-    "project read-tree --reset \"$commit\"\n" \
-    "project update-index -z --index-info <\"$scratch/forced\"\n" \
-    "protect_filtered . <\"$scratch/in/filtered\"\n" \
-    "if [ \"$commit\" != \"$3\" ]; then\n" \
-    "project update-ref HEAD \"$commit\"\n" \
-    "elif [ \"$2\" = HEAD ]; then\n" \
-    "project update-ref --no-deref HEAD \"$3\"\n" \
-    "else\n" \
-    "project update-ref \"refs/heads/$2\" \"$3\"\n" \
-    "project symbolic-ref HEAD \"refs/heads/$2\"\n" \
-    "fi\n" \
-    "}\n" \
     "open_baseline\n" \
     "receive\n" \
     "[ \"${folder_base:-$sandbox_base} $sandbox_base\" = \"$1 $2\" ] || exit 92\n" \
@@ -430,9 +477,10 @@
     "fi\n" \
     "save_bases\n" \
     "[ ! -d \"$baseline/pending\" ] || mv \"$baseline/pending\" \"$scratch/done\"\n" \
-    "if [ -e \"$scratch/in/commits\" ] && has_project; then\n" \
-    "follow_commits \"$(kept checkout | sed -n 2p)\" \"$3\" \"$4\"\n" \
-    "fi\n" \
+    "for nested in \"$scratch\"/in/nested/*; do\n" \
+    "[ ! -d \"$nested\" ] || follow_nested \"$nested\"\n" \
+    "done\n" \
+    "if [ -e \"$scratch/in/commits\" ] && has_project; then follow_commits \"$3\" \"$4\"; fi\n" \
     "printf '%s\\n' \"$3\" \"$4\" | keep checkout\n" \
     "[ -z \"$5\" ] || [ -e \"$baseline/origin\" ] || echo \"$1\" | keep origin\n" \
     "[ -z \"$5\" ] || echo \"$5\" | keep stamp\n" \

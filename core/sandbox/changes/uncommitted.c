@@ -18,9 +18,12 @@ static int leave_out_submodules(mr_branch *making)
         bool is_inside = false;
         MR_EACH (const char, submodule, mr_items(submodules))
             is_inside |= mr_after(path, submodule) != NULL;
-        if (*path && path[strlen(path) - 1] != '/' && !mr_table_get(seen, path))
-            mr_list_add(is_inside ? left : kept, path);
+        bool is_listed = !*path || path[strlen(path) - 1] == '/' || mr_table_get(seen, path);
         mr_table_set(seen, path, path);
+        if (!is_listed && !is_inside)
+            mr_list_add(kept, path);
+        else if (!is_listed && mr_table_get(making->authored, path))
+            mr_list_add(left, path);
     }
     making->uncommitted = kept;
     if (!left->count)
@@ -29,12 +32,16 @@ static int leave_out_submodules(mr_branch *making)
         mr_format("A branch cannot hold the changes to %s, which are in a submodule.",
                   mr_name_some(left, MR_BRANCH_MOST_NAMED));
     mr_list_add(making->notes, reason);
-    making->is_partial = true;
-    return making->force ? 0
-                         : mr_fail(MOOR_CONFLICT,
-                                   "no branch was made. %s Apply them to the folder, or leave them "
-                                   "out with --force",
-                                   reason);
+    MR_EACH (const char, path, mr_items(left)) {
+        const mr_file *file = mr_table_get(making->comparison->by_path, path);
+        making->is_partial |= file && file->is_changed;
+    }
+    if (!making->is_partial || making->force)
+        return 0;
+    return mr_fail(
+        MOOR_CONFLICT,
+        "no branch was made. %s Apply them to the folder first, or leave them out with --force",
+        reason);
 }
 
 /* The user's own attributes choose the filter, since the agent may have edited the sandbox's. */

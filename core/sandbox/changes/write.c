@@ -193,32 +193,53 @@ static void plan_writes(const mr_comparison *comparison, mr_list *steps[WRITE_ST
                 file);
 }
 
-/* The files to delete whose content is neither in the repository nor, by then, elsewhere. */
-static int find_only_copies(const mr_comparison *comparison, mr_list *const *steps, mr_list *files)
+/* Notes the ids that the repository has, of these files as they are and as they are to be. */
+static int find_in_repository(const mr_comparison *comparison, const mr_list *files,
+                              mr_table *found)
 {
-    mr_table *survivors = mr_table_new();
-    mr_list *deleted = mr_list_new();
     mr_buf *ids = mr_buf_new();
+    MR_EACH (const mr_file, file, mr_items(files)) {
+        mr_buf_printf(ids, "%s\n", file->now[MR_FOLDER].id);
+        if (file->merged.mode)
+            mr_buf_printf(ids, "%s\n", file->merged.id);
+    }
+    mr_bytes answers;
+    mr_git_command check = {MOOR_LIST("cat-file", "--batch-check"), .input = mr_buf_bytes(ids)};
+    /* In a partial clone, git fails on what it would have to fetch. */
+    if (!files->count || mr_repository_run(comparison->folder->rules, &check, &answers))
+        return mr_task_check();
+    MR_EACH (char, answer, mr_items(mr_split(answers, '\n')))
+        if (strstr(answer, " blob "))
+            mr_table_set(found, mr_memdup(answer, strcspn(answer, " ")), answer);
+    return 0;
+}
+
+/*
+ * The files whose content would then be neither in the repository nor elsewhere. Some of them are
+ * `undone`: deleted, or taken back to a committed version, as by a stash in the sandbox.
+ */
+static int find_only_copies(const mr_comparison *comparison, mr_list *const *steps, mr_list *files,
+                            mr_list *undone)
+{
+    mr_table *survivors = mr_table_new(), *committed = mr_table_new();
+    mr_list *going = mr_list_new();
     MR_EACH (mr_file, file, mr_items(comparison->changed))
         if (!file->held && file->merged.mode)
             mr_table_set(survivors, file->merged.id, file);
-    mr_list_extend(deleted, mr_items(steps[CLEARING_THE_WAY]));
-    MR_EACH (const mr_file, file, mr_items(steps[DELETING]))
-        if (!file->has_moved && !mr_table_get(survivors, file->now[MR_FOLDER].id))
-            mr_list_add(deleted, file);
-    MR_EACH (const mr_file, file, mr_items(deleted))
-        mr_buf_printf(ids, "%s\n", file->now[MR_FOLDER].id);
-    if (!deleted->count)
-        return 0;
-    mr_bytes output;
-    mr_git_command check = {MOOR_LIST("cat-file", "--batch-check"), .input = mr_buf_bytes(ids)};
-    /* In a partial clone, git fails on what it would have to fetch. */
-    bool is_answered = mr_repository_run(comparison->folder->rules, &check, &output) == 0;
-    mr_list *answers = is_answered ? mr_split(output, '\n') : mr_list_new();
-    for (size_t i = 0; i < deleted->count; i++)
-        if (i >= answers->count || !strstr(answers->items[i], " blob "))
-            mr_list_add(files, deleted->items[i]);
-    return mr_task_check();
+    mr_list_extend(going, mr_items(steps[CLEARING_THE_WAY]));
+    for (write_step step = REPLACING; step <= DELETING; step++)
+        MR_EACH (const mr_file, file, mr_items(steps[step]))
+            if (!mr_table_get(survivors, file->now[MR_FOLDER].id))
+                mr_list_add(going, file);
+    MR_TRY(find_in_repository(comparison, going, committed));
+    MR_EACH (const mr_file, file, mr_items(going)) {
+        if (mr_table_get(committed, file->now[MR_FOLDER].id))
+            continue;
+        mr_list_add(files, file);
+        if (file->merged.mode ? mr_table_get(committed, file->merged.id) != NULL : !file->has_moved)
+            mr_list_add(undone, file->path);
+    }
+    return 0;
 }
 
 static int forget_old_deletions(void *path)
@@ -237,7 +258,7 @@ static int forget_old_deletions(void *path)
 static int keep_only_copies(mr_comparison *comparison, mr_list *const *steps, mr_list *notes)
 {
     mr_list *files = mr_list_new(), *names = mr_list_new();
-    MR_TRY(find_only_copies(comparison, steps, files));
+    MR_TRY(find_only_copies(comparison, steps, files, names));
     if (!files->count)
         return 0;
     char now[MR_TIME_TEXT_SIZE];
@@ -253,11 +274,13 @@ static int keep_only_copies(mr_comparison *comparison, mr_list *const *steps, mr
         writing.version = file->now[MR_FOLDER];
         MR_TRY(mr_disk_fetch(comparison, file));
         MR_TRY(mr_offload(put_file, &writing));
-        mr_list_add(names, file->path);
     }
-    mr_list_add(notes, mr_format("Git has no copy of %s, so one is kept for %d days in %s.",
-                                 mr_name_some(names, MOST_NAMED_DELETED), DELETED_KEPT_DAYS,
-                                 mr_name_escape(writing.root)));
+    if (names->count)
+        mr_list_add(
+            notes,
+            mr_format("Git has no copy of %s as you had it, so one is kept for %d days in %s.",
+                      mr_name_some(names, MOST_NAMED_DELETED), DELETED_KEPT_DAYS,
+                      mr_name_escape(writing.root)));
     return 0;
 }
 

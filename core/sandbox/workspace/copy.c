@@ -3,7 +3,8 @@
 #include "base/table.h"
 #include "io/fd.h"
 #include "io/pool.h"
-#include "sandbox/changes/baseline.h"
+#include "sandbox/changes/comparison.h"
+#include "sandbox/changes/withheld.h"
 #include "sandbox/files/script.h"
 #include "sandbox/workspace/includes.h"
 #include "sandbox/workspace/venv.h"
@@ -88,7 +89,26 @@ static const char *const *shared_environments(const mr_workspace *workspace)
     return mr_items(paths);
 }
 
+static int remove_scratch(void *path)
+{
+    return mr_remove_tree(path);
+}
+
 /* Part of a repository comes without the history, which would show the other parts. */
+static int send_copy(const mr_sandbox *sandbox, folder_copy *copy)
+{
+    char *scratch = mr_strdup(mr_disk_cache(sandbox, "history"));
+    MR_TRY(mr_archive_new(&copy->archive));
+    MR_TRY(mr_offload(add_folders, copy));
+    MR_EACH (const mr_checkout, checkout, mr_items(copy->listing.checkouts))
+        MR_TRY(mr_repository_pack(checkout->repository, mr_format("%s.git", checkout->prefix),
+                                  mr_format("%s/%s", scratch, mr_random_id()), copy->archive));
+    MR_EACH (const char, file, mr_items(copy->listing.files))
+        add_to_copy(copy, file);
+    MR_TRY(mr_files_unpack(sandbox, NULL, "unpack the copy", mr_archive_source(copy->archive)));
+    return mr_offload(remove_scratch, scratch);
+}
+
 int mr_copy_in(const mr_workspace *workspace)
 {
     MR_SCOPE;
@@ -97,15 +117,9 @@ int mr_copy_in(const mr_workspace *workspace)
     mr_folder *folder;
     MR_TRY(mr_folder_open(sandbox->host, workspace->copy, &folder));
     folder_copy copy = {folder};
-    MR_TRY(mr_folder_list(folder, true, &copy.listing));
-    MR_TRY(mr_archive_new(&copy.archive));
-    MR_TRY(mr_offload(add_folders, &copy));
-    MR_EACH (const mr_checkout, checkout, mr_items(copy.listing.checkouts))
-        MR_TRY(mr_repository_pack(checkout->repository, mr_format("%s.git", checkout->prefix),
-                                  copy.archive));
-    MR_EACH (const char, file, mr_items(copy.listing.files))
-        add_to_copy(&copy, file);
-    MR_TRY(mr_files_unpack(sandbox, NULL, "unpack the copy", mr_archive_source(copy.archive)));
+    MR_TRY(mr_folder_list(folder, &copy.listing));
+    MR_TRY(mr_withheld_update(sandbox, &copy.listing, &(mr_table *){NULL}));
+    MR_TRY(send_copy(sandbox, &copy));
 
     MR_TRY(mr_baseline_record(sandbox, folder, &copy.listing, inherited_rules(folder)));
     mr_included included;

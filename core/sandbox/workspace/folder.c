@@ -199,10 +199,10 @@ static int list_work_tree(folder_survey *survey, const mr_repository *repository
     MR_EACH (const char, path, mr_items(others)) {
         int size = (int)strlen(path);
         bool is_repository = size && path[size - 1] == '/';
-        add_name(survey, mr_format("%s%.*s", prefix, size - is_repository, path), is_repository);
+        char *name = mr_format("%s%.*s", prefix, size - is_repository, path);
+        add_name(survey, name, is_repository);
+        mr_table_set(survey->listing->untracked, name, name);
     }
-    if (!survey->listing->ignored)
-        return 0;
     MR_TRY(list_names(repository,
                       MOOR_LIST("--others", "--ignored", "--directory", "--exclude-standard"),
                       &ignored));
@@ -259,9 +259,9 @@ static int stamp_files(void *arg)
     return 0;
 }
 
-int mr_folder_list(const mr_folder *folder, bool with_ignored, mr_listing *out)
+int mr_folder_list(const mr_folder *folder, mr_listing *out)
 {
-    *out = (mr_listing){mr_list_new(), mr_list_new(), with_ignored ? mr_list_new() : NULL};
+    *out = (mr_listing){mr_list_new(), mr_table_new(), mr_list_new(), mr_list_new()};
     folder_survey survey = {folder, out, mr_list_new(), mr_list_new()};
     if (folder->repository && !*folder->prefix)
         add_checkout(out, "", folder->repository);
@@ -284,8 +284,7 @@ int mr_folder_head(const mr_folder *folder, const char **branch, const char **co
     MR_TRY(mr_repository_ask_line(folder->rules, MOOR_LIST("symbolic-ref", "-q", "HEAD"), &name));
     name = mr_after(name, "refs/heads/");
     *branch = name ? name : "HEAD";
-    return mr_repository_ask_line(folder->rules, MOOR_LIST("rev-parse", "-q", "--verify", "HEAD"),
-                                  commit);
+    return mr_repository_head(folder->rules, commit);
 }
 
 /* A shallow clone has only its newest commits, which another clone of the same project may lack. */

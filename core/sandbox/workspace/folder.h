@@ -4,6 +4,7 @@
 
 #include <sys/stat.h>
 
+#include "base/table.h"
 #include "sandbox/host.h"
 #include "sandbox/workspace/repository.h"
 
@@ -26,8 +27,9 @@ typedef struct {
 
 /* Paths start at the folder. */
 typedef struct {
-    mr_list *files;     /* and links, that git tracks or does not ignore and that are there */
-    mr_list *checkouts; /* of mr_checkout */
+    mr_list *files;      /* and links, that git tracks or does not ignore and that are there */
+    mr_table *untracked; /* those of them that git does not track */
+    mr_list *checkouts;  /* of mr_checkout */
 
     /*
      * A folder ends with a slash. One that no rule names, but that holds only ignored files, is
@@ -43,8 +45,7 @@ int mr_folder_check(const char *path);
 /* For the current scope. */
 int mr_folder_open(const mr_host *host, const char *path, mr_folder **out);
 
-/* `ignored` is filled in only if it is asked for. */
-int mr_folder_list(const mr_folder *folder, bool with_ignored, mr_listing *out);
+int mr_folder_list(const mr_folder *folder, mr_listing *out);
 
 /* Whether a path is in Moorage's home, which has other sandboxes and their secrets. */
 bool mr_folder_is_home(const mr_folder *folder, const char *path);

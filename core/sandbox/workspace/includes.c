@@ -217,7 +217,7 @@ int mr_includes_bring(const mr_sandbox *sandbox, const char *folder, const char 
     mr_recollection known;
     MR_TRY(mr_baseline_lock(sandbox));
     MR_TRY(mr_folder_open(sandbox->host, folder, &opened));
-    MR_TRY(mr_folder_list(opened, true, &listing));
+    MR_TRY(mr_folder_list(opened, &listing));
     MR_TRY(mr_includes_find(opened, &listing, include, &included));
     MR_TRY(mr_includes_report(&included, include, NULL, progress));
     MR_TRY(mr_baseline_recall(&baseline, &known));

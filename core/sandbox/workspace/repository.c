@@ -12,11 +12,10 @@
  * tokens: in the configuration of a CI checkout, and in the URLs in reflogs and FETCH_HEAD.
  */
 static const char *const work_tree_parts[] = {
-    "HEAD",        "index",        "MERGE_HEAD",           "MERGE_MODE", "CHERRY_PICK_HEAD",
-    "REVERT_HEAD", "rebase-merge", "info/sparse-checkout", "reftable",   "rebase-apply",
+    "index",       "MERGE_HEAD",   "MERGE_MODE",           "CHERRY_PICK_HEAD",
+    "REVERT_HEAD", "rebase-merge", "info/sparse-checkout", "rebase-apply",
     NULL};
-static const char *const shared_parts[] = {"refs",         "packed-refs",     "shallow",
-                                           "info/exclude", "info/attributes", NULL};
+static const char *const shared_parts[] = {"shallow", "info/exclude", "info/attributes", NULL};
 static const char *const copied_settings[] = {"core.repositoryformatversion",
                                               "core.filemode",
                                               "core.symlinks",
@@ -25,7 +24,6 @@ static const char *const copied_settings[] = {"core.repositoryformatversion",
                                               "core.sparsecheckout*",
                                               "index.sparse",
                                               "extensions.objectformat",
-                                              "extensions.refstorage",
                                               "extensions.partialclone",
                                               "user.name",
                                               "user.email",
@@ -132,6 +130,12 @@ int mr_repository_ask_line(const mr_repository *repository, const char *const *a
     MR_TRY(mr_repository_ask(repository, args, &output, &(bool){0}));
     *line = without_newline(output);
     return 0;
+}
+
+int mr_repository_head(const mr_repository *repository, const char **commit)
+{
+    return mr_repository_ask_line(repository, MOOR_LIST("rev-parse", "-q", "--verify", "HEAD"),
+                                  commit);
 }
 
 int mr_repository_ask_path(const mr_repository *repository, const char *const *options,
@@ -275,10 +279,8 @@ static void put_setting(mr_buf *config, const char *key, const char *value)
     mr_buf_puts(config, "\n");
 }
 
-static int pack_settings(const mr_repository *repository, const char *name, mr_archive *archive)
+static void pack_settings(const mr_list *settings, const char *name, mr_archive *archive)
 {
-    mr_list *settings;
-    MR_TRY(mr_repository_settings(repository, &settings));
     mr_buf *config = mr_buf_new();
     mr_buf_puts(config, default_settings);
     mr_list *filters = filters_among(settings);
@@ -298,7 +300,6 @@ static int pack_settings(const mr_repository *repository, const char *name, mr_a
     }
     mr_archive_add(archive, &(mr_archive_item){.name = mr_format("%s/config", name),
                                                .content = mr_buf_bytes(config)});
-    return 0;
 }
 
 static void pack_parts(mr_archive *archive, const char *name, const char *root,
@@ -309,26 +310,17 @@ static void pack_parts(mr_archive *archive, const char *name, const char *root,
             archive, &(mr_archive_item){mr_format("%s/%s", name, part), root, part, .whole = true});
 }
 
-/* Those that it borrows from other repositories join its own, in place of objects/info. */
-static int pack_objects(const mr_repository *repository, const char *own, const char *name,
-                        mr_archive *archive)
+static bool is_partial_clone(const mr_list *settings)
 {
-    mr_list *parts = mr_list_new();
-    mr_list_add(parts, "pack");
-    for (int i = 0; i < 256; i++)
-        mr_list_add(parts, mr_format("%02x", i));
-    mr_archive_add(archive, &(mr_archive_item){name, own, "."});
-    pack_parts(archive, name, own, mr_items(parts));
-
-    mr_bytes counts;
-    MR_TRY(mr_repository_ask(repository, MOOR_LIST("count-objects", "-v"), &counts, NULL));
-    MR_EACH (const char, line, mr_items(mr_split(counts, '\n')))
-        if (mr_after(line, "alternate: "))
-            pack_parts(archive, name, mr_after(line, "alternate: "), mr_items(parts));
-    return 0;
+    MR_EACH (const char, setting, mr_items(settings))
+        if (mr_after(setting, "extensions.partialclone") ||
+            fnmatch("remote.*.promisor\ntrue", setting, 0) == 0)
+            return true;
+    return false;
 }
 
-int mr_repository_pack(const mr_repository *repository, const char *name, mr_archive *archive)
+int mr_repository_pack(const mr_repository *repository, const char *name, const char *scratch,
+                       mr_archive *archive)
 {
     /* A linked work tree shares most of its git folder with the main one. */
     const char *shared, *split_index;
@@ -338,7 +330,9 @@ int mr_repository_pack(const mr_repository *repository, const char *name, mr_arc
     pack_parts(archive, name, repository->git_dir, work_tree_parts);
     if (split_index)
         pack_parts(archive, name, repository->git_dir, MOOR_LIST(strrchr(split_index, '/') + 1));
-    MR_TRY(pack_objects(repository, mr_format("%s/objects", shared), mr_format("%s/objects", name),
-                        archive));
-    return pack_settings(repository, name, archive);
+    mr_list *settings;
+    MR_TRY(mr_repository_settings(repository, &settings));
+    MR_TRY(mr_history_pack(repository, name, scratch, is_partial_clone(settings), archive));
+    pack_settings(settings, name, archive);
+    return 0;
 }

@@ -1,4 +1,4 @@
-/* Git repositories of the host: asking about them, and packing their history. */
+/* Git repositories of the host: asking about them, and packing them for a copy. */
 #ifndef MR_SANDBOX_WORKSPACE_REPOSITORY_H
 #define MR_SANDBOX_WORKSPACE_REPOSITORY_H
 
@@ -46,6 +46,9 @@ int mr_repository_ask(const mr_repository *repository, const char *const *args, 
 int mr_repository_ask_line(const mr_repository *repository, const char *const *args,
                            const char **line);
 
+/* The commit that it has checked out, or "". */
+int mr_repository_head(const mr_repository *repository, const char **commit);
+
 /* The path that these options of rev-parse give, or NULL if there is none. */
 int mr_repository_ask_path(const mr_repository *repository, const char *const *options,
                            const char **path);
@@ -59,7 +62,15 @@ int mr_repository_filters(const mr_repository *repository, mr_list **out);
 /* The tracked files that are stored through one of them, each followed by a NUL. */
 int mr_repository_filtered_files(const mr_repository *repository, mr_bytes *out);
 
-/* Adds a repository that stands alone, as the folder `name`, without hooks or credentials. */
-int mr_repository_pack(const mr_repository *repository, const char *name, mr_archive *archive);
+/*
+ * Adds a repository that stands alone, as the folder `name`, without hooks or credentials. It makes
+ * the folder `scratch`, which the caller removes once the archive has been read.
+ */
+int mr_repository_pack(const mr_repository *repository, const char *name, const char *scratch,
+                       mr_archive *archive);
+
+/* history.c: the part of that which is refs and objects. */
+int mr_history_pack(const mr_repository *repository, const char *name, const char *scratch,
+                    bool is_partial, mr_archive *archive);
 
 #endif

@@ -5,6 +5,7 @@
 #include "io/child.h"
 #include "io/fd.h"
 #include "sandbox/environment.h"
+#include "sandbox/origin.h"
 #include "sandbox/workspace/venv.h"
 
 /* Where a manager keeps its caches or logins beside its tools, only a part is shared. */
@@ -169,4 +170,40 @@ int mr_toolchains_enable(const mr_toolchains *toolchains, mr_sandbox *sandbox)
     sandbox->record.env = mr_variables_merge(
         mr_variables_merge(mr_items(defaults), sandbox->record.env), MOOR_LIST(path));
     return 0;
+}
+
+static int enable_toolchains(mr_sandbox *sandbox, const void *toolchains)
+{
+    return mr_toolchains_enable(toolchains, sandbox);
+}
+
+static bool is_mounted(const mr_sandbox *sandbox, const char *path)
+{
+    MR_EACH (const moor_mount, mount, sandbox->record.mounts)
+        if (mr_path_within(path, mount->path))
+            return true;
+    return false;
+}
+
+int mr_toolchains_include(const mr_sandbox *sandbox, const char *folder, const char *const *include)
+{
+    mr_toolchains *toolchains;
+    if (mr_map_get(sandbox->record.env, "VIRTUAL_ENV"))
+        return 0;
+    MR_TRY(mr_toolchains_find(sandbox->box.provider,
+                              &(moor_sandbox_options){.copy = folder, .include = include},
+                              &toolchains));
+    if (!toolchains)
+        return 0;
+    MR_EACH (const moor_mount, mount, mr_items(toolchains->mounts))
+        if (!is_mounted(sandbox, mount->path))
+            return mr_fail(MOOR_CONFLICT,
+                           "include: the environment needs the Python in %s, and only a new "
+                           "sandbox can be given that. "
+                           "Take the work so far with `moorage apply`, then `moorage rm` the "
+                           "session and run this again",
+                           mount->path);
+    MR_TRY(mr_venvs_place(toolchains, sandbox));
+    MR_TRY(mr_origin_renew_agents(sandbox));
+    return mr_sandbox_amend(sandbox->host, sandbox->id, enable_toolchains, toolchains);
 }

@@ -22,4 +22,8 @@ void mr_toolchains_share(mr_toolchains *toolchains, const char *host, const char
 /* Adds what they need to the variables in the record, which the caller then saves. */
 int mr_toolchains_enable(const mr_toolchains *toolchains, mr_sandbox *sandbox);
 
+/* For a sandbox that exists: activates an environment that it is about to be given by `include`. */
+int mr_toolchains_include(const mr_sandbox *sandbox, const char *folder,
+                          const char *const *include);
+
 #endif

@@ -164,7 +164,13 @@ amend() (
     start_from "$1" && git update-index -z --index-info <"$scratch/in/$2" && git write-tree
 )
 
-# Usage: protect_filtered TOP <PATHS. No filter runs in here, so git must leave those files alone.
+# Usage: protect_filtered TOP LIST. No filter runs in here, so git must leave those files alone.
 protect_filtered() (
-    cd "./$1" && project update-index -z --skip-worktree --stdin
+    [ -s "$2" ] || exit 0
+    cd "./$1" && project update-index -z --skip-worktree --stdin <"$2"
 )
+
+# Remembers the commit of a repository below the top, from its folder in the input.
+note_nested() {
+    { kept nested && echo "${1##*/}=$(cat "$1/head")"; } | keep nested
+}

@@ -1,5 +1,6 @@
 # shellcheck shell=sh
-# TIP HEAD WHAT. Prints the agent's commits as a `pack`, or the `paths` that they give new content.
+# TIP HEAD WHAT. Prints the agent's commits as `ids` or a `pack`, or the `paths` that they give new
+# content.
 # shellcheck source=core/sandbox/changes/sh/baseline.sh
 . ./baseline.sh
 
@@ -8,6 +9,7 @@ own() {
 }
 
 case $3 in
+ids) own "$1" ;;
 pack) own --objects "$1" "$2" | project pack-objects -q --stdout ;;
 paths)
     own "$1" |

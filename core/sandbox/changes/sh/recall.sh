@@ -34,4 +34,4 @@ fi
 
 printf '%s\0' "$(kept prefix)" "$(kept checkout)" "$(kept stamp)" "$(kept branches)" \
     "$([ ! -e "$baseline/included" ] || head -c 64 "$baseline/included")" "$(kept tree)" \
-    "$(kept origin)" "$(kept offer | cut -d ' ' -f 1)"
+    "$(kept origin)" "$(kept offer | cut -d ' ' -f 1)" "$(kept nested)"

@@ -1,6 +1,6 @@
 # shellcheck shell=sh
-# PREFIX BRANCH HEAD STAMP. Records a copy. The input has `files`, `rules`, and for each repository
-# with filters, `filtered/N/top` and `filtered/N/paths`.
+# PREFIX BRANCH HEAD STAMP. Records a copy. The input has `files`, `rules` and `filtered`, and for
+# each repository below the top, `top`, `head` and `filtered` in `nested/NAME`.
 # shellcheck source=core/sandbox/changes/sh/baseline.sh
 . ./baseline.sh
 
@@ -17,8 +17,11 @@ echo "$4" | keep stamp
 
 if command -v git >/dev/null; then
     open_baseline
-    for repository in "$scratch"/in/filtered/*; do
-        [ ! -d "$repository" ] || protect_filtered "$(cat "$repository/top")" <"$repository/paths"
+    protect_filtered . "$scratch/in/filtered"
+    for nested in "$scratch"/in/nested/*; do
+        [ -d "$nested" ] || continue
+        protect_filtered "$(cat "$nested/top")" "$nested/filtered"
+        note_nested "$nested"
     done
     ! has_project ||
         { project for-each-ref --format='%(objectname)' && echo "$3"; } | grep . | keep known

@@ -4,6 +4,8 @@
 # changes at once, and recall.sh sees to a merge that was cut short.
 # shellcheck source=core/sandbox/changes/sh/baseline.sh
 . ./baseline.sh
+# shellcheck source=core/sandbox/changes/sh/follow.sh
+. ./follow.sh
 
 # Each file is renamed into place, so it has to wait on the workspace's own mount.
 incoming=.moorage-incoming
@@ -40,47 +42,6 @@ replace_files() {
     rm -rf $incoming
 }
 
-# Prints the commit that the project is to be at: the folder's, or a merge of that with the agent's.
-# It fails if the agent has gone its own way. Usage: next_commit OLD_HEAD BRANCH HEAD
-next_commit() {
-    at=$(project rev-parse -q --verify HEAD) || at=
-    if [ "$at" = "$1" ] || project merge-base --is-ancestor "$at" "$3"; then
-        [ "$2" = HEAD ] || [ -z "$(newest_own "refs/heads/$2")" ] || return
-        echo "$3"
-    elif [ "$1" != "$3" ] && project merge-base --is-ancestor "$1" "$at" &&
-        project merge-base --is-ancestor "$1" "$3"; then
-        tree=$(project merge-tree --write-tree "$at" "$3") &&
-            project commit-tree -p "$at" -p "$3" -m "Merge the folder's new commits" "$tree"
-    else
-        false
-    fi
-}
-
-# Otherwise the user's commits would look like work for the agent to commit.
-follow_commits() {
-    # An agent may have replaced the repository by one that lacks what these commits build on.
-    project index-pack --stdin <"$scratch/in/commits" >/dev/null &&
-        project rev-list --quiet --objects --missing=allow-promisor "$3" --not --all || return 0
-    { kept known && echo "$3"; } | keep known
-    [ "$(project config core.sparseCheckout)" != true ] || return 0
-    ! project rev-parse -q --verify MERGE_HEAD >/dev/null || return 0
-    [ ! -e .git/rebase-merge ] && [ ! -e .git/rebase-apply ] || return 0
-    commit=$(next_commit "$@") || return 0
-
-    project ls-files -z --cached --ignored --exclude-standard --stage >"$scratch/forced"
-    project read-tree --reset "$commit"
-    project update-index -z --index-info <"$scratch/forced"
-    protect_filtered . <"$scratch/in/filtered"
-    if [ "$commit" != "$3" ]; then
-        project update-ref HEAD "$commit"
-    elif [ "$2" = HEAD ]; then
-        project update-ref --no-deref HEAD "$3"
-    else
-        project update-ref "refs/heads/$2" "$3"
-        project symbolic-ref HEAD "refs/heads/$2"
-    fi
-}
-
 open_baseline
 receive
 [ "${folder_base:-$sandbox_base} $sandbox_base" = "$1 $2" ] || exit 92
@@ -97,9 +58,10 @@ if [ -s "$scratch/in/after" ] || [ -s "$scratch/in/removed" ] || [ -s "$scratch/
 fi
 save_bases
 [ ! -d "$baseline/pending" ] || mv "$baseline/pending" "$scratch/done"
-if [ -e "$scratch/in/commits" ] && has_project; then
-    follow_commits "$(kept checkout | sed -n 2p)" "$3" "$4"
-fi
+for nested in "$scratch"/in/nested/*; do
+    [ ! -d "$nested" ] || follow_nested "$nested"
+done
+if [ -e "$scratch/in/commits" ] && has_project; then follow_commits "$3" "$4"; fi
 printf '%s\n' "$3" "$4" | keep checkout
 [ -z "$5" ] || [ -e "$baseline/origin" ] || echo "$1" | keep origin
 [ -z "$5" ] || echo "$5" | keep stamp

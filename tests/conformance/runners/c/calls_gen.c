@@ -297,6 +297,7 @@ static moor_error *sandbox_apply_changes(call *c)
     options.to = to_string(option(c, "to"));
     options.branch = to_string(option(c, "branch"));
     options.force = mr_json_is(option(c, "force"), MR_JSON_TRUE);
+    options.message = to_string(option(c, "message"));
     moor_merge_result *out;
     moor_error *error = moor_sandbox_apply_changes(c->receiver, &options, &out);
     c->result = describe(&mr_merge_result_type, out);
