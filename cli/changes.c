@@ -80,13 +80,16 @@ static void show_stat(const moor_file_change *const *files)
 static moor_error *show_diff(moor_sandbox *sandbox, const arguments *args)
 {
     moor_diff *diff;
-    bool stat = text_option(args, OPT_STAT);
+    bool json = text_option(args, OPT_JSON), stat = json || text_option(args, OPT_STAT);
     moor_error *error =
         moor_sandbox_diff(sandbox, MOOR_INIT(moor_diff_options, .stat = stat), &diff);
     if (error)
         return error;
     /* A terminal gets something safe to read, and anything else gets the exact bytes. */
-    if (!*diff->files && (stat || isatty(STDOUT_FILENO)))
+    if (json)
+        for (const moor_file_change *const *file = diff->files; *file; file++)
+            print_json(moor_file_change_to_json(*file));
+    else if (!*diff->files && (stat || isatty(STDOUT_FILENO)))
         print(stderr, DIM, "There are no changes to apply.\n");
     else if (stat)
         show_stat(diff->files);
@@ -155,7 +158,8 @@ static moor_error *apply_changes(moor_sandbox *sandbox, const arguments *args)
     moor_error *error = moor_sandbox_apply_changes(
         sandbox,
         MOOR_INIT(moor_apply_changes_options, .to = text_option(args, OPT_TO),
-                  .branch = text_option(args, OPT_BRANCH), .force = text_option(args, OPT_FORCE)),
+                  .branch = text_option(args, OPT_BRANCH),
+                  .message = text_option(args, OPT_MESSAGE), .force = text_option(args, OPT_FORCE)),
         &changes);
     if (!error)
         show_changes(args, changes, "changed in", "There was nothing new to apply to");

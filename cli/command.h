@@ -85,6 +85,7 @@ typedef enum {
     OPT_STAT,
     OPT_TO,
     OPT_BRANCH,
+    OPT_MESSAGE,
     OPT_FORCE,
     OPT_ALL,
     OPT_JSON,

@@ -96,6 +96,7 @@ const option options[OPTION_COUNT] = {
     [OPT_STAT] = {"stat", VALUE_NONE, NULL, "List the files, with their counts of lines"},
     [OPT_TO] = {"to", VALUE_TEXT, "DIR", "The folder, if not the one that was copied"},
     [OPT_BRANCH] = {"branch", VALUE_TEXT, "NAME", "Make this branch, and leave your files alone"},
+    [OPT_MESSAGE] = {"message", VALUE_TEXT, "TEXT", "The message of the branch's last commit"},
     [OPT_FORCE] = {"force", VALUE_NONE, NULL, "Go ahead where it would refuse"},
     [OPT_ALL] = {"all", VALUE_NONE, NULL, "Every session in the store"},
     [OPT_JSON] = {"json", VALUE_NONE, NULL, "Print one JSON object a line"},
@@ -154,10 +155,11 @@ const command commands[] = {
      "CHOICE is the id of one of the answers that the agent offers."},
     {"cancel", cancel_command, "SESSION", NO_OPTIONS,
      "Cancel a session's turn, and those waiting behind it"},
-    {"diff", diff_command, "SESSION|SANDBOX", OPTIONS(OPT_STAT),
+    {"diff", diff_command, "SESSION|SANDBOX", OPTIONS(OPT_STAT, OPT_JSON),
      "Print the agent's changes, as a patch",
      "It shows what `apply` would bring, and `git apply` takes it too."},
-    {"apply", apply_command, "SESSION|SANDBOX", OPTIONS(OPT_TO, OPT_BRANCH, OPT_FORCE, OPT_JSON),
+    {"apply", apply_command, "SESSION|SANDBOX",
+     OPTIONS(OPT_TO, OPT_BRANCH, OPT_MESSAGE, OPT_FORCE, OPT_JSON),
      "Merge the agent's changes into your folder",
      "It is safe to repeat. If edits clash it changes nothing, and --force writes\n"
      "conflict markers. With --branch, the agent's commits and whatever it left\n"

@@ -214,6 +214,9 @@ static fault take_option(arguments *args, const char *const **next, size_t count
     } else if (!value) {
         if (!**next)
             return (fault){format("%s needs %s", word, options[id].placeholder), .lacking = id};
+        /* It is easily taken for a switch. */
+        if (id == OPT_COPY && !strncmp(**next, "--", 2))
+            return (fault){format("%s needs %s, such as .", word, options[id].placeholder)};
         value = *(*next)++;
     }
     args->values[id][counts[id]++] = value;
@@ -277,6 +280,8 @@ static _Noreturn void refuse_command(const arguments *args)
         bad_usage(args, "%sneeds one of: %s%s", group, members,
                   args->operand_count > 1 ? suggest_member(args->operands[0], args->operands[1])
                                           : "");
+    if (parse_choice("ls|list|status", args->operands[0]))
+        first.best = "sessions";
     bad_usage(args, "unknown command '%s'%s", args->operands[0], did_you_mean(&first, ""));
 }
 

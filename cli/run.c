@@ -72,8 +72,13 @@ static const moor_attachment *const *attachments_from(const arguments *args)
 /* Any other sandbox without a folder has been refused, but an older release recorded none. */
 static bool wants_refresh(const arguments *args, moor_session *session)
 {
-    if (!text_option(args, OPT_COPY))
+    if (!text_option(args, OPT_COPY)) {
+        if (text_option(args, OPT_SESSION) && !text_option(args, OPT_JSON) && has_folder(session))
+            print(stderr, DIM,
+                  "Edits in your folder stay out of this turn. To bring them in, add --copy with "
+                  "that folder.\n");
         return false;
+    }
     if (has_folder(session))
         return true;
     print(stderr, YELLOW,

@@ -1286,6 +1286,11 @@ type FileChange struct {
 	Binary bool `json:"binary"`
 }
 
+// MarshalJSON writes the form that the moorage command prints.
+func (v FileChange) MarshalJSON() ([]byte, error) {
+	return marshal(&v)
+}
+
 // Diff: what changed in a workspace.
 type Diff struct {
 	// A patch that "git apply" takes; empty if nothing changed.

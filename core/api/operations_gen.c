@@ -6228,6 +6228,11 @@ void moor_exec_result_free(moor_exec_result *value)
     mr_object_free(value);
 }
 
+char *moor_file_change_to_json(const moor_file_change *value)
+{
+    return mr_object_json(&mr_file_change_type, value);
+}
+
 void moor_diff_free(moor_diff *value)
 {
     mr_object_free(value);

@@ -117,6 +117,9 @@ struct moor_file_change {
     bool binary;
 };
 
+/* One line of JSON, for moor_string_free(); NULL if memory runs out. */
+MOOR_API char *moor_file_change_to_json(const moor_file_change *value);
+
 /* What changed in a workspace. */
 struct moor_diff {
     size_t struct_size;

@@ -46,7 +46,12 @@ def test_commits_and_the_rest_become_a_branch(moorage, sh, project, listing):
 
 
 @pytest.mark.parametrize(
-    "take", ["git merge -q fix", "git merge -q --squash fix; git commit -qm all", "git cherry-pick --no-merges ..fix"]
+    "take",
+    [
+        "git merge -q fix",
+        "git merge -q --squash fix; git commit -qm all",
+        "git cherry-pick --no-merges ..fix",
+    ],
 )
 def test_a_branch_counts_as_applied_however_it_is_merged(moorage, sh, project, take):
     sh(START)
@@ -184,6 +189,10 @@ def test_the_commit_of_what_is_not_committed_names_its_files(moorage, sh, projec
     moorage.sh(sandbox, "mkdir d; echo one | tee a d/new")
     moorage.run("apply", sandbox, "--branch", "fix")
     assert sh("git log -1 --format=%s fix") == b"Update a and new\n"
+    assert [file["added_lines"] for file in moorage.json("diff", sandbox)] == [1, 1]
+    moorage.run("apply", sandbox, "--message=Mine", status=2)
+    moorage.run("apply", sandbox, "--message=-m $(Mine)", "--branch", "named")
+    assert sh("git log -1 --format=%s named") == b"-m $(Mine)\n"
 
 
 def test_a_filtered_file_that_the_user_commits_comes_in(moorage, sh, project):

@@ -191,6 +191,7 @@ def test_bad_times(moorage, time):
     [
         ("rnu hi", "run"),
         ("sesions", "sessions"),
+        ("ls", "sessions"),
         ("sandobx ls", "sandbox"),
         ("sandbox craete", "sandbox create"),
         ("sessions rn s", "sessions rm"),
@@ -215,6 +216,9 @@ def test_hints_lead_into_the_loop(moorage, tmp_path):
     copied = run(moorage, "b", "--copy", tmp_path / "project", "tool edit")
     assert b"--copy" not in copied.stderr
     assert b"moorage diff b --stat" in copied.stdout and b"moorage apply b" in copied.stdout
+    assert b"stay out of this turn" in run(moorage, "b", "say again").stderr
+    line = ["run", "--copy", "--session", "c", "hi"]
+    assert b"--copy needs DIR" in moorage.run(*line, status=2).stderr
 
 
 def test_ctrl_c_at_a_question_leaves_clean_text(moorage):
