@@ -37,7 +37,8 @@ int reap_command(moor_client *client, const arguments *args)
     reap_report report = {.json = text_option(args, OPT_JSON),
                           .dry_run = text_option(args, OPT_DRY_RUN)};
     const moor_reap_options *wanted =
-        MOOR_INIT(moor_reap_options, .dry_run = report.dry_run, .cancel = catch_interrupt());
+        MOOR_INIT(moor_reap_options, .dry_run = report.dry_run,
+                  .force = text_option(args, OPT_FORCE), .cancel = catch_interrupt());
     int status = conclude(args, moor_client_reap(client, print_reaping, &report, wanted));
     return report.failed ? EXIT_FAILURE : status;
 }

@@ -225,7 +225,7 @@ const (
 	ReapActionPruned ReapAction = "pruned"
 	// It destroyed a sandbox that had expired, was left half-made, or had no record.
 	ReapActionDestroyed ReapAction = "destroyed"
-	// It could not look for orphans at a site where no sandbox is recorded.
+	// It left what another store may own, or could not look for orphans at an unused site.
 	ReapActionSkipped ReapAction = "skipped"
 	// It could not deal with the subject, and went on to the next.
 	ReapActionFailed ReapAction = "failed"
@@ -2775,6 +2775,9 @@ func (c *Client) CheckProvider(ctx context.Context, name string, options *CheckP
 type ReapOptions struct {
 	// Only reports what it would do.
 	DryRun bool `json:"dry_run"`
+	// Also sees to what another store may own. Give it only if no copy of this store, nor its
+	// original, is in use.
+	Force bool `json:"force"`
 }
 
 // Reap makes one pass over the store. Any number of passes may run at once, on any hosts.

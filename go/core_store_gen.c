@@ -7,6 +7,7 @@
 #include "../core/store/database.c"
 #include "../core/store/identity.c"
 #include "../core/store/lease.c"
+#include "../core/store/place.c"
 #include "../core/store/record.c"
 #include "../core/store/sqlite.c"
 #include "../core/store/store.c"

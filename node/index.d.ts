@@ -277,7 +277,7 @@ export type ReapAction =
   | "pruned"
   // It destroyed a sandbox that had expired, was left half-made, or had no record.
   | "destroyed"
-  // It could not look for orphans at a site where no sandbox is recorded.
+  // It left what another store may own, or could not look for orphans at an unused site.
   | "skipped"
   // It could not deal with the subject, and went on to the next.
   | "failed";
@@ -2056,6 +2056,11 @@ export interface CheckProviderOptions extends CallOptions {
 export interface ReapOptions extends CallOptions {
   /** Only reports what it would do. */
   dryRun?: boolean | null | undefined;
+  /**
+   * Also sees to what another store may own. Give it only if no copy of this store, nor its
+   * original, is in use.
+   */
+  force?: boolean | null | undefined;
 }
 
 export interface SandboxOptions extends CallOptions {

@@ -2903,6 +2903,7 @@ typedef struct {
 static const mr_field client_reap_arguments[] = {
     {"deadline", MR_SECONDS, 0, offsetof(client_reap_args, options.deadline), NULL},
     {"dry_run", MR_BOOL, 0, offsetof(client_reap_args, options.dry_run), NULL},
+    {"force", MR_BOOL, 0, offsetof(client_reap_args, options.force), NULL},
     {0},
 };
 

@@ -16,6 +16,7 @@
 #include "provider/ssh/ssh.h"
 #include "provider/tangle/tangle.h"
 #include "sandbox/operations.h"
+#include "store/place.h"
 
 enum { MAX_PROVIDER_NAME = 40 };
 
@@ -42,13 +43,16 @@ static int prepare_home(void *arg)
     return 0;
 }
 
-static int open_store(const char *home, const moor_client_options *options, mr_store **store)
+static int open_store(mr_host *host, const moor_client_options *options)
 {
+    const char *home = host->home;
     const char *url = options->store ? options->store : mr_getenv("MOORAGE_STORE");
     mr_arena **owner = mr_scope_here();
     MR_SCOPE;
     MR_TRY(mr_home_make_room(home));
-    MR_TRY(mr_store_open(url, home, options->store_driver, store));
+    MR_TRY(mr_store_open(url, home, options->store_driver, &host->store));
+    const char *file = url ? mr_after(url, "sqlite:") : mr_format("%s/store.db", home);
+    host->store_file = file && !options->store_driver ? mr_real_path(file) : NULL;
     mr_arena_adopt(owner, mr_scope_keep());
     return 0;
 }
@@ -73,10 +77,13 @@ int mr_host_open(mr_host *host, const moor_client_options *options)
                       .difference_texts = mr_table_new()};
     opened.snapshots =
         options->snapshots ? mr_strdup(options->snapshots) : mr_getenv("MOORAGE_SNAPSHOTS");
-    int code = open_store(home, options, &opened.store);
+    int code = open_store(&opened, options);
     if (code == MOOR_STORE && mr_home_needs_room(home)) /* the disk has filled just now */
-        code = open_store(home, options, &opened.store);
+        code = open_store(&opened, options);
     MR_TRY(code);
+    /* Before anybody can copy it. A store that cannot be written to is still of use. */
+    mr_store_check_place(opened.store, opened.store_file, &(int64_t){0});
+    MR_TRY(mr_task_check());
     mr_list_add(opened.providers, mr_kept_provider(&mr_bubblewrap_walls, opened.home));
     mr_list_add(opened.providers, mr_kept_provider(&mr_local_walls, opened.home));
     mr_list_add(opened.providers, mr_kubernetes_provider());

@@ -9,8 +9,9 @@
 typedef struct {
     mr_arena *arena; /* lasts until the client closes */
     const char *home;
-    const char *snapshots; /* where they are kept, or NULL for the default */
-    mr_store *store;       /* NULL until the client is open */
+    const char *snapshots;  /* where they are kept, or NULL for the default */
+    mr_store *store;        /* NULL until the client is open */
+    const char *store_file; /* its path, if it is SQLite */
     mr_list *providers;
     mr_table *sessions;                       /* those in use, by id */
     mr_table *tools;                          /* by name */

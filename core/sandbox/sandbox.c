@@ -6,6 +6,7 @@
 #include "sandbox/lifecycle.h"
 #include "sandbox/operations.h"
 #include "sandbox/origin.h"
+#include "sandbox/sites.h"
 #include "sandbox/snapshot/snapshot.h"
 
 static const mr_field sandbox_record_fields[] = {
@@ -143,7 +144,7 @@ int mr_client_sandboxes(mr_host *host, const moor_sandboxes_options *options,
 }
 
 /* Deletes its record as it now stands, its origin's, and its key's if that still points to it. */
-static int erase_records(const mr_sandbox *sandbox)
+static int erase_records(const mr_sandbox *sandbox, bool may_exist)
 {
     MR_SCOPE;
     mr_store *store = sandbox->host->store;
@@ -153,6 +154,9 @@ static int erase_records(const mr_sandbox *sandbox)
     if (!record.version)
         return 0;
     mr_list_add(writes, mr_record_write(&mr_sandbox_kind, sandbox->id, record.version, NULL));
+    mr_orphan_record orphan = {sandbox->record.created, mr_wall_time()};
+    if (may_exist)
+        mr_list_add(writes, mr_record_write(&mr_orphan_kind, sandbox->id, 0, &orphan));
     MR_TRY(mr_store_get(store, mr_origin_kind.name, sandbox->id, &record));
     if (record.version)
         mr_list_add(writes, mr_record_write(&mr_origin_kind, sandbox->id, record.version, NULL));
@@ -168,14 +172,19 @@ static int erase_records(const mr_sandbox *sandbox)
     return mr_store_commit(store, &(moor_commit){.writes = mr_items(writes)});
 }
 
-int mr_sandbox_erase(const mr_sandbox *sandbox)
+static int erase_sandbox(const mr_sandbox *sandbox, bool may_exist)
 {
     MR_TRY(mr_changes_forget(sandbox));
     mr_differences_note(sandbox->host, &mr_sandbox_kind, sandbox->id, NULL);
     int code;
-    while ((code = erase_records(sandbox)) == MOOR_CONFLICT)
+    while ((code = erase_records(sandbox, may_exist)) == MOOR_CONFLICT)
         MR_TRY(mr_yield());
     return code;
+}
+
+int mr_sandbox_erase(const mr_sandbox *sandbox)
+{
+    return erase_sandbox(sandbox, sandbox->box.provider && sandbox->box.provider->list);
 }
 
 int mr_sandbox_drop_key(mr_host *host, const char *id)
@@ -197,8 +206,11 @@ int mr_sandbox_drop_key(mr_host *host, const char *id)
 /* The record goes last, so that a host which dies half-way leaves a sandbox to destroy again. */
 int mr_sandbox_remove(const mr_sandbox *sandbox)
 {
-    MR_TRY(sandbox->box.provider->destroy(&sandbox->box));
-    return mr_sandbox_erase(sandbox);
+    const mr_provider *provider = sandbox->box.provider;
+    MR_TRY(provider->destroy(&sandbox->box));
+    /* A service may yet carry out a request to create it that was never answered. */
+    return erase_sandbox(sandbox,
+                         !sandbox->box.layout && provider->list && !provider->is_elsewhere);
 }
 
 int mr_sandbox_destroy(mr_host *host, const moor_sandbox *self)

@@ -65,7 +65,7 @@ int mr_sandbox_drop_key(mr_host *host, const char *id);
 /* Destroys it, and deletes its records. */
 int mr_sandbox_remove(const mr_sandbox *sandbox);
 
-/* Only deletes its records. */
+/* Only deletes its records, and leaves the rest to the reaper. */
 int mr_sandbox_erase(const mr_sandbox *sandbox);
 
 /* An absolute path in the sandbox: `path` itself, or that in the workspace. NULL is the workspace.

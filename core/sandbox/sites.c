@@ -13,6 +13,14 @@ static const mr_field site_record_fields[] = {
 static const mr_type site_record_type = MR_RECORD_TYPE(mr_site_record, site_record_fields);
 const mr_record_kind mr_site_kind = {"site", &site_record_type};
 
+static const mr_field orphan_record_fields[] = {
+    MR_FIELD(mr_orphan_record, created, MR_INT, 0, NULL),
+    MR_FIELD(mr_orphan_record, time, MR_INT, 0, NULL),
+    {0},
+};
+static const mr_type orphan_record_type = MR_RECORD_TYPE(mr_orphan_record, orphan_record_fields);
+const mr_record_kind mr_orphan_kind = {"orphan", &orphan_record_type};
+
 const char *mr_site_id(const char *provider, const char *site)
 {
     return mr_format("%s/%.32s", provider, mr_sha256(mr_text(site ? site : "")));

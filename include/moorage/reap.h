@@ -28,6 +28,11 @@ typedef struct moor_reap_options {
     MOOR_CALL_OPTIONS;
     /* Only reports what it would do. */
     bool dry_run;
+    /*
+     * Also sees to what another store may own. Give it only if no copy of this store, nor its
+     * original, is in use.
+     */
+    bool force;
 } moor_reap_options;
 
 /* Makes one pass over the store. Any number of passes may run at once, on any hosts. */

@@ -320,7 +320,7 @@ typedef enum {
     MOOR_REAP_ACTION_PRUNED = 4,
     /* It destroyed a sandbox that had expired, was left half-made, or had no record. */
     MOOR_REAP_ACTION_DESTROYED = 5,
-    /* It could not look for orphans at a site where no sandbox is recorded. */
+    /* It left what another store may own, or could not look for orphans at an unused site. */
     MOOR_REAP_ACTION_SKIPPED = 6,
     /* It could not deal with the subject, and went on to the next. */
     MOOR_REAP_ACTION_FAILED = 7,

@@ -1846,6 +1846,7 @@ exports.operations = {
   ] },
   "client.reap": { name: "Client.reap", yields: { kind: "struct", type: "Reaping" }, arguments: [], options: [
     { name: "dryRun", wire: "dry_run", kind: "bool" },
+    { name: "force", wire: "force", kind: "bool" },
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },

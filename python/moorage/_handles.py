@@ -517,15 +517,22 @@ class Client(b.BlockingHandle):
         self,
         *,
         dry_run: bool | None = None,
+        force: bool | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> t.Generator[Reaping, None, None]:
         """Makes one pass over the store. Any number of passes may run at once, on any hosts.
 
         Args:
             dry_run: Only reports what it would do.
+            force: Also sees to what another store may own. Give it only if no copy of this
+                store, nor its original, is in use.
             deadline: Seconds until the call fails with DeadlineError.
         """
-        return self._iterate(_OP_CLIENT_REAP, {"dry_run": dry_run, "deadline": deadline})
+        return self._iterate(_OP_CLIENT_REAP, {
+            "dry_run": dry_run,
+            "force": force,
+            "deadline": deadline,
+        })
 
     def create_sandbox(
         self,
@@ -3173,15 +3180,22 @@ class AsyncClient(b.AwaitingHandle):
         self,
         *,
         dry_run: bool | None = None,
+        force: bool | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> t.AsyncGenerator[Reaping, None]:
         """Makes one pass over the store. Any number of passes may run at once, on any hosts.
 
         Args:
             dry_run: Only reports what it would do.
+            force: Also sees to what another store may own. Give it only if no copy of this
+                store, nor its original, is in use.
             deadline: Seconds until the call fails with DeadlineError.
         """
-        return self._iterate(_OP_CLIENT_REAP, {"dry_run": dry_run, "deadline": deadline})
+        return self._iterate(_OP_CLIENT_REAP, {
+            "dry_run": dry_run,
+            "force": force,
+            "deadline": deadline,
+        })
 
     async def create_sandbox(
         self,
@@ -6077,6 +6091,7 @@ _OP_CLIENT_CHECK_PROVIDER = c.Operation("client.check_provider", (
 ), None, _CHECK)
 _OP_CLIENT_REAP = c.Operation("client.reap", (
     s.Field("dry_run", k.BOOL),
+    s.Field("force", k.BOOL),
     s.Field("deadline", k.SECONDS),
 ), None, _REAPING)
 _OP_CLIENT_CREATE_SANDBOX = c.Operation("client.create_sandbox", (

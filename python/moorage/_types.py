@@ -361,7 +361,7 @@ class ReapAction(k.StringEnum):
     DESTROYED = "destroyed"
     """It destroyed a sandbox that had expired, was left half-made, or had no record."""
     SKIPPED = "skipped"
-    """It could not look for orphans at a site where no sandbox is recorded."""
+    """It left what another store may own, or could not look for orphans at an unused site."""
     FAILED = "failed"
     """It could not deal with the subject, and went on to the next."""
 

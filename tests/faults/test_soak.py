@@ -27,8 +27,9 @@ def test_nothing_piles_up(moorage):
     check_nothing_is_left(moorage)
     store = moorage.home / "store.db"
     assert query(store, "SELECT key FROM entries UNION SELECT name FROM logs") == []
-    assert query(store, "SELECT kind FROM records GROUP BY kind HAVING count(*) > 1") == []
+    assert query(store, "SELECT kind FROM records ORDER BY kind") == ["site", "store", "store"]
     assert {path.name for path in moorage.home.rglob("*")} <= {
         *("agents", "reserve", "sandboxes", "site-id"),
+        *("space", "1", "2", "3", "4"),  # the reserve
         *("store.db", "store.db-shm", "store.db-wal"),
     }

@@ -86,8 +86,20 @@ def test_the_store_checks_pass(client, server, schema):
     checks = list(client.check_store())
     assert [check for check in checks if not check.ok] == []
     assert len(checks) > 10
-    left = " + ".join(f"(SELECT count(*) FROM {schema}.{t})" for t in ("records", "entries"))
+    tables = ("records WHERE id <> 'place'", "entries")
+    left = " + ".join(f"(SELECT count(*) FROM {schema}.{table})" for table in tables)
     assert server.sql(f"SELECT {left}") == "0"
+
+
+def test_the_reaper_of_a_copied_database_leaves_the_originals_agent(moorage, server, schema):
+    server.sql(f"CREATE DATABASE {schema}")
+    moorage.env["MOORAGE_STORE"] = server.url(database=schema)
+    moorage.run(*run_line(moorage, "crash"), status=1)
+    server.sql(f"CREATE DATABASE copy_{schema} TEMPLATE {schema}")
+    moorage.run("run", "--session", "s", "say one")
+    done = moorage.json("reap", "--store", server.url(database=f"copy_{schema}"))
+    assert [(item["action"], item["subject"]) for item in done] == [("skipped", "s")]
+    assert [item["action"] for item in moorage.json("reap")] == ["pruned"]
 
 
 def test_the_checks_pass_when_commits_lose_their_answers(client, relay):

@@ -6,10 +6,12 @@ import os
 import shutil
 import signal
 import sqlite3
+import subprocess
+import sys
 import time
 
 import pytest
-from command import Moorage, json_lines, wait_until
+from command import Moorage, json_lines, python_package, wait_until
 from processes import Sleeper, start_sleeper
 
 
@@ -202,6 +204,60 @@ def test_orphans_are_destroyed_but_not_another_stores_sandboxes(moorage, provide
         moorage.run("sandbox", "rm", theirs, *other_store)
 
 
+def copy_store(moorage, tmp_path):
+    sql(moorage, "VACUUM INTO ?", str(tmp_path / "copy.db"))
+    return ["--store", f"sqlite:{tmp_path}/copy.db"]
+
+
+def test_a_store_and_its_copy_leave_each_others_newer_sandboxes(moorage, provider, tmp_path):
+    moorage.sandbox("--provider", provider)
+    copy = copy_store(moorage, tmp_path)
+    ours, theirs = (moorage.sandbox("--provider", provider, *store) for store in ([], copy))
+    try:
+        assert actions(moorage, *copy) == [("skipped", ours)]
+        assert actions(moorage) == [("skipped", theirs)]
+        moorage.run("exec", ours, "true")
+        moorage.run("exec", theirs, *copy, "true")
+    finally:
+        moorage.run("sandbox", "forget", theirs, *copy)
+    assert ("destroyed", theirs) in actions(moorage, *copy)
+
+
+def test_a_copy_leaves_a_sandbox_that_was_being_set_up(moorage, tmp_path):
+    host, sandbox, sleeper = begin_creation(moorage, "--provider", "local")
+    copy = copy_store(moorage, tmp_path)
+    host.kill()  # so that the copy's lease lapses at once, as it would when the set-up ends
+    host.wait()
+    assert actions(moorage, *copy) == [("skipped", sandbox)]
+    assert folder_of(moorage, sandbox).exists()
+    assert actions(moorage) == [("destroyed", sandbox)]
+
+
+def test_a_copy_leaves_the_agent_that_the_original_has_since_started(moorage, tmp_path):
+    moorage.run("run", *moorage.scripted(), "--session", "s", "crash", status=1)
+    copy = copy_store(moorage, tmp_path)
+    moorage.run("run", "--session", "s", "say one")
+    before = journals(moorage)
+    assert actions(moorage, *copy) == [("skipped", "s")]
+    assert journals(moorage) == before
+
+
+def test_a_moved_store_reaps_a_session_once_it_has_been_used_there(moorage, tmp_path):
+    moorage.run("run", *moorage.scripted(), "--session", "s", "crash", status=1)
+    moved = copy_store(moorage, tmp_path)
+    moorage.run("run", "--session", "s", *moved, "crash", status=1)
+    assert actions(moorage, *moved) == [("pruned", "s")]
+
+
+def test_the_note_of_a_forgotten_sandbox_goes_after_a_while(moorage):
+    sandbox = moorage.sandbox()
+    moorage.run("sandbox", "forget", sandbox)
+    assert actions(moorage) == [("destroyed", sandbox)]
+    assert sql(moorage, "SELECT id FROM records WHERE kind = 'orphan'") == []
+    sql(moorage, "INSERT INTO records VALUES ('orphan', 'local/lost', 1, '{\"time\": 1}')")
+    assert actions(moorage) == [("pruned", "local/lost")]
+
+
 def test_a_site_is_forgotten_once_it_is_old_and_empty(moorage):
     sandbox = moorage.sandbox()
     amend(moorage, "site", lambda site: site.update(used=1))
@@ -289,10 +345,17 @@ def test_a_key_passes_on_from_a_creator_that_died_on_another_machine(moorage, ne
     assert actions(moorage) == [("destroyed", half_made)]
 
 
+@pytest.mark.slow
 def test_a_folder_that_was_deleted_on_its_own_machine_can_be_destroyed(moorage):
     sandbox = moorage.sandbox()
     aside = folder_of(moorage, sandbox).rename(moorage.home / "aside")
     moorage.run("sandbox", "rm", sandbox)
     assert moorage.json("sandbox", "ls") == []
     aside.rename(folder_of(moorage, sandbox))
-    assert actions(moorage) == [("destroyed", sandbox)]
+    assert actions(moorage) == [("skipped", sandbox)]  # the store cannot tell whose it is
+    program = "import moorage; print(*[r.subject for r in moorage.Client().reap(force=True)])"
+    env = {**moorage.env, **python_package()}
+    assert subprocess.check_output([sys.executable, "-c", program], env=env).split() == [
+        sandbox.encode()
+    ]
+    assert not folder_of(moorage, sandbox).exists()

@@ -6,7 +6,8 @@
 
 typedef struct {
     mr_host *host;
-    bool dry_run;
+    bool dry_run, force;
+    int64_t copied;         /* as in store/place.h, or 0 with `force` */
     mr_table *sites_in_use; /* the ids of those where a recorded sandbox is */
     moor_record record;     /* as it was listed */
     const char *subject;    /* of its reports; at first the record's id */
@@ -25,6 +26,9 @@ void mr_chore_report(mr_chore *chore, moor_reap_action action, const char *detai
  */
 int mr_chore_claim(const mr_chore *chore);
 
+/* If that time is before the store was copied, reports that the subject is skipped, and says so. */
+bool mr_chore_skips_inherited(mr_chore *chore, int64_t time);
+
 /* Deletes the record if it is still as it was listed, unless this is a dry run. */
 int mr_chore_delete_record(const mr_chore *chore, const mr_record_kind *kind);
 
@@ -35,6 +39,7 @@ int mr_chore_find_sandbox(const mr_chore *chore, const char *id, mr_sandbox **ou
 int mr_reap_sandbox(void *chore);
 int mr_reap_origin(void *chore);
 int mr_reap_site(void *chore);
+int mr_reap_orphan_record(void *chore);
 int mr_reap_session(void *chore);
 int mr_reap_lease(void *chore);
 int mr_reap_drafts(void *chore); /* it has no record */

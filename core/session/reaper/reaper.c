@@ -4,6 +4,7 @@
 #include "sandbox/sites.h"
 #include "session/reaper/chore.h"
 #include "store/lease.h"
+#include "store/place.h"
 
 enum { CHORES_AT_ONCE = 16, CHORE_PATIENCE_MS = 5 * 60 * 1000 };
 
@@ -25,6 +26,15 @@ int mr_chore_claim(const mr_chore *chore)
 {
     return chore->dry_run ? 0
                           : mr_lease_try(chore->host->store, mr_format("reap/%s", chore->subject));
+}
+
+bool mr_chore_skips_inherited(mr_chore *chore, int64_t time)
+{
+    if (time < chore->copied)
+        mr_chore_report(
+            chore, MOOR_REAP_ACTION_SKIPPED,
+            "it is from before this store was copied or moved, so may be the original's");
+    return time < chore->copied;
 }
 
 int mr_chore_delete_record(const mr_chore *chore, const mr_record_kind *kind)
@@ -125,13 +135,19 @@ int mr_client_reap(mr_host *host, const moor_reap_options *options, moor_reaping
         const mr_record_kind *kind;
         mr_job work;
     } stages[] = {
-        {&mr_sandbox_kind, mr_reap_sandbox}, {&mr_origin_kind, mr_reap_origin},
-        {&mr_site_kind, mr_reap_site},       {&mr_session_kind, mr_reap_session},
+        {&mr_sandbox_kind, mr_reap_sandbox},
+        {&mr_origin_kind, mr_reap_origin},
+        {&mr_site_kind, mr_reap_site},
+        {&mr_session_kind, mr_reap_session},
+        {&mr_orphan_kind, mr_reap_orphan_record},
         {&mr_lease_kind, mr_reap_lease},
     };
     MR_SCOPE;
     reaper_pass *pass = MR_NEW(reaper_pass);
-    *pass = (reaper_pass){{host, options->dry_run, mr_table_new()}, each, payload};
+    *pass =
+        (reaper_pass){{host, options->dry_run, options->force, 0, mr_table_new()}, each, payload};
+    if (!options->force)
+        MR_TRY(mr_store_check_place(host->store, host->store_file, &pass->model.copied));
     for (int i = 0; i < CHORES_AT_ONCE; i++)
         mr_defer(drop_chore, &pass->chores[i]);
 

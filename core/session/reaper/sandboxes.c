@@ -38,7 +38,8 @@ int mr_reap_sandbox(void *arg)
     MR_TRY(mr_chore_find_sandbox(chore, id, &sandbox));
     if (sandbox)
         MR_TRY(judge_sandbox(sandbox, &why));
-    if (!why)
+    if (!why || (sandbox->record.status == MOOR_SANDBOX_STATUS_CREATING &&
+                 mr_chore_skips_inherited(chore, sandbox->record.created)))
         return 0;
     MR_TRY(mr_chore_claim(chore));
     if (!chore->dry_run) {
@@ -93,15 +94,42 @@ static int note_if_orphan(const mr_box *box, void *arg)
     return 0;
 }
 
-static void destroy_orphan(mr_chore *chore, const mr_box *box)
+static int destroy_orphan(mr_chore *chore, const mr_box *box)
 {
-    chore->subject = id_of_box(box);
     MR_SCOPE;
-    if (!chore->dry_run && box->provider->destroy(box))
-        mr_chore_report(chore, MOOR_REAP_ACTION_FAILED, mr_failed()->message);
-    else
-        mr_chore_report(chore, MOOR_REAP_ACTION_DESTROYED,
-                        "it was made for this store, but has no record");
+    mr_store *store = chore->host->store;
+    mr_orphan_record orphan = {0};
+    int64_t version;
+    MR_TRY(mr_record_load(store, &mr_orphan_kind, chore->subject, &orphan, &version));
+    if (!version && !chore->force) {
+        mr_chore_report(
+            chore, MOOR_REAP_ACTION_SKIPPED,
+            "it has this store's mark but is unknown to it, so may be a copy's or the original's");
+        return 0;
+    }
+    if (mr_chore_skips_inherited(chore, orphan.created))
+        return 0;
+    if (!chore->dry_run)
+        MR_TRY(box->provider->destroy(box));
+    mr_chore_report(chore, MOOR_REAP_ACTION_DESTROYED,
+                    "it was made for this store, but has no record");
+    if (chore->dry_run || !version)
+        return 0;
+    int code = mr_record_save(store, &mr_orphan_kind, chore->subject, NULL, &version);
+    return code == MOOR_CONFLICT ? 0 : code;
+}
+
+int mr_reap_orphan_record(void *arg)
+{
+    mr_chore *chore = arg;
+    mr_orphan_record orphan = {0};
+    MR_TRY(mr_record_decode(&mr_orphan_kind, &chore->record, &orphan));
+    if (mr_wall_time() < orphan.time + SITE_MEMORY_MS)
+        return 0;
+    MR_TRY(mr_chore_delete_record(chore, &mr_orphan_kind));
+    mr_chore_report(chore, MOOR_REAP_ACTION_PRUNED,
+                    "the note of an orphan that was not found in a week");
+    return 0;
 }
 
 int mr_reap_site(void *arg)
@@ -122,8 +150,11 @@ int mr_reap_site(void *arg)
     if (provider->list(provider, site.site, owner, note_if_orphan, &search))
         mr_chore_report(chore, in_use ? MOOR_REAP_ACTION_FAILED : MOOR_REAP_ACTION_SKIPPED,
                         mr_format("looking for orphans: %s", mr_failed()->message));
-    MR_EACH (const mr_box, box, mr_items(search.boxes))
-        destroy_orphan(chore, box);
+    MR_EACH (const mr_box, box, mr_items(search.boxes)) {
+        chore->subject = id_of_box(box);
+        if (destroy_orphan(chore, box))
+            mr_chore_report(chore, MOOR_REAP_ACTION_FAILED, mr_failed()->message);
+    }
 
     if (in_use || search.boxes->count || mr_wall_time() < site.used + SITE_MEMORY_MS)
         return 0;

@@ -82,6 +82,15 @@ static int foresee_turns(mr_chore *chore, const mr_session_state *state, const m
     return 0;
 }
 
+static int find_last_use(const mr_chore *chore, const mr_session_state *state, int64_t *time)
+{
+    MR_SCOPE;
+    const moor_log_entry *const *last;
+    MR_TRY(mr_store_read(chore->host->store, state->log, MR_MAX(state->last_seq - 1, 0), 1, &last));
+    *time = *last ? (*last)->time : state->created;
+    return 0;
+}
+
 int mr_reap_session(void *arg)
 {
     mr_chore *chore = arg;
@@ -94,6 +103,12 @@ int mr_reap_session(void *arg)
     mr_sandbox *sandbox = NULL;
     MR_TRY(mr_chore_find_sandbox(chore, listed.sandbox, &sandbox));
     if (!is_busy && !sandbox)
+        return 0;
+    /* The original may have gone on with it, and what that started would look like litter. */
+    int64_t used = chore->copied;
+    if (chore->copied && sandbox)
+        MR_TRY(find_last_use(chore, &listed, &used));
+    if (mr_chore_skips_inherited(chore, used))
         return 0;
     mr_session *session = NULL;
     MR_TRY(mr_chore_claim(chore));

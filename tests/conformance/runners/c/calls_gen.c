@@ -1012,6 +1012,7 @@ static moor_error *client_reap(call *c)
 {
     moor_reap_options options = {sizeof options, deadline(c), c->cancel};
     options.dry_run = mr_json_is(option(c, "dry_run"), MR_JSON_TRUE);
+    options.force = mr_json_is(option(c, "force"), MR_JSON_TRUE);
     return moor_client_reap(c->receiver, client_reap_each, c, &options);
 }
 
