@@ -146,8 +146,7 @@ static void show_changes(const arguments *args, moor_merge_result *changes, cons
     else
         print(stdout, PLAIN, "%s %s\n", nothing, changes->folder);
     if (changes->branch)
-        print(stdout, DIM,
-              "Push it as it is. To check it out, first `git stash -u` any edits that you have.\n");
+        print(stdout, DIM, "To check it out, first `git stash -u` any edits that you have.\n");
     show_notes(changes->notes);
     moor_merge_result_free(changes);
 }

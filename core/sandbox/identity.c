@@ -364,6 +364,8 @@ static int update_network(const identity_check *check)
     if (!mr_length(hosts) || is_current)
         return 0;
     MR_TRY(report_dropped(check, "--allow-host", check->origin.allow_hosts, hosts));
+    if (!mr_length(sandbox->record.allow_hosts)) /* its agents know of no proxy */
+        MR_TRY(mr_origin_renew_agents(sandbox));
     MR_TRY(mr_sandbox_amend(sandbox->host, sandbox->id, replace_given_hosts, check));
     return mr_origin_amend(sandbox, set_given_hosts, hosts);
 }

@@ -30,6 +30,12 @@ def test_the_same_line_with_the_flag_gets_through(moorage):
     assert "Not scripted" in result["text"] and not result.get("refusals")
 
 
+def test_a_first_list_reaches_an_agent_that_started_with_no_network(moorage):
+    line = ["run", "--session", "s", *moorage.scripted(), "sh printenv https_proxy"]
+    assert "61080" not in moorage.json(*line)[-1]["result"]["text"]
+    assert "61080" in moorage.json(*line, "--allow-host", "a.test")[-1]["result"]["text"]
+
+
 def test_a_turn_with_no_host_has_them_once_before_its_end(moorage):
     prompt = "sh until [ -e go ]\ndo sleep 0.02\ndone\ncurl -s https://a.test\ntouch done"
     moorage.run(*run_line(moorage, "--detach"), prompt)

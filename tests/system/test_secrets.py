@@ -241,6 +241,15 @@ def test_diff_and_apply_name_a_file_that_holds_a_secret(moorage, project, line):
     assert b"secret (TOKEN) is in data." in said
 
 
+def test_a_branch_names_a_secret_that_is_only_in_its_history(moorage, project):
+    subprocess.run(["git", "init", "-q", project], check=True)
+    start(moorage, "--copy", project, *GIVEN)
+    commit = "git add -A && git commit -qm more"
+    turn(moorage, f"sh printenv TOKEN >data && {commit} && echo clean >data && {commit}")
+    said = moorage.run("apply", "s", "--branch", "fix").stderr
+    assert b"secret (TOKEN) is in the agent's commits" in said
+
+
 def test_a_host_that_waits_on_a_held_chunk_can_still_cancel(moorage):
     start(moorage, *GIVEN)
     moorage.abandon("--session", "s", "say tests; sh touch said; hang")

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "io/fd.h"
+#include "sandbox/changes/outward.h"
 #include "sandbox/changes/scripts_gen.h"
 #include "sandbox/files/script.h"
 
@@ -339,8 +340,10 @@ int mr_outward_branch(mr_comparison *comparison, const mr_recollection *known,
     if (!*start)
         MR_TRY(resolve_name(&making, "HEAD", &start));
     MR_TRY(survey_project(&making, start));
-    if (making.has_commits)
+    if (making.has_commits) {
         MR_TRY(import_commits(&making));
+        MR_TRY(mr_outward_note_committed_secret(&comparison->baseline, making.tip, making.notes));
+    }
     if (*making.tip && !making.force)
         MR_TRY(refuse_dropped(&making));
     MR_TRY(mr_branch_write_tree(&making, &tree));

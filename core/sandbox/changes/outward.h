@@ -27,4 +27,8 @@ int mr_outward_write(mr_comparison *comparison, const mr_recollection *known, mr
 /* secrets.c: `*notes` names the changed files that hold a secret. */
 int mr_outward_note_secrets(mr_comparison *comparison, const char *const **notes);
 
+/* Adds a note if the agent's commits up to `tip` hold one, even in a file that has since changed.
+ */
+int mr_outward_note_committed_secret(const mr_baseline *baseline, const char *tip, mr_list *notes);
+
 #endif

@@ -208,6 +208,7 @@
     "}\n" \
     "case $3 in\n" \
     "ids) own \"$1\" ;;\n" \
+    "content) own --objects \"$1\" | cut -d ' ' -f 1 | project cat-file --batch ;;\n" \
     "pack) own --objects \"$1\" \"$2\" | project pack-objects -q --stdout ;;\n" \
     "paths)\n" \
     "own \"$1\" |\n" \

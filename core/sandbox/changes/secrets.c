@@ -1,6 +1,7 @@
 /* A file is never masked, so the user is told of any that takes a secret out of the sandbox. */
 #include "sandbox/secrets.h"
 #include "sandbox/changes/outward.h"
+#include "sandbox/changes/scripts_gen.h"
 #include "sandbox/files/script.h"
 
 enum { MOST_NAMED_HOLDERS = 20 };
@@ -41,5 +42,24 @@ int mr_outward_note_secrets(mr_comparison *comparison, const char *const **notes
                                    mr_name_some(names, MOST_NAMED_HOLDERS),
                                    mr_name_some(holders, MOST_NAMED_HOLDERS)));
     *notes = mr_items(all);
+    return 0;
+}
+
+int mr_outward_note_committed_secret(const mr_baseline *baseline, const char *tip, mr_list *notes)
+{
+    const mr_mask *mask;
+    const mr_secret *secret = NULL;
+    mr_spool *content;
+    MR_TRY(mr_mask_everything(baseline->sandbox, &mask));
+    if (!mask->secrets->count)
+        return 0;
+    mr_script script = {"reading the agent's commits", SH_COMMITS, MOOR_LIST(tip, tip, "content")};
+    MR_TRY(mr_spool_new(baseline->sandbox->host->home, &content));
+    MR_TRY(mr_baseline_pour(baseline, &script, mr_spool_sink(content)));
+    MR_TRY(mr_mask_search(mask, mr_blob_source(mr_spool_since(content, 0)), &secret));
+    if (secret)
+        mr_list_add(notes, mr_format("The value of a secret (%s) is in the agent's commits. "
+                                     "Rewrite them before you push.",
+                                     secret->name));
     return 0;
 }

@@ -1,5 +1,6 @@
 /* Running git in a sandbox, and the operations that change a repository from within. */
 #include "sandbox/git/git.h"
+#include "sandbox/files/script.h"
 
 #include <strings.h>
 
@@ -128,7 +129,7 @@ const char *const *mr_git_with_paths(mr_list *args, const char *const *paths)
 {
     mr_list_add(args, "--");
     MR_EACH (const char, path, paths)
-        mr_list_add(args, mr_format(":(literal)%s", path));
+        mr_list_add(args, mr_format(":(literal)%s", mr_name_unescape(path)));
     return mr_items(args);
 }
 

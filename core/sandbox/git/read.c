@@ -1,6 +1,7 @@
 /* The git operations that only look. What git prints comes from the sandbox, so may be anything. */
 #include <stdlib.h>
 
+#include "sandbox/files/script.h"
 #include "sandbox/git/git.h"
 
 /* The last second of the year 9999. */
@@ -91,6 +92,8 @@ int mr_sandbox_git_status(mr_host *host, const moor_sandbox *self,
         moor_git_file *file = read_status_entry(*line);
         if (!file->path || (**line == '2' && !(file->old_path = *++line)))
             return unreadable_output("status");
+        file->path = mr_name_escape(file->path);
+        file->old_path = file->old_path ? mr_name_escape(file->old_path) : NULL;
         mr_list_add(files, file);
     }
     out->files = mr_items(files);

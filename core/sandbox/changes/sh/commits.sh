@@ -1,6 +1,6 @@
 # shellcheck shell=sh
-# TIP HEAD WHAT. Prints the agent's commits as `ids` or a `pack`, or the `paths` that they give new
-# content.
+# TIP HEAD WHAT. Prints the agent's commits as `ids`, as a `pack` or as plain `content`, or the
+# `paths` that they give new content.
 # shellcheck source=core/sandbox/changes/sh/baseline.sh
 . ./baseline.sh
 
@@ -10,6 +10,7 @@ own() {
 
 case $3 in
 ids) own "$1" ;;
+content) own --objects "$1" | cut -d ' ' -f 1 | project cat-file --batch ;;
 pack) own --objects "$1" "$2" | project pack-objects -q --stdout ;;
 paths)
     own "$1" |
