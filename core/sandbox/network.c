@@ -1,8 +1,12 @@
-/* Allow-lists. The provider enforces them; the record says what it was last told. */
+/*
+ * Allow-lists. The provider enforces them, and the record shows them. A new list is stored before
+ * the provider is told, so that the next host can finish a change that was cut short.
+ */
 #include "sandbox/network.h"
 
 #include "keeper/gateway.h"
 #include "provider/network.h"
+#include "store/lease.h"
 
 static int check_hosts(const char *const *hosts)
 {
@@ -49,6 +53,78 @@ int mr_network_check(const mr_provider *provider, const moor_sandbox_options *op
     return mr_keys_check(options->keys);
 }
 
+static void record_list(mr_sandbox *sandbox, const char *const *hosts)
+{
+    moor_sandbox_layout *layout = mr_copy(&mr_sandbox_layout_type, sandbox->box.layout);
+    layout->network = mr_length(hosts) ? MOOR_NETWORK_ALLOW_LIST : MOOR_NETWORK_NONE;
+    sandbox->box.layout = sandbox->record.layout = layout;
+    sandbox->record.allow_hosts = hosts;
+}
+
+static int store_list(mr_sandbox *sandbox)
+{
+    return mr_record_save(sandbox->host->store, &mr_sandbox_kind, sandbox->id, &sandbox->record,
+                          &sandbox->version);
+}
+
+/* One host at a time tells the provider, or the list that it heard last might not be the last. */
+static int take_turn_at_list(const mr_sandbox *sandbox, mr_sandbox **now)
+{
+    MR_TRY(mr_lease_hold(sandbox->host->store, mr_format("network/%s", sandbox->id)));
+    return mr_sandbox_find(sandbox->host, sandbox->id, now);
+}
+
+/* A list that the provider refuses is given up, with `*refusal` filled in. Part may have been
+ * taken. */
+static int enforce_next_list(mr_sandbox *sandbox, mr_failure *refusal)
+{
+    const mr_filter_methods *filter = sandbox->box.provider->filter;
+    mr_sandbox_record *record = &sandbox->record;
+    int code = filter->allow(&sandbox->box, record->next_hosts);
+    if (code == MOOR_UNAVAILABLE)
+        return code;
+    if (code) {
+        *refusal = *mr_failed();
+        if (record->layout->network != MOOR_NETWORK_HOST)
+            filter->allow(&sandbox->box, record->allow_hosts);
+    } else {
+        record_list(sandbox, record->next_hosts);
+    }
+    MR_TRY(mr_task_check());
+    record->has_next_hosts = false;
+    record->next_hosts = NULL;
+    return store_list(sandbox);
+}
+
+int mr_network_finish(const mr_sandbox *sandbox)
+{
+    MR_SCOPE;
+    mr_sandbox *now;
+    MR_TRY(take_turn_at_list(sandbox, &now));
+    int code = now->record.has_next_hosts ? enforce_next_list(now, MR_NEW(mr_failure)) : 0;
+    return code == MOOR_CONFLICT ? 0 : code;
+}
+
+static int change_list(mr_sandbox *sandbox, const char *const *hosts)
+{
+    MR_SCOPE;
+    mr_sandbox *now;
+    mr_failure *refusal = MR_NEW(mr_failure);
+    MR_TRY(take_turn_at_list(sandbox, &now));
+    if (now->version != sandbox->version)
+        return 0;
+    now->record.network_chosen = sandbox->record.network_chosen;
+    now->record.has_next_hosts = true;
+    now->record.next_hosts = hosts;
+    int code = store_list(now);
+    code = code ? code : enforce_next_list(now, refusal);
+    if (refusal->code)
+        return mr_fail_as(refusal);
+    if (!code)
+        sandbox->version = now->version;
+    return code == MOOR_CONFLICT ? 0 : code;
+}
+
 int mr_network_apply(mr_sandbox *sandbox, const char *const *hosts, const char *const *more)
 {
     mr_list *all = mr_list_new();
@@ -58,12 +134,11 @@ int mr_network_apply(mr_sandbox *sandbox, const char *const *hosts, const char *
             mr_list_add(all, host);
     MR_TRY(check_can_filter(sandbox->box.provider, sandbox->box.layout->network));
     MR_TRY(check_hosts(mr_items(all)));
-    MR_TRY(sandbox->box.provider->filter->allow(&sandbox->box, mr_items(all)));
-
-    moor_sandbox_layout *layout = mr_copy(&mr_sandbox_layout_type, sandbox->box.layout);
-    layout->network = all->count ? MOOR_NETWORK_ALLOW_LIST : MOOR_NETWORK_NONE;
-    sandbox->box.layout = sandbox->record.layout = layout;
-    sandbox->record.allow_hosts = mr_items(all);
+    /* One that is being created is nobody else's yet, and goes if its creator dies. */
+    MR_TRY(sandbox->record.status == MOOR_SANDBOX_STATUS_CREATING
+               ? sandbox->box.provider->filter->allow(&sandbox->box, mr_items(all))
+               : change_list(sandbox, mr_items(all)));
+    record_list(sandbox, mr_items(all));
     return 0;
 }
 

@@ -47,7 +47,13 @@ int mr_keys_check(const moor_outside_key *const *keys);
 /* Holds a sandbox's own keys, and puts their hosts and variables in its record. */
 int mr_keys_hold(mr_sandbox *sandbox, const moor_outside_key *const *keys);
 
-/* Makes `hosts` and `more` its list, and puts that in its record. */
+/*
+ * Makes `hosts` and `more` its list, and puts that in its record, which the caller must then save.
+ * If another host has changed the record, this may do nothing, and that save will fail.
+ */
 int mr_network_apply(mr_sandbox *sandbox, const char *const *hosts, const char *const *more);
+
+/* Waits for the host that is replacing its list, or else does so in its place. Load it again. */
+int mr_network_finish(const mr_sandbox *sandbox);
 
 #endif

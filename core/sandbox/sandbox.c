@@ -4,6 +4,7 @@
 #include "sandbox/changes/changes.h"
 #include "sandbox/identity.h"
 #include "sandbox/lifecycle.h"
+#include "sandbox/network.h"
 #include "sandbox/operations.h"
 #include "sandbox/origin.h"
 #include "sandbox/sites.h"
@@ -32,6 +33,8 @@ static const mr_field sandbox_record_fields[] = {
     MR_FIELD(mr_sandbox_record, site, MR_STRING, MR_OPTIONAL, NULL),
     MR_FIELD(mr_sandbox_record, provider_options, MR_MAP, MR_OPTIONAL, NULL),
     MR_FIELD(mr_sandbox_record, reverting, MR_STRING, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_sandbox_record, has_next_hosts, MR_BOOL, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_sandbox_record, next_hosts, MR_STRING, MR_LIST | MR_OPTIONAL, NULL),
     {0},
 };
 static const mr_type sandbox_record_type = MR_RECORD_TYPE(mr_sandbox_record, sandbox_record_fields);
@@ -74,9 +77,12 @@ int mr_sandbox_load(mr_host *host, const char *id, mr_sandbox **out)
     if ((*out)->record.status == MOOR_SANDBOX_STATUS_CREATING || !(*out)->box.layout)
         return mr_fail(MOOR_UNAVAILABLE,
                        "sandbox %s is not set up: its creator is at work, or died", id);
-    if (!(*out)->record.reverting)
+    if ((*out)->record.has_next_hosts)
+        MR_TRY(mr_network_finish(*out));
+    else if ((*out)->record.reverting)
+        MR_TRY(mr_revert_finish(*out));
+    else
         return 0;
-    MR_TRY(mr_revert_finish(*out));
     return mr_sandbox_load(host, id, out);
 }
 

@@ -26,6 +26,8 @@ typedef struct {
     const char *site;
     const char *const *provider_options; /* only the lasting ones */
     const char *reverting;               /* the snapshot whose files are being put back, or NULL */
+    bool has_next_hosts; /* its list is being replaced, so either may be in force: see network.h */
+    const char *const *next_hosts;
 } mr_sandbox_record;
 
 /* Which sandbox has a key. */

@@ -1,5 +1,6 @@
 /* A sandbox's real status, and waiting for it to change. */
 #include "sandbox/lifecycle.h"
+#include "sandbox/network.h"
 #include "sandbox/operations.h"
 
 enum { STATUS_POLL_MS = 50, SLOWEST_STATUS_POLL_MS = 2000, POLL_TO_LOOK_RATIO = 20 };
@@ -43,14 +44,31 @@ int mr_sandbox_check_expiry(const mr_sandbox *sandbox)
     return mr_fail(MOOR_NOT_FOUND, "sandbox %s expired: its time to live ran out", sandbox->id);
 }
 
-int mr_sandbox_look(const mr_sandbox *sandbox, moor_sandbox_info *out)
+/* One that is not running is left so. Whatever next needs it puts the new list in force first. */
+static const mr_sandbox_record *settle_list(const mr_sandbox *sandbox, mr_box_state *state)
 {
     const mr_sandbox_record *record = &sandbox->record;
+    mr_sandbox *now;
+    if (record->has_next_hosts && sandbox->box.provider &&
+        state->status == MOOR_SANDBOX_STATUS_RUNNING) {
+        if (mr_network_finish(sandbox) || mr_sandbox_find(sandbox->host, sandbox->id, &now))
+            state->status = MOOR_SANDBOX_STATUS_UNKNOWN;
+        else
+            record = &now->record;
+    }
+    return record;
+}
+
+int mr_sandbox_look(const mr_sandbox *sandbox, moor_sandbox_info *out)
+{
     mr_box_state state;
     if (ask_provider(sandbox, &state))
         state = (mr_box_state){.status = MOOR_SANDBOX_STATUS_UNKNOWN};
     if (has_expired(sandbox, &state))
         mr_sandbox_remove(sandbox); /* or else the next look tries again */
+    const mr_sandbox_record *record = settle_list(sandbox, &state);
+    bool shows_next = record->has_next_hosts && (state.status == MOOR_SANDBOX_STATUS_PAUSED ||
+                                                 state.status == MOOR_SANDBOX_STATUS_STOPPED);
     *out = (moor_sandbox_info){
         .id = sandbox->id,
         .status = state.status,
@@ -59,11 +77,13 @@ int mr_sandbox_look(const mr_sandbox *sandbox, moor_sandbox_info *out)
         .key = record->key,
         .tenant = record->tenant,
         .created = record->created,
-        .allow_hosts = record->allow_hosts,
+        .allow_hosts = shows_next ? record->next_hosts : record->allow_hosts,
         .labels = record->labels,
         .expires = state.expires,
         .reason = state.why_stopped,
     };
+    if (shows_next)
+        out->network = mr_length(out->allow_hosts) ? MOOR_NETWORK_ALLOW_LIST : MOOR_NETWORK_NONE;
     return mr_task_check();
 }
 

@@ -14,6 +14,7 @@ import ssl
 import subprocess
 import tarfile
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -118,6 +119,42 @@ def test_only_listed_hosts_are_reached(moorage, serve):
     refusals = moorage.json("network", "refusals", sandbox)
     assert [(r["host"], r["port"]) for r in refusals] == [("127.0.0.1", b.server_port)] * 2
     assert refusals[0]["allow_host"] == b.host
+
+
+@pytest.mark.parametrize("first", ["show", "exec"])
+@pytest.mark.parametrize("fate", [signal.SIGCONT, signal.SIGKILL], ids=["obeyed", "lost"])
+def test_the_list_that_is_shown_is_in_force_after_a_host_is_killed(moorage, serve, fate, first):
+    old, new = serve(), serve()
+    sandbox = moorage.sandbox("--allow-host", old.host)
+    [gateway] = gateways(moorage, sandbox)
+    os.kill(gateway, signal.SIGSTOP)
+    host = moorage.start("network", "set", sandbox, new.host)
+    waiting = ["ss", "-xlpH"]  # the third column counts the connections that it has not taken
+
+    def has_an_order():
+        lines = subprocess.check_output(waiting, text=True).splitlines()
+        return any(f"pid={gateway}," in line and line.split()[2] == "1" for line in lines)
+
+    wait_until(has_an_order)
+    time.sleep(0.1)
+    host.kill()
+    host.wait()
+    os.kill(gateway, fate)
+    if first == "show":
+        assert moorage.run("network", sandbox).stdout.decode().split() == [new.host]
+    reach = f"curl --noproxy '' -sf {old.url} || echo no; curl --noproxy '' -sf {new.url} || :"
+    assert moorage.sh(sandbox, reach) == "no\nhello"
+    assert moorage.json("sandbox", "ls")[0]["allow_hosts"] == [new.host]
+
+
+def test_a_list_that_cannot_be_put_in_force_changes_nothing(moorage, serve):
+    server = serve()
+    sandbox = moorage.sandbox("--allow-host", server.host)
+    (draft := folder_of(moorage, sandbox) / "gateway.draft").mkdir()
+    moorage.run("network", "set", sandbox, "other.test", status=1)
+    draft.rmdir()
+    assert moorage.json("sandbox", "ls")[0]["allow_hosts"] == [server.host]
+    assert moorage.sh(sandbox, f"curl --noproxy '' -s {server.url}") == "hello"
 
 
 def test_the_sandboxs_own_names_bypass_the_proxy(moorage, serve):
