@@ -284,7 +284,7 @@ const command commands[] = {
     {"call", call_command, "SANDBOX|PROVIDER NAME [JSON]", OPTIONS(OPT_OPTION),
      "Make one of a provider's own calls",
      "It prints a line of JSON for each event, and then one for the reply."},
-    {"reap", reap_command, "", OPTIONS(OPT_DRY_RUN, OPT_JSON),
+    {"reap", reap_command, "", OPTIONS(OPT_DRY_RUN, OPT_FORCE, OPT_JSON),
      "Tidy up after hosts that died or left",
      "Prints a line for each thing that it does. Exits 1 if any of them failed."},
     {"doctor", doctor_command, "", OPTIONS(OPT_PROVIDER, OPT_OPTION, OPT_IMAGE, OPT_JSON),

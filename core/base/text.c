@@ -55,6 +55,12 @@ char *mr_trim(mr_bytes text)
     return mr_memdup(text.data, text.size);
 }
 
+mr_bytes mr_without_bom(mr_bytes text)
+{
+    bool is_marked = text.size >= 3 && memcmp(text.data, "\xEF\xBB\xBF", 3) == 0;
+    return is_marked ? (mr_bytes){text.data + 3, text.size - 3} : text;
+}
+
 mr_list *mr_split(mr_bytes text, char separator)
 {
     mr_list *pieces = mr_list_new();

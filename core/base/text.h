@@ -27,6 +27,9 @@ bool mr_contains(const char *const *words, const char *word);
 /* Without white space at either end. */
 char *mr_trim(mr_bytes text);
 
+/* Without the byte-order mark that some editors put first. */
+mr_bytes mr_without_bom(mr_bytes text);
+
 /* The pieces between separators. A final separator adds no empty piece. */
 mr_list *mr_split(mr_bytes text, char separator);
 

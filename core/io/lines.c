@@ -58,9 +58,8 @@ int mr_lines_read(mr_lines *lines, mr_bytes *line)
             return 0;
         MR_TRY(extend_line(lines, &ended));
     }
-    bool marked = !lines->began && mr_after(lines->line->data, "\xef\xbb\xbf");
+    *line = lines->began ? mr_buf_bytes(lines->line) : mr_without_bom(mr_buf_bytes(lines->line));
     lines->began = true;
-    *line = bytes_after(mr_buf_bytes(lines->line), marked ? 3 : 0);
     return 0;
 }
 

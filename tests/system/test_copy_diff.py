@@ -191,6 +191,16 @@ def test_part_of_a_repository(moorage, sh, project, round_trip):
     assert files(moorage, moorage.sandbox("--copy", project / "src/lib")) == ["a"]
 
 
+@pytest.mark.parametrize("rules", [b".env\r\n\r\nout/\r\n", b"\xef\xbb\xbf.env\n  \nout/  \n"])
+def test_rules_above_a_part_count_however_they_were_saved(moorage, sh, project, rules):
+    (project / ".gitignore").write_bytes(rules)
+    sh("git init -q; mkdir part; touch part/a part/.env")
+    sandbox = moorage.sandbox("--copy", project / "part")
+    assert files(moorage, sandbox) == ["a"]
+    moorage.sh(sandbox, "mkdir out; touch .env out/x new")
+    assert changed(moorage, sandbox) == ["part/new"]
+
+
 def test_a_folder_that_its_repository_ignores(sh, project, round_trip):
     sh("git init -q; echo scratch >.gitignore; mkdir -p scratch/try; echo a >scratch/try/a")
     round_trip("echo more >>a", folder=project / "scratch/try")

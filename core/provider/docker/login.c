@@ -84,9 +84,9 @@ static int find_login(const char *registry, const char *server, registry_login *
         return 0;
     mr_bytes content = {0};
     MR_TRY(mr_read_file(path, LARGEST_DOCKER_CONFIG, &content));
-    const char *text = mr_trim(content), *unmarked = mr_after(text, "\xEF\xBB\xBF");
+    const char *text = mr_trim(mr_without_bom(content));
     const mr_json *config = NULL;
-    if (*text && mr_json_parse(mr_text(unmarked ? unmarked : text), &config))
+    if (*text && mr_json_parse(mr_text(text), &config))
         return mr_fail(MOOR_INVALID, "%s is not valid JSON", path);
 
     const mr_json *own = entry_for(mr_json_get(config, "credHelpers"), registry);

@@ -55,10 +55,10 @@ static int add_folders(void *arg)
  */
 static void inherit_rules(mr_buf *inherited, mr_bytes rules, const char *way)
 {
-    MR_EACH (const char, line, mr_items(mr_split(rules, '\n'))) {
+    MR_EACH (const char, line, mr_items(mr_split(mr_without_bom(rules), '\n'))) {
         const char *rule = line + (*line == '!'), *slash = strchr(rule, '/');
         const char *rest = mr_after(rule + (*rule == '/'), way);
-        if (!slash || !slash[1] || slash[1] == '\r' || mr_after(rule, "**/"))
+        if (!slash || !slash[1 + strspn(slash + 1, " \r")] || mr_after(rule, "**/"))
             mr_buf_printf(inherited, "%s\n", line);
         else if (rest)
             mr_buf_printf(inherited, "%s/%s\n", *line == '!' ? "!" : "", rest);

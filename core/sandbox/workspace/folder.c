@@ -64,8 +64,10 @@ static int find_repository(mr_folder *folder)
     bool is_ignored = false;
     if (place) {
         folder->prefix = mr_format("%s/", place);
-        MR_TRY(
-            mr_repository_ask(repository, MOOR_LIST("check-ignore", "-q", "."), NULL, &is_ignored));
+        /* Asked about ".", git takes a line of only a space or a CR for a rule that matches. */
+        const char *const *check =
+            MOOR_LIST("check-ignore", "-q", mr_format("../%s", basename(place)));
+        MR_TRY(mr_repository_ask(repository, check, NULL, &is_ignored));
     }
     folder->rules = is_ignored ? folder->blank : repository;
     return 0;

@@ -14,9 +14,7 @@ static int read_manifest(const char *file, moor_manifest *manifest)
 {
     mr_bytes text;
     MR_TRY(mr_read_file(file, MANIFEST_FILE_MAX, &text));
-    const char *after_mark = mr_after(text.data, "\xEF\xBB\xBF");
-    if (after_mark)
-        text = (mr_bytes){after_mark, text.size - (size_t)(after_mark - text.data)};
+    text = mr_without_bom(text);
     if (!mr_utf8_valid(text))
         return mr_fail(MOOR_INVALID, "it is not UTF-8; save it again in that encoding");
     const mr_json *json;

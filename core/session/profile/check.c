@@ -90,9 +90,7 @@ static int read_profile(void *arg)
     mr_bytes text;
     const mr_json *json;
     MR_TRY(mr_read_file(reading->path, LARGEST_PROFILE, &text));
-    if (mr_after(text.data, "\xEF\xBB\xBF"))
-        text = (mr_bytes){text.data + 3, text.size - 3};
-    MR_TRY(mr_json_parse(text, &json));
+    MR_TRY(mr_json_parse(mr_without_bom(text), &json));
     return mr_decode(&mr_profile_type, json, (mr_bytes){0}, reading->profile);
 }
 

@@ -142,8 +142,7 @@ static void take_line(mr_rpc *rpc, mr_bytes line)
     MR_SCOPE;
     rpc_job *job = MR_NEW(rpc_job);
     job->call = (mr_rpc_call){.rpc = rpc, .server = rpc->server};
-    if (line.size >= 3 && mr_after(line.data, "\xEF\xBB\xBF"))
-        line = (mr_bytes){line.data + 3, line.size - 3};
+    line = mr_without_bom(line);
     if (strspn(line.data, " \t\r") >= line.size || !read_call(&job->call, line))
         return;
     job->task = mr_task_start(run_rpc_job, job, rpc_job_ended);
