@@ -2,7 +2,11 @@
 
 #include "io/task.h"
 
-enum { POOL_THREADS = 3 };
+/*
+ * Three threads do while jobs are short. When long ones, such as removing a large tree, keep them
+ * all and the queue stands still, a spare thread serves the queue until it is empty.
+ */
+enum { POOL_THREADS = 3, SPARE_THREADS = 64, STALL_MS = 20 };
 
 typedef struct {
     mr_action finished; /* its link is first in the pool's queue, then in the loop's */
@@ -15,40 +19,102 @@ typedef struct {
 } pool_work;
 
 typedef struct {
+    pthread_t thread;
+    struct thread_pool *pool; /* NULL unless there is a thread to join */
+    bool is_working;          /* guarded by the pool's mutex */
+} spare_thread;
+
+typedef struct thread_pool {
     mr_loop *loop;
     pthread_t threads[POOL_THREADS];
     int thread_count;
+    spare_thread spares[SPARE_THREADS];
+    int job_count;  /* queued or running */
+    mr_timer stall; /* runs while there are more of those than threads */
 
     pthread_mutex_t mutex; /* guards the rest */
     pthread_cond_t changed;
     mr_chain queue;
+    bool has_moved; /* a job has left the queue since the timer last ran out */
     bool ending;
 } thread_pool;
 
+static void check_for_stall(mr_action *action);
+
 static _Thread_local thread_pool loop_pool = {
+    .stall.action.run = check_for_stall,
     .mutex = PTHREAD_MUTEX_INITIALIZER,
     .changed = PTHREAD_COND_INITIALIZER,
 };
 
-static pool_work *next_work(thread_pool *pool)
+/* NULL when the thread should end. `spare` is NULL for one that waits for more. */
+static pool_work *next_work(thread_pool *pool, spare_thread *spare)
 {
     pthread_mutex_lock(&pool->mutex);
-    while (!pool->queue.first && !pool->ending)
+    while (!pool->queue.first && !pool->ending && !spare)
         pthread_cond_wait(&pool->changed, &pool->mutex);
     mr_link *link = mr_chain_take(&pool->queue);
+    if (spare)
+        spare->is_working = link;
+    pool->has_moved = true;
     pthread_mutex_unlock(&pool->mutex);
     return link ? MR_OWNER(link, pool_work, finished.link) : NULL;
 }
 
-static void *run_worker(void *arg)
+static void serve_queue(thread_pool *pool, spare_thread *spare)
 {
-    thread_pool *pool = arg;
-    for (pool_work *work; (work = next_work(pool));) {
+    for (pool_work *work; (work = next_work(pool, spare));) {
         mr_context_swap(work->context);
         work->outcome = mr_protect(work->job, work->arg);
         mr_loop_post(pool->loop, &work->finished);
     }
+}
+
+static void *run_worker(void *pool)
+{
+    serve_queue(pool, NULL);
     return NULL;
+}
+
+static void *run_spare(void *arg)
+{
+    spare_thread *spare = arg;
+    serve_queue(spare->pool, spare);
+    return NULL;
+}
+
+static void join_spare(spare_thread *spare)
+{
+    if (spare->pool)
+        pthread_join(spare->thread, NULL);
+    spare->pool = NULL;
+}
+
+/* If none can start, the queue only waits longer. There is no task here to hear of it. */
+static void start_spare(thread_pool *pool, spare_thread *spare)
+{
+    join_spare(spare);
+    *spare = (spare_thread){.pool = pool, .is_working = true};
+    mr_context unheard = {0}, *previous = mr_context_swap(&unheard);
+    if (mr_thread_start(&spare->thread, run_spare, spare))
+        *spare = (spare_thread){0};
+    mr_context_swap(previous);
+}
+
+static void check_for_stall(mr_action *action)
+{
+    thread_pool *pool = MR_OWNER(action, thread_pool, stall.action);
+    spare_thread *spare = pool->spares, *end = spare + SPARE_THREADS;
+    pthread_mutex_lock(&pool->mutex);
+    bool has_stalled = pool->queue.first && !pool->has_moved;
+    pool->has_moved = false;
+    while (spare < end && spare->is_working)
+        spare++;
+    pthread_mutex_unlock(&pool->mutex);
+    if (has_stalled && spare < end)
+        start_spare(pool, spare);
+    if (pool->job_count > POOL_THREADS)
+        mr_timer_start(&pool->stall, mr_now() + STALL_MS);
 }
 
 static void work_finished(mr_action *action)
@@ -78,8 +144,11 @@ int mr_offload(mr_job job, void *arg)
     mr_chain_append(&pool->queue, &work.finished.link);
     pthread_mutex_unlock(&pool->mutex);
     pthread_cond_signal(&pool->changed);
+    if (++pool->job_count > POOL_THREADS && !pool->stall.action.link.chain)
+        mr_timer_start(&pool->stall, mr_now() + STALL_MS);
     while (!work.done)
         mr_wait_regardless();
+    pool->job_count--;
     return work.outcome;
 }
 
@@ -92,4 +161,7 @@ void mr_pool_end(void)
     pthread_cond_broadcast(&pool->changed);
     while (pool->thread_count)
         pthread_join(pool->threads[--pool->thread_count], NULL);
+    for (int i = 0; i < SPARE_THREADS; i++)
+        join_spare(&pool->spares[i]);
+    mr_unlink(&pool->stall.action.link);
 }

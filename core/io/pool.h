@@ -6,7 +6,7 @@
 
 /*
  * Runs `job` on one of them while the task waits. It allocates and fails as the task would, but
- * must not use io/task.h. It cannot be interrupted, so keep it short.
+ * must not use io/task.h. It cannot be interrupted, but a long one holds up no other.
  */
 int mr_offload(mr_job job, void *arg);
 
