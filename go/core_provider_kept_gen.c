@@ -13,4 +13,5 @@
 #include "../core/provider/kept/local.c"
 #include "../core/provider/kept/reserve.c"
 #include "../core/provider/kept/site.c"
+#include "../core/provider/kept/system_cache.c"
 #include "../core/provider/kept/system_files.c"

@@ -49,6 +49,7 @@ static void start_worker(void)
         close(MR_KEEPER_LIFE_FD);
         close(MR_KEEPER_LIFE_FILE_FD);
         close(MR_KEEPER_RESERVE_FD);
+        close(MR_KEEPER_HELD_FD);
         mr_keeper_work(connection);
         _exit(0);
     }

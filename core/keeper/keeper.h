@@ -2,7 +2,7 @@
  * The keeper supervises one sandbox on this machine, and outlives the host. It is a program of its
  * own, on libc alone, because it runs inside the sandbox and must start fast.
  *
- *   moorage-keeper launch [--cgroup PATH]... [--drop-root [--map-owner PATH]...] [--open PATH]...
+ *   moorage-keeper launch [--cgroup PATH]... [--drop-root [--map-owner PATH]...]
  *                         (-- PROGRAM ARG... | FOLDER...)
  *       Leaves the host's care, then runs PROGRAM (which runs `serve`), or else serves.
  *   moorage-keeper serve [--drop-root] [--processes MOST] FOLDER...
@@ -33,9 +33,9 @@ enum {
     MR_KEEPER_LOG_FD = 6,     /* for the reason why it could not start */
     MR_KEEPER_LIFE_FD = 7,    /* each connection brings an order: see life.h */
     MR_KEEPER_LIFE_FILE_FD = 8,
-    MR_KEEPER_RESERVE_FD = 9,       /* see reserve.h */
-    MR_KEEPER_USERS_FD = 10,        /* from `launch --drop-root`, if it can: a user namespace */
-    MR_KEEPER_FIRST_OPENED_FD = 11, /* PROGRAM gets the files of --open from here on */
+    MR_KEEPER_RESERVE_FD = 9, /* see reserve.h */
+    MR_KEEPER_HELD_FD = 10,   /* it only keeps this open, for the sake of a lock */
+    MR_KEEPER_USERS_FD = 11,  /* from `launch --drop-root`, if it can: a user namespace */
 };
 
 /* Whether RLIMIT_NPROC counts a user's processes in each user namespace apart, as from Linux 5.14.

@@ -86,18 +86,17 @@ static void map_owner(const char *path)
     close(users);
 }
 
-static bool move_descriptor(int fd, int wanted)
-{
-    return fd >= 0 && (fd == wanted || (dup2(fd, wanted) >= 0 && close(fd) == 0));
-}
-
 /* Makes what the keeper needs in order to become the sandbox's user, and can no longer make then.
  */
 static bool prepare_to_drop_root(char ***args)
 {
     char same_ids[ID_MAP_SIZE];
     snprintf(same_ids, sizeof same_ids, "0 0 1\n%d %d 1\n", MR_SANDBOX_UID, MR_SANDBOX_UID);
-    move_descriptor(make_user_namespace(same_ids, same_ids), MR_KEEPER_USERS_FD);
+    int users = make_user_namespace(same_ids, same_ids);
+    if (users >= 0 && users != MR_KEEPER_USERS_FD) {
+        dup2(users, MR_KEEPER_USERS_FD);
+        close(users);
+    }
 
     const char *path = mr_keeper_take_option(args, "--map-owner");
     if (path && (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0))
@@ -136,10 +135,6 @@ int mr_keeper_launch(char **args)
         return 1;
     if (mr_keeper_take_flag(&args, "--drop-root") && !prepare_to_drop_root(&args))
         return mr_keeper_complain("cannot make a mount namespace");
-    int fd = MR_KEEPER_FIRST_OPENED_FD;
-    for (const char *path; (path = mr_keeper_take_option(&args, "--open"));)
-        if (!move_descriptor(open(path, O_RDONLY), fd++))
-            return mr_keeper_complain(path);
     if (!mr_keeper_take_flag(&args, "--"))
         return mr_keeper_serve(args);
 

@@ -28,8 +28,9 @@ def test_nothing_piles_up(moorage):
     store = moorage.home / "store.db"
     assert query(store, "SELECT key FROM entries UNION SELECT name FROM logs") == []
     assert query(store, "SELECT kind FROM records ORDER BY kind") == ["site", "store", "store"]
-    assert {path.name for path in moorage.home.rglob("*")} <= {
-        *("agents", "reserve", "sandboxes", "site-id"),
+    [settings] = (moorage.home / "system").iterdir()
+    assert {path.name for path in moorage.home.rglob("*") if not path.is_relative_to(settings)} <= {
+        *("agents", "reserve", "sandboxes", "site-id", "system"),
         *("space", "1", "2", "3", "4"),  # the reserve
         *("store.db", "store.db-shm", "store.db-wal"),
     }

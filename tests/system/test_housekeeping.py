@@ -24,7 +24,7 @@ def listed(moorage, field):
 def leftovers(moorage):
     with contextlib.closing(sqlite3.connect(moorage.home / "store.db", 60)) as store:
         kinds = {kind for (kind,) in store.execute("SELECT kind FROM records")}
-    shared = ("blank.git", "reserve")
+    shared = ("blank.git", "reserve", "system")
     files = [path for path in moorage.home.glob("*/*") if path.parent.name not in shared]
     return sorted(kinds - {"store", "site"}) + files
 

@@ -115,6 +115,45 @@ def test_no_secret_comes_with_the_settings(moorage, tmp_path, powers):
     assert moorage.sh(sandbox, "tail -n 1 /etc/java-0/plain.cfg") == "plain=yes\n"
 
 
+def test_sandboxes_share_their_settings_until_those_change(moorage, tmp_path):
+    if os.geteuid() != 0:
+        pytest.skip("only root can lay files over /etc")
+    write(setting := tmp_path / "vim/site.el", "one\n")
+    if not os.path.exists("/etc/vim"):
+        pytest.skip("this machine has no /etc/vim to lay a folder over")
+    cover = f'mount --bind {setting.parent} /etc/vim && exec "$@"'
+    moorage.prefix = ["unshare", "--mount", "sh", "-c", cover, "sh"]
+
+    def sets():
+        for path in (found := set((moorage.home / "system").iterdir())):
+            os.utime(path, (0, 0))  # a new one is spared
+        return found
+
+    first, second = moorage.sandbox(), moorage.sandbox()
+    [old] = sets()
+    setting.write_text("two\n")
+    assert moorage.sh(moorage.sandbox(), "cat /etc/vim/site.el") == "two\n"
+    assert moorage.sh(first, "cat /etc/vim/site.el") == "one\n"
+    moorage.run("sandbox", "rm", first, second)
+    assert old in sets()
+    setting.write_text(f"token={SECRET}\n")
+    write(setting.with_name("new.el"), "")
+    assert moorage.sh(moorage.sandbox(), "ls /etc/vim") == "new.el\n"
+    assert len(sets() - {old}) == len(sets()) == 2
+
+
+def test_a_mount_in_etc_is_that_sandboxs_alone(any_user):
+    write(file := any_user.home.parent / "settings.xml", "mine\n")
+    before = any_user.sandbox()
+    sandbox = any_user.sandbox("--mount", f"{file}:/etc/tool/settings.xml")
+    for _ in range(2):
+        script = "cat /etc/tool/settings.xml; id -un; touch /etc/x /etc/tool/x || echo read-only"
+        assert any_user.sh(sandbox, script) == "mine\nagent\nread-only\n"
+        stop_keeper(any_user, sandbox)
+    for other in (before, any_user.sandbox()):
+        any_user.sh(other, "! test -e /etc/tool")
+
+
 def test_var_tmp_is_the_sandboxs_own_and_lasts(any_user):
     sandbox = any_user.sandbox()
     any_user.sh(sandbox, "mkdir /var/tmp/x /tmp/x")

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <linux/capability.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -14,16 +15,15 @@
 #include "keeper/gateway.h"
 #include "keeper/keeper.h"
 #include "provider/kept/kept.h"
-#include "provider/kept/system_files.h"
+#include "provider/kept/system_cache.h"
 
 #define MOORAGE_INSIDE "/opt/moorage"
 #define AGENTS_INSIDE MOORAGE_INSIDE "/agents"
 #define WORKSPACE_INSIDE "/workspace"
-#define HOME_INSIDE "/home/agent"
 #define STATE_INSIDE "/var/lib/moorage"
 #define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
-enum { DEFAULT_PROCESSES = 8192, DEFAULT_SHARED_MEMORY = 1 << 30, LARGEST_BWRAP = 8 << 20 };
+enum { DEFAULT_PROCESSES = 8192, DEFAULT_SHARED_MEMORY = 1 << 30 };
 
 /* The members of an mr_box_order that a restart needs. Sandboxes of the first release have none. */
 #define PATHS_FILE "paths.json"
@@ -58,16 +58,11 @@ typedef struct {
 
 #define ADD(list, ...) mr_list_extend(list, MOOR_LIST(__VA_ARGS__))
 
-static int write_setting(const char *folder, const char *name, const char *text)
-{
-    return mr_write_file(mr_format("%s/%s", folder, name), mr_text(text), 0644);
-}
-
 /* Whether something else has that path inside, or a path below it. */
 static bool is_taken_inside(const char *path)
 {
     return mr_is_system_path(path) || mr_paths_overlap(path, MOORAGE_INSIDE) ||
-           mr_paths_overlap(path, STATE_INSIDE) || mr_path_within(HOME_INSIDE, path) ||
+           mr_paths_overlap(path, STATE_INSIDE) || mr_path_within(MR_HOME_INSIDE, path) ||
            mr_path_within("/tmp", path) || mr_path_within("/var/tmp", path);
 }
 
@@ -79,17 +74,15 @@ static int lay_out_bubblewrap(const char *folder, const mr_box_order *order,
                        "workspace: the sandbox needs %s for something else; choose another path",
                        order->workspace);
     layout->workspace = order->workspace ? order->workspace : WORKSPACE_INSIDE;
-    layout->home = HOME_INSIDE;
+    layout->home = MR_HOME_INSIDE;
     layout->state = STATE_INSIDE;
     layout->network = order->spec->network ? order->spec->network : MOOR_NETWORK_NONE;
 
     ordered_paths paths = {layout->workspace, order->folder};
-    MR_TRY(write_setting(folder, PATHS_FILE, mr_encode_stored(&ordered_paths_type, &paths)));
-    const char *user = mr_format("root:x:0:0::/:/bin/sh\nagent:x:%d:%d::" HOME_INSIDE ":/bin/sh\n",
-                                 MR_SANDBOX_UID, MR_SANDBOX_UID);
-    MR_TRY(write_setting(folder, "passwd", user));
-    MR_TRY(write_setting(folder, "group", mr_format("root:x:0:\nagent:x:%d:\n", MR_SANDBOX_UID)));
-    return write_setting(folder, "hosts", "127.0.0.1 localhost " MR_HOSTNAME "\n::1 localhost\n");
+    const char *text = mr_encode_stored(&ordered_paths_type, &paths);
+    MR_TRY(mr_write_file(mr_format("%s/" PATHS_FILE, folder), mr_text(text), 0644));
+    return mr_system_files_write_names(
+        folder); /* a host of the first release restarts it from these */
 }
 
 static int find_own_folders(bwrap_plan *plan, const char *folder)
@@ -103,7 +96,7 @@ static int find_own_folders(bwrap_plan *plan, const char *folder)
         return mr_explain("%s", file);
 
     const own_folder own[OWN_FOLDER_COUNT] = {
-        {"home", HOME_INSIDE},
+        {"home", MR_HOME_INSIDE},
         {"tmp", "/tmp"},
         {"var-tmp", "/var/tmp"},
         {"state", STATE_INSIDE},
@@ -174,9 +167,15 @@ static void add_system(mr_list *argv, const char *const *hidden, bool as_root)
 static bool can_bound_tmpfs(const char *bwrap)
 {
     MR_SCOPE;
-    mr_bytes program;
-    return mr_read_file(bwrap, LARGEST_BWRAP, &program) == 0 &&
-           memmem(program.data, program.size, "--size", strlen("--size"));
+    struct stat file;
+    int fd = *mr_own_fd(open(bwrap, O_RDONLY | O_CLOEXEC));
+    size_t size = fstat(fd, &file) == 0 ? (size_t)file.st_size : 0;
+    void *program = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+    if (program == MAP_FAILED)
+        return false;
+    bool found = memmem(program, size, "--size", strlen("--size"));
+    munmap(program, size);
+    return found;
 }
 
 static int64_t shared_memory_size(const moor_sandbox_spec *spec)
@@ -214,17 +213,41 @@ static void add_bind(mr_list *argv, const char *how, const char *source, const c
     ADD(argv, how, source, path);
 }
 
-static mr_system_files find_settings(const char *folder, const moor_sandbox_spec *spec)
+static bool has_mount_in(const moor_sandbox_spec *spec, const char *folder)
+{
+    MR_EACH (const moor_mount, mount, spec->mounts)
+        if (mr_path_within(mount->path, folder))
+            return true;
+    return false;
+}
+
+/* bwrap has to make a place for a mount in /etc, so such a sandbox gets a copy of its own. */
+static int add_etc(mr_keeper_plan *keeper, const mr_system_files *files)
+{
+    const char *root = keeper->folder;
+    bool is_own = has_mount_in(keeper->spec, "/etc");
+    if (is_own) {
+        MR_TRY(mr_remove_tree(mr_format("%s/etc", root)));
+        MR_TRY(mr_system_files_write(files, root));
+    } else {
+        MR_TRY(mr_system_cache_hold(keeper->home, files, &root, &keeper->held));
+    }
+    ADD(keeper->args, is_own ? "--bind" : "--ro-bind", mr_format("%s/etc", root), "/etc");
+    return 0;
+}
+
+static int add_settings(mr_keeper_plan *keeper)
 {
     mr_system_files files = mr_system_files_find();
-    mr_system_files_copy(&files, mr_format("%s/passwd", folder), "/etc/passwd");
-    mr_system_files_copy(&files, mr_format("%s/group", folder), "/etc/group");
-    if (spec->network != MOOR_NETWORK_HOST)
-        mr_system_files_copy(&files, mr_format("%s/hosts", folder), "/etc/hosts");
-    else
+    MR_TRY(add_etc(keeper, &files));
+    MR_EACH (const char, path, mr_items(files.mounted))
+        add_bind(keeper->args, "--ro-bind", path, path);
+    MR_EACH (const char, path, mr_items(files.masked))
+        ADD(keeper->args, "--dev-bind", "/dev/null", path);
+    if (keeper->spec->network == MOOR_NETWORK_HOST)
         MR_EACH (const char, path, MOOR_LIST("/etc/hosts", "/etc/resolv.conf"))
-            ADD(files.args, "--ro-bind-try", path, path);
-    return files;
+            ADD(keeper->args, "--ro-bind-try", path, path);
+    return 0;
 }
 
 /*
@@ -349,7 +372,7 @@ static void add_keeper(mr_keeper_plan *keeper, bool as_root)
     int64_t most = keeper->spec->max_processes ? keeper->spec->max_processes : DEFAULT_PROCESSES;
     ADD(keeper->args, "--", MR_KEEPER_PATH, "serve", as_root ? "--drop-root" : NULL);
     ADD(keeper->args, "--processes", mr_format("%" PRId64, most));
-    mr_kept_variables(HOME_INSIDE, SYSTEM_PATH, keeper->env);
+    mr_kept_variables(MR_HOME_INSIDE, SYSTEM_PATH, keeper->env);
     ADD(keeper->env, "USER=agent");
 }
 
@@ -374,20 +397,19 @@ static int launch_bubblewrap(mr_keeper_plan *keeper)
         MR_EACH (const moor_mount, mount, spec->mounts)
             ADD(argv, "--map-owner", mount->host);
     }
-    mr_system_files settings = find_settings(folder, spec);
-    MR_EACH (const char, path, mr_items(settings.opened))
-        ADD(argv, "--open", path);
 
     ADD(argv, "--", bwrap);
     add_namespaces(argv, spec, as_root);
     const char *const *hidden = hidden_in_usr(home);
     add_system(argv, hidden, as_root);
     MR_TRY(add_shared_memory(&plan, bwrap, folder));
-    mr_list_extend(argv, mr_items(settings.args));
+    MR_TRY(add_settings(keeper));
     MR_TRY(add_folders(&plan));
     MR_EACH (const char, path, hidden)
         if (!is_under_a_mount(spec, path))
             ADD(argv, "--remount-ro", path);
+    if (has_mount_in(spec, "/etc") && !is_under_a_mount(spec, "/etc"))
+        ADD(argv, "--remount-ro", "/etc");
     ADD(argv, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/");
     add_keeper(keeper, as_root);
     add_watched_folders(&plan, folder);

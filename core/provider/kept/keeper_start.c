@@ -26,7 +26,7 @@ enum { SMALL_FILE = 1 << 20, STOP_MS = 30000 };
 typedef struct {
     const mr_walls *walls;
     const char *home, *folder;
-    int folder_fd, reserve;
+    int folder_fd, reserve, held;
     mr_list *argv, *env;
     bool needs_scope;
 } keeper_site;
@@ -110,10 +110,11 @@ static int plan_launch(void *arg)
     if (mr_decode_stored(&mr_sandbox_spec_type, text.data, &spec))
         return mr_explain("%s/" MR_SPEC_FILE, site->folder);
     site->reserve = mr_home_keep_reserve(site->home);
-    mr_keeper_plan plan = {site->home, site->folder, &spec, mr_list_new(), site->env};
+    mr_keeper_plan plan = {site->home, site->folder, &spec, mr_list_new(), site->env, -1};
     if (site->walls->leaves_strays)
         mr_list_add(site->env, mr_stray_mark(site->folder));
     MR_TRY(site->walls->launch(&plan));
+    site->held = plan.held;
     mr_list_extend(site->argv, MOOR_LIST(MR_KEEPER_NAME, "launch"));
     MR_TRY(mr_cgroups_make(&plan, site->argv, &site->needs_scope));
     mr_list_extend(site->argv, mr_items(plan.args));
@@ -151,6 +152,11 @@ int mr_keeper_run(const mr_child *launcher, bool ask_systemd, moor_exec_result *
     return run_to_end(launcher, result);
 }
 
+static int or_null_device(int fd)
+{
+    return fd >= 0 ? fd : *mr_own_fd(open("/dev/null", O_RDONLY | O_CLOEXEC));
+}
+
 /* The sockets listen before the keeper exists, so nobody has to poll for it. */
 static int launch_keeper(keeper_site *site)
 {
@@ -160,7 +166,7 @@ static int launch_keeper(keeper_site *site)
     MR_TRY(mr_home_make_room(site->home));
     MR_TRY(mr_offload(plan_launch, site));
 
-    int fds[7];
+    int fds[8];
     MR_TRY(listen_at(site, STOP_SOCKET, &fds[MR_KEEPER_STOP_FD - 3]));
     MR_TRY(listen_at(site, MR_LIFE_SOCKET, &fds[MR_KEEPER_LIFE_FD - 3]));
     MR_TRY(listen_at(site, MR_KEEPER_SOCKET, &fds[MR_KEEPER_REQUEST_FD - 3]));
@@ -171,9 +177,8 @@ static int launch_keeper(keeper_site *site)
     fds[MR_KEEPER_LIFE_FILE_FD - 3] = *mr_own_fd(life);
     if (log < 0 || life < 0)
         return mr_fail_errno("cannot write in %s", site->folder);
-    if (site->reserve < 0)
-        site->reserve = *mr_own_fd(open("/dev/null", O_RDONLY | O_CLOEXEC));
-    fds[MR_KEEPER_RESERVE_FD - 3] = site->reserve;
+    fds[MR_KEEPER_RESERVE_FD - 3] = or_null_device(site->reserve);
+    fds[MR_KEEPER_HELD_FD - 3] = or_null_device(site->held);
 
     mr_child child = {
         .command = {.argv = mr_items(site->argv), .cwd = "/", .env = mr_items(site->env)},

@@ -5,6 +5,7 @@
  */
 #include "provider/kept/system_files.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
 #include <limits.h>
@@ -12,15 +13,21 @@
 #include <unistd.h>
 
 #include "io/fd.h"
+#include "keeper/gateway.h"
 #include "keeper/keeper.h"
 
-/* Each copy takes a descriptor while the sandbox starts, and memory for as long as it runs. */
-enum { MOST_COPIES = 600, LARGEST_COPY = 1 << 20, DEEPEST_COPY = 8 };
+/* Each is looked at whenever a sandbox starts. */
+enum { MOST_COPIES = 2000, LARGEST_SETTINGS = 1 << 20, LARGEST_COPY = 64 << 20, DEEPEST_COPY = 8 };
+
+typedef struct {
+    const char *path;
+    mode_t type;
+    bool may_be_secret;
+} system_copy;
 
 /* These have no place for a secret, so they are mounted as they are. */
 static const char *const mounted_paths[] = {
     "/etc/alternatives",
-    "/etc/ca-certificates",
     "/etc/crypto-policies",
     "/etc/fonts",
     "/etc/ghostscript",
@@ -28,11 +35,9 @@ static const char *const mounted_paths[] = {
     "/etc/pki/ca-trust",
     "/etc/pki/java",
     "/etc/pki/tls/certs",
-    "/etc/sgml",
     "/etc/ssl/certs",
     "/etc/texlive",
     "/etc/texmf",
-    "/etc/xml",
     "/var/cache/fontconfig",
     "/var/lib/gems",
     "/var/lib/ghc",
@@ -40,15 +45,24 @@ static const char *const mounted_paths[] = {
     "/var/lib/libreoffice/share",
     "/var/lib/sgml-base",
     "/var/lib/texmf",
-    "/var/lib/xml-core",
     NULL,
 };
 
-/* Nor have these, but bwrap reads the whole table of mounts for each that it makes. */
-static const char *const plain_files[] = {
-    "/etc/debian_version", "/etc/ld.so.cache",     "/etc/locale.alias",
-    "/etc/mime.types",     "/etc/os-release",      "/etc/protocols",
-    "/etc/services",       "/etc/ssl/openssl.cnf", NULL,
+/* Nor have these, but they are small, and bwrap reads the whole table of mounts for each it makes.
+ */
+static const char *const plain_paths[] = {
+    "/etc/ca-certificates",
+    "/etc/debian_version",
+    "/etc/ld.so.cache",
+    "/etc/locale.alias",
+    "/etc/mime.types",
+    "/etc/os-release",
+    "/etc/protocols",
+    "/etc/services",
+    "/etc/sgml",
+    "/etc/ssl/openssl.cnf",
+    "/etc/xml",
+    NULL,
 };
 
 /*
@@ -127,13 +141,10 @@ static bool assigns_a_secret(const char *line)
 }
 
 /* Comments do not count, since they are full of examples. */
-static bool holds_a_secret(const char *path)
+static bool holds_a_secret(mr_bytes text)
 {
     MR_SCOPE;
-    mr_bytes text;
-    if (mr_read_file(path, LARGEST_COPY, &text))
-        return true;
-    for (char *rest = (char *)text.data, *line; (line = strsep(&rest, "\n"));) {
+    for (char *rest = mr_memdup(text.data, text.size), *line; (line = strsep(&rest, "\n"));) {
         line += strspn(line, " \t");
         if (!strchr("#;", *line) && (has_url_with_login(line) || assigns_a_secret(line)))
             return true;
@@ -152,69 +163,127 @@ static mr_list *matching_paths(const char *pattern)
     return paths;
 }
 
-/* bwrap would make the missing parents for their owner alone. */
-static void add_system_entry(mr_system_files *files, const char *path, const char *const *how)
-{
-    for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
-        char *parent = mr_memdup(path, (size_t)(slash - path));
-        if (!mr_table_get(files->made, parent))
-            mr_list_extend(files->args, MOOR_LIST("--dir", parent));
-        mr_table_set(files->made, parent, parent);
-    }
-    mr_list_extend(files->args, how);
-    mr_list_add(files->args, path);
-}
-
-void mr_system_files_copy(mr_system_files *files, const char *source, const char *path)
-{
-    const char *fd = mr_format("%zu", MR_KEEPER_FIRST_OPENED_FD + files->opened->count);
-    add_system_entry(files, path, MOOR_LIST("--perms", "0644", "--file", fd));
-    mr_list_add(files->opened, source);
-}
-
 /* What only some may read is secret, even if this host may. */
 static bool is_for_everyone(const struct stat *entry)
 {
     return (entry->st_mode & S_IROTH) && (!S_ISDIR(entry->st_mode) || (entry->st_mode & S_IXOTH));
 }
 
-/* A link stays one, so it leads only to what the sandbox has anyway. */
-static void copy_settings(mr_system_files *files, const char *path, int depth)
+static void note_copy(mr_system_files *files, system_copy copy, const struct stat *entry)
+{
+    mr_list_add(files->copied, mr_memdup(&copy, sizeof copy));
+    mr_buf_add(files->stamp, copy.path, strlen(copy.path) + 1);
+    if (!entry || S_ISDIR(entry->st_mode))
+        return;
+    const int64_t version[] = {(int64_t)entry->st_ino, entry->st_size, entry->st_ctim.tv_sec,
+                               entry->st_ctim.tv_nsec};
+    mr_buf_add(files->stamp, version, sizeof version);
+}
+
+/* A link stays one, so it leads only to what the sandbox has anyway. A plain path is followed. */
+static void find_copies(mr_system_files *files, const char *path, bool may_be_secret, int depth)
 {
     struct stat entry;
-    if (lstat(path, &entry) < 0 || !is_for_everyone(&entry) || strstr(path, "password") ||
-        files->opened->count >= MOST_COPIES)
+    int follow = !may_be_secret && depth == DEEPEST_COPY ? 0 : AT_SYMLINK_NOFOLLOW;
+    if (fstatat(AT_FDCWD, path, &entry, follow) < 0 || !is_for_everyone(&entry) ||
+        strstr(path, "password") || files->copied->count >= MOST_COPIES)
         return;
-    char target[PATH_MAX];
-    ssize_t size = S_ISLNK(entry.st_mode) ? readlink(path, target, sizeof target) : 0;
-    if (size > 0)
-        add_system_entry(files, path, MOOR_LIST("--symlink", mr_memdup(target, (size_t)size)));
-    if (S_ISREG(entry.st_mode) && !holds_a_secret(path))
-        mr_system_files_copy(files, path, path);
-    DIR *folder = S_ISDIR(entry.st_mode) && depth ? mr_open_folder(AT_FDCWD, path) : NULL;
+    note_copy(files, (system_copy){path, entry.st_mode & S_IFMT, may_be_secret}, &entry);
+    DIR *folder =
+        S_ISDIR(entry.st_mode) && depth ? mr_open_folder(AT_FDCWD, mr_format("%s/.", path)) : NULL;
     for (const char *name; folder && (name = mr_next_name(folder));)
-        copy_settings(files, mr_format("%s/%s", path, name), depth - 1);
+        find_copies(files, mr_format("%s/%s", path, name), may_be_secret, depth - 1);
+}
+
+static bool is_a_login_file(const char *path)
+{
+    MR_SCOPE;
+    struct stat entry;
+    mr_bytes text;
+    return lstat(path, &entry) == 0 && S_ISREG(entry.st_mode) &&
+           (mr_read_file(path, LARGEST_SETTINGS, &text) || holds_a_secret(text));
 }
 
 mr_system_files mr_system_files_find(void)
 {
-    mr_system_files files = {mr_list_new(), mr_list_new(), mr_table_new()};
+    mr_system_files files = {mr_list_new(), mr_list_new(), mr_list_new(), mr_buf_new()};
     struct stat entry;
-    MR_EACH (const char, path, mounted_paths)
-        if (stat(path, &entry) == 0 && is_for_everyone(&entry))
-            add_system_entry(&files, path, MOOR_LIST("--ro-bind", path));
-    MR_EACH (const char, path, plain_files)
-        if (stat(path, &entry) == 0 && is_for_everyone(&entry))
-            mr_system_files_copy(&files, path, path);
+    MR_EACH (const char, path, mounted_paths) {
+        if (stat(path, &entry) < 0 || !S_ISDIR(entry.st_mode) || !is_for_everyone(&entry))
+            continue;
+        mr_list_add(files.mounted, path);
+        if (mr_after(path, "/etc/"))
+            note_copy(&files, (system_copy){path, S_IFDIR}, NULL);
+    }
+    MR_EACH (const char, path, plain_paths)
+        find_copies(&files, path, false, DEEPEST_COPY);
     MR_EACH (const char, pattern, copied_patterns)
         MR_EACH (const char, path, mr_items(matching_paths(pattern)))
-            copy_settings(&files, path, DEEPEST_COPY);
+            find_copies(&files, path, true, DEEPEST_COPY);
     MR_EACH (const char, path, mr_items(matching_paths(LOGINS_IN_USR)))
-        if (lstat(path, &entry) == 0 && S_ISREG(entry.st_mode) && holds_a_secret(path))
-            mr_list_extend(files.args, MOOR_LIST("--dev-bind", "/dev/null", path));
-    /* /usr/share/zoneinfo/localtime leads here. Where the host is, is none of its business. */
-    add_system_entry(&files, "/etc/localtime", MOOR_LIST("--symlink", "/usr/share/zoneinfo/UTC"));
+        if (is_a_login_file(path))
+            mr_list_add(files.masked, path);
     return files;
+}
+
+/* Makes each folder on the way from `root` to `path`, for all to read whatever the umask is. */
+static int make_way_for(const char *root, const char *path)
+{
+    for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
+        const char *folder = mr_format("%s%.*s", root, (int)(slash - path), path);
+        if (mkdir(folder, 0700) == 0 ? chmod(folder, 0755) < 0 : errno != EEXIST)
+            return mr_fail_errno("cannot make %s", folder);
+    }
+    return 0;
+}
+
+/* What has gone or cannot be read since it was found is left out. */
+static int write_copy(const system_copy *copy, const char *root)
+{
+    MR_SCOPE;
+    const char *target = mr_format("%s%s", root, copy->path);
+    MR_TRY(make_way_for(root, mr_format("%s%s", copy->path, S_ISDIR(copy->type) ? "/" : "")));
+    char link[PATH_MAX];
+    ssize_t size = S_ISLNK(copy->type) ? readlink(copy->path, link, sizeof link) : 0;
+    if (size > 0 && symlink(mr_memdup(link, (size_t)size), target) < 0)
+        return mr_fail_errno("cannot make %s", target);
+    if (!S_ISREG(copy->type))
+        return 0;
+    mr_bytes text;
+    int code =
+        mr_read_file(copy->path, copy->may_be_secret ? LARGEST_SETTINGS : LARGEST_COPY, &text);
+    if (code)
+        return code == MOOR_LIMIT || access(copy->path, R_OK) < 0 ? 0 : code;
+    return copy->may_be_secret && holds_a_secret(text) ? 0 : mr_write_file(target, text, 0644);
+}
+
+static int write_text_in(const char *folder, const char *name, const char *text)
+{
+    return mr_write_file(mr_format("%s/%s", folder, name), mr_text(text), 0644);
+}
+
+int mr_system_files_write_names(const char *folder)
+{
+    const char *users =
+        mr_format("root:x:0:0::/:/bin/sh\nagent:x:%d:%d::" MR_HOME_INSIDE ":/bin/sh\n",
+                  MR_SANDBOX_UID, MR_SANDBOX_UID);
+    MR_TRY(write_text_in(folder, "passwd", users));
+    MR_TRY(write_text_in(folder, "group", mr_format("root:x:0:\nagent:x:%d:\n", MR_SANDBOX_UID)));
+    return write_text_in(folder, "hosts", "127.0.0.1 localhost " MR_HOSTNAME "\n::1 localhost\n");
+}
+
+int mr_system_files_write(const mr_system_files *files, const char *root)
+{
+    const char *etc = mr_format("%s/etc", root);
+    MR_TRY(make_way_for(root, "/etc/"));
+    MR_EACH (const system_copy, copy, mr_items(files->copied))
+        MR_TRY(write_copy(copy, root));
+    MR_TRY(mr_system_files_write_names(etc));
+    MR_TRY(write_text_in(etc, "resolv.conf", "")); /* a place for the host's */
+    /* /usr/share/zoneinfo/localtime leads here. Where the host is, is none of its business. */
+    if (symlink("/usr/share/zoneinfo/UTC", mr_format("%s/localtime", etc)) < 0)
+        return mr_fail_errno("cannot write in %s", etc);
+    return 0;
 }
 
 bool mr_is_system_path(const char *path)

@@ -2,20 +2,26 @@
 #ifndef MR_PROVIDER_KEPT_SYSTEM_FILES_H
 #define MR_PROVIDER_KEPT_SYSTEM_FILES_H
 
-#include "base/table.h"
 #include "base/text.h"
 
-typedef struct {
-    mr_list *args;   /* for bwrap */
-    mr_list *opened; /* the files that those refer to by descriptor: see keeper.h */
-    mr_table *made;  /* the folders that they make */
-} mr_system_files;
+#define MR_HOME_INSIDE "/home/agent"
 
 /* What the programs in /usr need, without anything that is secret. */
+typedef struct {
+    mr_list *mounted; /* paths that are shown as they are */
+    mr_list *masked;  /* files in /usr that must be covered */
+    mr_list *copied;  /* for mr_system_files_write() */
+    mr_buf *stamp;    /* differs whenever what that writes would */
+} mr_system_files;
+
+/* It reads no file in /etc, so it is quick. */
 mr_system_files mr_system_files_find(void);
 
-/* Adds a copy of a file of the host's, at `path`. */
-void mr_system_files_copy(mr_system_files *files, const char *source, const char *path);
+/* Makes `root`/etc, which must not exist, with a place for each mount. */
+int mr_system_files_write(const mr_system_files *files, const char *root);
+
+/* Writes passwd, group and hosts, which are the same in every sandbox. */
+int mr_system_files_write_names(const char *folder);
 
 /* Whether a path is one of the system's inside, or lies above or below one. */
 bool mr_is_system_path(const char *path);
