@@ -14,6 +14,7 @@
 #include "../core/journal/probe.c"
 #include "../core/journal/process.c"
 #include "../core/journal/reader.c"
+#include "../core/journal/remains.c"
 #include "../core/journal/run.c"
 #include "../core/journal/shell.c"
 #include "../core/journal/spawn.c"

@@ -11,6 +11,7 @@
 #include "../core/provider/kept/kept.c"
 #include "../core/provider/kept/life.c"
 #include "../core/provider/kept/local.c"
+#include "../core/provider/kept/remains.c"
 #include "../core/provider/kept/reserve.c"
 #include "../core/provider/kept/site.c"
 #include "../core/provider/kept/system_cache.c"

@@ -26,6 +26,7 @@
 #include "../core/session/refusals.c"
 #include "../core/session/remove.c"
 #include "../core/session/result.c"
+#include "../core/session/salvage.c"
 #include "../core/session/secrets.c"
 #include "../core/session/state.c"
 #include "../core/session/step.c"

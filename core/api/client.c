@@ -8,6 +8,7 @@
 #include "api/message.h"
 #include "api/object.h"
 #include "io/pool.h"
+#include "session/salvage.h"
 #include "store/connection.h"
 
 const char *moor_version(void)
@@ -130,6 +131,7 @@ int mr_client_open(mr_host *host, const moor_client_options *options)
     if (host->store)
         return mr_fail(MOOR_INVALID, "the client is already open");
     MR_TRY(mr_host_open(host, options));
+    host->before_removal = mr_sessions_salvage;
     mr_store_hurry_on(host->store, &MR_OWNER(host, moor_client, host)->hurried);
     return 0;
 }

@@ -65,6 +65,13 @@ static const char kill_script[] =
     "kill_tree \"$2\"; shift 2\n"
     "[ $# -eq 0 ] || rm -rf \"$@\"";
 
+static const mr_journal_access *choose_access(const mr_sandbox *sandbox)
+{
+    if (sandbox->only_remains)
+        return &mr_remains_access;
+    return sandbox->box.provider->open ? &mr_direct_access : &mr_shell_access;
+}
+
 mr_journal *mr_journal_new(const mr_sandbox *sandbox, const char *folder, const char *run,
                            mr_signal *grown)
 {
@@ -74,7 +81,7 @@ mr_journal *mr_journal_new(const mr_sandbox *sandbox, const char *folder, const 
     *journal = (mr_journal){
         .sandbox = sandbox,
         .passive = mr_sandbox_passive(sandbox),
-        .access = sandbox->box.provider->open ? &mr_direct_access : &mr_shell_access,
+        .access = choose_access(sandbox),
         .output = mr_format("%s.ndjson", stem),
         .errors = mr_format("%s.err", stem),
         .control = mr_format("%s.d", stem),
@@ -190,6 +197,12 @@ int mr_journal_epitaph(mr_journal *journal, mr_epitaph *out)
     mr_script look = {"looking at the journal", epitaph_script, MOOR_LIST(journal->control)};
     mr_bytes output = {0};
     *out = (mr_epitaph){0};
+    if (journal->sandbox->only_remains) {
+        MR_TRY(mr_sandbox_read_remains(journal->sandbox, mr_format("%s/expired", journal->control),
+                                       &output));
+        out->expired = output.size ? mr_trim(output) : NULL;
+        return 0;
+    }
     MR_TRY(mr_sandbox_script(quietly(journal), &look, &output));
     const char *words = mr_trim(output);
     *out = (mr_epitaph){mr_equal(words, "full"), mr_after(words, "expired=")};

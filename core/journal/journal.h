@@ -54,7 +54,7 @@ typedef struct {
     int64_t version;       /* it replaces only a deadline with a lower one */
 } mr_journal_deadline;
 
-/* The two ways to its files: descriptors from the keeper, or a shell command for each step. */
+/* The ways to its files: the keeper's descriptors, a command for each step, or its remains. */
 typedef struct {
     int (*read)(mr_journal *journal, int64_t offset, size_t limit, mr_buf *out,
                 mr_journal_state *state);
@@ -65,7 +65,7 @@ typedef struct {
     int (*has_exited)(mr_journal *journal, bool *exited);
 } mr_journal_access;
 
-extern const mr_journal_access mr_direct_access, mr_shell_access;
+extern const mr_journal_access mr_direct_access, mr_shell_access, mr_remains_access;
 
 struct mr_journal {
     const mr_sandbox *sandbox;
@@ -78,6 +78,7 @@ struct mr_journal {
 
     mr_arena **scope;
     struct mr_journal_files *files; /* for direct access */
+    struct mr_journal_remains *remains;
     struct mr_follower *follower;
     int64_t follow_after, follow_pause;
 };

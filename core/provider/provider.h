@@ -4,6 +4,7 @@
 
 #include "base/types_gen.h"
 #include "io/process.h"
+#include "io/stream.h"
 
 typedef struct mr_provider mr_provider;
 
@@ -136,6 +137,12 @@ struct mr_provider {
      * the descriptor to the current scope. `*fd` holds -1 if there is no such file.
      */
     int (*open)(const mr_box *box, const char *path, int flags, int **fd);
+
+    /*
+     * Optional: opens a regular file of the state folder for the current scope, without running or
+     * waking anything, so even once the sandbox has expired. MOOR_NOT_FOUND if there is none.
+     */
+    int (*open_remains)(const mr_box *box, const char *path, mr_source *out);
 
     /* Optional: fills in a zeroed state, and wakes nothing. A sandbox that is gone is no error. */
     int (*status)(const mr_box *box, mr_box_state *state);

@@ -89,6 +89,8 @@ static int run_script(const mr_sandbox *sandbox, const mr_script *script, moor_e
 
 int mr_sandbox_script(const mr_sandbox *sandbox, const mr_script *script, mr_bytes *output)
 {
+    if (sandbox->only_remains)
+        return mr_fail(MOOR_NOT_FOUND, "sandbox %s has ended", sandbox->id);
     moor_exec_result result = {0};
     int code = run_script(sandbox, script, &result);
     if (code == MOOR_DEADLINE && !mr_task_check())
@@ -98,6 +100,25 @@ int mr_sandbox_script(const mr_sandbox *sandbox, const mr_script *script, mr_byt
     if (output)
         *output = (mr_bytes){result.out, result.out_size};
     return code ? code : mr_expect_success(&result, script->what);
+}
+
+int mr_sandbox_read_remains(const mr_sandbox *sandbox, const char *path, mr_bytes *out)
+{
+    mr_buf *text = mr_buf_new();
+    mr_source source;
+    MR_SCOPE;
+    int code = sandbox->box.provider->open_remains(&sandbox->box, path, &source);
+    MR_TRY(code == MOOR_NOT_FOUND ? 0 : code);
+    for (bool more = !code; more;) {
+        mr_bytes piece = {0};
+        MR_TRY(source.read(source.self, &piece));
+        mr_buf_add(text, piece.data, piece.size);
+        if (text->size > (size_t)SCRIPT_REPLY_MIB << 20)
+            return mr_fail(MOOR_LIMIT, "%s is larger than %d MiB", path, SCRIPT_REPLY_MIB);
+        more = piece.size > 0;
+    }
+    *out = mr_buf_bytes(text);
+    return 0;
 }
 
 int mr_sandbox_exec(mr_host *host, const moor_sandbox *self, const char *const *argv,

@@ -6,6 +6,8 @@
 #include "provider/provider.h"
 #include "store/store.h"
 
+struct mr_sandbox;
+
 typedef struct {
     mr_arena *arena; /* lasts until the client closes */
     const char *home;
@@ -18,6 +20,9 @@ typedef struct {
     mr_table *tool_jobs;                      /* the calls of them that are under way, by id */
     mr_table *differences, *difference_texts; /* see identity.h */
     bool closed;
+
+    /* The last chance for the layers above to read a sandbox. May be NULL. */
+    void (*before_removal)(const struct mr_sandbox *sandbox);
 } mr_host;
 
 int mr_host_open(mr_host *host, const moor_client_options *options);

@@ -213,6 +213,9 @@ int mr_sandbox_drop_key(mr_host *host, const char *id)
 int mr_sandbox_remove(const mr_sandbox *sandbox)
 {
     const mr_provider *provider = sandbox->box.provider;
+    if (sandbox->host->before_removal)
+        sandbox->host->before_removal(sandbox);
+    MR_TRY(mr_task_check());
     MR_TRY(provider->destroy(&sandbox->box));
     /* A service may yet carry out a request to create it that was never answered. */
     return erase_sandbox(sandbox,

@@ -37,7 +37,7 @@ typedef struct {
 
 extern const mr_record_kind mr_sandbox_kind, mr_key_kind;
 
-typedef struct {
+typedef struct mr_sandbox {
     mr_host *host;
     const char *id; /* provider/id */
     mr_box box;
@@ -45,6 +45,7 @@ typedef struct {
     int64_t version;
     int64_t next_touch;         /* for mr_sandbox_touch() */
     const char *const *as_user; /* goes before each script; see users.h */
+    bool only_remains;          /* it takes no scripts, and is read by mr_sandbox_read_remains() */
 } mr_sandbox;
 
 /* In the current scope. mr_sandbox_find() also gives one whose set-up has not ended. */
@@ -98,6 +99,9 @@ typedef struct {
 
 /* For a brief script with little input and output. MOOR_COMMAND unless it exits with 0. */
 int mr_sandbox_script(const mr_sandbox *sandbox, const mr_script *script, mr_bytes *output);
+
+/* A small file, by the provider's `open_remains`. One that is missing is empty. */
+int mr_sandbox_read_remains(const mr_sandbox *sandbox, const char *path, mr_bytes *out);
 
 /* For any other script. Its `input` is not used. */
 int mr_sandbox_start_script(const mr_sandbox *sandbox, const mr_script *script, bool has_input,

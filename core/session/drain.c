@@ -55,12 +55,12 @@ static mr_bytes fetched_lines(const mr_reach *reach, const mr_run *run)
     return (mr_bytes){reach->unread->data + stored, reach->unread->size - (size_t)stored};
 }
 
-static int store_lines(mr_session *session, mr_step *step, void *is_dead)
+static int store_lines(mr_session *session, mr_step *step, void *is_all)
 {
     MR_TRY(mr_session_check(session));
     mr_run *run = step->state->run;
     mr_bytes rest = fetched_lines(&session->reach, run);
-    mr_redactor redactor = {session->reach.mask, run, *(bool *)is_dead || run->cancelling};
+    mr_redactor redactor = {session->reach.mask, run, *(bool *)is_all || run->cancelling};
     while (rest.size && run->phase != MR_STOPPED) {
         const char *end = memchr(rest.data, '\n', rest.size);
         mr_bytes line = {rest.data, end ? (size_t)(end - rest.data) : rest.size};
@@ -133,7 +133,8 @@ int mr_session_drain(mr_session *session, int64_t *size, bool *progressed)
     bool has_excess = unread->size > (session->state->run->skipping ? 0 : LONGEST_LINE);
     if (!has_lines(reach) && !has_excess)
         return journal.dead ? explain_death(session) : 0;
-    MR_TRY(mr_session_update(session, store_lines, &journal.dead));
+    bool is_all = journal.dead || (reach->is_last_read && !*progressed);
+    MR_TRY(mr_session_update(session, store_lines, &is_all));
     forget_stored(reach, session->state->run);
     return 0;
 }

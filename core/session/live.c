@@ -36,13 +36,19 @@ int mr_session_read_event(const mr_session *session, int64_t seq, const mr_json 
 
 static void free_if_unused(mr_session *session)
 {
-    if (session->users || session->driver)
+    if (session->users || session->driver || session->twins.first)
         return;
-    mr_table_remove(session->host->sessions, session->id);
+    mr_session *shared = session->shared;
+    if (shared)
+        mr_unlink(&session->twin_link);
+    else
+        mr_table_remove(session->host->sessions, session->id);
     mr_session_let_go(session);
     mr_recent_forget(&session->recent);
     mr_arena_free(session->state_arena);
     mr_arena_free(session->arena);
+    if (shared)
+        free_if_unused(shared);
 }
 
 static void release_session(void *resource)
@@ -52,25 +58,61 @@ static void release_session(void *resource)
     free_if_unused(session);
 }
 
-static mr_session *new_session(mr_host *host, const char *id)
+static mr_session *new_session(mr_host *host, const char *id, mr_session *shared)
 {
     MR_SCOPE;
     mr_session *session = MR_NEW(mr_session);
     session->host = host;
     session->id = mr_strdup(id);
     session->trouble = MR_NEW(mr_failure);
-    mr_table_set(host->sessions, id, session);
+    session->shared = shared;
+    if (shared)
+        mr_chain_append(&shared->twins, &session->twin_link);
+    else
+        mr_table_set(host->sessions, id, session);
     session->arena = mr_scope_keep();
     return session;
+}
+
+static mr_session *add_user(mr_session *session)
+{
+    session->users++;
+    mr_defer(release_session, session);
+    return session;
+}
+
+static mr_session *shared_session(mr_host *host, const char *id)
+{
+    mr_session *session = mr_table_get(host->sessions, id);
+    return add_user(session ? session : new_session(host, id, NULL));
+}
+
+int mr_session_twin(mr_host *host, const char *id, mr_session **out)
+{
+    *out = add_user(new_session(host, id, shared_session(host, id)));
+    return mr_session_reload(*out);
+}
+
+static void mark_stale(mr_session *session)
+{
+    session->stale = true;
+    mr_signal_raise(&session->wake);
+}
+
+void mr_session_tell_twins(mr_session *session)
+{
+    if (session->shared)
+        mark_stale(session->shared);
+    const mr_session *shared = session->shared ? session->shared : session;
+    for (mr_link *link = shared->twins.first; link; link = link->next)
+        if (link != &session->twin_link)
+            mark_stale(MR_OWNER(link, mr_session, twin_link));
 }
 
 int mr_session_hold(mr_host *host, const char *id, mr_session **out)
 {
     MR_TRY(mr_check_id(id, "id"));
-    mr_session *session = mr_table_get(host->sessions, id);
-    *out = session = session ? session : new_session(host, id);
-    session->users++;
-    mr_defer(release_session, session);
+    mr_session *session = *out = shared_session(host, id);
 
     MR_SCOPE;
     MR_TRY(mr_mutex_lock(&session->lock));

@@ -20,6 +20,7 @@ typedef struct {
     mr_journal *tools; /* for host tools, if the session has any */
     int64_t replies_delivered;
     bool launched;
+    bool is_last_read; /* so no text is held back for what may follow it */
     int64_t delivered; /* how much of the inbox this host has seen to, or -1 */
     char deadline[64]; /* names the one that this host last gave the supervisor */
     mr_buf *unread;    /* the journal from `unread_offset`, as far as it has been fetched */
@@ -28,11 +29,15 @@ typedef struct {
     int64_t searched;      /* `unread` has no line's end before this offset in the journal */
 } mr_reach;
 
-typedef struct {
+typedef struct mr_session {
     mr_arena *arena;
     mr_host *host;
     const char *id;
     int users;
+
+    struct mr_session *shared; /* for a twin, the one in the host's table */
+    mr_link twin_link;
+    mr_chain twins;
 
     /* Replaced by each change, so nothing in it may be used across a wait without the lock. */
     const mr_session_state *state; /* NULL if there is no such session */
@@ -57,6 +62,15 @@ typedef struct {
 /* For the current scope. mr_session_use() fails if it does not exist; its state is then fresh. */
 int mr_session_hold(mr_host *host, const char *id, mr_session **out);
 int mr_session_use(mr_host *host, const char *id, mr_session **out);
+
+/*
+ * As mr_session_hold(), but gives one of the caller's own, with its own lock and driver. To the
+ * others it is as another host, so it gets on while a sandbox holds them up.
+ */
+int mr_session_twin(mr_host *host, const char *id, mr_session **out);
+
+/* After a commit, since the store tells a client only of other hosts'. */
+void mr_session_tell_twins(mr_session *session);
 
 /* Also starts the agent again if it has ended, and waits until it is ready. */
 int mr_session_use_agent(mr_host *host, const char *id, mr_session **session);
@@ -111,6 +125,10 @@ int mr_session_outlast(mr_session *session, int code);
 
 /* Makes `reach` lead to the session's present run. */
 int mr_session_reach(mr_session *session);
+
+/* The same in this sandbox, which it neither loads nor wakes, and only for mr_session_drain(). */
+int mr_session_reach_output(mr_session *session, const mr_sandbox *sandbox);
+
 void mr_session_let_go(mr_session *session);
 
 /* Where the journals of its runs are, in the sandbox that has been reached. */

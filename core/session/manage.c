@@ -54,6 +54,7 @@ static int delete_some(mr_session *session)
     moor_commit commit = {
         .writes = mr_items(deletion.writes), .log = session->state->log, .drop_log = is_last};
     int code = mr_store_commit(store, &commit);
+    mr_session_tell_twins(session);
     return code == MOOR_CONFLICT ? 0 : code;
 }
 

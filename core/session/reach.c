@@ -34,6 +34,33 @@ const char *mr_tools_run(const char *run)
     return mr_format("%s-tools", run);
 }
 
+static int open_output(mr_session *session)
+{
+    const mr_session_state *state = session->state;
+    mr_reach *reach = &session->reach;
+    const mr_sandbox *sandbox = reach->sandbox;
+    reach->mask = mr_mask_new(NULL);
+    MR_TRY(mr_mask_load(reach->mask, sandbox, MR_SANDBOX_SECRETS, sandbox->record.secret_names));
+    MR_TRY(mr_mask_load(reach->mask, sandbox, mr_session_secrets_file(session->id),
+                        state->secret_names));
+    reach->journal =
+        mr_journal_new(sandbox, mr_session_folder(session), state->run->id, &session->wake);
+    reach->unread = mr_buf_new();
+    reach->delivered = -1;
+    return 0;
+}
+
+int mr_session_reach_output(mr_session *session, const mr_sandbox *sandbox)
+{
+    mr_reach *reach = &session->reach;
+    mr_session_let_go(session);
+    MR_WITHIN(&reach->arena);
+    reach->sandbox = (mr_sandbox *)mr_memdup(sandbox, sizeof *sandbox);
+    MR_TRY(open_output(session));
+    reach->run = mr_strdup(session->state->run->id);
+    return 0;
+}
+
 int mr_session_reach(mr_session *session)
 {
     const mr_session_state *state = session->state;
@@ -44,21 +71,14 @@ int mr_session_reach(mr_session *session)
 
     MR_WITHIN(&reach->arena);
     MR_TRY(mr_sandbox_load(session->host, state->sandbox, &reach->sandbox));
-    const mr_sandbox *sandbox = reach->sandbox;
-    reach->mask = mr_mask_new(NULL);
-    MR_TRY(mr_mask_load(reach->mask, sandbox, MR_SANDBOX_SECRETS, sandbox->record.secret_names));
-    MR_TRY(mr_mask_load(reach->mask, sandbox, mr_session_secrets_file(session->id),
-                        state->secret_names));
-    reach->journal =
-        mr_journal_new(sandbox, mr_session_folder(session), state->run->id, &session->wake);
+    MR_TRY(open_output(session));
     reach->journal->keeps_deadline = true;
     mr_journal_follow(reach->journal);
     if (mr_length(state->tools)) {
-        reach->tools = mr_journal_new(sandbox, NULL, mr_tools_run(state->run->id), &session->wake);
+        reach->tools =
+            mr_journal_new(reach->sandbox, NULL, mr_tools_run(state->run->id), &session->wake);
         mr_journal_follow(reach->tools);
     }
-    reach->unread = mr_buf_new();
-    reach->delivered = -1;
     reach->run = mr_strdup(state->run->id);
     return 0;
 }

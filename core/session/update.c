@@ -90,7 +90,9 @@ static int commit_step(mr_session *session, mr_step *step)
     };
     /* Whatever goes wrong from here on, the commit may have been made. */
     session->unsure = true;
-    MR_TRY(mr_store_commit(session->host->store, &commit));
+    int code = mr_store_commit(session->host->store, &commit);
+    mr_session_tell_twins(session);
+    MR_TRY(code);
     mr_recent_keep(&session->recent, commit.log, commit.entries);
     adopt_state(session, state, write->version);
     session->unsure = false;

@@ -62,6 +62,13 @@ def check_the_loop(moorage, flags, project):
     assert (project / "a").read_text() == moorage.sh(sandbox, "cat a") == "mine\n2\n3\nagent\n"
 
 
+def finish_unseen(moorage, sandbox, agent):
+    script = "sh until [ -e go ]\ndo sleep 0.2\ndone && echo late $TOKEN && : >said"
+    line = ["--sandbox", sandbox, "--agent-command", agent, "--session", "s", "--secret", "TOKEN"]
+    moorage.abandon(*line, script, env={"TOKEN": "not-a-real-secret"})
+    moorage.sh(sandbox, ": >go; until [ -e said ]; do sleep 0.2; done; sleep 1")
+
+
 class Fixtures:
     """For a provider's own tests."""
 
@@ -143,3 +150,9 @@ class Suite(Fixtures):
         late = moorage.json("attach", "late", status=1)[-1]["result"]
         assert (late["error"]["code"], late["text"]) == ("deadline", "begun")
         assert moorage.json("run", "--session", "idle", "recall")[-1]["result"]["text"] == "plum"
+
+    def test_a_reply_outlives_its_sandbox(self, moorage, target, sandbox):
+        finish_unseen(moorage, sandbox, target.agent)
+        moorage.run("sandbox", "pause", sandbox, status=None)  # where the provider can
+        moorage.run("sandbox", "rm", sandbox)
+        assert moorage.json("attach", "s")[-1]["result"]["text"] == "late [secret]\n"

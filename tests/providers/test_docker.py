@@ -15,7 +15,7 @@ from engines.private_host import PrivateHost, Unavailable
 from engines.registry import LOGIN, PASSWORD, USER, ImageRegistry
 from model import CLOSING, Model
 from ordeal import counted
-from suite import Suite, Target, check_the_loop, count_processes
+from suite import Suite, Target, check_the_loop, count_processes, finish_unseen
 
 pytestmark = pytest.mark.slow
 
@@ -137,6 +137,13 @@ class AnyEngine(Suite):
         wait_until(lambda: [found["State"] for found in engine.containers()] == ["exited"], 120)
         assert "expired" in failure(moorage, "exec", brief, "true")
         assert engine.containers() == []
+
+    def test_a_reply_outlives_its_expired_container(self, moorage, target, engine):
+        box = moorage.sandbox(*target.flags(), "--ttl", 20, "--network", "none")
+        finish_unseen(moorage, box, target.agent)
+        wait_until(lambda: [found["State"] for found in engine.containers()] == ["exited"], 120)
+        assert statuses(moorage) == []
+        assert moorage.json("attach", "s")[-1]["result"]["text"] == "late [secret]\n"
 
     def test_a_published_port(self, moorage, target, engine):
         box = moorage.sandbox(*target.flags(), "--option", "ports=3000")

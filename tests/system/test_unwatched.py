@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from conftest import wait_until
 from processes import Sleeper
+from test_network import stop_keeper
 
 GATE = "sh until test -e go\ndo sleep 0.02\ndone"
 
@@ -44,6 +45,12 @@ def agents(moorage):
 
 def prompts_received(moorage):
     return (sandbox_folder(moorage) / "workspace/received").read_text().count("session/prompt")
+
+
+def shadow(moorage, program, text, sandbox="s"):
+    """Puts a script in place of a program, for Moorage's own commands in the sandbox."""
+    install = f"mkdir -p ~/.local/bin; cd ~/.local/bin; cat >{program}; chmod +x {program}"
+    moorage.sh(sandbox, install, input=f"#!/bin/sh\n{text}\n".encode())
 
 
 def release(moorage):
@@ -120,14 +127,8 @@ def test_keep_alive_waits_for_the_agents_commands(moorage, start):
 def test_a_prompt_that_loses_to_keep_alive_goes_to_the_next_run(moorage):
     """The `setsid` that the supervisor finds holds it up between its decision and the kill."""
     moorage.run("run", *new(moorage, "remember plum"))
-    slow = (
-        '#!/bin/sh\n: >~/ending; until [ -e ~/go ]; do sleep 0.02; done; exec /usr/bin/setsid "$@"'
-    )
-    moorage.sh(
-        "s",
-        "mkdir -p ~/.local/bin; cd ~/.local/bin; cat >setsid; chmod +x setsid",
-        input=slow.encode(),
-    )
+    slow = ': >~/ending; until [ -e ~/go ]; do sleep 0.02; done; exec /usr/bin/setsid "$@"'
+    shadow(moorage, "setsid", slow)
     moorage.run("run", *new(moorage, "--keep-alive", 0.1, "say hi"))
     home = sandbox_folder(moorage) / "home"
     wait_until((home / "ending").exists)
@@ -192,3 +193,52 @@ def test_a_background_host_holds_nothing_and_ends_with_its_session(moorage, tmp_
     finally:
         moorage.run("rm", "s", "--force", *store, cwd=tmp_path)
     wait_until(lambda: not moorage.background_hosts(), 10)
+
+
+def finish_unseen(moorage, *options):
+    script = f"{GATE}; say the reply; sh printenv TOKEN"
+    moorage.abandon(
+        *new(moorage, "--turn", "t", "--secret", "TOKEN", *options, script),
+        env={"TOKEN": "not-a-real-secret"},
+    )
+    moorage.abandon("--session", "s", "--turn", "queued", "say more")
+    release(moorage)
+
+
+def check_salvaged(moorage):
+    assert not list(moorage.home.glob("sandboxes/*"))
+    done = result(moorage, "attach", "s", "--turn", "t")
+    assert (done["status"], done["text"]) == ("completed", "the reply[secret]\n")
+    queued = result(moorage, "attach", "s", "--turn", "queued", status=1)
+    assert queued["error"]["code"] == "not_found" and stored(moorage, "session/prompt") == 1
+
+
+@pytest.mark.parametrize("state", ["running", "paused", "stopped"])
+def test_removing_a_sandbox_stores_its_journals_first(moorage, state):
+    finish_unseen(moorage)
+    [sandbox] = moorage.json("sandbox", "ls")
+    if state == "paused":
+        moorage.run("sandbox", "pause", sandbox["id"])
+    if state == "stopped":
+        stop_keeper(moorage, sandbox["id"])
+    moorage.run("sandbox", "rm", sandbox["id"])
+    check_salvaged(moorage)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("finder", [["sandbox", "ls"], ["sessions"], ["reap"], ["attach", "s"]])
+def test_an_expired_sandboxs_journals_are_stored(moorage, finder):
+    finish_unseen(moorage, "--ttl", 4)
+    wait_until(lambda: not agents(moorage))
+    moorage.run(*finder, status=None)
+    check_salvaged(moorage)
+
+
+def test_what_an_ended_sandbox_left_leads_nowhere_else(moorage, tmp_path):
+    finish_unseen(moorage)
+    [sandbox] = moorage.json("sandbox", "ls")
+    stop_keeper(moorage, sandbox["id"])
+    sessions = sandbox_folder(moorage) / "state/sessions"
+    sessions.symlink_to(sessions.rename(tmp_path / "outside"))
+    moorage.run("sandbox", "rm", sandbox["id"])
+    assert not stored(moorage, "end_turn")

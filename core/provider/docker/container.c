@@ -44,6 +44,23 @@ int mr_docker_put(const mr_box *box, const char *folder, const mr_tar_entry *ent
     return mr_docker_fetch(box->site, request, NULL);
 }
 
+int mr_docker_open_remains(const mr_box *box, const char *path, mr_source *out)
+{
+    mr_http_request *request;
+    mr_http *http;
+    mr_tar_reader *reader;
+    mr_tar_entry entry = {0};
+    const char *endpoint = mr_docker_path(box, mr_format("/archive?path=%s", mr_url_escape(path)));
+    MR_TRY(mr_docker_request(box->site, "GET", endpoint, NULL, &request));
+    MR_TRY(mr_http_open(request, &http));
+    MR_TRY(mr_tar_reader_new(mr_http_source(http), &reader));
+    MR_TRY(mr_tar_next(reader, &entry));
+    if (!entry.name || !S_ISREG(entry.mode))
+        return mr_fail(MOOR_NOT_FOUND, "the sandbox left no file %s", path);
+    *out = mr_tar_content(reader);
+    return 0;
+}
+
 static moor_sandbox_status status_of_container(const mr_json *container)
 {
     const char *status = mr_json_string(mr_json_at(container, "State.Status"));

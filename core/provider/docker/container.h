@@ -25,6 +25,7 @@ int mr_docker_inspect(const mr_box *box, const mr_json **out);
 int mr_docker_put(const mr_box *box, const char *folder, const mr_tar_entry *entries, size_t count);
 
 /* As the methods in provider.h. */
+int mr_docker_open_remains(const mr_box *box, const char *path, mr_source *out);
 int mr_docker_status(const mr_box *box, mr_box_state *state);
 int mr_docker_pause(const mr_box *box);
 int mr_docker_resume(const mr_box *box);

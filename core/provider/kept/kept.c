@@ -10,6 +10,7 @@
 #include "provider/kept/gateway_link.h"
 #include "provider/kept/keeper_start.h"
 #include "provider/kept/life.h"
+#include "provider/kept/remains.h"
 #include "provider/kept/site.h"
 
 /* A connection that is used again saves the keeper a fork. Each costs it a process meanwhile. */
@@ -265,6 +266,7 @@ mr_provider *mr_kept_provider(const mr_walls *walls, const char *home)
         .list = mr_kept_list,
         .spawn = kept_spawn,
         .open = kept_open,
+        .open_remains = mr_kept_open_remains,
         .status = kept_status,
         .pause = kept_pause,
         .resume = kept_resume,

@@ -1,0 +1,119 @@
+#include "session/salvage.h"
+
+#include "sandbox/lifecycle.h"
+#include "session/live.h"
+
+enum { SILENCE_MS = 5000, WAKING_MS = 30000, SALVAGE_MS = 60000 };
+
+typedef struct {
+    mr_sandbox sandbox;   /* passive */
+    bool has_been_asked;  /* for its status */
+    bool is_out_of_reach; /* until it is woken */
+    int64_t until;
+} salvage_job;
+
+static int find_way_in(salvage_job *job)
+{
+    const mr_box *box = &job->sandbox.box;
+    mr_box_state state = {0};
+    MR_SCOPE;
+    mr_deadline(mr_now() + SILENCE_MS);
+    job->has_been_asked = true;
+    if (box->provider->status)
+        MR_TRY(box->provider->status(box, &state));
+    bool is_gone = state.status == MOOR_SANDBOX_STATUS_GONE;
+    bool is_stopped = state.status == MOOR_SANDBOX_STATUS_STOPPED;
+    if (is_gone && (state.elsewhere || !box->provider->open_remains))
+        return mr_fail(MOOR_NOT_FOUND, "sandbox %s is gone", job->sandbox.id);
+
+    /* A keeper opens files in a paused sandbox too. */
+    bool is_asleep = state.status == MOOR_SANDBOX_STATUS_PAUSED && !box->provider->open;
+    job->sandbox.only_remains = (is_gone || is_stopped || is_asleep) && box->provider->open_remains;
+    job->is_out_of_reach = (is_stopped || is_asleep) && !job->sandbox.only_remains;
+    return 0;
+}
+
+static int wake_to_read(salvage_job *job)
+{
+    mr_box box = job->sandbox.box;
+    MR_SCOPE;
+    mr_deadline(mr_now() + WAKING_MS);
+    box.passive = false;
+    MR_TRY(box.provider->resume(&box));
+    job->is_out_of_reach = false;
+    return 0;
+}
+
+static int open_journal(const salvage_job *job, mr_session *session)
+{
+    MR_SCOPE;
+    mr_deadline(mr_now() + SILENCE_MS);
+    MR_TRY(mr_session_reach_output(session, &job->sandbox));
+    session->reach.is_last_read = true;
+    return 0;
+}
+
+static int store_batch(mr_session *session, int64_t *size, bool *progressed)
+{
+    MR_SCOPE;
+    mr_deadline(mr_now() + SILENCE_MS);
+    return mr_session_drain(session, size, progressed);
+}
+
+static bool is_reading(const mr_session *session)
+{
+    const mr_run *run = session->state ? session->state->run : NULL;
+    return run && run->phase != MR_STOPPED && mr_equal(run->id, session->reach.run);
+}
+
+/* It only reads: nothing is sent, and no queued turn starts. A twin needs no call's lock. */
+static int salvage_session(const salvage_job *job, const char *id)
+{
+    mr_session *session;
+    MR_TRY(mr_session_twin(job->sandbox.host, id, &session));
+    MR_TRY(mr_mutex_lock(&session->lock));
+    if (!session->state || !mr_equal(session->state->sandbox, job->sandbox.id))
+        return 0;
+    MR_TRY(open_journal(job, session));
+
+    /* Up to where the journal ended at first, since the agent may still be writing. */
+    int64_t goal = 0, size;
+    bool progressed;
+    MR_TRY(store_batch(session, &goal, &progressed));
+    while (progressed && is_reading(session) && session->state->run->offset <= goal &&
+           mr_now() < job->until)
+        MR_TRY(store_batch(session, &size, &progressed));
+    return 0;
+}
+
+static int visit_for_salvage(const moor_record *record, void *arg)
+{
+    salvage_job *job = arg;
+    mr_session_state state = {0};
+    /* Most records are of other sandboxes, and need not be parsed. */
+    if (!strstr(record->data, job->sandbox.box.id) ||
+        mr_record_peek(&mr_session_kind, record, &state) ||
+        !mr_equal(state.sandbox, job->sandbox.id) || state.run->phase == MR_STOPPED)
+        return 0;
+    if (!job->has_been_asked)
+        MR_TRY(find_way_in(job));
+    if (job->is_out_of_reach && mr_current_turn(&state) && job->sandbox.box.provider->resume)
+        MR_TRY(wake_to_read(job));
+    if (job->is_out_of_reach)
+        return 0;
+
+    /* A sandbox that is silent for one session is not waited for again. */
+    int code = salvage_session(job, record->id);
+    return code == MOOR_DEADLINE || code == MOOR_UNAVAILABLE ? code : mr_task_check();
+}
+
+void mr_sessions_salvage(const mr_sandbox *sandbox)
+{
+    MR_SCOPE;
+    if (!sandbox->box.layout || sandbox->record.status == MOOR_SANDBOX_STATUS_CREATING)
+        return;
+    salvage_job job = {*mr_sandbox_passive(sandbox), .until = mr_now() + SALVAGE_MS};
+    mr_store_scan sessions = {
+        .kind = mr_session_kind.name, .visit = visit_for_salvage, .arg = &job};
+    mr_store_each(sandbox->host->store, &sessions);
+}
