@@ -21,6 +21,8 @@ int mr_session_use_agent(mr_host *host, const char *id, mr_session **session)
     MR_TRY(mr_session_catch_up(*session));
     MR_TRY(mr_session_change(*session, restart_change, NULL));
     MR_TRY(mr_session_check(*session));
+    if ((*session)->state->run->setup_call)
+        MR_TRY(mr_session_wake_sandbox(*session));
     return mr_session_await_start(*session);
 }
 

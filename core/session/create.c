@@ -343,6 +343,8 @@ int mr_sandbox_create_session(mr_host *host, const moor_sandbox *self,
     MR_TRY(mr_session_change(session, create_change, &order));
     MR_TRY(mr_session_check(session));
     mr_session_follow(session);
+    if (!order.launch.command && session->state->run->phase == MR_STARTING)
+        MR_TRY(mr_session_wake_sandbox(session)); /* another host began it */
     if (!session->state->has_history)
         MR_TRY(mr_session_await_start(session));
     return order.launch.command || order.keeps_agent ? 0 : update_settings(session, options);

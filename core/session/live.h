@@ -131,6 +131,9 @@ int mr_session_reach_output(mr_session *session, const mr_sandbox *sandbox);
 
 void mr_session_let_go(mr_session *session);
 
+/* For a call that has sent nothing, but waits on what the agent is doing. It takes the lock. */
+int mr_session_wake_sandbox(mr_session *session);
+
 /* Where the journals of its runs are, in the sandbox that has been reached. */
 const char *mr_session_folder(const mr_session *session);
 const char *mr_runs_folder(const mr_sandbox *sandbox, const char *log);

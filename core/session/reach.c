@@ -83,6 +83,19 @@ int mr_session_reach(mr_session *session)
     return 0;
 }
 
+int mr_session_wake_sandbox(mr_session *session)
+{
+    MR_SCOPE;
+    MR_TRY(mr_mutex_lock(&session->lock));
+    const mr_box *box = session->reach.run ? &session->reach.sandbox->box : NULL;
+    mr_box_state state = {0};
+    if (box && box->provider->resume)
+        MR_TRY(box->provider->status(box, &state));
+    if (state.status == MOOR_SANDBOX_STATUS_PAUSED)
+        MR_TRY(box->provider->resume(box));
+    return mr_session_check(session);
+}
+
 static int launch_agent(mr_session *session)
 {
     const mr_session_state *state = session->state;

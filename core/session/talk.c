@@ -62,6 +62,12 @@ static int stop_for_rules_change(mr_session *session, mr_step *step, void *unuse
     return 0;
 }
 
+static bool is_queued(const mr_session_state *state, const char *turn_id)
+{
+    const mr_open_turn *turn = mr_find_turn(state, turn_id);
+    return turn && turn != mr_current_turn(state);
+}
+
 static int place_order(mr_session *session, prompt_order *order)
 {
     MR_TRY(mr_session_catch_up(session));
@@ -71,7 +77,7 @@ static int place_order(mr_session *session, prompt_order *order)
     MR_TRY(mr_session_change(session, prompt_change, order));
     MR_TRY(mr_session_check(session));
     mr_session_follow(session);
-    return 0;
+    return is_queued(session->state, order->options.turn_id) ? mr_session_wake_sandbox(session) : 0;
 }
 
 int mr_session_submit(mr_session *session, const mr_prompt *prompt,

@@ -242,3 +242,9 @@ def test_what_an_ended_sandbox_left_leads_nowhere_else(moorage, tmp_path):
     sessions.symlink_to(sessions.rename(tmp_path / "outside"))
     moorage.run("sandbox", "rm", sandbox["id"])
     assert not stored(moorage, "end_turn")
+
+
+def test_a_prompt_that_only_queues_wakes_the_sandbox(moorage):
+    moorage.abandon(*new(moorage, "sleep 1000"))
+    moorage.run("sandbox", "pause", "s")
+    assert result(moorage, "run", "--session", "s", "say next", timeout=15)["text"] == "next"
