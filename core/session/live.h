@@ -15,6 +15,7 @@ typedef struct {
     mr_arena *arena;
     const char *run; /* NULL until the rest is set */
     mr_sandbox *sandbox;
+    const char *folder; /* of the journals of its runs */
     mr_mask *mask;
     mr_journal *journal;
     mr_journal *tools; /* for host tools, if the session has any */
@@ -131,11 +132,13 @@ int mr_session_reach_output(mr_session *session, const mr_sandbox *sandbox);
 
 void mr_session_let_go(mr_session *session);
 
+/* Kills the run that has been reached, with the relay of its host tools. */
+int mr_session_kill_reached(void *session);
+
 /* For a call that has sent nothing, but waits on what the agent is doing. It takes the lock. */
 int mr_session_wake_sandbox(mr_session *session);
 
-/* Where the journals of its runs are, in the sandbox that has been reached. */
-const char *mr_session_folder(const mr_session *session);
+/* Where the journals of a session's runs are. */
 const char *mr_runs_folder(const mr_sandbox *sandbox, const char *log);
 
 /* The id of the journal that relays a run's calls of host tools. */
@@ -143,6 +146,9 @@ const char *mr_tools_run(const char *run);
 
 /* The name of the file with the agent's own secrets. */
 const char *mr_session_secrets_file(const char *id);
+
+/* Deletes the files of its runs from the sandbox that has been reached. */
+int mr_session_remove_runs(const mr_session *session);
 
 /* Launches the agent if need be, and brings its inbox up to date. */
 int mr_session_deliver(mr_session *session);

@@ -9,12 +9,10 @@ static int remove_agent(mr_session *session)
 {
     MR_TRY(mr_session_reach(session));
     MR_TRY(mr_journal_kill(session->reach.journal));
-    if (session->reach.tools)
-        MR_TRY(mr_journal_remove(session->reach.tools));
+    MR_TRY(mr_session_remove_runs(session));
     const mr_sandbox *sandbox = session->reach.sandbox;
     const char *secrets = mr_secrets_path(sandbox, mr_session_secrets_file(session->id));
-    mr_script remove = {"removing the session's files", "rm -rf \"$1\"* \"$2\"",
-                        MOOR_LIST(secrets, mr_session_folder(session))};
+    mr_script remove = {"removing the session's secrets", "rm -f \"$1\"*", MOOR_LIST(secrets)};
     return mr_sandbox_script(sandbox, &remove, NULL);
 }
 
@@ -63,15 +61,20 @@ int mr_session_delete(mr_host *host, const moor_session *self)
     mr_session *session;
     MR_TRY(mr_session_use(host, self->id, &session));
     MR_TRY(mr_mutex_lock(&session->lock));
+    bool may_be_launching = false;
     while (session->state) {
         MR_SCOPE;
         MR_TRY(mr_session_stop_run(session, MOOR_CANCELLED, "the session was deleted"));
+        may_be_launching |= session->state->run->offset == 0;
         int code = remove_agent(session);
         MR_TRY(code == MOOR_NOT_FOUND ? 0 : code);
         if (session->state->run->phase == MR_STOPPED)
             MR_TRY(delete_some(session));
         MR_TRY(mr_session_reload(session));
     }
+    /* A launch that ended just before the record went has killed its agent, but left its files. */
+    if (may_be_launching && session->reach.run)
+        mr_session_remove_runs(session);
     mr_differences_note(host, &mr_session_kind, self->id, NULL);
     return 0;
 }

@@ -24,11 +24,6 @@ const char *mr_runs_folder(const mr_sandbox *sandbox, const char *log)
     return mr_sandbox_state(sandbox, mr_format("sessions/%s", log));
 }
 
-const char *mr_session_folder(const mr_session *session)
-{
-    return mr_runs_folder(session->reach.sandbox, session->state->log);
-}
-
 const char *mr_tools_run(const char *run)
 {
     return mr_format("%s-tools", run);
@@ -43,8 +38,8 @@ static int open_output(mr_session *session)
     MR_TRY(mr_mask_load(reach->mask, sandbox, MR_SANDBOX_SECRETS, sandbox->record.secret_names));
     MR_TRY(mr_mask_load(reach->mask, sandbox, mr_session_secrets_file(session->id),
                         state->secret_names));
-    reach->journal =
-        mr_journal_new(sandbox, mr_session_folder(session), state->run->id, &session->wake);
+    reach->folder = mr_runs_folder(sandbox, state->log);
+    reach->journal = mr_journal_new(sandbox, reach->folder, state->run->id, &session->wake);
     reach->unread = mr_buf_new();
     reach->delivered = -1;
     return 0;
@@ -103,7 +98,7 @@ static int launch_agent(mr_session *session)
         mr_secrets_path(session->reach.sandbox, mr_session_secrets_file(session->id));
     /* The host that ended the last run may have died before it could kill that agent. */
     if (state->run->previous) {
-        MR_TRY(mr_journal_kill(mr_journal_new(session->reach.sandbox, mr_session_folder(session),
+        MR_TRY(mr_journal_kill(mr_journal_new(session->reach.sandbox, session->reach.folder,
                                               state->run->previous, NULL)));
         if (session->reach.tools)
             MR_TRY(mr_journal_kill(mr_journal_new(session->reach.sandbox, NULL,
@@ -121,6 +116,52 @@ static int launch_agent(mr_session *session)
     };
     int code = mr_journal_launch(session->reach.journal, &agent);
     return code == MOOR_INVALID || code == MOOR_LIMIT ? mr_failed()->code = MOOR_AGENT : code;
+}
+
+int mr_session_kill_reached(void *session)
+{
+    const mr_reach *reach = &((mr_session *)session)->reach;
+    MR_TRY(mr_journal_kill(reach->journal));
+    return reach->tools ? mr_journal_kill(reach->tools) : 0;
+}
+
+/* A host that is launching the agent may be adding files meanwhile. */
+static const char remove_files_script[] =
+    "for try in 1 2 3 4 5 6 7 8; do rm -rf \"$@\" 2>/dev/null && exit; sleep 0.05; done\n"
+    "rm -rf \"$@\"";
+
+int mr_session_remove_runs(const mr_session *session)
+{
+    MR_SCOPE;
+    const mr_reach *reach = &session->reach;
+    if (reach->tools)
+        MR_TRY(mr_journal_remove(reach->tools));
+    mr_script remove = {"removing the session's files", remove_files_script,
+                        MOOR_LIST(reach->folder)};
+    return mr_sandbox_script(reach->sandbox, &remove, NULL);
+}
+
+static bool is_reached_run_live(const mr_session *session)
+{
+    const mr_run *run = session->state ? session->state->run : NULL;
+    return run && run->phase != MR_STOPPED && mr_equal(run->id, session->reach.run);
+}
+
+/*
+ * A host that ends a run commits that and then kills. So if its kill came before this launch, this
+ * look finds the commit.
+ */
+static int undo_late_launch(void *arg)
+{
+    mr_session *session = arg;
+    MR_TRY(mr_session_reload(session));
+    if (is_reached_run_live(session))
+        return 0;
+    MR_TRY(mr_session_kill_reached(session));
+    const mr_session_state *state = session->state;
+    bool is_deleted = !state || !mr_equal(mr_runs_folder(session->reach.sandbox, state->log),
+                                          session->reach.folder);
+    return is_deleted ? mr_session_remove_runs(session) : 0;
 }
 
 static int gather_unsent(const mr_session *session, mr_buf *lines)
@@ -214,8 +255,13 @@ int mr_session_deliver(mr_session *session)
         MR_SCOPE;
         const mr_run *run = session->state->run;
         MR_TRY(mr_session_reach(session));
-        if (!reach->launched && run->offset == 0)
-            MR_TRY(launch_agent(session));
+        if (!reach->launched && run->offset == 0) {
+            int code = launch_agent(session);
+            mr_clean_up(undo_late_launch, session);
+            MR_TRY(is_reached_run_live(session) ? code : mr_task_check());
+            reach->launched = true;
+            continue; /* the state has been read again */
+        }
         reach->launched = true;
         if (reach->delivered == run->outbox)
             break;

@@ -99,13 +99,6 @@ static int commit_step(mr_session *session, mr_step *step)
     return 0;
 }
 
-static int kill_stopped_agent(void *session)
-{
-    const mr_reach *reach = &((mr_session *)session)->reach;
-    MR_TRY(mr_journal_kill(reach->journal));
-    return reach->tools ? mr_journal_kill(reach->tools) : 0;
-}
-
 static mr_step *begin_step(const mr_session *session, const char *err)
 {
     mr_step *step = mr_step_new(session->state, mr_wall_time());
@@ -130,7 +123,7 @@ static void after_commit(mr_session *session, const mr_step *step, bool was_stop
 {
     const mr_run *run = step->state->run;
     if (reaches(session, run) && run->phase == MR_STOPPED && !was_stopped)
-        mr_clean_up(kill_stopped_agent, session);
+        mr_clean_up(mr_session_kill_reached, session);
     announce(session);
     if (reaches(session, run))
         mr_session_deliver_fresh(session, mr_buf_bytes(step->outgoing));

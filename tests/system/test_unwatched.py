@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import random
 import signal
 import sqlite3
 import time
@@ -248,3 +249,33 @@ def test_a_prompt_that_only_queues_wakes_the_sandbox(moorage):
     moorage.abandon(*new(moorage, "sleep 1000"))
     moorage.run("sandbox", "pause", "s")
     assert result(moorage, "run", "--session", "s", "say next", timeout=15)["text"] == "next"
+
+
+def test_deleting_a_session_while_its_agent_is_launched(moorage):
+    """The `mkdir` that the launch finds holds it up until the session has been deleted."""
+    moorage.run("run", *new(moorage, "crash 1"), status=1)
+    slow = ': >~/launching; until [ -e ~/go ]; do sleep 0.02; done; exec /usr/bin/mkdir "$@"'
+    shadow(moorage, "mkdir", slow)
+    home = sandbox_folder(moorage) / "home"
+    prompt = moorage.start("run", "--session", "s", "hang")
+    wait_until((home / "launching").exists)
+    (home / ".local/bin/mkdir").unlink()
+    moorage.run("sessions", "rm", "s")
+    (home / "go").touch()
+    assert prompt.wait(30) == 1
+    assert not processes(moorage, "")
+    assert not list(sandbox_folder(moorage).glob("state/sessions/*"))
+
+
+@pytest.mark.slow
+def test_deletions_race_prompts(moorage):
+    sandbox, chance = moorage.sandbox("--mount", moorage.scripted()[1]), random.Random(0)
+    for number in range(100):
+        line = ["run", "--session", number, "--sandbox", sandbox, "--agent-command", "/opt/agent"]
+        moorage.run(*line, "crash 1" if number % 2 else "hi", status=None)
+        prompts = [moorage.start("attach", number), moorage.start("restart", number)]
+        time.sleep(chance.uniform(0, 0.02))
+        moorage.run("sessions", "rm", number)
+        for prompt in prompts:
+            prompt.communicate(timeout=30)
+    assert not processes(moorage, "") and not moorage.json("sessions")
