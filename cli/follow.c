@@ -36,11 +36,14 @@ static moor_error *cancel_turn(follower *self)
     self->cancelled = true;
     /* Ctrl-C during the replay of an old turn must not cancel a newer one. */
     moor_result *now;
-    moor_error *error = moor_turn_peek(self->turn, NULL, &now);
-    bool under_way = now && (now->status == MOOR_TURN_RUNNING || now->status == MOOR_TURN_WAITING);
+    moor_error *error =
+        moor_turn_peek(self->turn, MOOR_INIT(moor_turn_peek_options, .deadline = 0.5), &now);
+    bool under_way = now ? now->status == MOOR_TURN_RUNNING || now->status == MOOR_TURN_WAITING
+                         : error->code == MOOR_DEADLINE; /* it has a backlog */
     moor_result_free(now);
     if (!under_way)
         return error;
+    moor_error_free(error);
     transcript_pause(&self->shown);
     flush_output();
     if (is_screen(stderr))

@@ -62,7 +62,8 @@ static const char epitaph_script[] =
 
 static const char kill_script[] =
     "(set -C; echo '0 0' >\"$1/pid\") 2>/dev/null\n"
-    "kill_tree \"$2\"; shift 2\n"
+    "kill_tree \"$2\" || { echo 'some of its processes would not end' >&2; exit 1; }\n"
+    "shift 2\n"
     "[ $# -eq 0 ] || rm -rf \"$@\"";
 
 static const mr_journal_access *choose_access(const mr_sandbox *sandbox)

@@ -378,9 +378,7 @@ int mr_client_attach(mr_host *host, const char *id, const moor_attach_options *o
 int mr_session_close(mr_host *host, const moor_session *self)
 {
     mr_session *session = mr_table_get(host->sessions, self->id);
-    if (session) {
-        session->following = false;
-        mr_signal_raise(&session->wake);
-    }
+    if (session)
+        mr_session_unfollow(session);
     return 0;
 }

@@ -13,7 +13,11 @@ enum {
     LIFE_CHECK_MS = 500,
     IDLE_POLL_MS = 5000,
     QUIET_MS = 100,
-    LAST_WORD_MS = 3000, /* that a client which is closing waits to set a deadline */
+    BRIEF_MS = 1000,           /* that a backlog may hold up a cancel */
+    READER_PATIENCE_MS = 5000, /* for a silent sandbox */
+    LAST_BACKLOG = 64 << 20,   /* that is still stored when a cancel's grace is over, */
+    LAST_BACKLOG_MS = 30000,   /* if that takes no longer */
+    LAST_WORD_MS = 3000,       /* that a client which is closing waits to set a deadline */
 };
 
 /*
@@ -24,6 +28,7 @@ typedef struct {
     int64_t call;
     char run[32];
     int64_t since;
+    int64_t size_when_overdue; /* of the journal, or 0 */
 } agent_timer;
 
 static int start_queued_turn(mr_session *session, mr_step *step, void *unused)
@@ -60,17 +65,27 @@ static int limits_change(mr_session *session, mr_step *step, void *unused)
     return 0;
 }
 
-/* A turn may have ended in time, unseen, so first the journal is read as far as it then went. */
+static int64_t fetched_so_far(const mr_reach *reach)
+{
+    return reach->unread_offset + (int64_t)reach->unread->size;
+}
+
+/*
+ * A turn may have ended in time, unseen, so first the journal is read as far as it then went. If
+ * that takes long the cancel goes anyway, and does no harm to a turn that proves to be complete.
+ */
 static int enforce_limits(mr_session *session, int64_t journal_size)
 {
     mr_reach *reach = &session->reach;
     if (mr_acp_turn_due(session->state) > mr_wall_time()) {
-        reach->size_when_due = 0;
+        reach->seen_due = 0;
         return 0;
     }
-    if (!reach->size_when_due)
+    if (!reach->seen_due) {
+        reach->seen_due = mr_now();
         reach->size_when_due = journal_size;
-    if (reach->unread_offset + (int64_t)reach->unread->size < reach->size_when_due)
+    }
+    if (fetched_so_far(reach) < reach->size_when_due && mr_now() < reach->seen_due + BRIEF_MS)
         return 0;
     return mr_session_update(session, limits_change, NULL);
 }
@@ -89,15 +104,29 @@ static int exchange_with_agent(mr_session *session, int64_t *journal_size, bool 
     return mr_session_deliver(session);
 }
 
+static int drive_locked(mr_session *session, int64_t *journal_size, bool *progressed)
+{
+    if (session->stale || session->unsure)
+        MR_TRY(mr_session_reload(session));
+    return mr_session_outlast(session, exchange_with_agent(session, journal_size, progressed));
+}
+
 /* One batch at a time under the lock, so that a burst does not hold up a cancel. */
 static int drive_once(mr_session *session, int64_t *journal_size, bool *progressed)
 {
     MR_SCOPE;
     *progressed = false;
     MR_TRY(mr_mutex_lock(&session->lock));
-    if (session->stale || session->unsure)
-        MR_TRY(mr_session_reload(session));
-    return mr_session_outlast(session, exchange_with_agent(session, journal_size, progressed));
+    return drive_locked(session, journal_size, progressed);
+}
+
+static int drive_for_reader(mr_session *session, int64_t *journal_size, bool *progressed)
+{
+    MR_SCOPE;
+    *progressed = false;
+    MR_TRY(mr_session_lock_soon(session));
+    mr_deadline(mr_now() + READER_PATIENCE_MS);
+    return drive_locked(session, journal_size, progressed);
 }
 
 static int settle_deadline(void *arg)
@@ -117,22 +146,35 @@ static void leave_deadline(void *session)
     mr_clean_up(settle_deadline, session);
 }
 
-int mr_session_catch_up(mr_session *session)
+/* Only the driver can end a cancel's grace, so during one this leaves a long backlog to it. */
+static int catch_up_by(mr_session *session, int (*drive)(mr_session *, int64_t *, bool *),
+                       bool is_brief)
 {
     /* Up to where the journal ended at first, since an agent may write faster than we store. */
-    int64_t goal = 0, size = 0;
+    int64_t goal = 0, size = 0, until = mr_now() + BRIEF_MS;
     bool progressed;
-    MR_TRY(drive_once(session, &goal, &progressed));
-    while (progressed && has_agent(session) && session->state->run->offset <= goal)
-        MR_TRY(drive_once(session, &size, &progressed));
+    MR_TRY(drive(session, &goal, &progressed));
+    while (progressed && has_agent(session) && session->state->run->offset <= goal &&
+           (mr_now() < until || !(is_brief || session->state->run->cancelling)))
+        MR_TRY(drive(session, &size, &progressed));
     if (!session->driver)
         settle_deadline(session);
     return mr_session_check(session);
 }
 
+int mr_session_catch_up(mr_session *session)
+{
+    return catch_up_by(session, drive_once, false);
+}
+
+int mr_session_catch_up_briefly(mr_session *session)
+{
+    return catch_up_by(session, drive_once, true);
+}
+
 int mr_session_try_catch_up(mr_session *session)
 {
-    mr_session_catch_up(session);
+    catch_up_by(session, drive_for_reader, false);
     MR_TRY(mr_task_check());
     return mr_session_check(session);
 }
@@ -152,6 +194,24 @@ static int64_t agent_due(const mr_session_state *state, agent_timer *timer)
     return call ? mr_after_seconds(timer->since, state->start_timeout) : MR_NEVER;
 }
 
+/* The agent may have stopped long ago, behind output that is yet to be stored. */
+static bool is_worth_reading_on(const mr_session *session, agent_timer *timer)
+{
+    const mr_reach *reach = &session->reach;
+    if (!mr_equal(reach->run, session->state->run->id) ||
+        mr_now() > agent_due(session->state, timer) + LAST_BACKLOG_MS)
+        return false;
+    /* A journal that is followed knows only how much has arrived. */
+    mr_journal_state whole;
+    if (!timer->size_when_overdue &&
+        !mr_journal_read(
+            mr_journal_new(reach->sandbox, reach->folder, reach->run, MR_NEW(mr_signal)),
+            fetched_so_far(reach), 1, mr_buf_new(), &whole))
+        timer->size_when_overdue = whole.size;
+    int64_t backlog = timer->size_when_overdue - fetched_so_far(reach);
+    return backlog > 0 && backlog <= LAST_BACKLOG;
+}
+
 static int stop_if_overdue(mr_session *session, agent_timer *timer)
 {
     if (!has_agent(session) || agent_due(session->state, timer) > mr_now())
@@ -162,6 +222,8 @@ static int stop_if_overdue(mr_session *session, agent_timer *timer)
     if (!has_agent(session) || agent_due(session->state, timer) > mr_now())
         return 0;
     const mr_session_state *state = session->state;
+    if (state->run->cancelling && is_worth_reading_on(session, timer))
+        return 0;
     if (state->run->cancelling)
         return mr_session_stop_run(session, MOOR_AGENT, "the agent did not stop when cancelled");
     return mr_session_stop_run(session, MOOR_DEADLINE,
@@ -183,7 +245,7 @@ static int64_t next_look(const mr_session *session, agent_timer *timer, int64_t 
         pause = MR_MIN(FIRST_POLL_MS + (now - quiet_since) / 4, busy ? BUSY_POLL_MS : IDLE_POLL_MS);
     int64_t due = MR_MIN(mr_acp_answer_due(state), mr_acp_turn_due(state));
     pause = MR_MIN(pause, due - mr_wall_time());
-    return MR_MIN(now + pause, agent_due(state, timer));
+    return MR_MIN(now + pause, MR_MAX(agent_due(state, timer), now + FIRST_POLL_MS));
 }
 
 static bool is_wanted(const mr_session *session)

@@ -106,7 +106,8 @@ int mr_session_history(mr_host *host, const moor_session *self, const moor_histo
     mr_session *session;
     MR_TRY(mr_check_after(options->after));
     MR_TRY(mr_session_use(host, self->id, &session));
-    MR_TRY(mr_session_try_catch_up(session));
+    if (mr_length(session->state->turns)) /* only turns have messages */
+        MR_TRY(mr_session_try_catch_up(session));
     return read_history(session, options->after, out);
 }
 

@@ -1,6 +1,6 @@
 #include "session/live.h"
 
-enum { LONGEST_ID = 200, LONGEST_NAME = 48 };
+enum { LONGEST_ID = 200, LONGEST_NAME = 48, LOCK_PATIENCE_MS = 1000 };
 
 int mr_check_id(const char *id, const char *field)
 {
@@ -109,14 +109,38 @@ void mr_session_tell_twins(mr_session *session)
             mark_stale(MR_OWNER(link, mr_session, twin_link));
 }
 
+int mr_session_lock_soon(mr_session *session)
+{
+    mr_arena **holder = mr_scope_here();
+    MR_SCOPE;
+    mr_deadline(mr_now() + LOCK_PATIENCE_MS);
+    MR_WITHIN(holder);
+    return mr_mutex_lock(&session->lock);
+}
+
+/* Whoever has the lock may be waiting on a sandbox, and reading the store must not wait for that.
+ */
+static int refresh_session(mr_session *session, bool *is_held_up)
+{
+    MR_SCOPE;
+    if (session->lock.held) {
+        moor_record record;
+        int64_t before = session->version;
+        MR_TRY(mr_store_get(session->host->store, mr_session_kind.name, session->id, &record));
+        if (record.version == before || record.version == session->version)
+            return 0;
+    }
+    *is_held_up = mr_session_lock_soon(session) != 0;
+    return *is_held_up ? mr_task_check() : mr_session_reload(session);
+}
+
 int mr_session_hold(mr_host *host, const char *id, mr_session **out)
 {
     MR_TRY(mr_check_id(id, "id"));
-    mr_session *session = *out = shared_session(host, id);
-
-    MR_SCOPE;
-    MR_TRY(mr_mutex_lock(&session->lock));
-    return mr_session_reload(session);
+    bool is_held_up = false;
+    *out = shared_session(host, id);
+    MR_TRY(refresh_session(*out, &is_held_up));
+    return is_held_up ? mr_session_twin(host, id, out) : 0;
 }
 
 int mr_session_check(const mr_session *session)
@@ -166,6 +190,19 @@ void mr_session_follow(mr_session *session)
     if (session->state && mr_session_is_busy(session->state))
         start_driver(session);
     mr_signal_raise(&session->wake);
+}
+
+static void stop_following(mr_session *session)
+{
+    session->following = false;
+    mr_signal_raise(&session->wake);
+}
+
+void mr_session_unfollow(mr_session *session)
+{
+    stop_following(session);
+    for (mr_link *link = session->twins.first; link; link = link->next)
+        stop_following(MR_OWNER(link, mr_session, twin_link));
 }
 
 int mr_session_wait(mr_session *session)

@@ -27,6 +27,7 @@ typedef struct {
     mr_buf *unread;    /* the journal from `unread_offset`, as far as it has been fetched */
     int64_t unread_offset;
     int64_t size_when_due; /* of the journal, when the turn was first seen to be past a limit */
+    int64_t seen_due;      /* that time, or 0 */
     int64_t searched;      /* `unread` has no line's end before this offset in the journal */
 } mr_reach;
 
@@ -76,6 +77,9 @@ void mr_session_tell_twins(mr_session *session);
 /* Also starts the agent again if it has ended, and waits until it is ready. */
 int mr_session_use_agent(mr_host *host, const char *id, mr_session **session);
 
+/* Takes its lock for the current scope. MOOR_DEADLINE if a holder keeps it for too long. */
+int mr_session_lock_soon(mr_session *session);
+
 /* Fails if it has been deleted. */
 int mr_session_check(const mr_session *session);
 
@@ -87,6 +91,7 @@ int mr_session_wait(mr_session *session);
 
 /* Has the driver work on it until it is idle. */
 void mr_session_follow(mr_session *session);
+void mr_session_unfollow(mr_session *session);
 
 /* Waits for an agent that is starting, and fails as it did. */
 int mr_session_await_start(mr_session *session);
@@ -173,7 +178,10 @@ int mr_session_driver(void *session);
 /* Stores what the agent has written so far, and finishes what a dead host left undone. */
 int mr_session_catch_up(mr_session *session);
 
-/* The same for a reader, to whom the store is enough if the sandbox cannot be reached. */
+/* The same for a second at most, for a cancel: a backlog must not hold that up. */
+int mr_session_catch_up_briefly(mr_session *session);
+
+/* The same for a reader, to whom the store is enough if the sandbox is silent or out of reach. */
 int mr_session_try_catch_up(mr_session *session);
 
 #endif

@@ -188,7 +188,7 @@ static int cancel_change(mr_session *session, mr_step *step, void *arg)
 
 static int cancel_turns(mr_session *session, cancel_order order)
 {
-    MR_TRY(mr_session_catch_up(session));
+    MR_TRY(mr_session_catch_up_briefly(session));
     MR_TRY(mr_session_change(session, cancel_change, &order));
     return await_cancel(session);
 }

@@ -5,10 +5,13 @@ import os
 import random
 import signal
 import sqlite3
+import subprocess
+import sys
 import time
 from pathlib import Path
 
 import pytest
+from command import BUILD, python_package
 from conftest import wait_until
 from processes import Sleeper
 from test_network import stop_keeper
@@ -162,10 +165,10 @@ def test_detached_turns_run_in_order_under_their_rules(moorage):
 
 
 @pytest.mark.parametrize(
-    "how", [("answer", "s", "allow"), ("attach", "s", "--permissions", "allow")]
+    "how", [("answer", "s", "allow"), ("attach", "s", "--turn", 1, "--permissions", "allow")]
 )
 def test_an_answer_starts_another_background_host(moorage, how):
-    moorage.run("run", *new(moorage, "--detach", "ask one"))
+    moorage.run("run", *new(moorage, "--detach", "--turn", 1, "ask one"))
     for prompt in (GATE, "say three"):
         moorage.run("run", "--session", "s", "--detach", prompt)
     wait_until(lambda: stored(moorage, "request_permission") and not moorage.background_hosts(), 10)
@@ -279,3 +282,55 @@ def test_deletions_race_prompts(moorage):
         for prompt in prompts:
             prompt.communicate(timeout=30)
     assert not processes(moorage, "") and not moorage.json("sessions")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("command", ["cancel", "attend", "reap"])
+def test_a_turn_is_stopped_without_reading_its_backlog(moorage, command):
+    moorage.abandon(*new(moorage, "--timeout", 600 if command == "cancel" else 1, "hang"))
+    [journal] = moorage.home.glob("sandboxes/*/state/sessions/*/*.ndjson")
+    os.truncate(journal, 1 << 40)
+    host = moorage.start(command, *([] if command == "reap" else ["s"]))
+    received = sandbox_folder(moorage) / "workspace/received"
+    wait_until(lambda: "session/cancel" in received.read_text(), 8)
+    assert host.wait(20) == 0
+    done = result(moorage, "attach", "s", status=1)
+    ending = done["status"] if command == "cancel" else done["error"]["code"]
+    assert ending == ("cancelled" if command == "cancel" else "deadline")
+
+
+@pytest.mark.slow
+def test_a_short_backlog_outlasts_a_cancels_grace(moorage):
+    moorage.abandon(*new(moorage, f"{GATE}; burst 5000; say last"))
+    host = moorage.start("cancel", "s")
+    wait_until(lambda: stored(moorage, "session/cancel"))
+    time.sleep(0.5)
+    host.send_signal(signal.SIGSTOP)
+    (sandbox_folder(moorage) / "workspace/go").touch()
+    time.sleep(10.5)
+    host.send_signal(signal.SIGCONT)
+    assert host.wait(20) == 0
+    assert result(moorage, "attach", "s", status=None)["text"].endswith("last")
+
+
+def test_a_kill_that_fails_is_reported(moorage):
+    sandbox = moorage.sandbox()
+    moorage.run("journal", "start", sandbox, "--id", "p", "--", "sleep", 600)
+    shadow(moorage, "awk", "echo 4000000", sandbox)  # a process that no signal ends
+    moorage.run("ps", "rm", sandbox, "p", status=1)
+    assert [process["id"] for process in moorage.json("ps", sandbox)] == ["p"]
+
+
+def test_the_store_is_read_while_the_sandbox_hangs(moorage):
+    moorage.run("run", *new(moorage, "--turn", "done", "say first"))
+    shadow(moorage, "tail", ": >~/hanging; exec sleep 600")  # which reads a dead agent's stderr
+    moorage.abandon("--session", "s", f"{GATE}; crash 1")
+    env = {**moorage.env, **python_package()}
+    host = [
+        sys.executable,
+        Path(__file__).with_name("hung_host.py"),
+        sandbox_folder(moorage),
+        BUILD / "moorage",
+    ]
+    said = subprocess.run(host, env=env, stdout=subprocess.PIPE, check=True, timeout=60).stdout
+    assert said.split() == [b"first"] * 4
