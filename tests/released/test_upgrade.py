@@ -171,3 +171,19 @@ def test_secrets_in_an_old_prompt_and_in_snapshots(last_release, moorage):
         assert moorage.sh(sandbox["id"], "cat leak") == "not-a-real-secret\n"
         moorage.run("sandbox", "revert", sandbox["id"], whole)
         assert moorage.sh(sandbox["id"], "ls") == ""
+
+
+@pytest.mark.slow
+def test_deadlines_with_an_old_supervisor_or_an_old_host(last_release, moorage):
+    def result(session, *args, **options):
+        return moorage.json("run", "--session", session, *args, **options)[-1]["result"]
+
+    with as_released(moorage, last_release):
+        result("old", *moorage.scripted("--resume"), "remember plum")
+    late = result("old", "--keep-alive", 0.1, "--timeout", 0.5, "hang", status=1)
+    assert late["error"]["code"] == "deadline" and result("old", "recall")["text"] == "plum"
+
+    # The old host starts the second turn, and so leaves the first one's deadline standing.
+    moorage.abandon("--session", "new", *moorage.scripted("--resume"), "--timeout", 3, "sleep 1000")
+    with as_released(moorage, last_release):
+        assert result("new", "sleep 14000; say done")["text"] == "done"
