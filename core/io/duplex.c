@@ -4,11 +4,13 @@
 #include <stdlib.h>
 
 #include "io/fd.h"
+#include "io/retry.h"
 
 enum { DUPLEX_PIECE_SIZE = 64 * 1024, LONGEST_DUPLEX_REPLY = 128 * 1024 };
 
 struct mr_duplex {
     mr_transfer *transfer;
+    const mr_http_request *pinged; /* the request, if it has a ping */
     const char *endpoint;
     curl_socket_t socket;
     long status;
@@ -19,9 +21,13 @@ struct mr_duplex {
 
 static int await_socket(const mr_duplex *duplex, short events, int64_t due)
 {
-    if (mr_now() >= due)
+    int64_t began = mr_now();
+    if (began >= due)
         return mr_fail(MOOR_UNAVAILABLE, "%s: no reply came in time", duplex->endpoint);
-    return mr_poll(&(struct pollfd){.fd = duplex->socket, .events = events}, 1, due);
+    int64_t ping_due = mr_http_ping_due(duplex->pinged, due);
+    struct pollfd wanted = {.fd = duplex->socket, .events = events};
+    MR_TRY(mr_poll(&wanted, 1, MR_MIN(due, ping_due)));
+    return mr_now() >= ping_due && !wanted.revents ? mr_http_ping(duplex->pinged, began) : 0;
 }
 
 /* It reads before it waits, since TLS may hold bytes that the socket no longer shows. */
@@ -56,7 +62,7 @@ static int send_all(mr_duplex *duplex, mr_bytes data, int64_t due)
     return 0;
 }
 
-static int connect_only(mr_duplex *duplex, const mr_http_request *request)
+static int connect_only(mr_duplex *duplex, const mr_http_request *request, int64_t due)
 {
     mr_transfer *transfer = duplex->transfer;
     mr_http_configure(transfer, request->url, &request->route);
@@ -64,8 +70,10 @@ static int connect_only(mr_duplex *duplex, const mr_http_request *request)
     curl_easy_setopt(transfer->easy, CURLOPT_HTTPPROXYTUNNEL, 1L);
     curl_easy_setopt(transfer->easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     MR_TRY(mr_transfer_start(transfer));
-    while (!transfer->ended)
-        MR_TRY(mr_signal_wait(&transfer->progress, MR_NEVER));
+    while (!transfer->ended && mr_now() < due)
+        MR_TRY(mr_signal_wait(&transfer->progress, due));
+    if (!transfer->ended)
+        return mr_fail(MOOR_UNAVAILABLE, "%s: no connection came in time", duplex->endpoint);
     if (transfer->outcome != CURLE_OK)
         return mr_http_transfer_failure(transfer, duplex->endpoint);
     curl_easy_getinfo(transfer->easy, CURLINFO_ACTIVESOCKET, &duplex->socket);
@@ -140,19 +148,20 @@ static mr_bytes read_refusal(mr_duplex *duplex, int64_t due, mr_buf *body)
     return (mr_bytes){body->data, MR_MIN(size, body->size)};
 }
 
-int mr_duplex_open(const mr_http_request *request, const char *protocol, mr_duplex **out)
+static int upgrade_connection(const mr_http_request *request, const char *protocol, mr_duplex **out)
 {
     const char *method = request->method ? request->method : "GET";
     mr_duplex *duplex = *out = MR_NEW(mr_duplex);
     mr_buf *text = mr_buf_new(), *reply = mr_buf_new();
+    duplex->pinged = request->ping ? request : NULL;
     duplex->transfer = mr_transfer_new();
     duplex->piece = mr_alloc_raw(DUPLEX_PIECE_SIZE);
     MR_TRY(mr_http_name_endpoint(method, request->url, &duplex->endpoint));
     MR_TRY(write_upgrade(request, method, protocol, text));
-    MR_TRY(connect_only(duplex, request));
 
-    int64_t idle_ms = request->idle_ms ? request->idle_ms : MR_HTTP_IDLE_MS;
-    int64_t due = idle_ms == MR_NEVER ? MR_NEVER : mr_now() + idle_ms;
+    int64_t patience = mr_outage_patience(0, request->idle_ms ? request->idle_ms : MR_HTTP_IDLE_MS);
+    int64_t due = patience == MR_NEVER ? MR_NEVER : mr_now() + patience;
+    MR_TRY(connect_only(duplex, request, due));
     /* If the service hung up, reading says so, or finds why. */
     int code = send_all(duplex, mr_buf_bytes(text), due);
     MR_TRY(code == MOOR_CLOSED ? 0 : code);
@@ -164,6 +173,15 @@ int mr_duplex_open(const mr_http_request *request, const char *protocol, mr_dupl
         return mr_fail(MOOR_UNSUPPORTED, "%s: HTTP %ld: the connection was not upgraded to %s",
                        duplex->endpoint, duplex->status, protocol);
     return mr_http_refusal(duplex->endpoint, duplex->status, read_refusal(duplex, due, reply));
+}
+
+int mr_duplex_open(const mr_http_request *request, const char *protocol, mr_duplex **out)
+{
+    mr_retry retry = mr_retry_begin();
+    int code = upgrade_connection(request, protocol, out);
+    if (code == MOOR_UNAVAILABLE && !(*out)->status)
+        mr_outage_note(retry.since);
+    return code;
 }
 
 long mr_duplex_status(const mr_duplex *duplex)

@@ -11,6 +11,7 @@ enum { CONNECT_SECONDS = 20 };
 
 struct mr_http {
     mr_transfer *transfer;
+    const mr_http_request *pinged; /* the request, if it has a ping */
     const char *endpoint;
     int64_t idle_ms, work_ms, last_heard;
     struct curl_slist *headers;
@@ -194,6 +195,7 @@ int mr_http_start(const mr_http_request *request, mr_http **out)
     http->transfer = mr_transfer_new();
     MR_TRY(mr_http_name_endpoint(method, url, &http->endpoint));
     http->idle_ms = request->idle_ms ? request->idle_ms : MR_HTTP_IDLE_MS;
+    http->pinged = request->ping ? request : NULL;
     http->work_ms = request->work_ms;
     http->last_heard = mr_now();
     http->filling = mr_alloc_raw(INFLOW_SIZE);
@@ -253,7 +255,12 @@ static int await_progress(mr_http *http)
         if (mr_now() >= due)
             return mr_fail(MOOR_UNAVAILABLE, "%s: silent for %d s", http->endpoint,
                            (int)(patience / 1000));
-        MR_TRY(mr_signal_wait(progress, due));
+        int64_t ping_due = mr_http_ping_due(http->pinged, due);
+        MR_TRY(mr_signal_wait(progress, MR_MIN(due, ping_due)));
+        if (seen == progress->count && mr_now() >= ping_due) {
+            MR_TRY(mr_http_ping(http->pinged, http->last_heard));
+            http->last_heard = mr_now();
+        }
     }
     http->last_heard = mr_now();
     return 0;

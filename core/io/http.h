@@ -10,7 +10,7 @@
 #include "io/curl.h"
 #include "io/stream.h"
 
-enum { MR_HTTP_IDLE_MS = 60000 };
+enum { MR_HTTP_IDLE_MS = 40000 };
 
 /* How to reach a service. Zero is the default for each field. */
 typedef struct {
@@ -29,10 +29,18 @@ typedef struct {
     int64_t body_size; /* of a streamed body, if it is known */
     bool repeatable;   /* sending it twice is harmless, as it is for GET, HEAD, PUT and DELETE */
     bool single_try;   /* the caller has retries of its own */
-    int64_t idle_ms;   /* how long the service may be silent; default: a minute */
+    int64_t idle_ms;   /* how long the service may be silent; default: MR_HTTP_IDLE_MS */
     int64_t work_ms;   /* and how long it may work before that counts */
+    const char *ping;  /* or NULL: a URL that tells its long work from its silence */
     mr_http_route route;
 } mr_http_request;
+
+/* When a wait that ends at `due` should next ping, or MR_NEVER. `request` may be NULL. */
+int64_t mr_http_ping_due(const mr_http_request *request, int64_t due);
+
+/* For a wait that has heard nothing since `since`: fails unless the request's `ping` is answered.
+ */
+int mr_http_ping(const mr_http_request *request, int64_t since);
 
 bool mr_http_is_repeatable(const mr_http_request *request);
 

@@ -6,7 +6,7 @@
 #include "io/http.h"
 #include "io/retry.h"
 
-enum { MAX_TRIES = 6, FIRST_BACKOFF_MS = 100 };
+enum { MAX_TRIES = 6, FIRST_BACKOFF_MS = 100, PING_EVERY_MS = 10000 };
 enum { MAX_ERROR_BODY = 64 * 1024, MAX_BODY = 64 << 20, QUOTED_BODY = 400 };
 
 static int code_for_status(long status)
@@ -161,6 +161,25 @@ int mr_http_fetch(const mr_http_request *request, mr_http **out, mr_bytes *body)
     mr_http *http;
     mr_bytes ignored;
     return try_until_done(request, out ? out : &http, body ? body : &ignored);
+}
+
+int64_t mr_http_ping_due(const mr_http_request *request, int64_t due)
+{
+    bool would_tell_sooner = request && due - mr_now() > MR_HTTP_IDLE_MS;
+    return would_tell_sooner ? mr_now() + PING_EVERY_MS : MR_NEVER;
+}
+
+int mr_http_ping(const mr_http_request *request, int64_t since)
+{
+    MR_SCOPE;
+    mr_http_request ping = {
+        .url = request->ping, .idle_ms = MR_HTTP_IDLE_MS - PING_EVERY_MS, .route = request->route};
+    mr_http *http;
+    int code = mr_http_start(&ping, &http);
+    code = code ? code : mr_http_await(http);
+    if (code == MOOR_UNAVAILABLE)
+        mr_outage_note(MR_MAX(since, mr_now() - MR_HTTP_IDLE_MS));
+    return code;
 }
 
 const char *mr_url_escape(const char *text)

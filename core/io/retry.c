@@ -22,6 +22,11 @@ static void note_outage(int64_t since)
     *mr_task_outage() = (mr_outage){since, mr_now() + OUTAGE_FORGOTTEN_MS};
 }
 
+void mr_outage_note(int64_t since)
+{
+    note_outage(MR_MIN(since, mr_outage_since()));
+}
+
 mr_retry mr_retry_begin(void)
 {
     return (mr_retry){MR_MIN(mr_outage_since(), mr_now())};

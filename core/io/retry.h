@@ -23,6 +23,9 @@ int mr_retry_sleep(const mr_retry *retry, int64_t pause);
 /* Those two together: fails as the try did, unless there is to be another. */
 int mr_retry_after(const mr_retry *retry, int64_t pause);
 
+/* For a wait that is no try of a loop: nothing has been heard since then. */
+void mr_outage_note(int64_t since);
+
 void mr_outage_end(void);
 
 /* When the task's outage began, or MR_NEVER. */

@@ -4,7 +4,7 @@
 
 #include "io/fibre.h"
 
-enum { SPARE_TASKS = 16, CLEAN_UP_MS = 15000 };
+enum { SPARE_TASKS = 16, CLEAN_UP_MS = 15000, NOTABLE_WAIT_MS = 1000 };
 
 struct mr_task {
     mr_fibre fibre;
@@ -122,7 +122,7 @@ mr_task *mr_task_start(mr_job job, void *arg, void (*done)(void *arg, const mr_f
     task->done = done;
     task->parent = NULL;
     task->deadline = MR_NEVER;
-    task->outage = (mr_outage){0};
+    task->outage = scheduler.running ? scheduler.running->outage : (mr_outage){0};
     task->cancelled = 0;
     task->ended = false;
     mr_chain_append(&scheduler.live, &task->link);
@@ -158,7 +158,11 @@ int mr_task_join(mr_task *task)
 {
     while (!task->ended)
         MR_TRY(mr_wait(MR_NEVER));
-    return task->outcome ? mr_fail_as(&task->context.failure) : 0;
+    if (!task->outcome)
+        return 0;
+    if (mr_now() < task->outage.known_until)
+        scheduler.running->outage = task->outage;
+    return mr_fail_as(&task->context.failure);
 }
 
 void mr_task_cancel(mr_task *task, int code)
@@ -273,6 +277,7 @@ mr_outage *mr_task_outage(void)
 typedef struct {
     mr_link link;
     mr_task *task;
+    int64_t since; /* for a mutex */
 } task_waiter;
 
 static void wake_first(mr_chain *waiters)
@@ -296,19 +301,35 @@ int mr_signal_wait(mr_signal *signal, int64_t until)
     return code;
 }
 
+/* Waiting for a task that meets an outage is waiting for that outage, and uses up the same time. */
+static void pass_on_outage(const mr_chain *waiters)
+{
+    const mr_outage *met = &scheduler.running->outage;
+    int64_t now = mr_now();
+    for (mr_link *link = waiters->first; link && now < met->known_until; link = link->next) {
+        const task_waiter *waiter = MR_OWNER(link, task_waiter, link);
+        mr_outage *own = &waiter->task->outage;
+        int64_t since = MR_MAX(met->since, waiter->since);
+        if (now - since >= NOTABLE_WAIT_MS)
+            *own = (mr_outage){waiter->since < own->known_until ? MR_MIN(own->since, since) : since,
+                               met->known_until};
+    }
+}
+
 /* The mutex passes straight to the first waiter, which learns so by being out of the chain. */
 static void unlock_mutex(void *held)
 {
     mr_mutex *mutex = held;
-    if (mutex->waiters.first)
-        wake_first(&mutex->waiters);
-    else
-        mutex->held = false;
+    mutex->held = mutex->waiters.first;
+    if (!mutex->held)
+        return;
+    pass_on_outage(&mutex->waiters);
+    wake_first(&mutex->waiters);
 }
 
 int mr_mutex_lock(mr_mutex *mutex)
 {
-    task_waiter waiter = {.task = scheduler.running};
+    task_waiter waiter = {.task = scheduler.running, .since = mutex->held ? mr_now() : 0};
     int code = 0;
     if (mutex->held)
         mr_chain_append(&mutex->waiters, &waiter.link);

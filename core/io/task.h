@@ -62,7 +62,7 @@ int mr_see_through(mr_job job, void *arg);
 /* Whether it is inside either of those. */
 bool mr_task_is_cleaning_up(const mr_task *task);
 
-/* The current task's, for io/retry.h. */
+/* The current task's, for io/retry.h. It passes to tasks that it starts, and that wait for it. */
 typedef struct {
     int64_t since, known_until;
 } mr_outage;

@@ -9,7 +9,7 @@ enum { WS_FINAL = 0x80, WS_RESERVED = 0x70, WS_MASKED = 0x80 };
 enum { WS_SHORT_MAX = 125, WS_SIZE_16, WS_SIZE_64 };
 
 /* A server that has been sent more than a pipe holds may be stuck behind it, and still be well. */
-enum { WS_PING_MS = 15000, WS_SILENT_PINGS = 3, WS_NEVER_CLOGS = 32 * 1024 };
+enum { WS_PING_MS = 10000, WS_SILENT_PINGS = 4, WS_NEVER_CLOGS = 32 * 1024 };
 
 struct mr_websocket {
     mr_duplex *duplex;

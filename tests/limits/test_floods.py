@@ -2,7 +2,6 @@
 
 import json
 
-
 import pytest
 from command import wait_until
 from fixtures import moorage  # noqa: F401

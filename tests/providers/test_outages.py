@@ -1,154 +1,187 @@
-"""Every operation, against a service that turns silent, slow or dead at a random moment.
+"""Every operation, against a provider that turns silent, slow or dead at a random moment.
 
-Each case has a service, a client and a sandbox of its own, so that all wait out the same minute.
+Each case has a site, a client and a sandbox of its own, so that all wait out the same minute.
+$MOORAGE_SEED chooses the moments, and $MOORAGE_OPERATIONS, a pattern, only some operations.
 """
 
 import contextlib
+import functools
 import importlib
 import os
 import random
+import re
+import shutil
+import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from types import SimpleNamespace
 
+import outage_sites
 import pytest
-from command import python_package
-from standin.e2b import E2b
-from standin.faults import OUTAGES, Faults
-from standin.runtime import Runtime
-from standin.tangle import Tangle
-
-pytestmark = pytest.mark.slow
+from command import AGENT, ROOT, python_package
+from engines.docker import dockerd
+from engines.images import busybox_image
+from engines.kubernetes import running_cluster
+from engines.private_host import PrivateHost, Unavailable
+from engines.sshd import Sshd
+from generator import parse
+from outage_operations import MADE_OF_OTHERS, NEED_NO_PROVIDER, OPERATIONS, OUTWAIT_AN_OUTAGE
+from standin.faults import OUTAGES
+from standin.sandbox_agent import SandboxAgent
 
 SEED = int(os.environ.get("MOORAGE_SEED", "1"))
-SERVICES = {"e2b": E2b, "runtime": Runtime, "tangle": Tangle}
+CHOSEN = [name for name in OPERATIONS if re.search(os.environ.get("MOORAGE_OPERATIONS", ""), name)]
 DEADLINE, MINUTE = 3, 60
-LATE_DEADLINE, LATE_MINUTE = 1 + 6, 45  # what the manual allows, and slack for a loaded machine
-AGENT = {"agent_command": "/opt/agent"}
-PAUSING = ["e2b", "runtime"]
+LATEST_OUTAGE = 1  # a call that has made too few requests by then meets it all the same
+DEADLINE_SLACK, MINUTE_SLACK = 1, 5  # for a loaded machine
+BUSY_CASES = 3  # at once. The others only wait.
 
 
-def session(case):
-    return case.box.create_session(**AGENT)
-
-
-def process(case):
-    return case.box.spawn(["sleep", "600"])
-
-
-def operation(run, prepare=None, services=tuple(SERVICES), requests=4):
-    """The outage begins within so many requests. `run` takes the case and the call's options."""
-    return SimpleNamespace(run=run, prepare=prepare, services=services, requests=requests)
-
-
-OPERATIONS = {
-    "create": operation(lambda c, o: c.client.create_sandbox(**c.where, **o), requests=3),
-    "destroy": operation(lambda c, o: c.box.destroy(**o), requests=1),
-    "describe": operation(lambda c, o: c.box.describe(**o), requests=1),
-    "list": operation(lambda c, o: list(c.client.sandboxes(**o)), requests=1),
-    "reap": operation(lambda c, o: list(c.client.reap(**o)), requests=2),
-    "pause": operation(lambda c, o: c.box.pause(**o), services=PAUSING, requests=1),
-    "resume": operation(lambda c, o: c.box.resume(**o), services=PAUSING, requests=1),
-    "fork": operation(lambda c, o: c.box.fork(**o)),
-    "snapshot": operation(lambda c, o: c.box.snapshot(**o)),
-    "revert": operation(lambda c, o: c.box.revert(c.made.id, **o), lambda c: c.box.snapshot()),
-    "exec": operation(lambda c, o: c.box.exec(["sleep", "30"], timeout=3, **o), requests=8),
-    "input": operation(lambda c, o: c.box.exec(["cat"], input=bytes(1 << 20), **o)),
-    "write_file": operation(lambda c, o: c.box.write_file("a", b"a", **o), requests=2),
-    "read_file": operation(lambda c, o: c.box.read_file("/etc/passwd", **o), requests=1),
-    "list_files": operation(lambda c, o: list(c.box.list_files(path="/etc", **o)), requests=1),
-    "search": operation(lambda c, o: list(c.box.search("a", **o)), requests=2),
-    "upload": operation(lambda c, o: c.box.upload(__file__, "copy", **o)),
-    "download": operation(lambda c, o: c.box.download("/etc/passwd", c.folder / "copy", **o)),
-    "git": operation(lambda c, o: c.box.git_status(**o), lambda c: c.box.exec(["git", "init"])),
-    "diff": operation(lambda c, o: c.box.diff(**o), requests=1),
-    "run_code": operation(lambda c, o: c.box.run_code("python", "1", **o)),
-    "usage": operation(lambda c, o: c.box.usage(**o), requests=1),
-    "set_network": operation(lambda c, o: c.box.set_network(allow_hosts=[], **o), requests=1),
-    "expose": operation(
-        lambda c, o: c.box.expose(80, is_public=c.name == "tangle", **o), requests=1
-    ),
-    "spawn": operation(lambda c, o: c.box.spawn(["true"], **o), requests=2),
-    "wait": operation(lambda c, o: c.made.wait(**o), process),
-    "signal": operation(lambda c, o: c.made.signal("SIGKILL", **o), process, requests=1),
-    "create_session": operation(lambda c, o: c.box.create_session(**AGENT, **o), requests=8),
-    "prompt": operation(lambda c, o: c.made.prompt("hello", **o), session, requests=1),
-    "result": operation(lambda c, o: c.made.result(**o), lambda c: session(c).prompt("hang")),
-    "cancel": operation(lambda c, o: c.made.cancel(**o), lambda c: session(c).prompt("hang")),
-    "delete": operation(lambda c, o: c.made.delete(**o), session, requests=1),
-}
+def test_no_operation_is_left_out():
+    api = parse.read(ROOT / "bindings" / "api")
+    names = [operation.wire_name for operation in api.operations if not operation.is_link]
+    assert sorted([*OPERATIONS, *NEED_NO_PROVIDER, *MADE_OF_OTHERS]) == sorted(names)
 
 
 @pytest.fixture
-def moorage(monkeypatch):
+def library(monkeypatch):
     monkeypatch.syspath_prepend(python_package()["PYTHONPATH"])
+    monkeypatch.syspath_prepend(ROOT / "examples" / "python")
     # What a service is allowed for its slowest work scales with this, and so stays below a minute.
     monkeypatch.setenv("MOORAGE_SERVICE_TIMEOUT", "4")
     monkeypatch.setenv("MOORAGE_TANGLE_RATE", "6000")
+    monkeypatch.setenv("OTEL_SDK_DISABLED", "true")
     return importlib.import_module("moorage")
 
 
-def prepare_case(moorage, stack, folder, title):
-    chance, wanted = random.Random(f"{SEED} {title}"), OPERATIONS[title]
-    name = chance.choice(wanted.services)
-    service = stack.enter_context(SERVICES[name](folder / "service"))
-    [key] = [value for variable, value in service.env.items() if variable.endswith("KEY")]
-    options = {"url": service.url, "api_key": key}
-    options |= {"sandbox_url": service.url} if name == "e2b" else {}
-    case = SimpleNamespace(title=title, name=name, service=service, folder=folder, chance=chance)
-    case.where = {"provider": name, "provider_options": options}
-    case.client = stack.enter_context(moorage.Client(home=folder / "home"))
-    case.box = case.client.create_sandbox(**case.where)
-    case.made = wanted.prepare and wanted.prepare(case)
-    return case
+def start_site_maker(kind, stack, folder, monkeypatch):
+    """Starts what the cases share, and gives the function that makes a site for one."""
+    if kind == "sandbox-agent":
+        server = stack.enter_context(SandboxAgent(folder / "server"))
+        return functools.partial(outage_sites.sandbox_agent, server=server)
+    if kind == "docker":
+        engine = dockerd(stack.enter_context(PrivateHost()))
+        engine.start()
+        engine.load(busybox_image(folder / "busybox.tar", AGENT), outage_sites.IMAGE)
+        return functools.partial(outage_sites.docker, engine=engine)
+    if kind == "ssh":
+        sshd = Sshd(stack.enter_context(PrivateHost()))
+        sshd.add_user("busy", busybox_image(sshd.folder / "busybox.tar", AGENT))
+        return functools.partial(outage_sites.ssh, sshd=sshd)
+    if kind == "kubernetes":
+        cluster = stack.enter_context(running_cluster())
+        config = Path(shutil.copy(cluster.kubeconfig, folder / "kubeconfig"))
+        monkeypatch.setenv("KUBECONFIG", str(config))
+        return functools.partial(outage_sites.kubernetes, cluster=cluster, kubeconfig=config)
+    plain = {"hosted": outage_sites.hosted, "plug-in": outage_sites.plug_in}
+    return plain.get(kind, outage_sites.Keeper)
 
 
-def outcome_within(moorage, case, kinds, options, bound):
-    wanted, kind = OPERATIONS[case.title], case.chance.choice(kinds)
-    case.service.faults.break_down(kind, case.chance.randrange(wanted.requests))
-    outcome = ["hung"]
-
-    def run():
+@pytest.fixture(
+    params=["hosted", "sandbox-agent", "plug-in", "keeper", "docker", "ssh", "kubernetes"]
+)
+def world(request, library, monkeypatch):
+    """Its folder has a short path, for the sake of ssh's sockets."""
+    with contextlib.ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         try:
-            wanted.run(case, options)
-            outcome[0] = "ok"
-        except moorage.Error as error:
-            outcome[0] = error.code
+            make_site = start_site_maker(request.param, stack, folder, monkeypatch)
+        except Unavailable as reason:
+            pytest.skip(str(reason))
+        busy = threading.Semaphore(BUSY_CASES)
+        yield SimpleNamespace(library=library, folder=folder, make_site=make_site, busy=busy)
+
+
+def remove_sandboxes(case):
+    case.site.mend()
+    with contextlib.suppress(case.library.Error):
+        for info in list(case.client.sandboxes(deadline=MINUTE)):
+            case.client.sandbox(info.id).destroy(deadline=MINUTE)
+
+
+def prepare_case(world, stack, name):
+    """Gives the case, and the method to call."""
+    operation, folder = OPERATIONS[name], world.folder / str(CHOSEN.index(name))
+    (folder / "project").mkdir(parents=True)
+    case = SimpleNamespace(library=world.library, stack=stack, folder=folder, operation=operation)
+    case.chance = random.Random(f"{SEED} {name}")
+    case.client = world.library.Client(home=folder / "home")
+    case.site = world.make_site(case)
+    stack.enter_context(case.client)
+    stack.callback(remove_sandboxes, case)
+    case.where = case.site.where
+    copy = folder / "project" if operation.copies else None
+    case.box = case.client.create_sandbox(**case.where, copy=copy, ttl=operation.ttl)
+    case.site.meet(case.box)
+    kind, method = name.split(".")
+    return case, getattr(operation.receiver(kind, case), method)
+
+
+def start_call(case, operation, method, options):
+    outcome = SimpleNamespace(how="hung", why="", seconds=float("inf"))
+
+    def call():
+        began = time.monotonic()
+        try:
+            operation.call(method, case, options)
+            outcome.how = "ok"
+        except case.library.Error as error:
+            outcome.how, outcome.why = str(error.code), error.message
         except Exception as error:
-            outcome[0] = repr(error)
+            outcome.how, outcome.why = "broken", repr(error)
+        outcome.seconds = time.monotonic() - began
 
-    began, thread = time.monotonic(), threading.Thread(target=run, daemon=True)
+    thread = threading.Thread(target=call, daemon=True)
     thread.start()
-    thread.join(bound)
-    print(f"{case.title} on {case.name}, {kind}: {outcome[0]} in {time.monotonic() - began:.1f} s")
-    return outcome[0]
+    return thread, outcome
 
 
+def meet_outage(world, name, kinds, options, bound):
+    """Gives how the call ended, or None if it does not apply."""
+    operation = OPERATIONS[name]
+    if name in OUTWAIT_AN_OUTAGE and not options:
+        return None
+    with contextlib.ExitStack() as stack:
+        with world.busy:
+            try:
+                case, method = prepare_case(world, stack, name)
+            except world.library.UnsupportedError:
+                return None
+            kind = case.chance.choice(kinds if options or case.site.ends_silence else ["dead"])
+            case.site.break_down(kind, case.chance.randrange(operation.requests * case.site.pieces))
+            thread, outcome = start_call(case, operation, method, options)
+            thread.join(LATEST_OUTAGE)
+            case.site.break_down(kind, 0)
+        thread.join(2 * bound)
+        outcome = SimpleNamespace(**vars(outcome))
+        print(f"{name} on {case.site.name}, {kind}: {outcome.how} in {outcome.seconds:.1f} s")
+        if outcome.why:
+            print(f"    {outcome.why}")
+        with world.busy:
+            stack.close()
+    return outcome
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    ("kinds", "options", "bound", "failure"),
+    ("kinds", "options", "bound"),
     [
-        (OUTAGES, {"deadline": DEADLINE}, DEADLINE + LATE_DEADLINE, "deadline"),
-        (["silence", "silence", "dead"], {}, MINUTE + LATE_MINUTE, "unavailable"),
+        (OUTAGES, {"deadline": DEADLINE}, DEADLINE + 1 + DEADLINE_SLACK),
+        (["silence", "silence", "dead"], {}, LATEST_OUTAGE + MINUTE + MINUTE_SLACK),
     ],
     ids=["with a deadline", "without"],
 )
-def test_every_operation_ends_in_time(moorage, tmp_path, kinds, options, bound, failure):
-    stacks = {title: contextlib.ExitStack() for title in OPERATIONS}
-
-    def prepare(title):
-        return prepare_case(moorage, stacks[title], tmp_path / title, title)
-
-    def meet_outage(case):
-        outcome = outcome_within(moorage, case, kinds, options, bound)
-        case.service.faults = Faults()
-        return case.title, outcome
-
-    with ThreadPoolExecutor(4) as few, ThreadPoolExecutor(len(OPERATIONS)) as everyone:
-        try:
-            outcomes = dict(everyone.map(meet_outage, list(few.map(prepare, OPERATIONS))))
-        finally:
-            list(everyone.map(contextlib.ExitStack.close, stacks.values()))
-    expected = ("ok", "unavailable", failure)
-    assert {title: how for title, how in outcomes.items() if how not in expected} == {}
-    assert list(outcomes.values()).count(failure) > len(OPERATIONS) / 2
+def test_every_operation_ends_in_time(world, kinds, options, bound):
+    with ThreadPoolExecutor(len(CHOSEN)) as everyone:
+        ends = everyone.map(lambda name: meet_outage(world, name, kinds, options, bound), CHOSEN)
+        outcomes = {name: end for name, end in zip(CHOSEN, ends, strict=True) if end}
+    wrong = {
+        name: outcome
+        for name, outcome in outcomes.items()
+        if outcome.seconds > bound or outcome.how == "broken"
+    }
+    assert not wrong, "\n".join(f"{name}: {outcome}" for name, outcome in wrong.items())
+    met = [each for each in outcomes.values() if each.how in ("deadline", "unavailable")]
+    assert len(met) > len(outcomes) / 3

@@ -45,7 +45,7 @@ def stat_of(pid):
     return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()
 
 
-def kill_keeper(moorage, sleeper):
+def keeper_of(sleeper):
     """The keeper is the sleeper's furthest ancestor of that name."""
     pid, keeper = sleeper.pids()[0], None
     while pid > 1:
@@ -54,7 +54,11 @@ def kill_keeper(moorage, sleeper):
         elif keeper:
             break
         pid = int(stat_of(pid)[1])
-    os.kill(keeper, signal.SIGKILL)
+    return keeper
+
+
+def kill_keeper(moorage, sleeper):
+    os.kill(keeper_of(sleeper), signal.SIGKILL)
     wait_until(lambda: moorage.json("sandbox", "ls")[0]["status"] == "stopped")
 
 

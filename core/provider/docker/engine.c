@@ -77,12 +77,14 @@ int mr_docker_request(const char *site, const char *method, const char *path, co
 {
     static const char *const json_headers[] = {"Content-Type: application/json", NULL};
     mr_http_request *request = *out = MR_NEW(mr_http_request);
+    const char *origin = mr_docker_is_local(site) ? "http://docker" : site;
     *request = (mr_http_request){
         .method = method,
-        .url = mr_format("%s%s", mr_docker_is_local(site) ? "http://docker" : site, path),
+        .url = mr_format("%s%s", origin, path),
         .headers = json_headers,
         .body = mr_text(json),
         .idle_ms = mr_equal(method, "GET") ? 0 : LONGEST_ENGINE_SILENCE_MS,
+        .ping = mr_format("%s/_ping", origin),
         .route.unix_socket = mr_after(site, "unix://"),
     };
     if (!mr_after(site, "https://"))

@@ -15,11 +15,14 @@
 #include <signal.h>
 #include <stdlib.h>
 
-#include "io/task.h"
+#include "io/retry.h"
 #include "provider/remote/call.h"
 #include "provider/tree.h"
 
 enum { LARGEST_FRAME = 1 << 20, LONGEST_GREETING = 16 << 20, EXIT_CODE_SIZE = 3 };
+
+/* Each kind of connection ends itself after about this much silence, and one look follows that. */
+enum { SILENT_CONNECTION_MS = 40000, LAST_LOOK_MS = 10000 };
 
 /* Runs the command, and stays so that the tree has a root whose variables can always be read. */
 #define STREAMED_ROOT                                                                              \
@@ -74,6 +77,7 @@ typedef struct {
     mr_process *connection;
     const char *tree, *start_mark, *end_mark;
     streamed_output outputs[2];
+    int64_t last_heard;
     bool input_ended, killed, finishes;
 } streamed_process;
 
@@ -87,6 +91,20 @@ static bool streamed_has_ended(const streamed_process *self)
     return self->outputs[0].ended && self->outputs[1].ended;
 }
 
+/* If this meets silence too, then silence ended the connection, and that time has been spent. */
+static int look_at_sandbox(const streamed_process *self, mr_box_state *state)
+{
+    mr_arena **result_scope = mr_scope_here();
+    MR_SCOPE;
+    int64_t silent_since = MR_MAX(self->last_heard, mr_now() - SILENT_CONNECTION_MS);
+    mr_deadline(mr_now() + mr_outage_patience(0, LAST_LOOK_MS));
+    MR_WITHIN(result_scope);
+    int code = self->box.provider->status(&self->box, state);
+    if (code == MOOR_DEADLINE)
+        mr_outage_note(silent_since);
+    return code;
+}
+
 /*
  * The provider may know why, unless the call was to its site and to no sandbox. Until the command
  * starts, stderr is the connection's own.
@@ -95,7 +113,7 @@ static int explain_lost_connection(const streamed_process *self)
 {
     const mr_box *box = &self->box;
     mr_box_state state = {0};
-    if (box->id && box->provider->status && !box->provider->status(box, &state) &&
+    if (box->id && box->provider->status && !look_at_sandbox(self, &state) &&
         state.status == MOOR_SANDBOX_STATUS_GONE)
         return mr_fail(MOOR_NOT_FOUND, "%s",
                        state.why_gone ? state.why_gone : "the sandbox is gone");
@@ -110,9 +128,13 @@ static int receive_more(streamed_process *self)
 {
     MR_SCOPE;
     moor_output piece = {0};
-    MR_TRY(self->connection->read(self->connection, &piece));
+    int code = self->connection->read(self->connection, &piece);
+    if (code == MOOR_UNAVAILABLE)
+        mr_outage_note(MR_MAX(self->last_heard, mr_now() - SILENT_CONNECTION_MS));
+    MR_TRY(code);
     if (!piece.stream)
         return explain_lost_connection(self);
+    self->last_heard = mr_now();
     streamed_output *output = &self->outputs[piece.stream == MOOR_STREAM_STDERR];
     if (!output->ended)
         mr_buf_add(output->received, piece.data, piece.data_size);
@@ -251,8 +273,26 @@ static streamed_process *streamed_new(const mr_box *box, const char *token)
         .start_mark = mr_format("\2%s", token),
         .end_mark = mr_format("\1%s", token),
         .outputs = {{mr_buf_new()}, {mr_buf_new()}},
+        .last_heard = mr_now(),
     };
     return self;
+}
+
+static int await_start(streamed_process *self, const char *arguments)
+{
+    MR_SCOPE;
+    mr_deadline(mr_now() + mr_outage_patience(0, SILENT_CONNECTION_MS));
+    int code = self->connection->write(
+        self->connection, mr_text(mr_format("%s\n%s", arguments, self->input_ended ? "0\n" : "")));
+    if (code && code != MOOR_CLOSED)
+        return code;
+    while (!self->outputs[0].started || !self->outputs[1].started) {
+        MR_TRY(receive_more(self));
+        MR_TRY(look_for_start(self, &self->outputs[0]));
+        MR_TRY(look_for_start(self, &self->outputs[1]));
+    }
+    mr_outage_end();
+    return 0;
 }
 
 static int open_streams(const mr_box *box, const char *state, const mr_command *command,
@@ -267,18 +307,14 @@ static int open_streams(const mr_box *box, const char *state, const mr_command *
 
     MR_SCOPE;
     self->input_ended = !command->has_input;
-    const char *arguments =
-        mr_remote_arguments(MOOR_LIST(state, command->cwd, token, self->tree, line));
-    int code = self->connection->write(
-        self->connection, mr_text(mr_format("%s\n%s", arguments, self->input_ended ? "0\n" : "")));
-    if (code && code != MOOR_CLOSED)
-        return code;
-    while (!self->outputs[0].started || !self->outputs[1].started) {
-        MR_TRY(receive_more(self));
-        MR_TRY(look_for_start(self, &self->outputs[0]));
-        MR_TRY(look_for_start(self, &self->outputs[1]));
-    }
-    return 0;
+    mr_retry start = mr_retry_begin();
+    int code = await_start(
+        self, mr_remote_arguments(MOOR_LIST(state, command->cwd, token, self->tree, line)));
+    if (code == MOOR_DEADLINE || code == MOOR_UNAVAILABLE)
+        mr_outage_note(start.since);
+    if (code == MOOR_DEADLINE && !mr_task_check())
+        return mr_fail(MOOR_UNAVAILABLE, "cannot start a shell in the sandbox: no answer came");
+    return code;
 }
 
 int mr_streamed_start(const mr_box *box, const mr_command *command, mr_process **out)

@@ -84,6 +84,7 @@ int mr_health_await(const mr_health_wait *wait)
     MR_SCOPE;
     health_troubles troubles = {mr_buf_new(), mr_buf_new()};
     mr_buf_printf(troubles.check, "%s gave no answer", wait->server->url);
+    mr_retry whole = mr_retry_begin();
     int code = check_until_healthy(wait, &troubles);
     if (!code)
         wait->health->given_up = 0;
@@ -91,6 +92,7 @@ int mr_health_await(const mr_health_wait *wait)
         return code;
     MR_TRY(mr_task_check()); /* the caller's own deadline */
     wait->health->given_up = mr_now();
+    mr_outage_note(whole.since); /* or a long pause would give the clean-up a budget of its own */
     return mr_fail(MOOR_UNAVAILABLE, "the sandbox-agent server was not healthy within %g s: %s%s",
                    wait->seconds, troubles.check->data, troubles.restart->data);
 }

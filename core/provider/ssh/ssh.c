@@ -51,7 +51,7 @@ static const char *const ssh_settings[] = {
     "-oControlMaster=auto",
     "-oControlPersist=60",
     "-oConnectTimeout=30",
-    "-oServerAliveInterval=15",
+    "-oServerAliveInterval=10",
     "-oServerAliveCountMax=3",
     NULL,
 };

@@ -50,6 +50,15 @@ class Faults:
         with self._lock:
             self._outage = (after, kind)
 
+    def mend(self) -> None:
+        with self._lock:
+            self._outage = None
+
+    def outage(self) -> str | None:
+        """The one that the next request would meet."""
+        after, kind = self._outage or (1, None)
+        return kind if after <= 0 else None
+
     def choose(self, line: str) -> str | None:
         with self._lock:
             kind = self._take_outage() or self._take_planned(line) or self._draw(line)
