@@ -38,6 +38,9 @@ static moor_error *show_history(moor_session *session, const arguments *args)
         print_json(moor_history_to_json(history));
     for (size_t i = 0; history && !text_option(args, OPT_JSON) && history->messages[i]; i++)
         print_message(history->messages[i]);
+    if (history && history->more)
+        print(stderr, YELLOW, "There is more. To read on, add --after %lld\n",
+              (long long)history->last_seq);
     moor_history_free(history);
     return error;
 }

@@ -55,6 +55,8 @@ static int print_trace(moor_session *session, const arguments *args)
         print_json_part(trace->otlp);
         print(stdout, PLAIN, "\n");
     }
+    if (trace && trace->more)
+        complain(format("there is more: add --after %lld", (long long)trace->last_seq));
     moor_trace_free(trace);
     return conclude(args, error);
 }

@@ -1447,6 +1447,8 @@ type History struct {
 	Messages []HistoryItem `json:"messages"`
 	// The last event that they cover. Follow "events" from here.
 	LastSeq int64 `json:"last_seq"`
+	// They stop at 64 MiB. Give "last_seq" as "after" for the rest.
+	More bool `json:"more"`
 }
 
 // MarshalJSON writes the form that the moorage command prints.
@@ -1691,6 +1693,8 @@ type Trace struct {
 	Spans int64 `json:"spans"`
 	// The last event that it covers. Give it as "after" for the next spans.
 	LastSeq int64 `json:"last_seq"`
+	// The session is too long for one trace, and has later events already.
+	More bool `json:"more"`
 }
 
 // ExportResult: what an export did.

@@ -1266,6 +1266,8 @@ export interface History {
   messages: HistoryItem[];
   /** The last event that they cover. Follow `events` from here. */
   lastSeq: number;
+  /** They stop at 64 MiB. Give `lastSeq` as `after` for the rest. */
+  more: boolean;
 }
 
 /** What removing a session did with its sandbox. */
@@ -1481,6 +1483,8 @@ export interface Trace {
   spans: number;
   /** The last event that it covers. Give it as `after` for the next spans. */
   lastSeq: number;
+  /** The session is too long for one trace, and has later events already. */
+  more: boolean;
 }
 
 /** What an export did. */

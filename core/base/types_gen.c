@@ -779,6 +779,7 @@ const mr_type mr_history_item_type = {"moor_history_item", sizeof(moor_history_i
 static const mr_field history_fields[] = {
     {"messages", MR_STRUCT, MR_LIST, offsetof(moor_history, messages), &mr_history_item_type},
     {"last_seq", MR_INT, 0, offsetof(moor_history, last_seq), NULL},
+    {"more", MR_BOOL, 0, offsetof(moor_history, more), NULL},
     {0},
 };
 const mr_type mr_history_type = {"moor_history", sizeof(moor_history), true, history_fields, NULL};
@@ -956,6 +957,7 @@ static const mr_field trace_fields[] = {
     {"otlp", MR_JSON, 0, offsetof(moor_trace, otlp), NULL},
     {"spans", MR_INT, 0, offsetof(moor_trace, spans), NULL},
     {"last_seq", MR_INT, 0, offsetof(moor_trace, last_seq), NULL},
+    {"more", MR_BOOL, 0, offsetof(moor_trace, more), NULL},
     {0},
 };
 const mr_type mr_trace_type = {"moor_trace", sizeof(moor_trace), true, trace_fields, NULL};

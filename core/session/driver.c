@@ -7,7 +7,7 @@
 
 enum {
     LINGER_MS = 1000,  /* for the next call, which often comes at once */
-    OUTAGE_MS = 60000, /* of an unreachable sandbox or store, before waiting calls are told */
+    OUTAGE_MS = 50000, /* of an unreachable sandbox or store: waiting calls hear within a minute */
     FIRST_POLL_MS = 2,
     BUSY_POLL_MS = 250,
     LIFE_CHECK_MS = 500,

@@ -7,12 +7,16 @@
 /* A recap is a few thousand words, so a restart need not read a long log from its start. */
 enum { RECAP_EVENTS = 20000 };
 
+enum { HISTORY_MAX = 64 << 20, MESSAGE_OVERHEAD = 256 };
+
 typedef struct {
     mr_arena **scope;
     mr_list *messages;
     mr_table *tool_calls;    /* to their messages, by turn and id */
     moor_history_item *open; /* the message that more text would join */
     mr_buf *text;            /* its text so far */
+    mr_cursor cursor;
+    size_t size;
 } history_fold;
 
 static void close_message(history_fold *fold)
@@ -31,6 +35,7 @@ static moor_history_item *add_message(history_fold *fold, moor_role role, const 
     moor_history_item *message = MR_NEW(moor_history_item);
     *message = (moor_history_item){.role = role, .turn = mr_strdup(event->turn), .seq = event->seq};
     mr_list_add(fold->messages, message);
+    fold->size += MESSAGE_OVERHEAD + strlen(event->turn);
     return message;
 }
 
@@ -39,6 +44,7 @@ static void add_text(history_fold *fold, moor_role role, const moor_event *event
     if (!fold->open || fold->open->role != role || !mr_equal(fold->open->turn, event->turn))
         fold->open = add_message(fold, role, event);
     mr_buf_add(fold->text, text.data, text.size);
+    fold->size += text.size;
 }
 
 static void add_tool_call(history_fold *fold, const moor_event *event, const char *key)
@@ -48,7 +54,9 @@ static void add_tool_call(history_fold *fold, const moor_event *event, const cha
         message = add_message(fold, MOOR_ROLE_TOOL, event);
         message->tool_call = MR_NEW(moor_tool_call);
         mr_table_set(fold->tool_calls, key, message);
+        fold->size += 2 * strlen(key);
     }
+    fold->size += mr_text(event->tool_call->title).size + mr_text(event->tool_call->kind).size;
     mr_update_tool_call((moor_tool_call *)message->tool_call, event->tool_call);
     message->text = message->tool_call->title;
     message->text_size = mr_text(message->text).size;
@@ -82,21 +90,22 @@ static int fold_message(const moor_event *event, void *arg)
         add_text(fold, MOOR_ROLE_THOUGHT, event, (mr_bytes){event->thought, event->thought_size});
     if (key)
         add_tool_call(fold, event, key);
+    if (fold->size >= HISTORY_MAX)
+        fold->cursor.last = event->seq;
     return 0;
 }
 
 static int read_history(mr_session *session, int64_t after, moor_history *out)
 {
     history_fold fold = {mr_scope_here(), mr_list_new(), mr_table_new(), NULL, mr_buf_new()};
-    mr_cursor cursor = {session,
-                        mr_strdup(session->state->log),
-                        after,
-                        session->state->last_seq,
-                        .each = fold_message,
-                        .payload = &fold};
-    MR_TRY(mr_cursor_advance(&cursor));
+    int64_t last = session->state->last_seq;
+    fold.cursor = (mr_cursor){session, mr_strdup(session->state->log), after,
+                              last,    .each = fold_message,           .payload = &fold};
+    MR_TRY(mr_cursor_advance(&fold.cursor));
     close_message(&fold);
-    *out = (moor_history){.messages = mr_items(fold.messages), .last_seq = cursor.last};
+    *out = (moor_history){.messages = mr_items(fold.messages),
+                          .last_seq = fold.cursor.last,
+                          .more = fold.cursor.last < last};
     return 0;
 }
 
@@ -136,12 +145,25 @@ static const char *recap_text(const moor_history *history, const mr_mask *mask, 
     return recap->data;
 }
 
+/* If the events after that number are more than one history holds, the last part of them. */
+static int read_latest_history(mr_session *session, int64_t after, moor_history *out)
+{
+    mr_arena **result_scope = mr_scope_here();
+    for (*out = (moor_history){.last_seq = after, .more = true}; out->more;) {
+        MR_SCOPE;
+        MR_TRY(read_history(session, out->last_seq, out));
+        if (!out->more)
+            mr_arena_adopt(result_scope, mr_scope_keep());
+    }
+    return 0;
+}
+
 int mr_add_recap(mr_session *session, const char **prompt)
 {
     const mr_session_state *state = session->state;
     moor_history history;
     MR_TRY(mr_session_reach(session));
-    MR_TRY(read_history(session, MR_MAX(0, state->last_seq - RECAP_EVENTS), &history));
+    MR_TRY(read_latest_history(session, MR_MAX(0, state->last_seq - RECAP_EVENTS), &history));
     const char *recap =
         recap_text(&history, session->reach.mask, state->recap_messages, state->recap_bytes);
     *prompt = mr_json_format("[{'type':'text','text':%s},%j", recap, *prompt + 1);

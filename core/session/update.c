@@ -61,19 +61,26 @@ static int read_stderr(mr_session *session, const char **out)
 /* Far enough back to find the tool call that a request is about. */
 static int read_earlier(const mr_session *session, const moor_log_entry *const **out)
 {
-    enum { EARLIER_EVENTS = 256 };
+    enum { EARLIER_EVENTS = 256, EARLIER_BYTES = 16 << 20 };
     const mr_session_state *state = session->state;
-    mr_list *all = mr_list_new();
-    for (int64_t after = MR_MAX(state->last_seq - EARLIER_EVENTS, 0); after < state->last_seq;) {
-        const moor_log_entry *const *page;
-        MR_TRY(mr_store_read(session->host->store, state->log, after, EARLIER_EVENTS, &page));
-        if (!page[0])
-            break;
-        mr_list_extend(all, page);
-        after = page[mr_length(page) - 1]->seq;
+    mr_arena **result_scope = mr_scope_here();
+    for (int64_t after = MR_MAX(state->last_seq - EARLIER_EVENTS, 0);;) {
+        MR_SCOPE; /* what is too much is dropped, for the events that follow it */
+        mr_list *all = mr_list_new();
+        for (size_t size = 0; after < state->last_seq && size < EARLIER_BYTES;) {
+            const moor_log_entry *const *page;
+            MR_TRY(mr_store_read(session->host->store, state->log, after, EARLIER_EVENTS, &page));
+            mr_list_extend(all, page);
+            after = page[0] ? page[mr_length(page) - 1]->seq : state->last_seq;
+            MR_EACH (const moor_log_entry, entry, page)
+                size += entry->message_size;
+        }
+        if (after >= state->last_seq) {
+            *out = mr_items(all);
+            mr_arena_adopt(result_scope, mr_scope_keep());
+            return 0;
+        }
     }
-    *out = mr_items(all);
-    return 0;
 }
 
 static int commit_step(mr_session *session, mr_step *step)

@@ -136,6 +136,8 @@ struct moor_history {
     const moor_history_item *const *messages;
     /* The last event that they cover. Follow `events` from here. */
     int64_t last_seq;
+    /* They stop at 64 MiB. Give `last_seq` as `after` for the rest. */
+    bool more;
 };
 
 MOOR_API void moor_history_free(moor_history *value);

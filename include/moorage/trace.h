@@ -20,6 +20,8 @@ struct moor_trace {
     int64_t spans;
     /* The last event that it covers. Give it as `after` for the next spans. */
     int64_t last_seq;
+    /* The session is too long for one trace, and has later events already. */
+    bool more;
 };
 
 MOOR_API void moor_trace_free(moor_trace *value);

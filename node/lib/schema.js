@@ -522,6 +522,7 @@ exports.structs = {
   "History": [
     { name: "messages", wire: "messages", kind: "struct", type: "HistoryItem", list: true },
     { name: "lastSeq", wire: "last_seq", kind: "int" },
+    { name: "more", wire: "more", kind: "bool" },
   ],
   "SessionRemoval": [
     { name: "sandbox", wire: "sandbox", kind: "string" },
@@ -634,6 +635,7 @@ exports.structs = {
     { name: "otlp", wire: "otlp", kind: "json" },
     { name: "spans", wire: "spans", kind: "int" },
     { name: "lastSeq", wire: "last_seq", kind: "int" },
+    { name: "more", wire: "more", kind: "bool" },
   ],
   "ExportResult": [
     { name: "id", wire: "id", kind: "string" },
@@ -1171,6 +1173,7 @@ exports.readers = {
   "History": (json, fields, decoder) => ({
     messages: decoder.value(fields[0], json.messages),
     lastSeq: json.last_seq ?? null,
+    more: json.more ?? null,
   }),
   "SessionRemoval": (json, fields, decoder) => ({
     sandbox: json.sandbox ?? null,
@@ -1272,6 +1275,7 @@ exports.readers = {
     otlp: json.otlp ?? null,
     spans: json.spans ?? null,
     lastSeq: json.last_seq ?? null,
+    more: json.more ?? null,
   }),
   "ExportResult": (json, fields, decoder) => ({
     id: json.id ?? null,

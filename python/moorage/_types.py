@@ -2501,14 +2501,21 @@ class History(s.Struct):
     """The messages, in order."""
     last_seq: int
     """The last event that they cover. Follow `events` from here."""
+    more: bool
+    """They stop at 64 MiB. Give `last_seq` as `after` for the rest."""
 
     def __init__(
         self,
         *,
         messages: t.Sequence[HistoryItem | t.Mapping[str, t.Any]] | None = None,
         last_seq: int | None = None,
+        more: bool | None = None,
     ) -> None:
-        super().__init__({"messages": messages, "last_seq": last_seq})
+        super().__init__({
+            "messages": messages,
+            "last_seq": last_seq,
+            "more": more,
+        })
 
 
 class SessionRemoval(s.Struct):
@@ -2957,6 +2964,8 @@ class Trace(s.Struct):
     """How many spans it holds."""
     last_seq: int
     """The last event that it covers. Give it as `after` for the next spans."""
+    more: bool
+    """The session is too long for one trace, and has later events already."""
 
     def __init__(
         self,
@@ -2965,12 +2974,14 @@ class Trace(s.Struct):
         otlp: t.Any | None = None,
         spans: int | None = None,
         last_seq: int | None = None,
+        more: bool | None = None,
     ) -> None:
         super().__init__({
             "id": id,
             "otlp": otlp,
             "spans": spans,
             "last_seq": last_seq,
+            "more": more,
         })
 
 
@@ -4085,6 +4096,7 @@ HistoryItem._describe(
 History._describe(
     s.Field("messages", k.List(_HISTORY_ITEM)),
     s.Field("last_seq", k.INT),
+    s.Field("more", k.BOOL),
 )
 SessionRemoval._describe(
     s.Field("sandbox", k.STRING),
@@ -4186,6 +4198,7 @@ Trace._describe(
     s.Field("otlp", k.JSON),
     s.Field("spans", k.INT),
     s.Field("last_seq", k.INT),
+    s.Field("more", k.BOOL),
 )
 ExportResult._describe(
     s.Field("id", k.STRING),

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "io/fd.h"
+#include "io/retry.h"
 #include "keeper/wire.h"
 #include "provider/kept/life.h"
 
@@ -47,13 +48,16 @@ static int send_request(mr_keeper_link *link, mr_frame frame, mr_bytes payload)
 static int receive_reply(mr_keeper_link *link, mr_frame *reply, int *const *slots, int count)
 {
     int fds[MR_WIRE_MAX_FDS];
-    int64_t due = mr_now() + KEEPER_REPLY_MS;
+    int64_t began = mr_now(), due = began + mr_outage_patience(0, KEEPER_REPLY_MS);
     ssize_t size;
     while ((size = mr_frame_receive(*link->fd, reply, fds)) < 0 && errno == EAGAIN) {
-        if (mr_now() >= due)
+        if (mr_now() >= due) {
+            mr_outage_note(began);
             return mr_fail(MOOR_UNAVAILABLE, "the sandbox's keeper does not answer");
+        }
         MR_TRY(mr_poll(&(struct pollfd){.fd = *link->fd, .events = POLLIN}, 1, due));
     }
+    mr_outage_end();
     for (int i = 0; i < MR_WIRE_MAX_FDS; i++) {
         if (i < count)
             *slots[i] = fds[i];

@@ -317,7 +317,7 @@ static size_t parts_left_out(const mr_list *parts)
 int mr_session_inspect(mr_host *host, const moor_session *self, moor_page *out)
 {
     mr_outline outline;
-    MR_TRY(mr_outline_read(host, self->id, PAGE_EXCERPT, &outline));
+    MR_TRY(mr_outline_read(host, self->id, PAGE_EXCERPT, MR_NEVER, &outline));
     const mr_part *session = &outline.session;
     page_writer page = {.out = mr_buf_new()};
     mr_html_head(page.out, mr_format("%s · Moorage", session->id));
@@ -328,6 +328,11 @@ int mr_session_inspect(mr_host *host, const moor_session *self, moor_page *out)
             time_text(session->start), session->last);
     show_totals(page.out, &outline);
 
+    if (outline.passed)
+        mr_html(page.out,
+                "<p class='cut'>The totals count only what follows event %d. All before that was "
+                "cut, and <code>moorage events</code> prints it.</p>\n",
+                outline.passed);
     size_t left_out = parts_left_out(outline.parts);
     if (left_out) {
         page.first = ((const mr_part *)outline.parts->items[left_out])->first;

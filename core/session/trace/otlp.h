@@ -12,6 +12,7 @@ typedef struct {
     const char *resource; /* JSON */
     mr_list *spans;       /* the JSON of each */
     int64_t last_seq;
+    bool more;
 } mr_spans;
 
 int mr_spans_read(mr_host *host, const char *session, int64_t after, bool content, mr_spans *out);

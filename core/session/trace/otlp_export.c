@@ -220,5 +220,7 @@ int mr_session_export_trace(mr_host *host, const moor_session *self,
     while ((size_t)out->spans < spans.spans->count)
         MR_TRY(send_batch(&collector, &spans, out));
     out->last_seq = spans.last_seq;
+    if (spans.more && !out->warning)
+        out->warning = "the session is too long for one export: go on after its last event";
     return 0;
 }

@@ -211,11 +211,13 @@ int mr_spans_read(mr_host *host, const char *session, int64_t after, bool conten
     MR_TRY(mr_check_after(after));
     MR_TRY(read_traceparent(&source));
     MR_TRY(read_resource(&out->resource));
-    MR_TRY(mr_outline_read(host, session, content ? SPAN_CONTENT_LIMIT : 0, &source.outline));
+    MR_TRY(
+        mr_outline_read(host, session, content ? SPAN_CONTENT_LIMIT : 0, after, &source.outline));
     if (!source.trace_id)
         source.trace_id = mr_memdup(mr_sha256(mr_text(outline->log)), TRACE_ID_DIGITS);
     out->trace_id = source.trace_id;
     out->last_seq = outline->session.last;
+    out->more = outline->more;
     out->spans = mr_list_new();
 
     /* A session never ends, and a collector would keep every version of its span. */
@@ -248,6 +250,7 @@ int mr_session_trace(mr_host *host, const moor_session *self, const moor_trace_o
         .otlp = mr_spans_request(&spans, 0, spans.spans->count),
         .spans = (int64_t)spans.spans->count,
         .last_seq = spans.last_seq,
+        .more = spans.more,
     };
     return 0;
 }

@@ -4,7 +4,7 @@
 #include "session/event.h"
 #include "session/trace/line_diff.h"
 
-enum { LONGEST_LABEL = 200 };
+enum { LONGEST_LABEL = 200, OUTLINE_MAX = 128 << 20, PART_OVERHEAD = 1024 };
 
 /* Agents report their own token counts, and the sum of any number of them must fit. */
 #define MOST_TOKENS ((int64_t)1 << 36)
@@ -18,6 +18,7 @@ typedef struct {
     const char *model;
     const moor_event *event;
     mr_part *parent; /* the event's turn, or else the session */
+    mr_cursor cursor;
 } outline_fold;
 
 static const char *json_string_at(const mr_json *object, const char *path)
@@ -39,6 +40,7 @@ static void set_label(const outline_fold *fold, const char **label, const char *
     MR_WITHIN(fold->scope);
     mr_bytes brief = mr_utf8_prefix(mr_text(text), LONGEST_LABEL);
     *label = mr_memdup(brief.data, brief.size);
+    fold->outline->size += brief.size;
 }
 
 static void extend_excerpt(const outline_fold *fold, mr_excerpt *excerpt, mr_bytes text)
@@ -51,7 +53,9 @@ static void extend_excerpt(const outline_fold *fold, mr_excerpt *excerpt, mr_byt
     MR_WITHIN(fold->scope);
     if (!excerpt->kept)
         excerpt->kept = mr_buf_new();
+    size_t capacity = excerpt->kept->capacity;
     mr_buf_add(excerpt->kept, fits.data, fits.size);
+    fold->outline->size += excerpt->kept->capacity - capacity;
 }
 
 /* An empty text changes nothing. */
@@ -78,6 +82,7 @@ static mr_part *begin_part(const outline_fold *fold, mr_part_kind kind)
     };
     mr_list_add(fold->parent->children, part);
     mr_list_add(fold->outline->parts, part);
+    fold->outline->size += PART_OVERHEAD;
     return part;
 }
 
@@ -98,6 +103,7 @@ static mr_part *find_or_begin(const outline_fold *fold, mr_part_kind kind, const
         part = begin_part(fold, kind);
         set_label(fold, &part->id, id);
         mr_table_set(fold->known, key, part);
+        fold->outline->size += strlen(key);
     }
     return part;
 }
@@ -199,11 +205,15 @@ static void outline_request(const outline_fold *fold, const mr_json *message)
     replace_excerpt(fold, &wait->title, mr_text(request->title));
     mr_table_set(fold->known, wait_key(message), wait);
     mr_list_add(fold->waits, wait);
+    fold->outline->size += strlen(wait_key(message));
 
     MR_WITHIN(fold->scope);
     mr_list *choices = mr_list_new();
-    MR_EACH (const moor_choice, choice, request->choices)
+    MR_EACH (const moor_choice, choice, request->choices) {
         mr_list_add(choices, mr_copy(&mr_choice_type, choice));
+        fold->outline->size +=
+            sizeof *choice + strlen(choice->id) + strlen(choice->name) + strlen(choice->kind);
+    }
     wait->choices = mr_items(choices);
 }
 
@@ -344,6 +354,8 @@ static int outline_event(const moor_event *event, void *arg)
     outline_fold *fold = arg;
     mr_part *session = &fold->outline->session;
     const mr_json *message;
+    if (fold->outline->size >= OUTLINE_MAX)
+        session->last = fold->cursor.last = event->seq;
     if (event->seq == session->first)
         session->start = event->time;
     session->end = MR_MAX(session->end, event->time);
@@ -369,26 +381,51 @@ static int outline_event(const moor_event *event, void *arg)
     return 0;
 }
 
-int mr_outline_read(mr_host *host, const char *id, size_t limit, mr_outline *out)
+/* Goes on from where `*out` stopped. */
+static int read_stretch(mr_session *session, size_t limit, int64_t last, mr_outline *out)
+{
+    const mr_part *before = &out->session;
+    *out = (mr_outline){
+        .session = {.id = before->id,
+                    .children = mr_list_new(),
+                    .first = 1,
+                    .last = last,
+                    .start = before->start},
+        .parts = mr_list_new(),
+        .log = out->log,
+        .agent = out->agent,
+        .sandbox = out->sandbox,
+        .passed = before->last,
+    };
+    outline_fold fold = {out, mr_scope_here(), limit, mr_table_new(), .waits = mr_list_new()};
+    fold.cursor =
+        (mr_cursor){session, out->log, out->passed, last, .each = outline_event, .payload = &fold};
+    MR_TRY(mr_cursor_advance(&fold.cursor));
+    out->more = out->session.last < last;
+    MR_EACH (mr_part, part, mr_items(out->parts))
+        if (!part->last)
+            part->end = out->session.end;
+    return 0;
+}
+
+int mr_outline_read(mr_host *host, const char *id, size_t limit, int64_t after, mr_outline *out)
 {
     mr_session *session;
     MR_TRY(mr_session_use(host, id, &session));
     MR_TRY(mr_session_try_catch_up(session));
     MR_TRY(mr_session_check(session));
     const mr_session_state *state = session->state;
-    *out = (mr_outline){
-        .session = {.id = id, .children = mr_list_new(), .first = 1, .last = state->last_seq},
-        .parts = mr_list_new(),
-        .log = mr_strdup(state->log),
-        .agent = mr_strdup(state->agent),
-        .sandbox = mr_strdup(state->sandbox),
-    };
-    outline_fold fold = {out, mr_scope_here(), limit, mr_table_new(), .waits = mr_list_new()};
-    mr_cursor cursor = {session,         out->log, 0, state->last_seq, .each = outline_event,
-                        .payload = &fold};
-    MR_TRY(mr_cursor_advance(&cursor));
-    MR_EACH (mr_part, part, mr_items(out->parts))
-        if (!part->last)
-            part->end = out->session.end;
-    return 0;
+    *out = (mr_outline){.session.id = id,
+                        .log = mr_strdup(state->log),
+                        .agent = mr_strdup(state->agent),
+                        .sandbox = mr_strdup(state->sandbox)};
+    mr_arena **result_scope = mr_scope_here();
+    for (int64_t last = state->last_seq;;) {
+        MR_SCOPE;
+        MR_TRY(read_stretch(session, limit, last, out));
+        if (!out->more || out->session.last > after) {
+            mr_arena_adopt(result_scope, mr_scope_keep());
+            return 0;
+        }
+    }
 }

@@ -51,9 +51,17 @@ typedef struct {
     mr_part session;
     mr_list *parts; /* all but the session, by their first events */
     const char *log, *agent, *sandbox;
+    size_t size;    /* roughly, in bytes */
+    int64_t passed; /* the events up to this one are not in it */
+    bool more;      /* nor are those after the session's `last` */
 } mr_outline;
 
-/* Each excerpt keeps up to `limit` bytes. The outline is in the current scope. */
-int mr_outline_read(mr_host *host, const char *session, size_t limit, mr_outline *out);
+/*
+ * Each excerpt keeps up to `limit` bytes. A log that is too long for one outline is divided, always
+ * at the same events, and this gives the stretch that goes on from `after`, or else the last. The
+ * outline is in the current scope.
+ */
+int mr_outline_read(mr_host *host, const char *session, size_t limit, int64_t after,
+                    mr_outline *out);
 
 #endif
