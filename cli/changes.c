@@ -145,7 +145,7 @@ static void show_changes(const arguments *args, moor_merge_result *changes, cons
               changes->folder);
     else
         print(stdout, PLAIN, "%s %s\n", nothing, changes->folder);
-    if (changes->branch)
+    if (changes->commits)
         print(stdout, DIM, "To check it out, first `git stash -u` any edits that you have.\n");
     show_notes(changes->notes);
     moor_merge_result_free(changes);

@@ -15,6 +15,7 @@
 #include "../core/sandbox/changes/mirror.c"
 #include "../core/sandbox/changes/moves.c"
 #include "../core/sandbox/changes/refresh.c"
+#include "../core/sandbox/changes/review.c"
 #include "../core/sandbox/changes/secrets.c"
 #include "../core/sandbox/changes/spool.c"
 #include "../core/sandbox/changes/uncommitted.c"

@@ -242,6 +242,31 @@ def test_a_file_that_git_once_ignored_goes_in_only_once_it_is_tracked(moorage, s
     assert moorage.sh(sandbox, "cat key") == "secret\n"
 
 
+def test_an_ignored_file_that_moves_with_its_folder_stays_out(moorage, sh, copy):
+    sandbox = copy("mkdir d; touch d/f; echo /d/key >.gitignore", then="echo secret >d/key")
+    sh("git mv d e; mkdir new; echo plain >new/key")
+    for _ in range(2):
+        assert b"ignore them: e/key." in moorage.run("refresh", sandbox).stderr
+    assert moorage.sh(sandbox, "ls e; cat new/key") == "f\nplain\n"
+
+
+def test_a_file_that_each_side_gives_another_name_is_a_conflict(moorage, sh, copy):
+    sandbox = copy()
+    sh("mv a mine")
+    moorage.sh(sandbox, "mv a agents")
+    assert "conflict over a," in refusal(moorage, "apply", sandbox)
+    moorage.run("apply", sandbox, "--force")
+    assert sh("ls") == b"agents\nb\nmine\n"
+
+
+def test_what_was_included_comes_back_after_the_agent_cleans(moorage, sh, copy):
+    then = "mkdir deps; touch deps/x local"
+    sandbox = copy("printf 'deps\\nlocal' >.gitignore", "--include=deps", "--include=local", then=then)
+    moorage.sh(sandbox, "git clean -qfdx deps; echo agent >local")
+    moorage.run("refresh", sandbox)
+    assert moorage.sh(sandbox, "ls deps; cat local") == "x\nagent\n"
+
+
 def test_the_same_project_by_another_path_is_told_how_to_go_on(moorage, sh, project):
     sh(f"git init -q; mkdir sub; touch sub/a; {COMMIT}")
     turn(moorage, project, "sh true", "--copy", ".")
@@ -335,7 +360,7 @@ def test_another_branch_needs_force(moorage, sh, project, copy):
     moorage.sh(sandbox, "touch new")
     sh(f"git switch -qc other; echo other >b; {COMMIT}")
     for command in ("apply", "refresh"):
-        assert "was on the branch main, and is now on other" in refusal(moorage, command, sandbox)
+        assert "was on the branch main, and is now on the branch other" in refusal(moorage, command, sandbox)
     moorage.run("refresh", sandbox, "--force")
     assert moorage.sh(sandbox, "git status -sb; cat b") == "## other\n?? new\nother\n"
     moorage.run("apply", sandbox)

@@ -219,6 +219,97 @@ def test_a_submodule_that_the_user_updates_is_followed(moorage, sh, project):
     assert sh("git diff --name-only main fix") == b"a\n"
 
 
+def test_an_ignored_file_in_any_of_the_commits_needs_force(moorage, sh, project):
+    sh(f"echo .env >.gitignore; {START}; echo secret >.env")
+    sandbox = moorage.sandbox("--copy", project, "--include", ".env")
+    moorage.sh(sandbox, "git add -f .env; git commit -qm in; git rm -q .env; git commit -qm out")
+    assert ".env is in one of" in refusal(moorage, "apply", sandbox, "--branch", "fix")
+
+
+def test_a_file_that_the_user_stops_tracking_is_not_left_staged(moorage, sh, project):
+    sh(f"echo secret >key; {START}")
+    sandbox = moorage.sandbox("--copy", project)
+    sh(f"git rm -q --cached key; echo key >.gitignore; {COMMIT} --amend")
+    moorage.run("refresh", sandbox)
+    assert moorage.sh(sandbox, "git status -s") == ""
+
+
+@pytest.mark.parametrize("tweak", [":", "echo mine >a"])
+def test_the_agents_commit_gives_way_to_the_users_of_the_same_work(moorage, sh, project, tweak):
+    sh(START)
+    sandbox = moorage.sandbox("--copy", project)
+    moorage.sh(sandbox, "echo agent >a; git commit -qam agent")
+    moorage.run("apply", sandbox)
+    sh(f"{tweak}; git commit -qam mine")
+    moorage.run("refresh", sandbox)
+    assert moorage.sh(sandbox, "git status -s; git log --format=%s") == "mine\nchange\n"
+
+
+def test_a_refresh_says_when_the_agents_branch_cannot_follow(moorage, sh, project):
+    sh(START)
+    sandbox = moorage.sandbox("--copy", project)
+    moorage.sh(sandbox, "git switch -q --orphan own; git checkout -q main .; git commit -qm own")
+    sh(f"touch new; {COMMIT}")
+    assert b"could not follow" in moorage.run("refresh", sandbox).stderr
+
+
+@pytest.mark.parametrize(
+    ("clone", "update"),
+    [
+        ("", "git pull -q"),
+        ("--filter=blob:none", "git pull -q"),
+        ("--depth 1", "git fetch -q --tags --depth 1; git reset -q --hard origin/main"),
+    ],
+)
+def test_a_pull_comes_in_with_its_remote_branch_and_tags(moorage, sh, project, clone, update):
+    sh(f"mkdir ../hub; cd ../hub; {START}; git config uploadpack.allowFilter true")
+    sh(f"git clone -q {clone} file://{project.parent}/hub .")
+    sandbox = moorage.sandbox("--copy", project)
+    sh(f"cd ../hub; echo 1 >a; {COMMIT}; echo 2 >a; {COMMIT}; git tag -am v2 v2")
+    sh(update)
+    moorage.run("refresh", sandbox)
+    shown = moorage.sh(sandbox, "git status -sb; git describe; git fsck --no-dangling; touch new")
+    assert shown == "## main...origin/main\nv2\n"
+    moorage.run("apply", sandbox, "--branch", "fix")
+    assert sh("git diff --name-only main fix") == b"new\n"
+
+
+def test_a_sparse_checkout_that_moves(moorage, sh, project):
+    sh(f"mkdir one two; touch one/f two/f; {START}; git sparse-checkout set one")
+    sandbox = moorage.sandbox("--copy", project)
+    sh("git sparse-checkout set two")
+    moorage.run("refresh", sandbox)
+    assert moorage.sh(sandbox, "echo agent >two/f; git status -s") == " M two/f\n"
+    moorage.sh(sandbox, "git commit -qam agent")
+    sh("echo mine >a; git commit -qam mine")
+    moorage.run("refresh", sandbox)
+    assert moorage.sh(sandbox, "git status -s; git log -1 --format=%s HEAD^2") == "mine\n"
+    moorage.run("apply", sandbox, "--branch", "fix")
+    assert sh("git diff --name-only main fix") == b"two/f\n"
+
+
+def test_a_submodule_that_the_user_adds_and_then_puts_away(moorage, sh, project):
+    sh(f"git init -q ../lib; cd ../lib; seq 9 >code; {COMMIT}")
+    sh(START)
+    sandbox, late = (moorage.sandbox("--copy", project) for _ in range(2))
+    sh(f"git -c protocol.file.allow=always submodule -q add ../lib; {COMMIT}")
+    moorage.run("refresh", sandbox)
+    assert moorage.sh(sandbox, "git status -s; cd lib; git ls-files; git status -s") == "code\n"
+    sh("git submodule -q deinit lib")
+    moorage.run("refresh", late)
+    assert moorage.sh(late, "git status -s") == ""
+
+
+def test_removal_waits_for_work_in_another_work_tree(moorage, sh, project):
+    sh(START)
+    line = ["run", "--session", "s", "--copy", project, *moorage.scripted()]
+    moorage.run(*line, "sh git worktree add -q /tmp/w -b w && echo work >>/tmp/w/a")
+    assert "/tmp/w" in refusal(moorage, "rm", "s")
+    moorage.sh("s", "git -C /tmp/w commit -qam work")
+    moorage.run("apply", "s", "--branch", "w")
+    moorage.run("rm", "s")
+
+
 def test_a_linked_work_tree(moorage, sh, project):
     sh(f"{START}; git worktree add -q ../linked")
     linked = project.parent / "linked"

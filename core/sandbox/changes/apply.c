@@ -49,7 +49,7 @@ static int move_bases(const mr_comparison *comparison, mr_recollection known)
     mr_parcel *parcel;
     known.stamp = "";
     MR_TRY(mr_comparison_pack(comparison, &parcel));
-    return mr_comparison_save(comparison, parcel, &known);
+    return mr_comparison_save(comparison, parcel, &known, NULL);
 }
 
 int mr_outward_write(mr_comparison *comparison, const mr_recollection *known, mr_list *notes)

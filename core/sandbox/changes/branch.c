@@ -112,8 +112,7 @@ static int survey_project(mr_branch *making, const char *start)
     return 0;
 }
 
-/* No filter runs in the sandbox, so new content that the agent has committed is as it lay on disk.
- */
+/* No filter runs in the sandbox, so what the agent has committed is as it lay on disk. */
 static int refuse_unfiltered(const mr_branch *making)
 {
     mr_list *filters, *paths = mr_list_new();
@@ -155,18 +154,20 @@ static int import_commits(const mr_branch *making)
 }
 
 /* The user may have amended a commit away since the last refresh, perhaps for what was in it. */
-static int refuse_dropped(const mr_branch *making)
+static int refuse_dropped(const mr_branch *making, const mr_recollection *known)
 {
     mr_bytes own = {"", 0}, unknown;
+    mr_list *args = mr_list_new();
+    mr_list_extend(args, MOOR_LIST("rev-list", making->tip, "--not", "--exclude=refs/stash"));
+    /* A branch that came from this sandbox is no sign that the user still wants a commit. */
+    MR_EACH (const char, made, mr_items(known->branches))
+        mr_list_add(args, mr_format("--exclude=refs/heads/%.*s", (int)strcspn(made, " "), made));
+    mr_list_extend(args, MOOR_LIST("--all", "--"));
     mr_script script = {"reading the agent's commits", SH_COMMITS,
                         MOOR_LIST(making->tip, making->head, "ids")};
     if (making->has_commits)
         MR_TRY(mr_baseline_run(&making->comparison->baseline, &script, &own));
-    MR_TRY(mr_repository_ask(making->repository,
-                             MOOR_LIST("rev-list", making->tip, "--not", "--exclude=refs/stash",
-                                       mr_format("--exclude=refs/heads/%s", making->name), "--all",
-                                       "--"),
-                             &unknown, NULL));
+    MR_TRY(mr_repository_ask(making->repository, mr_items(args), &unknown, NULL));
     mr_table *agents = mr_table_new();
     MR_EACH (char, commit, mr_items(mr_split(own, '\n')))
         mr_table_set(agents, commit, commit);
@@ -175,9 +176,8 @@ static int refuse_dropped(const mr_branch *making)
             return mr_fail(
                 MOOR_CONFLICT,
                 "no branch was made, since it would bring back the commit %.12s, which your "
-                "repository "
-                "has dropped. `moorage refresh` moves the agent's work onto your present history; "
-                "--force keeps the old one",
+                "repository has dropped. `moorage refresh` moves the agent's work onto your "
+                "present history; --force keeps the old one",
                 commit);
     return 0;
 }
@@ -255,61 +255,10 @@ static int move_branch(const mr_branch *making, const char *existing, const char
     if (*existing && *place)
         return mr_fail(MOOR_CONFLICT,
                        "the branch %s is checked out in %s, so it cannot be moved. Apply the "
-                       "changes to its files "
-                       "without --branch, or give another name",
+                       "changes to its files without --branch, or give another name",
                        making->name, place);
     return MR_BRANCH_GIT(making, NULL, "branch", *existing ? "--force" : "--no-track", making->name,
                          commit);
-}
-
-/* Each is ":MODE MODE ID ID STATUS", then the path. Only a few files' content matters to a guard.
- */
-static int add_to_guard(const mr_branch *making, mr_comparison *checkout, const char *head,
-                        const char *path)
-{
-    const char *const *fields = mr_items(mr_split(mr_text(head), ' '));
-    mr_version version = {(mode_t)strtoul(fields[1], NULL, 8), fields[3]};
-    if (version.mode && !S_ISREG(version.mode) && !S_ISLNK(version.mode))
-        return 0;
-    if (version.mode && mr_guard_reads(path, version)) {
-        mr_bytes content;
-        MR_TRY(mr_repository_ask(making->repository, MOOR_LIST("cat-file", "blob", version.id),
-                                 &content, NULL));
-        MR_TRY(mr_comparison_keep(checkout, content, &version.id));
-    }
-    mr_file *file = mr_comparison_file(checkout, path);
-    *file = (mr_file){path, .now[MR_FOLDER] = {S_IFREG, "unread"}, .is_changed = true,
-                      .merged = version};
-    mr_list_add(checkout->changed, file);
-    return 0;
-}
-
-/* Checking a branch out has the same hazards as a merge, and git overwrites an ignored file
- * unasked. */
-static int review_branch(const mr_branch *making, const char *start, const char *commit,
-                         mr_list *files)
-{
-    mr_bytes changes;
-    mr_comparison *checkout;
-    MR_TRY(mr_comparison_new(&making->comparison->baseline, making->comparison->folder,
-                             MR_WORKSPACE, &checkout));
-    MR_TRY(mr_repository_ask(making->repository,
-                             MOOR_LIST("diff-tree", "-r", "-z", "--relative", "--no-commit-id",
-                                       *start ? start : "--root", commit),
-                             &changes, NULL));
-    for (const char *head; *(head = mr_next_field(&changes));) {
-        const char *path = mr_next_field(&changes), status = head[strlen(head) - 1];
-        mr_list_add(files, mr_merged_file(path, status != 'A', status != 'D'));
-        MR_TRY(add_to_guard(making, checkout, head, path));
-    }
-    MR_TRY(mr_guard_folder(checkout));
-    const char *hazards = mr_guard_explain(checkout);
-    if (hazards && !making->force)
-        return mr_fail(MOOR_CONFLICT, "no branch was made. %s Use --force to make it all the same.",
-                       hazards);
-    if (hazards)
-        mr_list_add(making->notes, hazards);
-    return 0;
 }
 
 static int note_branch(const mr_branch *making, const char *commit)
@@ -345,13 +294,13 @@ int mr_outward_branch(mr_comparison *comparison, const mr_recollection *known,
         MR_TRY(mr_outward_note_committed_secret(&comparison->baseline, making.tip, making.notes));
     }
     if (*making.tip && !making.force)
-        MR_TRY(refuse_dropped(&making));
+        MR_TRY(refuse_dropped(&making, known));
     MR_TRY(mr_branch_write_tree(&making, &tree));
 
     MR_TRY(resolve_name(&making, mr_format("refs/heads/%s", making.name), &existing));
     MR_TRY(choose_parent(&making, known, tree, existing, &parent));
     MR_TRY(commit_tree(&making, parent, tree, options->message, &commit));
-    MR_TRY(review_branch(&making, start, commit, files));
+    MR_TRY(mr_branch_review(&making, start, commit, files));
     MR_TRY(move_branch(&making, existing, commit));
     MR_TRY(MR_BRANCH_GIT(&making, &count, "rev-list", "--count", commit, *start ? "--not" : NULL,
                          start));

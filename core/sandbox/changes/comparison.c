@@ -260,12 +260,12 @@ int mr_comparison_pack(const mr_comparison *comparison, mr_parcel **out)
 }
 
 int mr_comparison_save(const mr_comparison *comparison, mr_parcel *parcel,
-                       const mr_recollection *known)
+                       const mr_recollection *known, mr_bytes *output)
 {
     mr_script script = {"saving the merge", SH_SAVE,
                         MOOR_LIST(comparison->trees[MR_FOLDER], comparison->trees[MR_WORKSPACE],
                                   known->branch, known->head, known->stamp)};
-    MR_TRY(mr_parcel_send(parcel, &script, NULL));
+    MR_TRY(mr_parcel_send(parcel, &script, output));
     unlink(mr_disk_cache(comparison->baseline.sandbox, "unsure"));
     return 0;
 }

@@ -91,9 +91,9 @@ void mr_put_version(mr_buf *list, const char *path, mr_version version);
 /* The next bases of the files that are not held, with the content that the sandbox lacks. */
 int mr_comparison_pack(const mr_comparison *comparison, mr_parcel **out);
 
-/* Sends such a parcel, which ends the merge. */
+/* Sends such a parcel, which ends the merge. `output` is that of sh/save.sh, and may be NULL. */
 int mr_comparison_save(const mr_comparison *comparison, mr_parcel *parcel,
-                       const mr_recollection *known);
+                       const mr_recollection *known, mr_bytes *output);
 
 /* What the merge changes in the target, and the conflicts, as a list of moor_merged_file. */
 mr_list *mr_comparison_report(const mr_comparison *comparison);

@@ -55,8 +55,7 @@ int mr_outward_patch(const mr_comparison *comparison, bool with_patch, moor_diff
     return 0;
 }
 
-/* `*is_taken` says whether the workspace has gone out as it stands, though not to the folder's
- * files. */
+/* `*is_taken` says whether the workspace has gone out as it stands, as on a branch. */
 static int find_commits(const mr_comparison *comparison, bool *is_taken, const char **advice)
 {
     mr_bytes output = {0};
@@ -64,10 +63,16 @@ static int find_commits(const mr_comparison *comparison, bool *is_taken, const c
     MR_TRY(mr_baseline_run(&comparison->baseline, &script, &output));
     *is_taken = *mr_next_field(&output);
     mr_list *branches = mr_list_new();
+    mr_list *work_trees = mr_list_new();
     for (const char *name; *(name = mr_next_field(&output));)
-        mr_list_add(branches, name);
+        mr_list_add(*name == '/' ? work_trees : branches, name);
     *advice = NULL;
-    if (mr_contains(mr_items(branches), "stash"))
+    if (work_trees->count)
+        *advice = mr_format(
+            "work in the agent's other work tree, %s, has never come out. Have it "
+            "commit that, and take it with `moorage apply --branch`",
+            mr_name_some(work_trees, MOST_NAMED_UNTAKEN));
+    else if (mr_contains(mr_items(branches), "stash"))
         *advice = mr_format(
             "work in the agent's stash has never come out. Put it back in the workspace with "
             "`moorage exec %s -- git stash pop`",

@@ -256,6 +256,12 @@ void mr_merge_objections(mr_comparison *comparison, bool force, mr_list *reasons
 
 /* A new name for the same commit is no switch, and nor is a branch that came out of this sandbox.
  */
+static const char *describe_branch(const char *name)
+{
+    return mr_equal(name, "HEAD") ? "no branch, as during a rebase"
+                                  : mr_format("the branch %.100s", mr_name_escape(name));
+}
+
 void mr_merge_check_branch(const mr_recollection *known, const char *branch, const char *head,
                            mr_list *reasons)
 {
@@ -264,8 +270,8 @@ void mr_merge_check_branch(const mr_recollection *known, const char *branch, con
             return;
     if (*known->branch && *branch && !mr_equal(known->branch, branch) &&
         !mr_equal(known->head, head))
-        mr_list_add(reasons, mr_format("The folder was on the branch %.100s, and is now on %.100s.",
-                                       mr_name_escape(known->branch), mr_name_escape(branch)));
+        mr_list_add(reasons, mr_format("The folder was on %s, and is now on %s.",
+                                       describe_branch(known->branch), describe_branch(branch)));
 }
 
 int mr_merge_check_repository(const mr_sandbox *sandbox, const mr_folder *folder, mr_list *reasons)

@@ -142,11 +142,16 @@ static int follow_move(mr_comparison *comparison, mr_file *old, mr_file *new, co
 
 static bool may_have_moved(const mr_comparison *comparison)
 {
-    MR_EACH (const mr_file, file, mr_items(comparison->changed))
-        if (file->conflict && !(file->base[comparison->target].mode &&
-                                file->now[comparison->target].mode && file->carried.mode))
+    mr_side target = comparison->target;
+    bool both_deleted = false, any_added = false;
+    MR_EACH (const mr_file, file, mr_items(comparison->changed)) {
+        if (file->conflict &&
+            !(file->base[target].mode && file->now[target].mode && file->carried.mode))
             return true;
-    return false;
+        both_deleted |= file->base[target].mode && !file->now[target].mode && !file->carried.mode;
+        any_added |= !file->base[target].mode && !file->now[target].mode && file->carried.mode;
+    }
+    return both_deleted && any_added;
 }
 
 int mr_merge_follow_moves(mr_comparison *comparison)
@@ -161,8 +166,12 @@ int mr_merge_follow_moves(mr_comparison *comparison)
         const mr_file *in_folder = mr_table_get(moves[MR_FOLDER], old->path);
         const mr_file *in_workspace = mr_table_get(moves[MR_WORKSPACE], old->path);
         const mr_file *found = in_folder ? in_folder : in_workspace;
-        if (!found || (in_workspace && !mr_equal(in_workspace->path, found->path)))
+        if (!found)
             continue;
+        if (in_workspace && !mr_equal(in_workspace->path, found->path)) {
+            old->conflict = true; /* or the file would silently be there twice */
+            continue;
+        }
         mr_file *new = mr_comparison_file(comparison, found->path);
         if (new->stands_for)
             continue;

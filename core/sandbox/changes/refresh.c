@@ -128,7 +128,14 @@ static int refresh_files(const mr_refresh *refresh, const mr_recollection *known
     out->files = mr_items(mr_comparison_report(comparison));
     mr_merge_note_unresolved(comparison, notes);
     MR_TRY(mr_disk_note_unsure(refresh->baseline->sandbox));
-    return mr_comparison_save(comparison, parcel, &now);
+    mr_bytes outcome;
+    MR_TRY(mr_comparison_save(comparison, parcel, &now, &outcome));
+    if (outcome.size)
+        mr_list_add(notes, strstr(outcome.data, "followed")
+                               ? "Your new commits were brought in."
+                               : "The agent's branch could not follow your new commits, so its git "
+                                 "shows their changes as uncommitted.");
+    return 0;
 }
 
 int mr_refresh_run(mr_refresh *refresh, moor_merge_result *out)
@@ -138,10 +145,9 @@ int mr_refresh_run(mr_refresh *refresh, moor_merge_result *out)
     mr_included included;
     mr_list *notes = mr_list_new();
     MR_TRY(mr_folder_list(refresh->folder, listing));
-    /* Without a repository only an edit of the user's takes a rule away, and nothing can be added.
-     */
+    /* Without a repository only an edit takes a rule away, and nothing can be added to git. */
     if (refresh->is_mirror || refresh->folder->rules != refresh->folder->blank)
-        MR_TRY(mr_withhold(refresh->baseline->sandbox, listing, notes));
+        MR_TRY(mr_withhold(refresh->baseline->sandbox, refresh->folder, listing, notes));
     MR_TRY(mr_baseline_recall_for(refresh->baseline, refresh->folder, &known));
     MR_TRY(mr_folder_head(refresh->folder, &now.branch, &now.head));
     now.stamp = listing->stamp;

@@ -162,10 +162,15 @@
     "[ -s \"$scratch/in/$2\" ] || { echo \"$1\" && exit; }\n" \
     "start_from \"$1\" && git update-index -z --index-info <\"$scratch/in/$2\" && git write-tree\n" \
     ")\n" \
-    "protect_filtered() (\n" \
+    "skip_files() (\n" \
     "[ -s \"$2\" ] || exit 0\n" \
     "cd \"./$1\" && project update-index -z --skip-worktree --stdin <\"$2\"\n" \
     ")\n" \
+    "lost_includes() {\n" \
+    "[ ! -s \"$baseline/included-tops\" ] || xargs -0 sh -c 'for path; do\n" \
+    "[ -e \"./$path\" ] || [ -L \"./$path\" ] || printf \"%s\\0\" \"$path\"\n" \
+    "done' sh <\"$baseline/included-tops\"\n" \
+    "}\n" \
     "note_nested() {\n" \
     "{ kept nested && echo \"${1##*/}=$(cat \"$1/head\")\"; } | keep nested\n" \
     "}\n"
@@ -223,14 +228,23 @@
 
 #define SH_FOLLOW \
     "take_commits() {\n" \
-    "project index-pack --stdin <\"$1\" >/dev/null &&\n" \
-    "project rev-list --quiet --objects --missing=allow-promisor \"$2\" --not --all\n" \
+    "if [ -e \"$1/shallow\" ] && [ -d .git ]; then\n" \
+    "cat \"$1/shallow\" >>.git/shallow\n" \
+    "sort -u -o .git/shallow .git/shallow\n" \
+    "fi\n" \
+    "partial=$(find .git/objects/pack -name '*.promisor' 2>/dev/null) || :\n" \
+    "project index-pack --stdin ${partial:+--promisor} <\"$1/commits\" >/dev/null &&\n" \
+    "project rev-list --quiet --objects --missing=allow-promisor \"$2\" --not --all || return\n" \
+    "project update-ref --stdin <\"$1/refs\" || :\n" \
     "}\n" \
     "reset_index() {\n" \
-    "project ls-files -z --cached --ignored --exclude-standard --stage >\"$scratch/forced\"\n" \
-    "project read-tree -i --reset \"$1\"\n" \
-    "project update-index -z --index-info <\"$scratch/forced\"\n" \
-    "protect_filtered . \"$2\"\n" \
+    "project ls-tree -r \"${1:-$empty}\" >\"$scratch/old\" || :\n" \
+    "project ls-files --cached --ignored --exclude-standard --stage |\n" \
+    "awk -F '\\t' 'FILENAME == ARGV[1] { old[$2]; next } !($2 in old)' \"$scratch/old\" - \\\n" \
+    ">\"$scratch/forced\"\n" \
+    "project read-tree -i --reset --no-sparse-checkout \"$2\"\n" \
+    "project update-index --index-info <\"$scratch/forced\"\n" \
+    "skip_files . \"$3/filtered\"\n" \
     "}\n" \
     "is_ancestor() {\n" \
     "project merge-base --is-ancestor \"$1\" \"$2\"\n" \
@@ -255,43 +269,63 @@
     ")\n" \
     "join_histories() {\n" \
     "[ \"$old_head\" != \"$3\" ] && is_ancestor \"$old_head\" \"$1\" || return\n" \
-    "if is_ancestor \"$old_head\" \"$3\"; then\n" \
-    "tree=$(project merge-tree --write-tree \"$1\" \"$3\") &&\n" \
+    "if is_ancestor \"$old_head\" \"$3\" && tree=$(project merge-tree --write-tree \"$1\" \"$3\") &&\n" \
+    "[ \"$tree\" != \"$(project rev-parse \"$3^{tree}\")\" ]; then\n" \
     "project commit-tree -p \"$1\" -p \"$3\" -m \"Merge the folder's new commits\" \"$tree\"\n" \
     "else\n" \
     "[ \"$old_branch\" = \"$2\" ] && replay \"$1\" \"$3\"\n" \
     "fi\n" \
     "}\n" \
+    "is_busy() {\n" \
+    "project rev-parse -q --verify MERGE_HEAD >/dev/null ||\n" \
+    "[ -e .git/rebase-merge ] || [ -e .git/rebase-apply ]\n" \
+    "}\n" \
     "follow_commits() {\n" \
     "old_branch=$(kept checkout | sed -n 1p) old_head=$(kept checkout | sed -n 2p)\n" \
-    "take_commits \"$scratch/in/commits\" \"$2\" || return 0\n" \
+    "take_commits \"$scratch/in\" \"$2\" || return 0\n" \
     "{ kept known && echo \"$2\"; } | keep known\n" \
-    "[ \"$(project config core.sparseCheckout)\" != true ] || return 0\n" \
-    "! project rev-parse -q --verify MERGE_HEAD >/dev/null || return 0\n" \
-    "[ ! -e .git/rebase-merge ] && [ ! -e .git/rebase-apply ] || return 0\n" \
+    "! is_busy || return 0\n" \
     "at=$(project rev-parse -q --verify HEAD) || at=\n" \
     "if [ \"$at\" != \"$old_head\" ] && ! is_ancestor \"$at\" \"$2\"; then\n" \
     "commit=$(join_histories \"$at\" \"$1\" \"$2\") || return 0\n" \
-    "reset_index \"$commit\" \"$scratch/in/filtered\"\n" \
+    "reset_index \"$old_head\" \"$commit\" \"$scratch/in\"\n" \
     "project update-ref HEAD \"$commit\"\n" \
     "elif [ \"$1\" = HEAD ]; then\n" \
-    "reset_index \"$2\" \"$scratch/in/filtered\"\n" \
+    "reset_index \"$old_head\" \"$2\" \"$scratch/in\"\n" \
     "project update-ref --no-deref HEAD \"$2\"\n" \
-    "elif [ -z \"$(newest_own \"refs/heads/$1\")\" ]; then\n" \
-    "reset_index \"$2\" \"$scratch/in/filtered\"\n" \
+    "else\n" \
+    "[ -z \"$(newest_own \"refs/heads/$1\")\" ] || return 0\n" \
+    "reset_index \"$old_head\" \"$2\" \"$scratch/in\"\n" \
     "project update-ref \"refs/heads/$1\" \"$2\"\n" \
     "project symbolic-ref HEAD \"refs/heads/$1\"\n" \
     "fi\n" \
+    "echo followed\n" \
+    "}\n" \
+    "follow_sparse_checkout() {\n" \
+    "mkdir -p .git/info\n" \
+    "cp \"$scratch/in/sparse/patterns\" .git/info/sparse-checkout\n" \
+    "project ls-files -z | project update-index -z --no-skip-worktree --stdin &&\n" \
+    "skip_files . \"$scratch/in/sparse/filtered\" && skip_files . \"$scratch/in/sparse/skipped\"\n" \
     "}\n" \
     "follow_nested() (\n" \
     "old=$(kept nested | sed -n \"s/^${1##*/}=//p\" | tail -n 1) head=$(cat \"$1/head\")\n" \
-    "if cd \"./$(cat \"$1/top\")\" 2>/dev/null && has_project &&\n" \
-    "[ \"$(project rev-parse -q --verify HEAD)\" = \"$old\" ] && take_commits \"$1/commits\" \"$head\"; then\n" \
-    "reset_index \"$head\" \"$1/filtered\"\n" \
+    "cd \"./$(cat \"$1/top\")\" 2>/dev/null || exit 0\n" \
+    "[ -n \"$old\" ] || [ -e .git ] || project init -q 2>/dev/null\n" \
+    "if has_project && [ \"$(project rev-parse -q --verify HEAD)\" = \"$old\" ] &&\n" \
+    "take_commits \"$1\" \"$head\"; then\n" \
+    "reset_index \"$old\" \"$head\" \"$1\"\n" \
     "project update-ref HEAD \"$head\"\n" \
-    "note_nested \"$1\"\n" \
+    "elif [ -n \"$old\" ]; then\n" \
+    "exit 0\n" \
     "fi\n" \
-    ")\n"
+    "note_nested \"$1\"\n" \
+    ")\n" \
+    "make_submodule_folders() {\n" \
+    "project config -f .gitmodules --get-regexp '\\.path$' | cut -d ' ' -f 2- |\n" \
+    "while read -r path; do\n" \
+    "[ -e \"./$path\" ] || project checkout-index -q -- \"$path\" || :\n" \
+    "done\n" \
+    "}\n"
 
 #define SH_INCLUDED \
     SH_BASELINE \
@@ -303,7 +337,7 @@
     "cat \"$scratch/rules\" >>\"$1\"\n" \
     "}\n" \
     "case $1 in\n" \
-    "list) kept included ;;\n" \
+    "list) lost_includes && printf '\\0' && kept included ;;\n" \
     "remove)\n" \
     "xargs -0 sh -c 'for path; do rm -f \"./$path\" || rmdir \"./$path\"; done 2>/dev/null; :' sh\n" \
     ";;\n" \
@@ -315,6 +349,7 @@
     "add_rules \"$baseline/info/exclude\"\n" \
     "[ ! -d .git ] || add_rules .git/info/exclude\n" \
     "fi\n" \
+    "[ ! -e \"$scratch/in/tops\" ] || keep included-tops <\"$scratch/in/tops\"\n" \
     "[ ! -e \"$scratch/in/list\" ] || keep included <\"$scratch/in/list\"\n" \
     ";;\n" \
     "esac\n"
@@ -395,9 +430,11 @@
     "rm -rf .moorage-incoming\n" \
     "mv \"$baseline/pending\" \"$scratch/done\"\n" \
     "fi\n" \
+    "included=$([ ! -e \"$baseline/included\" ] || {\n" \
+    "head -c 64 \"$baseline/included\" && lost_includes | tr '\\0' ' '\n" \
+    "})\n" \
     "printf '%s\\0' \"$(kept prefix)\" \"$(kept checkout)\" \"$(kept stamp)\" \"$(kept branches)\" \\\n" \
-    "\"$([ ! -e \"$baseline/included\" ] || head -c 64 \"$baseline/included\")\" \"$(kept tree)\" \\\n" \
-    "\"$(kept origin)\" \"$(kept offer | cut -d ' ' -f 1)\" \"$(kept nested)\"\n"
+    "\"$included\" \"$(kept tree)\" \"$(kept origin)\" \"$(kept offer | cut -d ' ' -f 1)\" \"$(kept nested)\"\n"
 
 #define SH_RECORD \
     SH_BASELINE \
@@ -413,10 +450,10 @@
     "echo \"$4\" | keep stamp\n" \
     "if command -v git >/dev/null; then\n" \
     "open_baseline\n" \
-    "protect_filtered . \"$scratch/in/filtered\"\n" \
+    "skip_files . \"$scratch/in/filtered\"\n" \
     "for nested in \"$scratch\"/in/nested/*; do\n" \
     "[ -d \"$nested\" ] || continue\n" \
-    "protect_filtered \"$(cat \"$nested/top\")\" \"$nested/filtered\"\n" \
+    "skip_files \"$(cat \"$nested/top\")\" \"$nested/filtered\"\n" \
     "note_nested \"$nested\"\n" \
     "done\n" \
     "! has_project ||\n" \
@@ -481,7 +518,12 @@
     "for nested in \"$scratch\"/in/nested/*; do\n" \
     "[ ! -d \"$nested\" ] || follow_nested \"$nested\"\n" \
     "done\n" \
-    "if [ -e \"$scratch/in/commits\" ] && has_project; then follow_commits \"$3\" \"$4\"; fi\n" \
+    "if [ -e \"$scratch/in/commits\" ] && has_project; then\n" \
+    "echo tried\n" \
+    "follow_commits \"$3\" \"$4\"\n" \
+    "fi\n" \
+    "if [ -e \"$scratch/in/sparse\" ] && [ -d .git ]; then follow_sparse_checkout || :; fi\n" \
+    "[ -z \"$5\" ] || [ ! -e .gitmodules ] || make_submodule_folders\n" \
     "printf '%s\\n' \"$3\" \"$4\" | keep checkout\n" \
     "[ -z \"$5\" ] || [ -e \"$baseline/origin\" ] || echo \"$1\" | keep origin\n" \
     "[ -z \"$5\" ] || echo \"$5\" | keep stamp\n" \
@@ -527,4 +569,8 @@
     "project for-each-ref --format='%(objectname) %(refname:short)' refs/heads refs/stash |\n" \
     "while read -r tip name; do\n" \
     "[ -z \"$(newest_own \"$tip\" ^HEAD $(kept taken | sed 's/^/^/'))\" ] || printf '%s\\0' \"$name\"\n" \
+    "done\n" \
+    "project worktree list --porcelain | sed -n '1d; s/^worktree //p' |\n" \
+    "while read -r path; do\n" \
+    "[ -z \"$(cd \"$path\" 2>/dev/null && project status --porcelain)\" ] || printf '%s\\0' \"$path\"\n" \
     "done\n"

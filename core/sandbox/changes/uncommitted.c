@@ -90,12 +90,29 @@ static int leave_out_untracked(mr_branch *making)
     return 0;
 }
 
+/* A sparse checkout lacks these files, and other users mark their private settings so. */
+static int leave_out_skipped(mr_branch *making)
+{
+    mr_bytes names;
+    mr_table *skipped = mr_table_new();
+    MR_TRY(mr_repository_skipped_files(making->repository, &names));
+    for (const char *name; *(name = mr_next_field(&names));)
+        mr_table_set(skipped, name, skipped);
+    mr_list *kept = mr_list_new();
+    MR_EACH (const char, path, mr_items(making->uncommitted))
+        if (!mr_table_get(skipped, path) || mr_table_get(making->authored, path))
+            mr_list_add(kept, path);
+    making->uncommitted = kept;
+    return 0;
+}
+
 /* The tree of `head` with what is not committed. */
 static int write_uncommitted(mr_branch *making, const char **tree)
 {
     MR_TRY(MR_BRANCH_GIT(making, NULL, "read-tree", *making->head ? making->head : "--empty"));
     MR_TRY(leave_out_submodules(making));
     MR_TRY(leave_out_untracked(making));
+    MR_TRY(leave_out_skipped(making));
     mr_list *versions = mr_list_new();
     MR_EACH (const char, path, mr_items(making->uncommitted))
         mr_list_add(versions, &mr_comparison_file(making->files, path)->now[MR_FOLDER]);

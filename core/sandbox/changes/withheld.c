@@ -2,6 +2,7 @@
 
 #include "io/draft.h"
 #include "io/fd.h"
+#include "io/pool.h"
 #include "sandbox/changes/comparison.h"
 #include "sandbox/files/script.h"
 #include "sandbox/origin.h"
@@ -36,23 +37,71 @@ static int load_withheld(const mr_sandbox *sandbox, mr_list *paths, size_t *own_
     return 0;
 }
 
-int mr_withheld_update(const mr_sandbox *sandbox, const mr_listing *listing, mr_table **out)
+typedef struct {
+    const mr_folder *folder;
+    const mr_listing *listing;
+    mr_table *known;
+    mr_buf *all;
+} withheld_list;
+
+static void add_withheld(const withheld_list *list, const char *entry)
 {
-    mr_list *paths = mr_list_new();
-    mr_buf *all = mr_buf_new();
-    size_t saved_size;
-    MR_TRY(load_withheld(sandbox, paths, &saved_size));
-    /* No rule names a folder that is followed by its files. */
-    for (const char *const *path = mr_items(listing->ignored); *path; path++)
-        if (*basename(*path) || !path[1] || !mr_after(path[1], *path))
-            mr_list_add(paths, *path);
-    *out = mr_table_new();
-    MR_EACH (char, path, mr_items(paths)) {
-        if (!mr_table_get(*out, path))
-            mr_buf_add(all, path, strlen(path) + 1);
-        mr_table_set(*out, path, path);
+    if (!entry || mr_table_get(list->known, entry))
+        return;
+    mr_table_set(list->known, entry, list->known);
+    mr_buf_add(list->all, entry, strlen(entry) + 1);
+}
+
+/* What stays the same when a folder above it is moved, or NULL. No path starts with a slash. */
+static const char *identity_of(mr_folder_walk *walk, const char *path)
+{
+    struct stat status;
+    const char *bare = mr_memdup(path, strlen(path) - !*basename(path));
+    return mr_folder_walk_stat(walk, bare, &status)
+               ? mr_format("/%ju %s", (uintmax_t)status.st_ino, basename(bare))
+               : NULL;
+}
+
+static void add_if_moved(const withheld_list *list, mr_folder_walk *walk, const char *path)
+{
+    const char *identity = identity_of(walk, path);
+    if (identity && mr_table_get(list->known, identity))
+        add_withheld(list, path);
+}
+
+static int add_ignored_and_moved(void *arg)
+{
+    const withheld_list *list = arg;
+    mr_folder_walk *walk = mr_folder_walk_new(list->folder);
+    for (const char *const *path = mr_items(list->listing->ignored); *path; path++) {
+        /* No rule names a folder that is followed by its files. */
+        if (!*basename(*path) && path[1] && mr_after(path[1], *path))
+            continue;
+        add_withheld(list, *path);
+        add_withheld(list, identity_of(walk, *path));
     }
-    return all->size == saved_size ? 0 : mr_withheld_save(sandbox, mr_buf_bytes(all));
+    MR_EACH (const char, path, mr_items(list->listing->files)) {
+        if (!mr_table_get(list->listing->untracked, path))
+            continue;
+        MR_EACH (const char, above, mr_folders_above(path))
+            add_if_moved(list, walk, mr_format("%s/", above));
+        add_if_moved(list, walk, path);
+    }
+    return 0;
+}
+
+int mr_withheld_update(const mr_sandbox *sandbox, const mr_folder *folder,
+                       const mr_listing *listing, mr_table **out)
+{
+    mr_list *saved = mr_list_new();
+    withheld_list list = {folder, listing, *out = mr_table_new(), mr_buf_new()};
+    size_t saved_size;
+    MR_TRY(load_withheld(sandbox, saved, &saved_size));
+    MR_EACH (const char, entry, mr_items(saved))
+        add_withheld(&list, entry);
+    if (list.all->size || listing->ignored->count)
+        MR_TRY(mr_offload(add_ignored_and_moved, &list));
+    return list.all->size == saved_size ? 0 : mr_withheld_save(sandbox, mr_buf_bytes(list.all));
 }
 
 static bool is_withheld(const mr_table *withheld, const char *path)
@@ -64,11 +113,12 @@ static bool is_withheld(const mr_table *withheld, const char *path)
     return mr_table_get(withheld, path);
 }
 
-int mr_withhold(const mr_sandbox *sandbox, mr_listing *listing, mr_list *notes)
+int mr_withhold(const mr_sandbox *sandbox, const mr_folder *folder, mr_listing *listing,
+                mr_list *notes)
 {
     mr_table *withheld;
     mr_list *files = mr_list_new(), *left_out = mr_list_new();
-    MR_TRY(mr_withheld_update(sandbox, listing, &withheld));
+    MR_TRY(mr_withheld_update(sandbox, folder, listing, &withheld));
     MR_EACH (const char, path, mr_items(listing->files)) {
         bool stays = mr_table_get(listing->untracked, path) && is_withheld(withheld, path);
         mr_list_add(stays ? left_out : files, path);

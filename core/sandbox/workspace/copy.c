@@ -118,7 +118,7 @@ int mr_copy_in(const mr_workspace *workspace)
     MR_TRY(mr_folder_open(sandbox->host, workspace->copy, &folder));
     folder_copy copy = {folder};
     MR_TRY(mr_folder_list(folder, &copy.listing));
-    MR_TRY(mr_withheld_update(sandbox, &copy.listing, &(mr_table *){NULL}));
+    MR_TRY(mr_withheld_update(sandbox, folder, &copy.listing, &(mr_table *){NULL}));
     MR_TRY(send_copy(sandbox, &copy));
 
     MR_TRY(mr_baseline_record(sandbox, folder, &copy.listing, inherited_rules(folder)));

@@ -112,34 +112,62 @@ static mr_bytes rules_for(const mr_list *paths)
     return mr_buf_bytes(rules);
 }
 
-static int note_included(const mr_baseline *baseline, const char *name, mr_bytes content)
+static int note_rules(const mr_baseline *baseline, const mr_included *included)
 {
     mr_parcel *parcel;
     MR_TRY(mr_parcel_new(baseline, &parcel));
-    MR_TRY(mr_parcel_add(parcel, name, content));
+    MR_TRY(mr_parcel_add(parcel, "rules", rules_for(included->tops)));
+    mr_script script = {"ignoring the included files", SH_INCLUDED, MOOR_LIST("note")};
+    return mr_parcel_send(parcel, &script, NULL);
+}
+
+static int note_included(const mr_baseline *baseline, const mr_included *included)
+{
+    mr_buf *list = mr_buf_new(), *tops = mr_buf_new();
+    mr_buf_puts(list, included->digest);
+    mr_buf_add(list, included->list->data, included->list->size);
+    MR_EACH (const char, top, mr_items(included->tops))
+        mr_buf_add(tops, top, strlen(top) + 1);
+    mr_parcel *parcel;
+    MR_TRY(mr_parcel_new(baseline, &parcel));
+    MR_TRY(mr_parcel_add(parcel, "list", mr_buf_bytes(list)));
+    MR_TRY(mr_parcel_add(parcel, "tops", mr_buf_bytes(tops)));
     mr_script script = {"recording the included files", SH_INCLUDED, MOOR_LIST("note")};
     return mr_parcel_send(parcel, &script, NULL);
+}
+
+/* What the agent has changed inside a folder is its own affair, unless it has removed the whole. */
+static int list_given(const mr_baseline *baseline, mr_list *entries)
+{
+    mr_script script = {"listing the included files", SH_INCLUDED, MOOR_LIST("list")};
+    mr_bytes output;
+    mr_table *lost = mr_table_new();
+    MR_TRY(mr_baseline_run(baseline, &script, &output));
+    for (const char *top; *(top = mr_next_field(&output));)
+        mr_table_set(lost, top, lost);
+    size_t start = MR_MIN(output.size, DIGEST_SIZE);
+    mr_bytes listed = {output.data + start, output.size - start};
+    MR_EACH (const char, entry, mr_items(mr_split(listed, '\0'))) {
+        bool is_lost = mr_table_get(lost, listed_path(entry));
+        MR_EACH (const char, above, mr_folders_above(listed_path(entry)))
+            is_lost |= mr_table_get(lost, above) != NULL;
+        if (!is_lost)
+            mr_list_add(entries, entry);
+    }
+    return 0;
 }
 
 int mr_includes_send(const mr_baseline *baseline, const mr_included *included, bool has_some)
 {
     MR_SCOPE;
-    mr_script script = {"listing the included files", SH_INCLUDED, MOOR_LIST("list")};
-    mr_bytes had = {"", 0};
+    mr_list *old = mr_list_new(), *new = mr_split(mr_buf_bytes(included->list), '\0');
     if (has_some)
-        MR_TRY(mr_baseline_run(baseline, &script, &had));
-    size_t start = MR_MIN(had.size, DIGEST_SIZE);
-    mr_list *old = mr_split((mr_bytes){had.data + start, had.size - start}, '\0');
-    mr_list *new = mr_split(mr_buf_bytes(included->list), '\0');
-    mr_buf *noted = mr_buf_new();
-    mr_buf_puts(noted, included->digest);
-    mr_buf_add(noted, included->list->data, included->list->size);
-
+        MR_TRY(list_given(baseline, old));
     /* The rules come first and the list last, so that this can be cut short anywhere. */
-    MR_TRY(note_included(baseline, "rules", rules_for(included->tops)));
+    MR_TRY(note_rules(baseline, included));
     MR_TRY(remove_dropped(baseline, included->listing, old, new));
     MR_TRY(send_changed(baseline->sandbox, included->folder, old, new));
-    return note_included(baseline, "list", mr_buf_bytes(noted));
+    return note_included(baseline, included);
 }
 
 /* What a project's tests are most likely to miss comes first, and caches last. */

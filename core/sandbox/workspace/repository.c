@@ -191,6 +191,18 @@ int mr_repository_filtered_files(const mr_repository *repository, mr_bytes *out)
     return filters->count ? mr_repository_ask(repository, mr_items(args), out, NULL) : 0;
 }
 
+int mr_repository_skipped_files(const mr_repository *repository, mr_bytes *out)
+{
+    mr_bytes entries;
+    mr_buf *names = mr_buf_new();
+    MR_TRY(mr_repository_ask(repository, MOOR_LIST("ls-files", "-z", "-t"), &entries, NULL));
+    MR_EACH (const char, entry, mr_items(mr_split(entries, '\0')))
+        if (mr_after(entry, "S "))
+            mr_buf_printf(names, "%s%c", mr_after(entry, "S "), 0);
+    *out = mr_buf_bytes(names);
+    return 0;
+}
+
 static mr_repository *new_repository(const char *git_dir, const char *top)
 {
     mr_repository *repository = MR_NEW(mr_repository);

@@ -62,6 +62,9 @@ int mr_repository_filters(const mr_repository *repository, mr_list **out);
 /* The tracked files that are stored through one of them, each followed by a NUL. */
 int mr_repository_filtered_files(const mr_repository *repository, mr_bytes *out);
 
+/* The same for the files that its index says to skip, as outside a sparse checkout. */
+int mr_repository_skipped_files(const mr_repository *repository, mr_bytes *out);
+
 /*
  * Adds a repository that stands alone, as the folder `name`, without hooks or credentials. It makes
  * the folder `scratch`, which the caller removes once the archive has been read.

@@ -164,11 +164,19 @@ amend() (
     start_from "$1" && git update-index -z --index-info <"$scratch/in/$2" && git write-tree
 )
 
-# Usage: protect_filtered TOP LIST. No filter runs in here, so git must leave those files alone.
-protect_filtered() (
+# Usage: skip_files TOP LIST. Has git leave files alone, such as those whose filter cannot run here.
+skip_files() (
     [ -s "$2" ] || exit 0
     cd "./$1" && project update-index -z --skip-worktree --stdin <"$2"
 )
+
+# Prints those of the outermost included files and folders that are gone, as after `git clean -x`.
+lost_includes() {
+    # shellcheck disable=SC2016 # for the inner shell
+    [ ! -s "$baseline/included-tops" ] || xargs -0 sh -c 'for path; do
+        [ -e "./$path" ] || [ -L "./$path" ] || printf "%s\0" "$path"
+    done' sh <"$baseline/included-tops"
+}
 
 # Remembers the commit of a repository below the top, from its folder in the input.
 note_nested() {

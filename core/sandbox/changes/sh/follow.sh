@@ -2,19 +2,29 @@
 # Has the sandbox's repositories follow the folder's. Otherwise the user's commits would look like
 # work for the agent to commit. No file of the workspace changes.
 
-# Usage: take_commits PACK HEAD. An agent may have replaced the repository by one that lacks what
-# these commits build on.
+# Usage: take_commits INPUT_FOLDER HEAD. An agent may have replaced the repository by one that lacks
+# what these commits build on.
 take_commits() {
-    project index-pack --stdin <"$1" >/dev/null &&
-        project rev-list --quiet --objects --missing=allow-promisor "$2" --not --all
+    if [ -e "$1/shallow" ] && [ -d .git ]; then
+        cat "$1/shallow" >>.git/shallow
+        sort -u -o .git/shallow .git/shallow
+    fi
+    partial=$(find .git/objects/pack -name '*.promisor' 2>/dev/null) || :
+    project index-pack --stdin ${partial:+--promisor} <"$1/commits" >/dev/null &&
+        project rev-list --quiet --objects --missing=allow-promisor "$2" --not --all || return
+    project update-ref --stdin <"$1/refs" || :
 }
 
-# Usage: reset_index COMMIT FILTERED. Ignored files that the agent has added stay in it.
+# Usage: reset_index OLD NEW INPUT_FOLDER. Ignored files that the agent has added since the commit
+# OLD stay in it.
 reset_index() {
-    project ls-files -z --cached --ignored --exclude-standard --stage >"$scratch/forced"
-    project read-tree -i --reset "$1"
-    project update-index -z --index-info <"$scratch/forced"
-    protect_filtered . "$2"
+    project ls-tree -r "${1:-$empty}" >"$scratch/old" || :
+    project ls-files --cached --ignored --exclude-standard --stage |
+        awk -F '\t' 'FILENAME == ARGV[1] { old[$2]; next } !($2 in old)' "$scratch/old" - \
+            >"$scratch/forced"
+    project read-tree -i --reset --no-sparse-checkout "$2"
+    project update-index --index-info <"$scratch/forced"
+    skip_files . "$3/filtered"
 }
 
 is_ancestor() {
@@ -46,46 +56,71 @@ replay() (
 # folder's. It fails if the agent has gone its own way.
 join_histories() {
     [ "$old_head" != "$3" ] && is_ancestor "$old_head" "$1" || return
-    if is_ancestor "$old_head" "$3"; then
-        tree=$(project merge-tree --write-tree "$1" "$3") &&
-            project commit-tree -p "$1" -p "$3" -m "Merge the folder's new commits" "$tree"
+    if is_ancestor "$old_head" "$3" && tree=$(project merge-tree --write-tree "$1" "$3") &&
+        [ "$tree" != "$(project rev-parse "$3^{tree}")" ]; then
+        project commit-tree -p "$1" -p "$3" -m "Merge the folder's new commits" "$tree"
     else
-        # What the user has amended, rebased or reset away must not come back under the agent's.
+        # The user has committed the agent's work in their own way, or has rewritten their history.
         [ "$old_branch" = "$2" ] && replay "$1" "$3"
     fi
 }
 
-# Usage: follow_commits BRANCH HEAD
+is_busy() {
+    project rev-parse -q --verify MERGE_HEAD >/dev/null ||
+        [ -e .git/rebase-merge ] || [ -e .git/rebase-apply ]
+}
+
+# Usage: follow_commits BRANCH HEAD. Prints `followed` if it could.
 follow_commits() {
     old_branch=$(kept checkout | sed -n 1p) old_head=$(kept checkout | sed -n 2p)
-    take_commits "$scratch/in/commits" "$2" || return 0
+    take_commits "$scratch/in" "$2" || return 0
     { kept known && echo "$2"; } | keep known
-    [ "$(project config core.sparseCheckout)" != true ] || return 0
-    ! project rev-parse -q --verify MERGE_HEAD >/dev/null || return 0
-    [ ! -e .git/rebase-merge ] && [ ! -e .git/rebase-apply ] || return 0
+    ! is_busy || return 0
 
     at=$(project rev-parse -q --verify HEAD) || at=
     if [ "$at" != "$old_head" ] && ! is_ancestor "$at" "$2"; then
         commit=$(join_histories "$at" "$1" "$2") || return 0
-        reset_index "$commit" "$scratch/in/filtered"
+        reset_index "$old_head" "$commit" "$scratch/in"
         project update-ref HEAD "$commit"
     elif [ "$1" = HEAD ]; then
-        reset_index "$2" "$scratch/in/filtered"
+        reset_index "$old_head" "$2" "$scratch/in"
         project update-ref --no-deref HEAD "$2"
-    elif [ -z "$(newest_own "refs/heads/$1")" ]; then
-        reset_index "$2" "$scratch/in/filtered"
+    else
+        [ -z "$(newest_own "refs/heads/$1")" ] || return 0
+        reset_index "$old_head" "$2" "$scratch/in"
         project update-ref "refs/heads/$1" "$2"
         project symbolic-ref HEAD "refs/heads/$1"
     fi
+    echo followed
 }
 
-# Moves a submodule, given its folder in the input, unless the agent has moved it.
+# Tells git of the files that have come and gone.
+follow_sparse_checkout() {
+    mkdir -p .git/info
+    cp "$scratch/in/sparse/patterns" .git/info/sparse-checkout
+    project ls-files -z | project update-index -z --no-skip-worktree --stdin &&
+        skip_files . "$scratch/in/sparse/filtered" && skip_files . "$scratch/in/sparse/skipped"
+}
+
+# Starts or moves a submodule, given its folder in the input, unless the agent has moved it.
 follow_nested() (
     old=$(kept nested | sed -n "s/^${1##*/}=//p" | tail -n 1) head=$(cat "$1/head")
-    if cd "./$(cat "$1/top")" 2>/dev/null && has_project &&
-        [ "$(project rev-parse -q --verify HEAD)" = "$old" ] && take_commits "$1/commits" "$head"; then
-        reset_index "$head" "$1/filtered"
+    cd "./$(cat "$1/top")" 2>/dev/null || exit 0
+    [ -n "$old" ] || [ -e .git ] || project init -q 2>/dev/null
+    if has_project && [ "$(project rev-parse -q --verify HEAD)" = "$old" ] &&
+        take_commits "$1" "$head"; then
+        reset_index "$old" "$head" "$1"
         project update-ref HEAD "$head"
-        note_nested "$1"
+    elif [ -n "$old" ]; then
+        exit 0
     fi
+    note_nested "$1"
 )
+
+# A submodule that is not checked out is an empty folder, and a merge carries only files.
+make_submodule_folders() {
+    project config -f .gitmodules --get-regexp '\.path$' | cut -d ' ' -f 2- |
+        while read -r path; do
+            [ -e "./$path" ] || project checkout-index -q -- "$path" || :
+        done
+}

@@ -1,6 +1,7 @@
 # shellcheck shell=sh
-# STEP. `list` prints what --include has brought. `remove` deletes the paths on stdin, inner ones
-# first. `note` takes a new `list`, or the `rules` that keep those files out of every change.
+# STEP. `list` prints which of the outermost files that --include has brought are gone, then its
+# list of all. `remove` deletes the paths on stdin, inner ones first. `note` takes a new `list` and
+# `tops`, or the `rules` that keep those files out of every change.
 # shellcheck source=core/sandbox/changes/sh/baseline.sh
 . ./baseline.sh
 
@@ -13,7 +14,7 @@ add_rules() {
 }
 
 case $1 in
-list) kept included ;;
+list) lost_includes && printf '\0' && kept included ;;
 remove)
     # shellcheck disable=SC2016 # for the inner shell
     xargs -0 sh -c 'for path; do rm -f "./$path" || rmdir "./$path"; done 2>/dev/null; :' sh
@@ -26,6 +27,7 @@ note)
         add_rules "$baseline/info/exclude"
         [ ! -d .git ] || add_rules .git/info/exclude
     fi
+    [ ! -e "$scratch/in/tops" ] || keep included-tops <"$scratch/in/tops"
     [ ! -e "$scratch/in/list" ] || keep included <"$scratch/in/list"
     ;;
 esac

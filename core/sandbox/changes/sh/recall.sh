@@ -32,6 +32,9 @@ if [ -d "$baseline/pending" ]; then
     mv "$baseline/pending" "$scratch/done"
 fi
 
+# It matches no digest of the host's if any are gone.
+included=$([ ! -e "$baseline/included" ] || {
+    head -c 64 "$baseline/included" && lost_includes | tr '\0' ' '
+})
 printf '%s\0' "$(kept prefix)" "$(kept checkout)" "$(kept stamp)" "$(kept branches)" \
-    "$([ ! -e "$baseline/included" ] || head -c 64 "$baseline/included")" "$(kept tree)" \
-    "$(kept origin)" "$(kept offer | cut -d ' ' -f 1)" "$(kept nested)"
+    "$included" "$(kept tree)" "$(kept origin)" "$(kept offer | cut -d ' ' -f 1)" "$(kept nested)"

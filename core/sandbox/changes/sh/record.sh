@@ -17,10 +17,10 @@ echo "$4" | keep stamp
 
 if command -v git >/dev/null; then
     open_baseline
-    protect_filtered . "$scratch/in/filtered"
+    skip_files . "$scratch/in/filtered"
     for nested in "$scratch"/in/nested/*; do
         [ -d "$nested" ] || continue
-        protect_filtered "$(cat "$nested/top")" "$nested/filtered"
+        skip_files "$(cat "$nested/top")" "$nested/filtered"
         note_nested "$nested"
     done
     ! has_project ||

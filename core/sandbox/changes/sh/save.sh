@@ -1,7 +1,8 @@
 # shellcheck shell=sh
 # FOLDER_BASE SANDBOX_BASE BRANCH HEAD STAMP. Ends a merge: it puts `after` in place of `before` in
 # the workspace, and only then moves the bases by the lists `folder` and `sandbox`. Each file
-# changes at once, and recall.sh sees to a merge that was cut short.
+# changes at once, and recall.sh sees to a merge that was cut short. It prints `tried` if there were
+# commits to follow.
 # shellcheck source=core/sandbox/changes/sh/baseline.sh
 . ./baseline.sh
 # shellcheck source=core/sandbox/changes/sh/follow.sh
@@ -61,7 +62,12 @@ save_bases
 for nested in "$scratch"/in/nested/*; do
     [ ! -d "$nested" ] || follow_nested "$nested"
 done
-if [ -e "$scratch/in/commits" ] && has_project; then follow_commits "$3" "$4"; fi
+if [ -e "$scratch/in/commits" ] && has_project; then
+    echo tried
+    follow_commits "$3" "$4"
+fi
+if [ -e "$scratch/in/sparse" ] && [ -d .git ]; then follow_sparse_checkout || :; fi
+[ -z "$5" ] || [ ! -e .gitmodules ] || make_submodule_folders
 printf '%s\n' "$3" "$4" | keep checkout
 [ -z "$5" ] || [ -e "$baseline/origin" ] || echo "$1" | keep origin
 [ -z "$5" ] || echo "$5" | keep stamp

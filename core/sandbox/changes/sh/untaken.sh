@@ -1,6 +1,6 @@
 # shellcheck shell=sh
 # TREE. Prints whether the workspace has gone out as it stands, then the branches and stashes with
-# commits that are only here.
+# commits that are only here, and the paths of other work trees that have changes.
 # shellcheck source=core/sandbox/changes/sh/baseline.sh
 . ./baseline.sh
 
@@ -18,4 +18,8 @@ project for-each-ref --format='%(objectname) %(refname:short)' refs/heads refs/s
     while read -r tip name; do
         # shellcheck disable=SC2046 # a list of ids
         [ -z "$(newest_own "$tip" ^HEAD $(kept taken | sed 's/^/^/'))" ] || printf '%s\0' "$name"
+    done
+project worktree list --porcelain | sed -n '1d; s/^worktree //p' |
+    while read -r path; do
+        [ -z "$(cd "$path" 2>/dev/null && project status --porcelain)" ] || printf '%s\0' "$path"
     done
