@@ -109,6 +109,8 @@ static int list_sandbox(const moor_sandbox_info *info, void *rows)
     static const char *const networks[] = {[MOOR_NETWORK_NONE] = "none",
                                            [MOOR_NETWORK_HOST] = "host",
                                            [MOOR_NETWORK_ALLOW_LIST] = "allow_list"};
+    if (rows && info->reason)
+        print(stderr, DIM, "%s: %s\n", info->id, info->reason);
     if (rows)
         table_add(rows, MOOR_LIST(info->id, NAME_IN(statuses, info->status),
                                   NAME_IN(networks, info->network), local_time(info->created),

@@ -17,6 +17,7 @@
 #include "../core/session/listing.c"
 #include "../core/session/live.c"
 #include "../core/session/manage.c"
+#include "../core/session/members.c"
 #include "../core/session/mould.c"
 #include "../core/session/names.c"
 #include "../core/session/prompt.c"

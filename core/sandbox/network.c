@@ -6,6 +6,7 @@
 
 #include "keeper/gateway.h"
 #include "provider/network.h"
+#include "sandbox/origin.h"
 #include "store/lease.h"
 
 static int check_hosts(const char *const *hosts)
@@ -153,8 +154,10 @@ int mr_network_set_up(mr_sandbox *sandbox, const moor_sandbox_options *options)
 
 static int replace_list(mr_sandbox *sandbox, const void *hosts)
 {
+    bool is_first = mr_length(hosts) && !mr_length(sandbox->record.allow_hosts);
     sandbox->record.network_chosen |= mr_length(hosts) == 0;
-    return mr_network_apply(sandbox, hosts, NULL);
+    MR_TRY(mr_network_apply(sandbox, hosts, NULL));
+    return is_first ? mr_origin_renew_agents(sandbox) : 0; /* they know of no proxy */
 }
 
 int mr_sandbox_set_network(mr_host *host, const moor_sandbox *self,

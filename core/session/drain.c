@@ -103,6 +103,14 @@ static int expiry_change(mr_session *session, mr_step *step, void *note)
     return 0;
 }
 
+/* NULL unless its provider stopped the sandbox on purpose. */
+static const char *why_stopped(const mr_session *session)
+{
+    const mr_box *box = &session->reach.journal->sandbox->box;
+    mr_box_state state = {0};
+    return box->provider->status && !box->provider->status(box, &state) ? state.why_stopped : NULL;
+}
+
 /* The sandbox may have gone with it, which is the better explanation. */
 static int explain_death(mr_session *session)
 {
@@ -114,7 +122,9 @@ static int explain_death(mr_session *session)
         return mr_session_update(session, expiry_change, (void *)epitaph.expired);
     if (epitaph.overflowed)
         return mr_fail(MOOR_AGENT, "its output could not be kept: the sandbox's disk is full");
-    return mr_fail(MOOR_AGENT, "its supervisor was killed, or the sandbox was restarted");
+    const char *why = why_stopped(session);
+    return mr_fail(MOOR_AGENT, "%s",
+                   why ? why : "its supervisor was killed, or the sandbox was restarted");
 }
 
 int mr_session_drain(mr_session *session, int64_t *size, bool *progressed)

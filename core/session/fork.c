@@ -5,6 +5,7 @@
 #include "sandbox/snapshot/snapshot.h"
 #include "session/agents/agents.h"
 #include "session/live.h"
+#include "session/members.h"
 #include "session/operations.h"
 #include "store/lease.h"
 
@@ -82,6 +83,7 @@ static int copy_history(session_fork *fork, const mr_sandbox *from)
     state->last_seq = 0;
     state->run = MR_NEW(mr_run);
     *state->run = (mr_run){.id = mr_random_id(), .phase = MR_STOPPED};
+    MR_TRY(mr_members_move(fork->host->store, fork->id, NULL, state->sandbox, fork->turns));
     MR_TRY(copy_log(fork));
 
     mr_store_scan turns = {mr_turn_kind.name, mr_turn_record_id(fork->source, ""), NULL, copy_turn,

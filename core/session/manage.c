@@ -1,5 +1,6 @@
 /* Deleting a session. */
 #include "session/identity.h"
+#include "session/members.h"
 #include "session/operations.h"
 #include "store/lease.h"
 
@@ -42,9 +43,11 @@ static int delete_some(mr_session *session)
     moor_record lease;
     MR_TRY(mr_store_get(store, mr_lease_kind.name, mr_attendance_lease(session->state), &lease));
     bool is_last = deletion.writes->count < TURNS_PER_COMMIT;
-    if (is_last)
+    if (is_last) {
         mr_list_add(deletion.writes,
                     mr_record_write(&mr_session_kind, session->id, session->version, NULL));
+        MR_TRY(mr_members_move(store, session->id, session->state->sandbox, NULL, deletion.writes));
+    }
     if (is_last && lease.version)
         mr_list_add(deletion.writes,
                     mr_record_write(&mr_lease_kind, mr_attendance_lease(session->state),

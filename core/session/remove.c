@@ -5,6 +5,7 @@
 #include "sandbox/operations.h"
 #include "sandbox/origin.h"
 #include "session/live.h"
+#include "session/members.h"
 #include "session/operations.h"
 #include "store/lease.h"
 
@@ -13,28 +14,24 @@ typedef struct {
     moor_session_removal *removal;
 } sharer_search;
 
-static int find_sharer(const moor_record *record, void *arg)
+static int find_sharer(const char *id, const mr_session_state *state, void *arg)
 {
     const sharer_search *search = arg;
-    mr_session_state state = {0};
-    MR_TRY(mr_record_peek(&mr_session_kind, record, &state));
-    search->removal->shared =
-        mr_equal(state.sandbox, search->removal->sandbox) && !mr_equal(record->id, search->session);
+    (void)state;
+    search->removal->shared = !mr_equal(id, search->session);
     return search->removal->shared ? MR_SCAN_STOP : 0;
 }
 
 /* Two hosts that remove a sandbox's last two sessions must not each leave it to the other. */
 static int look_for_sharers(const mr_session *session, moor_session_removal *removal)
 {
-    mr_store *store = session->host->store;
     sharer_search search = {session->id, removal};
-    mr_store_scan scan = {.kind = mr_session_kind.name, .visit = find_sharer, .arg = &search};
-    MR_TRY(mr_store_each(store, &scan));
+    MR_TRY(mr_members_each(session->host, removal->sandbox, find_sharer, &search));
     if (!removal->shared)
         return 0;
-    MR_TRY(mr_lease_hold(store, mr_format("remove/%s", removal->sandbox)));
+    MR_TRY(mr_lease_hold(session->host->store, mr_format("remove/%s", removal->sandbox)));
     removal->shared = false;
-    return mr_store_each(store, &scan);
+    return mr_members_each(session->host, removal->sandbox, find_sharer, &search);
 }
 
 static int check_no_turn(mr_session *session)

@@ -2,6 +2,7 @@
 
 #include "sandbox/lifecycle.h"
 #include "session/live.h"
+#include "session/members.h"
 
 enum { SILENCE_MS = 5000, WAKING_MS = 30000, SALVAGE_MS = 60000 };
 
@@ -86,24 +87,20 @@ static int salvage_session(const salvage_job *job, const char *id)
     return 0;
 }
 
-static int visit_for_salvage(const moor_record *record, void *arg)
+static int visit_for_salvage(const char *id, const mr_session_state *state, void *arg)
 {
     salvage_job *job = arg;
-    mr_session_state state = {0};
-    /* Most records are of other sandboxes, and need not be parsed. */
-    if (!strstr(record->data, job->sandbox.box.id) ||
-        mr_record_peek(&mr_session_kind, record, &state) ||
-        !mr_equal(state.sandbox, job->sandbox.id) || state.run->phase == MR_STOPPED)
+    if (state->run->phase == MR_STOPPED)
         return 0;
     if (!job->has_been_asked)
         MR_TRY(find_way_in(job));
-    if (job->is_out_of_reach && mr_current_turn(&state) && job->sandbox.box.provider->resume)
+    if (job->is_out_of_reach && mr_current_turn(state) && job->sandbox.box.provider->resume)
         MR_TRY(wake_to_read(job));
     if (job->is_out_of_reach)
         return 0;
 
     /* A sandbox that is silent for one session is not waited for again. */
-    int code = salvage_session(job, record->id);
+    int code = salvage_session(job, id);
     return code == MOOR_DEADLINE || code == MOOR_UNAVAILABLE ? code : mr_task_check();
 }
 
@@ -113,7 +110,5 @@ void mr_sessions_salvage(const mr_sandbox *sandbox)
     if (!sandbox->box.layout || sandbox->record.status == MOOR_SANDBOX_STATUS_CREATING)
         return;
     salvage_job job = {*mr_sandbox_passive(sandbox), .until = mr_now() + SALVAGE_MS};
-    mr_store_scan sessions = {
-        .kind = mr_session_kind.name, .visit = visit_for_salvage, .arg = &job};
-    mr_store_each(sandbox->host->store, &sessions);
+    mr_members_each(sandbox->host, sandbox->id, visit_for_salvage, &job);
 }

@@ -1,5 +1,6 @@
 /* Changing a session: every commit is conditional on the version that it was made from. */
 #include "session/acp/acp.h"
+#include "session/members.h"
 #include "session/refusals.h"
 
 static void adopt_state(mr_session *session, const mr_session_state *state, int64_t version)
@@ -88,6 +89,9 @@ static int commit_step(mr_session *session, mr_step *step)
     const mr_session_state *state = step->state;
     const moor_record_write *write =
         mr_record_write(&mr_session_kind, session->id, session->version, state);
+    MR_TRY(mr_members_move(session->host->store, session->id,
+                           session->state ? session->state->sandbox : NULL, state->sandbox,
+                           step->writes));
     moor_commit commit = {
         .writes = mr_with(mr_items(step->writes), write),
         .log = state->log,

@@ -261,7 +261,8 @@ def test_a_file_that_each_side_gives_another_name_is_a_conflict(moorage, sh, cop
 
 def test_what_was_included_comes_back_after_the_agent_cleans(moorage, sh, copy):
     then = "mkdir deps; touch deps/x local"
-    sandbox = copy("printf 'deps\\nlocal' >.gitignore", "--include=deps", "--include=local", then=then)
+    includes = ["--include=deps", "--include=local"]
+    sandbox = copy("printf 'deps\\nlocal' >.gitignore", *includes, then=then)
     moorage.sh(sandbox, "git clean -qfdx deps; echo agent >local")
     moorage.run("refresh", sandbox)
     assert moorage.sh(sandbox, "ls deps; cat local") == "x\nagent\n"
@@ -360,7 +361,7 @@ def test_another_branch_needs_force(moorage, sh, project, copy):
     moorage.sh(sandbox, "touch new")
     sh(f"git switch -qc other; echo other >b; {COMMIT}")
     for command in ("apply", "refresh"):
-        assert "was on the branch main, and is now on the branch other" in refusal(moorage, command, sandbox)
+        assert "main, and is now on the branch other" in refusal(moorage, command, sandbox)
     moorage.run("refresh", sandbox, "--force")
     assert moorage.sh(sandbox, "git status -sb; cat b") == "## other\n?? new\nother\n"
     moorage.run("apply", sandbox)

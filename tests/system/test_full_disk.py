@@ -96,6 +96,7 @@ def test_the_turn_of_an_agent_that_fills_it_fails_and_keeps_its_text(moorage, de
     wait_until(lambda: listed(moorage)[sandbox]["reason"])
     result = moorage.json("attach", "s", status=1)[-1]["result"]
     assert (result["status"], result["text"]) == ("failed", "begun")
+    assert "disk" in result["error"]["message"]
     moorage.sh(sandbox, "rm big")
     assert b"again" in moorage.run("run", "--session", "s", "say again").stdout
 

@@ -36,6 +36,13 @@ def test_a_first_list_reaches_an_agent_that_started_with_no_network(moorage):
     assert "61080" in moorage.json(*line, "--allow-host", "a.test")[-1]["result"]["text"]
 
 
+def test_a_first_list_from_the_network_command_reaches_it_too(moorage):
+    line = ["run", "--session", "s", *moorage.scripted(), "sh printenv https_proxy"]
+    moorage.run(*line)
+    moorage.run("network", "allow", "s", "a.test")
+    assert "61080" in moorage.json(*line)[-1]["result"]["text"]
+
+
 def test_a_turn_with_no_host_has_them_once_before_its_end(moorage):
     prompt = "sh until [ -e go ]\ndo sleep 0.02\ndone\ncurl -s https://a.test\ntouch done"
     moorage.run(*run_line(moorage, "--detach"), prompt)
