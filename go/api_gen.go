@@ -3284,7 +3284,7 @@ type AttendOptions struct{}
 
 // Attend acts as the session's host until it is idle, is deleted or waits for a person: stores
 // its events, answers by its rules, enforces its limits and sends its queued prompts. It
-// returns at once if another call, on any host, is already doing so.
+// returns within seconds if another call, on any host, is already doing so.
 func (s *Session) Attend(ctx context.Context, options *AttendOptions) error {
 	return request{on: s, operation: "session.attend", options: options}.run(ctx, nil)
 }

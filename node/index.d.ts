@@ -3044,7 +3044,7 @@ export class Session {
   /**
    * Acts as the session's host until it is idle, is deleted or waits for a person: stores its
    * events, answers by its rules, enforces its limits and sends its queued prompts. It returns
-   * at once if another call, on any host, is already doing so.
+   * within seconds if another call, on any host, is already doing so.
    */
   attend(options?: CallOptions): Promise<void>;
   /** Detaches. The agent carries on. */

@@ -20,7 +20,7 @@ static bool needs_host(const mr_session_state *state)
 static int attend_under_lease(mr_session *session)
 {
     MR_SCOPE;
-    MR_TRY(mr_lease_try(session->host->store, mr_attendance_lease(session->state)));
+    MR_TRY(mr_lease_try_unless_alive(session->host->store, mr_attendance_lease(session->state)));
     while (needs_host(session->state))
         MR_TRY(mr_session_wait(session));
     return 0;

@@ -167,6 +167,22 @@ int mr_lease_try(mr_store *store, const char *name)
     return code == MOOR_CONFLICT ? mr_fail(code, "another host holds the lease %s", name) : code;
 }
 
+int mr_lease_try_unless_alive(mr_store *store, const char *name)
+{
+    lease_record first = {0};
+    MR_TRY(mr_record_load(store, &mr_lease_kind, name, &first, &(int64_t){0}));
+    for (;;) {
+        int code = mr_lease_try(store, name);
+        if (code != MOOR_CONFLICT)
+            return code;
+        lease_record now = {0};
+        MR_TRY(mr_record_load(store, &mr_lease_kind, name, &now, &(int64_t){0}));
+        if (now.expires > first.expires)
+            return code;
+        MR_TRY(mr_sleep(RENEW_EVERY_MS / 10));
+    }
+}
+
 int mr_lease_has_lapsed(mr_store *store, const moor_record *lease, bool *lapsed)
 {
     lease_record held = {0};

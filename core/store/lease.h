@@ -26,6 +26,9 @@ bool mr_lease_was_lost(const mr_lease *lease);
 /* As mr_lease_hold(), but MOOR_CONFLICT at once if another holds it. */
 int mr_lease_try(mr_store *store, const char *name);
 
+/* The same, but it gives up only once it has seen the holder renew, since that may have died. */
+int mr_lease_try_unless_alive(mr_store *store, const char *name);
+
 int mr_lease_is_held(mr_store *store, const char *name, bool *held);
 
 /* A lease that is left in the store by a holder who will not renew it. */

@@ -2797,7 +2797,8 @@ class Session(b.BlockingHandle):
     def attend(self, *, deadline: float | dt.timedelta | None = None) -> None:
         """Acts as the session's host until it is idle, is deleted or waits for a person:
         stores its events, answers by its rules, enforces its limits and sends its queued
-        prompts. It returns at once if another call, on any host, is already doing so.
+        prompts. It returns within seconds if another call, on any host, is already doing
+        so.
 
         Args:
             deadline: Seconds until the call fails with DeadlineError.
@@ -5460,7 +5461,8 @@ class AsyncSession(b.AwaitingHandle):
     async def attend(self, *, deadline: float | dt.timedelta | None = None) -> None:
         """Acts as the session's host until it is idle, is deleted or waits for a person:
         stores its events, answers by its rules, enforces its limits and sends its queued
-        prompts. It returns at once if another call, on any host, is already doing so.
+        prompts. It returns within seconds if another call, on any host, is already doing
+        so.
 
         Args:
             deadline: Seconds until the call fails with DeadlineError.

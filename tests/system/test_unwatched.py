@@ -177,6 +177,21 @@ def test_an_answer_starts_another_background_host(moorage, how):
     wait_until(lambda: stored(moorage, "turn_end") == 3, 10)
 
 
+def test_a_host_attends_in_place_of_one_that_has_just_died_elsewhere(moorage):
+    moorage.run("run", *new(moorage, "--detach", GATE))
+    moorage.run("run", "--session", "s", "--detach", "say two")
+    wait_until(lambda: len(moorage.background_hosts()) == 1, 10)
+    moorage.kill_background_hosts()
+    with contextlib.closing(sqlite3.connect(moorage.home / "store.db")) as database, database:
+        elsewhere = "json_set(data, '$.machine', 'other', '$.expires', ?)"
+        lapses = int(time.time() * 1000) + 1000
+        query = f"UPDATE records SET data = {elsewhere} WHERE kind = 'lease'"
+        assert database.execute(query, [lapses]).rowcount == 1
+    (sandbox_folder(moorage) / "workspace/go").touch()
+    moorage.run("attend", "s")
+    assert stored(moorage, "turn_end") == 2
+
+
 def test_a_background_host_stays_for_an_answer_timeout(moorage):
     moorage.run("run", *new(moorage, "--detach", "--answer-timeout", 0.5, "ask one"))
     wait_until(lambda: stored(moorage, "turn_end"), 10)
