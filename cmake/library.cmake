@@ -8,7 +8,7 @@ add_compile_options("$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Wshadow;-Wstrict-pro
                     "$<$<BOOL:${MOORAGE_WERROR}>:-Werror>")
 
 # The keeper runs inside sandboxes, on libc alone, so no sanitizer's runtime goes into it.
-file(GLOB keeper_sources CONFIGURE_DEPENDS core/keeper/*.c)
+file(GLOB keeper_sources CONFIGURE_DEPENDS core/keeper/*.c core/gateway/*.c)
 add_executable(moorage-keeper ${keeper_sources} core/keeper/program/main.c)
 target_include_directories(moorage-keeper PRIVATE core)
 target_include_directories(moorage-keeper PRIVATE ${MOORAGE_DEPS_INCLUDE_DIRS})
@@ -29,8 +29,8 @@ set_source_files_properties(core/keeper/program/embedded.c PROPERTIES
   COMPILE_DEFINITIONS "MR_KEEPER_FILE=\"${keeper_file}\"" OBJECT_DEPENDS ${keeper_file})
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS core/*.c)
-list(FILTER core_sources EXCLUDE REGEX "/core/keeper/")
-add_library(moorage-core OBJECT ${core_sources} core/keeper/wire.c core/keeper/hosts.c
+list(FILTER core_sources EXCLUDE REGEX "/core/(keeper|gateway)/")
+add_library(moorage-core OBJECT ${core_sources} core/keeper/wire.c core/gateway/allow_list.c
                                 core/keeper/reserve.c core/keeper/program/embedded.c)
 add_dependencies(moorage-core moorage-keeper)
 target_include_directories(moorage-core PUBLIC include core)

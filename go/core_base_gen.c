@@ -5,11 +5,11 @@
 
 #include "../core/base/base64.c"
 #include "../core/base/buffer.c"
-#include "../core/base/cause.c"
 #include "../core/base/clock.c"
 #include "../core/base/context.c"
-#include "../core/base/ends.c"
+#include "../core/base/errno_names.c"
 #include "../core/base/glob.c"
+#include "../core/base/head_tail.c"
 #include "../core/base/json.c"
 #include "../core/base/json_write.c"
 #include "../core/base/memory.c"

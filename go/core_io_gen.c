@@ -3,16 +3,11 @@
 
 //go:build linux && cgo
 
-#include "../core/io/archive.c"
-#include "../core/io/bucket.c"
+#include "../core/io/atomic_file.c"
 #include "../core/io/child.c"
 #include "../core/io/curl.c"
-#include "../core/io/draft.c"
-#include "../core/io/duplex.c"
 #include "../core/io/fd.c"
 #include "../core/io/fibre.c"
-#include "../core/io/http.c"
-#include "../core/io/http_call.c"
 #include "../core/io/lines.c"
 #include "../core/io/loop.c"
 #include "../core/io/notify.c"
@@ -20,7 +15,4 @@
 #include "../core/io/process.c"
 #include "../core/io/retry.c"
 #include "../core/io/stream.c"
-#include "../core/io/tar.c"
 #include "../core/io/task.c"
-#include "../core/io/unpack.c"
-#include "../core/io/websocket.c"

@@ -4,5 +4,3 @@
 //go:build linux && cgo
 
 #include "../core/provider/plugin.c"
-#include "../core/provider/provider.c"
-#include "../core/provider/tree.c"

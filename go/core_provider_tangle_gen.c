@@ -3,7 +3,6 @@
 
 //go:build linux && cgo
 
-#include "../core/provider/tangle/calls.c"
 #include "../core/provider/tangle/exec.c"
 #include "../core/provider/tangle/follow.c"
 #include "../core/provider/tangle/link.c"
@@ -12,5 +11,6 @@
 #include "../core/provider/tangle/network.c"
 #include "../core/provider/tangle/outcome.c"
 #include "../core/provider/tangle/routes.c"
+#include "../core/provider/tangle/service_calls.c"
 #include "../core/provider/tangle/tangle.c"
 #include "../core/provider/tangle/translate.c"

@@ -3,15 +3,14 @@
 
 //go:build linux && cgo
 
+#include "../core/sandbox/api_keys.c"
 #include "../core/sandbox/capabilities.c"
+#include "../core/sandbox/client.c"
 #include "../core/sandbox/create.c"
 #include "../core/sandbox/environment.c"
 #include "../core/sandbox/exec.c"
 #include "../core/sandbox/fork.c"
-#include "../core/sandbox/host.c"
-#include "../core/sandbox/hosted.c"
 #include "../core/sandbox/identity.c"
-#include "../core/sandbox/keys.c"
 #include "../core/sandbox/labels.c"
 #include "../core/sandbox/lifecycle.c"
 #include "../core/sandbox/mask.c"
@@ -21,6 +20,7 @@
 #include "../core/sandbox/ports.c"
 #include "../core/sandbox/sandbox.c"
 #include "../core/sandbox/secrets.c"
+#include "../core/sandbox/service_calls.c"
 #include "../core/sandbox/sites.c"
 #include "../core/sandbox/status.c"
 #include "../core/sandbox/users.c"

@@ -4,11 +4,11 @@
 //go:build linux && cgo
 
 #include "../core/sandbox/snapshot/archive.c"
-#include "../core/sandbox/snapshot/cut.c"
-#include "../core/sandbox/snapshot/mend.c"
+#include "../core/sandbox/snapshot/cut_secrets.c"
 #include "../core/sandbox/snapshot/native.c"
 #include "../core/sandbox/snapshot/parts.c"
 #include "../core/sandbox/snapshot/restore.c"
+#include "../core/sandbox/snapshot/restore_secrets.c"
 #include "../core/sandbox/snapshot/revert.c"
-#include "../core/sandbox/snapshot/shelf.c"
 #include "../core/sandbox/snapshot/snapshot.c"
+#include "../core/sandbox/snapshot/storage.c"

@@ -3,6 +3,6 @@
 
 //go:build linux && cgo
 
-#include "../core/session/tools/calls.c"
+#include "../core/session/tools/exchange.c"
 #include "../core/session/tools/server.c"
 #include "../core/session/tools/tools.c"

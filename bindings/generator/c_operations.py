@@ -72,13 +72,13 @@ def callback_rows(op: Operation) -> list[str]:
 
 
 def runner(api: Api, op: Operation) -> list[str]:
-    values = ["host"] + (["args->self"] if has_self(op) else [])
+    values = ["client"] + (["args->self"] if has_self(op) else [])
     values += [f"args->{name}" for f in op.arguments for name in c.parameter_names(api, f)]
     values += ["&args->options"] if op.options else []
     values += ["args->each", "args->options.payload"] if op.yields else []
     values += ["result"] if op.returns else []
     return [
-        f"static int run_{stem(op)}(mr_host *host, const void *arguments, void *result)",
+        f"static int run_{stem(op)}(mr_client *client, const void *arguments, void *result)",
         "{",
         f"    const {stem(op)}_args *args = arguments;",
         "    (void)args, (void)result;",

@@ -52,11 +52,11 @@ mr_call *mr_call_new(moor_client *client, const mr_operation *operation, bool na
 
 static int check_open(const mr_call *call)
 {
-    const mr_host *host = &call->client->host;
+    const mr_client *core = &call->client->core;
     const char *name = call->operation->name;
-    if (host->closed)
+    if (core->closed)
         return mr_fail(MOOR_CLOSED, "the client is closed");
-    if (!host->store && !mr_equal(name, "client.open") && !mr_equal(name, "client.close"))
+    if (!core->store && !mr_equal(name, "client.open") && !mr_equal(name, "client.close"))
         return mr_fail(MOOR_CLOSED, "the client is not open");
     return 0;
 }
@@ -72,7 +72,7 @@ static int run_call(void *arg)
     mr_call_relay_plugins(call);
 
     void *result = operation->result ? mr_alloc(operation->result->size) : NULL;
-    MR_TRY(operation->run(&call->client->host, call->args, result));
+    MR_TRY(operation->run(&call->client->core, call->args, result));
     if (call->has_ended)
         return 0;
     if (call->narrow)

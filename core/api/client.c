@@ -102,7 +102,7 @@ void moor_client_free(moor_client *client)
     mr_loop_stop(client->loop);
     drop_messages(client, &client->messages);
     drop_messages(client, &client->chores);
-    mr_host_close(&client->host);
+    mr_client_tear_down(&client->core);
     mr_client_release(client);
 }
 
@@ -126,27 +126,27 @@ int moor_client_fd(const moor_client *client)
     return client->fd;
 }
 
-int mr_client_open(mr_host *host, const moor_client_options *options)
+int mr_client_open(mr_client *core, const moor_client_options *options)
 {
-    if (host->store)
+    if (core->store)
         return mr_fail(MOOR_INVALID, "the client is already open");
-    MR_TRY(mr_host_open(host, options));
-    host->before_removal = mr_sessions_salvage;
-    mr_store_hurry_on(host->store, &MR_OWNER(host, moor_client, host)->hurried);
+    MR_TRY(mr_client_set_up(core, options));
+    core->before_removal = mr_sessions_salvage;
+    mr_store_hurry_on(core->store, &MR_OWNER(core, moor_client, core)->hurried);
     return 0;
 }
 
 static int close_host(void *host)
 {
-    mr_host_close(host);
+    mr_client_tear_down(host);
     return 0;
 }
 
-int mr_client_close(mr_host *host)
+int mr_client_close(mr_client *core)
 {
-    host->closed = true;
-    moor_client_hurry(MR_OWNER(host, moor_client, host));
+    core->closed = true;
+    moor_client_hurry(MR_OWNER(core, moor_client, core));
     while (mr_tasks_cancel_all())
         MR_TRY(mr_sleep(1));
-    return mr_offload(close_host, host);
+    return mr_offload(close_host, core);
 }

@@ -12,8 +12,8 @@ struct moor_client {
     atomic_int references; /* the host's, and one for each handle, call and message */
     pid_t pid;
     mr_loop *loop;
-    mr_host host; /* the loop's alone */
-    int fd;       /* readable while either queue has something */
+    mr_client core; /* the loop's alone */
+    int fd;         /* readable while either queue has something */
     /* Their tables outlast `host`: a message that was given up may still be served. */
     mr_arena *plugins;
     /* The host is inside moor_client_free(), and will take no more messages. */
@@ -37,7 +37,7 @@ int mr_client_check(const moor_client *client);
 /* With the mutex held, after a change to either queue. */
 void mr_client_update_fd(moor_client *client);
 
-int mr_client_open(mr_host *host, const moor_client_options *options);
-int mr_client_close(mr_host *host);
+int mr_client_open(mr_client *core, const moor_client_options *options);
+int mr_client_close(mr_client *core);
 
 #endif

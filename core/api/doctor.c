@@ -5,35 +5,35 @@
 #include "api/checks/checks.h"
 #include "io/child.h"
 #include "io/fd.h"
-#include "provider/kept/cgroup.h"
+#include "provider/native/cgroup.h"
 #include "sandbox/operations.h"
 #include "session/agents/catalogue.h"
 #include "session/operations.h"
 
-static int examine_home(mr_host *host, const char **found)
+static int examine_home(mr_client *client, const char **found)
 {
-    *found = host->home;
-    MR_TRY(mr_make_folders(host->home));
-    if (faccessat(AT_FDCWD, host->home, R_OK | W_OK | X_OK, AT_EACCESS) < 0)
+    *found = client->home;
+    MR_TRY(mr_make_folders(client->home));
+    if (faccessat(AT_FDCWD, client->home, R_OK | W_OK | X_OK, AT_EACCESS) < 0)
         return mr_fail_errno("set MOORAGE_HOME to a folder of yours; cannot write to %s",
-                             host->home);
+                             client->home);
     return 0;
 }
 
-static int examine_store(mr_host *host, const char **found)
+static int examine_store(mr_client *client, const char **found)
 {
     *found = "it can be read";
     moor_record record = {0};
-    return mr_store_get(host->store, mr_sandbox_kind.name, "doctor", &record);
+    return mr_store_get(client->store, mr_sandbox_kind.name, "doctor", &record);
 }
 
-static int examine_bubblewrap(mr_host *host, const char **found)
+static int examine_bubblewrap(mr_client *client, const char **found)
 {
     *found = "a sandbox was created and destroyed";
     moor_sandbox sandbox = {0};
-    MR_TRY(mr_client_create_sandbox(host, MOOR_INIT(moor_sandbox_options, .provider = "bubblewrap"),
-                                    &sandbox));
-    return mr_sandbox_destroy(host, &sandbox);
+    MR_TRY(mr_client_create_sandbox(
+        client, MOOR_INIT(moor_sandbox_options, .provider = "bubblewrap"), &sandbox));
+    return mr_sandbox_destroy(client, &sandbox);
 }
 
 static int ask_version(const char *program, const char **version)
@@ -44,9 +44,9 @@ static int ask_version(const char *program, const char **version)
     return mr_expect_success(&result, program);
 }
 
-static int examine_git(mr_host *host, const char **found)
+static int examine_git(mr_client *client, const char **found)
 {
-    (void)host;
+    (void)client;
     if (!mr_which("git"))
         return mr_fail(MOOR_UNAVAILABLE,
                        "copies and diffs need git, which is not on PATH; on "
@@ -54,9 +54,9 @@ static int examine_git(mr_host *host, const char **found)
     return ask_version("git", found);
 }
 
-static int examine_node(mr_host *host, const char **found)
+static int examine_node(mr_client *client, const char **found)
 {
-    (void)host;
+    (void)client;
     const char *path, *node, *npm;
     MR_TRY(mr_find_node(&path, &node));
     MR_TRY(ask_version("npm", &npm));
@@ -81,9 +81,9 @@ static bool is_in_container(void)
     " ends the processes of bubblewrap and local sandboxes. To survive a deploy, use a provider "  \
     "whose sandboxes run elsewhere, such as docker, kubernetes or ssh"
 
-static int examine_deploys(mr_host *host, const char **found)
+static int examine_deploys(mr_client *client, const char **found)
 {
-    (void)host;
+    (void)client;
     mr_service_exit way = MR_NO_SERVICE;
     MR_TRY(mr_cgroup_service_exit(&way));
     if (is_in_container())
@@ -102,7 +102,7 @@ static int examine_deploys(mr_host *host, const char **found)
 
 static const struct {
     const char *name;
-    int (*run)(mr_host *host, const char **found);
+    int (*run)(mr_client *client, const char **found);
     bool only_warns;
 } examinations[] = {
     {"home", examine_home},
@@ -120,12 +120,12 @@ static const char *failure_in_full(void)
     return mr_format("%s%s%s", failure->message, *err ? ": " : "", err);
 }
 
-int mr_client_doctor(mr_host *host, moor_check_callback each, void *payload)
+int mr_client_doctor(mr_client *client, moor_check_callback each, void *payload)
 {
     for (size_t i = 0; i < MR_COUNT(examinations); i++) {
         MR_SCOPE;
         moor_check check = {.struct_size = sizeof check, .name = examinations[i].name};
-        check.ok = examinations[i].run(host, &check.detail) == 0;
+        check.ok = examinations[i].run(client, &check.detail) == 0;
         if (!check.ok)
             check.detail = failure_in_full();
         check.warning = !check.ok && examinations[i].only_warns;

@@ -3,7 +3,7 @@
 #define MR_API_OPERATION_H
 
 #include "base/types_gen.h"
-#include "sandbox/host.h"
+#include "sandbox/client.h"
 
 /* Every operation's arguments begin with its options, and those with these. */
 typedef struct {
@@ -36,7 +36,7 @@ typedef struct {
     size_t options_size;
     const mr_type *result;
     const mr_callback *callbacks;
-    int (*run)(mr_host *host, const void *arguments, void *result);
+    int (*run)(mr_client *core, const void *arguments, void *result);
 } mr_operation;
 
 typedef struct {

@@ -152,11 +152,11 @@ static const mr_callback sandbox_add_accounts_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_add_accounts(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_add_accounts(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_add_accounts_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_add_accounts(host, args->self, &args->options);
+    return mr_sandbox_add_accounts(client, args->self, &args->options);
 }
 
 static const mr_operation sandbox_add_accounts_operation = {
@@ -191,11 +191,11 @@ static const mr_callback sandbox_resolve_path_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_resolve_path(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_resolve_path(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_resolve_path_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_resolve_path(host, args->self, args->path, &args->options, result);
+    return mr_sandbox_resolve_path(client, args->self, args->path, &args->options, result);
 }
 
 static const mr_operation sandbox_resolve_path_operation = {
@@ -229,11 +229,11 @@ static const mr_callback client_agents_callbacks[] = {
     {0},
 };
 
-static int run_client_agents(mr_host *host, const void *arguments, void *result)
+static int run_client_agents(mr_client *client, const void *arguments, void *result)
 {
     const client_agents_args *args = arguments;
     (void)args, (void)result;
-    return mr_client_agents(host, args->each, args->options.payload);
+    return mr_client_agents(client, args->each, args->options.payload);
 }
 
 static const mr_operation client_agents_operation = {
@@ -269,11 +269,11 @@ static const mr_callback client_install_agent_callbacks[] = {
     {0},
 };
 
-static int run_client_install_agent(mr_host *host, const void *arguments, void *result)
+static int run_client_install_agent(mr_client *client, const void *arguments, void *result)
 {
     const client_install_agent_args *args = arguments;
     (void)args, (void)result;
-    return mr_client_install_agent(host, args->name, &args->options);
+    return mr_client_install_agent(client, args->name, &args->options);
 }
 
 static const mr_operation client_install_agent_operation = {
@@ -307,11 +307,11 @@ static const mr_callback client_register_agent_callbacks[] = {
     {0},
 };
 
-static int run_client_register_agent(mr_host *host, const void *arguments, void *result)
+static int run_client_register_agent(mr_client *client, const void *arguments, void *result)
 {
     const client_register_agent_args *args = arguments;
     (void)args, (void)result;
-    return mr_client_register_agent(host, args->name, args->command, &args->options);
+    return mr_client_register_agent(client, args->name, args->command, &args->options);
 }
 
 static const mr_operation client_register_agent_operation = {
@@ -342,11 +342,11 @@ static const mr_callback session_open_terminal_callbacks[] = {
     {0},
 };
 
-static int run_session_open_terminal(mr_host *host, const void *arguments, void *result)
+static int run_session_open_terminal(mr_client *client, const void *arguments, void *result)
 {
     const session_open_terminal_args *args = arguments;
     (void)args, (void)result;
-    return mr_session_open_terminal(host, args->self, args->size, result);
+    return mr_session_open_terminal(client, args->self, args->size, result);
 }
 
 static const mr_operation session_open_terminal_operation = {
@@ -379,11 +379,11 @@ static const mr_callback sandbox_apply_changes_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_apply_changes(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_apply_changes(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_apply_changes_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_apply_changes(host, args->self, &args->options, result);
+    return mr_sandbox_apply_changes(client, args->self, &args->options, result);
 }
 
 static const mr_operation sandbox_apply_changes_operation = {
@@ -413,11 +413,11 @@ static const mr_callback sandbox_refresh_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_refresh(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_refresh(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_refresh_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_refresh(host, args->self, &args->options, result);
+    return mr_sandbox_refresh(client, args->self, &args->options, result);
 }
 
 static const mr_operation sandbox_refresh_operation = {
@@ -448,11 +448,11 @@ static const mr_callback client_open_callbacks[] = {
     {0},
 };
 
-static int run_client_open(mr_host *host, const void *arguments, void *result)
+static int run_client_open(mr_client *client, const void *arguments, void *result)
 {
     const client_open_args *args = arguments;
     (void)args, (void)result;
-    return mr_client_open(host, &args->options);
+    return mr_client_open(client, &args->options);
 }
 
 static const mr_operation client_open_operation = {
@@ -479,11 +479,11 @@ static const mr_callback client_close_callbacks[] = {
     {0},
 };
 
-static int run_client_close(mr_host *host, const void *arguments, void *result)
+static int run_client_close(mr_client *client, const void *arguments, void *result)
 {
     const client_close_args *args = arguments;
     (void)args, (void)result;
-    return mr_client_close(host);
+    return mr_client_close(client);
 }
 
 static const mr_operation client_close_operation = {
@@ -517,11 +517,11 @@ static const mr_callback client_doctor_callbacks[] = {
     {0},
 };
 
-static int run_client_doctor(mr_host *host, const void *arguments, void *result)
+static int run_client_doctor(mr_client *client, const void *arguments, void *result)
 {
     const client_doctor_args *args = arguments;
     (void)args, (void)result;
-    return mr_client_doctor(host, args->each, args->options.payload);
+    return mr_client_doctor(client, args->each, args->options.payload);
 }
 
 static const mr_operation client_doctor_operation = {
@@ -555,11 +555,11 @@ static const mr_callback sandbox_read_file_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_read_file(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_read_file(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_read_file_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_read_file(host, args->self, args->path, &args->options, result);
+    return mr_sandbox_read_file(client, args->self, args->path, &args->options, result);
 }
 
 static const mr_operation sandbox_read_file_operation = {
@@ -595,11 +595,11 @@ static const mr_callback sandbox_write_file_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_write_file(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_write_file(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_write_file_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_write_file(host, args->self, args->path, args->data, args->data_size, &args->options);
+    return mr_sandbox_write_file(client, args->self, args->path, args->data, args->data_size, &args->options);
 }
 
 static const mr_operation sandbox_write_file_operation = {
@@ -630,11 +630,11 @@ static const mr_callback sandbox_write_files_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_write_files(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_write_files(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_write_files_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_write_files(host, args->self, args->files);
+    return mr_sandbox_write_files(client, args->self, args->files);
 }
 
 static const mr_operation sandbox_write_files_operation = {
@@ -673,11 +673,11 @@ static const mr_callback sandbox_list_files_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_list_files(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_list_files(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_list_files_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_list_files(host, args->self, &args->options, args->each, args->options.payload);
+    return mr_sandbox_list_files(client, args->self, &args->options, args->each, args->options.payload);
 }
 
 static const mr_operation sandbox_list_files_operation = {
@@ -710,11 +710,11 @@ static const mr_callback sandbox_stat_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_stat(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_stat(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_stat_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_stat(host, args->self, args->path, &args->options, result);
+    return mr_sandbox_stat(client, args->self, args->path, &args->options, result);
 }
 
 static const mr_operation sandbox_stat_operation = {
@@ -745,11 +745,11 @@ static const mr_callback sandbox_exists_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_exists(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_exists(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_exists_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_exists(host, args->self, args->path, result);
+    return mr_sandbox_exists(client, args->self, args->path, result);
 }
 
 static const mr_operation sandbox_exists_operation = {
@@ -782,11 +782,11 @@ static const mr_callback sandbox_mkdir_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_mkdir(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_mkdir(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_mkdir_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_mkdir(host, args->self, args->path, &args->options);
+    return mr_sandbox_mkdir(client, args->self, args->path, &args->options);
 }
 
 static const mr_operation sandbox_mkdir_operation = {
@@ -819,11 +819,11 @@ static const mr_callback sandbox_move_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_move(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_move(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_move_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_move(host, args->self, args->path, args->destination);
+    return mr_sandbox_move(client, args->self, args->path, args->destination);
 }
 
 static const mr_operation sandbox_move_operation = {
@@ -856,11 +856,11 @@ static const mr_callback sandbox_remove_file_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_remove_file(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_remove_file(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_remove_file_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_remove_file(host, args->self, args->path, &args->options);
+    return mr_sandbox_remove_file(client, args->self, args->path, &args->options);
 }
 
 static const mr_operation sandbox_remove_file_operation = {
@@ -900,11 +900,11 @@ static const mr_callback sandbox_upload_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_upload(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_upload(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_upload_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_upload(host, args->self, args->host_path, args->path, &args->options, result);
+    return mr_sandbox_upload(client, args->self, args->host_path, args->path, &args->options, result);
 }
 
 static const mr_operation sandbox_upload_operation = {
@@ -944,11 +944,11 @@ static const mr_callback sandbox_download_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_download(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_download(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_download_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_download(host, args->self, args->path, args->host_path, &args->options, result);
+    return mr_sandbox_download(client, args->self, args->path, args->host_path, &args->options, result);
 }
 
 static const mr_operation sandbox_download_operation = {
@@ -992,11 +992,11 @@ static const mr_callback sandbox_search_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_search(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_search(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_search_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_search(host, args->self, args->pattern, &args->options, args->each, args->options.payload);
+    return mr_sandbox_search(client, args->self, args->pattern, &args->options, args->each, args->options.payload);
 }
 
 static const mr_operation sandbox_search_operation = {
@@ -1027,11 +1027,11 @@ static const mr_callback sandbox_pack_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_pack(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_pack(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_pack_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_pack(host, args->self, &args->options, result);
+    return mr_sandbox_pack(client, args->self, &args->options, result);
 }
 
 static const mr_operation sandbox_pack_operation = {
@@ -1066,11 +1066,11 @@ static const mr_callback sandbox_unpack_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_unpack(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_unpack(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_unpack_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_unpack(host, args->self, args->data, args->data_size, &args->options);
+    return mr_sandbox_unpack(client, args->self, args->data, args->data_size, &args->options);
 }
 
 static const mr_operation sandbox_unpack_operation = {
@@ -1107,11 +1107,11 @@ static const mr_callback sandbox_git_clone_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_git_clone(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_git_clone(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_git_clone_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_git_clone(host, args->self, args->url, &args->options);
+    return mr_sandbox_git_clone(client, args->self, args->url, &args->options);
 }
 
 static const mr_operation sandbox_git_clone_operation = {
@@ -1141,11 +1141,11 @@ static const mr_callback sandbox_git_status_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_git_status(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_git_status(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_git_status_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_git_status(host, args->self, &args->options, result);
+    return mr_sandbox_git_status(client, args->self, &args->options, result);
 }
 
 static const mr_operation sandbox_git_status_operation = {
@@ -1185,11 +1185,11 @@ static const mr_callback sandbox_git_log_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_git_log(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_git_log(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_git_log_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_git_log(host, args->self, &args->options, args->each, args->options.payload);
+    return mr_sandbox_git_log(client, args->self, &args->options, args->each, args->options.payload);
 }
 
 static const mr_operation sandbox_git_log_operation = {
@@ -1222,11 +1222,11 @@ static const mr_callback sandbox_git_diff_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_git_diff(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_git_diff(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_git_diff_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_git_diff(host, args->self, &args->options, result);
+    return mr_sandbox_git_diff(client, args->self, &args->options, result);
 }
 
 static const mr_operation sandbox_git_diff_operation = {
@@ -1257,11 +1257,11 @@ static const mr_callback sandbox_git_add_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_git_add(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_git_add(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_git_add_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_git_add(host, args->self, &args->options);
+    return mr_sandbox_git_add(client, args->self, &args->options);
 }
 
 static const mr_operation sandbox_git_add_operation = {
@@ -1295,11 +1295,11 @@ static const mr_callback sandbox_git_commit_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_git_commit(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_git_commit(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_git_commit_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_git_commit(host, args->self, args->message, &args->options, result);
+    return mr_sandbox_git_commit(client, args->self, args->message, &args->options, result);
 }
 
 static const mr_operation sandbox_git_commit_operation = {
@@ -1336,11 +1336,11 @@ static const mr_callback sandbox_git_branches_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_git_branches(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_git_branches(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_git_branches_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_git_branches(host, args->self, &args->options, args->each, args->options.payload);
+    return mr_sandbox_git_branches(client, args->self, &args->options, args->each, args->options.payload);
 }
 
 static const mr_operation sandbox_git_branches_operation = {
@@ -1373,11 +1373,11 @@ static const mr_callback sandbox_git_checkout_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_git_checkout(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_git_checkout(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_git_checkout_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_git_checkout(host, args->self, args->ref, &args->options);
+    return mr_sandbox_git_checkout(client, args->self, args->ref, &args->options);
 }
 
 static const mr_operation sandbox_git_checkout_operation = {
@@ -1413,11 +1413,11 @@ static const mr_callback sandbox_git_push_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_git_push(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_git_push(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_git_push_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_git_push(host, args->self, &args->options);
+    return mr_sandbox_git_push(client, args->self, &args->options);
 }
 
 static const mr_operation sandbox_git_push_operation = {
@@ -1454,11 +1454,11 @@ static const mr_callback sandbox_git_pull_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_git_pull(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_git_pull(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_git_pull_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_git_pull(host, args->self, &args->options);
+    return mr_sandbox_git_pull(client, args->self, &args->options);
 }
 
 static const mr_operation sandbox_git_pull_operation = {
@@ -1494,11 +1494,11 @@ static const mr_callback client_provider_calls_callbacks[] = {
     {0},
 };
 
-static int run_client_provider_calls(mr_host *host, const void *arguments, void *result)
+static int run_client_provider_calls(mr_client *client, const void *arguments, void *result)
 {
     const client_provider_calls_args *args = arguments;
     (void)args, (void)result;
-    return mr_client_provider_calls(host, args->provider, args->each, args->options.payload);
+    return mr_client_provider_calls(client, args->provider, args->each, args->options.payload);
 }
 
 static const mr_operation client_provider_calls_operation = {
@@ -1537,11 +1537,11 @@ static const mr_callback sandbox_call_provider_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_call_provider(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_call_provider(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_call_provider_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_call_provider(host, args->self, args->name, &args->options, result);
+    return mr_sandbox_call_provider(client, args->self, args->name, &args->options, result);
 }
 
 static const mr_operation sandbox_call_provider_operation = {
@@ -1574,11 +1574,11 @@ static const mr_callback client_call_provider_callbacks[] = {
     {0},
 };
 
-static int run_client_call_provider(mr_host *host, const void *arguments, void *result)
+static int run_client_call_provider(mr_client *client, const void *arguments, void *result)
 {
     const client_call_provider_args *args = arguments;
     (void)args, (void)result;
-    return mr_client_call_provider(host, args->provider, args->name, &args->options, result);
+    return mr_client_call_provider(client, args->provider, args->name, &args->options, result);
 }
 
 static const mr_operation client_call_provider_operation = {
@@ -1607,11 +1607,11 @@ static const mr_callback client_set_restart_hook_callbacks[] = {
     {0},
 };
 
-static int run_client_set_restart_hook(mr_host *host, const void *arguments, void *result)
+static int run_client_set_restart_hook(mr_client *client, const void *arguments, void *result)
 {
     const client_set_restart_hook_args *args = arguments;
     (void)args, (void)result;
-    return mr_client_set_restart_hook(host, args->hook);
+    return mr_client_set_restart_hook(client, args->hook);
 }
 
 static const mr_operation client_set_restart_hook_operation = {
@@ -1647,11 +1647,11 @@ static const mr_callback sandbox_start_journal_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_start_journal(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_start_journal(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_start_journal_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_start_journal(host, args->self, args->id, args->argv, &args->options, result);
+    return mr_sandbox_start_journal(client, args->self, args->id, args->argv, &args->options, result);
 }
 
 static const mr_operation sandbox_start_journal_operation = {
@@ -1683,11 +1683,11 @@ static const mr_callback sandbox_journal_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_journal(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_journal(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_journal_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_journal(host, args->self, args->id, &args->options, result);
+    return mr_sandbox_journal(client, args->self, args->id, &args->options, result);
 }
 
 static const mr_operation sandbox_journal_operation = {
@@ -1724,11 +1724,11 @@ static const mr_callback journal_run_follow_callbacks[] = {
     {0},
 };
 
-static int run_journal_run_follow(mr_host *host, const void *arguments, void *result)
+static int run_journal_run_follow(mr_client *client, const void *arguments, void *result)
 {
     const journal_run_follow_args *args = arguments;
     (void)args, (void)result;
-    return mr_journal_run_follow(host, args->self, &args->options, args->each, args->options.payload);
+    return mr_journal_run_follow(client, args->self, &args->options, args->each, args->options.payload);
 }
 
 static const mr_operation journal_run_follow_operation = {
@@ -1757,11 +1757,11 @@ static const mr_callback journal_run_describe_callbacks[] = {
     {0},
 };
 
-static int run_journal_run_describe(mr_host *host, const void *arguments, void *result)
+static int run_journal_run_describe(mr_client *client, const void *arguments, void *result)
 {
     const journal_run_describe_args *args = arguments;
     (void)args, (void)result;
-    return mr_journal_run_describe(host, args->self, result);
+    return mr_journal_run_describe(client, args->self, result);
 }
 
 static const mr_operation journal_run_describe_operation = {
@@ -1790,11 +1790,11 @@ static const mr_callback journal_run_remove_callbacks[] = {
     {0},
 };
 
-static int run_journal_run_remove(mr_host *host, const void *arguments, void *result)
+static int run_journal_run_remove(mr_client *client, const void *arguments, void *result)
 {
     const journal_run_remove_args *args = arguments;
     (void)args, (void)result;
-    return mr_journal_run_remove(host, args->self);
+    return mr_journal_run_remove(client, args->self);
 }
 
 static const mr_operation journal_run_remove_operation = {
@@ -1824,11 +1824,11 @@ static const mr_callback sandbox_prune_journals_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_prune_journals(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_prune_journals(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_prune_journals_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_prune_journals(host, args->self, &args->options, result);
+    return mr_sandbox_prune_journals(client, args->self, &args->options, result);
 }
 
 static const mr_operation sandbox_prune_journals_operation = {
@@ -1863,11 +1863,11 @@ static const mr_callback sandbox_run_code_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_run_code(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_run_code(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_run_code_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_run_code(host, args->self, args->language, args->code, &args->options, result);
+    return mr_sandbox_run_code(client, args->self, args->language, args->code, &args->options, result);
 }
 
 static const mr_operation sandbox_run_code_operation = {
@@ -1899,11 +1899,11 @@ static const mr_callback sandbox_reset_kernel_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_reset_kernel(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_reset_kernel(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_reset_kernel_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_reset_kernel(host, args->self, args->language, &args->options);
+    return mr_sandbox_reset_kernel(client, args->self, args->language, &args->options);
 }
 
 static const mr_operation sandbox_reset_kernel_operation = {
@@ -1932,11 +1932,11 @@ static const mr_callback sandbox_pause_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_pause(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_pause(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_pause_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_pause(host, args->self);
+    return mr_sandbox_pause(client, args->self);
 }
 
 static const mr_operation sandbox_pause_operation = {
@@ -1965,11 +1965,11 @@ static const mr_callback sandbox_resume_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_resume(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_resume(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_resume_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_resume(host, args->self);
+    return mr_sandbox_resume(client, args->self);
 }
 
 static const mr_operation sandbox_resume_operation = {
@@ -2000,11 +2000,11 @@ static const mr_callback sandbox_extend_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_extend(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_extend(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_extend_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_extend(host, args->self, args->ttl, result);
+    return mr_sandbox_extend(client, args->self, args->ttl, result);
 }
 
 static const mr_operation sandbox_extend_operation = {
@@ -2035,11 +2035,11 @@ static const mr_callback sandbox_label_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_label(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_label(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_label_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_label(host, args->self, &args->options, result);
+    return mr_sandbox_label(client, args->self, &args->options, result);
 }
 
 static const mr_operation sandbox_label_operation = {
@@ -2070,11 +2070,11 @@ static const mr_callback sandbox_wait_for_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_wait_for(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_wait_for(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_wait_for_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_wait_for(host, args->self, args->status);
+    return mr_sandbox_wait_for(client, args->self, args->status);
 }
 
 static const mr_operation sandbox_wait_for_operation = {
@@ -2110,11 +2110,11 @@ static const mr_callback sandbox_statuses_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_statuses(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_statuses(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_statuses_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_statuses(host, args->self, args->each, args->options.payload);
+    return mr_sandbox_statuses(client, args->self, args->each, args->options.payload);
 }
 
 static const mr_operation sandbox_statuses_operation = {
@@ -2148,11 +2148,11 @@ static const mr_callback client_providers_callbacks[] = {
     {0},
 };
 
-static int run_client_providers(mr_host *host, const void *arguments, void *result)
+static int run_client_providers(mr_client *client, const void *arguments, void *result)
 {
     const client_providers_args *args = arguments;
     (void)args, (void)result;
-    return mr_client_providers(host, args->each, args->options.payload);
+    return mr_client_providers(client, args->each, args->options.payload);
 }
 
 static const mr_operation client_providers_operation = {
@@ -2182,11 +2182,11 @@ static const mr_callback sandbox_set_network_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_set_network(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_set_network(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_set_network_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_set_network(host, args->self, &args->options);
+    return mr_sandbox_set_network(client, args->self, &args->options);
 }
 
 static const mr_operation sandbox_set_network_operation = {
@@ -2222,11 +2222,11 @@ static const mr_callback sandbox_refusals_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_refusals(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_refusals(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_refusals_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_refusals(host, args->self, args->each, args->options.payload);
+    return mr_sandbox_refusals(client, args->self, args->each, args->options.payload);
 }
 
 static const mr_operation sandbox_refusals_operation = {
@@ -2258,11 +2258,11 @@ static const mr_callback sandbox_expose_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_expose(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_expose(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_expose_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_expose(host, args->self, args->port, &args->options, result);
+    return mr_sandbox_expose(client, args->self, args->port, &args->options, result);
 }
 
 static const mr_operation sandbox_expose_operation = {
@@ -2298,11 +2298,11 @@ static const mr_callback sandbox_ports_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_ports(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_ports(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_ports_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_ports(host, args->self, args->each, args->options.payload);
+    return mr_sandbox_ports(client, args->self, args->each, args->options.payload);
 }
 
 static const mr_operation sandbox_ports_operation = {
@@ -2333,11 +2333,11 @@ static const mr_callback sandbox_unexpose_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_unexpose(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_unexpose(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_unexpose_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_unexpose(host, args->self, args->port);
+    return mr_sandbox_unexpose(client, args->self, args->port);
 }
 
 static const mr_operation sandbox_unexpose_operation = {
@@ -2374,11 +2374,11 @@ static const mr_callback sandbox_spawn_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_spawn(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_spawn(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_spawn_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_spawn_process(host, args->self, args->argv, &args->options, result);
+    return mr_sandbox_spawn_process(client, args->self, args->argv, &args->options, result);
 }
 
 static const mr_operation sandbox_spawn_operation = {
@@ -2409,11 +2409,11 @@ static const mr_callback sandbox_process_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_process(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_process(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_process_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_process(host, args->self, args->id, result);
+    return mr_sandbox_process(client, args->self, args->id, result);
 }
 
 static const mr_operation sandbox_process_operation = {
@@ -2449,11 +2449,11 @@ static const mr_callback sandbox_processes_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_processes(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_processes(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_processes_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_processes(host, args->self, args->each, args->options.payload);
+    return mr_sandbox_processes(client, args->self, args->each, args->options.payload);
 }
 
 static const mr_operation sandbox_processes_operation = {
@@ -2492,11 +2492,11 @@ static const mr_callback process_output_callbacks[] = {
     {0},
 };
 
-static int run_process_output(mr_host *host, const void *arguments, void *result)
+static int run_process_output(mr_client *client, const void *arguments, void *result)
 {
     const process_output_args *args = arguments;
     (void)args, (void)result;
-    return mr_process_output(host, args->self, &args->options, args->each, args->options.payload);
+    return mr_process_output(client, args->self, &args->options, args->each, args->options.payload);
 }
 
 static const mr_operation process_output_operation = {
@@ -2528,11 +2528,11 @@ static const mr_callback process_write_callbacks[] = {
     {0},
 };
 
-static int run_process_write(mr_host *host, const void *arguments, void *result)
+static int run_process_write(mr_client *client, const void *arguments, void *result)
 {
     const process_write_args *args = arguments;
     (void)args, (void)result;
-    return mr_process_write(host, args->self, args->data, args->data_size);
+    return mr_process_write(client, args->self, args->data, args->data_size);
 }
 
 static const mr_operation process_write_operation = {
@@ -2561,11 +2561,11 @@ static const mr_callback process_close_input_callbacks[] = {
     {0},
 };
 
-static int run_process_close_input(mr_host *host, const void *arguments, void *result)
+static int run_process_close_input(mr_client *client, const void *arguments, void *result)
 {
     const process_close_input_args *args = arguments;
     (void)args, (void)result;
-    return mr_process_close_input(host, args->self);
+    return mr_process_close_input(client, args->self);
 }
 
 static const mr_operation process_close_input_operation = {
@@ -2594,11 +2594,11 @@ static const mr_callback process_wait_callbacks[] = {
     {0},
 };
 
-static int run_process_wait(mr_host *host, const void *arguments, void *result)
+static int run_process_wait(mr_client *client, const void *arguments, void *result)
 {
     const process_wait_args *args = arguments;
     (void)args, (void)result;
-    return mr_process_wait(host, args->self, result);
+    return mr_process_wait(client, args->self, result);
 }
 
 static const mr_operation process_wait_operation = {
@@ -2627,11 +2627,11 @@ static const mr_callback process_describe_callbacks[] = {
     {0},
 };
 
-static int run_process_describe(mr_host *host, const void *arguments, void *result)
+static int run_process_describe(mr_client *client, const void *arguments, void *result)
 {
     const process_describe_args *args = arguments;
     (void)args, (void)result;
-    return mr_process_describe(host, args->self, result);
+    return mr_process_describe(client, args->self, result);
 }
 
 static const mr_operation process_describe_operation = {
@@ -2662,11 +2662,11 @@ static const mr_callback process_signal_callbacks[] = {
     {0},
 };
 
-static int run_process_signal(mr_host *host, const void *arguments, void *result)
+static int run_process_signal(mr_client *client, const void *arguments, void *result)
 {
     const process_signal_args *args = arguments;
     (void)args, (void)result;
-    return mr_process_signal(host, args->self, args->name);
+    return mr_process_signal(client, args->self, args->name);
 }
 
 static const mr_operation process_signal_operation = {
@@ -2699,11 +2699,11 @@ static const mr_callback process_resize_callbacks[] = {
     {0},
 };
 
-static int run_process_resize(mr_host *host, const void *arguments, void *result)
+static int run_process_resize(mr_client *client, const void *arguments, void *result)
 {
     const process_resize_args *args = arguments;
     (void)args, (void)result;
-    return mr_process_resize(host, args->self, args->columns, args->rows);
+    return mr_process_resize(client, args->self, args->columns, args->rows);
 }
 
 static const mr_operation process_resize_operation = {
@@ -2732,11 +2732,11 @@ static const mr_callback process_remove_callbacks[] = {
     {0},
 };
 
-static int run_process_remove(mr_host *host, const void *arguments, void *result)
+static int run_process_remove(mr_client *client, const void *arguments, void *result)
 {
     const process_remove_args *args = arguments;
     (void)args, (void)result;
-    return mr_process_remove(host, args->self);
+    return mr_process_remove(client, args->self);
 }
 
 static const mr_operation process_remove_operation = {
@@ -2765,11 +2765,11 @@ static const mr_callback sandbox_usage_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_usage(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_usage(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_usage_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_usage(host, args->self, result);
+    return mr_sandbox_usage(client, args->self, result);
 }
 
 static const mr_operation sandbox_usage_operation = {
@@ -2800,11 +2800,11 @@ static const mr_callback process_poll_callbacks[] = {
     {0},
 };
 
-static int run_process_poll(mr_host *host, const void *arguments, void *result)
+static int run_process_poll(mr_client *client, const void *arguments, void *result)
 {
     const process_poll_args *args = arguments;
     (void)args, (void)result;
-    return mr_process_poll(host, args->self, &args->options, result);
+    return mr_process_poll(client, args->self, &args->options, result);
 }
 
 static const mr_operation process_poll_operation = {
@@ -2835,11 +2835,11 @@ static const mr_callback client_register_provider_callbacks[] = {
     {0},
 };
 
-static int run_client_register_provider(mr_host *host, const void *arguments, void *result)
+static int run_client_register_provider(mr_client *client, const void *arguments, void *result)
 {
     const client_register_provider_args *args = arguments;
     (void)args, (void)result;
-    return mr_client_register_provider(host, args->name, args->provider);
+    return mr_client_register_provider(client, args->name, args->provider);
 }
 
 static const mr_operation client_register_provider_operation = {
@@ -2877,11 +2877,11 @@ static const mr_callback client_check_provider_callbacks[] = {
     {0},
 };
 
-static int run_client_check_provider(mr_host *host, const void *arguments, void *result)
+static int run_client_check_provider(mr_client *client, const void *arguments, void *result)
 {
     const client_check_provider_args *args = arguments;
     (void)args, (void)result;
-    return mr_client_check_provider(host, args->name, &args->options, args->each, args->options.payload);
+    return mr_client_check_provider(client, args->name, &args->options, args->each, args->options.payload);
 }
 
 static const mr_operation client_check_provider_operation = {
@@ -2917,11 +2917,11 @@ static const mr_callback client_reap_callbacks[] = {
     {0},
 };
 
-static int run_client_reap(mr_host *host, const void *arguments, void *result)
+static int run_client_reap(mr_client *client, const void *arguments, void *result)
 {
     const client_reap_args *args = arguments;
     (void)args, (void)result;
-    return mr_client_reap(host, &args->options, args->each, args->options.payload);
+    return mr_client_reap(client, &args->options, args->each, args->options.payload);
 }
 
 static const mr_operation client_reap_operation = {
@@ -2982,11 +2982,11 @@ static const mr_callback client_create_sandbox_callbacks[] = {
     {0},
 };
 
-static int run_client_create_sandbox(mr_host *host, const void *arguments, void *result)
+static int run_client_create_sandbox(mr_client *client, const void *arguments, void *result)
 {
     const client_create_sandbox_args *args = arguments;
     (void)args, (void)result;
-    return mr_client_create_sandbox(host, &args->options, result);
+    return mr_client_create_sandbox(client, &args->options, result);
 }
 
 static const mr_operation client_create_sandbox_operation = {
@@ -3015,11 +3015,11 @@ static const mr_callback client_sandbox_callbacks[] = {
     {0},
 };
 
-static int run_client_sandbox(mr_host *host, const void *arguments, void *result)
+static int run_client_sandbox(mr_client *client, const void *arguments, void *result)
 {
     const client_sandbox_args *args = arguments;
     (void)args, (void)result;
-    return mr_client_sandbox(host, args->id, result);
+    return mr_client_sandbox(client, args->id, result);
 }
 
 static const mr_operation client_sandbox_operation = {
@@ -3055,11 +3055,11 @@ static const mr_callback client_sandboxes_callbacks[] = {
     {0},
 };
 
-static int run_client_sandboxes(mr_host *host, const void *arguments, void *result)
+static int run_client_sandboxes(mr_client *client, const void *arguments, void *result)
 {
     const client_sandboxes_args *args = arguments;
     (void)args, (void)result;
-    return mr_client_sandboxes(host, &args->options, args->each, args->options.payload);
+    return mr_client_sandboxes(client, &args->options, args->each, args->options.payload);
 }
 
 static const mr_operation client_sandboxes_operation = {
@@ -3088,11 +3088,11 @@ static const mr_callback sandbox_describe_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_describe(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_describe(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_describe_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_describe(host, args->self, result);
+    return mr_sandbox_describe(client, args->self, result);
 }
 
 static const mr_operation sandbox_describe_operation = {
@@ -3121,11 +3121,11 @@ static const mr_callback sandbox_destroy_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_destroy(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_destroy(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_destroy_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_destroy(host, args->self);
+    return mr_sandbox_destroy(client, args->self);
 }
 
 static const mr_operation sandbox_destroy_operation = {
@@ -3154,11 +3154,11 @@ static const mr_callback sandbox_forget_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_forget(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_forget(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_forget_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_forget(host, args->self);
+    return mr_sandbox_forget(client, args->self);
 }
 
 static const mr_operation sandbox_forget_operation = {
@@ -3202,11 +3202,11 @@ static const mr_callback sandbox_exec_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_exec(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_exec(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_exec_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_exec(host, args->self, args->argv, &args->options, result);
+    return mr_sandbox_exec(client, args->self, args->argv, &args->options, result);
 }
 
 static const mr_operation sandbox_exec_operation = {
@@ -3236,11 +3236,11 @@ static const mr_callback sandbox_diff_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_diff(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_diff(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_diff_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_diff(host, args->self, &args->options, result);
+    return mr_sandbox_diff(client, args->self, &args->options, result);
 }
 
 static const mr_operation sandbox_diff_operation = {
@@ -3274,11 +3274,11 @@ static const mr_callback sandbox_serve_mcp_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_serve_mcp(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_serve_mcp(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_serve_mcp_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_serve_mcp(host, args->self, args->reading, args->writing, &args->options);
+    return mr_sandbox_serve_mcp(client, args->self, args->reading, args->writing, &args->options);
 }
 
 static const mr_operation sandbox_serve_mcp_operation = {
@@ -3310,11 +3310,11 @@ static const mr_callback client_serve_acp_callbacks[] = {
     {0},
 };
 
-static int run_client_serve_acp(mr_host *host, const void *arguments, void *result)
+static int run_client_serve_acp(mr_client *client, const void *arguments, void *result)
 {
     const client_serve_acp_args *args = arguments;
     (void)args, (void)result;
-    return mr_client_serve_acp(host, args->reading, args->writing, &args->options);
+    return mr_client_serve_acp(client, args->reading, args->writing, &args->options);
 }
 
 static const mr_operation client_serve_acp_operation = {
@@ -3373,11 +3373,11 @@ static const mr_callback sandbox_create_session_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_create_session(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_create_session(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_create_session_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_create_session(host, args->self, &args->options, result);
+    return mr_sandbox_create_session(client, args->self, &args->options, result);
 }
 
 static const mr_operation sandbox_create_session_operation = {
@@ -3409,11 +3409,11 @@ static const mr_callback client_attach_callbacks[] = {
     {0},
 };
 
-static int run_client_attach(mr_host *host, const void *arguments, void *result)
+static int run_client_attach(mr_client *client, const void *arguments, void *result)
 {
     const client_attach_args *args = arguments;
     (void)args, (void)result;
-    return mr_client_attach(host, args->id, &args->options, result);
+    return mr_client_attach(client, args->id, &args->options, result);
 }
 
 static const mr_operation client_attach_operation = {
@@ -3452,11 +3452,11 @@ static const mr_callback client_sessions_callbacks[] = {
     {0},
 };
 
-static int run_client_sessions(mr_host *host, const void *arguments, void *result)
+static int run_client_sessions(mr_client *client, const void *arguments, void *result)
 {
     const client_sessions_args *args = arguments;
     (void)args, (void)result;
-    return mr_client_sessions(host, &args->options, args->each, args->options.payload);
+    return mr_client_sessions(client, &args->options, args->each, args->options.payload);
 }
 
 static const mr_operation client_sessions_operation = {
@@ -3485,11 +3485,11 @@ static const mr_callback session_describe_callbacks[] = {
     {0},
 };
 
-static int run_session_describe(mr_host *host, const void *arguments, void *result)
+static int run_session_describe(mr_client *client, const void *arguments, void *result)
 {
     const session_describe_args *args = arguments;
     (void)args, (void)result;
-    return mr_session_describe(host, args->self, result);
+    return mr_session_describe(client, args->self, result);
 }
 
 static const mr_operation session_describe_operation = {
@@ -3532,11 +3532,11 @@ static const mr_callback session_prompt_callbacks[] = {
     {0},
 };
 
-static int run_session_prompt(mr_host *host, const void *arguments, void *result)
+static int run_session_prompt(mr_client *client, const void *arguments, void *result)
 {
     const session_prompt_args *args = arguments;
     (void)args, (void)result;
-    return mr_session_prompt(host, args->self, args->text, &args->options, result);
+    return mr_session_prompt(client, args->self, args->text, &args->options, result);
 }
 
 static const mr_operation session_prompt_operation = {
@@ -3573,11 +3573,11 @@ static const mr_callback session_drive_callbacks[] = {
     {0},
 };
 
-static int run_session_drive(mr_host *host, const void *arguments, void *result)
+static int run_session_drive(mr_client *client, const void *arguments, void *result)
 {
     const session_drive_args *args = arguments;
     (void)args, (void)result;
-    return mr_session_drive(host, args->self, args->turn_id, args->text, &args->options, result);
+    return mr_session_drive(client, args->self, args->turn_id, args->text, &args->options, result);
 }
 
 static const mr_operation session_drive_operation = {
@@ -3615,11 +3615,11 @@ static const mr_callback session_events_callbacks[] = {
     {0},
 };
 
-static int run_session_events(mr_host *host, const void *arguments, void *result)
+static int run_session_events(mr_client *client, const void *arguments, void *result)
 {
     const session_events_args *args = arguments;
     (void)args, (void)result;
-    return mr_session_events(host, args->self, &args->options, args->each, args->options.payload);
+    return mr_session_events(client, args->self, &args->options, args->each, args->options.payload);
 }
 
 static const mr_operation session_events_operation = {
@@ -3653,11 +3653,11 @@ static const mr_callback session_answer_callbacks[] = {
     {0},
 };
 
-static int run_session_answer(mr_host *host, const void *arguments, void *result)
+static int run_session_answer(mr_client *client, const void *arguments, void *result)
 {
     const session_answer_args *args = arguments;
     (void)args, (void)result;
-    return mr_session_answer(host, args->self, args->request, &args->options);
+    return mr_session_answer(client, args->self, args->request, &args->options);
 }
 
 static const mr_operation session_answer_operation = {
@@ -3686,11 +3686,11 @@ static const mr_callback session_cancel_callbacks[] = {
     {0},
 };
 
-static int run_session_cancel(mr_host *host, const void *arguments, void *result)
+static int run_session_cancel(mr_client *client, const void *arguments, void *result)
 {
     const session_cancel_args *args = arguments;
     (void)args, (void)result;
-    return mr_session_cancel(host, args->self, result);
+    return mr_session_cancel(client, args->self, result);
 }
 
 static const mr_operation session_cancel_operation = {
@@ -3726,11 +3726,11 @@ static const mr_callback session_settings_callbacks[] = {
     {0},
 };
 
-static int run_session_settings(mr_host *host, const void *arguments, void *result)
+static int run_session_settings(mr_client *client, const void *arguments, void *result)
 {
     const session_settings_args *args = arguments;
     (void)args, (void)result;
-    return mr_session_settings(host, args->self, args->each, args->options.payload);
+    return mr_session_settings(client, args->self, args->each, args->options.payload);
 }
 
 static const mr_operation session_settings_operation = {
@@ -3763,11 +3763,11 @@ static const mr_callback session_configure_callbacks[] = {
     {0},
 };
 
-static int run_session_configure(mr_host *host, const void *arguments, void *result)
+static int run_session_configure(mr_client *client, const void *arguments, void *result)
 {
     const session_configure_args *args = arguments;
     (void)args, (void)result;
-    return mr_session_configure(host, args->self, &args->options);
+    return mr_session_configure(client, args->self, &args->options);
 }
 
 static const mr_operation session_configure_operation = {
@@ -3799,11 +3799,11 @@ static const mr_callback session_call_callbacks[] = {
     {0},
 };
 
-static int run_session_call(mr_host *host, const void *arguments, void *result)
+static int run_session_call(mr_client *client, const void *arguments, void *result)
 {
     const session_call_args *args = arguments;
     (void)args, (void)result;
-    return mr_session_call(host, args->self, args->method, &args->options, result);
+    return mr_session_call(client, args->self, args->method, &args->options, result);
 }
 
 static const mr_operation session_call_operation = {
@@ -3833,11 +3833,11 @@ static const mr_callback session_history_callbacks[] = {
     {0},
 };
 
-static int run_session_history(mr_host *host, const void *arguments, void *result)
+static int run_session_history(mr_client *client, const void *arguments, void *result)
 {
     const session_history_args *args = arguments;
     (void)args, (void)result;
-    return mr_session_history(host, args->self, &args->options, result);
+    return mr_session_history(client, args->self, &args->options, result);
 }
 
 static const mr_operation session_history_operation = {
@@ -3870,11 +3870,11 @@ static const mr_callback session_restart_callbacks[] = {
     {0},
 };
 
-static int run_session_restart(mr_host *host, const void *arguments, void *result)
+static int run_session_restart(mr_client *client, const void *arguments, void *result)
 {
     const session_restart_args *args = arguments;
     (void)args, (void)result;
-    return mr_session_restart(host, args->self, &args->options);
+    return mr_session_restart(client, args->self, &args->options);
 }
 
 static const mr_operation session_restart_operation = {
@@ -3906,11 +3906,11 @@ static const mr_callback session_fork_callbacks[] = {
     {0},
 };
 
-static int run_session_fork(mr_host *host, const void *arguments, void *result)
+static int run_session_fork(mr_client *client, const void *arguments, void *result)
 {
     const session_fork_args *args = arguments;
     (void)args, (void)result;
-    return mr_session_fork(host, args->self, &args->options, result);
+    return mr_session_fork(client, args->self, &args->options, result);
 }
 
 static const mr_operation session_fork_operation = {
@@ -3939,11 +3939,11 @@ static const mr_callback session_delete_callbacks[] = {
     {0},
 };
 
-static int run_session_delete(mr_host *host, const void *arguments, void *result)
+static int run_session_delete(mr_client *client, const void *arguments, void *result)
 {
     const session_delete_args *args = arguments;
     (void)args, (void)result;
-    return mr_session_delete(host, args->self);
+    return mr_session_delete(client, args->self);
 }
 
 static const mr_operation session_delete_operation = {
@@ -3973,11 +3973,11 @@ static const mr_callback session_remove_callbacks[] = {
     {0},
 };
 
-static int run_session_remove(mr_host *host, const void *arguments, void *result)
+static int run_session_remove(mr_client *client, const void *arguments, void *result)
 {
     const session_remove_args *args = arguments;
     (void)args, (void)result;
-    return mr_session_remove(host, args->self, &args->options, result);
+    return mr_session_remove(client, args->self, &args->options, result);
 }
 
 static const mr_operation session_remove_operation = {
@@ -4006,11 +4006,11 @@ static const mr_callback session_attend_callbacks[] = {
     {0},
 };
 
-static int run_session_attend(mr_host *host, const void *arguments, void *result)
+static int run_session_attend(mr_client *client, const void *arguments, void *result)
 {
     const session_attend_args *args = arguments;
     (void)args, (void)result;
-    return mr_session_attend(host, args->self);
+    return mr_session_attend(client, args->self);
 }
 
 static const mr_operation session_attend_operation = {
@@ -4039,11 +4039,11 @@ static const mr_callback session_close_callbacks[] = {
     {0},
 };
 
-static int run_session_close(mr_host *host, const void *arguments, void *result)
+static int run_session_close(mr_client *client, const void *arguments, void *result)
 {
     const session_close_args *args = arguments;
     (void)args, (void)result;
-    return mr_session_close(host, args->self);
+    return mr_session_close(client, args->self);
 }
 
 static const mr_operation session_close_operation = {
@@ -4075,11 +4075,11 @@ static const mr_callback sandbox_snapshot_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_snapshot(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_snapshot(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_snapshot_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_snapshot(host, args->self, &args->options, result);
+    return mr_sandbox_snapshot(client, args->self, &args->options, result);
 }
 
 static const mr_operation sandbox_snapshot_operation = {
@@ -4116,11 +4116,11 @@ static const mr_callback client_snapshots_callbacks[] = {
     {0},
 };
 
-static int run_client_snapshots(mr_host *host, const void *arguments, void *result)
+static int run_client_snapshots(mr_client *client, const void *arguments, void *result)
 {
     const client_snapshots_args *args = arguments;
     (void)args, (void)result;
-    return mr_client_snapshots(host, &args->options, args->each, args->options.payload);
+    return mr_client_snapshots(client, &args->options, args->each, args->options.payload);
 }
 
 static const mr_operation client_snapshots_operation = {
@@ -4149,11 +4149,11 @@ static const mr_callback client_delete_snapshot_callbacks[] = {
     {0},
 };
 
-static int run_client_delete_snapshot(mr_host *host, const void *arguments, void *result)
+static int run_client_delete_snapshot(mr_client *client, const void *arguments, void *result)
 {
     const client_delete_snapshot_args *args = arguments;
     (void)args, (void)result;
-    return mr_client_delete_snapshot(host, args->id);
+    return mr_client_delete_snapshot(client, args->id);
 }
 
 static const mr_operation client_delete_snapshot_operation = {
@@ -4184,11 +4184,11 @@ static const mr_callback sandbox_revert_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_revert(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_revert(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_revert_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_revert(host, args->self, args->snapshot);
+    return mr_sandbox_revert(client, args->self, args->snapshot);
 }
 
 static const mr_operation sandbox_revert_operation = {
@@ -4227,11 +4227,11 @@ static const mr_callback sandbox_fork_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_fork(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_fork(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_fork_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_fork(host, args->self, &args->options, result);
+    return mr_sandbox_fork(client, args->self, &args->options, result);
 }
 
 static const mr_operation sandbox_fork_operation = {
@@ -4265,11 +4265,11 @@ static const mr_callback client_check_store_callbacks[] = {
     {0},
 };
 
-static int run_client_check_store(mr_host *host, const void *arguments, void *result)
+static int run_client_check_store(mr_client *client, const void *arguments, void *result)
 {
     const client_check_store_args *args = arguments;
     (void)args, (void)result;
-    return mr_client_check_store(host, args->each, args->options.payload);
+    return mr_client_check_store(client, args->each, args->options.payload);
 }
 
 static const mr_operation client_check_store_operation = {
@@ -4303,11 +4303,11 @@ static const mr_callback client_register_tool_callbacks[] = {
     {0},
 };
 
-static int run_client_register_tool(mr_host *host, const void *arguments, void *result)
+static int run_client_register_tool(mr_client *client, const void *arguments, void *result)
 {
     const client_register_tool_args *args = arguments;
     (void)args, (void)result;
-    return mr_client_register_tool(host, args->name, args->description, args->tool, &args->options);
+    return mr_client_register_tool(client, args->name, args->description, args->tool, &args->options);
 }
 
 static const mr_operation client_register_tool_operation = {
@@ -4343,11 +4343,11 @@ static const mr_callback sandbox_tool_definitions_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_tool_definitions(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_tool_definitions(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_tool_definitions_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_tool_definitions(host, args->self, args->each, args->options.payload);
+    return mr_sandbox_tool_definitions(client, args->self, args->each, args->options.payload);
 }
 
 static const mr_operation sandbox_tool_definitions_operation = {
@@ -4380,11 +4380,11 @@ static const mr_callback sandbox_call_tool_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_call_tool(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_call_tool(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_call_tool_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_call_tool(host, args->self, args->name, &args->options, result);
+    return mr_sandbox_call_tool(client, args->self, args->name, &args->options, result);
 }
 
 static const mr_operation sandbox_call_tool_operation = {
@@ -4415,11 +4415,11 @@ static const mr_callback session_trace_callbacks[] = {
     {0},
 };
 
-static int run_session_trace(mr_host *host, const void *arguments, void *result)
+static int run_session_trace(mr_client *client, const void *arguments, void *result)
 {
     const session_trace_args *args = arguments;
     (void)args, (void)result;
-    return mr_session_trace(host, args->self, &args->options, result);
+    return mr_session_trace(client, args->self, &args->options, result);
 }
 
 static const mr_operation session_trace_operation = {
@@ -4451,11 +4451,11 @@ static const mr_callback session_export_trace_callbacks[] = {
     {0},
 };
 
-static int run_session_export_trace(mr_host *host, const void *arguments, void *result)
+static int run_session_export_trace(mr_client *client, const void *arguments, void *result)
 {
     const session_export_trace_args *args = arguments;
     (void)args, (void)result;
-    return mr_session_export_trace(host, args->self, &args->options, result);
+    return mr_session_export_trace(client, args->self, &args->options, result);
 }
 
 static const mr_operation session_export_trace_operation = {
@@ -4484,11 +4484,11 @@ static const mr_callback session_inspect_callbacks[] = {
     {0},
 };
 
-static int run_session_inspect(mr_host *host, const void *arguments, void *result)
+static int run_session_inspect(mr_client *client, const void *arguments, void *result)
 {
     const session_inspect_args *args = arguments;
     (void)args, (void)result;
-    return mr_session_inspect(host, args->self, result);
+    return mr_session_inspect(client, args->self, result);
 }
 
 static const mr_operation session_inspect_operation = {
@@ -4525,11 +4525,11 @@ static const mr_callback turn_events_callbacks[] = {
     {0},
 };
 
-static int run_turn_events(mr_host *host, const void *arguments, void *result)
+static int run_turn_events(mr_client *client, const void *arguments, void *result)
 {
     const turn_events_args *args = arguments;
     (void)args, (void)result;
-    return mr_turn_events(host, args->self, &args->options, args->each, args->options.payload);
+    return mr_turn_events(client, args->self, &args->options, args->each, args->options.payload);
 }
 
 static const mr_operation turn_events_operation = {
@@ -4574,11 +4574,11 @@ static const mr_callback turn_result_callbacks[] = {
     {0},
 };
 
-static int run_turn_result(mr_host *host, const void *arguments, void *result)
+static int run_turn_result(mr_client *client, const void *arguments, void *result)
 {
     const turn_result_args *args = arguments;
     (void)args, (void)result;
-    return mr_turn_result(host, args->self, &args->options, result);
+    return mr_turn_result(client, args->self, &args->options, result);
 }
 
 static const mr_operation turn_result_operation = {
@@ -4607,11 +4607,11 @@ static const mr_callback turn_peek_callbacks[] = {
     {0},
 };
 
-static int run_turn_peek(mr_host *host, const void *arguments, void *result)
+static int run_turn_peek(mr_client *client, const void *arguments, void *result)
 {
     const turn_peek_args *args = arguments;
     (void)args, (void)result;
-    return mr_turn_peek(host, args->self, result);
+    return mr_turn_peek(client, args->self, result);
 }
 
 static const mr_operation turn_peek_operation = {
@@ -4640,11 +4640,11 @@ static const mr_callback turn_cancel_callbacks[] = {
     {0},
 };
 
-static int run_turn_cancel(mr_host *host, const void *arguments, void *result)
+static int run_turn_cancel(mr_client *client, const void *arguments, void *result)
 {
     const turn_cancel_args *args = arguments;
     (void)args, (void)result;
-    return mr_turn_cancel(host, args->self, result);
+    return mr_turn_cancel(client, args->self, result);
 }
 
 static const mr_operation turn_cancel_operation = {
@@ -4683,11 +4683,11 @@ static const mr_callback sandbox_apply_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_apply(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_apply(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_apply_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_apply(host, args->self, &args->options);
+    return mr_sandbox_apply(client, args->self, &args->options);
 }
 
 static const mr_operation sandbox_apply_operation = {
@@ -4719,11 +4719,11 @@ static const mr_callback sandbox_mise_install_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_mise_install(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_mise_install(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_mise_install_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_mise_install(host, args->self, args->name, &args->options);
+    return mr_sandbox_mise_install(client, args->self, args->name, &args->options);
 }
 
 static const mr_operation sandbox_mise_install_operation = {
@@ -4755,11 +4755,11 @@ static const mr_callback sandbox_mise_use_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_mise_use(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_mise_use(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_mise_use_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_mise_use(host, args->self, args->name, &args->options);
+    return mr_sandbox_mise_use(client, args->self, args->name, &args->options);
 }
 
 static const mr_operation sandbox_mise_use_operation = {
@@ -4795,11 +4795,11 @@ static const mr_callback sandbox_mise_list_callbacks[] = {
     {0},
 };
 
-static int run_sandbox_mise_list(mr_host *host, const void *arguments, void *result)
+static int run_sandbox_mise_list(mr_client *client, const void *arguments, void *result)
 {
     const sandbox_mise_list_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_mise_list(host, args->self, args->each, args->options.payload);
+    return mr_sandbox_mise_list(client, args->self, args->each, args->options.payload);
 }
 
 static const mr_operation sandbox_mise_list_operation = {

@@ -11,15 +11,15 @@ typedef struct {
     const mr_interface *interface;
     const plugin_table *table; /* the host's */
     bool narrow;
-} hosted_plugin;
+} host_plugin;
 
 static const plugin_table *relay_table(const mr_call *call, const mr_interface *interface,
                                        const plugin_table *table)
 {
     MR_WITHIN(&call->client->plugins);
-    hosted_plugin *plugin = MR_NEW(hosted_plugin);
+    host_plugin *plugin = MR_NEW(host_plugin);
     *plugin =
-        (hosted_plugin){call->client, interface, mr_copy(interface->table, table), call->narrow};
+        (host_plugin){call->client, interface, mr_copy(interface->table, table), call->narrow};
 
     plugin_table *relays = mr_copy(interface->table, table);
     relays->self = plugin;
@@ -49,7 +49,7 @@ static int refuse_result(const mr_method *method)
 
 int mr_plugin_call(void *self, int index, const void *args, void *result)
 {
-    const hosted_plugin *plugin = self;
+    const host_plugin *plugin = self;
     const mr_method *method = &plugin->interface->methods[index];
     mr_message *message = mr_message_new(plugin->client, NULL, MOOR_MESSAGE_PLUGIN, plugin->narrow);
     message->public.id = (uintptr_t)plugin->table->self;

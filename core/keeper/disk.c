@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "keeper/keeper.h"
-#include "keeper/life.h"
+#include "keeper/lifecycle.h"
 
 enum {
     SHARE = 8,            /* the eighth in disk.h */
@@ -48,7 +48,7 @@ static struct {
 static void look_at_disk(void)
 {
     struct statvfs disk = {0}; /* what has no size has no margin, and so never runs out */
-    fstatvfs(MR_KEEPER_LIFE_FILE_FD, &disk);
+    fstatvfs(MR_KEEPER_LIFECYCLE_FILE_FD, &disk);
     const uint64_t size[] = {disk.f_blocks * disk.f_frsize, disk.f_files};
     const uint64_t room[] = {disk.f_bavail * disk.f_frsize, disk.f_favail};
     for (int i = 0; i < RESOURCE_COUNT; i++) {
@@ -131,7 +131,7 @@ static void count_deleted_files(pid_t pid)
     char path[32];
     snprintf(path, sizeof path, "/proc/%d/fd", (int)pid);
     struct stat disk, file;
-    DIR *fds = fstat(MR_KEEPER_LIFE_FILE_FD, &disk) == 0 ? opendir(path) : NULL;
+    DIR *fds = fstat(MR_KEEPER_LIFECYCLE_FILE_FD, &disk) == 0 ? opendir(path) : NULL;
     if (!fds)
         return;
     for (const struct dirent *entry; (entry = readdir(fds));)

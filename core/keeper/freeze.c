@@ -10,7 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "keeper/life.h"
+#include "keeper/lifecycle.h"
 
 typedef struct {
     pid_t pid, parent, session;

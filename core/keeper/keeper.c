@@ -11,9 +11,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "gateway/gateway.h"
 #include "keeper/disk.h"
-#include "keeper/gateway.h"
-#include "keeper/life.h"
+#include "keeper/lifecycle.h"
 #include "keeper/reserve.h"
 #include "keeper/wire.h"
 
@@ -46,8 +46,8 @@ static void start_worker(void)
     if (worker == 0) {
         close(MR_KEEPER_REQUEST_FD);
         close(MR_KEEPER_STOP_FD);
-        close(MR_KEEPER_LIFE_FD);
-        close(MR_KEEPER_LIFE_FILE_FD);
+        close(MR_KEEPER_LIFECYCLE_FD);
+        close(MR_KEEPER_LIFECYCLE_FILE_FD);
         close(MR_KEEPER_RESERVE_FD);
         close(MR_KEEPER_HELD_FD);
         mr_keeper_work(connection);
@@ -83,19 +83,19 @@ int mr_keeper_serve(char **folders)
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     prctl(PR_SET_DUMPABLE, 0); /* so that commands cannot trace it or take its sockets */
 
-    mr_life_begin();
+    mr_lifecycle_begin();
     mr_disk_begin(folders);
-    for (int timeout; mr_life_go_on(&timeout);) {
+    for (int timeout; mr_lifecycle_go_on(&timeout);) {
         struct pollfd fds[] = {{MR_KEEPER_STOP_FD, POLLIN, 0},
                                {MR_KEEPER_REQUEST_FD, POLLIN, 0},
-                               {MR_KEEPER_LIFE_FD, POLLIN, 0}};
+                               {MR_KEEPER_LIFECYCLE_FD, POLLIN, 0}};
         poll(fds, sizeof fds / sizeof *fds, timeout);
         if (fds[0].revents)
             break;
         if (fds[1].revents)
             start_worker();
         if (fds[2].revents)
-            mr_life_take_order();
+            mr_lifecycle_take_order();
     }
     return stop_sandbox();
 }

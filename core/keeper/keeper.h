@@ -27,12 +27,12 @@ enum { MR_SANDBOX_UID = 65532 };
 
 /* What the keeper is started with. The sockets are listening, and have no name inside. */
 enum {
-    MR_KEEPER_REQUEST_FD = 3, /* each connection gets a worker: see wire.h */
-    MR_KEEPER_STOP_FD = 4,    /* a connection ends the sandbox, and is closed when that is done */
-    MR_KEEPER_IMAGE_FD = 5,   /* the keeper's own program */
-    MR_KEEPER_LOG_FD = 6,     /* for the reason why it could not start */
-    MR_KEEPER_LIFE_FD = 7,    /* each connection brings an order: see life.h */
-    MR_KEEPER_LIFE_FILE_FD = 8,
+    MR_KEEPER_REQUEST_FD = 3,   /* each connection gets a worker: see wire.h */
+    MR_KEEPER_STOP_FD = 4,      /* a connection ends the sandbox, and is closed when that is done */
+    MR_KEEPER_IMAGE_FD = 5,     /* the keeper's own program */
+    MR_KEEPER_LOG_FD = 6,       /* for the reason why it could not start */
+    MR_KEEPER_LIFECYCLE_FD = 7, /* each connection brings an order: see lifecycle.h */
+    MR_KEEPER_LIFECYCLE_FILE_FD = 8,
     MR_KEEPER_RESERVE_FD = 9, /* see reserve.h */
     MR_KEEPER_HELD_FD = 10,   /* it only keeps this open, for the sake of a lock */
     MR_KEEPER_USERS_FD = 11,  /* from `launch --drop-root`, if it can: a user namespace */

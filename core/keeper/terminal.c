@@ -1,4 +1,4 @@
-/* Making a pseudo-terminal is the one step that a shell cannot do; journal/terminal.c does the
+/* Making a pseudo-terminal is the one step that a shell cannot do; process/terminal.c does the
  * rest. */
 #include <fcntl.h>
 #include <stdlib.h>

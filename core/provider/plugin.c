@@ -2,7 +2,7 @@
 
 #include "base/table.h"
 #include "io/task.h"
-#include "provider/remote/call.h"
+#include "provider/remote/round_trip.h"
 
 typedef struct {
     mr_remote remote;

@@ -38,12 +38,12 @@ int mr_require_capability(const mr_provider *provider, const char *name)
                    provider->name, *capabilities ? mr_join(capabilities, ", ") : "none");
 }
 
-int mr_client_providers(mr_host *host, moor_provider_info_callback each, void *payload)
+int mr_client_providers(mr_client *client, moor_provider_info_callback each, void *payload)
 {
     /* By index, since the list may grow while the callback waits. */
-    for (size_t i = 0; i < host->providers->count; i++) {
+    for (size_t i = 0; i < client->providers->count; i++) {
         MR_SCOPE;
-        const mr_provider *provider = host->providers->items[i];
+        const mr_provider *provider = client->providers->items[i];
         moor_provider_info info = {.name = provider->name,
                                    .capabilities = capabilities_of(provider)};
         MR_TRY(each(&info, payload));

@@ -33,14 +33,14 @@ static int check_options(sandbox_creation *creation)
 {
     const moor_sandbox_options *options = creation->options;
     MR_TRY(mr_check_variables(options->env, "env"));
-    MR_TRY(mr_plan_life(creation->sandbox.box.provider, options, &creation->spec));
+    MR_TRY(mr_plan_lifecycle(creation->sandbox.box.provider, options, &creation->spec));
     MR_TRY(mr_network_check(creation->sandbox.box.provider, options));
     if (options->copy && options->from_snapshot)
         return mr_fail(MOOR_INVALID, "from_snapshot: cannot be given with copy");
     if (mr_length(options->include) && !options->copy)
         return mr_fail(MOOR_INVALID, "include: needs copy, the folder to bring the files from");
     if (options->from_snapshot)
-        MR_TRY(mr_snapshot_fetch(creation->sandbox.host, options->from_snapshot, options->tenant,
+        MR_TRY(mr_snapshot_fetch(creation->sandbox.client, options->from_snapshot, options->tenant,
                                  &creation->snapshot));
     if (options->copy)
         MR_TRY(mr_folder_check(options->copy));
@@ -83,7 +83,7 @@ static int trace_origin(sandbox_creation *creation)
         return 0;
     mr_folder *folder;
     MR_TRY(mr_folder_resolve(options->copy, &origin->folder));
-    MR_TRY(mr_folder_open(creation->sandbox.host, origin->folder, &folder));
+    MR_TRY(mr_folder_open(creation->sandbox.client, origin->folder, &folder));
     return mr_folder_old_commit(folder, &origin->commit);
 }
 
@@ -99,13 +99,13 @@ static int record_intent(sandbox_creation *creation)
         writes[2] = mr_record_write(&mr_key_kind, sandbox->record.key_id, creation->key_version,
                                     &(mr_key_record){sandbox->id});
     sandbox->version = writes[0]->version;
-    return mr_store_commit(sandbox->host->store, &(moor_commit){.writes = writes});
+    return mr_store_commit(sandbox->client->store, &(moor_commit){.writes = writes});
 }
 
 static int save_record(mr_sandbox *sandbox)
 {
-    int code = mr_record_save(sandbox->host->store, &mr_sandbox_kind, sandbox->id, &sandbox->record,
-                              &sandbox->version);
+    int code = mr_record_save(sandbox->client->store, &mr_sandbox_kind, sandbox->id,
+                              &sandbox->record, &sandbox->version);
     if (code == MOOR_CONFLICT)
         return mr_fail(MOOR_CONFLICT, "sandbox %s was destroyed during its set-up", sandbox->id);
     return code;
@@ -217,11 +217,11 @@ static int build(sandbox_creation *creation)
     if (is_native_fork(creation))
         order.source = &creation->source->box;
     if (provider->list) {
-        MR_TRY(mr_store_identity(sandbox->host->store, &order.owner));
-        MR_TRY(mr_site_remember(sandbox->host->store, &sandbox->box));
+        MR_TRY(mr_store_identity(sandbox->client->store, &order.owner));
+        MR_TRY(mr_site_remember(sandbox->client->store, &sandbox->box));
     }
     MR_SCOPE;
-    MR_TRY(mr_lease_hold(sandbox->host->store, mr_creation_lease(sandbox->id)));
+    MR_TRY(mr_lease_hold(sandbox->client->store, mr_creation_lease(sandbox->id)));
     mr_defer(undo_creation, creation);
     MR_TRY(record_intent(creation));
 
@@ -250,11 +250,11 @@ static int build(sandbox_creation *creation)
 /* `*out` is NULL if the key has no sandbox. */
 static int find_by_key(sandbox_creation *creation, mr_sandbox **out)
 {
-    mr_host *host = creation->sandbox.host;
+    mr_client *client = creation->sandbox.client;
     mr_key_record key = {0};
-    MR_TRY(mr_record_load(host->store, &mr_key_kind, creation->sandbox.record.key_id, &key,
+    MR_TRY(mr_record_load(client->store, &mr_key_kind, creation->sandbox.record.key_id, &key,
                           &creation->key_version));
-    int code = key.sandbox ? mr_sandbox_find(host, key.sandbox, out) : MOOR_NOT_FOUND;
+    int code = key.sandbox ? mr_sandbox_find(client, key.sandbox, out) : MOOR_NOT_FOUND;
     if (!code && (code = mr_sandbox_check_expiry(*out)) == MOOR_NOT_FOUND)
         creation->key_version = 0; /* the key went with it */
     if (code == MOOR_NOT_FOUND)
@@ -270,7 +270,7 @@ static bool is_set_up(const mr_sandbox *sandbox)
 /* Its creator has lost the lease, but may only have been frozen. This stops it from finishing. */
 static int clear_abandoned(sandbox_creation *creation, mr_sandbox *found)
 {
-    int code = mr_record_save(found->host->store, &mr_sandbox_kind, found->id, &found->record,
+    int code = mr_record_save(found->client->store, &mr_sandbox_kind, found->id, &found->record,
                               &found->version);
     creation->overtaken = code == MOOR_CONFLICT;
     creation->key_version = 0;
@@ -285,7 +285,7 @@ static int resume_or_build(sandbox_creation *creation)
     const mr_lease *lease = NULL;
     MR_TRY(find_by_key(creation, &found));
     if (!is_set_up(found)) {
-        MR_TRY(mr_lease_claim(creation->sandbox.host->store,
+        MR_TRY(mr_lease_claim(creation->sandbox.client->store,
                               mr_format("key/%s", creation->sandbox.record.key_id), &lease));
         MR_TRY(find_by_key(creation, &found));
     }
@@ -321,17 +321,17 @@ static int read_options(const moor_sandbox_options *given, moor_sandbox_options 
                             : 0;
 }
 
-static int try_to_create(mr_host *host, const moor_sandbox_options *given, const mr_sandbox *source,
-                         const char **made, bool *overtaken)
+static int try_to_create(mr_client *client, const moor_sandbox_options *given,
+                         const mr_sandbox *source, const char **made, bool *overtaken)
 {
     moor_sandbox_options *options = NULL;
     mr_workspace workspace;
     MR_TRY(read_options(given, &options, &workspace));
     if (options->from_snapshot && !options->provider)
-        options->provider = mr_snapshot_provider(host, options->from_snapshot);
+        options->provider = mr_snapshot_provider(client, options->from_snapshot);
     options->provider = options->provider ? options->provider : "bubblewrap";
     mr_provider *provider;
-    MR_TRY(mr_host_provider(host, options->provider, &provider));
+    MR_TRY(mr_find_provider(client, options->provider, &provider));
     const char *id = mr_random_id();
     mr_sandbox_record record = {
         .status = MOOR_SANDBOX_STATUS_CREATING,
@@ -351,7 +351,8 @@ static int try_to_create(mr_host *host, const moor_sandbox_options *given, const
         .key_id = options->key ? mr_key_id(provider->name, given, workspace.manifest) : NULL,
     };
     sandbox_creation creation = {
-        .sandbox = {host, mr_format("%s/%s", provider->name, id), {provider, id, NULL}, record, 0},
+        .sandbox =
+            {client, mr_format("%s/%s", provider->name, id), {provider, id, NULL}, record, 0},
         .options = options,
         .spec = {.id = id, .options = options->provider_options, .network = options->network},
         .source = source,
@@ -364,15 +365,15 @@ static int try_to_create(mr_host *host, const moor_sandbox_options *given, const
     return code ? mr_mask_failure(creation.workspace.mask) : 0;
 }
 
-int mr_sandbox_create(mr_host *host, const moor_sandbox_options *given, const mr_sandbox *source,
-                      moor_sandbox *out)
+int mr_sandbox_create(mr_client *client, const moor_sandbox_options *given,
+                      const mr_sandbox *source, moor_sandbox *out)
 {
     mr_arena **result_scope = mr_scope_here();
     for (;;) {
         MR_SCOPE;
         const char *id = NULL;
         bool overtaken = false;
-        int code = try_to_create(host, given, source, &id, &overtaken);
+        int code = try_to_create(client, given, source, &id, &overtaken);
         MR_WITHIN(result_scope);
         if (!code)
             out->id = mr_strdup(id);
@@ -381,13 +382,13 @@ int mr_sandbox_create(mr_host *host, const moor_sandbox_options *given, const mr
     }
 }
 
-int mr_sandbox_take_up(mr_host *host, const char *id, const moor_sandbox_options *given)
+int mr_sandbox_take_up(mr_client *client, const char *id, const moor_sandbox_options *given)
 {
     moor_sandbox_options *options = NULL;
     mr_workspace workspace;
     mr_sandbox *sandbox;
     MR_TRY(read_options(given, &options, &workspace));
-    MR_TRY(mr_sandbox_load(host, id, &sandbox));
+    MR_TRY(mr_sandbox_load(client, id, &sandbox));
     workspace.sandbox = sandbox;
     return mr_identity_resume(sandbox, options, &workspace, NULL) ? mr_mask_failure(workspace.mask)
                                                                   : 0;

@@ -46,11 +46,11 @@ int mr_variables_save(mr_sandbox *sandbox, const char *const *variables)
     int code;
     do {
         mr_sandbox *latest;
-        MR_TRY(mr_sandbox_find(sandbox->host, sandbox->id, &latest));
+        MR_TRY(mr_sandbox_find(sandbox->client, sandbox->id, &latest));
         *sandbox = *latest;
         sandbox->record.env = mr_variables_merge(sandbox->record.env, variables);
-        code = mr_record_save(sandbox->host->store, &mr_sandbox_kind, sandbox->id, &sandbox->record,
-                              &sandbox->version);
+        code = mr_record_save(sandbox->client->store, &mr_sandbox_kind, sandbox->id,
+                              &sandbox->record, &sandbox->version);
     } while (code == MOOR_CONFLICT);
     return code;
 }

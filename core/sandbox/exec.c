@@ -2,15 +2,14 @@
 #include <fcntl.h>
 #include <limits.h>
 
-#include "base/cause.h"
-#include "provider/tree.h"
+#include "base/errno_names.h"
+#include "guest/kill_tree.h"
 #include "sandbox/lifecycle.h"
 #include "sandbox/operations.h"
 #include "sandbox/secrets.h"
 #include "sandbox/users.h"
 
-/* A sandbox that has been tampered with must not hold up its host for ever, nor flood it. */
-enum { SCRIPT_MS = 120000, SCRIPT_REPLY_MIB = 32 };
+enum { OFFLINE_FILE_MIB = 32 };
 
 /* It replaces the mark of a `local` keeper, which is the id, so it has to start with that. */
 const char *mr_sandbox_mark(const mr_sandbox *sandbox)
@@ -53,75 +52,43 @@ int mr_sandbox_run(const mr_sandbox *sandbox, const char *const *argv,
     return mr_process_finish(process, options, result);
 }
 
-static mr_command script_command(const mr_sandbox *sandbox, const mr_script *script, bool has_input)
-{
-    mr_list *argv = mr_list_new();
-    mr_list_extend(argv, sandbox->as_user);
-    mr_list_extend(argv, MOOR_LIST("sh", "-c", script->text, "sh"));
-    mr_list_extend(argv, script->args);
-    return (mr_command){.argv = mr_items(argv), .cwd = "/", .has_input = has_input};
-}
-
 int mr_sandbox_start_script(const mr_sandbox *sandbox, const mr_script *script, bool has_input,
                             mr_process **out)
 {
-    mr_command command = script_command(sandbox, script, has_input);
-    return sandbox->box.provider->spawn(&sandbox->box, &command, out);
-}
-
-static int run_script(const mr_sandbox *sandbox, const mr_script *script, moor_exec_result *result)
-{
-    const mr_box *box = &sandbox->box;
-    mr_command command = script_command(sandbox, script, script->input.size > 0);
-    mr_arena **result_scope = mr_scope_here();
-    MR_SCOPE;
-    mr_deadline(mr_now() + SCRIPT_MS);
-    mr_process *process = NULL;
-    if (!box->provider->run)
-        MR_TRY(box->provider->spawn(box, &command, &process));
-
-    MR_WITHIN(result_scope);
-    if (!process)
-        return box->provider->run(box, &command, script->input, result);
-    moor_exec_options options = {.input = script->input.data, .input_size = script->input.size};
-    return mr_process_finish(process, &options, result);
+    mr_script as_user = *script;
+    as_user.runner = sandbox->as_user;
+    return mr_script_start(&sandbox->box, &as_user, has_input, out);
 }
 
 int mr_sandbox_script(const mr_sandbox *sandbox, const mr_script *script, mr_bytes *output)
 {
-    if (sandbox->only_remains)
+    if (sandbox->is_offline)
         return mr_fail(MOOR_NOT_FOUND, "sandbox %s has ended", sandbox->id);
-    moor_exec_result result = {0};
-    int code = run_script(sandbox, script, &result);
-    if (code == MOOR_DEADLINE && !mr_task_check())
-        return mr_fail(MOOR_UNAVAILABLE, "%s took more than %d s", script->what, SCRIPT_MS / 1000);
-    if (result.out_size > (size_t)SCRIPT_REPLY_MIB << 20)
-        return mr_fail(MOOR_LIMIT, "%s gave more than %d MiB", script->what, SCRIPT_REPLY_MIB);
-    if (output)
-        *output = (mr_bytes){result.out, result.out_size};
-    return code ? code : mr_expect_success(&result, script->what);
+    mr_script as_user = *script;
+    as_user.runner = sandbox->as_user;
+    return mr_script_run(&sandbox->box, &as_user, output);
 }
 
-int mr_sandbox_read_remains(const mr_sandbox *sandbox, const char *path, mr_bytes *out)
+int mr_sandbox_read_offline(const mr_sandbox *sandbox, const char *path, mr_bytes *out)
 {
     mr_buf *text = mr_buf_new();
     mr_source source;
     MR_SCOPE;
-    int code = sandbox->box.provider->open_remains(&sandbox->box, path, &source);
+    int code = sandbox->box.provider->open_offline(&sandbox->box, path, &source);
     MR_TRY(code == MOOR_NOT_FOUND ? 0 : code);
     for (bool more = !code; more;) {
         mr_bytes piece = {0};
         MR_TRY(source.read(source.self, &piece));
         mr_buf_add(text, piece.data, piece.size);
-        if (text->size > (size_t)SCRIPT_REPLY_MIB << 20)
-            return mr_fail(MOOR_LIMIT, "%s is larger than %d MiB", path, SCRIPT_REPLY_MIB);
+        if (text->size > (size_t)OFFLINE_FILE_MIB << 20)
+            return mr_fail(MOOR_LIMIT, "%s is larger than %d MiB", path, OFFLINE_FILE_MIB);
         more = piece.size > 0;
     }
     *out = mr_buf_bytes(text);
     return 0;
 }
 
-int mr_sandbox_exec(mr_host *host, const moor_sandbox *self, const char *const *argv,
+int mr_sandbox_exec(mr_client *client, const moor_sandbox *self, const char *const *argv,
                     const moor_exec_options *options, moor_exec_result *out)
 {
     if (!argv[0])
@@ -131,7 +98,7 @@ int mr_sandbox_exec(mr_host *host, const moor_sandbox *self, const char *const *
         return mr_fail(MOOR_INVALID, "input_fd: is not an open descriptor");
     MR_TRY(mr_check_variables(options->env, "env"));
     mr_sandbox *sandbox;
-    MR_TRY(mr_sandbox_load(host, self->id, &sandbox));
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
     MR_TRY(mr_command_as(sandbox, options->user, &argv));
     return mr_sandbox_run(sandbox, argv, options, out);
 }

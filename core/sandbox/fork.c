@@ -10,11 +10,11 @@ static moor_network network_of_fork(const mr_sandbox *source, const char *provid
     return by_default ? 0 : source->record.layout->network;
 }
 
-int mr_sandbox_fork(mr_host *host, const moor_sandbox *self, const moor_fork_options *options,
+int mr_sandbox_fork(mr_client *client, const moor_sandbox *self, const moor_fork_options *options,
                     moor_sandbox *out)
 {
     mr_sandbox *source;
-    MR_TRY(mr_sandbox_load(host, self->id, &source));
+    MR_TRY(mr_sandbox_load(client, self->id, &source));
     mr_origin origin;
     MR_TRY(mr_origin_load(source, &origin));
     const mr_sandbox_record *record = &source->record;
@@ -40,5 +40,5 @@ int mr_sandbox_fork(mr_host *host, const moor_sandbox *self, const moor_fork_opt
         .on_progress = options->on_progress,
         .payload = options->payload,
     };
-    return mr_sandbox_create(host, &like, source, out);
+    return mr_sandbox_create(client, &like, source, out);
 }

@@ -4,8 +4,8 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "gateway/allow_list.h"
 #include "io/fd.h"
-#include "keeper/hosts.h"
 #include "sandbox/network.h"
 #include "sandbox/placement.h"
 #include "sandbox/workspace/includes.h"
@@ -18,28 +18,28 @@ typedef struct {
     mr_origin origin;
 } identity_check;
 
-const char *mr_differences(const mr_host *host, const mr_record_kind *kind, const char *id)
+const char *mr_differences(const mr_client *client, const mr_record_kind *kind, const char *id)
 {
-    return mr_table_get(host->differences, mr_format("%s/%s", kind->name, id));
+    return mr_table_get(client->differences, mr_format("%s/%s", kind->name, id));
 }
 
-void mr_differences_note(mr_host *host, const mr_record_kind *kind, const char *id,
+void mr_differences_note(mr_client *client, const mr_record_kind *kind, const char *id,
                          const char *const *names)
 {
     const char *subject = mr_format("%s/%s", kind->name, id);
     if (!mr_length(names)) {
-        mr_table_remove(host->differences, subject);
+        mr_table_remove(client->differences, subject);
         return;
     }
     /* After a deploy every sandbox differs in the same way, so one copy of the text serves all. */
     const char *text = mr_join(names, ", ");
-    char *lasting = mr_table_get(host->difference_texts, text);
+    char *lasting = mr_table_get(client->difference_texts, text);
     if (!lasting) {
-        MR_WITHIN(&host->arena);
+        MR_WITHIN(&client->arena);
         lasting = mr_strdup(text);
-        mr_table_set(host->difference_texts, text, lasting);
+        mr_table_set(client->difference_texts, text, lasting);
     }
-    mr_table_set(host->differences, subject, lasting);
+    mr_table_set(client->differences, subject, lasting);
 }
 
 static void add_digest(mr_list *digests, const char *name, const char *value)
@@ -140,7 +140,7 @@ static int note_other_differences(const identity_check *check)
         if (!mr_contains(check->origin.options, digest) && !mr_contains(present, digest) &&
             (check->origin.is_whole || !mr_contains(not_kept, mr_map_name(digest))))
             mr_list_add(names, mr_map_name(digest));
-    mr_differences_note(sandbox->host, &mr_sandbox_kind, sandbox->id, mr_items(names));
+    mr_differences_note(sandbox->client, &mr_sandbox_kind, sandbox->id, mr_items(names));
     if (!names->count)
         return 0;
     return mr_report(&check->workspace->progress, "resume",
@@ -185,7 +185,7 @@ static int compare_repository(const identity_check *check, const char **differen
 {
     mr_folder *folder;
     bool is_other;
-    MR_TRY(mr_folder_open(check->sandbox->host, check->origin.folder, &folder));
+    MR_TRY(mr_folder_open(check->sandbox->client, check->origin.folder, &folder));
     MR_TRY(mr_folder_lacks(folder, check->origin.commit, &is_other));
     if (is_other)
         *difference = mr_format("was copied from another repository than the one that is now in %s",
@@ -357,7 +357,7 @@ static int update_network(const identity_check *check)
     const mr_sandbox *sandbox = check->sandbox;
     const char *const *hosts = check->options->allow_hosts;
     if (check->options->network && !sandbox->record.network_chosen)
-        MR_TRY(mr_sandbox_amend(sandbox->host, sandbox->id, choose_network, NULL));
+        MR_TRY(mr_sandbox_amend(sandbox->client, sandbox->id, choose_network, NULL));
     bool is_current = same_words(hosts, check->origin.allow_hosts);
     MR_EACH (const char, host, hosts)
         is_current &= mr_contains(sandbox->record.allow_hosts, host);
@@ -366,7 +366,7 @@ static int update_network(const identity_check *check)
     MR_TRY(report_dropped(check, "--allow-host", check->origin.allow_hosts, hosts));
     if (!mr_length(sandbox->record.allow_hosts)) /* its agents know of no proxy */
         MR_TRY(mr_origin_renew_agents(sandbox));
-    MR_TRY(mr_sandbox_amend(sandbox->host, sandbox->id, replace_given_hosts, check));
+    MR_TRY(mr_sandbox_amend(sandbox->client, sandbox->id, replace_given_hosts, check));
     return mr_origin_amend(sandbox, set_given_hosts, hosts);
 }
 

@@ -29,10 +29,10 @@ int mr_identity_contrast(const mr_sandbox *sandbox, const mr_sandbox *other, con
  * The options in which this client's last call for a sandbox or a session differed from it, as text
  * for a message, or NULL. They are kept by the client because a handle holds nothing but its id.
  */
-const char *mr_differences(const mr_host *host, const mr_record_kind *kind, const char *id);
+const char *mr_differences(const mr_client *client, const mr_record_kind *kind, const char *id);
 
 /* `names` may be NULL or empty, which leaves none. */
-void mr_differences_note(mr_host *host, const mr_record_kind *kind, const char *id,
+void mr_differences_note(mr_client *client, const mr_record_kind *kind, const char *id,
                          const char *const *names);
 
 #endif

@@ -38,16 +38,16 @@ static const char *const *changed_labels(const char *const *labels,
     return mr_items(changed);
 }
 
-int mr_sandbox_label(mr_host *host, const moor_sandbox *self, const moor_label_options *options,
+int mr_sandbox_label(mr_client *client, const moor_sandbox *self, const moor_label_options *options,
                      moor_sandbox_info *out)
 {
     MR_TRY(mr_check_labels(options->set));
     for (;;) {
         mr_sandbox *sandbox;
-        MR_TRY(mr_sandbox_load(host, self->id, &sandbox));
+        MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
         sandbox->record.labels = changed_labels(sandbox->record.labels, options);
         MR_TRY(mr_check_labels(sandbox->record.labels));
-        int code = mr_record_save(host->store, &mr_sandbox_kind, sandbox->id, &sandbox->record,
+        int code = mr_record_save(client->store, &mr_sandbox_kind, sandbox->id, &sandbox->record,
                                   &sandbox->version);
         if (code != MOOR_CONFLICT)
             return code ? code : mr_sandbox_look(sandbox, out);

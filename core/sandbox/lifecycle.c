@@ -42,8 +42,8 @@ static int check_life_options(const moor_sandbox_options *options)
     return 0;
 }
 
-int mr_plan_life(const mr_provider *provider, const moor_sandbox_options *options,
-                 moor_sandbox_spec *spec)
+int mr_plan_lifecycle(const mr_provider *provider, const moor_sandbox_options *options,
+                      moor_sandbox_spec *spec)
 {
     MR_TRY(check_life_options(options));
     const struct {
@@ -73,32 +73,33 @@ int mr_plan_life(const mr_provider *provider, const moor_sandbox_options *option
     return 0;
 }
 
-static int load_capable(mr_host *host, const moor_sandbox *self, const char *capability,
+static int load_capable(mr_client *client, const moor_sandbox *self, const char *capability,
                         mr_sandbox **out)
 {
-    MR_TRY(mr_sandbox_load(host, self->id, out));
+    MR_TRY(mr_sandbox_load(client, self->id, out));
     return mr_require_capability((*out)->box.provider, capability);
 }
 
-int mr_sandbox_pause(mr_host *host, const moor_sandbox *self)
+int mr_sandbox_pause(mr_client *client, const moor_sandbox *self)
 {
     mr_sandbox *sandbox;
-    MR_TRY(load_capable(host, self, "pause", &sandbox));
+    MR_TRY(load_capable(client, self, "pause", &sandbox));
     return sandbox->box.provider->pause(&sandbox->box);
 }
 
-int mr_sandbox_resume(mr_host *host, const moor_sandbox *self)
+int mr_sandbox_resume(mr_client *client, const moor_sandbox *self)
 {
     mr_sandbox *sandbox;
-    MR_TRY(load_capable(host, self, "pause", &sandbox));
+    MR_TRY(load_capable(client, self, "pause", &sandbox));
     return sandbox->box.provider->resume(&sandbox->box);
 }
 
-int mr_sandbox_extend(mr_host *host, const moor_sandbox *self, double ttl, moor_sandbox_info *out)
+int mr_sandbox_extend(mr_client *client, const moor_sandbox *self, double ttl,
+                      moor_sandbox_info *out)
 {
     mr_sandbox *sandbox;
     MR_TRY(check_period("ttl", ttl));
-    MR_TRY(load_capable(host, self, "ttl", &sandbox));
+    MR_TRY(load_capable(client, self, "ttl", &sandbox));
     if (!sandbox->record.ttl)
         return mr_fail(MOOR_INVALID, "sandbox %s has no time to live to extend", self->id);
     MR_TRY(sandbox->box.provider->extend(&sandbox->box, mr_wall_time() + (int64_t)(ttl * 1000)));

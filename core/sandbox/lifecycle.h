@@ -4,19 +4,20 @@
 
 #include "sandbox/sandbox.h"
 
-int mr_sandbox_pause(mr_host *host, const moor_sandbox *self);
-int mr_sandbox_resume(mr_host *host, const moor_sandbox *self);
-int mr_sandbox_extend(mr_host *host, const moor_sandbox *self, double ttl, moor_sandbox_info *out);
-int mr_sandbox_label(mr_host *host, const moor_sandbox *self, const moor_label_options *options,
+int mr_sandbox_pause(mr_client *client, const moor_sandbox *self);
+int mr_sandbox_resume(mr_client *client, const moor_sandbox *self);
+int mr_sandbox_extend(mr_client *client, const moor_sandbox *self, double ttl,
+                      moor_sandbox_info *out);
+int mr_sandbox_label(mr_client *client, const moor_sandbox *self, const moor_label_options *options,
                      moor_sandbox_info *out);
-int mr_sandbox_wait_for(mr_host *host, const moor_sandbox *self, moor_sandbox_status status);
-int mr_sandbox_statuses(mr_host *host, const moor_sandbox *self, moor_sandbox_info_callback each,
-                        void *payload);
-int mr_client_providers(mr_host *host, moor_provider_info_callback each, void *payload);
+int mr_sandbox_wait_for(mr_client *client, const moor_sandbox *self, moor_sandbox_status status);
+int mr_sandbox_statuses(mr_client *client, const moor_sandbox *self,
+                        moor_sandbox_info_callback each, void *payload);
+int mr_client_providers(mr_client *client, moor_provider_info_callback each, void *payload);
 
 /* Checks the options for a new sandbox's image, life and limits, and puts them in its spec. */
-int mr_plan_life(const mr_provider *provider, const moor_sandbox_options *options,
-                 moor_sandbox_spec *spec);
+int mr_plan_lifecycle(const mr_provider *provider, const moor_sandbox_options *options,
+                      moor_sandbox_spec *spec);
 
 /* MOOR_UNSUPPORTED unless the provider has the capability of that name. */
 int mr_require_capability(const mr_provider *provider, const char *name);

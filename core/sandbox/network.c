@@ -4,8 +4,8 @@
  */
 #include "sandbox/network.h"
 
-#include "keeper/gateway.h"
-#include "provider/network.h"
+#include "gateway/gateway.h"
+#include "interface/network.h"
 #include "sandbox/origin.h"
 #include "store/lease.h"
 
@@ -51,7 +51,7 @@ int mr_network_check(const mr_provider *provider, const moor_sandbox_options *op
         return mr_fail(MOOR_UNSUPPORTED, "keys: the provider %s cannot keep keys outside",
                        provider->name);
     MR_TRY(check_hosts(options->allow_hosts));
-    return mr_keys_check(options->keys);
+    return mr_api_keys_check(options->keys);
 }
 
 static void record_list(mr_sandbox *sandbox, const char *const *hosts)
@@ -64,15 +64,15 @@ static void record_list(mr_sandbox *sandbox, const char *const *hosts)
 
 static int store_list(mr_sandbox *sandbox)
 {
-    return mr_record_save(sandbox->host->store, &mr_sandbox_kind, sandbox->id, &sandbox->record,
+    return mr_record_save(sandbox->client->store, &mr_sandbox_kind, sandbox->id, &sandbox->record,
                           &sandbox->version);
 }
 
 /* One host at a time tells the provider, or the list that it heard last might not be the last. */
 static int take_turn_at_list(const mr_sandbox *sandbox, mr_sandbox **now)
 {
-    MR_TRY(mr_lease_hold(sandbox->host->store, mr_format("network/%s", sandbox->id)));
-    return mr_sandbox_find(sandbox->host, sandbox->id, now);
+    MR_TRY(mr_lease_hold(sandbox->client->store, mr_format("network/%s", sandbox->id)));
+    return mr_sandbox_find(sandbox->client, sandbox->id, now);
 }
 
 /* A list that the provider refuses is given up, with `*refusal` filled in. Part may have been
@@ -149,7 +149,7 @@ int mr_network_set_up(mr_sandbox *sandbox, const moor_sandbox_options *options)
     if (!mr_network_wants_list(options))
         return 0;
     MR_TRY(mr_network_apply(sandbox, options->allow_hosts, NULL));
-    return mr_keys_hold(sandbox, options->keys);
+    return mr_api_keys_hold(sandbox, options->keys);
 }
 
 static int replace_list(mr_sandbox *sandbox, const void *hosts)
@@ -160,10 +160,10 @@ static int replace_list(mr_sandbox *sandbox, const void *hosts)
     return is_first ? mr_origin_renew_agents(sandbox) : 0; /* they know of no proxy */
 }
 
-int mr_sandbox_set_network(mr_host *host, const moor_sandbox *self,
+int mr_sandbox_set_network(mr_client *client, const moor_sandbox *self,
                            const moor_network_options *options)
 {
-    return mr_sandbox_amend(host, self->id, replace_list, options->allow_hosts);
+    return mr_sandbox_amend(client, self->id, replace_list, options->allow_hosts);
 }
 
 static bool list_covers(const char *const *list, const char *host)
@@ -194,14 +194,14 @@ static int extend_list(mr_sandbox *sandbox, const void *hosts)
 
 int mr_network_require(const mr_sandbox *sandbox, const char *const *hosts)
 {
-    return mr_sandbox_amend(sandbox->host, sandbox->id, extend_list, hosts);
+    return mr_sandbox_amend(sandbox->client, sandbox->id, extend_list, hosts);
 }
 
-int mr_sandbox_refusals(mr_host *host, const moor_sandbox *self, moor_refusal_callback each,
+int mr_sandbox_refusals(mr_client *client, const moor_sandbox *self, moor_refusal_callback each,
                         void *payload)
 {
     mr_sandbox *sandbox;
-    MR_TRY(mr_sandbox_load(host, self->id, &sandbox));
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
     MR_TRY(check_can_filter(sandbox->box.provider, 0));
     if (!sandbox->box.provider->filter->refusals)
         return mr_fail(MOOR_UNSUPPORTED, "the provider %s does not say what it refused",

@@ -5,15 +5,15 @@
 #include "sandbox/sandbox.h"
 
 /* The operations of bindings/api/network.api and ports.api. */
-int mr_sandbox_set_network(mr_host *host, const moor_sandbox *self,
+int mr_sandbox_set_network(mr_client *client, const moor_sandbox *self,
                            const moor_network_options *options);
-int mr_sandbox_refusals(mr_host *host, const moor_sandbox *self, moor_refusal_callback each,
+int mr_sandbox_refusals(mr_client *client, const moor_sandbox *self, moor_refusal_callback each,
                         void *payload);
-int mr_sandbox_expose(mr_host *host, const moor_sandbox *self, int64_t port,
+int mr_sandbox_expose(mr_client *client, const moor_sandbox *self, int64_t port,
                       const moor_expose_options *options, moor_port *out);
-int mr_sandbox_ports(mr_host *host, const moor_sandbox *self, moor_port_callback each,
+int mr_sandbox_ports(mr_client *client, const moor_sandbox *self, moor_port_callback each,
                      void *payload);
-int mr_sandbox_unexpose(mr_host *host, const moor_sandbox *self, int64_t port);
+int mr_sandbox_unexpose(mr_client *client, const moor_sandbox *self, int64_t port);
 
 bool mr_network_wants_list(const moor_sandbox_options *options);
 
@@ -42,10 +42,10 @@ bool mr_key_was_held(const moor_outside_key *key, const char *owner, const char 
 /* Whether a URL is one that stands for a key's host. */
 bool mr_is_key_url(const char *url);
 
-int mr_keys_check(const moor_outside_key *const *keys);
+int mr_api_keys_check(const moor_outside_key *const *keys);
 
 /* Holds a sandbox's own keys, and puts their hosts and variables in its record. */
-int mr_keys_hold(mr_sandbox *sandbox, const moor_outside_key *const *keys);
+int mr_api_keys_hold(mr_sandbox *sandbox, const moor_outside_key *const *keys);
 
 /*
  * Makes `hosts` and `more` its list, and puts that in its record, which the caller must then save.

@@ -2,15 +2,15 @@
 #ifndef MR_SANDBOX_OPERATIONS_H
 #define MR_SANDBOX_OPERATIONS_H
 
-#include "sandbox/host.h"
+#include "sandbox/client.h"
 
-int mr_client_register_provider(mr_host *host, const char *name, const moor_provider *methods);
-int mr_client_sandboxes(mr_host *host, const moor_sandboxes_options *options,
+int mr_client_register_provider(mr_client *client, const char *name, const moor_provider *methods);
+int mr_client_sandboxes(mr_client *client, const moor_sandboxes_options *options,
                         moor_sandbox_info_callback each, void *payload);
-int mr_sandbox_describe(mr_host *host, const moor_sandbox *self, moor_sandbox_info *out);
-int mr_sandbox_destroy(mr_host *host, const moor_sandbox *self);
-int mr_sandbox_forget(mr_host *host, const moor_sandbox *self);
-int mr_sandbox_exec(mr_host *host, const moor_sandbox *self, const char *const *argv,
+int mr_sandbox_describe(mr_client *client, const moor_sandbox *self, moor_sandbox_info *out);
+int mr_sandbox_destroy(mr_client *client, const moor_sandbox *self);
+int mr_sandbox_forget(mr_client *client, const moor_sandbox *self);
+int mr_sandbox_exec(mr_client *client, const moor_sandbox *self, const char *const *argv,
                     const moor_exec_options *options, moor_exec_result *out);
 
 #endif

@@ -26,7 +26,7 @@ const mr_record_kind mr_origin_kind = {"origin", &origin_type};
 static int load_origin(const mr_sandbox *sandbox, mr_origin *out, int64_t *version)
 {
     *out = (mr_origin){0};
-    MR_TRY(mr_record_load(sandbox->host->store, &mr_origin_kind, sandbox->id, out, version));
+    MR_TRY(mr_record_load(sandbox->client->store, &mr_origin_kind, sandbox->id, out, version));
     out->folder = out->folder ? mr_name_unescape(out->folder) : NULL;
     return 0;
 }
@@ -58,7 +58,7 @@ int mr_origin_amend(const mr_sandbox *sandbox, void (*change)(mr_origin *origin,
         const moor_record_write *writes[] = {mr_origin_write(sandbox, &origin, version), NULL};
         if (mr_equal(writes[0]->data, before))
             return 0;
-        int code = mr_store_commit(sandbox->host->store, &(moor_commit){.writes = writes});
+        int code = mr_store_commit(sandbox->client->store, &(moor_commit){.writes = writes});
         if (code != MOOR_CONFLICT)
             return code;
     }

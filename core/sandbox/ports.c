@@ -1,11 +1,11 @@
 /* Exposed ports, which are the provider's to keep. */
-#include "provider/network.h"
+#include "interface/network.h"
 #include "sandbox/network.h"
 
-static int load_for_ports(mr_host *host, const moor_sandbox *self, const mr_box **box)
+static int load_for_ports(mr_client *client, const moor_sandbox *self, const mr_box **box)
 {
     mr_sandbox *sandbox;
-    MR_TRY(mr_sandbox_load(host, self->id, &sandbox));
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
     *box = &sandbox->box;
     if (sandbox->box.provider->ports)
         return 0;
@@ -18,27 +18,27 @@ static int check_port(int64_t port)
     return port >= 1 && port <= 65535 ? 0 : mr_fail(MOOR_INVALID, "port: must be from 1 to 65535");
 }
 
-int mr_sandbox_expose(mr_host *host, const moor_sandbox *self, int64_t port,
+int mr_sandbox_expose(mr_client *client, const moor_sandbox *self, int64_t port,
                       const moor_expose_options *options, moor_port *out)
 {
     const mr_box *box;
     MR_TRY(check_port(port));
-    MR_TRY(load_for_ports(host, self, &box));
+    MR_TRY(load_for_ports(client, self, &box));
     return box->provider->ports->expose(box, (int)port, options->is_public, out);
 }
 
-int mr_sandbox_ports(mr_host *host, const moor_sandbox *self, moor_port_callback each,
+int mr_sandbox_ports(mr_client *client, const moor_sandbox *self, moor_port_callback each,
                      void *payload)
 {
     const mr_box *box;
-    MR_TRY(load_for_ports(host, self, &box));
+    MR_TRY(load_for_ports(client, self, &box));
     return box->provider->ports->list(box, each, payload);
 }
 
-int mr_sandbox_unexpose(mr_host *host, const moor_sandbox *self, int64_t port)
+int mr_sandbox_unexpose(mr_client *client, const moor_sandbox *self, int64_t port)
 {
     const mr_box *box;
     MR_TRY(check_port(port));
-    MR_TRY(load_for_ports(host, self, &box));
+    MR_TRY(load_for_ports(client, self, &box));
     return box->provider->ports->unexpose(box, (int)port);
 }

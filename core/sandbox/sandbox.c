@@ -48,31 +48,32 @@ static const mr_type key_record_type = MR_RECORD_TYPE(mr_key_record, key_record_
 const mr_record_kind mr_key_kind = {"key", &key_record_type};
 
 /* Fills in the rest from its id and record. It fails only if there is no such provider. */
-static int locate_sandbox(mr_host *host, const char *id, mr_sandbox *sandbox)
+static int locate_sandbox(mr_client *client, const char *id, mr_sandbox *sandbox)
 {
     size_t provider = strcspn(id, "/");
-    sandbox->host = host;
+    sandbox->client = client;
     sandbox->id = mr_strdup(id);
     sandbox->box = (mr_box){.id = sandbox->id + provider + 1,
                             .layout = sandbox->record.layout,
                             .site = sandbox->record.site};
-    return mr_host_provider(host, mr_memdup(id, provider), &sandbox->box.provider);
+    return mr_find_provider(client, mr_memdup(id, provider), &sandbox->box.provider);
 }
 
-int mr_sandbox_find(mr_host *host, const char *id, mr_sandbox **out)
+int mr_sandbox_find(mr_client *client, const char *id, mr_sandbox **out)
 {
     mr_sandbox *sandbox = *out = MR_NEW(mr_sandbox);
     if (!strchr(id, '/') || !mr_utf8_valid(mr_text(id)))
         return mr_fail(MOOR_INVALID, "\"%.200s\" is not a sandbox id, which is provider/id", id);
-    MR_TRY(mr_record_load(host->store, &mr_sandbox_kind, id, &sandbox->record, &sandbox->version));
+    MR_TRY(
+        mr_record_load(client->store, &mr_sandbox_kind, id, &sandbox->record, &sandbox->version));
     if (!sandbox->version)
         return mr_fail(MOOR_NOT_FOUND, "there is no sandbox %.200s", id);
-    return locate_sandbox(host, id, sandbox);
+    return locate_sandbox(client, id, sandbox);
 }
 
-int mr_sandbox_load(mr_host *host, const char *id, mr_sandbox **out)
+int mr_sandbox_load(mr_client *client, const char *id, mr_sandbox **out)
 {
-    MR_TRY(mr_sandbox_find(host, id, out));
+    MR_TRY(mr_sandbox_find(client, id, out));
     MR_TRY(mr_sandbox_check_expiry(*out));
     if ((*out)->record.status == MOOR_SANDBOX_STATUS_CREATING || !(*out)->box.layout)
         return mr_fail(MOOR_UNAVAILABLE,
@@ -83,19 +84,19 @@ int mr_sandbox_load(mr_host *host, const char *id, mr_sandbox **out)
         MR_TRY(mr_revert_finish(*out));
     else
         return 0;
-    return mr_sandbox_load(host, id, out);
+    return mr_sandbox_load(client, id, out);
 }
 
-int mr_sandbox_amend(mr_host *host, const char *id,
+int mr_sandbox_amend(mr_client *client, const char *id,
                      int (*change)(mr_sandbox *sandbox, const void *arg), const void *arg)
 {
     for (;;) {
         MR_SCOPE;
         mr_sandbox *sandbox;
-        MR_TRY(mr_sandbox_load(host, id, &sandbox));
+        MR_TRY(mr_sandbox_load(client, id, &sandbox));
         MR_TRY(change(sandbox, arg));
-        int code =
-            mr_record_save(host->store, &mr_sandbox_kind, id, &sandbox->record, &sandbox->version);
+        int code = mr_record_save(client->store, &mr_sandbox_kind, id, &sandbox->record,
+                                  &sandbox->version);
         if (code != MOOR_CONFLICT)
             return code;
     }
@@ -115,7 +116,7 @@ const char *mr_sandbox_state(const mr_sandbox *sandbox, const char *name)
 }
 
 typedef struct {
-    mr_host *host;
+    mr_client *client;
     const moor_sandboxes_options *options;
     moor_sandbox_info_callback each;
     void *payload;
@@ -130,30 +131,30 @@ static int list_sandbox(const moor_record *stored, void *arg)
     if ((wanted->tenant && !mr_equal(wanted->tenant, sandbox.record.tenant)) ||
         !mr_has_labels(sandbox.record.labels, wanted->labels))
         return 0;
-    locate_sandbox(listing->host, stored->id, &sandbox); /* without a provider, as it is stored */
+    locate_sandbox(listing->client, stored->id, &sandbox); /* without a provider, as it is stored */
     moor_sandbox_info info;
     MR_TRY(mr_sandbox_look(&sandbox, &info));
     moor_record now = *stored;
     if (info.status == MOOR_SANDBOX_STATUS_GONE)
-        MR_TRY(mr_store_get(listing->host->store, mr_sandbox_kind.name, stored->id, &now));
+        MR_TRY(mr_store_get(listing->client->store, mr_sandbox_kind.name, stored->id, &now));
     if (!now.version)
         return 0; /* it had expired, and the look removed it */
     return listing->each(&info, listing->payload);
 }
 
-int mr_client_sandboxes(mr_host *host, const moor_sandboxes_options *options,
+int mr_client_sandboxes(mr_client *client, const moor_sandboxes_options *options,
                         moor_sandbox_info_callback each, void *payload)
 {
-    sandbox_listing listing = {host, options, each, payload};
+    sandbox_listing listing = {client, options, each, payload};
     mr_store_scan scan = {.kind = mr_sandbox_kind.name, .visit = list_sandbox, .arg = &listing};
-    return mr_store_each(host->store, &scan);
+    return mr_store_each(client->store, &scan);
 }
 
 /* Deletes its record as it now stands, its origin's, and its key's if that still points to it. */
 static int erase_records(const mr_sandbox *sandbox, bool may_exist)
 {
     MR_SCOPE;
-    mr_store *store = sandbox->host->store;
+    mr_store *store = sandbox->client->store;
     mr_list *writes = mr_list_new();
     moor_record record;
     MR_TRY(mr_store_get(store, mr_sandbox_kind.name, sandbox->id, &record));
@@ -181,7 +182,7 @@ static int erase_records(const mr_sandbox *sandbox, bool may_exist)
 static int erase_sandbox(const mr_sandbox *sandbox, bool may_exist)
 {
     MR_TRY(mr_changes_forget(sandbox));
-    mr_differences_note(sandbox->host, &mr_sandbox_kind, sandbox->id, NULL);
+    mr_differences_note(sandbox->client, &mr_sandbox_kind, sandbox->id, NULL);
     int code;
     while ((code = erase_records(sandbox, may_exist)) == MOOR_CONFLICT)
         MR_TRY(mr_yield());
@@ -193,28 +194,28 @@ int mr_sandbox_erase(const mr_sandbox *sandbox)
     return erase_sandbox(sandbox, sandbox->box.provider && sandbox->box.provider->list);
 }
 
-int mr_sandbox_drop_key(mr_host *host, const char *id)
+int mr_sandbox_drop_key(mr_client *client, const char *id)
 {
     mr_sandbox *sandbox;
     moor_record key;
-    MR_TRY(mr_sandbox_load(host, id, &sandbox));
+    MR_TRY(mr_sandbox_load(client, id, &sandbox));
     const char *key_id = sandbox->record.key_id;
     if (!key_id)
         return 0;
-    MR_TRY(mr_store_get(host->store, mr_key_kind.name, key_id, &key));
+    MR_TRY(mr_store_get(client->store, mr_key_kind.name, key_id, &key));
     sandbox->record.key = sandbox->record.key_id = NULL;
     const moor_record_write *writes[] = {
         mr_record_write(&mr_sandbox_kind, id, sandbox->version, &sandbox->record),
         mr_record_write(&mr_key_kind, key_id, key.version, NULL), NULL};
-    return mr_store_commit(host->store, &(moor_commit){.writes = writes});
+    return mr_store_commit(client->store, &(moor_commit){.writes = writes});
 }
 
 /* The record goes last, so that a host which dies half-way leaves a sandbox to destroy again. */
 int mr_sandbox_remove(const mr_sandbox *sandbox)
 {
     const mr_provider *provider = sandbox->box.provider;
-    if (sandbox->host->before_removal)
-        sandbox->host->before_removal(sandbox);
+    if (sandbox->client->before_removal)
+        sandbox->client->before_removal(sandbox);
     MR_TRY(mr_task_check());
     MR_TRY(provider->destroy(&sandbox->box));
     /* A service may yet carry out a request to create it that was never answered. */
@@ -222,19 +223,19 @@ int mr_sandbox_remove(const mr_sandbox *sandbox)
                          !sandbox->box.layout && provider->list && !provider->is_elsewhere);
 }
 
-int mr_sandbox_destroy(mr_host *host, const moor_sandbox *self)
+int mr_sandbox_destroy(mr_client *client, const moor_sandbox *self)
 {
     mr_sandbox *sandbox;
-    int code = mr_sandbox_find(host, self->id, &sandbox);
+    int code = mr_sandbox_find(client, self->id, &sandbox);
     if (code)
         return code == MOOR_NOT_FOUND ? 0 : code;
     return mr_sandbox_remove(sandbox);
 }
 
-int mr_sandbox_forget(mr_host *host, const moor_sandbox *self)
+int mr_sandbox_forget(mr_client *client, const moor_sandbox *self)
 {
     mr_sandbox *sandbox;
-    int code = mr_sandbox_find(host, self->id, &sandbox);
+    int code = mr_sandbox_find(client, self->id, &sandbox);
     if (!sandbox->id) /* otherwise at most its provider is missing */
         return code == MOOR_NOT_FOUND ? 0 : code;
     return mr_sandbox_erase(sandbox);

@@ -2,7 +2,8 @@
 #ifndef MR_SANDBOX_SANDBOX_H
 #define MR_SANDBOX_SANDBOX_H
 
-#include "sandbox/host.h"
+#include "guest/script.h"
+#include "sandbox/client.h"
 #include "store/record.h"
 
 typedef struct {
@@ -38,32 +39,32 @@ typedef struct {
 extern const mr_record_kind mr_sandbox_kind, mr_key_kind;
 
 typedef struct mr_sandbox {
-    mr_host *host;
+    mr_client *client;
     const char *id; /* provider/id */
     mr_box box;
     mr_sandbox_record record;
     int64_t version;
     int64_t next_touch;         /* for mr_sandbox_touch() */
     const char *const *as_user; /* goes before each script; see users.h */
-    bool only_remains;          /* it takes no scripts, and is read by mr_sandbox_read_remains() */
+    bool is_offline;            /* it takes no scripts, and is read by mr_sandbox_read_offline() */
 } mr_sandbox;
 
 /* In the current scope. mr_sandbox_find() also gives one whose set-up has not ended. */
-int mr_sandbox_load(mr_host *host, const char *id, mr_sandbox **out);
-int mr_sandbox_find(mr_host *host, const char *id, mr_sandbox **out);
+int mr_sandbox_load(mr_client *client, const char *id, mr_sandbox **out);
+int mr_sandbox_find(mr_client *client, const char *id, mr_sandbox **out);
 
 /* Loads it, has `change` alter its record, and saves that; again, if another host came between. */
-int mr_sandbox_amend(mr_host *host, const char *id,
+int mr_sandbox_amend(mr_client *client, const char *id,
                      int (*change)(mr_sandbox *sandbox, const void *arg), const void *arg);
 
 /* The lease that its creator holds for as long as its record says `creating`. */
 const char *mr_creation_lease(const char *id);
 
 /* For one that exists, in place of making one with these options: see identity.h. */
-int mr_sandbox_take_up(mr_host *host, const char *id, const moor_sandbox_options *options);
+int mr_sandbox_take_up(mr_client *client, const char *id, const moor_sandbox_options *options);
 
 /* Its key no longer finds it. */
-int mr_sandbox_drop_key(mr_host *host, const char *id);
+int mr_sandbox_drop_key(mr_client *client, const char *id);
 
 /* Destroys it, and deletes its records. */
 int mr_sandbox_remove(const mr_sandbox *sandbox);
@@ -78,7 +79,7 @@ const char *mr_sandbox_path(const mr_sandbox *sandbox, const char *path);
 /* The path of one of Moorage's own files in the sandbox. */
 const char *mr_sandbox_state(const mr_sandbox *sandbox, const char *name);
 
-/* What kill_tree takes (see provider/tree.h) to end every command of the user's. */
+/* What kill_tree takes (see guest/kill_tree.h) to end every command of the user's. */
 const char *mr_sandbox_mark(const mr_sandbox *sandbox);
 
 /* Starts a user's command: with the sandbox's variables and secrets, by default in its workspace.
@@ -89,21 +90,13 @@ int mr_sandbox_spawn(const mr_sandbox *sandbox, const mr_command *command, mr_pr
 int mr_sandbox_run(const mr_sandbox *sandbox, const char *const *argv,
                    const moor_exec_options *options, moor_exec_result *result);
 
-/* Shell text of Moorage's own. It starts in /, without the sandbox's variables and secrets. */
-typedef struct {
-    const char *what;        /* names it in an error */
-    const char *text;        /* a constant: anything that varies goes in `args` */
-    const char *const *args; /* $1, $2, ... */
-    mr_bytes input;
-} mr_script;
-
-/* For a brief script with little input and output. MOOR_COMMAND unless it exits with 0. */
+/* As mr_script_run(), for the user that the sandbox was loaded for. */
 int mr_sandbox_script(const mr_sandbox *sandbox, const mr_script *script, mr_bytes *output);
 
-/* A small file, by the provider's `open_remains`. One that is missing is empty. */
-int mr_sandbox_read_remains(const mr_sandbox *sandbox, const char *path, mr_bytes *out);
+/* A small file, by the provider's `open_offline`. One that is missing is empty. */
+int mr_sandbox_read_offline(const mr_sandbox *sandbox, const char *path, mr_bytes *out);
 
-/* For any other script. Its `input` is not used. */
+/* Likewise, as mr_script_start(). */
 int mr_sandbox_start_script(const mr_sandbox *sandbox, const mr_script *script, bool has_input,
                             mr_process **out);
 

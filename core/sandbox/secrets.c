@@ -165,8 +165,8 @@ static int load_remaining_values(const mr_sandbox *sandbox, const char *file,
 {
     const char *path = mr_secrets_path(sandbox, file);
     mr_bytes current, replaced;
-    MR_TRY(mr_sandbox_read_remains(sandbox, path, &current));
-    MR_TRY(mr_sandbox_read_remains(sandbox, mr_format("%s" REPLACED_SUFFIX, path), &replaced));
+    MR_TRY(mr_sandbox_read_offline(sandbox, path, &current));
+    MR_TRY(mr_sandbox_read_offline(sandbox, mr_format("%s" REPLACED_SUFFIX, path), &replaced));
     *out = parse_exports(mr_format("%s%s", current.data, replaced.data));
     return 0;
 }
@@ -177,7 +177,7 @@ int mr_mask_load(mr_mask *mask, const mr_sandbox *sandbox, const char *file,
     const char *const *secrets = NULL;
     if (mr_length(names))
         MR_TRY(
-            (sandbox->only_remains ? load_remaining_values : load_values)(sandbox, file, &secrets));
+            (sandbox->is_offline ? load_remaining_values : load_values)(sandbox, file, &secrets));
     mr_mask_add(mask, secrets);
     return mr_mask_check(mask);
 }

@@ -2,7 +2,7 @@
 #ifndef MR_SANDBOX_SITES_H
 #define MR_SANDBOX_SITES_H
 
-#include "provider/provider.h"
+#include "interface/provider.h"
 #include "store/record.h"
 
 typedef struct {

@@ -51,7 +51,7 @@ static const mr_sandbox_record *settle_list(const mr_sandbox *sandbox, mr_box_st
     mr_sandbox *now;
     if (record->has_next_hosts && sandbox->box.provider &&
         state->status == MOOR_SANDBOX_STATUS_RUNNING) {
-        if (mr_network_finish(sandbox) || mr_sandbox_find(sandbox->host, sandbox->id, &now))
+        if (mr_network_finish(sandbox) || mr_sandbox_find(sandbox->client, sandbox->id, &now))
             state->status = MOOR_SANDBOX_STATUS_UNKNOWN;
         else
             record = &now->record;
@@ -100,16 +100,16 @@ static int probe_sandbox(const mr_sandbox *sandbox, moor_sandbox_info *info)
     return mr_task_check();
 }
 
-int mr_sandbox_describe(mr_host *host, const moor_sandbox *self, moor_sandbox_info *out)
+int mr_sandbox_describe(mr_client *client, const moor_sandbox *self, moor_sandbox_info *out)
 {
     mr_sandbox *sandbox;
-    MR_TRY(mr_sandbox_find(host, self->id, &sandbox));
+    MR_TRY(mr_sandbox_find(client, self->id, &sandbox));
     MR_TRY(mr_sandbox_look(sandbox, out));
     return probe_sandbox(sandbox, out);
 }
 
 /* Waits for a status other than the one in `*info`, which is zeroed at first. */
-static int await_new_status(mr_host *host, const moor_sandbox *self, moor_sandbox_info *info)
+static int await_new_status(mr_client *client, const moor_sandbox *self, moor_sandbox_info *info)
 {
     mr_arena **result_scope = mr_scope_here();
     for (;;) {
@@ -117,7 +117,7 @@ static int await_new_status(mr_host *host, const moor_sandbox *self, moor_sandbo
         moor_sandbox_info seen = {
             .id = self->id, .status = MOOR_SANDBOX_STATUS_GONE, .created = info->created};
         int64_t began = mr_now();
-        int code = mr_sandbox_describe(host, self, &seen);
+        int code = mr_sandbox_describe(client, self, &seen);
         if (code && code != MOOR_NOT_FOUND)
             return code;
         if (seen.status != info->status) {
@@ -131,11 +131,11 @@ static int await_new_status(mr_host *host, const moor_sandbox *self, moor_sandbo
     }
 }
 
-int mr_sandbox_wait_for(mr_host *host, const moor_sandbox *self, moor_sandbox_status status)
+int mr_sandbox_wait_for(mr_client *client, const moor_sandbox *self, moor_sandbox_status status)
 {
     for (moor_sandbox_info info = {0};;) {
         MR_SCOPE;
-        MR_TRY(await_new_status(host, self, &info));
+        MR_TRY(await_new_status(client, self, &info));
         if (info.status == status)
             return 0;
         if (info.status == MOOR_SANDBOX_STATUS_GONE)
@@ -146,15 +146,15 @@ int mr_sandbox_wait_for(mr_host *host, const moor_sandbox *self, moor_sandbox_st
     }
 }
 
-int mr_sandbox_statuses(mr_host *host, const moor_sandbox *self, moor_sandbox_info_callback each,
-                        void *payload)
+int mr_sandbox_statuses(mr_client *client, const moor_sandbox *self,
+                        moor_sandbox_info_callback each, void *payload)
 {
     mr_sandbox *sandbox;
-    MR_TRY(mr_sandbox_find(host, self->id, &sandbox));
+    MR_TRY(mr_sandbox_find(client, self->id, &sandbox));
     moor_sandbox_info info = {.created = sandbox->record.created};
     while (info.status != MOOR_SANDBOX_STATUS_GONE) {
         MR_SCOPE;
-        MR_TRY(await_new_status(host, self, &info));
+        MR_TRY(await_new_status(client, self, &info));
         MR_TRY(each(&info, payload));
     }
     return 0;

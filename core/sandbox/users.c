@@ -112,13 +112,13 @@ static int list_accounts(const moor_add_accounts_options *options, mr_list *pair
     return 0;
 }
 
-int mr_sandbox_add_accounts(mr_host *host, const moor_sandbox *self,
+int mr_sandbox_add_accounts(mr_client *client, const moor_sandbox *self,
                             const moor_add_accounts_options *options)
 {
     mr_list *pairs = mr_list_new();
     MR_TRY(list_accounts(options, pairs));
     mr_sandbox *sandbox;
-    MR_TRY(mr_sandbox_load(host, self->id, &sandbox));
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
     if (!pairs->count)
         return 0;
 

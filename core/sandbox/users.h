@@ -10,7 +10,7 @@ int mr_command_as(const mr_sandbox *sandbox, const char *user, const char *const
 /* The same for every later script, and so every operation on files, of this loaded sandbox. */
 int mr_scripts_as(mr_sandbox *sandbox, const char *user);
 
-int mr_sandbox_add_accounts(mr_host *host, const moor_sandbox *self,
+int mr_sandbox_add_accounts(mr_client *client, const moor_sandbox *self,
                             const moor_add_accounts_options *options);
 
 #endif

@@ -1,7 +1,7 @@
 /* Being the host of a session that nobody follows, for as long as it needs one. */
 #include "session/acp/acp.h"
-#include "session/live.h"
 #include "session/operations.h"
+#include "session/session.h"
 #include "store/lease.h"
 
 const char *mr_attendance_lease(const mr_session_state *state)
@@ -20,17 +20,17 @@ static bool needs_host(const mr_session_state *state)
 static int attend_under_lease(mr_session *session)
 {
     MR_SCOPE;
-    MR_TRY(mr_lease_try_unless_alive(session->host->store, mr_attendance_lease(session->state)));
+    MR_TRY(mr_lease_try_unless_alive(session->client->store, mr_attendance_lease(session->state)));
     while (needs_host(session->state))
         MR_TRY(mr_session_wait(session));
     return 0;
 }
 
 /* It looks again after giving up the lease, since a host that found that taken has left. */
-int mr_session_attend(mr_host *host, const moor_session *self)
+int mr_session_attend(mr_client *client, const moor_session *self)
 {
     mr_session *session;
-    MR_TRY(mr_session_use(host, self->id, &session));
+    MR_TRY(mr_session_use(client, self->id, &session));
     while (needs_host(session->state)) {
         MR_SCOPE;
         int code = attend_under_lease(session);

@@ -27,7 +27,7 @@ static int count_session(const moor_session_info *info, void *arg)
     const char *workspace = mr_sandbox_path(census->sandbox, NULL);
     moor_session_info now = *info;
     if (has_turn(info)) /* it may have ended with no host there to see */
-        MR_TRY(mr_session_describe(census->sandbox->host, &(moor_session){.id = info->id}, &now));
+        MR_TRY(mr_session_describe(census->sandbox->client, &(moor_session){.id = info->id}, &now));
     MR_WITHIN(census->scope);
     if (has_turn(&now))
         census->busy = mr_strdup(info->id);
@@ -42,7 +42,7 @@ static int count_session(const moor_session_info *info, void *arg)
 static int take_census(session_census *census)
 {
     census->scope = mr_scope_here();
-    return mr_client_sessions(census->sandbox->host,
+    return mr_client_sessions(census->sandbox->client,
                               &(moor_sessions_options){.sandbox = census->sandbox->id},
                               count_session, census);
 }
@@ -57,11 +57,11 @@ static int mind_outside(const session_census *census, bool is_empty, const char 
     return 0;
 }
 
-int mr_sandbox_diff(mr_host *host, const moor_sandbox *self, const moor_diff_options *options,
+int mr_sandbox_diff(mr_client *client, const moor_sandbox *self, const moor_diff_options *options,
                     moor_diff *out)
 {
     mr_sandbox *sandbox;
-    MR_TRY(mr_sandbox_load(host, self->id, &sandbox));
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
     session_census census = {sandbox};
     MR_TRY(take_census(&census));
     MR_TRY(mr_changes_diff(sandbox, !options->stat, out));
@@ -73,11 +73,11 @@ int mr_sandbox_diff(mr_host *host, const moor_sandbox *self, const moor_diff_opt
     return mind_outside(&census, !mr_length(out->files), &out->notes);
 }
 
-int mr_sandbox_apply_changes(mr_host *host, const moor_sandbox *self,
+int mr_sandbox_apply_changes(mr_client *client, const moor_sandbox *self,
                              const moor_apply_changes_options *options, moor_merge_result *out)
 {
     mr_sandbox *sandbox;
-    MR_TRY(mr_sandbox_load(host, self->id, &sandbox));
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
     session_census census = {sandbox};
     MR_TRY(take_census(&census));
     if (census.busy && !options->force)
@@ -102,11 +102,11 @@ static int refuse_during_turn(void *arg)
     return MOOR_CONFLICT;
 }
 
-int mr_sandbox_refresh(mr_host *host, const moor_sandbox *self, const moor_refresh_options *options,
-                       moor_merge_result *out)
+int mr_sandbox_refresh(mr_client *client, const moor_sandbox *self,
+                       const moor_refresh_options *options, moor_merge_result *out)
 {
     mr_sandbox *sandbox;
-    MR_TRY(mr_sandbox_load(host, self->id, &sandbox));
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
     session_census census = {sandbox};
     return mr_changes_refresh(
         sandbox, &(mr_refresh_order){options->force, refuse_during_turn, &census}, out);
@@ -117,7 +117,7 @@ static int is_known_turn(const mr_session *session, const char *id, bool *is_kno
     moor_record record = {0};
     MR_TRY(mr_session_check(session));
     if (id)
-        MR_TRY(mr_store_get(session->host->store, mr_turn_kind.name,
+        MR_TRY(mr_store_get(session->client->store, mr_turn_kind.name,
                             mr_turn_record_id(session->state, id), &record));
     *is_known = record.version;
     return mr_session_check(session);
@@ -143,7 +143,7 @@ static int refresh_for_turn(const mr_sandbox *sandbox, const mr_progress *progre
 {
     moor_record origin;
     moor_merge_result changes = {0};
-    MR_TRY(mr_store_get(sandbox->host->store, mr_origin_kind.name, sandbox->id, &origin));
+    MR_TRY(mr_store_get(sandbox->client->store, mr_origin_kind.name, sandbox->id, &origin));
     if (!origin.version)
         return mr_report(progress, "refresh",
                          "This sandbox has no record of its folder, so no edits go in.");
@@ -171,7 +171,7 @@ static int prepare_once(mr_session *session, const moor_prompt_options *options,
         if (is_known)
             return 0;
         mr_sandbox *sandbox;
-        MR_TRY(mr_sandbox_load(session->host, mr_strdup(session->state->sandbox), &sandbox));
+        MR_TRY(mr_sandbox_load(session->client, mr_strdup(session->state->sandbox), &sandbox));
         census.sandbox = sandbox;
         int code = options->refresh ? refresh_for_turn(sandbox, &progress, &census)
                                     : mr_changes_catch_up(sandbox);
@@ -192,7 +192,8 @@ int mr_session_prepare_workspace(mr_session *session, const moor_prompt_options 
                                  bool may_wait)
 {
     /* Most prompts need nothing, and must not pay for finding that out. */
-    bool again = options->refresh || mr_changes_are_unsure(session->host, session->state->sandbox);
+    bool again =
+        options->refresh || mr_changes_are_unsure(session->client, session->state->sandbox);
     while (again) {
         MR_SCOPE;
         MR_TRY(prepare_once(session, options, may_wait, &again));

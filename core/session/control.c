@@ -9,15 +9,15 @@ static int restart_change(mr_session *session, mr_step *step, void *unused)
 {
     (void)unused;
     MR_TRY(mr_session_check(session));
-    MR_TRY(mr_session_reach(session));
+    MR_TRY(mr_session_link(session));
     if (step->state->run->phase == MR_STOPPED)
         mr_acp_start(step, mr_random_id());
     return 0;
 }
 
-int mr_session_use_agent(mr_host *host, const char *id, mr_session **session)
+int mr_session_use_agent(mr_client *client, const char *id, mr_session **session)
 {
-    MR_TRY(mr_session_use(host, id, session));
+    MR_TRY(mr_session_use(client, id, session));
     MR_TRY(mr_session_catch_up(*session));
     MR_TRY(mr_session_change(*session, restart_change, NULL));
     MR_TRY(mr_session_check(*session));
@@ -27,7 +27,7 @@ int mr_session_use_agent(mr_host *host, const char *id, mr_session **session)
 }
 
 typedef struct {
-    mr_outfit *outfit; /* NULL if it stays as it is */
+    mr_session_profile *installed; /* NULL if it stays as it is */
     const char *const *secrets;
 } restart_order;
 
@@ -57,10 +57,10 @@ static int stop_idle_change(mr_session *session, mr_step *step, void *arg)
     mr_acp_stop(step, MOOR_CANCELLED, "the agent was stopped, to be started again");
     step->state->secret_names = names_with(step->state, order->secrets);
     step->changed = true;
-    if (order->outfit)
-        mr_outfit_adopt(step, order->outfit);
-    if (order->outfit && order->outfit->is_new)
-        take_new_profile(step, order->outfit->profile);
+    if (order->installed)
+        mr_session_profile_adopt(step, order->installed);
+    if (order->installed && order->installed->is_new)
+        take_new_profile(step, order->installed->profile);
     return mr_rules_check(step->state, step->state->rules);
 }
 
@@ -69,37 +69,38 @@ static int prepare_restart(mr_session *session, const moor_restart_options *opti
                            restart_order *order)
 {
     mr_sandbox *sandbox;
-    mr_outfit_order wanted = {options->profile, options->profile_file, options->tools};
+    mr_session_profile_order wanted = {options->profile, options->profile_file, options->tools};
     MR_TRY(mr_session_check_idle(session));
     const mr_session_state *state = mr_copy(mr_session_kind.type, session->state);
     MR_TRY(mr_check_variables(options->secrets, "secrets"));
-    MR_TRY(mr_sandbox_load(session->host, state->sandbox, &sandbox));
+    MR_TRY(mr_sandbox_load(session->client, state->sandbox, &sandbox));
     if (wanted.profile || wanted.profile_file || wanted.tools) {
-        MR_TRY(mr_outfit_plan(session, &wanted, &order->outfit));
-        MR_TRY(mr_outfit_check_secrets(order->outfit, sandbox, names_with(state, options->secrets),
-                                       options->secrets));
+        MR_TRY(mr_session_profile_plan(session, &wanted, &order->installed));
+        MR_TRY(mr_session_profile_check_secrets(
+            order->installed, sandbox, names_with(state, options->secrets), options->secrets));
     }
     if (mr_length(options->secrets) == 0)
         return 0;
     return mr_secrets_add(sandbox, mr_session_secrets_file(session->id), options->secrets);
 }
 
-int mr_session_restart(mr_host *host, const moor_session *self, const moor_restart_options *options)
+int mr_session_restart(mr_client *client, const moor_session *self,
+                       const moor_restart_options *options)
 {
     mr_session *session;
     restart_order order = {.secrets = options->secrets};
-    MR_TRY(mr_session_use(host, self->id, &session));
+    MR_TRY(mr_session_use(client, self->id, &session));
     MR_TRY(mr_session_catch_up(session));
     MR_TRY(prepare_restart(session, options, &order));
     MR_TRY(mr_session_change(session, stop_idle_change, &order));
-    return mr_session_use_agent(host, self->id, &session);
+    return mr_session_use_agent(client, self->id, &session);
 }
 
-int mr_session_settings(mr_host *host, const moor_session *self, moor_setting_callback each,
+int mr_session_settings(mr_client *client, const moor_session *self, moor_setting_callback each,
                         void *payload)
 {
     mr_session *session;
-    MR_TRY(mr_session_use(host, self->id, &session));
+    MR_TRY(mr_session_use(client, self->id, &session));
     MR_TRY(mr_session_try_catch_up(session));
     const mr_session_state *state = mr_copy(mr_session_kind.type, session->state);
     MR_EACH (const mr_offer, offer, state->offers)
@@ -115,11 +116,11 @@ static int setting_change(mr_session *session, mr_step *step, void *entry)
 }
 
 /* One at a time, since a new model changes what else is offered. */
-int mr_session_configure(mr_host *host, const moor_session *self,
+int mr_session_configure(mr_client *client, const moor_session *self,
                          const moor_configure_options *options)
 {
     mr_session *session;
-    MR_TRY(mr_session_use_agent(host, self->id, &session));
+    MR_TRY(mr_session_use_agent(client, self->id, &session));
     MR_EACH (const char, entry, mr_order_settings(options)) {
         MR_TRY(mr_session_change(session, setting_change, (void *)entry));
         MR_TRY(mr_session_check(session));
@@ -145,7 +146,7 @@ static int call_change(mr_session *session, mr_step *step, void *arg)
 {
     raw_call *call = arg;
     MR_TRY(mr_session_check(session));
-    MR_TRY(mr_session_reach(session));
+    MR_TRY(mr_session_link(session));
     if (step->state->run->phase != MR_READY)
         return mr_fail(MOOR_AGENT, "the agent has ended");
 
@@ -154,7 +155,7 @@ static int call_change(mr_session *session, mr_step *step, void *arg)
                   params.first};
     if (!mr_json_get(&params, "sessionId"))
         params.first = &id;
-    MR_TRY(mr_mask_refuse(session->reach.mask, "the request", mr_json_text(call->params)));
+    MR_TRY(mr_mask_refuse(session->link.mask, "the request", mr_json_text(call->params)));
     call->id = mr_step_call(step, mr_step_turn(step), call->method, mr_json_text(&params));
     call->cursor.after = step->state->last_seq;
     return 0;
@@ -191,7 +192,7 @@ static int look_for_reply(const moor_event *event, void *arg)
     return 0;
 }
 
-int mr_session_call(mr_host *host, const moor_session *self, const char *method,
+int mr_session_call(mr_client *client, const moor_session *self, const char *method,
                     const moor_session_call_options *options, moor_call_result *out)
 {
     raw_call call = {.method = method, .scope = mr_scope_here(), .result = out};
@@ -203,7 +204,7 @@ int mr_session_call(mr_host *host, const moor_session *self, const char *method,
         return mr_fail(MOOR_INVALID, "params: must be an object");
 
     mr_session *session;
-    MR_TRY(mr_session_use_agent(host, self->id, &session));
+    MR_TRY(mr_session_use_agent(client, self->id, &session));
     call.cursor = (mr_cursor){session, mr_strdup(session->state->log), .last = MR_NEVER,
                               .each = look_for_reply, .payload = &call};
     MR_TRY(mr_session_change(session, call_change, &call));

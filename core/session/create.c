@@ -18,7 +18,7 @@ typedef struct {
     const mr_agent *agent; /* NULL for a command of the user's */
     bool is_moving;        /* from a sandbox that has been destroyed */
     mr_launch launch;      /* without a command until it has been prepared */
-    mr_outfit *outfit;
+    mr_session_profile *installed;
     bool keeps_agent; /* the options name another, which only joining a turn allows */
     int64_t secrets_version;
 } session_order;
@@ -52,7 +52,7 @@ static int check_same_sandbox(const mr_session *session, const session_order *or
         return 0;
     const char *id = mr_strdup(state->sandbox), *difference = NULL;
     mr_sandbox *own;
-    if (!mr_sandbox_find(session->host, id, &own))
+    if (!mr_sandbox_find(session->client, id, &own))
         MR_TRY(mr_identity_contrast(own, order->sandbox, &difference));
     return mr_fail(MOOR_CONFLICT,
                    "session \"%s\" is in another sandbox, %s%s%s; use another session id, or "
@@ -86,7 +86,7 @@ static int choose_agent(const mr_session *session, session_order *order)
     }
     if (options->agent_command)
         return 0;
-    return mr_agent_resolve(session->host, options->agent ? options->agent : "claude",
+    return mr_agent_resolve(session->client, options->agent ? options->agent : "claude",
                             &order->agent);
 }
 
@@ -119,8 +119,9 @@ static int prepare_launch(const mr_session *session, session_order *order)
     const char *const *names = mr_length(launch->secrets) || !session->state
                                    ? mr_map_names(launch->secrets)
                                    : session->state->secret_names;
-    if (order->outfit)
-        MR_TRY(mr_outfit_check_secrets(order->outfit, order->sandbox, names, launch->secrets));
+    if (order->installed)
+        MR_TRY(mr_session_profile_check_secrets(order->installed, order->sandbox, names,
+                                                launch->secrets));
     if (mr_length(launch->secrets) == 0)
         return 0;
     const char *file = mr_session_secrets_file(session->id);
@@ -213,8 +214,8 @@ static int create_change(mr_session *session, mr_step *step, void *arg)
         take_preferences(state, order->options);
         state->rules = order->options->rules ? order->options->rules : state->rules;
         step->changed = true;
-        if (order->outfit)
-            mr_outfit_adopt(step, order->outfit);
+        if (order->installed)
+            mr_session_profile_adopt(step, order->installed);
         if (!state->has_history)
             mr_acp_start(step, mr_random_id());
     }
@@ -244,7 +245,7 @@ static int notice_lost_sandbox(mr_session *session, session_order *order)
     mr_sandbox *old;
     if (!session->state || mr_equal(session->state->sandbox, order->sandbox->id))
         return 0;
-    int code = mr_sandbox_find(session->host, mr_strdup(session->state->sandbox), &old);
+    int code = mr_sandbox_find(session->client, mr_strdup(session->state->sandbox), &old);
     order->is_moving = code == MOOR_NOT_FOUND;
     return order->is_moving ? mr_session_catch_up(session) : code;
 }
@@ -252,13 +253,13 @@ static int notice_lost_sandbox(mr_session *session, session_order *order)
 static int prepare_start(mr_session *session, session_order *order)
 {
     const moor_session_options *given = order->options;
-    mr_outfit_order outfit = {given->profile, given->profile_file, given->tools};
+    mr_session_profile_order installed = {given->profile, given->profile_file, given->tools};
     mr_origin origin;
     if (is_settled(session->state))
         MR_TRY(recall_options(session, order));
-    MR_TRY(mr_outfit_plan(session, &outfit, &order->outfit));
-    if (order->outfit && order->outfit->is_new)
-        order->options = with_profile(order->options, order->outfit->profile);
+    MR_TRY(mr_session_profile_plan(session, &installed, &order->installed));
+    if (order->installed && order->installed->is_new)
+        order->options = with_profile(order->options, order->installed->profile);
     MR_TRY(mr_origin_load(order->sandbox, &origin));
     order->secrets_version = origin.secrets_version;
     MR_TRY(prepare_launch(session, order));
@@ -271,10 +272,10 @@ static int prepare_start(mr_session *session, session_order *order)
 static int take_up_agent(mr_session *session, const session_order *order, mr_list *differences)
 {
     const moor_session_options *options = order->options;
-    mr_outfit_order outfit = {options->profile, options->profile_file, options->tools};
+    mr_session_profile_order installed = {options->profile, options->profile_file, options->tools};
     mr_list_extend(differences,
                    mr_items(mr_session_differences(session->state, order->sandbox, options)));
-    int code = mr_outfit_confirm(session, &outfit);
+    int code = mr_session_profile_confirm(session, &installed);
     if (code == MOOR_CONFLICT)
         mr_list_add(differences, "profile or tools");
     else
@@ -297,7 +298,7 @@ static int prepare_session(mr_session *session, session_order *order)
     const mr_session_state *state = session->state;
     bool has_turns = state && (state->last_turn || mr_length(state->turns));
     mr_list *differences = mr_list_new();
-    mr_differences_note(session->host, &mr_session_kind, session->id, NULL);
+    mr_differences_note(session->client, &mr_session_kind, session->id, NULL);
     if (!has_turns)
         MR_TRY(mr_session_check_differences(session, order->sandbox->id));
     if (has_other_agent(state, order)) {
@@ -311,7 +312,7 @@ static int prepare_session(mr_session *session, session_order *order)
     } else {
         return prepare_start(session, order);
     }
-    mr_differences_note(session->host, &mr_session_kind, session->id, mr_items(differences));
+    mr_differences_note(session->client, &mr_session_kind, session->id, mr_items(differences));
     return has_turns ? 0 : mr_session_check_differences(session, order->sandbox->id);
 }
 
@@ -323,19 +324,19 @@ static int update_settings(mr_session *session, const moor_session_options *opti
                                      .settings = options->settings};
     MR_EACH (const char, entry, mr_order_settings(&wanted))
         if (!mr_contains(session->state->settings, entry))
-            return mr_session_configure(session->host, &(moor_session){session->id}, &wanted);
+            return mr_session_configure(session->client, &(moor_session){session->id}, &wanted);
     return 0;
 }
 
-int mr_sandbox_create_session(mr_host *host, const moor_sandbox *self,
+int mr_sandbox_create_session(mr_client *client, const moor_sandbox *self,
                               const moor_session_options *options, moor_session *out)
 {
     session_order order = {.options = options};
     mr_session *session;
     out->id = options->id ? options->id : mr_random_id();
     MR_TRY(check_order(options));
-    MR_TRY(mr_sandbox_load(host, self->id, &order.sandbox));
-    MR_TRY(mr_session_hold(host, out->id, &session));
+    MR_TRY(mr_sandbox_load(client, self->id, &order.sandbox));
+    MR_TRY(mr_session_hold(client, out->id, &session));
     MR_TRY(choose_agent(session, &order));
     MR_TRY(notice_lost_sandbox(session, &order));
     MR_TRY(check_same_sandbox(session, &order));
@@ -356,28 +357,28 @@ static int policy_change(mr_session *session, mr_step *step, void *policy)
     return take_policy(step, policy);
 }
 
-int mr_client_attach(mr_host *host, const char *id, const moor_attach_options *options,
+int mr_client_attach(mr_client *client, const char *id, const moor_attach_options *options,
                      moor_session *out)
 {
     mr_session *session;
     out->id = id;
     MR_TRY(mr_check_rules(options->rules));
-    MR_TRY(mr_session_use(host, id, &session));
+    MR_TRY(mr_session_use(client, id, &session));
     if (options->permissions || options->rules || options->answer_timeout) {
         MR_TRY(mr_session_change(session, policy_change, (void *)options));
         MR_TRY(mr_session_catch_up(session));
     } else {
         /* By its id alone, a session is taken as it is. */
-        mr_differences_note(host, &mr_session_kind, id, NULL);
-        mr_differences_note(host, &mr_sandbox_kind, session->state->sandbox, NULL);
+        mr_differences_note(client, &mr_session_kind, id, NULL);
+        mr_differences_note(client, &mr_sandbox_kind, session->state->sandbox, NULL);
     }
     mr_session_follow(session);
     return 0;
 }
 
-int mr_session_close(mr_host *host, const moor_session *self)
+int mr_session_close(mr_client *client, const moor_session *self)
 {
-    mr_session *session = mr_table_get(host->sessions, self->id);
+    mr_session *session = mr_table_get(client->sessions, self->id);
     if (session)
         mr_session_unfollow(session);
     return 0;

@@ -30,9 +30,9 @@ static int pass_page(mr_cursor *cursor, int64_t count)
     MR_SCOPE;
     const mr_session *session = cursor->session;
     const moor_log_entry *const *entries =
-        mr_recent_after(session->recent, cursor->log, cursor->after);
+        mr_commit_cache_after(session->commit_cache, cursor->log, cursor->after);
     if (!entries)
-        MR_TRY(mr_store_read(session->host->store, cursor->log, cursor->after, count, &entries));
+        MR_TRY(mr_store_read(session->client->store, cursor->log, cursor->after, count, &entries));
     if (!entries[0] || entries[0]->seq != cursor->after + 1)
         return mr_fail(entries[0] ? MOOR_STORE : MOOR_NOT_FOUND,
                        "session \"%s\" was deleted, or has lost events", session->id);
@@ -72,11 +72,11 @@ int mr_cursor_follow(mr_cursor *cursor)
     }
 }
 
-int mr_cursor_at_turn(mr_host *host, const moor_turn *turn, mr_cursor *cursor)
+int mr_cursor_at_turn(mr_client *client, const moor_turn *turn, mr_cursor *cursor)
 {
     mr_session *session;
     MR_TRY(mr_check_id(turn->id, "id"));
-    MR_TRY(mr_session_use(host, turn->session, &session));
+    MR_TRY(mr_session_use(client, turn->session, &session));
     *cursor =
         (mr_cursor){session, mr_strdup(session->state->log), .last = MR_NEVER, .turn = turn->id};
 
@@ -87,7 +87,7 @@ int mr_cursor_at_turn(mr_host *host, const moor_turn *turn, mr_cursor *cursor)
     }
     mr_turn_record record = {0};
     int64_t version, known = session->state->last_seq;
-    MR_TRY(mr_record_load(host->store, &mr_turn_kind, mr_turn_record_id(session->state, turn->id),
+    MR_TRY(mr_record_load(client->store, &mr_turn_kind, mr_turn_record_id(session->state, turn->id),
                           &record, &version));
     if (!version || record.first > known)
         return mr_fail(MOOR_NOT_FOUND, "session \"%s\" has no turn \"%s\"", turn->session,
@@ -102,24 +102,24 @@ int mr_check_after(int64_t after)
     return after < 0 ? mr_fail(MOOR_INVALID, "after: must not be negative") : 0;
 }
 
-int mr_turn_events(mr_host *host, const moor_turn *self, const moor_turn_events_options *options,
-                   moor_event_callback each, void *payload)
+int mr_turn_events(mr_client *client, const moor_turn *self,
+                   const moor_turn_events_options *options, moor_event_callback each, void *payload)
 {
     mr_cursor cursor;
     MR_TRY(mr_check_after(options->after));
-    MR_TRY(mr_cursor_at_turn(host, self, &cursor));
+    MR_TRY(mr_cursor_at_turn(client, self, &cursor));
     cursor.after = MR_MAX(cursor.after, options->after);
     cursor.each = each;
     cursor.payload = payload;
     return mr_cursor_follow(&cursor);
 }
 
-int mr_session_events(mr_host *host, const moor_session *self, const moor_events_options *options,
-                      moor_event_callback each, void *payload)
+int mr_session_events(mr_client *client, const moor_session *self,
+                      const moor_events_options *options, moor_event_callback each, void *payload)
 {
     mr_session *session;
     MR_TRY(mr_check_after(options->after));
-    MR_TRY(mr_session_use(host, self->id, &session));
+    MR_TRY(mr_session_use(client, self->id, &session));
     if (!options->follow)
         MR_TRY(mr_session_try_catch_up(session));
     mr_cursor cursor = {

@@ -2,7 +2,7 @@
 #ifndef MR_SESSION_CURSOR_H
 #define MR_SESSION_CURSOR_H
 
-#include "session/live.h"
+#include "session/session.h"
 
 typedef struct {
     mr_session *session;
@@ -18,7 +18,7 @@ typedef struct {
 int mr_check_after(int64_t after);
 
 /* Points a cursor at the turn's first event. Fails if there is no such turn. */
-int mr_cursor_at_turn(mr_host *host, const moor_turn *turn, mr_cursor *cursor);
+int mr_cursor_at_turn(mr_client *client, const moor_turn *turn, mr_cursor *cursor);
 
 /* Passes on every stored event up to the session's present state. */
 int mr_cursor_advance(mr_cursor *cursor);

@@ -3,11 +3,11 @@
 #define MR_SESSION_EVENT_H
 
 #include "base/types_gen.h"
-#include "session/mould.h"
+#include "session/chunk_template.h"
 
 /* What is remembered from one entry to the next, for as long as the entries last. Zero at first. */
 typedef struct {
-    mr_mould mould;
+    mr_chunk_template template;
     moor_event_type type;
 } mr_event_reader;
 

@@ -4,15 +4,15 @@
 #include "sandbox/operations.h"
 #include "sandbox/snapshot/snapshot.h"
 #include "session/agents/agents.h"
-#include "session/live.h"
 #include "session/members.h"
 #include "session/operations.h"
+#include "session/session.h"
 #include "store/lease.h"
 
 enum { ENTRIES_PER_COMMIT = 2000, TURNS_PER_COPY = 500 };
 
 typedef struct {
-    mr_host *host;
+    mr_client *client;
     const char *source_id, *id;
     const char *key; /* of its sandbox while it is being made, if the caller chose its id */
     const mr_session_state *source;
@@ -34,7 +34,7 @@ static int commit_part(session_fork *fork, const moor_log_entry *const *entries)
     moor_commit commit = {.writes = mr_with(mr_items(fork->turns), record),
                           .log = fork->state->log,
                           .entries = entries};
-    int code = mr_store_commit(fork->host->store, &commit);
+    int code = mr_store_commit(fork->client->store, &commit);
     if (code == MOOR_CONFLICT)
         return mr_fail(code, "there is already a session \"%s\"", fork->id);
     MR_TRY(code);
@@ -48,7 +48,7 @@ static int copy_log(session_fork *fork)
     for (int64_t left; (left = fork->source->last_seq - fork->state->last_seq) > 0;) {
         MR_SCOPE;
         const moor_log_entry *const *entries;
-        MR_TRY(mr_store_read(fork->host->store, fork->source->log, fork->state->last_seq,
+        MR_TRY(mr_store_read(fork->client->store, fork->source->log, fork->state->last_seq,
                              MR_MIN(left, ENTRIES_PER_COMMIT), &entries));
         if (!entries[0])
             return mr_fail(MOOR_NOT_FOUND, "session \"%s\" was deleted", fork->source_id);
@@ -83,12 +83,12 @@ static int copy_history(session_fork *fork, const mr_sandbox *from)
     state->last_seq = 0;
     state->run = MR_NEW(mr_run);
     *state->run = (mr_run){.id = mr_random_id(), .phase = MR_STOPPED};
-    MR_TRY(mr_members_move(fork->host->store, fork->id, NULL, state->sandbox, fork->turns));
+    MR_TRY(mr_members_move(fork->client->store, fork->id, NULL, state->sandbox, fork->turns));
     MR_TRY(copy_log(fork));
 
     mr_store_scan turns = {mr_turn_kind.name, mr_turn_record_id(fork->source, ""), NULL, copy_turn,
                            fork};
-    MR_TRY(mr_store_each(fork->host->store, &turns));
+    MR_TRY(mr_store_each(fork->client->store, &turns));
     return commit_part(fork, NULL);
 }
 
@@ -113,7 +113,7 @@ static int sign_in_again(const session_fork *fork, const mr_sandbox *from,
     mr_list_extend(secrets, options->secrets);
     const mr_agent *agent = NULL;
     if (state->agent)
-        MR_TRY(mr_agent_resolve(fork->host, state->agent, &agent));
+        MR_TRY(mr_agent_resolve(fork->client, state->agent, &agent));
     moor_session_options again = {
         .id = fork->id,
         .agent = state->agent,
@@ -123,7 +123,8 @@ static int sign_in_again(const session_fork *fork, const mr_sandbox *from,
         .subscription = options->subscription,
     };
     moor_session same;
-    return mr_sandbox_create_session(fork->host, &(moor_sandbox){fork->sandbox->id}, &again, &same);
+    return mr_sandbox_create_session(fork->client, &(moor_sandbox){fork->sandbox->id}, &again,
+                                     &same);
 }
 
 /* A commit that failed may have been applied, or may have lost to a stranger's session. */
@@ -131,17 +132,17 @@ static int remove_fork_session(const session_fork *fork)
 {
     mr_session_state stored = {0};
     int64_t version;
-    MR_TRY(mr_record_load(fork->host->store, &mr_session_kind, fork->id, &stored, &version));
+    MR_TRY(mr_record_load(fork->client->store, &mr_session_kind, fork->id, &stored, &version));
     if (!mr_equal(stored.sandbox, fork->made.id))
         return 0;
-    return mr_session_delete(fork->host, &(moor_session){fork->id});
+    return mr_session_delete(fork->client, &(moor_session){fork->id});
 }
 
 static int remove_fork(void *arg)
 {
     const session_fork *fork = arg;
     remove_fork_session(fork);
-    return mr_sandbox_destroy(fork->host, &fork->made);
+    return mr_sandbox_destroy(fork->client, &fork->made);
 }
 
 static void undo_fork(void *resource)
@@ -169,18 +170,18 @@ static int find_earlier_fork(const session_fork *fork, bool *is_finished)
     mr_session *session;
     mr_sandbox *sandbox = NULL;
     mr_origin origin = {0};
-    MR_TRY(mr_session_hold(fork->host, fork->id, &session));
+    MR_TRY(mr_session_hold(fork->client, fork->id, &session));
     if (!session->state)
         return 0;
     bool has_started = session->state->run->previous;
-    int code = mr_sandbox_find(fork->host, mr_strdup(session->state->sandbox), &sandbox);
+    int code = mr_sandbox_find(fork->client, mr_strdup(session->state->sandbox), &sandbox);
     if (code != MOOR_NOT_FOUND)
         MR_TRY(code ? code : mr_origin_load(sandbox, &origin));
     if (!mr_identity_had_key(&origin, fork->key))
         return mr_fail(MOOR_CONFLICT, "there is already a session \"%s\"", fork->id);
     *is_finished = has_started || !sandbox->record.key;
-    return *is_finished ? mr_sandbox_drop_key(fork->host, sandbox->id)
-                        : mr_session_delete(fork->host, &(moor_session){fork->id});
+    return *is_finished ? mr_sandbox_drop_key(fork->client, sandbox->id)
+                        : mr_session_delete(fork->client, &(moor_session){fork->id});
 }
 
 /* One that a dead host left may lack what the source has done since. */
@@ -189,8 +190,8 @@ static int fork_sandbox(session_fork *fork, const mr_sandbox *from)
     moor_fork_options options = {.key = fork->key};
     int64_t began = mr_wall_time();
     for (;;) {
-        MR_TRY(mr_sandbox_fork(fork->host, &(moor_sandbox){from->id}, &options, &fork->made));
-        MR_TRY(mr_sandbox_load(fork->host, fork->made.id, &fork->sandbox));
+        MR_TRY(mr_sandbox_fork(fork->client, &(moor_sandbox){from->id}, &options, &fork->made));
+        MR_TRY(mr_sandbox_load(fork->client, fork->made.id, &fork->sandbox));
         if (fork->sandbox->record.created >= began)
             return 0;
         MR_TRY(mr_sandbox_remove(fork->sandbox));
@@ -198,31 +199,32 @@ static int fork_sandbox(session_fork *fork, const mr_sandbox *from)
     }
 }
 
-int mr_session_fork(mr_host *host, const moor_session *self,
+int mr_session_fork(mr_client *client, const moor_session *self,
                     const moor_session_fork_options *options, moor_session *out)
 {
     out->id = options->id ? options->id : mr_random_id();
     MR_TRY(mr_check_id(out->id, "id"));
     MR_SCOPE;
-    session_fork fork = {host, self->id, out->id, .scope = mr_scope_here(), .turns = mr_list_new()};
+    session_fork fork = {client, self->id, out->id, .scope = mr_scope_here(),
+                         .turns = mr_list_new()};
     mr_session *session;
     mr_sandbox *from;
-    MR_TRY(mr_session_use(host, self->id, &session));
+    MR_TRY(mr_session_use(client, self->id, &session));
     if (options->id) {
         fork.key = mr_format("fork:%s:%s", session->state->log, fork.id);
-        MR_TRY(mr_lease_hold(host->store, mr_format("fork/%s", fork.id)));
+        MR_TRY(mr_lease_hold(client->store, mr_format("fork/%s", fork.id)));
         MR_TRY(find_earlier_fork(&fork, &fork.finished));
     }
     if (fork.finished)
         return 0;
     MR_TRY(take_idle_state(session, &fork.source));
-    MR_TRY(mr_sandbox_load(host, fork.source->sandbox, &from));
+    MR_TRY(mr_sandbox_load(client, fork.source->sandbox, &from));
 
     mr_defer(undo_fork, &fork);
     MR_TRY(fork_sandbox(&fork, from));
     MR_TRY(copy_history(&fork, from));
     MR_TRY(sign_in_again(&fork, from, options));
-    MR_TRY(mr_sandbox_drop_key(host, fork.sandbox->id));
+    MR_TRY(mr_sandbox_drop_key(client, fork.sandbox->id));
     fork.finished = true;
     return 0;
 }

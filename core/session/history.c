@@ -109,12 +109,12 @@ static int read_history(mr_session *session, int64_t after, moor_history *out)
     return 0;
 }
 
-int mr_session_history(mr_host *host, const moor_session *self, const moor_history_options *options,
-                       moor_history *out)
+int mr_session_history(mr_client *client, const moor_session *self,
+                       const moor_history_options *options, moor_history *out)
 {
     mr_session *session;
     MR_TRY(mr_check_after(options->after));
-    MR_TRY(mr_session_use(host, self->id, &session));
+    MR_TRY(mr_session_use(client, self->id, &session));
     if (mr_length(session->state->turns)) /* only turns have messages */
         MR_TRY(mr_session_try_catch_up(session));
     return read_history(session, options->after, out);
@@ -162,10 +162,10 @@ int mr_add_recap(mr_session *session, const char **prompt)
 {
     const mr_session_state *state = session->state;
     moor_history history;
-    MR_TRY(mr_session_reach(session));
+    MR_TRY(mr_session_link(session));
     MR_TRY(read_latest_history(session, MR_MAX(0, state->last_seq - RECAP_EVENTS), &history));
     const char *recap =
-        recap_text(&history, session->reach.mask, state->recap_messages, state->recap_bytes);
+        recap_text(&history, session->link.mask, state->recap_messages, state->recap_bytes);
     *prompt = mr_json_format("[{'type':'text','text':%s},%j", recap, *prompt + 1);
     return 0;
 }

@@ -2,7 +2,7 @@
 #ifndef MR_SESSION_HISTORY_H
 #define MR_SESSION_HISTORY_H
 
-#include "session/live.h"
+#include "session/session.h"
 
 #define MR_RECAP_PREAMBLE "You were restarted. These are the last messages of this conversation.\n"
 

@@ -41,14 +41,14 @@ mr_list *mr_session_differences(const mr_session_state *state, const mr_sandbox 
 
 int mr_session_check_differences(const mr_session *session, const char *sandbox)
 {
-    const char *names = mr_differences(session->host, &mr_session_kind, session->id);
+    const char *names = mr_differences(session->client, &mr_session_kind, session->id);
     if (names)
         return mr_fail(MOOR_CONFLICT,
                        "session \"%s\" differs from these options in: %s; for a new turn, give "
                        "them as it was made or leave them out, or use another session id%s",
                        session->id, names,
                        strstr(names, "profile") ? " (`restart` changes a profile and tools)" : "");
-    names = mr_differences(session->host, &mr_sandbox_kind, sandbox);
+    names = mr_differences(session->client, &mr_sandbox_kind, sandbox);
     if (names)
         return mr_fail(MOOR_CONFLICT,
                        "the sandbox of session \"%s\", %s, differs from these options in: %s; for "
@@ -62,7 +62,7 @@ static int load_turn_record(const mr_session *session, const char *id, mr_turn_r
 {
     int64_t version;
     *turn = (mr_turn_record){0};
-    return mr_record_load(session->host->store, &mr_turn_kind,
+    return mr_record_load(session->client->store, &mr_turn_kind,
                           mr_turn_record_id(session->state, id), turn, &version);
 }
 
@@ -78,7 +78,7 @@ int mr_session_note_move(const mr_session *session, const mr_sandbox *sandbox,
         MR_TRY(load_turn_record(session, state->last_turn, &last));
     if (!origin.is_whole || !last.last)
         return 0;
-    MR_TRY(mr_turn_read_end(session->host->store, state->log, last.last, &end, &ended));
+    MR_TRY(mr_turn_read_end(session->client->store, state->log, last.last, &end, &ended));
 
     state->earlier_sandboxes = mr_with(state->earlier_sandboxes, state->sandbox);
     int64_t kept_until = mr_contains(state->earlier_sandboxes, origin.source) ? origin.taken : 0;
@@ -100,7 +100,7 @@ static int check_work_is_kept(const mr_session *session, const char *id, const m
     int64_t ended;
     if (!turn->last || turn->last > state->moved_seq)
         return 0;
-    MR_TRY(mr_turn_read_end(session->host->store, state->log, turn->last, &end, &ended));
+    MR_TRY(mr_turn_read_end(session->client->store, state->log, turn->last, &end, &ended));
     if (end.status != MOOR_TURN_COMPLETED || ended <= state->kept_until)
         return 0;
     return mr_fail(

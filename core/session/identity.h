@@ -3,7 +3,7 @@
 #define MR_SESSION_IDENTITY_H
 
 #include "sandbox/identity.h"
-#include "session/live.h"
+#include "session/session.h"
 
 /* The names of the options that a live agent was started without. */
 mr_list *mr_session_differences(const mr_session_state *state, const mr_sandbox *sandbox,

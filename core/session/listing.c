@@ -1,9 +1,9 @@
 /* Describing and listing sessions, as they are now and without waking their sandboxes. */
 #include "sandbox/lifecycle.h"
 #include "sandbox/origin.h"
-#include "session/live.h"
 #include "session/names.h"
 #include "session/operations.h"
+#include "session/session.h"
 
 enum { PROMPT_SHOWN = 200, LOOK_PATIENCE_MS = 5000 };
 
@@ -74,29 +74,29 @@ static int add_cost(mr_store *store, const mr_session_state *state, moor_session
     return mr_store_each(store, &turns);
 }
 
-static int add_details(mr_host *host, const mr_session_state *state, moor_session_info *info)
+static int add_details(mr_client *client, const mr_session_state *state, moor_session_info *info)
 {
     mr_origin origin;
-    if (!mr_origin_load(&(mr_sandbox){host, state->sandbox}, &origin))
+    if (!mr_origin_load(&(mr_sandbox){client, state->sandbox}, &origin))
         info->folder = origin.folder;
-    MR_TRY(add_last_prompt(host->store, state, info));
-    return add_cost(host->store, state, info);
+    MR_TRY(add_last_prompt(client->store, state, info));
+    return add_cost(client->store, state, info);
 }
 
-int mr_session_describe(mr_host *host, const moor_session *self, moor_session_info *out)
+int mr_session_describe(mr_client *client, const moor_session *self, moor_session_info *out)
 {
     mr_session *session;
-    MR_TRY(mr_session_use(host, self->id, &session));
+    MR_TRY(mr_session_use(client, self->id, &session));
     MR_TRY(mr_session_try_catch_up(session));
     const mr_session_state *state = mr_copy(mr_session_kind.type, session->state);
     moor_session_info info = mr_session_summary(self->id, state);
-    MR_TRY(add_details(host, state, &info));
+    MR_TRY(add_details(client, state, &info));
     mr_copy_into(&mr_session_info_type, out, &info);
     return 0;
 }
 
 typedef struct {
-    mr_host *host;
+    mr_client *client;
     moor_sessions_options options;
     moor_session_info_callback each;
     void *payload;
@@ -141,11 +141,11 @@ static int look_for_news(session_look *look, const mr_sandbox *sandbox, bool *ha
 static int look_at_session(session_look *look)
 {
     mr_arena **result_scope = mr_scope_here();
-    mr_host *host = look->listing->host;
+    mr_client *client = look->listing->client;
     MR_SCOPE;
     mr_deadline(mr_now() + LOOK_PATIENCE_MS);
     mr_sandbox *sandbox;
-    int code = mr_sandbox_find(host, look->state->sandbox, &sandbox);
+    int code = mr_sandbox_find(client, look->state->sandbox, &sandbox);
     look->has_ended = code == MOOR_NOT_FOUND;
     MR_TRY(code);
 
@@ -156,12 +156,12 @@ static int look_at_session(session_look *look)
         return 0;
     code = look_for_news(look, sandbox, &has_news);
     if (code == MOOR_DEADLINE)
-        mr_table_set(look->listing->silent_sites, site, host);
+        mr_table_set(look->listing->silent_sites, site, client);
     if (code || !has_news)
         return code;
 
     mr_session *session;
-    MR_TRY(mr_session_use(host, look->id, &session));
+    MR_TRY(mr_session_use(client, look->id, &session));
     MR_TRY(mr_session_catch_up(session));
     MR_WITHIN(result_scope);
     look->state = mr_copy(mr_session_kind.type, session->state);
@@ -186,19 +186,19 @@ static int list_session(const moor_record *record, void *arg)
     info.status = look.has_ended ? MOOR_SESSION_STATUS_STOPPED : info.status;
     if (wanted->status && wanted->status != info.status)
         return 0;
-    MR_TRY(add_details(listing->host, look.state, &info));
+    MR_TRY(add_details(listing->client, look.state, &info));
     MR_TRY(listing->each(&info, listing->payload));
     return ++listing->listed == wanted->limit ? MR_SCAN_STOP : 0;
 }
 
-int mr_client_sessions(mr_host *host, const moor_sessions_options *options,
+int mr_client_sessions(mr_client *client, const moor_sessions_options *options,
                        moor_session_info_callback each, void *payload)
 {
     if (options->limit < 0)
         return mr_fail(MOOR_INVALID, "limit: must not be negative");
-    session_listing listing = {host, *options, each, payload, 0, mr_table_new()};
+    session_listing listing = {client, *options, each, payload, 0, mr_table_new()};
     if (options->sandbox)
-        MR_TRY(mr_sandbox_name_resolve(host, options->sandbox, &listing.options.sandbox));
+        MR_TRY(mr_sandbox_name_resolve(client, options->sandbox, &listing.options.sandbox));
     mr_store_scan scan = {mr_session_kind.name, NULL, options->after, list_session, &listing};
-    return mr_store_each(host->store, &scan);
+    return mr_store_each(client->store, &scan);
 }

@@ -58,14 +58,14 @@ static int visit_member(const moor_record *member, void *arg)
     return session.version ? visit_if_member(&session, arg) : 0;
 }
 
-int mr_members_each(mr_host *host, const char *sandbox, mr_member_visitor visit, void *arg)
+int mr_members_each(mr_client *client, const char *sandbox, mr_member_visitor visit, void *arg)
 {
-    member_search search = {host->store, sandbox, visit, arg};
+    member_search search = {client->store, sandbox, visit, arg};
     mr_store_scan members = {member_kind.name, mr_format("%s/", sandbox), NULL, visit_member,
                              &search};
     mr_store_scan sessions = {mr_session_kind.name, NULL, NULL, visit_if_member, &search};
     mr_origin origin;
-    MR_TRY(mr_origin_load(&(mr_sandbox){host, sandbox}, &origin));
+    MR_TRY(mr_origin_load(&(mr_sandbox){client, sandbox}, &origin));
     /* The sessions in a sandbox of version 1 may have no such records. */
-    return mr_store_each(host->store, origin.is_whole ? &members : &sessions);
+    return mr_store_each(client->store, origin.is_whole ? &members : &sessions);
 }

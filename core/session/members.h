@@ -5,7 +5,7 @@
 #ifndef MR_SESSION_MEMBERS_H
 #define MR_SESSION_MEMBERS_H
 
-#include "sandbox/host.h"
+#include "sandbox/client.h"
 #include "session/state.h"
 
 /* Adds the writes that go with a session's change of sandbox. Either may be NULL. */
@@ -14,6 +14,6 @@ int mr_members_move(mr_store *store, const char *session, const char *from, cons
 
 /* A visitor has a scope of its own, and may return MR_SCAN_STOP. */
 typedef int (*mr_member_visitor)(const char *session, const mr_session_state *state, void *arg);
-int mr_members_each(mr_host *host, const char *sandbox, mr_member_visitor visit, void *arg);
+int mr_members_each(mr_client *client, const char *sandbox, mr_member_visitor visit, void *arg);
 
 #endif

@@ -25,13 +25,13 @@ static int match_prefix(const moor_record *record, void *arg)
     return search->ids->count == MOST_MATCHES_SHOWN ? MR_SCAN_STOP : 0;
 }
 
-static int resolve_prefix(mr_host *host, const char *name, const char **id)
+static int resolve_prefix(mr_client *client, const char *name, const char **id)
 {
     const char *slash = strchr(name, '/');
     prefix_search search = {mr_scope_here(), name, mr_list_new()};
     mr_store_scan scan = {mr_sandbox_kind.name, slash ? name : NULL, NULL, match_prefix, &search};
     if (!slash || slash[1]) /* a provider's name alone would stand for whatever it had */
-        MR_TRY(mr_store_each(host->store, &scan));
+        MR_TRY(mr_store_each(client->store, &scan));
     if (search.ids->count > 1)
         return mr_fail(MOOR_INVALID, "more than one sandbox starts with \"%s\", such as %s", name,
                        mr_join(mr_items(search.ids), ", "));
@@ -41,36 +41,36 @@ static int resolve_prefix(mr_host *host, const char *name, const char **id)
     return 0;
 }
 
-static int resolve_name(mr_host *host, const char *name, const char **id, bool *is_session)
+static int resolve_name(mr_client *client, const char *name, const char **id, bool *is_session)
 {
     moor_record record;
     mr_session_state state = {0};
     if (!*name || !mr_utf8_valid(mr_text(name)))
         return mr_fail(MOOR_INVALID, "\"%.200s\" is not the id of a session or a sandbox", name);
     *id = name;
-    MR_TRY(mr_store_get(host->store, mr_sandbox_kind.name, name, &record));
+    MR_TRY(mr_store_get(client->store, mr_sandbox_kind.name, name, &record));
     if (record.version)
         return 0;
-    MR_TRY(mr_store_get(host->store, mr_session_kind.name, name, &record));
+    MR_TRY(mr_store_get(client->store, mr_session_kind.name, name, &record));
     if (!record.version)
-        return resolve_prefix(host, name, id);
+        return resolve_prefix(client, name, id);
     MR_TRY(mr_record_peek(&mr_session_kind, &record, &state));
     *id = state.sandbox;
     *is_session = true;
     return 0;
 }
 
-int mr_sandbox_name_resolve(mr_host *host, const char *name, const char **id)
+int mr_sandbox_name_resolve(mr_client *client, const char *name, const char **id)
 {
-    return resolve_name(host, name, id, &(bool){false});
+    return resolve_name(client, name, id, &(bool){false});
 }
 
-static int find_named(mr_host *host, const char *name, mr_sandbox **out, bool *has_lost_it)
+static int find_named(mr_client *client, const char *name, mr_sandbox **out, bool *has_lost_it)
 {
     const char *id = name;
     bool is_session = false;
-    MR_TRY(resolve_name(host, name, &id, &is_session));
-    int code = mr_sandbox_find(host, id, out);
+    MR_TRY(resolve_name(client, name, &id, &is_session));
+    int code = mr_sandbox_find(client, id, out);
     if (!code && is_session)
         code = mr_sandbox_check_expiry(*out);
     *has_lost_it = code == MOOR_NOT_FOUND && is_session;
@@ -78,22 +78,23 @@ static int find_named(mr_host *host, const char *name, mr_sandbox **out, bool *h
                         : code;
 }
 
-int mr_client_sandbox(mr_host *host, const char *id, moor_sandbox *out)
+int mr_client_sandbox(mr_client *client, const char *id, moor_sandbox *out)
 {
     mr_sandbox *sandbox = NULL;
-    MR_TRY(find_named(host, id, &sandbox, &(bool){false}));
-    mr_differences_note(host, &mr_sandbox_kind, sandbox->id, NULL);
+    MR_TRY(find_named(client, id, &sandbox, &(bool){false}));
+    mr_differences_note(client, &mr_sandbox_kind, sandbox->id, NULL);
     out->id = sandbox->id;
     return 0;
 }
 
-int mr_client_create_sandbox(mr_host *host, const moor_sandbox_options *options, moor_sandbox *out)
+int mr_client_create_sandbox(mr_client *client, const moor_sandbox_options *options,
+                             moor_sandbox *out)
 {
     if (!options->existing)
-        return mr_sandbox_create(host, options, NULL, out);
+        return mr_sandbox_create(client, options, NULL, out);
     mr_sandbox *sandbox = NULL;
     bool has_lost_it = false;
-    int code = find_named(host, options->existing, &sandbox, &has_lost_it);
+    int code = find_named(client, options->existing, &sandbox, &has_lost_it);
     if (has_lost_it && (options->copy || options->from_snapshot))
         return mr_fail(MOOR_CONFLICT,
                        "%s, with the work of its turns; to start afresh, use another session id, "
@@ -101,5 +102,5 @@ int mr_client_create_sandbox(mr_host *host, const moor_sandbox_options *options,
                        mr_strdup(mr_failed()->message));
     MR_TRY(code);
     out->id = sandbox->id;
-    return mr_sandbox_take_up(host, sandbox->id, options);
+    return mr_sandbox_take_up(client, sandbox->id, options);
 }

@@ -5,6 +5,6 @@
 #include "sandbox/sandbox.h"
 
 /* Gives an id, which for a session or a whole id may be that of a sandbox that is gone. */
-int mr_sandbox_name_resolve(mr_host *host, const char *name, const char **id);
+int mr_sandbox_name_resolve(mr_client *client, const char *name, const char **id);
 
 #endif

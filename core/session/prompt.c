@@ -4,8 +4,8 @@
 
 #include "base/base64.h"
 #include "io/fd.h"
-#include "io/http.h"
 #include "io/pool.h"
+#include "net/http.h"
 
 enum { MAX_ATTACHMENT = 32 << 20 };
 

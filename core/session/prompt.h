@@ -2,7 +2,7 @@
 #ifndef MR_SESSION_PROMPT_H
 #define MR_SESSION_PROMPT_H
 
-#include "session/live.h"
+#include "session/session.h"
 
 typedef struct {
     const char *json; /* an array */
@@ -15,7 +15,7 @@ int mr_prompt_build(const char *text, const moor_attachment *const *attachments,
 
 const char *mr_file_uri(const char *path);
 
-/* talk.c. Stores the prompt and delivers it if the agent is free. Its turn's id must be new. */
+/* turns.c. Stores the prompt and delivers it if the agent is free. Its turn's id must be new. */
 int mr_session_submit(mr_session *session, const mr_prompt *prompt,
                       const moor_prompt_options *options);
 

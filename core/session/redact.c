@@ -105,18 +105,18 @@ static text_chunk read_chunk(mr_redactor *redactor, mr_bytes line, bool *fits)
 {
     text_chunk chunk = {redactor->stream};
     const mr_json *message, *piece;
-    *fits = mr_mould_fits(&redactor->mould, line, &chunk.text);
+    *fits = mr_chunk_template_fits(&redactor->template, line, &chunk.text);
     if (*fits)
         return chunk;
     if (!(mentions(line, "_chunk\"") || mentions(line, "_output")) ||
         mr_json_parse(line, &message) || !(piece = find_piece(message, &chunk.stream)))
         return (text_chunk){0};
     chunk.text = piece->text;
-    mr_mould mould = mr_mould_take(line, chunk.text);
-    *fits = mould.head.size && !mr_mask_may_find(redactor->mask, mould.head) &&
-            !mr_mask_may_find(redactor->mask, mould.tail);
+    mr_chunk_template template = mr_chunk_template_take(line, chunk.text);
+    *fits = template.head.size && !mr_mask_may_find(redactor->mask, template.head) &&
+            !mr_mask_may_find(redactor->mask, template.tail);
     if (*fits) {
-        redactor->mould = mould;
+        redactor->template = template;
         redactor->stream = chunk.stream;
     }
     return chunk;
@@ -151,7 +151,7 @@ static bool look_ahead(const mr_redactor *redactor, const char *stream, mr_buf *
     size_t own = joined->size;
     for (size_t at = 0, passed = 0; at < LONGEST_LOOK_AHEAD && passed < MOST_PASSED_LINES;) {
         MR_SCOPE;
-        mr_redactor reader = *redactor; /* whose mould may come to lie in this scope */
+        mr_redactor reader = *redactor; /* whose template may come to lie in this scope */
         mr_match begun = mr_mask_unfinished(redactor->mask, mr_buf_bytes(joined));
         if (begun.start >= own)
             break;

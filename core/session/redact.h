@@ -10,7 +10,7 @@
 #define MR_SESSION_REDACT_H
 
 #include "sandbox/mask.h"
-#include "session/mould.h"
+#include "session/chunk_template.h"
 #include "session/state.h"
 
 /* For the lines of one step, in order. */
@@ -19,7 +19,7 @@ typedef struct {
     mr_run *run;
     bool cannot_wait; /* for lines that have not been written */
 
-    mr_mould mould; /* of the last chunk that had no secret outside its text */
+    mr_chunk_template template; /* of the last chunk that had no secret outside its text */
     const char *stream;
 } mr_redactor;
 

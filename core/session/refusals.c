@@ -1,6 +1,6 @@
 #include "session/refusals.h"
 
-#include "provider/network.h"
+#include "interface/network.h"
 
 enum { REFUSALS_IN_A_TURN = 20 };
 
@@ -30,13 +30,13 @@ static int gather_refusal(const moor_refusal *refusal, void *arg)
 
 const moor_refusal *const *mr_turn_refusals(const mr_session *session)
 {
-    const mr_reach *reach = &session->reach;
-    const mr_filter_methods *filter = reach->run ? reach->sandbox->box.provider->filter : NULL;
+    const mr_agent_link *link = &session->link;
+    const mr_filter_methods *filter = link->run ? link->sandbox->box.provider->filter : NULL;
     if (!filter || !filter->refusals)
         return NULL;
-    refusal_gathering gathering = {reach->mask, mr_scope_here(), mr_list_new()};
+    refusal_gathering gathering = {link->mask, mr_scope_here(), mr_list_new()};
     /* A turn must end even if they cannot be read. */
-    filter->refusals(&reach->sandbox->box, session->state->run->turn_began, gather_refusal,
+    filter->refusals(&link->sandbox->box, session->state->run->turn_began, gather_refusal,
                      &gathering);
     return gathering.kept->count ? mr_items(gathering.kept) : NULL;
 }

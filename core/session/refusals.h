@@ -2,7 +2,7 @@
 #ifndef MR_SESSION_REFUSALS_H
 #define MR_SESSION_REFUSALS_H
 
-#include "session/live.h"
+#include "session/session.h"
 
 /*
  * The refusals since the present turn began: the first few, and each destination once. NULL if

@@ -1,5 +1,5 @@
 /* A turn's result, folded from its events. */
-#include "base/ends.h"
+#include "base/head_tail.h"
 #include "session/cursor.h"
 #include "session/event.h"
 #include "session/operations.h"
@@ -13,7 +13,7 @@ typedef struct {
     const moor_result_options *options;
     moor_result *result;
     mr_arena **scope; /* the result's */
-    mr_ends text;
+    mr_head_tail text;
     mr_list *tool_calls, *refusals;
     mr_table *tool_calls_by_id;
     size_t tool_calls_size;
@@ -80,7 +80,7 @@ static int fold_event(const moor_event *event, void *arg)
         fold->began = event->time;
     fold->result->last_seq = event->seq;
     fold->result->duration = (double)MR_MAX(0, event->time - fold->began) / 1000;
-    mr_ends_add(&fold->text, (mr_bytes){event->text, event->text_size});
+    mr_head_tail_add(&fold->text, (mr_bytes){event->text, event->text_size});
     if (event->tool_call)
         fold_tool_call(fold, event->tool_call);
     if (event->refusal)
@@ -101,7 +101,7 @@ static int load_request(const turn_fold *fold, int64_t seq, const moor_request *
 {
     const mr_session *session = fold->cursor.session;
     const moor_log_entry *const *entries;
-    MR_TRY(mr_store_read(session->host->store, fold->cursor.log, seq - 1, 1, &entries));
+    MR_TRY(mr_store_read(session->client->store, fold->cursor.log, seq - 1, 1, &entries));
     *size += entries[0] ? entries[0]->message_size : 0;
     *out =
         entries[0] ? mr_read_event(&(mr_event_reader){0}, session->id, entries[0]).request : NULL;
@@ -119,7 +119,8 @@ static int ask_host(void *arg)
                                       fold->options->on_request(request, fold->options->payload)};
     if (!answer.decision)
         return 0;
-    int code = mr_session_answer(session->host, &(moor_session){session->id}, request->id, &answer);
+    int code =
+        mr_session_answer(session->client, &(moor_session){session->id}, request->id, &answer);
     return code == MOOR_NOT_FOUND ? 0 : code; /* another host was first */
 }
 
@@ -163,13 +164,13 @@ static int fold_until_done(turn_fold *fold)
     }
 }
 
-static int begin_fold(mr_host *host, const moor_turn *turn, turn_fold *fold)
+static int begin_fold(mr_client *client, const moor_turn *turn, turn_fold *fold)
 {
-    MR_TRY(mr_cursor_at_turn(host, turn, &fold->cursor));
+    MR_TRY(mr_cursor_at_turn(client, turn, &fold->cursor));
     fold->cursor.each = fold_event;
     fold->cursor.payload = fold;
     fold->scope = mr_scope_here();
-    fold->text = (mr_ends){mr_buf_new(), RESULT_TEXT_MAX / 2};
+    fold->text = (mr_head_tail){mr_buf_new(), RESULT_TEXT_MAX / 2};
     fold->tool_calls = mr_list_new();
     fold->refusals = mr_list_new();
     fold->tool_calls_by_id = mr_table_new();
@@ -181,7 +182,7 @@ static int begin_fold(mr_host *host, const moor_turn *turn, turn_fold *fold)
 static int end_fold(turn_fold *fold)
 {
     moor_result *result = fold->result;
-    mr_bytes text = mr_ends_join(&fold->text, mr_buf_bytes(fold->text.kept), RESULT_TEXT_MAX);
+    mr_bytes text = mr_head_tail_join(&fold->text, mr_buf_bytes(fold->text.kept), RESULT_TEXT_MAX);
     result->text = text.data;
     result->text_size = text.size;
     result->omitted += fold->text.omitted;
@@ -202,11 +203,11 @@ static int end_fold(turn_fold *fold)
     return 0;
 }
 
-int mr_turn_result(mr_host *host, const moor_turn *self, const moor_result_options *options,
+int mr_turn_result(mr_client *client, const moor_turn *self, const moor_result_options *options,
                    moor_result *out)
 {
     turn_fold fold = {.options = options, .result = out};
-    MR_TRY(begin_fold(host, self, &fold));
+    MR_TRY(begin_fold(client, self, &fold));
     /* A request in the stored state may have been withdrawn, or its agent may have died, since. */
     if (mr_length(open_requests(&fold)))
         MR_TRY(mr_session_try_catch_up(fold.cursor.session));
@@ -214,10 +215,10 @@ int mr_turn_result(mr_host *host, const moor_turn *self, const moor_result_optio
     return end_fold(&fold);
 }
 
-int mr_turn_peek(mr_host *host, const moor_turn *self, moor_result *out)
+int mr_turn_peek(mr_client *client, const moor_turn *self, moor_result *out)
 {
     turn_fold fold = {.options = MR_NEW(moor_result_options), .result = out};
-    MR_TRY(begin_fold(host, self, &fold));
+    MR_TRY(begin_fold(client, self, &fold));
     mr_session *session = fold.cursor.session;
     if (fold.cursor.last == MR_NEVER) {
         MR_TRY(mr_session_try_catch_up(session));

@@ -1,8 +1,8 @@
 #include "session/salvage.h"
 
 #include "sandbox/lifecycle.h"
-#include "session/live.h"
 #include "session/members.h"
+#include "session/session.h"
 
 enum { SILENCE_MS = 5000, WAKING_MS = 30000, SALVAGE_MS = 60000 };
 
@@ -24,13 +24,13 @@ static int find_way_in(salvage_job *job)
         MR_TRY(box->provider->status(box, &state));
     bool is_gone = state.status == MOOR_SANDBOX_STATUS_GONE;
     bool is_stopped = state.status == MOOR_SANDBOX_STATUS_STOPPED;
-    if (is_gone && (state.elsewhere || !box->provider->open_remains))
+    if (is_gone && (state.elsewhere || !box->provider->open_offline))
         return mr_fail(MOOR_NOT_FOUND, "sandbox %s is gone", job->sandbox.id);
 
     /* A keeper opens files in a paused sandbox too. */
     bool is_asleep = state.status == MOOR_SANDBOX_STATUS_PAUSED && !box->provider->open;
-    job->sandbox.only_remains = (is_gone || is_stopped || is_asleep) && box->provider->open_remains;
-    job->is_out_of_reach = (is_stopped || is_asleep) && !job->sandbox.only_remains;
+    job->sandbox.is_offline = (is_gone || is_stopped || is_asleep) && box->provider->open_offline;
+    job->is_out_of_reach = (is_stopped || is_asleep) && !job->sandbox.is_offline;
     return 0;
 }
 
@@ -49,8 +49,8 @@ static int open_journal(const salvage_job *job, mr_session *session)
 {
     MR_SCOPE;
     mr_deadline(mr_now() + SILENCE_MS);
-    MR_TRY(mr_session_reach_output(session, &job->sandbox));
-    session->reach.is_last_read = true;
+    MR_TRY(mr_session_link_output(session, &job->sandbox));
+    session->link.is_last_read = true;
     return 0;
 }
 
@@ -58,20 +58,20 @@ static int store_batch(mr_session *session, int64_t *size, bool *progressed)
 {
     MR_SCOPE;
     mr_deadline(mr_now() + SILENCE_MS);
-    return mr_session_drain(session, size, progressed);
+    return mr_session_store_output(session, size, progressed);
 }
 
 static bool is_reading(const mr_session *session)
 {
     const mr_run *run = session->state ? session->state->run : NULL;
-    return run && run->phase != MR_STOPPED && mr_equal(run->id, session->reach.run);
+    return run && run->phase != MR_STOPPED && mr_equal(run->id, session->link.run);
 }
 
 /* It only reads: nothing is sent, and no queued turn starts. A twin needs no call's lock. */
 static int salvage_session(const salvage_job *job, const char *id)
 {
     mr_session *session;
-    MR_TRY(mr_session_twin(job->sandbox.host, id, &session));
+    MR_TRY(mr_session_twin(job->sandbox.client, id, &session));
     MR_TRY(mr_mutex_lock(&session->lock));
     if (!session->state || !mr_equal(session->state->sandbox, job->sandbox.id))
         return 0;
@@ -110,5 +110,5 @@ void mr_sessions_salvage(const mr_sandbox *sandbox)
     if (!sandbox->box.layout || sandbox->record.status == MOOR_SANDBOX_STATUS_CREATING)
         return;
     salvage_job job = {*mr_sandbox_passive(sandbox), .until = mr_now() + SALVAGE_MS};
-    mr_members_each(sandbox->host, sandbox->id, visit_for_salvage, &job);
+    mr_members_each(sandbox->client, sandbox->id, visit_for_salvage, &job);
 }

@@ -4,7 +4,7 @@
 
 #include "sandbox/sandbox.h"
 
-/* For mr_host's `before_removal`. What cannot be read soon is given up. */
+/* For mr_client's `before_removal`. What cannot be read soon is given up. */
 void mr_sessions_salvage(const mr_sandbox *sandbox);
 
 #endif

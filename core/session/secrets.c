@@ -118,7 +118,7 @@ static int drop_old_secrets_change(mr_session *session, mr_step *step, void *ver
     if (state->secrets_version == OWN_SECRETS_REPLACED) {
         mr_sandbox *sandbox;
         mr_list *current = mr_list_new();
-        MR_TRY(mr_sandbox_load(session->host, state->sandbox, &sandbox));
+        MR_TRY(mr_sandbox_load(session->client, state->sandbox, &sandbox));
         MR_TRY(load_own_secrets(session->id, state, sandbox, current));
         state->secret_names = mr_map_names(mr_items(current));
     }
@@ -132,7 +132,7 @@ int mr_session_take_new_secrets(mr_session *session)
     MR_SCOPE;
     mr_origin origin;
     MR_TRY(mr_session_check(session));
-    mr_sandbox sandbox = {session->host, mr_strdup(session->state->sandbox)};
+    mr_sandbox sandbox = {session->client, mr_strdup(session->state->sandbox)};
     MR_TRY(mr_origin_load(&sandbox, &origin));
     MR_TRY(mr_session_check(session));
     if (session->state->secrets_version == origin.secrets_version)

@@ -5,7 +5,7 @@
 #ifndef MR_SESSION_SECRETS_H
 #define MR_SESSION_SECRETS_H
 
-#include "session/live.h"
+#include "session/session.h"
 
 /* Whether its agent is signed in with a subscription. */
 bool mr_session_has_login(const mr_session_state *state);

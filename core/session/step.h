@@ -5,7 +5,7 @@
 #ifndef MR_SESSION_STEP_H
 #define MR_SESSION_STEP_H
 
-#include "session/mould.h"
+#include "session/chunk_template.h"
 #include "session/state.h"
 
 typedef struct {
@@ -25,7 +25,7 @@ typedef struct {
     bool wants_refusals; /* to be made again with `refusals`, if there are any */
     bool wants_earlier;  /* to be made again with `earlier` */
 
-    mr_mould mould; /* of the last line, if that was plain text */
+    mr_chunk_template template; /* of the last line, if that was plain text */
 } mr_step;
 
 /* In the current scope, which everything that is added to it must also be in. */

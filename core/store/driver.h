@@ -8,7 +8,7 @@ typedef enum {
     MR_STORE_FILE,     /* it blocks, and other hosts share it */
     MR_STORE_MEMORY,   /* it is this client's alone */
     MR_STORE_POSTGRES, /* its driver waits as a task does */
-    MR_STORE_HOSTED,   /* the host wrote it */
+    MR_STORE_PLUGIN,   /* the host wrote it */
 } mr_store_sort;
 
 struct mr_store {

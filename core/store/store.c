@@ -100,7 +100,7 @@ static int run_on_file(mr_store *store, mr_job job, void *arg)
 static int run_on_store(mr_store *store, mr_job job, void *arg)
 {
     /* No lock: a host's driver may call back into the library while its call is open. */
-    if (store->sort == MR_STORE_HOSTED || store->sort == MR_STORE_POSTGRES)
+    if (store->sort == MR_STORE_PLUGIN || store->sort == MR_STORE_POSTGRES)
         return job(arg);
     if (store->sort == MR_STORE_MEMORY) {
         MR_TRY(mr_yield());
@@ -149,7 +149,7 @@ int mr_store_open(const char *url, const char *home, const moor_store_driver *dr
 {
     mr_store *store = MR_NEW(mr_store);
     if (driver)
-        *store = (mr_store){mr_copy(&mr_store_driver_type, driver), MR_STORE_HOSTED};
+        *store = (mr_store){mr_copy(&mr_store_driver_type, driver), MR_STORE_PLUGIN};
     else
         MR_TRY(open_built_in(store, url, home));
     *out = store;

@@ -81,7 +81,7 @@ static int poll_store(void *arg)
     while (!(code = mr_sleep(next_pause(&poll))) && store->watches.first) {
         poll.doubt = mr_now() >= next_doubt;
         if (poll.doubt)
-            next_doubt = store->sort == MR_STORE_HOSTED ? mr_now() + DOUBT_EVERY_MS : MR_NEVER;
+            next_doubt = store->sort == MR_STORE_PLUGIN ? mr_now() + DOUBT_EVERY_MS : MR_NEVER;
         /* If the store is failing, the watchers meet its error when they look. */
         if (!asks || mr_scoped(ask_for_changes, &poll))
             alarm_logs(store, NULL);

@@ -230,9 +230,8 @@ typedef struct moor_session_options {
  * its agent lives, a session takes new secrets, settings and the options that `attach` has. Any
  * other difference is a conflict when this client starts a new turn, and none when it joins one.
  */
-MOOR_API moor_error *moor_sandbox_create_session(moor_sandbox *sandbox,
-                                                 const moor_session_options *options,
-                                                 moor_session **out);
+MOOR_API moor_error *moor_sandbox_create_session(moor_sandbox *sandbox, const moor_session_options
+    *options, moor_session **out);
 
 typedef struct moor_attach_options {
     MOOR_CALL_OPTIONS;
@@ -249,8 +248,8 @@ typedef struct moor_attach_options {
  * events and answers by the session's policy.
  * - id: The session's id.
  */
-MOOR_API moor_error *moor_client_attach(moor_client *client, const char *id,
-                                        const moor_attach_options *options, moor_session **out);
+MOOR_API moor_error *moor_client_attach(moor_client *client, const char *id, const
+    moor_attach_options *options, moor_session **out);
 
 typedef struct moor_sessions_options {
     MOOR_CALL_OPTIONS;
@@ -270,17 +269,16 @@ typedef struct moor_sessions_options {
  * Lists the sessions in the store, by id, after storing what their agents have said. It wakes no
  * sandbox.
  */
-MOOR_API moor_error *moor_client_sessions(moor_client *client, moor_session_info_callback each,
-                                          void *payload, const moor_sessions_options *options);
+MOOR_API moor_error *moor_client_sessions(moor_client *client, moor_session_info_callback each, void
+    *payload, const moor_sessions_options *options);
 
 typedef struct moor_session_describe_options {
     MOOR_CALL_OPTIONS;
 } moor_session_describe_options;
 
 /* Describes the session. */
-MOOR_API moor_error *moor_session_describe(moor_session *session,
-                                           const moor_session_describe_options *options,
-                                           moor_session_info **out);
+MOOR_API moor_error *moor_session_describe(moor_session *session, const
+    moor_session_describe_options *options, moor_session_info **out);
 
 typedef struct moor_prompt_options {
     MOOR_CALL_OPTIONS;
@@ -315,8 +313,8 @@ typedef struct moor_prompt_options {
  * stored and waits in order. An agent that has died is started again, with its conversation.
  * - text: What to say to the agent.
  */
-MOOR_API moor_error *moor_session_prompt(moor_session *session, const char *text,
-                                         const moor_prompt_options *options, moor_turn **out);
+MOOR_API moor_error *moor_session_prompt(moor_session *session, const char *text, const
+    moor_prompt_options *options, moor_turn **out);
 
 typedef struct moor_drive_options {
     MOOR_CALL_OPTIONS;
@@ -337,9 +335,8 @@ typedef struct moor_drive_options {
  * - turn_id: The turn's id.
  * - text: Its prompt, the same on every pass.
  */
-MOOR_API moor_error *moor_session_drive(moor_session *session, const char *turn_id,
-                                        const char *text, const moor_drive_options *options,
-                                        moor_result **out);
+MOOR_API moor_error *moor_session_drive(moor_session *session, const char *turn_id, const char
+    *text, const moor_drive_options *options, moor_result **out);
 
 /*
  * Names one of the session's turns. Nothing is looked up until the turn is used.
@@ -356,8 +353,8 @@ typedef struct moor_events_options {
 } moor_events_options;
 
 /* Reads the session's log. */
-MOOR_API moor_error *moor_session_events(moor_session *session, moor_event_callback each,
-                                         void *payload, const moor_events_options *options);
+MOOR_API moor_error *moor_session_events(moor_session *session, moor_event_callback each, void
+    *payload, const moor_events_options *options);
 
 typedef struct moor_answer_options {
     MOOR_CALL_OPTIONS;
@@ -373,8 +370,8 @@ typedef struct moor_answer_options {
  * Answers a request. The first answer wins; later ones fail with `not_found`.
  * - request: The request's id, or 0 for the oldest open one.
  */
-MOOR_API moor_error *moor_session_answer(moor_session *session, int64_t request,
-                                         const moor_answer_options *options);
+MOOR_API moor_error *moor_session_answer(moor_session *session, int64_t request, const
+    moor_answer_options *options);
 
 typedef struct moor_cancel_options {
     MOOR_CALL_OPTIONS;
@@ -385,16 +382,15 @@ typedef struct moor_cancel_options {
  * that has not stopped after ten seconds is killed.
  */
 MOOR_API moor_error *moor_session_cancel(moor_session *session, const moor_cancel_options *options,
-                                         moor_cancel_result **out);
+    moor_cancel_result **out);
 
 typedef struct moor_session_settings_options {
     MOOR_CALL_OPTIONS;
 } moor_session_settings_options;
 
 /* Lists what the agent offers to set. */
-MOOR_API moor_error *moor_session_settings(moor_session *session, moor_setting_callback each,
-                                           void *payload,
-                                           const moor_session_settings_options *options);
+MOOR_API moor_error *moor_session_settings(moor_session *session, moor_setting_callback each, void
+    *payload, const moor_session_settings_options *options);
 
 typedef struct moor_configure_options {
     MOOR_CALL_OPTIONS;
@@ -412,8 +408,8 @@ typedef struct moor_configure_options {
  * Changes settings, the model first, and keeps them for whenever the agent is started again. A
  * value that is not offered is an error that lists those that are.
  */
-MOOR_API moor_error *moor_session_configure(moor_session *session,
-                                            const moor_configure_options *options);
+MOOR_API moor_error *moor_session_configure(moor_session *session, const moor_configure_options
+    *options);
 
 typedef struct moor_session_call_options {
     MOOR_CALL_OPTIONS;
@@ -425,9 +421,8 @@ typedef struct moor_session_call_options {
  * Sends any ACP request but a prompt, and waits for the reply.
  * - method: The method.
  */
-MOOR_API moor_error *moor_session_call(moor_session *session, const char *method,
-                                       const moor_session_call_options *options,
-                                       moor_call_result **out);
+MOOR_API moor_error *moor_session_call(moor_session *session, const char *method, const
+    moor_session_call_options *options, moor_call_result **out);
 
 typedef struct moor_history_options {
     MOOR_CALL_OPTIONS;
@@ -436,8 +431,8 @@ typedef struct moor_history_options {
 } moor_history_options;
 
 /* Reads the conversation as whole messages. */
-MOOR_API moor_error *moor_session_history(moor_session *session,
-                                          const moor_history_options *options, moor_history **out);
+MOOR_API moor_error *moor_session_history(moor_session *session, const moor_history_options
+    *options, moor_history **out);
 
 typedef struct moor_restart_options {
     MOOR_CALL_OPTIONS;
@@ -452,8 +447,8 @@ typedef struct moor_restart_options {
 } moor_restart_options;
 
 /* Ends the agent and starts it again, with its conversation. It fails during a turn. */
-MOOR_API moor_error *moor_session_restart(moor_session *session,
-                                          const moor_restart_options *options);
+MOOR_API moor_error *moor_session_restart(moor_session *session, const moor_restart_options
+    *options);
 
 typedef struct moor_session_fork_options {
     MOOR_CALL_OPTIONS;
@@ -472,17 +467,16 @@ typedef struct moor_session_fork_options {
  * Makes a second session with this one's conversation so far, in a fork of its sandbox. It fails
  * during a turn. The new agent starts with the first prompt.
  */
-MOOR_API moor_error *moor_session_fork(moor_session *session,
-                                       const moor_session_fork_options *options,
-                                       moor_session **out);
+MOOR_API moor_error *moor_session_fork(moor_session *session, const moor_session_fork_options
+    *options, moor_session **out);
 
 typedef struct moor_session_delete_options {
     MOOR_CALL_OPTIONS;
 } moor_session_delete_options;
 
 /* Ends the agent, and deletes the session with its turns and events. The sandbox stays. */
-MOOR_API moor_error *moor_session_delete(moor_session *session,
-                                         const moor_session_delete_options *options);
+MOOR_API moor_error *moor_session_delete(moor_session *session, const moor_session_delete_options
+    *options);
 
 typedef struct moor_session_remove_options {
     MOOR_CALL_OPTIONS;
@@ -495,9 +489,8 @@ typedef struct moor_session_remove_options {
  * while a turn is under way, or if work that was never taken out would be lost. If it is
  * interrupted, repeat it.
  */
-MOOR_API moor_error *moor_session_remove(moor_session *session,
-                                         const moor_session_remove_options *options,
-                                         moor_session_removal **out);
+MOOR_API moor_error *moor_session_remove(moor_session *session, const moor_session_remove_options
+    *options, moor_session_removal **out);
 
 typedef struct moor_attend_options {
     MOOR_CALL_OPTIONS;

@@ -4,9 +4,9 @@ if(NOT MOORAGE_SANITIZE MATCHES fuzzer)
 endif()
 
 file(GLOB fuzz_sources CONFIGURE_DEPENDS *.c)
-set(keeper ${PROJECT_SOURCE_DIR}/core/keeper)
-add_executable(fuzz ${fuzz_sources} ${keeper}/gateway_control.c ${keeper}/gateway_proxy.c
-                    ${keeper}/descendants.c ${keeper}/terminal.c)
+set(core ${PROJECT_SOURCE_DIR}/core)
+add_executable(fuzz ${fuzz_sources} ${core}/gateway/control.c ${core}/gateway/proxy.c
+                    ${core}/keeper/descendants.c ${core}/keeper/terminal.c)
 target_link_libraries(fuzz PRIVATE moorage-core)
 target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
 

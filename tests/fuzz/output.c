@@ -14,9 +14,10 @@ static int print_next(mr_bytes *output)
     return 0;
 }
 
-STAND_IN(int, mr_git_open)(mr_host *host, const moor_sandbox *self, const char *cwd, mr_git *git)
+STAND_IN(int, mr_git_open)
+(mr_client *client, const moor_sandbox *self, const char *cwd, mr_git *git)
 {
-    (void)host, (void)self;
+    (void)client, (void)self;
     *git = (mr_git){.cwd = cwd};
     return 0;
 }
@@ -54,9 +55,9 @@ void fuzz_git(mr_bytes input)
 }
 
 STAND_IN(int, mr_files_begin)
-(mr_host *host, const moor_sandbox *self, const char **path, mr_sandbox **out)
+(mr_client *client, const moor_sandbox *self, const char **path, mr_sandbox **out)
 {
-    (void)host, (void)self, (void)path;
+    (void)client, (void)self, (void)path;
     static const moor_sandbox_layout layout = {.workspace = "/w"};
     *out = MR_NEW(mr_sandbox);
     (*out)->box.layout = (*out)->record.layout = &layout;

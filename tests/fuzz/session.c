@@ -3,13 +3,13 @@
 #include <unistd.h>
 
 #include "fuzz.h"
-#include "journal/names.h"
+#include "process/names.h"
 #include "sandbox/toolbox/toolbox.h"
+#include "serve/editor.h"
+#include "serve/operations.h"
 #include "session/acp/acp.h"
 #include "session/event.h"
 #include "session/operations.h"
-#include "session/serve/editor.h"
-#include "session/serve/operations.h"
 
 #define NONCE "nonce"
 #define EXIT_RECORD "{\"__exit\":42,\"__nonce\":\"" NONCE "\"}"
@@ -131,14 +131,14 @@ static int play_journal(mr_source source, mr_buf *transcript, bool is_ready)
                               .permissions = MOOR_PERMISSIONS_ASK,
                               .questions = true};
     mr_session session = {.state = &first,
-                          .reach = {.run = "run",
-                                    .mask = mr_mask_new(MOOR_LIST("KEY=hunter22")),
-                                    .journal = &(mr_journal){.nonce = NONCE},
-                                    .unread = mr_buf_new()}};
+                          .link = {.run = "run",
+                                   .mask = mr_mask_new(MOOR_LIST("KEY=hunter22")),
+                                   .journal = &(mr_journal){.nonce = NONCE},
+                                   .unread = mr_buf_new()}};
     REQUIRE(mr_session_update(&session, start_agent, &is_ready) == 0);
     int64_t size;
     for (bool progressed = true; progressed && session.state->run->phase != MR_STOPPED;)
-        REQUIRE(mr_session_drain(&session, &size, &progressed) == 0);
+        REQUIRE(mr_session_store_output(&session, &size, &progressed) == 0);
     mr_buf_puts(transcript, mr_encode_text(mr_session_kind.type, session.state));
     return mr_session_update(&session, end_agent, NULL);
 }
@@ -160,30 +160,30 @@ void fuzz_acp(mr_bytes input)
 }
 
 STAND_IN(int, mr_sandbox_call_tool)
-(mr_host *host, const moor_sandbox *self, const char *name, const moor_call_tool_options *options,
- moor_tool_output *out)
+(mr_client *client, const moor_sandbox *self, const char *name,
+ const moor_call_tool_options *options, moor_tool_output *out)
 {
-    (void)host, (void)self;
+    (void)client, (void)self;
     out->text = options->arguments ? options->arguments : name;
     return 0;
 }
 
-STAND_IN(int, mr_session_use)(mr_host *host, const char *id, mr_session **out)
+STAND_IN(int, mr_session_use)(mr_client *client, const char *id, mr_session **out)
 {
-    (void)host, (void)out;
+    (void)client, (void)out;
     return mr_fail(MOOR_NOT_FOUND, "there is no session %s", id);
 }
 
-STAND_IN(int, mr_session_delete)(mr_host *host, const moor_session *self)
+STAND_IN(int, mr_session_delete)(mr_client *client, const moor_session *self)
 {
-    return mr_session_use(host, self->id, NULL);
+    return mr_session_use(client, self->id, NULL);
 }
 
 STAND_IN(int, mr_client_sessions)
-(mr_host *host, const moor_sessions_options *options, moor_session_info_callback each,
+(mr_client *client, const moor_sessions_options *options, moor_session_info_callback each,
  void *payload)
 {
-    (void)host, (void)options;
+    (void)client, (void)options;
     return each(
         &(moor_session_info){.id = "s", .turn = "t", .metadata = MOOR_LIST(MR_EDITOR_FOLDER "=/p")},
         payload);

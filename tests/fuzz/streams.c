@@ -2,7 +2,7 @@
 #include "base/base64.h"
 #include "fuzz.h"
 #include "io/lines.h"
-#include "io/websocket.h"
+#include "net/websocket.h"
 #include "provider/docker/frames.h"
 #include "provider/e2b/frames.h"
 #include "provider/remote/remote.h"
@@ -70,34 +70,35 @@ void fuzz_http(mr_bytes input)
 
 static mr_source server;
 
-STAND_IN(int, mr_duplex_open)(const mr_http_request *request, const char *protocol, mr_duplex **out)
+STAND_IN(int, mr_http_upgrade_open)
+(const mr_http_request *request, const char *protocol, mr_http_upgrade **out)
 {
     (void)request, (void)protocol;
     *out = NULL;
     return 0;
 }
 
-STAND_IN(long, mr_duplex_status)(const mr_duplex *duplex)
+STAND_IN(long, mr_http_upgrade_status)(const mr_http_upgrade *upgraded)
 {
-    (void)duplex;
+    (void)upgraded;
     return 101;
 }
 
-STAND_IN(const char *, mr_duplex_header)(const mr_duplex *duplex, const char *name)
+STAND_IN(const char *, mr_http_upgrade_header)(const mr_http_upgrade *upgraded, const char *name)
 {
-    (void)duplex, (void)name;
+    (void)upgraded, (void)name;
     return "chat";
 }
 
-STAND_IN(int, mr_duplex_read)(mr_duplex *duplex, mr_bytes *out)
+STAND_IN(int, mr_http_upgrade_read)(mr_http_upgrade *upgraded, mr_bytes *out)
 {
-    (void)duplex;
+    (void)upgraded;
     return server.read(server.self, out);
 }
 
-STAND_IN(int, mr_duplex_write)(mr_duplex *duplex, mr_bytes data)
+STAND_IN(int, mr_http_upgrade_write)(mr_http_upgrade *upgraded, mr_bytes data)
 {
-    (void)duplex, (void)data;
+    (void)upgraded, (void)data;
     return 0;
 }
 

@@ -1,4 +1,4 @@
-"""A loopback server that misbehaves on request, for the tests of core/io/http.h.
+"""A loopback server that misbehaves on request, for the tests of core/net/http.h.
 
 Usage: http_server.py [CERTIFICATE KEY]. It prints its port, and ends with its stdin.
 

@@ -616,7 +616,7 @@ def test_without_git_only_a_turn_with_edits_is_refused(moorage, sh, project, tmp
     assert turn(moorage, project, "sh cat a", *options) == "old\n"
     sh("echo new >a")
     failed = refusal(moorage, "run", "--session", "s", "--copy", project, "sh cat a")
-    assert "edits needs git in the sandbox" in failed
+    assert "edits: it needs git in the sandbox" in failed
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can give files to another user")

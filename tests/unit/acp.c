@@ -141,7 +141,7 @@ static const char *random_chunk(unsigned *seed)
     return line->data;
 }
 
-TASK_TEST(acp, a_mould_reads_what_the_parser_reads)
+TASK_TEST(acp, a_template_reads_what_the_parser_reads)
 {
     unsigned seed = 1, fitted = 0;
     mr_event_reader running = {0};
@@ -150,7 +150,7 @@ TASK_TEST(acp, a_mould_reads_what_the_parser_reads)
         moor_log_entry entry = {
             .source = MOOR_SOURCE_AGENT, .message = line, .message_size = strlen(line)};
         mr_bytes unused_text;
-        fitted += mr_mould_fits(&running.mould, mr_text(line), &unused_text);
+        fitted += mr_chunk_template_fits(&running.template, mr_text(line), &unused_text);
         moor_event quick = mr_read_event(&running, "s", &entry);
         moor_event parsed = mr_read_event(&(mr_event_reader){0}, "s", &entry);
         CHECK_TEXT(mr_encode_text(&mr_event_type, &quick), mr_encode_text(&mr_event_type, &parsed));

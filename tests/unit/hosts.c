@@ -1,4 +1,4 @@
-#include "keeper/hosts.h"
+#include "gateway/allow_list.h"
 
 #include "support.h"
 

@@ -1,5 +1,5 @@
 /* HTTP against tests/rigs/http_server.py. */
-#include "io/http.h"
+#include "net/http.h"
 
 #include <stdlib.h>
 

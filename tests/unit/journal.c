@@ -1,5 +1,5 @@
 /* Journal names and exit records, against what TanStack AI's own functions give. */
-#include "journal/names.h"
+#include "process/names.h"
 #include "support.h"
 
 #define TEN(text) text text text text text text text text text text

@@ -1,4 +1,4 @@
-#include "provider/hosted/once.h"
+#include "provider/cloud/exec_once.h"
 
 #include "io/child.h"
 #include "support.h"
@@ -55,12 +55,12 @@ static int check_route(const mr_exec_route *route)
 
     moor_exec_result result = {0};
     const char *script = "echo once >>runs; cat; sleep 0.1; cat runs >&2; exit 3";
-    MR_TRY(mr_run_once(route, &box, MOOR_LIST("sh", "-c", script), (mr_bytes){data, DATA_SIZE},
-                       &result));
+    MR_TRY(mr_exec_once(route, &box, MOOR_LIST("sh", "-c", script), (mr_bytes){data, DATA_SIZE},
+                        &result));
     CHECK(result.out_size == DATA_SIZE && memcmp(result.out, data, DATA_SIZE) == 0);
     CHECK(result.exit_code == 3);
     CHECK_TEXT(result.err, "once\n");
-    MR_TRY(mr_run_once(route, &box, MOOR_LIST("cat", "runs"), mr_text(""), &result));
+    MR_TRY(mr_exec_once(route, &box, MOOR_LIST("cat", "runs"), mr_text(""), &result));
     CHECK_TEXT(result.out, "once\n");
     return 0;
 }

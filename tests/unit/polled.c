@@ -3,8 +3,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "guest/kill_tree.h"
 #include "plain_provider.h"
-#include "provider/tree.h"
 
 /* The command that looks has a folder too. */
 static void expect_nothing_left(moor_sandbox *sandbox)

@@ -49,7 +49,7 @@ static int note_failure(const moor_check *check, void *failures)
 static const char *failed_checks(mr_store *store)
 {
     mr_buf *failures = mr_buf_new();
-    if (mr_client_check_store(&(mr_host){.store = store}, note_failure, failures))
+    if (mr_client_check_store(&(mr_client){.store = store}, note_failure, failures))
         return mr_failed()->message;
     return failures->data;
 }

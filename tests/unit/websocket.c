@@ -1,5 +1,5 @@
 /* WebSocket frames, and a conversation with a server that follows a script. */
-#include "io/websocket.h"
+#include "net/websocket.h"
 
 #include <stdlib.h>
 

@@ -2,11 +2,11 @@
 #ifndef MR_API_CHECKS_CHECKS_H
 #define MR_API_CHECKS_CHECKS_H
 
-#include "sandbox/host.h"
+#include "sandbox/client.h"
 
-int mr_client_doctor(mr_host *host, moor_check_callback each, void *payload);
-int mr_client_check_store(mr_host *host, moor_check_callback each, void *payload);
-int mr_client_check_provider(mr_host *host, const char *name,
+int mr_client_doctor(mr_client *client, moor_check_callback each, void *payload);
+int mr_client_check_store(mr_client *client, moor_check_callback each, void *payload);
+int mr_client_check_provider(mr_client *client, const char *name,
                              const moor_check_provider_options *options, moor_check_callback each,
                              void *payload);
 

@@ -25,7 +25,7 @@ int mr_check_files(void *arg)
     const mr_trial *trial = arg;
     mr_sandbox *sandbox;
     mr_bytes content = {0};
-    MR_TRY(mr_sandbox_load(trial->host, trial->sandbox.id, &sandbox));
+    MR_TRY(mr_sandbox_load(trial->client, trial->sandbox.id, &sandbox));
     MR_TRY(mr_files_write(sandbox, "files/" AWKWARD_NAME "\xE9", mr_text("one\ntwo\n"), 0751));
     MR_TRY(mr_files_read(sandbox, "files/" AWKWARD_NAME "\xE9", 2, 3, &content));
     MR_EXPECT(mr_equal(content.data, "e\nt"), "a part of a file was read wrongly");
@@ -36,20 +36,20 @@ int mr_check_files(void *arg)
         sandbox,
         (const moor_new_file *[]){
             &(moor_new_file){.path = "files/b", .data = "two\n\0", .data_size = 5}, NULL}));
-    MR_TRY(mr_sandbox_move(trial->host, &trial->sandbox, "files/b", "files/binary"));
+    MR_TRY(mr_sandbox_move(trial->client, &trial->sandbox, "files/b", "files/binary"));
     MR_TRY(mr_trial_expect(trial, "ln -s 'x\ny' files/link", ""));
 
     mr_buf *seen = mr_buf_new();
-    MR_TRY(mr_sandbox_list_files(trial->host, &trial->sandbox,
+    MR_TRY(mr_sandbox_list_files(trial->client, &trial->sandbox,
                                  &(moor_list_files_options){.path = "files"}, add_listed_file,
                                  seen));
-    MR_TRY(mr_sandbox_search(trial->host, &trial->sandbox, "tw.",
+    MR_TRY(mr_sandbox_search(trial->client, &trial->sandbox, "tw.",
                              &(moor_search_options){.path = "files", .context = 1},
                              add_search_match, seen));
     MR_EXPECT(mr_equal(seen->data, AWKWARD_NAME "\uEFE9 751 |binary 644 |link 777 x\ny|"
                                                 "files/" AWKWARD_NAME "\uEFE9 2 one two|"),
               "a listing and a search gave: %s", seen->data);
-    return mr_sandbox_remove_file(trial->host, &trial->sandbox, "files",
+    return mr_sandbox_remove_file(trial->client, &trial->sandbox, "files",
                                   &(moor_remove_file_options){.recursive = true});
 }
 
@@ -61,7 +61,7 @@ typedef struct {
 static int delete_trial_snapshot(void *arg)
 {
     const snapshot_trial *run = arg;
-    return mr_client_delete_snapshot(run->trial->host, run->snapshot.id);
+    return mr_client_delete_snapshot(run->trial->client, run->snapshot.id);
 }
 
 static int spoil_and_revert(void *arg)
@@ -72,7 +72,7 @@ static int spoil_and_revert(void *arg)
                            "chmod 755 kept; rm -r kept/* ~/.moorage-note; : >kept/.later\n"
                            "setsid sleep 600 >/dev/null 2>&1 & echo $! >sleeper",
                            ""));
-    MR_TRY(mr_sandbox_revert(trial->host, &trial->sandbox, run->snapshot.id));
+    MR_TRY(mr_sandbox_revert(trial->client, &trial->sandbox, run->snapshot.id));
     return mr_trial_expect(trial,
                            "grep -ls sleep /proc/$(cat sleeper)/cmdline\n"
                            "cd kept && [ ! -e .later ] && stat -c '%a %n' . empty run &&\n"
@@ -91,7 +91,7 @@ int mr_check_snapshot(void *trial)
                            "echo noted >~/.moorage-note",
                            ""));
     moor_snapshot_options options = {.paths = MOOR_LIST("kept", "~/.moorage-note")};
-    MR_TRY(mr_sandbox_snapshot(run.trial->host, &run.trial->sandbox, &options, &run.snapshot));
+    MR_TRY(mr_sandbox_snapshot(run.trial->client, &run.trial->sandbox, &options, &run.snapshot));
     int code = mr_protect(spoil_and_revert, &run);
     mr_clean_up(delete_trial_snapshot, &run);
     return code;

@@ -1,8 +1,8 @@
 /* The provider checks on what sessions stand on: a detached process, its journal and its inbox. */
 #include "api/checks/provider.h"
 
-#include "journal/journal.h"
-#include "journal/names.h"
+#include "process/journal.h"
+#include "process/names.h"
 
 enum { JOURNAL_PIECE = 32, JOURNAL_PAUSE_MS = 50 };
 
@@ -16,7 +16,7 @@ typedef struct {
 static int launch_journaled(const mr_trial *trial, const char *text, trial_journal *run)
 {
     mr_sandbox *sandbox;
-    MR_TRY(mr_sandbox_load(trial->host, trial->sandbox.id, &sandbox));
+    MR_TRY(mr_sandbox_load(trial->client, trial->sandbox.id, &sandbox));
     run->journal = mr_journal_new(sandbox, NULL, mr_random_id(), &run->grown);
     run->text = mr_buf_new();
     mr_command command = {.argv = MOOR_LIST("sh", "-c", text)};

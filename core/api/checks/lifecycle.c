@@ -4,10 +4,10 @@
 #include "api/checks/provider.h"
 #include "session/operations.h"
 
-static int expect_status(mr_host *host, const moor_sandbox *sandbox, moor_sandbox_status wanted)
+static int expect_status(mr_client *client, const moor_sandbox *sandbox, moor_sandbox_status wanted)
 {
     moor_sandbox_info info = {0};
-    MR_TRY(mr_sandbox_describe(host, sandbox, &info));
+    MR_TRY(mr_sandbox_describe(client, sandbox, &info));
     MR_EXPECT(info.status == wanted, "its status is %s, not %s",
               mr_enum_name(&mr_sandbox_status_type, (int)info.status),
               mr_enum_name(&mr_sandbox_status_type, (int)wanted));
@@ -18,27 +18,27 @@ int mr_check_pause(void *arg)
 {
     const mr_trial *trial = arg;
     mr_provider *provider;
-    MR_TRY(mr_host_provider(trial->host, trial->provider, &provider));
-    MR_TRY(expect_status(trial->host, &trial->sandbox, MOOR_SANDBOX_STATUS_RUNNING));
+    MR_TRY(mr_find_provider(trial->client, trial->provider, &provider));
+    MR_TRY(expect_status(trial->client, &trial->sandbox, MOOR_SANDBOX_STATUS_RUNNING));
     if (!provider->pause) {
-        MR_EXPECT(mr_sandbox_pause(trial->host, &trial->sandbox) == MOOR_UNSUPPORTED,
+        MR_EXPECT(mr_sandbox_pause(trial->client, &trial->sandbox) == MOOR_UNSUPPORTED,
                   "a pause was not refused");
         return 0;
     }
     MR_TRY(mr_trial_expect(trial, "sleep 600 >/dev/null 2>&1 & echo $! >sleeper", ""));
     for (int i = 0; i < 2; i++) {
-        MR_TRY(mr_sandbox_pause(trial->host, &trial->sandbox));
-        MR_TRY(expect_status(trial->host, &trial->sandbox, MOOR_SANDBOX_STATUS_PAUSED));
+        MR_TRY(mr_sandbox_pause(trial->client, &trial->sandbox));
+        MR_TRY(expect_status(trial->client, &trial->sandbox, MOOR_SANDBOX_STATUS_PAUSED));
     }
     MR_TRY(mr_trial_expect(trial, "kill \"$(cat sleeper)\" && rm sleeper", ""));
-    MR_TRY(expect_status(trial->host, &trial->sandbox, MOOR_SANDBOX_STATUS_RUNNING));
-    return mr_sandbox_resume(trial->host, &trial->sandbox);
+    MR_TRY(expect_status(trial->client, &trial->sandbox, MOOR_SANDBOX_STATUS_RUNNING));
+    return mr_sandbox_resume(trial->client, &trial->sandbox);
 }
 
 static int destroy_mortal(void *arg)
 {
     const mr_trial *mortal = arg;
-    return mr_sandbox_destroy(mortal->host, &mortal->sandbox);
+    return mr_sandbox_destroy(mortal->client, &mortal->sandbox);
 }
 
 static void release_mortal(void *mortal)
@@ -51,8 +51,8 @@ int mr_check_time_to_live(void *trial)
     enum { FIRST_TTL = 600, LONGER_TTL = 1200 };
     mr_trial mortal = *(mr_trial *)trial;
     mr_provider *provider;
-    MR_TRY(mr_host_provider(mortal.host, mortal.provider, &provider));
-    int code = mr_client_create_sandbox(mortal.host,
+    MR_TRY(mr_find_provider(mortal.client, mortal.provider, &provider));
+    int code = mr_client_create_sandbox(mortal.client,
                                         MOOR_INIT(moor_sandbox_options, .provider = mortal.provider,
                                                   .provider_options = mortal.provider_options,
                                                   .image = mortal.image, .ttl = FIRST_TTL),
@@ -62,8 +62,8 @@ int mr_check_time_to_live(void *trial)
     MR_SCOPE;
     mr_defer(release_mortal, &mortal);
     moor_sandbox_info info = {0};
-    MR_TRY(mr_sandbox_extend(mortal.host, &mortal.sandbox, LONGER_TTL, &info));
-    MR_TRY(mr_sandbox_extend(mortal.host, &mortal.sandbox, 1, &info));
+    MR_TRY(mr_sandbox_extend(mortal.client, &mortal.sandbox, LONGER_TTL, &info));
+    MR_TRY(mr_sandbox_extend(mortal.client, &mortal.sandbox, 1, &info));
     MR_EXPECT(info.expires > mr_wall_time() + (int64_t)FIRST_TTL * 1000,
               "its end was not put off, or was brought nearer again");
     return 0;

@@ -12,7 +12,7 @@
 static int trial_shell(const mr_trial *trial, const char *text, const moor_exec_options *options,
                        moor_exec_result *result)
 {
-    return mr_sandbox_exec(trial->host, &trial->sandbox, MOOR_LIST("sh", "-c", text),
+    return mr_sandbox_exec(trial->client, &trial->sandbox, MOOR_LIST("sh", "-c", text),
                            options ? options : MOOR_INIT(moor_exec_options), result);
 }
 
@@ -72,7 +72,7 @@ static int check_creation(void *arg)
 {
     mr_trial *trial = arg;
     moor_sandbox sandbox = {0};
-    MR_TRY(mr_client_create_sandbox(trial->host,
+    MR_TRY(mr_client_create_sandbox(trial->client,
                                     MOOR_INIT(moor_sandbox_options, .provider = trial->provider,
                                               .provider_options = trial->provider_options,
                                               .image = trial->image,
@@ -165,7 +165,7 @@ static int check_folders(void *arg)
 {
     const mr_trial *trial = arg;
     mr_sandbox *sandbox;
-    MR_TRY(mr_sandbox_load(trial->host, trial->sandbox.id, &sandbox));
+    MR_TRY(mr_sandbox_load(trial->client, trial->sandbox.id, &sandbox));
     const moor_sandbox_layout *layout = sandbox->box.layout;
     MR_TRY(mr_trial_expect(trial,
                            mr_format("[ . -ef %s ] && [ -w \"$HOME\" ] && mkdir \"it's here\" && "
@@ -197,8 +197,8 @@ static int check_arguments(void *arg)
     const char *const *argv =
         MOOR_LIST("printf", "%s|", "", "-n", "A=b", AWKWARD_TEXT, long_word, long_word, "");
     moor_exec_result result;
-    MR_TRY(
-        mr_sandbox_exec(trial->host, &trial->sandbox, argv, MOOR_INIT(moor_exec_options), &result));
+    MR_TRY(mr_sandbox_exec(trial->client, &trial->sandbox, argv, MOOR_INIT(moor_exec_options),
+                           &result));
     return expect_ending(&result, 0, mr_text(mr_format("%s|", mr_join(argv + 2, "|"))),
                          mr_text(""));
 }
@@ -207,7 +207,7 @@ static int expect_not_run(const mr_trial *trial, const char *name, int exit_code
 {
     const char *program = mr_format("./%s", name);
     moor_exec_result result;
-    MR_TRY(mr_sandbox_exec(trial->host, &trial->sandbox, MOOR_LIST(program),
+    MR_TRY(mr_sandbox_exec(trial->client, &trial->sandbox, MOOR_LIST(program),
                            MOOR_INIT(moor_exec_options), &result));
     MR_EXPECT(result.exit_code == exit_code, "running \"%s\" gave the exit code %d, not %d",
               program, (int)result.exit_code, exit_code);
@@ -236,8 +236,8 @@ static int check_destruction(void *arg)
 {
     mr_trial *trial = arg;
     mr_sandbox *sandbox;
-    MR_TRY(mr_sandbox_load(trial->host, trial->sandbox.id, &sandbox));
-    MR_TRY(mr_sandbox_destroy(trial->host, &trial->sandbox));
+    MR_TRY(mr_sandbox_load(trial->client, trial->sandbox.id, &sandbox));
+    MR_TRY(mr_sandbox_destroy(trial->client, &trial->sandbox));
     trial->sandbox.id = NULL;
 
     const mr_box *box = &sandbox->box;
@@ -288,7 +288,7 @@ static const struct {
 static int destroy_trial(void *arg)
 {
     const mr_trial *trial = arg;
-    return trial->sandbox.id ? mr_sandbox_destroy(trial->host, &trial->sandbox) : 0;
+    return trial->sandbox.id ? mr_sandbox_destroy(trial->client, &trial->sandbox) : 0;
 }
 
 static void release_trial(void *trial)
@@ -296,14 +296,14 @@ static void release_trial(void *trial)
     mr_clean_up(destroy_trial, trial);
 }
 
-int mr_client_check_provider(mr_host *host, const char *name,
+int mr_client_check_provider(mr_client *client, const char *name,
                              const moor_check_provider_options *options, moor_check_callback each,
                              void *payload)
 {
     mr_provider *provider;
-    MR_TRY(mr_host_provider(host, name, &provider));
+    MR_TRY(mr_find_provider(client, name, &provider));
     mr_checker checker = {each, payload};
-    mr_trial trial = {host, name, options->provider_options, options->image,
+    mr_trial trial = {client, name, options->provider_options, options->image,
                       .arena = mr_scope_here()};
 
     MR_SCOPE;

@@ -6,7 +6,7 @@
 #include "sandbox/operations.h"
 
 typedef struct {
-    mr_host *host;
+    mr_client *client;
     const char *provider;
     const char *const *provider_options;
     const char *image;

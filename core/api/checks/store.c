@@ -398,10 +398,10 @@ static int run_store_trial(void *arg)
     return code;
 }
 
-int mr_client_check_store(mr_host *host, moor_check_callback each, void *payload)
+int mr_client_check_store(mr_client *client, moor_check_callback each, void *payload)
 {
     for (size_t i = 0; i < MR_COUNT(store_checks); i++)
         MR_TRY(mr_check_run(&(mr_checker){each, payload}, store_checks[i].name, run_store_trial,
-                            &(store_trial){host->store, store_checks[i].check}));
+                            &(store_trial){client->store, store_checks[i].check}));
     return 0;
 }

@@ -26,7 +26,7 @@ const char mr_unruly_tree[] =
 static int grow_tree(const mr_trial *trial, const moor_exec_options *options,
                      moor_exec_result *result)
 {
-    return mr_sandbox_exec(trial->host, &trial->sandbox, MOOR_LIST("sh", "-c", mr_unruly_tree),
+    return mr_sandbox_exec(trial->client, &trial->sandbox, MOOR_LIST("sh", "-c", mr_unruly_tree),
                            options, result);
 }
 

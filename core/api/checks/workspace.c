@@ -6,7 +6,7 @@
 
 static int apply_to_trial(const mr_trial *trial, const moor_manifest *manifest)
 {
-    return mr_sandbox_apply(trial->host, &trial->sandbox,
+    return mr_sandbox_apply(trial->client, &trial->sandbox,
                             &(moor_apply_options){.manifest = manifest});
 }
 
@@ -36,7 +36,7 @@ int mr_check_git(void *arg)
                            "if command -v git >/dev/null; then git init -q; fi",
                            ""));
     moor_git_status status = {0};
-    int code = mr_sandbox_git_status(trial->host, &trial->sandbox,
+    int code = mr_sandbox_git_status(trial->client, &trial->sandbox,
                                      &(moor_git_status_options){.cwd = "repository"}, &status);
     if (code == MOOR_UNSUPPORTED)
         return mr_trial_expect(trial, "command -v git || :", "");

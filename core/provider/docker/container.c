@@ -44,7 +44,7 @@ int mr_docker_put(const mr_box *box, const char *folder, const mr_tar_entry *ent
     return mr_docker_fetch(box->site, request, NULL);
 }
 
-int mr_docker_open_remains(const mr_box *box, const char *path, mr_source *out)
+int mr_docker_open_offline(const mr_box *box, const char *path, mr_source *out)
 {
     mr_http_request *request;
     mr_http *http;

@@ -2,9 +2,9 @@
 #ifndef MR_PROVIDER_DOCKER_CONTAINER_H
 #define MR_PROVIDER_DOCKER_CONTAINER_H
 
-#include "io/tar.h"
+#include "archive/tar.h"
+#include "interface/provider.h"
 #include "provider/docker/engine.h"
-#include "provider/provider.h"
 
 #define MR_DOCKER_NAME_PREFIX "moorage-"
 #define MR_DOCKER_ID_LABEL "moorage.id"
@@ -25,7 +25,7 @@ int mr_docker_inspect(const mr_box *box, const mr_json **out);
 int mr_docker_put(const mr_box *box, const char *folder, const mr_tar_entry *entries, size_t count);
 
 /* As the methods in provider.h. */
-int mr_docker_open_remains(const mr_box *box, const char *path, mr_source *out);
+int mr_docker_open_offline(const mr_box *box, const char *path, mr_source *out);
 int mr_docker_status(const mr_box *box, mr_box_state *state);
 int mr_docker_pause(const mr_box *box);
 int mr_docker_resume(const mr_box *box);

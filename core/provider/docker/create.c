@@ -7,7 +7,7 @@
 #include "provider/docker/expiry.h"
 #include "provider/docker/image.h"
 #include "provider/docker/ports.h"
-#include "provider/remote/call.h"
+#include "provider/remote/round_trip.h"
 
 /* It has what the catalogued agents need: Node, npm and git. */
 #define DEFAULT_DOCKER_IMAGE "docker.io/library/node:22"

@@ -30,7 +30,7 @@ mr_provider *mr_docker_provider(void)
         .create = mr_docker_create,
         .destroy = mr_docker_destroy,
         .list = mr_docker_list,
-        .open_remains = mr_docker_open_remains,
+        .open_offline = mr_docker_open_offline,
         .status = mr_docker_status,
         .pause = mr_docker_pause,
         .resume = mr_docker_resume,

@@ -2,7 +2,7 @@
 #ifndef MR_PROVIDER_DOCKER_DOCKER_H
 #define MR_PROVIDER_DOCKER_DOCKER_H
 
-#include "provider/provider.h"
+#include "interface/provider.h"
 
 /* In the current scope. */
 mr_provider *mr_docker_provider(void);

@@ -5,7 +5,7 @@
 
 #include "base/json_write.h"
 #include "io/fd.h"
-#include "provider/hosted/service.h"
+#include "provider/cloud/service.h"
 
 /* An engine says nothing while it copies or deletes a large file system. */
 enum { LONGEST_ENGINE_SILENCE_MS = 600000, LARGEST_PEM = 1 << 20 };

@@ -6,7 +6,7 @@
 #define MR_PROVIDER_DOCKER_ENGINE_H
 
 #include "base/json.h"
-#include "io/http.h"
+#include "net/http.h"
 
 /* `given` is an address as in $DOCKER_HOST, or NULL to look for one. */
 int mr_docker_find(const char *given, const char **site);

@@ -1,7 +1,7 @@
 #include "provider/docker/exec.h"
 
 #include "base/json_write.h"
-#include "io/duplex.h"
+#include "net/http_upgrade.h"
 #include "provider/docker/container.h"
 #include "provider/docker/frames.h"
 
@@ -15,7 +15,7 @@ static const char draining_script[] = "\"$@\" && exec cat >/dev/null";
 
 typedef struct {
     mr_process process;
-    mr_duplex *duplex;
+    mr_http_upgrade *upgraded;
     mr_docker_frames frames;
     mr_bytes received;
 } exec_connection;
@@ -29,17 +29,17 @@ static int read_exec(mr_process *process, moor_output *out)
             return mr_fail(MOOR_UNAVAILABLE, "the engine sent a command's output without frames");
         if (out->stream)
             return 0;
-        if (mr_duplex_read(self->duplex, &self->received) || !self->received.size)
+        if (mr_http_upgrade_read(self->upgraded, &self->received) || !self->received.size)
             return mr_task_check();
     }
 }
 
 static int write_exec(mr_process *process, mr_bytes data)
 {
-    return mr_duplex_write(MR_OWNER(process, exec_connection, process)->duplex, data);
+    return mr_http_upgrade_write(MR_OWNER(process, exec_connection, process)->upgraded, data);
 }
 
-static int start_exec(const mr_box *box, const char *description, mr_duplex **out)
+static int start_exec(const mr_box *box, const char *description, mr_http_upgrade **out)
 {
     const mr_json *created = NULL;
     MR_TRY(mr_docker_call(box->site, "POST", mr_docker_path(box, "/exec"), description, &created));
@@ -49,7 +49,7 @@ static int start_exec(const mr_box *box, const char *description, mr_duplex **ou
     mr_http_request *request;
     MR_TRY(mr_docker_request(box->site, "POST", mr_format("/exec/%s/start", mr_url_escape(id)),
                              "{\"Detach\":false,\"Tty\":false}", &request));
-    return mr_duplex_open(request, "tcp", out);
+    return mr_http_upgrade_open(request, "tcp", out);
 }
 
 static const char *describe_exec(const char *const *argv)
@@ -74,7 +74,7 @@ int mr_docker_exec(const mr_box *box, const char *const *argv, mr_process **out)
     *out = &self->process;
     const char *description = describe_exec(argv);
     for (int tries = 1;; tries++) {
-        int code = start_exec(box, description, &self->duplex);
+        int code = start_exec(box, description, &self->upgraded);
         if (!code || tries == MOST_EXEC_TRIES)
             return code;
         MR_TRY(mr_task_check());

@@ -6,7 +6,7 @@
 #ifndef MR_PROVIDER_DOCKER_EXPIRY_H
 #define MR_PROVIDER_DOCKER_EXPIRY_H
 
-#include "provider/provider.h"
+#include "interface/provider.h"
 
 /* Shell text for the first process. It reaps orphans, and ends only when its time has come. */
 const char *mr_docker_init_script(bool expires);

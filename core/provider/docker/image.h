@@ -2,7 +2,7 @@
 #ifndef MR_PROVIDER_DOCKER_IMAGE_H
 #define MR_PROVIDER_DOCKER_IMAGE_H
 
-#include "provider/provider.h"
+#include "interface/provider.h"
 
 /* Sees that the engine has an image. `policy` is `missing` (or NULL), `always` or `never`. */
 int mr_docker_provide_image(const char *site, const char *image, const char *policy,

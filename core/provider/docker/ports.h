@@ -2,7 +2,7 @@
 #ifndef MR_PROVIDER_DOCKER_PORTS_H
 #define MR_PROVIDER_DOCKER_PORTS_H
 
-#include "provider/network.h"
+#include "interface/network.h"
 
 /* From a list such as "3000,8080", or NULL: the JSON of ExposedPorts, and of PortBindings. */
 int mr_docker_plan_ports(const char *list, const char **exposed, const char **bindings);

@@ -5,7 +5,7 @@
 #ifndef MR_PROVIDER_E2B_CONTROL_H
 #define MR_PROVIDER_E2B_CONTROL_H
 
-#include "provider/hosted/cloud.h"
+#include "provider/cloud/cloud.h"
 
 /* One of these is in a sandbox's metadata, with its timer's seconds. */
 #define MR_E2B_TTL_LABEL "moorage-ttl"

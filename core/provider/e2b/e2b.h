@@ -2,7 +2,7 @@
 #ifndef MR_PROVIDER_E2B_E2B_H
 #define MR_PROVIDER_E2B_E2B_H
 
-#include "provider/provider.h"
+#include "interface/provider.h"
 
 /* For the current scope. */
 mr_provider *mr_e2b_provider(void);

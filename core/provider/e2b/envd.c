@@ -8,9 +8,9 @@
 #include "base/base64.h"
 #include "base/clock.h"
 #include "base/json_write.h"
+#include "provider/cloud/exec_once.h"
 #include "provider/e2b/control.h"
 #include "provider/e2b/frames.h"
-#include "provider/hosted/once.h"
 
 #define ENVD_PORT "49983"
 
@@ -124,7 +124,7 @@ int mr_envd_run(const mr_box *box, const char *const *argv, mr_bytes input,
 {
     static const mr_exec_route route = {exec_by_daemon, MR_INPUT_EXACT, .exact_output = true,
                                         .input_limit = 4 << 20, .output_limit = 4 << 20};
-    return mr_run_once(&route, box, argv, input, result);
+    return mr_exec_once(&route, box, argv, input, result);
 }
 
 int mr_envd_run_as_root(const mr_box *box, const char *const *argv, moor_exec_result *result)

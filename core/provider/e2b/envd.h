@@ -2,7 +2,7 @@
 #ifndef MR_PROVIDER_E2B_ENVD_H
 #define MR_PROVIDER_E2B_ENVD_H
 
-#include "provider/provider.h"
+#include "interface/provider.h"
 
 /* As mr_remote's `run`. */
 int mr_envd_run(const mr_box *box, const char *const *argv, mr_bytes input,

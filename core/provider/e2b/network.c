@@ -1,7 +1,7 @@
 #include "provider/e2b/network.h"
 
 #include "base/json_write.h"
-#include "keeper/hosts.h"
+#include "gateway/allow_list.h"
 #include "provider/e2b/control.h"
 #include "provider/e2b/envd.h"
 

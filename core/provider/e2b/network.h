@@ -2,7 +2,7 @@
 #ifndef MR_PROVIDER_E2B_NETWORK_H
 #define MR_PROVIDER_E2B_NETWORK_H
 
-#include "provider/network.h"
+#include "interface/network.h"
 
 /* What E2B takes for "all traffic". An entry that allows wins over it. */
 #define MR_E2B_EVERYWHERE "0.0.0.0/0"

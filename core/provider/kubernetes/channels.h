@@ -2,8 +2,8 @@
 #ifndef MR_PROVIDER_KUBERNETES_CHANNELS_H
 #define MR_PROVIDER_KUBERNETES_CHANNELS_H
 
+#include "interface/provider.h"
 #include "provider/kubernetes/server.h"
-#include "provider/provider.h"
 
 /* As `connect` in remote.h, but fails as the API server does. */
 int mr_kube_exec(mr_kube_logins *logins, const mr_box *box, const char *const *argv,

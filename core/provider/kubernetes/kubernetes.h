@@ -2,7 +2,7 @@
 #ifndef MR_PROVIDER_KUBERNETES_KUBERNETES_H
 #define MR_PROVIDER_KUBERNETES_KUBERNETES_H
 
-#include "provider/provider.h"
+#include "interface/provider.h"
 
 /* It belongs to the current scope. */
 mr_provider *mr_kubernetes_provider(void);

@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/json_write.h"
-#include "io/http.h"
+#include "net/http.h"
 #include "provider/kubernetes/document.h"
 
 #define DEFAULT_POD_IMAGE "docker.io/library/node:22"

@@ -3,7 +3,7 @@
 #define MR_PROVIDER_KUBERNETES_POD_H
 
 #include "base/json.h"
-#include "provider/provider.h"
+#include "interface/provider.h"
 
 #define MR_POD_PREFIX "moorage-"
 #define MR_POD_OWNER "moorage/owner"     /* a label */

@@ -3,7 +3,7 @@
 #define MR_PROVIDER_KUBERNETES_SERVER_H
 
 #include "base/json.h"
-#include "io/websocket.h"
+#include "net/websocket.h"
 
 /* The credentials that a client has for each site. It belongs to the current scope. */
 typedef struct mr_kube_logins mr_kube_logins;

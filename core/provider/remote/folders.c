@@ -1,6 +1,6 @@
 #include "provider/remote/folders.h"
 
-#include "provider/remote/call.h"
+#include "provider/remote/round_trip.h"
 
 /* FOLDER OWNER. It prints the id of each sandbox. */
 static const char owned_script[] = MR_REMOTE_ROOT

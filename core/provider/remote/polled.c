@@ -3,10 +3,10 @@
 #include <signal.h>
 #include <stdlib.h>
 
+#include "guest/kill_tree.h"
 #include "io/task.h"
-#include "provider/remote/call.h"
 #include "provider/remote/polled_shell.h"
-#include "provider/tree.h"
+#include "provider/remote/round_trip.h"
 
 enum {
     POLLED_CHUNK = 1 << 20, /* the most that one call carries of one stream */

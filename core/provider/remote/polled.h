@@ -2,7 +2,7 @@
 #ifndef MR_PROVIDER_REMOTE_POLLED_H
 #define MR_PROVIDER_REMOTE_POLLED_H
 
-#include "provider/provider.h"
+#include "interface/provider.h"
 
 int mr_polled_process_start(const mr_box *box, const mr_command *command, mr_process **out);
 

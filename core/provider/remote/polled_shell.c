@@ -1,7 +1,7 @@
 #include "provider/remote/polled_shell.h"
 
-#include "provider/remote/call.h"
-#include "provider/tree.h"
+#include "guest/kill_tree.h"
+#include "provider/remote/round_trip.h"
 
 #define SUPERVISOR_LIVES                                                                           \
     "lives() { read -r pid <pid && [ \"/proc/$pid/fd/4\" -ef bell ]; } 2>/dev/null\n"

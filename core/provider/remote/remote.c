@@ -1,9 +1,9 @@
 #include "provider/remote/remote.h"
 
-#include "provider/remote/call.h"
+#include "guest/kill_tree.h"
 #include "provider/remote/polled.h"
+#include "provider/remote/round_trip.h"
 #include "provider/remote/streamed.h"
-#include "provider/tree.h"
 
 static const char run_script[] = MR_REMOTE_ENTER
     "eval \"$3\"\n"

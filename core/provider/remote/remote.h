@@ -11,7 +11,7 @@
 #define MR_PROVIDER_REMOTE_REMOTE_H
 
 #include "base/chain.h"
-#include "provider/provider.h"
+#include "interface/provider.h"
 
 typedef struct {
     mr_provider provider;

@@ -15,9 +15,9 @@
 #include <signal.h>
 #include <stdlib.h>
 
+#include "guest/kill_tree.h"
 #include "io/retry.h"
-#include "provider/remote/call.h"
-#include "provider/tree.h"
+#include "provider/remote/round_trip.h"
 
 enum { LARGEST_FRAME = 1 << 20, LONGEST_GREETING = 16 << 20, EXIT_CODE_SIZE = 3 };
 

@@ -2,7 +2,7 @@
 #ifndef MR_PROVIDER_REMOTE_STREAMED_H
 #define MR_PROVIDER_REMOTE_STREAMED_H
 
-#include "provider/provider.h"
+#include "interface/provider.h"
 
 /* As a provider's `spawn`, for a command that does not detach. */
 int mr_streamed_start(const mr_box *box, const mr_command *command, mr_process **out);

@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/json_write.h"
 #include "io/task.h"
-#include "provider/hosted/once.h"
+#include "provider/cloud/exec_once.h"
 
 enum {
     CHANGE_WORK_MS = 60000,
@@ -234,5 +234,5 @@ int mr_runtime_run(const mr_box *box, const char *const *argv, mr_bytes input,
 {
     static const mr_exec_route route = {exec_by_api, MR_INPUT_EXACT, .input_limit = 512 << 10,
                                         .output_limit = 1 << 20};
-    return mr_run_once(&route, box, argv, input, result);
+    return mr_exec_once(&route, box, argv, input, result);
 }

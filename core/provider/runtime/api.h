@@ -2,8 +2,8 @@
 #ifndef MR_PROVIDER_RUNTIME_API_H
 #define MR_PROVIDER_RUNTIME_API_H
 
-#include "provider/hosted/cloud.h"
-#include "provider/network.h"
+#include "interface/network.h"
+#include "provider/cloud/cloud.h"
 
 /* `reply` may be NULL. */
 int mr_runtime_call(const mr_box *box, const mr_service_request *request, const mr_json **reply);

@@ -2,7 +2,7 @@
 #ifndef MR_PROVIDER_RUNTIME_RUNTIME_H
 #define MR_PROVIDER_RUNTIME_RUNTIME_H
 
-#include "provider/provider.h"
+#include "interface/provider.h"
 
 /* For the current scope. */
 mr_provider *mr_runtime_provider(void);

@@ -2,8 +2,8 @@
 #ifndef MR_PROVIDER_SANDBOX_AGENT_HEALTH_H
 #define MR_PROVIDER_SANDBOX_AGENT_HEALTH_H
 
-#include "provider/hosted/service.h"
-#include "provider/provider.h"
+#include "interface/provider.h"
+#include "provider/cloud/service.h"
 
 /* What one client knows of one server. Zeroed, it is ready for use. */
 typedef struct {

@@ -8,7 +8,7 @@
 #include "base/stored.h"
 #include "base/table.h"
 #include "base/type.h"
-#include "provider/hosted/once.h"
+#include "provider/cloud/exec_once.h"
 #include "provider/remote/folders.h"
 #include "provider/sandbox_agent/health.h"
 
@@ -187,7 +187,7 @@ static int agent_run(const mr_box *box, const char *const *argv, mr_bytes input,
     static const mr_exec_route route = {agent_exec, MR_INPUT_VARIABLES,
                                         .input_limit = LARGEST_REQUEST / 2,
                                         .output_limit = LARGEST_OUTPUT};
-    return mr_run_once(&route, box, argv, input, result);
+    return mr_exec_once(&route, box, argv, input, result);
 }
 
 static int agent_create(const mr_box *box, const mr_box_order *order, moor_sandbox_layout *layout)

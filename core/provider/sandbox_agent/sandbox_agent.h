@@ -2,7 +2,7 @@
 #ifndef MR_PROVIDER_SANDBOX_AGENT_SANDBOX_AGENT_H
 #define MR_PROVIDER_SANDBOX_AGENT_SANDBOX_AGENT_H
 
-#include "provider/provider.h"
+#include "interface/provider.h"
 
 #define MR_SANDBOX_AGENT "sandbox-agent"
 

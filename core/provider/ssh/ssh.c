@@ -10,7 +10,7 @@
 #include "io/child.h"
 #include "io/fd.h"
 #include "io/task.h"
-#include "provider/hosted/service.h"
+#include "provider/cloud/service.h"
 #include "provider/remote/folders.h"
 
 #define DEFAULT_FOLDER "~/.local/state/moorage/ssh-sandboxes"

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 #include "base/json_write.h"
-#include "provider/hosted/once.h"
+#include "provider/cloud/exec_once.h"
 #include "provider/tangle/link.h"
 
 enum {
@@ -86,5 +86,5 @@ int mr_tangle_run(const mr_box *box, const char *const *argv, mr_bytes input,
     static const mr_exec_route route = {tangle_exec, MR_INPUT_VARIABLES,
                                         .input_limit = LARGEST_INPUT,
                                         .output_limit = LARGEST_PRINT};
-    return mr_run_once(&route, box, argv, input, result);
+    return mr_exec_once(&route, box, argv, input, result);
 }

@@ -2,7 +2,7 @@
 #ifndef MR_PROVIDER_TANGLE_EXEC_H
 #define MR_PROVIDER_TANGLE_EXEC_H
 
-#include "provider/provider.h"
+#include "interface/provider.h"
 
 /* As in mr_remote. */
 int mr_tangle_run(const mr_box *box, const char *const *argv, mr_bytes input,

@@ -2,8 +2,8 @@
 #include "base/json_write.h"
 #include "io/lines.h"
 #include "io/retry.h"
-#include "provider/tangle/calls.h"
 #include "provider/tangle/outcome.h"
+#include "provider/tangle/service_calls.h"
 
 enum {
     LARGEST_EVENT = 64 << 20,

@@ -2,7 +2,7 @@
 #ifndef MR_PROVIDER_TANGLE_LINK_H
 #define MR_PROVIDER_TANGLE_LINK_H
 
-#include "provider/hosted/cloud.h"
+#include "provider/cloud/cloud.h"
 
 /* A layout's reference is Tangle's id, after this if the runtime is reached directly. */
 #define MR_TANGLE_DIRECT "direct "

@@ -3,7 +3,7 @@
 #include <arpa/inet.h>
 
 #include "base/json_write.h"
-#include "keeper/hosts.h"
+#include "gateway/allow_list.h"
 #include "provider/tangle/link.h"
 
 enum {

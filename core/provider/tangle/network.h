@@ -2,7 +2,7 @@
 #ifndef MR_PROVIDER_TANGLE_NETWORK_H
 #define MR_PROVIDER_TANGLE_NETWORK_H
 
-#include "provider/network.h"
+#include "interface/network.h"
 
 #define MR_TANGLE_BLOCKED "{\"mode\":\"blocked\"}"
 

@@ -1,4 +1,4 @@
-#include "provider/tangle/calls.h"
+#include "provider/tangle/service_calls.h"
 
 #define ACCOUNT MR_TANGLE_ACCOUNT
 #define SANDBOX MR_TANGLE_SANDBOX

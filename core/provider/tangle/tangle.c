@@ -1,11 +1,11 @@
 #include "provider/tangle/tangle.h"
 
 #include "base/json_write.h"
-#include "provider/tangle/calls.h"
 #include "provider/tangle/exec.h"
 #include "provider/tangle/make.h"
 #include "provider/tangle/members.h"
 #include "provider/tangle/network.h"
+#include "provider/tangle/service_calls.h"
 
 #define DEFAULT_URL "https://sandbox.tangle.tools"
 

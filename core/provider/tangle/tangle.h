@@ -2,7 +2,7 @@
 #ifndef MR_PROVIDER_TANGLE_TANGLE_H
 #define MR_PROVIDER_TANGLE_TANGLE_H
 
-#include "provider/provider.h"
+#include "interface/provider.h"
 
 mr_provider *mr_tangle_provider(void);
 

@@ -8,7 +8,6 @@
 #include "sandbox/changes/branch.h"
 #include "sandbox/changes/changes.h"
 #include "sandbox/changes/outward.h"
-#include "sandbox/changes/scripts_gen.h"
 #include "sandbox/files/script.h"
 #include "sandbox/origin.h"
 
@@ -66,7 +65,7 @@ static int open_destination(const mr_sandbox *sandbox, const char *own, const ch
         return mr_fail(MOOR_INVALID,
                        "%s knows of no folder that it is a copy of; name one with --to",
                        sandbox->id);
-    if (mr_folder_open(sandbox->host, to ? to : own, out))
+    if (mr_folder_open(sandbox->client, to ? to : own, out))
         return to ? mr_failed()->code : mr_explain("name the project's present folder with --to");
     const mr_folder *folder = *out;
     if (mr_equal(folder->path, own) || (!own && !*known->prefix))
@@ -134,7 +133,8 @@ static int apply_to_files(mr_comparison *comparison, mr_recollection known, bool
     out->files = mr_items(mr_comparison_report(comparison));
     mr_merge_note_unresolved(comparison, notes);
     out->notes = mr_items(notes);
-    mr_script note = {"noting what has come out", SH_TAKEN, MOOR_LIST(comparison->tree_now)};
+    mr_script note = {"noting what has come out", mr_sh_changes_taken,
+                      MOOR_LIST(comparison->tree_now)};
     return is_own ? 0 : mr_baseline_run(&comparison->baseline, &note, NULL);
 }
 
@@ -193,7 +193,7 @@ static int agree_with_folder(const mr_sandbox *sandbox, const char *path)
     mr_list *reasons = mr_list_new();
     MR_TRY(mr_baseline_lock(sandbox));
     MR_TRY(mr_baseline_recall(&baseline, &known));
-    MR_TRY(mr_folder_open(sandbox->host, path, &folder));
+    MR_TRY(mr_folder_open(sandbox->client, path, &folder));
     MR_TRY(mr_folder_head(folder, &branch, &head));
     mr_merge_check_branch(&known, branch, head, reasons);
     if (reasons->count)
@@ -206,9 +206,9 @@ static int agree_with_folder(const mr_sandbox *sandbox, const char *path)
     return move_bases(comparison, known);
 }
 
-bool mr_changes_are_unsure(mr_host *host, const char *sandbox_id)
+bool mr_changes_are_unsure(mr_client *client, const char *sandbox_id)
 {
-    mr_sandbox sandbox = {host, .box.id = basename(sandbox_id)};
+    mr_sandbox sandbox = {client, .box.id = basename(sandbox_id)};
     return access(mr_disk_cache(&sandbox, "unsure"), F_OK) == 0;
 }
 

@@ -1,13 +1,9 @@
 #include "sandbox/changes/baseline.h"
 
+#include "archive/tar.h"
 #include "base/table.h"
-#include "io/tar.h"
-#include "sandbox/changes/scripts_gen.h"
 #include "sandbox/lifecycle.h"
 #include "store/lease.h"
-
-/* The scripts' own exit codes. */
-enum { BASELINE_NO_GIT = 90, BASELINE_MISSING = 91, BASELINE_OVERTAKEN = 92 };
 
 struct mr_parcel {
     const mr_baseline *baseline;
@@ -30,29 +26,12 @@ const char *mr_baseline_lease(const mr_sandbox *sandbox)
 int mr_baseline_lock(const mr_sandbox *sandbox)
 {
     mr_sandbox *now;
-    MR_TRY(mr_lease_hold(sandbox->host->store, mr_baseline_lease(sandbox)));
-    MR_TRY(mr_sandbox_find(sandbox->host, sandbox->id, &now));
+    MR_TRY(mr_lease_hold(sandbox->client->store, mr_baseline_lease(sandbox)));
+    MR_TRY(mr_sandbox_find(sandbox->client, sandbox->id, &now));
     if (now->record.reverting)
         return mr_fail(MOOR_UNAVAILABLE, "a revert of %s has just been cut short; try again",
                        now->id);
     return 0;
-}
-
-static int explain_exit(const moor_exec_result *result, const char *id, const char *what)
-{
-    switch (result->exit_code) {
-    case BASELINE_NO_GIT:
-        return mr_fail(MOOR_UNSUPPORTED, "%s needs git in the sandbox, and %s has none", what, id);
-    case BASELINE_MISSING:
-        return mr_fail(MOOR_UNSUPPORTED,
-                       "%s needs git in the sandbox from the start, and %s had none when its "
-                       "files were copied",
-                       what, id);
-    case BASELINE_OVERTAKEN:
-        return mr_fail(MOOR_CONFLICT, "the files of %s changed during the merge; try again", id);
-    default:
-        return mr_expect_success(result, what);
-    }
 }
 
 static int run_in_baseline(const mr_baseline *baseline, const mr_script *script, int input_fd,
@@ -79,7 +58,7 @@ static int run_in_baseline(const mr_baseline *baseline, const mr_script *script,
     MR_TRY(code);
     if (output)
         *output = (mr_bytes){result.out, result.out_size};
-    return explain_exit(&result, baseline->sandbox->id, script->what);
+    return mr_script_outcome(script->what, &result);
 }
 
 int mr_baseline_run(const mr_baseline *baseline, const mr_script *script, mr_bytes *output)
@@ -96,7 +75,7 @@ int mr_parcel_new(const mr_baseline *baseline, mr_parcel **out)
 {
     mr_parcel *parcel = *out = MR_NEW(mr_parcel);
     parcel->baseline = baseline;
-    MR_TRY(mr_spool_new(baseline->sandbox->host->home, &parcel->spool));
+    MR_TRY(mr_spool_new(baseline->sandbox->client->home, &parcel->spool));
     return mr_tar_writer_new(mr_spool_sink(parcel->spool), false, &parcel->tar);
 }
 
@@ -156,7 +135,8 @@ bool mr_is_object_id(const char *text)
 int mr_baseline_recall(const mr_baseline *baseline, mr_recollection *out)
 {
     mr_bytes fields = {0};
-    MR_TRY(mr_baseline_run(baseline, &(mr_script){"reading the baseline", SH_RECALL}, &fields));
+    MR_TRY(mr_baseline_run(baseline, &(mr_script){"reading the baseline", mr_sh_changes_recall},
+                           &fields));
     out->prefix = mr_next_field(&fields);
     const char *checkout = mr_next_field(&fields), *end = strchrnul(checkout, '\n');
     out->branch = mr_memdup(checkout, (size_t)(end - checkout));
@@ -219,7 +199,7 @@ int mr_baseline_recall_for(const mr_baseline *baseline, const mr_folder *folder,
         !is_taken)
         return mr_task_check();
     out->stamp = "";
-    return mr_baseline_run(baseline, &(mr_script){"moving the bases", SH_ACCEPT}, NULL);
+    return mr_baseline_run(baseline, &(mr_script){"moving the bases", mr_sh_changes_accept}, NULL);
 }
 
 static int add_checkout_facts(mr_parcel *parcel, const mr_checkout *checkout)
@@ -251,7 +231,7 @@ int mr_baseline_record(const mr_sandbox *sandbox, const mr_folder *folder,
     MR_TRY(mr_parcel_add(parcel, "rules", rules));
     MR_EACH (const mr_checkout, checkout, mr_items(listing->checkouts))
         MR_TRY(add_checkout_facts(parcel, checkout));
-    mr_script script = {"recording the copy", SH_RECORD,
+    mr_script script = {"recording the copy", mr_sh_changes_record,
                         MOOR_LIST(folder->prefix, branch, head, listing->stamp)};
     return mr_parcel_send(parcel, &script, NULL);
 }
@@ -267,13 +247,13 @@ static int run_if_possible(const mr_baseline *baseline, const char *text, const 
 int mr_baseline_mark(const mr_baseline *baseline, const char *const *paths)
 {
     MR_SCOPE;
-    return run_if_possible(baseline, SH_MARK, paths, NULL);
+    return run_if_possible(baseline, mr_sh_changes_mark, paths, NULL);
 }
 
 int mr_baseline_begin_setup(const mr_baseline *baseline, const char **before)
 {
     mr_bytes tree = {"", 0};
-    MR_TRY(run_if_possible(baseline, SH_ABSORB, NULL, &tree));
+    MR_TRY(run_if_possible(baseline, mr_sh_changes_absorb, NULL, &tree));
     *before = mr_trim(tree);
     return 0;
 }
@@ -284,5 +264,5 @@ int mr_baseline_end_setup(const mr_baseline *baseline, const char *before)
     /* Set-up may be what installs git. */
     if (!mr_is_object_id(before))
         return mr_baseline_mark(baseline, NULL);
-    return run_if_possible(baseline, SH_ABSORB, MOOR_LIST(before), NULL);
+    return run_if_possible(baseline, mr_sh_changes_absorb, MOOR_LIST(before), NULL);
 }

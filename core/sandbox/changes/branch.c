@@ -5,7 +5,6 @@
 
 #include "io/fd.h"
 #include "sandbox/changes/outward.h"
-#include "sandbox/changes/scripts_gen.h"
 #include "sandbox/files/script.h"
 
 enum { MOST_NAMED_IN_SUBJECT = 3 };
@@ -85,7 +84,7 @@ static int survey_project(mr_branch *making, const char *start)
     mr_comparison *comparison = making->comparison;
     mr_parcel *parcel;
     mr_bytes output = {0};
-    mr_script script = {"reading the agent's commits", SH_BRANCH,
+    mr_script script = {"reading the agent's commits", mr_sh_changes_branch,
                         MOOR_LIST(comparison->trees[MR_FOLDER])};
     MR_TRY(mr_comparison_pack(comparison, &parcel));
     MR_TRY(mr_parcel_send(parcel, &script, &output));
@@ -120,7 +119,7 @@ static int refuse_unfiltered(const mr_branch *making)
     if (!filters->count)
         return 0;
     mr_git_command check = {MOOR_LIST("check-attr", "-z", "--stdin", "filter")};
-    mr_script script = {"reading the agent's commits", SH_COMMITS,
+    mr_script script = {"reading the agent's commits", mr_sh_changes_commits,
                         MOOR_LIST(making->tip, making->head, "paths")};
     mr_bytes answers;
     MR_TRY(mr_baseline_run(&making->comparison->baseline, &script, &check.input));
@@ -143,10 +142,10 @@ static int import_commits(const mr_branch *making)
     MR_SCOPE;
     const mr_baseline *baseline = &making->comparison->baseline;
     mr_spool *pack;
-    mr_script script = {"packing the agent's commits", SH_COMMITS,
+    mr_script script = {"packing the agent's commits", mr_sh_changes_commits,
                         MOOR_LIST(making->tip, making->head, "pack")};
     MR_TRY(refuse_unfiltered(making));
-    MR_TRY(mr_spool_new(baseline->sandbox->host->home, &pack));
+    MR_TRY(mr_spool_new(baseline->sandbox->client->home, &pack));
     MR_TRY(mr_baseline_pour(baseline, &script, mr_spool_sink(pack)));
     mr_git_command import = {MOOR_LIST("index-pack", "--stdin", "--strict"),
                              .input_fd = mr_spool_rewind(pack)};
@@ -163,7 +162,7 @@ static int refuse_dropped(const mr_branch *making, const mr_recollection *known)
     MR_EACH (const char, made, mr_items(known->branches))
         mr_list_add(args, mr_format("--exclude=refs/heads/%.*s", (int)strcspn(made, " "), made));
     mr_list_extend(args, MOOR_LIST("--all", "--"));
-    mr_script script = {"reading the agent's commits", SH_COMMITS,
+    mr_script script = {"reading the agent's commits", mr_sh_changes_commits,
                         MOOR_LIST(making->tip, making->head, "ids")};
     if (making->has_commits)
         MR_TRY(mr_baseline_run(&making->comparison->baseline, &script, &own));
@@ -269,7 +268,7 @@ static int note_branch(const mr_branch *making, const char *commit)
                           making->files_tree, comparison->tree_now),
                 " ");
     bool is_exact = !making->is_partial && making->tip == making->head;
-    mr_script note = {"noting what has come out", SH_TAKEN,
+    mr_script note = {"noting what has come out", mr_sh_changes_taken,
                       MOOR_LIST(making->is_partial ? "" : comparison->tree_now, making->tip,
                                 mr_format("%s %s %s", making->name, commit, making->tip),
                                 is_exact ? offer : NULL)};

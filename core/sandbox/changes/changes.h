@@ -24,7 +24,7 @@ int mr_changes_refresh(const mr_sandbox *sandbox, const mr_refresh_order *order,
  * Once a patch has been shown or a merge cut short, the folder may have changes that its base
  * lacks. That is best noted before the agent goes on, while those files are still alike.
  */
-bool mr_changes_are_unsure(mr_host *host, const char *sandbox_id);
+bool mr_changes_are_unsure(mr_client *client, const char *sandbox_id);
 int mr_changes_catch_up(const mr_sandbox *sandbox);
 
 /* MOOR_CONFLICT if removing the sandbox would lose work that has never come out. */

@@ -5,7 +5,6 @@
 #include <strings.h>
 #include <unistd.h>
 
-#include "sandbox/changes/scripts_gen.h"
 #include "sandbox/files/script.h"
 
 enum { ID_SIZE = 40, BATCH_HEADER_MAX = 80 };
@@ -31,7 +30,7 @@ int mr_comparison_new(const mr_baseline *baseline, const mr_folder *folder, mr_s
         .blobs = mr_table_new(),
         .fresh = mr_table_new(),
     };
-    return mr_spool_new(baseline->sandbox->host->home, &comparison->spool);
+    return mr_spool_new(baseline->sandbox->client->home, &comparison->spool);
 }
 
 mr_file *mr_comparison_file(mr_comparison *comparison, const char *path)
@@ -121,7 +120,7 @@ int mr_comparison_look(mr_comparison *comparison, const char *const *wanted)
     mr_buf *paths = mr_buf_new();
     MR_EACH (const char, path, wanted)
         mr_buf_add(paths, path, strlen(path) + 1);
-    mr_script script = {"comparing the workspace", SH_LOOK, NULL, mr_buf_bytes(paths)};
+    mr_script script = {"comparing the workspace", mr_sh_changes_look, NULL, mr_buf_bytes(paths)};
     mr_bytes output = {0};
     MR_TRY(mr_baseline_run(&comparison->baseline, &script, &output));
     comparison->trees[MR_FOLDER] = mr_next_field(&output);
@@ -182,7 +181,7 @@ int mr_comparison_fetch(mr_comparison *comparison, const mr_list *versions)
     if (!ids->count)
         return 0;
     int64_t start = comparison->spool->size;
-    mr_script script = {"reading the changed files", SH_FETCH, NULL,
+    mr_script script = {"reading the changed files", mr_sh_changes_fetch, NULL,
                         mr_text(mr_format("%s\n", mr_join(mr_items(ids), "\n")))};
     MR_TRY(mr_baseline_pour(&comparison->baseline, &script, mr_spool_sink(comparison->spool)));
     return index_batch(comparison, ids, *mr_spool_since(comparison->spool, start));
@@ -197,7 +196,7 @@ int mr_comparison_keep(mr_comparison *comparison, mr_bytes content, const char *
 {
     mr_repository *blank;
     mr_bytes line;
-    MR_TRY(mr_repository_blank(comparison->baseline.sandbox->host->home, "/", &blank));
+    MR_TRY(mr_repository_blank(comparison->baseline.sandbox->client->home, "/", &blank));
     mr_git_command hash = {MOOR_LIST("hash-object", "--no-filters", "--stdin"), .input = content};
     MR_TRY(mr_repository_run(blank, &hash, &line));
     *id = mr_trim(line);
@@ -262,7 +261,7 @@ int mr_comparison_pack(const mr_comparison *comparison, mr_parcel **out)
 int mr_comparison_save(const mr_comparison *comparison, mr_parcel *parcel,
                        const mr_recollection *known, mr_bytes *output)
 {
-    mr_script script = {"saving the merge", SH_SAVE,
+    mr_script script = {"saving the merge", mr_sh_changes_save,
                         MOOR_LIST(comparison->trees[MR_FOLDER], comparison->trees[MR_WORKSPACE],
                                   known->branch, known->head, known->stamp)};
     MR_TRY(mr_parcel_send(parcel, &script, output));

@@ -3,7 +3,6 @@
 
 #include "sandbox/changes/changes.h"
 #include "sandbox/changes/outward.h"
-#include "sandbox/changes/scripts_gen.h"
 #include "sandbox/files/script.h"
 #include "sandbox/origin.h"
 
@@ -42,7 +41,7 @@ static mr_list *take_counts(const mr_comparison *comparison, mr_bytes *output)
 int mr_outward_patch(const mr_comparison *comparison, bool with_patch, moor_diff *out)
 {
     mr_bytes output = {"", 0};
-    mr_script script = {"making the patch", SH_PATCH,
+    mr_script script = {"making the patch", mr_sh_changes_patch,
                         MOOR_LIST(comparison->trees[MR_FOLDER], with_patch ? "patch" : NULL)};
     if (comparison->changed->count) {
         mr_parcel *parcel;
@@ -59,7 +58,8 @@ int mr_outward_patch(const mr_comparison *comparison, bool with_patch, moor_diff
 static int find_commits(const mr_comparison *comparison, bool *is_taken, const char **advice)
 {
     mr_bytes output = {0};
-    mr_script script = {"looking for commits", SH_UNTAKEN, MOOR_LIST(comparison->tree_now)};
+    mr_script script = {"looking for commits", mr_sh_changes_untaken,
+                        MOOR_LIST(comparison->tree_now)};
     MR_TRY(mr_baseline_run(&comparison->baseline, &script, &output));
     *is_taken = *mr_next_field(&output);
     mr_list *branches = mr_list_new();
@@ -138,7 +138,7 @@ static int find_untaken_files(const mr_sandbox *sandbox, mr_comparison *comparis
     mr_origin origin;
     mr_folder *folder = NULL;
     MR_TRY(mr_origin_load(sandbox, &origin));
-    bool is_here = origin.folder && mr_folder_open(sandbox->host, origin.folder, &folder) == 0;
+    bool is_here = origin.folder && mr_folder_open(sandbox->client, origin.folder, &folder) == 0;
     if (is_here) {
         comparison->folder = folder;
         MR_TRY(mr_baseline_lock(sandbox));

@@ -7,7 +7,6 @@
 #include "io/fd.h"
 #include "io/pool.h"
 #include "sandbox/changes/comparison.h"
-#include "sandbox/changes/scripts_gen.h"
 
 enum { DISK_READ_SIZE = 256 << 10, CACHED_FILE_MAX = 256 << 20 };
 
@@ -19,7 +18,7 @@ typedef struct {
 
 const char *mr_disk_cache(const mr_sandbox *sandbox, const char *name)
 {
-    return mr_format("%s/mirrors/%s/%s", sandbox->host->home, sandbox->box.id, name);
+    return mr_format("%s/mirrors/%s/%s", sandbox->client->home, sandbox->box.id, name);
 }
 
 int mr_disk_read_cache(const mr_sandbox *sandbox, const char *name, mr_bytes *out)
@@ -132,7 +131,8 @@ int mr_disk_compare(const mr_baseline *baseline, const mr_folder *folder, const 
     mr_bytes base = {0};
     mr_list *listed = mr_list_new();
     MR_TRY(mr_comparison_new(baseline, folder, MR_FOLDER, out));
-    MR_TRY(mr_baseline_run(baseline, &(mr_script){"finding the folder's edits", SH_LIST}, &base));
+    MR_TRY(mr_baseline_run(baseline, &(mr_script){"finding the folder's edits", mr_sh_changes_list},
+                           &base));
     MR_TRY(mr_comparison_take_tree(*out, &base));
     MR_EACH (const char, path, mr_items(listing->files))
         mr_list_add(listed, mr_comparison_file(*out, path));

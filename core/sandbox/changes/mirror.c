@@ -3,7 +3,6 @@
 #include "io/fd.h"
 #include "sandbox/changes/outward.h"
 #include "sandbox/changes/refresh.h"
-#include "sandbox/changes/scripts_gen.h"
 #include "sandbox/changes/withheld.h"
 #include "sandbox/origin.h"
 
@@ -29,7 +28,7 @@ static int migrate_mirror(const mr_baseline *baseline)
         mr_buf_add(paths, "", 1);
     }
     MR_TRY(mr_withheld_save(sandbox, mr_buf_bytes(paths)));
-    mr_script script = {"taking over the mirror", SH_ADOPT,
+    mr_script script = {"taking over the mirror", mr_sh_changes_adopt,
                         MOOR_LIST(mr_sandbox_state(sandbox, "mirror/objects"), mr_trim(tree))};
     MR_TRY(mr_baseline_run(baseline, &script, NULL));
     return mr_remove_tree(mr_disk_cache(sandbox, "agreed"));
@@ -96,7 +95,8 @@ static int mirror_outward(const mr_baseline *baseline, const mr_folder *folder,
 /* Without git the agent's edits could never come out, so it must not begin. */
 static int start_mirror(const mr_baseline *baseline)
 {
-    int code = mr_baseline_run(baseline, &(mr_script){"recording the workspace", SH_MARK}, NULL);
+    int code = mr_baseline_run(baseline,
+                               &(mr_script){"recording the workspace", mr_sh_changes_mark}, NULL);
     return code == MOOR_UNSUPPORTED ? mr_fail(code, "the sandbox has no git, or had none at first")
                                     : code;
 }
@@ -115,7 +115,7 @@ int mr_changes_mirror(const mr_mirror *mirror, bool both_ways, mr_list *notes)
     MR_TRY(mr_baseline_lock(sandbox));
     MR_TRY(migrate_mirror(&baseline));
     MR_TRY(mr_baseline_recall(&baseline, &known));
-    MR_TRY(mr_folder_open(sandbox->host, mirror->folder, &folder));
+    MR_TRY(mr_folder_open(sandbox->client, mirror->folder, &folder));
 
     /* Until the first prompt, nothing in the sandbox is the agent's work. */
     if (known.has_bases)

@@ -76,7 +76,7 @@ static int find_moves(mr_comparison *comparison, mr_side side, mr_table **moves)
     MR_TRY(mr_offload(lay_out_candidates, &search));
     mr_repository *blank;
     mr_bytes pairs;
-    MR_TRY(mr_repository_blank(comparison->baseline.sandbox->host->home, search.top, &blank));
+    MR_TRY(mr_repository_blank(comparison->baseline.sandbox->client->home, search.top, &blank));
     MR_TRY(mr_repository_ask(blank,
                              MOOR_LIST("diff", "--no-index", "-z", "--name-status", "-M",
                                        "--diff-filter=R", "old", "new"),

@@ -176,7 +176,7 @@ int mr_changes_refresh(const mr_sandbox *sandbox, const mr_refresh_order *order,
         return mr_fail(MOOR_INVALID, "refresh: %s knows of no folder that it is a copy of",
                        sandbox->id);
     MR_TRY(mr_baseline_lock(sandbox));
-    if (mr_folder_open(sandbox->host, origin.folder, &folder))
+    if (mr_folder_open(sandbox->client, origin.folder, &folder))
         return mr_explain("if the project has moved, say where with `moorage apply --to`");
     out->folder = mr_name_escape(folder->path);
     return mr_refresh_run(&(mr_refresh){&baseline, folder, origin.include, *order}, out);

@@ -1,7 +1,6 @@
 /* A file is never masked, so the user is told of any that takes a secret out of the sandbox. */
 #include "sandbox/secrets.h"
 #include "sandbox/changes/outward.h"
-#include "sandbox/changes/scripts_gen.h"
 #include "sandbox/files/script.h"
 
 enum { MOST_NAMED_HOLDERS = 20 };
@@ -53,8 +52,9 @@ int mr_outward_note_committed_secret(const mr_baseline *baseline, const char *ti
     MR_TRY(mr_mask_everything(baseline->sandbox, &mask));
     if (!mask->secrets->count)
         return 0;
-    mr_script script = {"reading the agent's commits", SH_COMMITS, MOOR_LIST(tip, tip, "content")};
-    MR_TRY(mr_spool_new(baseline->sandbox->host->home, &content));
+    mr_script script = {"reading the agent's commits", mr_sh_changes_commits,
+                        MOOR_LIST(tip, tip, "content")};
+    MR_TRY(mr_spool_new(baseline->sandbox->client->home, &content));
     MR_TRY(mr_baseline_pour(baseline, &script, mr_spool_sink(content)));
     MR_TRY(mr_mask_search(mask, mr_blob_source(mr_spool_since(content, 0)), &secret));
     if (secret)

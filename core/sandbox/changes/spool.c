@@ -3,16 +3,16 @@
 #include <sys/sendfile.h>
 #include <unistd.h>
 
-#include "io/draft.h"
+#include "io/atomic_file.h"
 #include "io/fd.h"
 
 enum { SPOOL_MAX_GIB = 16, BLOB_PIECE_SIZE = 256 << 10 };
 
 int mr_spool_new(const char *home, mr_spool **out)
 {
-    mr_draft *draft;
+    mr_atomic_file *draft;
     MR_TRY(mr_make_folders(home));
-    MR_TRY(mr_draft_new(mr_format("%s/spool", home), &draft));
+    MR_TRY(mr_atomic_file_new(mr_format("%s/spool", home), &draft));
     *out = MR_NEW(mr_spool);
     (*out)->fd = *draft->fd;
     return 0;

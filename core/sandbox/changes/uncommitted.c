@@ -51,7 +51,7 @@ static int store_file(const mr_branch *making, const char *path, mr_version vers
     const char *whole = mr_format("%s%s", making->comparison->folder->prefix, path);
     if (version.mode) {
         mr_spool *content;
-        MR_TRY(mr_spool_new(making->comparison->baseline.sandbox->host->home, &content));
+        MR_TRY(mr_spool_new(making->comparison->baseline.sandbox->client->home, &content));
         MR_TRY(mr_blob_write(mr_comparison_blob(making->comparison, version), content->fd));
         const char *how = S_ISLNK(version.mode) ? "--no-filters" : mr_format("--path=%s", whole);
         mr_git_command hash = {MOOR_LIST("hash-object", "-w", "--stdin", how),

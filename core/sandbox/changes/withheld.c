@@ -1,6 +1,6 @@
 #include "sandbox/changes/withheld.h"
 
-#include "io/draft.h"
+#include "io/atomic_file.h"
 #include "io/fd.h"
 #include "io/pool.h"
 #include "sandbox/changes/comparison.h"
@@ -12,11 +12,11 @@ enum { MOST_NAMED_WITHHELD = 5 };
 int mr_withheld_save(const mr_sandbox *sandbox, mr_bytes paths)
 {
     MR_SCOPE;
-    mr_draft *draft;
+    mr_atomic_file *draft;
     MR_TRY(mr_make_folders(mr_disk_cache(sandbox, "")));
-    MR_TRY(mr_draft_new(mr_disk_cache(sandbox, "withheld"), &draft));
+    MR_TRY(mr_atomic_file_new(mr_disk_cache(sandbox, "withheld"), &draft));
     MR_TRY(mr_write(*draft->fd, paths));
-    return mr_draft_keep(draft, false);
+    return mr_atomic_file_commit(draft, false);
 }
 
 /* A fork starts with its source's list. */
@@ -29,9 +29,9 @@ static int load_withheld(const mr_sandbox *sandbox, mr_list *paths, size_t *own_
     if (!saved.size) {
         MR_TRY(mr_origin_load(sandbox, &origin));
         if (origin.source)
-            MR_TRY(
-                mr_disk_read_cache(&(mr_sandbox){sandbox->host, .box.id = basename(origin.source)},
-                                   "withheld", &saved));
+            MR_TRY(mr_disk_read_cache(
+                &(mr_sandbox){sandbox->client, .box.id = basename(origin.source)}, "withheld",
+                &saved));
     }
     mr_list_extend(paths, mr_items(mr_split(saved, '\0')));
     return 0;

@@ -263,7 +263,7 @@ static int keep_only_copies(mr_comparison *comparison, mr_list *const *steps, mr
         return 0;
     char now[MR_TIME_TEXT_SIZE];
     mr_time_format(mr_wall_time(), now);
-    char *all = mr_format("%s/deleted", comparison->baseline.sandbox->host->home);
+    char *all = mr_format("%s/deleted", comparison->baseline.sandbox->client->home);
     file_writing writing = {comparison, mr_format("%s/%.10s-%.8s", all, now, mr_random_id())};
     MR_TRY(mr_offload(forget_old_deletions, all));
     MR_TRY(mr_make_folders(writing.root));

@@ -6,7 +6,7 @@
 #include <limits.h>
 #include <unistd.h>
 
-#include "io/archive.h"
+#include "archive/archive.h"
 #include "io/task.h"
 #include "sandbox/files/script.h"
 
@@ -189,11 +189,11 @@ int mr_files_mkdir(const mr_sandbox *sandbox, const char *path, int64_t mode)
     return mr_file_script(sandbox, &script, NULL);
 }
 
-int mr_sandbox_read_file(mr_host *host, const moor_sandbox *self, const char *path,
+int mr_sandbox_read_file(mr_client *client, const moor_sandbox *self, const char *path,
                          const moor_read_file_options *options, moor_file_content *out)
 {
     mr_sandbox *sandbox;
-    MR_TRY(mr_files_begin(host, self, &path, &sandbox));
+    MR_TRY(mr_files_begin(client, self, &path, &sandbox));
     MR_TRY(mr_scripts_as(sandbox, options->user));
     mr_bytes content = {0};
     MR_TRY(mr_files_read(sandbox, path, options->offset, options->limit, &content));
@@ -201,49 +201,49 @@ int mr_sandbox_read_file(mr_host *host, const moor_sandbox *self, const char *pa
     return 0;
 }
 
-int mr_sandbox_write_file(mr_host *host, const moor_sandbox *self, const char *path,
+int mr_sandbox_write_file(mr_client *client, const moor_sandbox *self, const char *path,
                           const char *data, size_t data_size,
                           const moor_write_file_options *options)
 {
     mr_sandbox *sandbox;
-    MR_TRY(mr_files_begin(host, self, &path, &sandbox));
+    MR_TRY(mr_files_begin(client, self, &path, &sandbox));
     MR_TRY(mr_scripts_as(sandbox, options->user));
     return mr_files_write(sandbox, path, (mr_bytes){data, data_size}, options->mode);
 }
 
-int mr_sandbox_write_files(mr_host *host, const moor_sandbox *self,
+int mr_sandbox_write_files(mr_client *client, const moor_sandbox *self,
                            const moor_new_file *const *files)
 {
     mr_sandbox *sandbox;
-    MR_TRY(mr_sandbox_load(host, self->id, &sandbox));
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
     return mr_files_write_many(sandbox, files);
 }
 
-int mr_sandbox_mkdir(mr_host *host, const moor_sandbox *self, const char *path,
+int mr_sandbox_mkdir(mr_client *client, const moor_sandbox *self, const char *path,
                      const moor_mkdir_options *options)
 {
     mr_sandbox *sandbox;
-    MR_TRY(mr_files_begin(host, self, &path, &sandbox));
+    MR_TRY(mr_files_begin(client, self, &path, &sandbox));
     MR_TRY(mr_scripts_as(sandbox, options->user));
     return mr_files_mkdir(sandbox, path, options->mode);
 }
 
-int mr_sandbox_move(mr_host *host, const moor_sandbox *self, const char *path,
+int mr_sandbox_move(mr_client *client, const moor_sandbox *self, const char *path,
                     const char *destination)
 {
     mr_sandbox *sandbox;
-    MR_TRY(mr_files_begin(host, self, &path, &sandbox));
+    MR_TRY(mr_files_begin(client, self, &path, &sandbox));
     destination = mr_name_unescape(destination);
     mr_script script = {mr_format("move %s to %s", path, destination), move_script,
                         MOOR_LIST(entry_path(sandbox, path), entry_path(sandbox, destination))};
     return mr_file_script(sandbox, &script, NULL);
 }
 
-int mr_sandbox_remove_file(mr_host *host, const moor_sandbox *self, const char *path,
+int mr_sandbox_remove_file(mr_client *client, const moor_sandbox *self, const char *path,
                            const moor_remove_file_options *options)
 {
     mr_sandbox *sandbox;
-    MR_TRY(mr_files_begin(host, self, &path, &sandbox));
+    MR_TRY(mr_files_begin(client, self, &path, &sandbox));
     MR_TRY(mr_scripts_as(sandbox, options->user));
     const char *whole = entry_path(sandbox, path);
     if (mr_contains(MOOR_LIST("", ".", ".."), strrchr(whole, '/') + 1))

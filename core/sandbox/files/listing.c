@@ -74,19 +74,20 @@ int mr_files_stat(const mr_sandbox *sandbox, const char *path, bool follow, moor
     return 0;
 }
 
-int mr_sandbox_stat(mr_host *host, const moor_sandbox *self, const char *path,
+int mr_sandbox_stat(mr_client *client, const moor_sandbox *self, const char *path,
                     const moor_stat_options *options, moor_file_info *out)
 {
     mr_sandbox *sandbox;
-    MR_TRY(mr_files_begin(host, self, &path, &sandbox));
+    MR_TRY(mr_files_begin(client, self, &path, &sandbox));
     MR_TRY(mr_scripts_as(sandbox, options->user));
     return mr_files_stat(sandbox, path, options->follow, out);
 }
 
-int mr_sandbox_exists(mr_host *host, const moor_sandbox *self, const char *path, moor_presence *out)
+int mr_sandbox_exists(mr_client *client, const moor_sandbox *self, const char *path,
+                      moor_presence *out)
 {
     mr_sandbox *sandbox;
-    MR_TRY(mr_files_begin(host, self, &path, &sandbox));
+    MR_TRY(mr_files_begin(client, self, &path, &sandbox));
     mr_script script = {mr_format("find %s", path),
                         "if [ -e \"$1\" ] || [ -L \"$1\" ]; then echo y; fi",
                         MOOR_LIST(mr_sandbox_path(sandbox, path))};
@@ -101,13 +102,13 @@ static int compare_file_paths(const void *a, const void *b)
     return strcmp((*(moor_file_info *const *)a)->path, (*(moor_file_info *const *)b)->path);
 }
 
-int mr_sandbox_list_files(mr_host *host, const moor_sandbox *self,
+int mr_sandbox_list_files(mr_client *client, const moor_sandbox *self,
                           const moor_list_files_options *options, moor_file_info_callback each,
                           void *payload)
 {
     mr_sandbox *sandbox;
     const char *folder = options->path;
-    MR_TRY(mr_files_begin(host, self, &folder, &sandbox));
+    MR_TRY(mr_files_begin(client, self, &folder, &sandbox));
     MR_TRY(mr_scripts_as(sandbox, options->user));
     mr_script script = {
         mr_format("list %s", folder ? folder : "the workspace"), list_script,

@@ -41,12 +41,12 @@ static int repack(mr_tar_reader *reader, const char *const *excluded, mr_sink si
     }
 }
 
-int mr_sandbox_pack(mr_host *host, const moor_sandbox *self, const moor_pack_options *options,
+int mr_sandbox_pack(mr_client *client, const moor_sandbox *self, const moor_pack_options *options,
                     moor_file_content *out)
 {
     const char *folder = options->path ? options->path : ".";
     mr_sandbox *sandbox;
-    MR_TRY(mr_files_begin(host, self, &folder, &sandbox));
+    MR_TRY(mr_files_begin(client, self, &folder, &sandbox));
     mr_list *excluded = mr_list_new(), *args = mr_list_new();
     MR_EACH (const char, path, options->exclude) {
         const char *name = mr_name_unescape(path);
@@ -108,16 +108,16 @@ static int check_packed(mr_bytes archive, const moor_unpack_options *options)
     }
 }
 
-int mr_sandbox_unpack(mr_host *host, const moor_sandbox *self, const char *data, size_t data_size,
-                      const moor_unpack_options *options)
+int mr_sandbox_unpack(mr_client *client, const moor_sandbox *self, const char *data,
+                      size_t data_size, const moor_unpack_options *options)
 {
     const char *folder = options->path ? options->path : ".";
     mr_bytes archive = {data, data_size};
     mr_sandbox *sandbox;
-    MR_TRY(mr_files_begin(host, self, &folder, &sandbox));
+    MR_TRY(mr_files_begin(client, self, &folder, &sandbox));
     MR_TRY(check_packed(archive, options));
 
-    mr_script script = {mr_format("unpack in %s", folder), mr_unpack_script,
+    mr_script script = {mr_format("unpack in %s", folder), mr_sh_files_unpack,
                         MOOR_LIST(mr_sandbox_path(sandbox, folder))};
     mr_tar_reader *reader;
     mr_file_job *job;

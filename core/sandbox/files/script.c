@@ -2,26 +2,8 @@
 
 #include <sys/stat.h>
 
-#include "base/cause.h"
+#include "base/errno_names.h"
 #include "io/task.h"
-#include "sandbox/changes/scripts_gen.h"
-
-/* Otherwise GNU tar would give a folder its time before all that it holds had come. */
-const char mr_unpack_script[] = MR_FILE_SCRIPT
-    "make_folder \"$1\"; enter \"$1\"\n"
-    "export TAR_OPTIONS=--delay-directory-restore; exec tar -xpof -";
-
-/*
- * GNU tar exits with 1 if a file changed meanwhile, which is no failure; BusyBox, if it failed. Not
- * every BusyBox can exclude, so that only saves time, and the reader must still filter.
- */
-static const char pack_script[] = MR_FILE_SCRIPT SH_UNLOCK
-    "enter \"$1\"; notes=$2; shift 2\n"
-    "[ -z \"$notes\" ] || { trap 'relock \"$notes\"; rm -rf \"$notes\"' EXIT; mkdir -p \"$notes\"; "
-    "unlock \"$notes\"; }\n"
-    "gnu=$(tar --version 2>/dev/null | grep GNU)\n"
-    "while [ -z \"$gnu\" ] && [ \"${1#--exclude=}\" != \"$1\" ]; do shift; done\n"
-    "tar -cf - \"$@\" || { [ $? = 1 ] && [ -n \"$gnu\" ]; }";
 
 struct mr_file_job {
     mr_process *process;
@@ -82,9 +64,9 @@ const char *mr_name_some(const mr_list *names, size_t most)
     return text->data;
 }
 
-int mr_files_begin(mr_host *host, const moor_sandbox *self, const char **path, mr_sandbox **out)
+int mr_files_begin(mr_client *client, const moor_sandbox *self, const char **path, mr_sandbox **out)
 {
-    MR_TRY(mr_sandbox_load(host, self->id, out));
+    MR_TRY(mr_sandbox_load(client, self->id, out));
     if (*path && !**path)
         return mr_fail(MOOR_INVALID, "path: is empty; the workspace is \".\"");
     *path = *path ? mr_name_unescape(*path) : NULL;
@@ -226,7 +208,7 @@ int mr_files_pack(const mr_sandbox *sandbox, const char *folder, const char *con
     mr_list_add(all,
                 unlock ? mr_sandbox_state(sandbox, mr_format("unlocked-%s", mr_random_id())) : "");
     mr_list_extend(all, args);
-    mr_script script = {mr_format("read %s", folder), pack_script, mr_items(all)};
+    mr_script script = {mr_format("read %s", folder), mr_sh_files_pack, mr_items(all)};
     mr_file_job *job;
     MR_TRY(mr_file_job_start(sandbox, &script, false, &job));
     return mr_tar_reader_new(mr_file_job_output(job), out);
@@ -235,7 +217,7 @@ int mr_files_pack(const mr_sandbox *sandbox, const char *folder, const char *con
 int mr_files_unpack(const mr_sandbox *sandbox, const char *folder, const char *what, mr_source tar)
 {
     MR_SCOPE;
-    mr_script script = {what, mr_unpack_script, MOOR_LIST(mr_sandbox_path(sandbox, folder))};
+    mr_script script = {what, mr_sh_files_unpack, MOOR_LIST(mr_sandbox_path(sandbox, folder))};
     mr_file_job *job;
     MR_TRY(mr_file_job_start(sandbox, &script, true, &job));
     MR_TRY(mr_pour(tar, mr_file_job_input(job)));

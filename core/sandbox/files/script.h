@@ -2,7 +2,7 @@
 #ifndef MR_SANDBOX_FILES_SCRIPT_H
 #define MR_SANDBOX_FILES_SCRIPT_H
 
-#include "io/tar.h"
+#include "archive/tar.h"
 #include "sandbox/users.h"
 
 /*
@@ -28,9 +28,6 @@
     "  [ -d \"$1\" ] || mkdir -p \"$1\" || exit\n"                                                 \
     "}\n"
 
-/* Unpacks its input in the folder $1. */
-extern const char mr_unpack_script[];
-
 /*
  * Any name as UTF-8, and back. Each byte that is not UTF-8 becomes U+EF00 plus that byte, as does
  * each byte of a character that could be taken for one of those.
@@ -42,7 +39,8 @@ const char *mr_name_unescape(const char *text);
 const char *mr_name_some(const mr_list *names, size_t most);
 
 /* Loads the sandbox, and replaces an escaped path, which may be NULL, by its bytes. */
-int mr_files_begin(mr_host *host, const moor_sandbox *self, const char **path, mr_sandbox **out);
+int mr_files_begin(mr_client *client, const moor_sandbox *self, const char **path,
+                   mr_sandbox **out);
 
 /* The path of `name` in a folder, which is NULL for the workspace, as the caller would write it. */
 const char *mr_path_below(const char *folder, const char *name);

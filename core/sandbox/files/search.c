@@ -168,7 +168,7 @@ static int list_candidates(text_search *search, mr_bytes *listed)
     return 0;
 }
 
-int mr_sandbox_search(mr_host *host, const moor_sandbox *self, const char *pattern,
+int mr_sandbox_search(mr_client *client, const moor_sandbox *self, const char *pattern,
                       const moor_search_options *options, moor_search_match_callback each,
                       void *payload)
 {
@@ -180,7 +180,7 @@ int mr_sandbox_search(mr_host *host, const moor_sandbox *self, const char *patte
         return mr_fail(MOOR_INVALID, "pattern: must be one line");
     mr_sandbox *sandbox;
     const char *path = options->path;
-    MR_TRY(mr_files_begin(host, self, &path, &sandbox));
+    MR_TRY(mr_files_begin(client, self, &path, &sandbox));
     text_search search = {
         sandbox,
         options,

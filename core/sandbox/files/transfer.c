@@ -2,10 +2,10 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "io/archive.h"
-#include "io/draft.h"
+#include "archive/archive.h"
+#include "archive/tar.h"
+#include "io/atomic_file.h"
 #include "io/fd.h"
-#include "io/tar.h"
 #include "sandbox/files/files.h"
 #include "sandbox/files/script.h"
 
@@ -127,11 +127,11 @@ int mr_files_upload(const mr_sandbox *sandbox, const char *host_path, const char
     return end_transfer(&transfer);
 }
 
-int mr_sandbox_upload(mr_host *host, const moor_sandbox *self, const char *host_path,
+int mr_sandbox_upload(mr_client *client, const moor_sandbox *self, const char *host_path,
                       const char *path, const moor_upload_options *options, moor_transfer *out)
 {
     mr_sandbox *sandbox;
-    MR_TRY(mr_files_begin(host, self, &path, &sandbox));
+    MR_TRY(mr_files_begin(client, self, &path, &sandbox));
     return mr_files_upload(sandbox, mr_name_unescape(host_path), path, options, out);
 }
 
@@ -157,13 +157,13 @@ static int download_file(file_transfer *transfer, const moor_file_info *info)
     if (lstat(target, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISLNK(status.st_mode))
         return mr_fail(MOOR_INVALID, "cannot write %s: it is there, and is not a file", target);
     transfer->count->total = info->size;
-    mr_draft *draft;
-    MR_TRY(mr_draft_new(target, &draft));
+    mr_atomic_file *draft;
+    MR_TRY(mr_atomic_file_new(target, &draft));
     MR_TRY(fetch_file(transfer, *draft->fd));
     struct timespec times[2] = {{.tv_nsec = UTIME_OMIT}, {.tv_sec = info->modified / 1000}};
     if (fchmod(*draft->fd, (mode_t)info->mode & ACCESSPERMS) < 0 || futimens(*draft->fd, times) < 0)
         return mr_fail_errno("cannot write %s", target);
-    return mr_draft_keep(draft, false);
+    return mr_atomic_file_commit(draft, false);
 }
 
 static int download_folder(file_transfer *transfer)
@@ -173,12 +173,12 @@ static int download_folder(file_transfer *transfer)
     return mr_tar_unpack(reader, transfer->host_path, (mr_sink){count_piece, transfer});
 }
 
-int mr_sandbox_download(mr_host *host, const moor_sandbox *self, const char *path,
+int mr_sandbox_download(mr_client *client, const moor_sandbox *self, const char *path,
                         const char *host_path, const moor_download_options *options,
                         moor_transfer *out)
 {
     mr_sandbox *sandbox;
-    MR_TRY(mr_files_begin(host, self, &path, &sandbox));
+    MR_TRY(mr_files_begin(client, self, &path, &sandbox));
     moor_file_info info;
     MR_TRY(mr_files_stat(sandbox, path, true, &info));
     file_transfer transfer = {

@@ -73,10 +73,10 @@ int mr_git_clone(const mr_sandbox *sandbox, const char *url, const moor_git_clon
     return mr_git_conclude(sandbox, "clone", &result, mr_mask_new(NULL));
 }
 
-int mr_sandbox_git_clone(mr_host *host, const moor_sandbox *self, const char *url,
+int mr_sandbox_git_clone(mr_client *client, const moor_sandbox *self, const char *url,
                          const moor_git_clone_options *options)
 {
     mr_sandbox *sandbox;
-    MR_TRY(mr_sandbox_load(host, self->id, &sandbox));
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
     return mr_git_clone(sandbox, url, options);
 }

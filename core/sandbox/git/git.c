@@ -102,10 +102,10 @@ int mr_git_ask(const mr_git *git, const char *const *args, const char **answer)
     return mr_git_conclude(git->sandbox, *args, &result, mr_mask_new(NULL));
 }
 
-int mr_git_open(mr_host *host, const moor_sandbox *self, const char *cwd, mr_git *git)
+int mr_git_open(mr_client *client, const moor_sandbox *self, const char *cwd, mr_git *git)
 {
     mr_sandbox *sandbox;
-    MR_TRY(mr_sandbox_load(host, self->id, &sandbox));
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
     *git = (mr_git){.sandbox = sandbox, .cwd = cwd};
     return 0;
 }
@@ -133,24 +133,25 @@ const char *const *mr_git_with_paths(mr_list *args, const char *const *paths)
     return mr_items(args);
 }
 
-int mr_sandbox_git_add(mr_host *host, const moor_sandbox *self, const moor_git_add_options *options)
+int mr_sandbox_git_add(mr_client *client, const moor_sandbox *self,
+                       const moor_git_add_options *options)
 {
     if (mr_contains(options->paths, ""))
         return mr_fail(MOOR_INVALID, "paths: a path is empty");
     mr_git git;
-    MR_TRY(mr_git_open(host, self, options->cwd, &git));
+    MR_TRY(mr_git_open(client, self, options->cwd, &git));
     mr_list *args = mr_list_new();
     mr_list_extend(args, MOOR_LIST("add", "--all"));
     return mr_git_run(&git, mr_git_with_paths(args, options->paths), NULL);
 }
 
-int mr_sandbox_git_commit(mr_host *host, const moor_sandbox *self, const char *message,
+int mr_sandbox_git_commit(mr_client *client, const moor_sandbox *self, const char *message,
                           const moor_git_commit_options *options, moor_git_commit *out)
 {
     if (!*mr_trim(mr_text(message)))
         return mr_fail(MOOR_INVALID, "message: must not be empty");
     mr_git git;
-    MR_TRY(mr_git_open(host, self, options->cwd, &git));
+    MR_TRY(mr_git_open(client, self, options->cwd, &git));
     mr_git writer = {git.sandbox, git.cwd, options->author, mr_text(message)};
     MR_TRY(mr_git_run(&writer,
                       MOOR_LIST("commit", "--quiet", "--cleanup=whitespace", "--file=-",
@@ -164,12 +165,12 @@ int mr_sandbox_git_commit(mr_host *host, const moor_sandbox *self, const char *m
     return 0;
 }
 
-int mr_sandbox_git_checkout(mr_host *host, const moor_sandbox *self, const char *ref,
+int mr_sandbox_git_checkout(mr_client *client, const moor_sandbox *self, const char *ref,
                             const moor_git_checkout_options *options)
 {
     MR_TRY(mr_git_check_word(ref, "ref"));
     mr_git git;
-    MR_TRY(mr_git_open(host, self, options->cwd, &git));
+    MR_TRY(mr_git_open(client, self, options->cwd, &git));
     if (options->create)
         return mr_git_run(&git, MOOR_LIST("checkout", "--quiet", "-b", ref), NULL);
     return mr_git_run(&git, MOOR_LIST("checkout", "--quiet", ref, "--"), NULL);

@@ -73,12 +73,12 @@ static moor_git_file *read_status_entry(const char *line)
     return file;
 }
 
-int mr_sandbox_git_status(mr_host *host, const moor_sandbox *self,
+int mr_sandbox_git_status(mr_client *client, const moor_sandbox *self,
                           const moor_git_status_options *options, moor_git_status *out)
 {
     mr_git git;
     mr_bytes output;
-    MR_TRY(mr_git_open(host, self, options->cwd, &git));
+    MR_TRY(mr_git_open(client, self, options->cwd, &git));
     MR_TRY(mr_git_run(&git,
                       MOOR_LIST("status", "--porcelain=v2", "-z", "--branch", "--renames",
                                 "--untracked-files=all"),
@@ -131,14 +131,15 @@ int mr_git_read_log(const mr_git *git, const char *const *args, mr_list **commit
     return 0;
 }
 
-int mr_sandbox_git_log(mr_host *host, const moor_sandbox *self, const moor_git_log_options *options,
-                       moor_git_commit_callback each, void *payload)
+int mr_sandbox_git_log(mr_client *client, const moor_sandbox *self,
+                       const moor_git_log_options *options, moor_git_commit_callback each,
+                       void *payload)
 {
     MR_TRY(mr_git_check_word(options->ref, "ref"));
     if (options->limit < 0 || options->limit > INT32_MAX)
         return mr_fail(MOOR_INVALID, "limit: must be from 0 to %d", INT32_MAX);
     mr_git git;
-    MR_TRY(mr_git_open(host, self, options->cwd, &git));
+    MR_TRY(mr_git_open(client, self, options->cwd, &git));
     mr_list *args = mr_list_new(), *commits;
     if (options->limit)
         mr_list_add(args, mr_format("--max-count=%d", (int)options->limit));
@@ -151,12 +152,12 @@ int mr_sandbox_git_log(mr_host *host, const moor_sandbox *self, const moor_git_l
     return 0;
 }
 
-int mr_sandbox_git_diff(mr_host *host, const moor_sandbox *self,
+int mr_sandbox_git_diff(mr_client *client, const moor_sandbox *self,
                         const moor_git_diff_options *options, moor_diff *out)
 {
     MR_TRY(mr_git_check_word(options->ref, "ref"));
     mr_git git;
-    MR_TRY(mr_git_open(host, self, options->cwd, &git));
+    MR_TRY(mr_git_open(client, self, options->cwd, &git));
     /* Outside a repository, git diff would compare the paths with each other. */
     MR_TRY(mr_git_run(&git, MOOR_LIST("rev-parse", "--git-dir"), NULL));
     mr_list *args = mr_list_new();
@@ -171,7 +172,7 @@ int mr_sandbox_git_diff(mr_host *host, const moor_sandbox *self,
     return 0;
 }
 
-int mr_sandbox_git_branches(mr_host *host, const moor_sandbox *self,
+int mr_sandbox_git_branches(mr_client *client, const moor_sandbox *self,
                             const moor_git_branches_options *options, moor_git_branch_callback each,
                             void *payload)
 {
@@ -181,7 +182,7 @@ int mr_sandbox_git_branches(mr_host *host, const moor_sandbox *self,
         "%(objectname)%00%(refname)%00%(refname:lstrip=2)%00";
     mr_git git;
     mr_bytes output;
-    MR_TRY(mr_git_open(host, self, options->cwd, &git));
+    MR_TRY(mr_git_open(client, self, options->cwd, &git));
     MR_TRY(
         mr_git_run(&git, MOOR_LIST("for-each-ref", format, "refs/heads", "refs/remotes"), &output));
     mr_list *fields = mr_split(output, '\0');

@@ -51,12 +51,12 @@ static int follow_remote_branch(const branch_exchange *exchange)
     return mr_git_run(&exchange->git, MOOR_LIST("config", merge_key, exchange->ref), NULL);
 }
 
-int mr_sandbox_git_push(mr_host *host, const moor_sandbox *self,
+int mr_sandbox_git_push(mr_client *client, const moor_sandbox *self,
                         const moor_git_push_options *options)
 {
     branch_exchange push = {
         .remote = options->remote, .url = options->url, .branch = options->branch};
-    MR_TRY(mr_git_open(host, self, options->cwd, &push.git));
+    MR_TRY(mr_git_open(client, self, options->cwd, &push.git));
     MR_SCOPE;
     mr_git_transfer *transfer;
     MR_TRY(
@@ -90,12 +90,12 @@ static int fetch_branch(const branch_exchange *pull, const mr_git_transfer *tran
     return note_remote_branch(pull, *commit, &is_remote);
 }
 
-int mr_sandbox_git_pull(mr_host *host, const moor_sandbox *self,
+int mr_sandbox_git_pull(mr_client *client, const moor_sandbox *self,
                         const moor_git_pull_options *options)
 {
     branch_exchange pull = {
         .remote = options->remote, .url = options->url, .branch = options->branch};
-    MR_TRY(mr_git_open(host, self, options->cwd, &pull.git));
+    MR_TRY(mr_git_open(client, self, options->cwd, &pull.git));
     MR_SCOPE;
     mr_git_transfer *transfer;
     MR_TRY(

@@ -14,9 +14,9 @@ typedef struct {
 } archive_gauge;
 
 typedef struct {
-    const mr_shelf *shelf;
+    const mr_storage *storage;
     moor_snapshot_info *info;
-    mr_draft *draft;
+    mr_atomic_file *draft;
     archive_gauge *gauge;
     mr_tar_writer *tar;
     mr_cutter cutter;
@@ -62,7 +62,7 @@ static int pack_text(const snapshot_packing *packing, const char *name, mr_bytes
 static int begin_archive(snapshot_packing *packing, const char *header)
 {
     const char *name = mr_format("%s.tar.gz", packing->info->id);
-    MR_TRY(mr_shelf_draft(packing->shelf, name, &packing->draft));
+    MR_TRY(mr_storage_draft(packing->storage, name, &packing->draft));
     packing->gauge = MR_NEW(archive_gauge);
     packing->gauge->next = mr_file_sink(*packing->draft->fd);
     MR_TRY(mr_tar_writer_new((mr_sink){gauge_piece, packing->gauge}, true, &packing->tar));
@@ -90,14 +90,14 @@ static int repack_with_cuts(snapshot_packing *packing)
     }
 }
 
-int mr_snapshot_pack(const mr_shelf *shelf, const mr_sandbox *sandbox, moor_snapshot_info *info,
-                     mr_draft **out)
+int mr_snapshot_pack(const mr_storage *storage, const mr_sandbox *sandbox, moor_snapshot_info *info,
+                     mr_atomic_file **out)
 {
     mr_part parts[MR_PART_COUNT];
     MR_TRY(mr_parts_find(sandbox, info->paths, true, parts));
     if (!info->native)
         MR_TRY(mr_parts_check_own(parts));
-    snapshot_packing packing = {shelf, info, .cutter = {NULL, mr_list_new(), mr_buf_new()},
+    snapshot_packing packing = {storage, info, .cutter = {NULL, mr_list_new(), mr_buf_new()},
                                 .arena = mr_scope_here(), .masked = mr_list_new()};
     MR_TRY(mr_mask_everything(sandbox, &packing.cutter.mask));
     MR_TRY(begin_archive(&packing, mr_json_format("{'version':%d}\n", (int64_t)MR_SNAPSHOT_WHOLE)));

@@ -2,12 +2,12 @@
 #ifndef MR_SANDBOX_SNAPSHOT_ARCHIVE_H
 #define MR_SANDBOX_SNAPSHOT_ARCHIVE_H
 
-#include "sandbox/snapshot/shelf.h"
 #include "sandbox/snapshot/snapshot.h"
+#include "sandbox/snapshot/storage.h"
 
 /* In the current scope. It fills in what `info` says of the archive. */
-int mr_snapshot_pack(const mr_shelf *shelf, const mr_sandbox *sandbox, moor_snapshot_info *info,
-                     mr_draft **out);
+int mr_snapshot_pack(const mr_storage *storage, const mr_sandbox *sandbox, moor_snapshot_info *info,
+                     mr_atomic_file **out);
 
 /* Checks the archive against the snapshot's `info`, and fills in the rest. */
 int mr_snapshot_open(mr_snapshot *snapshot, int fd);

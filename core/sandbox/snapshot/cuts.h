@@ -6,12 +6,12 @@
 #ifndef MR_SANDBOX_SNAPSHOT_CUTS_H
 #define MR_SANDBOX_SNAPSHOT_CUTS_H
 
-#include "io/tar.h"
+#include "archive/tar.h"
 #include "sandbox/secrets.h"
 
 enum { MR_CUTS_MAX = 64 << 20 };
 
-/* cut.c */
+/* cut_secrets.c */
 
 typedef struct {
     const mr_mask *mask;
@@ -45,7 +45,7 @@ mr_blocks mr_blocks_of(const mr_tar_entry *entry);
 /* Goes past as many of these bytes as are of one kind, and `most` at most if they are data. */
 size_t mr_blocks_pass(mr_blocks *blocks, mr_bytes bytes, size_t most, bool *is_data);
 
-/* mend.c */
+/* restore_secrets.c */
 
 typedef struct mr_mender mr_mender;
 
@@ -54,6 +54,6 @@ int mr_mender_new(const mr_sandbox *sandbox, const char *snapshot, const mr_json
                   const char *lines, mr_mender **out);
 
 /* Undoes mr_cut_entry(), for each entry in turn. */
-int mr_mend_entry(mr_mender *mender, mr_tar_entry *entry, mr_source *content);
+int mr_restore_secrets(mr_mender *mender, mr_tar_entry *entry, mr_source *content);
 
 #endif

@@ -60,10 +60,10 @@ int mr_native_take(const mr_sandbox *sandbox, moor_snapshot_info *info)
     return 0;
 }
 
-int mr_native_delete(const mr_host *host, const moor_native_snapshot *native)
+int mr_native_delete(const mr_client *client, const moor_native_snapshot *native)
 {
     mr_provider *provider;
-    MR_TRY(mr_host_provider(host, native->provider, &provider));
+    MR_TRY(mr_find_provider(client, native->provider, &provider));
     MR_TRY(mr_require_capability(provider, "native_snapshots"));
     return provider->snapshots->remove(provider, native->site, native->reference);
 }

@@ -239,7 +239,7 @@ int mr_part_write(void *writer, const mr_tar_entry *entry, mr_source content)
         return 0;
     if (!self->job) {
         MR_WITHIN(self->arena);
-        mr_script script = {mr_format("fill %s", part->folder), mr_unpack_script,
+        mr_script script = {mr_format("fill %s", part->folder), mr_sh_files_unpack,
                             MOOR_LIST(part->folder)};
         MR_TRY(mr_file_job_start(part->sandbox, &script, true, &self->job));
         MR_TRY(mr_tar_writer_new(mr_file_job_input(self->job), false, &self->tar));

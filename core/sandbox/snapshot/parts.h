@@ -5,7 +5,7 @@
 #ifndef MR_SANDBOX_SNAPSHOT_PARTS_H
 #define MR_SANDBOX_SNAPSHOT_PARTS_H
 
-#include "io/tar.h"
+#include "archive/tar.h"
 #include "sandbox/sandbox.h"
 
 enum { MR_PART_WORKSPACE, MR_PART_HOME, MR_PART_BASELINE, MR_PART_COUNT };

@@ -1,5 +1,5 @@
 /* Filling a sandbox from a snapshot, or from another sandbox. */
-#include "provider/tree.h"
+#include "guest/kill_tree.h"
 #include "sandbox/changes/baseline.h"
 #include "sandbox/secrets.h"
 #include "sandbox/snapshot/parts.h"
@@ -24,7 +24,7 @@ int mr_snapshot_unpack(const mr_part *parts, const mr_snapshot *snapshot, mr_men
         MR_TRY(mr_tar_next(archive, &entry));
         mr_source content = mr_tar_content(archive);
         if (entry.name)
-            MR_TRY(mr_mend_entry(mender, &entry, &content));
+            MR_TRY(mr_restore_secrets(mender, &entry, &content));
         for (int i = 0; i < MR_PART_COUNT && entry.name; i++) {
             const char *prefix = mr_format("%s/", parts[i].name);
             mr_tar_entry inner = entry;

@@ -2,7 +2,7 @@
  * A revert is all or nothing. The sandbox's record names the snapshot from before the first file
  * goes until the last is back, and whoever next loads the sandbox finishes what a dead host began.
  */
-#include "provider/tree.h"
+#include "guest/kill_tree.h"
 #include "sandbox/changes/baseline.h"
 #include "sandbox/origin.h"
 #include "sandbox/snapshot/parts.h"
@@ -22,9 +22,9 @@ static int note_revert(const mr_sandbox *sandbox, const char *snapshot)
     for (;;) {
         MR_SCOPE;
         mr_sandbox *now;
-        MR_TRY(mr_sandbox_find(sandbox->host, sandbox->id, &now));
+        MR_TRY(mr_sandbox_find(sandbox->client, sandbox->id, &now));
         now->record.reverting = snapshot;
-        int code = mr_record_save(now->host->store, &mr_sandbox_kind, now->id, &now->record,
+        int code = mr_record_save(now->client->store, &mr_sandbox_kind, now->id, &now->record,
                                   &now->version);
         if (code != MOOR_CONFLICT)
             return code;
@@ -44,7 +44,7 @@ static int revert_to(const mr_sandbox *sandbox, const char *id)
 {
     mr_snapshot *snapshot;
     mr_part parts[MR_PART_COUNT];
-    MR_TRY(mr_snapshot_fetch(sandbox->host, id, sandbox->record.tenant, &snapshot));
+    MR_TRY(mr_snapshot_fetch(sandbox->client, id, sandbox->record.tenant, &snapshot));
     if (snapshot->info.native)
         return mr_fail(MOOR_UNSUPPORTED,
                        "snapshot %s is native, so it can only start a new sandbox", id);
@@ -65,8 +65,8 @@ int mr_revert_finish(const mr_sandbox *sandbox)
 {
     MR_SCOPE;
     mr_sandbox *now;
-    MR_TRY(mr_lease_hold(sandbox->host->store, mr_baseline_lease(sandbox)));
-    MR_TRY(mr_sandbox_find(sandbox->host, sandbox->id, &now));
+    MR_TRY(mr_lease_hold(sandbox->client->store, mr_baseline_lease(sandbox)));
+    MR_TRY(mr_sandbox_find(sandbox->client, sandbox->id, &now));
     if (!now->record.reverting || revert_to(now, now->record.reverting) == 0)
         return 0;
     MR_TRY(mr_task_check());
@@ -76,13 +76,13 @@ int mr_revert_finish(const mr_sandbox *sandbox)
     return mr_failed()->code = MOOR_CONFLICT;
 }
 
-int mr_sandbox_revert(mr_host *host, const moor_sandbox *self, const char *snapshot)
+int mr_sandbox_revert(mr_client *client, const moor_sandbox *self, const char *snapshot)
 {
     MR_SCOPE;
     mr_sandbox *sandbox;
-    int code = mr_sandbox_load(host, self->id, &sandbox);
+    int code = mr_sandbox_load(client, self->id, &sandbox);
     if (code && !(code == MOOR_CONFLICT && sandbox->record.reverting))
         return code;
-    MR_TRY(mr_lease_hold(host->store, mr_baseline_lease(sandbox)));
+    MR_TRY(mr_lease_hold(client->store, mr_baseline_lease(sandbox)));
     return revert_to(sandbox, snapshot);
 }

@@ -1,4 +1,4 @@
-/* Taking snapshots, and finding them on the shelf. */
+/* Taking snapshots, and finding them in storage. */
 #include "sandbox/snapshot/snapshot.h"
 
 #include <stdlib.h>
@@ -9,33 +9,33 @@
 #include "sandbox/snapshot/archive.h"
 #include "sandbox/snapshot/native.h"
 #include "sandbox/snapshot/parts.h"
-#include "sandbox/snapshot/shelf.h"
+#include "sandbox/snapshot/storage.h"
 
 enum { MAX_SNAPSHOT_INFO = 1 << 20, MAX_SNAPSHOT_ID = 64 };
 
-static int shelve_info(const mr_shelf *shelf, const moor_snapshot_info *info)
+static int shelve_info(const mr_storage *storage, const moor_snapshot_info *info)
 {
     mr_bytes text = mr_text(mr_encode_stored(&mr_snapshot_info_type, info));
     if (text.size > MAX_SNAPSHOT_INFO)
         return mr_fail(MOOR_LIMIT, "tags and paths: may take 1 MiB in all");
-    mr_draft *draft;
-    MR_TRY(mr_shelf_draft(shelf, mr_format("%s.json", info->id), &draft));
+    mr_atomic_file *draft;
+    MR_TRY(mr_storage_draft(storage, mr_format("%s.json", info->id), &draft));
     MR_TRY(mr_pour(mr_bytes_source(text), mr_file_sink(*draft->fd)));
-    return mr_shelf_keep(shelf, draft);
+    return mr_storage_keep(storage, draft);
 }
 
-static int shelve_snapshot(const mr_shelf *shelf, const mr_sandbox *sandbox,
+static int shelve_snapshot(const mr_storage *storage, const mr_sandbox *sandbox,
                            moor_snapshot_info *info)
 {
-    mr_draft *draft;
-    MR_TRY(mr_snapshot_pack(shelf, sandbox, info, &draft));
-    MR_TRY(mr_shelf_keep(shelf, draft));
-    return shelve_info(shelf, info);
+    mr_atomic_file *draft;
+    MR_TRY(mr_snapshot_pack(storage, sandbox, info, &draft));
+    MR_TRY(mr_storage_keep(storage, draft));
+    return shelve_info(storage, info);
 }
 
 typedef struct {
-    const mr_host *host;
-    const mr_shelf *shelf;
+    const mr_client *client;
+    const mr_storage *storage;
     const char *id;
     const moor_native_snapshot *native; /* or NULL */
 } snapshot_pieces;
@@ -45,18 +45,18 @@ static int delete_snapshot_pieces(void *arg)
 {
     const snapshot_pieces *pieces = arg;
     if (pieces->native)
-        MR_TRY(mr_native_delete(pieces->host, pieces->native));
-    MR_TRY(mr_shelf_delete(pieces->shelf, mr_format("%s.tar.gz", pieces->id)));
-    return mr_shelf_delete(pieces->shelf, mr_format("%s.json", pieces->id));
+        MR_TRY(mr_native_delete(pieces->client, pieces->native));
+    MR_TRY(mr_storage_delete(pieces->storage, mr_format("%s.tar.gz", pieces->id)));
+    return mr_storage_delete(pieces->storage, mr_format("%s.json", pieces->id));
 }
 
-int mr_sandbox_snapshot(mr_host *host, const moor_sandbox *self,
+int mr_sandbox_snapshot(mr_client *client, const moor_sandbox *self,
                         const moor_snapshot_options *options, moor_snapshot_info *out)
 {
     mr_sandbox *sandbox;
-    mr_shelf shelf;
-    MR_TRY(mr_sandbox_load(host, self->id, &sandbox));
-    MR_TRY(mr_shelf_open(host, &shelf));
+    mr_storage storage;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    MR_TRY(mr_storage_open(client, &storage));
     mr_list *paths = mr_list_new();
     MR_EACH (const char, path, options->paths) {
         MR_TRY(mr_parts_portable_path(sandbox, path, &path));
@@ -73,9 +73,10 @@ int mr_sandbox_snapshot(mr_host *host, const moor_sandbox *self,
                                 .folder = paths->count ? NULL : origin.folder};
     if (options->native)
         MR_TRY(mr_native_take(sandbox, out));
-    int code = shelve_snapshot(&shelf, sandbox, out);
+    int code = shelve_snapshot(&storage, sandbox, out);
     if (code)
-        mr_clean_up(delete_snapshot_pieces, &(snapshot_pieces){host, &shelf, out->id, out->native});
+        mr_clean_up(delete_snapshot_pieces,
+                    &(snapshot_pieces){client, &storage, out->id, out->native});
     return code;
 }
 
@@ -93,12 +94,12 @@ static int check_snapshot_id(const char *id)
     return 0;
 }
 
-static int load_snapshot_info(const mr_shelf *shelf, const char *id, moor_snapshot_info *info)
+static int load_snapshot_info(const mr_storage *storage, const char *id, moor_snapshot_info *info)
 {
     mr_arena **result_scope = mr_scope_here();
     MR_SCOPE;
     int fd;
-    MR_TRY(mr_shelf_get(shelf, mr_format("%s.json", id), &fd));
+    MR_TRY(mr_storage_get(storage, mr_format("%s.json", id), &fd));
     mr_source source = mr_file_source(fd, MAX_SNAPSHOT_INFO);
     mr_bytes text;
     MR_TRY(source.read(source.self, &text));
@@ -111,31 +112,32 @@ static int load_snapshot_info(const mr_shelf *shelf, const char *id, moor_snapsh
     return 0;
 }
 
-const char *mr_snapshot_provider(const mr_host *host, const char *id)
+const char *mr_snapshot_provider(const mr_client *client, const char *id)
 {
-    mr_shelf shelf;
+    mr_storage storage;
     moor_snapshot_info info = {0};
-    if (check_snapshot_id(id) || mr_shelf_open(host, &shelf) ||
-        load_snapshot_info(&shelf, id, &info))
+    if (check_snapshot_id(id) || mr_storage_open(client, &storage) ||
+        load_snapshot_info(&storage, id, &info))
         return NULL;
     return info.native ? info.native->provider : NULL;
 }
 
-int mr_snapshot_fetch(const mr_host *host, const char *id, const char *tenant, mr_snapshot **out)
+int mr_snapshot_fetch(const mr_client *client, const char *id, const char *tenant,
+                      mr_snapshot **out)
 {
-    mr_shelf shelf;
+    mr_storage storage;
     MR_TRY(check_snapshot_id(id));
-    MR_TRY(mr_shelf_open(host, &shelf));
+    MR_TRY(mr_storage_open(client, &storage));
     mr_snapshot *snapshot = *out = MR_NEW(mr_snapshot);
     const moor_snapshot_info *info = &snapshot->info;
-    int code = load_snapshot_info(&shelf, id, &snapshot->info);
+    int code = load_snapshot_info(&storage, id, &snapshot->info);
     if (code)
         return code == MOOR_NOT_FOUND ? mr_explain("there is no snapshot %s", id) : code;
     if (tenant && info->tenant && !mr_equal(tenant, info->tenant))
         return mr_fail(MOOR_NOT_FOUND, "there is no snapshot %s for the tenant %s", id, tenant);
 
     int fd;
-    MR_TRY(mr_shelf_get(&shelf, mr_format("%s.tar.gz", id), &fd));
+    MR_TRY(mr_storage_get(&storage, mr_format("%s.tar.gz", id), &fd));
     return mr_snapshot_open(snapshot, fd);
 }
 
@@ -153,19 +155,19 @@ static int compare_snapshots(const void *first, const void *second)
 }
 
 /* A file that has just been deleted, or that is someone else's, is passed over. */
-int mr_client_snapshots(mr_host *host, const moor_snapshots_options *options,
+int mr_client_snapshots(mr_client *client, const moor_snapshots_options *options,
                         moor_snapshot_info_callback each, void *payload)
 {
-    mr_shelf shelf;
+    mr_storage storage;
     mr_list *names = mr_list_new(), *found = mr_list_new();
-    MR_TRY(mr_shelf_open(host, &shelf));
-    MR_TRY(mr_shelf_list(&shelf, names));
+    MR_TRY(mr_storage_open(client, &storage));
+    MR_TRY(mr_storage_list(&storage, names));
     MR_EACH (const char, name, mr_items(names)) {
         size_t size = snapshot_id_size(name);
         if (!size || !mr_equal(name + size, ".json"))
             continue;
         moor_snapshot_info *info = MR_NEW(moor_snapshot_info);
-        int code = load_snapshot_info(&shelf, mr_memdup(name, size), info);
+        int code = load_snapshot_info(&storage, mr_memdup(name, size), info);
         if (code && code != MOOR_NOT_FOUND && code != MOOR_STORE)
             return code;
         if (!code && is_wanted_snapshot(info, options))
@@ -177,14 +179,15 @@ int mr_client_snapshots(mr_host *host, const moor_snapshots_options *options,
     return 0;
 }
 
-int mr_client_delete_snapshot(mr_host *host, const char *id)
+int mr_client_delete_snapshot(mr_client *client, const char *id)
 {
-    mr_shelf shelf;
+    mr_storage storage;
     MR_TRY(check_snapshot_id(id));
-    MR_TRY(mr_shelf_open(host, &shelf));
+    MR_TRY(mr_storage_open(client, &storage));
     moor_snapshot_info info = {0};
-    int code = load_snapshot_info(&shelf, id, &info);
+    int code = load_snapshot_info(&storage, id, &info);
     if (code && code != MOOR_NOT_FOUND && code != MOOR_STORE)
         return code;
-    return delete_snapshot_pieces(&(snapshot_pieces){host, &shelf, id, code ? NULL : info.native});
+    return delete_snapshot_pieces(
+        &(snapshot_pieces){client, &storage, id, code ? NULL : info.native});
 }

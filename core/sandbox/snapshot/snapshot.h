@@ -1,5 +1,5 @@
 /*
- * A snapshot is two files on the shelf. ID.tar.gz starts with moorage-snapshot.json, which has the
+ * A snapshot is two files in storage. ID.tar.gz starts with moorage-snapshot.json, which has the
  * form's version, and goes on with the parts. ID.json is its moor_snapshot_info, and comes last.
  *
  * One that had secrets cut out is version 2. Its first file also describes those, and the second
@@ -24,10 +24,11 @@ typedef struct {
 } mr_snapshot;
 
 /* In the current scope. One of another tenant is not found. */
-int mr_snapshot_fetch(const mr_host *host, const char *id, const char *tenant, mr_snapshot **out);
+int mr_snapshot_fetch(const mr_client *client, const char *id, const char *tenant,
+                      mr_snapshot **out);
 
 /* The provider of a native snapshot. NULL for any other, and for one that cannot be read. */
-const char *mr_snapshot_provider(const mr_host *host, const char *id);
+const char *mr_snapshot_provider(const mr_client *client, const char *id);
 
 /* Puts its files in a sandbox's parts, with their secrets. */
 int mr_snapshot_unpack(const mr_part *parts, const mr_snapshot *snapshot, mr_mender *mender);
@@ -44,18 +45,18 @@ int mr_fork_fill(const mr_sandbox *sandbox, const mr_sandbox *source, const mr_p
 int mr_fork_disown(const mr_sandbox *sandbox, const mr_sandbox *source);
 
 /* As mr_client_create_sandbox(), with the files and secrets of `source` unless that is NULL. */
-int mr_sandbox_create(mr_host *host, const moor_sandbox_options *options, const mr_sandbox *source,
-                      moor_sandbox *out);
+int mr_sandbox_create(mr_client *client, const moor_sandbox_options *options,
+                      const mr_sandbox *source, moor_sandbox *out);
 
-int mr_sandbox_snapshot(mr_host *host, const moor_sandbox *self,
+int mr_sandbox_snapshot(mr_client *client, const moor_sandbox *self,
                         const moor_snapshot_options *options, moor_snapshot_info *out);
-int mr_client_snapshots(mr_host *host, const moor_snapshots_options *options,
+int mr_client_snapshots(mr_client *client, const moor_snapshots_options *options,
                         moor_snapshot_info_callback each, void *payload);
-int mr_client_delete_snapshot(mr_host *host, const char *id);
-int mr_sandbox_revert(mr_host *host, const moor_sandbox *self, const char *snapshot);
+int mr_client_delete_snapshot(mr_client *client, const char *id);
+int mr_sandbox_revert(mr_client *client, const moor_sandbox *self, const char *snapshot);
 
 /* It carries the sandbox's own secrets, but no session's. */
-int mr_sandbox_fork(mr_host *host, const moor_sandbox *self, const moor_fork_options *options,
+int mr_sandbox_fork(mr_client *client, const moor_sandbox *self, const moor_fork_options *options,
                     moor_sandbox *out);
 
 #endif

@@ -4,7 +4,7 @@
  */
 #include <inttypes.h>
 
-#include "base/ends.h"
+#include "base/head_tail.h"
 #include "sandbox/files/files.h"
 #include "sandbox/files/script.h"
 #include "sandbox/toolbox/toolbox.h"
@@ -39,14 +39,14 @@ static void add_note(mr_tool_use *use, const char *note)
 
 static int keep_ends(const moor_output *output, void *ends)
 {
-    mr_ends_add(ends, (mr_bytes){output->data, output->data_size});
+    mr_head_tail_add(ends, (mr_bytes){output->data, output->data_size});
     return 0;
 }
 
 int mr_tool_run_command(mr_tool_use *use)
 {
     const mr_tool_arguments *given = &use->arguments;
-    mr_ends ends = {mr_buf_new(), .each = use->max_output + READ_BEYOND};
+    mr_head_tail ends = {mr_buf_new(), .each = use->max_output + READ_BEYOND};
     moor_exec_options options = {.cwd = given->cwd,
                                  .timeout = given->timeout > 0 ? given->timeout : COMMAND_SECONDS,
                                  .on_output = keep_ends,
@@ -55,7 +55,7 @@ int mr_tool_run_command(mr_tool_use *use)
     MR_TRY(mr_sandbox_run(use->sandbox, MOOR_LIST("sh", "-c", command_script, given->command),
                           &options, &result));
     mr_bytes shown =
-        mr_ends_join(&ends, presentable(use, mr_buf_bytes(ends.kept)), use->max_output);
+        mr_head_tail_join(&ends, presentable(use, mr_buf_bytes(ends.kept)), use->max_output);
     mr_buf_add(use->text, shown.data, shown.size);
     add_note(use, result.timed_out
                       ? mr_json_format("killed at its timeout of %f s", options.timeout)
@@ -144,7 +144,7 @@ int mr_tool_list_files(mr_tool_use *use)
     folder_listing listing = {use, 0};
     moor_list_files_options options = {.path = use->arguments.path,
                                        .recursive = use->arguments.recursive};
-    MR_TRY(mr_sandbox_list_files(use->sandbox->host, &(moor_sandbox){.id = use->sandbox->id},
+    MR_TRY(mr_sandbox_list_files(use->sandbox->client, &(moor_sandbox){.id = use->sandbox->id},
                                  &options, list_entry, &listing));
     if (listing.left_out)
         add_note(use, mr_format("%zu more left out", listing.left_out));

@@ -92,10 +92,10 @@ static const char *schema_of(const ready_tool *tool)
         mr_join(mr_items(properties), ","), mr_join(mr_items(required), ","));
 }
 
-int mr_sandbox_tool_definitions(mr_host *host, const moor_sandbox *self,
+int mr_sandbox_tool_definitions(mr_client *client, const moor_sandbox *self,
                                 moor_tool_definition_callback each, void *payload)
 {
-    (void)host;
+    (void)client;
     (void)self;
     for (size_t i = 0; i < MR_COUNT(ready_tools); i++) {
         const ready_tool *tool = &ready_tools[i];
@@ -133,12 +133,12 @@ static int use_tool(mr_tool_use *use, const char *name, const char *arguments)
     return tool->run(use);
 }
 
-int mr_sandbox_call_tool(mr_host *host, const moor_sandbox *self, const char *name,
+int mr_sandbox_call_tool(mr_client *client, const moor_sandbox *self, const char *name,
                          const moor_call_tool_options *options, moor_tool_output *out)
 {
     mr_sandbox *sandbox;
     MR_TRY(mr_toolbox_check_limit(options->max_output));
-    MR_TRY(mr_sandbox_load(host, self->id, &sandbox));
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
     mr_mask *mask = mr_mask_new(NULL);
     MR_TRY(mr_mask_load(mask, sandbox, MR_SANDBOX_SECRETS, sandbox->record.secret_names));
 

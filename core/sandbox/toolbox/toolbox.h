@@ -33,9 +33,9 @@ int mr_tool_list_files(mr_tool_use *use);
 bool mr_toolbox_has(const char *name);
 int mr_toolbox_check_limit(int64_t max_output);
 
-int mr_sandbox_tool_definitions(mr_host *host, const moor_sandbox *self,
+int mr_sandbox_tool_definitions(mr_client *client, const moor_sandbox *self,
                                 moor_tool_definition_callback each, void *payload);
-int mr_sandbox_call_tool(mr_host *host, const moor_sandbox *self, const char *name,
+int mr_sandbox_call_tool(mr_client *client, const moor_sandbox *self, const char *name,
                          const moor_call_tool_options *options, moor_tool_output *out);
 
 #endif

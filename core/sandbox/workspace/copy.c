@@ -115,7 +115,7 @@ int mr_copy_in(const mr_workspace *workspace)
     const mr_sandbox *sandbox = workspace->sandbox;
     const char *const *include = workspace->include;
     mr_folder *folder;
-    MR_TRY(mr_folder_open(sandbox->host, workspace->copy, &folder));
+    MR_TRY(mr_folder_open(sandbox->client, workspace->copy, &folder));
     folder_copy copy = {folder};
     MR_TRY(mr_folder_list(folder, &copy.listing));
     MR_TRY(mr_withheld_update(sandbox, folder, &copy.listing, &(mr_table *){NULL}));

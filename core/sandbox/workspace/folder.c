@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "io/atomic_file.h"
 #include "io/child.h"
-#include "io/draft.h"
 #include "io/fd.h"
 #include "io/pool.h"
 #include "sandbox/files/script.h"
@@ -73,17 +73,17 @@ static int find_repository(mr_folder *folder)
     return 0;
 }
 
-int mr_folder_open(const mr_host *host, const char *path, mr_folder **out)
+int mr_folder_open(const mr_client *client, const char *path, mr_folder **out)
 {
     mr_folder *folder = *out = MR_NEW(mr_folder);
     *folder = (mr_folder){.path = resolved_path(path), .prefix = ""};
     folder->fd = folder->path ? *mr_own_fd(open(folder->path, O_DIRECTORY | O_CLOEXEC)) : -1;
     if (folder->fd < 0)
         return mr_fail_errno("cannot open the folder %s", path);
-    MR_TRY(mr_make_folders(host->home));
-    const char *home = resolved_path(host->home);
+    MR_TRY(mr_make_folders(client->home));
+    const char *home = resolved_path(client->home);
     if (!home)
-        return mr_fail_errno("cannot open the folder %s", host->home);
+        return mr_fail_errno("cannot open the folder %s", client->home);
     folder->home = path_below(home, folder->path);
     MR_TRY(mr_repository_blank(home, folder->path, &folder->blank));
     folder->rules = folder->blank;

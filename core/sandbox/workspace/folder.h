@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/table.h"
-#include "sandbox/host.h"
+#include "sandbox/client.h"
 #include "sandbox/workspace/repository.h"
 
 typedef struct {
@@ -43,7 +43,7 @@ typedef struct {
 int mr_folder_check(const char *path);
 
 /* For the current scope. */
-int mr_folder_open(const mr_host *host, const char *path, mr_folder **out);
+int mr_folder_open(const mr_client *client, const char *path, mr_folder **out);
 
 int mr_folder_list(const mr_folder *folder, mr_listing *out);
 

@@ -3,7 +3,6 @@
 
 #include "base/table.h"
 #include "io/pool.h"
-#include "sandbox/changes/scripts_gen.h"
 #include "sandbox/files/script.h"
 
 enum { DIGEST_SIZE = 64, MOST_NAMED = 4 };
@@ -79,7 +78,7 @@ static int remove_dropped(const mr_baseline *baseline, const mr_listing *listing
     for (size_t i = old->count; i--;)
         if (!mr_table_get(kept, listed_path(old->items[i])))
             mr_buf_printf(paths, "%s%c", listed_path(old->items[i]), 0);
-    mr_script script = {"removing included files", SH_INCLUDED, MOOR_LIST("remove"),
+    mr_script script = {"removing included files", mr_sh_changes_included, MOOR_LIST("remove"),
                         mr_buf_bytes(paths)};
     return paths->size ? mr_baseline_run(baseline, &script, NULL) : 0;
 }
@@ -117,7 +116,7 @@ static int note_rules(const mr_baseline *baseline, const mr_included *included)
     mr_parcel *parcel;
     MR_TRY(mr_parcel_new(baseline, &parcel));
     MR_TRY(mr_parcel_add(parcel, "rules", rules_for(included->tops)));
-    mr_script script = {"ignoring the included files", SH_INCLUDED, MOOR_LIST("note")};
+    mr_script script = {"ignoring the included files", mr_sh_changes_included, MOOR_LIST("note")};
     return mr_parcel_send(parcel, &script, NULL);
 }
 
@@ -132,14 +131,14 @@ static int note_included(const mr_baseline *baseline, const mr_included *include
     MR_TRY(mr_parcel_new(baseline, &parcel));
     MR_TRY(mr_parcel_add(parcel, "list", mr_buf_bytes(list)));
     MR_TRY(mr_parcel_add(parcel, "tops", mr_buf_bytes(tops)));
-    mr_script script = {"recording the included files", SH_INCLUDED, MOOR_LIST("note")};
+    mr_script script = {"recording the included files", mr_sh_changes_included, MOOR_LIST("note")};
     return mr_parcel_send(parcel, &script, NULL);
 }
 
 /* What the agent has changed inside a folder is its own affair, unless it has removed the whole. */
 static int list_given(const mr_baseline *baseline, mr_list *entries)
 {
-    mr_script script = {"listing the included files", SH_INCLUDED, MOOR_LIST("list")};
+    mr_script script = {"listing the included files", mr_sh_changes_included, MOOR_LIST("list")};
     mr_bytes output;
     mr_table *lost = mr_table_new();
     MR_TRY(mr_baseline_run(baseline, &script, &output));
@@ -244,7 +243,7 @@ int mr_includes_bring(const mr_sandbox *sandbox, const char *folder, const char 
     mr_baseline baseline = mr_baseline_of(sandbox);
     mr_recollection known;
     MR_TRY(mr_baseline_lock(sandbox));
-    MR_TRY(mr_folder_open(sandbox->host, folder, &opened));
+    MR_TRY(mr_folder_open(sandbox->client, folder, &opened));
     MR_TRY(mr_folder_list(opened, &listing));
     MR_TRY(mr_includes_find(opened, &listing, include, &included));
     MR_TRY(mr_includes_report(&included, include, NULL, progress));

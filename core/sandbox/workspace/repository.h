@@ -2,7 +2,7 @@
 #ifndef MR_SANDBOX_WORKSPACE_REPOSITORY_H
 #define MR_SANDBOX_WORKSPACE_REPOSITORY_H
 
-#include "io/archive.h"
+#include "archive/archive.h"
 
 /* Paths are absolute. */
 typedef struct {

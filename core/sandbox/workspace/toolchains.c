@@ -205,5 +205,5 @@ int mr_toolchains_include(const mr_sandbox *sandbox, const char *folder, const c
                            mount->path);
     MR_TRY(mr_venvs_place(toolchains, sandbox));
     MR_TRY(mr_origin_renew_agents(sandbox));
-    return mr_sandbox_amend(sandbox->host, sandbox->id, enable_toolchains, toolchains);
+    return mr_sandbox_amend(sandbox->client, sandbox->id, enable_toolchains, toolchains);
 }

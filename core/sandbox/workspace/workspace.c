@@ -178,7 +178,7 @@ int mr_workspace_fill(const mr_workspace *workspace)
     return mr_baseline_end_setup(&baseline, before);
 }
 
-int mr_sandbox_apply(mr_host *host, const moor_sandbox *self, const moor_apply_options *options)
+int mr_sandbox_apply(mr_client *client, const moor_sandbox *self, const moor_apply_options *options)
 {
     if (!options->manifest && !options->manifest_file)
         return mr_fail(MOOR_INVALID, "give manifest or manifest_file");
@@ -191,7 +191,7 @@ int mr_sandbox_apply(mr_host *host, const moor_sandbox *self, const moor_apply_o
         return mr_fail(MOOR_INVALID, "secrets: no repository names %s", mr_map_name(unused));
 
     mr_sandbox *sandbox;
-    MR_TRY(mr_sandbox_load(host, self->id, &sandbox));
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
     mr_mask *mask = mr_mask_new(options->secrets);
     MR_TRY(mr_mask_load(mask, sandbox, MR_SANDBOX_SECRETS, sandbox->record.secret_names));
     if (mr_length(manifest->env))

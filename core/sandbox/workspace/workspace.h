@@ -23,6 +23,7 @@ bool mr_workspace_has_steps(const mr_workspace *workspace);
 /* Everything but the manifest's variables, which the sandbox must have by now. */
 int mr_workspace_fill(const mr_workspace *workspace);
 
-int mr_sandbox_apply(mr_host *host, const moor_sandbox *self, const moor_apply_options *options);
+int mr_sandbox_apply(mr_client *client, const moor_sandbox *self,
+                     const moor_apply_options *options);
 
 #endif

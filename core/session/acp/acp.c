@@ -124,9 +124,9 @@ static line_kind classify_line(mr_step *step, mr_bytes line)
 {
     MR_SCOPE;
     mr_bytes text;
-    if (mr_mould_fits(&step->mould, line, &text))
+    if (mr_chunk_template_fits(&step->template, line, &text))
         return PLAIN_NEWS;
-    step->mould = (mr_mould){0};
+    step->template = (mr_chunk_template){0};
 
     const mr_json *message;
     if (mr_json_parse(line, &message))
@@ -144,7 +144,7 @@ static line_kind classify_line(mr_step *step, mr_bytes line)
     const mr_json *chunk = mr_json_at(message, "params.update.content.text");
     line_kind kind = classify_notification(run, method, message);
     if (kind == PLAIN_NEWS && !run->setup_call && mr_json_string(chunk))
-        step->mould = mr_mould_take(line, chunk->text);
+        step->template = mr_chunk_template_take(line, chunk->text);
     return kind;
 }
 

@@ -1,7 +1,7 @@
 #include "session/agents/agents.h"
 
-#include "journal/operations.h"
-#include "session/live.h"
+#include "process/operations.h"
+#include "session/session.h"
 
 typedef struct {
     const char *command, *terminal_command;
@@ -32,27 +32,27 @@ static int list_registered(const moor_record *record, void *arg)
                          listing->payload);
 }
 
-int mr_client_agents(mr_host *host, moor_agent_info_callback each, void *payload)
+int mr_client_agents(mr_client *client, moor_agent_info_callback each, void *payload)
 {
     for (const mr_agent *agent = mr_agents; agent->name; agent++)
         MR_TRY(each(&(moor_agent_info){.name = agent->name,
                                        .version = agent->version,
-                                       .installed = mr_agent_is_installed(host, agent)},
+                                       .installed = mr_agent_is_installed(client, agent)},
                     payload));
     agent_listing listing = {each, payload};
-    return mr_store_each(host->store,
+    return mr_store_each(client->store,
                          &(mr_store_scan){agent_kind.name, NULL, NULL, list_registered, &listing});
 }
 
-int mr_client_install_agent(mr_host *host, const char *name,
+int mr_client_install_agent(mr_client *client, const char *name,
                             const moor_install_agent_options *options)
 {
     const mr_agent *agent;
     MR_TRY(mr_agent_find(name, &agent));
-    return mr_agent_install(host, agent, &(mr_progress){options->on_progress, options->payload});
+    return mr_agent_install(client, agent, &(mr_progress){options->on_progress, options->payload});
 }
 
-int mr_client_register_agent(mr_host *host, const char *name, const char *command,
+int mr_client_register_agent(mr_client *client, const char *name, const char *command,
                              const moor_agent_options *options)
 {
     const mr_agent *catalogued;
@@ -69,19 +69,19 @@ int mr_client_register_agent(mr_host *host, const char *name, const char *comman
     int code;
     do {
         moor_record old;
-        MR_TRY(mr_store_get(host->store, agent_kind.name, name, &old));
-        code = mr_record_save(host->store, &agent_kind, name, &agent, &old.version);
+        MR_TRY(mr_store_get(client->store, agent_kind.name, name, &old));
+        code = mr_record_save(client->store, &agent_kind, name, &agent, &old.version);
     } while (code == MOOR_CONFLICT);
     return code;
 }
 
-int mr_agent_resolve(mr_host *host, const char *name, const mr_agent **out)
+int mr_agent_resolve(mr_client *client, const char *name, const mr_agent **out)
 {
     agent_record record = {0};
     int64_t version;
     if (mr_agent_find(name, out) == 0)
         return 0;
-    MR_TRY(mr_record_load(host->store, &agent_kind, name, &record, &version));
+    MR_TRY(mr_record_load(client->store, &agent_kind, name, &record, &version));
     if (!version)
         return mr_agent_find(name, out);
 
@@ -98,19 +98,19 @@ int mr_agent_resolve(mr_host *host, const char *name, const mr_agent **out)
 }
 
 /* The agent is started first, since that is what writes its profile. */
-int mr_session_open_terminal(mr_host *host, const moor_session *self,
+int mr_session_open_terminal(mr_client *client, const moor_session *self,
                              const moor_terminal_size *size, moor_process *out)
 {
     mr_session *session;
     mr_sandbox *sandbox;
-    MR_TRY(mr_session_use_agent(host, self->id, &session));
+    MR_TRY(mr_session_use_agent(client, self->id, &session));
     const mr_session_state *state = mr_copy(mr_session_kind.type, session->state);
     if (!strstr(state->command, MR_IF_TERMINAL))
         return mr_fail(MOOR_UNSUPPORTED,
                        "the agent of session \"%s\" has no terminal interface; register it with a "
                        "terminal_command",
                        self->id);
-    MR_TRY(mr_sandbox_load(host, state->sandbox, &sandbox));
+    MR_TRY(mr_sandbox_load(client, state->sandbox, &sandbox));
 
     static const char script[] =
         "[ ! -f \"$1\" ] || . \"$1\"\n"
@@ -119,7 +119,7 @@ int mr_session_open_terminal(mr_host *host, const moor_session *self,
     const char *secrets = mr_secrets_path(sandbox, mr_session_secrets_file(self->id));
     moor_spawn_options options = {.cwd = state->cwd, .env = state->env, .terminal = size};
     return mr_sandbox_spawn_process(
-        host, &(moor_sandbox){.id = state->sandbox},
+        client, &(moor_sandbox){.id = state->sandbox},
         MOOR_LIST("sh", "-c", script, "sh", secrets, state->command, state->profile_folder),
         &options, out);
 }

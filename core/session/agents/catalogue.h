@@ -36,10 +36,10 @@ int mr_agent_find(const char *name, const mr_agent **out);
 const char *mr_agent_folder(const mr_agent *agent);
 
 /* An agent whose Node has since been removed counts as missing. */
-bool mr_agent_is_installed(const mr_host *host, const mr_agent *agent);
+bool mr_agent_is_installed(const mr_client *client, const mr_agent *agent);
 
 /* Installs it on the host, with Node as bin/node, unless that has been done. */
-int mr_agent_install(const mr_host *host, const mr_agent *agent, const mr_progress *progress);
+int mr_agent_install(const mr_client *client, const mr_agent *agent, const mr_progress *progress);
 
 /* For a sandbox that does not see the host's agents. Gives the program's path there. */
 int mr_agent_install_inside(const mr_sandbox *sandbox, const mr_agent *agent,

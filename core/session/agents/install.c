@@ -72,14 +72,14 @@ typedef struct {
     int lock;
 } agent_install;
 
-static const char *install_target(const mr_host *host, const mr_agent *agent)
+static const char *install_target(const mr_client *client, const mr_agent *agent)
 {
-    return mr_format("%s/agents/%s", host->home, mr_agent_folder(agent));
+    return mr_format("%s/agents/%s", client->home, mr_agent_folder(agent));
 }
 
-bool mr_agent_is_installed(const mr_host *host, const mr_agent *agent)
+bool mr_agent_is_installed(const mr_client *client, const mr_agent *agent)
 {
-    return access(mr_format("%s/bin/node", install_target(host, agent)), X_OK) == 0;
+    return access(mr_format("%s/bin/node", install_target(client, agent)), X_OK) == 0;
 }
 
 static int lock_install(agent_install *install)
@@ -138,17 +138,17 @@ static int install_with_reports(agent_install *install)
     return mr_task_join(script);
 }
 
-int mr_agent_install(const mr_host *host, const mr_agent *agent, const mr_progress *progress)
+int mr_agent_install(const mr_client *client, const mr_agent *agent, const mr_progress *progress)
 {
     agent_install install = {agent, progress};
     MR_SCOPE;
     /* Work in progress, and its lock, stay out of the folder that sandboxes see. */
-    const char *workshop = mr_format("%s/installing", host->home);
+    const char *workshop = mr_format("%s/installing", client->home);
     install.stage = mr_format("%s/%s", workshop, mr_agent_folder(agent));
-    install.target = install_target(host, agent);
-    if (mr_agent_is_installed(host, agent))
+    install.target = install_target(client, agent);
+    if (mr_agent_is_installed(client, agent))
         return 0;
     MR_TRY(mr_make_folders(workshop));
     MR_TRY(lock_install(&install));
-    return mr_agent_is_installed(host, agent) ? 0 : install_with_reports(&install);
+    return mr_agent_is_installed(client, agent) ? 0 : install_with_reports(&install);
 }

@@ -72,7 +72,7 @@ static const char start_shared_agent[] =
 /* Each of these two gives shell text that sets $program, and defines `start`. */
 static int use_shared_agent(const launch_plan *plan, const mr_progress *progress, const char **text)
 {
-    MR_TRY(mr_agent_install(plan->sandbox->host, plan->agent, progress));
+    MR_TRY(mr_agent_install(plan->sandbox->client, plan->agent, progress));
     const char *folder = mr_shell_quote(mr_format(
         "%s/%s", plan->sandbox->box.provider->agents_folder, mr_agent_folder(plan->agent)));
     *text = mr_format("installed=%s; program=$installed/node_modules/%s\n%s", folder,

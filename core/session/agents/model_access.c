@@ -1,6 +1,6 @@
 #include "session/agents/model_access.h"
 
-#include "provider/network.h"
+#include "interface/network.h"
 #include "sandbox/network.h"
 
 typedef struct {

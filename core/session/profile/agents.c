@@ -104,7 +104,7 @@ static const char *common_servers(mr_rendering *rendering, literal_writer header
 /* Its settings have no system prompt. A snapshot of one would outlast a change of profile. */
 static void configure_claude(mr_rendering *rendering)
 {
-    const char *system_prompt = rendering->outfit->profile->system_prompt;
+    const char *system_prompt = rendering->installed->profile->system_prompt;
     mr_list *settings = mr_list_new();
     if (system_prompt)
         rendering->acp_meta = mr_json_format(
@@ -135,7 +135,7 @@ static void add_codex_headers(mr_list *lines, const char *table, const char *con
 static void configure_codex(mr_rendering *rendering)
 {
     mr_list *lines = rendering->switches;
-    if (rendering->outfit->profile->system_prompt)
+    if (rendering->installed->profile->system_prompt)
         mr_list_add(lines, "model_instructions_file = '" SYSTEM_FILE "'");
     MR_EACH (const moor_mcp_server, server, mr_items(rendering->servers)) {
         mr_list_add(lines, mr_format("[mcp_servers.%s]\nrequired = true", server->name));
@@ -165,7 +165,7 @@ static void configure_opencode(mr_rendering *rendering)
             mr_list_add(servers, mr_json_format("%s:{'type':'local','command':%j}", server->name,
                                                 mr_json_strings(server->command)));
     }
-    const char *agent = rendering->outfit->profile->system_prompt
+    const char *agent = rendering->installed->profile->system_prompt
                             ? "{\"prompt\":\"{file:./" SYSTEM_FILE "}\"}"
                             : "{}";
     mr_render_file(rendering, "opencode.json",
@@ -185,7 +185,7 @@ static void configure_opencode(mr_rendering *rendering)
  */
 static void configure_gemini(mr_rendering *rendering)
 {
-    const char *system_prompt = rendering->outfit->profile->system_prompt;
+    const char *system_prompt = rendering->installed->profile->system_prompt;
     if (system_prompt)
         mr_render_file(rendering, SYSTEM_FILE,
                        mr_format("%s\n\n${AgentSkills}\n${SubAgents}\n", system_prompt));

@@ -94,7 +94,7 @@ static int read_profile(void *arg)
     return mr_decode(&mr_profile_type, json, (mr_bytes){0}, reading->profile);
 }
 
-int mr_profile_take(const mr_outfit_order *order, const moor_profile **out)
+int mr_profile_take(const mr_session_profile_order *order, const moor_profile **out)
 {
     *out = order->profile;
     if (order->profile && order->profile_file)

@@ -10,7 +10,7 @@ enum { MR_SWITCH_COUNT = 7, MR_HOOK_COUNT = MOOR_HOOK_TURN_END + 1 };
 extern const char *const mr_switch_names[MR_SWITCH_COUNT + 1];
 
 typedef struct {
-    const mr_outfit *outfit;
+    const mr_session_profile *installed;
     const struct mr_profile_format *format;
     mr_buf *script;
     mr_list *unsupported;
@@ -43,7 +43,7 @@ typedef struct mr_profile_format {
 const mr_profile_format *mr_profile_format_of(const char *agent);
 
 /* render.c. Without a session that has been reached, the script is incomplete. */
-mr_rendering *mr_profile_render(const mr_outfit *outfit, const char *agent,
+mr_rendering *mr_profile_render(const mr_session_profile *installed, const char *agent,
                                 const mr_session *session);
 
 /* Adds a file in the profile's folder. */

@@ -15,17 +15,17 @@ typedef struct {
     const mr_tool_spec *const *tools;
     const char *const *unsupported;
     bool is_new; /* the profile has just been given; this is not stored */
-} mr_outfit;
+} mr_session_profile;
 
 /* What a caller gave. */
 typedef struct {
     const moor_profile *profile;
     const char *profile_file;
     const char *const *tools;
-} mr_outfit_order;
+} mr_session_profile_order;
 
 /* check.c. Gives the order's profile, read and checked, or NULL. */
-int mr_profile_take(const mr_outfit_order *order, const moor_profile **out);
+int mr_profile_take(const mr_session_profile_order *order, const moor_profile **out);
 
 /* Fails unless each rule names a kind of tool that exists. */
 int mr_check_rules(const moor_rule *const *rules);
@@ -33,19 +33,20 @@ int mr_check_rules(const moor_rule *const *rules);
 /* profile.c */
 
 /* What the session would have with these in place of its own; NULL if it has and gets nothing. */
-int mr_outfit_plan(mr_session *session, const mr_outfit_order *order, mr_outfit **out);
+int mr_session_profile_plan(mr_session *session, const mr_session_profile_order *order,
+                            mr_session_profile **out);
 
 /* For a session whose agent is running: fails if the order would change what it has. */
-int mr_outfit_confirm(mr_session *session, const mr_outfit_order *order);
+int mr_session_profile_confirm(mr_session *session, const mr_session_profile_order *order);
 
 /* Fails if it names a secret that is missing, or holds the value of one among `secrets`. */
-int mr_outfit_check_secrets(const mr_outfit *outfit, const mr_sandbox *sandbox,
-                            const char *const *names, const char *const *secrets);
+int mr_session_profile_check_secrets(const mr_session_profile *installed, const mr_sandbox *sandbox,
+                                     const char *const *names, const char *const *secrets);
 
 /* Makes it the session's from its next run on. */
-void mr_outfit_adopt(mr_step *step, mr_outfit *outfit);
+void mr_session_profile_adopt(mr_step *step, mr_session_profile *installed);
 
 /* With the lock held: readies the sandbox for this run, and gives the agent's whole command. */
-int mr_outfit_install(mr_session *session, const char **command);
+int mr_session_profile_install(mr_session *session, const char **command);
 
 #endif

@@ -11,7 +11,7 @@ static void render_in_home(mr_rendering *rendering, const char *path, const char
 
 void mr_render_file(mr_rendering *rendering, const char *path, const char *text)
 {
-    render_in_home(rendering, mr_format("%s/%s", rendering->outfit->folder, path), text);
+    render_in_home(rendering, mr_format("%s/%s", rendering->installed->folder, path), text);
 }
 
 void mr_render_unsupported(mr_rendering *rendering, const char *part)
@@ -24,7 +24,7 @@ void mr_render_unsupported(mr_rendering *rendering, const char *part)
 static const char *render_command(mr_rendering *rendering, const char *path, const char *text)
 {
     mr_render_file(rendering, path, text);
-    return mr_format(". ~/%s/%s", rendering->outfit->folder, path);
+    return mr_format(". ~/%s/%s", rendering->installed->folder, path);
 }
 
 static void render_text(mr_rendering *rendering, const char *part, const char *path,
@@ -52,7 +52,7 @@ static void render_prompts(mr_rendering *rendering, const char *part, const mr_p
 static void render_switches(mr_rendering *rendering)
 {
     for (int i = 0; i < MR_SWITCH_COUNT; i++) {
-        if (!mr_contains(rendering->outfit->profile->disabled_tools, mr_switch_names[i]))
+        if (!mr_contains(rendering->installed->profile->disabled_tools, mr_switch_names[i]))
             continue;
         mr_list_extend(rendering->switches, rendering->format->switches[i]);
         if (!rendering->format->switches[i])
@@ -66,7 +66,7 @@ static void render_hooks(mr_rendering *rendering)
     for (int event = 1; event < MR_HOOK_COUNT; event++) {
         const char *name = rendering->format->hook_events[event];
         mr_list *hooks = mr_list_new();
-        MR_EACH (const moor_hook, hook, rendering->outfit->profile->hooks) {
+        MR_EACH (const moor_hook, hook, rendering->installed->profile->hooks) {
             if ((int)hook->event != event)
                 continue;
             const char *path = mr_format("hook/%d.%zu", event, hooks->count);
@@ -84,7 +84,7 @@ static void render_hooks(mr_rendering *rendering)
 /* Agents hide their own variables from a server, so it reads its secrets from their files. */
 static const char *server_starter(const moor_mcp_server *server, const mr_session *session)
 {
-    const mr_sandbox *sandbox = session->reach.sandbox;
+    const mr_sandbox *sandbox = session->link.sandbox;
     const char *shared = mr_shell_quote(mr_secrets_path(sandbox, MR_SANDBOX_SECRETS));
     const char *own =
         mr_shell_quote(mr_secrets_path(sandbox, mr_session_secrets_file(session->id)));
@@ -111,11 +111,11 @@ static void render_local_server(mr_rendering *rendering, const char *name, const
 
 static void render_servers(mr_rendering *rendering, const mr_session *session)
 {
-    const mr_outfit *outfit = rendering->outfit;
-    if (mr_length(outfit->tools))
+    const mr_session_profile *installed = rendering->installed;
+    if (mr_length(installed->tools))
         render_local_server(rendering, MR_TOOL_SERVER,
-                            session ? mr_tool_server(session->reach.tools, outfit->tools) : "");
-    MR_EACH (const moor_mcp_server, server, outfit->profile->mcp_servers) {
+                            session ? mr_tool_server(session->link.tools, installed->tools) : "");
+    MR_EACH (const moor_mcp_server, server, installed->profile->mcp_servers) {
         if (server->url)
             mr_list_add(rendering->servers, server);
         else
@@ -124,13 +124,13 @@ static void render_servers(mr_rendering *rendering, const mr_session *session)
     }
 }
 
-mr_rendering *mr_profile_render(const mr_outfit *outfit, const char *agent,
+mr_rendering *mr_profile_render(const mr_session_profile *installed, const char *agent,
                                 const mr_session *session)
 {
-    const moor_profile *profile = outfit->profile;
+    const moor_profile *profile = installed->profile;
     const mr_profile_format *format = mr_profile_format_of(agent);
     mr_rendering *rendering = MR_NEW(mr_rendering);
-    *rendering = (mr_rendering){outfit,
+    *rendering = (mr_rendering){installed,
                                 format,
                                 mr_buf_new(),
                                 mr_list_new(),
@@ -140,7 +140,7 @@ mr_rendering *mr_profile_render(const mr_outfit *outfit, const char *agent,
                   "put() { mkdir -p \"${1%%/*}\" && printf %%s \"$2\" >\"$1\" || exit; }\n"
                   "export MOORAGE_PROFILE=\"$HOME/%s\"\n"
                   "rm -rf \"$MOORAGE_PROFILE\"; mkdir -p \"$MOORAGE_PROFILE\"\n",
-                  outfit->folder);
+                  installed->folder);
     MR_EACH (const moor_profile_file, file, profile->files) {
         render_in_home(rendering, file->path, file->text ? file->text : "");
         if (file->executable)

@@ -15,7 +15,7 @@ typedef struct {
     const moor_tool *methods;
 } host_tool;
 
-int mr_client_register_tool(mr_host *host, const char *name, const char *description,
+int mr_client_register_tool(mr_client *client, const char *name, const char *description,
                             const moor_tool *tool, const moor_tool_options *options)
 {
     const mr_json *schema;
@@ -24,23 +24,23 @@ int mr_client_register_tool(mr_host *host, const char *name, const char *descrip
                          &schema));
     if (!mr_equal(mr_json_string(mr_json_get(schema, "type")), "object"))
         return mr_fail(MOOR_INVALID, "schema: must have \"type\": \"object\"");
-    if (mr_table_get(host->tools, name))
+    if (mr_table_get(client->tools, name))
         return mr_fail(MOOR_CONFLICT, "there is already a tool named \"%s\"", name);
 
     mr_tool_spec spec = {name, description, mr_json_text(schema)};
-    MR_WITHIN(&host->arena);
+    MR_WITHIN(&client->arena);
     host_tool *added = MR_NEW(host_tool);
     *added = (host_tool){mr_copy(&mr_tool_spec_type, &spec), tool};
-    mr_table_set(host->tools, name, added);
+    mr_table_set(client->tools, name, added);
     return 0;
 }
 
-int mr_tools_describe(const mr_host *host, const char *const *names,
+int mr_tools_describe(const mr_client *client, const char *const *names,
                       const mr_tool_spec *const **out)
 {
     mr_list *specs = mr_list_new();
     MR_EACH (const char, name, names) {
-        const host_tool *tool = mr_table_get(host->tools, name);
+        const host_tool *tool = mr_table_get(client->tools, name);
         if (!tool)
             return mr_fail(MOOR_NOT_FOUND, "tools: \"%.100s\" is not registered with this client",
                            name);
@@ -53,7 +53,7 @@ int mr_tools_describe(const mr_host *host, const char *const *names,
 
 typedef struct {
     mr_arena *arena;
-    mr_host *host;
+    mr_client *client;
     const host_tool *tool;
     moor_tool_request request;
 } tool_job;
@@ -98,8 +98,8 @@ static int run_tool_job(void *arg)
     tool_job *job = arg;
     mr_session *session;
     const mr_json *arguments = NULL;
-    MR_TRY(mr_session_use(job->host, job->request.session, &session));
-    MR_TRY(mr_lease_hold(job->host->store, mr_format("tool/%s", job->request.id)));
+    MR_TRY(mr_session_use(job->client, job->request.session, &session));
+    MR_TRY(mr_lease_hold(job->client->store, mr_format("tool/%s", job->request.id)));
     MR_TRY(load_arguments(session, job, &arguments));
     if (!arguments)
         return 0;
@@ -114,29 +114,29 @@ static int run_tool_job(void *arg)
     return mr_tools_finish(session, job->request.id, text ? text : "", code != 0);
 }
 
-/* After a failure the call is still open, so the driver starts it again. */
+/* After a failure the call is still open, so the session's task starts it again. */
 static void tool_job_ended(void *arg, const mr_failure *failure)
 {
     (void)failure;
     tool_job *job = arg;
-    mr_table_remove(job->host->tool_jobs, job->request.id);
+    mr_table_remove(job->client->tool_jobs, job->request.id);
     mr_arena_free(job->arena);
 }
 
 void mr_tools_start(mr_session *session, const mr_open_call *call)
 {
     MR_SCOPE;
-    mr_host *host = session->host;
+    mr_client *client = session->client;
     const char *id = mr_call_id(session->state, call->seq);
-    const host_tool *tool = mr_table_get(host->tools, call->name);
-    if (!tool || mr_table_get(host->tool_jobs, id))
+    const host_tool *tool = mr_table_get(client->tools, call->name);
+    if (!tool || mr_table_get(client->tool_jobs, id))
         return;
 
     tool_job *job = MR_NEW(tool_job);
-    *job = (tool_job){.host = host, .tool = tool};
+    *job = (tool_job){.client = client, .tool = tool};
     job->request =
         (moor_tool_request){.id = id, .session = mr_strdup(session->id), .name = tool->spec->name};
-    mr_table_set(host->tool_jobs, id, job);
+    mr_table_set(client->tool_jobs, id, job);
     job->arena = mr_scope_keep();
     if (!mr_task_start(run_tool_job, job, tool_job_ended)) {
         tool_job_ended(job, NULL);

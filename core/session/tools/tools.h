@@ -6,7 +6,7 @@
 #ifndef MR_SESSION_TOOLS_TOOLS_H
 #define MR_SESSION_TOOLS_TOOLS_H
 
-#include "session/live.h"
+#include "session/session.h"
 
 #define MR_TOOL_SERVER "host"
 
@@ -23,11 +23,11 @@ extern const mr_type mr_tool_spec_type;
 
 /* tools.c: those of this client. */
 
-int mr_client_register_tool(mr_host *host, const char *name, const char *description,
+int mr_client_register_tool(mr_client *client, const char *name, const char *description,
                             const moor_tool *tool, const moor_tool_options *options);
 
 /* Fails unless each is registered. */
-int mr_tools_describe(const mr_host *host, const char *const *names,
+int mr_tools_describe(const mr_client *client, const char *const *names,
                       const mr_tool_spec *const **out);
 
 /* Has the function run in a task of its own, unless this client lacks it or is already at it. */
@@ -41,7 +41,7 @@ const char *mr_tool_server(const mr_journal *journal, const mr_tool_spec *const 
 /* Starts the process that hands each reply to the server which asked. */
 int mr_tool_relay_launch(mr_journal *journal);
 
-/* calls.c, with the lock held. */
+/* exchange.c, with the lock held. */
 
 /* Stores new calls, delivers stored replies, and starts what this client can serve. */
 int mr_tools_exchange(mr_session *session, bool *progressed);

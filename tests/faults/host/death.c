@@ -6,7 +6,7 @@
 
 #include "faults.h"
 #include "io/child.h"
-#include "provider/kept/keeper_link.h"
+#include "provider/native/keeper_link.h"
 #include "store/store.h"
 
 static atomic_long points_left;

@@ -1,0 +1,91 @@
+#include "guest/script.h"
+
+#include "base/errno_names.h"
+#include "io/task.h"
+
+/* A sandbox that has been tampered with must not hold up its host for ever, nor flood it. */
+enum { SCRIPT_MS = 120000, SCRIPT_REPLY_MIB = 32, LONGEST_SCRIPT_MESSAGE = 1000 };
+
+/* A sandbox can say anything, so it cannot make a call pass for cancelled, or the store for lost.
+ */
+static const struct {
+    const char *name;
+    int code;
+} script_codes[] = {
+    {"invalid", MOOR_INVALID},
+    {"not_found", MOOR_NOT_FOUND},
+    {"conflict", MOOR_CONFLICT},
+    {"limit", MOOR_LIMIT},
+    {"unsupported", MOOR_UNSUPPORTED},
+    {"unavailable", MOOR_UNAVAILABLE},
+    {"io", MOOR_IO},
+    {"agent", MOOR_AGENT},
+};
+
+const char *const *mr_script_argv(const mr_script *script)
+{
+    mr_list *argv = mr_list_new();
+    mr_list_extend(argv, script->runner);
+    mr_list_extend(argv, MOOR_LIST("sh", "-c", script->text, "sh"));
+    mr_list_extend(argv, script->args);
+    return mr_items(argv);
+}
+
+static mr_command script_command(const mr_script *script, bool has_input)
+{
+    return (mr_command){.argv = mr_script_argv(script), .cwd = "/", .has_input = has_input};
+}
+
+int mr_script_start(const mr_box *box, const mr_script *script, bool has_input, mr_process **out)
+{
+    mr_command command = script_command(script, has_input);
+    return box->provider->spawn(box, &command, out);
+}
+
+static int run_to_end(const mr_box *box, const mr_script *script, moor_exec_result *result)
+{
+    mr_command command = script_command(script, script->input.size > 0);
+    mr_arena **result_scope = mr_scope_here();
+    MR_SCOPE;
+    mr_deadline(mr_now() + SCRIPT_MS);
+    mr_process *process = NULL;
+    if (!box->provider->run)
+        MR_TRY(box->provider->spawn(box, &command, &process));
+
+    MR_WITHIN(result_scope);
+    if (!process)
+        return box->provider->run(box, &command, script->input, result);
+    moor_exec_options options = {.input = script->input.data, .input_size = script->input.size};
+    return mr_process_finish(process, &options, result);
+}
+
+int mr_script_run(const mr_box *box, const mr_script *script, mr_bytes *output)
+{
+    moor_exec_result result = {0};
+    int code = run_to_end(box, script, &result);
+    if (code == MOOR_DEADLINE && !mr_task_check())
+        return mr_fail(MOOR_UNAVAILABLE, "%s took more than %d s", script->what, SCRIPT_MS / 1000);
+    if (result.out_size > (size_t)SCRIPT_REPLY_MIB << 20)
+        return mr_fail(MOOR_LIMIT, "%s gave more than %d MiB", script->what, SCRIPT_REPLY_MIB);
+    if (output)
+        *output = (mr_bytes){result.out, result.out_size};
+    return code ? code : mr_script_outcome(script->what, &result);
+}
+
+int mr_script_outcome(const char *what, const moor_exec_result *result)
+{
+    if (result->exit_code == 0)
+        return 0;
+    for (size_t i = 0; i < MR_COUNT(script_codes) && result->err_size; i++) {
+        const char *mark = mr_format("\nmoorage: %s: ", script_codes[i].name);
+        const char *said = memmem(result->err, result->err_size, mark, strlen(mark));
+        if (!said)
+            continue;
+        said += strlen(mark);
+        mr_bytes rest = {said, result->err_size - (size_t)(said - result->err)};
+        const char *message = mr_trim(mr_utf8_prefix(rest, LONGEST_SCRIPT_MESSAGE));
+        mr_fail(script_codes[i].code, "%s: %s", what, message);
+        return mr_with_cause(mr_cause_in(mr_failed()->message));
+    }
+    return mr_expect_success(result, what);
+}

@@ -1,0 +1,35 @@
+/*
+ * The one way to run Moorage's own shell in a sandbox. The scripts are the files in sh/, which
+ * bindings/generate.py embeds: sh/files/copy.sh becomes mr_sh_files_copy. README.md has the rules.
+ */
+#ifndef MR_GUEST_SCRIPT_H
+#define MR_GUEST_SCRIPT_H
+
+#include "guest/scripts_gen.h"
+#include "interface/provider.h"
+
+/* It starts in /, without the sandbox's variables and secrets. */
+typedef struct {
+    const char *what;        /* names it in an error, as in "making the patch" */
+    const char *text;        /* from scripts_gen.h: anything that varies goes in `args` */
+    const char *const *args; /* $1, $2, ... */
+    mr_bytes input;
+    const char *const *runner; /* goes before `sh`, to run it as another user; or NULL */
+} mr_script;
+
+/* Its command line, for where a script is only a part of one. */
+const char *const *mr_script_argv(const mr_script *script);
+
+/* Runs a brief one, with little input and output, to its end. `output` may be NULL. */
+int mr_script_run(const mr_box *box, const mr_script *script, mr_bytes *output);
+
+/* Starts any other, for the current scope. Its `input` is not used. */
+int mr_script_start(const mr_box *box, const mr_script *script, bool has_input, mr_process **out);
+
+/*
+ * The outcome of one that has ended. If it called `fail`, the code and the message are its own. Any
+ * other exit but 0 is MOOR_COMMAND, with its stderr.
+ */
+int mr_script_outcome(const char *what, const moor_exec_result *result);
+
+#endif

@@ -1,0 +1,6 @@
+# shellcheck shell=sh
+# Prints the content of each id on stdin.
+. ./baseline.sh
+
+open_baseline
+git cat-file --batch

@@ -1,0 +1,16 @@
+# shellcheck shell=sh
+# For scripts that work on the user's files. What the utilities say on stderr gives the errno of a
+# failure, so they say it in English.
+. ./fail.sh
+
+export LC_ALL=C
+umask 022
+
+# `ls` says why, in the words that a failed system call has.
+enter() {
+    cd -P "$1" 2>/dev/null || { ls -dL "$1/." >/dev/null; exit 1; }
+}
+
+make_folder() {
+    [ -d "$1" ] || mkdir -p "$1" || exit
+}

@@ -1,0 +1,139 @@
+/*
+ * A durable process. It runs detached in a sandbox; its stdout goes to an append-only journal, and
+ * its stdin is fed from an inbox. Any host may do any of this, at any time and more than once.
+ *
+ *   DIR/NAME.ndjson   the journal, which ends with an exit record
+ *   DIR/NAME.err      its stderr
+ *   DIR/NAME.d/       pid (and start time) of its supervisor, inbox, eof, exit (its code), the pid
+ *                     of the feeder, the FIFOs bell, stderr and alarm, full (if output was lost)
+ *                     and expired (if a deadline ended it)
+ *
+ * MOOR_AGENT means that these files are not as the supervisor left them.
+ */
+#ifndef MR_PROCESS_JOURNAL_H
+#define MR_PROCESS_JOURNAL_H
+
+#include "sandbox/sandbox.h"
+
+/*
+ * Shell text that defines `drain PID`, which waits for a `cat` whose writer has ended. It gives up
+ * after a moment, since a background child may keep the stream open.
+ */
+#define MR_DRAIN_FUNCTION                                                                          \
+    "drain() {\n"                                                                                  \
+    "  m_patience=50\n"                                                                            \
+    "  while kill -0 \"$1\" && [ $((m_patience -= 1)) -gt 0 ]; do sleep 0.01; done\n"              \
+    "}\n"
+
+/* Shell text that defines `lives PID START_TIME`. */
+#define MR_LIVES_FUNCTION                                                                          \
+    "lives() {\n"                                                                                  \
+    "  read -r stat 2>/dev/null <\"/proc/$1/stat\" && set -- \"$2\" ${stat##*) } &&\n"             \
+    "    [ \"$2\" != Z ] && [ \"${21}\" = \"$1\" ]\n"                                              \
+    "}\n"
+
+/* The supervisor holds its journal open as this, so that a file put in its place can be told. */
+#define MR_JOURNAL_FD "5"
+
+typedef struct mr_journal mr_journal;
+
+typedef struct {
+    int64_t size; /* of the whole journal */
+    bool dead;    /* nothing was read, and the supervisor has gone */
+} mr_journal_state;
+
+/*
+ * When the supervisor is to end a run by itself: see sh/watch.sh. A supervisor of version 1 keeps
+ * none. Without `voided_by` it is a deadline for idleness, which any more input voids, and which is
+ * put off while the run writes or has commands running.
+ */
+typedef struct {
+    int64_t wait;          /* in milliseconds from now, since clocks differ; or MR_NEVER */
+    const char *note;      /* a word, for mr_journal_why_ended() to give back */
+    const char *voided_by; /* a pattern of grep's, for a line of any later input */
+    int64_t version;       /* it replaces only a deadline with a lower one */
+} mr_journal_deadline;
+
+/* The ways to its files: the keeper's descriptors, a command for each step, or offline. */
+typedef struct {
+    int (*read)(mr_journal *journal, int64_t offset, size_t limit, mr_buf *out,
+                mr_journal_state *state);
+    /* `alarm` is a line for that FIFO, or empty. It goes first. */
+    int (*write)(mr_journal *journal, int64_t offset, mr_bytes data, const char *alarm,
+                 int64_t *inbox_size);
+    /* Until it has, the journal holds no part of the exit record. */
+    int (*has_exited)(mr_journal *journal, bool *exited);
+} mr_journal_access;
+
+extern const mr_journal_access mr_direct_access, mr_shell_access, mr_offline_access;
+
+struct mr_journal {
+    const mr_sandbox *sandbox;
+    const mr_sandbox *passive; /* the same, for polling, which must not wake it */
+    const mr_journal_access *access;
+    const char *output, *errors, *control, *nonce;
+    mr_signal *grown;
+    bool notifies;       /* it raises `grown`, so it need not be polled for output */
+    bool keeps_deadline; /* set before the launch, for a run that will be given any */
+
+    mr_arena **scope;
+    struct mr_journal_files *files; /* for direct access */
+    struct mr_journal_offline *offline;
+    struct mr_follower *follower;
+    int64_t follow_after, follow_pause;
+};
+
+/* In the current scope; it touches nothing yet. A NULL `folder` is Moorage's own. */
+mr_journal *mr_journal_new(const mr_sandbox *sandbox, const char *folder, const char *run,
+                           mr_signal *grown);
+
+/*
+ * Has it streamed to the host, where the provider can do that. A read may then lag by a moment, and
+ * its `size` is as much as has arrived.
+ */
+void mr_journal_follow(mr_journal *journal);
+
+/* In the current scope: the same run, with its stderr as what is read. */
+mr_journal *mr_journal_of_stderr(const mr_journal *journal);
+
+/* The value of MR_TREE_VARIABLE in all that it runs. */
+const char *mr_journal_tree(const mr_journal *journal);
+
+/* Starts the command, unless this run has been started before. */
+int mr_journal_launch(mr_journal *journal, const mr_command *command);
+
+/* Appends to `out` up to `limit` bytes from `offset`, without waiting for more. */
+int mr_journal_read(mr_journal *journal, int64_t offset, size_t limit, mr_buf *out,
+                    mr_journal_state *state);
+
+/*
+ * Puts `data`, which may be empty, at its own offset in the inbox, and wakes the feeder. Writing
+ * the same bytes again is harmless. Gives the size that the inbox had.
+ */
+int mr_journal_write(mr_journal *journal, int64_t offset, mr_bytes data, int64_t *inbox_size);
+
+/* The same, and sets a deadline, unless that is NULL, for the input that ends with `data`. */
+int mr_journal_write_timed(mr_journal *journal, int64_t offset, mr_bytes data,
+                           const mr_journal_deadline *deadline, int64_t *inbox_size);
+
+/* The last `limit` bytes of its stderr. */
+int mr_journal_stderr(mr_journal *journal, size_t limit, mr_bytes *out);
+
+/* Why a supervisor has gone without an exit record, as far as it said. */
+typedef struct {
+    bool overflowed;     /* the journal would take no more */
+    const char *expired; /* the note of the deadline that passed, or NULL */
+} mr_journal_ending;
+
+int mr_journal_why_ended(mr_journal *journal, mr_journal_ending *out);
+
+/* Kills its whole tree, and keeps it from ever starting. */
+int mr_journal_kill(mr_journal *journal);
+
+/* Kills it and deletes its files. */
+int mr_journal_remove(mr_journal *journal);
+
+/* Only deletes its files, once it has exited. */
+int mr_journal_delete(mr_journal *journal);
+
+#endif

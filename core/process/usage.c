@@ -1,0 +1,134 @@
+/* What a sandbox's processes use, from /proc, and what its files take. */
+#include <stdlib.h>
+
+#include "keeper/keeper.h"
+#include "process/operations.h"
+#include "sandbox/files/script.h"
+#include "sandbox/lifecycle.h"
+#include "sandbox/placement.h"
+
+enum { USAGE_SAMPLE_MS = 250, TICKS_PER_SECOND = 100 /* Linux's USER_HZ */ };
+
+/*
+ * Prints the number of processes, their KiB, their ticks, and the seconds since boot. Under a
+ * keeper they are what descends from it, and elsewhere all that /proc shows. Pss divides a shared
+ * page among its users.
+ */
+static const char usage_script[] =
+    "cd /proc && export LC_ALL=C || exit\n"
+    "{ grep '' /dev/null [0-9]*/stat 2>/dev/null || :; } | awk -v self=$$ -v keeper=\"($1)\" '\n"
+    "{ pid = $0; sub(/[^0-9].*/, \"\", pid); keeps[pid] = $2 == keeper }\n"
+    "sub(/.*[)] /, \"\") { parent[pid] = $2; ticks[pid] = $12 + $13 + $14 + $15 }\n"
+    "END {\n"
+    "  getline uptime <\"uptime\"\n"
+    "  for (pid = parent[self]; keeps[pid]; pid = parent[pid]) root = pid\n"
+    "  for (pid in ticks) {\n"
+    "    depth = 0\n"
+    "    for (up = pid; root && up && up != root && depth++ < 10000;) up = parent[up]\n"
+    "    if ((root && up != root) || pid == self || parent[pid] == self) continue\n"
+    "    count++; total += ticks[pid]; files = files \" \" pid \"/smaps_rollup\"\n"
+    "  }\n"
+    "  reader = \"grep -hs ^Pss: /dev/null\" files\n"
+    "  while ((reader | getline) > 0) memory += $2\n"
+    "  printf \"%.0f %.0f %.0f %s\\n\", count, memory, total, uptime\n"
+    "}'";
+
+typedef struct {
+    int64_t processes, kib, ticks;
+    int64_t uptime; /* in ticks */
+} usage_sample;
+
+static int sample_usage(const mr_sandbox *sandbox, usage_sample *sample)
+{
+    mr_script script = {"measuring the sandbox", usage_script, MOOR_LIST(MR_KEEPER_NAME)};
+    mr_bytes reply;
+    MR_TRY(mr_sandbox_script(sandbox, &script, &reply));
+    char *rest = mr_trim(reply);
+    int64_t numbers[5]; /* the last two are the uptime's seconds and hundredths */
+    for (size_t i = 0; i < MR_COUNT(numbers); i++) {
+        numbers[i] = strtoll(rest + (*rest == '.'), &rest, 10);
+        if (numbers[i] < 0 || numbers[i] > INT64_MAX / 1024)
+            return mr_fail(MOOR_UNAVAILABLE, "the sandbox's /proc makes no sense");
+    }
+    *sample = (usage_sample){numbers[0], numbers[1], numbers[2],
+                             numbers[3] * TICKS_PER_SECOND + numbers[4]};
+    return 0;
+}
+
+/* Those that are not inside another, and so would be counted twice. */
+static const char *const *outermost(const char *const *paths)
+{
+    mr_list *outer = mr_list_new();
+    MR_EACH (const char, path, paths) {
+        bool is_inside = mr_contains(mr_items(outer), path);
+        MR_EACH (const char, other, paths)
+            is_inside |= !mr_equal(path, other) && mr_path_within(path, other);
+        if (!is_inside)
+            mr_list_add(outer, path);
+    }
+    return mr_items(outer);
+}
+
+/* What cannot be read, or goes while it is being counted, is left out. */
+static int measure_folders(const mr_sandbox *sandbox, const char *const *folders, int64_t *kib)
+{
+    mr_script script = {"measure the sandbox's files",
+                        "du -sk \"$@\" 2>/dev/null | awk '{ n += $1 } END { printf \"%.0f\", n }'",
+                        outermost(folders)};
+    mr_bytes reply = mr_text("0");
+    if (mr_length(folders))
+        MR_TRY(mr_file_script(sandbox, &script, &reply));
+    *kib = strtoll(reply.data, NULL, 10);
+    *kib = MR_MIN(MR_MAX(*kib, 0), INT64_MAX / 1024);
+    return 0;
+}
+
+/* `du -x` cannot tell a mount that is on the same file system. */
+static int measure_disk(const mr_sandbox *sandbox, int64_t *bytes)
+{
+    const moor_sandbox_layout *layout = sandbox->box.layout;
+    const char *const *all = MOOR_LIST(layout->workspace, layout->home, layout->state,
+                                       mr_sandbox_shares_files(sandbox) ? NULL : "/tmp");
+    mr_list *folders = mr_list_new(), *mounts = mr_list_new();
+    MR_EACH (const char, folder, all) {
+        bool is_mounted = false;
+        MR_EACH (const moor_mount, mount, sandbox->record.mounts)
+            is_mounted |= mr_path_within(folder, mount->path);
+        if (is_mounted)
+            continue;
+        mr_list_add(folders, folder);
+        MR_EACH (const moor_mount, mount, sandbox->record.mounts)
+            if (mr_path_within(mount->path, folder))
+                mr_list_add(mounts, mount->path);
+    }
+    int64_t total = 0, mounted = 0;
+    MR_TRY(measure_folders(sandbox, mr_items(folders), &total));
+    MR_TRY(measure_folders(sandbox, mr_items(mounts), &mounted));
+    *bytes = MR_MAX(total - mounted, 0) * 1024;
+    return 0;
+}
+
+int mr_sandbox_usage(mr_client *client, const moor_sandbox *self, moor_resource_usage *out)
+{
+    mr_sandbox *sandbox;
+    usage_sample before = {0}, after = {0};
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    const mr_sandbox *passive = mr_sandbox_passive(sandbox);
+    int code = sample_usage(passive, &before);
+    if (mr_sandbox_slept_through(sandbox, code))
+        return mr_fail(MOOR_UNAVAILABLE,
+                       "sandbox %s is paused, and its provider cannot measure it without waking "
+                       "it; resume it first",
+                       sandbox->id);
+    MR_TRY(code);
+    MR_TRY(mr_sleep(USAGE_SAMPLE_MS));
+    MR_TRY(sample_usage(passive, &after));
+    *out = (moor_resource_usage){
+        .memory = after.kib * 1024,
+        .cpu = (double)MR_MAX(after.ticks - before.ticks, 0) /
+               (double)MR_MAX(after.uptime - before.uptime, 1),
+        .cpu_time = (double)after.ticks / TICKS_PER_SECOND,
+        .processes = after.processes,
+    };
+    return measure_disk(passive, &out->disk);
+}

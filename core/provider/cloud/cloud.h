@@ -1,0 +1,84 @@
+/* What providers share whose service makes sandboxes for an API key, and pauses idle ones. */
+#ifndef MR_PROVIDER_CLOUD_CLOUD_H
+#define MR_PROVIDER_CLOUD_CLOUD_H
+
+#include "provider/cloud/service.h"
+#include "provider/remote/remote.h"
+
+/* The names that a sandbox is labelled with at its service. */
+#define MR_ID_LABEL "moorage-id"
+#define MR_OWNER_LABEL "moorage-owner"
+
+enum { MR_MEMO_COUNT = 256, MR_MEMO_TEXT = 256 };
+
+/* What this host has learnt of a sandbox. All of it may be forgotten during any wait. */
+typedef struct {
+    char id[MR_MEMO_TEXT / 4];
+    int64_t awake_until; /* it cannot be paused for idleness before this mr_wall_time() */
+    int64_t idle_seconds;
+    bool is_known;        /* its settings have been looked at */
+    int64_t next_command; /* for a service that limits their rate, as mr_now() */
+
+    /* For a service whose sandboxes are reached directly. */
+    char token[MR_MEMO_TEXT], domain[MR_MEMO_TEXT];
+} mr_memo;
+
+typedef struct {
+    mr_remote remote;
+    const char *key_variable;
+    const char *site_variables; /* those that name a site, for errors */
+    mr_keyring *keys;
+    mr_keyring *own_sites; /* those that this host's options or variables have named */
+    mr_memo memos[MR_MEMO_COUNT];
+    size_t memos_made;
+} mr_cloud;
+
+/* Takes a zeroed one, for the current scope. */
+mr_provider *mr_cloud_init(mr_cloud *cloud, const mr_remote *methods, const char *key_variable,
+                           const char *site_variables);
+
+/* For `locate`: keeps the option `api_key`, and fails if there is no key at all. */
+int mr_cloud_take_key(mr_provider *provider, const char *site, const char *const *options);
+
+/* MOOR_DENIED if there is none, or if only a record names the site. */
+int mr_cloud_key(mr_provider *provider, const char *site, const char **key);
+
+/* What a sandbox or a snapshot with this id is called at the service. */
+const char *mr_cloud_name(const char *id);
+
+/* MOOR_UNSUPPORTED for what no such service can do. */
+int mr_cloud_check(const mr_box *box, const mr_box_order *order);
+
+/* For the end of `create`, with the layout's reference set. */
+int mr_cloud_finish(const mr_box *box, const mr_box_order *order, moor_sandbox_layout *layout);
+
+/* For `destroy`: gives a dead creator's request a moment to land, so that its sandbox is found. */
+int mr_cloud_settle(const mr_box *box);
+
+/* What a new sandbox must reach: `host` stands for the internet, which is the default. */
+moor_network mr_cloud_network(const mr_box_order *order);
+
+mr_memo *mr_memo_of(const mr_box *box);
+
+/*
+ * For a sandbox just found paused: whether somebody asked for that. The services do not say, so
+ * this goes by whether it came too soon to be for idleness.
+ */
+bool mr_pause_was_asked(const mr_box *box);
+
+/* The failures of a call that needs a sandbox. */
+int mr_cloud_gone(const mr_box *box);
+int mr_cloud_paused(const mr_box *box);
+
+/* Visits a listed sandbox, if its labels show that it was made for `owner`. */
+typedef struct {
+    mr_provider *provider;
+    const char *site, *owner;
+    mr_box_visitor visit;
+    void *arg;
+} mr_cloud_listing;
+
+int mr_cloud_visit(const mr_cloud_listing *listing, const mr_json *labels,
+                   const mr_json *reference);
+
+#endif

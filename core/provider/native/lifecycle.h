@@ -1,0 +1,31 @@
+/* The host's side of keeper/lifecycle.h, for the sandbox in a folder. */
+#ifndef MR_PROVIDER_NATIVE_LIFECYCLE_H
+#define MR_PROVIDER_NATIVE_LIFECYCLE_H
+
+#include "interface/provider.h"
+#include "keeper/lifecycle.h"
+
+#define MR_LIFECYCLE_FILE "life"
+
+#define MR_FILLED_DISK                                                                             \
+    "the sandbox was stopped for filling the disk; run a command in it that deletes files, or "    \
+    "remove it"
+
+/* Before the first keeper starts. It blocks. */
+int mr_lifecycle_create(const char *folder, const moor_sandbox_spec *spec);
+
+/* MOOR_NOT_FOUND if its time to live has run out. */
+int mr_lifecycle_read(const char *folder, mr_lifecycle *life);
+
+int mr_lifecycle_status(const char *folder, mr_box_state *state);
+
+/* Has a keeper that is running carry out the order. */
+int mr_lifecycle_send(const char *folder, mr_lifecycle_order order);
+
+/* The variable that marks each of its processes, for mr_end_strays(). */
+const char *mr_stray_mark(const char *folder);
+
+/* Ends the processes that a killed keeper has left, where no pid namespace ended with it. */
+int mr_end_strays(const char *folder);
+
+#endif

@@ -1,7 +1,0 @@
-# shellcheck shell=sh
-# Prints every file of the folder's base.
-# shellcheck source=core/sandbox/changes/sh/baseline.sh
-. ./baseline.sh
-
-open_baseline
-git diff-tree -r -z "$empty" "${folder_base:-$sandbox_base}"

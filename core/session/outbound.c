@@ -1,0 +1,278 @@
+/* Reaching the agent: its launch, and the rule that its inbox is a prefix of the outbound log. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "session/acp/acp.h"
+#include "session/agents/model_access.h"
+#include "session/profile/profile.h"
+
+enum { DELIVERY_PAGE = 256 };
+
+void mr_session_let_go(mr_session *session)
+{
+    mr_arena_free(session->link.arena);
+    session->link = (mr_agent_link){0};
+}
+
+const char *mr_session_secrets_file(const char *id)
+{
+    return mr_format("session-%.32s", mr_sha256(mr_text(id)));
+}
+
+const char *mr_runs_folder(const mr_sandbox *sandbox, const char *log)
+{
+    return mr_sandbox_state(sandbox, mr_format("sessions/%s", log));
+}
+
+const char *mr_tools_run(const char *run)
+{
+    return mr_format("%s-tools", run);
+}
+
+static int open_output(mr_session *session)
+{
+    const mr_session_state *state = session->state;
+    mr_agent_link *link = &session->link;
+    const mr_sandbox *sandbox = link->sandbox;
+    link->mask = mr_mask_new(NULL);
+    MR_TRY(mr_mask_load(link->mask, sandbox, MR_SANDBOX_SECRETS, sandbox->record.secret_names));
+    MR_TRY(mr_mask_load(link->mask, sandbox, mr_session_secrets_file(session->id),
+                        state->secret_names));
+    link->folder = mr_runs_folder(sandbox, state->log);
+    link->journal = mr_journal_new(sandbox, link->folder, state->run->id, &session->wake);
+    link->unread = mr_buf_new();
+    link->delivered = -1;
+    return 0;
+}
+
+int mr_session_link_output(mr_session *session, const mr_sandbox *sandbox)
+{
+    mr_agent_link *link = &session->link;
+    mr_session_let_go(session);
+    MR_WITHIN(&link->arena);
+    link->sandbox = (mr_sandbox *)mr_memdup(sandbox, sizeof *sandbox);
+    MR_TRY(open_output(session));
+    link->run = mr_strdup(session->state->run->id);
+    return 0;
+}
+
+int mr_session_link(mr_session *session)
+{
+    const mr_session_state *state = session->state;
+    mr_agent_link *link = &session->link;
+    if (mr_equal(link->run, state->run->id) && mr_equal(link->sandbox->id, state->sandbox))
+        return 0;
+    mr_session_let_go(session);
+
+    MR_WITHIN(&link->arena);
+    MR_TRY(mr_sandbox_load(session->client, state->sandbox, &link->sandbox));
+    MR_TRY(open_output(session));
+    link->journal->keeps_deadline = true;
+    mr_journal_follow(link->journal);
+    if (mr_length(state->tools)) {
+        link->tools =
+            mr_journal_new(link->sandbox, NULL, mr_tools_run(state->run->id), &session->wake);
+        mr_journal_follow(link->tools);
+    }
+    link->run = mr_strdup(state->run->id);
+    return 0;
+}
+
+int mr_session_wake_sandbox(mr_session *session)
+{
+    MR_SCOPE;
+    MR_TRY(mr_mutex_lock(&session->lock));
+    const mr_box *box = session->link.run ? &session->link.sandbox->box : NULL;
+    mr_box_state state = {0};
+    if (box && box->provider->resume)
+        MR_TRY(box->provider->status(box, &state));
+    if (state.status == MOOR_SANDBOX_STATUS_PAUSED)
+        MR_TRY(box->provider->resume(box));
+    return mr_session_check(session);
+}
+
+static int launch_agent(mr_session *session)
+{
+    const mr_session_state *state = session->state;
+    const char *secrets =
+        mr_secrets_path(session->link.sandbox, mr_session_secrets_file(session->id));
+    /* The host that ended the last run may have died before it could kill that agent. */
+    if (state->run->previous) {
+        MR_TRY(mr_journal_kill(mr_journal_new(session->link.sandbox, session->link.folder,
+                                              state->run->previous, NULL)));
+        if (session->link.tools)
+            MR_TRY(mr_journal_kill(mr_journal_new(session->link.sandbox, NULL,
+                                                  mr_tools_run(state->run->previous), NULL)));
+        MR_TRY(mr_agent_renew_keys(session->link.sandbox, session->id, state,
+                                   &(moor_session_options){0}));
+    }
+    const char *command;
+    MR_TRY(mr_session_profile_install(session, &command));
+    mr_command agent = {
+        .argv = MOOR_LIST("sh", "-c", "[ ! -f \"$1\" ] || . \"$1\"; exec sh -c \"$2\"", "sh",
+                          secrets, command),
+        .cwd = state->cwd,
+        .env = state->env,
+    };
+    int code = mr_journal_launch(session->link.journal, &agent);
+    return code == MOOR_INVALID || code == MOOR_LIMIT ? mr_failed()->code = MOOR_AGENT : code;
+}
+
+int mr_session_kill_linked(void *session)
+{
+    const mr_agent_link *link = &((mr_session *)session)->link;
+    MR_TRY(mr_journal_kill(link->journal));
+    return link->tools ? mr_journal_kill(link->tools) : 0;
+}
+
+/* A host that is launching the agent may be adding files meanwhile. */
+static const char remove_files_script[] =
+    "for try in 1 2 3 4 5 6 7 8; do rm -rf \"$@\" 2>/dev/null && exit; sleep 0.05; done\n"
+    "rm -rf \"$@\"";
+
+int mr_session_remove_runs(const mr_session *session)
+{
+    MR_SCOPE;
+    const mr_agent_link *link = &session->link;
+    if (link->tools)
+        MR_TRY(mr_journal_remove(link->tools));
+    mr_script remove = {"removing the session's files", remove_files_script,
+                        MOOR_LIST(link->folder)};
+    return mr_sandbox_script(link->sandbox, &remove, NULL);
+}
+
+static bool is_reached_run_live(const mr_session *session)
+{
+    const mr_run *run = session->state ? session->state->run : NULL;
+    return run && run->phase != MR_STOPPED && mr_equal(run->id, session->link.run);
+}
+
+/*
+ * A host that ends a run commits that and then kills. So if its kill came before this launch, this
+ * look finds the commit.
+ */
+static int undo_late_launch(void *arg)
+{
+    mr_session *session = arg;
+    MR_TRY(mr_session_reload(session));
+    if (is_reached_run_live(session))
+        return 0;
+    MR_TRY(mr_session_kill_linked(session));
+    const mr_session_state *state = session->state;
+    bool is_deleted = !state || !mr_equal(mr_runs_folder(session->link.sandbox, state->log),
+                                          session->link.folder);
+    return is_deleted ? mr_session_remove_runs(session) : 0;
+}
+
+static int gather_unsent(const mr_session *session, mr_buf *lines)
+{
+    const mr_session_state *state = session->state;
+    size_t wanted = (size_t)(state->run->outbox - state->run->unsent_offset);
+    for (int64_t after = state->run->unsent_seq - 1; lines->size < wanted;) {
+        MR_SCOPE;
+        const moor_log_entry *const *entries;
+        MR_TRY(mr_store_read(session->client->store, state->log, after, DELIVERY_PAGE, &entries));
+        if (!entries[0])
+            return mr_fail(MOOR_STORE, "the log of session \"%s\" has lost events", session->id);
+        MR_EACH (const moor_log_entry, entry, entries) {
+            after = entry->seq;
+            if (entry->source == MOOR_SOURCE_CLIENT && lines->size < wanted) {
+                mr_buf_add(lines, entry->message, entry->message_size);
+                mr_buf_puts(lines, "\n");
+            }
+        }
+    }
+    return 0;
+}
+
+/* Any more input voids a deadline for idleness, so one for a longer inbox is another. */
+static const char *deadline_name(const mr_session *session, const mr_journal_deadline *deadline)
+{
+    if (deadline->wait == MR_NEVER || deadline->voided_by)
+        return deadline->note;
+    return mr_format("%" PRId64 " %" PRId64, session->state->run->outbox, deadline->wait);
+}
+
+/* Writes the last `lines` of the outbound log. */
+static int write_inbox(mr_session *session, mr_bytes lines, int64_t *inbox_size)
+{
+    MR_SCOPE;
+    mr_agent_link *link = &session->link;
+    int64_t outbox = session->state->run->outbox;
+    mr_journal_deadline deadline = mr_acp_deadline(session->state, mr_wall_time());
+    deadline.version = session->version;
+    const char *name = deadline_name(session, &deadline);
+    MR_TRY(mr_journal_write_timed(link->journal, outbox - (int64_t)lines.size, lines,
+                                  mr_equal(name, link->deadline) ? NULL : &deadline, inbox_size));
+    snprintf(link->deadline, sizeof link->deadline, "%s", name);
+    if (*inbox_size <= outbox)
+        link->delivered = outbox;
+    return 0;
+}
+
+bool mr_session_owes_deadline(const mr_session *session)
+{
+    const mr_agent_link *link = &session->link;
+    const mr_run *run = session->state ? session->state->run : NULL;
+    if (!run || run->phase == MR_STOPPED || !mr_equal(link->run, run->id) ||
+        link->delivered != run->outbox)
+        return false;
+    MR_SCOPE;
+    mr_journal_deadline deadline = mr_acp_deadline(session->state, mr_wall_time());
+    return !mr_equal(deadline_name(session, &deadline), link->deadline);
+}
+
+void mr_session_set_deadline(mr_session *session)
+{
+    if (mr_session_owes_deadline(session))
+        write_inbox(session, mr_text(""), &(int64_t){0});
+}
+
+void mr_session_deliver_fresh(mr_session *session, mr_bytes outgoing)
+{
+    const mr_run *run = session->state->run;
+    int64_t inbox_size;
+    if (outgoing.size && run->phase != MR_STOPPED &&
+        session->link.delivered == run->outbox - (int64_t)outgoing.size)
+        write_inbox(session, outgoing, &inbox_size);
+}
+
+/* An inbox that is longer than the log is another host's doing, if the log has grown too. */
+static int account_for(mr_session *session, int64_t inbox_size)
+{
+    MR_TRY(mr_session_reload(session));
+    const mr_run *run = session->state ? session->state->run : NULL;
+    if (run && mr_equal(run->id, session->link.run) && inbox_size > run->outbox)
+        return mr_fail(MOOR_AGENT, "its inbox holds more than was sent");
+    return 0;
+}
+
+/* The first time it rings even if nothing is missing, since a host may have died before it rang. */
+int mr_session_deliver(mr_session *session)
+{
+    mr_agent_link *link = &session->link;
+    while (session->state && session->state->run->phase != MR_STOPPED) {
+        MR_SCOPE;
+        const mr_run *run = session->state->run;
+        MR_TRY(mr_session_link(session));
+        if (!link->launched && run->offset == 0) {
+            int code = launch_agent(session);
+            mr_clean_up(undo_late_launch, session);
+            MR_TRY(is_reached_run_live(session) ? code : mr_task_check());
+            link->launched = true;
+            continue; /* the state has been read again */
+        }
+        link->launched = true;
+        if (link->delivered == run->outbox)
+            break;
+
+        mr_buf *lines = mr_buf_new();
+        int64_t inbox_size;
+        if (run->unsent_seq)
+            MR_TRY(gather_unsent(session, lines));
+        MR_TRY(write_inbox(session, mr_buf_bytes(lines), &inbox_size));
+        if (inbox_size > run->outbox)
+            MR_TRY(account_for(session, inbox_size));
+    }
+    return 0;
+}
