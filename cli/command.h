@@ -184,4 +184,8 @@ const char *suggest(const arguments *args, const char *verb, const char *id);
 moor_cancel *catch_interrupt(void);
 bool was_interrupted(void);
 
+/* For one other thread, once Ctrl-C is caught: it waits for that, or until it is told to stop. */
+void await_interrupt(void);
+void stop_awaiting_interrupt(void);
+
 #endif

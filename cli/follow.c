@@ -1,6 +1,9 @@
 #include "follow.h"
 
+#include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "ask.h"
 #include "background.h"
@@ -16,7 +19,8 @@ typedef struct {
     bool can_ask;
     bool cancelled;
     bool may_have_answered; /* a request at which a background host left */
-    int64_t seen;           /* the number of the last event shown */
+    _Atomic int64_t seen;   /* the number of the last event shown */
+    atomic_bool is_showing;
     transcript shown;
 } follower;
 
@@ -24,11 +28,28 @@ static int show_event(const moor_event *event, void *payload)
 {
     follower *self = payload;
     self->seen = event->seq;
+    self->is_showing = true;
     if (self->json)
         print_event_json(event);
     else
         transcript_add(&self->shown, event);
+    self->is_showing = false;
     return 0;
+}
+
+/* While nobody reads the output, the main thread is stuck in a write and cannot act on Ctrl-C. */
+static void *cancel_if_stuck(void *payload)
+{
+    enum { STUCK_MICROSECONDS = 300000 };
+    follower *self = payload;
+    await_interrupt();
+    if (!self->is_showing)
+        return NULL;
+    int64_t seen = self->seen;
+    usleep(STUCK_MICROSECONDS);
+    if (self->is_showing && self->seen == seen)
+        moor_error_free(moor_turn_cancel(self->turn, NULL, NULL));
+    return NULL;
 }
 
 static moor_error *cancel_turn(follower *self)
@@ -49,7 +70,11 @@ static moor_error *cancel_turn(follower *self)
     if (is_screen(stderr))
         fputc('\r', stderr); /* over the terminal's ^C; print() would not let it through */
     print(stderr, YELLOW, "Cancelling. Press Ctrl-C again to stop waiting.\n");
-    return moor_turn_cancel(self->turn, NULL, NULL);
+    error = moor_turn_cancel(self->turn, NULL, NULL);
+    if (error)
+        print(stderr, YELLOW, "The turn may still be running. To stop it: %s\n",
+              suggest(self->args, "cancel", moor_session_id(self->session)));
+    return error;
 }
 
 /* Shows events until the turn ends or waits. Ctrl-C cancels it, and then it is shown to its end. */
@@ -142,7 +167,13 @@ int follow_turn(const arguments *args, moor_session *session, moor_turn *turn)
         .seen = number_option(args, OPT_AFTER),
     };
     moor_result *result;
+    pthread_t watcher;
+    catch_interrupt();
+    bool is_watched = pthread_create(&watcher, NULL, cancel_if_stuck, &self) == 0;
     moor_error *error = advance_and_ask(&self, &result);
+    stop_awaiting_interrupt();
+    if (is_watched)
+        pthread_join(watcher, NULL);
     transcript_pause(&self.shown);
     int status = error ? conclude(args, error) : report(&self, result);
     if (result && (self.may_have_answered || self.cancelled))

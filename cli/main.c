@@ -1,6 +1,7 @@
 /* The `moorage` command. It uses the public headers alone. */
 #include <errno.h>
 #include <fcntl.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,12 +14,14 @@
 static moor_client *_Atomic open_client;
 static moor_cancel *interrupt;
 static volatile sig_atomic_t interrupted;
+static sem_t interruption;
 
 static void on_interrupt(int number)
 {
     (void)number;
     interrupted = true;
     moor_cancel_trigger(interrupt);
+    sem_post(&interruption);
     if (open_client)
         moor_client_hurry(open_client);
 }
@@ -27,6 +30,7 @@ moor_cancel *catch_interrupt(void)
 {
     if (!interrupt) {
         interrupt = checked(moor_cancel_new());
+        sem_init(&interruption, 0, 0);
         struct sigaction once = {.sa_handler = on_interrupt, .sa_flags = SA_RESETHAND | SA_RESTART};
         sigaction(SIGINT, &once, NULL);
     }
@@ -36,6 +40,17 @@ moor_cancel *catch_interrupt(void)
 bool was_interrupted(void)
 {
     return interrupted;
+}
+
+void await_interrupt(void)
+{
+    while (sem_wait(&interruption) < 0 && errno == EINTR)
+        continue;
+}
+
+void stop_awaiting_interrupt(void)
+{
+    sem_post(&interruption);
 }
 
 static void catch_stop(int number);

@@ -164,6 +164,10 @@ static int with_prompt(moor_client *client, const arguments *args,
 
 int run_command(moor_client *client, const arguments *args)
 {
+    const char *store = text_option(args, OPT_STORE);
+    store = store ? store : getenv("MOORAGE_STORE");
+    if (text_option(args, OPT_DETACH) && store && !strcmp(store, "memory:"))
+        bad_usage(args, "--detach cannot go with a store in memory, which ends with this command");
     return with_prompt(client, args, take_turn);
 }
 

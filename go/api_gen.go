@@ -3043,7 +3043,8 @@ func (s *Sandbox) CreateSession(ctx context.Context, options *SessionOptions) (*
 type AttachOptions struct {
 	// A new policy, which also answers the requests already open.
 	Permissions Permissions `json:"permissions"`
-	// New rules, in place of the stored ones.
+	// New rules, in place of the stored ones. A denial stays unless they name its kind, or are an
+	// empty list.
 	Rules []Rule `json:"rules"`
 	// A new limit on how long a request may wait.
 	AnswerTimeout time.Duration `json:"answer_timeout"`

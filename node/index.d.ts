@@ -2249,7 +2249,10 @@ export interface SessionOptions extends CallOptions {
 export interface AttachOptions extends CallOptions {
   /** A new policy, which also answers the requests already open. */
   permissions?: Permissions | null | undefined;
-  /** New rules, in place of the stored ones. */
+  /**
+   * New rules, in place of the stored ones. A denial stays unless they name its kind, or are
+   * an empty list.
+   */
   rules?: readonly Rule[] | null | undefined;
   /** A new limit on how long a request may wait. */
   answerTimeout?: number | null | undefined;

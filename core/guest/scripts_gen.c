@@ -2849,6 +2849,9 @@ const char mr_sh_files_unpack[] =
     "export TAR_OPTIONS=--delay-directory-restore\n"
     "exec tar -xpof -\n";
 
+const char mr_sh_journal_age[] =
+    "written=$(date -r \"$1\" +%s) && echo $(($(date +%s) - written))\n";
+
 const char mr_sh_journal_watch[] =
     "cd \"$1\" && eval \"$2\" && read -r supervisor _ <pid || exit\n"
     "functions=$2\n"
@@ -2883,12 +2886,15 @@ const char mr_sh_journal_watch[] =
     "quiet=$((($(date +%s) - written + 1) * 100))\n"
     "[ \"$quiet\" -lt \"$period\" ] && due=$((now + period - quiet))\n"
     "}\n"
+    "is_awaited() {\n"
+    "[ -n \"$awaits\" ] && ! tail -c 1048576 \"/proc/$supervisor/fd/5\" | grep -Eq \"$awaits\"\n"
+    "}\n"
     "end_run() {\n"
     "MOORAGE_TREE='' exec setsid sh -c \"$functions kill_tree \\\"\\$1\\\"\" sh \"$tree\"\n"
     "}\n"
     "expire() {\n"
     "due=$((now + (period > 100 \? period : 100)))\n"
-    "if [ -z \"$voided_by\" ] && { has_just_written || runs_commands; }; then return; fi\n"
+    "if [ -z \"$voided_by\" ] && { has_just_written || is_awaited || runs_commands; }; then return; fi\n"
     "read -r feeder <./feeder\n"
     "kill -STOP \"$feeder\"\n"
     "grep -q \") [^Z] $feeder \" /proc/[0-9]*/stat && feeding=true || feeding=false\n"
@@ -2903,14 +2909,18 @@ const char mr_sh_journal_watch[] =
     "kill -CONT \"$feeder\"\n"
     "}\n"
     "read_clock\n"
-    "tree=$MOORAGE_TREE version=0 period=60000 size=0 note=unclaimed voided_by='' rings=''\n"
+    "tree=$MOORAGE_TREE version=0 period=60000 size=0 note=unclaimed voided_by='' awaits='' rings=''\n"
     "due=$((now + period))\n"
-    "while [ -z \"$due\" ] || set_timer && read -r word number bytes words pattern; do\n"
+    "while [ -z \"$due\" ] || set_timer && read -r word number bytes words condition pattern; do\n"
     "read_clock\n"
     "if [ \"$word\" = ring ]; then\n"
     "[ \"$number\" != \"$rings\" ] || rings=\n"
     "elif [ \"$word\" -gt \"$version\" ]; then\n"
-    "version=$word period=$number size=$bytes note=$words voided_by=$pattern due=\n"
+    "version=$word period=$number size=$bytes note=$words voided_by='' awaits='' due=''\n"
+    "case $condition in\n"
+    "voided) voided_by=$pattern ;;\n"
+    "awaits) awaits=$pattern ;;\n"
+    "esac\n"
     "[ \"$period\" = never ] || due=$((now + period))\n"
     "fi\n"
     "[ -z \"$due\" ] || [ \"$now\" -lt \"$due\" ] || expire\n"

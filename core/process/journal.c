@@ -1,6 +1,7 @@
 #include "process/journal.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "guest/kill_tree.h"
 #include "process/names.h"
@@ -152,8 +153,11 @@ static const char *alarm_line(const mr_journal_deadline *deadline, int64_t inbox
 {
     const char *wait =
         deadline->wait == MR_NEVER ? "never" : mr_format("%" PRId64, deadline->wait / 10 + 1);
+    const char *condition = deadline->voided_by ? mr_format("voided %s", deadline->voided_by)
+                            : deadline->awaits  ? mr_format("awaits %s", deadline->awaits)
+                                                : "";
     return mr_format("%" PRId64 " %s %" PRId64 " %s %s\n", deadline->version, wait, inbox_size,
-                     deadline->note, deadline->voided_by ? deadline->voided_by : "");
+                     deadline->note, condition);
 }
 
 int mr_journal_write(mr_journal *journal, int64_t offset, mr_bytes data, int64_t *inbox_size)
@@ -184,6 +188,16 @@ int mr_journal_stderr(mr_journal *journal, size_t limit, mr_bytes *out)
         .args = MOOR_LIST(journal->errors, mr_format("%zu", limit)),
     };
     return mr_sandbox_script(journal->sandbox, &tail, out);
+}
+
+int mr_journal_age(mr_journal *journal, int64_t *seconds)
+{
+    MR_SCOPE;
+    mr_bytes age;
+    mr_script look = {"dating the journal", mr_sh_journal_age, MOOR_LIST(journal->output)};
+    MR_TRY(mr_sandbox_script(journal->passive, &look, &age));
+    *seconds = MR_MAX(MR_MIN(strtoll(age.data, NULL, 10), INT32_MAX), 0);
+    return 0;
 }
 
 /* A keeper runs commands in a paused sandbox too, so tidying up after a run need not wake it. */

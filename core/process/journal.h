@@ -45,12 +45,13 @@ typedef struct {
 /*
  * When the supervisor is to end a run by itself: see sh/watch.sh. A supervisor of version 1 keeps
  * none. Without `voided_by` it is a deadline for idleness, which any more input voids, and which is
- * put off while the run writes or has commands running.
+ * put off while the run writes or has commands running, and until it has written `awaits`.
  */
 typedef struct {
     int64_t wait;          /* in milliseconds from now, since clocks differ; or MR_NEVER */
     const char *note;      /* a word, for mr_journal_why_ended() to give back */
     const char *voided_by; /* a pattern of grep's, for a line of any later input */
+    const char *awaits;    /* or one of `grep -E`'s, for a line near the journal's end */
     int64_t version;       /* it replaces only a deadline with a lower one */
 } mr_journal_deadline;
 
@@ -118,6 +119,9 @@ int mr_journal_write_timed(mr_journal *journal, int64_t offset, mr_bytes data,
 
 /* The last `limit` bytes of its stderr. */
 int mr_journal_stderr(mr_journal *journal, size_t limit, mr_bytes *out);
+
+/* How many whole seconds ago it last grew, give or take one. */
+int mr_journal_age(mr_journal *journal, int64_t *seconds);
 
 /* Why a supervisor has gone without an exit record, as far as it said. */
 typedef struct {

@@ -100,7 +100,7 @@ int mr_process_poll(mr_client *client, const moor_process *self, const moor_poll
 
     const mr_sandbox *sandbox = process->journal->sandbox;
     mr_mask *mask = mr_mask_new(NULL);
-    MR_TRY(mr_mask_load(mask, sandbox, MR_SANDBOX_SECRETS, sandbox->record.secret_names));
+    MR_TRY(mr_mask_load(mask, sandbox));
 
     size_t limit = options->limit ? (size_t)options->limit : USUAL_POLL_LIMIT;
     mr_head_tail ends = {mr_buf_new(), limit + LONGEST_CHARACTER};

@@ -38,8 +38,8 @@ int mr_reap_sandbox(void *arg)
     MR_TRY(mr_chore_find_sandbox(chore, id, &sandbox));
     if (sandbox)
         MR_TRY(judge_sandbox(sandbox, &why));
-    if (!why || (sandbox->record.status == MOOR_SANDBOX_STATUS_CREATING &&
-                 mr_chore_skips_inherited(chore, sandbox->record.created)))
+    /* Even one that has expired may hold a turn's end, which only one store can be given. */
+    if (!why || mr_chore_skips_inherited(chore, sandbox->record.created))
         return 0;
     MR_TRY(mr_chore_claim(chore));
     if (!chore->dry_run) {

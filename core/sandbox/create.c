@@ -317,6 +317,8 @@ static int read_options(const moor_sandbox_options *given, moor_sandbox_options 
                                 .setup = options->setup,
                                 .secrets = given->secrets,
                                 .mask = mr_mask_new(given->secrets)};
+    MR_TRY(mr_mask_refuse_map(workspace->mask, "env", options->env));
+    MR_TRY(mr_mask_refuse_map(workspace->mask, "labels", options->labels));
     return given->workspace ? mr_place_check("workspace", given->workspace, &options->workspace)
                             : 0;
 }

@@ -5,7 +5,7 @@
 #include "base/json_write.h"
 
 /* The sandbox can write its own copy, and each secret costs a pass over all that is masked. */
-enum { MOST_SECRETS = 4096, LONGEST_UNFINISHED = 16 << 10 };
+enum { MOST_SECRETS = 4096, LONGEST_UNFINISHED = 16 << 10, SHORTEST_PART = 16 };
 
 struct mr_search {
     const mr_mask *mask;
@@ -15,13 +15,14 @@ struct mr_search {
 };
 
 /* Longest first, so that a secret which contains another goes whole. */
-static void add_value(mr_mask *mask, const char *name, const char *value)
+static void add_value(mr_mask *mask, mr_secret *next, const char *value)
 {
     mr_list *secrets = mask->secrets;
+    int64_t part = next->part++;
     if (secrets->count > MOST_SECRETS || mr_table_get(mask->known, value))
         return;
     mr_secret *secret = MR_NEW(mr_secret);
-    *secret = (mr_secret){name, mr_text(value)};
+    *secret = (mr_secret){next->name, mr_text(value), next->entry, part};
     mr_table_set(mask->known, value, secret);
     mr_list_add(secrets, secret);
     for (size_t i = secrets->count - 1; i; i--) {
@@ -32,24 +33,39 @@ static void add_value(mr_mask *mask, const char *name, const char *value)
     }
 }
 
-static void add_tokens(mr_mask *mask, const char *name, const mr_json *json)
+/* Line numbers, a diff's signs or other line endings break up a key, and leave each line whole. */
+static void add_with_lines(mr_mask *mask, mr_secret *next, const char *value)
+{
+    add_value(mask, next, value);
+    char *rest = strchr(value, '\n') ? mr_strdup(value) : NULL;
+    for (const char *word; (word = strsep(&rest, " \t\r\n\"',"));)
+        if (strlen(word) >= SHORTEST_PART && word[strlen(word) - 1] != ':')
+            add_value(mask, next, word);
+}
+
+static void add_tokens(mr_mask *mask, mr_secret *next, const mr_json *json)
 {
     if (mr_json_is(json, MR_JSON_STRING) && strlen(json->text.data) >= MR_SHORTEST_TOKEN)
-        add_value(mask, name, json->text.data);
+        add_with_lines(mask, next, json->text.data);
     MR_JSON_EACH (member, json)
-        add_tokens(mask, name, member);
+        add_tokens(mask, next, member);
 }
 
 void mr_mask_add(mr_mask *mask, const char *const *secrets)
 {
     mr_failure before = *mr_failed();
     MR_EACH (const char, entry, secrets) {
-        const char *name = mr_map_name(entry), *value = mr_trim(mr_text(strchr(entry, '=') + 1));
+        const char *value = mr_trim(mr_text(strchr(entry, '=') + 1));
+        mr_secret next = {mr_map_name(entry), .entry = entry};
         const mr_json *json;
-        if (strlen(value) >= MR_SHORTEST_SECRET)
-            add_value(mask, name, value);
-        if (*value == '{' && mr_json_parse(mr_text(value), &json) == 0)
-            add_tokens(mask, name, json);
+        if (strlen(value) < MR_SHORTEST_SECRET)
+            continue;
+        if (*value == '{' && mr_json_parse(mr_text(value), &json) == 0) {
+            add_value(mask, &next, value);
+            add_tokens(mask, &next, json);
+        } else {
+            add_with_lines(mask, &next, value);
+        }
     }
     *mr_failed() = before;
 }
@@ -162,8 +178,9 @@ bool mr_mask_tree(const mr_mask *mask, mr_json *json)
 {
     const char *key = json->key.data, *text = json->text.data;
     json->key = mr_mask_text(mask, json->key);
-    if (json->kind == MR_JSON_STRING)
+    if (json->kind == MR_JSON_STRING || json->kind == MR_JSON_NUMBER)
         json->text = mr_mask_text(mask, json->text);
+    json->kind = json->text.data != text ? MR_JSON_STRING : json->kind;
     bool changed = json->key.data != key || json->text.data != text;
     for (mr_json *member = json->first; member; member = member->next)
         changed |= mr_mask_tree(mask, member);
@@ -209,6 +226,15 @@ int mr_mask_refuse(const mr_mask *mask, const char *what, const char *json)
         return 0;
     MR_TRY(mr_json_parse(mr_text(json), &tree));
     return refuse_in_tree(mask, what, tree);
+}
+
+int mr_mask_refuse_map(const mr_mask *mask, const char *what, const char *const *map)
+{
+    MR_SCOPE;
+    MR_EACH (const char, entry, map)
+        MR_TRY(refuse_in_tree(mask, mr_format("%s: %.100s", what, mr_map_name(entry)),
+                              &(mr_json){.text = mr_text(strchr(entry, '=') + 1)}));
+    return 0;
 }
 
 int mr_mask_failure(const mr_mask *mask)

@@ -13,10 +13,12 @@ enum {
     MR_SHORTEST_TOKEN = 24, /* longer than any word of a protocol */
 };
 
-/* A variable's value, or a token inside one that is JSON, such as a login file. */
+/* A variable's value, or a part of one: a token in a login file, or a line of a private key. */
 typedef struct {
     const char *name; /* the variable's */
     mr_bytes value;
+    const char *entry; /* NAME=value, whole */
+    int64_t part;      /* counts that value's parts from 1; 0 is the whole */
 } mr_secret;
 
 typedef struct {
@@ -64,6 +66,9 @@ bool mr_mask_may_find(const mr_mask *mask, mr_bytes json);
 
 /* For JSON that is stored, and must not be rewritten: MOOR_INVALID if it holds a long secret. */
 int mr_mask_refuse(const mr_mask *mask, const char *what, const char *json);
+
+/* The same for the values of a map. */
+int mr_mask_refuse_map(const mr_mask *mask, const char *what, const char *const *map);
 
 /* Masks the failure just recorded, and returns its code. */
 int mr_mask_failure(const mr_mask *mask);

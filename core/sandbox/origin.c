@@ -16,6 +16,7 @@ static const mr_field origin_fields[] = {
     MR_FIELD(mr_origin, allow_hosts, MR_STRING, MR_LIST | MR_OPTIONAL, NULL),
     MR_FIELD(mr_origin, key_hosts, MR_STRING, MR_LIST | MR_OPTIONAL, NULL),
     MR_FIELD(mr_origin, secrets_version, MR_INT, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_origin, secrets_saved, MR_INT, MR_OPTIONAL, NULL),
     MR_FIELD(mr_origin, removal, MR_STRING, MR_OPTIONAL, NULL),
     {0},
 };

@@ -24,6 +24,7 @@ typedef struct {
     const char *const *allow_hosts; /* as last given; the list may have gained others since */
     const char *const *key_hosts;   /* those that keys kept outside are for */
     int64_t secrets_version;        /* how many times its secrets or variables have changed */
+    int64_t secrets_saved;          /* how many times any were saved in it, a session's too */
 
     /* The session whose removal found nothing here to lose, and how long its log then was. */
     const char *removal;

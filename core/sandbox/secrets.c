@@ -1,6 +1,7 @@
 #include "sandbox/secrets.h"
 
 #include "sandbox/lifecycle.h"
+#include "sandbox/origin.h"
 
 #define REPLACED_SUFFIX ".replaced"
 
@@ -43,14 +44,21 @@ int mr_sandbox_save(const mr_sandbox *sandbox, const char *what, const char *pat
     return mr_sandbox_script(sandbox, &save, NULL);
 }
 
+static void count_saving(mr_origin *origin, const void *unused)
+{
+    (void)unused;
+    origin->secrets_saved += origin->is_whole;
+}
+
 int mr_secrets_save(const mr_sandbox *sandbox, const char *file, const char *const *secrets)
 {
     MR_SCOPE;
     mr_buf *text = mr_buf_new();
     MR_EACH (const char, entry, secrets)
         mr_buf_printf(text, "export %s\n", mr_shell_quote(entry));
-    return mr_sandbox_save(sandbox, "saving the secrets", mr_secrets_path(sandbox, file),
-                           mr_buf_bytes(text));
+    MR_TRY(mr_sandbox_save(sandbox, "saving the secrets", mr_secrets_path(sandbox, file),
+                           mr_buf_bytes(text)));
+    return mr_origin_amend(sandbox, count_saving, NULL);
 }
 
 int mr_secrets_add(const mr_sandbox *sandbox, const char *file, const char *const *secrets)
@@ -160,24 +168,24 @@ int mr_secrets_replace(const mr_sandbox *sandbox, const char *file, const char *
     return mr_secrets_save(sandbox, file, secrets);
 }
 
-static int load_remaining_values(const mr_sandbox *sandbox, const char *file,
-                                 const char *const **out)
+int mr_mask_load_offline(mr_mask *mask, const mr_sandbox *sandbox, const char *file)
 {
     const char *path = mr_secrets_path(sandbox, file);
     mr_bytes current, replaced;
     MR_TRY(mr_sandbox_read_offline(sandbox, path, &current));
     MR_TRY(mr_sandbox_read_offline(sandbox, mr_format("%s" REPLACED_SUFFIX, path), &replaced));
-    *out = parse_exports(mr_format("%s%s", current.data, replaced.data));
-    return 0;
+    mr_mask_add(mask, parse_exports(mr_format("%s%s", current.data, replaced.data)));
+    return mr_mask_check(mask);
 }
 
-int mr_mask_load(mr_mask *mask, const mr_sandbox *sandbox, const char *file,
-                 const char *const *names)
+int mr_mask_load(mr_mask *mask, const mr_sandbox *sandbox)
 {
+    mr_origin origin;
     const char *const *secrets = NULL;
-    if (mr_length(names))
-        MR_TRY(
-            (sandbox->is_offline ? load_remaining_values : load_values)(sandbox, file, &secrets));
+    MR_TRY(mr_origin_load(sandbox, &origin));
+    /* Most sandboxes have none, and asking one takes a command. */
+    if (mr_length(sandbox->record.secret_names) || origin.secrets_saved || !origin.is_whole)
+        MR_TRY(mr_secrets_load_all(sandbox, &secrets));
     mr_mask_add(mask, secrets);
     return mr_mask_check(mask);
 }
@@ -190,17 +198,45 @@ int mr_mask_everything(const mr_sandbox *sandbox, const mr_mask **out)
     return mr_mask_check(*out);
 }
 
-int mr_mask_search(const mr_mask *mask, mr_source source, const mr_secret **found)
+typedef struct {
+    const mr_mask *mask;
+    mr_source source;
+    mr_buf *window;
+    mr_list *found;
+} secret_watch;
+
+static int read_watched(void *self, mr_bytes *piece)
+{
+    const secret_watch *watch = self;
+    const mr_secret *longest = watch->mask->secrets->items[0];
+    mr_buf *window = watch->window;
+    MR_TRY(watch->source.read(watch->source.self, piece));
+    mr_buf_drop(window, window->size - MR_MIN(window->size, longest->value.size));
+    mr_buf_add(window, piece->data, piece->size);
+    MR_SCOPE;
+    mr_search *search = mr_search_new(watch->mask, mr_buf_bytes(window));
+    for (mr_match match; (match = mr_search_next(search)).secret;)
+        if (!mr_contains(mr_items(watch->found), match.secret->entry))
+            mr_list_add(watch->found, match.secret->entry);
+    return 0;
+}
+
+mr_source mr_mask_watch(const mr_mask *mask, mr_source source, mr_list *found)
+{
+    secret_watch *watch = MR_NEW(secret_watch);
+    *watch = (secret_watch){mask, source, mr_buf_new(), found};
+    return mask->secrets->count ? (mr_source){read_watched, watch} : source;
+}
+
+int mr_mask_search(const mr_mask *mask, mr_source source, const mr_secret **out)
 {
     MR_SCOPE;
-    const mr_secret *longest = mask->secrets->count ? mask->secrets->items[0] : NULL;
-    mr_buf *window = mr_buf_new();
-    *found = NULL;
-    for (mr_bytes piece = {"", 1}; longest && piece.size && !*found;) {
-        mr_buf_drop(window, window->size - MR_MIN(window->size, longest->value.size));
+    mr_list *found = mr_list_new();
+    source = mr_mask_watch(mask, source, found);
+    for (mr_bytes piece = {"", 1}; mask->secrets->count && piece.size && !found->count;)
         MR_TRY(source.read(source.self, &piece));
-        mr_buf_add(window, piece.data, piece.size);
-        *found = mr_mask_find(mask, mr_buf_bytes(window));
-    }
+    *out = NULL;
+    MR_EACH (const mr_secret, secret, found->count ? mr_items(mask->secrets) : NULL)
+        *out = secret->entry == found->items[0] ? secret : *out;
     return 0;
 }

@@ -12,6 +12,9 @@
 /* The file that is for every command. */
 #define MR_SANDBOX_SECRETS "sandbox"
 
+/* A fork's file of the values that came along in its source's files. They are only masked. */
+#define MR_INHERITED_SECRETS "inherited"
+
 /* Fails unless every name in the map can be a shell's variable. */
 int mr_check_variables(const char *const *map, const char *field);
 
@@ -33,23 +36,26 @@ int mr_sandbox_save(const mr_sandbox *sandbox, const char *what, const char *pat
 int mr_secrets_load(const mr_sandbox *sandbox, const char *file, const char *const *names,
                     mr_list *secrets);
 
-/* Every value that it holds, as NAME=value: its own, its sessions', and those that were replaced.
- */
+/* Every value that it holds, as NAME=value: its own, its sessions', and those since replaced. */
 int mr_secrets_load_all(const mr_sandbox *sandbox, const char *const **out);
 
 /* Copies one file of secrets, through the host's memory. One that is missing arrives empty. */
 int mr_secrets_copy(const mr_sandbox *from, const char *from_file, const mr_sandbox *to,
                     const char *to_file);
 
-/* Adds the sandbox's copy of the secrets in `file`, and those that they replaced, if there are any
- * `names`. */
-int mr_mask_load(mr_mask *mask, const mr_sandbox *sandbox, const char *file,
-                 const char *const *names);
+/* Adds every secret that it holds. Any of its sessions can read what another has written. */
+int mr_mask_load(mr_mask *mask, const mr_sandbox *sandbox);
 
-/* In the current scope, for every secret that the sandbox holds, its sessions' included. */
+/* An offline sandbox cannot list its files of secrets, so this adds one of them. */
+int mr_mask_load_offline(mr_mask *mask, const mr_sandbox *sandbox, const char *file);
+
+/* A mask in the current scope, even for secrets that a host of version 1 saved without a word. */
 int mr_mask_everything(const mr_sandbox *sandbox, const mr_mask **out);
 
-/* Reads until it finds a secret, or else sets `*found` to NULL. */
-int mr_mask_search(const mr_mask *mask, mr_source source, const mr_secret **found);
+/* The same bytes, for the current scope. Each secret in them joins `found`, as NAME=value. */
+mr_source mr_mask_watch(const mr_mask *mask, mr_source source, mr_list *found);
+
+/* Reads until it finds a secret, or else sets `*out` to NULL. */
+int mr_mask_search(const mr_mask *mask, mr_source source, const mr_secret **out);
 
 #endif

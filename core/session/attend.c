@@ -14,7 +14,8 @@ static bool needs_host(const mr_session_state *state)
 {
     if (!state || !mr_session_is_busy(state))
         return false;
-    return !mr_length(state->run->requests) || mr_acp_answer_due(state) != MR_NEVER;
+    return !mr_length(state->run->requests) || state->run->cancelling ||
+           MR_MIN(mr_acp_answer_due(state), mr_acp_turn_due(state)) != MR_NEVER;
 }
 
 static int attend_under_lease(mr_session *session)

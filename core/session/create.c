@@ -38,6 +38,17 @@ static int check_order(const moor_session_options *options)
     return mr_check_rules(options->rules);
 }
 
+static int refuse_stored_secrets(const session_order *order)
+{
+    const moor_session_options *options = order->options;
+    MR_SCOPE;
+    mr_mask *mask = mr_mask_new(options->secrets);
+    if (mr_length(options->env) || mr_length(options->metadata))
+        MR_TRY(mr_mask_load(mask, order->sandbox));
+    MR_TRY(mr_mask_refuse_map(mask, "env", options->env));
+    return mr_mask_refuse_map(mask, "metadata", options->metadata);
+}
+
 /* A session whose agent never got as far as a conversation may be tried again with another. */
 static bool is_settled(const mr_session_state *state)
 {
@@ -176,12 +187,28 @@ static const moor_session_options *with_profile(const moor_session_options *give
     return options;
 }
 
+/* Whoever adds a rule for one kind of tool does not mean to lift the denial of another. */
+static const moor_rule *const *with_denials(const moor_rule *const *given,
+                                            const moor_rule *const *stored)
+{
+    if (!mr_length(given))
+        return given ? given : stored;
+    const moor_rule *const *all = given;
+    MR_EACH (const moor_rule, old, stored) {
+        bool stays = old->decision == MOOR_DECISION_DENY;
+        MR_EACH (const moor_rule, rule, given)
+            stays &= !mr_equal(rule->kind, old->kind);
+        all = stays ? mr_with(all, old) : all;
+    }
+    return all;
+}
+
 /* All in one step, or a new policy would allow what the rules given with it are meant to stop. */
 static int take_policy(mr_step *step, const moor_attach_options *policy)
 {
     mr_session_state *state = step->state;
     const moor_rule *const *before = state->rules;
-    state->rules = policy->rules ? policy->rules : state->rules;
+    state->rules = with_denials(policy->rules, state->rules);
     state->answer_timeout = policy->answer_timeout ? policy->answer_timeout : state->answer_timeout;
     step->changed |= policy->rules || policy->answer_timeout;
     mr_acp_set_permissions(step, policy->permissions ? policy->permissions : state->permissions);
@@ -212,7 +239,7 @@ static int create_change(mr_session *session, mr_step *step, void *arg)
             MR_TRY(mr_session_note_move(session, order->sandbox, state));
         describe_agent(state, order);
         take_preferences(state, order->options);
-        state->rules = order->options->rules ? order->options->rules : state->rules;
+        state->rules = with_denials(order->options->rules, state->rules);
         step->changed = true;
         if (order->installed)
             mr_session_profile_adopt(step, order->installed);
@@ -336,6 +363,7 @@ int mr_sandbox_create_session(mr_client *client, const moor_sandbox *self,
     out->id = options->id ? options->id : mr_random_id();
     MR_TRY(check_order(options));
     MR_TRY(mr_sandbox_load(client, self->id, &order.sandbox));
+    MR_TRY(refuse_stored_secrets(&order));
     MR_TRY(mr_session_hold(client, out->id, &session));
     MR_TRY(choose_agent(session, &order));
     MR_TRY(notice_lost_sandbox(session, &order));

@@ -6,6 +6,7 @@
 #include "session/redact.h"
 #include "session/session.h"
 
+enum { LATE_MS = 2000, AGE_ERROR_MS = 1000 };
 enum { BATCH_SIZE = 256 * 1024, LONGEST_LINE = 64 << 20, READABLE_START = 64 * 1024 };
 
 static const char *exit_message(const mr_run *run, int64_t code)
@@ -61,6 +62,9 @@ static int store_lines(mr_session *session, mr_step *step, void *is_all)
     mr_run *run = step->state->run;
     mr_bytes rest = fetched_lines(&session->link, run);
     mr_redactor redactor = {session->link.mask, run, *(bool *)is_all || run->cancelling};
+    const mr_agent_link *link = &session->link;
+    if (link->dated_time && run->offset + (int64_t)rest.size <= link->dated_size)
+        step->time = link->dated_time;
     while (rest.size && run->phase != MR_STOPPED) {
         const char *end = memchr(rest.data, '\n', rest.size);
         mr_bytes line = {rest.data, end ? (size_t)(end - rest.data) : rest.size};
@@ -68,7 +72,9 @@ static int store_lines(mr_session *session, mr_step *step, void *is_all)
             break;
         size_t used = line.size + (end != NULL);
         rest = (mr_bytes){rest.data + used, rest.size - used};
-        if (!run->skipping && !take_line(&session->link, step, &redactor, line, rest))
+        bool is_dated = link->dated_time && run->offset + (int64_t)used == link->dated_size;
+        step->written_after = is_dated ? link->dated_time - AGE_ERROR_MS : 0;
+        if (!run->skipping && !take_line(link, step, &redactor, line, rest))
             break;
         run->skipping = !end;
         run->offset += (int64_t)used;
@@ -127,6 +133,26 @@ static int explain_death(mr_session *session)
                    why ? why : "its supervisor was killed, or the sandbox was restarted");
 }
 
+/*
+ * A turn's duration, and whether it kept its limit, must not depend on when a host came to read it.
+ * The journal's age says when its last line was written, and the rest came no later.
+ */
+static void date_output(mr_session *session, int64_t size)
+{
+    mr_agent_link *link = &session->link;
+    const mr_run *run = session->state->run;
+    const mr_open_turn *turn = mr_current_turn(session->state);
+    int64_t now = mr_wall_time(), age;
+    if (!turn || size <= link->dated_size)
+        return;
+    bool is_unseen = !link->dated_size && now > run->last_heard + LATE_MS;
+    bool is_overdue = now > mr_after_seconds(run->turn_began, turn->timeout) + AGE_ERROR_MS;
+    link->dated_size = size;
+    link->dated_time = (is_unseen || is_overdue) && !mr_journal_age(link->journal, &age)
+                           ? MR_MAX(now - age * 1000, run->last_heard)
+                           : 0;
+}
+
 int mr_session_store_output(mr_session *session, int64_t *size, bool *progressed)
 {
     mr_agent_link *link = &session->link;
@@ -143,6 +169,7 @@ int mr_session_store_output(mr_session *session, int64_t *size, bool *progressed
     bool has_excess = unread->size > (session->state->run->skipping ? 0 : LONGEST_LINE);
     if (!has_lines(link) && !has_excess)
         return journal.dead ? explain_death(session) : 0;
+    date_output(session, journal.size);
     bool is_all = journal.dead || (link->is_last_read && !*progressed);
     MR_TRY(mr_session_update(session, store_lines, &is_all));
     forget_stored(link, session->state->run);

@@ -5,6 +5,7 @@
 #include "session/acp/acp.h"
 #include "session/agents/model_access.h"
 #include "session/profile/profile.h"
+#include "session/secrets.h"
 
 enum { DELIVERY_PAGE = 256 };
 
@@ -34,10 +35,7 @@ static int open_output(mr_session *session)
     const mr_session_state *state = session->state;
     mr_agent_link *link = &session->link;
     const mr_sandbox *sandbox = link->sandbox;
-    link->mask = mr_mask_new(NULL);
-    MR_TRY(mr_mask_load(link->mask, sandbox, MR_SANDBOX_SECRETS, sandbox->record.secret_names));
-    MR_TRY(mr_mask_load(link->mask, sandbox, mr_session_secrets_file(session->id),
-                        state->secret_names));
+    MR_TRY(mr_session_load_mask(session));
     link->folder = mr_runs_folder(sandbox, state->log);
     link->journal = mr_journal_new(sandbox, link->folder, state->run->id, &session->wake);
     link->unread = mr_buf_new();
@@ -141,7 +139,7 @@ int mr_session_remove_runs(const mr_session *session)
     return mr_sandbox_script(link->sandbox, &remove, NULL);
 }
 
-static bool is_reached_run_live(const mr_session *session)
+static bool is_linked_run_live(const mr_session *session)
 {
     const mr_run *run = session->state ? session->state->run : NULL;
     return run && run->phase != MR_STOPPED && mr_equal(run->id, session->link.run);
@@ -155,7 +153,7 @@ static int undo_late_launch(void *arg)
 {
     mr_session *session = arg;
     MR_TRY(mr_session_reload(session));
-    if (is_reached_run_live(session))
+    if (is_linked_run_live(session))
         return 0;
     MR_TRY(mr_session_kill_linked(session));
     const mr_session_state *state = session->state;
@@ -190,7 +188,8 @@ static const char *deadline_name(const mr_session *session, const mr_journal_dea
 {
     if (deadline->wait == MR_NEVER || deadline->voided_by)
         return deadline->note;
-    return mr_format("%" PRId64 " %" PRId64, session->state->run->outbox, deadline->wait);
+    return mr_format("%" PRId64 " %" PRId64 "%s", session->state->run->outbox, deadline->wait,
+                     deadline->awaits ? " awaits" : "");
 }
 
 /* Writes the last `lines` of the outbound log. */
@@ -258,7 +257,7 @@ int mr_session_deliver(mr_session *session)
         if (!link->launched && run->offset == 0) {
             int code = launch_agent(session);
             mr_clean_up(undo_late_launch, session);
-            MR_TRY(is_reached_run_live(session) ? code : mr_task_check());
+            MR_TRY(is_linked_run_live(session) ? code : mr_task_check());
             link->launched = true;
             continue; /* the state has been read again */
         }

@@ -31,6 +31,47 @@ typedef struct {
     mr_bytes text;
 } text_chunk;
 
+/* Whether so much of a secret must be hidden, even if the rest never comes. */
+static bool gives_away(mr_match begun)
+{
+    size_t size = begun.end - begun.start;
+    if (size < MR_SHORTEST_SECRET || size >= MR_LONG_SECRET)
+        return size >= MR_LONG_SECRET;
+    /* The start of a word is often another, as "develop" is. */
+    mr_bytes value = begun.secret->value;
+    return 2 * size > value.size && strspn(value.data, "abcdefghijklmnopqrstuvwxyz") < value.size;
+}
+
+/* A tool's output is sent again as it grows, so it may stop anywhere. */
+static bool mask_ends(const mr_mask *mask, mr_json *json)
+{
+    mr_match begun =
+        mr_mask_unfinished(mask, json->kind == MR_JSON_STRING ? json->text : mr_text(""));
+    bool changed = gives_away(begun) && !mr_contains(protocol_members, json->key.data);
+    if (changed) {
+        mr_buf *text = mr_buf_new();
+        mr_buf_add(text, json->text.data, begun.start);
+        mr_buf_puts(text, MR_SECRET_MARK);
+        json->text = mr_buf_bytes(text);
+    }
+    for (mr_json *member = json->first; member; member = member->next)
+        changed |= mask_ends(mask, member);
+    return changed;
+}
+
+static bool mentions(mr_bytes line, const char *word)
+{
+    return memmem(line.data, line.size, word, strlen(word));
+}
+
+static bool may_stop_in_secret(const mr_mask *mask, mr_bytes line)
+{
+    MR_EACH (const mr_secret, secret, mr_items(mask->secrets))
+        if (memmem(line.data, line.size, secret->value.data, MR_SHORTEST_SECRET))
+            return mentions(line, "toolCallId");
+    return false;
+}
+
 static mr_bytes without_tokens(const mr_mask *mask, mr_bytes word)
 {
     const mr_secret *secret = word.size < MR_SHORTEST_TOKEN ? NULL : mr_mask_find(mask, word);
@@ -65,7 +106,7 @@ void mr_redact_values(const mr_mask *mask, const mr_json *json)
 static mr_bytes redact_message(const mr_mask *mask, mr_bytes line)
 {
     const mr_json *message;
-    if (!mr_mask_may_find(mask, line))
+    if (!mr_mask_may_find(mask, line) && !may_stop_in_secret(mask, line))
         return line;
     if (mr_json_parse(line, &message) || !mr_json_get(message, "jsonrpc"))
         return mr_mask_json(mask, line);
@@ -73,6 +114,8 @@ static mr_bytes redact_message(const mr_mask *mask, mr_bytes line)
     bool is_extension = params && mr_after(mr_json_string(mr_json_get(message, "method")), "_");
     bool changed = is_extension && redact_tree(mask, params, "", false);
     changed |= redact_tree(mask, (mr_json *)message, "", true);
+    if (mr_json_at(params, "update.toolCallId"))
+        changed |= mask_ends(mask, params);
     return changed ? mr_text(mr_json_text(message)) : line;
 }
 
@@ -92,13 +135,11 @@ static mr_json *find_piece(const mr_json *message, const char **stream)
             return (mr_json *)mr_json_at(update, path);
         }
     }
-    *stream = NULL;
-    return NULL;
-}
-
-static bool mentions(mr_bytes line, const char *word)
-{
-    return memmem(line.data, line.size, word, strlen(word));
+    /* By the protocol a call's content replaces the last, but some agents send only what is new. */
+    const mr_json *content = call ? mr_json_get(update, "content") : NULL;
+    text = mr_json_is(content, MR_JSON_ARRAY) ? mr_json_at(content->first, "content.text") : NULL;
+    *stream = mr_json_string(text) ? mr_sha256(mr_text(mr_format("content %s", call))) : NULL;
+    return *stream ? (mr_json *)text : NULL;
 }
 
 static text_chunk read_chunk(mr_redactor *redactor, mr_bytes line, bool *fits)
@@ -108,26 +149,19 @@ static text_chunk read_chunk(mr_redactor *redactor, mr_bytes line, bool *fits)
     *fits = mr_chunk_template_fits(&redactor->template, line, &chunk.text);
     if (*fits)
         return chunk;
-    if (!(mentions(line, "_chunk\"") || mentions(line, "_output")) ||
+    if (!(mentions(line, "_chunk\"") || mentions(line, "toolCallId")) ||
         mr_json_parse(line, &message) || !(piece = find_piece(message, &chunk.stream)))
         return (text_chunk){0};
     chunk.text = piece->text;
     mr_chunk_template template = mr_chunk_template_take(line, chunk.text);
-    *fits = template.head.size && !mr_mask_may_find(redactor->mask, template.head) &&
+    *fits = template.head.size && !mentions(line, "toolCallId") &&
+            !mr_mask_may_find(redactor->mask, template.head) &&
             !mr_mask_may_find(redactor->mask, template.tail);
     if (*fits) {
         redactor->template = template;
         redactor->stream = chunk.stream;
     }
     return chunk;
-}
-
-/* Whether so much of a secret must be hidden, even if the rest never comes. */
-static bool gives_away(mr_match begun)
-{
-    size_t size = begun.end - begun.start;
-    return size >= MR_LONG_SECRET ||
-           (size >= MR_SHORTEST_SECRET && 2 * size > begun.secret->value.size);
 }
 
 /* The agent may be waiting on anything but an update, and people watch for some of those. */
@@ -270,6 +304,8 @@ static mr_bytes with_text(const mr_mask *mask, mr_bytes line, mr_bytes text)
     mr_json *piece = find_piece(message, &stream);
     redact_tree(mask, (mr_json *)message, "", true);
     piece->text = text;
+    if (mr_json_at(message, "params.update.toolCallId"))
+        mask_ends(mask, (mr_json *)message);
     return mr_text(mr_json_text(message));
 }
 

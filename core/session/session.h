@@ -17,6 +17,7 @@ typedef struct {
     mr_sandbox *sandbox;
     const char *folder; /* of the journals of its runs */
     mr_mask *mask;
+    int64_t secrets_saved; /* as in mr_origin, when the mask was loaded */
     mr_journal *journal;
     mr_journal *tools; /* for host tools, if the session has any */
     int64_t replies_delivered;
@@ -29,6 +30,8 @@ typedef struct {
     int64_t size_when_due; /* of the journal, when the turn was first seen to be past a limit */
     int64_t seen_due;      /* that time, or 0 */
     int64_t searched;      /* `unread` has no line's end before this offset in the journal */
+    int64_t dated_size;    /* the journal had been written up to here */
+    int64_t dated_time;    /* by this time; or 0 */
 } mr_agent_link;
 
 typedef struct mr_session {
@@ -37,7 +40,7 @@ typedef struct mr_session {
     const char *id;
     int users;
 
-    struct mr_session *shared; /* for a twin, the one in the host's table */
+    struct mr_session *shared; /* for a twin, the one in the client's table */
     mr_link twin_link;
     mr_chain twins;
 
@@ -50,7 +53,7 @@ typedef struct mr_session {
     mr_signal changed; /* for calls that wait */
     mr_commit_cache *commit_cache;
 
-    mr_mutex lock; /* for changing the state, and for `reach` */
+    mr_mutex lock; /* for changing the state, and for `link` */
     mr_agent_link link;
 
     mr_task *task;

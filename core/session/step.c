@@ -4,7 +4,7 @@ mr_step *mr_step_new(const mr_session_state *state, int64_t now)
 {
     mr_step *step = MR_NEW(mr_step);
     step->state = state ? mr_copy(mr_session_kind.type, state) : MR_NEW(mr_session_state);
-    step->now = now;
+    step->now = step->time = now;
     step->entries = mr_list_new();
     step->writes = mr_list_new();
     step->outgoing = mr_buf_new();
@@ -16,7 +16,7 @@ int64_t mr_step_log(mr_step *step, moor_source from, const char *turn, mr_bytes 
     moor_log_entry *entry = mr_alloc_raw(sizeof *entry);
     *entry = (moor_log_entry){
         .seq = ++step->state->last_seq,
-        .time = step->now,
+        .time = step->time,
         .source = from,
         .turn = turn,
         .message = message.data,

@@ -11,6 +11,8 @@
 typedef struct {
     mr_session_state *state; /* a copy, to change at will */
     int64_t now;
+    int64_t time;          /* of its events: `now`, unless they have been waiting in the journal */
+    int64_t written_after; /* the line being taken was surely written after this; or 0 */
 
     const char *err; /* the end of the agent's stderr; NULL until someone wants it */
     const moor_refusal *const *refusals;  /* of the turn under way; NULL until it is seen to end */

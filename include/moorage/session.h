@@ -237,7 +237,10 @@ typedef struct moor_attach_options {
     MOOR_CALL_OPTIONS;
     /* A new policy, which also answers the requests already open. */
     moor_permissions permissions;
-    /* New rules, in place of the stored ones. Ends with NULL. */
+    /*
+     * New rules, in place of the stored ones. A denial stays unless they name its kind, or are
+     * an empty list. Ends with NULL.
+     */
     const moor_rule *const *rules;
     /* A new limit on how long a request may wait. In seconds. */
     double answer_timeout;

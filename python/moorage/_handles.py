@@ -715,7 +715,8 @@ class Client(b.BlockingHandle):
         Args:
             id: The session's id.
             permissions: A new policy, which also answers the requests already open.
-            rules: New rules, in place of the stored ones.
+            rules: New rules, in place of the stored ones. A denial stays unless they name its
+                kind, or are an empty list.
             answer_timeout: A new limit on how long a request may wait.
             deadline: Seconds until the call fails with DeadlineError.
         """
@@ -3379,7 +3380,8 @@ class AsyncClient(b.AwaitingHandle):
         Args:
             id: The session's id.
             permissions: A new policy, which also answers the requests already open.
-            rules: New rules, in place of the stored ones.
+            rules: New rules, in place of the stored ones. A denial stays unless they name its
+                kind, or are an empty list.
             answer_timeout: A new limit on how long a request may wait.
             deadline: Seconds until the call fails with DeadlineError.
         """

@@ -94,6 +94,7 @@ def test_a_turn_that_waits_for_an_answer_goes_on(moorage):
 
 def make_overdue(state):
     state["run"]["turn_began"] -= 3600_000
+    state["run"]["last_heard"] -= 3600_000
 
 
 @pytest.mark.parametrize("script", ["hang", pytest.param("deaf 600000", marks=pytest.mark.slow)])
@@ -112,6 +113,8 @@ def test_a_turn_that_finished_in_time_is_not_failed_for_being_found_late(moorage
     detach(moorage, "say done", "--timeout", 3000)
     release(moorage, b"end_turn")
     amend(moorage, "session", make_overdue)
+    [journal] = moorage.home.glob("sandboxes/*/state/sessions/*/*.ndjson")
+    os.utime(journal, (0, journal.stat().st_mtime - 3600))
     assert reap(moorage) == [("stored", "s", "turn t completed")]
 
 

@@ -82,3 +82,12 @@ def test_codex_loses_only_what_is_denied(moorage, agent, model, tmp_path):  # no
     moorage.abandon("--session", "fix", "Again")
     refused = moorage.run("run", "--session", "fix", "--rule", "execute=deny", "No", status=None)
     assert b"has a turn under way" in refused.stderr
+
+
+def test_a_rule_for_another_kind_lifts_no_denial(moorage):
+    def answer(*options):
+        return moorage.json("run", "--session", "s", *options, "ask rm")[-1]["result"]["text"]
+
+    assert answer(*moorage.scripted(), "--permissions", "allow", "--rule", "execute=deny") == "[no]"
+    assert answer("--rule", "fetch=deny") == "[no]"
+    assert answer("--rule", "execute=allow") == "[yes]"

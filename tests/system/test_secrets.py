@@ -1,11 +1,13 @@
 """Secrets stay out of what is stored, and masking them changes nothing else."""
 
+import contextlib
 import gzip
 import json
 import random
 import shlex
 import subprocess
 import tarfile
+import zlib
 
 import pytest
 from conftest import wait_until
@@ -267,3 +269,79 @@ def test_a_sessions_replaced_secret_stays_masked_until_it_is_removed(moorage, en
     assert turn(moorage, *line, env={"TOKEN": "the-new-value"})["text"] == "[secret]\n[secret]\n"
     moorage.run("sessions", "rm", "s")
     assert not list((moorage.home / "sandboxes").glob("*/*/secrets/session-*"))
+
+
+@pytest.mark.parametrize("holder", ["same", "fork"])
+def test_a_sessions_secret_is_masked_wherever_its_files_are_read(moorage, holder):
+    box = moorage.sandbox("--mount", moorage.scripted()[1])
+    agent = ["--agent-command", "/opt/agent"]
+    turn(moorage, "--sandbox", box, *agent, *GIVEN, "sh printenv TOKEN >old", env=SECRETS)
+    turn(moorage, "--sandbox", box, "--secret", "TOKEN", "hi", env={"TOKEN": "the-new-value"})
+    if holder == "fork":
+        box = moorage.run("sandbox", "fork", box).stdout.decode().strip()
+        held = [path.read_bytes() for path in moorage.home.glob(f"*/{box[-16:]}/*/secrets/*")]
+        assert held and not any(b"the-new-value" in text for text in held)
+    result = moorage.json("run", "--sandbox", box, *agent, "sh cat old")[-1]["result"]
+    assert result["text"] == "[secret]\n"
+
+
+def test_each_line_of_a_key_is_masked_cut_out_and_restored(moorage, project):
+    chance = random.Random(0)
+    lines = [chance.randbytes(32).hex() for _ in range(50)]
+    env = {"KEY": "\n".join(["-----BEGIN KEY-----", *lines, "-----END KEY-----"])}
+    start(moorage, "--copy", project, "--secret", "KEY", env=env)
+    said = turn(moorage, "sh printenv KEY | cat -n >key && git add key && head -2 key")["text"]
+    assert said.split() == ["1", "-----BEGIN", "KEY-----", "2", "[secret]"]
+
+    before = moorage.sh("s", "git show :key | cksum; cksum key")
+    id = moorage.run("sandbox", "snapshot", "s").stdout.decode().strip()
+    with tarfile.open(moorage.home / "snapshots" / f"{id}.tar.gz") as tar:
+        objects = [tar.extractfile(info).read() for info in tar if info.isfile()]
+    for data in objects:
+        with contextlib.suppress(zlib.error):
+            data = zlib.decompressobj().decompress(data[:1000])
+        assert lines[0].encode() not in data
+    restored = moorage.sandbox("--from-snapshot", id, "--secret", "KEY", env=env)
+    assert moorage.sh(restored, "git show :key | cksum; cksum key") == before
+
+
+def tool_update(**members):
+    return update("tool_call_update", toolCallId="a", **members)
+
+
+def tool_text(text):
+    return tool_update(content=[{"type": "content", "content": {"type": "text", "text": text}}])
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        [tool_text(TOKEN[at : at + 4]) for at in range(0, len(TOKEN), 4)],
+        [tool_text(TOKEN[:-1]), tool_text(TOKEN)],
+        [tool_update(rawOutput={"output": TOKEN[:-1]})],
+    ],
+    ids=["pieces", "growing", "raw"],
+)
+def test_a_secret_in_a_tools_unfinished_output(moorage, lines):
+    start(moorage, *GIVEN)
+    turn(moorage, prepare(moorage, lines))
+    log = moorage.run("events", "s", "--json").stdout
+    assert b"[secret]" in log and TOKEN[12:16].encode() not in log
+
+
+def test_a_secret_that_a_tool_gives_as_a_number(moorage):
+    start(moorage, "--secret", "PIN", env={"PIN": "8675309123"})
+    turn(moorage, prepare(moorage, [tool_update(rawInput={"pin": 8675309123})]))
+    assert b'{"pin":"[secret]"}' in stored(moorage) and b"8675309123" not in stored(moorage)
+
+
+def test_the_start_of_a_word_that_is_a_secret_stays(moorage):
+    start(moorage, "--secret", "MODE", env={"MODE": "development"})
+    assert turn(moorage, "say into develop")["text"] == "into develop"
+
+
+@pytest.mark.parametrize("option", ["--env", "--metadata", "--label"])
+def test_an_option_that_is_stored_may_not_hold_a_secret(moorage, option):
+    line = ["run", *moorage.scripted(), *GIVEN, option, f"K={TOKEN}", "say hi"]
+    assert b"secret, TOKEN" in moorage.run(*line, env=SECRETS, status=None).stderr
+    assert_no_part(stored(moorage))

@@ -107,6 +107,64 @@ def test_an_idle_agent_ends_and_the_next_prompt_restores_it(moorage):
     assert (again["text"], again["restored"]) == ("plum", "resumed")
 
 
+def test_an_agent_whose_turn_ended_unseen_ends_too(moorage):
+    moorage.abandon(*new(moorage, "--keep-alive", 0.3, f"remember plum; {GATE}; sleep 1500; say a"))
+    release(moorage)
+    wait_until(lambda: not agents(moorage), 10)
+    assert result(moorage, "attach", "s")["text"] == "a"
+    assert result(moorage, "run", "--session", "s", "recall")["text"] == "plum"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("options", [[], ["--idle-pause", 1]], ids=["running", "paused"])
+def test_a_turn_that_overran_unseen_fails_as_it_would_have(moorage, options):
+    moorage.abandon(*new(moorage, "--timeout", 1, *options, "sleep 4000; say late"))
+    time.sleep(5)
+    assert result(moorage, "attach", "s", status=1)["error"]["code"] == "deadline"
+
+
+@pytest.mark.slow
+def test_a_turn_is_not_dated_by_its_reader(moorage):
+    moorage.abandon(*new(moorage, f"{GATE}; say done"))
+    began = time.monotonic()
+    release(moorage)
+    worked = time.monotonic() - began
+    time.sleep(6)
+    assert result(moorage, "attach", "s")["duration"] < worked + 4
+
+
+def test_a_background_host_stays_for_the_timeout_of_a_turn_that_waits(moorage):
+    moorage.run("run", *new(moorage, "--detach", "--timeout", 1, "ask one"))
+    moorage.run("run", "--session", "s", "--detach", "say two")
+    wait_until(lambda: stored(moorage, "turn_end") == 2, 8)
+
+
+def test_a_store_in_memory_cannot_be_detached_from(moorage):
+    line = ["run", "--store", "memory:", *new(moorage, "--detach", "say hi")]
+    assert b"in memory" in moorage.run(*line, status=2).stderr
+
+
+def test_ctrl_c_cancels_while_nobody_reads_the_output(moorage):
+    host = moorage.start("run", *new(moorage, "big 300000; hang"))
+    wait_until(lambda: Path(f"/proc/{host.pid}/wchan").read_text().endswith("pipe_write"))
+    host.send_signal(signal.SIGINT)
+    wait_until(lambda: stored(moorage, "turn_end"), 8)
+    host.communicate()
+
+
+def test_the_reaper_of_a_copy_leaves_an_expired_sandbox_to_the_original(moorage):
+    moorage.abandon(*new(moorage, "--ttl", 2, f"{GATE}; say precious"))
+    release(moorage)
+    copy = moorage.home / "copy.db"
+    with contextlib.closing(sqlite3.connect(moorage.home / "store.db")) as database:
+        database.execute("VACUUM INTO ?", [str(copy)])
+    wait_until(lambda: not agents(moorage), 30)
+    done = moorage.json("reap", "--store", f"sqlite:{copy}")
+    assert {line["action"] for line in done} - {"pruned"} == {"skipped"}
+    moorage.run("reap")
+    assert result(moorage, "attach", "s")["text"] == "precious"
+
+
 def test_keep_alive_leaves_a_turn_alone(moorage):
     done = result(moorage, "run", *new(moorage, "--keep-alive", 0.3, "sleep 1500; say done"))
     assert (done["status"], done["text"]) == ("completed", "done")

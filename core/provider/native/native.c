@@ -42,7 +42,7 @@ typedef struct {
     moor_sandbox_layout *layout;
 } folder_order;
 
-static native_provider *as_kept(mr_provider *provider)
+static native_provider *as_native(mr_provider *provider)
 {
     return MR_OWNER(provider, native_provider, provider);
 }
@@ -52,14 +52,14 @@ static const char *folder_of(const mr_box *box)
 {
     if (box->layout && box->layout->reference)
         return box->layout->reference;
-    const char *home = box->site ? mr_native_site_home(box->site) : as_kept(box->provider)->home;
+    const char *home = box->site ? mr_native_site_home(box->site) : as_native(box->provider)->home;
     return mr_format("%s/sandboxes/%s", home, box->id);
 }
 
 static int native_locate(mr_provider *provider, const char *const *options, const char **site)
 {
     (void)options;
-    return mr_native_site(as_kept(provider)->home, site);
+    return mr_native_site(as_native(provider)->home, site);
 }
 
 static bool native_is_elsewhere(const mr_box *box)
@@ -107,14 +107,16 @@ static void return_link(void *resource)
 
 static int native_status(const mr_box *box, mr_box_state *state)
 {
-    return mr_lifecycle_status(folder_of(box), state);
+    MR_TRY(mr_lifecycle_status(folder_of(box), state));
+    state->elsewhere &= !box->site || !mr_native_site_is_here(box->site);
+    return 0;
 }
 
 /* Starts a keeper if need be. `*life` is as it was before. */
 static int ensure_keeper(const mr_box *box, mr_lifecycle *life)
 {
     MR_SCOPE;
-    const native_provider *provider = as_kept(box->provider);
+    const native_provider *provider = as_native(box->provider);
     mr_keeper_link link = {.fd = mr_own_fd(-1)};
     MR_TRY(mr_lifecycle_read(folder_of(box), life));
     MR_TRY(mr_keeper_dial(folder_of(box), MR_LIFECYCLE_SOCKET, link.fd));
@@ -162,7 +164,7 @@ static int native_touch(const mr_box *box)
 /* For the current scope. Workers are never paused, so a passive call needs no waking. */
 static int borrow_link(const mr_box *box, mr_keeper_link **out)
 {
-    native_provider *provider = as_kept(box->provider);
+    native_provider *provider = as_native(box->provider);
     mr_lifecycle life;
     MR_TRY(mr_lifecycle_read(folder_of(box), &life));
     if (may_sleep(&life) && !box->passive)
@@ -225,7 +227,7 @@ static int make_folder(void *arg)
 static int native_create(const mr_box *box, const mr_box_order *order, moor_sandbox_layout *layout)
 {
     MR_TRY(mr_check_provider_options(box->provider, order->spec->options, NULL));
-    folder_order folder = {as_kept(box->provider), folder_of(box), order, layout};
+    folder_order folder = {as_native(box->provider), folder_of(box), order, layout};
     MR_TRY(mr_offload(make_folder, &folder));
     MR_SCOPE;
     mr_keeper_link *link;
@@ -242,8 +244,8 @@ static int native_destroy(const mr_box *box)
     const char *folder = folder_of(box);
     if (native_is_elsewhere(box))
         return fail_as_elsewhere(box);
-    MR_TRY(mr_keeper_stop(as_kept(box->provider)->isolation, folder));
-    for (int fd; (fd = take_idle(as_kept(box->provider), box->id)) >= 0;)
+    MR_TRY(mr_keeper_stop(as_native(box->provider)->isolation, folder));
+    for (int fd; (fd = take_idle(as_native(box->provider), box->id)) >= 0;)
         mr_close(&fd);
     return mr_offload(remove_folder, (void *)folder);
 }

@@ -40,7 +40,7 @@ int mr_git_conclude(const mr_sandbox *sandbox, const char *verb, const moor_exec
     if (result->exit_code == GIT_MISSING)
         return mr_fail(MOOR_UNSUPPORTED, "git %s needs git in the sandbox, and %s has none", verb,
                        sandbox->id);
-    MR_TRY(mr_mask_load(mask, sandbox, MR_SANDBOX_SECRETS, sandbox->record.secret_names));
+    MR_TRY(mr_mask_load(mask, sandbox));
     mr_buf *both = mr_buf_new();
     mr_buf_add(both, result->out, result->out_size);
     mr_buf_add(both, result->err, result->err_size);

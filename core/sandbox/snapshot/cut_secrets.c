@@ -1,4 +1,5 @@
 /* Cutting a sandbox's secrets out of the files of a snapshot. */
+#include <fnmatch.h>
 #include <inttypes.h>
 
 #include "sandbox/snapshot/cuts.h"
@@ -16,8 +17,8 @@ typedef struct {
 
 mr_blocks mr_blocks_of(const mr_tar_entry *entry)
 {
-    bool is_object = mr_after(entry->name, "baseline/objects/") && !strstr(entry->name, "/pack/") &&
-                     !strstr(entry->name, "/info/");
+    bool is_object = fnmatch("baseline/objects/[0-9a-f][0-9a-f]/*", entry->name, 0) == 0 ||
+                     fnmatch("*/.git/objects/[0-9a-f][0-9a-f]/*", entry->name, 0) == 0;
     return is_object ? (mr_blocks){.header_size = -2} : (mr_blocks){.left = INT64_MAX};
 }
 
@@ -145,17 +146,18 @@ int mr_cut_entry(mr_cutter *cutter, mr_tar_entry *entry, mr_source *content)
     return 0;
 }
 
-const char *mr_secret_check(const char *snapshot, mr_bytes value)
+const char *mr_secret_check(const char *snapshot, const mr_secret *secret)
 {
-    return mr_format("%.4s", mr_sha256(mr_text(mr_format("%s %s", snapshot, value.data))));
+    const char *whole = mr_trim(mr_text(strchr(secret->entry, '=') + 1));
+    return mr_format("%.4s", mr_sha256(mr_text(mr_format("%s %s", snapshot, whole))));
 }
 
 const char *mr_cutter_describe(const mr_cutter *cutter, const char *snapshot)
 {
     mr_list *secrets = mr_list_new();
     MR_EACH (const mr_secret, secret, mr_items(cutter->used))
-        mr_list_add(secrets, mr_json_format("{'name':%s,'size':%d,'check':%s}", secret->name,
-                                            (int64_t)secret->value.size,
-                                            mr_secret_check(snapshot, secret->value)));
+        mr_list_add(secrets, mr_json_format("{'name':%s,'part':%d,'size':%d,'check':%s}",
+                                            secret->name, secret->part, (int64_t)secret->value.size,
+                                            mr_secret_check(snapshot, secret)));
     return mr_json_array(secrets);
 }

@@ -26,12 +26,13 @@ int mr_cut_entry(mr_cutter *cutter, mr_tar_entry *entry, mr_source *content);
 /* A JSON array that says, for each secret that was cut, its name and how to know it again. */
 const char *mr_cutter_describe(const mr_cutter *cutter, const char *snapshot);
 
-/* A few bits of a hash: enough to catch a wrong value, and too few to find the right one. */
-const char *mr_secret_check(const char *snapshot, mr_bytes value);
+/* A few bits of a hash of the whole value: enough to catch a wrong one, too few to find it. */
+const char *mr_secret_check(const char *snapshot, const mr_secret *secret);
 
 /*
- * Git keeps the baseline's files in zlib's blocks, uncompressed, and a block can end inside a
- * secret. So in those entries the blocks' headers are passed over, and offsets do not count them.
+ * In the baseline and in a copy, git keeps new files in zlib's blocks, uncompressed, and a block
+ * can end inside a secret. So in those entries the blocks' headers are passed over, and offsets do
+ * not count them.
  */
 typedef struct {
     int64_t left; /* of the block's data */

@@ -69,6 +69,18 @@ int mr_snapshot_restore(const mr_sandbox *sandbox, const mr_snapshot *snapshot,
     return mr_length(snapshot->info.paths) ? mr_baseline_mark(&baseline, NULL) : 0;
 }
 
+typedef struct {
+    mr_part_writer *writer;
+    const mr_mask *mask;
+    mr_list *secrets; /* that have come along */
+} fork_copy;
+
+static int copy_to_fork(void *self, const mr_tar_entry *entry, mr_source content)
+{
+    const fork_copy *copy = self;
+    return mr_part_write(copy->writer, entry, mr_mask_watch(copy->mask, content, copy->secrets));
+}
+
 /* The files pass straight from one to the other, logins and all, and are kept nowhere. */
 int mr_fork_fill(const mr_sandbox *sandbox, const mr_sandbox *source, const mr_progress *progress)
 {
@@ -77,25 +89,35 @@ int mr_fork_fill(const mr_sandbox *sandbox, const mr_sandbox *source, const mr_p
     mr_part from[MR_PART_COUNT], to[MR_PART_COUNT];
     MR_TRY(mr_parts_find(source, NULL, false, from));
     MR_TRY(mr_parts_find(sandbox, NULL, false, to));
+    fork_copy copy = {.secrets = mr_list_new()};
+    MR_TRY(mr_mask_everything(source, &copy.mask));
     for (int i = 0; i < MR_PART_COUNT; i++) {
         MR_SCOPE;
-        mr_part_writer *writer = mr_part_writer_new(&to[i]);
-        MR_TRY(mr_part_read(&from[i], mr_part_write, writer));
-        MR_TRY(mr_part_writer_end(writer));
+        copy.writer = mr_part_writer_new(&to[i]);
+        MR_TRY(mr_part_read(&from[i], copy_to_fork, &copy));
+        MR_TRY(mr_part_writer_end(copy.writer));
     }
+    if (copy.secrets->count)
+        MR_TRY(mr_secrets_save(sandbox, MR_INHERITED_SECRETS, mr_items(copy.secrets)));
     return mr_length(source->record.secret_names)
                ? mr_secrets_copy(source, MR_SANDBOX_SECRETS, sandbox, MR_SANDBOX_SECRETS)
                : 0;
 }
 
-/* A copy of an agent would act a second time, and no session would know of it. */
+/*
+ * A copy of an agent would act a second time, and no session would know of it. Nothing has seen the
+ * files go by, so any of the source's secrets may be in them.
+ */
 int mr_fork_disown(const mr_sandbox *sandbox, const mr_sandbox *source)
 {
     MR_SCOPE;
+    const char *const *secrets;
+    MR_TRY(mr_secrets_load_all(sandbox, &secrets));
     mr_script script = {"clearing the fork of its source's work",
                         mr_format("%s%s", mr_kill_tree_function, disown_script),
                         MOOR_LIST(mr_sandbox_mark(source), sandbox->box.layout->state,
                                   mr_baseline_of(sandbox).path,
                                   mr_secrets_path(sandbox, MR_SANDBOX_SECRETS))};
-    return mr_sandbox_script(sandbox, &script, NULL);
+    MR_TRY(mr_sandbox_script(sandbox, &script, NULL));
+    return *secrets ? mr_secrets_save(sandbox, MR_INHERITED_SECRETS, secrets) : 0;
 }

@@ -106,8 +106,9 @@ static const mr_secret *find_wanted(const mr_mask *mask, const char *snapshot, c
     const mr_secret *found = NULL;
     MR_EACH (const mr_secret, secret, mr_items(mask->secrets)) {
         MR_SCOPE;
-        if ((int64_t)secret->value.size == mr_json_int(mr_json_get(wanted, "size")) &&
-            mr_equal(mr_secret_check(snapshot, secret->value),
+        if (secret->part == mr_json_int(mr_json_get(wanted, "part")) &&
+            (int64_t)secret->value.size == mr_json_int(mr_json_get(wanted, "size")) &&
+            mr_equal(mr_secret_check(snapshot, secret),
                      mr_json_string(mr_json_get(wanted, "check"))) &&
             (!found || mr_equal(secret->name, name)))
             found = secret;
@@ -141,8 +142,8 @@ int mr_mender_new(const mr_sandbox *sandbox, const char *snapshot, const mr_json
         return mr_fail(
             MOOR_INVALID,
             "snapshot %s needs the value that %s had when it was taken. Give that to the "
-            "sandbox as a secret (--secret), or give an empty one to leave `*` in the "
-            "files",
+            "sandbox as a secret (--secret), or give an empty one to leave `*` in the files. "
+            "If it had several, give the others under any names",
             snapshot, mr_name_some(missing, MOST_NAMED_SECRETS));
     take_next_cut(mender);
     return 0;

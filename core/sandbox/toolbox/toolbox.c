@@ -140,7 +140,7 @@ int mr_sandbox_call_tool(mr_client *client, const moor_sandbox *self, const char
     MR_TRY(mr_toolbox_check_limit(options->max_output));
     MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
     mr_mask *mask = mr_mask_new(NULL);
-    MR_TRY(mr_mask_load(mask, sandbox, MR_SANDBOX_SECRETS, sandbox->record.secret_names));
+    MR_TRY(mr_mask_load(mask, sandbox));
 
     mr_tool_use use = {sandbox, mask, .text = mr_buf_new(),
                        .max_output =

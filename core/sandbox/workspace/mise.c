@@ -17,7 +17,7 @@ static int run_for_mise(const mr_sandbox *sandbox, const char *const *argv, mr_b
     if (result.exit_code == 0)
         return 0;
     mr_mask *mask = mr_mask_new(NULL);
-    MR_TRY(mr_mask_load(mask, sandbox, MR_SANDBOX_SECRETS, sandbox->record.secret_names));
+    MR_TRY(mr_mask_load(mask, sandbox));
     mr_bytes err = mr_mask_text(mask, (mr_bytes){result.err, result.err_size});
     result.err = err.data;
     result.err_size = err.size;

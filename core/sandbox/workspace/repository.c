@@ -39,10 +39,12 @@ static const char *const copied_settings[] = {"core.repositoryformatversion",
 
 /*
  * Later settings override these. Without a name and an address, git refuses to commit. A sparse
- * checkout would otherwise forget which files git is to leave alone.
+ * checkout would otherwise forget which files git is to leave alone. New objects are not
+ * compressed, so that a snapshot can cut out a secret that has been staged or committed.
  */
 static const char default_settings[] =
     "[user]\n\tname = Agent\n\temail = agent@moorage.invalid\n"
+    "[core]\n\tlooseCompression = 0\n"
     "[sparse]\n\texpectFilesOutsideOfPatterns = true\n";
 
 /*

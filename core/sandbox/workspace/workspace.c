@@ -193,7 +193,7 @@ int mr_sandbox_apply(mr_client *client, const moor_sandbox *self, const moor_app
     mr_sandbox *sandbox;
     MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
     mr_mask *mask = mr_mask_new(options->secrets);
-    MR_TRY(mr_mask_load(mask, sandbox, MR_SANDBOX_SECRETS, sandbox->record.secret_names));
+    MR_TRY(mr_mask_load(mask, sandbox));
     if (mr_length(manifest->env))
         MR_TRY(mr_variables_save(sandbox, manifest->env));
     mr_workspace workspace = {.sandbox = sandbox,

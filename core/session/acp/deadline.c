@@ -17,6 +17,13 @@ static bool may_be_ended(const mr_session_state *state)
            !mr_length(run->requests) && !mr_length(run->calls);
 }
 
+/* The agent's answer to a prompt, whichever of the two members comes first. */
+static const char *end_of_turn(const mr_run *run)
+{
+    const char *id = mr_format("\"id\": *%" PRId64 " *[,}]", run->prompt_call);
+    return mr_format("%s.*\"stopReason\":|\"stopReason\":.*%s", id, id);
+}
+
 /* Its note is a word, and the last call that the agent had been sent. */
 mr_journal_deadline mr_acp_deadline(const mr_session_state *state, int64_t now)
 {
@@ -27,11 +34,18 @@ mr_journal_deadline mr_acp_deadline(const mr_session_state *state, int64_t now)
         return (mr_journal_deadline){.wait = MR_MAX(due - now, 0) + MR_CANCEL_GRACE_MS,
                                      .note = mr_format("turn:%" PRId64, run->prompt_call),
                                      .voided_by = next_prompt};
+    int64_t keep_alive =
+        mr_after_seconds(0, state->keep_alive ? state->keep_alive : DEFAULT_KEEP_ALIVE);
+    /* No host may be left to see the turn end. */
+    if (turn && run->can_restore)
+        return (mr_journal_deadline){.wait = keep_alive,
+                                     .note = mr_format("idle:%" PRId64, run->prompt_call),
+                                     .awaits = end_of_turn(run)};
     if (!may_be_ended(state))
         return (mr_journal_deadline){.wait = MR_NEVER, .note = "none"};
     bool is_unused = !state->has_history || state->needs_recap;
     return (mr_journal_deadline){
-        .wait = mr_after_seconds(0, state->keep_alive ? state->keep_alive : DEFAULT_KEEP_ALIVE),
+        .wait = keep_alive,
         .note = mr_format("%s:%" PRId64, is_unused ? "unused" : "idle", run->last_call)};
 }
 

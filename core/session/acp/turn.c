@@ -160,7 +160,12 @@ void mr_acp_prompt_returned(mr_step *step, const mr_json *result)
         .stop_reason = mr_json_string(mr_json_get(result, "stopReason")),
         .usage = &usage,
     };
-    if (mr_equal(end.stop_reason, "cancelled")) {
+    const mr_open_turn *turn = step->state->turns[0];
+    if (step->written_after > mr_after_seconds(run->turn_began, turn->timeout) &&
+        (run->overrun || !run->cancelling)) {
+        end.status = MOOR_TURN_CANCELLED;
+        step->state->run->overrun = mr_acp_timeout_message(turn);
+    } else if (mr_equal(end.stop_reason, "cancelled")) {
         end.status = MOOR_TURN_CANCELLED;
     } else if (mr_acp_stopped_short(end.stop_reason)) {
         end.status = MOOR_TURN_FAILED;
@@ -173,7 +178,7 @@ void mr_acp_prompt_returned(mr_step *step, const mr_json *result)
         end.error =
             mr_acp_agent_error(step, MOOR_AGENT, mr_format("the agent's model failed: %s", why));
     }
-    end_turn(step, step->state->turns[0], end);
+    end_turn(step, turn, end);
 }
 
 static void cancel_current(mr_step *step)

@@ -99,7 +99,7 @@ int mr_session_profile_check_secrets(const mr_session_profile *installed, const 
                                server->name);
     }
     mr_mask *mask = mr_mask_new(secrets);
-    MR_TRY(mr_mask_load(mask, sandbox, MR_SANDBOX_SECRETS, sandbox->record.secret_names));
+    MR_TRY(mr_mask_load(mask, sandbox));
     return mr_mask_refuse(mask, "the profile", mr_encode_text(&session_profile_type, installed));
 }
 

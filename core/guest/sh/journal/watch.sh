@@ -48,6 +48,10 @@ has_just_written() {
     [ "$quiet" -lt "$period" ] && due=$((now + period - quiet))
 }
 
+is_awaited() {
+    [ -n "$awaits" ] && ! tail -c 1048576 "/proc/$supervisor/fd/5" | grep -Eq "$awaits"
+}
+
 # The agent's stdin stays open to the last, since some take its end for a turn's normal end.
 end_run() {
     MOORAGE_TREE='' exec setsid sh -c "$functions kill_tree \"\$1\"" sh "$tree"
@@ -56,7 +60,7 @@ end_run() {
 # The feeder stands still meanwhile, so a message either voids the deadline or is never delivered.
 expire() {
     due=$((now + (period > 100 ? period : 100)))
-    if [ -z "$voided_by" ] && { has_just_written || runs_commands; }; then return; fi
+    if [ -z "$voided_by" ] && { has_just_written || is_awaited || runs_commands; }; then return; fi
     read -r feeder <./feeder
     kill -STOP "$feeder"
     # Before the inbox is read: a `cat` that the feeder has started may yet pass on more.
@@ -74,15 +78,19 @@ expire() {
 
 # If the host that launched it dies before it has sent a word, no other may know of it.
 read_clock
-tree=$MOORAGE_TREE version=0 period=60000 size=0 note=unclaimed voided_by='' rings=''
+tree=$MOORAGE_TREE version=0 period=60000 size=0 note=unclaimed voided_by='' awaits='' rings=''
 due=$((now + period))
 
-while [ -z "$due" ] || set_timer && read -r word number bytes words pattern; do
+while [ -z "$due" ] || set_timer && read -r word number bytes words condition pattern; do
     read_clock
     if [ "$word" = ring ]; then
         [ "$number" != "$rings" ] || rings=
     elif [ "$word" -gt "$version" ]; then
-        version=$word period=$number size=$bytes note=$words voided_by=$pattern due=
+        version=$word period=$number size=$bytes note=$words voided_by='' awaits='' due=''
+        case $condition in
+        voided) voided_by=$pattern ;;
+        awaits) awaits=$pattern ;;
+        esac
         [ "$period" = never ] || due=$((now + period))
     fi
     [ -z "$due" ] || [ "$now" -lt "$due" ] || expire
