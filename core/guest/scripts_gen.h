@@ -21,5 +21,6 @@ extern const char mr_sh_files_pack[];
 extern const char mr_sh_files_unpack[];
 extern const char mr_sh_journal_age[];
 extern const char mr_sh_journal_watch[];
+extern const char mr_sh_tree_kill[];
 extern const char mr_python_kernel[];
 extern const char mr_javascript_kernel[];

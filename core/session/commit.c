@@ -226,7 +226,8 @@ static int confirm_gone(mr_session *session)
     MR_TRY(sandbox->box.provider->status(&sandbox->box, &box));
     if (!box.elsewhere)
         return 0;
-    return mr_fail(MOOR_UNAVAILABLE, "sandbox %s is not on this machine; if it is lost, destroy it",
+    return mr_fail(MOOR_UNAVAILABLE,
+                   "sandbox %s is not on this machine, or is no longer; if it is lost, destroy it",
                    sandbox->id);
 }
 

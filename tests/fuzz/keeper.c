@@ -111,7 +111,7 @@ STAND_IN(unsigned, alarm)(unsigned seconds)
 
 int mr_route_connect(mr_route *route)
 {
-    return route->client.port == 1 ? -1 : STDERR_FILENO;
+    return route->host.port == 1 ? -1 : STDERR_FILENO;
 }
 
 void mr_route_refuse(mr_route *route, const char *reason)
@@ -125,7 +125,7 @@ void mr_relay_run(const mr_relay *relay)
 {
     const mr_route *route = relay->route;
     if (!input_has_key && memmem(relay->first, relay->first_size, KEY_VALUE, strlen(KEY_VALUE))) {
-        REQUIRE(mr_equal(route->client.name, "api.test") && route->client.port == 443);
+        REQUIRE(mr_equal(route->host.name, "api.test") && route->host.port == 443);
         REQUIRE(route->uses_tls && !route->may_be_inside && relay->is_one_request);
         REQUIRE(strncasecmp(relay->first, "TRACE ", strlen("TRACE ")) != 0);
     }
@@ -141,7 +141,7 @@ void fuzz_proxy(mr_bytes input)
 {
     static mr_gateway gateway = {.keys = {{KEY_ID, "X-Key", KEY_VALUE, .uses_tls = true}},
                                  .key_count = 1};
-    mr_hosts_parse_one("api.test", 443, &gateway.keys[0].client);
+    mr_hosts_parse_one("api.test", 443, &gateway.keys[0].host);
     input_has_key = memmem(input.data, input.size, KEY_VALUE, strlen(KEY_VALUE));
     mr_proxy_serve(&gateway, *having_said(input));
 }

@@ -18,6 +18,11 @@ TESTED_ELSEWHERE = {
     "All the retries of one call": "providers/test_outages.py",
     "Commands to a sandbox of Tangle's": "providers/test_tangle.py",
     "Refusals in a turn": "system/test_refusals.py",
+    "A result's text; its tool calls; its open requests": "limits/test_floods.py",
+    "One `history`; one trace": "limits/test_floods.py",
+    "Output that is unread when a cancel's ten seconds end": "system/test_unwatched.py",
+    "Processes and threads on `bubblewrap`": "system/test_bounds.py",
+    "`/dev/shm` on `bubblewrap`": "system/test_bounds.py",
 }
 UNTESTED = {
     "A secret that is streamed in pieces",

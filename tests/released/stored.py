@@ -34,6 +34,8 @@ def current_fields():
     pattern = re.compile(r"MR_FIELD\((\w+), (\w+), (MR_\w+)")
     sources = (path.read_text() for path in (ROOT / "core").rglob("*.c"))
     fields = {" ".join(found) for text in sources for found in pattern.findall(text)}
+    # A release's list has the names that its structs had in C, which nothing stores.
+    fields = {re.sub("^mr_session_profile ", "mr_outfit ", field) for field in fields}
     return {field for field in fields if not field.startswith("mr_kube_credentials ")}
 
 

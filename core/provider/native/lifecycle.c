@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "guest/kill_tree.h"
+#include "guest/script.h"
 #include "io/child.h"
 #include "io/fd.h"
 #include "provider/native/keeper_start.h"
@@ -107,9 +108,10 @@ const char *mr_stray_mark(const char *folder)
 int mr_end_strays(const char *folder)
 {
     MR_SCOPE;
-    const char *script = mr_format("%s\nkill_tree \"$1\"", mr_kill_tree_function);
+    mr_script kill = {"ending the sandbox's processes", mr_sh_tree_kill,
+                      MOOR_LIST(stray_value(folder))};
     moor_exec_result result;
-    MR_TRY(mr_child_run(MOOR_LIST("/bin/sh", "-c", script, "sh", stray_value(folder)),
+    MR_TRY(mr_child_run(mr_script_argv(&kill),
                         &(moor_exec_options){.env = MOOR_LIST("PATH=/usr/bin:/bin")}, &result));
-    return mr_expect_success(&result, "ending the sandbox's processes");
+    return mr_script_outcome(kill.what, &result);
 }

@@ -107,9 +107,7 @@ static void return_link(void *resource)
 
 static int native_status(const mr_box *box, mr_box_state *state)
 {
-    MR_TRY(mr_lifecycle_status(folder_of(box), state));
-    state->elsewhere &= !box->site || !mr_native_site_is_here(box->site);
-    return 0;
+    return mr_lifecycle_status(folder_of(box), state);
 }
 
 /* Starts a keeper if need be. `*life` is as it was before. */
