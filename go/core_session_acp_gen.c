@@ -6,6 +6,7 @@
 #include "../core/session/acp/acp.c"
 #include "../core/session/acp/deadline.c"
 #include "../core/session/acp/request.c"
+#include "../core/session/acp/run.c"
 #include "../core/session/acp/settings.c"
 #include "../core/session/acp/setup.c"
 #include "../core/session/acp/turn.c"

@@ -9,3 +9,5 @@
 #include "../core/session/agents/install.c"
 #include "../core/session/agents/launch.c"
 #include "../core/session/agents/model_access.c"
+#include "../core/session/agents/terminal.c"
+#include "../core/session/agents/variables.c"

@@ -3,6 +3,7 @@
 
 //go:build linux && cgo
 
+#include "../core/session/answer.c"
 #include "../core/session/attend.c"
 #include "../core/session/changes.c"
 #include "../core/session/chunk_template.c"
@@ -16,7 +17,10 @@
 #include "../core/session/fork.c"
 #include "../core/session/history.c"
 #include "../core/session/identity.c"
+#include "../core/session/ids.c"
 #include "../core/session/inbound.c"
+#include "../core/session/link.c"
+#include "../core/session/listen.c"
 #include "../core/session/listing.c"
 #include "../core/session/members.c"
 #include "../core/session/names.c"

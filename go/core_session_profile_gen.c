@@ -8,3 +8,4 @@
 #include "../core/session/profile/profile.c"
 #include "../core/session/profile/render.c"
 #include "../core/session/profile/rules.c"
+#include "../core/session/profile/script.c"

@@ -4,5 +4,6 @@
 //go:build linux && cgo
 
 #include "../core/session/tools/exchange.c"
+#include "../core/session/tools/jobs.c"
 #include "../core/session/tools/server.c"
 #include "../core/session/tools/tools.c"

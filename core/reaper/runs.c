@@ -3,14 +3,6 @@
 #include "reaper/chore.h"
 #include "sandbox/lifecycle.h"
 
-/* A line for each journal: its name, after "+" if its supervisor lives and "-" if not. */
-static const char list_runs_script[] = MR_LIVES_FUNCTION
-    "cd \"$1\" 2>/dev/null || exit 0\n"
-    "for file in *.ndjson; do\n"
-    "  read -r pid start 2>/dev/null <\"${file%.*}.d/pid\" && lives \"$pid\" \"$start\" &&\n"
-    "    echo \"+$file\" || echo \"-$file\"\n"
-    "done";
-
 bool mr_runs_need_sweeping(const mr_run *run)
 {
     return run->swept != run->phase &&
@@ -82,7 +74,7 @@ int mr_sweep_runs(mr_chore *chore, mr_session *session, const mr_sandbox *sandbo
     const mr_session_state *state = mr_copy(mr_session_kind.type, session->state);
     mr_bytes listing = {0};
     sandbox = mr_sandbox_passive(sandbox);
-    mr_script list = {"listing the journals", list_runs_script,
+    mr_script list = {"listing the journals", mr_sh_session_list_runs,
                       MOOR_LIST(mr_runs_folder(sandbox, state->log))};
     MR_TRY(mr_sandbox_script(sandbox, &list, &listing));
 

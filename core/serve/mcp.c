@@ -5,6 +5,7 @@
 #include "sandbox/toolbox/toolbox.h"
 #include "serve/operations.h"
 #include "serve/rpc.h"
+#include "session/tools/tools.h"
 
 #define STATELESS_VERSION "2026-07-28"
 #define MCP_META "io.modelcontextprotocol/"
@@ -19,16 +20,13 @@ typedef struct {
     int64_t max_output;
 } mcp_server;
 
-/* 2025-03-26 alone has batches, so its clients are offered the version before. */
 static const char *greet_mcp_client(const mr_json *params)
 {
-    const char *version = mr_json_string(mr_json_get(params, "protocolVersion"));
-    if (mr_equal(version, "2025-03-26") || mr_equal(version, "2024-11-05"))
-        version = "2024-11-05";
-    else if (!mr_equal(version, "2025-06-18"))
-        version = "2025-11-25";
+    const char *asked = mr_json_string(mr_json_get(params, "protocolVersion"));
+    const char *older = asked ? mr_map_get(mr_older_mcp_versions, asked) : NULL;
     return mr_json_format(
-        "'protocolVersion':%s,'capabilities':{'tools':{}},'serverInfo':" MCP_SERVER, version);
+        "'protocolVersion':%s,'capabilities':{'tools':{}},'serverInfo':" MCP_SERVER,
+        older ? older : MR_MCP_VERSION);
 }
 
 static int add_mcp_tool(const moor_tool_definition *tool, void *listed)

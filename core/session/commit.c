@@ -3,42 +3,6 @@
 #include "session/members.h"
 #include "session/refusals.h"
 
-static void adopt_state(mr_session *session, const mr_session_state *state, int64_t version)
-{
-    MR_SCOPE;
-    const mr_session_state *copy = state ? mr_copy(mr_session_kind.type, state) : NULL;
-    mr_arena_free(session->state_arena);
-    session->state_arena = mr_scope_keep();
-    session->state = copy;
-    session->version = version;
-}
-
-static void announce(mr_session *session)
-{
-    mr_signal_raise(&session->changed);
-    mr_signal_raise(&session->wake);
-}
-
-int mr_session_reload(mr_session *session)
-{
-    MR_SCOPE;
-    moor_record record;
-    session->stale = false;
-    session->unsure = true;
-    MR_TRY(mr_store_get(session->client->store, mr_session_kind.name, session->id, &record));
-    session->unsure = record.version != session->version;
-    if (!session->unsure)
-        return 0;
-
-    mr_session_state state = {0};
-    if (record.version)
-        MR_TRY(mr_record_decode(&mr_session_kind, &record, &state));
-    adopt_state(session, record.version ? &state : NULL, record.version);
-    session->unsure = false;
-    announce(session);
-    return 0;
-}
-
 static bool is_linked_to(const mr_session *session, const mr_run *run)
 {
     return run && mr_equal(session->link.run, run->id);
@@ -105,7 +69,7 @@ static int commit_step(mr_session *session, mr_step *step)
     mr_session_tell_twins(session);
     MR_TRY(code);
     mr_commit_cache_keep(&session->commit_cache, commit.log, commit.entries);
-    adopt_state(session, state, write->version);
+    mr_session_adopt(session, state, write->version);
     session->unsure = false;
     return 0;
 }
@@ -135,7 +99,7 @@ static void after_commit(mr_session *session, const mr_step *step, bool was_stop
     const mr_run *run = step->state->run;
     if (is_linked_to(session, run) && run->phase == MR_STOPPED && !was_stopped)
         mr_clean_up(mr_session_kill_linked, session);
-    announce(session);
+    mr_session_announce(session);
     if (is_linked_to(session, run))
         mr_session_deliver_fresh(session, mr_buf_bytes(step->outgoing));
     /* Where it takes a command, the session's task leaves it until it is sure that no prompt

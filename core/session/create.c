@@ -257,16 +257,6 @@ static int create_change(mr_session *session, mr_step *step, void *arg)
     return order->launch.command ? mr_rules_check(state, state->rules) : 0;
 }
 
-int mr_session_await_start(mr_session *session)
-{
-    while (session->state->run->phase == MR_STARTING)
-        MR_TRY(mr_session_wait(session));
-    const mr_session_state *state = session->state;
-    if (state->run->phase == MR_STOPPED && state->run->error)
-        return mr_fail_with(state->run->error);
-    return 0;
-}
-
 static int notice_lost_sandbox(mr_session *session, session_order *order)
 {
     mr_sandbox *old;

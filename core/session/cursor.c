@@ -62,16 +62,6 @@ bool mr_cursor_at_end(const mr_cursor *cursor)
            (cursor->turn && !mr_find_turn(cursor->session->state, cursor->turn));
 }
 
-int mr_cursor_follow(mr_cursor *cursor)
-{
-    for (;;) {
-        MR_TRY(mr_cursor_advance(cursor));
-        if (mr_cursor_at_end(cursor))
-            return 0;
-        MR_TRY(mr_session_wait(cursor->session));
-    }
-}
-
 int mr_cursor_at_turn(mr_client *client, const moor_turn *turn, mr_cursor *cursor)
 {
     mr_session *session;
@@ -100,35 +90,4 @@ int mr_cursor_at_turn(mr_client *client, const moor_turn *turn, mr_cursor *curso
 int mr_check_after(int64_t after)
 {
     return after < 0 ? mr_fail(MOOR_INVALID, "after: must not be negative") : 0;
-}
-
-int mr_turn_events(mr_client *client, const moor_turn *self,
-                   const moor_turn_events_options *options, moor_event_callback each, void *payload)
-{
-    mr_cursor cursor;
-    MR_TRY(mr_check_after(options->after));
-    MR_TRY(mr_cursor_at_turn(client, self, &cursor));
-    cursor.after = MR_MAX(cursor.after, options->after);
-    cursor.each = each;
-    cursor.payload = payload;
-    return mr_cursor_follow(&cursor);
-}
-
-int mr_session_events(mr_client *client, const moor_session *self,
-                      const moor_events_options *options, moor_event_callback each, void *payload)
-{
-    mr_session *session;
-    MR_TRY(mr_check_after(options->after));
-    MR_TRY(mr_session_use(client, self->id, &session));
-    if (!options->follow)
-        MR_TRY(mr_session_try_catch_up(session));
-    mr_cursor cursor = {
-        .session = session,
-        .log = mr_strdup(session->state->log),
-        .after = options->after,
-        .last = options->follow ? MR_NEVER : session->state->last_seq,
-        .each = each,
-        .payload = payload,
-    };
-    return mr_cursor_follow(&cursor);
 }

@@ -95,7 +95,7 @@ static int fold_message(const moor_event *event, void *arg)
     return 0;
 }
 
-static int read_history(mr_session *session, int64_t after, moor_history *out)
+int mr_history_read(mr_session *session, int64_t after, moor_history *out)
 {
     history_fold fold = {mr_scope_here(), mr_list_new(), mr_table_new(), NULL, mr_buf_new()};
     int64_t last = session->state->last_seq;
@@ -107,17 +107,6 @@ static int read_history(mr_session *session, int64_t after, moor_history *out)
                           .last_seq = fold.cursor.last,
                           .more = fold.cursor.last < last};
     return 0;
-}
-
-int mr_session_history(mr_client *client, const moor_session *self,
-                       const moor_history_options *options, moor_history *out)
-{
-    mr_session *session;
-    MR_TRY(mr_check_after(options->after));
-    MR_TRY(mr_session_use(client, self->id, &session));
-    if (mr_length(session->state->turns)) /* only turns have messages */
-        MR_TRY(mr_session_try_catch_up(session));
-    return read_history(session, options->after, out);
 }
 
 /* The newest messages that fit, oldest first. The oldest of them may lose its end. */
@@ -151,7 +140,7 @@ static int read_latest_history(mr_session *session, int64_t after, moor_history 
     mr_arena **result_scope = mr_scope_here();
     for (*out = (moor_history){.last_seq = after, .more = true}; out->more;) {
         MR_SCOPE;
-        MR_TRY(read_history(session, out->last_seq, out));
+        MR_TRY(mr_history_read(session, out->last_seq, out));
         if (!out->more)
             mr_arena_adopt(result_scope, mr_scope_keep());
     }

@@ -6,6 +6,9 @@
 
 #define MR_RECAP_PREAMBLE "You were restarted. These are the last messages of this conversation.\n"
 
+/* Folds the stored events after that number, as many as one history holds. */
+int mr_history_read(mr_session *session, int64_t after, moor_history *out);
+
 /* Puts the recent messages, as text, before the blocks of a prompt. */
 int mr_add_recap(mr_session *session, const char **prompt);
 

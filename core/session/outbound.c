@@ -1,93 +1,13 @@
-/* Reaching the agent: its launch, and the rule that its inbox is a prefix of the outbound log. */
+/* What goes to the agent: its launch, and the rule that its inbox is a prefix of the outbound log.
+ */
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "session/acp/acp.h"
 #include "session/agents/model_access.h"
 #include "session/profile/profile.h"
-#include "session/secrets.h"
 
 enum { DELIVERY_PAGE = 256 };
-
-void mr_session_let_go(mr_session *session)
-{
-    mr_arena_free(session->link.arena);
-    session->link = (mr_agent_link){0};
-}
-
-const char *mr_session_secrets_file(const char *id)
-{
-    return mr_format("session-%.32s", mr_sha256(mr_text(id)));
-}
-
-const char *mr_runs_folder(const mr_sandbox *sandbox, const char *log)
-{
-    return mr_sandbox_state(sandbox, mr_format("sessions/%s", log));
-}
-
-const char *mr_tools_run(const char *run)
-{
-    return mr_format("%s-tools", run);
-}
-
-static int open_output(mr_session *session)
-{
-    const mr_session_state *state = session->state;
-    mr_agent_link *link = &session->link;
-    const mr_sandbox *sandbox = link->sandbox;
-    MR_TRY(mr_session_load_mask(session));
-    link->folder = mr_runs_folder(sandbox, state->log);
-    link->journal = mr_journal_new(sandbox, link->folder, state->run->id, &session->wake);
-    link->unread = mr_buf_new();
-    link->delivered = -1;
-    return 0;
-}
-
-int mr_session_link_output(mr_session *session, const mr_sandbox *sandbox)
-{
-    mr_agent_link *link = &session->link;
-    mr_session_let_go(session);
-    MR_WITHIN(&link->arena);
-    link->sandbox = (mr_sandbox *)mr_memdup(sandbox, sizeof *sandbox);
-    MR_TRY(open_output(session));
-    link->run = mr_strdup(session->state->run->id);
-    return 0;
-}
-
-int mr_session_link(mr_session *session)
-{
-    const mr_session_state *state = session->state;
-    mr_agent_link *link = &session->link;
-    if (mr_equal(link->run, state->run->id) && mr_equal(link->sandbox->id, state->sandbox))
-        return 0;
-    mr_session_let_go(session);
-
-    MR_WITHIN(&link->arena);
-    MR_TRY(mr_sandbox_load(session->client, state->sandbox, &link->sandbox));
-    MR_TRY(open_output(session));
-    link->journal->keeps_deadline = true;
-    mr_journal_follow(link->journal);
-    if (mr_length(state->tools)) {
-        link->tools =
-            mr_journal_new(link->sandbox, NULL, mr_tools_run(state->run->id), &session->wake);
-        mr_journal_follow(link->tools);
-    }
-    link->run = mr_strdup(state->run->id);
-    return 0;
-}
-
-int mr_session_wake_sandbox(mr_session *session)
-{
-    MR_SCOPE;
-    MR_TRY(mr_mutex_lock(&session->lock));
-    const mr_box *box = session->link.run ? &session->link.sandbox->box : NULL;
-    mr_box_state state = {0};
-    if (box && box->provider->resume)
-        MR_TRY(box->provider->status(box, &state));
-    if (state.status == MOOR_SANDBOX_STATUS_PAUSED)
-        MR_TRY(box->provider->resume(box));
-    return mr_session_check(session);
-}
 
 static int launch_agent(mr_session *session)
 {
@@ -107,36 +27,13 @@ static int launch_agent(mr_session *session)
     const char *command;
     MR_TRY(mr_session_profile_install(session, &command));
     mr_command agent = {
-        .argv = MOOR_LIST("sh", "-c", "[ ! -f \"$1\" ] || . \"$1\"; exec sh -c \"$2\"", "sh",
-                          secrets, command),
+        .argv =
+            mr_script_argv(&(mr_script){.text = mr_sh_session_agent, MOOR_LIST(secrets, command)}),
         .cwd = state->cwd,
         .env = state->env,
     };
     int code = mr_journal_launch(session->link.journal, &agent);
     return code == MOOR_INVALID || code == MOOR_LIMIT ? mr_failed()->code = MOOR_AGENT : code;
-}
-
-int mr_session_kill_linked(void *session)
-{
-    const mr_agent_link *link = &((mr_session *)session)->link;
-    MR_TRY(mr_journal_kill(link->journal));
-    return link->tools ? mr_journal_kill(link->tools) : 0;
-}
-
-/* A host that is launching the agent may be adding files meanwhile. */
-static const char remove_files_script[] =
-    "for try in 1 2 3 4 5 6 7 8; do rm -rf \"$@\" 2>/dev/null && exit; sleep 0.05; done\n"
-    "rm -rf \"$@\"";
-
-int mr_session_remove_runs(const mr_session *session)
-{
-    MR_SCOPE;
-    const mr_agent_link *link = &session->link;
-    if (link->tools)
-        MR_TRY(mr_journal_remove(link->tools));
-    mr_script remove = {"removing the session's files", remove_files_script,
-                        MOOR_LIST(link->folder)};
-    return mr_sandbox_script(link->sandbox, &remove, NULL);
 }
 
 static bool is_linked_run_live(const mr_session *session)

@@ -4,7 +4,6 @@
 #include "sandbox/origin.h"
 #include "session/acp/acp.h"
 #include "session/agents/catalogue.h"
-#include "session/members.h"
 
 /* No sandbox's secrets have this version. */
 enum { OWN_SECRETS_REPLACED = -1 };
@@ -20,36 +19,6 @@ bool mr_is_agent_variable(const mr_session_state *state, const char *name)
     return state->agent && !mr_agent_find(state->agent, &agent) &&
            (mr_contains(agent->key_names, name) || mr_contains(agent->settings, name) ||
             mr_after(name, "MOORAGE_"));
-}
-
-static int mask_offline_member(const char *id, const mr_session_state *state, void *arg)
-{
-    mr_agent_link *link = arg;
-    MR_WITHIN(&link->arena);
-    return mr_length(state->secret_names)
-               ? mr_mask_load_offline(link->mask, link->sandbox, mr_session_secrets_file(id))
-               : 0;
-}
-
-int mr_session_load_mask(mr_session *session)
-{
-    mr_agent_link *link = &session->link;
-    const mr_sandbox *sandbox = link->sandbox;
-    const char *const *secrets = NULL;
-    mr_origin origin;
-    MR_WITHIN(&link->arena);
-    MR_TRY(mr_origin_load(sandbox, &origin));
-    link->mask = link->mask ? link->mask : mr_mask_new(NULL);
-    if (sandbox->is_offline) {
-        MR_TRY(mr_mask_load_offline(link->mask, sandbox, MR_SANDBOX_SECRETS));
-        MR_TRY(mr_mask_load_offline(link->mask, sandbox, MR_INHERITED_SECRETS));
-        return mr_members_each(session->client, sandbox->id, mask_offline_member, link);
-    }
-    MR_TRY(mr_length(session->state->secret_names) ? mr_secrets_load_all(sandbox, &secrets)
-                                                   : mr_mask_load(link->mask, sandbox));
-    mr_mask_add(link->mask, secrets);
-    link->secrets_saved = origin.secrets_saved;
-    return mr_mask_check(link->mask);
 }
 
 /* Another session of the sandbox may have brought a secret since. */

@@ -24,7 +24,4 @@ int mr_session_replace_secrets(mr_session *session, const mr_sandbox *sandbox,
 /* Stops an idle agent that has old secrets, its own or its sandbox's. */
 int mr_session_take_new_secrets(mr_session *session);
 
-/* With the lock held: adds all the secrets that its sandbox now holds to the mask of its link. */
-int mr_session_load_mask(mr_session *session);
-
 #endif

@@ -1,27 +1,6 @@
 #include "session/session.h"
 
-enum { LONGEST_ID = 200, LONGEST_NAME = 48, LOCK_PATIENCE_MS = 1000 };
-
-int mr_check_id(const char *id, const char *field)
-{
-    size_t size = strlen(id);
-    bool is_plain = size > 0 && size <= LONGEST_ID && mr_utf8_valid(mr_text(id));
-    for (size_t i = 0; i < size && is_plain; i++)
-        is_plain = (unsigned char)id[i] >= ' ' && id[i] != '\x7F';
-    if (is_plain)
-        return 0;
-    return mr_fail(MOOR_INVALID, "%s: must be 1 to %d bytes of UTF-8, without control characters",
-                   field, LONGEST_ID);
-}
-
-int mr_check_name(const char *name, const char *field)
-{
-    size_t size = strspn(name, "-0123456789_ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz");
-    if (size > 0 && size <= LONGEST_NAME && !name[size])
-        return 0;
-    return mr_fail(MOOR_INVALID, "%s: must be 1 to %d letters, digits, hyphens and underscores",
-                   field, LONGEST_NAME);
-}
+enum { LOCK_PATIENCE_MS = 1000 };
 
 int mr_session_read_event(const mr_session *session, int64_t seq, const mr_json **message)
 {
@@ -34,7 +13,49 @@ int mr_session_read_event(const mr_session *session, int64_t seq, const mr_json 
     return 0;
 }
 
-static void free_if_unused(mr_session *session)
+void mr_session_adopt(mr_session *session, const mr_session_state *state, int64_t version)
+{
+    MR_SCOPE;
+    const mr_session_state *copy = state ? mr_copy(mr_session_kind.type, state) : NULL;
+    mr_arena_free(session->state_arena);
+    session->state_arena = mr_scope_keep();
+    session->state = copy;
+    session->version = version;
+}
+
+void mr_session_announce(mr_session *session)
+{
+    mr_signal_raise(&session->changed);
+    mr_signal_raise(&session->wake);
+}
+
+int mr_session_reload(mr_session *session)
+{
+    MR_SCOPE;
+    moor_record record;
+    session->stale = false;
+    session->unsure = true;
+    MR_TRY(mr_store_get(session->client->store, mr_session_kind.name, session->id, &record));
+    session->unsure = record.version != session->version;
+    if (!session->unsure)
+        return 0;
+
+    mr_session_state state = {0};
+    if (record.version)
+        MR_TRY(mr_record_decode(&mr_session_kind, &record, &state));
+    mr_session_adopt(session, record.version ? &state : NULL, record.version);
+    session->unsure = false;
+    mr_session_announce(session);
+    return 0;
+}
+
+void mr_session_let_go(mr_session *session)
+{
+    mr_arena_free(session->link.arena);
+    session->link = (mr_agent_link){0};
+}
+
+void mr_session_free_if_unused(mr_session *session)
 {
     if (session->users || session->task || session->twins.first)
         return;
@@ -48,14 +69,14 @@ static void free_if_unused(mr_session *session)
     mr_arena_free(session->state_arena);
     mr_arena_free(session->arena);
     if (shared)
-        free_if_unused(shared);
+        mr_session_free_if_unused(shared);
 }
 
 static void release_session(void *resource)
 {
     mr_session *session = resource;
     session->users--;
-    free_if_unused(session);
+    mr_session_free_if_unused(session);
 }
 
 static mr_session *new_session(mr_client *client, const char *id, mr_session *shared)
@@ -118,8 +139,7 @@ int mr_session_lock_soon(mr_session *session)
     return mr_mutex_lock(&session->lock);
 }
 
-/* Whoever has the lock may be waiting on a sandbox, and reading the store must not wait for that.
- */
+/* Whoever has the lock may be waiting on a sandbox, and reading the store must not wait too. */
 static int refresh_session(mr_session *session, bool *is_held_up)
 {
     MR_SCOPE;
@@ -161,58 +181,4 @@ int mr_session_use(mr_client *client, const char *id, mr_session **out)
 {
     MR_TRY(mr_session_hold(client, id, out));
     return mr_session_check(*out);
-}
-
-static void session_task_ended(void *arg, const mr_failure *failure)
-{
-    mr_session *session = arg;
-    session->task = NULL;
-    if (failure) {
-        *session->trouble = *failure;
-        session->troubles++;
-        session->following = false;
-    }
-    mr_signal_raise(&session->changed);
-    free_if_unused(session);
-}
-
-static void start_session_task(mr_session *session)
-{
-    if (!session->task)
-        session->task = mr_task_start(mr_session_task, session, session_task_ended);
-    if (!session->task)
-        mr_out_of_memory();
-}
-
-void mr_session_follow(mr_session *session)
-{
-    session->following = true;
-    if (session->state && mr_session_is_busy(session->state))
-        start_session_task(session);
-    mr_signal_raise(&session->wake);
-}
-
-static void stop_following(mr_session *session)
-{
-    session->following = false;
-    mr_signal_raise(&session->wake);
-}
-
-void mr_session_unfollow(mr_session *session)
-{
-    stop_following(session);
-    for (mr_link *link = session->twins.first; link; link = link->next)
-        stop_following(MR_OWNER(link, mr_session, twin_link));
-}
-
-int mr_session_wait(mr_session *session)
-{
-    uint64_t troubles = session->troubles;
-    MR_TRY(mr_task_check());
-    start_session_task(session);
-    session->waiters++;
-    int code = mr_signal_wait(&session->changed, MR_NEVER);
-    session->waiters--;
-    MR_TRY(code);
-    return session->troubles == troubles ? mr_session_check(session) : mr_fail_as(session->trouble);
 }

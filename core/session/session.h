@@ -77,9 +77,6 @@ int mr_session_twin(mr_client *client, const char *id, mr_session **out);
 /* After a commit, since the store tells a client only of other hosts'. */
 void mr_session_tell_twins(mr_session *session);
 
-/* Also starts the agent again if it has ended, and waits until it is ready. */
-int mr_session_use_agent(mr_client *client, const char *id, mr_session **session);
-
 /* Takes its lock for the current scope. MOOR_DEADLINE if a holder keeps it for too long. */
 int mr_session_lock_soon(mr_session *session);
 
@@ -89,15 +86,20 @@ int mr_session_check(const mr_session *session);
 /* Also fails while it has a turn that has not ended. */
 int mr_session_check_idle(const mr_session *session);
 
-/* Has the session's task work on it, and waits for a change or a wake-up. */
-int mr_session_wait(mr_session *session);
+/* The message of an event that the state refers to. */
+int mr_session_read_event(const mr_session *session, int64_t seq, const mr_json **message);
 
-/* Has the session's task work on it until it is idle. */
-void mr_session_follow(mr_session *session);
-void mr_session_unfollow(mr_session *session);
+/* With the lock held, these read its state again, take one that was committed, and tell waiters. */
+int mr_session_reload(mr_session *session);
+void mr_session_adopt(mr_session *session, const mr_session_state *state, int64_t version);
+void mr_session_announce(mr_session *session);
 
-/* Waits for an agent that is starting, and fails as it did. */
-int mr_session_await_start(mr_session *session);
+/* Drops its link. */
+void mr_session_let_go(mr_session *session);
+
+void mr_session_free_if_unused(mr_session *session);
+
+/* ids.c */
 
 /* Fails unless `id` can name a session or a turn. */
 int mr_check_id(const char *id, const char *field);
@@ -105,15 +107,7 @@ int mr_check_id(const char *id, const char *field);
 /* Fails unless `name` is safe as a file's name, and as a tool's for any model. */
 int mr_check_name(const char *name, const char *field);
 
-/* The lease that Session.attend holds. */
-const char *mr_attendance_lease(const mr_session_state *state);
-
-/* The message of an event that the state refers to. */
-int mr_session_read_event(const mr_session *session, int64_t seq, const mr_json **message);
-
 /* commit.c. Only mr_session_change() takes the lock; the others need it held. */
-
-int mr_session_reload(mr_session *session);
 
 /* A change may be asked for several times. What it allocates goes with its step. */
 typedef int (*mr_change)(mr_session *session, mr_step *step, void *arg);
@@ -130,18 +124,18 @@ int mr_session_stop_run(mr_session *session, int code, const char *why);
 /* Ends the run if `code` says that its files or its sandbox are lost. Passes on any other code. */
 int mr_session_stop_if_lost(mr_session *session, int code);
 
-/* outbound.c, with the lock held. */
+/* link.c, with the lock held. */
 
-/* Makes `reach` lead to the session's present run. */
+/* Makes `link` lead to the session's present run. */
 int mr_session_link(mr_session *session);
 
-/* The same in this sandbox, which it neither loads nor wakes, and only for
- * mr_session_store_output(). */
+/* The same in this sandbox, which it neither loads nor wakes, and only to store output. */
 int mr_session_link_output(mr_session *session, const mr_sandbox *sandbox);
 
-void mr_session_let_go(mr_session *session);
+/* Adds all the secrets that the sandbox now holds to the link's mask. */
+int mr_session_load_mask(mr_session *session);
 
-/* Kills the run that has been reached, with the relay of its host tools. */
+/* Kills the run that is linked, with the relay of its host tools. */
 int mr_session_kill_linked(void *session);
 
 /* For a call that has sent nothing, but waits on what the agent is doing. It takes the lock. */
@@ -156,8 +150,10 @@ const char *mr_tools_run(const char *run);
 /* The name of the file with the agent's own secrets. */
 const char *mr_session_secrets_file(const char *id);
 
-/* Deletes the files of its runs from the sandbox that has been reached. */
+/* Deletes the files of its runs from the linked sandbox. */
 int mr_session_remove_runs(const mr_session *session);
+
+/* outbound.c, with the lock held. */
 
 /* Launches the agent if need be, and brings its inbox up to date. */
 int mr_session_deliver(mr_session *session);
@@ -177,7 +173,15 @@ int mr_session_store_output(mr_session *session, int64_t *size, bool *progressed
 
 /* task.c */
 
-int mr_session_task(void *session);
+/* Has the session's task work on it, and waits for a change or a wake-up. */
+int mr_session_wait(mr_session *session);
+
+/* Has the session's task work on it until it is idle. */
+void mr_session_follow(mr_session *session);
+void mr_session_unfollow(mr_session *session);
+
+/* Waits for an agent that is starting, and fails as it did. */
+int mr_session_await_start(mr_session *session);
 
 /* Stores what the agent has written so far, and finishes what a dead host left undone. */
 int mr_session_catch_up(mr_session *session);
@@ -187,5 +191,11 @@ int mr_session_catch_up_briefly(mr_session *session);
 
 /* The same for a reader, to whom the store is enough if the sandbox is silent or out of reach. */
 int mr_session_try_catch_up(mr_session *session);
+
+/* control.c: as mr_session_use(), but starts an agent that has ended, and waits for it. */
+int mr_session_use_agent(mr_client *client, const char *id, mr_session **session);
+
+/* attend.c: the lease that Session.attend holds. */
+const char *mr_attendance_lease(const mr_session_state *state);
 
 #endif

@@ -95,7 +95,10 @@ static int exchange_with_agent(mr_session *session, int64_t *journal_size, bool 
     MR_TRY(mr_session_deliver(session));
     if (has_agent(session))
         MR_TRY(mr_session_store_output(session, journal_size, progressed));
-    MR_TRY(mr_tools_exchange(session, progressed));
+    const mr_open_call *const *calls = NULL;
+    MR_TRY(mr_tools_exchange(session, progressed, &calls));
+    MR_EACH (const mr_open_call, call, calls)
+        mr_tools_start(session, call);
     if (has_agent(session))
         MR_TRY(enforce_limits(session, *journal_size));
     if (has_agent(session) &&
@@ -285,7 +288,7 @@ static int retry_during_outage(int code, int64_t *outage_since)
     return mr_sleep(MR_MIN(20 + (now - *outage_since) / 2, 2000));
 }
 
-int mr_session_task(void *arg)
+static int run_session_task(void *arg)
 {
     mr_session *session = arg;
     if (!session->state)
@@ -328,5 +331,69 @@ int mr_session_task(void *arg)
         else
             MR_TRY(mr_signal_wait(&session->wake, until));
     }
+    return 0;
+}
+
+static void session_task_ended(void *arg, const mr_failure *failure)
+{
+    mr_session *session = arg;
+    session->task = NULL;
+    if (failure) {
+        *session->trouble = *failure;
+        session->troubles++;
+        session->following = false;
+    }
+    mr_signal_raise(&session->changed);
+    mr_session_free_if_unused(session);
+}
+
+static void start_session_task(mr_session *session)
+{
+    if (!session->task)
+        session->task = mr_task_start(run_session_task, session, session_task_ended);
+    if (!session->task)
+        mr_out_of_memory();
+}
+
+void mr_session_follow(mr_session *session)
+{
+    session->following = true;
+    if (session->state && mr_session_is_busy(session->state))
+        start_session_task(session);
+    mr_signal_raise(&session->wake);
+}
+
+static void stop_following(mr_session *session)
+{
+    session->following = false;
+    mr_signal_raise(&session->wake);
+}
+
+void mr_session_unfollow(mr_session *session)
+{
+    stop_following(session);
+    for (mr_link *link = session->twins.first; link; link = link->next)
+        stop_following(MR_OWNER(link, mr_session, twin_link));
+}
+
+int mr_session_wait(mr_session *session)
+{
+    uint64_t troubles = session->troubles;
+    MR_TRY(mr_task_check());
+    start_session_task(session);
+    session->waiters++;
+    int code = mr_signal_wait(&session->changed, MR_NEVER);
+    session->waiters--;
+    MR_TRY(code);
+    return session->troubles == troubles ? mr_session_check(session) : mr_fail_as(session->trouble);
+}
+
+int mr_session_await_start(mr_session *session)
+{
+    while (session->state->run->phase == MR_STARTING)
+        MR_TRY(mr_session_wait(session));
+    const mr_session_state *state = session->state;
+    if (state->run->phase == MR_STOPPED && state->run->error)
+        return mr_fail_with(state->run->error);
     return 0;
 }

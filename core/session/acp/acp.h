@@ -8,7 +8,7 @@
 /* How long an agent may take to stop when it is cancelled. */
 enum { MR_CANCEL_GRACE_MS = 10000 };
 
-/* setup.c: starting and stopping the agent. */
+/* run.c and setup.c: starting and stopping the agent. */
 
 /* Begins a run. The agent is launched once this is committed. */
 void mr_acp_start(mr_step *step, const char *run_id);

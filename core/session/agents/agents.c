@@ -1,6 +1,5 @@
 #include "session/agents/agents.h"
 
-#include "process/operations.h"
 #include "session/session.h"
 
 typedef struct {
@@ -95,31 +94,4 @@ int mr_agent_resolve(mr_client *client, const char *name, const mr_agent **out)
                                   mr_shell_quote(record.terminal_command), record.command);
     *out = agent;
     return 0;
-}
-
-/* The agent is started first, since that is what writes its profile. */
-int mr_session_open_terminal(mr_client *client, const moor_session *self,
-                             const moor_terminal_size *size, moor_process *out)
-{
-    mr_session *session;
-    mr_sandbox *sandbox;
-    MR_TRY(mr_session_use_agent(client, self->id, &session));
-    const mr_session_state *state = mr_copy(mr_session_kind.type, session->state);
-    if (!strstr(state->command, MR_IF_TERMINAL))
-        return mr_fail(MOOR_UNSUPPORTED,
-                       "the agent of session \"%s\" has no terminal interface; register it with a "
-                       "terminal_command",
-                       self->id);
-    MR_TRY(mr_sandbox_load(client, state->sandbox, &sandbox));
-
-    static const char script[] =
-        "[ ! -f \"$1\" ] || . \"$1\"\n"
-        "[ -z \"$3\" ] || export MOORAGE_PROFILE=\"$HOME/$3\"\n"
-        "exec sh -c \"$2\" sh terminal";
-    const char *secrets = mr_secrets_path(sandbox, mr_session_secrets_file(self->id));
-    moor_spawn_options options = {.cwd = state->cwd, .env = state->env, .terminal = size};
-    return mr_sandbox_spawn_process(
-        client, &(moor_sandbox){.id = state->sandbox},
-        MOOR_LIST("sh", "-c", script, "sh", secrets, state->command, state->profile_folder),
-        &options, out);
 }

@@ -7,16 +7,11 @@
 /* In a launch text, it comes before the command for the terminal interface. */
 #define MR_IF_TERMINAL "[ \"$1\" != terminal ] || "
 
-/* For `npm install`: nothing of the package's runs, and nothing but the package is fetched. */
-#define MR_NPM_FLAGS                                                                               \
-    "--global=false --ignore-scripts --include=optional --bin-links --no-audit --no-fund "         \
-    "--no-update-notifier --no-package-lock --engine-strict=false --loglevel=error"
-
 typedef struct {
     const char *name;
     const char *package, *version; /* on npm */
     const char *program;           /* under node_modules; an image has its last part on PATH */
-    const char *launch;            /* shell text that ends with: start "$program" */
+    const char *launch;            /* shell text: see guest/sh/agents/launch.sh */
     const char *const *key_names;  /* the variables that can carry its API key */
     const char *const *settings;   /* other variables taken from the host, such as a base URL */
     const char *const *hosts;      /* what it calls */

@@ -13,34 +13,6 @@ enum { OLDEST_NODE = 20, INSTALL_POLL_MS = 200, INSTALL_REPORT_MS = 10000 };
 
 #define NODE_REMEDY "install Node 20 or later, with npm, from https://nodejs.org"
 
-/*
- * The script holds the lock and writes nothing to the host until it ends, so it finishes even if
- * the host is killed. The last step makes the agent appear whole.
- *
- * A sandbox sees /usr and nothing else of the host's. Any other Node is copied, with the libraries
- * that it looks for in ../lib. npm runs in the host's folder, where a shim chooses the same Node.
- */
-static const char install_script[] =
-    "set -e; umask 022; package=$1 program=$2 node=$3 stage=$4 target=$5\n"
-    "rm -rf \"$stage\"; mkdir -p \"$stage/bin\" \"$stage/lib\" \"${target%/*}\"\n"
-    "trap 'rm -rf \"$stage\" \"$stage.log\"' EXIT\n"
-    "npm install --prefix \"$stage\" " MR_NPM_FLAGS
-    " \"$package\" >\"$stage.log\" 2>&1 ||\n"
-    "  { cat \"$stage.log\" >&2; exit 1; }\n"
-    "[ -e \"$stage/node_modules/$program\" ] || { echo \"npm left out $program\" >&2; exit 1; }\n"
-    "case $node in\n"
-    "/usr/*) ln -s \"$node\" \"$stage/bin/node\" ;;\n"
-    "*) cp \"$node\" \"$stage/bin/node\"\n"
-    "  ldd \"$node\" 2>/dev/null | while read -r name arrow path; do\n"
-    "    case $arrow$path in\n"
-    "    '=>/usr/'* | '=>/lib'*) ;;\n"
-    "    '=>/'*) cp \"${path% (*}\" \"$stage/lib/${name##*/}\" ;;\n"
-    "    esac\n"
-    "  done ;;\n"
-    "esac\n"
-    "chmod -R a+rX \"$stage\"; chmod a+rx \"${target%/*}\"\n"
-    "rm -rf \"$target\"; mv \"$stage\" \"$target\"\n";
-
 int mr_find_node(const char **path, const char **version)
 {
     MR_EACH (const char, program, MOOR_LIST("node", "npm"))
@@ -106,16 +78,15 @@ static int run_install_script(void *arg)
     const mr_agent *agent = install->agent;
     const char *node, *version, *package = mr_format("%s@%s", agent->package, agent->version);
     MR_TRY(mr_find_node(&node, &version));
-    mr_child child = {.command.argv =
-                          MOOR_LIST("sh", "-c", install_script, "sh", package, agent->program, node,
-                                    install->stage, install->target),
-                      .fds = &install->lock,
-                      .fd_count = 1};
+    mr_script script = {mr_format("installing %s with npm", package), mr_sh_agents_install_shared,
+                        MOOR_LIST(package, agent->program, node, install->stage, install->target)};
+    mr_child child = {
+        .command.argv = mr_script_argv(&script), .fds = &install->lock, .fd_count = 1};
     mr_process *process = NULL;
     MR_TRY(mr_child_start(&child, &process));
     moor_exec_result result;
     MR_TRY(mr_process_finish(process, &(moor_exec_options){0}, &result));
-    return mr_expect_success(&result, mr_format("installing %s with npm", package));
+    return mr_script_outcome(script.what, &result);
 }
 
 static int install_with_reports(agent_install *install)

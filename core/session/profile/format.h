@@ -46,7 +46,8 @@ const mr_profile_format *mr_profile_format_of(const char *agent);
 mr_rendering *mr_profile_render(const mr_session_profile *installed, const char *agent,
                                 const mr_session *session);
 
-/* Adds a file in the profile's folder. */
+/* script.c. These add a file in the sandbox's home, and one in the profile's folder. */
+void mr_render_in_home(mr_rendering *rendering, const char *path, const char *text);
 void mr_render_file(mr_rendering *rendering, const char *path, const char *text);
 
 void mr_render_unsupported(mr_rendering *rendering, const char *part);

@@ -1,24 +1,5 @@
-/* What all formats share: the script, files of text, hooks, and how MCP servers are started. */
+/* What all formats share: files of text, hooks, and how MCP servers are started. */
 #include "session/profile/format.h"
-
-const char *const mr_switch_names[] = {"shell", "read",       "edit",      "search",
-                                       "fetch", "web_search", "subagents", NULL};
-
-static void render_in_home(mr_rendering *rendering, const char *path, const char *text)
-{
-    mr_buf_printf(rendering->script, "put ~/%s %s\n", mr_shell_quote(path), mr_shell_quote(text));
-}
-
-void mr_render_file(mr_rendering *rendering, const char *path, const char *text)
-{
-    render_in_home(rendering, mr_format("%s/%s", rendering->installed->folder, path), text);
-}
-
-void mr_render_unsupported(mr_rendering *rendering, const char *part)
-{
-    if (!mr_contains(mr_items(rendering->unsupported), part))
-        mr_list_add(rendering->unsupported, part);
-}
 
 /* Agents expand variables in their settings, so users' shell text goes in a file instead. */
 static const char *render_command(mr_rendering *rendering, const char *path, const char *text)
@@ -85,17 +66,15 @@ static void render_hooks(mr_rendering *rendering)
 static const char *server_starter(const moor_mcp_server *server, const mr_session *session)
 {
     const mr_sandbox *sandbox = session->link.sandbox;
-    const char *shared = mr_shell_quote(mr_secrets_path(sandbox, MR_SANDBOX_SECRETS));
-    const char *own =
-        mr_shell_quote(mr_secrets_path(sandbox, mr_session_secrets_file(session->id)));
     mr_buf *text = mr_buf_new();
     MR_EACH (const char, entry, server->env)
         mr_buf_printf(text, "export %s\n", mr_shell_quote(entry));
-    MR_EACH (const char, name, server->secrets)
-        mr_buf_printf(text,
-                      "value=$(for file in %s %s; do [ ! -f \"$file\" ] || . \"$file\"; done\n"
-                      "  printf %%s. \"$%s\"); export %s=\"${value%%.}\"\n",
-                      shared, own, name, name);
+    if (mr_length(server->secrets))
+        mr_buf_printf(
+            text, "set -- %s %s %s\n%s",
+            mr_shell_quote(mr_secrets_path(sandbox, MR_SANDBOX_SECRETS)),
+            mr_shell_quote(mr_secrets_path(sandbox, mr_session_secrets_file(session->id))),
+            mr_join(server->secrets, " "), mr_sh_session_export_secrets);
     mr_buf_puts(text, "exec");
     MR_EACH (const char, word, server->command)
         mr_buf_printf(text, " %s", mr_shell_quote(word));
@@ -136,13 +115,10 @@ mr_rendering *mr_profile_render(const mr_session_profile *installed, const char 
                                 mr_list_new(),
                                 .servers = mr_list_new(),
                                 .switches = mr_list_new()};
-    mr_buf_printf(rendering->script,
-                  "put() { mkdir -p \"${1%%/*}\" && printf %%s \"$2\" >\"$1\" || exit; }\n"
-                  "export MOORAGE_PROFILE=\"$HOME/%s\"\n"
-                  "rm -rf \"$MOORAGE_PROFILE\"; mkdir -p \"$MOORAGE_PROFILE\"\n",
-                  installed->folder);
+    mr_buf_printf(rendering->script, "export MOORAGE_PROFILE=\"$HOME/%s\"\n%s", installed->folder,
+                  mr_sh_session_profile);
     MR_EACH (const moor_profile_file, file, profile->files) {
-        render_in_home(rendering, file->path, file->text ? file->text : "");
+        mr_render_in_home(rendering, file->path, file->text ? file->text : "");
         if (file->executable)
             mr_buf_printf(rendering->script, "chmod +x ~/%s\n", mr_shell_quote(file->path));
     }

@@ -174,7 +174,7 @@ static int deliver_replies(mr_session *session)
     return 0;
 }
 
-int mr_tools_exchange(mr_session *session, bool *progressed)
+int mr_tools_exchange(mr_session *session, bool *progressed, const mr_open_call *const **ready)
 {
     if (!reaches_tools(session))
         return 0;
@@ -196,8 +196,7 @@ int mr_tools_exchange(mr_session *session, bool *progressed)
     if (reached > offset && reached < journal.size)
         *progressed = true;
     else
-        MR_EACH (const mr_open_call, call, session->state->run->calls)
-            mr_tools_start(session, call);
+        *ready = session->state->run->calls;
     return 0;
 }
 

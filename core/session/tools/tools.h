@@ -1,5 +1,5 @@
 /*
- * Host tools. The agent starts an MCP server that is only shell (server.c). That appends calls
+ * Host tools. The agent starts an MCP server that is only shell, which appends calls
  * to a second journal of the run, and gets the replies from its inbox, so the agent's own two rules
  * hold here too: a call is stored with the offset after it, and a reply before it is written.
  */
@@ -23,6 +23,11 @@ extern const mr_type mr_tool_spec_type;
 
 /* tools.c: those of this client. */
 
+typedef struct {
+    const mr_tool_spec *spec;
+    const moor_tool *methods;
+} mr_host_tool;
+
 int mr_client_register_tool(mr_client *client, const char *name, const char *description,
                             const moor_tool *tool, const moor_tool_options *options);
 
@@ -30,10 +35,15 @@ int mr_client_register_tool(mr_client *client, const char *name, const char *des
 int mr_tools_describe(const mr_client *client, const char *const *names,
                       const mr_tool_spec *const **out);
 
-/* Has the function run in a task of its own, unless this client lacks it or is already at it. */
+/* jobs.c: runs the function in a task, unless this client lacks it or is already at it. */
 void mr_tools_start(mr_session *session, const mr_open_call *call);
 
 /* server.c */
+
+/* For a client that asks for an older version of MCP than the last with `initialize`: ASKED=GIVEN.
+ */
+#define MR_MCP_VERSION "2025-11-25"
+extern const char *const mr_older_mcp_versions[];
 
 /* Shell text that serves MCP on stdio. */
 const char *mr_tool_server(const mr_journal *journal, const mr_tool_spec *const *tools);
@@ -43,8 +53,8 @@ int mr_tool_relay_launch(mr_journal *journal);
 
 /* exchange.c, with the lock held. */
 
-/* Stores new calls, delivers stored replies, and starts what this client can serve. */
-int mr_tools_exchange(mr_session *session, bool *progressed);
+/* Delivers stored replies, and stores new calls. Once it has read them all, it sets `*ready`. */
+int mr_tools_exchange(mr_session *session, bool *progressed, const mr_open_call *const **ready);
 
 const char *mr_call_id(const mr_session_state *state, int64_t seq);
 const mr_open_call *mr_find_call(const mr_session_state *state, const char *id);

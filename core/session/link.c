@@ -1,0 +1,126 @@
+/* A session's link to its agent: the sandbox, the run's journals, and the secrets to mask. */
+#include "sandbox/origin.h"
+#include "session/members.h"
+#include "session/session.h"
+
+const char *mr_session_secrets_file(const char *id)
+{
+    return mr_format("session-%.32s", mr_sha256(mr_text(id)));
+}
+
+const char *mr_runs_folder(const mr_sandbox *sandbox, const char *log)
+{
+    return mr_sandbox_state(sandbox, mr_format("sessions/%s", log));
+}
+
+const char *mr_tools_run(const char *run)
+{
+    return mr_format("%s-tools", run);
+}
+
+static int mask_offline_member(const char *id, const mr_session_state *state, void *arg)
+{
+    mr_agent_link *link = arg;
+    MR_WITHIN(&link->arena);
+    return mr_length(state->secret_names)
+               ? mr_mask_load_offline(link->mask, link->sandbox, mr_session_secrets_file(id))
+               : 0;
+}
+
+int mr_session_load_mask(mr_session *session)
+{
+    mr_agent_link *link = &session->link;
+    const mr_sandbox *sandbox = link->sandbox;
+    const char *const *secrets = NULL;
+    mr_origin origin;
+    MR_WITHIN(&link->arena);
+    MR_TRY(mr_origin_load(sandbox, &origin));
+    link->mask = link->mask ? link->mask : mr_mask_new(NULL);
+    if (sandbox->is_offline) {
+        MR_TRY(mr_mask_load_offline(link->mask, sandbox, MR_SANDBOX_SECRETS));
+        MR_TRY(mr_mask_load_offline(link->mask, sandbox, MR_INHERITED_SECRETS));
+        return mr_members_each(session->client, sandbox->id, mask_offline_member, link);
+    }
+    MR_TRY(mr_length(session->state->secret_names) ? mr_secrets_load_all(sandbox, &secrets)
+                                                   : mr_mask_load(link->mask, sandbox));
+    mr_mask_add(link->mask, secrets);
+    link->secrets_saved = origin.secrets_saved;
+    return mr_mask_check(link->mask);
+}
+
+static int open_output(mr_session *session)
+{
+    const mr_session_state *state = session->state;
+    mr_agent_link *link = &session->link;
+    const mr_sandbox *sandbox = link->sandbox;
+    MR_TRY(mr_session_load_mask(session));
+    link->folder = mr_runs_folder(sandbox, state->log);
+    link->journal = mr_journal_new(sandbox, link->folder, state->run->id, &session->wake);
+    link->unread = mr_buf_new();
+    link->delivered = -1;
+    return 0;
+}
+
+int mr_session_link_output(mr_session *session, const mr_sandbox *sandbox)
+{
+    mr_agent_link *link = &session->link;
+    mr_session_let_go(session);
+    MR_WITHIN(&link->arena);
+    link->sandbox = (mr_sandbox *)mr_memdup(sandbox, sizeof *sandbox);
+    MR_TRY(open_output(session));
+    link->run = mr_strdup(session->state->run->id);
+    return 0;
+}
+
+int mr_session_link(mr_session *session)
+{
+    const mr_session_state *state = session->state;
+    mr_agent_link *link = &session->link;
+    if (mr_equal(link->run, state->run->id) && mr_equal(link->sandbox->id, state->sandbox))
+        return 0;
+    mr_session_let_go(session);
+
+    MR_WITHIN(&link->arena);
+    MR_TRY(mr_sandbox_load(session->client, state->sandbox, &link->sandbox));
+    MR_TRY(open_output(session));
+    link->journal->keeps_deadline = true;
+    mr_journal_follow(link->journal);
+    if (mr_length(state->tools)) {
+        link->tools =
+            mr_journal_new(link->sandbox, NULL, mr_tools_run(state->run->id), &session->wake);
+        mr_journal_follow(link->tools);
+    }
+    link->run = mr_strdup(state->run->id);
+    return 0;
+}
+
+int mr_session_wake_sandbox(mr_session *session)
+{
+    MR_SCOPE;
+    MR_TRY(mr_mutex_lock(&session->lock));
+    const mr_box *box = session->link.run ? &session->link.sandbox->box : NULL;
+    mr_box_state state = {0};
+    if (box && box->provider->resume)
+        MR_TRY(box->provider->status(box, &state));
+    if (state.status == MOOR_SANDBOX_STATUS_PAUSED)
+        MR_TRY(box->provider->resume(box));
+    return mr_session_check(session);
+}
+
+int mr_session_kill_linked(void *session)
+{
+    const mr_agent_link *link = &((mr_session *)session)->link;
+    MR_TRY(mr_journal_kill(link->journal));
+    return link->tools ? mr_journal_kill(link->tools) : 0;
+}
+
+int mr_session_remove_runs(const mr_session *session)
+{
+    MR_SCOPE;
+    const mr_agent_link *link = &session->link;
+    if (link->tools)
+        MR_TRY(mr_journal_remove(link->tools));
+    mr_script remove = {"removing the session's files", mr_sh_session_remove,
+                        MOOR_LIST(link->folder)};
+    return mr_sandbox_script(link->sandbox, &remove, NULL);
+}

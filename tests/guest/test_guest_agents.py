@@ -1,0 +1,135 @@
+import json
+import subprocess
+import tomllib
+
+import pytest
+from guest import SCRIPTS, guest  # noqa: F401
+
+NPM = '#!/bin/sh\nmkdir -p "$3/node_modules/.bin" && touch "$3/node_modules/.bin/agent"\n'
+
+
+def add_programs(guest, **programs):
+    folder = guest.folder / "bin"
+    folder.mkdir(exist_ok=True)
+    for name, text in programs.items():
+        (folder / name).write_text(text)
+        (folder / name).chmod(0o755)
+    guest.env["PATH"] = f"{folder}:{guest.env['PATH']}"
+    return folder
+
+
+def launch(guest, name, *args, **env):
+    """Gives the command line and the variables with which the agent's program is started."""
+    report = '#!/bin/sh\necho "${0##*/}" "$@"; env | tr -d "\\n "\n'
+    folder = add_programs(guest, agent=report, **{"agent-acp": report})
+    env |= {"program": str(folder / "agent-acp"), "installed": ""}
+    return guest.run(name, *args, env=env).decode().split("\n")
+
+
+@pytest.mark.parametrize(
+    ("name", "acp", "terminal"),
+    [
+        ("agents/claude", "agent-acp", "agent-acp --cli"),
+        ("agents/codex", "agent-acp", "agent"),
+        ("agents/opencode", "agent-acp acp", "agent-acp"),
+        ("agents/gemini", "agent-acp --acp", "agent-acp"),
+    ],
+)
+def test_each_agent_starts_in_both_ways(guest, name, acp, terminal):
+    assert [launch(guest, name)[0], launch(guest, name, "terminal")[0]] == [acp, terminal]
+
+
+def test_a_profile_gets_the_agents_settings_and_history(guest):
+    profile = guest.folder / "profile"
+    profile.mkdir()
+    (profile / "profile.toml").write_text("model = 'm'\n")
+    (profile / "settings").write_text('"ui":{}')
+    env = {"MOORAGE_PROFILE": str(profile), "MOORAGE_LOGIN": "a-login"}
+    variables = launch(guest, "agents/codex", **env)[1]
+    assert f"CODEX_HOME={profile}" in variables and "a-login" not in variables
+    assert tomllib.loads((profile / "config.toml").read_text())["model"] == "m"
+    assert (profile / "auth.json").read_text() == "a-login"
+    launch(guest, "agents/gemini", **env)
+    assert {"ui", "privacy"} < set(json.loads((profile / ".gemini/settings.json").read_text()))
+
+
+def test_an_agent_is_found_or_installed_inside(guest):
+    wanted = ["agent@1", ".bin/agent", guest.folder / "target"]
+    add_programs(guest, npm=NPM, node="#!/bin/sh\necho v18.1.0\n")
+    assert "this sandbox has Node v18.1.0" in guest.failure("agents/find", *wanted)
+    add_programs(guest, node="#!/bin/sh\necho v22.0.0\n")
+    assert guest.run("agents/find", *wanted) == b""
+    path = guest.run("agents/install_inside", *wanted)
+    assert guest.run("agents/find", *wanted) == path != b""
+
+
+def test_a_shared_agent_appears_whole_or_not_at_all(guest):
+    node = add_programs(guest, npm=NPM, node="#!/bin/sh\n") / "node"
+    stage, target = guest.folder / "stage", guest.folder / "agents/agent-1"
+    assert "left out" in guest.failure("agents/install_shared", "a", "other", node, stage, target)
+    assert not stage.exists() and not target.exists()
+    guest.run("agents/install_shared", "a", ".bin/agent", node, stage, target)
+    assert (target / "bin/node").exists() and (target / "node_modules/.bin/agent").exists()
+
+
+def test_an_agent_gets_its_secrets(guest):
+    (guest.folder / "secrets").write_text("export 'KEY=a b'\n")
+    line = ["session/agent", guest.folder / "secrets", 'echo "$KEY|$#|$MOORAGE_PROFILE"']
+    assert guest.run(*line) == b"a b|0|\n"
+    assert guest.run(*line, "terminal", "p") == f"a b|1|{guest.folder}/p\n".encode()
+
+
+def followed_by(guest, name, more, *args, **env):
+    text = SCRIPTS["mr_sh_" + name.replace("/", "_")] + more
+    line = [guest.shell, "-c", text, "sh", *args]
+    return subprocess.run(line, env=guest.env | env, capture_output=True, check=True).stdout
+
+
+def test_a_server_gets_only_the_secrets_that_it_names(guest):
+    (guest.folder / "own").write_text("export 'A=one\n'\nexport 'B=two'\n")
+    files = [guest.folder / "missing", guest.folder / "own"]
+    assert followed_by(guest, "session/export_secrets", 'echo "$A|$B"', *files, "A") == b"one\n|\n"
+
+
+def test_a_profile_replaces_the_last(guest):
+    (guest.folder / "p/old").mkdir(parents=True)
+    more = "put ~/p/a/b text; cd ~/p; ls; cat a/b"
+    env = {"MOORAGE_PROFILE": str(guest.folder / "p")}
+    assert followed_by(guest, "session/profile", more, **env) == b"a\ntext"
+
+
+def test_runs_are_listed_and_removed(guest):
+    runs = guest.folder / "runs"
+    with open("/proc/self/stat") as file:
+        stat = file.read()
+    for name, started in (("live", stat.rpartition(") ")[2].split()[19]), ("dead", 1)):
+        (runs / f"{name}.d").mkdir(parents=True)
+        (runs / f"{name}.ndjson").touch()
+        (runs / f"{name}.d/pid").write_text(f"{stat.split()[0]} {started}\n")
+    assert guest.run("session/list_runs", runs) == b"-dead.ndjson\n+live.ndjson\n"
+    guest.run("session/remove", runs)
+    assert not runs.exists()
+
+
+def test_a_tools_call_goes_to_the_journal_and_its_reply_to_the_agent(guest):
+    journal = guest.folder / "journal"
+    settings = [journal, guest.folder, 1000, '[{"name":"t"}]', "1.0", "new", "old=older"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+    with guest.start("tools/server", *settings, **pipes) as server:
+
+        def send(method, **params):
+            message = {"jsonrpc": "2.0", "id": 7, "method": method, "params": params}
+            server.stdin.write(json.dumps(message).encode() + b"\n")
+
+        def ask(method, **params):
+            send(method, **params)
+            return json.loads(server.stdout.readline())
+
+        assert ask("initialize", protocolVersion="old")["result"]["protocolVersion"] == "older"
+        assert ask("tools/call", name="x" * 1000)["error"]["code"] == -32602
+        send("tools/call", name="t")
+        assert ask("tools/list")["result"] == {"tools": [{"name": "t"}]}
+        call = json.loads(journal.read_text())
+        assert call["message"]["params"] == {"name": "t"}
+        guest.run("tools/relay", guest.folder, input=f"{call['server']} the reply\n".encode())
+        assert server.stdout.readline() == b"the reply\n"
