@@ -3,12 +3,13 @@
 Usage: changes.py COMMAND diff|apply|refresh|git FILES
 """
 
-import resource
 import statistics
 import subprocess
 import sys
 import time
 from pathlib import Path
+
+from measure import cpu_so_far, report
 
 EDITED, PASSES = 20, 5
 BY_GIT = "git -C ../clone add -A && git -C ../clone diff --cached --binary | git apply"
@@ -16,11 +17,6 @@ BY_GIT = "git -C ../clone add -A && git -C ../clone diff --cached --binary | git
 
 def shell(text: str, cwd: Path) -> str:
     return subprocess.check_output(["sh", "-ec", text], cwd=cwd, text=True)
-
-
-def childrens_cpu() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
 
 
 def make_repository(project: Path, count: int) -> list[str]:
@@ -45,14 +41,14 @@ def main(command: str, work: str, count: int) -> None:
     for number in range(PASSES):
         shell("git -C ../clone -c user.name=A -c user.email=a@b commit -qam . || :", project)
         shell(f"{source} sed -i '$a edit{number}' {names}", project)
-        began, used = time.perf_counter(), childrens_cpu()
+        began, used = time.perf_counter(), cpu_so_far()
         output = shell(BY_GIT if work == "git" else f"{command} {work} {box}", project)
         walls.append(time.perf_counter() - began)
-        cpu += childrens_cpu() - used
+        cpu += cpu_so_far() - used
         arrived = output if work == "diff" else shell(f"{target} cat {names}", project)
         assert arrived.count(f"edit{number}") == len(names.split())
     shell(f"{command} sandbox rm {box}", project)
-    print(f"count {count}\ncpu {cpu / PASSES}\nwall {statistics.median(walls)}")
+    report(count, cpu / PASSES, statistics.median(walls))
 
 
 if __name__ == "__main__":

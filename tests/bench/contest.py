@@ -2,7 +2,7 @@
 
 A contender is run as `PROGRAM WORK SIZE [ARGUMENT...]`, with the scripted agent's path in $AGENT.
 It prints lines of a name and a number: `count`, for what it delivered, `cpu` and `wall`, in seconds
-for each of those, and any others that its row wants.
+for each of those, and any others that its row wants. Moorage works in $SANDBOX, if that is set.
 """
 
 import os
@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 PATIENCE_SECONDS = 1800
-HEADER = "| Work | Moorage | Against | Its cost | Ratio | Target | |\n|---|---|---|---|---|---|---|"
+COLUMNS = ["Work", "Moorage", "Against", "Its cost", "Ratio"]
 
 
 @dataclass(eq=False)
@@ -26,6 +26,7 @@ class Contender:
     size: int
     args: tuple[str, ...] = ()
     may_lose: bool = False  # a peer, whose costs are then for what it did deliver
+    env: dict[str, str] = field(default_factory=dict)
     samples: list[dict[str, float]] = field(default_factory=list)
 
     def run(self, folder: Path, agent: Path) -> None:
@@ -34,7 +35,7 @@ class Contender:
         output = subprocess.run(
             [*self.program, self.work, str(self.size), *self.args],
             cwd=folder,
-            env={"PATH": os.environ["PATH"], "HOME": str(folder), "AGENT": str(agent)},
+            env={"PATH": os.environ["PATH"], "HOME": str(folder), "AGENT": str(agent), **self.env},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             text=True,
@@ -79,9 +80,10 @@ def share(value: float) -> str:
     return f"{digits(value * 100)}%"
 
 
-def line(*cells: str, met: bool | None) -> str:
-    verdict = "" if met is None else "met" if met else "**missed**"
-    return "| " + " | ".join([*cells, verdict]) + " |"
+def verdict(value: float, at_most: float | None, show: Callable[[float], str]) -> list[str]:
+    if at_most is None:
+        return ["", ""]
+    return [f"≤ {show(at_most)}", "met" if value <= at_most else "**missed**"]
 
 
 @dataclass
@@ -98,12 +100,11 @@ class Ratio:
     def contenders(self) -> list[Contender]:
         return [self.ours, self.theirs]
 
-    def __str__(self) -> str:
+    def cells(self) -> list[str]:
         ratio = self.ours.median(self.judged_by) / self.theirs.median(self.judged_by)
         ours, theirs = (each.costs(self.judged_by) for each in self.contenders)
-        target = f"≤ {digits(self.at_most)}" if self.at_most else ""
-        met = ratio <= self.at_most if self.at_most else None
-        return line(self.title, ours, self.theirs.name, theirs, digits(ratio), target, met=met)
+        judged = verdict(ratio, self.at_most, digits)
+        return [self.title, ours, self.theirs.name, theirs, digits(ratio), *judged]
 
 
 @dataclass
@@ -120,11 +121,17 @@ class Figure:
     def contenders(self) -> list[Contender]:
         return [self.ours]
 
-    def __str__(self) -> str:
+    def cells(self) -> list[str]:
         value = self.ours.median(self.name)
-        target = "" if self.at_most is None else f"≤ {self.show(self.at_most)}"
-        met = None if self.at_most is None else value <= self.at_most
-        return line(self.title, f"**{self.show(value)}**", "", "", "", target, met=met)
+        judged = verdict(value, self.at_most, self.show)
+        return [self.title, f"**{self.show(value)}**", "", "", "", *judged]
+
+
+def table(lines: list[Ratio | Figure], *, with_targets: bool) -> str:
+    columns = [*COLUMNS, "Target", ""] if with_targets else COLUMNS
+    rows = [columns, *(each.cells()[: len(columns)] for each in lines)]
+    head, *body = ("| " + " | ".join(row) + " |" for row in rows)
+    return "\n".join([head, "|" + "---|" * len(columns), *body])
 
 
 def stop_sandboxes(home: Path) -> None:

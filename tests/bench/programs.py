@@ -41,7 +41,7 @@ def install_peers() -> None:
 
 
 class Programs:
-    """Each property is the start of a command."""
+    """Most properties are the start of a command."""
 
     def __init__(self, build: Path) -> None:
         self.build = build
@@ -59,15 +59,19 @@ class Programs:
         return [self.build / "bench-c"]
 
     @cached_property
-    def changes(self) -> list[str | Path]:
+    def moorage(self) -> Path:
         self.make_target("moorage-cli")
-        return [sys.executable, HERE / "changes.py", self.build / "moorage"]
+        return self.build / "moorage"
+
+    def script(self, name: str) -> list[str | Path]:
+        """One that is given the command to run."""
+        return [sys.executable, HERE / f"{name}.py", self.moorage]
 
     @cached_property
     def python(self) -> list[str | Path]:
         self.make_target("libmoorage.so")
         make("python/ci", "build", MOORAGE_BUILD=str(self.build), PYTHON=sys.executable)
-        return ["env", f"PYTHONPATH={self.build}/python", sys.executable, HERE / "python/events.py"]
+        return ["env", f"PYTHONPATH={self.build}/python", sys.executable, HERE / "host.py"]
 
     @cached_property
     def go(self) -> list[str | Path]:

@@ -10,7 +10,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from contest import HEADER, hold
+from contest import hold, table
+from engines.private_host import Unavailable
 from programs import ROOT, Programs
 from rows import ROWS, Setting
 
@@ -25,7 +26,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--scale", type=float, default=1, metavar="N", help="multiply every size by N")
     add("--rounds", type=int, metavar="N", help="run each contender N times")
     add("--build", type=Path, default=ROOT / "build/bench", metavar="DIR", help="build in DIR")
-    add("--write", action="store_true", help=f"put the table in {PAGE.relative_to(ROOT)}")
+    add("--write", action="store_true", help=f"put the figures in {PAGE.relative_to(ROOT)}")
     given = parser.parse_args()
     if unknown := set(given.rows) - set(ROWS):
         parser.error(f"there is no row called {unknown.pop()}; there are {', '.join(ROWS)}")
@@ -51,7 +52,7 @@ def main() -> None:
     given = parse_arguments()
     machine = describe_machine(os.getloadavg()[0])
     programs = Programs(given.build.resolve())
-    table = [HEADER]
+    results = []
     for name in given.rows or ROWS:
         print(f"ci/bench: {name}", file=sys.stderr)
         row, rounds = ROWS[name]
@@ -59,15 +60,15 @@ def main() -> None:
             folder = Path(cleanups.enter_context(TemporaryDirectory(prefix="moorage-bench-")))
             lines = row(Setting(programs, given.scale, folder, cleanups))
             hold(lines, given.rounds or rounds, folder, programs.agent)
-        table += map(str, lines)
-    text = "\n".join([*table, "", machine, ""])
-    print(text, end="")
+        results += lines
+    print(table(results, with_targets=True), machine, sep="\n\n")
     if given.write:
-        PAGE.write_text(TABLE.sub(lambda _: f"\n{text}\n", PAGE.read_text()))
+        text = f"\n{table(results, with_targets=False)}\n\n{machine}\n\n"
+        PAGE.write_text(TABLE.sub(lambda _: text, PAGE.read_text()))
 
 
 if __name__ == "__main__":
     try:
         main()
-    except (RuntimeError, subprocess.SubprocessError) as error:
+    except (RuntimeError, Unavailable, subprocess.SubprocessError) as error:
         sys.exit(f"ci/bench: {error}")

@@ -36,15 +36,20 @@ void floor_events(long count, char **args);
 void floor_copy(long count, char **url);
 void floor_spawn(long count, char **argv);
 void bench_events(long count, char **store);
-void bench_turn(long count, char **args);
-void bench_exec(long count, char **args);
+void bench_tools(long count, char **store);
 void bench_start(long count, char **args);
 void bench_attach(long events, char **args);
 void bench_upload(long count, char **args);
 void bench_download(long count, char **args);
+void bench_reap(long count, char **args);
 void bench_sessions(long count, char **args);
 
-/* host.c. The sandbox is destroyed when the program exits. */
+/* calls.c. The small calls, of which the work of that name is one. False if there is none. */
+bool bench_call(const char *name, long count);
+cost exec_true(void *sandbox);
+cost take_turn(void *session);
+
+/* host.c. The sandbox is $SANDBOX, or else a new one that is destroyed when the program exits. */
 moor_client *open_client(const char *store);
 moor_sandbox *open_sandbox(moor_client *client);
 moor_session *open_session(moor_sandbox *sandbox);

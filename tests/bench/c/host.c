@@ -2,7 +2,6 @@
 #include <err.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "bench.h"
 
@@ -13,7 +12,7 @@ static moor_sandbox *own_sandbox;
 
 static void clean_up(void)
 {
-    if (own_sandbox)
+    if (own_sandbox && !getenv("SANDBOX"))
         moor_error_free(moor_sandbox_destroy(own_sandbox, NULL));
     moor_sandbox_close(own_sandbox);
     moor_client_close(own_client);
@@ -28,10 +27,12 @@ moor_client *open_client(const char *store)
 
 moor_sandbox *open_sandbox(moor_client *client)
 {
-    const moor_mount *mounts[] = {MOOR_INIT(moor_mount, .host = getenv("AGENT"), .path = "/agent"),
-                                  NULL};
-    must(moor_client_create_sandbox(client, MOOR_INIT(moor_sandbox_options, .mounts = mounts),
-                                    &own_sandbox));
+    const moor_mount *mounts[] = {
+        MOOR_INIT(moor_mount, .host = getenv("AGENT"), .path = "/opt/agent"), NULL};
+    const moor_sandbox_options *options = MOOR_INIT(moor_sandbox_options, .mounts = mounts);
+    const char *given = getenv("SANDBOX");
+    must(given ? moor_client_sandbox(client, given, NULL, &own_sandbox)
+               : moor_client_create_sandbox(client, options, &own_sandbox));
     return own_sandbox;
 }
 
@@ -39,23 +40,24 @@ moor_session *open_session(moor_sandbox *sandbox)
 {
     moor_session *session;
     must(moor_sandbox_create_session(
-        sandbox, MOOR_INIT(moor_session_options, .agent_command = "exec /agent"), &session));
+        sandbox, MOOR_INIT(moor_session_options, .agent_command = "exec /opt/agent"), &session));
     return session;
 }
 
-/* The text of each starts with its index. */
+/* A text starts with its index, and a tool call has two events. */
 static int count_in_order(const moor_event *event, void *arg)
 {
     long *count = arg;
-    if (event->type == MOOR_EVENT_TYPE_TEXT && strtol(event->text, NULL, 10) != (*count)++)
+    if ((event->text_size && strtol(event->text, NULL, 10) != (*count)++) ||
+        (event->tool_call && strtol(event->tool_call->id, NULL, 10) != (*count)++ / 2))
         errx(1, "event %ld is missing", *count - 1);
     return 0;
 }
 
-static long burst(moor_session *session, long count)
+static long burst(moor_session *session, const char *step, long count)
 {
     char prompt[32];
-    snprintf(prompt, sizeof prompt, "burst %ld", count);
+    snprintf(prompt, sizeof prompt, "%s %ld", step, count);
     moor_turn *turn;
     long seen = 0;
     must(moor_session_prompt(session, prompt, NULL, &turn));
@@ -64,52 +66,23 @@ static long burst(moor_session *session, long count)
     return seen;
 }
 
-void bench_events(long count, char **store)
+static void time_burst(const char *step, long count, const char *store)
 {
-    moor_session *session = open_session(open_sandbox(open_client(*store)));
+    moor_session *session = open_session(open_sandbox(open_client(store)));
     cost start = cost_so_far();
-    long seen = burst(session, count);
+    long seen = burst(session, step, count);
     report_each(cost_since(start), seen);
     moor_session_close(session);
 }
 
-static cost take_turn(void *session)
+void bench_events(long count, char **store)
 {
-    moor_turn *turn;
-    moor_result *result;
-    cost start = cost_so_far();
-    must(moor_session_prompt(session, "say hello", NULL, &turn));
-    must(moor_turn_result(turn, NULL, &result));
-    if (result->status != MOOR_TURN_COMPLETED || strcmp(result->text, "hello") != 0)
-        errx(1, "the agent said \"%s\"", result->text);
-    moor_result_free(result);
-    moor_turn_close(turn);
-    return cost_since(start);
+    time_burst("burst", count, *store);
 }
 
-void bench_turn(long count, char **args)
+void bench_tools(long count, char **store)
 {
-    (void)args;
-    moor_session *session = open_session(open_sandbox(open_client(NULL)));
-    repeat(count, take_turn, session);
-    moor_session_close(session);
-}
-
-static cost exec_true(void *sandbox)
-{
-    moor_exec_result *result;
-    cost start = cost_so_far();
-    must(moor_sandbox_exec(sandbox, MOOR_LIST("true"), NULL, &result));
-    if (result->exit_code)
-        errx(1, "true failed: %s", result->err);
-    moor_exec_result_free(result);
-    return cost_since(start);
-}
-
-void bench_exec(long count, char **args)
-{
-    (void)args;
-    repeat(count, exec_true, open_sandbox(open_client(NULL)));
+    time_burst("tools", count, *store);
 }
 
 static cost start_sandbox(void *client)
@@ -149,7 +122,7 @@ void bench_attach(long events, char **args)
 {
     (void)args;
     moor_session *session = open_session(open_sandbox(open_client(NULL)));
-    long seen = burst(session, events);
+    long seen = burst(session, "burst", events);
     repeat(ATTACHES, attach_and_prompt, (void *)moor_session_id(session));
     report("count", (double)seen);
     moor_session_close(session);

@@ -14,10 +14,10 @@ static const struct {
     const char *name;
     void (*run)(long size, char **args);
 } works[] = {
-    {"bare-events", floor_events}, {"copy", floor_copy},         {"spawn", floor_spawn},
-    {"events", bench_events},      {"turn", bench_turn},         {"exec", bench_exec},
-    {"start", bench_start},        {"attach", bench_attach},     {"upload", bench_upload},
-    {"download", bench_download},  {"sessions", bench_sessions},
+    {"bare-events", floor_events}, {"copy", floor_copy},     {"bare-spawn", floor_spawn},
+    {"events", bench_events},      {"tools", bench_tools},   {"start", bench_start},
+    {"attach", bench_attach},      {"upload", bench_upload}, {"download", bench_download},
+    {"sessions", bench_sessions},  {"reap", bench_reap},
 };
 
 static double read_clock(clockid_t clock)
@@ -116,5 +116,7 @@ int main(int argc, char **argv)
             return 0;
         }
     }
+    if (size > 0 && bench_call(argv[1], size))
+        return 0;
     errx(2, "usage: bench-c WORK SIZE [ARGUMENT...]");
 }

@@ -10,25 +10,41 @@ export function costSoFar() {
 
 export function reportEach(start, end, count) {
   console.log(`count ${count}`);
-  for (const name of ["cpu", "wall"]) console.log(name, (end[name] - start[name]) / count);
+  for (const name of ["cpu", "wall"])
+    console.log(name, (end[name] - start[name]) / count);
 }
 
 export function reportStart() {
   reportEach({ cpu: 0, wall: 0 }, costSoFar(), 1);
 }
 
-/** Reports the mean CPU time and the median wall time of a step, after a tenth as many to warm up. */
+/**
+ * Reports the mean CPU time and the median wall time of a step, after a tenth as many to warm up.
+ * A step that times itself returns `{ seconds }`.
+ */
 export async function repeat(count, step) {
-  for (let i = 0; i < count / 10; i++) await step();
+  for (let i = 0; i < Math.floor(count / 10); i++) await step();
   const walls = [];
   const { cpu } = costSoFar();
   while (walls.length < count) {
     const start = performance.now();
-    await step();
-    walls.push((performance.now() - start) / 1e3);
+    const own = await step();
+    walls.push(own?.seconds ?? (performance.now() - start) / 1e3);
   }
   const median = walls.sort((a, b) => a - b)[count >> 1];
-  reportEach({ cpu, wall: 0 }, { cpu: costSoFar().cpu, wall: median * count }, count);
+  reportEach(
+    { cpu, wall: 0 },
+    { cpu: costSoFar().cpu, wall: median * count },
+    count,
+  );
+}
+
+/** For each of those steps, a work of its name that repeats it. */
+export function repeated(steps, prepare = async () => {}) {
+  const work = (step) => (count) => prepare().then(() => repeat(count, step));
+  return Object.fromEntries(
+    Object.entries(steps).map(([name, step]) => [name, work(step)]),
+  );
 }
 
 export function expect(actual, wanted) {

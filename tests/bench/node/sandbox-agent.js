@@ -5,7 +5,16 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { SandboxAgent } from "sandbox-agent";
 import { local } from "sandbox-agent/local";
 
-import { agent, costSoFar, expect, repeat, reportEach, reportStart, run } from "./measure.js";
+import {
+  agent,
+  costSoFar,
+  expect,
+  repeat,
+  repeated,
+  reportEach,
+  reportStart,
+  run,
+} from "./measure.js";
 
 const QUIET_MS = 1000;
 
@@ -15,7 +24,10 @@ let server;
 
 async function start(persist) {
   const binaryPath = new URL("sandbox-agent-server", import.meta.url).pathname;
-  server = await SandboxAgent.start({ sandbox: local({ binaryPath, log: "silent" }), persist });
+  server = await SandboxAgent.start({
+    sandbox: local({ binaryPath, log: "silent" }),
+    persist,
+  });
 }
 
 async function openSession(journalMode, onText) {
@@ -23,14 +35,34 @@ async function openSession(journalMode, onText) {
   fs.mkdirSync(agents, { recursive: true });
   fs.symlinkSync(agent, `${agents}/pi-acp`);
   await start(sqliteDriver("store.db", journalMode));
-  const session = await server.createSession({ agent: "pi", cwd: process.cwd() });
-  session.onEvent(({ payload }) => payload.params?.update?.content?.text && onText());
+  const session = await server.createSession({
+    agent: "pi",
+    cwd: process.cwd(),
+  });
+  session.onEvent(
+    ({ payload }) => payload.params?.update?.content?.text && onText(),
+  );
   return (text) => session.prompt([{ type: "text", text }]);
 }
 
-async function execTrue() {
-  expect((await server.runProcess({ command: "true" })).exitCode, 0);
+const small = `${process.cwd()}/small`;
+
+function startWithFiles() {
+  fs.mkdirSync(small);
+  for (let name = 0; name < 10; name++)
+    fs.writeFileSync(`${small}/${name}`, "hello");
+  return start();
 }
+
+const calls = {
+  exec: async () =>
+    expect((await server.runProcess({ command: "true" })).exitCode, 0),
+  write: () => server.writeFsFile({ path: `${small}/0` }, "hello"),
+  stat: async () =>
+    expect((await server.statFs({ path: `${small}/0` })).size, 5),
+  list: async () =>
+    expect((await server.listFsEntries({ path: small })).length, 10),
+};
 
 await run({
   // Its prompt ends before its events do, and some never come. So the clock stops at the last.
@@ -43,7 +75,11 @@ await run({
     });
     const begin = costSoFar();
     await prompt(`burst ${count}`);
-    for (let before = -1; seen < count && (seen > before || !seen); await sleep(QUIET_MS)) {
+    for (
+      let before = -1;
+      seen < count && (seen > before || !seen);
+      await sleep(QUIET_MS)
+    ) {
       before = seen;
     }
     reportEach(begin, end, seen);
@@ -52,10 +88,13 @@ await run({
     let arrived;
     const prompt = await openSession(journalMode, () => arrived());
     await repeat(count, () =>
-      Promise.all([new Promise((resolve) => (arrived = resolve)), prompt("say hello")]),
+      Promise.all([
+        new Promise((resolve) => (arrived = resolve)),
+        prompt("say hello"),
+      ]),
     );
   },
-  exec: (count) => start().then(() => repeat(count, execTrue)),
-  start: () => start().then(execTrue).then(reportStart),
+  ...repeated(calls, startWithFiles),
+  start: () => start().then(calls.exec).then(reportStart),
 });
 process.exit(); // which ends the server

@@ -11,13 +11,21 @@ const SCHEMA = `
 
 /** The example has SQLite's default journal. "wal" is what a user who tuned it would choose. */
 export function sqliteDriver(path, journalMode) {
-  const nativeBinding = new URL("better_sqlite3.node", import.meta.url).pathname;
+  const nativeBinding = new URL("better_sqlite3.node", import.meta.url)
+    .pathname;
   const database = new Database(path, { nativeBinding });
-  if (journalMode === "wal") database.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL");
+  if (journalMode === "wal")
+    database.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL");
   database.exec(SCHEMA);
-  const getSession = database.prepare("SELECT record FROM sessions WHERE id = ?").pluck();
-  const putSession = database.prepare("INSERT OR REPLACE INTO sessions VALUES (?, ?)");
-  const addEvent = database.prepare("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)");
+  const getSession = database
+    .prepare("SELECT record FROM sessions WHERE id = ?")
+    .pluck();
+  const putSession = database.prepare(
+    "INSERT OR REPLACE INTO sessions VALUES (?, ?)",
+  );
+  const addEvent = database.prepare(
+    "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)",
+  );
   const getEvents = database.prepare(`
     SELECT id, event_index AS eventIndex, session_id AS sessionId, created_at AS createdAt,
       connection_id AS connectionId, sender, payload_json AS payload
@@ -34,13 +42,28 @@ export function sqliteDriver(path, journalMode) {
     async listEvents({ sessionId, cursor = "0", limit = 100 }) {
       const rows = getEvents.all(sessionId, limit, Number(cursor));
       return {
-        items: rows.map((row) => ({ ...row, payload: JSON.parse(row.payload) })),
-        nextCursor: rows.length === limit ? String(Number(cursor) + limit) : undefined,
+        items: rows.map((row) => ({
+          ...row,
+          payload: JSON.parse(row.payload),
+        })),
+        nextCursor:
+          rows.length === limit ? String(Number(cursor) + limit) : undefined,
       };
     },
-    async insertEvent(session, { id, eventIndex, createdAt, connectionId, sender, payload }) {
+    async insertEvent(
+      session,
+      { id, eventIndex, createdAt, connectionId, sender, payload },
+    ) {
       const text = JSON.stringify(payload);
-      addEvent.run(id, eventIndex, session, createdAt, connectionId, sender, text);
+      addEvent.run(
+        id,
+        eventIndex,
+        session,
+        createdAt,
+        connectionId,
+        sender,
+        text,
+      );
     },
   };
 }

@@ -7,5 +7,7 @@ const sandbox = await localProcessSandbox({ dir: "workspace" }).create({});
 
 await run({
   exec: (count) =>
-    repeat(count, async () => expect((await sandbox.process.exec("true")).exitCode, 0)),
+    repeat(count, async () =>
+      expect((await sandbox.process.exec("true")).exitCode, 0),
+    ),
 });

@@ -16,6 +16,7 @@
  *   count N [MS]    N chunks "0 ", "1 ", ..., MS milliseconds apart
  *   burst N         N chunks at full speed; each line is 200 bytes with its newline, and each
  *                   text starts with its index and a space
+ *   tools N         N such lines that in turn start and complete the tool calls "0", "1", ...
  *   big BYTES       one chunk of that many x
  *   sleep MS        wait
  *   hang            wait until cancelled

@@ -135,6 +135,24 @@ static void step_burst(struct turn *turn)
     }
 }
 
+static void step_tools(struct turn *turn)
+{
+    long count = atol(turn->text);
+
+    for (long i = 0; i < count; i++) {
+        if (i % 2)
+            session_update(turn->session,
+                           "\"sessionUpdate\":\"tool_call_update\",\"toolCallId\":\"%ld\","
+                           "\"status\":\"completed\",\"rawOutput\":{\"exit_code\":0}",
+                           i / 2);
+        else
+            session_update(turn->session,
+                           "\"sessionUpdate\":\"tool_call\",\"toolCallId\":\"%ld\","
+                           "\"title\":\"cat %ld.txt\",\"kind\":\"execute\",\"status\":\"pending\"",
+                           i / 2, i);
+    }
+}
+
 static void step_big(struct turn *turn)
 {
     size_t size = strtoul(turn->text, NULL, 10);
@@ -389,7 +407,7 @@ static const struct step {
     {"recall", step_recall}, {"mode", step_mode},
     {"stop", step_stop},     {"error", step_error},
     {"crash", step_crash},   {"die", step_die},
-    {"mcp", step_mcp},
+    {"mcp", step_mcp},       {"tools", step_tools},
 };
 
 static char *trim(char *text)
