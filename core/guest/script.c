@@ -26,7 +26,7 @@ const char *const *mr_script_argv(const mr_script *script)
 {
     mr_list *argv = mr_list_new();
     mr_list_extend(argv, script->runner);
-    mr_list_extend(argv, MOOR_LIST("sh", "-c", script->text, "sh"));
+    mr_list_extend(argv, MOOR_LIST("sh", "-c", script->text, script->name ? script->name : "sh"));
     mr_list_extend(argv, script->args);
     return mr_items(argv);
 }
@@ -61,6 +61,8 @@ static int run_to_end(const mr_box *box, const mr_script *script, moor_exec_resu
 
 int mr_script_run(const mr_box *box, const mr_script *script, mr_bytes *output)
 {
+    if (box->is_offline)
+        return mr_fail(MOOR_NOT_FOUND, "sandbox %s/%s has ended", box->provider->name, box->id);
     moor_exec_result result = {0};
     int code = run_to_end(box, script, &result);
     if (code == MOOR_DEADLINE && !mr_task_check())

@@ -15,6 +15,7 @@ typedef struct {
     const char *const *args; /* $1, $2, ... */
     mr_bytes input;
     const char *const *runner; /* goes before `sh`, to run it as another user; or NULL */
+    const char *name;          /* its $0, by which one that stays is known; or NULL */
 } mr_script;
 
 /* Its command line, for where a script is only a part of one. */

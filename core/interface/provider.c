@@ -1,5 +1,7 @@
 #include "interface/provider.h"
 
+enum { OFFLINE_FILE_MIB = 32 };
+
 int mr_report(const mr_progress *progress, const char *step, const char *message)
 {
     if (!progress->callback)
@@ -24,6 +26,36 @@ int mr_check_provider_options(const mr_provider *provider, const char *const *op
 bool mr_box_is_elsewhere(const mr_box *box)
 {
     return box->provider->is_elsewhere && box->provider->is_elsewhere(box);
+}
+
+bool mr_box_slept_through(const mr_box *box, int code)
+{
+    if (code != MOOR_UNAVAILABLE || !box->provider->pause)
+        return false;
+    mr_failure failure = *mr_failed();
+    mr_box_state state = {0};
+    box->provider->status(box, &state);
+    mr_fail_as(&failure);
+    return state.status == MOOR_SANDBOX_STATUS_PAUSED;
+}
+
+int mr_box_read_offline(const mr_box *box, const char *path, mr_bytes *out)
+{
+    mr_buf *text = mr_buf_new();
+    mr_source source;
+    MR_SCOPE;
+    int code = box->provider->open_offline(box, path, &source);
+    MR_TRY(code == MOOR_NOT_FOUND ? 0 : code);
+    for (bool more = !code; more;) {
+        mr_bytes piece = {0};
+        MR_TRY(source.read(source.self, &piece));
+        mr_buf_add(text, piece.data, piece.size);
+        if (text->size > (size_t)OFFLINE_FILE_MIB << 20)
+            return mr_fail(MOOR_LIMIT, "%s is larger than %d MiB", path, OFFLINE_FILE_MIB);
+        more = piece.size > 0;
+    }
+    *out = mr_buf_bytes(text);
+    return 0;
 }
 
 void mr_home_installs(const char *home, mr_list *folders, mr_list *variables)

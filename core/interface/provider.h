@@ -22,6 +22,7 @@ typedef struct {
     bool passive;
 
     const char *site; /* as `locate` gave it, or NULL */
+    bool is_offline;  /* nothing runs in it any more, and only `open_offline` reaches it */
 } mr_box;
 
 typedef struct {
@@ -33,6 +34,12 @@ int mr_report(const mr_progress *progress, const char *step, const char *message
 
 /* See the provider's `is_elsewhere`. */
 bool mr_box_is_elsewhere(const mr_box *box);
+
+/* Whether a passive call failed with `code` because the sandbox is paused. */
+bool mr_box_slept_through(const mr_box *box, int code);
+
+/* A small file, by the provider's `open_offline`. One that is missing is empty. */
+int mr_box_read_offline(const mr_box *box, const char *path, mr_bytes *out);
 
 /* A sandbox to make. */
 typedef struct {

@@ -56,7 +56,7 @@ static int control_process(const mr_durable *process, mr_script script)
     script.args = mr_items(args);
     script.text = mr_format("%s%s", control_preamble, script.text);
     mr_bytes reply;
-    MR_TRY(mr_sandbox_script(process->journal->sandbox, &script, &reply));
+    MR_TRY(mr_script_run(&process->journal->box, &script, &reply));
 
     const char *refusal = mr_trim(reply);
     if (mr_equal(refusal, "missing"))

@@ -88,7 +88,7 @@ static int report_dead_kernel(kernel_cell *cell)
 static int send_cell(kernel_cell *cell, const char *code)
 {
     mr_script save = {"saving the cell", "cat >\"$1\"", MOOR_LIST(cell->file), mr_text(code)};
-    MR_TRY(mr_sandbox_script(cell->kernel->journal->sandbox, &save, NULL));
+    MR_TRY(mr_script_run(&cell->kernel->journal->box, &save, NULL));
     cell->pending = true;
     const char *line = mr_json_format("{'mark':%s,'file':%s,'timeout':%f}\n", cell->mark,
                                       cell->file, cell->timeout);
@@ -158,7 +158,7 @@ static int withdraw_cell(void *arg)
     enum { MOMENT_MS = 100 }; /* to see that it has not just ended */
     kernel_cell *cell = arg;
     mr_script take = {"withdrawing the cell", "rm \"$1\"", MOOR_LIST(cell->file)};
-    if (mr_sandbox_script(cell->kernel->journal->sandbox, &take, NULL) != MOOR_COMMAND)
+    if (mr_script_run(&cell->kernel->journal->box, &take, NULL) != MOOR_COMMAND)
         return 0;
     MR_TRY(read_cell(cell, mr_now() + MOMENT_MS));
     if (cell_has_ended(cell))

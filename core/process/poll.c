@@ -68,7 +68,7 @@ static int recall_offsets(const mr_journal *journal, int64_t offsets[2])
     mr_script script = {"polling the process",
                         "head -c 64 \"$1/polled\" 2>/dev/null || :", MOOR_LIST(journal->control)};
     mr_bytes saved;
-    MR_TRY(mr_sandbox_script(journal->sandbox, &script, &saved));
+    MR_TRY(mr_script_run(&journal->box, &script, &saved));
     char *at = mr_trim(saved);
     for (int i = 0; i < 2; i++) {
         offsets[i] = strtoll(at, &at, 10);
@@ -82,7 +82,7 @@ static int save_offsets(const mr_journal *journal, const int64_t offsets[2])
     mr_script script = {
         "polling the process", "echo \"$2\" >\"$1/polled.$$\" && mv \"$1/polled.$$\" \"$1/polled\"",
         MOOR_LIST(journal->control, mr_format("%" PRId64 " %" PRId64, offsets[0], offsets[1]))};
-    return mr_sandbox_script(journal->sandbox, &script, NULL);
+    return mr_script_run(&journal->box, &script, NULL);
 }
 
 int mr_process_poll(mr_client *client, const moor_process *self, const moor_poll_options *options,
@@ -98,7 +98,7 @@ int mr_process_poll(mr_client *client, const moor_process *self, const moor_poll
     MR_TRY(recall_offsets(process->journal, offsets));
     MR_TRY(mr_durable_await(process, options->wait > 0 ? mr_in_seconds(options->wait) : 0, &probe));
 
-    const mr_sandbox *sandbox = process->journal->sandbox;
+    const mr_sandbox *sandbox = process->sandbox;
     mr_mask *mask = mr_mask_new(NULL);
     MR_TRY(mr_mask_load(mask, sandbox));
 

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "base/stored.h"
-#include "process/names.h"
+#include "guest/journal/names.h"
 #include "process/process.h"
 
 /* One that nobody has launched by then was recorded by a host that died. */
@@ -113,7 +113,7 @@ static int probe_folder(const mr_sandbox *sandbox, const char *folder, const cha
 int mr_durable_missing(const mr_durable *process)
 {
     return mr_fail(MOOR_NOT_FOUND, "there is no process or run \"%.200s\" in %s", process->id,
-                   process->journal->sandbox->id);
+                   process->sandbox->id);
 }
 
 int mr_durable_probe(const mr_durable *process, mr_probe *out)
@@ -122,7 +122,7 @@ int mr_durable_probe(const mr_durable *process, mr_probe *out)
     const char *folder = mr_memdup(path, (size_t)(strrchr(path, '/') + 1 - path));
     mr_list *probes = mr_list_new();
     *out = (mr_probe){0};
-    MR_TRY(probe_folder(process->journal->sandbox, folder, process->id, probes));
+    MR_TRY(probe_folder(process->sandbox, folder, process->id, probes));
     if (!probes->count)
         return mr_durable_missing(process);
     *out = *(mr_probe *)probes->items[0];

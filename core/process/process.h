@@ -11,12 +11,14 @@
 #ifndef MR_PROCESS_PROCESS_H
 #define MR_PROCESS_PROCESS_H
 
-#include "process/journal.h"
+#include "guest/journal/journal.h"
+#include "sandbox/sandbox.h"
 
 /* Follows the tree's value in the command's own part of it, which leaves out the supervisor. */
 #define MR_COMMAND_TREE "-command"
 
 typedef struct {
+    const mr_sandbox *sandbox;
     const char *id;
     mr_journal *journal;
     mr_signal grown;

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "process/names.h"
+#include "guest/journal/names.h"
 
 enum {
     READER_PIECE = 256 * 1024,

@@ -9,7 +9,7 @@ static int name_run(mr_client *client, const moor_sandbox *self, const char *fol
 {
     MR_TRY(mr_durable_load(client, self->id, folder, id, process));
     out->sandbox = self->id;
-    out->folder = mr_durable_folder((*process)->journal->sandbox, folder);
+    out->folder = mr_durable_folder((*process)->sandbox, folder);
     out->id = id;
     return 0;
 }
@@ -81,7 +81,7 @@ int mr_sandbox_prune_journals(mr_client *client, const moor_sandbox *self,
     MR_EACH (const mr_probe, probe, mr_items(probes)) {
         if (!probe->info.id || probe->info.status != MOOR_PROCESS_STATUS_EXITED)
             continue;
-        MR_TRY(mr_journal_delete(mr_journal_new(sandbox, folder, probe->info.id, NULL)));
+        MR_TRY(mr_journal_delete(mr_journal_new(&sandbox->box, folder, probe->info.id, NULL)));
         mr_list_add(removed, probe->info.id);
     }
     out->removed = mr_items(removed);

@@ -39,9 +39,10 @@ int mr_durable_new(const mr_sandbox *sandbox, const char *folder, const char *id
     mr_durable *process = *out = MR_NEW(mr_durable);
     if (!*id || strlen(id) > LONGEST_PROCESS_ID || !mr_utf8_valid(mr_text(id)))
         return mr_fail(MOOR_INVALID, "id: must be 1 to %d bytes of UTF-8", LONGEST_PROCESS_ID);
+    process->sandbox = sandbox;
     process->id = id;
     process->journal =
-        mr_journal_new(sandbox, mr_durable_folder(sandbox, folder), id, &process->grown);
+        mr_journal_new(&sandbox->box, mr_durable_folder(sandbox, folder), id, &process->grown);
     return 0;
 }
 
@@ -53,9 +54,10 @@ int mr_durable_load(mr_client *client, const char *sandbox, const char *folder, 
     return mr_durable_new(loaded, folder, id, out);
 }
 
-static int plan_command(const mr_journal *journal, const char *const *argv,
+static int plan_command(const mr_durable *process, const char *const *argv,
                         const moor_spawn_options *options, mr_command *command)
 {
+    const mr_journal *journal = process->journal;
     mr_list *words = mr_list_new(), *env = mr_list_new();
     const char *path = "";
     MR_EACH (const char, entry, options->env) {
@@ -69,7 +71,7 @@ static int plan_command(const mr_journal *journal, const char *const *argv,
     const char *mark = mr_format(MR_TREE_VARIABLE "=%s" MR_COMMAND_TREE, mr_journal_tree(journal));
     mr_list_extend(words,
                    MOOR_LIST("env", mark, "sh", "-c", enter_script, "sh", journal->control, path));
-    MR_TRY(mr_command_as(journal->sandbox, options->user, &argv));
+    MR_TRY(mr_command_as(process->sandbox, options->user, &argv));
     mr_list_extend(words, argv);
     *command = (mr_command){mr_items(words), options->cwd, mr_items(env)};
     return options->terminal ? mr_terminal_wrap(journal, options->terminal, command) : 0;
@@ -103,23 +105,23 @@ int mr_durable_start(mr_durable *process, const char *const *argv,
         return mr_fail(MOOR_INVALID, "argv: must name a program");
     MR_TRY(mr_check_variables(options->env, "env"));
     mr_command command;
-    MR_TRY(plan_command(journal, argv, options, &command));
+    MR_TRY(plan_command(process, argv, options, &command));
 
-    mr_process_spec spec = {process->id, argv, mr_sandbox_path(journal->sandbox, options->cwd),
+    mr_process_spec spec = {process->id, argv, mr_sandbox_path(process->sandbox, options->cwd),
                             options->terminal != NULL, mr_wall_time()};
     const char *input = options->open_input || options->terminal ? "open" : "closed";
     mr_script claim = {"recording the process", claim_script,
                        MOOR_LIST(journal->control, journal->output, input),
                        mr_text(mr_encode_stored(&mr_process_spec_type, &spec))};
     mr_bytes reply;
-    MR_TRY(mr_sandbox_script(journal->sandbox, &claim, &reply));
+    MR_TRY(mr_script_run(&journal->box, &claim, &reply));
     if (!reply.size)
         return 0;
     const char *first = mr_trim(reply);
     MR_TRY(check_same_command(&spec, first));
 
     /* Even if it was claimed before, since that host may have died at this point. */
-    int code = mr_journal_launch(journal, &command);
+    int code = mr_journal_launch(journal, mr_sandbox_command(process->sandbox, &command));
     if ((code == MOOR_INVALID || code == MOOR_LIMIT) && mr_equal(first, claim.input.data))
         mr_clean_up(discard_unstarted, journal);
     return code;

@@ -46,12 +46,12 @@ static int relay_by_script(const mr_journal *journal, const mr_list *inner, mr_l
     mr_script look = {"looking for script",
                       "! command -v stty >/dev/null || command -v script || :"};
     mr_bytes found;
-    MR_TRY(mr_sandbox_script(journal->sandbox, &look, &found));
+    MR_TRY(mr_script_run(&journal->box, &look, &found));
     if (!found.size)
         return mr_fail(MOOR_UNSUPPORTED,
                        "terminal: the provider %s has none, so its image needs `script` and "
                        "`stty` (from util-linux and coreutils, or BusyBox)",
-                       journal->sandbox->box.provider->name);
+                       journal->box.provider->name);
 
     const char *code_file = mr_format("%s/code", journal->control);
     mr_buf *line = mr_buf_new();
@@ -72,7 +72,7 @@ int mr_terminal_wrap(const mr_journal *journal, const moor_terminal_size *size, 
                                     mr_format("%" PRId64, size->rows)));
     mr_list_extend(inner, command->argv);
 
-    command->terminal = journal->sandbox->box.provider->has_terminals;
+    command->terminal = journal->box.provider->has_terminals;
     if (command->terminal) {
         mr_list_extend(argv, MOOR_LIST("sh", "-c", relay_script, "sh"));
         mr_list_extend(argv, mr_items(inner));

@@ -115,7 +115,7 @@ int mr_sandbox_usage(mr_client *client, const moor_sandbox *self, moor_resource_
     MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
     const mr_sandbox *passive = mr_sandbox_passive(sandbox);
     int code = sample_usage(passive, &before);
-    if (mr_sandbox_slept_through(sandbox, code))
+    if (mr_box_slept_through(&sandbox->box, code))
         return mr_fail(MOOR_UNAVAILABLE,
                        "sandbox %s is paused, and its provider cannot measure it without waking "
                        "it; resume it first",

@@ -1,5 +1,5 @@
 /* What ended runs leave in a sandbox: journals, and an agent if its host died before the kill. */
-#include "process/names.h"
+#include "guest/journal/names.h"
 #include "reaper/chore.h"
 #include "sandbox/lifecycle.h"
 
@@ -13,9 +13,10 @@ bool mr_runs_need_sweeping(const mr_run *run)
 static int clear_run(const mr_sandbox *sandbox, const mr_session_state *state, const char *run)
 {
     MR_SCOPE;
-    mr_journal *journal = mr_journal_new(sandbox, mr_runs_folder(sandbox, state->log), run, NULL);
+    mr_journal *journal =
+        mr_journal_new(&sandbox->box, mr_runs_folder(sandbox, state->log), run, NULL);
     MR_TRY(mr_journal_kill(journal));
-    MR_TRY(mr_journal_remove(mr_journal_new(sandbox, NULL, mr_tools_run(run), NULL)));
+    MR_TRY(mr_journal_remove(mr_journal_new(&sandbox->box, NULL, mr_tools_run(run), NULL)));
     mr_script script = {"deleting the journal", "rm -f \"$1/inbox\" \"$2\" \"$3\"",
                         MOOR_LIST(journal->control, journal->errors, journal->output)};
     return mr_sandbox_script(sandbox, &script, NULL);

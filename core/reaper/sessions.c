@@ -62,8 +62,8 @@ static int foresee_turns(mr_chore *chore, const mr_session_state *state, const m
     mr_journal_state journal = {0};
     int code = MOOR_NOT_FOUND;
     if (sandbox)
-        code = mr_journal_read(mr_journal_new(sandbox, mr_runs_folder(sandbox, state->log), run->id,
-                                              MR_NEW(mr_signal)),
+        code = mr_journal_read(mr_journal_new(&sandbox->box, mr_runs_folder(sandbox, state->log),
+                                              run->id, MR_NEW(mr_signal)),
                                run->offset, 1, mr_buf_new(), &journal);
     if (code && code != MOOR_NOT_FOUND && code != MOOR_AGENT)
         return code;

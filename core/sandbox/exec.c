@@ -9,15 +9,13 @@
 #include "sandbox/secrets.h"
 #include "sandbox/users.h"
 
-enum { OFFLINE_FILE_MIB = 32 };
-
 /* It replaces the mark of a `local` keeper, which is the id, so it has to start with that. */
 const char *mr_sandbox_mark(const mr_sandbox *sandbox)
 {
     return mr_format("%s-commands", sandbox->box.id);
 }
 
-int mr_sandbox_spawn(const mr_sandbox *sandbox, const mr_command *command, mr_process **out)
+const mr_command *mr_sandbox_command(const mr_sandbox *sandbox, const mr_command *command)
 {
     mr_list *argv = mr_list_new(), *env = mr_list_new();
     if (mr_length(sandbox->record.secret_names)) {
@@ -29,13 +27,20 @@ int mr_sandbox_spawn(const mr_sandbox *sandbox, const mr_command *command, mr_pr
     mr_list_extend(env, command->env);
     mr_list_add(env, mr_format(MR_OUTER_TREE_VARIABLE "=%s", mr_sandbox_mark(sandbox)));
 
-    mr_command whole = *command;
-    whole.argv = mr_items(argv);
-    whole.env = mr_items(env);
-    whole.cwd = mr_sandbox_path(sandbox, command->cwd);
+    mr_command *whole = MR_NEW(mr_command);
+    *whole = *command;
+    whole->argv = mr_items(argv);
+    whole->env = mr_items(env);
+    whole->cwd = mr_sandbox_path(sandbox, command->cwd);
+    return whole;
+}
+
+int mr_sandbox_spawn(const mr_sandbox *sandbox, const mr_command *command, mr_process **out)
+{
     if (!command->detach)
         mr_sandbox_keep_alive(sandbox);
-    int code = sandbox->box.provider->spawn(&sandbox->box, &whole, out);
+    int code =
+        sandbox->box.provider->spawn(&sandbox->box, mr_sandbox_command(sandbox, command), out);
     return code == MOOR_INVALID ? mr_with_cause(mr_cause_in(mr_failed()->message)) : code;
 }
 
@@ -62,30 +67,9 @@ int mr_sandbox_start_script(const mr_sandbox *sandbox, const mr_script *script, 
 
 int mr_sandbox_script(const mr_sandbox *sandbox, const mr_script *script, mr_bytes *output)
 {
-    if (sandbox->is_offline)
-        return mr_fail(MOOR_NOT_FOUND, "sandbox %s has ended", sandbox->id);
     mr_script as_user = *script;
     as_user.runner = sandbox->as_user;
     return mr_script_run(&sandbox->box, &as_user, output);
-}
-
-int mr_sandbox_read_offline(const mr_sandbox *sandbox, const char *path, mr_bytes *out)
-{
-    mr_buf *text = mr_buf_new();
-    mr_source source;
-    MR_SCOPE;
-    int code = sandbox->box.provider->open_offline(&sandbox->box, path, &source);
-    MR_TRY(code == MOOR_NOT_FOUND ? 0 : code);
-    for (bool more = !code; more;) {
-        mr_bytes piece = {0};
-        MR_TRY(source.read(source.self, &piece));
-        mr_buf_add(text, piece.data, piece.size);
-        if (text->size > (size_t)OFFLINE_FILE_MIB << 20)
-            return mr_fail(MOOR_LIMIT, "%s is larger than %d MiB", path, OFFLINE_FILE_MIB);
-        more = piece.size > 0;
-    }
-    *out = mr_buf_bytes(text);
-    return 0;
 }
 
 int mr_sandbox_exec(mr_client *client, const moor_sandbox *self, const char *const *argv,

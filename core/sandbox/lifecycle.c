@@ -173,15 +173,3 @@ const mr_sandbox *mr_sandbox_passive(const mr_sandbox *sandbox)
     copy->box.passive = true;
     return copy;
 }
-
-bool mr_sandbox_slept_through(const mr_sandbox *sandbox, int code)
-{
-    const mr_box *box = &sandbox->box;
-    if (code != MOOR_UNAVAILABLE || !box->provider->pause)
-        return false;
-    mr_failure failure = *mr_failed();
-    mr_box_state state = {0};
-    box->provider->status(box, &state);
-    mr_fail_as(&failure);
-    return state.status == MOOR_SANDBOX_STATUS_PAUSED;
-}

@@ -43,7 +43,4 @@ void mr_sandbox_touch(mr_sandbox *sandbox);
 /* The same sandbox, for calls that only look: see mr_box. */
 const mr_sandbox *mr_sandbox_passive(const mr_sandbox *sandbox);
 
-/* Whether a passive call failed with `code` because the sandbox is paused. */
-bool mr_sandbox_slept_through(const mr_sandbox *sandbox, int code);
-
 #endif

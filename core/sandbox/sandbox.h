@@ -46,7 +46,6 @@ typedef struct mr_sandbox {
     int64_t version;
     int64_t next_touch;         /* for mr_sandbox_touch() */
     const char *const *as_user; /* goes before each script; see users.h */
-    bool is_offline;            /* it takes no scripts, and is read by mr_sandbox_read_offline() */
 } mr_sandbox;
 
 /* In the current scope. mr_sandbox_find() also gives one whose set-up has not ended. */
@@ -82,8 +81,10 @@ const char *mr_sandbox_state(const mr_sandbox *sandbox, const char *name);
 /* What kill_tree takes (see guest/kill_tree.h) to end every command of the user's. */
 const char *mr_sandbox_mark(const mr_sandbox *sandbox);
 
-/* Starts a user's command: with the sandbox's variables and secrets, by default in its workspace.
- */
+/* A user's command: with the sandbox's variables and secrets, by default in its workspace. */
+const mr_command *mr_sandbox_command(const mr_sandbox *sandbox, const mr_command *command);
+
+/* Starts `command` as such a one. */
 int mr_sandbox_spawn(const mr_sandbox *sandbox, const mr_command *command, mr_process **out);
 
 /* Runs such a command to its end. */
@@ -92,9 +93,6 @@ int mr_sandbox_run(const mr_sandbox *sandbox, const char *const *argv,
 
 /* As mr_script_run(), for the user that the sandbox was loaded for. */
 int mr_sandbox_script(const mr_sandbox *sandbox, const mr_script *script, mr_bytes *output);
-
-/* A small file, by the provider's `open_offline`. One that is missing is empty. */
-int mr_sandbox_read_offline(const mr_sandbox *sandbox, const char *path, mr_bytes *out);
 
 /* Likewise, as mr_script_start(). */
 int mr_sandbox_start_script(const mr_sandbox *sandbox, const mr_script *script, bool has_input,

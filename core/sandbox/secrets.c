@@ -85,7 +85,8 @@ int mr_secrets_copy(const mr_sandbox *from, const char *from_file, const mr_sand
 static int read_gently(const mr_sandbox *sandbox, const mr_script *script, mr_bytes *out)
 {
     int code = mr_sandbox_script(mr_sandbox_passive(sandbox), script, out);
-    return mr_sandbox_slept_through(sandbox, code) ? mr_sandbox_script(sandbox, script, out) : code;
+    return mr_box_slept_through(&sandbox->box, code) ? mr_sandbox_script(sandbox, script, out)
+                                                     : code;
 }
 
 int mr_secrets_load(const mr_sandbox *sandbox, const char *file, const char *const *names,
@@ -172,8 +173,8 @@ int mr_mask_load_offline(mr_mask *mask, const mr_sandbox *sandbox, const char *f
 {
     const char *path = mr_secrets_path(sandbox, file);
     mr_bytes current, replaced;
-    MR_TRY(mr_sandbox_read_offline(sandbox, path, &current));
-    MR_TRY(mr_sandbox_read_offline(sandbox, mr_format("%s" REPLACED_SUFFIX, path), &replaced));
+    MR_TRY(mr_box_read_offline(&sandbox->box, path, &current));
+    MR_TRY(mr_box_read_offline(&sandbox->box, mr_format("%s" REPLACED_SUFFIX, path), &replaced));
     mr_mask_add(mask, parse_exports(mr_format("%s%s", current.data, replaced.data)));
     return mr_mask_check(mask);
 }

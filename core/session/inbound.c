@@ -1,7 +1,7 @@
 /* The rule that the inbound log is a prefix of the journal: whole lines in, offset committed. */
 #include <inttypes.h>
 
-#include "process/names.h"
+#include "guest/journal/names.h"
 #include "session/acp/acp.h"
 #include "session/redact.h"
 #include "session/session.h"
@@ -112,7 +112,7 @@ static int expiry_change(mr_session *session, mr_step *step, void *note)
 /* NULL unless its provider stopped the sandbox on purpose. */
 static const char *why_stopped(const mr_session *session)
 {
-    const mr_box *box = &session->link.journal->sandbox->box;
+    const mr_box *box = &session->link.journal->box;
     mr_box_state state = {0};
     return box->provider->status && !box->provider->status(box, &state) ? state.why_stopped : NULL;
 }

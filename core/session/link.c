@@ -36,7 +36,7 @@ int mr_session_load_mask(mr_session *session)
     MR_WITHIN(&link->arena);
     MR_TRY(mr_origin_load(sandbox, &origin));
     link->mask = link->mask ? link->mask : mr_mask_new(NULL);
-    if (sandbox->is_offline) {
+    if (sandbox->box.is_offline) {
         MR_TRY(mr_mask_load_offline(link->mask, sandbox, MR_SANDBOX_SECRETS));
         MR_TRY(mr_mask_load_offline(link->mask, sandbox, MR_INHERITED_SECRETS));
         return mr_members_each(session->client, sandbox->id, mask_offline_member, link);
@@ -55,7 +55,7 @@ static int open_output(mr_session *session)
     const mr_sandbox *sandbox = link->sandbox;
     MR_TRY(mr_session_load_mask(session));
     link->folder = mr_runs_folder(sandbox, state->log);
-    link->journal = mr_journal_new(sandbox, link->folder, state->run->id, &session->wake);
+    link->journal = mr_journal_new(&sandbox->box, link->folder, state->run->id, &session->wake);
     link->unread = mr_buf_new();
     link->delivered = -1;
     return 0;
@@ -87,7 +87,7 @@ int mr_session_link(mr_session *session)
     mr_journal_follow(link->journal);
     if (mr_length(state->tools)) {
         link->tools =
-            mr_journal_new(link->sandbox, NULL, mr_tools_run(state->run->id), &session->wake);
+            mr_journal_new(&link->sandbox->box, NULL, mr_tools_run(state->run->id), &session->wake);
         mr_journal_follow(link->tools);
     }
     link->run = mr_strdup(state->run->id);

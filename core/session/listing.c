@@ -125,10 +125,10 @@ static int look_for_news(session_look *look, const mr_sandbox *sandbox, bool *ha
         return 0;
     }
     mr_journal_state journal = {0};
-    int code = mr_journal_read(mr_journal_new(sandbox, mr_runs_folder(sandbox, state->log),
+    int code = mr_journal_read(mr_journal_new(&sandbox->box, mr_runs_folder(sandbox, state->log),
                                               state->run->id, MR_NEW(mr_signal)),
                                state->run->offset, 1, mr_buf_new(), &journal);
-    if (mr_sandbox_slept_through(sandbox, code))
+    if (mr_box_slept_through(&sandbox->box, code))
         return 0;
     bool is_lost = code == MOOR_NOT_FOUND || (code == MOOR_AGENT && state->run->offset);
     /* To start the agent, or a prompt that waits, would wake it. */

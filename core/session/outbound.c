@@ -16,10 +16,10 @@ static int launch_agent(mr_session *session)
         mr_secrets_path(session->link.sandbox, mr_session_secrets_file(session->id));
     /* The host that ended the last run may have died before it could kill that agent. */
     if (state->run->previous) {
-        MR_TRY(mr_journal_kill(mr_journal_new(session->link.sandbox, session->link.folder,
+        MR_TRY(mr_journal_kill(mr_journal_new(&session->link.sandbox->box, session->link.folder,
                                               state->run->previous, NULL)));
         if (session->link.tools)
-            MR_TRY(mr_journal_kill(mr_journal_new(session->link.sandbox, NULL,
+            MR_TRY(mr_journal_kill(mr_journal_new(&session->link.sandbox->box, NULL,
                                                   mr_tools_run(state->run->previous), NULL)));
         MR_TRY(mr_agent_renew_keys(session->link.sandbox, session->id, state,
                                    &(moor_session_options){0}));
@@ -32,7 +32,8 @@ static int launch_agent(mr_session *session)
         .cwd = state->cwd,
         .env = state->env,
     };
-    int code = mr_journal_launch(session->link.journal, &agent);
+    int code =
+        mr_journal_launch(session->link.journal, mr_sandbox_command(session->link.sandbox, &agent));
     return code == MOOR_INVALID || code == MOOR_LIMIT ? mr_failed()->code = MOOR_AGENT : code;
 }
 

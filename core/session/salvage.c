@@ -29,8 +29,9 @@ static int find_way_in(salvage_job *job)
 
     /* A keeper opens files in a paused sandbox too. */
     bool is_asleep = state.status == MOOR_SANDBOX_STATUS_PAUSED && !box->provider->open;
-    job->sandbox.is_offline = (is_gone || is_stopped || is_asleep) && box->provider->open_offline;
-    job->is_out_of_reach = (is_stopped || is_asleep) && !job->sandbox.is_offline;
+    job->sandbox.box.is_offline =
+        (is_gone || is_stopped || is_asleep) && box->provider->open_offline;
+    job->is_out_of_reach = (is_stopped || is_asleep) && !job->sandbox.box.is_offline;
     return 0;
 }
 

@@ -5,7 +5,7 @@
 #ifndef MR_SESSION_SESSION_H
 #define MR_SESSION_SESSION_H
 
-#include "process/journal.h"
+#include "guest/journal/journal.h"
 #include "sandbox/secrets.h"
 #include "session/commit_cache.h"
 #include "session/step.h"

@@ -208,8 +208,9 @@ static bool is_worth_reading_on(const mr_session *session, agent_timer *timer)
     /* A journal that is followed knows only how much has arrived. */
     mr_journal_state whole;
     if (!timer->size_when_overdue &&
-        !mr_journal_read(mr_journal_new(link->sandbox, link->folder, link->run, MR_NEW(mr_signal)),
-                         fetched_so_far(link), 1, mr_buf_new(), &whole))
+        !mr_journal_read(
+            mr_journal_new(&link->sandbox->box, link->folder, link->run, MR_NEW(mr_signal)),
+            fetched_so_far(link), 1, mr_buf_new(), &whole))
         timer->size_when_overdue = whole.size;
     int64_t backlog = timer->size_when_overdue - fetched_so_far(link);
     return backlog > 0 && backlog <= LAST_BACKLOG;

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "fuzz.h"
-#include "process/names.h"
+#include "guest/journal/names.h"
 #include "sandbox/toolbox/toolbox.h"
 #include "serve/editor.h"
 #include "serve/operations.h"

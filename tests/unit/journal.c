@@ -1,5 +1,5 @@
 /* Journal names and exit records, against what TanStack AI's own functions give. */
-#include "process/names.h"
+#include "guest/journal/names.h"
 #include "support.h"
 
 #define TEN(text) text text text text text text text text text text

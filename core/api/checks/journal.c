@@ -1,8 +1,9 @@
 /* The provider checks on what sessions stand on: a detached process, its journal and its inbox. */
 #include "api/checks/provider.h"
 
-#include "process/journal.h"
-#include "process/names.h"
+#include "guest/journal/journal.h"
+#include "guest/journal/names.h"
+#include "sandbox/sandbox.h"
 
 enum { JOURNAL_PIECE = 32, JOURNAL_PAUSE_MS = 50 };
 
@@ -17,11 +18,12 @@ static int launch_journaled(const mr_trial *trial, const char *text, trial_journ
 {
     mr_sandbox *sandbox;
     MR_TRY(mr_sandbox_load(trial->client, trial->sandbox.id, &sandbox));
-    run->journal = mr_journal_new(sandbox, NULL, mr_random_id(), &run->grown);
+    run->journal = mr_journal_new(&sandbox->box, NULL, mr_random_id(), &run->grown);
     run->text = mr_buf_new();
-    mr_command command = {.argv = MOOR_LIST("sh", "-c", text)};
-    MR_TRY(mr_journal_launch(run->journal, &command));
-    return mr_journal_launch(run->journal, &command);
+    const mr_command *command =
+        mr_sandbox_command(sandbox, &(mr_command){.argv = MOOR_LIST("sh", "-c", text)});
+    MR_TRY(mr_journal_launch(run->journal, command));
+    return mr_journal_launch(run->journal, command);
 }
 
 /* Until the journal holds `awaited`, or with NULL until its supervisor has gone. */

@@ -2,7 +2,7 @@
 #ifndef MR_SESSION_ACP_ACP_H
 #define MR_SESSION_ACP_ACP_H
 
-#include "process/journal.h"
+#include "guest/journal/journal.h"
 #include "session/step.h"
 
 /* How long an agent may take to stop when it is cancelled. */

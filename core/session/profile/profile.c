@@ -135,5 +135,5 @@ int mr_session_profile_install(mr_session *session, const char **command)
     MR_TRY(mr_sandbox_save(link->sandbox, "saving the profile", path,
                            mr_buf_bytes(rendering->script)));
     *command = mr_format(". %s\n%s", mr_shell_quote(path), *command);
-    return link->tools ? mr_tool_relay_launch(link->tools) : 0;
+    return link->tools ? mr_tool_relay_launch(link->sandbox, link->tools) : 0;
 }

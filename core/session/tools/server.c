@@ -17,8 +17,9 @@ const char *mr_tool_server(const mr_journal *journal, const mr_tool_spec *const 
                      mr_join(mr_older_mcp_versions, " "), mr_sh_tools_server);
 }
 
-int mr_tool_relay_launch(mr_journal *journal)
+int mr_tool_relay_launch(const mr_sandbox *sandbox, mr_journal *journal)
 {
     mr_script relay = {.text = mr_sh_tools_relay, MOOR_LIST(journal->control)};
-    return mr_journal_launch(journal, &(mr_command){.argv = mr_script_argv(&relay)});
+    mr_command command = {.argv = mr_script_argv(&relay)};
+    return mr_journal_launch(journal, mr_sandbox_command(sandbox, &command));
 }

@@ -49,7 +49,7 @@ extern const char *const mr_older_mcp_versions[];
 const char *mr_tool_server(const mr_journal *journal, const mr_tool_spec *const *tools);
 
 /* Starts the process that hands each reply to the server which asked. */
-int mr_tool_relay_launch(mr_journal *journal);
+int mr_tool_relay_launch(const mr_sandbox *sandbox, mr_journal *journal);
 
 /* exchange.c, with the lock held. */
 

@@ -2,8 +2,8 @@
  * A journal's file names and exit record. They are those of TanStack AI's run journal, so that each
  * can read the other's.
  */
-#ifndef MR_PROCESS_NAMES_H
-#define MR_PROCESS_NAMES_H
+#ifndef MR_GUEST_JOURNAL_NAMES_H
+#define MR_GUEST_JOURNAL_NAMES_H
 
 #include <moorage/base.h>
 

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "process/journal.h"
+#include "guest/journal/journal.h"
 
 /* Services limit the size of a request. */
 enum { LARGEST_WRITE = 1 << 20 };
@@ -64,7 +64,7 @@ static int read_by_shell(mr_journal *journal, int64_t offset, size_t limit, mr_b
     };
     mr_bytes output;
     const char *life = NULL;
-    MR_TRY(mr_sandbox_script(journal->passive, &script, &output));
+    MR_TRY(mr_script_run(&journal->passive, &script, &output));
     MR_TRY(take_header(&output, &state->size, &life));
     mr_buf_add(out, output.data, MR_MIN(output.size, limit));
     state->dead = output.size == 0 && mr_equal(life, " dead");
@@ -83,7 +83,7 @@ static int write_piece(mr_journal *journal, int64_t offset, mr_bytes data, const
     };
     mr_bytes output;
     const char *rest;
-    MR_TRY(mr_sandbox_script(data.size ? journal->sandbox : journal->passive, &script, &output));
+    MR_TRY(mr_script_run(data.size ? &journal->box : &journal->passive, &script, &output));
     return take_header(&output, inbox_size, &rest);
 }
 
@@ -110,7 +110,7 @@ static int has_exited_by_shell(mr_journal *journal, bool *exited)
                         "[ -f \"$1/exit\" ] && [ ! -s \"$1/exit\" ] || echo exited",
                         MOOR_LIST(journal->control)};
     mr_bytes output;
-    MR_TRY(mr_sandbox_script(journal->sandbox, &script, &output));
+    MR_TRY(mr_script_run(&journal->box, &script, &output));
     *exited = output.size > 0;
     return 0;
 }

@@ -1,4 +1,4 @@
-#include "process/names.h"
+#include "guest/journal/names.h"
 
 #include <sodium.h>
 #include <strings.h>

@@ -10,10 +10,11 @@
  *
  * MOOR_AGENT means that these files are not as the supervisor left them.
  */
-#ifndef MR_PROCESS_JOURNAL_H
-#define MR_PROCESS_JOURNAL_H
+#ifndef MR_GUEST_JOURNAL_JOURNAL_H
+#define MR_GUEST_JOURNAL_JOURNAL_H
 
-#include "sandbox/sandbox.h"
+#include "guest/script.h"
+#include "io/task.h"
 
 /*
  * Shell text that defines `drain PID`, which waits for a `cat` whose writer has ended. It gives up
@@ -43,7 +44,7 @@ typedef struct {
 } mr_journal_state;
 
 /*
- * When the supervisor is to end a run by itself: see sh/watch.sh. A supervisor of version 1 keeps
+ * When the supervisor is to end a run by itself: see watch.sh. A supervisor of version 1 keeps
  * none. Without `voided_by` it is a deadline for idleness, which any more input voids, and which is
  * put off while the run writes or has commands running, and until it has written `awaits`.
  */
@@ -69,8 +70,8 @@ typedef struct {
 extern const mr_journal_access mr_direct_access, mr_shell_access, mr_offline_access;
 
 struct mr_journal {
-    const mr_sandbox *sandbox;
-    const mr_sandbox *passive; /* the same, for polling, which must not wake it */
+    mr_box box;
+    mr_box passive; /* the same, for polling, which must not wake it */
     const mr_journal_access *access;
     const char *output, *errors, *control, *nonce;
     mr_signal *grown;
@@ -84,8 +85,8 @@ struct mr_journal {
     int64_t follow_after, follow_pause;
 };
 
-/* In the current scope; it touches nothing yet. A NULL `folder` is Moorage's own. */
-mr_journal *mr_journal_new(const mr_sandbox *sandbox, const char *folder, const char *run,
+/* In the current scope; it touches nothing yet. `folder` is absolute, or NULL for the usual. */
+mr_journal *mr_journal_new(const mr_box *box, const char *folder, const char *run,
                            mr_signal *grown);
 
 /*
@@ -100,7 +101,7 @@ mr_journal *mr_journal_of_stderr(const mr_journal *journal);
 /* The value of MR_TREE_VARIABLE in all that it runs. */
 const char *mr_journal_tree(const mr_journal *journal);
 
-/* Starts the command, unless this run has been started before. */
+/* Starts the command, whose `cwd` is absolute, unless this run has been started before. */
 int mr_journal_launch(mr_journal *journal, const mr_command *command);
 
 /* Appends to `out` up to `limit` bytes from `offset`, without waiting for more. */

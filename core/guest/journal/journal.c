@@ -1,11 +1,11 @@
-#include "process/journal.h"
+#include "guest/journal/journal.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/errno_names.h"
+#include "guest/journal/names.h"
 #include "guest/kill_tree.h"
-#include "process/names.h"
-#include "sandbox/lifecycle.h"
 
 /* Racing hosts may each find that a FIFO is already there. */
 static const char prepare_script[] =
@@ -66,23 +66,22 @@ static const char kill_script[] =
     "shift 2\n"
     "[ $# -eq 0 ] || rm -rf \"$@\"";
 
-static const mr_journal_access *choose_access(const mr_sandbox *sandbox)
+static const mr_journal_access *choose_access(const mr_box *box)
 {
-    if (sandbox->is_offline)
+    if (box->is_offline)
         return &mr_offline_access;
-    return sandbox->box.provider->open ? &mr_direct_access : &mr_shell_access;
+    return box->provider->open ? &mr_direct_access : &mr_shell_access;
 }
 
-mr_journal *mr_journal_new(const mr_sandbox *sandbox, const char *folder, const char *run,
-                           mr_signal *grown)
+mr_journal *mr_journal_new(const mr_box *box, const char *folder, const char *run, mr_signal *grown)
 {
-    folder = folder ? mr_sandbox_path(sandbox, folder) : mr_sandbox_state(sandbox, "runs");
+    folder = folder ? folder : mr_format("%s/runs", box->layout->state);
     const char *stem = mr_format("%s/%s", folder, mr_journal_name(run));
     mr_journal *journal = MR_NEW(mr_journal);
     *journal = (mr_journal){
-        .sandbox = sandbox,
-        .passive = mr_sandbox_passive(sandbox),
-        .access = choose_access(sandbox),
+        .box = *box,
+        .passive = *box,
+        .access = choose_access(box),
         .output = mr_format("%s.ndjson", stem),
         .errors = mr_format("%s.err", stem),
         .control = mr_format("%s.d", stem),
@@ -90,6 +89,7 @@ mr_journal *mr_journal_new(const mr_sandbox *sandbox, const char *folder, const 
         .grown = grown,
         .scope = mr_scope_here(),
     };
+    journal->passive.passive = true;
     return journal;
 }
 
@@ -106,7 +106,9 @@ mr_journal *mr_journal_of_stderr(const mr_journal *journal)
 /* The same run id may be in use in another folder or, without a pid namespace, another sandbox. */
 const char *mr_journal_tree(const mr_journal *journal)
 {
-    return mr_sha256(mr_text(mr_format("%s %s", journal->sandbox->id, journal->control)));
+    const mr_box *box = &journal->box;
+    return mr_sha256(
+        mr_text(mr_format("%s/%s %s", box->provider->name, box->id, journal->control)));
 }
 
 int mr_journal_launch(mr_journal *journal, const mr_command *command)
@@ -114,7 +116,7 @@ int mr_journal_launch(mr_journal *journal, const mr_command *command)
     MR_SCOPE;
     const char *const *files = MOOR_LIST(journal->control, journal->output, journal->errors);
     mr_script prepare = {"preparing the journal", prepare_script, files};
-    MR_TRY(mr_sandbox_script(journal->sandbox, &prepare, NULL));
+    MR_TRY(mr_script_run(&journal->box, &prepare, NULL));
 
     mr_list *argv = mr_list_new(), *env = mr_list_new();
     mr_list_extend(argv, MOOR_LIST("sh", "-c", supervisor_script, "moorage-supervisor"));
@@ -129,7 +131,8 @@ int mr_journal_launch(mr_journal *journal, const mr_command *command)
     mr_command supervisor = {mr_items(argv), command->cwd, mr_items(env), .detach = true,
                              .terminal = command->terminal};
     mr_process *process;
-    return mr_sandbox_spawn(journal->sandbox, &supervisor, &process);
+    int code = journal->box.provider->spawn(&journal->box, &supervisor, &process);
+    return code == MOOR_INVALID ? mr_with_cause(mr_cause_in(mr_failed()->message)) : code;
 }
 
 int mr_journal_read(mr_journal *journal, int64_t offset, size_t limit, mr_buf *out,
@@ -138,7 +141,7 @@ int mr_journal_read(mr_journal *journal, int64_t offset, size_t limit, mr_buf *o
     MR_SCOPE;
     *state = (mr_journal_state){0};
     int code = journal->access->read(journal, offset, limit, out, state);
-    if (mr_sandbox_slept_through(journal->sandbox, code))
+    if (mr_box_slept_through(&journal->box, code))
         *state = (mr_journal_state){.size = offset};
     else
         MR_TRY(code);
@@ -171,7 +174,7 @@ int mr_journal_write_timed(mr_journal *journal, int64_t offset, mr_bytes data,
     MR_SCOPE;
     const char *alarm = deadline ? alarm_line(deadline, offset + (int64_t)data.size) : "";
     int code = journal->access->write(journal, offset, data, alarm, inbox_size);
-    if (!data.size && mr_sandbox_slept_through(journal->sandbox, code))
+    if (!data.size && mr_box_slept_through(&journal->box, code))
         *inbox_size = offset;
     else
         MR_TRY(code);
@@ -187,7 +190,7 @@ int mr_journal_stderr(mr_journal *journal, size_t limit, mr_bytes *out)
         .text = "[ ! -f \"$1\" ] || tail -c \"$2\" \"$1\"",
         .args = MOOR_LIST(journal->errors, mr_format("%zu", limit)),
     };
-    return mr_sandbox_script(journal->sandbox, &tail, out);
+    return mr_script_run(&journal->box, &tail, out);
 }
 
 int mr_journal_age(mr_journal *journal, int64_t *seconds)
@@ -195,15 +198,15 @@ int mr_journal_age(mr_journal *journal, int64_t *seconds)
     MR_SCOPE;
     mr_bytes age;
     mr_script look = {"dating the journal", mr_sh_journal_age, MOOR_LIST(journal->output)};
-    MR_TRY(mr_sandbox_script(journal->passive, &look, &age));
+    MR_TRY(mr_script_run(&journal->passive, &look, &age));
     *seconds = MR_MAX(MR_MIN(strtoll(age.data, NULL, 10), INT32_MAX), 0);
     return 0;
 }
 
 /* A keeper runs commands in a paused sandbox too, so tidying up after a run need not wake it. */
-static const mr_sandbox *quietly(const mr_journal *journal)
+static const mr_box *quietly(const mr_journal *journal)
 {
-    return journal->access == &mr_direct_access ? journal->passive : journal->sandbox;
+    return journal->access == &mr_direct_access ? &journal->passive : &journal->box;
 }
 
 int mr_journal_why_ended(mr_journal *journal, mr_journal_ending *out)
@@ -211,13 +214,13 @@ int mr_journal_why_ended(mr_journal *journal, mr_journal_ending *out)
     mr_script look = {"looking at the journal", ending_script, MOOR_LIST(journal->control)};
     mr_bytes output = {0};
     *out = (mr_journal_ending){0};
-    if (journal->sandbox->is_offline) {
-        MR_TRY(mr_sandbox_read_offline(journal->sandbox, mr_format("%s/expired", journal->control),
-                                       &output));
+    if (journal->box.is_offline) {
+        MR_TRY(
+            mr_box_read_offline(&journal->box, mr_format("%s/expired", journal->control), &output));
         out->expired = output.size ? mr_trim(output) : NULL;
         return 0;
     }
-    MR_TRY(mr_sandbox_script(quietly(journal), &look, &output));
+    MR_TRY(mr_script_run(quietly(journal), &look, &output));
     const char *words = mr_trim(output);
     *out = (mr_journal_ending){mr_equal(words, "full"), mr_after(words, "expired=")};
     return 0;
@@ -232,7 +235,7 @@ static int end_run(mr_journal *journal, bool remove)
         .args = MOOR_LIST(journal->control, mr_journal_tree(journal),
                           remove ? journal->output : NULL, journal->errors, journal->control),
     };
-    return mr_sandbox_script(quietly(journal), &script, NULL);
+    return mr_script_run(quietly(journal), &script, NULL);
 }
 
 int mr_journal_kill(mr_journal *journal)
@@ -250,5 +253,5 @@ int mr_journal_delete(mr_journal *journal)
     MR_SCOPE;
     mr_script script = {"deleting the journal", "rm -rf \"$@\"",
                         MOOR_LIST(journal->output, journal->errors, journal->control)};
-    return mr_sandbox_script(journal->sandbox, &script, NULL);
+    return mr_script_run(&journal->box, &script, NULL);
 }

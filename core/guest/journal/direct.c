@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "guest/journal/journal.h"
 #include "io/notify.h"
-#include "process/journal.h"
 
 /* Each is NULL until it is first needed. */
 struct mr_journal_files {
@@ -29,7 +29,7 @@ static struct mr_journal_files *files_of(mr_journal *journal)
 /* `*fd` stays NULL if the file is missing or of another `type`. */
 static int open_inside(mr_journal *journal, const char *path, int flags, mode_t type, int **fd)
 {
-    const mr_box *box = &journal->passive->box;
+    const mr_box *box = &journal->passive;
     int *opened;
     struct stat file;
     int code = box->provider->open(box, path, flags, &opened);
@@ -53,7 +53,7 @@ static const char *read_start(int fd)
 /* `*claimed` says whether any supervisor has written its pid. */
 static int find_supervisor(mr_journal *journal, bool *claimed)
 {
-    const mr_box *box = &journal->passive->box;
+    const mr_box *box = &journal->passive;
     int *pid_file;
     MR_TRY(box->provider->open(box, mr_format("%s/pid", journal->control), O_RDONLY, &pid_file));
     const char *claim = read_start(*pid_file);
@@ -97,7 +97,7 @@ static bool is_replaced(mr_journal *journal)
     struct mr_journal_files *files = journal->files;
     if (files->confirmed || !files->supervisor || journal->output == journal->errors)
         return false;
-    const mr_box *box = &journal->passive->box;
+    const mr_box *box = &journal->passive;
     const char *path = mr_format("/proc/%ld/fd/" MR_JOURNAL_FD, files->pid);
     int *held = NULL;
     struct stat theirs, ours;
@@ -165,7 +165,7 @@ static int write_directly(mr_journal *journal, int64_t offset, mr_bytes data, co
         return 0;
     if (*alarm)
         MR_TRY(set_alarm(journal, alarm));
-    const mr_box *box = &journal->sandbox->box;
+    const mr_box *box = &journal->box;
     if (box->provider->resume && offset + (int64_t)data.size > *inbox_size)
         MR_TRY(box->provider->resume(box));
 

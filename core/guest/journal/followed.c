@@ -7,7 +7,7 @@
  */
 #include <inttypes.h>
 
-#include "process/journal.h"
+#include "guest/journal/journal.h"
 
 enum {
     FOLLOWER_BUFFER = 1 << 20, /* past this, it is left to wait */
@@ -96,7 +96,7 @@ static void drop_follower(void *arg)
 static void start_follower(mr_journal *journal, int64_t offset)
 {
     MR_SCOPE;
-    const mr_box *box = &journal->passive->box;
+    const mr_box *box = &journal->passive;
     mr_list *argv = mr_list_new();
     mr_list_extend(argv, MOOR_LIST("sh", "-c", follower_script, "moorage-follower",
                                    mr_strdup(journal->output), mr_strdup(journal->control),
@@ -164,7 +164,7 @@ static int read_followed(mr_journal *journal, int64_t offset, size_t limit, mr_b
 
 void mr_journal_follow(mr_journal *journal)
 {
-    if (journal->access != &mr_shell_access || !journal->sandbox->box.provider->has_streams)
+    if (journal->access != &mr_shell_access || !journal->box.provider->has_streams)
         return;
     MR_WITHIN(journal->scope);
     mr_journal_access *access = MR_NEW(mr_journal_access);

@@ -1,5 +1,5 @@
 /* A journal in a sandbox where nothing runs any more. It can only be read, and only forwards. */
-#include "process/journal.h"
+#include "guest/journal/journal.h"
 
 struct mr_journal_offline {
     mr_source source;
@@ -16,7 +16,7 @@ static void skip_offline(struct mr_journal_offline *file, size_t size)
 
 static int open_offline_once(mr_journal *journal)
 {
-    const mr_box *box = &journal->sandbox->box;
+    const mr_box *box = &journal->box;
     if (journal->offline)
         return 0;
     MR_WITHIN(journal->scope);
@@ -53,7 +53,8 @@ static int write_offline(mr_journal *journal, int64_t offset, mr_bytes data, con
                          int64_t *inbox_size)
 {
     (void)offset, (void)data, (void)alarm, (void)inbox_size;
-    return mr_fail(MOOR_NOT_FOUND, "sandbox %s has ended", journal->sandbox->id);
+    return mr_fail(MOOR_NOT_FOUND, "sandbox %s/%s has ended", journal->box.provider->name,
+                   journal->box.id);
 }
 
 static int has_exited_offline(mr_journal *journal, bool *exited)
