@@ -73,6 +73,18 @@ mr_list *mr_split(mr_bytes text, char separator)
     return pieces;
 }
 
+size_t mr_before_mark(mr_bytes text, const char *mark, bool *found)
+{
+    const char *at = memmem(text.data, text.size, mark, strlen(mark));
+    *found = at != NULL;
+    if (at)
+        return (size_t)(at - text.data);
+    size_t doubtful = MR_MIN(text.size, strlen(mark) - 1);
+    while (doubtful && memcmp(text.data + text.size - doubtful, mark, doubtful) != 0)
+        doubtful--;
+    return text.size - doubtful;
+}
+
 char *mr_shell_quote(const char *word)
 {
     mr_buf *quoted = mr_buf_new();

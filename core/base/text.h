@@ -33,6 +33,12 @@ mr_bytes mr_without_bom(mr_bytes text);
 /* The pieces between separators. A final separator adds no empty piece. */
 mr_list *mr_split(mr_bytes text, char separator);
 
+/*
+ * For a stream that ends with a mark: how much of what has come so far is surely before it. Until
+ * the mark is `*found`, that leaves out any last bytes which could be its start.
+ */
+size_t mr_before_mark(mr_bytes text, const char *mark, bool *found);
+
 /* One word for a POSIX shell. */
 char *mr_shell_quote(const char *word);
 

@@ -1,10 +1,19 @@
 #include "io/retry.h"
 
+#include <sodium.h>
+
 enum {
     RETRY_BUDGET_MS = 50000, /* the rest of the minute is for cleaning up */
     LAST_TRY_MS = 1000,
     OUTAGE_FORGOTTEN_MS = 5000, /* a task that comes back later starts afresh */
+    MOST_DOUBLINGS = 16,
 };
+
+int64_t mr_backoff(int tries, int64_t first, int64_t longest)
+{
+    int64_t pause = MR_MIN(first << MR_MIN(tries - 1, MOST_DOUBLINGS), longest);
+    return pause - pause / 4 + randombytes_uniform((uint32_t)(pause / 2 + 1));
+}
 
 int64_t mr_outage_since(void)
 {

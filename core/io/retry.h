@@ -8,6 +8,12 @@
 
 #include "io/task.h"
 
+/*
+ * The pause after so many failed tries: `first`, doubled for each further one, up to `longest`. It
+ * is up to a quarter more or less than that, so that hosts do not all come back at once.
+ */
+int64_t mr_backoff(int tries, int64_t first, int64_t longest);
+
 /* One loop. It remembers the outage, which an answer to some lesser request does not end. */
 typedef struct {
     int64_t since;

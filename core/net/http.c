@@ -347,6 +347,11 @@ const char *mr_http_header(const mr_http *http, const char *name)
     return mr_http_find_header((mr_bytes){http->head, http->head_size}, name);
 }
 
+bool mr_http_may_have_acted(const mr_http *http)
+{
+    return http && mr_http_status(http) / 100 != 4 && !mr_http_was_unsent(http);
+}
+
 bool mr_http_was_unsent(const mr_http *http)
 {
     long sent = 0;

@@ -67,6 +67,9 @@ int mr_http_read_all(mr_http *http, size_t limit, mr_bytes *out);
 /* Whether a try that failed never reached the service. */
 bool mr_http_was_unsent(const mr_http *http);
 
+/* Whether it was neither that nor refused with a 4xx. `http` is NULL if no try was made. */
+bool mr_http_may_have_acted(const mr_http *http);
+
 /* When it last sent or took anything, or else when the try began. */
 int64_t mr_http_last_heard(const mr_http *http);
 

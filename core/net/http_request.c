@@ -1,12 +1,11 @@
 /* Whole requests: what a status means, and when to try again. */
-#include <sodium.h>
 #include <stdlib.h>
 
 #include "base/json.h"
 #include "io/retry.h"
 #include "net/http.h"
 
-enum { MAX_TRIES = 6, FIRST_BACKOFF_MS = 100, PING_EVERY_MS = 10000 };
+enum { MAX_TRIES = 6, FIRST_BACKOFF_MS = 100, LONGEST_BACKOFF_MS = 3200, PING_EVERY_MS = 10000 };
 enum { MAX_ERROR_BODY = 64 * 1024, MAX_BODY = 64 << 20, QUOTED_BODY = 400 };
 
 static int code_for_status(long status)
@@ -98,8 +97,7 @@ static bool is_safe_to_repeat(const mr_http_request *request, const mr_http *fai
 static int64_t pause_before_retry(const mr_http *failed, int tries)
 {
     const char *asked = mr_http_header(failed, "Retry-After");
-    uint32_t backoff = (uint32_t)FIRST_BACKOFF_MS << (MR_MIN(tries, MAX_TRIES) - 1);
-    int64_t pause = backoff / 2 + randombytes_uniform(backoff);
+    int64_t pause = mr_backoff(tries, FIRST_BACKOFF_MS, LONGEST_BACKOFF_MS);
     if (!asked)
         return pause;
     char *end;

@@ -11,7 +11,7 @@
 #include "io/pool.h"
 #include "io/retry.h"
 
-enum { SMALLEST_PART = 8 << 20, MAX_PARTS = 10000, FINISH_TRIES = 5, FINISH_PAUSE_MS = 200 };
+enum { SMALLEST_PART = 8 << 20, MAX_PARTS = 10000, FINISH_TRIES = 5, FINISH_PAUSE_MS = 400 };
 
 static const char *first_variable(const char *const *names)
 {
@@ -217,7 +217,7 @@ static int finish_upload(bucket_upload *upload, mr_bytes parts)
         if (tries == FINISH_TRIES || !code ||
             !mr_contains(MOOR_LIST("InternalError", "SlowDown", "ServiceUnavailable"), code))
             return MOOR_UNAVAILABLE;
-        MR_TRY(mr_retry_after(&retry, (int64_t)FINISH_PAUSE_MS << tries));
+        MR_TRY(mr_retry_after(&retry, mr_backoff(tries, FINISH_PAUSE_MS, MR_NEVER)));
     }
     upload->unfinished = NULL;
     return 0;

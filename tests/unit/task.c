@@ -1,4 +1,5 @@
 #include "io/pool.h"
+#include "io/retry.h"
 #include "support.h"
 
 static int wait_for_ever(void *ended)
@@ -153,5 +154,15 @@ TASK_TEST(task, many_tasks_share_the_pool)
         tasks[i] = mr_task_fork(offload_once, NULL);
     for (size_t i = 0; i < MR_COUNT(tasks); i++)
         MR_TRY(mr_task_join(tasks[i]));
+    return 0;
+}
+
+TASK_TEST(task, a_pause_doubles_up_to_its_longest)
+{
+    const int64_t usual[] = {100, 200, 400, 800, 1000};
+    for (int tries = 1; tries < 100; tries++) {
+        int64_t pause = mr_backoff(tries, 100, 1000), middle = usual[MR_MIN(tries - 1, 4)];
+        CHECK(pause >= middle * 3 / 4 && pause <= middle * 5 / 4);
+    }
     return 0;
 }

@@ -87,3 +87,13 @@ TASK_TEST(table, it_keeps_what_is_set_as_it_grows_and_shrinks)
     CHECK(mr_table_get(table, "1") == values);
     return 0;
 }
+
+TASK_TEST(text, only_what_could_start_a_mark_is_held_back)
+{
+    bool found;
+    CHECK(mr_before_mark(mr_text("ab<<end>cd"), "<end>", &found) == 3 && found);
+    CHECK(mr_before_mark(mr_text("ab<<en"), "<end>", &found) == 3 && !found);
+    CHECK(mr_before_mark(mr_text("ab<ex"), "<end>", &found) == 5 && !found);
+    CHECK(mr_before_mark(mr_text(""), "<end>", &found) == 0 && !found);
+    return 0;
+}

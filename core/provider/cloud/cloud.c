@@ -7,19 +7,16 @@
 
 enum { CLOCK_SKEW_MS = 1000, SETTLE_MS = 1000 };
 
-static mr_cloud *cloud_of(mr_provider *provider)
+mr_provider *mr_cloud_new(const mr_remote *methods, const char *key_variable,
+                          const char *site_variables)
 {
-    return MR_OWNER(provider, mr_cloud, remote.provider);
-}
-
-mr_provider *mr_cloud_init(mr_cloud *cloud, const mr_remote *methods, const char *key_variable,
-                           const char *site_variables)
-{
+    mr_cloud *cloud = MR_NEW(mr_cloud);
     cloud->remote = *methods;
     cloud->key_variable = key_variable;
     cloud->site_variables = site_variables;
     cloud->keys = mr_keyring_new();
     cloud->own_sites = mr_keyring_new();
+    cloud->addresses = mr_keyring_new();
     mr_remote_init(&cloud->remote);
     return &cloud->remote.provider;
 }
@@ -27,7 +24,7 @@ mr_provider *mr_cloud_init(mr_cloud *cloud, const mr_remote *methods, const char
 /* Whoever can write to the store could otherwise have the key sent to them. */
 static int check_site_is_own(mr_provider *provider, const char *site)
 {
-    const mr_cloud *cloud = cloud_of(provider);
+    const mr_cloud *cloud = mr_cloud_of(provider);
     const char *own = NULL;
     if (mr_keyring_find(cloud->own_sites, site, NULL))
         return 0;
@@ -42,7 +39,7 @@ static int check_site_is_own(mr_provider *provider, const char *site)
 
 int mr_cloud_key(mr_provider *provider, const char *site, const char **key)
 {
-    const mr_cloud *cloud = cloud_of(provider);
+    const mr_cloud *cloud = mr_cloud_of(provider);
     MR_TRY(check_site_is_own(provider, site));
     *key = mr_keyring_find(cloud->keys, site, cloud->key_variable);
     if (*key && **key)
@@ -54,8 +51,8 @@ int mr_cloud_key(mr_provider *provider, const char *site, const char **key)
 int mr_cloud_take_key(mr_provider *provider, const char *site, const char *const *options)
 {
     const char *key;
-    mr_keyring_keep(cloud_of(provider)->own_sites, site, "");
-    mr_keyring_keep(cloud_of(provider)->keys, site, mr_map_get(options, "api_key"));
+    mr_keyring_keep(mr_cloud_of(provider)->own_sites, site, "");
+    mr_keyring_keep(mr_cloud_of(provider)->keys, site, mr_map_get(options, "api_key"));
     return mr_cloud_key(provider, site, &key);
 }
 
@@ -79,7 +76,7 @@ int mr_cloud_finish(const mr_box *box, const mr_box_order *order, moor_sandbox_l
     made.layout = layout;
     layout->network = mr_cloud_network(order);
     if (order->source) {
-        const mr_remote *remote = &cloud_of(box->provider)->remote;
+        const mr_remote *remote = &mr_cloud_of(box->provider)->remote;
         moor_exec_result result = {0};
         MR_TRY(remote->run(&made, MOOR_LIST("sh", "-c", mr_once_clearing_script), mr_text(""),
                            &result));
@@ -101,7 +98,7 @@ moor_network mr_cloud_network(const mr_box_order *order)
 
 mr_memo *mr_memo_of(const mr_box *box)
 {
-    mr_cloud *cloud = cloud_of(box->provider);
+    mr_cloud *cloud = mr_cloud_of(box->provider);
     for (size_t i = 0; i < MR_MIN(cloud->memos_made, (size_t)MR_MEMO_COUNT); i++)
         if (mr_equal(cloud->memos[i].id, box->id))
             return &cloud->memos[i];

@@ -29,13 +29,19 @@ typedef struct {
     const char *site_variables; /* those that name a site, for errors */
     mr_keyring *keys;
     mr_keyring *own_sites; /* those that this host's options or variables have named */
+    mr_keyring *addresses; /* by sandbox, where its own is too long for a memo */
     mr_memo memos[MR_MEMO_COUNT];
     size_t memos_made;
 } mr_cloud;
 
-/* Takes a zeroed one, for the current scope. */
-mr_provider *mr_cloud_init(mr_cloud *cloud, const mr_remote *methods, const char *key_variable,
-                           const char *site_variables);
+static inline mr_cloud *mr_cloud_of(const mr_provider *provider)
+{
+    return MR_OWNER(provider, mr_cloud, remote.provider);
+}
+
+/* For the current scope. */
+mr_provider *mr_cloud_new(const mr_remote *methods, const char *key_variable,
+                          const char *site_variables);
 
 /* For `locate`: keeps the option `api_key`, and fails if there is no key at all. */
 int mr_cloud_take_key(mr_provider *provider, const char *site, const char *const *options);

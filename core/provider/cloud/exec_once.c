@@ -21,6 +21,7 @@ enum {
     LARGEST_LEFT_RESULT = 16 << 10, /* a larger one is worth a request to delete it */
     FEWEST_ATTEMPTS = 4,
     PATIENCE_MS = 8000,
+    FIRST_ATTEMPT_PAUSE_MS = 40,
     LONGEST_ATTEMPT_PAUSE_MS = 1000,
     CLAIM_TRUSTED_MS = 240000, /* files are swept after five minutes */
 };
@@ -176,7 +177,8 @@ static int run_script(const once_call *call, const char *script, const char *con
             return code;
         if (attempt.was_waited_for)
             retry = mr_retry_begin();
-        MR_TRY(mr_retry_after(&retry, MR_MIN(20 * attempts * attempts, LONGEST_ATTEMPT_PAUSE_MS)));
+        MR_TRY(mr_retry_after(
+            &retry, mr_backoff(attempts, FIRST_ATTEMPT_PAUSE_MS, LONGEST_ATTEMPT_PAUSE_MS)));
     }
 }
 

@@ -111,15 +111,14 @@ static int request_sandbox(const mr_box *box, const char *body, const char **ref
         *reference = mr_json_string(mr_json_get(reply, "sandboxID"));
         if (!code && *reference)
             return tries == 1 ? 0 : delete_made(box, *reference);
-        bool is_undone = mr_http_status(http) / 100 == 4 || (http && mr_http_was_unsent(http));
         if (!code)
             code = mr_fail(MOOR_UNAVAILABLE, "E2B did not name the sandbox");
-        if (is_undone || code != MOOR_UNAVAILABLE || !mr_failed()->retryable ||
-            tries == CREATE_TRIES)
+        if ((http && !mr_http_may_have_acted(http)) || code != MOOR_UNAVAILABLE ||
+            !mr_failed()->retryable || tries == CREATE_TRIES)
             return code;
 
         const char *const *made = NULL;
-        MR_TRY(mr_retry_after(&retry, (int64_t)CREATE_PAUSE_MS * tries));
+        MR_TRY(mr_retry_after(&retry, mr_backoff(tries, CREATE_PAUSE_MS, MR_NEVER)));
         MR_TRY(find_made(box, &made));
         *reference = *made;
         if (*reference)
@@ -217,6 +216,6 @@ mr_provider *mr_e2b_provider(void)
         .filter = &mr_e2b_filter,
         .forks = true,
     };
-    return mr_cloud_init(MR_NEW(mr_cloud), &(mr_remote){methods, .run = mr_envd_run}, "E2B_API_KEY",
-                         "$E2B_API_URL, $E2B_DOMAIN and $E2B_SANDBOX_URL");
+    return mr_cloud_new(&(mr_remote){methods, .run = mr_envd_run}, "E2B_API_KEY",
+                        "$E2B_API_URL, $E2B_DOMAIN and $E2B_SANDBOX_URL");
 }

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "guest/kill_tree.h"
-#include "io/task.h"
+#include "io/retry.h"
 #include "provider/remote/polled_shell.h"
 #include "provider/remote/round_trip.h"
 
@@ -33,7 +33,7 @@ typedef struct {
     size_t chunks_written;
     bool started, input_ended, killed;
     bool end_expected; /* so the next poll should linger */
-    int64_t pause;     /* before the next poll */
+    int fruitless;     /* polls since the last news */
     mr_signal stirred; /* by whatever makes news likely */
 } polled_process;
 
@@ -47,14 +47,14 @@ static bool output_has_ended(const polled_process *self)
     return self->streams[0].ended && self->streams[1].ended;
 }
 
-static int64_t longer_pause(int64_t pause)
+static int64_t pause_after(int fruitless)
 {
-    return MR_MIN(pause + pause / 2 + SHORTEST_PAUSE_MS, LONGEST_PAUSE_MS);
+    return fruitless ? mr_backoff(fruitless, SHORTEST_PAUSE_MS, LONGEST_PAUSE_MS) : 0;
 }
 
 static void stir_reader(polled_process *self)
 {
-    self->pause = 0;
+    self->fruitless = 0;
     mr_signal_raise(&self->stirred);
 }
 
@@ -104,17 +104,6 @@ static int fetch_report(polled_process *self, poll_report *report)
     return parse_report(self, reply, report);
 }
 
-/* Once the command has ended, the last bytes fetched may be the first of the mark. */
-static void look_for_end(polled_stream *stream, const char *end_mark)
-{
-    const mr_buf *fetched = stream->fetched;
-    size_t mark_size = strlen(end_mark);
-    const char *mark = memmem(fetched->data, fetched->size, end_mark, mark_size);
-    stream->ended = mark != NULL;
-    stream->ready =
-        mark ? (size_t)(mark - fetched->data) : fetched->size - MR_MIN(fetched->size, mark_size);
-}
-
 /* Returns whether the stream moved on. */
 static bool advance_stream(polled_process *self, const poll_report *report, int which)
 {
@@ -133,7 +122,8 @@ static bool advance_stream(polled_process *self, const poll_report *report, int 
     stream->offset += data.size;
     stream->ready = stream->fetched->size;
     if (report->exit_code >= 0)
-        look_for_end(stream, self->end_mark);
+        stream->ready =
+            mr_before_mark(mr_buf_bytes(stream->fetched), self->end_mark, &stream->ended);
     return true;
 }
 
@@ -159,9 +149,9 @@ static int end_unsupervised(polled_process *self, const poll_report *report)
 static int poll_process(polled_process *self)
 {
     MR_SCOPE;
-    for (int64_t since = mr_now(); mr_now() < since + self->pause;)
-        MR_TRY(mr_signal_wait(&self->stirred, since + self->pause));
-    self->pause = longer_pause(self->pause);
+    for (int64_t due = mr_now() + pause_after(self->fruitless); self->fruitless && mr_now() < due;)
+        MR_TRY(mr_signal_wait(&self->stirred, due));
+    self->fruitless++;
 
     poll_report report = {0};
     MR_TRY(fetch_report(self, &report));
@@ -171,7 +161,7 @@ static int poll_process(polled_process *self)
     for (int i = 0; i < 2; i++)
         moved |= advance_stream(self, &report, i);
     if (moved)
-        self->pause = 0;
+        self->fruitless = 0;
     return moved || report.supervised ? 0 : end_unsupervised(self, &report);
 }
 
@@ -223,8 +213,8 @@ static int polled_write(mr_process *process, mr_bytes data)
         mr_bytes chunk = {data.data + sent, MR_MIN(data.size - sent, (size_t)POLLED_CHUNK)};
         bool full;
         MR_TRY(offer_chunk(self, &chunk, &full));
-        for (int64_t pause = 0; full; pause = longer_pause(pause)) {
-            MR_TRY(mr_sleep(pause));
+        for (int fruitless = 0; full; fruitless++) {
+            MR_TRY(mr_sleep(pause_after(fruitless)));
             MR_TRY(offer_chunk(self, NULL, &full));
         }
     }

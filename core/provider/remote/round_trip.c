@@ -3,7 +3,7 @@
 #include "io/retry.h"
 #include "provider/remote/streamed.h"
 
-enum { FIRST_RETRY_MS = 50, LAST_RETRY_MS = 12800 };
+enum { FIRST_RETRY_MS = 50, MOST_CALL_TRIES = 10 };
 
 #define NO_INPUT_REPLY "moorage-got-no-input"
 
@@ -82,15 +82,15 @@ int mr_remote_call(const mr_box *box, const mr_remote_script *script, moor_exec_
     const mr_remote *remote = mr_remote_of(box);
     const char *const *argv = MOOR_LIST("sh", "-c", mr_format("%s%s", call_prelude, script->text));
     mr_retry retry = mr_retry_begin();
-    for (int64_t pause = FIRST_RETRY_MS;; pause *= 2) {
+    for (int tries = 1;; tries++) {
         *result = (moor_exec_result){0};
         int code =
             (remote->run ? remote->run : mr_streamed_run)(box, argv, mr_buf_bytes(input), result);
         if (!code)
             break;
-        if (!script->repeatable || code != MOOR_UNAVAILABLE || pause > LAST_RETRY_MS)
+        if (!script->repeatable || code != MOOR_UNAVAILABLE || tries == MOST_CALL_TRIES)
             return code;
-        MR_TRY(mr_retry_after(&retry, pause));
+        MR_TRY(mr_retry_after(&retry, mr_backoff(tries, FIRST_RETRY_MS, MR_NEVER)));
     }
     mr_outage_end();
 

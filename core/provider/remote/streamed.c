@@ -165,23 +165,16 @@ static int look_for_start(const streamed_process *self, streamed_output *output)
 static size_t look_for_exit(streamed_process *self, streamed_output *output)
 {
     mr_buf *received = output->received;
-    size_t mark_size = strlen(self->end_mark), size = received->size;
-    const char *mark = memmem(received->data, size, self->end_mark, mark_size);
-    if (mark) {
-        size_t before = (size_t)(mark - received->data);
-        if (size - before >= mark_size + EXIT_CODE_SIZE) {
-            char digits[EXIT_CODE_SIZE + 1] = {0};
-            memcpy(digits, mark + mark_size, EXIT_CODE_SIZE);
-            self->process.exit_code = (int)(strtoul(digits, NULL, 10) & 0xff);
-            mr_buf_resize(received, before);
-            output->ended = true;
-        }
-        return before;
+    bool found;
+    size_t before = mr_before_mark(mr_buf_bytes(received), self->end_mark, &found);
+    size_t code_at = before + strlen(self->end_mark);
+    if (found && received->size >= code_at + EXIT_CODE_SIZE) {
+        mr_buf_resize(received, code_at + EXIT_CODE_SIZE);
+        self->process.exit_code = (int)(strtoul(received->data + code_at, NULL, 10) & 0xff);
+        mr_buf_resize(received, before);
+        output->ended = true;
     }
-    size_t doubtful = MR_MIN(size, mark_size - 1);
-    while (doubtful && memcmp(received->data + size - doubtful, self->end_mark, doubtful) != 0)
-        doubtful--;
-    return size - doubtful;
+    return output->ended ? received->size : before;
 }
 
 static int streamed_read(mr_process *process, moor_output *out)

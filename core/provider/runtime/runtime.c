@@ -209,6 +209,6 @@ mr_provider *mr_runtime_provider(void)
         .filter = &mr_runtime_filter,
         .forks = true,
     };
-    return mr_cloud_init(MR_NEW(mr_cloud), &(mr_remote){methods, .run = mr_runtime_run},
-                         "RUNTIME_API_KEY", "$RUNTIME_API_URL");
+    return mr_cloud_new(&(mr_remote){methods, .run = mr_runtime_run}, "RUNTIME_API_KEY",
+                        "$RUNTIME_API_URL");
 }

@@ -59,7 +59,6 @@ static int check_until_healthy(const mr_health_wait *wait, const health_troubles
     mr_deadline(MR_MAX(due, mr_in_seconds(MR_MIN(wait->seconds, LEAST_WAIT_SECONDS))));
     MR_TRY(mr_mutex_lock(&wait->health->checking));
     mr_retry retry = mr_retry_begin();
-    int64_t pause = FIRST_CHECK_PAUSE_MS;
     for (int failures = 1;; failures++) {
         MR_SCOPE;
         int code = mr_health_check(wait->server);
@@ -74,8 +73,8 @@ static int check_until_healthy(const mr_health_wait *wait, const health_troubles
         if (failures % FAILURES_BEFORE_RESTART == 0)
             note_trouble(troubles->restart,
                          "; the restart failed: ", ask_for_restart(wait, troubles->check->data));
-        MR_TRY(mr_retry_sleep(&retry, pause));
-        pause = MR_MIN(pause * 2, LONGEST_CHECK_PAUSE_MS);
+        MR_TRY(mr_retry_sleep(&retry,
+                              mr_backoff(failures, FIRST_CHECK_PAUSE_MS, LONGEST_CHECK_PAUSE_MS)));
     }
 }
 

@@ -110,7 +110,7 @@ static int follow_to_end(run_follower *self, const mr_service_request *first)
             return code;
         if (fruitless == MOST_FRUITLESS_REPLAYS)
             return code ? code : mr_fail(MOOR_UNAVAILABLE, "Tangle keeps ending the stream early");
-        int64_t pause = (int64_t)FIRST_REPLAY_PAUSE_MS << fruitless;
+        int64_t pause = mr_backoff(fruitless + 1, FIRST_REPLAY_PAUSE_MS, MR_NEVER);
         if (!fruitless)
             retry = mr_retry_begin();
         MR_TRY(code && !self->served ? mr_retry_after(&retry, pause) : mr_sleep(pause));

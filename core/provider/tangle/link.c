@@ -53,9 +53,10 @@ static bool is_direct(const mr_box *box, mr_tangle_level level)
     return level == MR_TANGLE_RUNTIME && mr_after(box->layout->reference, MR_TANGLE_DIRECT);
 }
 
+/* The runtime's URL, a space and its token. */
 static const char *known_runtime(const mr_box *box)
 {
-    return mr_keyring_find(mr_tangle_of(box->provider)->runtimes, mr_tangle_id(box), NULL);
+    return mr_keyring_find(mr_cloud_of(box->provider)->addresses, mr_tangle_id(box), NULL);
 }
 
 /* A description with no URL, as while it restarts, leaves the last one in use. */
@@ -69,7 +70,7 @@ static int note_runtime(const mr_box *box, const mr_json *connection)
     if (mr_after(box->site, "https:") && !mr_after(url, "https:"))
         return mr_fail(MOOR_DENIED, "the runtime's URL, %s, would carry its token without TLS",
                        url);
-    mr_keyring_keep(mr_tangle_of(box->provider)->runtimes, mr_tangle_id(box),
+    mr_keyring_keep(mr_cloud_of(box->provider)->addresses, mr_tangle_id(box),
                     mr_format("%s %s", url, token ? token : ""));
     return 0;
 }
@@ -132,8 +133,7 @@ static int ask_to_resume(const mr_box *box)
 int mr_tangle_start(const mr_box *box)
 {
     int64_t due = mr_now() + MR_TANGLE_SLOW_MS;
-    for (int64_t pause = FIRST_LOOK_PAUSE_MS; mr_now() < due;
-         pause = MR_MIN(pause * 2, LONGEST_LOOK_PAUSE_MS)) {
+    for (int looks = 1; mr_now() < due; looks++) {
         MR_SCOPE;
         mr_box_state state = {0};
         const mr_json *info = NULL;
@@ -144,15 +144,10 @@ int mr_tangle_start(const mr_box *box)
             return fail_as_gone(box, info);
         if (mr_equal(mr_tangle_text(info, MOOR_LIST("status")), "stopped"))
             MR_TRY(ask_to_resume(box));
-        MR_TRY(mr_sleep(pause));
+        MR_TRY(mr_sleep(mr_backoff(looks, FIRST_LOOK_PAUSE_MS, LONGEST_LOOK_PAUSE_MS)));
     }
     return mr_fail(MOOR_UNAVAILABLE, "Tangle's sandbox %s did not start within %d s",
                    mr_tangle_id(box), MR_TANGLE_SLOW_MS / 1000);
-}
-
-bool mr_tangle_may_have_acted(const mr_http *http)
-{
-    return http && mr_http_status(http) / 100 != 4 && !mr_http_was_unsent(http);
 }
 
 typedef struct {
@@ -196,7 +191,7 @@ static int mend_runtime(const tangle_exchange *exchange)
     if (stopped)
         MR_TRY(mr_tangle_start(box));
     bool renewed = exchange->runtime && !mr_equal(exchange->runtime, known_runtime(box));
-    bool is_safe = exchange->request->repeatable || !mr_tangle_may_have_acted(exchange->http);
+    bool is_safe = exchange->request->repeatable || !mr_http_may_have_acted(exchange->http);
     return (stopped || renewed) && is_safe ? 0 : mr_fail_as(&refusal);
 }
 

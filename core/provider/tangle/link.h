@@ -10,16 +10,6 @@
 /* The longest that a snapshot, a restore or an installation may take. */
 enum { MR_TANGLE_SLOW_MS = 600000 };
 
-typedef struct {
-    mr_cloud cloud;
-    mr_keyring *runtimes; /* by sandbox id: the runtime's URL, a space and its token */
-} mr_tangle;
-
-static inline mr_tangle *mr_tangle_of(const mr_provider *provider)
-{
-    return MR_OWNER(provider, mr_tangle, cloud.remote.provider);
-}
-
 /* What a request's path is below. */
 typedef enum {
     MR_TANGLE_ACCOUNT, /* /v1 */
@@ -42,9 +32,6 @@ int mr_tangle_fetch(const mr_box *box, mr_tangle_level level, const mr_service_r
                     mr_http **http, mr_bytes *body);
 int mr_tangle_call(const mr_box *box, mr_tangle_level level, const mr_service_request *request,
                    const mr_json **reply);
-
-/* Whether a request that failed may have done its work. */
-bool mr_tangle_may_have_acted(const mr_http *http);
 
 /* `info` may be NULL. */
 int mr_tangle_look(const mr_box *box, mr_box_state *state, const mr_json **info);

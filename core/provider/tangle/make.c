@@ -78,7 +78,7 @@ static int place_order(const mr_box *box, mr_tangle_order *order, bool *sent)
     mr_bytes body = {0};
     const mr_json *made = NULL;
     int code = mr_tangle_fetch(box, order->level, &request, &http, &body);
-    *sent = mr_tangle_may_have_acted(http);
+    *sent = mr_http_may_have_acted(http);
     MR_TRY(code ? code : mr_service_parse(http, body, &made));
     order->id = mr_tangle_text(made, MOOR_LIST(order->kind->id, "id"));
     return order->id ? 0 : mr_fail(MOOR_UNAVAILABLE, "%s: gave no id", mr_http_endpoint(http));
@@ -107,7 +107,7 @@ int mr_tangle_make(const mr_box *box, mr_tangle_order *order)
             return tries == 1 ? 0 : keep_only_one(box, order);
         if (code != MOOR_UNAVAILABLE || !sent || tries == MOST_ORDERS)
             return code;
-        MR_TRY(mr_retry_after(&retry, (int64_t)FIRST_ORDER_PAUSE_MS << (tries - 1)));
+        MR_TRY(mr_retry_after(&retry, mr_backoff(tries, FIRST_ORDER_PAUSE_MS, MR_NEVER)));
         MR_TRY(keep_only_one(box, order));
         if (order->id)
             return 0;

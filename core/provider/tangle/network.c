@@ -1,4 +1,5 @@
 #include "provider/tangle/network.h"
+#include "io/retry.h"
 
 #include <arpa/inet.h>
 
@@ -32,7 +33,7 @@ static int describe_preview(const mr_json *link, moor_port *port)
 static int await_preview(const mr_box *box, const mr_json *link, moor_port *port)
 {
     int64_t due = mr_now() + READY_WITHIN_MS;
-    for (int64_t pause = FIRST_READY_PAUSE_MS;; pause = MR_MIN(pause * 2, LONGEST_READY_PAUSE_MS)) {
+    for (int looks = 1;; looks++) {
         const char *status = mr_tangle_text(link, MOOR_LIST("status"));
         const char *id = mr_tangle_text(link, MOOR_LIST("previewId"));
         if (!status || mr_equal(status, "ready"))
@@ -40,7 +41,7 @@ static int await_preview(const mr_box *box, const mr_json *link, moor_port *port
         if (!id || mr_contains(MOOR_LIST("error", "disabled"), status) || mr_now() > due)
             return mr_fail(MOOR_UNAVAILABLE, "Tangle's preview link is not ready: it is \"%.40s\"",
                            status);
-        MR_TRY(mr_sleep(pause));
+        MR_TRY(mr_sleep(mr_backoff(looks, FIRST_READY_PAUSE_MS, LONGEST_READY_PAUSE_MS)));
         mr_service_request request = {.path = mr_format("/preview-links/%s", mr_url_escape(id)),
                                       .repeatable = true};
         MR_TRY(mr_tangle_call(box, MR_TANGLE_GATEWAY, &request, &link));

@@ -184,8 +184,6 @@ mr_provider *mr_tangle_provider(void)
         .filter = &mr_tangle_filter,
         .calls = &mr_tangle_calls,
     };
-    mr_tangle *tangle = MR_NEW(mr_tangle);
-    tangle->runtimes = mr_keyring_new();
-    return mr_cloud_init(&tangle->cloud, &(mr_remote){methods, .run = mr_tangle_run},
-                         "TANGLE_API_KEY", "$TANGLE_SANDBOX_BASE_URL");
+    return mr_cloud_new(&(mr_remote){methods, .run = mr_tangle_run}, "TANGLE_API_KEY",
+                        "$TANGLE_SANDBOX_BASE_URL");
 }

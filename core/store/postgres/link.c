@@ -1,10 +1,10 @@
 #include "store/postgres/link.h"
 
 #include <limits.h>
-#include <sodium.h>
 
 #include "io/fd.h"
 #include "io/pool.h"
+#include "io/retry.h"
 
 enum {
     CONNECT_MS = 10000,
@@ -331,9 +331,7 @@ int mr_pg_receive(mr_pg_link *link, int64_t until)
     return pq->consumeInput(link->conn) ? 0 : fail_as_lost(link);
 }
 
-/* At random within the pause, so that hosts do not all come back at once. */
-int mr_pg_back_off(int64_t *pause)
+int mr_pg_back_off(int *failures)
 {
-    *pause = MR_MIN(MR_MAX(*pause * 2, FIRST_PAUSE_MS), LONGEST_PAUSE_MS);
-    return mr_sleep(*pause / 2 + randombytes_uniform((uint32_t)*pause / 2));
+    return mr_sleep(mr_backoff(++*failures, FIRST_PAUSE_MS, LONGEST_PAUSE_MS));
 }

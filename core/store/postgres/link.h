@@ -39,7 +39,7 @@ int mr_pg_run(mr_pg_link *link, const mr_pg_query *query, mr_pg_rows *rows);
 /* Waits until `until` for the server to send something unasked, and takes it in. */
 int mr_pg_receive(mr_pg_link *link, int64_t until);
 
-/* Sleeps before another attempt, for longer each time. `*pause` starts at 0. */
-int mr_pg_back_off(int64_t *pause);
+/* Sleeps before another attempt, for longer each time. `*failures` starts at 0. */
+int mr_pg_back_off(int *failures);
 
 #endif

@@ -14,7 +14,8 @@ typedef struct {
     void *arg;
     mr_pg_link link;
     bool wanted;
-    int64_t pause, next_ping;
+    int failures;
+    int64_t next_ping;
 } news_listener;
 
 static void take_notifications(const news_listener *listener, moor_changes *changes)
@@ -43,7 +44,7 @@ static int report_news(news_listener *listener)
     if (mr_now() >= listener->next_ping) {
         MR_TRY(mr_pg_script(&listener->link, "SELECT", &(mr_pg_rows){0}));
         listener->next_ping = mr_now() + PING_EVERY_MS;
-        listener->pause = 0;
+        listener->failures = 0;
     }
     take_notifications(listener, &changes);
     listener->wanted = listener->hear(&changes, listener->arg);
@@ -66,7 +67,7 @@ static int poll_for_commits(news_listener *listener)
         moor_changes changes = {sizeof changes, .any = !mr_equal(snapshot, seen->data)};
         mr_buf_resize(seen, 0);
         mr_buf_puts(seen, snapshot);
-        listener->pause = 0;
+        listener->failures = 0;
         listener->wanted = listener->hear(&changes, listener->arg);
         MR_TRY(mr_sleep(POOLED_POLL_MS));
     }
@@ -99,7 +100,7 @@ int mr_postgres_listen(void *self, mr_postgres_hearer hear, void *arg)
     news_listener listener = {pool, hear, arg, {&pool->server}, .wanted = true};
     /* While it cannot listen, the watchers look for themselves, and meet the store's error. */
     while (listener.wanted && mr_scoped(listen_until_lost, &listener)) {
-        MR_TRY(mr_pg_back_off(&listener.pause));
+        MR_TRY(mr_pg_back_off(&listener.failures));
         report_doubt(&listener);
     }
     return 0;

@@ -21,11 +21,12 @@ int mr_pg_pool_open(mr_pg_pool *pool, const char *url)
         pool->slots[i] = (mr_pg_slot){{&pool->server}, pool};
     mr_defer(close_slots, pool);
 
-    for (int64_t pause = 0, limit = mr_now() + OPEN_PATIENCE_MS;;) {
+    int failures = 0;
+    for (int64_t limit = mr_now() + OPEN_PATIENCE_MS;;) {
         int code = mr_pg_enter_schema(&pool->slots->link, true);
         if (code != MOOR_UNAVAILABLE || mr_now() >= limit)
             return code;
-        MR_TRY(mr_pg_back_off(&pause));
+        MR_TRY(mr_pg_back_off(&failures));
     }
 }
 
@@ -73,7 +74,8 @@ static int attempt_query(mr_pg_link *link, const mr_pg_query *query, mr_pg_rows 
 int mr_pg_persist(mr_pg_slot *slot, const mr_pg_query *query, mr_pg_rows *rows)
 {
     mr_pg_pool *pool = slot->pool;
-    int64_t pause = 0, limit = MR_NEVER;
+    int failures = 0;
+    int64_t limit = MR_NEVER;
     int code;
     while ((code = attempt_query(&slot->link, query, rows)) == MOOR_UNAVAILABLE) {
         mr_pg_close(&slot->link);
@@ -84,7 +86,7 @@ int mr_pg_persist(mr_pg_slot *slot, const mr_pg_query *query, mr_pg_rows *rows)
             pool->gave_up = true;
             return code;
         }
-        MR_TRY(mr_pg_back_off(&pause));
+        MR_TRY(mr_pg_back_off(&failures));
     }
     pool->gave_up &= code != 0;
     return code;
