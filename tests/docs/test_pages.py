@@ -40,8 +40,8 @@ def test_the_readme_shows_each_language():
 
 
 def test_the_readme_lists_every_page():
-    indexes = {"docs": PAGES[0], "providers": ROOT / "docs" / "providers.md"}
-    for page in PAGES[1:]:
+    indexes = {"docs": PAGES[0], "guides": PAGES[0], "providers": ROOT / "docs" / "providers.md"}
+    for page in PAGES[1:-1]:
         assert f"{page.parent.name}/{page.name}" in indexes[page.parent.name].read_text()
 
 
