@@ -6,7 +6,7 @@
 #include "../core/sandbox/files/files.c"
 #include "../core/sandbox/files/listing.c"
 #include "../core/sandbox/files/pack.c"
+#include "../core/sandbox/files/paths.c"
 #include "../core/sandbox/files/resolve.c"
-#include "../core/sandbox/files/script.c"
 #include "../core/sandbox/files/search.c"
 #include "../core/sandbox/files/transfer.c"

@@ -47,9 +47,10 @@ static int run_to_end(const mr_box *box, const mr_script *script, moor_exec_resu
     mr_command command = script_command(script, script->input.size > 0);
     mr_arena **result_scope = mr_scope_here();
     MR_SCOPE;
-    mr_deadline(mr_now() + SCRIPT_MS);
+    if (!script->is_long)
+        mr_deadline(mr_now() + SCRIPT_MS);
     mr_process *process = NULL;
-    if (!box->provider->run)
+    if (script->is_long || !box->provider->run)
         MR_TRY(box->provider->spawn(box, &command, &process));
 
     MR_WITHIN(result_scope);
@@ -57,6 +58,19 @@ static int run_to_end(const mr_box *box, const mr_script *script, moor_exec_resu
         return box->provider->run(box, &command, script->input, result);
     moor_exec_options options = {.input = script->input.data, .input_size = script->input.size};
     return mr_process_finish(process, &options, result);
+}
+
+static int script_outcome(const mr_script *script, const moor_exec_result *result)
+{
+    if (!script->on_files || result->exit_code == 0)
+        return mr_script_outcome(script->what, result);
+    mr_bytes said = {result->err, result->err_size};
+    const mr_cause *cause = mr_cause_in(mr_memdup(said.data, said.size));
+    const char *words = cause ? cause->words : said.size ? mr_trim(said) : "the command was ended";
+    const char *own = mr_after(words, "moorage: io: ");
+    mr_fail(cause ? cause->code : MOOR_IO, "cannot %s: %s", script->what, own ? own : words);
+    mr_with_cause(cause);
+    return mr_with_stderr(said.data, said.size);
 }
 
 int mr_script_run(const mr_box *box, const mr_script *script, mr_bytes *output)
@@ -67,11 +81,13 @@ int mr_script_run(const mr_box *box, const mr_script *script, mr_bytes *output)
     int code = run_to_end(box, script, &result);
     if (code == MOOR_DEADLINE && !mr_task_check())
         return mr_fail(MOOR_UNAVAILABLE, "%s took more than %d s", script->what, SCRIPT_MS / 1000);
-    if (result.out_size > (size_t)SCRIPT_REPLY_MIB << 20)
+    if (code == MOOR_LIMIT && script->is_long)
+        return mr_explain("cannot %s", script->what);
+    if (!script->is_long && result.out_size > (size_t)SCRIPT_REPLY_MIB << 20)
         return mr_fail(MOOR_LIMIT, "%s gave more than %d MiB", script->what, SCRIPT_REPLY_MIB);
     if (output)
         *output = (mr_bytes){result.out, result.out_size};
-    return code ? code : mr_script_outcome(script->what, &result);
+    return code ? code : script_outcome(script, &result);
 }
 
 int mr_script_outcome(const char *what, const moor_exec_result *result)
@@ -90,4 +106,81 @@ int mr_script_outcome(const char *what, const moor_exec_result *result)
         return mr_with_cause(mr_cause_in(mr_failed()->message));
     }
     return mr_expect_success(result, what);
+}
+
+struct mr_script_stream {
+    mr_script script;
+    mr_process *process;
+    mr_buf *errors; /* the start of its stderr */
+    mr_arena **arena;
+    mr_task *listener;
+    bool ended;
+};
+
+mr_script_stream *mr_script_stream_new(const mr_script *script, mr_process *process)
+{
+    mr_script_stream *stream = MR_NEW(mr_script_stream);
+    *stream = (mr_script_stream){*script, process, mr_buf_new(), mr_scope_here()};
+    return stream;
+}
+
+static int read_script_output(void *self, mr_bytes *piece)
+{
+    mr_script_stream *stream = self;
+    *piece = (mr_bytes){"", 0};
+    while (!stream->ended && !piece->size) {
+        MR_SCOPE;
+        moor_output output = {0};
+        MR_TRY(stream->process->read(stream->process, &output));
+        stream->ended = !output.stream;
+        if (output.stream == MOOR_STREAM_STDOUT)
+            *piece = (mr_bytes){output.data, output.data_size};
+        else if (output.stream && stream->errors->size < MR_STDERR_MAX)
+            mr_buf_add(stream->errors, output.data, output.data_size);
+    }
+    moor_exec_result result = {.exit_code = stream->process->exit_code,
+                               .err = stream->errors->data,
+                               .err_size = stream->errors->size};
+    return stream->ended ? script_outcome(&stream->script, &result) : 0;
+}
+
+mr_source mr_script_output(mr_script_stream *stream)
+{
+    return (mr_source){read_script_output, stream};
+}
+
+static int ignore_piece(void *self, mr_bytes piece)
+{
+    (void)self, (void)piece;
+    return 0;
+}
+
+static int await_script_end(void *stream)
+{
+    return mr_pour(mr_script_output(stream), (mr_sink){ignore_piece, NULL});
+}
+
+/* A script whose stderr nobody read would stop reading. One that has gone says why. */
+static int write_script_input(void *self, mr_bytes piece)
+{
+    mr_script_stream *stream = self;
+    if (!stream->listener) {
+        MR_WITHIN(stream->arena);
+        stream->listener = mr_task_fork(await_script_end, stream);
+    }
+    int code = stream->process->write(stream->process, piece);
+    return code == MOOR_CLOSED ? mr_script_finish(stream) : code;
+}
+
+mr_sink mr_script_input(mr_script_stream *stream)
+{
+    return (mr_sink){write_script_input, stream};
+}
+
+int mr_script_finish(mr_script_stream *stream)
+{
+    int code = stream->ended ? 0 : stream->process->end_input(stream->process);
+    if (code && code != MOOR_CLOSED)
+        return code;
+    return stream->listener ? mr_task_join(stream->listener) : await_script_end(stream);
 }

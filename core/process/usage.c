@@ -3,7 +3,6 @@
 
 #include "keeper/keeper.h"
 #include "process/operations.h"
-#include "sandbox/files/script.h"
 #include "sandbox/lifecycle.h"
 #include "sandbox/placement.h"
 
@@ -74,10 +73,10 @@ static int measure_folders(const mr_sandbox *sandbox, const char *const *folders
 {
     mr_script script = {"measure the sandbox's files",
                         "du -sk \"$@\" 2>/dev/null | awk '{ n += $1 } END { printf \"%.0f\", n }'",
-                        outermost(folders)};
+                        outermost(folders), .on_files = true, .is_long = true};
     mr_bytes reply = mr_text("0");
     if (mr_length(folders))
-        MR_TRY(mr_file_script(sandbox, &script, &reply));
+        MR_TRY(mr_sandbox_script(sandbox, &script, &reply));
     *kib = strtoll(reply.data, NULL, 10);
     *kib = MR_MIN(MR_MAX(*kib, 0), INT64_MAX / 1024);
     return 0;

@@ -65,6 +65,16 @@ int mr_sandbox_start_script(const mr_sandbox *sandbox, const mr_script *script, 
     return mr_script_start(&sandbox->box, &as_user, has_input, out);
 }
 
+int mr_sandbox_stream(const mr_sandbox *sandbox, mr_script script, bool has_input,
+                      mr_script_stream **out)
+{
+    mr_process *process;
+    script.on_files = true;
+    MR_TRY(mr_sandbox_start_script(sandbox, &script, has_input, &process));
+    *out = mr_script_stream_new(&script, process);
+    return 0;
+}
+
 int mr_sandbox_script(const mr_sandbox *sandbox, const mr_script *script, mr_bytes *output)
 {
     mr_script as_user = *script;

@@ -1,5 +1,5 @@
 #include "sandbox/identity.h"
-#include "sandbox/files/script.h"
+#include "sandbox/files/paths.h"
 
 #include <inttypes.h>
 #include <unistd.h>

@@ -1,6 +1,6 @@
 #include "sandbox/origin.h"
 
-#include "sandbox/files/script.h"
+#include "sandbox/files/paths.h"
 
 static const mr_field origin_fields[] = {
     MR_FIELD(mr_origin, folder, MR_STRING, MR_OPTIONAL, NULL),

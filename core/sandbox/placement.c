@@ -3,14 +3,6 @@
 #include <limits.h>
 #include <stdlib.h>
 
-#include "sandbox/files/script.h"
-
-/* $1 is the workspace, and $2 is set if it must be empty. It prints each path without links. */
-static const char place_workspace_script[] = MR_FILE_SCRIPT
-    "make_folder \"$1\"; enter \"$1\"; [ -w . ] || fail 'Permission denied'\n"
-    "[ -z \"$2\" ] || [ -z \"$(ls -A)\" ] || exit 0\n"
-    "for folder in \"$1\" \"$3\" \"$4\"; do enter \"$folder\"; printf '%s\\0' \"$PWD\"; done\n";
-
 int mr_place_check(const char *field, const char *path, const char **out)
 {
     mr_list *names = mr_split(mr_text(*path == '/' ? path + 1 : ""), '/');
@@ -73,10 +65,11 @@ int mr_workspace_place(mr_sandbox *sandbox, const char *path, bool will_fill)
         return 0;
 
     const char *must_be_empty = will_fill && mr_sandbox_shares_files(sandbox) ? "yes" : "";
-    mr_script script = {mr_format("make the workspace %s", path), place_workspace_script,
-                        MOOR_LIST(path, must_be_empty, layout->home, layout->state)};
+    mr_script script = {mr_format("make the workspace %s", path), mr_sh_workspace_place,
+                        MOOR_LIST(path, must_be_empty, layout->home, layout->state),
+                        .on_files = true};
     mr_bytes output;
-    MR_TRY(mr_file_script(sandbox, &script, &output));
+    MR_TRY(mr_sandbox_script(sandbox, &script, &output));
     const mr_list *real = mr_split(output, '\0');
     if (real->count != 3)
         return mr_fail(MOOR_CONFLICT,

@@ -98,4 +98,8 @@ int mr_sandbox_script(const mr_sandbox *sandbox, const mr_script *script, mr_byt
 int mr_sandbox_start_script(const mr_sandbox *sandbox, const mr_script *script, bool has_input,
                             mr_process **out);
 
+/* The same, for a script that is `on_files` and has a stream of input or output. */
+int mr_sandbox_stream(const mr_sandbox *sandbox, mr_script script, bool has_input,
+                      mr_script_stream **out);
+
 #endif

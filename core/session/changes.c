@@ -1,7 +1,7 @@
 #include "session/changes.h"
 
 #include "sandbox/changes/changes.h"
-#include "sandbox/files/script.h"
+#include "sandbox/files/paths.h"
 #include "sandbox/origin.h"
 #include "session/operations.h"
 

@@ -7,7 +7,7 @@
 #include "io/fd.h"
 #include "provider/kubernetes/document.h"
 #include "provider/kubernetes/kubeconfig.h"
-#include "sandbox/files/script.h"
+#include "sandbox/files/paths.h"
 #include "sandbox/snapshot/cuts.h"
 #include "session/state.h"
 

@@ -1,7 +1,6 @@
 /* What git, stat, find, grep and tar print in a sandbox, which may have replaced them all. */
 #include "fuzz.h"
 #include "sandbox/files/files.h"
-#include "sandbox/files/script.h"
 #include "sandbox/git/git.h"
 
 /* The byte 0xff ends the output of one command. */
@@ -64,7 +63,8 @@ STAND_IN(int, mr_files_begin)
     return 0;
 }
 
-STAND_IN(int, mr_file_script)(const mr_sandbox *sandbox, const mr_script *script, mr_bytes *output)
+STAND_IN(int, mr_sandbox_script)
+(const mr_sandbox *sandbox, const mr_script *script, mr_bytes *output)
 {
     (void)sandbox, (void)script;
     return print_next(output);

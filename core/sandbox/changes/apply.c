@@ -8,7 +8,7 @@
 #include "sandbox/changes/branch.h"
 #include "sandbox/changes/changes.h"
 #include "sandbox/changes/outward.h"
-#include "sandbox/files/script.h"
+#include "sandbox/files/paths.h"
 #include "sandbox/origin.h"
 
 enum { FOLDER_LOCK_POLL_MS = 10 };

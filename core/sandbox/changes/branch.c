@@ -5,7 +5,7 @@
 
 #include "io/fd.h"
 #include "sandbox/changes/outward.h"
-#include "sandbox/files/script.h"
+#include "sandbox/files/paths.h"
 
 enum { MOST_NAMED_IN_SUBJECT = 3 };
 

@@ -5,7 +5,7 @@
 #include <strings.h>
 #include <unistd.h>
 
-#include "sandbox/files/script.h"
+#include "sandbox/files/paths.h"
 
 enum { ID_SIZE = 40, BATCH_HEADER_MAX = 80 };
 

@@ -3,7 +3,7 @@
 
 #include "sandbox/changes/changes.h"
 #include "sandbox/changes/outward.h"
-#include "sandbox/files/script.h"
+#include "sandbox/files/paths.h"
 #include "sandbox/origin.h"
 
 enum { MOST_NAMED_UNTAKEN = 5 };

@@ -12,7 +12,7 @@
 #include "io/fd.h"
 #include "io/pool.h"
 #include "sandbox/changes/comparison.h"
-#include "sandbox/files/script.h"
+#include "sandbox/files/paths.h"
 
 enum { RULES_MAX = 16 << 20 };
 

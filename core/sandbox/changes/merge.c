@@ -6,7 +6,7 @@
 
 #include "io/child.h"
 #include "sandbox/changes/comparison.h"
-#include "sandbox/files/script.h"
+#include "sandbox/files/paths.h"
 #include "sandbox/origin.h"
 
 /* Larger files are merged only whole. Git too looks this far for a NUL, to tell binary from text.

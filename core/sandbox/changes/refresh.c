@@ -2,7 +2,7 @@
 
 #include "sandbox/changes/comparison.h"
 #include "sandbox/changes/withheld.h"
-#include "sandbox/files/script.h"
+#include "sandbox/files/paths.h"
 #include "sandbox/origin.h"
 #include "sandbox/workspace/includes.h"
 

@@ -1,7 +1,7 @@
 /* A file is never masked, so the user is told of any that takes a secret out of the sandbox. */
 #include "sandbox/secrets.h"
 #include "sandbox/changes/outward.h"
-#include "sandbox/files/script.h"
+#include "sandbox/files/paths.h"
 
 enum { MOST_NAMED_HOLDERS = 20 };
 

@@ -1,6 +1,6 @@
 /* The tree of a branch: the agent's last commit, with what is not committed in the sandbox. */
 #include "sandbox/changes/branch.h"
-#include "sandbox/files/script.h"
+#include "sandbox/files/paths.h"
 
 /* A change inside a submodule would need a commit of its own, in another repository. */
 static int leave_out_submodules(mr_branch *making)

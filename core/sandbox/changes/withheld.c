@@ -4,7 +4,7 @@
 #include "io/fd.h"
 #include "io/pool.h"
 #include "sandbox/changes/comparison.h"
-#include "sandbox/files/script.h"
+#include "sandbox/files/paths.h"
 #include "sandbox/origin.h"
 
 enum { MOST_NAMED_WITHHELD = 5 };

@@ -13,7 +13,7 @@
 #include "io/fd.h"
 #include "io/pool.h"
 #include "sandbox/changes/comparison.h"
-#include "sandbox/files/script.h"
+#include "sandbox/files/paths.h"
 
 /* Always the same, so that making a merge again clears away what a killed host left. */
 #define PENDING_NAME ".moorage-0"

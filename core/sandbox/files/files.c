@@ -8,53 +8,23 @@
 
 #include "archive/archive.h"
 #include "io/task.h"
-#include "sandbox/files/script.h"
+#include "sandbox/users.h"
 
-enum { READ_FILE_MAX = 256 << 20 };
+/* Up to BRIEF_FILE_MAX, content goes with the request or the reply, and needs no stream. */
+enum { BRIEF_FILE_MAX = 256 << 10, READ_FILE_MAX = 256 << 20 };
 
-/* PATH FIRST_BYTE COUNT. `head` would hide a failure of `tail`, so the file is tried first. */
-static const char read_file_script[] = MR_FILE_SCRIPT
-    "need_file \"$1\"; head -c 1 \"$1\" >/dev/null || exit\n"
-    "tail -c \"+$2\" \"$1\" 2>/dev/null | head -c \"$3\"";
-
-/*
- * PATH ID SIZE MODE SECONDS. It prints the name of the draft, and a NUL. The size shows whether the
- * host died while it was sending the content. Permissions count as they would for the shell, so a
- * file in a folder that may not be written to is written in place.
- */
-static const char draft_script[] = MR_FILE_SCRIPT
-    "file=$1 mode=$4 in_place=\n"
-    "if [ -L \"$file\" ]; then file=$(readlink -f \"$file\" && echo .) && file=${file%??} ||\n"
-    "  fail 'No such file or directory'; fi\n"
-    "case $file in */) fail 'Is a directory' ;; esac\n"
-    "if [ -e \"$file\" ]; then need_file \"$file\"; mode=${mode:-$(stat -c %a \"$file\")}; fi\n"
-    "[ ! -e \"$file\" ] || [ -w \"$file\" ] || (: >>\"$file\") || exit\n"
-    "folder=${file%/*}/; make_folder \"$folder\"\n"
-    "[ ! -e \"$file\" ] || [ -w \"$folder\" ] || folder=${TMPDIR:-/tmp}/ in_place=yes\n"
-    "draft=$folder.moorage-$2\n"
-    "trap 'rm -f \"$draft\"' EXIT\n"
-    "(umask 077; exec touch \"$draft\") && printf '%s\\000' \"$draft\" && cat >>\"$draft\" || "
-    "exit\n"
-    "[ $(wc -c <\"$draft\") -eq \"$3\" ] || fail 'its content was cut short'\n"
-    "[ -z \"$in_place\" ] || { cat \"$draft\" >\"$file\" && { [ -z \"$4\" ] || chmod \"$4\" "
-    "\"$file\"; }; exit; }\n"
-    "[ -z \"$5\" ] || touch -d \"@$5\" \"$draft\"\n"
-    "chmod \"${mode:-644}\" \"$draft\" && mv -f \"$draft\" \"$file\" && trap - EXIT";
-
-static const char mkdir_script[] = MR_FILE_SCRIPT
-    "[ -d \"$1\" ] || [ ! -e \"$1\" ] || fail 'File exists'\n"
-    "make_folder \"$1\"; [ \"$2\" = 0 ] || chmod \"$2\" \"$1\"";
-
-static const char move_script[] = MR_FILE_SCRIPT
-    "ls -d \"$1\" >/dev/null || exit; [ \"$1\" != \"$2\" ] || exit 0\n"
-    "[ -L \"$2\" ] || [ ! -d \"$2\" ] || fail 'File exists'\n"
-    "make_folder \"${2%/*}/\"; exec mv -fT \"$1\" \"$2\"";
-
-static const char remove_script[] = MR_FILE_SCRIPT
-    "ls -d \"$1\" >/dev/null || exit\n"
-    "if [ -L \"$1\" ] || [ ! -d \"$1\" ]; then exec rm -f \"$1\"; fi\n"
-    "[ -n \"$2\" ] || exec rmdir \"$1\"\n"
-    "remove_tree \"$1\"";
+int mr_file_open_directly(const mr_sandbox *sandbox, const char *path, int flags)
+{
+    const mr_box *box = &sandbox->box;
+    int *fd = NULL;
+    struct stat status;
+    if (sandbox->as_user || !box->provider->open || box->provider->open(box, path, flags, &fd) ||
+        *fd < 0)
+        return -1;
+    /* The files of /proc say that they are empty, and would answer for the host's process. */
+    bool plain = fstat(*fd, &status) == 0 && S_ISREG(status.st_mode) && (status.st_size || flags);
+    return plain ? *fd : -1;
+}
 
 /* Absolute, and without a final slash, through which a link would be followed. */
 static const char *entry_path(const mr_sandbox *sandbox, const char *path)
@@ -72,6 +42,51 @@ static int too_large_to_read(const char *path)
                    READ_FILE_MAX >> 20);
 }
 
+static mr_script read_script(const mr_sandbox *sandbox, const char *path, int64_t offset,
+                             int64_t limit)
+{
+    mr_list *args = mr_list_new();
+    mr_list_extend(args,
+                   MOOR_LIST(mr_sandbox_path(sandbox, path), "-c",
+                             mr_format("%" PRId64, offset + 1), mr_format("%" PRId64, limit)));
+    return (mr_script){mr_format("read %s", path), mr_sh_files_read, mr_items(args),
+                       .on_files = true};
+}
+
+static int read_to_end(mr_source source, const char *path, mr_buf *content)
+{
+    for (mr_bytes piece = {"", 1}; piece.size;) {
+        MR_TRY(mr_task_check());
+        MR_TRY(source.read(source.self, &piece));
+        mr_buf_add(content, piece.data, piece.size);
+        if (content->size > READ_FILE_MAX)
+            return too_large_to_read(path);
+    }
+    return 0;
+}
+
+/* A file that proves large is read again from the start, since it may have been replaced. */
+static int read_by_script(const mr_sandbox *sandbox, const char *path, int64_t offset,
+                          int64_t limit, mr_buf *content)
+{
+    mr_script brief = read_script(sandbox, path, offset, MR_MIN(limit, BRIEF_FILE_MAX + 1));
+    mr_bytes start;
+    MR_TRY(mr_sandbox_script(sandbox, &brief, &start));
+    if (start.size <= BRIEF_FILE_MAX)
+        return read_to_end(mr_bytes_source(start), path, content);
+    mr_script_stream *stream;
+    MR_TRY(mr_sandbox_stream(sandbox, read_script(sandbox, path, offset, limit), false, &stream));
+    return read_to_end(mr_script_output(stream), path, content);
+}
+
+static int read_directly(int fd, const char *path, int64_t offset, int64_t limit, mr_buf *content)
+{
+    if (MR_MIN(lseek(fd, 0, SEEK_END) - offset, limit) > READ_FILE_MAX)
+        return too_large_to_read(path);
+    return read_to_end(mr_file_source(fd, lseek(fd, offset, SEEK_SET) < 0 ? 0 : limit), path,
+                       content);
+}
+
 int mr_files_read(const mr_sandbox *sandbox, const char *path, int64_t offset, int64_t limit,
                   mr_bytes *out)
 {
@@ -80,84 +95,97 @@ int mr_files_read(const mr_sandbox *sandbox, const char *path, int64_t offset, i
     limit = limit && limit <= READ_FILE_MAX ? limit : READ_FILE_MAX + 1;
     mr_buf *content = mr_buf_new();
     MR_SCOPE;
-    const char *whole = mr_sandbox_path(sandbox, path);
-    int fd = mr_file_open_directly(sandbox, whole, O_RDONLY);
-    mr_source source;
-    if (fd >= 0) {
-        if (MR_MIN(lseek(fd, 0, SEEK_END) - offset, limit) > READ_FILE_MAX)
-            return too_large_to_read(path);
-        source = mr_file_source(fd, lseek(fd, offset, SEEK_SET) < 0 ? 0 : limit);
-    } else {
-        mr_script script = {
-            mr_format("read %s", path), read_file_script,
-            MOOR_LIST(whole, mr_format("%" PRId64, offset + 1), mr_format("%" PRId64, limit))};
-        mr_file_job *job;
-        MR_TRY(mr_file_job_start(sandbox, &script, false, &job));
-        source = mr_file_job_output(job);
-    }
-    for (mr_bytes piece = {"", 1}; piece.size && content->size <= READ_FILE_MAX;) {
-        MR_TRY(mr_task_check());
-        MR_TRY(source.read(source.self, &piece));
-        mr_buf_add(content, piece.data, piece.size);
-    }
+    int fd = mr_file_open_directly(sandbox, mr_sandbox_path(sandbox, path), O_RDONLY);
+    MR_TRY(fd >= 0 ? read_directly(fd, path, offset, limit, content)
+                   : read_by_script(sandbox, path, offset, limit, content));
     *out = mr_buf_bytes(content);
-    return content->size > READ_FILE_MAX ? too_large_to_read(path) : 0;
+    return 0;
 }
 
-static int remove_draft(void *arg)
+static mr_script write_script(const mr_sandbox *sandbox, const char *path,
+                              const moor_file_info *info)
 {
-    const mr_file_draft *draft = arg;
-    mr_script script = {"removing a draft", "rm -f -- \"$1\"", MOOR_LIST(draft->temporary)};
-    return mr_sandbox_script(draft->sandbox, &script, NULL);
+    mr_list *args = mr_list_new();
+    mr_list_extend(args,
+                   MOOR_LIST(mr_sandbox_path(sandbox, path), mr_random_id(),
+                             mr_format("%" PRId64, info->size),
+                             info->mode ? mr_format("%o", (unsigned)info->mode) : "",
+                             info->modified ? mr_format("%" PRId64, info->modified / 1000) : ""));
+    return (mr_script){mr_format("write %s", path), mr_sh_files_write, mr_items(args),
+                       .on_files = true};
 }
 
-static void abandon_draft(void *draft)
+static int remove_temporary(void *arg)
 {
-    if (((mr_file_draft *)draft)->temporary)
-        mr_clean_up(remove_draft, draft);
+    const mr_file_writer *writer = arg;
+    mr_script script = {"removing a temporary file", "rm -f -- \"$1\"",
+                        MOOR_LIST(writer->temporary)};
+    return mr_sandbox_script(writer->sandbox, &script, NULL);
 }
 
-int mr_file_draft_begin(const mr_sandbox *sandbox, const char *path, const moor_file_info *info,
-                        mr_file_draft **out)
+static void abandon_write(void *writer)
 {
-    mr_script script = {
-        mr_format("write %s", path), draft_script,
-        MOOR_LIST(mr_sandbox_path(sandbox, path), mr_random_id(), mr_format("%" PRId64, info->size),
-                  info->mode ? mr_format("%o", (unsigned)info->mode) : "",
-                  info->modified ? mr_format("%" PRId64, info->modified / 1000) : "")};
+    if (((mr_file_writer *)writer)->temporary)
+        mr_clean_up(remove_temporary, writer);
+}
+
+static mr_file_writer *new_file_writer(const mr_sandbox *sandbox)
+{
+    mr_file_writer *writer = MR_NEW(mr_file_writer);
+    writer->sandbox = sandbox;
+    mr_defer(abandon_write, writer);
+    return writer;
+}
+
+int mr_file_writer_begin(const mr_sandbox *sandbox, const char *path, const moor_file_info *info,
+                         mr_file_writer **out)
+{
     mr_buf *name = mr_buf_new();
-    mr_file_draft *draft = *out = MR_NEW(mr_file_draft);
-    draft->sandbox = sandbox;
-    mr_defer(abandon_draft, draft);
-    MR_TRY(mr_file_job_start(sandbox, &script, true, &draft->job));
-    mr_source output = mr_file_job_output(draft->job);
+    mr_file_writer *writer = *out = new_file_writer(sandbox);
+    MR_TRY(mr_sandbox_stream(sandbox, write_script(sandbox, path, info), true, &writer->stream));
+    mr_source output = mr_script_output(writer->stream);
     while (strlen(name->data) == name->size) {
         mr_bytes piece;
         MR_TRY(output.read(output.self, &piece));
         if (!piece.size || name->size > PATH_MAX)
-            return mr_fail(MOOR_IO, "cannot write %s: the sandbox made no draft", path);
+            return mr_fail(MOOR_IO, "cannot write %s: the sandbox made no temporary file", path);
         mr_buf_add(name, piece.data, piece.size);
     }
-    draft->temporary = name->data;
+    writer->temporary = name->data;
     return 0;
 }
 
-int mr_file_draft_finish(mr_file_draft *draft)
+int mr_file_writer_finish(mr_file_writer *writer)
 {
-    MR_TRY(mr_file_job_finish(draft->job));
-    draft->temporary = NULL;
+    MR_TRY(mr_script_finish(writer->stream));
+    writer->temporary = NULL;
     return 0;
+}
+
+/* A script that is killed cannot remove its temporary file, which is usually beside the path. */
+static int write_briefly(const mr_sandbox *sandbox, mr_script script, mr_bytes data)
+{
+    const char *whole = script.args[0], *id = script.args[1];
+    const char *temporary =
+        mr_format("%.*s/.moorage-%s", (int)(strrchr(whole, '/') - whole), whole, id);
+    mr_file_writer *writer = new_file_writer(sandbox);
+    script.input = data;
+    int code = mr_sandbox_script(sandbox, &script, NULL);
+    writer->temporary = code == MOOR_CANCELLED || code == MOOR_DEADLINE ? temporary : NULL;
+    return code;
 }
 
 int mr_files_write(const mr_sandbox *sandbox, const char *path, mr_bytes data, int64_t mode)
 {
     MR_TRY(mr_check_mode(mode));
     MR_SCOPE;
-    mr_file_draft *draft;
     moor_file_info info = {.size = (int64_t)data.size, .mode = mode};
-    MR_TRY(mr_file_draft_begin(sandbox, path, &info, &draft));
-    MR_TRY(mr_pour(mr_bytes_source(data), mr_file_job_input(draft->job)));
-    return mr_file_draft_finish(draft);
+    if (data.size <= BRIEF_FILE_MAX)
+        return write_briefly(sandbox, write_script(sandbox, path, &info), data);
+    mr_file_writer *writer;
+    MR_TRY(mr_file_writer_begin(sandbox, path, &info, &writer));
+    MR_TRY(mr_pour(mr_bytes_source(data), mr_script_input(writer->stream)));
+    return mr_file_writer_finish(writer);
 }
 
 int mr_files_write_many(const mr_sandbox *sandbox, const moor_new_file *const *files)
@@ -184,9 +212,10 @@ int mr_files_write_many(const mr_sandbox *sandbox, const moor_new_file *const *f
 int mr_files_mkdir(const mr_sandbox *sandbox, const char *path, int64_t mode)
 {
     MR_TRY(mr_check_mode(mode));
-    mr_script script = {mr_format("make the folder %s", path), mkdir_script,
-                        MOOR_LIST(entry_path(sandbox, path), mr_format("%o", (unsigned)mode))};
-    return mr_file_script(sandbox, &script, NULL);
+    mr_script script = {mr_format("make the folder %s", path), mr_sh_files_mkdir,
+                        MOOR_LIST(entry_path(sandbox, path), mr_format("%o", (unsigned)mode)),
+                        .on_files = true};
+    return mr_sandbox_script(sandbox, &script, NULL);
 }
 
 int mr_sandbox_read_file(mr_client *client, const moor_sandbox *self, const char *path,
@@ -234,9 +263,10 @@ int mr_sandbox_move(mr_client *client, const moor_sandbox *self, const char *pat
     mr_sandbox *sandbox;
     MR_TRY(mr_files_begin(client, self, &path, &sandbox));
     destination = mr_name_unescape(destination);
-    mr_script script = {mr_format("move %s to %s", path, destination), move_script,
-                        MOOR_LIST(entry_path(sandbox, path), entry_path(sandbox, destination))};
-    return mr_file_script(sandbox, &script, NULL);
+    mr_script script = {mr_format("move %s to %s", path, destination), mr_sh_files_move,
+                        MOOR_LIST(entry_path(sandbox, path), entry_path(sandbox, destination)),
+                        .on_files = true};
+    return mr_sandbox_script(sandbox, &script, NULL);
 }
 
 int mr_sandbox_remove_file(mr_client *client, const moor_sandbox *self, const char *path,
@@ -248,7 +278,8 @@ int mr_sandbox_remove_file(mr_client *client, const moor_sandbox *self, const ch
     const char *whole = entry_path(sandbox, path);
     if (mr_contains(MOOR_LIST("", ".", ".."), strrchr(whole, '/') + 1))
         return mr_fail(MOOR_INVALID, "cannot remove %s: name it by its own name", path);
-    mr_script script = {mr_format("remove %s", path), remove_script,
-                        MOOR_LIST(whole, options->recursive ? "y" : "")};
-    return mr_file_script(sandbox, &script, NULL);
+    mr_script script = {mr_format("remove %s", path), mr_sh_files_remove,
+                        MOOR_LIST(whole, options->recursive ? "y" : ""), .on_files = true,
+                        .is_long = options->recursive};
+    return mr_sandbox_script(sandbox, &script, NULL);
 }

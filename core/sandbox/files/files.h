@@ -7,7 +7,8 @@
 #ifndef MR_SANDBOX_FILES_FILES_H
 #define MR_SANDBOX_FILES_FILES_H
 
-#include "sandbox/sandbox.h"
+#include "archive/tar.h"
+#include "sandbox/files/paths.h"
 
 /* In the current scope, followed by a NUL. A `limit` of 0 is the rest of the file. */
 int mr_files_read(const mr_sandbox *sandbox, const char *path, int64_t offset, int64_t limit,
@@ -25,6 +26,31 @@ int mr_files_mkdir(const mr_sandbox *sandbox, const char *path, int64_t mode);
 /* A file or a whole folder. `options` may be NULL. */
 int mr_files_upload(const mr_sandbox *sandbox, const char *host_path, const char *path,
                     const moor_upload_options *options, moor_transfer *out);
+
+/*
+ * Reads a folder with `tar -c`, given its last arguments, for the current scope. With `unlock`,
+ * what its owner may not read is made readable meanwhile, and is packed so.
+ */
+int mr_files_pack(const mr_sandbox *sandbox, const char *folder, const char *const *args,
+                  bool unlock, mr_tar_reader **out);
+
+/* Unpacks a tar stream in a folder, which it makes if need be. */
+int mr_files_unpack(const mr_sandbox *sandbox, const char *folder, const char *what, mr_source tar);
+
+/* A regular file's descriptor, for the current scope; -1 if a script must do the work instead. */
+int mr_file_open_directly(const mr_sandbox *sandbox, const char *path, int flags);
+
+/* A file that is being replaced. Until that is finished, its new content is in `temporary`. */
+typedef struct {
+    const mr_sandbox *sandbox;
+    mr_script_stream *stream;
+    const char *temporary;
+} mr_file_writer;
+
+/* In the current scope. The file gets the stream's input; if that is not `size` bytes, nothing. */
+int mr_file_writer_begin(const mr_sandbox *sandbox, const char *path, const moor_file_info *info,
+                         mr_file_writer **out);
+int mr_file_writer_finish(mr_file_writer *writer);
 
 int mr_sandbox_read_file(mr_client *client, const moor_sandbox *self, const char *path,
                          const moor_read_file_options *options, moor_file_content *out);

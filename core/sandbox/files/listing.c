@@ -6,22 +6,9 @@
 #include <sys/stat.h>
 
 #include "sandbox/files/files.h"
-#include "sandbox/files/script.h"
+#include "sandbox/users.h"
 
 #define RECORD_END "//\n"
-
-static const char stat_script[] = MR_FILE_SCRIPT
-    "stat $2 -c '%f %s %Y //' \"$1\" || exit\n"
-    "[ ! -L \"$1\" ] || readlink \"$1\"; printf '\\000'";
-
-/* Files come and go while an agent works, so one that has gone is no failure. */
-static const char list_script[] = MR_FILE_SCRIPT
-    "enter \"$1\"\n"
-    "links='for link; do stat -c \"$0\" \"$link\" && { readlink \"$link\"; printf \"\\\\000\"; }; "
-    "done'\n"
-    "! { find . -mindepth 1 $2 -type l -exec sh -c \"$links\" '%f %s %Y %n//' {} + \\\n"
-    "  -o -exec stat -c '%f %s %Y %n//' {} + 2>&1 >&3 |\n"
-    "  grep -v ': No such file or directory$' >&2; } 3>&1";
 
 static moor_file_kind kind_of_mode(unsigned long mode)
 {
@@ -65,10 +52,11 @@ static void name_file(moor_file_info *info, const char *path)
 
 int mr_files_stat(const mr_sandbox *sandbox, const char *path, bool follow, moor_file_info *out)
 {
-    mr_script script = {mr_format("find %s", path), stat_script,
-                        MOOR_LIST(mr_sandbox_path(sandbox, path), follow ? "-L" : "")};
+    mr_script script = {mr_format("find %s", path), mr_sh_files_stat,
+                        MOOR_LIST(mr_sandbox_path(sandbox, path), follow ? "y" : ""),
+                        .on_files = true};
     mr_bytes output = {0};
-    MR_TRY(mr_file_script(sandbox, &script, &output));
+    MR_TRY(mr_sandbox_script(sandbox, &script, &output));
     MR_TRY(parse_file_record(&output, out));
     name_file(out, *path ? path : ".");
     return 0;
@@ -102,6 +90,16 @@ static int compare_file_paths(const void *a, const void *b)
     return strcmp((*(moor_file_info *const *)a)->path, (*(moor_file_info *const *)b)->path);
 }
 
+/* Even one folder may hold more than a brief script can print. */
+static int run_listing(const mr_sandbox *sandbox, mr_script script, mr_bytes *output)
+{
+    int code = mr_sandbox_script(sandbox, &script, output);
+    if (code != MOOR_LIMIT || script.is_long)
+        return code;
+    script.is_long = true;
+    return mr_sandbox_script(sandbox, &script, output);
+}
+
 int mr_sandbox_list_files(mr_client *client, const moor_sandbox *self,
                           const moor_list_files_options *options, moor_file_info_callback each,
                           void *payload)
@@ -110,11 +108,11 @@ int mr_sandbox_list_files(mr_client *client, const moor_sandbox *self,
     const char *folder = options->path;
     MR_TRY(mr_files_begin(client, self, &folder, &sandbox));
     MR_TRY(mr_scripts_as(sandbox, options->user));
-    mr_script script = {
-        mr_format("list %s", folder ? folder : "the workspace"), list_script,
-        MOOR_LIST(mr_sandbox_path(sandbox, folder), options->recursive ? "" : "-maxdepth 1")};
+    mr_script script = {mr_format("list %s", folder ? folder : "the workspace"), mr_sh_files_list,
+                        MOOR_LIST(mr_sandbox_path(sandbox, folder), options->recursive ? "y" : ""),
+                        .on_files = true, .is_long = options->recursive};
     mr_bytes output = {0};
-    MR_TRY(mr_file_script(sandbox, &script, &output));
+    MR_TRY(run_listing(sandbox, script, &output));
 
     mr_list *found = mr_list_new();
     while (output.size) {

@@ -4,9 +4,32 @@
 #include "base/table.h"
 #include "io/task.h"
 #include "sandbox/files/files.h"
-#include "sandbox/files/script.h"
 
 enum { PACKED_MAX = 256 << 20 };
+
+int mr_files_pack(const mr_sandbox *sandbox, const char *folder, const char *const *args,
+                  bool unlock, mr_tar_reader **out)
+{
+    mr_list *all = mr_list_new();
+    mr_list_add(all, mr_sandbox_path(sandbox, folder));
+    mr_list_add(all,
+                unlock ? mr_sandbox_state(sandbox, mr_format("unlocked-%s", mr_random_id())) : "");
+    mr_list_extend(all, args);
+    mr_script script = {mr_format("read %s", folder), mr_sh_files_pack, mr_items(all)};
+    mr_script_stream *stream;
+    MR_TRY(mr_sandbox_stream(sandbox, script, false, &stream));
+    return mr_tar_reader_new(mr_script_output(stream), out);
+}
+
+int mr_files_unpack(const mr_sandbox *sandbox, const char *folder, const char *what, mr_source tar)
+{
+    MR_SCOPE;
+    mr_script script = {what, mr_sh_files_unpack, MOOR_LIST(mr_sandbox_path(sandbox, folder))};
+    mr_script_stream *stream;
+    MR_TRY(mr_sandbox_stream(sandbox, script, true, &stream));
+    MR_TRY(mr_pour(tar, mr_script_input(stream)));
+    return mr_script_finish(stream);
+}
 
 static int collect_packed(void *self, mr_bytes piece)
 {
@@ -120,9 +143,9 @@ int mr_sandbox_unpack(mr_client *client, const moor_sandbox *self, const char *d
     mr_script script = {mr_format("unpack in %s", folder), mr_sh_files_unpack,
                         MOOR_LIST(mr_sandbox_path(sandbox, folder))};
     mr_tar_reader *reader;
-    mr_file_job *job;
+    mr_script_stream *stream;
     MR_TRY(mr_tar_reader_new(mr_bytes_source(archive), &reader));
-    MR_TRY(mr_file_job_start(sandbox, &script, true, &job));
-    MR_TRY(repack(reader, NULL, mr_file_job_input(job)));
-    return mr_file_job_finish(job);
+    MR_TRY(mr_sandbox_stream(sandbox, script, true, &stream));
+    MR_TRY(repack(reader, NULL, mr_script_input(stream)));
+    return mr_script_finish(stream);
 }

@@ -2,27 +2,6 @@
 #include <limits.h>
 
 #include "sandbox/files/files.h"
-#include "sandbox/files/script.h"
-
-/*
- * KEEP_LINK PATH... It prints each path and a NUL, walking as the kernel would: BusyBox has no
- * `realpath -m`. Only the first path may keep its last link.
- */
-static const char resolve_script[] = MR_FILE_SCRIPT
-    "keep=$1; shift\n"
-    "for rest; do\n"
-    "  found= links=0 rest=$rest/\n"
-    "  while [ -n \"$rest\" ]; do\n"
-    "    part=${rest%%/*} rest=${rest#*/}\n"
-    "    case $part in '' | .) continue ;; ..) found=${found%/*}; continue ;; esac\n"
-    "    if [ -L \"$found/$part\" ] && [ \"$rest$keep\" != y ]; then\n"
-    "      [ $((links += 1)) -le 40 ] || fail 'Too many levels of symbolic links'\n"
-    "      target=$(readlink -n \"$found/$part\" && echo /.) || exit\n"
-    "      case $target in /*) found= ;; esac; rest=${target%.}$rest\n"
-    "    else found=$found/$part; fi\n"
-    "  done\n"
-    "  printf '%s\\000' \"${found:-/}\"; keep=\n"
-    "done";
 
 static void add_unescaped(mr_list *args, const mr_sandbox *sandbox, const char *const *folders)
 {
@@ -49,9 +28,10 @@ int mr_sandbox_resolve_path(mr_client *client, const moor_sandbox *self, const c
     mr_list_add(args, options->keep_link ? "y" : "");
     mr_list_add(args, *path == '/' ? path : mr_path_below(start, path));
     mr_list_extend(args, mr_items(folders));
-    mr_script script = {mr_format("find %s", path), resolve_script, mr_items(args)};
+    mr_script script = {mr_format("find %s", path), mr_sh_files_resolve, mr_items(args),
+                        .on_files = true};
     mr_bytes output = {0};
-    MR_TRY(mr_file_script(sandbox, &script, &output));
+    MR_TRY(mr_sandbox_script(sandbox, &script, &output));
     mr_list *found = mr_split(output, '\0');
     if (found->count != folders->count + 1)
         return mr_fail(MOOR_IO, "cannot find %s: the sandbox's answer is damaged", given);

@@ -6,30 +6,11 @@
 
 #include "base/glob.h"
 #include "sandbox/files/files.h"
-#include "sandbox/files/script.h"
 
 enum { MAX_CONTEXT = 100, FILES_AT_ONCE = 64 };
 
 /* Begins each name. No path here has two slashes together. */
 #define NAME_START ".//"
-
-/* FOLDER GREP_FLAGS PATTERN, for all three. */
-static const char candidates_script[] =
-    MR_FILE_SCRIPT "enter \"$1\"; find . -name .git -prune -o -type f -print0 2>/dev/null; true";
-
-static const char matching_script[] = MR_FILE_SCRIPT
-    "echo | grep -q $2 -e \"$3\" || [ $? = 1 ] || fail 'Not a regular expression'\n"
-    "enter \"$1\"; xargs -0 grep -lsI $2 -e \"$3\"; true";
-
-/* Then the files. Each one's lines follow a line of `=`. BusyBox does not know binary files. */
-static const char lines_script[] = MR_FILE_SCRIPT
-    "enter \"$1\"; flags=$2 pattern=$3; shift 3\n"
-    "blind=$(printf '\\000a\\n' | grep -cI '')\n"
-    "for file; do\n"
-    "  echo =\n"
-    "  [ $blind = 0 ] || [ $(tr -dc '\\000' <\"$file\" | wc -c) = 0 ] || continue\n"
-    "  grep -hnsI $flags -e \"$pattern\" \"$file\"\n"
-    "done | cut -b 1-4020";
 
 typedef struct {
     const mr_sandbox *sandbox;
@@ -47,15 +28,16 @@ typedef struct {
     const char *text;
 } found_line;
 
-static int run_search_step(const text_search *search, const char *text, const char *flags,
+static int run_search_step(const text_search *search, const char *step, const char *flags,
                            const mr_list *files, mr_bytes *io)
 {
     mr_list *args = mr_list_new();
-    mr_list_extend(args, MOOR_LIST(mr_sandbox_path(search->sandbox, search->folder),
+    mr_list_extend(args, MOOR_LIST(step, mr_sandbox_path(search->sandbox, search->folder),
                                    mr_format("%s %s", search->flags, flags), search->pattern));
     mr_list_extend(args, files ? mr_items(files) : NULL);
-    return mr_file_script(search->sandbox, &(mr_script){search->what, text, mr_items(args), *io},
-                          io);
+    mr_script script = {search->what, mr_sh_files_search, mr_items(args),
+                        *io,          .on_files = true,   .is_long = true};
+    return mr_sandbox_script(search->sandbox, &script, io);
 }
 
 static int compare_names(const void *a, const void *b)
@@ -74,7 +56,7 @@ static int find_matching_files(const text_search *search, mr_bytes listed, mr_li
     if (!names->size)
         return 0;
     mr_bytes text = mr_buf_bytes(names);
-    MR_TRY(run_search_step(search, matching_script, "", NULL, &text));
+    MR_TRY(run_search_step(search, "matching", "", NULL, &text));
     for (const char *at = text.data, *end; mr_after(at, NAME_START); at = end + 1) {
         end = strstr(at, "\n" NAME_START);
         if (!end && !(end = strrchr(at, '\n')))
@@ -141,7 +123,7 @@ static int search_files(text_search *search, const mr_list *files)
     const char *flags = mr_format("-C %d -m %d", (int)search->options->context,
                                   (int)MR_MIN(search->left, INT32_MAX / 2) + MAX_CONTEXT);
     mr_bytes output = {0};
-    MR_TRY(run_search_step(search, lines_script, flags, files, &output));
+    MR_TRY(run_search_step(search, "lines", flags, files, &output));
     const char *const *printed = mr_items(mr_split(output, '\n'));
     MR_EACH (const char, name, mr_items(files)) {
         MR_SCOPE;
@@ -161,7 +143,7 @@ static int list_candidates(text_search *search, mr_bytes *listed)
     if (path)
         MR_TRY(mr_files_stat(search->sandbox, path, true, &info));
     if (info.kind != MOOR_FILE_KIND_FILE)
-        return run_search_step(search, candidates_script, "", NULL, listed);
+        return run_search_step(search, "candidates", "", NULL, listed);
     const char *slash = strrchr(path, '/');
     search->folder = slash ? mr_memdup(path, (size_t)(slash + 1 - path)) : NULL;
     *listed = mr_text(mr_format("./%s", slash ? slash + 1 : path));

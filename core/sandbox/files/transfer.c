@@ -7,11 +7,8 @@
 #include "io/atomic_file.h"
 #include "io/fd.h"
 #include "sandbox/files/files.h"
-#include "sandbox/files/script.h"
 
 enum { REPORT_EVERY_MS = 100, DIRECT_STEP = 16 << 20 };
-
-static const char send_file_script[] = MR_FILE_SCRIPT "need_file \"$1\"; exec cat \"$1\"";
 
 typedef struct {
     const mr_sandbox *sandbox;
@@ -75,17 +72,17 @@ static int upload_file(file_transfer *transfer, int from, const struct stat *sta
                            .mode = status->st_mode & ACCESSPERMS,
                            .modified = MR_MAX(status->st_mtime, 0) * 1000};
     transfer->count->total = info.size;
-    mr_file_draft *draft;
-    MR_TRY(mr_file_draft_begin(transfer->sandbox, transfer->path, &info, &draft));
+    mr_file_writer *writer;
+    MR_TRY(mr_file_writer_begin(transfer->sandbox, transfer->path, &info, &writer));
     {
         /* A program cannot be run while anyone has it open to write. */
         MR_SCOPE;
-        int to = mr_file_open_directly(transfer->sandbox, draft->temporary, O_WRONLY);
+        int to = mr_file_open_directly(transfer->sandbox, writer->temporary, O_WRONLY);
         MR_TRY(to >= 0 ? transfer_directly(transfer, from, to)
                        : transfer_stream(transfer, mr_file_source(from, info.size),
-                                         mr_file_job_input(draft->job)));
+                                         mr_script_input(writer->stream)));
     }
-    return mr_file_draft_finish(draft);
+    return mr_file_writer_finish(writer);
 }
 
 static int read_counted_archive(void *self, mr_bytes *piece)
@@ -144,10 +141,10 @@ static int fetch_file(file_transfer *transfer, int to)
         transfer->count->total = status.st_size; /* it may have been replaced since we looked */
         return transfer_directly(transfer, from, to);
     }
-    mr_script script = {mr_format("read %s", transfer->path), send_file_script, MOOR_LIST(whole)};
-    mr_file_job *job;
-    MR_TRY(mr_file_job_start(transfer->sandbox, &script, false, &job));
-    return transfer_stream(transfer, mr_file_job_output(job), mr_file_sink(to));
+    mr_script script = {mr_format("read %s", transfer->path), mr_sh_files_read, MOOR_LIST(whole)};
+    mr_script_stream *stream;
+    MR_TRY(mr_sandbox_stream(transfer->sandbox, script, false, &stream));
+    return transfer_stream(transfer, mr_script_output(stream), mr_file_sink(to));
 }
 
 static int download_file(file_transfer *transfer, const moor_file_info *info)
@@ -157,13 +154,13 @@ static int download_file(file_transfer *transfer, const moor_file_info *info)
     if (lstat(target, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISLNK(status.st_mode))
         return mr_fail(MOOR_INVALID, "cannot write %s: it is there, and is not a file", target);
     transfer->count->total = info->size;
-    mr_atomic_file *draft;
-    MR_TRY(mr_atomic_file_new(target, &draft));
-    MR_TRY(fetch_file(transfer, *draft->fd));
+    mr_atomic_file *file;
+    MR_TRY(mr_atomic_file_new(target, &file));
+    MR_TRY(fetch_file(transfer, *file->fd));
     struct timespec times[2] = {{.tv_nsec = UTIME_OMIT}, {.tv_sec = info->modified / 1000}};
-    if (fchmod(*draft->fd, (mode_t)info->mode & ACCESSPERMS) < 0 || futimens(*draft->fd, times) < 0)
+    if (fchmod(*file->fd, (mode_t)info->mode & ACCESSPERMS) < 0 || futimens(*file->fd, times) < 0)
         return mr_fail_errno("cannot write %s", target);
-    return mr_atomic_file_commit(draft, false);
+    return mr_atomic_file_commit(file, false);
 }
 
 static int download_folder(file_transfer *transfer)

@@ -1,6 +1,6 @@
 /* Running git in a sandbox, and the operations that change a repository from within. */
 #include "sandbox/git/git.h"
-#include "sandbox/files/script.h"
+#include "sandbox/files/paths.h"
 
 #include <strings.h>
 

@@ -1,7 +1,7 @@
 /* The git operations that only look. What git prints comes from the sandbox, so may be anything. */
 #include <stdlib.h>
 
-#include "sandbox/files/script.h"
+#include "sandbox/files/paths.h"
 #include "sandbox/git/git.h"
 
 /* The last second of the year 9999. */

@@ -3,7 +3,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#include "sandbox/files/script.h"
+#include "sandbox/files/paths.h"
 
 enum { MAX_MASKED_NAMES = 100 };
 

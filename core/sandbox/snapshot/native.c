@@ -1,6 +1,6 @@
 #include "sandbox/snapshot/native.h"
 
-#include "sandbox/files/script.h"
+#include "sandbox/files/paths.h"
 #include "sandbox/lifecycle.h"
 #include "sandbox/secrets.h"
 #include "sandbox/snapshot/parts.h"

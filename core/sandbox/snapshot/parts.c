@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "sandbox/changes/baseline.h"
-#include "sandbox/files/script.h"
+#include "sandbox/files/files.h"
 
 /* Where agents and common tools keep credentials, from the home. */
 static const char *const login_files[] = {
@@ -30,30 +30,10 @@ static const char *const login_files[] = {
     NULL,
 };
 
-/* FOLDER PATH SPARED... It removes FOLDER/PATH, or with an empty PATH all that FOLDER holds. */
-static const char clear_script[] = MR_FILE_SCRIPT
-    "clear_inside() (\n"
-    "  top=$1; shift; [ -w \"$top\" ] || chmod u+rwx \"$top\"\n"
-    "  for entry in \"$top\"/* \"$top\"/.[!.]* \"$top\"/..?*; do clear_entry \"$entry\" \"$@\"; "
-    "done\n"
-    ")\n"
-    "clear_entry() {\n"
-    "  path=$1; shift; [ -e \"$path\" ] || [ -L \"$path\" ] || return 0\n"
-    "  for spared; do case $path/ in \"./$spared\"/*) return 0 ;; esac; done\n"
-    "  for spared; do\n"
-    "    case ./$spared in \"$path\"/*) [ -d \"$path\" ] && [ ! -L \"$path\" ] || break\n"
-    "      clear_inside \"$path\" \"$@\" || exit; rmdir \"$path\" 2>/dev/null; return 0 ;;\n"
-    "    esac\n"
-    "  done\n"
-    "  remove_tree \"$path\" || exit\n"
-    "}\n"
-    "cd \"$1\" 2>/dev/null || exit 0; chosen=$2; shift 2\n"
-    "if [ -n \"$chosen\" ]; then clear_entry \"./$chosen\" \"$@\"; else clear_inside . \"$@\"; fi";
-
 struct mr_part_writer {
     const mr_part *part;
     mr_arena **arena;
-    mr_file_job *job; /* NULL until there is something to write */
+    mr_script_stream *stream; /* NULL until there is something to write */
     mr_tar_writer *tar;
     mr_tar_folders locked; /* which their owner may not write to */
 };
@@ -218,8 +198,9 @@ int mr_part_clear(const mr_part *part)
         mr_list *args = mr_list_new();
         mr_list_extend(args, MOOR_LIST(part->folder, path));
         mr_list_extend(args, mr_items(part->spared));
-        mr_script script = {mr_format("clear %s", part->folder), clear_script, mr_items(args)};
-        MR_TRY(mr_file_script(part->sandbox, &script, NULL));
+        mr_script script = {mr_format("clear %s", part->folder), mr_sh_snapshot_clear,
+                            mr_items(args), .on_files = true, .is_long = true};
+        MR_TRY(mr_sandbox_script(part->sandbox, &script, NULL));
     }
     return 0;
 }
@@ -237,12 +218,12 @@ int mr_part_write(void *writer, const mr_tar_entry *entry, mr_source content)
     const mr_part *part = self->part;
     if (!is_carried(part, entry))
         return 0;
-    if (!self->job) {
+    if (!self->stream) {
         MR_WITHIN(self->arena);
         mr_script script = {mr_format("fill %s", part->folder), mr_sh_files_unpack,
                             MOOR_LIST(part->folder)};
-        MR_TRY(mr_file_job_start(part->sandbox, &script, true, &self->job));
-        MR_TRY(mr_tar_writer_new(mr_file_job_input(self->job), false, &self->tar));
+        MR_TRY(mr_sandbox_stream(part->sandbox, script, true, &self->stream));
+        MR_TRY(mr_tar_writer_new(mr_script_input(self->stream), false, &self->tar));
     }
     mr_tar_entry opened = *entry;
     opened.mode |= S_ISDIR(entry->mode) ? S_IRWXU : 0;
@@ -267,9 +248,9 @@ static int lock_folders(const mr_part_writer *writer)
 
 int mr_part_writer_end(mr_part_writer *writer)
 {
-    if (!writer->job)
+    if (!writer->stream)
         return 0;
     MR_TRY(mr_tar_end(writer->tar));
-    MR_TRY(mr_file_job_finish(writer->job));
+    MR_TRY(mr_script_finish(writer->stream));
     return lock_folders(writer);
 }

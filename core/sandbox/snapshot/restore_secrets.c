@@ -1,7 +1,7 @@
 /* Putting secrets back where they were cut out of a snapshot. */
 #include <stdlib.h>
 
-#include "sandbox/files/script.h"
+#include "sandbox/files/paths.h"
 #include "sandbox/snapshot/cuts.h"
 
 enum { MOST_NAMED_SECRETS = 20, LARGEST_OFFSET_BITS = 60 };

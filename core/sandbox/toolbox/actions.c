@@ -6,7 +6,6 @@
 
 #include "base/head_tail.h"
 #include "sandbox/files/files.h"
-#include "sandbox/files/script.h"
 #include "sandbox/toolbox/toolbox.h"
 
 enum { COMMAND_SECONDS = 120, READ_BEYOND = 16 << 10 };
@@ -14,11 +13,6 @@ enum { COMMAND_SECONDS = 120, READ_BEYOND = 16 << 10 };
 /* One pipe keeps the two streams in the order in which they were written. */
 static const char command_script[] =
     "exec 2>&1; command -v bash >/dev/null && exec bash -c \"$0\"; exec sh -c \"$0\"";
-
-/* PATH FIRST_LINE BYTES */
-static const char lines_script[] = MR_FILE_SCRIPT
-    "need_file \"$1\"; head -c 1 \"$1\" >/dev/null || exit\n"
-    "tail -n \"+$2\" \"$1\" 2>/dev/null | head -c \"$3\"";
 
 /* Any bytes as text that a string can hold. */
 static mr_bytes presentable(const mr_tool_use *use, mr_bytes bytes)
@@ -92,11 +86,12 @@ int mr_tool_read_file(mr_tool_use *use)
         return mr_fail(MOOR_INVALID, "%s: is out of range", given->limit < 0 ? "limit" : "line");
     int64_t first = MR_MAX(given->line, 1);
     size_t wanted = use->max_output + READ_BEYOND;
-    mr_script script = {mr_format("read %s", given->path), lines_script,
+    mr_script script = {mr_format("read %s", given->path), mr_sh_files_read,
                         MOOR_LIST(mr_sandbox_path(use->sandbox, mr_name_unescape(given->path)),
-                                  mr_format("%" PRId64, first), mr_format("%zu", wanted))};
+                                  "-n", mr_format("%" PRId64, first), mr_format("%zu", wanted)),
+                        .on_files = true};
     mr_bytes content = {0};
-    MR_TRY(mr_file_script(use->sandbox, &script, &content));
+    MR_TRY(mr_sandbox_script(use->sandbox, &script, &content));
     if (!content.size)
         add_note(use, first > 1 ? "the file ends before that line" : "the file is empty");
     else if (memchr(content.data, 0, content.size))

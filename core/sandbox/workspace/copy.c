@@ -5,7 +5,7 @@
 #include "io/pool.h"
 #include "sandbox/changes/comparison.h"
 #include "sandbox/changes/withheld.h"
-#include "sandbox/files/script.h"
+#include "sandbox/files/files.h"
 #include "sandbox/workspace/includes.h"
 #include "sandbox/workspace/venv.h"
 

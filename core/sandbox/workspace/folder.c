@@ -12,7 +12,7 @@
 #include "io/child.h"
 #include "io/fd.h"
 #include "io/pool.h"
-#include "sandbox/files/script.h"
+#include "sandbox/files/paths.h"
 
 /* How far apart two changes must be to get different times, on a fine and a coarse file system. */
 enum { FINE_TICK_MS = 12, COARSE_TICK_MS = 2000 };

@@ -3,7 +3,7 @@
 
 #include "base/table.h"
 #include "io/pool.h"
-#include "sandbox/files/script.h"
+#include "sandbox/files/files.h"
 
 enum { DIGEST_SIZE = 64, MOST_NAMED = 4 };
 

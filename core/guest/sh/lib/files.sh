@@ -14,3 +14,17 @@ enter() {
 make_folder() {
     [ -d "$1" ] || mkdir -p "$1" || exit
 }
+
+need_file() {
+    [ ! -f "$1" ] || return 0
+    ls -dL "$1" >/dev/null || exit
+    [ ! -d "$1" ] || fail invalid 'Is a directory'
+    fail invalid 'Not a regular file'
+}
+
+# It unlocks folders that may not be written to, as in Go's module cache.
+remove_tree() {
+    rm -rf "$1" 2>/dev/null && return
+    find "$1" -type d ! -perm -700 -exec chmod u+rwx {} ';' 2>/dev/null
+    rm -rf "$1"
+}
