@@ -8,6 +8,7 @@
 #include "ask.h"
 #include "background.h"
 #include "commands.h"
+#include "flush.h"
 #include "terminal.h"
 #include "transcript.h"
 
@@ -27,14 +28,19 @@ typedef struct {
 static int show_event(const moor_event *event, void *payload)
 {
     follower *self = payload;
-    self->seen = event->seq;
     self->is_showing = true;
     if (self->json)
         print_event_json(event);
     else
         transcript_add(&self->shown, event);
+    self->seen = event->seq;
     self->is_showing = false;
     return 0;
+}
+
+static bool is_writing(const follower *self)
+{
+    return self->is_showing || is_flush_due();
 }
 
 /* While nobody reads the output, the main thread is stuck in a write and cannot act on Ctrl-C. */
@@ -43,11 +49,11 @@ static void *cancel_if_stuck(void *payload)
     enum { STUCK_MICROSECONDS = 300000 };
     follower *self = payload;
     await_interrupt();
-    if (!self->is_showing)
+    if (!is_writing(self))
         return NULL;
     int64_t seen = self->seen;
     usleep(STUCK_MICROSECONDS);
-    if (self->is_showing && self->seen == seen)
+    if (is_writing(self) && self->seen == seen)
         moor_error_free(moor_turn_cancel(self->turn, NULL, NULL));
     return NULL;
 }

@@ -53,10 +53,21 @@ static bool is_control(uint32_t code)
            (code >= 0x2066 && code <= 0x2069);
 }
 
+/* Whether eight bytes are all printable ASCII. */
+static bool is_printable_word(const char *text)
+{
+    const uint64_t each = 0x0101010101010101U;
+    uint64_t word;
+    memcpy(&word, text, sizeof word);
+    return !((word | (word - each * ' ') | (word + each)) & each * 0x80);
+}
+
 /* Writes up to the first control, and returns where that is. */
 static const char *write_harmless(FILE *out, const char *text, const char *end)
 {
     const char *at = text;
+    while (end - at >= 8 && is_printable_word(at))
+        at += 8;
     while (at < end) {
         character next = first_character(at, end);
         if (is_control(next.code))

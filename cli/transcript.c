@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "flush.h"
 #include "memory.h"
 #include "terminal.h"
 
@@ -20,7 +21,7 @@ typedef struct {
 void print_event_json(const moor_event *event)
 {
     /* The other fields are derived from the message. */
-    print_json(moor_event_to_json(
+    print_json_soon(moor_event_to_json(
         MOOR_INIT(moor_event, .seq = event->seq, .session = event->session, .turn = event->turn,
                   .time = event->time, .from = event->from, .message = event->message)));
 }

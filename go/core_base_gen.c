@@ -11,6 +11,7 @@
 #include "../core/base/glob.c"
 #include "../core/base/head_tail.c"
 #include "../core/base/json.c"
+#include "../core/base/json_cache.c"
 #include "../core/base/json_write.c"
 #include "../core/base/memory.c"
 #include "../core/base/stored.c"

@@ -36,7 +36,7 @@ static int pass_page(mr_cursor *cursor, int64_t count)
     if (!entries[0] || entries[0]->seq != cursor->after + 1)
         return mr_fail(entries[0] ? MOOR_STORE : MOOR_NOT_FOUND,
                        "session \"%s\" was deleted, or has lost events", session->id);
-    mr_event_reader reader = {0};
+    mr_event_reader reader = {.cache.scope = mr_scope_here()};
     MR_EACH (const moor_log_entry, entry, entries)
         if (cursor->after < cursor->last)
             MR_TRY(pass_entry(cursor, &reader, entry));

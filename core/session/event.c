@@ -180,12 +180,13 @@ moor_event mr_read_event(mr_event_reader *reader, const char *session, const moo
     const mr_json *message;
     if (event.from == MOOR_SOURCE_AGENT && mr_chunk_template_fits(&reader->template, line, &text)) {
         set_text(&event, reader->type, text);
-    } else if (mr_json_parse(line, &message) == 0) {
+    } else if (mr_json_parse_cached(&reader->cache, line, &message) == 0) {
         read_message(&event, message);
         text = event.text ? (mr_bytes){event.text, event.text_size}
                           : (mr_bytes){event.thought, event.thought_size};
         if (text.data)
-            *reader = (mr_event_reader){mr_chunk_template_take(line, text), event.type};
+            *reader =
+                (mr_event_reader){mr_chunk_template_take(line, text), event.type, reader->cache};
     } else {
         event.message = "null"; /* a damaged store must not make a binding's JSON unreadable */
     }

@@ -2,6 +2,7 @@
 #ifndef MR_SESSION_EVENT_H
 #define MR_SESSION_EVENT_H
 
+#include "base/json_cache.h"
 #include "base/types_gen.h"
 #include "session/chunk_template.h"
 
@@ -9,6 +10,7 @@
 typedef struct {
     mr_chunk_template template;
     moor_event_type type;
+    mr_json_cache cache;
 } mr_event_reader;
 
 /* It points into `entry`, whose message must be followed by a NUL. */

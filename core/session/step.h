@@ -5,6 +5,7 @@
 #ifndef MR_SESSION_STEP_H
 #define MR_SESSION_STEP_H
 
+#include "base/json_cache.h"
 #include "session/chunk_template.h"
 #include "session/state.h"
 
@@ -28,6 +29,7 @@ typedef struct {
     bool wants_earlier;  /* to be made again with `earlier` */
 
     mr_chunk_template template; /* of the last line, if that was plain text */
+    mr_json_cache cache;        /* of the other lines */
 } mr_step;
 
 /* In the current scope, which everything that is added to it must also be in. */

@@ -9,7 +9,7 @@ import sys
 import time
 from pathlib import Path
 
-from measure import cpu_so_far, report
+from measure import childrens_cpu, report
 
 EDITED, PASSES = 20, 5
 BY_GIT = "git -C ../clone add -A && git -C ../clone diff --cached --binary | git apply"
@@ -41,10 +41,10 @@ def main(command: str, work: str, count: int) -> None:
     for number in range(PASSES):
         shell("git -C ../clone -c user.name=A -c user.email=a@b commit -qam . || :", project)
         shell(f"{source} sed -i '$a edit{number}' {names}", project)
-        began, used = time.perf_counter(), cpu_so_far()
+        began, used = time.perf_counter(), childrens_cpu()
         output = shell(BY_GIT if work == "git" else f"{command} {work} {box}", project)
         walls.append(time.perf_counter() - began)
-        cpu += cpu_so_far() - used
+        cpu += childrens_cpu() - used
         arrived = output if work == "diff" else shell(f"{target} cat {names}", project)
         assert arrived.count(f"edit{number}") == len(names.split())
     shell(f"{command} sandbox rm {box}", project)

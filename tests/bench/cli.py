@@ -8,22 +8,23 @@ import time
 import uuid
 from pathlib import Path
 
-from measure import expect, repeat, report, timed
+from measure import childrens_cpu, expect, repeat, report
 
 command, work, count = sys.argv[1], sys.argv[2], int(sys.argv[3])
 box = os.environ["SANDBOX"]
 RUN = ("run", "--sandbox", box, "--agent-command", "exec /opt/agent", "--session", uuid.uuid4().hex)
 
 
-def moorage(*words, stdout=subprocess.PIPE):
-    return subprocess.run([command, *words], stdout=stdout, text=True, check=True).stdout
+def moorage(*words):
+    return subprocess.check_output([command, *words], text=True)
 
 
 def burst(step, kind):
     moorage(*RUN, "say hello")
-    with open("events", "w") as output:
-        cpu, wall = timed(lambda: moorage(*RUN, "--json", f"{step} {count}", stdout=output))
-    *events, _ = map(json.loads, Path("events").read_text().splitlines())
+    cpu, wall = childrens_cpu(), time.perf_counter()
+    output = subprocess.check_output([command, *RUN, "--json", f"{step} {count}"])
+    cpu, wall = childrens_cpu() - cpu, time.perf_counter() - wall
+    *events, _ = map(json.loads, output.splitlines())
     first = events[0]["seq"]
     expect([event["seq"] for event in events], list(range(first, first + len(events))))
     updates = [event["message"].get("params", {}).get("update", {}) for event in events]

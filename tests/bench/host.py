@@ -4,9 +4,8 @@ import os
 import sys
 import time
 
-from measure import expect, repeat, report, timed
-
 import moorage
+from measure import expect, repeat, report, timed
 
 
 def open_session():

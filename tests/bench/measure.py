@@ -6,10 +6,13 @@ import time
 from collections.abc import Callable
 
 
-def cpu_so_far() -> float:
-    """Of this process, and the children that it has waited for."""
+def childrens_cpu() -> float:
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return time.process_time() + usage.ru_utime + usage.ru_stime
+    return usage.ru_utime + usage.ru_stime
+
+
+def cpu_so_far() -> float:
+    return time.process_time() + childrens_cpu()
 
 
 def report(count: int, cpu: float, wall: float) -> None:

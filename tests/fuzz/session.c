@@ -79,7 +79,7 @@ STAND_IN(int, mr_session_update)(mr_session *session, mr_change change, void *ar
     mr_step *step = mr_step_new(session->state, 1000);
     step->err = "its stderr";
     MR_TRY(change(session, step, arg));
-    mr_event_reader reader = {0};
+    mr_event_reader reader = {.cache.scope = mr_scope_here()};
     MR_EACH (const moor_log_entry, entry, mr_items(step->entries))
         log_entry(&reader, *entry);
     const char *stored = mr_encode_text(mr_session_kind.type, step->state);

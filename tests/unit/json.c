@@ -1,5 +1,6 @@
 #include <math.h>
 
+#include "base/json_cache.h"
 #include "support.h"
 
 #define FFFD "\xEF\xBF\xBD"
@@ -115,6 +116,32 @@ TASK_TEST(json, any_byte_at_any_place_is_written_as_yajl_writes_it)
             mr_json_add_text(ours, (mr_bytes){text, sizeof text - 1});
             mr_json_put_text(mr_json_writer(yajls), (mr_bytes){text, sizeof text - 1});
             CHECK_TEXT(ours->data, yajls->data);
+        }
+    }
+    return 0;
+}
+
+TASK_TEST(json, a_cache_reads_every_change_of_a_byte_as_the_parser_does)
+{
+    static const char known[] = "{\"a\\\"\":[\"b\\\\\",1,{\"\":\"\"}], \"c\" : \"some text\"}";
+    static const char other[] = "{\"a\\\"\":[\"\",1,{\"\":\"longer\"}], \"c\" : \"x\"}";
+    for (size_t place = 0; place < sizeof other; place++) {
+        for (int byte = 0; byte < 256; byte++) {
+            MR_SCOPE;
+            mr_json_cache cache = {mr_scope_here()};
+            const mr_json *first, *cached, *parsed;
+            MR_TRY(mr_json_parse_cached(&cache, mr_text(known), &first));
+            MR_TRY(mr_json_parse_cached(&cache, mr_text(other), &cached));
+            CHECK(cached == first);
+
+            char *changed = mr_strdup(other);
+            changed[place] = (char)byte;
+            mr_bytes text = {changed, MR_MAX(sizeof other - 1, place + 1)};
+            int code = mr_json_parse(text, &parsed);
+            CHECK(mr_json_parse_cached(&cache, text, &cached) == code);
+            CHECK_TEXT(mr_json_text(cached), mr_json_text(parsed));
+            CHECK_TEXT(mr_json_string(mr_json_get(cached, "c")),
+                       mr_json_string(mr_json_get(parsed, "c")));
         }
     }
     return 0;

@@ -115,8 +115,8 @@ static line_kind classify_notification(const mr_run *run, const char *method,
     if (run->setup_call &&
         mr_after(mr_json_string(mr_json_at(update, "content.text")), "[MODE_UPDATE]"))
         return OUTSIDE_TURN;
-    bool is_plain = !run->model_failed && mr_json_get(update, "content");
-    return is_plain ? PLAIN_NEWS : NEEDS_ATTENTION;
+    bool is_plain = mr_json_get(update, "content") || mr_json_get(update, "toolCallId");
+    return is_plain && !run->model_failed ? PLAIN_NEWS : NEEDS_ATTENTION;
 }
 
 /* In a scope of its own, since nearly every line is plain news whose tree can go at once. */
@@ -129,7 +129,7 @@ static line_kind classify_line(mr_step *step, mr_bytes line)
     step->template = (mr_chunk_template){0};
 
     const mr_json *message;
-    if (mr_json_parse(line, &message))
+    if (mr_json_parse_cached(&step->cache, line, &message))
         return NOT_A_MESSAGE;
     const char *method = mr_json_string(mr_json_get(message, "method"));
     bool is_response = mr_json_get(message, "result") || mr_json_get(message, "error");
@@ -150,6 +150,7 @@ static line_kind classify_line(mr_step *step, mr_bytes line)
 
 void mr_acp_receive(mr_step *step, mr_bytes line)
 {
+    step->cache.scope = mr_scope_here();
     line_kind kind = classify_line(step, line);
     step->state->run->last_heard = step->now;
     if (kind == NOT_A_MESSAGE)
