@@ -5,7 +5,7 @@
 
 #include "../core/provider/remote/folders.c"
 #include "../core/provider/remote/polled.c"
-#include "../core/provider/remote/polled_shell.c"
 #include "../core/provider/remote/remote.c"
+#include "../core/provider/remote/resident.c"
 #include "../core/provider/remote/round_trip.c"
 #include "../core/provider/remote/streamed.c"

@@ -90,22 +90,27 @@ int mr_script_run(const mr_box *box, const mr_script *script, mr_bytes *output)
     return code ? code : script_outcome(script, &result);
 }
 
-int mr_script_outcome(const char *what, const moor_exec_result *result)
+int mr_script_failure(mr_bytes err)
 {
-    if (result->exit_code == 0)
-        return 0;
-    for (size_t i = 0; i < MR_COUNT(script_codes) && result->err_size; i++) {
+    for (size_t i = 0; i < MR_COUNT(script_codes) && err.size; i++) {
         const char *mark = mr_format("\nmoorage: %s: ", script_codes[i].name);
-        const char *said = memmem(result->err, result->err_size, mark, strlen(mark));
+        const char *said = memmem(err.data, err.size, mark, strlen(mark));
         if (!said)
             continue;
         said += strlen(mark);
-        mr_bytes rest = {said, result->err_size - (size_t)(said - result->err)};
-        const char *message = mr_trim(mr_utf8_prefix(rest, LONGEST_SCRIPT_MESSAGE));
-        mr_fail(script_codes[i].code, "%s: %s", what, message);
-        return mr_with_cause(mr_cause_in(mr_failed()->message));
+        mr_bytes rest = {said, err.size - (size_t)(said - err.data)};
+        return mr_fail(script_codes[i].code, "%s",
+                       mr_trim(mr_utf8_prefix(rest, LONGEST_SCRIPT_MESSAGE)));
     }
-    return mr_expect_success(result, what);
+    return 0;
+}
+
+int mr_script_outcome(const char *what, const moor_exec_result *result)
+{
+    if (!result->exit_code || !mr_script_failure((mr_bytes){result->err, result->err_size}))
+        return mr_expect_success(result, what);
+    mr_explain("%s", what);
+    return mr_with_cause(mr_cause_in(mr_failed()->message));
 }
 
 struct mr_script_stream {

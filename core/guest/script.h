@@ -56,4 +56,7 @@ mr_sink mr_script_input(mr_script_stream *stream);
 /* Ends its input, and waits for it. */
 int mr_script_finish(mr_script_stream *stream);
 
+/* Fails with just what it gave `fail`, if its stderr shows that it called that. */
+int mr_script_failure(mr_bytes err);
+
 #endif

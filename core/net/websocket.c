@@ -21,6 +21,7 @@ struct mr_websocket {
     size_t sent;
     bool cut; /* in the middle of a frame, so that no other can follow */
 
+    mr_task *pinger, *closer;
     mr_signal pinged;
     mr_buf *pong;
     bool owes_pong;
@@ -87,6 +88,11 @@ int mr_websocket_write(mr_websocket *socket, mr_bytes message)
     return send_websocket_frame(socket, WS_BINARY, message);
 }
 
+void mr_websocket_caught_up(mr_websocket *socket)
+{
+    socket->sent = 0;
+}
+
 /* In a task of its own: a reader that waited to send could be waiting for itself. */
 static int send_pings_and_pongs(void *arg)
 {
@@ -102,6 +108,26 @@ static int send_pings_and_pongs(void *arg)
             MR_TRY(mr_signal_wait(&socket->pinged, due));
         }
     }
+}
+
+static void pinger_ended(void *arg, const mr_failure *failure)
+{
+    (void)failure;
+    mr_websocket *socket = arg;
+    socket->pinger = NULL;
+    if (socket->closer)
+        mr_task_wake(socket->closer);
+}
+
+/* It is no child task, since the socket may outlive the task that opened it. */
+static void stop_pinger(void *arg)
+{
+    mr_websocket *socket = arg;
+    socket->closer = mr_task_current();
+    if (socket->pinger)
+        mr_task_cancel(socket->pinger, MOOR_CANCELLED);
+    while (socket->pinger)
+        mr_wait_regardless();
 }
 
 static int read_for_a_while(mr_websocket *socket, mr_bytes *piece)
@@ -198,6 +224,9 @@ int mr_websocket_open(const mr_http_request *request, const char *protocol, long
     MR_TRY(code);
     if (!mr_equal(mr_http_upgrade_header(socket->upgraded, "Sec-WebSocket-Protocol"), protocol))
         return mr_fail(MOOR_UNSUPPORTED, "the WebSocket's server does not speak %s", protocol);
-    mr_task_fork(send_pings_and_pongs, socket);
+    mr_defer(stop_pinger, socket);
+    socket->pinger = mr_task_start(send_pings_and_pongs, socket, pinger_ended);
+    if (!socket->pinger)
+        mr_out_of_memory();
     return 0;
 }

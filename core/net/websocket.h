@@ -25,6 +25,9 @@ int mr_websocket_read(mr_websocket *socket, mr_bytes *out);
 /* Sends a binary message. MOOR_CLOSED if the connection has ended. */
 int mr_websocket_write(mr_websocket *socket, mr_bytes message);
 
+/* Says that the server has used all that was sent, so that cannot excuse its silence. */
+void mr_websocket_caught_up(mr_websocket *socket);
+
 typedef struct {
     size_t size; /* with its header; 0 if more bytes are needed */
     int opcode;

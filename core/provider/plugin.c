@@ -11,11 +11,6 @@ typedef struct {
     mr_signal connected;
 } plugin_provider;
 
-static const char probe_script[] =
-    "for folder; do\n"
-    "  [ -d \"$folder\" ] || refuse unavailable \"the folder $folder does not exist\"\n"
-    "done\n" MR_REMOTE_NEEDS;
-
 /* Their addresses are the values in `connections`. */
 static char connection_pending, connection_made, creation_unanswered;
 
@@ -108,9 +103,9 @@ static int check_layout(void *arg)
         return mr_fail(MOOR_UNSUPPORTED, "the layout's network is not the one that was asked for");
 
     set_connected(box, true);
-    mr_remote_script probe = {.text = probe_script,
-                              .args = MOOR_LIST(layout->workspace, layout->home, layout->state)};
-    return mr_remote_ask(box, "its first command", &probe, NULL);
+    mr_script probe = {"its first command", mr_sh_remote_probe,
+                       MOOR_LIST(layout->workspace, layout->home, layout->state)};
+    return mr_remote_ask(box, &probe, NULL);
 }
 
 static int plugin_destroy(const mr_box *box)

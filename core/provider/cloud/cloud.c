@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 
+#include "guest/script.h"
 #include "io/task.h"
-#include "provider/cloud/exec_once.h"
 
 enum { CLOCK_SKEW_MS = 1000, SETTLE_MS = 1000 };
 
@@ -78,9 +78,8 @@ int mr_cloud_finish(const mr_box *box, const mr_box_order *order, moor_sandbox_l
     if (order->source) {
         const mr_remote *remote = &mr_cloud_of(box->provider)->remote;
         moor_exec_result result = {0};
-        MR_TRY(remote->run(&made, MOOR_LIST("sh", "-c", mr_once_clearing_script), mr_text(""),
-                           &result));
-        MR_TRY(mr_expect_success(&result, "clearing the fork"));
+        MR_TRY(remote->run(&made, MOOR_LIST("sh", "-c", mr_sh_cloud_clear), mr_text(""), &result));
+        MR_TRY(mr_script_outcome("clearing the fork", &result));
     }
     return mr_remote_prepare(box, NULL, layout);
 }

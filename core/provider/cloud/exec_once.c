@@ -1,16 +1,10 @@
-/*
- * The files of a call, in a folder that only the sandbox's user can enter:
- *
- *   ID       the claim, with the pid of the shell that runs the command
- *   ID.in    its input. Each piece is written at its own offset, so a repeat is harmless
- *   ID.out   its stdout; then the end of its stderr, and a line with that size and its exit code
- *   ID.done  there once ID.out is whole
- */
+/* guest/sh/cloud has the sandbox's half, and its folder.sh lists the files of a call. */
 #include "provider/cloud/exec_once.h"
 
 #include <stdlib.h>
 
 #include "base/base64.h"
+#include "guest/script.h"
 #include "io/retry.h"
 
 enum {
@@ -25,81 +19,6 @@ enum {
     LONGEST_ATTEMPT_PAUSE_MS = 1000,
     CLAIM_TRUSTED_MS = 240000, /* files are swept after five minutes */
 };
-
-/* Every script starts so, and takes the call's id first. It exports nothing. */
-#define ONCE_PRELUDE                                                                               \
-    "moor_calls=${TMPDIR:-/tmp}/moorage-calls-$USER; moor_call=$moor_calls/$1\n"                   \
-    "[ -d \"$moor_calls\" ] || mkdir -p -m 700 \"$moor_calls\"\n"                                  \
-    "[ -O \"$moor_calls\" ] || { echo \"cannot keep files in $moor_calls\" >&2; exit 1; }\n"
-
-const char mr_once_clearing_script[] =
-    ONCE_PRELUDE "find \"$moor_calls\" -type f -name '*.*' -exec rm -f {} +\n";
-
-static const char *const receive_functions[] = {
-    [MR_INPUT_EXACT] = "receive() { cat; }\n",
-    [MR_INPUT_VARIABLES] =
-        "unset moor_text; moor_n=0\n"
-        "while eval \"moor_part=\\$MOORAGE_INPUT_$moor_n\"; [ \"$moor_part\" ]\n"
-        "do\n"
-        "  unset MOORAGE_INPUT_$moor_n\n"
-        "  moor_text=$moor_text$moor_part moor_n=$((moor_n + 1))\n"
-        "done\n"
-        "receive() { printf %s \"$moor_text\" | base64 -d; }\n",
-};
-
-/* ID OFFSET END. It stops without a word if the piece was cut on its way, to be sent again. */
-#define ONCE_STORE                                                                                 \
-    "if [ ! -e \"$moor_call\" ]; then\n"                                                           \
-    "  { [ $2 = 0 ] || dd bs=1 seek=$2 count=0 conv=notrunc </dev/null 2>/dev/null\n"              \
-    "    receive; } 1<>\"$moor_call.in\" || exit\n"                                                \
-    "  [ $(wc -c <\"$moor_call.in\") -ge $3 ] || exit 0\n"                                         \
-    "fi\n"
-
-/* A reply is whole if it ends with this. */
-#define ONCE_END "printf .\n"
-
-static const char store_script[] = ONCE_STORE ONCE_END;
-
-/*
- * ID OFFSET END PAGE_SIZE WORKER ARGV... The worker has a session of its own, so it survives a
- * service that kills what its client has given up on. One call in 64 sweeps the folder.
- */
-static const char start_script[] = ONCE_STORE
-    "case $1 in [0-3]0*) find \"$moor_calls\" -type f -mmin +5 -exec rm -f {} + ;; esac\n"
-    "moor_page=$4 moor_worker=$5 moor_misses=0; shift 5\n"
-    "[ -e \"$moor_call\" ] ||\n"
-    "  setsid sh -c \"$moor_worker\" sh \"$moor_call\" \"$@\" </dev/null >/dev/null 2>&1\n"
-    "until [ -e \"$moor_call.done\" ]; do\n"
-    "  { read -r moor_pid <\"$moor_call\" && [ -e /proc/$moor_pid/fd/0 ]; } 2>/dev/null ||\n"
-    "    [ $((moor_misses += 1)) -lt 20 ] ||\n"
-    "    { echo 'it was killed, or had no room for its output' >&2; exit 1; }\n"
-    "  sleep 0.05\n"
-    "done\n"
-    "page() { head -c $moor_page \"$moor_call.out\"; }\n"
-    "send || exit\n" ONCE_END;
-
-/* CALL ARGV... */
-static const char worker_script[] =
-    "moor_call=$1 moor_size=0; shift\n"
-    "set -C; echo $$ >\"$moor_call\" || exit; set +C\n"
-    "(exec \"$@\") <\"$moor_call.in\" >>\"$moor_call.out\" 2>>\"$moor_call.err\"\n"
-    "moor_code=$?\n"
-    "if [ -s \"$moor_call.err\" ]; then\n"
-    "  tail -c 1048576 \"$moor_call.err\" >\"$moor_call.end\" || exit\n"
-    "  moor_size=$(wc -c <\"$moor_call.end\")\n"
-    "  cat \"$moor_call.end\" >>\"$moor_call.out\" || exit\n"
-    "fi\n"
-    "rm -f \"$moor_call.in\" \"$moor_call.err\" \"$moor_call.end\"\n"
-    "printf '\\n%d %d' $moor_size $moor_code >>\"$moor_call.out\" && : >\"$moor_call.done\"\n";
-
-/* ID OFFSET PAGE_SIZE */
-static const char page_script[] =
-    "moor_from=$(($2 + 1)) moor_page=$3\n"
-    "page() { tail -c +$moor_from \"$moor_call.out\" | head -c $moor_page; }\n"
-    "send || exit\n" ONCE_END;
-
-/* ID. The claim stays, for a copy of the first request that is still on its way. */
-static const char forget_script[] = "rm -f \"$moor_call.out\"\n" ONCE_END;
 
 typedef struct {
     const mr_exec_route *route;
@@ -122,15 +41,22 @@ static size_t page_size(const mr_exec_route *route)
     return route->exact_output ? room : room / 77 * 57;
 }
 
+static const char *input_way_of(const once_call *call)
+{
+    return call->route->input_way == MR_INPUT_EXACT ? "stdin" : "variables";
+}
+
+static const char *encoding_of(const once_call *call)
+{
+    return call->route->exact_output ? "raw" : "base64";
+}
+
 static mr_attempt plan_attempt(const once_call *call, const char *script, const char *const *args,
                                mr_bytes piece)
 {
     const mr_exec_route *route = call->route;
-    const char *text =
-        mr_format("%s%ssend() { page%s; }\n%s", ONCE_PRELUDE, receive_functions[route->input_way],
-                  route->exact_output ? "" : " | base64", script);
     mr_list *argv = mr_list_new(), *env = mr_list_new();
-    mr_list_extend(argv, MOOR_LIST("sh", "-c", text, "sh", call->id));
+    mr_list_extend(argv, MOOR_LIST("sh", "-c", script, "sh", call->id));
     mr_list_extend(argv, args);
     if (route->input_way == MR_INPUT_VARIABLES) {
         piece = mr_text(mr_base64(piece));
@@ -150,8 +76,9 @@ static int make_attempt(const once_call *call, mr_attempt *attempt, mr_buf *outp
     if (result->exit_code || !result->out_size || result->out[result->out_size - 1] != '.') {
         mr_bytes said = mr_utf8_repair((mr_bytes){result->err, result->err_size});
         attempt->hopeless = result->exit_code == 1 || result->exit_code == 127;
-        return mr_fail(MOOR_UNAVAILABLE, "provider %s could not finish a command: %s",
-                       call->box->provider->name, said.size ? mr_trim(said) : "it was cut short");
+        if (!mr_script_failure(said))
+            mr_fail(MOOR_UNAVAILABLE, "%s", said.size ? mr_trim(said) : "it was cut short");
+        return mr_explain("provider %s could not finish a command", call->box->provider->name);
     }
     mr_bytes page = {result->out, result->out_size - 1};
     if (!call->route->exact_output && mr_base64_decode(page, &page))
@@ -193,14 +120,16 @@ static int start_call(const once_call *call, const char *const *argv, mr_bytes i
 {
     size_t at = 0, most = piece_size(call->route);
     for (; input.size - at > most; at += most)
-        MR_TRY(run_script(call, store_script, MOOR_LIST(decimal(at), decimal(at + most)),
+        MR_TRY(run_script(call, mr_sh_cloud_store,
+                          MOOR_LIST(input_way_of(call), decimal(at), decimal(at + most)),
                           (mr_bytes){input.data + at, most}, output));
     mr_list *args = mr_list_new();
-    mr_list_extend(args, MOOR_LIST(decimal(at), decimal(input.size),
-                                   decimal(page_size(call->route)), worker_script));
+    mr_list_extend(args, MOOR_LIST(input_way_of(call), decimal(at), decimal(input.size),
+                                   decimal(page_size(call->route)), encoding_of(call),
+                                   mr_sh_cloud_worker));
     mr_list_extend(args, argv);
     mr_bytes last = {input.size ? input.data + at : "", input.size - at};
-    return run_script(call, start_script, mr_items(args), last, output);
+    return run_script(call, mr_sh_cloud_start, mr_items(args), last, output);
 }
 
 static int fetch_other_pages(const once_call *call, mr_buf *output)
@@ -209,7 +138,8 @@ static int fetch_other_pages(const once_call *call, mr_buf *output)
     for (size_t whole = page; output->size == whole; whole += page) {
         if (whole > LARGEST_RESULT)
             return mr_fail(MOOR_LIMIT, "a command printed more than %d MiB", LARGEST_RESULT >> 20);
-        MR_TRY(run_script(call, page_script, MOOR_LIST(decimal(whole), decimal(page)), mr_text(""),
+        MR_TRY(run_script(call, mr_sh_cloud_page,
+                          MOOR_LIST(decimal(whole), decimal(page), encoding_of(call)), mr_text(""),
                           output));
     }
     return 0;
@@ -251,6 +181,6 @@ int mr_exec_once(const mr_exec_route *route, const mr_box *box, const char *cons
     MR_TRY(start_call(&call, argv, input, output));
     MR_TRY(fetch_other_pages(&call, output));
     if (output->size > LARGEST_LEFT_RESULT)
-        run_script(&call, forget_script, NULL, mr_text(""), mr_buf_new()); /* or it is swept */
+        run_script(&call, mr_sh_cloud_forget, NULL, mr_text(""), mr_buf_new()); /* or it is swept */
     return split_result(&call, output, result);
 }

@@ -44,7 +44,4 @@ void mr_attempt_take(mr_attempt *attempt, const mr_json *reply);
 int mr_exec_once(const mr_exec_route *route, const mr_box *box, const char *const *argv,
                  mr_bytes input, moor_exec_result *result);
 
-/* Shell text that deletes the input and output of all calls, for a copy that nobody uses yet. */
-extern const char mr_once_clearing_script[];
-
 #endif

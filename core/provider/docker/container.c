@@ -2,6 +2,7 @@
 
 #include "base/json_write.h"
 #include "provider/docker/expiry.h"
+#include "provider/remote/resident.h"
 
 enum { MOST_CHANGES_OF_STATE = 5, CHANGE_OF_STATE_MS = 200, REMOVAL_MS = 1000, CREATION_MS = 1500 };
 
@@ -191,6 +192,7 @@ static int check_destroyed(const mr_box *box)
 /* A conflict means that someone else is removing it. */
 int mr_docker_destroy(const mr_box *box)
 {
+    mr_resident_close(box);
     if (await_container(box) == MOOR_NOT_FOUND)
         return check_destroyed(box);
     for (int64_t due = mr_now() + MR_HTTP_IDLE_MS;;) {

@@ -22,7 +22,7 @@ static const char host_template[] =
     "'NET_BIND_SERVICE']}";
 
 static const char container_template[] =
-    "{'Image':%s,'User':%s,'Entrypoint':['sh','-c'],'Cmd':[%s],'WorkingDir':'/',"
+    "{'Image':%s,'User':%s,'Entrypoint':['sh','-c'],'Cmd':%j,'WorkingDir':'/',"
     "'StopSignal':'SIGKILL','Healthcheck':{'Test':['NONE']},"
     "'Volumes':{'" MR_DOCKER_VOLUME
     "':{}},'ExposedPorts':%j,'HostConfig':%j,"
@@ -93,7 +93,7 @@ static int plan_container(const mr_box *box, const mr_box_order *order, const ch
         spec->max_processes ? spec->max_processes : (int64_t)DEFAULT_MOST_PROCESSES,
         mr_json_strings(security));
     *json = mr_json_format(container_template, image, mr_map_get(spec->options, "user"),
-                           mr_docker_init_script(spec->ttl > 0), exposed, host, box->id,
+                           mr_docker_init_arguments(spec->ttl > 0), exposed, host, box->id,
                            order->owner, spec->ttl > 0 ? "true" : "false");
     return 0;
 }
@@ -130,9 +130,10 @@ static int check_nothing_was_dropped(const moor_sandbox_spec *spec, const mr_jso
 static int make_users_folders(const mr_box *box)
 {
     MR_SCOPE;
-    mr_remote_script script = {"id -u && id -g && { [ -e /workspace ] || echo missing; }"};
+    mr_script script = {"identifying the container's user",
+                        "id -u && id -g && { [ -e /workspace ] || echo missing; }"};
     mr_bytes reply = {0};
-    MR_TRY(mr_remote_ask(box, "identifying the container's user", &script, &reply));
+    MR_TRY(mr_remote_ask(box, &script, &reply));
     char *rest;
     mr_tar_entry folder = {.name = STATE_FOLDER, .mode = S_IFDIR | 0755};
     folder.owner = (uid_t)strtoul(reply.data, &rest, 10);

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/json_write.h"
+#include "guest/script.h"
 #include "provider/docker/container.h"
 
 #define EXPIRY_FOLDER "expiry"
@@ -15,20 +17,10 @@ enum { LONG_AGO = 1 };
  */
 static const char endless_init[] = "while :; do sleep 2147483647; done 2>/dev/null";
 
-static const char expiring_init[] = "cd " MR_DOCKER_VOLUME "/" EXPIRY_FOLDER
-                                    " || exit\n"
-                                    "while :; do\n"
-                                    "  end=0\n"
-                                    "  for time in *; do [ $time -gt $end ] && end=$time; done\n"
-                                    "  for time in *; do [ $time -lt $end ] && rm $time; done\n"
-                                    "  now=$(date +%s) || continue\n"
-                                    "  [ $((now * 1000)) -lt $end ] || exit 0\n"
-                                    "  sleep $(((end + 999) / 1000 - now))\n"
-                                    "done 2>/dev/null\n";
-
-const char *mr_docker_init_script(bool expires)
+const char *mr_docker_init_arguments(bool expires)
 {
-    return expires ? expiring_init : endless_init;
+    return mr_json_strings(MOOR_LIST(expires ? mr_sh_docker_expiring : endless_init, "sh",
+                                     MR_DOCKER_VOLUME "/" EXPIRY_FOLDER));
 }
 
 int mr_docker_read_expiry(const mr_box *box, int64_t *expires)

@@ -8,8 +8,9 @@
 
 #include "interface/provider.h"
 
-/* Shell text for the first process. It reaps orphans, and ends only when its time has come. */
-const char *mr_docker_init_script(bool expires);
+/* JSON for what follows `sh -c` in the first process, which reaps orphans until its time has come.
+ */
+const char *mr_docker_init_arguments(bool expires);
 
 /* Times are as mr_wall_time(). A container that has lost its files has expired. */
 int mr_docker_read_expiry(const mr_box *box, int64_t *expires);

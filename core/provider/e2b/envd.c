@@ -8,16 +8,12 @@
 #include "base/base64.h"
 #include "base/clock.h"
 #include "base/json_write.h"
+#include "guest/script.h"
 #include "provider/cloud/exec_once.h"
 #include "provider/e2b/control.h"
 #include "provider/e2b/frames.h"
 
 #define ENVD_PORT "49983"
-
-/* FILE ARGV... One call in 64 deletes the input of those that never started. */
-static const char feed_script[] =
-    "case $0 in *[0-3]0) find \"${0%/*}\" -type f -mmin +5 -exec rm -f {} + 2>/dev/null ;; esac\n"
-    "exec <\"$0\" && rm \"$0\" && exec \"$@\"";
 
 static mr_service daemon_of(const mr_box *box)
 {
@@ -113,7 +109,7 @@ static int exec_by_daemon(const mr_box *box, mr_attempt *attempt)
         const char *folder = box->layout->state ? box->layout->state : "/tmp";
         const char *path = mr_format("%s/moorage-input/%s", folder, mr_random_id());
         MR_TRY(upload_input(box, path, attempt));
-        mr_list_extend(words, MOOR_LIST("sh", "-c", feed_script, path));
+        mr_list_extend(words, MOOR_LIST("sh", "-c", mr_sh_e2b_feed, "sh", path));
     }
     mr_list_extend(words, attempt->argv);
     return start_process(box, mr_items(words), NULL, attempt);

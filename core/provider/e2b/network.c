@@ -2,19 +2,11 @@
 
 #include "base/json_write.h"
 #include "gateway/allow_list.h"
+#include "guest/script.h"
 #include "provider/e2b/control.h"
 #include "provider/e2b/envd.h"
 
 #define RESOLVER "8.8.8.8" /* that of every sandbox */
-
-/*
- * NAME... A resolver would carry anything out, in the names that it is asked for. E2B's firewall
- * looks up an allowed name itself, whatever address it was sent to, so any address will do here.
- */
-static const char names_script[] =
-    "kept=$(grep -v ' # moorage$' /etc/hosts)\n"
-    "{ printf '%s\\n' \"$kept\"; for name; do echo \"192.0.2.1 $name # moorage\"; done; } "
-    ">/etc/hosts\n";
 
 static int e2b_expose(const mr_box *box, int port, bool is_public, moor_port *out)
 {
@@ -83,7 +75,7 @@ static int add_rule(const char *entry, mr_list *rules, mr_list *names)
 static int resolve_locally(const mr_box *box, const mr_list *names)
 {
     mr_list *argv = mr_list_new();
-    mr_list_extend(argv, MOOR_LIST("sh", "-c", names_script, "sh"));
+    mr_list_extend(argv, MOOR_LIST("sh", "-c", mr_sh_e2b_names, "sh", "/etc/hosts"));
     mr_list_extend(argv, mr_items(names));
     moor_exec_result result = {0};
     MR_TRY(mr_envd_run_as_root(box, mr_items(argv), &result));

@@ -66,6 +66,11 @@ static int write_stdin(mr_process *process, mr_bytes data)
     return 0;
 }
 
+void mr_kube_caught_up(mr_process *connection)
+{
+    mr_websocket_caught_up(MR_OWNER(connection, pod_command, process)->socket);
+}
+
 int mr_kube_exec(mr_kube_logins *logins, const mr_box *box, const char *const *argv,
                  mr_process **out)
 {

@@ -9,4 +9,7 @@
 int mr_kube_exec(mr_kube_logins *logins, const mr_box *box, const char *const *argv,
                  mr_process **out);
 
+/* As `caught_up` there. */
+void mr_kube_caught_up(mr_process *connection);
+
 #endif

@@ -7,7 +7,7 @@
 #include "provider/kubernetes/document.h"
 #include "provider/kubernetes/kubeconfig.h"
 #include "provider/kubernetes/pod.h"
-#include "provider/remote/remote.h"
+#include "provider/remote/resident.h"
 
 enum { DEFAULT_START_SECONDS = 600, LONGEST_START_SECONDS = 86400 };
 enum { FIRST_POD_LOOK_MS = 100, SLOWEST_POD_LOOK_MS = 2000, CREATE_POD_TRIES = 5 };
@@ -171,6 +171,7 @@ static int kubernetes_create(const mr_box *box, const mr_box_order *order,
 static int kubernetes_destroy(const mr_box *box)
 {
     MR_SCOPE;
+    mr_resident_close(box);
     const char *path = mr_format("%s?gracePeriodSeconds=0", mr_pod_path(box));
     int code = ask_about(box, (mr_kube_request){.method = "DELETE", .path = path}, NULL);
     return code == MOOR_NOT_FOUND ? 0 : code;
@@ -278,6 +279,7 @@ mr_provider *mr_kubernetes_provider(void)
         .honours = MR_HONOURS_IMAGE | MR_HONOURS_TTL | MR_HONOURS_MEMORY | MR_HONOURS_CPUS,
     };
     self->remote.connect = kubernetes_connect;
+    self->remote.caught_up = mr_kube_caught_up;
     self->logins = mr_kube_logins_new();
     mr_remote_init(&self->remote);
     return &self->remote.provider;

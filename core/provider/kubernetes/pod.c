@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/json_write.h"
+#include "guest/script.h"
 #include "net/http.h"
 #include "provider/kubernetes/document.h"
 
@@ -15,14 +16,6 @@
  * signal, nothing in the sandbox can kill it.
  */
 static const char lasting_init[] = "while :; do sleep 86400; done";
-
-/*
- * activeDeadlineSeconds can never be put off, so a pod with a time to live reads its annotation.
- * It stays a little longer, in which the kubelet can bring it the news of a late extension.
- */
-static const char expiring_init[] =
-    "while end=$(cat /run/moorage/expires); ! [ \"$(date +%s)\" -gt $((end + 10)) ] || "
-    "[ -z \"$end\" ]; do sleep 5; done";
 
 /* An autoscaler would otherwise evict it, files and all, to free its node. */
 static const char pod_defaults[] =
@@ -113,8 +106,10 @@ static int add_labels(const mr_json **pod, const char *labels)
 static const mr_json *plan_container(const moor_sandbox_spec *spec, const mr_json *given)
 {
     const mr_json *container = mr_kube_merge(tree_of(mr_json_format(container_defaults)), given);
-    container = LAY_ON(container, "{'image':%s,'command':['sh','-c',%s]}", spec->image,
-                       spec->ttl ? expiring_init : lasting_init);
+    mr_script init = {.text = spec->ttl ? mr_sh_kubernetes_expiring : lasting_init,
+                      .args = MOOR_LIST("/run/moorage/expires")};
+    container = LAY_ON(container, "{'image':%s,'command':%j}", spec->image,
+                       mr_json_strings(mr_script_argv(&init)));
     if (spec->memory)
         container = LAY_ON(container, "{'resources':{'limits':{'memory':'%d'}}}", spec->memory);
     if (spec->cpus)

@@ -1,14 +1,7 @@
 #include "provider/remote/folders.h"
 
+#include "provider/remote/resident.h"
 #include "provider/remote/round_trip.h"
-
-/* FOLDER OWNER. It prints the id of each sandbox. */
-static const char owned_script[] = MR_REMOTE_ROOT
-    "cd \"$root\" 2>/dev/null || exit 0\n"
-    "for id in *; do\n"
-    "  read -r owner 2>/dev/null <\"$id/state/owner\" && [ \"$owner\" = \"$2\" ] &&\n"
-    "    printf '%s\\n' \"$id\"\n"
-    "done; true\n";
 
 static const char *root_in(const char *folder, const mr_box *box)
 {
@@ -35,23 +28,29 @@ int mr_folders_create(const mr_box *box, const char *folder, const mr_box_order 
     layout->network = MOOR_NETWORK_HOST;
 
     MR_TRY(mr_remote_prepare(box, root_in(folder, box), layout));
-    mr_remote_script mark = {"echo \"$2\" >\"$1/owner\"", MOOR_LIST(layout->state, order->owner)};
-    return mr_remote_ask(box, "marking the sandbox", &mark, NULL);
+    mr_script mark = {"marking the sandbox", "echo \"$2\" >\"$1/owner\"",
+                      MOOR_LIST(layout->state, order->owner)};
+    return mr_remote_ask(box, &mark, NULL);
 }
 
 int mr_folders_destroy(const mr_box *box, const char *folder)
 {
-    return mr_remote_clear(box, root_in(folder, box));
+    MR_SCOPE;
+    mr_script clear = {"clearing the sandbox", mr_sh_remote_clear,
+                       MOOR_LIST(root_in(folder, box), box->id)};
+    int code = mr_remote_ask(box, &clear, NULL);
+    mr_resident_close(box);
+    return code;
 }
 
 int mr_folders_status(const mr_box *box, const char *folder, mr_box_state *state)
 {
     MR_SCOPE;
     mr_box machine = {box->provider, .site = box->site};
-    mr_remote_script look = {MR_REMOTE_ROOT "[ -d \"$root/state\" ] || printf gone",
-                             MOOR_LIST(root_in(folder, box))};
+    mr_script look = {"looking for the sandbox", mr_sh_remote_look,
+                      MOOR_LIST(root_in(folder, box))};
     mr_bytes reply;
-    MR_TRY(mr_remote_ask(&machine, "looking for the sandbox", &look, &reply));
+    MR_TRY(mr_remote_ask(&machine, &look, &reply));
     state->status = reply.size ? MOOR_SANDBOX_STATUS_GONE : MOOR_SANDBOX_STATUS_RUNNING;
     return 0;
 }
@@ -60,9 +59,9 @@ int mr_folders_list(const mr_box *machine, const char *folder, const char *owner
                     mr_box_visitor visit, void *arg)
 {
     MR_SCOPE;
-    mr_remote_script script = {owned_script, MOOR_LIST(folder, owner)};
+    mr_script script = {"listing the sandboxes", mr_sh_remote_owned, MOOR_LIST(folder, owner)};
     mr_bytes reply;
-    MR_TRY(mr_remote_ask(machine, "listing the sandboxes", &script, &reply));
+    MR_TRY(mr_remote_ask(machine, &script, &reply));
     MR_EACH (const char, line, mr_items(mr_split(reply, '\n'))) {
         size_t id_size = strspn(line, "abcdefghijklmnopqrstuvwxyz0123456789");
         mr_box box = {machine->provider, line, MR_NEW(moor_sandbox_layout), .site = machine->site};

@@ -1,11 +1,10 @@
+/* guest/sh/polled has the sandbox's half, and its supervisor.sh lists the files. */
 #include "provider/remote/polled.h"
 
 #include <signal.h>
 #include <stdlib.h>
 
-#include "guest/kill_tree.h"
 #include "io/retry.h"
-#include "provider/remote/polled_shell.h"
 #include "provider/remote/round_trip.h"
 
 enum {
@@ -14,6 +13,8 @@ enum {
     LINGER_MOMENTS = 10,
     SHORTEST_PAUSE_MS = 5,
     LONGEST_PAUSE_MS = 250,
+    FIRST_RETRY_MS = 50,
+    MOST_POLL_TRIES = 10,
 };
 
 typedef struct {
@@ -86,6 +87,18 @@ static int parse_report(const polled_process *self, mr_bytes reply, poll_report 
     return 0;
 }
 
+/* Unlike the other scripts, a poll is safe to repeat. */
+static int call_until_answered(const mr_box *box, const mr_script *poll, moor_exec_result *result)
+{
+    mr_retry retry = mr_retry_begin();
+    for (int tries = 1;; tries++) {
+        int code = mr_remote_call(box, poll, result);
+        if (code != MOOR_UNAVAILABLE || tries == MOST_POLL_TRIES)
+            return code;
+        MR_TRY(mr_retry_after(&retry, mr_backoff(tries, FIRST_RETRY_MS, MR_NEVER)));
+    }
+}
+
 static int fetch_report(polled_process *self, poll_report *report)
 {
     mr_list *args = mr_list_new();
@@ -97,11 +110,11 @@ static int fetch_report(polled_process *self, poll_report *report)
         mr_list_add(args, mr_format("%zu", self->streams[i].offset));
     }
     self->end_expected = false;
-    mr_remote_script script = {
-        .text = mr_polled_poll_script, .args = mr_items(args), .repeatable = true};
-    mr_bytes reply;
-    MR_TRY(mr_remote_ask(&self->box, "reading the command's output", &script, &reply));
-    return parse_report(self, reply, report);
+    mr_script poll = {"reading the command's output", mr_sh_polled_poll, mr_items(args)};
+    moor_exec_result result;
+    MR_TRY(call_until_answered(&self->box, &poll, &result));
+    MR_TRY(mr_script_outcome(poll.what, &result));
+    return parse_report(self, (mr_bytes){result.out, result.out_size}, report);
 }
 
 /* Returns whether the stream moved on. */
@@ -195,10 +208,10 @@ static int offer_chunk(polled_process *self, const mr_bytes *chunk, bool *full)
     MR_SCOPE;
     const char *name = chunk ? mr_format("in.%zu", self->chunks_written++) : "";
     const char *earlier = mr_format("in.%lld", (long long)self->chunks_written - CHUNKS_AHEAD);
-    mr_remote_script script = {mr_polled_write_script, MOOR_LIST(self->folder, name, earlier),
-                               chunk ? *chunk : (mr_bytes){0}};
+    mr_script script = {"writing the command's input", mr_sh_polled_write,
+                        MOOR_LIST(self->folder, name, earlier), chunk ? *chunk : (mr_bytes){0}};
     mr_bytes reply;
-    MR_TRY(mr_remote_ask(&self->box, "writing the command's input", &script, &reply));
+    MR_TRY(mr_remote_ask(&self->box, &script, &reply));
     *full = mr_equal(reply.data, "full");
     self->input_ended = mr_equal(reply.data, "closed");
     if (chunk)
@@ -232,22 +245,13 @@ static int polled_end_input(mr_process *process)
     return 0;
 }
 
-static int ask_about_tree(const polled_process *self, const char *what, const char *text)
-{
-    MR_SCOPE;
-    mr_remote_script script = {.text = mr_format("%s%s", mr_kill_tree_function, text),
-                               .args =
-                                   MOOR_LIST(self->folder, self->tree, self->started ? "y" : "n")};
-    return mr_remote_ask(&self->box, what, &script, NULL);
-}
-
 static int polled_kill(mr_process *process)
 {
     polled_process *self = polled_process_of(process);
     if (output_has_ended(self))
         return 0;
     self->killed = true;
-    MR_TRY(ask_about_tree(self, "killing the command", mr_polled_kill_script));
+    MR_TRY(mr_remote_kill(&self->box, self->tree));
     stir_reader(self);
     return 0;
 }
@@ -255,10 +259,11 @@ static int polled_kill(mr_process *process)
 static int tidy_process(void *arg)
 {
     const polled_process *self = arg;
-    if (self->killed || !output_has_ended(self))
-        return ask_about_tree(self, "abandoning the command", mr_polled_abandon_script);
-    mr_remote_script script = {.text = mr_polled_remove_script, .args = MOOR_LIST(self->folder)};
-    return mr_remote_ask(&self->box, "removing the command's files", &script, NULL);
+    const char *const *args = MOOR_LIST(self->folder, self->tree, self->started ? "y" : "n");
+    mr_script abandon = {"abandoning the command", mr_sh_polled_abandon, args};
+    mr_script tidy = {"removing the command's files", "rm -rf \"$1\"", args};
+    return mr_remote_ask(&self->box, self->killed || !output_has_ended(self) ? &abandon : &tidy,
+                         NULL);
 }
 
 static void release_polled_process(void *self)
@@ -289,13 +294,14 @@ mr_process *mr_polled_process_ended(void)
 static int launch_supervisor(polled_process *self, const mr_command *command, const char *line)
 {
     MR_SCOPE;
-    mr_remote_script script = {
-        mr_polled_start_script,
+    mr_script script = {
+        "starting the command",
+        mr_sh_polled_start,
         MOOR_LIST(self->box.layout->state, command->cwd, self->folder, self->tree,
-                  mr_polled_supervisor_script),
+                  mr_sh_polled_supervisor),
         mr_text(mr_format("%s\n%c\n%s\n", self->token, command->has_input ? 'y' : 'n', line)),
     };
-    int code = mr_remote_ask(&self->box, "starting the command", &script, NULL);
+    int code = mr_remote_launch(&self->box, &script);
     self->started = code == 0;
     /* These two come before anything is made. After any other, the command may be running. */
     if (code == MOOR_INVALID || code == MOOR_NOT_FOUND)

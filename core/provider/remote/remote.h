@@ -19,8 +19,13 @@ typedef struct {
     /*
      * Connects to the streams of a new command, until the current scope ends. Only `read` and
      * `write` are used. The command's stdin must end when the connection does, however that ends.
+     * The scope may pass to another task. A provider with this calls mr_resident_close() in
+     * `destroy`.
      */
     int (*connect)(const mr_box *box, const char *const *argv, mr_process **out);
+
+    /* Optional: tells a connection that its command has read all that was written. */
+    void (*caught_up)(mr_process *connection);
 
     /*
      * Runs it to its end, at most once, and leaves alive what it detached with `setsid`. Without
@@ -28,6 +33,10 @@ typedef struct {
      */
     int (*run)(const mr_box *box, const char *const *argv, mr_bytes input,
                moor_exec_result *result);
+
+    /* For resident.c. */
+    mr_chain idle_shells; /* the longest idle is first */
+    bool sweeping;
 } mr_remote;
 
 /* Sets the provider's `spawn` and `run`. */
@@ -40,8 +49,5 @@ void mr_remote_init(mr_remote *remote);
  * be written.
  */
 int mr_remote_prepare(const mr_box *box, const char *root, moor_sandbox_layout *layout);
-
-/* For `destroy` on a machine that stays: ends the sandbox's processes and deletes `root`. */
-int mr_remote_clear(const mr_box *box, const char *root);
 
 #endif

@@ -1,21 +1,9 @@
-/*
- * Services differ in whether stdin can be closed, whether an exit code arrives, and what a dropped
- * connection does. So a shell in the sandbox settles all three within the streams themselves.
- *
- * Its input is a line of arguments, then frames: a size on a line, and that many bytes. Size 0 ends
- * the command's input. If the connection ends first the tree is killed, so a command never takes
- * half of its input for the whole, and a dead host leaves nothing running. Moorage's own brief
- * scripts end their input with `last` instead, and then finish whatever happens.
- *
- * On both outputs, the command's bytes stand between \2 TOKEN VERDICT \3 and \1 TOKEN EXIT_CODE.
- * That leaves out what a login prints before, and what a background child prints after.
- */
+/* guest/sh/remote/streamed.sh is the sandbox's half, and describes the frames and the marks. */
 #include "provider/remote/streamed.h"
 
 #include <signal.h>
 #include <stdlib.h>
 
-#include "guest/kill_tree.h"
 #include "io/retry.h"
 #include "provider/remote/round_trip.h"
 
@@ -23,47 +11,6 @@ enum { LARGEST_FRAME = 1 << 20, LONGEST_GREETING = 16 << 20, EXIT_CODE_SIZE = 3 
 
 /* Each kind of connection ends itself after about this much silence, and one look follows that. */
 enum { SILENT_CONNECTION_MS = 40000, LAST_LOOK_MS = 10000 };
-
-/* Runs the command, and stays so that the tree has a root whose variables can always be read. */
-#define STREAMED_ROOT                                                                              \
-    "printf \"\\2%sstarted\\3\" $1 >&6; printf \"\\2%sstarted\\3\" $1; shift\n"                    \
-    "(exec 2>&6 6>&-; exec \"$@\"); exit $?"
-
-/* Its arguments are STATE CWD TOKEN TREE COMMAND. The substitution gets the feeder's pid. */
-static const char streamed_script[] = MR_REMOTE_NEWLINE
-    "IFS= read -r moor_line || exit\n"
-    "eval \"$moor_line\"\n"
-    "moor_token=$3 moor_tree=$4 moor_line=$5 moor_sh=$(command -v sh)\n"
-    "refuse() { printf '\\2%s%s %s\\3' $moor_token \"$1\" \"$2\"; exit; }\n"
-    "moor_setsid=$(command -v setsid) || refuse unsupported 'setsid is not "
-    "installed'\n" MR_REMOTE_ENTER
-    "feed() {\n"
-    "  exec <&3 3<&- 4>&- 5>&- 6>&-\n"
-    "  while read -r size; do\n"
-    "    case $size in\n"
-    "    0) exec >/dev/null ;;\n"
-    "    last) exec cat >/dev/null ;;\n"
-    "    *) dd bs=$size count=1 iflag=fullblock ;;\n"
-    "    esac\n"
-    "  done\n"
-    "  kill_tree $moor_tree\n"
-    "}\n"
-    "exec 3<&0 4>&1 6>&2 2>/dev/null\n"
-    "moor_feeder=$(\n"
-    "  exec 5>&1\n"
-    "  { feed & echo $! >&5; } | {\n"
-    "    export " MR_TREE_VARIABLE
-    "=$moor_tree; eval \"$moor_line\"\n"
-    "    exec \"$moor_sh\" -c '" STREAMED_ROOT
-    "' sh $moor_token \"$moor_setsid\" -- \"$@\" \\\n"
-    "      >&4 3<&- 4>&- 5>&-\n"
-    "  }\n"
-    ")\n"
-    "moor_code=$?\n"
-    "kill -KILL $moor_feeder\n"
-    "[ -d \"$1\" ] || exit\n"
-    "printf '\\1%s%03d' $moor_token $moor_code >&6\n"
-    "printf '\\1%s%03d' $moor_token $moor_code\n";
 
 typedef struct {
     mr_buf *received;
@@ -154,8 +101,11 @@ static int look_for_start(const streamed_process *self, streamed_output *output)
     if (!end)
         return 0;
     *end = '\0';
-    if (!mr_equal(mark + mark_size, "started"))
-        return mr_remote_refused(mark + mark_size);
+    const char *verdict = mark + mark_size;
+    if (!mr_equal(verdict, "started")) {
+        MR_TRY(mr_script_failure(mr_text(verdict)));
+        return mr_fail(MOOR_UNAVAILABLE, "%s", verdict);
+    }
     mr_buf_drop(received, (size_t)(end + 1 - received->data));
     output->started = true;
     return 0;
@@ -236,13 +186,8 @@ static int streamed_kill(mr_process *process)
     streamed_process *self = streamed_of(process);
     if (streamed_has_ended(self))
         return 0;
-    MR_SCOPE;
     self->killed = true;
-    mr_remote_script script = {
-        mr_format("%skill_tree $1 || refuse unavailable 'some of the processes cannot be killed'",
-                  mr_kill_tree_function),
-        MOOR_LIST(self->tree)};
-    return mr_remote_ask(&self->box, "killing the command", &script, NULL);
+    return mr_remote_kill(&self->box, self->tree);
 }
 
 static int kill_abandoned(void *process)
@@ -256,27 +201,27 @@ static void release_streamed(void *self)
         mr_clean_up(kill_abandoned, self);
 }
 
-static streamed_process *streamed_new(const mr_box *box, const char *token)
+mr_process *mr_streamed_new(const mr_box *box, mr_process *connection, const char *token)
 {
     streamed_process *self = MR_NEW(streamed_process);
     *self = (streamed_process){
         .process = {streamed_read, streamed_write, streamed_end_input, streamed_kill},
         .box = *box,
+        .connection = connection,
         .tree = mr_random_id(),
         .start_mark = mr_format("\2%s", token),
         .end_mark = mr_format("\1%s", token),
         .outputs = {{mr_buf_new()}, {mr_buf_new()}},
         .last_heard = mr_now(),
     };
-    return self;
+    return &self->process;
 }
 
-static int await_start(streamed_process *self, const char *arguments)
+static int await_start(streamed_process *self, const char *request)
 {
     MR_SCOPE;
     mr_deadline(mr_now() + mr_outage_patience(0, SILENT_CONNECTION_MS));
-    int code = self->connection->write(
-        self->connection, mr_text(mr_format("%s\n%s", arguments, self->input_ended ? "0\n" : "")));
+    int code = self->connection->write(self->connection, mr_text(request));
     if (code && code != MOOR_CLOSED)
         return code;
     while (!self->outputs[0].started || !self->outputs[1].started) {
@@ -288,26 +233,31 @@ static int await_start(streamed_process *self, const char *arguments)
     return 0;
 }
 
-static int open_streams(const mr_box *box, const char *state, const mr_command *command,
-                        const char *line, mr_process **out)
+int mr_streamed_begin(mr_process *process, const char *request)
 {
-    const char *token = mr_random_id();
-    streamed_process *self = streamed_new(box, token);
-    *out = &self->process;
-    const char *script = mr_format("%s%s", mr_kill_tree_function, streamed_script);
-    MR_TRY(
-        mr_remote_of(box)->connect(&self->box, MOOR_LIST("sh", "-c", script), &self->connection));
-
-    MR_SCOPE;
-    self->input_ended = !command->has_input;
     mr_retry start = mr_retry_begin();
-    int code = await_start(
-        self, mr_remote_arguments(MOOR_LIST(state, command->cwd, token, self->tree, line)));
+    int code = await_start(streamed_of(process), request);
     if (code == MOOR_DEADLINE || code == MOOR_UNAVAILABLE)
         mr_outage_note(start.since);
     if (code == MOOR_DEADLINE && !mr_task_check())
         return mr_fail(MOOR_UNAVAILABLE, "cannot start a shell in the sandbox: no answer came");
     return code;
+}
+
+static int open_streams(const mr_box *box, const char *state, const mr_command *command,
+                        const char *line, mr_process **out)
+{
+    const char *token = mr_random_id();
+    *out = mr_streamed_new(box, NULL, token);
+    streamed_process *self = streamed_of(*out);
+    MR_TRY(mr_remote_of(box)->connect(&self->box, MOOR_LIST("sh", "-c", mr_sh_remote_streamed),
+                                      &self->connection));
+
+    MR_SCOPE;
+    self->input_ended = !command->has_input;
+    const char *arguments =
+        mr_remote_arguments(MOOR_LIST(state, command->cwd, token, self->tree, line));
+    return mr_streamed_begin(*out, mr_format("%s\n%s", arguments, self->input_ended ? "0\n" : ""));
 }
 
 int mr_streamed_start(const mr_box *box, const mr_command *command, mr_process **out)

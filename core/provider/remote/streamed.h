@@ -11,4 +11,10 @@ int mr_streamed_start(const mr_box *box, const mr_command *command, mr_process *
 int mr_streamed_run(const mr_box *box, const char *const *argv, mr_bytes input,
                     moor_exec_result *result);
 
+/* For another shell that prints the same marks. The process is only for reading. */
+mr_process *mr_streamed_new(const mr_box *box, mr_process *connection, const char *token);
+
+/* Sends the text that leads to the first mark, and waits for that. */
+int mr_streamed_begin(mr_process *process, const char *request);
+
 #endif

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "base/json_write.h"
+#include "guest/script.h"
 #include "provider/cloud/exec_once.h"
 #include "provider/tangle/link.h"
 
@@ -21,13 +22,6 @@ enum {
 };
 
 #define SCRIPTS_FOLDER "/tmp/moorage-input"
-
-/* A repeat finds no file, and so the attempt is made again. One in 64 deletes what never ran. */
-static const char stored_command[] =
-    "case $moor_file in *[0-3]0) find " SCRIPTS_FOLDER
-    " -type f -mmin +5 -exec rm -f {} + 2>/dev/null ;; esac\n"
-    "moor_text=$(cat \"$moor_file\") && rm \"$moor_file\" || exit 75\n"
-    "eval \"$moor_text\"";
 
 /* In turn, and a fifth below the limit, which leaves room for a few at once. */
 static int await_turn(const mr_box *box)
@@ -59,7 +53,7 @@ static int store_command(const mr_box *box, const char *command, const char *con
                                   mr_json_format("{'path':%s,'content':%s,'mode':%d}", path,
                                                  text->data, (int64_t)PRIVATE_FILE),
                                   .repeatable = true};
-    *body = command_body(mr_format("moor_file=%s\n%s", path, stored_command), NULL);
+    *body = command_body(mr_format("set -- %s\n%s", path, mr_sh_tangle_stored), NULL);
     return mr_tangle_call(box, MR_TANGLE_RUNTIME, &request, NULL);
 }
 

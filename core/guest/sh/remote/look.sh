@@ -1,0 +1,5 @@
+# shellcheck shell=sh
+# ROOT. Prints `gone` unless a sandbox is there.
+. ./root.sh
+
+[ -d "$root/state" ] || printf gone
