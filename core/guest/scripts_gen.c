@@ -3917,6 +3917,7 @@ const char mr_sh_remote_run[] =
     "unset OLDPWD\n"
     "}\n"
     "enter_sandbox \"$1\" \"$2\"\n"
+    "printf .\n"
     "eval \"$3\"\n"
     "exec \"$@\"\n";
 

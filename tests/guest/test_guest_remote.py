@@ -27,7 +27,7 @@ def test_arguments_come_on_a_line_before_the_input(guest):
 def test_a_command_runs_in_its_folder_or_is_refused(guest):
     line = arguments("sh", "-c", "pwd; echo $A; cat") + "; export A=b"
     here, missing = guest.folder, guest.folder / "missing"
-    assert guest.run("remote/run", here, here, line, input=b"c") == f"{here}\nb\nc".encode()
+    assert guest.run("remote/run", here, here, line, input=b"c") == f".{here}\nb\nc".encode()
     for name in ("remote/run", "remote/detach"):
         assert "moorage: not_found: the sandbox is gone" in guest.failure(name, missing, here, line)
         said = guest.failure(name, here, missing, line)

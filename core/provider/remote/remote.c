@@ -11,7 +11,12 @@ static int remote_run(const mr_box *box, const mr_command *command, mr_bytes inp
     MR_TRY(mr_remote_command(box, command, &line));
     mr_script run = {"running a script", mr_sh_remote_run,
                      MOOR_LIST(box->layout->state, command->cwd, line), input};
-    return mr_remote_call(box, &run, result);
+    MR_TRY(mr_remote_call(box, &run, result));
+    if (!result->out_size)
+        return mr_script_failure((mr_bytes){result->err, result->err_size});
+    result->out++;
+    result->out_size--;
+    return 0;
 }
 
 static int remote_spawn(const mr_box *box, const mr_command *command, mr_process **out)
