@@ -1,29 +1,11 @@
 #include <dirent.h>
-#include <fcntl.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "keeper/keeper.h"
-
-static pid_t parent_of(pid_t pid)
-{
-    char path[32], stat[256];
-    snprintf(path, sizeof path, "/proc/%d/stat", (int)pid);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return 0;
-    ssize_t size = read(fd, stat, sizeof stat - 1);
-    close(fd);
-    stat[size < 0 ? 0 : size] = '\0';
-
-    /* "PID (NAME) STATE PARENT ...", where NAME may hold anything. */
-    const char *name_end = strrchr(stat, ')');
-    return name_end && strlen(name_end) > 4 ? (pid_t)strtol(name_end + 4, NULL, 10) : 0;
-}
+#include "keeper/proc_stat.h"
 
 /* Returns whether any could be killed. Their groups go too, to outrun a process that forks. */
 static bool kill_children(void)
@@ -33,7 +15,8 @@ static bool kill_children(void)
     bool any = false;
     for (struct dirent *entry; proc && (entry = readdir(proc));) {
         pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (pid <= 0 || parent_of(pid) != self)
+        mr_proc_stat process;
+        if (pid <= 0 || !mr_proc_stat_of(pid, &process) || process.fields[MR_PROC_PARENT] != self)
             continue;
         pid_t group = getpgid(pid);
         if (group > 1 && group != getpgrp())

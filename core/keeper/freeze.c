@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "keeper/lifecycle.h"
+#include "keeper/proc_stat.h"
 
 typedef struct {
     pid_t pid, parent, session;
@@ -42,30 +43,15 @@ static bool add_process(process_table *table, const process_facts *process)
 
 static bool read_facts(pid_t pid, process_facts *process)
 {
-    enum { PARENT, GROUP, SESSION, FIRST_TIME = 10, NUMBERS = 14 }; /* after the state */
-    char text[512];
-    snprintf(text, sizeof text, "/proc/%d/stat", (int)pid);
-    int fd = open(text, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
+    mr_proc_stat stat;
+    if (!mr_proc_stat_of(pid, &stat))
         return false;
-    ssize_t size = read(fd, text, sizeof text - 1);
-    close(fd);
-    text[size < 0 ? 0 : size] = '\0';
-    char *at = strrchr(text, ')');
-    if (!at || strlen(at) < 4)
-        return false;
-
-    *process = (process_facts){.pid = pid, .state = at[2]};
-    at += 3;
-    for (int i = 0; i < NUMBERS; i++) {
-        long long number = strtoll(at, &at, 10);
-        if (i == PARENT)
-            process->parent = (pid_t)number;
-        else if (i == SESSION)
-            process->session = (pid_t)number;
-        else if (i >= FIRST_TIME)
-            process->ticks += number;
-    }
+    *process = (process_facts){.pid = pid,
+                               .state = stat.state,
+                               .parent = (pid_t)stat.fields[MR_PROC_PARENT],
+                               .session = (pid_t)stat.fields[MR_PROC_SESSION]};
+    for (int i = 0; i < 4; i++)
+        process->ticks += stat.fields[MR_PROC_USER_TIME + i];
     return true;
 }
 

@@ -1,52 +1,14 @@
 /* Acting on a durable process: its input, signals, and the size of its terminal. */
 #include <inttypes.h>
 
-#include "guest/kill_tree.h"
+#include "guest/journal/direct.h"
 #include "process/operations.h"
 #include "process/process.h"
 
 /* Services limit the size of a request. */
 enum { LARGEST_INPUT_PIECE = 1 << 20 };
 
-/* Each script below follows this, in the control folder, and prints a word if it refuses. */
-static const char control_preamble[] = MR_LIVES_FUNCTION
-    "refuse() { cat >/dev/null; echo \"$1\"; exit 0; }\n"
-    "running() {\n"
-    "  [ -f exit ] && [ ! -s exit ] || return\n"
-    "  ! read -r pid started <pid || lives \"$pid\" \"$started\"\n"
-    "} 2>/dev/null\n"
-    "await_start() {\n"
-    "  patience=3000\n"
-    "  while [ ! -s command ] && running; do\n"
-    "    [ $((patience -= 1)) -gt 0 ] || refuse unstarted; sleep 0.01\n"
-    "  done\n"
-    "}\n"
-    "ring() { [ ! -p bell ] || echo 1<>bell; }\n"
-    "on_terminal() { grep -q '\"terminal\":true' spec; }\n"
-    "cd \"$1\" 2>/dev/null || refuse missing; shift\n";
-
-static const char append_input_script[] =
-    "running && [ ! -e eof ] || refuse closed\n"
-    "cat >>inbox && ring";
-
-static const char close_input_script[] =
-    "running || exit 0\n"
-    "if on_terminal; then printf '\\004' >>inbox; else : >eof; fi && ring";
-
-/* Process groups are left out, or their members would get the signal twice. */
-static const char signal_script[] =
-    "await_start; command=; ! running || read -r command <command\n"
-    "cd /proc; export LC_ALL=C; exec 2>/dev/null\n"
-    "members=$(tree_members \"$2\" \"$command\")\n"
-    "[ \"$1\" != KILL ] || kill_tree \"$2\" || exit\n"
-    "for pid in $members; do [ \"$pid\" -lt 0 ] || kill -s \"$1\" \"$pid\" || :; done";
-
-/* Once it has ended, its terminal's name may be another's. */
-static const char resize_script[] =
-    "on_terminal || refuse plain\n"
-    "await_start; running || refuse ended\n"
-    "read -r tty <tty && stty -F \"$tty\" cols \"$1\" rows \"$2\"";
-
+/* Runs a script that begins with process/control.sh. */
 static int control_process(const mr_durable *process, mr_script script)
 {
     MR_SCOPE;
@@ -54,21 +16,19 @@ static int control_process(const mr_durable *process, mr_script script)
     mr_list_add(args, process->journal->control);
     mr_list_extend(args, script.args);
     script.args = mr_items(args);
-    script.text = mr_format("%s%s", control_preamble, script.text);
-    mr_bytes reply;
-    MR_TRY(mr_script_run(&process->journal->box, &script, &reply));
+    script.what = mr_format("%s \"%.200s\"", script.what, process->id);
+    int code = mr_script_run(&process->journal->box, &script, NULL);
+    return code == MOOR_CONFLICT ? mr_failed()->code = MOOR_CLOSED : code;
+}
 
-    const char *refusal = mr_trim(reply);
-    if (mr_equal(refusal, "missing"))
-        return mr_durable_missing(process);
-    if (mr_equal(refusal, "closed"))
-        return mr_fail(MOOR_CLOSED,
-                       "the process has ended, or its input is closed (see open_input)");
-    if (mr_equal(refusal, "ended"))
-        return mr_fail(MOOR_CLOSED, "the process has ended");
-    if (mr_equal(refusal, "plain"))
-        return mr_fail(MOOR_INVALID, "the process was not started on a terminal");
-    return *refusal ? mr_fail(MOOR_UNAVAILABLE, "the process has not started") : 0;
+static int write_input_piece(mr_durable *process, mr_bytes piece)
+{
+    MR_SCOPE;
+    bool done = false;
+    if (process->journal->access == &mr_direct_access)
+        MR_TRY(mr_direct_append(process->journal, piece, &done));
+    mr_script script = {"writing to the process", mr_sh_process_write, .input = piece};
+    return done ? 0 : control_process(process, script);
 }
 
 int mr_durable_write(mr_durable *process, mr_bytes data)
@@ -76,8 +36,7 @@ int mr_durable_write(mr_durable *process, mr_bytes data)
     size_t sent = 0;
     do {
         mr_bytes piece = {data.data + sent, MR_MIN(data.size - sent, (size_t)LARGEST_INPUT_PIECE)};
-        MR_TRY(control_process(
-            process, (mr_script){"writing to the process", append_input_script, NULL, piece}));
+        MR_TRY(write_input_piece(process, piece));
         sent += piece.size;
     } while (sent < data.size);
     return 0;
@@ -92,9 +51,8 @@ int mr_durable_signal(mr_durable *process, const char *name)
         return mr_fail(MOOR_INVALID, "name: \"%.40s\" is not one of the signals %s", name,
                        mr_join(known, ", "));
     const char *tree = mr_format("%s" MR_COMMAND_TREE, mr_journal_tree(process->journal));
-    const char *text = mr_format("%s%s", mr_kill_tree_function, signal_script);
-    return control_process(process,
-                           (mr_script){"signalling the process", text, MOOR_LIST(bare, tree)});
+    return control_process(process, (mr_script){"signalling the process", mr_sh_process_signal,
+                                                MOOR_LIST(bare, tree)});
 }
 
 int mr_process_write(mr_client *client, const moor_process *self, const char *data,
@@ -109,7 +67,8 @@ int mr_process_close_input(mr_client *client, const moor_process *self)
 {
     mr_durable *process;
     MR_TRY(mr_durable_load(client, self->sandbox, NULL, self->id, &process));
-    return control_process(process, (mr_script){"closing the process's input", close_input_script});
+    return control_process(
+        process, (mr_script){"closing the input of the process", mr_sh_process_close_input});
 }
 
 int mr_process_signal(mr_client *client, const moor_process *self, const char *name)
@@ -126,5 +85,6 @@ int mr_process_resize(mr_client *client, const moor_process *self, int64_t colum
     MR_TRY(mr_durable_load(client, self->sandbox, NULL, self->id, &process));
     const char *const *size =
         MOOR_LIST(mr_format("%" PRId64, columns), mr_format("%" PRId64, rows));
-    return control_process(process, (mr_script){"resizing the terminal", resize_script, size});
+    return control_process(process,
+                           (mr_script){"resizing the process", mr_sh_process_resize, size});
 }

@@ -11,6 +11,7 @@
  */
 #include <inttypes.h>
 
+#include "guest/journal/direct.h"
 #include "process/operations.h"
 #include "process/reader.h"
 
@@ -87,8 +88,13 @@ static int report_dead_kernel(kernel_cell *cell)
 /* The code goes by a file, since long lines from two callers could mingle in the inbox. */
 static int send_cell(kernel_cell *cell, const char *code)
 {
+    const mr_journal *journal = cell->kernel->journal;
+    bool saved = false;
+    if (journal->access == &mr_direct_access)
+        MR_TRY(mr_direct_store(journal, strrchr(cell->file, '/') + 1, mr_text(code), &saved));
     mr_script save = {"saving the cell", "cat >\"$1\"", MOOR_LIST(cell->file), mr_text(code)};
-    MR_TRY(mr_script_run(&cell->kernel->journal->box, &save, NULL));
+    if (!saved)
+        MR_TRY(mr_script_run(&journal->box, &save, NULL));
     cell->pending = true;
     const char *line = mr_json_format("{'mark':%s,'file':%s,'timeout':%f}\n", cell->mark,
                                       cell->file, cell->timeout);
@@ -105,12 +111,14 @@ static void split_at_marks(cell_stream *stream, const char *mark, mr_bytes data)
             mr_buf_drop(part, part->size - mark_size);
         size_t from = part->size - MR_MIN(part->size, mark_size);
         mr_buf_add(part, data.data, data.size);
-        const char *found = memmem(part->data + from, part->size - from, mark, mark_size);
+        bool found;
+        mr_bytes fresh = {part->data + from, part->size - from};
+        size_t size = from + mr_before_mark(fresh, mark, &found);
         if (!found)
             return;
-        size_t rest = (size_t)(part->data + part->size - found) - mark_size;
+        size_t rest = part->size - size - mark_size;
         data = (mr_bytes){data.data + data.size - rest, rest};
-        mr_buf_resize(part, (size_t)(found - part->data));
+        mr_buf_resize(part, size);
         stream->part++;
     }
 }

@@ -1,13 +1,16 @@
 /* What the files of durable processes say about them. */
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/stored.h"
+#include "guest/journal/direct.h"
 #include "guest/journal/names.h"
 #include "process/process.h"
 
 /* One that nobody has launched by then was recorded by a host that died. */
 enum { LAUNCH_PATIENCE_MS = 300000 };
 
+/* What process/probe.sh prints. */
 enum {
     PROBED_FILE,
     PROBED_LIFE,
@@ -19,36 +22,7 @@ enum {
     PROBED_FIELDS
 };
 
-/*
- * Prints those fields for each journal, with a NUL after each. The text is its spec, or the end of
- * a foreign one. The order matters: the sizes are final if it was dead before, and take in no part
- * of the record if it has no exit code after.
- */
-static const char probe_script[] = MR_LIVES_FUNCTION
-    "put_size() {\n"
-    "  if [ -f \"$1\" ]; then set -- $(ls -lnL \"$1\"); else set --; fi\n"
-    "  printf '%s\\000' \"${5:--1}\"\n"
-    "}\n"
-    "cd \"$1\" 2>/dev/null || exit 0\n"
-    "shift; [ $# -gt 0 ] || set -- *.ndjson .*.ndjson\n"
-    "exec 2>/dev/null\n"
-    "for file; do\n"
-    "  [ -f \"./$file\" ] || continue\n"
-    "  stem=./${file%.ndjson} code= command=\n"
-    "  if [ ! -d \"$stem.d\" ]; then life=foreign\n"
-    "  elif ! read -r pid started <\"$stem.d/pid\"; then life=new\n"
-    "  elif lives \"$pid\" \"$started\"; then life=alive\n"
-    "  else life=dead; fi\n"
-    "  printf '%s\\000' \"$file\" $life\n"
-    "  put_size \"./$file\"; put_size \"$stem.err\"\n"
-    "  read -r code <\"$stem.d/exit\"; read -r command <\"$stem.d/command\"\n"
-    "  printf '%s\\000' \"$code\" \"$command\"\n"
-    "  if [ $life = foreign ]; then tail -c 4096 \"./$file\"; else cat \"$stem.d/spec\"; fi |\n"
-    "    tr '\\000' ' '\n"
-    "  printf '\\000'\n"
-    "done";
-
-static moor_process_status probed_status(char *const *fields, mr_probe *probe)
+static moor_process_status probed_status(const char *const *fields, mr_probe *probe)
 {
     moor_process_info *info = &probe->info;
     if (probe->foreign) {
@@ -72,7 +46,7 @@ static const char *journal_file(const char *id)
 }
 
 /* `id` may be NULL. An id counts only if it leads back to this file. */
-static mr_probe *parse_probe(char *const *fields, const char *id)
+static mr_probe *parse_probe(const char *const *fields, const char *id)
 {
     mr_probe *probe = MR_NEW(mr_probe);
     probe->foreign = mr_equal(fields[PROBED_LIFE], "foreign");
@@ -100,13 +74,33 @@ static mr_probe *parse_probe(char *const *fields, const char *id)
 static int probe_folder(const mr_sandbox *sandbox, const char *folder, const char *id,
                         mr_list *probes)
 {
-    mr_script script = {"looking at the process", probe_script,
+    mr_script script = {"looking at the process", mr_sh_process_probe,
                         MOOR_LIST(folder, id ? journal_file(id) : NULL)};
     mr_bytes reply;
     MR_TRY(mr_sandbox_script(sandbox, &script, &reply));
     mr_list *fields = mr_split(reply, '\0');
     for (size_t i = 0; i + PROBED_FIELDS <= fields->count; i += PROBED_FIELDS)
-        mr_list_add(probes, parse_probe((char *const *)mr_items(fields) + i, id));
+        mr_list_add(probes, parse_probe((const char *const *)mr_items(fields) + i, id));
+    return 0;
+}
+
+/* As the script, in the same order. It adds nothing unless the process is there, and is our own. */
+static int probe_directly(const mr_durable *process, mr_list *probes)
+{
+    mr_journal *journal = process->journal;
+    const char *fields[PROBED_FIELDS] = {journal_file(process->id)};
+    int64_t sizes[2];
+    MR_TRY(mr_direct_load(journal, "spec", &fields[PROBED_TEXT]));
+    MR_TRY(mr_direct_life(journal, &fields[PROBED_LIFE]));
+    MR_TRY(mr_direct_size(journal, journal->output, &sizes[0]));
+    MR_TRY(mr_direct_size(journal, journal->errors, &sizes[1]));
+    MR_TRY(mr_direct_load(journal, "exit", &fields[PROBED_CODE]));
+    MR_TRY(mr_direct_load(journal, "command", &fields[PROBED_PID]));
+    fields[PROBED_OUTPUT] = mr_format("%" PRId64, sizes[0]);
+    fields[PROBED_ERRORS] = mr_format("%" PRId64, sizes[1]);
+    fields[PROBED_PID] = fields[PROBED_PID] ? fields[PROBED_PID] : "";
+    if (fields[PROBED_TEXT] && fields[PROBED_CODE] && sizes[0] >= 0)
+        mr_list_add(probes, parse_probe(fields, process->id));
     return 0;
 }
 
@@ -122,7 +116,10 @@ int mr_durable_probe(const mr_durable *process, mr_probe *out)
     const char *folder = mr_memdup(path, (size_t)(strrchr(path, '/') + 1 - path));
     mr_list *probes = mr_list_new();
     *out = (mr_probe){0};
-    MR_TRY(probe_folder(process->sandbox, folder, process->id, probes));
+    int code = process->journal->access == &mr_direct_access ? probe_directly(process, probes) : 0;
+    MR_TRY(code == MOOR_IO ? 0 : code); /* a file that cannot be opened counts as missing */
+    if (!probes->count)
+        MR_TRY(probe_folder(process->sandbox, folder, process->id, probes));
     if (!probes->count)
         return mr_durable_missing(process);
     *out = *(mr_probe *)probes->items[0];

@@ -1,8 +1,9 @@
 /* Finding, reading, awaiting and removing processes. */
+#include "io/retry.h"
 #include "process/operations.h"
 #include "process/reader.h"
 
-enum { LONGEST_WAIT_PAUSE_MS = 500 };
+enum { FIRST_WAIT_PAUSE_MS = 5, LONGEST_WAIT_PAUSE_MS = 500 };
 
 int mr_process_describe(mr_client *client, const moor_process *self, moor_process_info *out)
 {
@@ -47,11 +48,21 @@ int mr_process_output(mr_client *client, const moor_process *self,
     return mr_durable_read(process, offsets, options->follow, each, payload);
 }
 
+static int await_exit(void *journal)
+{
+    return ((mr_journal *)journal)->access->await_exit(journal);
+}
+
+/* The end of the waker's task cuts a pause short. The looks go on, for what that cannot see. */
 int mr_durable_await(const mr_durable *process, int64_t until, mr_probe *out)
 {
     mr_arena **result_scope = mr_scope_here();
-    for (int64_t pause = 5;; pause = MR_MIN(pause + pause / 2, LONGEST_WAIT_PAUSE_MS)) {
+    MR_SCOPE;
+    mr_arena **waker_scope = mr_scope_here();
+    mr_task *waker = NULL;
+    for (int looks = 1;; looks++) {
         MR_SCOPE;
+        bool was_asleep = waker && !mr_task_ended(waker);
         mr_probe probe;
         MR_TRY(mr_durable_probe(process, &probe));
         if (probe.info.status != MOOR_PROCESS_STATUS_RUNNING || mr_now() >= until) {
@@ -60,7 +71,13 @@ int mr_durable_await(const mr_durable *process, int64_t until, mr_probe *out)
             mr_copy_into(&mr_process_info_type, &out->info, &probe.info);
             return 0;
         }
-        MR_TRY(mr_sleep(MR_MIN(pause, until - mr_now())));
+        if (!waker) {
+            MR_WITHIN(waker_scope);
+            waker = mr_task_fork(await_exit, process->journal);
+        }
+        int64_t pause = mr_backoff(looks, FIRST_WAIT_PAUSE_MS, LONGEST_WAIT_PAUSE_MS);
+        if (!was_asleep || !mr_task_ended(waker))
+            MR_TRY(mr_wait(MR_MIN(mr_now() + pause, until)));
     }
 }
 

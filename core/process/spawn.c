@@ -1,6 +1,5 @@
 /* Starting a durable process, once however often it is asked for. */
 #include "base/stored.h"
-#include "guest/kill_tree.h"
 #include "process/operations.h"
 #include "process/process.h"
 #include "sandbox/secrets.h"
@@ -17,17 +16,6 @@ static const mr_field process_spec_fields[] = {
     {0},
 };
 const mr_type mr_process_spec_type = MR_RECORD_TYPE(mr_process_spec, process_spec_fields);
-
-/* Prints the spec that came first, or nothing for a foreign journal. A link appears whole. */
-static const char claim_script[] =
-    "[ ! -f \"$2\" ] || [ -d \"$1\" ] || exit 0\n"
-    "umask 077; mkdir -p \"$1\" && cd \"$1\" && cat >spec.$$ || exit\n"
-    "[ -e spec ] || [ \"$3\" = open ] || : >eof\n"
-    "ln spec.$$ spec 2>/dev/null; rm -f spec.$$; cat spec";
-
-/* The last step before the command. Its PATH is set here, so that the supervisor keeps its own. */
-static const char enter_script[] =
-    "echo $$ >\"$1/command\"; [ -z \"$2\" ] || export \"$2\"; shift 2; exec \"$@\"";
 
 const char *mr_durable_folder(const mr_sandbox *sandbox, const char *folder)
 {
@@ -68,9 +56,9 @@ static int plan_command(const mr_durable *process, const char *const *argv,
     }
     if (!options->terminal)
         mr_list_add(words, "setsid"); /* so that `kill 0` spares the supervisor */
-    const char *mark = mr_format(MR_TREE_VARIABLE "=%s" MR_COMMAND_TREE, mr_journal_tree(journal));
-    mr_list_extend(words,
-                   MOOR_LIST("env", mark, "sh", "-c", enter_script, "sh", journal->control, path));
+    const char *tree = mr_format("%s" MR_COMMAND_TREE, mr_journal_tree(journal));
+    mr_script enter = {.text = mr_sh_process_enter, MOOR_LIST(journal->control, tree, path)};
+    mr_list_extend(words, mr_script_argv(&enter));
     MR_TRY(mr_command_as(process->sandbox, options->user, &argv));
     mr_list_extend(words, argv);
     *command = (mr_command){mr_items(words), options->cwd, mr_items(env)};
@@ -110,19 +98,21 @@ int mr_durable_start(mr_durable *process, const char *const *argv,
     mr_process_spec spec = {process->id, argv, mr_sandbox_path(process->sandbox, options->cwd),
                             options->terminal != NULL, mr_wall_time()};
     const char *input = options->open_input || options->terminal ? "open" : "closed";
-    mr_script claim = {"recording the process", claim_script,
-                       MOOR_LIST(journal->control, journal->output, input),
+    mr_script claim = {"recording the process", mr_sh_process_claim,
+                       MOOR_LIST(journal->control, journal->output, journal->errors, input),
                        mr_text(mr_encode_stored(&mr_process_spec_type, &spec))};
     mr_bytes reply;
     MR_TRY(mr_script_run(&journal->box, &claim, &reply));
     if (!reply.size)
         return 0;
     const char *first = mr_trim(reply);
-    MR_TRY(check_same_command(&spec, first));
+    bool is_first = mr_equal(first, "first");
+    if (!is_first)
+        MR_TRY(check_same_command(&spec, first));
 
     /* Even if it was claimed before, since that host may have died at this point. */
-    int code = mr_journal_launch(journal, mr_sandbox_command(process->sandbox, &command));
-    if ((code == MOOR_INVALID || code == MOOR_LIMIT) && mr_equal(first, claim.input.data))
+    int code = mr_journal_supervise(journal, mr_sandbox_command(process->sandbox, &command));
+    if ((code == MOOR_INVALID || code == MOOR_LIMIT) && is_first)
         mr_clean_up(discard_unstarted, journal);
     return code;
 }

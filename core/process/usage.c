@@ -8,30 +8,6 @@
 
 enum { USAGE_SAMPLE_MS = 250, TICKS_PER_SECOND = 100 /* Linux's USER_HZ */ };
 
-/*
- * Prints the number of processes, their KiB, their ticks, and the seconds since boot. Under a
- * keeper they are what descends from it, and elsewhere all that /proc shows. Pss divides a shared
- * page among its users.
- */
-static const char usage_script[] =
-    "cd /proc && export LC_ALL=C || exit\n"
-    "{ grep '' /dev/null [0-9]*/stat 2>/dev/null || :; } | awk -v self=$$ -v keeper=\"($1)\" '\n"
-    "{ pid = $0; sub(/[^0-9].*/, \"\", pid); keeps[pid] = $2 == keeper }\n"
-    "sub(/.*[)] /, \"\") { parent[pid] = $2; ticks[pid] = $12 + $13 + $14 + $15 }\n"
-    "END {\n"
-    "  getline uptime <\"uptime\"\n"
-    "  for (pid = parent[self]; keeps[pid]; pid = parent[pid]) root = pid\n"
-    "  for (pid in ticks) {\n"
-    "    depth = 0\n"
-    "    for (up = pid; root && up && up != root && depth++ < 10000;) up = parent[up]\n"
-    "    if ((root && up != root) || pid == self || parent[pid] == self) continue\n"
-    "    count++; total += ticks[pid]; files = files \" \" pid \"/smaps_rollup\"\n"
-    "  }\n"
-    "  reader = \"grep -hs ^Pss: /dev/null\" files\n"
-    "  while ((reader | getline) > 0) memory += $2\n"
-    "  printf \"%.0f %.0f %.0f %s\\n\", count, memory, total, uptime\n"
-    "}'";
-
 typedef struct {
     int64_t processes, kib, ticks;
     int64_t uptime; /* in ticks */
@@ -39,7 +15,7 @@ typedef struct {
 
 static int sample_usage(const mr_sandbox *sandbox, usage_sample *sample)
 {
-    mr_script script = {"measuring the sandbox", usage_script, MOOR_LIST(MR_KEEPER_NAME)};
+    mr_script script = {"measuring the sandbox", mr_sh_process_usage, MOOR_LIST(MR_KEEPER_NAME)};
     mr_bytes reply;
     MR_TRY(mr_sandbox_script(sandbox, &script, &reply));
     char *rest = mr_trim(reply);

@@ -8,6 +8,7 @@
 #include <inttypes.h>
 
 #include "guest/journal/journal.h"
+#include "io/retry.h"
 
 enum {
     FOLLOWER_BUFFER = 1 << 20, /* past this, it is left to wait */
@@ -17,29 +18,13 @@ enum {
     LAST_RESTART_MS = 10000,
 };
 
-/* JOURNAL CONTROL OFFSET. Stdout is the journal, and stderr gets a sign of life each second. */
-static const char follower_script[] = MR_LIVES_FUNCTION
-    "exec 3<\"$1\" 4>&2 2>/dev/null && dd bs=1 skip=$3 count=0 <&3 || exit\n"
-    "read -r pid started <\"$2/pid\"\n"
-    "left=6000 quiet=0 beat=0\n"
-    "while [ $left -gt 0 ] && [ \"$1\" -ef /proc/$$/fd/3 ]; do\n"
-    "  [ -z \"$pid\" ] || lives \"$pid\" \"$started\" || exit\n"
-    "  cat <&3 || exit\n"
-    "  [ $beat -gt 0 ] || { beat=100; echo >&4; } || exit\n"
-    "  before=$at; read -r _ at </proc/$$/fdinfo/3\n"
-    "  [ \"$at\" = \"$before\" ] || quiet=0\n"
-    "  pause=$((quiet < 80 ? 1 + quiet / 4 : 20))\n"
-    "  sleep 0.$((pause / 10))$((pause % 10)) || exit\n"
-    "  quiet=$((quiet + pause)) left=$((left - pause)) beat=$((beat - pause))\n"
-    "done\n";
-
 /* It is freed by the journal or by its task, whichever ends last. */
 typedef struct mr_follower {
     mr_arena *arena;
     mr_journal *journal; /* NULL once that has let go */
     mr_task *task;       /* NULL once it has ended */
     mr_box box;
-    const char *const *argv;
+    const char *const *args;
     mr_buf *received;
     int64_t offset; /* of what was received */
     int64_t started, heard;
@@ -50,8 +35,8 @@ static int pump_follower(void *arg)
 {
     mr_follower *follower = arg;
     mr_process *process;
-    mr_command command = {follower->argv, "/"};
-    MR_TRY(follower->box.provider->spawn(&follower->box, &command, &process));
+    mr_script script = {.text = mr_sh_journal_follow, follower->args, .name = "moorage-follower"};
+    MR_TRY(mr_script_start(&follower->box, &script, false, &process));
     for (;;) {
         MR_SCOPE;
         moor_output piece;
@@ -97,16 +82,15 @@ static void start_follower(mr_journal *journal, int64_t offset)
 {
     MR_SCOPE;
     const mr_box *box = &journal->passive;
-    mr_list *argv = mr_list_new();
-    mr_list_extend(argv, MOOR_LIST("sh", "-c", follower_script, "moorage-follower",
-                                   mr_strdup(journal->output), mr_strdup(journal->control),
+    mr_list *args = mr_list_new();
+    mr_list_extend(args, MOOR_LIST(mr_strdup(journal->output), mr_strdup(journal->control),
                                    mr_format("%" PRId64, offset)));
     mr_follower *follower = MR_NEW(mr_follower);
     *follower = (mr_follower){
         .journal = journal,
         .box = {box->provider, mr_strdup(box->id), mr_copy(&mr_sandbox_layout_type, box->layout),
                 .passive = true, .site = mr_strdup(box->site)},
-        .argv = mr_items(argv),
+        .args = mr_items(args),
         .received = mr_buf_new(),
         .offset = offset,
         .started = mr_now(),
@@ -121,9 +105,11 @@ static void start_follower(mr_journal *journal, int64_t offset)
 static void retire_follower(mr_journal *journal)
 {
     bool lasted = mr_now() - journal->follower->started > LAST_RESTART_MS;
-    journal->follow_pause =
-        lasted ? 0 : MR_MIN(2 * journal->follow_pause + FIRST_RESTART_MS, LAST_RESTART_MS);
-    journal->follow_after = mr_now() + journal->follow_pause;
+    journal->brief_followers = lasted ? 0 : journal->brief_followers + 1;
+    journal->follow_after = mr_now();
+    if (!lasted)
+        journal->follow_after +=
+            mr_backoff(journal->brief_followers, FIRST_RESTART_MS, LAST_RESTART_MS);
     drop_follower(journal);
 }
 

@@ -7,65 +7,6 @@
 #include "guest/journal/names.h"
 #include "guest/kill_tree.h"
 
-/* Racing hosts may each find that a FIFO is already there. */
-static const char prepare_script[] =
-    "umask 077; mkdir -p \"$1\" && cd \"$1\" || exit\n"
-    "mkfifo bell stderr alarm 2>/dev/null\n"
-    "[ -p bell ] && [ -p stderr ] && : >>inbox && : >>exit && : >>\"$2\" && : >>\"$3\"";
-
-/*
- * Whoever creates the pid file is the supervisor; any other launch ends there. The feeder copies
- * what is new in the inbox, then sleeps until the bell rings. Output goes through `cat` because
- * `echo >/dev/stdout` would truncate a file, and the record starts on a fresh line because output
- * may end without one. Stderr is complete before the exit file is written, and that before the
- * record.
- *
- * On a full disk a claim that cannot be written is withdrawn. Output that cannot be written is
- * lost, and the command may be waiting for an answer to it, so the supervisor dies to let the hosts
- * know.
- */
-static const char supervisor_script[] = MR_DRAIN_FUNCTION
-    "m_control=$1 m_journal=$2 m_errors=$3 m_nonce=$4 m_watch=$5 m_functions=$6\n"
-    "exec 2>/dev/null; shift 6\n"
-    "read -r m_stat </proc/$$/stat\n"
-    "claim() { echo \"$$ ${20}\" || { rm -f \"$m_control/pid\"; exit 1; }; }\n"
-    "(set -C; claim ${m_stat##*) } >\"$m_control/pid\") || exit 0\n"
-    "exec " MR_JOURNAL_FD
-    ">>\"$m_journal\"\n"
-    "m_watcher=; [ -z \"$m_watch\" ] || {\n"
-    "  sh -c \"$m_watch\" \"$0\" \"$m_control\" \"$m_functions\" <&6 >/dev/null " MR_JOURNAL_FD
-    ">&- &\n"
-    "  m_watcher=$!\n"
-    "} 6<>\"$m_control/alarm\"\n"
-    "feed() {\n"
-    "  cd \"$m_control\" && exec 3<inbox 4<>bell || exit\n"
-    "  export LC_ALL=C\n" /* loading a locale would be a third of the cost of each `cat` */
-    "  until [ -e eof ]; do cat <&3 && read -r m_ring <&4 || exit; done\n"
-    "  cat <&3\n"
-    "}\n"
-    "{ cat <\"$m_control/stderr\" >>\"$m_errors\" & m_pump=$!\n"
-    "  { feed & echo $! >\"$m_control/feeder\"; } | (exec \"$@\" 2>\"$m_control/stderr\")\n"
-    "  m_code=$?\n"
-    "  read -r m_feeder <\"$m_control/feeder\" && kill \"$m_feeder\" $m_watcher\n"
-    "  drain $m_pump\n"
-    "  echo $m_code >\"$m_control/exit\"\n"
-    "  printf '\\n{\"__exit\":%d,\"__nonce\":\"%s\"}\\n' $m_code \"$m_nonce\"\n"
-    "} " MR_JOURNAL_FD
-    ">&- | {\n"
-    "  cat >&" MR_JOURNAL_FD
-    " || [ $? -gt 128 ] || { true >\"$m_control/full\"; kill -9 $$; }\n"
-    "}";
-
-static const char ending_script[] =
-    "if [ -e \"$1/full\" ]; then echo full\n"
-    "elif [ -s \"$1/expired\" ]; then read -r note <\"$1/expired\"; echo \"expired=$note\"; fi";
-
-static const char kill_script[] =
-    "(set -C; echo '0 0' >\"$1/pid\") 2>/dev/null\n"
-    "kill_tree \"$2\" || { echo 'some of its processes would not end' >&2; exit 1; }\n"
-    "shift 2\n"
-    "[ $# -eq 0 ] || rm -rf \"$@\"";
-
 static const mr_journal_access *choose_access(const mr_box *box)
 {
     if (box->is_offline)
@@ -114,21 +55,26 @@ const char *mr_journal_tree(const mr_journal *journal)
 int mr_journal_launch(mr_journal *journal, const mr_command *command)
 {
     MR_SCOPE;
-    const char *const *files = MOOR_LIST(journal->control, journal->output, journal->errors);
-    mr_script prepare = {"preparing the journal", prepare_script, files};
+    mr_script prepare = {"preparing the journal", mr_sh_journal_prepare,
+                         MOOR_LIST(journal->control, journal->output, journal->errors)};
     MR_TRY(mr_script_run(&journal->box, &prepare, NULL));
+    return mr_journal_supervise(journal, command);
+}
 
-    mr_list *argv = mr_list_new(), *env = mr_list_new();
-    mr_list_extend(argv, MOOR_LIST("sh", "-c", supervisor_script, "moorage-supervisor"));
-    mr_list_extend(argv, files);
-    mr_list_add(argv, journal->nonce);
-    mr_list_add(argv, journal->keeps_deadline ? mr_sh_journal_watch : "");
-    mr_list_add(argv, journal->keeps_deadline ? mr_kill_tree_function : "");
-    mr_list_extend(argv, command->argv);
+int mr_journal_supervise(mr_journal *journal, const mr_command *command)
+{
+    MR_SCOPE;
+    mr_list *args = mr_list_new(), *env = mr_list_new();
+    mr_list_extend(args,
+                   MOOR_LIST(journal->control, journal->output, journal->errors, journal->nonce,
+                             journal->keeps_deadline ? mr_sh_journal_watch : ""));
+    mr_list_extend(args, command->argv);
     mr_list_extend(env, command->env);
     mr_list_add(env, mr_format(MR_TREE_VARIABLE "=%s", mr_journal_tree(journal)));
 
-    mr_command supervisor = {mr_items(argv), command->cwd, mr_items(env), .detach = true,
+    mr_script script = {
+        .text = mr_sh_journal_supervisor, mr_items(args), .name = "moorage-supervisor"};
+    mr_command supervisor = {mr_script_argv(&script), command->cwd, mr_items(env), .detach = true,
                              .terminal = command->terminal};
     mr_process *process;
     int code = journal->box.provider->spawn(&journal->box, &supervisor, &process);
@@ -183,6 +129,18 @@ int mr_journal_write_timed(mr_journal *journal, int64_t offset, mr_bytes data,
     return 0;
 }
 
+/* A shell reads a byte at a time, drops NULs, and in some versions mangles what is not ASCII. */
+const char *mr_journal_ring(int64_t offset, mr_bytes data)
+{
+    enum { SHORT_LINE = 1024 };
+    if (!data.size || data.size > SHORT_LINE || data.data[data.size - 1] != '\n')
+        return "";
+    for (size_t i = 0; i + 1 < data.size; i++)
+        if (data.data[i] < ' ' || data.data[i] > '~')
+            return "";
+    return mr_format("%" PRId64, offset);
+}
+
 int mr_journal_stderr(mr_journal *journal, size_t limit, mr_bytes *out)
 {
     mr_script tail = {
@@ -211,7 +169,8 @@ static const mr_box *quietly(const mr_journal *journal)
 
 int mr_journal_why_ended(mr_journal *journal, mr_journal_ending *out)
 {
-    mr_script look = {"looking at the journal", ending_script, MOOR_LIST(journal->control)};
+    mr_script look = {"looking at the journal", mr_sh_journal_why_ended,
+                      MOOR_LIST(journal->control)};
     mr_bytes output = {0};
     *out = (mr_journal_ending){0};
     if (journal->box.is_offline) {
@@ -231,7 +190,7 @@ static int end_run(mr_journal *journal, bool remove)
     MR_SCOPE;
     mr_script script = {
         .what = "ending the process",
-        .text = mr_format("%s\n%s", mr_kill_tree_function, kill_script),
+        .text = mr_sh_journal_kill,
         .args = MOOR_LIST(journal->control, mr_journal_tree(journal),
                           remove ? journal->output : NULL, journal->errors, journal->control),
     };

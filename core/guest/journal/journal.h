@@ -8,33 +8,14 @@
  *                     of the feeder, the FIFOs bell, stderr and alarm, full (if output was lost)
  *                     and expired (if a deadline ended it)
  *
- * MOOR_AGENT means that these files are not as the supervisor left them.
+ * Its scripts are in guest/sh/journal. MOOR_AGENT means that these files are not as the supervisor
+ * left them.
  */
 #ifndef MR_GUEST_JOURNAL_JOURNAL_H
 #define MR_GUEST_JOURNAL_JOURNAL_H
 
 #include "guest/script.h"
 #include "io/task.h"
-
-/*
- * Shell text that defines `drain PID`, which waits for a `cat` whose writer has ended. It gives up
- * after a moment, since a background child may keep the stream open.
- */
-#define MR_DRAIN_FUNCTION                                                                          \
-    "drain() {\n"                                                                                  \
-    "  m_patience=50\n"                                                                            \
-    "  while kill -0 \"$1\" && [ $((m_patience -= 1)) -gt 0 ]; do sleep 0.01; done\n"              \
-    "}\n"
-
-/* Shell text that defines `lives PID START_TIME`. */
-#define MR_LIVES_FUNCTION                                                                          \
-    "lives() {\n"                                                                                  \
-    "  read -r stat 2>/dev/null <\"/proc/$1/stat\" && set -- \"$2\" ${stat##*) } &&\n"             \
-    "    [ \"$2\" != Z ] && [ \"${21}\" = \"$1\" ]\n"                                              \
-    "}\n"
-
-/* The supervisor holds its journal open as this, so that a file put in its place can be told. */
-#define MR_JOURNAL_FD "5"
 
 typedef struct mr_journal mr_journal;
 
@@ -65,6 +46,8 @@ typedef struct {
                  int64_t *inbox_size);
     /* Until it has, the journal holds no part of the exit record. */
     int (*has_exited)(mr_journal *journal, bool *exited);
+    /* Optional: sleeps until then. It may return sooner, or miss a supervisor that is killed. */
+    int (*await_exit)(mr_journal *journal);
 } mr_journal_access;
 
 extern const mr_journal_access mr_direct_access, mr_shell_access, mr_offline_access;
@@ -82,7 +65,8 @@ struct mr_journal {
     struct mr_journal_files *files; /* for direct access */
     struct mr_journal_offline *offline;
     struct mr_follower *follower;
-    int64_t follow_after, follow_pause;
+    int64_t follow_after;
+    int brief_followers; /* in a row */
 };
 
 /* In the current scope; it touches nothing yet. `folder` is absolute, or NULL for the usual. */
@@ -104,6 +88,9 @@ const char *mr_journal_tree(const mr_journal *journal);
 /* Starts the command, whose `cwd` is absolute, unless this run has been started before. */
 int mr_journal_launch(mr_journal *journal, const mr_command *command);
 
+/* The same, for a run whose files have been made, as new_files.sh does. */
+int mr_journal_supervise(mr_journal *journal, const mr_command *command);
+
 /* Appends to `out` up to `limit` bytes from `offset`, without waiting for more. */
 int mr_journal_read(mr_journal *journal, int64_t offset, size_t limit, mr_buf *out,
                     mr_journal_state *state);
@@ -117,6 +104,9 @@ int mr_journal_write(mr_journal *journal, int64_t offset, mr_bytes data, int64_t
 /* The same, and sets a deadline, unless that is NULL, for the input that ends with `data`. */
 int mr_journal_write_timed(mr_journal *journal, int64_t offset, mr_bytes data,
                            const mr_journal_deadline *deadline, int64_t *inbox_size);
+
+/* What to tell the feeder of `data` that is new at the inbox's end: see supervisor.sh. */
+const char *mr_journal_ring(int64_t offset, mr_bytes data);
 
 /* The last `limit` bytes of its stderr. */
 int mr_journal_stderr(mr_journal *journal, size_t limit, mr_bytes *out);

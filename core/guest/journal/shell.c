@@ -10,35 +10,6 @@
 /* Services limit the size of a request. */
 enum { LARGEST_WRITE = 1 << 20 };
 
-/*
- * The supervisor is looked for first, so that "dead" and no output means that none will come. With
- * no pid yet it is still starting, unless there has been output. dd seeks, where BusyBox's `tail
- * -c` reads the file from its start. Not every file system lets `-ef` see through /proc, so a file
- * counts as replaced only if the supervisor's is also said to be deleted.
- */
-static const char read_script[] = MR_LIVES_FUNCTION
-    "journal=$1 offset=$3 limit=$4 pid= life=dead\n"
-    "[ -f \"$journal\" ] || { echo -1; exit 0; }\n"
-    "[ ! -f \"$2/pid\" ] || read -r pid started <\"$2/pid\"\n"
-    "if [ -z \"$pid\" ]; then [ \"$offset\" -gt 0 ] || life=alive\n"
-    "elif lives \"$pid\" \"$started\"; then life=alive held=/proc/$pid/fd/" MR_JOURNAL_FD
-    "\n"
-    "  [ \"$journal\" -ef \"$held\" ] ||\n"
-    "    case $(ls -l \"$held\") in *' (deleted)') echo -1; exit 0 ;; esac\n"
-    "fi\n"
-    "set -- $(ls -lnL \"$journal\"); echo \"$5 $life\"\n"
-    "[ \"$5\" -gt \"$offset\" ] || exit 0\n"
-    "{ dd bs=1 skip=\"$offset\" count=0 && dd bs=\"$limit\" count=1; } <\"$journal\"";
-
-/* dd only moves the offset that it shares with cat. */
-static const char write_script[] =
-    "offset=$2; cd \"$1\" 2>/dev/null && [ -f inbox ] || { echo -1; exit 0; }\n"
-    "[ -z \"$3\" ] || [ ! -p alarm ] || printf %s \"$3\" 1<>alarm\n"
-    "set -- $(ls -lnL inbox); echo \"$5\"; [ \"$5\" -ge \"$offset\" ] || exit 0\n"
-    "{ dd bs=1 seek=\"$offset\" count=0 conv=notrunc </dev/null 2>/dev/null && cat; } 1<>inbox ||\n"
-    "    exit\n"
-    "[ ! -p bell ] || echo 1<>bell";
-
 /* Splits off the first line, and gives what follows the size in it. */
 static int take_header(mr_bytes *output, int64_t *size, const char **words)
 {
@@ -58,7 +29,7 @@ static int read_by_shell(mr_journal *journal, int64_t offset, size_t limit, mr_b
 {
     mr_script script = {
         .what = "reading the journal",
-        .text = read_script,
+        .text = mr_sh_journal_read,
         .args = MOOR_LIST(journal->output, journal->control, mr_format("%" PRId64, offset),
                           mr_format("%zu", limit)),
     };
@@ -77,8 +48,9 @@ static int write_piece(mr_journal *journal, int64_t offset, mr_bytes data, const
     MR_SCOPE;
     mr_script script = {
         .what = "writing to the inbox",
-        .text = write_script,
-        .args = MOOR_LIST(journal->control, mr_format("%" PRId64, offset), alarm),
+        .text = mr_sh_journal_write,
+        .args = MOOR_LIST(journal->control, mr_format("%" PRId64, offset), alarm,
+                          mr_journal_ring(offset, data)),
         .input = data,
     };
     mr_bytes output;
@@ -115,4 +87,19 @@ static int has_exited_by_shell(mr_journal *journal, bool *exited)
     return 0;
 }
 
-const mr_journal_access mr_shell_access = {read_by_shell, write_by_shell, has_exited_by_shell};
+/* A stream takes a while to open, which a brief command is not worth. */
+static int await_exit_by_shell(mr_journal *journal)
+{
+    enum { BRIEF_COMMAND_MS = 50 };
+    if (!journal->box.provider->has_streams)
+        return 0;
+    MR_TRY(mr_sleep(BRIEF_COMMAND_MS));
+    mr_script script = {.text = mr_sh_journal_await_exit, MOOR_LIST(journal->control)};
+    mr_process *process;
+    moor_output unexpected;
+    MR_TRY(mr_script_start(&journal->passive, &script, false, &process));
+    return process->read(process, &unexpected);
+}
+
+const mr_journal_access mr_shell_access = {read_by_shell, write_by_shell, has_exited_by_shell,
+                                           await_exit_by_shell};

@@ -1,13 +1,19 @@
 # shellcheck shell=sh
-# CONTROL TREE_FUNCTIONS. Keeps a run's deadline, so that it holds with no host alive.
+# CONTROL OWN_TEXT. Keeps a run's deadline, so that it holds with no host alive.
 #
 # Its stdin is the FIFO `alarm`, to which hosts write deadlines (see mr_journal_deadline) and its
 # own timers write "ring". Times are hundredths of a second. A deadline that moves later, as most
 # do, starts no process: the timer that is running rings early, and another is set then.
-cd "$1" && eval "$2" && read -r supervisor _ <pid || exit
-functions=$2
-exec 3>alarm
 export LC_ALL=C
+. ../lib/proc.sh
+. ../lib/tree.sh
+
+# It ends a run by starting again outside the run's tree and session, as `--end TREE`.
+[ "$1" != --end ] || { kill_tree "$2"; exit; }
+
+cd "$1" && read -r supervisor _ <pid || exit
+own_text=$2
+exec 3>alarm
 
 read_clock() {
     read -r now _ </proc/uptime
@@ -25,17 +31,14 @@ set_timer() {
 # An agent's helpers, such as MCP servers, stay in its session and read from it. Any other process
 # is a command that it left running. What the supervisor started, the agent too, is neither.
 runs_commands() (
-    cd /proc && read -r stat <"$supervisor/stat" || exit
-    # shellcheck disable=SC2086 # its fields
-    set -- ${stat##*) }
-    session=$4
+    cd /proc && read_stat "$supervisor" || exit
+    session=$proc_session
     for pid in $(tree_members "$MOORAGE_TREE" ''); do
-        read -r stat <"./$pid/stat" || continue
-        # shellcheck disable=SC2086
-        set -- ${stat##*) }
-        [ "$2" = "$supervisor" ] && parent=$pid || parent=$2 # it may adopt orphans
+        read_stat "$pid" || continue
+        parent=$proc_parent
+        [ "$parent" != "$supervisor" ] || parent=$pid # it may adopt orphans
         ! grep -q moorage-supervisor "$pid/cmdline" "$parent/cmdline" || continue
-        [ "$4" = "$session" ] || exit 0
+        [ "$proc_session" = "$session" ] || exit 0
         [ ! -e "$pid/fd/0" ] || [ -p "$pid/fd/0" ] || [ -S "$pid/fd/0" ] || exit 0
     done
     exit 1
@@ -54,7 +57,13 @@ is_awaited() {
 
 # The agent's stdin stays open to the last, since some take its end for a turn's normal end.
 end_run() {
-    MOORAGE_TREE='' exec setsid sh -c "$functions kill_tree \"\$1\"" sh "$tree"
+    MOORAGE_TREE='' exec setsid sh -c "$own_text" sh --end "$tree"
+}
+
+has_child() {
+    for process in /proc/[0-9]*; do
+        lives "${process##*/}" && [ "$proc_parent" = "$1" ] && return
+    done
 }
 
 # The feeder stands still meanwhile, so a message either voids the deadline or is never delivered.
@@ -64,7 +73,7 @@ expire() {
     read -r feeder <./feeder
     kill -STOP "$feeder"
     # Before the inbox is read: a `cat` that the feeder has started may yet pass on more.
-    grep -q ") [^Z] $feeder " /proc/[0-9]*/stat && feeding=true || feeding=false
+    has_child "$feeder" && feeding=true || feeding=false
     if tail -c +$((size + 1)) inbox | grep -q "${voided_by:-.}"; then
         due=
     elif [ -n "$voided_by" ]; then
