@@ -3,6 +3,7 @@
 
 //go:build linux && cgo
 
+#include "../core/keeper/builtins.c"
 #include "../core/keeper/confine.c"
 #include "../core/keeper/descendants.c"
 #include "../core/keeper/disk.c"

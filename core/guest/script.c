@@ -60,6 +60,18 @@ static int run_to_end(const mr_box *box, const mr_script *script, moor_exec_resu
     return mr_process_finish(process, &options, result);
 }
 
+static int run_as_builtin(const mr_box *box, const mr_script *script, moor_exec_result *result)
+{
+    mr_list *argv = mr_list_new();
+    mr_list_add(argv, script->builtin);
+    mr_list_extend(argv, script->args);
+    mr_arena **result_scope = mr_scope_here();
+    MR_SCOPE;
+    mr_deadline(mr_now() + SCRIPT_MS);
+    MR_WITHIN(result_scope);
+    return box->provider->run_builtin(box, mr_items(argv), script->input, result);
+}
+
 static int script_outcome(const mr_script *script, const moor_exec_result *result)
 {
     if (!script->on_files || result->exit_code == 0)
@@ -78,7 +90,10 @@ int mr_script_run(const mr_box *box, const mr_script *script, mr_bytes *output)
     if (box->is_offline)
         return mr_fail(MOOR_NOT_FOUND, "sandbox %s/%s has ended", box->provider->name, box->id);
     moor_exec_result result = {0};
-    int code = run_to_end(box, script, &result);
+    bool is_builtin = script->builtin && !script->runner && box->provider->run_builtin;
+    int code = is_builtin ? run_as_builtin(box, script, &result) : MOOR_UNSUPPORTED;
+    if (code == MOOR_UNSUPPORTED)
+        code = run_to_end(box, script, &result);
     if (code == MOOR_DEADLINE && !mr_task_check())
         return mr_fail(MOOR_UNAVAILABLE, "%s took more than %d s", script->what, SCRIPT_MS / 1000);
     if (code == MOOR_LIMIT && script->is_long)

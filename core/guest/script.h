@@ -22,6 +22,8 @@ typedef struct {
 
     /* Its work grows with the user's files, so it has no time limit, and may print 256 MiB. */
     bool is_long;
+
+    const char *builtin; /* the name by which a keeper knows it (keeper/builtins.h), or NULL */
 } mr_script;
 
 /* Its command line, for where a script is only a part of one. */

@@ -140,6 +140,13 @@ struct mr_provider {
                moor_exec_result *result);
 
     /*
+     * Optional: does what a script would, without a shell. `argv` is its `builtin` name and its
+     * arguments. MOOR_UNSUPPORTED if the script has to be run after all.
+     */
+    int (*run_builtin)(const mr_box *box, const char *const *argv, mr_bytes input,
+                       moor_exec_result *result);
+
+    /*
      * Optional: opens a regular file or FIFO from inside the sandbox, without blocking, and gives
      * the descriptor to the current scope. `*fd` holds -1 if there is no such file.
      */

@@ -8,9 +8,12 @@
  *                                             -> DONE with stdout, stderr and perhaps stdin,
  *                                                then EXITED (but not for a detached command)
  *   LEND   value: an address family           -> DONE with a TCP socket; for 0, the keeper's pidfd
+ *   BUILTIN  count: of strings; "NAME\0" "ARG\0"... INPUT (see builtins.h)
+ *                                             -> DONE; value: the exit code; what it printed
  *   KILL   ends the running command's tree, as closing the connection does
  *
- *   FAILED  value: errno; count: 1 if it was CWD that failed
+ *   FAILED  value: errno; count: 1 if it was CWD that failed. EPROTONOSUPPORT is for a request
+ *           that the keeper does not know, or a builtin that it declines.
  *   EXITED  value: status of wait(); count: 1 if the connection can take another request
  */
 #ifndef MR_KEEPER_WIRE_H
@@ -27,6 +30,7 @@ enum {
     MR_WIRE_SPAWN = 3,
     MR_WIRE_KILL = 4,
     MR_WIRE_LEND = 16,
+    MR_WIRE_BUILTIN = 17,
     MR_WIRE_DONE = 64,
     MR_WIRE_FAILED = 65,
     MR_WIRE_EXITED = 66,

@@ -16,6 +16,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "keeper/builtins.h"
 #include "keeper/keeper.h"
 #include "keeper/wire.h"
 
@@ -67,6 +68,29 @@ static bool lend_descriptor(const keeper_worker *worker, int family)
 {
     int fd = family ? socket(family, SOCK_STREAM, 0) : (int)syscall(SYS_pidfd_open, getppid(), 0);
     return pass_descriptor(worker, fd);
+}
+
+static bool send_output(const keeper_worker *worker, int code, const char *text, size_t size)
+{
+    mr_frame frame = {.type = MR_WIRE_DONE, .value = code, .size = (uint32_t)size};
+    ssize_t sent = mr_frame_send(worker->connection, frame, NULL, 0);
+    for (size_t at = 0; sent > 0 && at < size; at += (size_t)sent)
+        sent = send(worker->connection, text + at, size - at, MSG_NOSIGNAL);
+    return sent > 0;
+}
+
+static bool serve_builtin(const keeper_worker *worker, const mr_frame *frame, const char *request)
+{
+    char *text = NULL;
+    size_t size = 0;
+    FILE *out = open_memstream(&text, &size);
+    int code = out ? mr_builtin_run(request, frame->size, frame->count, out) : MR_BUILTIN_DECLINED;
+    if (out && (ferror(out) | fclose(out)))
+        code = MR_BUILTIN_DECLINED;
+    bool sent = code == MR_BUILTIN_DECLINED ? send_reply(worker, MR_WIRE_FAILED, EPROTONOSUPPORT, 0)
+                                            : send_output(worker, code, text, size);
+    free(text);
+    return sent;
 }
 
 static void set_variable(char **env, char *entry)
@@ -257,6 +281,8 @@ static bool serve_request(const keeper_worker *worker, const mr_frame *frame, ch
         return run_command(worker, frame, text);
     case MR_WIRE_LEND:
         return lend_descriptor(worker, frame->value);
+    case MR_WIRE_BUILTIN:
+        return serve_builtin(worker, frame, text);
     case MR_WIRE_KILL: /* it has done its work, or came too late */
         return true;
     default:

@@ -60,6 +60,9 @@ void fuzz_keeper(mr_bytes input)
     mr_keeper_ping(&link);
     mr_keeper_open(&link, "/file", O_RDONLY, &fd);
     REQUIRE(fd < 0);
+    moor_exec_result result;
+    if (!mr_keeper_run_builtin(&link, MOOR_LIST("stat", "/file", ""), (mr_bytes){0}, &result))
+        REQUIRE(result.out_size + result.err_size < input.size);
     REQUIRE(mr_keeper_spawn(&link, &(mr_command){MOOR_LIST("true"), "/"}, &process) != 0);
 }
 

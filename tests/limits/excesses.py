@@ -1,6 +1,7 @@
 """Ways to pass each limit of docs/limits.md. As a program, it tries one and prints the refusal."""
 
 import contextlib
+import getpass
 import http.server
 import json
 import os
@@ -161,7 +162,7 @@ for row, refusal, function in [
     (
         "A listing, or a step of a search",
         "limit: .*256 MiB",
-        lambda h: list(h.replace("find", "exec yes").box.list_files()),
+        lambda h: list(h.replace("find", "exec yes").box.list_files(user=getpass.getuser())),
     ),
     (
         "A path to resolve, or a name to `unpack`",

@@ -119,6 +119,8 @@ def output_of(process):
 
 def finish(client, name):
     sandbox = client.sandbox(name)
+    sandbox.write_file("/tmp/new", b"new")  # an old keeper leaves these to their scripts
+    assert sandbox.stat("/tmp/new").size == 3
     echo, terminal = sandbox.process("echo"), sandbox.process("terminal")
     echo.write(b"new")
     echo.close_input()

@@ -109,6 +109,48 @@ int mr_keeper_open(mr_keeper_link *link, const char *path, int flags, int *fd)
     return errno == ENOENT || errno == ESRCH ? 0 : mr_fail_errno("cannot open %s", path);
 }
 
+static void add_strings(mr_buf *payload, const char *const *strings)
+{
+    MR_EACH (const char, string, strings)
+        mr_buf_add(payload, string, strlen(string) + 1);
+}
+
+static int receive_payload(mr_keeper_link *link, size_t size, char **out)
+{
+    if (size > MR_WIRE_MAX_SIZE)
+        return keeper_lost(link);
+    *out = mr_alloc(size + 1);
+    for (size_t at = 0, got; at < size; at += got) {
+        MR_TRY(mr_read(*link->fd, *out + at, size - at, &got));
+        if (!got)
+            return keeper_lost(link);
+    }
+    return 0;
+}
+
+int mr_keeper_run_builtin(mr_keeper_link *link, const char *const *argv, mr_bytes input,
+                          moor_exec_result *result)
+{
+    mr_buf *payload = mr_buf_new();
+    add_strings(payload, argv);
+    mr_buf_add(payload, input.data, input.size);
+    mr_frame request = {.type = MR_WIRE_BUILTIN, .count = (uint32_t)mr_length(argv)}, reply = {0};
+    MR_TRY(send_request(link, request, mr_buf_bytes(payload)));
+    int code = receive_reply(link, &reply, NULL, 0);
+    link->reusable = code == MOOR_UNSUPPORTED && reply.version == MR_WIRE_VERSION;
+    if (code || reply.type != MR_WIRE_DONE)
+        return code ? code : mr_keeper_mismatch();
+
+    char *printed = NULL;
+    MR_TRY(receive_payload(link, reply.size, &printed));
+    link->reusable = true;
+    *result =
+        reply.value
+            ? (moor_exec_result){.exit_code = reply.value, .err = printed, .err_size = reply.size}
+            : (moor_exec_result){.out = printed, .out_size = reply.size};
+    return 0;
+}
+
 static int collect_kept(mr_piped_process *piped)
 {
     mr_keeper_link *link = MR_OWNER(piped, kept_process, piped)->link;
@@ -147,11 +189,9 @@ static int send_command(mr_keeper_link *link, const mr_command *command)
 {
     MR_SCOPE;
     mr_buf *strings = mr_buf_new();
-    mr_buf_add(strings, command->cwd, strlen(command->cwd) + 1);
-    MR_EACH (const char, word, command->argv)
-        mr_buf_add(strings, word, strlen(word) + 1);
-    MR_EACH (const char, entry, command->env)
-        mr_buf_add(strings, entry, strlen(entry) + 1);
+    add_strings(strings, MOOR_LIST(command->cwd));
+    add_strings(strings, command->argv);
+    add_strings(strings, command->env);
     mr_frame frame = {
         .type = MR_WIRE_SPAWN,
         .value = (command->has_input ? MR_SPAWN_INPUT : 0) |

@@ -14,6 +14,8 @@ int mr_keeper_ping(mr_keeper_link *link);
 
 /* As mr_provider's. The link must outlast the process, and be closed unless it is reusable. */
 int mr_keeper_open(mr_keeper_link *link, const char *path, int flags, int *fd);
+int mr_keeper_run_builtin(mr_keeper_link *link, const char *const *argv, mr_bytes input,
+                          moor_exec_result *result);
 int mr_keeper_spawn(mr_keeper_link *link, const mr_command *command, mr_process **out);
 
 /* Fails, for a keeper that speaks another version of a protocol. */

@@ -195,6 +195,17 @@ static int native_open(const mr_box *box, const char *path, int flags, int **fd)
     return mr_keeper_open(link, path, flags, *fd);
 }
 
+static int native_run_builtin(const mr_box *box, const char *const *argv, mr_bytes input,
+                              moor_exec_result *result)
+{
+    mr_arena **result_scope = mr_scope_here();
+    MR_SCOPE;
+    mr_keeper_link *link;
+    MR_TRY(borrow_link(box, &link));
+    MR_WITHIN(result_scope);
+    return mr_keeper_run_builtin(link, argv, input, result);
+}
+
 int mr_native_start(const mr_box *box)
 {
     return ensure_keeper(box, &(mr_lifecycle){0});
@@ -267,6 +278,7 @@ mr_provider *mr_native_provider(const mr_isolation *isolation, const char *home)
         .destroy = native_destroy,
         .list = mr_native_list,
         .spawn = native_spawn,
+        .run_builtin = native_run_builtin,
         .open = native_open,
         .open_offline = mr_native_open_offline,
         .status = native_status,

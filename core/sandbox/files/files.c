@@ -112,7 +112,7 @@ static mr_script write_script(const mr_sandbox *sandbox, const char *path,
                              info->mode ? mr_format("%o", (unsigned)info->mode) : "",
                              info->modified ? mr_format("%" PRId64, info->modified / 1000) : ""));
     return (mr_script){mr_format("write %s", path), mr_sh_files_write, mr_items(args),
-                       .on_files = true};
+                       .on_files = true, .builtin = "write"};
 }
 
 static int remove_temporary(void *arg)
@@ -214,7 +214,7 @@ int mr_files_mkdir(const mr_sandbox *sandbox, const char *path, int64_t mode)
     MR_TRY(mr_check_mode(mode));
     mr_script script = {mr_format("make the folder %s", path), mr_sh_files_mkdir,
                         MOOR_LIST(entry_path(sandbox, path), mr_format("%o", (unsigned)mode)),
-                        .on_files = true};
+                        .on_files = true, .builtin = "mkdir"};
     return mr_sandbox_script(sandbox, &script, NULL);
 }
 
@@ -265,7 +265,7 @@ int mr_sandbox_move(mr_client *client, const moor_sandbox *self, const char *pat
     destination = mr_name_unescape(destination);
     mr_script script = {mr_format("move %s to %s", path, destination), mr_sh_files_move,
                         MOOR_LIST(entry_path(sandbox, path), entry_path(sandbox, destination)),
-                        .on_files = true};
+                        .on_files = true, .builtin = "move"};
     return mr_sandbox_script(sandbox, &script, NULL);
 }
 
@@ -278,8 +278,11 @@ int mr_sandbox_remove_file(mr_client *client, const moor_sandbox *self, const ch
     const char *whole = entry_path(sandbox, path);
     if (mr_contains(MOOR_LIST("", ".", ".."), strrchr(whole, '/') + 1))
         return mr_fail(MOOR_INVALID, "cannot remove %s: name it by its own name", path);
-    mr_script script = {mr_format("remove %s", path), mr_sh_files_remove,
-                        MOOR_LIST(whole, options->recursive ? "y" : ""), .on_files = true,
-                        .is_long = options->recursive};
+    mr_script script = {mr_format("remove %s", path),
+                        mr_sh_files_remove,
+                        MOOR_LIST(whole, options->recursive ? "y" : ""),
+                        .on_files = true,
+                        .is_long = options->recursive,
+                        .builtin = "remove"};
     return mr_sandbox_script(sandbox, &script, NULL);
 }

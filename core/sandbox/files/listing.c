@@ -54,7 +54,7 @@ int mr_files_stat(const mr_sandbox *sandbox, const char *path, bool follow, moor
 {
     mr_script script = {mr_format("find %s", path), mr_sh_files_stat,
                         MOOR_LIST(mr_sandbox_path(sandbox, path), follow ? "y" : ""),
-                        .on_files = true};
+                        .on_files = true, .builtin = "stat"};
     mr_bytes output = {0};
     MR_TRY(mr_sandbox_script(sandbox, &script, &output));
     MR_TRY(parse_file_record(&output, out));
@@ -78,7 +78,7 @@ int mr_sandbox_exists(mr_client *client, const moor_sandbox *self, const char *p
     MR_TRY(mr_files_begin(client, self, &path, &sandbox));
     mr_script script = {mr_format("find %s", path),
                         "if [ -e \"$1\" ] || [ -L \"$1\" ]; then echo y; fi",
-                        MOOR_LIST(mr_sandbox_path(sandbox, path))};
+                        MOOR_LIST(mr_sandbox_path(sandbox, path)), .builtin = "exists"};
     mr_bytes output;
     MR_TRY(mr_sandbox_script(sandbox, &script, &output));
     out->exists = output.size > 0;
@@ -108,9 +108,12 @@ int mr_sandbox_list_files(mr_client *client, const moor_sandbox *self,
     const char *folder = options->path;
     MR_TRY(mr_files_begin(client, self, &folder, &sandbox));
     MR_TRY(mr_scripts_as(sandbox, options->user));
-    mr_script script = {mr_format("list %s", folder ? folder : "the workspace"), mr_sh_files_list,
+    mr_script script = {mr_format("list %s", folder ? folder : "the workspace"),
+                        mr_sh_files_list,
                         MOOR_LIST(mr_sandbox_path(sandbox, folder), options->recursive ? "y" : ""),
-                        .on_files = true, .is_long = options->recursive};
+                        .on_files = true,
+                        .is_long = options->recursive,
+                        .builtin = "list"};
     mr_bytes output = {0};
     MR_TRY(run_listing(sandbox, script, &output));
 
