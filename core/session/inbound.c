@@ -146,7 +146,7 @@ static void date_output(mr_session *session, int64_t size)
     if (!turn || size <= link->dated_size)
         return;
     bool is_unseen = !link->dated_size && now > run->last_heard + LATE_MS;
-    bool is_overdue = now > mr_after_seconds(run->turn_began, turn->timeout) + AGE_ERROR_MS;
+    bool is_overdue = now - AGE_ERROR_MS > mr_after_seconds(run->turn_began, turn->timeout);
     link->dated_size = size;
     link->dated_time = (is_unseen || is_overdue) && !mr_journal_age(link->journal, &age)
                            ? MR_MAX(now - age * 1000, run->last_heard)
