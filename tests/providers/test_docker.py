@@ -1,14 +1,25 @@
 """The docker provider, against dockerd and Podman's service."""
 
+import importlib
 import json
 import os
 import re
 import shutil
 import subprocess
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from command import AGENT, AGENTS_HOME, BUILD, ROOT, install_agent, json_lines, wait_until
+from command import (
+    AGENT,
+    AGENTS_HOME,
+    BUILD,
+    ROOT,
+    install_agent,
+    json_lines,
+    python_package,
+    wait_until,
+)
 from engines.docker import TLS_ADDRESS, dockerd, podman
 from engines.images import busybox_image, node_image
 from engines.private_host import PrivateHost, Unavailable
@@ -117,6 +128,34 @@ class AnyEngine(Suite):
         assert statuses(moorage) == ["stopped"]
         assert moorage.sh(sandbox, "cat file") == "kept\n"
         moorage.run("sandbox", "pause", sandbox)  # and is destroyed so
+
+    def test_a_resident_shell_serves_a_client_and_keeps_the_rules_of_a_pause(
+        self, moorage, engine, sandbox, monkeypatch
+    ):
+        def shells():
+            """Each exec's command line ends with its command, and theirs is a plain `sh`."""
+            every, others = (
+                count_processes(moorage, sandbox, f"null sh sh {end}") for end in ("", "-c")
+            )
+            return every - others
+
+        monkeypatch.syspath_prepend(python_package()["PYTHONPATH"])
+        library = importlib.import_module("moorage")
+        with library.Client(home=moorage.home) as client:
+            box = client.sandbox(sandbox)
+            for _ in range(3):
+                box.write_file("a", b"kept")
+            assert shells() == 1
+            engine.call("POST", f"{container(sandbox)}/pause")
+            with pytest.raises(library.Error, match="paused"):
+                box.usage(deadline=30)
+            assert statuses(moorage) == ["paused"]
+            for ending, old, new in [("pause", "a", "b"), ("kill", "b", "c")]:
+                box.stat(old)
+                engine.call("POST", f"{container(sandbox)}/{ending}")
+                box.move(old, new)  # which fails if it has already been done
+            assert box.read_file("c").data == b"kept"
+        wait_until(lambda: not shells())
 
     def test_the_time_to_live_holds_with_no_host(self, moorage, target, engine):
         lasting = moorage.sandbox(*target.flags(), "--ttl", "900", "--network", "none")
@@ -279,7 +318,7 @@ class TestDockerd(AnyEngine):
 
     def test_refusals_name_their_cause(self, moorage, target, engine, tmp_path):
         create = ["sandbox", "create", "--provider", "docker"]
-        for words, cause in [
+        causes = [
             (["--allow-host", "example.test"], "allow-list"),
             (["--idle-pause", "5"], "lacks this capability"),
             (["--option", "colour=red"], 'no option "colour"'),
@@ -292,8 +331,13 @@ class TestDockerd(AnyEngine):
             (["--option", "pull=maybe"], "pull must be"),
             (["--option", "runtime=absent"], "runtime"),
             (["--mount", f"{tmp_path}:/a,b"], "cannot have a comma"),
-        ]:
-            assert cause in failure(moorage, *create, "--image", IMAGE, *words)
+        ]
+        with ThreadPoolExecutor(len(causes)) as pool:  # each waits for a container that may appear
+            said = pool.map(
+                lambda each: failure(moorage, *create, "--image", IMAGE, *each[0]), causes
+            )
+            for (_, cause), text in zip(causes, said, strict=True):
+                assert cause in text
         assert "not an image's name" in failure(moorage, *create, "--image", "a/../../info?")
         assert moorage.json("sandbox", "ls") == [] and engine.containers() == []
 

@@ -23,6 +23,8 @@ class TestRuntime(CloudSuite):
     EXEC = ":exec"
     IDLE_PAUSE = "60"
 
+    test_the_provider_checks_pass = None  # test_transports.py runs them
+
     def test_a_turn_keeps_it_awake_and_wakes_it_from_idleness(self, moorage, target, service):
         service.second = 0.05
         super().test_a_turn_keeps_it_awake_and_wakes_it_from_idleness(moorage, target, service)
