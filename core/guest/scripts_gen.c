@@ -4439,6 +4439,30 @@ const char mr_sh_process_write[] =
     "fi\n"
     "cat >>inbox && ring\n";
 
+const char mr_sh_reaper_clear_dead_runs[] =
+    "read_stat() {\n"
+    "read -r proc_stat 2>/dev/null <\"/proc/$1/stat\" || return\n"
+    "set -- ${proc_stat##*) }\n"
+    "proc_state=$1 proc_parent=$2 proc_session=$4 proc_started=${20}\n"
+    "}\n"
+    "lives() {\n"
+    "read_stat \"$1\" && [ \"$proc_state\" != Z ] && [ \"$proc_started\" = \"${2-$proc_started}\" ]\n"
+    "}\n"
+    "cd \"$1\" || exit\n"
+    "keys='' files='' trees=''\n"
+    "while read -r key stem tools tree; do\n"
+    "set -- \"${stem%/*}\"/*.ndjson\n"
+    "if [ \"$*\" = \"$stem.ndjson\" ] && [ ! -e \"$tools\" ] &&\n"
+    "read -r pid started 2>/dev/null <\"$stem.d/pid\" && ! lives \"$pid\" \"$started\"; then\n"
+    "keys=\"$keys $key\"\n"
+    "files=\"$files $stem.d/inbox $stem.err $stem.ndjson\"\n"
+    "trees=\"$trees -e MOORAGE_TREE=$tree\"\n"
+    "fi\n"
+    "done\n"
+    "if [ -n \"$keys\" ] && ! grep -qF $trees /proc/[0-9]*/environ 2>/dev/null; then\n"
+    "rm -f $files && printf '%s\\n' $keys\n"
+    "fi\n";
+
 const char mr_sh_remote_call[] =
     "moor_nl='\n"
     "'\n"

@@ -40,6 +40,7 @@ int mr_reap_sandbox(void *chore);
 int mr_reap_origin(void *chore);
 int mr_reap_site(void *chore);
 int mr_reap_orphan_record(void *chore);
+int mr_reap_dead_runs(void *chore); /* its record is a sandbox's */
 int mr_reap_session(void *chore);
 int mr_reap_lease(void *chore);
 int mr_reap_drafts(void *chore); /* it has no record */

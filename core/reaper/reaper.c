@@ -136,11 +136,9 @@ int mr_client_reap(mr_client *client, const moor_reap_options *options, moor_rea
         const mr_record_kind *kind;
         mr_job work;
     } stages[] = {
-        {&mr_sandbox_kind, mr_reap_sandbox},
-        {&mr_origin_kind, mr_reap_origin},
-        {&mr_site_kind, mr_reap_site},
-        {&mr_session_kind, mr_reap_session},
-        {&mr_orphan_kind, mr_reap_orphan_record},
+        {&mr_sandbox_kind, mr_reap_sandbox}, {&mr_origin_kind, mr_reap_origin},
+        {&mr_site_kind, mr_reap_site},       {&mr_sandbox_kind, mr_reap_dead_runs},
+        {&mr_session_kind, mr_reap_session}, {&mr_orphan_kind, mr_reap_orphan_record},
         {&mr_lease_kind, mr_reap_lease},
     };
     MR_SCOPE;

@@ -158,6 +158,21 @@ def test_only_the_journals_of_ended_runs_are_pruned(moorage):
     assert moorage.run("journal", "follow", sandbox, "--id", "mine").stdout == b"kept\n"
 
 
+def test_the_stopped_sessions_of_a_sandbox_are_each_pruned_once(moorage):
+    mount, agent = moorage.scripted()[:2], moorage.scripted()[2:]
+    start = ["run", *agent, "--sandbox", moorage.sandbox(*mount), "--session"]
+    for name in ("a", "b", "c"):
+        moorage.run(*start, name, "crash 1", status=1)
+    moorage.run("run", "--session", "b", "crash 1", status=1)
+    moorage.run(*start, "live", "say hello")
+    assert sorted(reap(moorage)) == [
+        ("pruned", name, f"the journals of ended runs: {count}")
+        for name, count in {"a": 1, "b": 2, "c": 1}.items()
+    ]
+    assert (len(journals(moorage)), reap(moorage)) == (1, [])
+    assert b"again" in moorage.run("run", "--session", "a", "again").stdout
+
+
 def test_an_expired_sandbox_is_destroyed(moorage):
     lasting = moorage.sandbox("--ttl", 600)
     brief = moorage.sandbox("--ttl", 1)
