@@ -2996,6 +2996,72 @@ const char mr_sh_changes_untaken[] =
     "[ -z \"$(cd \"$path\" 2>/dev/null && project status --porcelain)\" ] || printf '%s\\0' \"$path\"\n"
     "done\n";
 
+const char mr_sh_checks_echo[] =
+    "echo ready\n"
+    "read -r line\n"
+    "echo \"$line\" >/dev/stdout\n"
+    "read -r line\n"
+    "printf %s \"$line\"\n"
+    "echo trouble >&2\n"
+    "exit 3\n";
+
+const char mr_sh_checks_snapshot[] =
+    "set -e\n"
+    "case $1 in\n"
+    "make)\n"
+    "mkdir kept && cd kept\n"
+    "mkdir -m 700 empty\n"
+    "printf '\\377\\000' >run\n"
+    "ln -s run link\n"
+    "chmod 755 run && chmod 555 .\n"
+    "echo noted >~/.moorage-note\n"
+    ";;\n"
+    "spoil)\n"
+    "chmod 755 kept\n"
+    "rm -r kept/* ~/.moorage-note\n"
+    ": >kept/.later\n"
+    "setsid sleep 600 >/dev/null 2>&1 &\n"
+    "echo $! >sleeper\n"
+    ";;\n"
+    "show)\n"
+    "grep -ls sleep \"/proc/$(cat sleeper)/cmdline\" || :\n"
+    "cd kept\n"
+    "[ ! -e .later ]\n"
+    "stat -c '%a %n' . empty run\n"
+    "readlink link\n"
+    "od -An -tx1 run\n"
+    "cat ~/.moorage-note\n"
+    "rm ~/.moorage-note\n"
+    "chmod 755 .\n"
+    ";;\n"
+    "esac\n";
+
+const char mr_sh_checks_survivors[] =
+    "read_stat() {\n"
+    "read -r proc_stat 2>/dev/null <\"/proc/$1/stat\" || return\n"
+    "set -- ${proc_stat##*) }\n"
+    "proc_state=$1 proc_parent=$2 proc_session=$4 proc_started=${20}\n"
+    "}\n"
+    "lives() {\n"
+    "read_stat \"$1\" && [ \"$proc_state\" != Z ] && [ \"$proc_started\" = \"${2-$proc_started}\" ]\n"
+    "}\n"
+    "patience=50\n"
+    "while read -r pid; do\n"
+    "while lives \"$pid\" && [ $((patience -= 1)) -gt 0 ]; do sleep 0.1; done\n"
+    "! lives \"$pid\" || echo \"$pid lives\"\n"
+    "done <tree\n";
+
+const char mr_sh_checks_unruly_tree[] =
+    "child='trap \"\" HUP INT TERM; echo $$ >>tree; exec sleep 600'\n"
+    "echo $$ >tree\n"
+    "sh -c \"$child\" &\n"
+    "env -i \"PATH=$PATH\" setsid sh -c \"$child\" &\n"
+    "(setsid sh -c \"$child\" &)\n"
+    "(env -i \"PATH=$PATH\" sh -c \"$child\" &)\n"
+    "until [ \"$(wc -l <tree)\" -eq 5 ]; do sleep 0.05; done\n"
+    "echo grown\n"
+    "wait\n";
+
 const char mr_sh_cloud_clear[] =
     "fail() {\n"
     "printf '\\nmoorage: %s: %s\\n' \"$1\" \"$2\" >&2\n"
@@ -3507,6 +3573,44 @@ const char mr_sh_files_write[] =
     "[ -z \"$5\" ] || touch -d \"@$5\" \"$temporary\"\n"
     "chmod \"${mode:-644}\" \"$temporary\" && mv -f \"$temporary\" \"$file\" && trap - EXIT\n"
     "fi\n";
+
+const char mr_sh_git_authenticated[] =
+    "export HOME=/dev/null XDG_CONFIG_HOME=/dev/null GIT_CONFIG_GLOBAL=/dev/null GIT_CONFIG_NOSYSTEM=1\n"
+    "read -r credentials || exit\n"
+    "export LANGUAGE=en GIT_TERMINAL_PROMPT=0 GIT_ALLOW_PROTOCOL=http:https GIT_CONFIG_COUNT=1\n"
+    "export GIT_CONFIG_KEY_0=http.extraHeader GIT_CONFIG_VALUE_0=\"Authorization: Basic $credentials\"\n"
+    "exec git -c http.followRedirects=false -c core.hooksPath=/dev/null -c gc.auto=0 \\\n"
+    "-c maintenance.auto=false \"$@\" </dev/null\n";
+
+const char mr_sh_git_borrow[] =
+    "set -e\n"
+    "cd \"$2\"\n"
+    "format=$(git rev-parse --show-object-format)\n"
+    "common=$(git rev-parse --path-format=absolute --git-common-dir)\n"
+    "refs=$(git for-each-ref --format='%(objectname) %(refname)' refs/heads refs/remotes)\n"
+    "cd /\n"
+    "export HOME=/dev/null XDG_CONFIG_HOME=/dev/null GIT_CONFIG_GLOBAL=/dev/null GIT_CONFIG_NOSYSTEM=1\n"
+    "git init -q --bare --template= --object-format=\"$format\" \"$1\"\n"
+    "rm -r \"$1/objects\"\n"
+    "ln -s \"$common/objects\" \"$1/objects\"\n"
+    "[ -z \"$refs\" ] || printf '%s\\n' \"$refs\" >\"$1/packed-refs\"\n"
+    "[ ! -f \"$common/shallow\" ] || cp \"$common/shallow\" \"$1/shallow\"\n";
+
+const char mr_sh_git_check_out[] =
+    "set -e\n"
+    "export LANGUAGE=en\n"
+    "mkdir -p \"$1\"\n"
+    "cd \"$1\"\n"
+    "[ -z \"$3\" ] || exec git --git-dir=\"$2\" --work-tree=. read-tree -m -u \"HEAD:$3\"\n"
+    "if [ -e .git ] || [ -L .git ]; then\n"
+    "echo \"$1/.git already exists\" >&2\n"
+    "exit 1\n"
+    "fi\n"
+    "trap 'rm -rf .git' EXIT\n"
+    "mv \"$2\" .git\n"
+    "git init -q\n"
+    "if git rev-parse -q --verify HEAD >/dev/null; then git read-tree -m -u HEAD; fi\n"
+    "trap - EXIT\n";
 
 const char mr_sh_journal_age[] =
     "written=$(date -r \"$1\" +%s) && echo $(($(date +%s) - written))\n";
@@ -4752,6 +4856,25 @@ const char mr_sh_remote_streamed[] =
     "printf '\\1%s%03d' \"$moor_token\" $moor_code >&6\n"
     "printf '\\1%s%03d' \"$moor_token\" $moor_code\n";
 
+const char mr_sh_secrets_files[] =
+    "for file in \"$1\"*; do\n"
+    "case ${file##*/} in *.[0-9]*) continue ;; esac\n"
+    "[ ! -f \"$file\" ] || cat \"$file\" || exit\n"
+    "done\n";
+
+const char mr_sh_secrets_save[] =
+    "umask 077\n"
+    "mkdir -p \"${1%/*}\" && cat >\"$1.$$\" && [ \"$(wc -c <\"$1.$$\")\" -eq \"$2\" ] && mv -f \"$1.$$\" \"$1\"\n";
+
+const char mr_sh_secrets_values[] =
+    "[ -f \"$1\" ] || exit 0\n"
+    ". \"$1\"\n"
+    "shift\n"
+    "while [ $# -gt 0 ]; do\n"
+    "eval \"printf '%s\\\\000' \\\"\\${$1}\\\"\"\n"
+    "shift\n"
+    "done\n";
+
 const char mr_sh_session_agent[] =
     "[ ! -f \"$1\" ] || . \"$1\"\n"
     "[ -z \"$4\" ] || export MOORAGE_PROFILE=\"$HOME/$4\"\n"
@@ -4854,6 +4977,77 @@ const char mr_sh_snapshot_clear[] =
     "chosen=$2\n"
     "shift 2\n"
     "if [ -n \"$chosen\" ]; then clear_entry \"./$chosen\" \"$@\"; else clear_inside . \"$@\"; fi\n";
+
+const char mr_sh_snapshot_detach[] =
+    "fail() {\n"
+    "printf '\\nmoorage: %s: %s\\n' \"$1\" \"$2\" >&2\n"
+    "exit 1\n"
+    "}\n"
+    "read_stat() {\n"
+    "read -r proc_stat 2>/dev/null <\"/proc/$1/stat\" || return\n"
+    "set -- ${proc_stat##*) }\n"
+    "proc_state=$1 proc_parent=$2 proc_session=$4 proc_started=${20}\n"
+    "}\n"
+    "lives() {\n"
+    "read_stat \"$1\" && [ \"$proc_state\" != Z ] && [ \"$proc_started\" = \"${2-$proc_started}\" ]\n"
+    "}\n"
+    "tree_program='BEGIN { split(known, list); for (i in list) member[list[i]] = 1 }\n"
+    "{ pid = $0; sub(/[^0-9].*/, \"\", pid) }\n"
+    "/^[0-9]*.environ$/ { member[pid] = 1; next }\n"
+    "sub(/.*[)] /, \"\") {\n"
+    "if (!(pid in parent)) order[++count] = pid\n"
+    "parent[pid] = $2; group[pid] = $3; session[pid] = $4; live[pid] = $1 != \"Z\" || $18 > 1\n"
+    "}\n"
+    "END {\n"
+    "do {\n"
+    "grew = 0\n"
+    "for (i = 1; i <= count; i++) {\n"
+    "pid = order[i]; s = session[pid]\n"
+    "if (!(pid in member)) {\n"
+    "if (pid != caller && ((parent[pid] in member) || (s in taken)))\n"
+    "member[pid] = grew = 1\n"
+    "} else if (!(s in taken) && s > 1 && s != session[caller]) {\n"
+    "if ((s in member) || !live[s]) taken[s] = grew = 1\n"
+    "}\n"
+    "}\n"
+    "} while (grew)\n"
+    "for (i = 1; i <= count; i++) {\n"
+    "pid = order[i]; g = group[pid]\n"
+    "if (!(pid in member) || !live[pid]) continue\n"
+    "printf \"%s \", pid\n"
+    "if ((session[pid] in taken) && g > 1 && !named[g]++) printf \"-%s \", g\n"
+    "}\n"
+    "}'\n"
+    "tree_members() {\n"
+    "marked=$(grep -l \"MOORAGE_TREE=$1\" [0-9]*/environ)\n"
+    "[ -n \"$marked$2\" ] || return 0\n"
+    "{ echo \"$marked\"; grep '' /dev/null [0-9]*/stat; } |\n"
+    "awk -v known=\"$2\" -v caller=$$ \"$tree_program\"\n"
+    "}\n"
+    "kill_tree() (\n"
+    "set +efu\n"
+    "unset IFS\n"
+    "export LC_ALL=C\n"
+    "[ -n \"$1\" ] && cd /proc || exit\n"
+    "patience=500\n"
+    "while found=$(tree_members \"$1\" ''); [ -n \"$found\" ]; do\n"
+    "stopped='' looks=20\n"
+    "while [ \"$found\" != \"$stopped\" ] && [ $((looks -= 1)) -gt 0 ]; do\n"
+    "stopped=$found\n"
+    "kill -STOP $stopped\n"
+    "found=$(tree_members \"$1\" \"$stopped\")\n"
+    "done\n"
+    "kill -KILL $found\n"
+    "for pid in $found; do\n"
+    "while lives \"$pid\" && [ $((patience -= 1)) -gt 0 ]; do sleep 0.01; done\n"
+    "done\n"
+    "[ $((patience -= 10)) -gt 0 ] || exit\n"
+    "done\n"
+    ") 2>/dev/null\n"
+    "kill_tree \"$1\" || fail io 'some of its processes would not end'\n"
+    "for entry in \"$2\"/* \"${4%/*}\"/*; do\n"
+    "case $entry in \"$3\" | \"${4%/*}\" | \"$4\") ;; *) rm -rf \"$entry\" || exit ;; esac\n"
+    "done\n";
 
 const char mr_sh_tangle_stored[] =
     "case $1 in *[0-3]0) find \"${1%/*}\" -type f -mmin +5 -exec rm -f {} + 2>/dev/null ;; esac\n"
@@ -4994,6 +5188,59 @@ const char mr_sh_tree_kill[] =
     ") 2>/dev/null\n"
     "kill_tree \"$1\" || fail io 'some of its processes would not end'\n";
 
+const char mr_sh_users_accounts[] =
+    "PATH=$PATH:/usr/sbin:/sbin\n"
+    "has_user() { [ -z \"$1\" ] || id \"$1\" >/dev/null 2>&1; }\n"
+    "has_group() { [ -z \"$1\" ] || cut -d: -f1 /etc/group | grep -qxF \"$1\"; }\n"
+    "is_member() { [ -z \"$1\" ] || [ -z \"$2\" ] || id -Gn \"$1\" | tr ' ' '\\n' | grep -qxF \"$2\"; }\n"
+    "if command -v useradd >/dev/null; then\n"
+    "add_group() { groupadd \"$1\"; }\n"
+    "add_user() { useradd -m -g \"$1\" -s /bin/sh \"$1\"; }\n"
+    "add_member() { usermod -aG \"$2\" \"$1\"; }\n"
+    "else\n"
+    "add_group() { addgroup \"$1\"; }\n"
+    "add_user() { adduser -D -G \"$1\" -s /bin/sh \"$1\"; }\n"
+    "add_member() { addgroup \"$1\" \"$2\"; }\n"
+    "fi\n"
+    "step=$1\n"
+    "shift\n"
+    "while [ $# -gt 0 ]; do\n"
+    "if [ \"$step\" = look ]; then\n"
+    "{ has_user \"$1\" && has_group \"$2\" && is_member \"$1\" \"$2\"; } || echo missing\n"
+    "else\n"
+    "has_group \"$2\" || add_group \"$2\" || exit\n"
+    "has_user \"$1\" || { { has_group \"$1\" || add_group \"$1\"; } && add_user \"$1\"; } || exit\n"
+    "is_member \"$1\" \"$2\" || add_member \"$1\" \"$2\" || exit\n"
+    "fi\n"
+    "shift 2\n"
+    "done\n";
+
+const char mr_sh_users_become[] =
+    "m_user=$1 m_path=$PATH PATH=$PATH:/usr/bin:/bin\n"
+    "shift\n"
+    "if [ \"$(id -u \"$m_user\")\" = \"$(id -u)\" ]; then\n"
+    "PATH=$m_path\n"
+    "exec \"$@\"\n"
+    "fi\n"
+    "eval \"m_home=~$m_user\"\n"
+    "set -- sh -c 'export USER=\"$0\" LOGNAME=\"$0\" HOME=\"$1\" PATH=\"$2\"; shift 2; exec \"$@\"' \\\n"
+    "\"$m_user\" \"$m_home\" \"$m_path\" \"$@\"\n"
+    "[ \"$(id -u)\" = 0 ] || exec sudo -n -E -u \"$m_user\" -- \"$@\"\n"
+    "setpriv --help 2>&1 | grep -q reuid &&\n"
+    "exec setpriv --reuid \"$m_user\" --regid \"$(id -g \"$m_user\")\" --init-groups \"$@\"\n"
+    "exec su -p -s /bin/sh -c 'exec \"$@\"' -- \"$m_user\" sh \"$@\"\n";
+
+const char mr_sh_users_try[] =
+    "id \"$1\" >/dev/null 2>&1 || { echo missing; exit; }\n"
+    "shift\n"
+    "\"$@\" true >/dev/null 2>&1 || echo refused\n";
+
+const char mr_sh_workspace_find_link[] =
+    "cd \"$1\" || exit\n"
+    "path=./$2\n"
+    "until [ \"$path\" = . ] || [ -L \"$path\" ]; do path=${path%/*}; done\n"
+    "[ \"$path\" = . ] || printf %s \"${path#./}\"\n";
+
 const char mr_sh_workspace_place[] =
     "fail() {\n"
     "printf '\\nmoorage: %s: %s\\n' \"$1\" \"$2\" >&2\n"
@@ -5025,6 +5272,18 @@ const char mr_sh_workspace_place[] =
     "for folder in \"$1\" \"$3\" \"$4\"; do\n"
     "enter \"$folder\"\n"
     "printf '%s\\000' \"$PWD\"\n"
+    "done\n";
+
+const char mr_sh_workspace_venv[] =
+    "mkdir -p \"$2\" || exit\n"
+    "for part in \"$1\"/* \"$1\"/.gitignore; do\n"
+    "if [ -e \"$2/${part##*/}\" ] || [ -L \"$2/${part##*/}\" ]; then\n"
+    "continue\n"
+    "elif [ -d \"$part\" ]; then\n"
+    "ln -s \"$part\" \"$2\" || exit\n"
+    "elif [ -f \"$part\" ]; then\n"
+    "cp \"$part\" \"$2\" || exit\n"
+    "fi\n"
     "done\n";
 
 const char mr_python_kernel[] =

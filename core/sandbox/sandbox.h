@@ -78,7 +78,7 @@ const char *mr_sandbox_path(const mr_sandbox *sandbox, const char *path);
 /* The path of one of Moorage's own files in the sandbox. */
 const char *mr_sandbox_state(const mr_sandbox *sandbox, const char *name);
 
-/* What kill_tree takes (see guest/kill_tree.h) to end every command of the user's. */
+/* What kill_tree takes (see guest/sh/lib/tree.sh) to end every command of the user's. */
 const char *mr_sandbox_mark(const mr_sandbox *sandbox);
 
 /* A user's command: with the sandbox's variables and secrets, by default in its workspace. */

@@ -30,17 +30,9 @@ const char *mr_secrets_path(const mr_sandbox *sandbox, const char *file)
     return mr_sandbox_state(sandbox, mr_format("secrets/%s", file));
 }
 
-/* The size shows whether a host died while it was sending it. */
 int mr_sandbox_save(const mr_sandbox *sandbox, const char *what, const char *path, mr_bytes text)
 {
-    mr_script save = {
-        .what = what,
-        .text =
-            "umask 077; mkdir -p \"${1%/*}\" && cat >\"$1.$$\" &&\n"
-            "[ $(wc -c <\"$1.$$\") -eq \"$2\" ] && mv -f \"$1.$$\" \"$1\"",
-        .args = MOOR_LIST(path, mr_format("%zu", text.size)),
-        .input = text,
-    };
+    mr_script save = {what, mr_sh_secrets_save, MOOR_LIST(path, mr_format("%zu", text.size)), text};
     return mr_sandbox_script(sandbox, &save, NULL);
 }
 
@@ -82,7 +74,7 @@ int mr_secrets_copy(const mr_sandbox *from, const char *from_file, const mr_sand
 }
 
 /* It leaves a paused sandbox as it is, where its provider allows. */
-static int read_gently(const mr_sandbox *sandbox, const mr_script *script, mr_bytes *out)
+static int read_without_waking(const mr_sandbox *sandbox, const mr_script *script, mr_bytes *out)
 {
     int code = mr_sandbox_script(mr_sandbox_passive(sandbox), script, out);
     return mr_box_slept_through(&sandbox->box, code) ? mr_sandbox_script(sandbox, script, out)
@@ -97,15 +89,9 @@ int mr_secrets_load(const mr_sandbox *sandbox, const char *file, const char *con
     mr_list *args = mr_list_new();
     mr_list_add(args, mr_secrets_path(sandbox, file));
     mr_list_extend(args, names);
-    mr_script read_back = {
-        .what = "reading the sandbox's secrets",
-        .text =
-            "[ -f \"$1\" ] || exit 0; . \"$1\"; shift\n"
-            "while [ $# -gt 0 ]; do eval \"printf '%s\\\\000' \\\"\\${$1}\\\"\"; shift; done",
-        .args = mr_items(args),
-    };
+    mr_script read_back = {"reading the sandbox's secrets", mr_sh_secrets_values, mr_items(args)};
     mr_bytes values;
-    MR_TRY(read_gently(sandbox, &read_back, &values));
+    MR_TRY(read_without_waking(sandbox, &read_back, &values));
     mr_list *pieces = mr_split(values, '\0');
     for (size_t i = 0; i < MR_MIN(pieces->count, mr_length(names)); i++)
         mr_list_add(secrets, mr_format("%s=%s", names[i], (const char *)pieces->items[i]));
@@ -136,15 +122,10 @@ static const char *const *parse_exports(const char *text)
 /* Every value in the files whose names start so, even one that a later line replaces. */
 static int load_values(const mr_sandbox *sandbox, const char *prefix, const char *const **out)
 {
-    mr_script load = {
-        "reading the sandbox's secrets",
-        "for file in \"$1\"*; do\n"
-        "  case ${file##*/} in *.[0-9]*) continue ;; esac\n" /* one that is being written */
-        "  [ ! -f \"$file\" ] || cat \"$file\" || exit\n"
-        "done",
-        MOOR_LIST(mr_secrets_path(sandbox, prefix))};
+    mr_script load = {"reading the sandbox's secrets", mr_sh_secrets_files,
+                      MOOR_LIST(mr_secrets_path(sandbox, prefix))};
     mr_bytes text;
-    MR_TRY(read_gently(sandbox, &load, &text));
+    MR_TRY(read_without_waking(sandbox, &load, &text));
     *out = parse_exports(mr_memdup(text.data, text.size));
     return 0;
 }

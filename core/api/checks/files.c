@@ -64,32 +64,26 @@ static int delete_trial_snapshot(void *arg)
     return mr_client_delete_snapshot(run->trial->client, run->snapshot.id);
 }
 
+static int expect_snapshot_step(const mr_trial *trial, const char *step, const char *expected)
+{
+    return mr_trial_expect(trial, mr_format("set -- %s; %s", step, mr_sh_checks_snapshot),
+                           expected);
+}
+
 static int spoil_and_revert(void *arg)
 {
     const snapshot_trial *run = arg;
     const mr_trial *trial = run->trial;
-    MR_TRY(mr_trial_expect(trial,
-                           "chmod 755 kept; rm -r kept/* ~/.moorage-note; : >kept/.later\n"
-                           "setsid sleep 600 >/dev/null 2>&1 & echo $! >sleeper",
-                           ""));
+    MR_TRY(expect_snapshot_step(trial, "spoil", ""));
     MR_TRY(mr_sandbox_revert(trial->client, &trial->sandbox, run->snapshot.id));
-    return mr_trial_expect(trial,
-                           "grep -ls sleep /proc/$(cat sleeper)/cmdline\n"
-                           "cd kept && [ ! -e .later ] && stat -c '%a %n' . empty run &&\n"
-                           "readlink link && od -An -tx1 run && cat ~/.moorage-note &&\n"
-                           "rm ~/.moorage-note && chmod 755 .",
-                           "555 .\n700 empty\n755 run\nrun\n ff 00\nnoted\n");
+    return expect_snapshot_step(trial, "show", "555 .\n700 empty\n755 run\nrun\n ff 00\nnoted\n");
 }
 
 /* Only its own paths, since the home of a provider under test may hold much else. */
 int mr_check_snapshot(void *trial)
 {
     snapshot_trial run = {trial};
-    MR_TRY(mr_trial_expect(trial,
-                           "mkdir kept && cd kept && mkdir -m 700 empty && ln -s run link &&\n"
-                           "printf '\\377\\000' >run && chmod 755 run && chmod 555 . &&\n"
-                           "echo noted >~/.moorage-note",
-                           ""));
+    MR_TRY(expect_snapshot_step(trial, "make", ""));
     moor_snapshot_options options = {.paths = MOOR_LIST("kept", "~/.moorage-note")};
     MR_TRY(mr_sandbox_snapshot(run.trial->client, &run.trial->sandbox, &options, &run.snapshot));
     int code = mr_protect(spoil_and_revert, &run);

@@ -52,10 +52,7 @@ static int write_inbox(trial_journal *run, int64_t offset, const char *text, int
 int mr_check_journal(void *trial)
 {
     trial_journal *run = MR_NEW(trial_journal);
-    MR_TRY(launch_journaled(trial,
-                            "echo ready; read -r a; echo \"$a\" >/dev/stdout\n"
-                            "read -r b; printf %s \"$b\"; echo trouble >&2; exit 3",
-                            run));
+    MR_TRY(launch_journaled(trial, mr_sh_checks_echo, run));
     MR_TRY(write_inbox(run, 0, "one\nt", 0));
     MR_TRY(follow_journaled(run, "one\n"));
     MR_TRY(write_inbox(run, 0, "one\n", 5));
@@ -78,7 +75,7 @@ int mr_check_journal(void *trial)
 int mr_check_journal_kill(void *trial)
 {
     trial_journal *run = MR_NEW(trial_journal);
-    MR_TRY(launch_journaled(trial, mr_unruly_tree, run));
+    MR_TRY(launch_journaled(trial, mr_sh_checks_unruly_tree, run));
     MR_TRY(follow_journaled(run, "grown\n"));
     MR_TRY(mr_journal_kill(run->journal));
     MR_TRY(mr_trial_expect_tree_gone(trial));

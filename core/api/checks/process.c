@@ -68,7 +68,7 @@ int mr_check_process_signal(void *arg)
 {
     const mr_trial *trial = arg;
     trial_process run;
-    MR_TRY(spawn_trial(trial, mr_unruly_tree, MOOR_INIT(moor_spawn_options), &run));
+    MR_TRY(spawn_trial(trial, mr_sh_checks_unruly_tree, MOOR_INIT(moor_spawn_options), &run));
     MR_TRY(follow_trial(&run, "grown\n"));
     MR_TRY(mr_process_signal(trial->client, &run.process, "KILL"));
     MR_TRY(mr_trial_expect_tree_gone(trial));

@@ -3,6 +3,7 @@
 #define MR_API_CHECKS_PROVIDER_H
 
 #include "api/checks/checks.h"
+#include "guest/scripts_gen.h"
 #include "sandbox/operations.h"
 
 typedef struct {
@@ -17,8 +18,7 @@ typedef struct {
 /* Runs shell text, and fails the check unless it exits with 0 and prints exactly `expected`. */
 int mr_trial_expect(const mr_trial *trial, const char *text, const char *expected);
 
-/* Shell text that starts children which are hard to kill, prints "grown", and waits for them. */
-extern const char mr_unruly_tree[];
+/* That of mr_sh_checks_unruly_tree. */
 int mr_trial_expect_tree_gone(const mr_trial *trial);
 
 int mr_check_timeout(void *trial);

@@ -5,40 +5,16 @@
 
 enum { CONCURRENT_COMMANDS = 6 };
 
-/* Prints the ids in the file $1 whose processes live. */
-#define LIST_SURVIVORS                                                                             \
-    "survivors() { for pid in $(cat \"$1\"); do\n"                                                 \
-    "  ! grep -q '^State:.[^ZX]' /proc/$pid/status 2>/dev/null || echo \"$pid lives\"\n"           \
-    "done; }\n"
-
-/* Each child is tied to its command in a different way: by parent, variables or session. */
-const char mr_unruly_tree[] =
-    "child='trap \"\" HUP INT TERM; echo $$ >>tree; exec sleep 600'\n"
-    "echo $$ >tree\n"
-    "sh -c \"$child\" &\n"
-    "env -i \"PATH=$PATH\" setsid sh -c \"$child\" &\n"
-    "(setsid sh -c \"$child\" &)\n"
-    "(env -i \"PATH=$PATH\" sh -c \"$child\" &)\n"
-    "until [ $(wc -l <tree) = 5 ]; do sleep 0.05; done\n"
-    "echo grown\n"
-    "wait\n";
-
 static int grow_tree(const mr_trial *trial, const moor_exec_options *options,
                      moor_exec_result *result)
 {
-    return mr_sandbox_exec(trial->client, &trial->sandbox, MOOR_LIST("sh", "-c", mr_unruly_tree),
-                           options, result);
+    return mr_sandbox_exec(trial->client, &trial->sandbox,
+                           MOOR_LIST("sh", "-c", mr_sh_checks_unruly_tree), options, result);
 }
 
 int mr_trial_expect_tree_gone(const mr_trial *trial)
 {
-    return mr_trial_expect(trial,
-                           LIST_SURVIVORS
-                           "for try in 1 2 3 4 5; do\n"
-                           "  [ -z \"$(survivors tree)\" ] || sleep 1\n"
-                           "done\n"
-                           "survivors tree",
-                           "");
+    return mr_trial_expect(trial, mr_sh_checks_survivors, "");
 }
 
 /* A slow sandbox gets longer, until the tree has had time to grow. */
@@ -77,7 +53,7 @@ int mr_check_background_child(void *trial)
 {
     MR_TRY(mr_trial_expect(trial, "sleep 600 & echo $! >child; echo started", "started\n"));
     return mr_trial_expect(
-        trial, LIST_SURVIVORS "[ -z \"$(survivors child)\" ] || echo alive; kill $(cat child)",
+        trial, "grep -q '^State:.[^ZX]' /proc/$(cat child)/status && echo alive; kill $(cat child)",
         "alive\n");
 }
 
@@ -93,8 +69,7 @@ static int meet_the_others(void *arg)
     const concurrent_command *command = arg;
     return mr_trial_expect(
         command->trial,
-        mr_format("echo >>met; until [ $(wc -l <met) = %d ]; do sleep 0.1; done\n"
-                  "echo %d",
+        mr_format("echo >>met; until [ $(wc -l <met) = %d ]; do sleep 0.1; done; echo %d",
                   CONCURRENT_COMMANDS, command->number),
         mr_format("%d\n", command->number));
 }

@@ -31,10 +31,8 @@ int mr_check_manifest(void *trial)
 int mr_check_git(void *arg)
 {
     const mr_trial *trial = arg;
-    MR_TRY(mr_trial_expect(trial,
-                           "mkdir repository && cd repository && : >'odd name' &&\n"
-                           "if command -v git >/dev/null; then git init -q; fi",
-                           ""));
+    MR_TRY(mr_trial_expect(trial, "mkdir repository && : >'repository/odd name'", ""));
+    MR_TRY(mr_trial_expect(trial, "! command -v git >/dev/null || git -C repository init -q", ""));
     moor_git_status status = {0};
     int code = mr_sandbox_git_status(trial->client, &trial->sandbox,
                                      &(moor_git_status_options){.cwd = "repository"}, &status);

@@ -1,18 +1,6 @@
 /* A clone is made in a scratch folder, and is checked out in its own without the token. */
 #include "sandbox/git/transfer.h"
 
-/* $1 is the work tree, $2 the clone, and $3 the subpath. read-tree overwrites no file. */
-static const char settle_script[] =
-    "set -e; mkdir -p \"$1\"; cd \"$1\"; export LANGUAGE=en\n"
-    "if [ -n \"$3\" ]; then\n"
-    "  exec git --git-dir=\"$2\" --work-tree=. read-tree -m -u \"HEAD:$3\"\n"
-    "fi\n"
-    "if [ -e .git ] || [ -L .git ]; then echo \"$1/.git already exists\" >&2; exit 1; fi\n"
-    "trap 'rm -rf .git' EXIT\n"
-    "mv \"$2\" .git; git init -q\n"
-    "if git rev-parse -q --verify HEAD >/dev/null; then git read-tree -m -u HEAD; fi\n"
-    "trap - EXIT\n";
-
 static bool is_commit_id(const char *ref)
 {
     size_t digits = ref ? strspn(ref, "0123456789abcdef") : 0;
@@ -64,12 +52,11 @@ int mr_git_clone(const mr_sandbox *sandbox, const char *url, const moor_git_clon
     MR_TRY(download_clone(transfer, url, options, &clone));
 
     const char *subpath = options->subpath ? options->subpath : "";
+    mr_script script = {.text = mr_sh_git_check_out,
+                        MOOR_LIST(mr_sandbox_path(sandbox, options->cwd), clone.scratch,
+                                  subpath + strspn(subpath, "/"))};
     moor_exec_result result;
-    MR_TRY(mr_sandbox_run(sandbox,
-                          MOOR_LIST("sh", "-c", settle_script, "sh",
-                                    mr_sandbox_path(sandbox, options->cwd), clone.scratch,
-                                    subpath + strspn(subpath, "/")),
-                          &(moor_exec_options){0}, &result));
+    MR_TRY(mr_sandbox_run(sandbox, mr_script_argv(&script), &(moor_exec_options){0}, &result));
     return mr_git_conclude(sandbox, "clone", &result, mr_mask_new(NULL));
 }
 

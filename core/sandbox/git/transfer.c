@@ -4,34 +4,6 @@
 #include "io/task.h"
 #include "sandbox/lifecycle.h"
 
-#define GIT_NO_SETTINGS                                                                            \
-    "export HOME=/dev/null XDG_CONFIG_HOME=/dev/null GIT_CONFIG_GLOBAL=/dev/null "                 \
-    "GIT_CONFIG_NOSYSTEM=1\n"
-
-/* $1 is the scratch repository, and $2 a folder of the user's. */
-static const char borrow_script[] =
-    "set -e; cd \"$2\"\n"
-    "format=$(git rev-parse --show-object-format)\n"
-    "common=$(git rev-parse --path-format=absolute --git-common-dir)\n"
-    "refs=$(git for-each-ref --format='%(objectname) %(refname)' refs/heads refs/remotes)\n"
-    "cd /\n" GIT_NO_SETTINGS
-    "git init -q --bare --template= --object-format=\"$format\" \"$1\"\n"
-    "rm -r \"$1/objects\"; ln -s \"$common/objects\" \"$1/objects\"\n"
-    "[ -z \"$refs\" ] || printf '%s\\n' \"$refs\" >\"$1/packed-refs\"\n"
-    "[ ! -f \"$common/shallow\" ] || cp \"$common/shallow\" \"$1/shallow\"\n";
-
-/*
- * The credentials come by stdin. A redirect would take them elsewhere, and housekeeping would drop
- * the borrowed objects that only the user's repository refers to.
- */
-static const char authenticated_script[] =
-    "read -r credentials || exit\n" GIT_NO_SETTINGS
-    "export LANGUAGE=en GIT_TERMINAL_PROMPT=0 GIT_ALLOW_PROTOCOL=http:https GIT_CONFIG_COUNT=1\n"
-    "export GIT_CONFIG_KEY_0=http.extraHeader\n"
-    "export GIT_CONFIG_VALUE_0=\"Authorization: Basic $credentials\"\n"
-    "exec git -c http.followRedirects=false -c core.hooksPath=/dev/null -c gc.auto=0 \\\n"
-    "  -c maintenance.auto=false \"$@\" </dev/null\n";
-
 /* The host chose these, and the remote may be out of reach without them. */
 static const char *const route_variables[] = {
     "http_proxy", "https_proxy", "HTTPS_PROXY",    "all_proxy",      "ALL_PROXY",
@@ -83,7 +55,7 @@ int mr_git_transfer_borrow(const mr_git_transfer *transfer)
     if (!transfer->token)
         return 0;
     const mr_sandbox *sandbox = transfer->git.sandbox;
-    mr_script script = {"preparing the transfer", borrow_script,
+    mr_script script = {"preparing the transfer", mr_sh_git_borrow,
                         MOOR_LIST(transfer->scratch, mr_sandbox_path(sandbox, transfer->git.cwd))};
     return mr_sandbox_script(sandbox, &script, NULL);
 }
@@ -94,7 +66,7 @@ static int run_authenticated(const mr_git_transfer *transfer, const char *const 
 {
     const mr_sandbox *sandbox = transfer->git.sandbox;
     mr_list *argv = mr_list_new(), *env = mr_list_new();
-    mr_list_extend(argv, MOOR_LIST("sh", "-c", authenticated_script, "sh"));
+    mr_list_extend(argv, mr_script_argv(&(mr_script){.text = mr_sh_git_authenticated}));
     if (!mr_equal(*args, "clone"))
         mr_list_add(argv, mr_format("--git-dir=%s", transfer->scratch));
     mr_list_extend(argv, args);

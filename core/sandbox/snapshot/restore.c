@@ -1,16 +1,8 @@
 /* Filling a sandbox from a snapshot, or from another sandbox. */
-#include "guest/kill_tree.h"
 #include "sandbox/changes/baseline.h"
 #include "sandbox/secrets.h"
 #include "sandbox/snapshot/parts.h"
 #include "sandbox/snapshot/snapshot.h"
-
-/* MARK STATE BASELINE SECRETS */
-static const char disown_script[] =
-    "kill_tree \"$1\" || exit\n"
-    "for entry in \"$2\"/* \"${4%/*}\"/*; do\n"
-    "  case $entry in \"$3\" | \"${4%/*}\" | \"$4\") ;; *) rm -rf \"$entry\" || exit ;; esac\n"
-    "done\n";
 
 int mr_snapshot_unpack(const mr_part *parts, const mr_snapshot *snapshot, mr_mender *mender)
 {
@@ -113,8 +105,7 @@ int mr_fork_disown(const mr_sandbox *sandbox, const mr_sandbox *source)
     MR_SCOPE;
     const char *const *secrets;
     MR_TRY(mr_secrets_load_all(sandbox, &secrets));
-    mr_script script = {"clearing the fork of its source's work",
-                        mr_format("%s%s", mr_kill_tree_function, disown_script),
+    mr_script script = {"clearing the fork of its source's work", mr_sh_snapshot_detach,
                         MOOR_LIST(mr_sandbox_mark(source), sandbox->box.layout->state,
                                   mr_baseline_of(sandbox).path,
                                   mr_secrets_path(sandbox, MR_SANDBOX_SECRETS))};

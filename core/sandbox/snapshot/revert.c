@@ -2,7 +2,6 @@
  * A revert is all or nothing. The sandbox's record names the snapshot from before the first file
  * goes until the last is back, and whoever next loads the sandbox finishes what a dead host began.
  */
-#include "guest/kill_tree.h"
 #include "sandbox/changes/baseline.h"
 #include "sandbox/origin.h"
 #include "sandbox/snapshot/parts.h"
@@ -11,8 +10,7 @@
 
 static int end_processes(const mr_sandbox *sandbox)
 {
-    mr_script script = {"ending the sandbox's processes",
-                        mr_format("%s\nkill_tree \"$1\"", mr_kill_tree_function),
+    mr_script script = {"ending the sandbox's processes", mr_sh_tree_kill,
                         MOOR_LIST(mr_sandbox_mark(sandbox))};
     return mr_sandbox_script(sandbox, &script, NULL);
 }

@@ -24,19 +24,6 @@ static const char *const private_conda_parts[] = {
     "conda-meta", "condarc", "condarc.d", "envs", "etc", "pip.conf", "pkgs", NULL,
 };
 
-/*
- * MOUNTED PLACE. The place is a real folder, and its files are real, so that git
- * ignores it as it does on the host. Nothing is mounted there, so the sandbox can replace it.
- */
-static const char place_venv_script[] =
-    "mkdir -p \"$2\" || exit\n"
-    "for part in \"$1\"/* \"$1\"/.gitignore; do\n"
-    "  if [ -e \"$2/${part##*/}\" ] || [ -L \"$2/${part##*/}\" ]; then continue\n"
-    "  elif [ -d \"$part\" ]; then ln -s \"$part\" \"$2\" || exit\n"
-    "  elif [ -f \"$part\" ]; then cp \"$part\" \"$2\" || exit\n"
-    "  fi\n"
-    "done\n";
-
 static const char *folder_above(const char *path)
 {
     return mr_memdup(path, (size_t)(strrchr(path, '/') - path));
@@ -212,7 +199,7 @@ int mr_venvs_place(const mr_toolchains *toolchains, const mr_sandbox *sandbox)
                            "the environment %s needs the workspace at the path of its folder, "
                            "which is taken here; give --workspace %s",
                            venv->path, mr_shell_quote(toolchains->folder));
-        mr_script place = {"placing the virtual environment", place_venv_script,
+        mr_script place = {"placing the virtual environment", mr_sh_workspace_venv,
                            MOOR_LIST(venv->mounted, mr_venv_path(venv, sandbox))};
         if (venv->mounted)
             MR_TRY(mr_sandbox_script(sandbox, &place, NULL));

@@ -11,16 +11,10 @@
 
 typedef int (*workspace_work)(const mr_workspace *workspace, const void *item);
 
-/* $1 is the workspace. It prints a link on the way to the path $2, if there is one. */
-static const char find_link_script[] =
-    "cd \"$1\" || exit; path=./$2\n"
-    "until [ \"$path\" = . ] || [ -L \"$path\" ]; do path=${path%/*}; done\n"
-    "[ \"$path\" = . ] || printf %s \"${path#./}\"\n";
-
 /* A repository or an earlier step may have brought a link that leads out of the workspace. */
 static int refuse_links(const mr_workspace *workspace, const char *path)
 {
-    mr_script script = {"looking for links", find_link_script,
+    mr_script script = {"looking for links", mr_sh_workspace_find_link,
                         MOOR_LIST(mr_sandbox_path(workspace->sandbox, NULL), path)};
     mr_bytes link;
     MR_TRY(mr_sandbox_script(workspace->sandbox, &script, &link));

@@ -1,0 +1,14 @@
+from guest import guest  # noqa: F401
+
+EXPORTS = b"export 'A=it'\\''s\n$x'\nexport 'B='\n"
+
+
+def test_secrets_are_saved_privately_and_read_back(guest):
+    file = guest.folder / "secrets" / "sandbox"
+    assert guest.run("secrets/values", file, "A") == b""
+    guest.run("secrets/save", file, len(EXPORTS), input=EXPORTS)
+    assert (file.stat().st_mode & 0o777, file.parent.stat().st_mode & 0o777) == (0o600, 0o700)
+    assert guest.run("secrets/values", file, "B", "A") == b"\0it's\n$x\0"
+
+    guest.failure("secrets/save", file, 99, input=b"export 'A=cut")
+    assert guest.run("secrets/files", f"{file.parent}/") == EXPORTS
