@@ -2854,6 +2854,9 @@ type SandboxOptions struct {
 	// A sandbox to return in place of a new one, by any name that "Client.sandbox" takes. The other
 	// options are compared with it, as for a "key".
 	Existing string `json:"existing"`
+	// Capabilities that you will use later, such as "pause". If the provider lacks one, the call
+	// fails before anything is made.
+	Needs []string `json:"needs"`
 }
 
 // CreateSandbox creates a sandbox. If a step of its set-up fails, it is destroyed.

@@ -2139,6 +2139,11 @@ export interface SandboxOptions extends CallOptions {
    * other options are compared with it, as for a `key`.
    */
   existing?: string | null | undefined;
+  /**
+   * Capabilities that you will use later, such as `pause`. If the provider lacks one, the call
+   * fails before anything is made.
+   */
+  needs?: readonly string[] | null | undefined;
 }
 
 export interface SandboxesOptions extends CallOptions {

@@ -2969,6 +2969,7 @@ static const mr_field client_create_sandbox_arguments[] = {
     {"include", MR_STRING, MR_LIST, offsetof(client_create_sandbox_args, options.include), NULL},
     {"workspace", MR_STRING, 0, offsetof(client_create_sandbox_args, options.workspace), NULL},
     {"existing", MR_STRING, 0, offsetof(client_create_sandbox_args, options.existing), NULL},
+    {"needs", MR_STRING, MR_LIST, offsetof(client_create_sandbox_args, options.needs), NULL},
     {0},
 };
 

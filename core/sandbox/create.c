@@ -323,6 +323,13 @@ static int read_options(const moor_sandbox_options *given, moor_sandbox_options 
                             : 0;
 }
 
+static int check_needs(const mr_provider *provider, const moor_sandbox_options *options)
+{
+    MR_EACH (const char, name, options->needs)
+        MR_TRY(mr_require_capability(provider, name));
+    return 0;
+}
+
 static int try_to_create(mr_client *client, const moor_sandbox_options *given,
                          const mr_sandbox *source, const char **made, bool *overtaken)
 {
@@ -334,6 +341,7 @@ static int try_to_create(mr_client *client, const moor_sandbox_options *given,
     options->provider = options->provider ? options->provider : "bubblewrap";
     mr_provider *provider;
     MR_TRY(mr_find_provider(client, options->provider, &provider));
+    MR_TRY(check_needs(provider, options));
     const char *id = mr_random_id();
     mr_sandbox_record record = {
         .status = MOOR_SANDBOX_STATUS_CREATING,
@@ -391,6 +399,7 @@ int mr_sandbox_take_up(mr_client *client, const char *id, const moor_sandbox_opt
     mr_sandbox *sandbox;
     MR_TRY(read_options(given, &options, &workspace));
     MR_TRY(mr_sandbox_load(client, id, &sandbox));
+    MR_TRY(check_needs(sandbox->box.provider, options));
     workspace.sandbox = sandbox;
     return mr_identity_resume(sandbox, options, &workspace, NULL) ? mr_mask_failure(workspace.mask)
                                                                   : 0;

@@ -213,6 +213,11 @@ typedef struct moor_sandbox_options {
      * other options are compared with it, as for a `key`.
      */
     const char *existing;
+    /*
+     * Capabilities that you will use later, such as `pause`. If the provider lacks one, the call
+     * fails before anything is made. Ends with NULL.
+     */
+    const char *const *needs;
 } moor_sandbox_options;
 
 /* Creates a sandbox. If a step of its set-up fails, it is destroyed. */

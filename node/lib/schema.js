@@ -1883,6 +1883,7 @@ exports.operations = {
     { name: "include", wire: "include", kind: "string", list: true },
     { name: "workspace", wire: "workspace", kind: "string" },
     { name: "existing", wire: "existing", kind: "string" },
+    { name: "needs", wire: "needs", kind: "string", list: true },
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },

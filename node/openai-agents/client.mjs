@@ -78,9 +78,13 @@ export class MoorageSandboxClient {
       ...create,
       secrets: { ...create.secrets, ...Object.fromEntries(secrets) },
       mounts: [...(create.mounts ?? []), ...mounts],
+      needs: [
+        ...(create.needs ?? []),
+        ...(state.pauseOnExit ? ["pause"] : []),
+        ...(state.allowedPorts.length ? ["ports"] : []),
+      ],
     });
     try {
-      await this.#checkCapabilities(sandbox, state);
       Object.assign(state, { sandboxId: sandbox.id, exposedPorts: {} });
       const session = await openSession(sandbox, state);
       await translated(sandbox.mkdir(session.root), { denied: sdk.SandboxUnsupportedFeatureError });
@@ -89,22 +93,6 @@ export class MoorageSandboxClient {
     } catch (error) {
       await sandbox.destroy();
       throw error;
-    }
-  }
-
-  /**
-   * Now, and not after the agent's work.
-   * @param {Sandbox} sandbox @param {api.MoorageSessionState} state
-   */
-  async #checkCapabilities(sandbox, { pauseOnExit, allowedPorts }) {
-    for await (const { name, capabilities } of (await this.#open()).providers()) {
-      if (!sandbox.id.startsWith(`${name}/`)) continue;
-      if (pauseOnExit && !capabilities.includes("pause")) {
-        throw unsupported("pauseOnExit", `the provider ${name} cannot pause`);
-      }
-      if (allowedPorts.length && !capabilities.includes("ports")) {
-        throw unsupported("exposedPorts", `the provider ${name} has no ports`);
-      }
     }
   }
 

@@ -565,6 +565,7 @@ class Client(b.BlockingHandle):
         include: t.Sequence[str | os.PathLike[str]] | None = None,
         workspace: str | os.PathLike[str] | None = None,
         existing: str | os.PathLike[str] | None = None,
+        needs: t.Sequence[str | os.PathLike[str]] | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> Sandbox:
         """Creates a sandbox. If a step of its set-up fails, it is destroyed.
@@ -608,6 +609,8 @@ class Client(b.BlockingHandle):
                 provider's choice.
             existing: A sandbox to return in place of a new one, by any name that
                 `Client.sandbox` takes. The other options are compared with it, as for a `key`.
+            needs: Capabilities that you will use later, such as `pause`. If the provider lacks
+                one, the call fails before anything is made.
             deadline: Seconds until the call fails with DeadlineError.
         """
         return t.cast("Sandbox", self._call(_OP_CLIENT_CREATE_SANDBOX, {
@@ -639,6 +642,7 @@ class Client(b.BlockingHandle):
             "include": include,
             "workspace": workspace,
             "existing": existing,
+            "needs": needs,
             "deadline": deadline,
         }))
 
@@ -3230,6 +3234,7 @@ class AsyncClient(b.AwaitingHandle):
         include: t.Sequence[str | os.PathLike[str]] | None = None,
         workspace: str | os.PathLike[str] | None = None,
         existing: str | os.PathLike[str] | None = None,
+        needs: t.Sequence[str | os.PathLike[str]] | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> AsyncSandbox:
         """Creates a sandbox. If a step of its set-up fails, it is destroyed.
@@ -3273,6 +3278,8 @@ class AsyncClient(b.AwaitingHandle):
                 provider's choice.
             existing: A sandbox to return in place of a new one, by any name that
                 `Client.sandbox` takes. The other options are compared with it, as for a `key`.
+            needs: Capabilities that you will use later, such as `pause`. If the provider lacks
+                one, the call fails before anything is made.
             deadline: Seconds until the call fails with DeadlineError.
         """
         return t.cast("AsyncSandbox", await self._call(_OP_CLIENT_CREATE_SANDBOX, {
@@ -3304,6 +3311,7 @@ class AsyncClient(b.AwaitingHandle):
             "include": include,
             "workspace": workspace,
             "existing": existing,
+            "needs": needs,
             "deadline": deadline,
         }))
 
@@ -6127,6 +6135,7 @@ _OP_CLIENT_CREATE_SANDBOX = c.Operation("client.create_sandbox", (
     s.Field("include", k.List(k.STRING)),
     s.Field("workspace", k.STRING),
     s.Field("existing", k.STRING),
+    s.Field("needs", k.List(k.STRING)),
     s.Field("deadline", k.SECONDS),
 ), _SANDBOX, None)
 _OP_CLIENT_SANDBOX = c.Operation("client.sandbox", (

@@ -86,9 +86,10 @@ class MoorageSandboxClient(BaseSandboxClient[MoorageSandboxClientOptions | None]
             for grant in state.manifest.extra_path_grants
             if grant.host_path
         ]
+        needs = {"pause": state.pause_on_exit, "ports": state.exposed_ports}
+        options["needs"] = [*options.get("needs", ()), *filter(needs.get, needs)]
         sandbox = await self.client.create_sandbox(**options)
         try:
-            await self._check_capabilities(sandbox, state)
             root = await _make_root(sandbox, state)
         except BaseException:
             await sandbox.destroy()
@@ -96,17 +97,6 @@ class MoorageSandboxClient(BaseSandboxClient[MoorageSandboxClientOptions | None]
         state.manifest = state.manifest.model_copy(update={"root": root})
         state.sandbox_id, state.workspace_root_ready = sandbox.id, False
         return sandbox
-
-    async def _check_capabilities(
-        self, sandbox: AsyncSandbox, state: MoorageSandboxSessionState
-    ) -> None:
-        """Now, and not after the agent's work."""
-        name = sandbox.id.partition("/")[0]
-        able = {one.name: one.capabilities async for one in self.client.providers()}[name]
-        if state.pause_on_exit and "pause" not in able:
-            raise unsupported(f"pause_on_exit: the provider {name} cannot pause")
-        if state.exposed_ports and "ports" not in able:
-            raise unsupported(f"exposed_ports: the provider {name} has no ports")
 
     async def _wake(self, id: str) -> AsyncSandbox | None:
         with suppress(NotFoundError):

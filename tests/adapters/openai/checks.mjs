@@ -199,8 +199,8 @@ test("what a provider cannot do is the SDK's error", async () => {
   const folders = await onFolders();
   const withUser = { manifest: { users: ["no-such-user"] } };
   for (const [words, args, options] of [
-    ["cannot pause", {}, { ...folders, pauseOnExit: true }],
-    ["has no ports", { options: { exposedPorts: [80] } }, folders],
+    ["pause: the provider", {}, { ...folders, pauseOnExit: true }],
+    ["ports: the provider", { options: { exposedPorts: [80] } }, folders],
     ["image", {}, { create: { image: "debian" } }],
     ["Read-only", { manifest: { root: "/usr/app" } }],
     ["neither root nor", withUser],

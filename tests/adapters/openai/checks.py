@@ -281,8 +281,8 @@ async def test_a_workspace_moves_to_another_provider():
 async def test_what_a_provider_cannot_do_is_the_sdks_error(on_folders):
     with_user = Manifest(users=[User(name="no-such-user")])
     for words, manifest, options in [
-        ("cannot pause", None, {**on_folders, "pause_on_exit": True}),
-        ("has no ports", None, {**on_folders, "exposed_ports": [80]}),
+        ("pause: the provider", None, {**on_folders, "pause_on_exit": True}),
+        ("ports: the provider", None, {**on_folders, "exposed_ports": [80]}),
         ("image", None, {"create": {"image": "debian"}}),
         ("root: ", Manifest(root="/usr/app"), {}),
         ("neither root nor", with_user, {}),

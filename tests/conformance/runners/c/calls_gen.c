@@ -1053,6 +1053,7 @@ static moor_error *client_create_sandbox(call *c)
     options.include = to_list(to_string, option(c, "include"));
     options.workspace = to_string(option(c, "workspace"));
     options.existing = to_string(option(c, "existing"));
+    options.needs = to_list(to_string, option(c, "needs"));
     moor_sandbox *out;
     moor_error *error = moor_client_create_sandbox(c->receiver, &options, &out);
     if (out)
