@@ -75,18 +75,19 @@ def test_the_command_is_fed_each_byte_once_however_the_bell_rings(run):
 
 def test_a_short_line_is_fed_without_starting_a_process(run):
     def faults_of_children():
-        feeder = (run.control / "feeder").read_text().strip()
-        return Path(f"/proc/{feeder}/stat").read_text().rsplit(")")[-1].split()[8]
+        return (feeder / "stat").read_text().rsplit(")")[-1].split()[8]
 
     run.launch("exec cat")
-    run.write(0, b"a\n", ring=0)
-    run.await_output(b"a\n")
-    counts = set()
-    for offset in 2, 4, 6, 8:
+    pid_file = run.control / "feeder"
+    feeder = Path("/proc", wait_until(lambda: pid_file.exists() and pid_file.read_text()).strip())
+    wait_until(lambda: os.path.realpath(feeder / "fd/0").endswith("bell"))
+    before = faults_of_children()
+    for offset in 0, 2:
         run.write(offset, b"a\n", ring=offset)
-        run.await_output(b"a\n" * (offset // 2 + 1))
-        counts.add(faults_of_children())
-    assert len(counts) <= 2  # the first `cat` may have been slow enough to take one line itself
+    run.await_output(b"a\na\n")
+    assert faults_of_children() == before
+    run.write(4, b"b\n")
+    wait_until(lambda: faults_of_children() != before)
 
 
 def test_a_journal_that_was_replaced_or_deleted_has_no_size(run):

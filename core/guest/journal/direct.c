@@ -262,7 +262,8 @@ int mr_direct_append(mr_journal *journal, mr_bytes data, bool *done)
     if (!*done)
         return 0;
 
-    /* If another writer came between, the line's offset is not known. */
+    /* O_APPEND overrides the offset. If another writer came between, the line's offset is not
+     * known. */
     int64_t offset = size_of(inbox);
     MR_TRY(write_at(inbox, data, offset, "the inbox"));
     bool is_last = size_of(inbox) == offset + (int64_t)data.size;

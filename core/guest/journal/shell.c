@@ -1,7 +1,4 @@
-/*
- * A journal's files through shell commands, for any provider. Each prints a line with a size, -1
- * for a file that is not there, before anything else.
- */
+/* A journal's files through scripts, for any provider. */
 #include <inttypes.h>
 #include <stdlib.h>
 
