@@ -1,4 +1,5 @@
 /* Journal names and exit records, against what TanStack AI's own functions give. */
+#include "guest/journal/journal.h"
 #include "guest/journal/names.h"
 #include "support.h"
 
@@ -96,5 +97,14 @@ TASK_TEST(journal, every_start_of_a_record_is_held_back)
     for (size_t size = start; size < strlen(text); size++)
         CHECK(mr_journal_partial_record((mr_bytes){text, size}) == size - start);
     CHECK(mr_journal_partial_record(mr_text("{\"other\":")) == 0);
+    return 0;
+}
+
+TASK_TEST(journal, only_a_short_line_of_plain_text_is_left_to_the_shell)
+{
+    CHECK_TEXT(mr_journal_ring(12, mr_text("{\"a\": \"\\n\"}\n")), "12");
+    MR_EACH (const char, other, MOOR_LIST("", "half", "a\nb\n", "é\n", TEN(X200) "\n"))
+        CHECK_TEXT(mr_journal_ring(12, mr_text(other)), "");
+    CHECK_TEXT(mr_journal_ring(12, (mr_bytes){"a\0b\n", 4}), "");
     return 0;
 }
