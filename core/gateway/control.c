@@ -13,7 +13,7 @@ enum { ORDER_SIZE = MR_ALLOW_MAX * MR_HOST_TEXT_MAX + 64, ORDER_SECONDS = 10 };
 /* An errno that none of the calls here sets. */
 enum { TABLE_IS_FULL = ERANGE };
 
-#define DRAFT_FILE "gateway.draft"
+#define TEMPORARY_FILE "gateway.draft"
 
 typedef struct {
     const char *words[MR_ALLOW_MAX + 2];
@@ -27,9 +27,9 @@ static int order_number(const char *word)
     return (int)strtol(word, NULL, 10);
 }
 
-static bool publish_draft(FILE *draft, const char *name)
+static bool publish_file(FILE *file, const char *name)
 {
-    return draft && fclose(draft) == 0 && rename(DRAFT_FILE, name) == 0;
+    return file && fclose(file) == 0 && rename(TEMPORARY_FILE, name) == 0;
 }
 
 static void print_exposed(FILE *out, const mr_exposed *exposed)
@@ -46,8 +46,8 @@ static bool print_all_exposed(FILE *out, const mr_gateway *gateway)
 
 static bool save_exposed(const mr_gateway *gateway)
 {
-    FILE *draft = fopen(DRAFT_FILE, "we");
-    return print_all_exposed(draft, gateway) && publish_draft(draft, MR_PORTS_FILE);
+    FILE *file = fopen(TEMPORARY_FILE, "we");
+    return print_all_exposed(file, gateway) && publish_file(file, MR_PORTS_FILE);
 }
 
 static mr_exposed *find_exposed(mr_gateway *gateway, int port)
@@ -99,10 +99,10 @@ static bool open_proxy(mr_gateway *gateway)
 
 static bool obey_allow(mr_gateway *gateway, const gateway_order *order)
 {
-    FILE *draft = open_proxy(gateway) ? fopen(DRAFT_FILE, "we") : NULL;
-    for (int i = 1; draft && i < order->count; i++)
-        fprintf(draft, "%s\n", order->words[i]);
-    if (!publish_draft(draft, MR_ALLOW_FILE))
+    FILE *file = open_proxy(gateway) ? fopen(TEMPORARY_FILE, "we") : NULL;
+    for (int i = 1; file && i < order->count; i++)
+        fprintf(file, "%s\n", order->words[i]);
+    if (!publish_file(file, MR_ALLOW_FILE))
         return false;
     mr_gateway_signal(0, SIGHUP);
     return mr_forwards_update(gateway);

@@ -10,7 +10,7 @@
 
 #include "gateway/gateway.h"
 
-#define DIRECT_DRAFT_FILE "direct.draft"
+#define DIRECT_TEMPORARY_FILE "direct.draft"
 
 static const char *const own_names[] = {"localhost", "127.0.0.1", "::1", "0.0.0.0", MR_HOSTNAME};
 enum { OWN_NAME_COUNT = sizeof own_names / sizeof *own_names };
@@ -73,11 +73,11 @@ static void mark_proxied(const mr_hosts *entry, bool is_proxied[OWN_NAME_COUNT])
 
 static bool save_direct_names(const bool is_proxied[OWN_NAME_COUNT])
 {
-    FILE *draft = fopen(DIRECT_DRAFT_FILE, "we");
-    for (int i = 0; draft && i < OWN_NAME_COUNT; i++)
+    FILE *file = fopen(DIRECT_TEMPORARY_FILE, "we");
+    for (int i = 0; file && i < OWN_NAME_COUNT; i++)
         if (!is_proxied[i])
-            fprintf(draft, "%s\n", own_names[i]);
-    return draft && fclose(draft) == 0 && rename(DIRECT_DRAFT_FILE, MR_DIRECT_FILE) == 0;
+            fprintf(file, "%s\n", own_names[i]);
+    return file && fclose(file) == 0 && rename(DIRECT_TEMPORARY_FILE, MR_DIRECT_FILE) == 0;
 }
 
 bool mr_forwards_update(mr_gateway *gateway)

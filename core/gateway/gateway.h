@@ -1,6 +1,6 @@
 /*
  * The gateway is all that crosses a sandbox's network boundary: the proxy that leads out, and the
- * exposed ports that lead in. It is the keeper's program run outside the walls, in the sandbox's
+ * exposed ports that lead in. It is the keeper's program run outside bubblewrap, in the sandbox's
  * folder, from the first need until the keeper ends. The keeper lends it sockets, which stay in the
  * sandbox's network wherever they are used. Each connection gets a process.
  *

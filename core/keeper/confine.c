@@ -1,4 +1,4 @@
-/* What the keeper gives up behind the walls, for itself and every command, before it serves. */
+/* What the keeper gives up inside bubblewrap, for itself and every command, before it serves. */
 #include <errno.h>
 #include <grp.h>
 #include <linux/capability.h>

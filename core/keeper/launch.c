@@ -138,7 +138,7 @@ int mr_keeper_launch(char **args)
     if (!mr_keeper_take_flag(&args, "--"))
         return mr_keeper_serve(args);
 
-    /* When memory runs out, all that is behind walls goes before anything else, largest first. */
+    /* When memory runs out, an isolated sandbox goes before anything else, largest first. */
     tell_kernel("/proc/self/oom_score_adj", "1000");
     execv(args[0], args);
     return mr_keeper_complain(args[0]);

@@ -29,14 +29,15 @@ typedef struct {
     int64_t filled_disk; /* it was stopped for that, and the disk has had no room since */
 } mr_lifecycle;
 
-static inline bool mr_lifecycle_is_over(const mr_lifecycle *life, int64_t now)
+static inline bool mr_lifecycle_is_over(const mr_lifecycle *lifecycle, int64_t now)
 {
-    return life->ended || (life->expires && !life->renewal && now >= life->expires);
+    return lifecycle->ended ||
+           (lifecycle->expires && !lifecycle->renewal && now >= lifecycle->expires);
 }
 
 enum { MR_LIFECYCLE_PAUSE = 1, MR_LIFECYCLE_RESUME, MR_LIFECYCLE_TOUCH, MR_LIFECYCLE_EXTEND };
 
-/* What a host sends on a connection to the life socket. One byte answers it: 0, or an errno. */
+/* What a host sends on a connection to that socket. One byte answers it: 0, or an errno. */
 typedef struct {
     int32_t type;
     int32_t version;

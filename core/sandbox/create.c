@@ -149,7 +149,7 @@ static int set_up(sandbox_creation *creation)
     if (mr_length(options->secrets))
         MR_TRY(mr_secrets_save(sandbox, MR_SANDBOX_SECRETS, options->secrets));
     if (is_native_fork(creation))
-        MR_TRY(mr_fork_disown(sandbox, creation->source));
+        MR_TRY(mr_fork_detach(sandbox, creation->source));
     else if (creation->source)
         MR_TRY(mr_fork_fill(sandbox, creation->source, &creation->workspace.progress));
     if (creation->snapshot)
@@ -392,7 +392,7 @@ int mr_sandbox_create(mr_client *client, const moor_sandbox_options *given,
     }
 }
 
-int mr_sandbox_take_up(mr_client *client, const char *id, const moor_sandbox_options *given)
+int mr_sandbox_reuse(mr_client *client, const char *id, const moor_sandbox_options *given)
 {
     moor_sandbox_options *options = NULL;
     mr_workspace workspace;

@@ -15,7 +15,7 @@ int mr_sandbox_statuses(mr_client *client, const moor_sandbox *self,
                         moor_sandbox_info_callback each, void *payload);
 int mr_client_providers(mr_client *client, moor_provider_info_callback each, void *payload);
 
-/* Checks the options for a new sandbox's image, life and limits, and puts them in its spec. */
+/* Checks the options for a new sandbox's image, lifetime and limits, and puts them in its spec. */
 int mr_plan_lifecycle(const mr_provider *provider, const moor_sandbox_options *options,
                       moor_sandbox_spec *spec);
 

@@ -60,7 +60,7 @@ int mr_sandbox_amend(mr_client *client, const char *id,
 const char *mr_creation_lease(const char *id);
 
 /* For one that exists, in place of making one with these options: see identity.h. */
-int mr_sandbox_take_up(mr_client *client, const char *id, const moor_sandbox_options *options);
+int mr_sandbox_reuse(mr_client *client, const char *id, const moor_sandbox_options *options);
 
 /* Its key no longer finds it. */
 int mr_sandbox_drop_key(mr_client *client, const char *id);

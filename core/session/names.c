@@ -102,5 +102,5 @@ int mr_client_create_sandbox(mr_client *client, const moor_sandbox_options *opti
                        mr_strdup(mr_failed()->message));
     MR_TRY(code);
     out->id = sandbox->id;
-    return mr_sandbox_take_up(client, sandbox->id, options);
+    return mr_sandbox_reuse(client, sandbox->id, options);
 }

@@ -76,15 +76,16 @@ void fuzz_typed(mr_bytes input)
 
 static int read_masked(mr_source source, mr_buf *transcript)
 {
-    mr_cutter cutter = {mr_mask_new(MOOR_LIST("KEY=" SECRET)), mr_list_new(), mr_buf_new()};
+    mr_secret_remover remover = {mr_mask_new(MOOR_LIST("KEY=" SECRET)), mr_list_new(),
+                                 mr_buf_new()};
     mr_tar_entry entry = {"file"};
-    MR_TRY(mr_cut_entry(&cutter, &entry, &source));
+    MR_TRY(mr_cut_entry(&remover, &entry, &source));
     for (mr_bytes piece = mr_text("-"); piece.size;) {
         MR_TRY(source.read(source.self, &piece));
         mr_buf_add(transcript, piece.data, piece.size);
     }
     REQUIRE(!memmem(transcript->data, transcript->size, SECRET, strlen(SECRET)));
-    mr_buf_puts(transcript, cutter.lines->data);
+    mr_buf_puts(transcript, remover.lines->data);
     return 0;
 }
 

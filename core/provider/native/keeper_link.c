@@ -15,12 +15,12 @@ enum { KEEPER_REPLY_MS = 30000 };
 typedef struct {
     mr_piped_process piped;
     mr_keeper_link *link;
-} kept_process;
+} keeper_process;
 
 static int keeper_lost(const mr_keeper_link *link)
 {
-    mr_lifecycle life;
-    if (link->folder && mr_lifecycle_read(link->folder, &life) == 0 && life.filled_disk) {
+    mr_lifecycle lifecycle;
+    if (link->folder && mr_lifecycle_read(link->folder, &lifecycle) == 0 && lifecycle.filled_disk) {
         mr_fail(MOOR_UNAVAILABLE, MR_FILLED_DISK);
         mr_failed()->retryable = false;
         return MOOR_UNAVAILABLE;
@@ -151,9 +151,9 @@ int mr_keeper_run_builtin(mr_keeper_link *link, const char *const *argv, mr_byte
     return 0;
 }
 
-static int collect_kept(mr_piped_process *piped)
+static int collect_through_keeper(mr_piped_process *piped)
 {
-    mr_keeper_link *link = MR_OWNER(piped, kept_process, piped)->link;
+    mr_keeper_link *link = MR_OWNER(piped, keeper_process, piped)->link;
     mr_frame reply;
     MR_TRY(receive_reply(link, &reply, NULL, 0));
     if (reply.type != MR_WIRE_EXITED)
@@ -163,25 +163,25 @@ static int collect_kept(mr_piped_process *piped)
     return 0;
 }
 
-static int kill_kept(mr_process *process)
+static int kill_through_keeper(mr_process *process)
 {
-    kept_process *kept = MR_OWNER(process, kept_process, piped.process);
-    if (!kept->piped.exited)
-        mr_frame_send(*kept->link->fd, (mr_frame){.type = MR_WIRE_KILL}, NULL, 0);
+    keeper_process *child = MR_OWNER(process, keeper_process, piped.process);
+    if (!child->piped.exited)
+        mr_frame_send(*child->link->fd, (mr_frame){.type = MR_WIRE_KILL}, NULL, 0);
     return 0;
 }
 
 static int kill_and_collect(void *arg)
 {
-    kept_process *kept = arg;
-    kill_kept(&kept->piped.process);
-    return collect_kept(&kept->piped);
+    keeper_process *child = arg;
+    kill_through_keeper(&child->piped.process);
+    return collect_through_keeper(&child->piped);
 }
 
 /* Closing the link would kill the tree too, but the caller should return only once it is gone. */
-static void release_kept(void *resource)
+static void release_keeper_process(void *resource)
 {
-    if (!((kept_process *)resource)->piped.exited)
+    if (!((keeper_process *)resource)->piped.exited)
         mr_clean_up(kill_and_collect, resource);
 }
 
@@ -216,14 +216,14 @@ static int refuse_command(mr_keeper_link *link, const mr_frame *reply, const mr_
 
 int mr_keeper_spawn(mr_keeper_link *link, const mr_command *command, mr_process **out)
 {
-    kept_process *kept = MR_NEW(kept_process);
-    mr_piped_process *piped = &kept->piped;
+    keeper_process *child = MR_NEW(keeper_process);
+    mr_piped_process *piped = &child->piped;
     mr_piped_process_init(piped);
-    piped->process.kill = kill_kept;
-    piped->collect = collect_kept;
+    piped->process.kill = kill_through_keeper;
+    piped->collect = collect_through_keeper;
     piped->exit_fd = *link->fd;
     piped->exited = command->detach;
-    kept->link = link;
+    child->link = link;
 
     int *streams[] = {piped->output[0], piped->output[1], piped->input};
     int count = command->detach ? 0 : command->has_input ? 3 : 2;
@@ -232,7 +232,7 @@ int mr_keeper_spawn(mr_keeper_link *link, const mr_command *command, mr_process 
     MR_TRY(receive_reply(link, &reply, streams, count));
     if (reply.type != MR_WIRE_DONE)
         return refuse_command(link, &reply, command);
-    mr_defer(release_kept, kept);
+    mr_defer(release_keeper_process, child);
     for (int i = 0; i < count; i++)
         MR_TRY(check_received(*streams[i], false, "the command's stream"));
     *out = &piped->process;

@@ -173,9 +173,9 @@ static int launch_keeper(keeper_site *site)
     MR_TRY(mr_keeper_open_image(&fds[MR_KEEPER_IMAGE_FD - 3]));
     int log = openat(site->folder_fd, LOG_FILE, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     fds[MR_KEEPER_LOG_FD - 3] = *mr_own_fd(log);
-    int life = openat(site->folder_fd, MR_LIFECYCLE_FILE, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    fds[MR_KEEPER_LIFECYCLE_FILE_FD - 3] = *mr_own_fd(life);
-    if (log < 0 || life < 0)
+    int lifecycle = openat(site->folder_fd, MR_LIFECYCLE_FILE, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    fds[MR_KEEPER_LIFECYCLE_FILE_FD - 3] = *mr_own_fd(lifecycle);
+    if (log < 0 || lifecycle < 0)
         return mr_fail_errno("cannot write in %s", site->folder);
     fds[MR_KEEPER_RESERVE_FD - 3] = or_null_device(site->reserve);
     fds[MR_KEEPER_HELD_FD - 3] = or_null_device(site->held);

@@ -17,33 +17,33 @@ int mr_lifecycle_create(const char *folder, const moor_sandbox_spec *spec)
     if (!spec->ttl && !spec->idle_pause)
         return 0;
     int64_t ttl = MR_MAX((int64_t)(spec->ttl * 1000), 1);
-    mr_lifecycle life = {
+    mr_lifecycle lifecycle = {
         .version = MR_LIFECYCLE_VERSION,
         .expires = spec->ttl ? mr_wall_time() + ttl : 0,
         .renewal = spec->on_expiry == MOOR_EXPIRY_PAUSE ? ttl : 0,
         .idle_pause = (int64_t)(spec->idle_pause * 1000),
     };
     return mr_write_file(mr_format("%s/" MR_LIFECYCLE_FILE, folder),
-                         (mr_bytes){(const char *)&life, sizeof life}, 0600);
+                         (mr_bytes){(const char *)&lifecycle, sizeof lifecycle}, 0600);
 }
 
 /* The file is empty or missing until there is something to say. */
-static int load_life(const char *folder, mr_lifecycle *life)
+static int load_lifecycle(const char *folder, mr_lifecycle *lifecycle)
 {
     MR_SCOPE;
-    *life = (mr_lifecycle){0};
+    *lifecycle = (mr_lifecycle){0};
     int fd = *mr_own_fd(open(mr_format("%s/" MR_LIFECYCLE_FILE, folder), O_RDONLY | O_CLOEXEC));
-    if (fd < 0 ? errno != ENOENT : read(fd, life, sizeof *life) < 0)
+    if (fd < 0 ? errno != ENOENT : read(fd, lifecycle, sizeof *lifecycle) < 0)
         return mr_fail_errno("cannot read %s/" MR_LIFECYCLE_FILE, folder);
-    if (life->version > MR_LIFECYCLE_VERSION)
+    if (lifecycle->version > MR_LIFECYCLE_VERSION)
         return mr_fail(MOOR_UNSUPPORTED, "the sandbox is from a newer Moorage; upgrade Moorage");
     return 0;
 }
 
-int mr_lifecycle_read(const char *folder, mr_lifecycle *life)
+int mr_lifecycle_read(const char *folder, mr_lifecycle *lifecycle)
 {
-    MR_TRY(load_life(folder, life));
-    if (mr_lifecycle_is_over(life, mr_wall_time()))
+    MR_TRY(load_lifecycle(folder, lifecycle));
+    if (mr_lifecycle_is_over(lifecycle, mr_wall_time()))
         return mr_fail(MOOR_NOT_FOUND, "the sandbox expired: its time to live ran out");
     return 0;
 }
@@ -51,21 +51,21 @@ int mr_lifecycle_read(const char *folder, mr_lifecycle *life)
 int mr_lifecycle_status(const char *folder, mr_box_state *state)
 {
     MR_SCOPE;
-    mr_lifecycle life;
+    mr_lifecycle lifecycle;
     int *keeper = mr_own_fd(-1);
     int code = mr_keeper_dial(folder, MR_LIFECYCLE_SOCKET, keeper);
     if (code && code != MOOR_NOT_FOUND)
         return code;
-    MR_TRY(load_life(folder, &life));
-    state->expires = life.expires;
-    state->why_stopped = life.filled_disk ? MR_FILLED_DISK : NULL;
+    MR_TRY(load_lifecycle(folder, &lifecycle));
+    state->expires = lifecycle.expires;
+    state->why_stopped = lifecycle.filled_disk ? MR_FILLED_DISK : NULL;
     state->elsewhere = code == MOOR_NOT_FOUND;
-    if (state->elsewhere || mr_lifecycle_is_over(&life, mr_wall_time()))
+    if (state->elsewhere || mr_lifecycle_is_over(&lifecycle, mr_wall_time()))
         state->status = MOOR_SANDBOX_STATUS_GONE;
     else if (*keeper < 0)
         state->status = MOOR_SANDBOX_STATUS_STOPPED;
     else
-        state->status = life.pause ? MOOR_SANDBOX_STATUS_PAUSED : MOOR_SANDBOX_STATUS_RUNNING;
+        state->status = lifecycle.pause ? MOOR_SANDBOX_STATUS_PAUSED : MOOR_SANDBOX_STATUS_RUNNING;
     return 0;
 }
 
@@ -90,8 +90,8 @@ int mr_lifecycle_send(const char *folder, mr_lifecycle_order order)
         MR_TRY(await_obedience(*keeper, &obeyed));
     if (obeyed)
         return 0;
-    mr_lifecycle life;
-    MR_TRY(mr_lifecycle_read(folder, &life));
+    mr_lifecycle lifecycle;
+    MR_TRY(mr_lifecycle_read(folder, &lifecycle));
     return mr_fail(MOOR_UNAVAILABLE, "the sandbox's keeper does not answer, or its disk is full");
 }
 

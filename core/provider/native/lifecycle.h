@@ -15,7 +15,7 @@
 int mr_lifecycle_create(const char *folder, const moor_sandbox_spec *spec);
 
 /* MOOR_NOT_FOUND if its time to live has run out. */
-int mr_lifecycle_read(const char *folder, mr_lifecycle *life);
+int mr_lifecycle_read(const char *folder, mr_lifecycle *lifecycle);
 
 int mr_lifecycle_status(const char *folder, mr_box_state *state);
 

@@ -1,4 +1,5 @@
-/* The keeper with no walls: its own folders and variables, but the host's user and everything. */
+/* The keeper with no isolation: its own folders and variables, but the host's user and everything.
+ */
 #include "provider/native/native.h"
 
 static int lay_out_local(const char *folder, const mr_box_order *order, moor_sandbox_layout *layout)

@@ -110,13 +110,13 @@ static int native_status(const mr_box *box, mr_box_state *state)
     return mr_lifecycle_status(folder_of(box), state);
 }
 
-/* Starts a keeper if need be. `*life` is as it was before. */
-static int ensure_keeper(const mr_box *box, mr_lifecycle *life)
+/* Starts a keeper if need be. `*lifecycle` is as it was before. */
+static int ensure_keeper(const mr_box *box, mr_lifecycle *lifecycle)
 {
     MR_SCOPE;
     const native_provider *provider = as_native(box->provider);
     mr_keeper_link link = {.fd = mr_own_fd(-1)};
-    MR_TRY(mr_lifecycle_read(folder_of(box), life));
+    MR_TRY(mr_lifecycle_read(folder_of(box), lifecycle));
     MR_TRY(mr_keeper_dial(folder_of(box), MR_LIFECYCLE_SOCKET, link.fd));
     if (*link.fd >= 0)
         return 0;
@@ -125,8 +125,8 @@ static int ensure_keeper(const mr_box *box, mr_lifecycle *life)
 
 static int order_keeper(const mr_box *box, mr_lifecycle_order order)
 {
-    mr_lifecycle life;
-    MR_TRY(ensure_keeper(box, &life));
+    mr_lifecycle lifecycle;
+    MR_TRY(ensure_keeper(box, &lifecycle));
     return mr_lifecycle_send(folder_of(box), order);
 }
 
@@ -135,16 +135,16 @@ static int native_pause(const mr_box *box)
     return order_keeper(box, (mr_lifecycle_order){MR_LIFECYCLE_PAUSE});
 }
 
-static bool may_sleep(const mr_lifecycle *life)
+static bool may_sleep(const mr_lifecycle *lifecycle)
 {
-    return life->pause || life->idle_pause;
+    return lifecycle->pause || lifecycle->idle_pause;
 }
 
 static int native_resume(const mr_box *box)
 {
-    mr_lifecycle life;
-    MR_TRY(ensure_keeper(box, &life));
-    return may_sleep(&life)
+    mr_lifecycle lifecycle;
+    MR_TRY(ensure_keeper(box, &lifecycle));
+    return may_sleep(&lifecycle)
                ? mr_lifecycle_send(folder_of(box), (mr_lifecycle_order){MR_LIFECYCLE_RESUME})
                : 0;
 }
@@ -163,9 +163,9 @@ static int native_touch(const mr_box *box)
 static int borrow_link(const mr_box *box, mr_keeper_link **out)
 {
     native_provider *provider = as_native(box->provider);
-    mr_lifecycle life;
-    MR_TRY(mr_lifecycle_read(folder_of(box), &life));
-    if (may_sleep(&life) && !box->passive)
+    mr_lifecycle lifecycle;
+    MR_TRY(mr_lifecycle_read(folder_of(box), &lifecycle));
+    if (may_sleep(&lifecycle) && !box->passive)
         MR_TRY(native_resume(box));
 
     borrowed_link *borrowed = MR_NEW(borrowed_link);

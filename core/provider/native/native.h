@@ -1,4 +1,4 @@
-/* Sandboxes on this machine: a folder and a keeper, with or without walls around it. */
+/* Sandboxes on this machine: a folder and a keeper, with or without isolation. */
 #ifndef MR_PROVIDER_NATIVE_NATIVE_H
 #define MR_PROVIDER_NATIVE_NATIVE_H
 
@@ -7,7 +7,7 @@
 /* A sandbox's folder holds these, the keeper's sockets and log, and its spec. */
 #define MR_NATIVE_FOLDERS MOOR_LIST("workspace", "home", "tmp", "state")
 
-/* The start of one keeper. The walls fill in what follows the spec. */
+/* The start of one keeper. The isolation fills in what follows the spec. */
 typedef struct {
     const char *home, *folder; /* Moorage's, and the sandbox's */
     const moor_sandbox_spec *spec;

@@ -54,20 +54,20 @@ static int make_copy(const char *cache, const mr_system_files *files, const char
     for (const char *name; copies && (name = mr_next_name(copies));)
         remove_if_unused(mr_format("%s/%s", cache, name));
 
-    const char *draft = mr_format("%s/%s", cache, mr_random_id());
-    MR_TRY(mr_make_folders(draft));
-    if ((*lock = lock_copy(draft, O_CREAT, LOCK_SH)) < 0)
-        return mr_fail_errno("cannot lock %s", draft);
-    MR_TRY(mr_system_files_write(files, draft));
-    if (rename(draft, *root) == 0)
+    const char *temporary = mr_format("%s/%s", cache, mr_random_id());
+    MR_TRY(mr_make_folders(temporary));
+    if ((*lock = lock_copy(temporary, O_CREAT, LOCK_SH)) < 0)
+        return mr_fail_errno("cannot lock %s", temporary);
+    MR_TRY(mr_system_files_write(files, temporary));
+    if (rename(temporary, *root) == 0)
         return 0;
     int first = lock_copy(*root, 0, LOCK_SH); /* another host's, unless that is being removed */
     if (first < 0) {
-        *root = draft;
+        *root = temporary;
         return 0;
     }
     *lock = first;
-    return mr_remove_tree(draft);
+    return mr_remove_tree(temporary);
 }
 
 int mr_system_cache_hold(const char *home, const mr_system_files *files, const char **root,

@@ -43,7 +43,7 @@ int mr_outward_guard(mr_comparison *comparison)
     return comparison->changed->count ? mr_guard_folder(comparison) : 0;
 }
 
-static int move_bases(const mr_comparison *comparison, mr_recollection known)
+static int move_bases(const mr_comparison *comparison, mr_baseline_facts known)
 {
     mr_parcel *parcel;
     known.stamp = "";
@@ -51,7 +51,7 @@ static int move_bases(const mr_comparison *comparison, mr_recollection known)
     return mr_comparison_save(comparison, parcel, &known, NULL);
 }
 
-int mr_outward_write(mr_comparison *comparison, const mr_recollection *known, mr_list *notes)
+int mr_outward_write(mr_comparison *comparison, const mr_baseline_facts *known, mr_list *notes)
 {
     MR_TRY(mr_disk_note_unsure(comparison->baseline.sandbox));
     MR_TRY(mr_write_merged(comparison, notes));
@@ -59,7 +59,7 @@ int mr_outward_write(mr_comparison *comparison, const mr_recollection *known, mr
 }
 
 static int open_destination(const mr_sandbox *sandbox, const char *own, const char *to,
-                            const mr_recollection *known, mr_folder **out)
+                            const mr_baseline_facts *known, mr_folder **out)
 {
     if (!own && !to)
         return mr_fail(MOOR_INVALID,
@@ -111,8 +111,8 @@ static int check_objections(mr_comparison *comparison, bool force, mr_list *reas
 }
 
 /* The bases are those of the sandbox's own folder, so another one moves neither. */
-static int apply_to_files(mr_comparison *comparison, mr_recollection known, bool is_own, bool force,
-                          moor_merge_result *out)
+static int apply_to_files(mr_comparison *comparison, mr_baseline_facts known, bool is_own,
+                          bool force, moor_merge_result *out)
 {
     mr_list *reasons = mr_list_new(), *notes = mr_list_new();
     const char *branch, *head;
@@ -155,7 +155,7 @@ int mr_changes_apply(const mr_sandbox *sandbox, const moor_apply_changes_options
 {
     mr_baseline baseline = mr_baseline_of(sandbox);
     mr_origin origin;
-    mr_recollection known;
+    mr_baseline_facts known;
     mr_folder *folder = NULL;
     mr_comparison *comparison;
     if (options->message && !options->branch)
@@ -186,7 +186,7 @@ int mr_changes_apply(const mr_sandbox *sandbox, const moor_apply_changes_options
 static int agree_with_folder(const mr_sandbox *sandbox, const char *path)
 {
     mr_baseline baseline = mr_baseline_of(sandbox);
-    mr_recollection known;
+    mr_baseline_facts known;
     mr_folder *folder;
     mr_comparison *comparison;
     const char *branch, *head;

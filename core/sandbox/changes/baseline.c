@@ -132,7 +132,7 @@ bool mr_is_object_id(const char *text)
     return !text[size] && (size == 40 || size == 64);
 }
 
-int mr_baseline_recall(const mr_baseline *baseline, mr_recollection *out)
+int mr_baseline_recall(const mr_baseline *baseline, mr_baseline_facts *out)
 {
     mr_bytes fields = {0};
     MR_TRY(mr_baseline_run(baseline, &(mr_script){"reading the baseline", mr_sh_changes_recall},
@@ -191,7 +191,7 @@ static int has_taken(const mr_repository *repository, const char *offer, bool *i
 }
 
 int mr_baseline_recall_for(const mr_baseline *baseline, const mr_folder *folder,
-                           mr_recollection *out)
+                           mr_baseline_facts *out)
 {
     MR_TRY(mr_baseline_recall(baseline, out));
     bool is_taken = false;

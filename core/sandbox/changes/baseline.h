@@ -55,13 +55,13 @@ typedef struct {
     bool has_bases;
     bool
         is_exact; /* otherwise its folder's base, from version 1, may hold a manifest's files too */
-} mr_recollection;
+} mr_baseline_facts;
 
-int mr_baseline_recall(const mr_baseline *baseline, mr_recollection *out);
+int mr_baseline_recall(const mr_baseline *baseline, mr_baseline_facts *out);
 
 /* The same. Once the folder's history has that commit's work, it counts as applied. */
 int mr_baseline_recall_for(const mr_baseline *baseline, const mr_folder *folder,
-                           mr_recollection *out);
+                           mr_baseline_facts *out);
 
 /* Makes the files of a new copy both bases. `rules` are those of the folders above it. */
 int mr_baseline_record(const mr_sandbox *sandbox, const mr_folder *folder,

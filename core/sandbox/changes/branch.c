@@ -153,7 +153,7 @@ static int import_commits(const mr_branch *making)
 }
 
 /* The user may have amended a commit away since the last refresh, perhaps for what was in it. */
-static int refuse_dropped(const mr_branch *making, const mr_recollection *known)
+static int refuse_dropped(const mr_branch *making, const mr_baseline_facts *known)
 {
     mr_bytes own = {"", 0}, unknown;
     mr_list *args = mr_list_new();
@@ -219,7 +219,7 @@ static int commit_tree(const mr_branch *making, const char *parent, const char *
  * A branch that came from this sandbox, and that nobody has moved, grows for as long as the agent's
  * commits are the same, and is otherwise made again. Any other is the user's.
  */
-static int choose_parent(const mr_branch *making, const mr_recollection *known, const char *tree,
+static int choose_parent(const mr_branch *making, const mr_baseline_facts *known, const char *tree,
                          const char *existing, const char **parent)
 {
     const char *ours = mr_format("%s %s ", making->name, existing), *its_tree, *its_parent;
@@ -275,7 +275,7 @@ static int note_branch(const mr_branch *making, const char *commit)
     return mr_baseline_run(&comparison->baseline, &note, NULL);
 }
 
-int mr_outward_branch(mr_comparison *comparison, const mr_recollection *known,
+int mr_outward_branch(mr_comparison *comparison, const mr_baseline_facts *known,
                       const moor_apply_changes_options *options, moor_merge_result *out)
 {
     mr_branch making = {comparison, comparison->folder->repository, options->branch, options->force,

@@ -27,7 +27,7 @@ typedef struct {
     mr_list *uncommitted;   /* the paths at which that may differ from `head` */
 } mr_branch;
 
-int mr_outward_branch(mr_comparison *comparison, const mr_recollection *known,
+int mr_outward_branch(mr_comparison *comparison, const mr_baseline_facts *known,
                       const moor_apply_changes_options *options, moor_merge_result *out);
 
 /* Runs git as the user, on the branch's own index. `line` may be NULL. */

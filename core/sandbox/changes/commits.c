@@ -78,7 +78,7 @@ static int add_sparse_checkout(const mr_repository *repository, mr_parcel *parce
 }
 
 static int add_nested_commits(const mr_comparison *comparison, const mr_checkout *checkout,
-                              const mr_recollection *known, mr_parcel *parcel)
+                              const mr_baseline_facts *known, mr_parcel *parcel)
 {
     MR_SCOPE;
     const char *name = mr_nested_name(checkout), *old = mr_map_get(mr_items(known->nested), name),
@@ -94,7 +94,7 @@ static int add_nested_commits(const mr_comparison *comparison, const mr_checkout
 }
 
 int mr_refresh_add_commits(const mr_comparison *comparison, const mr_listing *listing,
-                           const mr_recollection *known, const mr_recollection *now,
+                           const mr_baseline_facts *known, const mr_baseline_facts *now,
                            mr_parcel *parcel)
 {
     MR_EACH (const mr_checkout, checkout, mr_items(listing->checkouts))

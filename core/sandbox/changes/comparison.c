@@ -259,7 +259,7 @@ int mr_comparison_pack(const mr_comparison *comparison, mr_parcel **out)
 }
 
 int mr_comparison_save(const mr_comparison *comparison, mr_parcel *parcel,
-                       const mr_recollection *known, mr_bytes *output)
+                       const mr_baseline_facts *known, mr_bytes *output)
 {
     mr_script script = {"saving the merge", mr_sh_changes_save,
                         MOOR_LIST(comparison->trees[MR_FOLDER], comparison->trees[MR_WORKSPACE],

@@ -93,7 +93,7 @@ int mr_comparison_pack(const mr_comparison *comparison, mr_parcel **out);
 
 /* Sends such a parcel, which ends the merge. `output` is that of sh/save.sh, and may be NULL. */
 int mr_comparison_save(const mr_comparison *comparison, mr_parcel *parcel,
-                       const mr_recollection *known, mr_bytes *output);
+                       const mr_baseline_facts *known, mr_bytes *output);
 
 /* What the merge changes in the target, and the conflicts, as a list of moor_merged_file. */
 mr_list *mr_comparison_report(const mr_comparison *comparison);
@@ -134,7 +134,7 @@ bool mr_merge_find_blocked(mr_comparison *comparison);
 void mr_merge_objections(mr_comparison *comparison, bool force, mr_list *reasons);
 
 /* Adds a reason if the folder is on another branch than the one that the sandbox knows. */
-void mr_merge_check_branch(const mr_recollection *known, const char *branch, const char *head,
+void mr_merge_check_branch(const mr_baseline_facts *known, const char *branch, const char *head,
                            mr_list *reasons);
 
 /* And one if it holds another repository than the one that was copied. */

@@ -262,7 +262,7 @@ static const char *describe_branch(const char *name)
                                   : mr_format("the branch %.100s", mr_name_escape(name));
 }
 
-void mr_merge_check_branch(const mr_recollection *known, const char *branch, const char *head,
+void mr_merge_check_branch(const mr_baseline_facts *known, const char *branch, const char *head,
                            mr_list *reasons)
 {
     MR_EACH (const char, made, mr_items(known->branches))

@@ -74,7 +74,7 @@ static int save_clashes(mr_comparison *comparison, mr_list *notes)
 }
 
 static int mirror_outward(const mr_baseline *baseline, const mr_folder *folder,
-                          const mr_recollection *known, mr_list *notes)
+                          const mr_baseline_facts *known, mr_list *notes)
 {
     mr_comparison *comparison;
     MR_TRY(mr_outward_compare(baseline, folder, &comparison));
@@ -108,7 +108,7 @@ int mr_changes_mirror(const mr_mirror *mirror, bool both_ways, mr_list *notes)
     bool is_workspace = mr_equal(mirror->inside, baseline.workspace);
     if (!is_workspace)
         baseline = (mr_baseline){sandbox, mirror->inside, mr_sandbox_state(sandbox, "project")};
-    mr_recollection known;
+    mr_baseline_facts known;
     mr_origin origin;
     mr_folder *folder;
     mr_deadline(mr_now() + MIRROR_MS);

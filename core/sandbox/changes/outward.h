@@ -22,7 +22,7 @@ int mr_outward_merge(mr_comparison *comparison);
 int mr_outward_guard(mr_comparison *comparison);
 
 /* Writes what is not held, and moves the bases. */
-int mr_outward_write(mr_comparison *comparison, const mr_recollection *known, mr_list *notes);
+int mr_outward_write(mr_comparison *comparison, const mr_baseline_facts *known, mr_list *notes);
 
 /* secrets.c: `*notes` names the changed files that hold a secret. */
 int mr_outward_note_secrets(mr_comparison *comparison, const char *const **notes);

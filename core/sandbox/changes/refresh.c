@@ -93,8 +93,8 @@ static int add_workspace_files(const mr_comparison *comparison, mr_parcel *parce
     return mr_parcel_add(parcel, "removed", mr_buf_bytes(removed));
 }
 
-static int refresh_files(const mr_refresh *refresh, const mr_recollection *known,
-                         mr_recollection now, mr_list *notes, moor_merge_result *out)
+static int refresh_files(const mr_refresh *refresh, const mr_baseline_facts *known,
+                         mr_baseline_facts now, mr_list *notes, moor_merge_result *out)
 {
     mr_list *reasons = mr_list_new();
     bool force = refresh->order.force;
@@ -141,7 +141,7 @@ static int refresh_files(const mr_refresh *refresh, const mr_recollection *known
 int mr_refresh_run(mr_refresh *refresh, moor_merge_result *out)
 {
     mr_listing *listing = &refresh->listing;
-    mr_recollection known, now = {0};
+    mr_baseline_facts known, now = {0};
     mr_included included;
     mr_list *notes = mr_list_new();
     MR_TRY(mr_folder_list(refresh->folder, listing));

@@ -10,11 +10,11 @@ enum { SPOOL_MAX_GIB = 16, BLOB_PIECE_SIZE = 256 << 10 };
 
 int mr_spool_new(const char *home, mr_spool **out)
 {
-    mr_atomic_file *draft;
+    mr_atomic_file *file;
     MR_TRY(mr_make_folders(home));
-    MR_TRY(mr_atomic_file_new(mr_format("%s/spool", home), &draft));
+    MR_TRY(mr_atomic_file_new(mr_format("%s/spool", home), &file));
     *out = MR_NEW(mr_spool);
-    (*out)->fd = *draft->fd;
+    (*out)->fd = *file->fd;
     return 0;
 }
 

@@ -12,11 +12,11 @@ enum { MOST_NAMED_WITHHELD = 5 };
 int mr_withheld_save(const mr_sandbox *sandbox, mr_bytes paths)
 {
     MR_SCOPE;
-    mr_atomic_file *draft;
+    mr_atomic_file *file;
     MR_TRY(mr_make_folders(mr_disk_cache(sandbox, "")));
-    MR_TRY(mr_atomic_file_new(mr_disk_cache(sandbox, "withheld"), &draft));
-    MR_TRY(mr_write(*draft->fd, paths));
-    return mr_atomic_file_commit(draft, false);
+    MR_TRY(mr_atomic_file_new(mr_disk_cache(sandbox, "withheld"), &file));
+    MR_TRY(mr_write(*file->fd, paths));
+    return mr_atomic_file_commit(file, false);
 }
 
 /* A fork starts with its source's list. */

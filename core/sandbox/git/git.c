@@ -57,7 +57,7 @@ int mr_git_conclude(const mr_sandbox *sandbox, const char *verb, const moor_exec
 
 static const char *const *git_variables(const mr_git *git)
 {
-    /* Where there are no walls, a repository of the host's may lie above the workspace. */
+    /* Without isolation, a repository of the host's may lie above the workspace. */
     const char *ceiling = mr_sandbox_path(git->sandbox, "..");
     mr_list *env = mr_list_new();
     mr_list_extend(env, MOOR_LIST("LANGUAGE=en", "GIT_TERMINAL_PROMPT=0", "GIT_OPTIONAL_LOCKS=0",

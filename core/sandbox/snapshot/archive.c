@@ -16,10 +16,10 @@ typedef struct {
 typedef struct {
     const mr_storage *storage;
     moor_snapshot_info *info;
-    mr_atomic_file *draft;
+    mr_atomic_file *file;
     archive_gauge *gauge;
     mr_tar_writer *tar;
-    mr_cutter cutter;
+    mr_secret_remover remover;
     const mr_part *part; /* the one being read */
     mr_arena **arena;
     mr_list *masked;
@@ -42,10 +42,10 @@ static int pack_entry(void *self, const mr_tar_entry *entry, mr_source content)
     packed.name = name;
     if (S_ISREG(entry->mode) && entry->target)
         packed.target = mr_format("%s/%s", packing->part->name, entry->target);
-    size_t cuts = packing->cutter.lines->size;
-    MR_TRY(mr_cut_entry(&packing->cutter, &packed, &content));
+    size_t cuts = packing->remover.lines->size;
+    MR_TRY(mr_cut_entry(&packing->remover, &packed, &content));
     MR_TRY(mr_tar_add(packing->tar, &packed, content));
-    if (packing->cutter.lines->size > cuts && packing->masked->count < MAX_MASKED_NAMES) {
+    if (packing->remover.lines->size > cuts && packing->masked->count < MAX_MASKED_NAMES) {
         MR_WITHIN(packing->arena);
         mr_list_add(packing->masked, mr_strdup(mr_name_escape(packed.name)));
     }
@@ -62,9 +62,9 @@ static int pack_text(const snapshot_packing *packing, const char *name, mr_bytes
 static int begin_archive(snapshot_packing *packing, const char *header)
 {
     const char *name = mr_format("%s.tar.gz", packing->info->id);
-    MR_TRY(mr_storage_draft(packing->storage, name, &packing->draft));
+    MR_TRY(mr_storage_new_file(packing->storage, name, &packing->file));
     packing->gauge = MR_NEW(archive_gauge);
-    packing->gauge->next = mr_file_sink(*packing->draft->fd);
+    packing->gauge->next = mr_file_sink(*packing->file->fd);
     MR_TRY(mr_tar_writer_new((mr_sink){gauge_piece, packing->gauge}, true, &packing->tar));
     return pack_text(packing, MR_SNAPSHOT_HEADER, mr_text(header));
 }
@@ -74,13 +74,13 @@ static int repack_with_cuts(snapshot_packing *packing)
 {
     mr_tar_reader *first;
     mr_tar_entry entry;
-    lseek(*packing->draft->fd, 0, SEEK_SET);
-    MR_TRY(mr_tar_reader_new(mr_file_source(*packing->draft->fd, INT64_MAX), &first));
+    lseek(*packing->file->fd, 0, SEEK_SET);
+    MR_TRY(mr_tar_reader_new(mr_file_source(*packing->file->fd, INT64_MAX), &first));
     MR_TRY(mr_tar_next(first, &entry));
     MR_TRY(begin_archive(
         packing, mr_json_format("{'version':%d,'secrets':%j}\n", (int64_t)MR_SNAPSHOT_WITH_CUTS,
-                                mr_cutter_describe(&packing->cutter, packing->info->id))));
-    MR_TRY(pack_text(packing, MR_SNAPSHOT_CUTS, mr_buf_bytes(packing->cutter.lines)));
+                                mr_cuts_describe(&packing->remover, packing->info->id))));
+    MR_TRY(pack_text(packing, MR_SNAPSHOT_CUTS, mr_buf_bytes(packing->remover.lines)));
     for (;;) {
         MR_SCOPE;
         MR_TRY(mr_tar_next(first, &entry));
@@ -97,20 +97,20 @@ int mr_snapshot_pack(const mr_storage *storage, const mr_sandbox *sandbox, moor_
     MR_TRY(mr_parts_find(sandbox, info->paths, true, parts));
     if (!info->native)
         MR_TRY(mr_parts_check_own(parts));
-    snapshot_packing packing = {storage, info, .cutter = {NULL, mr_list_new(), mr_buf_new()},
+    snapshot_packing packing = {storage, info, .remover = {NULL, mr_list_new(), mr_buf_new()},
                                 .arena = mr_scope_here(), .masked = mr_list_new()};
-    MR_TRY(mr_mask_everything(sandbox, &packing.cutter.mask));
+    MR_TRY(mr_mask_everything(sandbox, &packing.remover.mask));
     MR_TRY(begin_archive(&packing, mr_json_format("{'version':%d}\n", (int64_t)MR_SNAPSHOT_WHOLE)));
     packing.part = info->native ? &parts[MR_PART_BASELINE] : parts;
     for (; packing.part < parts + MR_PART_COUNT; packing.part++)
         MR_TRY(mr_part_read(packing.part, pack_entry, &packing));
     MR_TRY(mr_tar_end(packing.tar));
-    if (packing.cutter.used->count)
+    if (packing.remover.used->count)
         MR_TRY(repack_with_cuts(&packing));
     info->size = packing.gauge->size;
     info->checksum = packing.gauge->checksum;
     info->masked = mr_items(packing.masked);
-    *out = packing.draft;
+    *out = packing.file;
     return 0;
 }
 

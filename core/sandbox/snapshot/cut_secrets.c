@@ -5,7 +5,7 @@
 #include "sandbox/snapshot/cuts.h"
 
 typedef struct {
-    mr_cutter *cutter;
+    mr_secret_remover *remover;
     int64_t number;
     mr_source source;
     bool ended;
@@ -44,28 +44,28 @@ size_t mr_blocks_pass(mr_blocks *blocks, mr_bytes bytes, size_t most, bool *is_d
     return 1;
 }
 
-static size_t number_of(mr_cutter *cutter, const mr_secret *secret)
+static size_t number_of(mr_secret_remover *remover, const mr_secret *secret)
 {
     size_t number = 0;
-    while (number < cutter->used->count && cutter->used->items[number] != secret)
+    while (number < remover->used->count && remover->used->items[number] != secret)
         number++;
-    if (number == cutter->used->count)
-        mr_list_add(cutter->used, secret);
+    if (number == remover->used->count)
+        mr_list_add(remover->used, secret);
     return number;
 }
 
 /* Cuts the secrets that start before `*size`, which grows to take in the last of them. */
-static int cut_secrets(mr_cutter *cutter, int64_t number, int64_t offset, mr_bytes text,
+static int cut_secrets(mr_secret_remover *remover, int64_t number, int64_t offset, mr_bytes text,
                        size_t *size)
 {
     MR_SCOPE;
-    mr_search *search = mr_search_new(cutter->mask, text);
+    mr_search *search = mr_search_new(remover->mask, text);
     for (mr_match match; (match = mr_search_next(search)).start < *size;) {
-        if (cutter->lines->size > MR_CUTS_MAX - 64)
+        if (remover->lines->size > MR_CUTS_MAX - 64)
             return mr_fail(MOOR_LIMIT, "the value of the secret %s is in the files too many times",
                            match.secret->name);
-        mr_buf_printf(cutter->lines, "%" PRId64 " %" PRId64 " %zu\n", number,
-                      offset + (int64_t)match.start, number_of(cutter, match.secret));
+        mr_buf_printf(remover->lines, "%" PRId64 " %" PRId64 " %zu\n", number,
+                      offset + (int64_t)match.start, number_of(remover, match.secret));
         memset((char *)text.data + match.start, '*', match.end - match.start);
         *size = MR_MAX(*size, match.end);
     }
@@ -111,37 +111,37 @@ static int read_cut(void *self, mr_bytes *piece)
 {
     enum { LONGEST_WAIT = 64 << 20 }; /* or blocks with no data could fill the memory */
     cut_stream *stream = self;
-    const mr_secret *longest = stream->cutter->mask->secrets->items[0];
+    const mr_secret *longest = stream->remover->mask->secrets->items[0];
     size_t held = longest->value.size - 1;
     mr_buf_drop(stream->raw, stream->given);
     while (!stream->ended && stream->data->size <= held && stream->raw->size < LONGEST_WAIT)
         MR_TRY(read_more(stream));
     size_t size = stream->data->size;
     size -= !stream->ended && size > held ? held : 0;
-    MR_TRY(cut_secrets(stream->cutter, stream->number, stream->offset, mr_buf_bytes(stream->data),
+    MR_TRY(cut_secrets(stream->remover, stream->number, stream->offset, mr_buf_bytes(stream->data),
                        &size));
     stream->given = put_data_back(stream, size);
     *piece = (mr_bytes){stream->raw->data, stream->given};
     return 0;
 }
 
-static int cut_name(mr_cutter *cutter, const char **name)
+static int cut_name(mr_secret_remover *remover, const char **name)
 {
     *name = mr_strdup(*name);
     size_t size = mr_text(*name).size;
-    return cut_secrets(cutter, cutter->texts++, 0, mr_text(*name), &size);
+    return cut_secrets(remover, remover->texts++, 0, mr_text(*name), &size);
 }
 
-int mr_cut_entry(mr_cutter *cutter, mr_tar_entry *entry, mr_source *content)
+int mr_cut_entry(mr_secret_remover *remover, mr_tar_entry *entry, mr_source *content)
 {
-    if (!cutter->mask->secrets->count)
+    if (!remover->mask->secrets->count)
         return 0;
     mr_blocks blocks = mr_blocks_of(entry);
-    MR_TRY(cut_name(cutter, &entry->name));
-    MR_TRY(cut_name(cutter, &entry->target));
+    MR_TRY(cut_name(remover, &entry->name));
+    MR_TRY(cut_name(remover, &entry->target));
     cut_stream *stream = MR_NEW(cut_stream);
-    *stream = (cut_stream){cutter,       cutter->texts++, *content, false,
-                           mr_buf_new(), mr_buf_new(),    blocks,   blocks};
+    *stream = (cut_stream){remover,      remover->texts++, *content, false,
+                           mr_buf_new(), mr_buf_new(),     blocks,   blocks};
     *content = (mr_source){read_cut, stream};
     return 0;
 }
@@ -152,10 +152,10 @@ const char *mr_secret_check(const char *snapshot, const mr_secret *secret)
     return mr_format("%.4s", mr_sha256(mr_text(mr_format("%s %s", snapshot, whole))));
 }
 
-const char *mr_cutter_describe(const mr_cutter *cutter, const char *snapshot)
+const char *mr_cuts_describe(const mr_secret_remover *remover, const char *snapshot)
 {
     mr_list *secrets = mr_list_new();
-    MR_EACH (const mr_secret, secret, mr_items(cutter->used))
+    MR_EACH (const mr_secret, secret, mr_items(remover->used))
         mr_list_add(secrets, mr_json_format("{'name':%s,'part':%d,'size':%d,'check':%s}",
                                             secret->name, secret->part, (int64_t)secret->value.size,
                                             mr_secret_check(snapshot, secret)));

@@ -18,13 +18,13 @@ typedef struct {
     mr_list *used; /* the mr_secret that each number stands for */
     mr_buf *lines;
     int64_t texts;
-} mr_cutter;
+} mr_secret_remover;
 
 /* Changes the entry and its content, in the current scope. */
-int mr_cut_entry(mr_cutter *cutter, mr_tar_entry *entry, mr_source *content);
+int mr_cut_entry(mr_secret_remover *remover, mr_tar_entry *entry, mr_source *content);
 
 /* A JSON array that says, for each secret that was cut, its name and how to know it again. */
-const char *mr_cutter_describe(const mr_cutter *cutter, const char *snapshot);
+const char *mr_cuts_describe(const mr_secret_remover *remover, const char *snapshot);
 
 /* A few bits of a hash of the whole value: enough to catch a wrong one, too few to find it. */
 const char *mr_secret_check(const char *snapshot, const mr_secret *secret);
@@ -48,13 +48,13 @@ size_t mr_blocks_pass(mr_blocks *blocks, mr_bytes bytes, size_t most, bool *is_d
 
 /* restore_secrets.c */
 
-typedef struct mr_mender mr_mender;
+typedef struct mr_secret_restorer mr_secret_restorer;
 
 /* In the current scope. MOOR_INVALID, with their names, if the sandbox lacks any of the secrets. */
-int mr_mender_new(const mr_sandbox *sandbox, const char *snapshot, const mr_json *secrets,
-                  const char *lines, mr_mender **out);
+int mr_secret_restorer_new(const mr_sandbox *sandbox, const char *snapshot, const mr_json *secrets,
+                           const char *lines, mr_secret_restorer **out);
 
 /* Undoes mr_cut_entry(), for each entry in turn. */
-int mr_restore_secrets(mr_mender *mender, mr_tar_entry *entry, mr_source *content);
+int mr_restore_secrets(mr_secret_restorer *restorer, mr_tar_entry *entry, mr_source *content);
 
 #endif

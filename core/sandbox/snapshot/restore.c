@@ -4,7 +4,8 @@
 #include "sandbox/snapshot/parts.h"
 #include "sandbox/snapshot/snapshot.h"
 
-int mr_snapshot_unpack(const mr_part *parts, const mr_snapshot *snapshot, mr_mender *mender)
+int mr_snapshot_unpack(const mr_part *parts, const mr_snapshot *snapshot,
+                       mr_secret_restorer *restorer)
 {
     MR_SCOPE;
     mr_tar_reader *archive = snapshot->archive;
@@ -16,7 +17,7 @@ int mr_snapshot_unpack(const mr_part *parts, const mr_snapshot *snapshot, mr_men
         MR_TRY(mr_tar_next(archive, &entry));
         mr_source content = mr_tar_content(archive);
         if (entry.name)
-            MR_TRY(mr_restore_secrets(mender, &entry, &content));
+            MR_TRY(mr_restore_secrets(restorer, &entry, &content));
         for (int i = 0; i < MR_PART_COUNT && entry.name; i++) {
             const char *prefix = mr_format("%s/", parts[i].name);
             mr_tar_entry inner = entry;
@@ -33,12 +34,12 @@ int mr_snapshot_unpack(const mr_part *parts, const mr_snapshot *snapshot, mr_men
 }
 
 /* The baseline comes from the archive, whatever the provider kept. */
-static int disown_original(const mr_sandbox *sandbox, const moor_snapshot_info *info,
-                           const mr_part *baseline)
+static int detach_from_original(const mr_sandbox *sandbox, const moor_snapshot_info *info,
+                                const mr_part *baseline)
 {
     const char *slash = strchr(info->sandbox, '/');
     mr_sandbox original = {.box.id = slash ? slash + 1 : info->sandbox};
-    MR_TRY(mr_fork_disown(sandbox, &original));
+    MR_TRY(mr_fork_detach(sandbox, &original));
     return mr_part_clear(baseline);
 }
 
@@ -48,15 +49,16 @@ int mr_snapshot_restore(const mr_sandbox *sandbox, const mr_snapshot *snapshot,
 {
     MR_SCOPE;
     MR_TRY(mr_report(progress, "restore", mr_format("Restoring snapshot %s", snapshot->info.id)));
-    mr_mender *mender;
-    MR_TRY(mr_mender_new(sandbox, snapshot->info.id, snapshot->secrets, snapshot->cuts, &mender));
+    mr_secret_restorer *restorer;
+    MR_TRY(mr_secret_restorer_new(sandbox, snapshot->info.id, snapshot->secrets, snapshot->cuts,
+                                  &restorer));
     mr_part parts[MR_PART_COUNT];
     MR_TRY(mr_parts_find(sandbox, snapshot->info.paths, true, parts));
     if (!snapshot->info.native)
         MR_TRY(mr_parts_check_own(parts));
     else if (!sandbox->box.provider->snapshots->omits_state)
-        MR_TRY(disown_original(sandbox, &snapshot->info, &parts[MR_PART_BASELINE]));
-    MR_TRY(mr_snapshot_unpack(parts, snapshot, mender));
+        MR_TRY(detach_from_original(sandbox, &snapshot->info, &parts[MR_PART_BASELINE]));
+    MR_TRY(mr_snapshot_unpack(parts, snapshot, restorer));
     mr_baseline baseline = mr_baseline_of(sandbox);
     return mr_length(snapshot->info.paths) ? mr_baseline_mark(&baseline, NULL) : 0;
 }
@@ -100,7 +102,7 @@ int mr_fork_fill(const mr_sandbox *sandbox, const mr_sandbox *source, const mr_p
  * A copy of an agent would act a second time, and no session would know of it. Nothing has seen the
  * files go by, so any of the source's secrets may be in them.
  */
-int mr_fork_disown(const mr_sandbox *sandbox, const mr_sandbox *source)
+int mr_fork_detach(const mr_sandbox *sandbox, const mr_sandbox *source)
 {
     MR_SCOPE;
     const char *const *secrets;

@@ -48,13 +48,14 @@ static int revert_to(const mr_sandbox *sandbox, const char *id)
                        "snapshot %s is native, so it can only start a new sandbox", id);
     MR_TRY(mr_parts_find(sandbox, snapshot->info.paths, true, parts));
     MR_TRY(mr_parts_check_own(parts));
-    mr_mender *mender;
-    MR_TRY(mr_mender_new(sandbox, snapshot->info.id, snapshot->secrets, snapshot->cuts, &mender));
+    mr_secret_restorer *restorer;
+    MR_TRY(mr_secret_restorer_new(sandbox, snapshot->info.id, snapshot->secrets, snapshot->cuts,
+                                  &restorer));
     MR_TRY(note_revert(sandbox, id));
     MR_TRY(end_processes(sandbox));
     for (int i = 0; i < MR_PART_COUNT; i++)
         MR_TRY(mr_part_clear(&parts[i]));
-    MR_TRY(mr_snapshot_unpack(parts, snapshot, mender));
+    MR_TRY(mr_snapshot_unpack(parts, snapshot, restorer));
     MR_TRY(take_folder(sandbox, &snapshot->info));
     return note_revert(sandbox, NULL);
 }

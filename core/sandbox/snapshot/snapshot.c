@@ -18,18 +18,18 @@ static int shelve_info(const mr_storage *storage, const moor_snapshot_info *info
     mr_bytes text = mr_text(mr_encode_stored(&mr_snapshot_info_type, info));
     if (text.size > MAX_SNAPSHOT_INFO)
         return mr_fail(MOOR_LIMIT, "tags and paths: may take 1 MiB in all");
-    mr_atomic_file *draft;
-    MR_TRY(mr_storage_draft(storage, mr_format("%s.json", info->id), &draft));
-    MR_TRY(mr_pour(mr_bytes_source(text), mr_file_sink(*draft->fd)));
-    return mr_storage_keep(storage, draft);
+    mr_atomic_file *file;
+    MR_TRY(mr_storage_new_file(storage, mr_format("%s.json", info->id), &file));
+    MR_TRY(mr_pour(mr_bytes_source(text), mr_file_sink(*file->fd)));
+    return mr_storage_keep(storage, file);
 }
 
 static int shelve_snapshot(const mr_storage *storage, const mr_sandbox *sandbox,
                            moor_snapshot_info *info)
 {
-    mr_atomic_file *draft;
-    MR_TRY(mr_snapshot_pack(storage, sandbox, info, &draft));
-    MR_TRY(mr_storage_keep(storage, draft));
+    mr_atomic_file *file;
+    MR_TRY(mr_snapshot_pack(storage, sandbox, info, &file));
+    MR_TRY(mr_storage_keep(storage, file));
     return shelve_info(storage, info);
 }
 

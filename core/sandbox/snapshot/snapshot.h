@@ -31,7 +31,8 @@ int mr_snapshot_fetch(const mr_client *client, const char *id, const char *tenan
 const char *mr_snapshot_provider(const mr_client *client, const char *id);
 
 /* Puts its files in a sandbox's parts, with their secrets. */
-int mr_snapshot_unpack(const mr_part *parts, const mr_snapshot *snapshot, mr_mender *mender);
+int mr_snapshot_unpack(const mr_part *parts, const mr_snapshot *snapshot,
+                       mr_secret_restorer *restorer);
 
 /* Waits for a revert that is under way, or finishes one whose host died. */
 int mr_revert_finish(const mr_sandbox *sandbox);
@@ -42,7 +43,7 @@ int mr_snapshot_restore(const mr_sandbox *sandbox, const mr_snapshot *snapshot,
 int mr_fork_fill(const mr_sandbox *sandbox, const mr_sandbox *source, const mr_progress *progress);
 
 /* For a copy that its provider made: leaves in it only what mr_fork_fill() would have carried. */
-int mr_fork_disown(const mr_sandbox *sandbox, const mr_sandbox *source);
+int mr_fork_detach(const mr_sandbox *sandbox, const mr_sandbox *source);
 
 /* As mr_client_create_sandbox(), with the files and secrets of `source` unless that is NULL. */
 int mr_sandbox_create(mr_client *client, const moor_sandbox_options *options,

@@ -35,16 +35,16 @@ static const char *storage_path(const mr_storage *storage, const char *name)
     return mr_format("%s/%s", storage->folder, name);
 }
 
-int mr_storage_draft(const mr_storage *storage, const char *name, mr_atomic_file **out)
+int mr_storage_new_file(const mr_storage *storage, const char *name, mr_atomic_file **out)
 {
     return mr_atomic_file_new(storage_path(storage, name), out);
 }
 
-int mr_storage_keep(const mr_storage *storage, mr_atomic_file *draft)
+int mr_storage_keep(const mr_storage *storage, mr_atomic_file *file)
 {
     if (storage->bucket)
-        return mr_s3_put(storage->bucket, strrchr(draft->path, '/') + 1, *draft->fd);
-    return mr_atomic_file_commit(draft, true);
+        return mr_s3_put(storage->bucket, strrchr(file->path, '/') + 1, *file->fd);
+    return mr_atomic_file_commit(file, true);
 }
 
 int mr_storage_get(const mr_storage *storage, const char *name, int *fd)
@@ -54,7 +54,7 @@ int mr_storage_get(const mr_storage *storage, const char *name, int *fd)
         return *fd < 0 ? mr_fail_errno("cannot read %s", storage_path(storage, name)) : 0;
     }
     mr_atomic_file *copy;
-    MR_TRY(mr_storage_draft(storage, name, &copy));
+    MR_TRY(mr_storage_new_file(storage, name, &copy));
     MR_TRY(mr_s3_get(storage->bucket, name, mr_file_sink(*copy->fd)));
     *fd = *copy->fd;
     lseek(*fd, 0, SEEK_SET);

@@ -13,16 +13,16 @@ typedef struct {
 
 /* These are for the current scope. */
 int mr_storage_open(const mr_client *client, mr_storage *out);
-int mr_storage_draft(const mr_storage *storage, const char *name, mr_atomic_file **out);
+int mr_storage_new_file(const mr_storage *storage, const char *name, mr_atomic_file **out);
 int mr_storage_get(const mr_storage *storage, const char *name, int *fd);
 int mr_storage_list(const mr_storage *storage, mr_list *names);
 
-int mr_storage_keep(const mr_storage *storage, mr_atomic_file *draft);
+int mr_storage_keep(const mr_storage *storage, mr_atomic_file *file);
 
 /* A file that is not there is no error. */
 int mr_storage_delete(const mr_storage *storage, const char *name);
 
-/* Where its drafts are written. */
+/* Where its new files are written. */
 const char *mr_storage_folder(const mr_client *client);
 
 #endif

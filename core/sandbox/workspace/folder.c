@@ -178,7 +178,7 @@ static int list_names(const mr_repository *repository, const char *const *option
 
 static void add_name(folder_survey *survey, const char *path, bool is_repository)
 {
-    /* A draft is what a host left that was killed while it wrote a file here. */
+    /* A host that was killed while it wrote a file here may have left a temporary one. */
     if (!mr_folder_is_home(survey->folder, path) && !mr_is_draft_name(basename(path)))
         mr_list_add(is_repository ? survey->nested : survey->named, path);
 }

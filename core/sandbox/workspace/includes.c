@@ -241,7 +241,7 @@ int mr_includes_bring(const mr_sandbox *sandbox, const char *folder, const char 
     mr_listing listing;
     mr_included included;
     mr_baseline baseline = mr_baseline_of(sandbox);
-    mr_recollection known;
+    mr_baseline_facts known;
     MR_TRY(mr_baseline_lock(sandbox));
     MR_TRY(mr_folder_open(sandbox->client, folder, &opened));
     MR_TRY(mr_folder_list(opened, &listing));
