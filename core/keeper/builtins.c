@@ -184,7 +184,8 @@ static bool replace_by_input(const builtin_call *call, mode_t mode)
 static int builtin_write(const builtin_call *call)
 {
     const char *path = call->args[0], *mode = call->args[3];
-    if (path[strlen(path) - 1] == '/' || !is_within_size_limit(call->input_size))
+    if (path[strlen(path) - 1] == '/' || strtoull(call->args[2], NULL, 10) != call->input_size ||
+        !is_within_size_limit(call->input_size))
         return MR_BUILTIN_DECLINED;
     struct stat old;
     bool is_new = lstat(path, &old) < 0;

@@ -77,7 +77,7 @@ def test_the_steps_of_a_search(guest):
     names = step("candidates")
     assert step("matching", input=names) == b"./text\n"
     (guest.folder / "binary").write_text("\0two\n")
-    assert step("lines", "binary", "text") == b"=\n=\n2:two\n"
+    assert step("lines", "binary", "text") == b"text\0" + b"2:two\n"
     said = guest.failure("files/search", "matching", guest.folder, "-E", "(", input=names)
     assert ": Not a regular expression\n" in said
 

@@ -10,8 +10,7 @@
 #include "io/task.h"
 #include "sandbox/users.h"
 
-/* Up to BRIEF_FILE_MAX, content goes with the request or the reply, and needs no stream. */
-enum { BRIEF_FILE_MAX = 256 << 10, READ_FILE_MAX = 256 << 20 };
+enum { READ_FILE_MAX = 256 << 20 };
 
 int mr_file_open_directly(const mr_sandbox *sandbox, const char *path, int flags)
 {
@@ -69,10 +68,10 @@ static int read_to_end(mr_source source, const char *path, mr_buf *content)
 static int read_by_script(const mr_sandbox *sandbox, const char *path, int64_t offset,
                           int64_t limit, mr_buf *content)
 {
-    mr_script brief = read_script(sandbox, path, offset, MR_MIN(limit, BRIEF_FILE_MAX + 1));
+    mr_script brief = read_script(sandbox, path, offset, MR_MIN(limit, MR_SMALL_FILE_MAX + 1));
     mr_bytes start;
     MR_TRY(mr_sandbox_script(sandbox, &brief, &start));
-    if (start.size <= BRIEF_FILE_MAX)
+    if (start.size <= MR_SMALL_FILE_MAX)
         return read_to_end(mr_bytes_source(start), path, content);
     mr_script_stream *stream;
     MR_TRY(mr_sandbox_stream(sandbox, read_script(sandbox, path, offset, limit), false, &stream));
@@ -163,8 +162,10 @@ int mr_file_writer_finish(mr_file_writer *writer)
 }
 
 /* A script that is killed cannot remove its temporary file, which is usually beside the path. */
-static int write_briefly(const mr_sandbox *sandbox, mr_script script, mr_bytes data)
+int mr_file_write_small(const mr_sandbox *sandbox, const char *path, const moor_file_info *info,
+                        mr_bytes data)
 {
+    mr_script script = write_script(sandbox, path, info);
     const char *whole = script.args[0], *id = script.args[1];
     const char *temporary =
         mr_format("%.*s/.moorage-%s", (int)(strrchr(whole, '/') - whole), whole, id);
@@ -180,8 +181,8 @@ int mr_files_write(const mr_sandbox *sandbox, const char *path, mr_bytes data, i
     MR_TRY(mr_check_mode(mode));
     MR_SCOPE;
     moor_file_info info = {.size = (int64_t)data.size, .mode = mode};
-    if (data.size <= BRIEF_FILE_MAX)
-        return write_briefly(sandbox, write_script(sandbox, path, &info), data);
+    if (data.size <= MR_SMALL_FILE_MAX)
+        return mr_file_write_small(sandbox, path, &info, data);
     mr_file_writer *writer;
     MR_TRY(mr_file_writer_begin(sandbox, path, &info, &writer));
     MR_TRY(mr_pour(mr_bytes_source(data), mr_script_input(writer->stream)));

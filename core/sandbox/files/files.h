@@ -40,7 +40,15 @@ int mr_files_unpack(const mr_sandbox *sandbox, const char *folder, const char *w
 /* A regular file's descriptor, for the current scope; -1 if a script must do the work instead. */
 int mr_file_open_directly(const mr_sandbox *sandbox, const char *path, int flags);
 
-/* A file that is being replaced. Until that is finished, its new content is in `temporary`. */
+/* Up to this size, content goes with the request or the reply, and needs no stream. */
+enum { MR_SMALL_FILE_MAX = 256 << 10 };
+
+/* In the current scope. It fails unless `data` has the size that `info` gives. */
+int mr_file_write_small(const mr_sandbox *sandbox, const char *path, const moor_file_info *info,
+                        mr_bytes data);
+
+/* A larger file that is being replaced. Until that is finished, its new content is in `temporary`.
+ */
 typedef struct {
     const mr_sandbox *sandbox;
     mr_script_stream *stream;

@@ -124,15 +124,20 @@ static int search_files(text_search *search, const mr_list *files)
                                   (int)MR_MIN(search->left, INT32_MAX / 2) + MAX_CONTEXT);
     mr_bytes output = {0};
     MR_TRY(run_search_step(search, "lines", flags, files, &output));
-    const char *const *printed = mr_items(mr_split(output, '\n'));
-    MR_EACH (const char, name, mr_items(files)) {
-        MR_SCOPE;
-        mr_list *lines = mr_list_new();
-        for (printed += *printed != NULL; *printed && **printed != '='; printed++)
-            parse_found_line(*printed, lines);
-        MR_TRY(report_matches(search, name, lines));
+    const char *name = NAME_START, *end = output.data + output.size;
+    mr_list *lines = mr_list_new();
+    for (const char *at = output.data, *stop; at < end; at = stop + 1) {
+        bool is_name = mr_after(at, NAME_START);
+        stop = strchrnul(at, is_name ? '\0' : '\n');
+        if (!is_name) {
+            parse_found_line(mr_memdup(at, (size_t)(stop - at)), lines);
+        } else if (!mr_equal(at, name)) {
+            MR_TRY(report_matches(search, name, lines));
+            name = at;
+            lines = mr_list_new();
+        }
     }
-    return 0;
+    return report_matches(search, name, lines);
 }
 
 /* A search of one file is a search of its folder, with that as the only candidate. */

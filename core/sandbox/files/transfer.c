@@ -66,12 +66,28 @@ static int transfer_directly(file_transfer *transfer, int from, int to)
     return 0;
 }
 
+static int keep_piece(void *content, mr_bytes piece)
+{
+    mr_buf_add(content, piece.data, piece.size);
+    return 0;
+}
+
+static int upload_small_file(file_transfer *transfer, int from, const moor_file_info *info)
+{
+    mr_buf *content = mr_buf_new();
+    MR_TRY(transfer_stream(transfer, mr_file_source(from, info->size),
+                           (mr_sink){keep_piece, content}));
+    return mr_file_write_small(transfer->sandbox, transfer->path, info, mr_buf_bytes(content));
+}
+
 static int upload_file(file_transfer *transfer, int from, const struct stat *status)
 {
     moor_file_info info = {.size = status->st_size,
                            .mode = status->st_mode & ACCESSPERMS,
                            .modified = MR_MAX(status->st_mtime, 0) * 1000};
     transfer->count->total = info.size;
+    if (info.size <= MR_SMALL_FILE_MAX)
+        return upload_small_file(transfer, from, &info);
     mr_file_writer *writer;
     MR_TRY(mr_file_writer_begin(transfer->sandbox, transfer->path, &info, &writer));
     {

@@ -2,7 +2,7 @@
 # STEP FOLDER GREP_FLAGS PATTERN [FILE...]. One of the three steps in sandbox/files/search.c:
 #   candidates  prints the name of each file, and a NUL
 #   matching    reads such names, and prints those of the files that match
-#   lines       prints for each FILE a line of `=`, and then what grep finds in it
+#   lines       prints what grep finds in the FILEs, with a name and a NUL before the lines of each
 # shellcheck disable=SC2086 # the flags are several words
 . ../lib/files.sh
 
@@ -18,12 +18,15 @@ matching)
     xargs -0 grep -lsI $flags -e "$pattern" || :
     ;;
 lines)
-    # BusyBox's grep takes -I, but does not know a binary file.
-    reads_binary=$(printf '\000a\n' | grep -cI '')
+    if echo | grep -q --null '' 2>/dev/null; then
+        grep --null -HnsI $flags -e "$pattern" "$@" | cut -b 1-8200
+        exit
+    fi
+    # BusyBox's grep can neither mark the end of a name, nor tell a binary file.
     for file; do
-        echo '='
-        [ "$reads_binary" = 0 ] || [ "$(tr -dc '\000' <"$file" | wc -c)" -eq 0 ] || continue
-        grep -hnsI $flags -e "$pattern" "$file"
-    done | cut -b 1-4020
+        [ "$(tr -dc '\000' <"$file" | wc -c)" -eq 0 ] || continue
+        printf '%s\000' "$file"
+        grep -hns $flags -e "$pattern" "$file" | cut -b 1-4020
+    done
     ;;
 esac
