@@ -105,13 +105,25 @@ def test_a_link_from_one_download_does_not_lead_the_next_outside(moorage, tmp_pa
     assert os.listdir(outside) == ["file"]
 
 
+REPLACE_FOR_EVER = """import os
+while True:
+    for version in ("short", "long"):
+        os.link(version, "next")
+        os.rename("next", "file")"""
+
+
 def test_a_file_that_is_replaced_as_its_download_starts_arrives_whole(moorage, tmp_path):
-    (tmp_path / "stat").write_text('#!/bin/sh\n/usr/bin/stat "$@" && mv "$4.new" "$4"\n')
-    (tmp_path / "stat").chmod(0o755)
-    box = moorage.sandbox("--provider", "local", env={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
-    moorage.sh(box, "echo old >file; echo new and longer >file.new")
-    moorage.run("cp", f"{box}:file", tmp_path)
-    assert (tmp_path / "file").read_text() == "new and longer\n"
+    box = moorage.sandbox()
+    moorage.sh(box, "echo old >short; echo new and longer >long; cp short file")
+    workspace = moorage.home / "sandboxes" / box.split("/")[1] / "workspace"
+    with subprocess.Popen([sys.executable, "-c", REPLACE_FOR_EVER], cwd=workspace) as replacer:
+        try:
+            for _ in range(60):
+                moorage.run("cp", f"{box}:file", tmp_path)
+                assert (tmp_path / "file").read_text() in ("old\n", "new and longer\n")
+            assert replacer.poll() is None
+        finally:
+            replacer.kill()
 
 
 def test_endless_folders_do_not_fill_the_hosts_memory(moorage, tmp_path):
