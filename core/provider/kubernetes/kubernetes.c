@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/stored.h"
+#include "io/retry.h"
 #include "provider/kubernetes/channels.h"
 #include "provider/kubernetes/document.h"
 #include "provider/kubernetes/kubeconfig.h"
@@ -106,8 +107,9 @@ static int await_pod(const mr_box *box, const char *container, int64_t seconds,
         MR_SCOPE;
         const mr_json *pod = NULL;
         const char *why = "the API server does not answer";
+        mr_retry retry = mr_retry_begin();
         int code = get_pod(box, &pod);
-        MR_TRY(code == MOOR_UNAVAILABLE ? 0 : code);
+        MR_TRY(code == MOOR_UNAVAILABLE ? mr_retry_after(&retry, 0) : code);
         mr_pod_stage stage = code ? MR_POD_STARTING : mr_pod_judge(pod, container, &why);
         if (stage == MR_POD_RUNNING)
             return 0;
