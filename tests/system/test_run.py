@@ -210,6 +210,17 @@ def test_ctrl_c_cancels_the_turn_and_the_session_goes_on(moorage):
     assert run(moorage, "say more")["text"] == "more"
 
 
+def test_ctrl_c_cancels_the_turn_though_its_json_is_not_read(moorage):
+    run(moorage, "say hello")
+    # The pipe holds one page, so the second of these lines is the last, and cannot be written.
+    script = "big 3000; sleep 100; big 3000; hang"
+    host = moorage.start(*line(moorage, "--json", script), pipesize=4096)
+    wait_until(lambda: moorage.run("events", "s").stdout.count(b"x" * 3000) == 2)
+    host.send_signal(signal.SIGINT)
+    wait_until(lambda: b"session/cancel" in moorage.run("events", "s").stdout)
+    assert json_lines(host.communicate(timeout=60)[0])[-1]["result"]["status"] == "cancelled"
+
+
 def test_a_second_ctrl_c_only_detaches(moorage):
     terminal = Terminal(moorage, *line(moorage, "say begun; deaf 60000"))
     terminal.expect("begun")
