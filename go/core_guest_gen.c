@@ -3,6 +3,5 @@
 
 //go:build linux && cgo
 
-#include "../core/guest/kill_tree.c"
 #include "../core/guest/script.c"
 #include "../core/guest/scripts_gen.c"

@@ -3,7 +3,7 @@
 #include <limits.h>
 
 #include "base/errno_names.h"
-#include "guest/kill_tree.h"
+#include "guest/tree.h"
 #include "sandbox/lifecycle.h"
 #include "sandbox/operations.h"
 #include "sandbox/secrets.h"

@@ -1,8 +1,8 @@
 import json
 import subprocess
-import tomllib
 
 import pytest
+import tomllib
 from guest import SCRIPTS, guest  # noqa: F401
 
 NPM = '#!/bin/sh\nmkdir -p "$3/node_modules/.bin" && touch "$3/node_modules/.bin/agent"\n'

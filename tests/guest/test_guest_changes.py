@@ -32,15 +32,15 @@ class Copy:
         self.top.mkdir()
         (self.top / "a").write_text("old\n")
         facts = archive({"files": "a\0", "rules": "", "filtered": ""})
-        self.run("record", "", "main", "", "stamp", input=facts)
+        self.run("changes/record", "", "main", "", "stamp", input=facts)
 
     def run(self, name, *args, **options):
         folders = [self.top, self.guest.folder / "baseline", self.guest.folder / "scratch"]
-        return self.guest.run(f"changes/{name}", *folders, *args, **options).decode()
+        return self.guest.run(name, *folders, *args, **options).decode()
 
     def trees(self):
         """The folder's base, the sandbox's, and the workspace."""
-        return self.run("look").split("\0")[:3]
+        return self.run("changes/look").split("\0")[:3]
 
     def git(self, *args):
         argv = ["git", "-c", "user.name=a", "-c", "user.email=a@b.invalid", *args]
@@ -55,9 +55,9 @@ def copy(guest):
 def test_the_agents_change_is_seen_fetched_and_made_a_patch(copy):
     (copy.top / "a").write_text("new\n")
     base, _, now = copy.trees()
-    assert base != now and blob("old\n") in copy.run("list")
-    assert copy.run("fetch", input=blob("new\n").encode()).endswith(" blob 4\nnew\n\n")
-    patch = copy.run("patch", base, "yes", input=archive({"folder": entry("a", "new\n")}))
+    assert base != now and blob("old\n") in copy.run("changes/list")
+    assert copy.run("changes/fetch", input=blob("new\n").encode()).endswith(" blob 4\nnew\n\n")
+    patch = copy.run("changes/patch", base, "yes", input=archive({"folder": entry("a", "new\n")}))
     assert patch.startswith("1\t1\ta\0\0") and "-old\n+new\n" in patch
 
 
@@ -66,24 +66,24 @@ def test_the_folders_change_is_saved_and_recalled(copy):
     lists = dict.fromkeys(["folder", "sandbox", "after"], change)
     lists |= dict.fromkeys(["removed", "moved", "stand-ins"], "")
     lists |= {"before": entry("a", "old\n"), "blobs/0": "new\n"}
-    copy.run("save", base, base, "topic", "", "later", input=archive(lists))
+    copy.run("changes/save", base, base, "topic", "", "later", input=archive(lists))
     assert (copy.top / "a").read_text() == "new\n"
     [saved] = set(copy.trees())
-    assert saved != base and copy.run("recall").split("\0")[1:3] == ["topic", "later"]
+    assert saved != base and copy.run("changes/recall").split("\0")[1:3] == ["topic", "later"]
 
-    copy.run("adopt", copy.guest.folder / "baseline/objects", base)
+    copy.run("changes/adopt", copy.guest.folder / "baseline/objects", base)
     assert copy.trees() == [base, base, saved]
 
 
 def test_what_set_up_makes_is_nobodys_change(copy):
-    before = copy.run("absorb").strip()
+    before = copy.run("changes/absorb").strip()
     (copy.top / "made").touch()
-    copy.run("absorb", before)
+    copy.run("changes/absorb", before)
     (copy.top / "marked").touch()
-    copy.run("mark", "marked")
+    copy.run("changes/mark", "marked")
     folder_base, sandbox_base, now = copy.trees()
     assert folder_base != sandbox_base == now
-    assert copy.run("included", "list") == "\0"
+    assert copy.run("changes/included", "list") == "\0"
 
 
 def test_commits_go_out_on_a_branch_and_the_offer_is_accepted(copy):
@@ -91,12 +91,12 @@ def test_commits_go_out_on_a_branch_and_the_offer_is_accepted(copy):
     for args in (["init", "-qb", "main"], ["add", "a"], ["commit", "-qm", "work"]):
         copy.git(*args)
     head, (base, _, now) = copy.git("rev-parse", "HEAD"), copy.trees()
-    found = copy.run("branch", base, input=archive({"folder": entry("a", "new\n")}))
+    found = copy.run("changes/branch", base, input=archive({"folder": entry("a", "new\n")}))
     assert found.split("\0")[:3] == [now, head, head]
-    assert copy.run("commits", head, head, "ids") == f"{head}\n"
-    assert copy.run("untaken", now) == "\0"
+    assert copy.run("changes/commits", head, head, "ids") == f"{head}\n"
+    assert copy.run("changes/untaken", now) == "\0"
 
-    copy.run("taken", now, head, f"work {head} {head}", f"{head} {base} {base} {now} {now}")
-    assert copy.run("untaken", now) == "taken\0"
-    copy.run("accept")
+    copy.run("changes/taken", now, head, f"work {head} {head}", f"{head} {base} {base} {now} {now}")
+    assert copy.run("changes/untaken", now) == "taken\0"
+    copy.run("changes/accept")
     assert copy.trees() == [now, now, now]

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "guest/kill_tree.h"
+#include "guest/script.h"
 #include "plain_provider.h"
 
 /* The command that looks has a folder too. */
@@ -169,7 +169,7 @@ PLAIN_TEST(polled, a_kill_spares_the_sessions_of_its_caller_and_of_strangers)
 {
     char text[8192];
     snprintf(
-        text, sizeof text, "%s%s", mr_kill_tree_function,
+        text, sizeof text, "kill_marked() {\n%s}\n%s", mr_sh_tree_kill,
         "export value=own-${PLAIN_BOX##* } note='echo $$ >$0; exec sleep 600'\n"
         "sh -c \"$note\" sibling &\n"
         "MOORAGE_TREE=$value sh -c \"$note\" marked &\n"
@@ -177,7 +177,7 @@ PLAIN_TEST(polled, a_kill_spares_the_sessions_of_its_caller_and_of_strangers)
         "for name in sibling marked guest stranger; do\n"
         "  until grep -qs '^Name:.sleep' /proc/$(cat $name)/status; do sleep 0.05; done\n"
         "done\n"
-        "kill_tree $value && for name in sibling marked guest stranger; do\n"
+        "kill_marked $value && for name in sibling marked guest stranger; do\n"
         "  ! grep -qs '^State:.[SR]' /proc/$(cat $name)/status || echo $name\n"
         "done");
     expect_shell(sandbox, text, "sibling\nstranger\n");

@@ -5,7 +5,7 @@
 
 #include "base/errno_names.h"
 #include "guest/journal/names.h"
-#include "guest/kill_tree.h"
+#include "guest/tree.h"
 
 static const mr_journal_access *choose_access(const mr_box *box)
 {

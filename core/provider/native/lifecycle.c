@@ -4,8 +4,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "guest/kill_tree.h"
 #include "guest/script.h"
+#include "guest/tree.h"
 #include "io/child.h"
 #include "io/fd.h"
 #include "provider/native/keeper_start.h"

@@ -33,13 +33,20 @@ replace_files() {
     (cd "$scratch/in" && cp folder sandbox after removed moved stand-ins ../pending)
     mv "$scratch/pending" "$baseline/pending"
     remove_files <"$scratch/in/removed"
+    # The arguments become the files that are waiting to go into one folder, with one `mv`.
     # shellcheck disable=SC2016 # for the inner shell
-    git ls-files -z | xargs -0 sh -ec 'for path; do
+    git ls-files -z | xargs -0 sh -ec 'folder=; for path; do
         to=./$path
-        [ -d "${to%/*}" ] || mkdir -p "${to%/*}"
+        if [ "${to%/*}" != "$folder" ]; then
+            [ -z "$folder" ] || mv -f "$@" "$folder/"
+            set --
+            folder=${to%/*}
+            [ -d "$folder" ] || mkdir -p "$folder"
+        fi
         [ ! -d "$to" ] || [ -L "$to" ] || find "$to" -depth -type d -exec rmdir {} +
-        mv -f "$0/$path" "${to%/*}/"
-    done' $incoming/files
+        set -- "$@" "$0/$path"
+    done
+    [ -z "$folder" ] || mv -f "$@" "$folder/"' $incoming/files
     # These hold edits, so they stay until those are in the files that they moved to.
     [ ! -s "$scratch/in/moved" ] || remove_files <"$scratch/in/moved"
     rm -rf $incoming
