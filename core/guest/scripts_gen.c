@@ -3574,7 +3574,7 @@ const char mr_sh_files_write[] =
     "temporary=$folder.moorage-$2\n"
     "trap 'rm -f \"$temporary\"' EXIT\n"
     "umask 077\n"
-    "touch \"$temporary\" && printf '%s\\000' \"$temporary\" && cat >>\"$temporary\" || exit\n"
+    "true >\"$temporary\" && printf '%s\\000' \"$temporary\" && cat >>\"$temporary\" || exit\n"
     "[ \"$(wc -c <\"$temporary\")\" -eq \"$3\" ] || fail io 'its content was cut short'\n"
     "if [ -n \"$in_place\" ]; then\n"
     "cat \"$temporary\" >\"$file\" && { [ -z \"$4\" ] || chmod \"$4\" \"$file\"; }\n"
@@ -4870,6 +4870,9 @@ const char mr_sh_secrets_files[] =
     "case ${file##*/} in *.[0-9]*) continue ;; esac\n"
     "[ ! -f \"$file\" ] || cat \"$file\" || exit\n"
     "done\n";
+
+const char mr_sh_secrets_find[] =
+    "if LC_ALL=C grep -rqsF -f - \"$@\"; then echo found; fi\n";
 
 const char mr_sh_secrets_save[] =
     "umask 077\n"

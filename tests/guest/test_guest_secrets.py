@@ -12,3 +12,10 @@ def test_secrets_are_saved_privately_and_read_back(guest):
 
     guest.failure("secrets/save", file, 99, input=b"export 'A=cut")
     assert guest.run("secrets/files", f"{file.parent}/") == EXPORTS
+
+
+def test_a_secret_is_found_in_any_file(guest):
+    (guest.folder / "a").mkdir()
+    (guest.folder / "a/file").write_bytes(b"one a.b two")
+    assert guest.run("secrets/find", guest.folder, "/missing", input=b"other\na.b\n") == b"found\n"
+    assert guest.run("secrets/find", guest.folder, input=b"o.e\n") == b""

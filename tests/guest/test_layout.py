@@ -9,7 +9,9 @@ from guest import SCRIPTS
 
 CORE = ROOT / "core"
 C_STRINGS = re.compile(r'(?:"(?:[^"\\\n]|\\.)*"[\s\\]*)+')
-SHELL = re.compile(r"\$[1-9@(]|\$\{\w+[%#:]|\bexit\b.*\\n|; (then|do|fi|done)\b|\|\| |>&[0-9]|/dev/null")
+SHELL = re.compile(
+    r"\$[1-9@(]|\$\{\w+[%#:]|\bexit\b.*\\n|; (then|do|fi|done)\b|\|\| |>&[0-9]|/dev/null"
+)
 
 
 def is_shell(line):

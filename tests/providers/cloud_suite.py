@@ -198,6 +198,13 @@ class CloudSuite(OnStandIn, Suite):
         moorage.run("sandbox", "rm", fork)
         assert service.snapshots == {}
 
+    def test_a_fork_masks_a_sessions_secret_that_is_in_its_files(self, moorage, sandbox):
+        line = ["--agent-command", "/opt/agent", "--sandbox"]
+        given = {"env": {"THEIRS": SECRET}}
+        moorage.run("run", *line, sandbox, "--secret", "THEIRS", "sh echo $THEIRS >file", **given)
+        fork = moorage.run("sandbox", "fork", sandbox).stdout.decode().strip()
+        assert moorage.json("run", *line, fork, "sh cat file")[-1]["result"]["text"] == "[secret]\n"
+
     def test_a_native_snapshot_starts_new_sandboxes(self, moorage, service, sandbox):
         moorage.sh(sandbox, "echo installed >/opt/tool")
         moorage.run("sandbox", "pause", sandbox)

@@ -10,6 +10,7 @@ def check_names_stay_text(moorage, flags, agent, tmp_path, folder_option=False):
     touch = f": >{canary}"
     name = f"-a b$({touch})`{touch}`';{touch};'\";{touch};\"*\\%s&|#é"
     value = f"{name}\n{touch}\n"
+    hidden = value.replace("/tmp/", "/tmp/./")  # an option that is stored may not hold a secret
     source = tmp_path / name
     source.mkdir(parents=True)
     (source / "file").write_text("copied")
@@ -17,10 +18,10 @@ def check_names_stay_text(moorage, flags, agent, tmp_path, folder_option=False):
     options = [f"--label={name}={value}", f"--key={name}", f"--tenant={name}", f"--copy={source}"]
     options += [f"--env=PLAIN={value}", "--secret=HIDDEN"]
     options += [f"--option=folder=~/{name}"] if folder_option else []
-    box = moorage.sandbox(*flags, *options, env={"HIDDEN": value})
+    box = moorage.sandbox(*flags, *options, env={"HIDDEN": hidden})
     [info] = moorage.json("sandbox", "ls", f"--label={name}={value}", f"--tenant={name}")
     assert (info["id"], info["labels"]) == (box, {name: value})
-    assert moorage.sh(box, 'cat file; printf %s "$PLAIN$HIDDEN"') == "copied" + value * 2
+    assert moorage.sh(box, 'cat file; printf %s "$PLAIN$HIDDEN"') == "copied" + value + hidden
 
     moorage.run("cp", source, f"{box}:{value}")
     show = ["sh", "-c", 'cat file; printf %s "$1"', "sh", value]

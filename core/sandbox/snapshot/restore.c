@@ -98,19 +98,47 @@ int mr_fork_fill(const mr_sandbox *sandbox, const mr_sandbox *source, const mr_p
                : 0;
 }
 
-/*
- * A copy of an agent would act a second time, and no session would know of it. Nothing has seen the
- * files go by, so any of the source's secrets may be in them.
- */
+/* A copy of an agent would act a second time, and no session would know of it. */
 int mr_fork_detach(const mr_sandbox *sandbox, const mr_sandbox *source)
 {
     MR_SCOPE;
-    const char *const *secrets;
-    MR_TRY(mr_secrets_load_all(sandbox, &secrets));
     mr_script script = {"clearing the fork of its source's work", mr_sh_snapshot_detach,
                         MOOR_LIST(mr_sandbox_mark(source), sandbox->box.layout->state,
                                   mr_baseline_of(sandbox).path,
                                   mr_secrets_path(sandbox, MR_SANDBOX_SECRETS))};
-    MR_TRY(mr_sandbox_script(sandbox, &script, NULL));
-    return *secrets ? mr_secrets_save(sandbox, MR_INHERITED_SECRETS, secrets) : 0;
+    return mr_sandbox_script(sandbox, &script, NULL);
+}
+
+/* grep takes a pattern from each line, so a value of several is found by its parts. */
+static int is_in_files(const mr_sandbox *sandbox, const char *secret, bool *is_found)
+{
+    MR_SCOPE;
+    mr_buf *patterns = mr_buf_new();
+    MR_EACH (const mr_secret, part, mr_items(mr_mask_new(MOOR_LIST(secret))->secrets))
+        if (!strchr(part->value.data, '\n'))
+            mr_buf_printf(patterns, "%s\n", part->value.data);
+    const moor_sandbox_layout *layout = sandbox->box.layout;
+    mr_script search = {"looking for secrets", mr_sh_secrets_find,
+                        MOOR_LIST(layout->workspace, layout->home), mr_buf_bytes(patterns),
+                        .is_long = true};
+    mr_bytes found = {0};
+    if (patterns->size)
+        MR_TRY(mr_sandbox_script(sandbox, &search, &found));
+    *is_found = found.size;
+    return 0;
+}
+
+int mr_fork_inherit_secrets(const mr_sandbox *sandbox, const mr_sandbox *source)
+{
+    MR_SCOPE;
+    const char *const *held;
+    mr_list *found = mr_list_new();
+    MR_TRY(mr_secrets_load_all(source, &held));
+    MR_EACH (const char, secret, held) {
+        bool is_found = false;
+        MR_TRY(is_in_files(source, secret, &is_found));
+        if (is_found)
+            mr_list_add(found, secret);
+    }
+    return found->count ? mr_secrets_save(sandbox, MR_INHERITED_SECRETS, mr_items(found)) : 0;
 }

@@ -26,7 +26,7 @@ fi
 temporary=$folder.moorage-$2
 trap 'rm -f "$temporary"' EXIT
 umask 077
-touch "$temporary" && printf '%s\000' "$temporary" && cat >>"$temporary" || exit
+true >"$temporary" && printf '%s\000' "$temporary" && cat >>"$temporary" || exit
 [ "$(wc -c <"$temporary")" -eq "$3" ] || fail io 'its content was cut short'
 
 if [ -n "$in_place" ]; then
