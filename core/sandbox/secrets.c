@@ -160,13 +160,22 @@ int mr_mask_load_offline(mr_mask *mask, const mr_sandbox *sandbox, const char *f
     return mr_mask_check(mask);
 }
 
+int mr_secrets_count_saved(const mr_sandbox *sandbox, int64_t *count)
+{
+    MR_SCOPE;
+    mr_origin origin;
+    MR_TRY(mr_origin_load(sandbox, &origin));
+    *count = origin.is_whole ? origin.secrets_saved : -1;
+    return 0;
+}
+
 int mr_mask_load(mr_mask *mask, const mr_sandbox *sandbox)
 {
-    mr_origin origin;
+    int64_t saved;
     const char *const *secrets = NULL;
-    MR_TRY(mr_origin_load(sandbox, &origin));
+    MR_TRY(mr_secrets_count_saved(sandbox, &saved));
     /* Most sandboxes have none, and asking one takes a command. */
-    if (mr_length(sandbox->record.secret_names) || origin.secrets_saved || !origin.is_whole)
+    if (mr_length(sandbox->record.secret_names) || saved)
         MR_TRY(mr_secrets_load_all(sandbox, &secrets));
     mr_mask_add(mask, secrets);
     return mr_mask_check(mask);

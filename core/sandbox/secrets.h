@@ -43,6 +43,9 @@ int mr_secrets_load_all(const mr_sandbox *sandbox, const char *const **out);
 int mr_secrets_copy(const mr_sandbox *from, const char *from_file, const mr_sandbox *to,
                     const char *to_file);
 
+/* How many times any have been saved in it, or -1 if it is from before they were counted. */
+int mr_secrets_count_saved(const mr_sandbox *sandbox, int64_t *count);
+
 /* Adds every secret that it holds. Any of its sessions can read what another has written. */
 int mr_mask_load(mr_mask *mask, const mr_sandbox *sandbox);
 

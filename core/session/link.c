@@ -1,5 +1,4 @@
 /* A session's link to its agent: the sandbox, the run's journals, and the secrets to mask. */
-#include "sandbox/origin.h"
 #include "session/members.h"
 #include "session/session.h"
 
@@ -32,9 +31,9 @@ int mr_session_load_mask(mr_session *session)
     mr_agent_link *link = &session->link;
     const mr_sandbox *sandbox = link->sandbox;
     const char *const *secrets = NULL;
-    mr_origin origin;
+    int64_t saved;
+    MR_TRY(mr_secrets_count_saved(sandbox, &saved));
     MR_WITHIN(&link->arena);
-    MR_TRY(mr_origin_load(sandbox, &origin));
     link->mask = link->mask ? link->mask : mr_mask_new(NULL);
     if (sandbox->box.is_offline) {
         MR_TRY(mr_mask_load_offline(link->mask, sandbox, MR_SANDBOX_SECRETS));
@@ -44,7 +43,7 @@ int mr_session_load_mask(mr_session *session)
     MR_TRY(mr_length(session->state->secret_names) ? mr_secrets_load_all(sandbox, &secrets)
                                                    : mr_mask_load(link->mask, sandbox));
     mr_mask_add(link->mask, secrets);
-    link->secrets_saved = origin.secrets_saved;
+    link->secrets_saved = saved;
     return mr_mask_check(link->mask);
 }
 

@@ -24,7 +24,8 @@ bool mr_is_agent_variable(const mr_session_state *state, const char *name)
 /* Another session of the sandbox may have brought a secret since. */
 static int update_mask(mr_session *session, const mr_origin *origin)
 {
-    if (!session->link.run || session->link.secrets_saved == origin->secrets_saved)
+    if (!session->link.run || !origin->is_whole ||
+        session->link.secrets_saved == origin->secrets_saved)
         return 0;
     MR_SCOPE;
     MR_TRY(mr_mutex_lock(&session->lock));

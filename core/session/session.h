@@ -17,7 +17,7 @@ typedef struct {
     mr_sandbox *sandbox;
     const char *folder; /* of the journals of its runs */
     mr_mask *mask;
-    int64_t secrets_saved; /* as in mr_origin, when the mask was loaded */
+    int64_t secrets_saved; /* as counted when the mask was loaded */
     mr_journal *journal;
     mr_journal *tools; /* for host tools, if the session has any */
     int64_t replies_delivered;

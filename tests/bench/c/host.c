@@ -29,7 +29,9 @@ moor_sandbox *open_sandbox(moor_client *client)
 {
     const moor_mount *mounts[] = {
         MOOR_INIT(moor_mount, .host = getenv("AGENT"), .path = "/opt/agent"), NULL};
-    const moor_sandbox_options *options = MOOR_INIT(moor_sandbox_options, .mounts = mounts);
+    /* A thousand sessions in one sandbox are more than the default allows. */
+    const moor_sandbox_options *options =
+        MOOR_INIT(moor_sandbox_options, .mounts = mounts, .max_processes = 16384);
     const char *given = getenv("SANDBOX");
     must(given ? moor_client_sandbox(client, given, NULL, &own_sandbox)
                : moor_client_create_sandbox(client, options, &own_sandbox));
