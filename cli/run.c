@@ -193,12 +193,32 @@ static int show_turn(const arguments *args, moor_session *session, const char *i
     return status;
 }
 
+/* Watching wakes nothing, so without a word this would look like a turn that hangs. */
+static void note_if_paused(moor_client *client, const arguments *args,
+                           const moor_session_info *session)
+{
+    moor_sandbox *sandbox = NULL;
+    moor_sandbox_info *info = NULL;
+    if (session->status == MOOR_SESSION_STATUS_RUNNING)
+        moor_error_free(moor_client_sandbox(client, session->sandbox, NULL, &sandbox));
+    if (sandbox)
+        moor_error_free(moor_sandbox_describe(
+            sandbox, MOOR_INIT(moor_sandbox_describe_options, .deadline = 1), &info));
+    if (info && info->status == MOOR_SANDBOX_STATUS_PAUSED)
+        print(stderr, YELLOW, "Its sandbox is paused. If the turn does not go on, run: %s\n",
+              suggest(args, "sandbox resume", session->id));
+    moor_sandbox_info_free(info);
+    moor_sandbox_close(sandbox);
+}
+
 int attach_command(moor_client *client, const arguments *args)
 {
     const char *turn = text_option(args, OPT_TURN);
     moor_session *session;
     moor_session_info *info;
     moor_error *error = attach_session(client, args, args->operands[0], &session, &info);
+    if (!error)
+        note_if_paused(client, args, info);
     int status = error ? conclude(args, error) : show_turn(args, session, turn ? turn : info->turn);
     moor_session_info_free(info);
     moor_session_close(session);

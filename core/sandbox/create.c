@@ -146,6 +146,7 @@ static int set_up(sandbox_creation *creation)
 {
     const moor_sandbox_options *options = creation->options;
     mr_sandbox *sandbox = &creation->sandbox;
+    MR_TRY(mr_secrets_report_short(options->secrets, NULL, &creation->workspace.progress));
     if (mr_length(options->secrets))
         MR_TRY(mr_secrets_save(sandbox, MR_SANDBOX_SECRETS, options->secrets));
     if (is_native_fork(creation)) {

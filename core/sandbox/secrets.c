@@ -25,6 +25,20 @@ const char *const *mr_map_names(const char *const *map)
     return mr_items(names);
 }
 
+int mr_secrets_report_short(const char *const *secrets, const char *const *told,
+                            const mr_progress *progress)
+{
+    MR_SCOPE;
+    MR_EACH (const char, entry, secrets) {
+        size_t size = strlen(mr_trim(mr_text(strchr(entry, '=') + 1)));
+        if (size && size < MR_SHORTEST_SECRET && !mr_contains(told, mr_map_name(entry)))
+            MR_TRY(mr_report(
+                progress, "secrets",
+                mr_format("The value of %s is too short to be masked.", mr_map_name(entry))));
+    }
+    return 0;
+}
+
 const char *mr_secrets_path(const mr_sandbox *sandbox, const char *file)
 {
     return mr_sandbox_state(sandbox, mr_format("secrets/%s", file));

@@ -20,6 +20,10 @@ int mr_check_variables(const char *const *map, const char *field);
 
 const char *const *mr_map_names(const char *const *map);
 
+/* Tells of each value that is too short to mask, unless its name is among those already `told`. */
+int mr_secrets_report_short(const char *const *secrets, const char *const *told,
+                            const mr_progress *progress);
+
 const char *mr_secrets_path(const mr_sandbox *sandbox, const char *file);
 int mr_secrets_save(const mr_sandbox *sandbox, const char *file, const char *const *secrets);
 

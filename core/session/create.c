@@ -281,6 +281,7 @@ static int prepare_start(mr_session *session, session_order *order)
     order->secrets_version = origin.secrets_version;
     MR_TRY(prepare_launch(session, order));
     mr_progress progress = {given->on_progress, given->payload};
+    MR_TRY(mr_secrets_report_short(given->secrets, order->sandbox->record.secret_names, &progress));
     const char *name = order->agent ? order->agent->name : "the agent";
     return mr_report(&progress, "start", mr_format("Starting %s", name));
 }

@@ -345,3 +345,8 @@ def test_an_option_that_is_stored_may_not_hold_a_secret(moorage, option):
     line = ["run", *moorage.scripted(), *GIVEN, option, f"K={TOKEN}", "say hi"]
     assert b"secret, TOKEN" in moorage.run(*line, env=SECRETS, status=None).stderr
     assert_no_part(stored(moorage))
+
+
+def test_a_value_that_is_too_short_to_mask_is_named_once(moorage):
+    line = ["run", *moorage.scripted(), "--secret", "PIN", "say hi"]
+    assert moorage.run(*line, env={"PIN": "1234"}).stderr.count(b"PIN is too short") == 1

@@ -139,6 +139,12 @@ def test_a_background_host_stays_for_the_timeout_of_a_turn_that_waits(moorage):
     wait_until(lambda: stored(moorage, "turn_end") == 2, 8)
 
 
+def test_attach_says_that_a_turn_waits_for_its_paused_sandbox(moorage):
+    moorage.abandon(*new(moorage, "hang"))
+    moorage.run("sandbox", "pause", "s")
+    assert b"sandbox resume s" in moorage.start("attach", "s").stderr.readline()
+
+
 def test_a_store_in_memory_cannot_be_detached_from(moorage):
     line = ["run", "--store", "memory:", *new(moorage, "--detach", "say hi")]
     assert b"in memory" in moorage.run(*line, status=2).stderr
