@@ -4,12 +4,12 @@
 //go:build linux && cgo
 
 #include "../core/process/control.c"
+#include "../core/process/journaled.c"
 #include "../core/process/kernel.c"
 #include "../core/process/poll.c"
 #include "../core/process/probe.c"
 #include "../core/process/process.c"
 #include "../core/process/reader.c"
-#include "../core/process/run.c"
 #include "../core/process/spawn.c"
 #include "../core/process/terminal.c"
 #include "../core/process/usage.c"

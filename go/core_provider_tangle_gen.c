@@ -5,9 +5,9 @@
 
 #include "../core/provider/tangle/exec.c"
 #include "../core/provider/tangle/follow.c"
+#include "../core/provider/tangle/json_object.c"
 #include "../core/provider/tangle/link.c"
 #include "../core/provider/tangle/make.c"
-#include "../core/provider/tangle/members.c"
 #include "../core/provider/tangle/network.c"
 #include "../core/provider/tangle/outcome.c"
 #include "../core/provider/tangle/routes.c"

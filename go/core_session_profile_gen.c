@@ -5,7 +5,7 @@
 
 #include "../core/session/profile/agents.c"
 #include "../core/session/profile/check.c"
+#include "../core/session/profile/denials.c"
 #include "../core/session/profile/profile.c"
 #include "../core/session/profile/render.c"
-#include "../core/session/profile/rules.c"
 #include "../core/session/profile/script.c"

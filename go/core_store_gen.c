@@ -3,12 +3,9 @@
 
 //go:build linux && cgo
 
-#include "../core/store/connection.c"
-#include "../core/store/database.c"
+#include "../core/store/copy_detection.c"
 #include "../core/store/identity.c"
 #include "../core/store/lease.c"
-#include "../core/store/place.c"
 #include "../core/store/record.c"
-#include "../core/store/sqlite.c"
 #include "../core/store/store.c"
 #include "../core/store/watch.c"

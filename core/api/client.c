@@ -9,7 +9,7 @@
 #include "api/object.h"
 #include "io/pool.h"
 #include "session/salvage.h"
-#include "store/connection.h"
+#include "store/sqlite/connection.h"
 
 const char *moor_version(void)
 {

@@ -22,7 +22,7 @@
 #include <stdio.h>
 #include <sys/types.h>
 
-#include "gateway/allow_list.h"
+#include "gateway/host_pattern.h"
 
 #define MR_GATEWAY_VERSION "1"
 #define MR_GATEWAY_SOCKET "gateway.sock"

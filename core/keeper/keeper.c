@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "gateway/gateway.h"
-#include "keeper/disk.h"
+#include "keeper/full_disk.h"
 #include "keeper/lifecycle.h"
 #include "keeper/reserve.h"
 #include "keeper/wire.h"

@@ -6,7 +6,7 @@
  *                         (-- PROGRAM ARG... | FOLDER...)
  *       Leaves the host's care, then runs PROGRAM (which runs `serve`), or else serves.
  *   moorage-keeper serve [--drop-root] [--processes MOST] FOLDER...
- *       The folders are those that the sandbox writes to: see disk.h.
+ *       The folders are those that the sandbox writes to: see full_disk.h.
  *   moorage-keeper gateway FOLDER
  *       See gateway.h.
  */

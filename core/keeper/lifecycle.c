@@ -7,7 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "keeper/disk.h"
+#include "keeper/full_disk.h"
 #include "keeper/keeper.h"
 
 enum {

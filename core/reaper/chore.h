@@ -7,7 +7,7 @@
 typedef struct {
     mr_client *client;
     bool dry_run, force;
-    int64_t copied;         /* as in store/place.h, or 0 with `force` */
+    int64_t copied;         /* as in store/copy_detection.h, or 0 with `force` */
     mr_table *sites_in_use; /* the ids of those where a recorded sandbox is */
     moor_record record;     /* as it was listed */
     const char *subject;    /* of its reports; at first the record's id */

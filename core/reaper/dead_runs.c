@@ -5,7 +5,7 @@
 #include "reaper/chore.h"
 #include "sandbox/lifecycle.h"
 #include "sandbox/origin.h"
-#include "session/members.h"
+#include "session/by_sandbox.h"
 #include "store/lease.h"
 
 enum { RUNS_AT_ONCE = 256 };

@@ -3,8 +3,8 @@
 #include "reaper/chore.h"
 #include "sandbox/origin.h"
 #include "sandbox/sites.h"
+#include "store/copy_detection.h"
 #include "store/lease.h"
-#include "store/place.h"
 
 enum { CHORES_AT_ONCE = 16, CHORE_PATIENCE_MS = 5 * 60 * 1000 };
 

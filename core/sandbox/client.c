@@ -11,12 +11,12 @@
 #include "provider/native/native.h"
 #include "provider/native/reserve.h"
 #include "provider/plugin.h"
-#include "provider/runtime/runtime.h"
+#include "provider/runtime_cloud/runtime.h"
 #include "provider/sandbox_agent/sandbox_agent.h"
 #include "provider/ssh/ssh.h"
 #include "provider/tangle/tangle.h"
 #include "sandbox/operations.h"
-#include "store/place.h"
+#include "store/copy_detection.h"
 
 enum { MAX_PROVIDER_NAME = 40 };
 

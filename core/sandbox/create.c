@@ -7,7 +7,7 @@
 #include "sandbox/operations.h"
 #include "sandbox/placement.h"
 #include "sandbox/sites.h"
-#include "sandbox/snapshot/native.h"
+#include "sandbox/snapshot/by_provider.h"
 #include "sandbox/snapshot/snapshot.h"
 #include "sandbox/workspace/manifest.h"
 #include "sandbox/workspace/toolchains.h"

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "gateway/allow_list.h"
+#include "gateway/host_pattern.h"
 #include "io/fd.h"
 #include "sandbox/network.h"
 #include "sandbox/placement.h"

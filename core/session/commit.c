@@ -1,6 +1,6 @@
 /* Changing a session: every commit is conditional on the version that it was made from. */
 #include "session/acp/acp.h"
-#include "session/members.h"
+#include "session/by_sandbox.h"
 #include "session/refusals.h"
 
 static bool is_linked_to(const mr_session *session, const mr_run *run)

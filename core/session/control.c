@@ -2,8 +2,8 @@
 #include "session/acp/acp.h"
 #include "session/cursor.h"
 #include "session/operations.h"
+#include "session/profile/denials.h"
 #include "session/profile/profile.h"
-#include "session/profile/rules.h"
 
 static int restart_change(mr_session *session, mr_step *step, void *unused)
 {

@@ -5,8 +5,8 @@
 #include "session/agents/model_access.h"
 #include "session/identity.h"
 #include "session/operations.h"
+#include "session/profile/denials.h"
 #include "session/profile/profile.h"
-#include "session/profile/rules.h"
 #include "session/secrets.h"
 
 enum { DEFAULT_START_TIMEOUT = 60, RECAP_MESSAGES = 50, RECAP_BYTES = 12000 };

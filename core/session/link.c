@@ -1,5 +1,5 @@
 /* A session's link to its agent: the sandbox, the run's journals, and the secrets to mask. */
-#include "session/members.h"
+#include "session/by_sandbox.h"
 #include "session/session.h"
 
 const char *mr_session_secrets_file(const char *id)

@@ -1,8 +1,8 @@
 /* Describing and listing sessions, as they are now and without waking their sandboxes. */
 #include "sandbox/lifecycle.h"
 #include "sandbox/origin.h"
-#include "session/names.h"
 #include "session/operations.h"
+#include "session/sandbox_lookup.h"
 #include "session/session.h"
 
 enum { PROMPT_SHOWN = 200, LOOK_PATIENCE_MS = 5000 };

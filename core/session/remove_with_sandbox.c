@@ -4,7 +4,7 @@
 #include "sandbox/changes/changes.h"
 #include "sandbox/operations.h"
 #include "sandbox/origin.h"
-#include "session/members.h"
+#include "session/by_sandbox.h"
 #include "session/operations.h"
 #include "session/session.h"
 #include "store/lease.h"

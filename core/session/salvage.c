@@ -1,7 +1,7 @@
 #include "session/salvage.h"
 
 #include "sandbox/lifecycle.h"
-#include "session/members.h"
+#include "session/by_sandbox.h"
 #include "session/session.h"
 
 enum { SILENCE_MS = 5000, WAKING_MS = 30000, SALVAGE_MS = 60000 };

@@ -153,7 +153,7 @@ const char *mr_session_secrets_file(const char *id);
 /* Deletes the files of its runs from the linked sandbox. */
 int mr_session_remove_runs(const mr_session *session);
 
-/* outbound.c, with the lock held. */
+/* log_to_inbox.c, with the lock held. */
 
 /* Launches the agent if need be, and brings its inbox up to date. */
 int mr_session_deliver(mr_session *session);
@@ -168,7 +168,8 @@ void mr_session_deliver_fresh(mr_session *session, mr_bytes outgoing);
 bool mr_session_owes_deadline(const mr_session *session);
 void mr_session_set_deadline(mr_session *session);
 
-/* inbound.c, with the lock held. Stores a batch of the journal; `*size` is that of all of it. */
+/* journal_to_log.c, with the lock held. Stores a batch of the journal; `*size` is that of all of
+ * it. */
 int mr_session_store_output(mr_session *session, int64_t *size, bool *progressed);
 
 /* task.c */

@@ -4,7 +4,7 @@
 #include "session/cursor.h"
 #include "session/identity.h"
 #include "session/operations.h"
-#include "session/profile/rules.h"
+#include "session/profile/denials.h"
 #include "session/prompt.h"
 
 typedef struct {

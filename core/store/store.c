@@ -5,7 +5,7 @@
 #include "io/fd.h"
 #include "io/pool.h"
 #include "store/postgres/postgres.h"
-#include "store/sqlite.h"
+#include "store/sqlite/sqlite.h"
 
 enum { BUSY_PATIENCE_MS = 30000, HURRIED_PATIENCE_MS = 500, BUSY_PAUSE_MS = 10 };
 enum { SCAN_PAGE = 256, FEW_ROWS = 8 };

@@ -71,14 +71,14 @@ def test_the_folders_change_is_saved_and_recalled(copy):
     [saved] = set(copy.trees())
     assert saved != base and copy.run("changes/recall").split("\0")[1:3] == ["topic", "later"]
 
-    copy.run("changes/adopt", copy.guest.folder / "baseline/objects", base)
+    copy.run("changes/adopt_old_mirror", copy.guest.folder / "baseline/objects", base)
     assert copy.trees() == [base, base, saved]
 
 
 def test_what_set_up_makes_is_nobodys_change(copy):
-    before = copy.run("changes/absorb").strip()
+    before = copy.run("changes/absorb_setup").strip()
     (copy.top / "made").touch()
-    copy.run("changes/absorb", before)
+    copy.run("changes/absorb_setup", before)
     (copy.top / "marked").touch()
     copy.run("changes/mark", "marked")
     folder_base, sandbox_base, now = copy.trees()
@@ -98,5 +98,5 @@ def test_commits_go_out_on_a_branch_and_the_offer_is_accepted(copy):
 
     copy.run("changes/taken", now, head, f"work {head} {head}", f"{head} {base} {base} {now} {now}")
     assert copy.run("changes/untaken", now) == "taken\0"
-    copy.run("changes/accept")
+    copy.run("changes/accept_branch")
     assert copy.trees() == [now, now, now]

@@ -1,4 +1,4 @@
-#include "gateway/allow_list.h"
+#include "gateway/host_pattern.h"
 
 #include "support.h"
 

@@ -5,7 +5,7 @@
 #include "api/checks/checks.h"
 #include "io/fd.h"
 #include "store/driver.h"
-#include "store/sqlite.h"
+#include "store/sqlite/sqlite.h"
 #include "support.h"
 
 static const char *scratch_path(void)

@@ -67,7 +67,7 @@ int mr_journal_supervise(mr_journal *journal, const mr_command *command)
     mr_list *args = mr_list_new(), *env = mr_list_new();
     mr_list_extend(args,
                    MOOR_LIST(journal->control, journal->output, journal->errors, journal->nonce,
-                             journal->keeps_deadline ? mr_sh_journal_watch : ""));
+                             journal->keeps_deadline ? mr_sh_journal_deadline : ""));
     mr_list_extend(args, command->argv);
     mr_list_extend(env, command->env);
     mr_list_add(env, mr_format(MR_TREE_VARIABLE "=%s", mr_journal_tree(journal)));

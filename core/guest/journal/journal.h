@@ -25,7 +25,7 @@ typedef struct {
 } mr_journal_state;
 
 /*
- * When the supervisor is to end a run by itself: see watch.sh. A supervisor of version 1 keeps
+ * When the supervisor is to end a run by itself: see deadline.sh. A supervisor of version 1 keeps
  * none. Without `voided_by` it is a deadline for idleness, which any more input voids, and which is
  * put off while the run writes or has commands running, and until it has written `awaits`.
  */

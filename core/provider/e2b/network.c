@@ -1,7 +1,7 @@
 #include "provider/e2b/network.h"
 
 #include "base/json_write.h"
-#include "gateway/allow_list.h"
+#include "gateway/host_pattern.h"
 #include "guest/script.h"
 #include "provider/e2b/control.h"
 #include "provider/e2b/envd.h"

@@ -7,7 +7,7 @@
 
 #include "io/fd.h"
 #include "io/pool.h"
-#include "keeper/disk.h"
+#include "keeper/full_disk.h"
 #include "keeper/reserve.h"
 
 /* A disk can also run out of files, and SQLite makes two when it opens a store. */

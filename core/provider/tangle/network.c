@@ -4,7 +4,7 @@
 #include <arpa/inet.h>
 
 #include "base/json_write.h"
-#include "gateway/allow_list.h"
+#include "gateway/host_pattern.h"
 #include "provider/tangle/link.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* From a name and arguments to a request, by the table in routes.c. */
 #include "provider/tangle/service_calls.h"
 
-#include "provider/tangle/members.h"
+#include "provider/tangle/json_object.h"
 
 enum { JOB_PAUSE_MS = 500 };
 

@@ -2,8 +2,8 @@
 
 #include "base/json_write.h"
 #include "provider/tangle/exec.h"
+#include "provider/tangle/json_object.h"
 #include "provider/tangle/make.h"
-#include "provider/tangle/members.h"
 #include "provider/tangle/network.h"
 #include "provider/tangle/service_calls.h"
 

@@ -1,6 +1,6 @@
 /* Arguments that Tangle's SDK takes in one shape and sends in another. */
 #include "base/base64.h"
-#include "provider/tangle/members.h"
+#include "provider/tangle/json_object.h"
 #include "provider/tangle/service_calls.h"
 
 static const char *json_at(const mr_json *object, const char *path)

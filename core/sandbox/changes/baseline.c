@@ -199,7 +199,8 @@ int mr_baseline_recall_for(const mr_baseline *baseline, const mr_folder *folder,
         !is_taken)
         return mr_task_check();
     out->stamp = "";
-    return mr_baseline_run(baseline, &(mr_script){"moving the bases", mr_sh_changes_accept}, NULL);
+    return mr_baseline_run(baseline, &(mr_script){"moving the bases", mr_sh_changes_accept_branch},
+                           NULL);
 }
 
 static int add_checkout_facts(mr_parcel *parcel, const mr_checkout *checkout)
@@ -253,7 +254,7 @@ int mr_baseline_mark(const mr_baseline *baseline, const char *const *paths)
 int mr_baseline_begin_setup(const mr_baseline *baseline, const char **before)
 {
     mr_bytes tree = {"", 0};
-    MR_TRY(run_if_possible(baseline, mr_sh_changes_absorb, NULL, &tree));
+    MR_TRY(run_if_possible(baseline, mr_sh_changes_absorb_setup, NULL, &tree));
     *before = mr_trim(tree);
     return 0;
 }
@@ -264,5 +265,5 @@ int mr_baseline_end_setup(const mr_baseline *baseline, const char *before)
     /* Set-up may be what installs git. */
     if (!mr_is_object_id(before))
         return mr_baseline_mark(baseline, NULL);
-    return run_if_possible(baseline, mr_sh_changes_absorb, MOOR_LIST(before), NULL);
+    return run_if_possible(baseline, mr_sh_changes_absorb_setup, MOOR_LIST(before), NULL);
 }

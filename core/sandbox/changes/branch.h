@@ -38,7 +38,8 @@ int mr_branch_git(const mr_branch *making, mr_git_command command, const char **
 /* uncommitted.c */
 int mr_branch_write_tree(mr_branch *making, const char **tree);
 
-/* review.c: refuses what is hazardous, and adds what `commit` changes since `start` to `files`. */
+/* branch_guard.c: refuses what is hazardous, and adds what `commit` changes since `start` to
+ * `files`. */
 int mr_branch_review(const mr_branch *making, const char *start, const char *commit,
                      mr_list *files);
 

@@ -143,7 +143,7 @@ int mr_merge_check_repository(const mr_sandbox *sandbox, const mr_folder *folder
 /* Adds a note if the merge leaves conflicts in the target. */
 void mr_merge_note_unresolved(const mr_comparison *comparison, mr_list *notes);
 
-/* disk.c: the folder's side. */
+/* read_folder.c: the folder's side. */
 
 /* Where the host keeps what it knows of a sandbox's folder. */
 const char *mr_disk_cache(const mr_sandbox *sandbox, const char *name);
@@ -170,7 +170,7 @@ int mr_disk_fetch(mr_comparison *comparison, const mr_file *file);
 /* MOOR_CONFLICT unless the folder's file is as it was when it was looked at. */
 int mr_disk_check_unchanged(const mr_folder *folder, const mr_file *file);
 
-/* write.c: makes the folder's files the merged ones, and adds to `notes`. */
+/* write_folder.c: makes the folder's files the merged ones, and adds to `notes`. */
 int mr_write_merged(mr_comparison *comparison, mr_list *notes);
 
 /* guard.c: sets `hazard`, and says why in a few sentences, or NULL. */

@@ -28,7 +28,7 @@ static int migrate_mirror(const mr_baseline *baseline)
         mr_buf_add(paths, "", 1);
     }
     MR_TRY(mr_withheld_save(sandbox, mr_buf_bytes(paths)));
-    mr_script script = {"taking over the mirror", mr_sh_changes_adopt,
+    mr_script script = {"taking over the mirror", mr_sh_changes_adopt_old_mirror,
                         MOOR_LIST(mr_sandbox_state(sandbox, "mirror/objects"), mr_trim(tree))};
     MR_TRY(mr_baseline_run(baseline, &script, NULL));
     return mr_remove_tree(mr_disk_cache(sandbox, "agreed"));

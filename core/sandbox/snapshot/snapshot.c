@@ -7,7 +7,7 @@
 #include "base/stored.h"
 #include "sandbox/origin.h"
 #include "sandbox/snapshot/archive.h"
-#include "sandbox/snapshot/native.h"
+#include "sandbox/snapshot/by_provider.h"
 #include "sandbox/snapshot/parts.h"
 #include "sandbox/snapshot/storage.h"
 

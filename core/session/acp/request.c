@@ -2,7 +2,7 @@
 
 #include "session/acp/acp.h"
 #include "session/event.h"
-#include "session/profile/rules.h"
+#include "session/profile/denials.h"
 
 /* Open requests are part of the session's state, which every commit rewrites. */
 enum { MAX_OPEN_REQUESTS = 256, MAX_REQUEST_STATE = 16384 };

@@ -1,6 +1,6 @@
 /* A run of the agent: its beginning and its end. */
 #include "session/acp/acp.h"
-#include "session/profile/rules.h"
+#include "session/profile/denials.h"
 
 void mr_acp_call_setup(mr_step *step, const char *method, const char *params)
 {

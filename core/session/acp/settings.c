@@ -1,6 +1,6 @@
 /* ACP has three ways to offer a setting: modes, models and config options. Here they are one. */
 #include "session/acp/acp.h"
-#include "session/profile/rules.h"
+#include "session/profile/denials.h"
 
 #define SET_OPTION "session/set_config_option"
 #define SET_MODE "session/set_mode"

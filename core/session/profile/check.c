@@ -1,8 +1,8 @@
 /* Reading a profile, and refusing one that could not mean what it says. */
 #include "io/fd.h"
 #include "io/pool.h"
+#include "session/profile/denials.h"
 #include "session/profile/format.h"
-#include "session/profile/rules.h"
 
 enum { LARGEST_PROFILE = 1 << 20, LONGEST_PROFILE_LIST = 256 };
 

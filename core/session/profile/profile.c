@@ -1,6 +1,6 @@
 #include "base/stored.h"
+#include "session/profile/denials.h"
 #include "session/profile/format.h"
-#include "session/profile/rules.h"
 
 static const mr_field session_profile_fields[] = {
     MR_FIELD(mr_session_profile, type, MR_STRING, 0, NULL),

@@ -2,8 +2,8 @@
  * Making a denial hold where the agent would not ask. An agent of the catalogue is started without
  * the tools of that kind, or else is kept in the mode in which it asks. Nothing here does I/O.
  */
-#ifndef MR_SESSION_PROFILE_RULES_H
-#define MR_SESSION_PROFILE_RULES_H
+#ifndef MR_SESSION_PROFILE_DENIALS_H
+#define MR_SESSION_PROFILE_DENIALS_H
 
 #include "session/state.h"
 

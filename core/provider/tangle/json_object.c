@@ -1,4 +1,4 @@
-#include "provider/tangle/members.h"
+#include "provider/tangle/json_object.h"
 
 mr_members mr_members_new(void)
 {

@@ -1,4 +1,4 @@
-#include "session/members.h"
+#include "session/by_sandbox.h"
 
 #include "sandbox/origin.h"
 

@@ -1,6 +1,6 @@
 /* Sandboxes of Runtime Cloud. */
-#ifndef MR_PROVIDER_RUNTIME_RUNTIME_H
-#define MR_PROVIDER_RUNTIME_RUNTIME_H
+#ifndef MR_PROVIDER_RUNTIME_CLOUD_RUNTIME_H
+#define MR_PROVIDER_RUNTIME_CLOUD_RUNTIME_H
 
 #include "interface/provider.h"
 

@@ -1,6 +1,6 @@
 /* The names that stand for a sandbox: its id, a session's id, or the start of its id. */
-#ifndef MR_SESSION_NAMES_H
-#define MR_SESSION_NAMES_H
+#ifndef MR_SESSION_SANDBOX_LOOKUP_H
+#define MR_SESSION_SANDBOX_LOOKUP_H
 
 #include "sandbox/sandbox.h"
 

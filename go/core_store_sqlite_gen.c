@@ -3,6 +3,6 @@
 
 //go:build linux && cgo
 
-#include "../core/provider/runtime/api.c"
-#include "../core/provider/runtime/network.c"
-#include "../core/provider/runtime/runtime.c"
+#include "../core/store/sqlite/connection.c"
+#include "../core/store/sqlite/database.c"
+#include "../core/store/sqlite/sqlite.c"

@@ -1,6 +1,6 @@
 /* Ports, which Runtime Cloud calls previews, and allow-lists. */
 #include "base/json_write.h"
-#include "provider/runtime/api.h"
+#include "provider/runtime_cloud/api.h"
 
 static int read_preview(const mr_json *preview, moor_port *port)
 {

@@ -1,6 +1,6 @@
 /* A JSON object that is built a member at a time. Of two with one name, the last counts. */
-#ifndef MR_PROVIDER_TANGLE_MEMBERS_H
-#define MR_PROVIDER_TANGLE_MEMBERS_H
+#ifndef MR_PROVIDER_TANGLE_JSON_OBJECT_H
+#define MR_PROVIDER_TANGLE_JSON_OBJECT_H
 
 #include "base/json_write.h"
 #include "base/table.h"

@@ -1,4 +1,4 @@
-#include "sandbox/snapshot/native.h"
+#include "sandbox/snapshot/by_provider.h"
 
 #include "sandbox/files/paths.h"
 #include "sandbox/lifecycle.h"

@@ -6,8 +6,8 @@
  * Once there is not, a sandbox is to blame if it has since taken an eighth of the room that there
  * was. One that is merely large, or that writes a little while another fills the disk, has not.
  */
-#ifndef MR_KEEPER_DISK_H
-#define MR_KEEPER_DISK_H
+#ifndef MR_KEEPER_FULL_DISK_H
+#define MR_KEEPER_FULL_DISK_H
 
 #include <stdint.h>
 

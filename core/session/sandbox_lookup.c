@@ -1,4 +1,4 @@
-#include "session/names.h"
+#include "session/sandbox_lookup.h"
 
 #include "sandbox/identity.h"
 #include "sandbox/lifecycle.h"

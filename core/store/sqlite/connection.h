@@ -6,8 +6,8 @@
  * write-ahead log from under it. So fork() waits until no connection is in use, and a child closes
  * those that it inherited before it opens its own.
  */
-#ifndef MR_STORE_CONNECTION_H
-#define MR_STORE_CONNECTION_H
+#ifndef MR_STORE_SQLITE_CONNECTION_H
+#define MR_STORE_SQLITE_CONNECTION_H
 
 #include <pthread.h>
 #include <sqlite3.h>

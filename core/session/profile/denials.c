@@ -1,4 +1,4 @@
-#include "session/profile/rules.h"
+#include "session/profile/denials.h"
 
 #include "session/profile/format.h"
 

@@ -1,4 +1,4 @@
-#include "store/place.h"
+#include "store/copy_detection.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

@@ -1,4 +1,4 @@
-#include "provider/runtime/api.h"
+#include "provider/runtime_cloud/api.h"
 
 #include "base/base64.h"
 #include "base/clock.h"

@@ -3,8 +3,8 @@
  * store notes its place, which is its file or its tables, and a copy finds itself in another. One
  * that was moved or restored cannot be told from a copy.
  */
-#ifndef MR_STORE_PLACE_H
-#define MR_STORE_PLACE_H
+#ifndef MR_STORE_COPY_DETECTION_H
+#define MR_STORE_COPY_DETECTION_H
 
 #include "store/store.h"
 

@@ -2,8 +2,8 @@
  * Snapshots that a provider keeps. They are in storage like any other, but their archive holds
  * only the baseline of diffs, since a sandbox never inherits another's state folder.
  */
-#ifndef MR_SANDBOX_SNAPSHOT_NATIVE_H
-#define MR_SANDBOX_SNAPSHOT_NATIVE_H
+#ifndef MR_SANDBOX_SNAPSHOT_BY_PROVIDER_H
+#define MR_SANDBOX_SNAPSHOT_BY_PROVIDER_H
 
 #include "sandbox/sandbox.h"
 

@@ -1,6 +1,6 @@
 /* Version 2 of Runtime Cloud's API, for a sandbox that exists. The site is its URL. */
-#ifndef MR_PROVIDER_RUNTIME_API_H
-#define MR_PROVIDER_RUNTIME_API_H
+#ifndef MR_PROVIDER_RUNTIME_CLOUD_API_H
+#define MR_PROVIDER_RUNTIME_CLOUD_API_H
 
 #include "interface/network.h"
 #include "provider/cloud/cloud.h"

@@ -1,7 +1,7 @@
-#include "store/sqlite.h"
+#include "store/sqlite/sqlite.h"
 
-#include "store/database.h"
 #include "store/driver.h"
+#include "store/sqlite/database.h"
 
 #define LAST_SEQ INT64_C(0xFFFFFFFF)
 

@@ -1,9 +1,9 @@
 /* A connection to one of our SQLite databases: its schema, its statements and its errors. */
-#ifndef MR_STORE_DATABASE_H
-#define MR_STORE_DATABASE_H
+#ifndef MR_STORE_SQLITE_DATABASE_H
+#define MR_STORE_SQLITE_DATABASE_H
 
 #include "base/text.h"
-#include "store/connection.h"
+#include "store/sqlite/connection.h"
 
 typedef struct {
     const char *path; /* NULL for memory */

@@ -2,8 +2,8 @@
  * The sessions of one sandbox. Each has an empty record under the sandbox's id, so that they are
  * found without reading every session in the store.
  */
-#ifndef MR_SESSION_MEMBERS_H
-#define MR_SESSION_MEMBERS_H
+#ifndef MR_SESSION_BY_SANDBOX_H
+#define MR_SESSION_BY_SANDBOX_H
 
 #include "sandbox/client.h"
 #include "session/state.h"

@@ -1,4 +1,4 @@
-#include "keeper/disk.h"
+#include "keeper/full_disk.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -12,7 +12,7 @@
 #include "keeper/lifecycle.h"
 
 enum {
-    SHARE = 8,            /* the eighth in disk.h */
+    SHARE = 8,            /* the eighth in full_disk.h */
     MARGINS_IN_DISK = 16, /* a disk with less room than its margin is nearly full */
     LEAST_STEPS_IN_MARGIN = 64,
     FASTEST_BYTES_PER_MS = 2 << 20,

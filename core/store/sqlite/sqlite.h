@@ -1,6 +1,6 @@
 /* The built-in stores: a SQLite database, in a file or in memory. */
-#ifndef MR_STORE_SQLITE_H
-#define MR_STORE_SQLITE_H
+#ifndef MR_STORE_SQLITE_SQLITE_H
+#define MR_STORE_SQLITE_SQLITE_H
 
 #include "base/types_gen.h"
 

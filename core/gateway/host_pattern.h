@@ -1,6 +1,6 @@
 /* The entries of an allow-list, and the destinations that are held against them. */
-#ifndef MR_GATEWAY_ALLOW_LIST_H
-#define MR_GATEWAY_ALLOW_LIST_H
+#ifndef MR_GATEWAY_HOST_PATTERN_H
+#define MR_GATEWAY_HOST_PATTERN_H
 
 #include <netinet/in.h>
 #include <stdbool.h>

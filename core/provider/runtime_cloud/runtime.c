@@ -1,11 +1,11 @@
 /* Making, copying and destroying Runtime Cloud's sandboxes. */
-#include "provider/runtime/runtime.h"
+#include "provider/runtime_cloud/runtime.h"
 
 #include <stdlib.h>
 
 #include "base/json_write.h"
 #include "io/task.h"
-#include "provider/runtime/api.h"
+#include "provider/runtime_cloud/api.h"
 
 enum {
     RUNTIME_IDLE_SECONDS = 300,
