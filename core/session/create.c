@@ -264,7 +264,15 @@ static int notice_lost_sandbox(mr_session *session, session_order *order)
         return 0;
     int code = mr_sandbox_find(session->client, mr_strdup(session->state->sandbox), &old);
     order->is_moving = code == MOOR_NOT_FOUND;
-    return order->is_moving ? mr_session_catch_up(session) : code;
+    if (!order->is_moving)
+        return code;
+    {
+        /* A journal that is streamed may not have heard yet that its sandbox has gone. */
+        MR_SCOPE;
+        MR_TRY(mr_mutex_lock(&session->lock));
+        mr_session_let_go(session);
+    }
+    return mr_session_catch_up(session);
 }
 
 static int prepare_start(mr_session *session, session_order *order)

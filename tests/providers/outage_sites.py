@@ -14,7 +14,7 @@ import threading
 import time
 from pathlib import Path
 
-from command import AGENT
+from command import AGENT, wait_until
 from engines.kubernetes import BUSYBOX, NAMESPACE
 from processes import Sleeper, keeper_of
 from standin.e2b import E2b
@@ -111,10 +111,14 @@ class Keeper(Site):
         if self.thread:
             return
         children = Path(f"/proc/{self.keeper}/task/{self.keeper}/children").read_text().split()
-        for pid in [self.keeper, *map(int, children)]:
+        # A request wakes a worker that was stopped, so the call must be left to need a new one.
+        for pid in children:
             with contextlib.suppress(OSError):
                 if Path(f"/proc/{pid}/comm").read_text() == "moorage-keeper\n":
-                    self.pids.append(os.pidfd_open(pid))
+                    os.kill(int(pid), signal.SIGKILL)
+                    wait_until(lambda pid=pid: not Path(f"/proc/{pid}").exists())
+        self.pids.append(os.pidfd_open(self.keeper))
+        requests = max(requests - 1, 0)  # a small call would be over before any delay
         self.thread = threading.Thread(target=self.spoil, args=[kind, requests * 0.002])
         self.thread.start()
         time.sleep(0.01 if not requests else 0)
@@ -126,7 +130,10 @@ class Keeper(Site):
 
     def spoil(self, kind, delay):
         time.sleep(delay)
-        self.send(signal.SIGKILL if kind == "dead" else signal.SIGSTOP)
+        self.send(signal.SIGSTOP)
+        if kind == "dead":  # with a call in its hands, or the next would only start another
+            time.sleep(0.1)
+            self.send(signal.SIGKILL)
         while not self.mended.wait(SLOW_SECONDS if kind == "slow" else None):
             self.send(signal.SIGCONT)
             time.sleep(0.005)

@@ -311,7 +311,7 @@ def test_removing_a_sandbox_stores_its_journals_first(moorage, state):
 @pytest.mark.slow
 @pytest.mark.parametrize("finder", [["sandbox", "ls"], ["sessions"], ["reap"], ["attach", "s"]])
 def test_an_expired_sandboxs_journals_are_stored(moorage, finder):
-    finish_unseen(moorage, "--ttl", 4)
+    finish_unseen(moorage, "--ttl", 8)
     wait_until(lambda: not agents(moorage))
     moorage.run(*finder, status=None)
     check_salvaged(moorage)

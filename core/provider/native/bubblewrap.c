@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <linux/capability.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -166,16 +165,11 @@ static void add_system(mr_list *argv, const char *const *hidden, bool as_root)
 /* Before 0.7 it has no --size. Looking for the word is far quicker than running it to ask. */
 static bool can_bound_tmpfs(const char *bwrap)
 {
+    enum { LARGEST_BWRAP = 16 << 20 };
     MR_SCOPE;
-    struct stat file;
-    int fd = *mr_own_fd(open(bwrap, O_RDONLY | O_CLOEXEC));
-    size_t size = fstat(fd, &file) == 0 ? (size_t)file.st_size : 0;
-    void *program = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
-    if (program == MAP_FAILED)
-        return false;
-    bool found = memmem(program, size, "--size", strlen("--size"));
-    munmap(program, size);
-    return found;
+    mr_bytes program;
+    return !mr_read_file(bwrap, LARGEST_BWRAP, &program) &&
+           memmem(program.data, program.size, "--size", strlen("--size"));
 }
 
 static int64_t shared_memory_size(const moor_sandbox_spec *spec)

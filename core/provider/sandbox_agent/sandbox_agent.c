@@ -16,7 +16,7 @@
 
 /* The server's limits: on a request's body, on a command's output, and on its time. */
 enum { LARGEST_REQUEST = 2 << 20, LARGEST_OUTPUT = 1 << 20, LONGEST_RUN_MS = 300000 };
-enum { DEFAULT_HEALTH_SECONDS = 60, MOST_HEALTH_SECONDS = 86400 };
+enum { DEFAULT_HEALTH_SECONDS = 50, MOST_HEALTH_SECONDS = 86400 };
 
 typedef struct {
     mr_remote remote;
