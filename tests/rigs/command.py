@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+import unittest
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -41,6 +42,8 @@ def install_agent(agent, scratch):
 
 def python_package():
     """Builds it, and returns the variables that find it."""
+    if BUILD.name in ("asan", "tsan"):
+        raise unittest.SkipTest("Python cannot load a library that was built with a sanitizer")
     build = ["env", f"PYTHON={sys.executable}", f"MOORAGE_BUILD={BUILD}", "python/ci", "build"]
     subprocess.run(build, cwd=ROOT, check=True)
     return {"PYTHONPATH": str(BUILD / "python")}
