@@ -59,7 +59,11 @@ static void catch_stop(int number);
 static void on_stop(int number)
 {
     int saved = errno;
+    sigset_t own;
+    sigemptyset(&own);
+    sigaddset(&own, number);
     moor_stores_hold();
+    pthread_sigmask(SIG_UNBLOCK, &own, NULL); /* a sanitizer blocks it, despite SA_NODEFER */
     raise(number);
     catch_stop(number);
     moor_stores_release();
