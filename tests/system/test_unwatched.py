@@ -150,6 +150,7 @@ def test_a_store_in_memory_cannot_be_detached_from(moorage):
     assert b"in memory" in moorage.run(*line, status=2).stderr
 
 
+@pytest.mark.skipif(BUILD.name == "tsan", reason="it holds a signal back until a write returns")
 def test_ctrl_c_cancels_while_nobody_reads_the_output(moorage):
     host = moorage.start("run", *new(moorage, "big 300000; hang"))
     wait_until(lambda: Path(f"/proc/{host.pid}/wchan").read_text().endswith("pipe_write"))
