@@ -19,6 +19,10 @@ type Client struct {
 	// life ends when no more messages will come.
 	life context.Context
 
+	// unclosed ends as soon as Close is called, since that waits for a plug-in's Create.
+	unclosed     context.Context
+	beginClosing func()
+
 	lastID  atomic.Uint64
 	calls   sync.Map // of *call, by id
 	plugins sync.Map // of what methodsOf gives, by id
@@ -40,6 +44,7 @@ func Open(ctx context.Context, options *ClientOptions) (*Client, error) {
 	c.wakeups = os.NewFile(uintptr(fd), "moorage")
 	life, end := context.WithCancel(context.Background())
 	c.life = life
+	c.unclosed, c.beginClosing = context.WithCancel(life)
 	go c.pump(end)
 
 	err = request{on: c, operation: "client.open", options: options}.run(ctx, nil)
@@ -56,6 +61,7 @@ func (c *Client) Close() error {
 	if c.closed.Swap(true) || c.client == nil {
 		return nil
 	}
+	c.beginClosing()
 	err := request{on: c, operation: "client.close"}.send(context.Background(), nil)
 	c.wakeups.Close()
 	<-c.life.Done()

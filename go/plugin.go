@@ -41,7 +41,11 @@ func (c *Client) invoke(m *message) (body payload, err error) {
 	}()
 	methods, _ := c.plugins.Load(m.id)
 	method := reflect.ValueOf(methods.(map[string]any)[m.name])
-	in := []reflect.Value{reflect.ValueOf(c.life)}
+	ctx := c.unclosed
+	if ctx.Err() != nil { // the method is part of cleaning up
+		ctx = c.life
+	}
+	in := []reflect.Value{reflect.ValueOf(ctx)}
 	if method.Type().NumIn() == 2 {
 		in = append(in, reflect.New(method.Type().In(1)).Elem())
 		if err := c.decode(m.payload, in[1]); err != nil {

@@ -68,8 +68,25 @@ func TestClosingTheClientEndsAPluginsContext(t *testing.T) {
 		ended <- ctx.Err()
 		return ctx.Err()
 	})
-	expectEqual(t, errors.Is(err, moorage.ErrCancelled) || errors.Is(err, moorage.ErrClosed), true)
+	if !errors.Is(err, moorage.ErrCancelled) && !errors.Is(err, moorage.ErrClosed) {
+		t.Errorf("got %v, want it cancelled or closed", err)
+	}
 	expectEqual(t, <-ended, context.Canceled)
+}
+
+func TestAPluginThatWaitsOnItsContextDoesNotHoldUpAClose(t *testing.T) {
+	client, returned := open(t, moorage.ClientOptions{}), make(chan bool, 1)
+	closed := make(chan bool)
+	createHooked(t, client, func(ctx context.Context) error {
+		go func() {
+			client.Close()
+			closed <- len(returned) == 1
+		}()
+		<-ctx.Done()
+		returned <- true
+		return ctx.Err()
+	})
+	expectEqual(t, <-closed, true)
 }
 
 func TestANilPluginIsRefused(t *testing.T) {

@@ -103,7 +103,7 @@ int mr_lines_read_event(mr_lines *lines, mr_sse_event *event)
             set_field(lines->id, value);
         }
     }
-    *event = (mr_sse_event){lines->type->size ? lines->type->data : "message", lines->id->data,
+    *event = (mr_sse_event){*lines->type->data ? lines->type->data : "message", lines->id->data,
                             mr_buf_bytes(lines->data)};
     return 0;
 }

@@ -138,11 +138,13 @@ static int call_create(void *arg)
     return code;
 }
 
-/* The method cannot be interrupted, so a call that is cancelled meanwhile destroys what it makes.
- */
+/* The method cannot be interrupted, so a call that is cancelled meanwhile destroys its work. */
 static int plugin_create(const mr_box *box, const mr_box_order *order, moor_sandbox_layout *layout)
 {
-    MR_TRY(mr_see_through(call_create, &(create_call){box, order->spec, layout}));
+    if (mr_see_through(call_create, &(create_call){box, order->spec, layout})) {
+        MR_TRY(mr_task_check()); /* why the call gave up comes before how the wait for it ended */
+        return mr_failed()->code;
+    }
     mr_box made = {box->provider, box->id, layout};
     int stopped = mr_task_check();
     if (!stopped && mr_scoped(check_layout, &(create_call){&made, order->spec}) == 0)

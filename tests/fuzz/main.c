@@ -25,7 +25,7 @@ static const fuzz_target targets[] = {
     {"websocket", fuzz_websocket, true},
     {"docker", fuzz_docker},
     {"connect", fuzz_connect},
-    {"marks", fuzz_marks},
+    {"marks", fuzz_marks, true},
     {"records", fuzz_records},
     {"acp", fuzz_acp},
     {"mcp-server", fuzz_mcp_server, true},
