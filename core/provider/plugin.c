@@ -1,7 +1,7 @@
-#include "provider/plugin.h"
-
+/* A provider of the host's own, which can only run a command to its end. */
 #include "base/table.h"
 #include "io/task.h"
+#include "provider/providers.h"
 #include "provider/remote/round_trip.h"
 
 typedef struct {

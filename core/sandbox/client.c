@@ -5,16 +5,9 @@
 
 #include "io/fd.h"
 #include "io/pool.h"
-#include "provider/docker/docker.h"
-#include "provider/e2b/e2b.h"
-#include "provider/kubernetes/kubernetes.h"
 #include "provider/native/native.h"
 #include "provider/native/reserve.h"
-#include "provider/plugin.h"
-#include "provider/runtime_cloud/runtime.h"
-#include "provider/sandbox_agent/sandbox_agent.h"
-#include "provider/ssh/ssh.h"
-#include "provider/tangle/tangle.h"
+#include "provider/providers.h"
 #include "sandbox/operations.h"
 #include "store/copy_detection.h"
 

@@ -1,7 +1,7 @@
 #include "sandbox/service_calls.h"
 
 #include "interface/service_calls.h"
-#include "provider/sandbox_agent/sandbox_agent.h"
+#include "provider/providers.h"
 #include "sandbox/lifecycle.h"
 
 int mr_client_provider_calls(mr_client *client, const char *name,

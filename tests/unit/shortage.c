@@ -1,5 +1,5 @@
 /* What is shared between calls must outlast one that runs out of memory. */
-#include "provider/plugin.h"
+#include "provider/providers.h"
 #include "store/store.h"
 #include "support.h"
 

@@ -1,10 +1,10 @@
-#include "provider/docker/docker.h"
-
+/* Sandboxes that are containers of Docker or Podman. docs/providers/docker.md has the rules. */
 #include "provider/docker/container.h"
 #include "provider/docker/create.h"
 #include "provider/docker/exec.h"
 #include "provider/docker/image.h"
 #include "provider/docker/ports.h"
+#include "provider/providers.h"
 #include "provider/remote/remote.h"
 
 static int locate_engine(mr_provider *provider, const char *const *options, const char **site)

@@ -1,11 +1,10 @@
 /* Making, copying and destroying E2B's sandboxes. */
-#include "provider/e2b/e2b.h"
-
 #include "base/json_write.h"
 #include "io/retry.h"
 #include "provider/e2b/control.h"
 #include "provider/e2b/envd.h"
 #include "provider/e2b/network.h"
+#include "provider/providers.h"
 
 enum { E2B_IDLE_SECONDS = 900, CREATE_TRIES = 4, CREATE_PAUSE_MS = 500 };
 

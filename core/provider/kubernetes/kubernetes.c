@@ -1,5 +1,4 @@
-#include "provider/kubernetes/kubernetes.h"
-
+/* A pod for each sandbox, through the API server. */
 #include <stdlib.h>
 
 #include "base/stored.h"
@@ -8,6 +7,7 @@
 #include "provider/kubernetes/document.h"
 #include "provider/kubernetes/kubeconfig.h"
 #include "provider/kubernetes/pod.h"
+#include "provider/providers.h"
 #include "provider/remote/resident.h"
 
 enum { DEFAULT_START_SECONDS = 600, LONGEST_START_SECONDS = 86400 };

@@ -1,10 +1,9 @@
 /* Making, copying and destroying Runtime Cloud's sandboxes. */
-#include "provider/runtime_cloud/runtime.h"
-
 #include <stdlib.h>
 
 #include "base/json_write.h"
 #include "io/task.h"
+#include "provider/providers.h"
 #include "provider/runtime_cloud/api.h"
 
 enum {

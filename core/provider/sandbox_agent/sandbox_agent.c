@@ -1,14 +1,15 @@
 /*
+ * Sandboxes as folders on any machine that runs a sandbox-agent server.
+ *
  * Only the server's health and run routes are used. Its ACP route and its logs drop what is not
  * read in time, and its file route cannot read from an offset.
  */
-#include "provider/sandbox_agent/sandbox_agent.h"
-
 #include "base/json_write.h"
 #include "base/stored.h"
 #include "base/table.h"
 #include "base/type.h"
 #include "provider/cloud/exec_once.h"
+#include "provider/providers.h"
 #include "provider/remote/folders.h"
 #include "provider/sandbox_agent/health.h"
 

@@ -1,5 +1,4 @@
-#include "provider/ssh/ssh.h"
-
+/* Sandboxes that are folders on a machine which the user's `ssh` reaches. */
 #include <fnmatch.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -11,6 +10,7 @@
 #include "io/fd.h"
 #include "io/task.h"
 #include "provider/cloud/service.h"
+#include "provider/providers.h"
 #include "provider/remote/folders.h"
 
 #define DEFAULT_FOLDER "~/.local/state/moorage/ssh-sandboxes"

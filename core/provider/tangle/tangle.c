@@ -1,6 +1,6 @@
-#include "provider/tangle/tangle.h"
-
+/* Making, copying and destroying Tangle's sandboxes. */
 #include "base/json_write.h"
+#include "provider/providers.h"
 #include "provider/tangle/exec.h"
 #include "provider/tangle/json_object.h"
 #include "provider/tangle/make.h"
