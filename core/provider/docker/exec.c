@@ -4,14 +4,9 @@
 #include "net/http_upgrade.h"
 #include "provider/docker/container.h"
 #include "provider/docker/frames.h"
+#include "provider/remote/streamed.h"
 
 enum { MOST_EXEC_TRIES = 3 };
-
-/*
- * Podman can lose the last output of a command that ends with input unread. So one that has said
- * all it has to say stays, and reads, until the host hangs up.
- */
-static const char draining_script[] = "\"$@\" && exec cat >/dev/null";
 
 typedef struct {
     mr_process process;
@@ -54,13 +49,10 @@ static int start_exec(const mr_box *box, const char *description, mr_http_upgrad
 
 static const char *describe_exec(const char *const *argv)
 {
-    mr_list *words = mr_list_new();
-    mr_list_extend(words, MOOR_LIST("sh", "-c", draining_script, "sh"));
-    mr_list_extend(words, argv);
     return mr_json_format(
         "{'AttachStdin':true,'AttachStdout':true,'AttachStderr':true,'WorkingDir':'/',"
         "'Cmd':%j}",
-        mr_json_strings(mr_items(words)));
+        mr_json_strings(mr_streamed_draining(argv)));
 }
 
 /*

@@ -2,6 +2,7 @@
 
 #include "provider/kubernetes/document.h"
 #include "provider/kubernetes/pod.h"
+#include "provider/remote/streamed.h"
 
 /*
  * The first byte of a message is its channel. Version 5 adds only a way to close stdin, which
@@ -77,7 +78,7 @@ int mr_kube_exec(mr_kube_logins *logins, const mr_box *box, const char *const *a
     mr_buf *path = mr_buf_new();
     mr_buf_printf(path, "%s/exec?stdin=1&stdout=1&stderr=1&container=%s", mr_pod_path(box),
                   mr_url_escape(box->layout->reference));
-    MR_EACH (const char, word, argv)
+    MR_EACH (const char, word, mr_streamed_draining(argv))
         mr_buf_printf(path, "&command=%s", mr_url_escape(word));
     pod_command *self = MR_NEW(pod_command);
     *self = (pod_command){.process = {read_channels, write_stdin}, .complaint = mr_buf_new()};

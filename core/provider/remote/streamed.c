@@ -284,3 +284,11 @@ int mr_streamed_run(const mr_box *box, const char *const *argv, mr_bytes input,
     moor_exec_options options = {.input = input.data, .input_size = input.size};
     return mr_process_finish(process, &options, result);
 }
+
+const char *const *mr_streamed_draining(const char *const *argv)
+{
+    mr_list *words = mr_list_new();
+    mr_list_extend(words, MOOR_LIST("sh", "-c", "\"$@\" && exec cat >/dev/null", "sh"));
+    mr_list_extend(words, argv);
+    return mr_items(words);
+}

@@ -11,6 +11,12 @@ int mr_streamed_start(const mr_box *box, const mr_command *command, mr_process *
 int mr_streamed_run(const mr_box *box, const char *const *argv, mr_bytes input,
                     moor_exec_result *result);
 
+/*
+ * Podman and Kubernetes can lose the last output of a command that ends with input unread. This
+ * gives one that runs `argv` and then stays, and reads, until the host hangs up.
+ */
+const char *const *mr_streamed_draining(const char *const *argv);
+
 /* For another shell that prints the same marks. The process is only for reading. */
 mr_process *mr_streamed_new(const mr_box *box, mr_process *connection, const char *token);
 
