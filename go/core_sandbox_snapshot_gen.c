@@ -6,6 +6,7 @@
 #include "../core/sandbox/snapshot/archive.c"
 #include "../core/sandbox/snapshot/by_provider.c"
 #include "../core/sandbox/snapshot/cut_secrets.c"
+#include "../core/sandbox/snapshot/git_object.c"
 #include "../core/sandbox/snapshot/parts.c"
 #include "../core/sandbox/snapshot/restore.c"
 #include "../core/sandbox/snapshot/restore_secrets.c"

@@ -4872,7 +4872,12 @@ const char mr_sh_secrets_files[] =
     "done\n";
 
 const char mr_sh_secrets_find[] =
-    "if LC_ALL=C grep -rqsF -f - \"$@\"; then echo found; fi\n";
+    "export LC_ALL=C\n"
+    "lines=$(cat)\n"
+    "find \"$@\" -type f -exec cat {} + 2>/dev/null | tr '\\0' '\\n' |\n"
+    "grep -oF -f /proc/self/fd/3 3<<END | sort -u\n"
+    "$lines\n"
+    "END\n";
 
 const char mr_sh_secrets_save[] =
     "umask 077\n"

@@ -34,6 +34,17 @@ mr_source mr_bytes_source(mr_bytes bytes)
     return (mr_source){read_bytes_once, mr_memdup(&bytes, sizeof bytes)};
 }
 
+static int add_to_buffer(void *buffer, mr_bytes piece)
+{
+    mr_buf_add(buffer, piece.data, piece.size);
+    return 0;
+}
+
+mr_sink mr_buf_sink(mr_buf *buffer)
+{
+    return (mr_sink){add_to_buffer, buffer};
+}
+
 typedef struct {
     int fd;
     int64_t left;

@@ -2,6 +2,7 @@
 #ifndef MR_IO_STREAM_H
 #define MR_IO_STREAM_H
 
+#include "base/buffer.h"
 #include "base/text.h"
 
 typedef struct {
@@ -21,6 +22,7 @@ int mr_pour(mr_source source, mr_sink sink);
 mr_source mr_bytes_source(mr_bytes bytes);
 mr_source mr_file_source(int fd, int64_t limit);
 mr_sink mr_file_sink(int fd);
+mr_sink mr_buf_sink(mr_buf *buffer);
 
 /* Copies up to `limit` bytes from one regular file to another. `*copied` is 0 at the end. */
 int mr_file_copy(int from, int to, size_t limit, size_t *copied);

@@ -151,7 +151,7 @@ static int set_up(sandbox_creation *creation)
         MR_TRY(mr_secrets_save(sandbox, MR_SANDBOX_SECRETS, options->secrets));
     if (is_native_fork(creation)) {
         MR_TRY(mr_fork_detach(sandbox, creation->source));
-        MR_TRY(mr_fork_inherit_secrets(sandbox, creation->source));
+        MR_TRY(mr_secrets_inherit(sandbox, creation->source, ""));
     } else if (creation->source) {
         MR_TRY(mr_fork_fill(sandbox, creation->source, &creation->workspace.progress));
     }

@@ -85,6 +85,16 @@ int mr_mask_check(const mr_mask *mask)
     return 0;
 }
 
+size_t mr_secret_number(mr_list *secrets, const mr_secret *secret)
+{
+    size_t number = 0;
+    while (number < secrets->count && secrets->items[number] != secret)
+        number++;
+    if (number == secrets->count)
+        mr_list_add(secrets, secret);
+    return number;
+}
+
 /* The text's size if there is none. */
 static size_t next_start(mr_bytes text, size_t from, const mr_secret *secret)
 {

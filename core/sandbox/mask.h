@@ -33,6 +33,9 @@ void mr_mask_add(mr_mask *mask, const char *const *secrets);
 /* MOOR_LIMIT if it was given more than it can hold. */
 int mr_mask_check(const mr_mask *mask);
 
+/* Its place in the list, to which it is added if it is new. */
+size_t mr_secret_number(mr_list *secrets, const mr_secret *secret);
+
 /* Where a secret is in a text. Without one, `start` and `end` are the text's size. */
 typedef struct {
     const mr_secret *secret;

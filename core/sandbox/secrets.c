@@ -1,5 +1,6 @@
 #include "sandbox/secrets.h"
 
+#include "sandbox/changes/baseline.h"
 #include "sandbox/lifecycle.h"
 #include "sandbox/origin.h"
 
@@ -164,6 +165,37 @@ int mr_secrets_replace(const mr_sandbox *sandbox, const char *file, const char *
     return mr_secrets_save(sandbox, file, secrets);
 }
 
+/* grep takes a pattern from each line, so a value of several is found by its parts. */
+static int find_in_files(const mr_sandbox *sandbox, const char *const *secrets, mr_bytes *found)
+{
+    mr_buf *patterns = mr_buf_new();
+    MR_EACH (const mr_secret, part, mr_items(mr_mask_new(secrets)->secrets))
+        if (!strchr(part->value.data, '\n'))
+            mr_buf_printf(patterns, "%s\n", part->value.data);
+    const moor_sandbox_layout *layout = sandbox->box.layout;
+    mr_script search = {"looking for secrets", mr_sh_secrets_find,
+                        MOOR_LIST(layout->workspace, layout->home, mr_baseline_of(sandbox).path),
+                        mr_buf_bytes(patterns), .is_long = true};
+    return patterns->size ? mr_sandbox_script(sandbox, &search, found) : 0;
+}
+
+int mr_secrets_inherit(const mr_sandbox *heir, const mr_sandbox *sandbox, const char *prefix)
+{
+    MR_SCOPE;
+    const char *const *held, *const *inherited;
+    mr_bytes found = {0};
+    MR_TRY(load_values(sandbox, prefix, &held));
+    MR_TRY(find_in_files(sandbox, held, &found));
+    if (!found.size)
+        return 0;
+    MR_TRY(load_values(heir, MR_INHERITED_SECRETS, &inherited));
+    mr_list *kept = mr_list_new();
+    MR_EACH (const char, entry, held)
+        if (!mr_contains(inherited, entry) && mr_mask_find(mr_mask_new(MOOR_LIST(entry)), found))
+            mr_list_add(kept, entry);
+    return kept->count ? mr_secrets_add(heir, MR_INHERITED_SECRETS, mr_items(kept)) : 0;
+}
+
 int mr_mask_load_offline(mr_mask *mask, const mr_sandbox *sandbox, const char *file)
 {
     const char *path = mr_secrets_path(sandbox, file);
@@ -183,24 +215,20 @@ int mr_secrets_count_saved(const mr_sandbox *sandbox, int64_t *count)
     return 0;
 }
 
-int mr_mask_load(mr_mask *mask, const mr_sandbox *sandbox)
+int mr_mask_load_all(mr_mask *mask, const mr_sandbox *sandbox)
 {
-    int64_t saved;
-    const char *const *secrets = NULL;
-    MR_TRY(mr_secrets_count_saved(sandbox, &saved));
-    /* Most sandboxes have none, and asking one takes a command. */
-    if (mr_length(sandbox->record.secret_names) || saved)
-        MR_TRY(mr_secrets_load_all(sandbox, &secrets));
+    const char *const *secrets;
+    MR_TRY(mr_secrets_load_all(sandbox, &secrets));
     mr_mask_add(mask, secrets);
     return mr_mask_check(mask);
 }
 
-int mr_mask_everything(const mr_sandbox *sandbox, const mr_mask **out)
+int mr_mask_load(mr_mask *mask, const mr_sandbox *sandbox)
 {
-    const char *const *secrets;
-    MR_TRY(mr_secrets_load_all(sandbox, &secrets));
-    *out = mr_mask_new(secrets);
-    return mr_mask_check(*out);
+    int64_t saved;
+    MR_TRY(mr_secrets_count_saved(sandbox, &saved));
+    return saved || mr_length(sandbox->record.secret_names) ? mr_mask_load_all(mask, sandbox)
+                                                            : mr_mask_check(mask);
 }
 
 typedef struct {
@@ -221,8 +249,7 @@ static int read_watched(void *self, mr_bytes *piece)
     MR_SCOPE;
     mr_search *search = mr_search_new(watch->mask, mr_buf_bytes(window));
     for (mr_match match; (match = mr_search_next(search)).secret;)
-        if (!mr_contains(mr_items(watch->found), match.secret->entry))
-            mr_list_add(watch->found, match.secret->entry);
+        mr_secret_number(watch->found, match.secret);
     return 0;
 }
 
@@ -233,15 +260,13 @@ mr_source mr_mask_watch(const mr_mask *mask, mr_source source, mr_list *found)
     return mask->secrets->count ? (mr_source){read_watched, watch} : source;
 }
 
-int mr_mask_search(const mr_mask *mask, mr_source source, const mr_secret **out)
+int mr_mask_search(const mr_mask *mask, mr_source source, const char **name)
 {
     MR_SCOPE;
     mr_list *found = mr_list_new();
     source = mr_mask_watch(mask, source, found);
     for (mr_bytes piece = {"", 1}; mask->secrets->count && piece.size && !found->count;)
         MR_TRY(source.read(source.self, &piece));
-    *out = NULL;
-    MR_EACH (const mr_secret, secret, found->count ? mr_items(mask->secrets) : NULL)
-        *out = secret->entry == found->items[0] ? secret : *out;
+    *name = found->count ? ((const mr_secret *)found->items[0])->name : NULL;
     return 0;
 }

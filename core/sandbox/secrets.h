@@ -12,7 +12,7 @@
 /* The file that is for every command. */
 #define MR_SANDBOX_SECRETS "sandbox"
 
-/* A fork's file of the values that came along in its source's files. They are only masked. */
+/* Values that a fork's source or a deleted session left in files. They are only masked. */
 #define MR_INHERITED_SECRETS "inherited"
 
 /* Fails unless every name in the map can be a shell's variable. */
@@ -43,6 +43,9 @@ int mr_secrets_load(const mr_sandbox *sandbox, const char *file, const char *con
 /* Every value that it holds, as NAME=value: its own, its sessions', and those since replaced. */
 int mr_secrets_load_all(const mr_sandbox *sandbox, const char *const **out);
 
+/* Has `heir` go on masking those in `sandbox`'s files, of the secrets whose file starts so. */
+int mr_secrets_inherit(const mr_sandbox *heir, const mr_sandbox *sandbox, const char *prefix);
+
 /* Copies one file of secrets, through the host's memory. One that is missing arrives empty. */
 int mr_secrets_copy(const mr_sandbox *from, const char *from_file, const mr_sandbox *to,
                     const char *to_file);
@@ -51,18 +54,18 @@ int mr_secrets_copy(const mr_sandbox *from, const char *from_file, const mr_sand
 int mr_secrets_count_saved(const mr_sandbox *sandbox, int64_t *count);
 
 /* Adds every secret that it holds. Any of its sessions can read what another has written. */
+int mr_mask_load_all(mr_mask *mask, const mr_sandbox *sandbox);
+
+/* The same, unless the store says that it has none, as most have: asking it takes a command. */
 int mr_mask_load(mr_mask *mask, const mr_sandbox *sandbox);
 
 /* An offline sandbox cannot list its files of secrets, so this adds one of them. */
 int mr_mask_load_offline(mr_mask *mask, const mr_sandbox *sandbox, const char *file);
 
-/* A mask in the current scope, even for secrets that a host of version 1 saved without a word. */
-int mr_mask_everything(const mr_sandbox *sandbox, const mr_mask **out);
-
-/* The same bytes, for the current scope. Each secret in them joins `found`, as NAME=value. */
+/* The same bytes, for the current scope. Each secret in them joins `found`, a list of mr_secret. */
 mr_source mr_mask_watch(const mr_mask *mask, mr_source source, mr_list *found);
 
-/* Reads until it finds a secret, or else sets `*out` to NULL. */
-int mr_mask_search(const mr_mask *mask, mr_source source, const mr_secret **out);
+/* Reads until it finds a secret, and gives its variable's name, or else NULL. */
+int mr_mask_search(const mr_mask *mask, mr_source source, const char **name);
 
 #endif

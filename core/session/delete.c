@@ -12,8 +12,11 @@ static int remove_agent(mr_session *session)
     MR_TRY(mr_journal_kill(session->link.journal));
     MR_TRY(mr_session_remove_runs(session));
     const mr_sandbox *sandbox = session->link.sandbox;
-    const char *secrets = mr_secrets_path(sandbox, mr_session_secrets_file(session->id));
-    mr_script remove = {"removing the session's secrets", "rm -f \"$1\"*", MOOR_LIST(secrets)};
+    const char *file = mr_session_secrets_file(session->id);
+    if (session->link.mask->secrets->count)
+        MR_TRY(mr_secrets_inherit(sandbox, sandbox, file));
+    mr_script remove = {"removing the session's secrets", "rm -f \"$1\"*",
+                        MOOR_LIST(mr_secrets_path(sandbox, file))};
     return mr_sandbox_script(sandbox, &remove, NULL);
 }
 

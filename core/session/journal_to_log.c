@@ -169,6 +169,7 @@ int mr_session_store_output(mr_session *session, int64_t *size, bool *progressed
     bool has_excess = unread->size > (session->state->run->skipping ? 0 : LONGEST_LINE);
     if (!has_lines(link) && !has_excess)
         return journal.dead ? explain_death(session) : 0;
+    MR_TRY(mr_session_update_mask(session));
     date_output(session, journal.size);
     bool is_all = journal.dead || (link->is_last_read && !*progressed);
     MR_TRY(mr_session_update(session, store_lines, &is_all));

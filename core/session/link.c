@@ -2,6 +2,8 @@
 #include "session/by_sandbox.h"
 #include "session/session.h"
 
+enum { MASK_TRUSTED_MS = 20 };
+
 const char *mr_session_secrets_file(const char *id)
 {
     return mr_format("session-%.32s", mr_sha256(mr_text(id)));
@@ -26,13 +28,10 @@ static int mask_offline_member(const char *id, const mr_session_state *state, vo
                : 0;
 }
 
-int mr_session_load_mask(mr_session *session)
+static int load_mask(mr_session *session, int64_t saved)
 {
     mr_agent_link *link = &session->link;
     const mr_sandbox *sandbox = link->sandbox;
-    const char *const *secrets = NULL;
-    int64_t saved;
-    MR_TRY(mr_secrets_count_saved(sandbox, &saved));
     MR_WITHIN(&link->arena);
     link->mask = link->mask ? link->mask : mr_mask_new(NULL);
     if (sandbox->box.is_offline) {
@@ -40,11 +39,24 @@ int mr_session_load_mask(mr_session *session)
         MR_TRY(mr_mask_load_offline(link->mask, sandbox, MR_INHERITED_SECRETS));
         return mr_members_each(session->client, sandbox->id, mask_offline_member, link);
     }
-    MR_TRY(mr_length(session->state->secret_names) ? mr_secrets_load_all(sandbox, &secrets)
-                                                   : mr_mask_load(link->mask, sandbox));
-    mr_mask_add(link->mask, secrets);
+    bool has_any =
+        saved || mr_length(sandbox->record.secret_names) || mr_length(session->state->secret_names);
+    return has_any ? mr_mask_load_all(link->mask, sandbox) : 0;
+}
+
+int mr_session_update_mask(mr_session *session)
+{
+    mr_agent_link *link = &session->link;
+    int64_t saved, now = mr_now();
+    /* No other session can be given a secret, and start an agent that writes it, so quickly. */
+    if (link->mask && now < link->mask_checked + MASK_TRUSTED_MS)
+        return 0;
+    MR_TRY(mr_secrets_count_saved(link->sandbox, &saved));
+    if (!link->mask || saved != link->secrets_saved)
+        MR_TRY(load_mask(session, saved));
     link->secrets_saved = saved;
-    return mr_mask_check(link->mask);
+    link->mask_checked = now;
+    return 0;
 }
 
 static int open_output(mr_session *session)
@@ -52,7 +64,7 @@ static int open_output(mr_session *session)
     const mr_session_state *state = session->state;
     mr_agent_link *link = &session->link;
     const mr_sandbox *sandbox = link->sandbox;
-    MR_TRY(mr_session_load_mask(session));
+    MR_TRY(mr_session_update_mask(session));
     link->folder = mr_runs_folder(sandbox, state->log);
     link->journal = mr_journal_new(&sandbox->box, link->folder, state->run->id, &session->wake);
     link->unread = mr_buf_new();

@@ -24,12 +24,15 @@ bool mr_is_agent_variable(const mr_session_state *state, const char *name)
 /* Another session of the sandbox may have brought a secret since. */
 static int update_mask(mr_session *session, const mr_origin *origin)
 {
-    if (!session->link.run || !origin->is_whole ||
-        session->link.secrets_saved == origin->secrets_saved)
+    mr_agent_link *link = &session->link;
+    if (!link->run || !origin->is_whole || link->secrets_saved == origin->secrets_saved) {
+        link->mask_checked = mr_now();
         return 0;
+    }
     MR_SCOPE;
     MR_TRY(mr_mutex_lock(&session->lock));
-    return session->link.run && session->state ? mr_session_load_mask(session) : 0;
+    link->mask_checked = 0;
+    return link->run && session->state ? mr_session_update_mask(session) : 0;
 }
 
 /* A name may have outlived its value. */

@@ -18,6 +18,7 @@ typedef struct {
     const char *folder; /* of the journals of its runs */
     mr_mask *mask;
     int64_t secrets_saved; /* as counted when the mask was loaded */
+    int64_t mask_checked;  /* when that count was last read */
     mr_journal *journal;
     mr_journal *tools; /* for host tools, if the session has any */
     int64_t replies_delivered;
@@ -132,8 +133,8 @@ int mr_session_link(mr_session *session);
 /* The same in this sandbox, which it neither loads nor wakes, and only to store output. */
 int mr_session_link_output(mr_session *session, const mr_sandbox *sandbox);
 
-/* Adds all the secrets that the sandbox now holds to the link's mask. */
-int mr_session_load_mask(mr_session *session);
+/* Adds to the link's mask any secrets that the sandbox has gained, as from another session. */
+int mr_session_update_mask(mr_session *session);
 
 /* Kills the run that is linked, with the relay of its host tools. */
 int mr_session_kill_linked(void *session);

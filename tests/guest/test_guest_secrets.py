@@ -1,3 +1,5 @@
+import os
+
 from guest import guest  # noqa: F401
 
 EXPORTS = b"export 'A=it'\\''s\n$x'\nexport 'B='\n"
@@ -16,6 +18,7 @@ def test_secrets_are_saved_privately_and_read_back(guest):
 
 def test_a_secret_is_found_in_any_file(guest):
     (guest.folder / "a").mkdir()
-    (guest.folder / "a/file").write_bytes(b"one a.b two")
-    assert guest.run("secrets/find", guest.folder, "/missing", input=b"other\na.b\n") == b"found\n"
+    (guest.folder / "a/file").write_bytes(b"one\0a.b \xff a.b two")
+    os.mkfifo(guest.folder / "fifo")
+    assert guest.run("secrets/find", guest.folder, "/missing", input=b"other\na.b\n") == b"a.b\n"
     assert guest.run("secrets/find", guest.folder, input=b"o.e\n") == b""

@@ -74,6 +74,12 @@ def assert_no_part(text, size=8):
         ]
 
 
+def snapshot_files(moorage, box):
+    id = moorage.run("sandbox", "snapshot", box).stdout.decode().strip()
+    with tarfile.open(moorage.home / "snapshots" / f"{id}.tar.gz") as tar:
+        return id, {info.name: tar.extractfile(info).read() for info in tar if info.isfile()}
+
+
 def kill_a_host_at(moorage, gate):
     host = moorage.start("attach", "s")
     moorage.sh("s", f"until [ -e at{gate} ]; do sleep 0.01; done")
@@ -285,6 +291,43 @@ def test_a_sessions_secret_is_masked_wherever_its_files_are_read(moorage, holder
     assert result["text"] == "[secret]\n"
 
 
+def test_a_deleted_sessions_secret_stays_masked_if_a_file_holds_it(moorage):
+    box = moorage.sandbox("--mount", moorage.scripted()[1])
+    agent = ["--sandbox", box, "--agent-command", "/opt/agent"]
+    turn(moorage, *agent, *GIVEN, "sh printenv TOKEN >old", env=SECRETS)
+    moorage.run("sessions", "rm", "s")
+    held = b"".join(path.read_bytes() for path in moorage.home.glob("sandboxes/*/*/secrets/*"))
+    assert b"TOKEN" in held and b"PASSWORD" not in held
+    assert turn(moorage, *agent, "sh cat old && printenv TOKEN")["text"] == "[secret]\n"
+    assert_no_part(snapshot_files(moorage, box)[1].values())
+
+
+def test_a_session_in_mid_turn_masks_the_secret_of_one_that_starts_later(moorage):
+    box = moorage.sandbox("--mount", moorage.scripted()[1])
+    agent = ["--sandbox", box, "--agent-command", "/opt/agent"]
+    wait = "sh touch waits && until [ -e new ]\ndo sleep 0.01\ndone && cat new"
+    first = moorage.start("run", *agent, wait)
+    wait_until(lambda: moorage.sh(box, "ls"))
+    turn(moorage, *agent, *GIVEN, "sh printenv TOKEN >draft && mv draft new", env=SECRETS)
+    assert first.communicate(timeout=30)[0].startswith(b"[secret]\n")
+
+
+@pytest.mark.parametrize(
+    "init", ["git init -q .", "git init -q --bare store && export GIT_DIR=store"]
+)
+def test_a_secret_is_cut_out_of_any_repositorys_objects(moorage, init):
+    box = moorage.sandbox(*GIVEN, env=SECRETS)
+    store = "{ seq 99999; printenv TOKEN; } | git hash-object -w --stdin"
+    object = moorage.sh(box, f"{init} && {store}").strip()
+    read = f"{init} && git fsck --no-dangling && git cat-file -p {object} | tail -n 1"
+    id, files = snapshot_files(moorage, box)
+    [packed] = [data for name, data in files.items() if name.endswith(object[2:])]
+    plain = zlib.decompressobj(-zlib.MAX_WBITS).decompress(packed[2:])
+    assert plain.endswith(b"99999\n" + b"*" * len(TOKEN) + b"\n")
+    restored = moorage.sandbox("--from-snapshot", id, *GIVEN, env=SECRETS)
+    assert moorage.sh(restored, read) == f"{TOKEN}\n"
+
+
 def test_each_line_of_a_key_is_masked_cut_out_and_restored(moorage, project):
     chance = random.Random(0)
     lines = [chance.randbytes(32).hex() for _ in range(50)]
@@ -294,10 +337,8 @@ def test_each_line_of_a_key_is_masked_cut_out_and_restored(moorage, project):
     assert said.split() == ["1", "-----BEGIN", "KEY-----", "2", "[secret]"]
 
     before = moorage.sh("s", "git show :key | cksum; cksum key")
-    id = moorage.run("sandbox", "snapshot", "s").stdout.decode().strip()
-    with tarfile.open(moorage.home / "snapshots" / f"{id}.tar.gz") as tar:
-        objects = [tar.extractfile(info).read() for info in tar if info.isfile()]
-    for data in objects:
+    id, files = snapshot_files(moorage, "s")
+    for data in files.values():
         with contextlib.suppress(zlib.error):
             data = zlib.decompressobj().decompress(data[:1000])
         assert lines[0].encode() not in data

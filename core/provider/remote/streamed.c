@@ -288,7 +288,7 @@ int mr_streamed_run(const mr_box *box, const char *const *argv, mr_bytes input,
 const char *const *mr_streamed_draining(const char *const *argv)
 {
     mr_list *words = mr_list_new();
-    mr_list_extend(words, MOOR_LIST("sh", "-c", "\"$@\" && exec cat >/dev/null", "sh"));
+    mr_list_extend(words, MOOR_LIST("sh", "-c", "\"$@\" && exec cat 3>&1 >/dev/null", "sh"));
     mr_list_extend(words, argv);
     return mr_items(words);
 }

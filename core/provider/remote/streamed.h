@@ -13,7 +13,8 @@ int mr_streamed_run(const mr_box *box, const char *const *argv, mr_bytes input,
 
 /*
  * Podman and Kubernetes can lose the last output of a command that ends with input unread. This
- * gives one that runs `argv` and then stays, and reads, until the host hangs up.
+ * gives one that runs `argv` and then stays, and reads, until the host hangs up. It keeps stdout
+ * open, since containerd takes the end of that for the end of the input too.
  */
 const char *const *mr_streamed_draining(const char *const *argv);
 

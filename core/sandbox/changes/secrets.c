@@ -6,7 +6,7 @@
 enum { MOST_NAMED_HOLDERS = 20 };
 
 static int search_file(const mr_comparison *comparison, const mr_mask *mask, const mr_file *file,
-                       const mr_secret **found)
+                       const char **found)
 {
     MR_SCOPE;
     const mr_blob *blob = mr_comparison_blob(comparison, file->carried);
@@ -15,11 +15,11 @@ static int search_file(const mr_comparison *comparison, const mr_mask *mask, con
 
 int mr_outward_note_secrets(mr_comparison *comparison, const char *const **notes)
 {
-    const mr_mask *mask;
+    mr_mask *mask = mr_mask_new(NULL);
     mr_list *versions = mr_list_new(), *holders = mr_list_new(), *all = mr_list_new();
     if (!comparison->changed->count)
         return 0;
-    MR_TRY(mr_mask_everything(comparison->baseline.sandbox, &mask));
+    MR_TRY(mr_mask_load_all(mask, comparison->baseline.sandbox));
     if (!mask->secrets->count)
         return 0;
     MR_EACH (mr_file, file, mr_items(comparison->changed))
@@ -28,13 +28,13 @@ int mr_outward_note_secrets(mr_comparison *comparison, const char *const **notes
 
     mr_list *names = mr_list_new();
     MR_EACH (const mr_file, file, mr_items(comparison->changed)) {
-        const mr_secret *secret = NULL;
+        const char *secret = NULL;
         if (file->carried.mode && !mr_same(file->carried, file->base[MR_FOLDER]))
             MR_TRY(search_file(comparison, mask, file, &secret));
         if (secret)
             mr_list_add(holders, mr_mask_text(mask, mr_text(file->path)).data);
-        if (secret && !mr_contains(mr_items(names), secret->name))
-            mr_list_add(names, secret->name);
+        if (secret && !mr_contains(mr_items(names), secret))
+            mr_list_add(names, secret);
     }
     if (holders->count)
         mr_list_add(all, mr_format("The value of a secret (%s) is in %s.",
@@ -46,10 +46,10 @@ int mr_outward_note_secrets(mr_comparison *comparison, const char *const **notes
 
 int mr_outward_note_committed_secret(const mr_baseline *baseline, const char *tip, mr_list *notes)
 {
-    const mr_mask *mask;
-    const mr_secret *secret = NULL;
+    mr_mask *mask = mr_mask_new(NULL);
+    const char *secret = NULL;
     mr_spool *content;
-    MR_TRY(mr_mask_everything(baseline->sandbox, &mask));
+    MR_TRY(mr_mask_load_all(mask, baseline->sandbox));
     if (!mask->secrets->count)
         return 0;
     mr_script script = {"reading the agent's commits", mr_sh_changes_commits,
@@ -60,6 +60,6 @@ int mr_outward_note_committed_secret(const mr_baseline *baseline, const char *ti
     if (secret)
         mr_list_add(notes, mr_format("The value of a secret (%s) is in the agent's commits. "
                                      "Rewrite them before you push.",
-                                     secret->name));
+                                     secret));
     return 0;
 }

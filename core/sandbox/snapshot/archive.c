@@ -97,9 +97,10 @@ int mr_snapshot_pack(const mr_storage *storage, const mr_sandbox *sandbox, moor_
     MR_TRY(mr_parts_find(sandbox, info->paths, true, parts));
     if (!info->native)
         MR_TRY(mr_parts_check_own(parts));
-    snapshot_packing packing = {storage, info, .remover = {NULL, mr_list_new(), mr_buf_new()},
+    mr_mask *mask = mr_mask_new(NULL);
+    MR_TRY(mr_mask_load_all(mask, sandbox));
+    snapshot_packing packing = {storage, info, .remover = {mask, mr_list_new(), mr_buf_new()},
                                 .arena = mr_scope_here(), .masked = mr_list_new()};
-    MR_TRY(mr_mask_everything(sandbox, &packing.remover.mask));
     MR_TRY(begin_archive(&packing, mr_json_format("{'version':%d}\n", (int64_t)MR_SNAPSHOT_WHOLE)));
     packing.part = info->native ? &parts[MR_PART_BASELINE] : parts;
     for (; packing.part < parts + MR_PART_COUNT; packing.part++)
@@ -121,12 +122,7 @@ static int read_own_file(mr_tar_reader *archive, const char *name, mr_buf *text)
     MR_TRY(mr_tar_next(archive, &entry));
     if (!mr_equal(entry.name, name) || entry.size > MR_CUTS_MAX)
         return 0;
-    mr_source content = mr_tar_content(archive);
-    for (mr_bytes piece = {"", 1}; piece.size;) {
-        MR_TRY(content.read(content.self, &piece));
-        mr_buf_add(text, piece.data, piece.size);
-    }
-    return 0;
+    return mr_pour(mr_tar_content(archive), mr_buf_sink(text));
 }
 
 static int read_snapshot_header(mr_snapshot *snapshot)

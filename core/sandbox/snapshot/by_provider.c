@@ -6,14 +6,14 @@
 #include "sandbox/snapshot/parts.h"
 
 typedef struct {
-    const mr_mask *mask;
+    mr_mask *mask;
     const mr_part *part;
 } secret_search;
 
 static int refuse_file_with_secret(void *self, const mr_tar_entry *entry, mr_source content)
 {
     const secret_search *search = self;
-    const mr_secret *found;
+    const char *found;
     MR_TRY(mr_mask_search(search->mask, content, &found));
     if (!found)
         return 0;
@@ -29,8 +29,8 @@ static int check_no_secret_is_kept(const mr_sandbox *sandbox)
 {
     MR_SCOPE;
     const mr_provider *provider = sandbox->box.provider;
-    secret_search search = {0};
-    MR_TRY(mr_mask_everything(sandbox, &search.mask));
+    secret_search search = {mr_mask_new(NULL)};
+    MR_TRY(mr_mask_load_all(search.mask, sandbox));
     if (!search.mask->secrets->count)
         return 0;
     if (!provider->snapshots->omits_state)

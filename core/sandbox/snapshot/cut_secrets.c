@@ -1,5 +1,4 @@
 /* Cutting a sandbox's secrets out of the files of a snapshot. */
-#include <fnmatch.h>
 #include <inttypes.h>
 
 #include "sandbox/snapshot/cuts.h"
@@ -17,14 +16,12 @@ typedef struct {
 
 mr_blocks mr_blocks_of(const mr_tar_entry *entry)
 {
-    bool is_object = fnmatch("baseline/objects/[0-9a-f][0-9a-f]/*", entry->name, 0) == 0 ||
-                     fnmatch("*/.git/objects/[0-9a-f][0-9a-f]/*", entry->name, 0) == 0;
-    return is_object ? (mr_blocks){.header_size = -2} : (mr_blocks){.left = INT64_MAX};
+    return mr_is_git_object(entry) ? (mr_blocks){.header_size = -2}
+                                   : (mr_blocks){.left = INT64_MAX};
 }
 
 size_t mr_blocks_pass(mr_blocks *blocks, mr_bytes bytes, size_t most, bool *is_data)
 {
-    enum { LAST_BLOCK = 1, COMPRESSED = 6 };
     const unsigned char *header = blocks->header;
     if (!blocks->left && blocks->is_last)
         blocks->left = INT64_MAX;
@@ -38,20 +35,10 @@ size_t mr_blocks_pass(mr_blocks *blocks, mr_bytes bytes, size_t most, bool *is_d
         blocks->header[blocks->header_size] = (unsigned char)*bytes.data;
     if (++blocks->header_size == sizeof blocks->header) {
         blocks->left = header[1] | header[2] << 8;
-        blocks->is_last = header[0] & (LAST_BLOCK | COMPRESSED);
+        blocks->is_last = header[0] & (MR_BLOCK_LAST | MR_BLOCK_COMPRESSED);
         blocks->header_size = 0;
     }
     return 1;
-}
-
-static size_t number_of(mr_secret_remover *remover, const mr_secret *secret)
-{
-    size_t number = 0;
-    while (number < remover->used->count && remover->used->items[number] != secret)
-        number++;
-    if (number == remover->used->count)
-        mr_list_add(remover->used, secret);
-    return number;
 }
 
 /* Cuts the secrets that start before `*size`, which grows to take in the last of them. */
@@ -65,7 +52,7 @@ static int cut_secrets(mr_secret_remover *remover, int64_t number, int64_t offse
             return mr_fail(MOOR_LIMIT, "the value of the secret %s is in the files too many times",
                            match.secret->name);
         mr_buf_printf(remover->lines, "%" PRId64 " %" PRId64 " %zu\n", number,
-                      offset + (int64_t)match.start, number_of(remover, match.secret));
+                      offset + (int64_t)match.start, mr_secret_number(remover->used, match.secret));
         memset((char *)text.data + match.start, '*', match.end - match.start);
         *size = MR_MAX(*size, match.end);
     }
@@ -136,6 +123,8 @@ int mr_cut_entry(mr_secret_remover *remover, mr_tar_entry *entry, mr_source *con
 {
     if (!remover->mask->secrets->count)
         return 0;
+    if (mr_is_git_object(entry))
+        MR_TRY(mr_expose_secrets(remover->mask, entry, content));
     mr_blocks blocks = mr_blocks_of(entry);
     MR_TRY(cut_name(remover, &entry->name));
     MR_TRY(cut_name(remover, &entry->target));

@@ -30,9 +30,8 @@ const char *mr_cuts_describe(const mr_secret_remover *remover, const char *snaps
 const char *mr_secret_check(const char *snapshot, const mr_secret *secret);
 
 /*
- * In the baseline and in a copy, git keeps new files in zlib's blocks, uncompressed, and a block
- * can end inside a secret. So in those entries the blocks' headers are passed over, and offsets do
- * not count them.
+ * Even uncompressed, a git object is in zlib's blocks, and a block can end inside a secret. So in
+ * those entries the blocks' headers are passed over, and offsets do not count them.
  */
 typedef struct {
     int64_t left; /* of the block's data */
@@ -41,10 +40,21 @@ typedef struct {
     bool is_last;
 } mr_blocks;
 
+enum { MR_BLOCK_LAST = 1, MR_BLOCK_COMPRESSED = 6 }; /* in the first byte of a header */
+
 mr_blocks mr_blocks_of(const mr_tar_entry *entry);
 
 /* Goes past as many of these bytes as are of one kind, and `most` at most if they are data. */
 size_t mr_blocks_pass(mr_blocks *blocks, mr_bytes bytes, size_t most, bool *is_data);
+
+/* git_object.c */
+
+/* Whether it is one of a repository's loose objects, each of which is a zlib stream. */
+bool mr_is_git_object(const mr_tar_entry *entry);
+
+/* If its compression hides a secret, makes it the same object without any, for the current scope.
+ */
+int mr_expose_secrets(const mr_mask *mask, mr_tar_entry *entry, mr_source *content);
 
 /* restore_secrets.c */
 

@@ -65,7 +65,7 @@ int mr_snapshot_restore(const mr_sandbox *sandbox, const mr_snapshot *snapshot,
 
 typedef struct {
     mr_part_writer *writer;
-    const mr_mask *mask;
+    mr_mask *mask;
     mr_list *secrets; /* that have come along */
 } fork_copy;
 
@@ -83,16 +83,20 @@ int mr_fork_fill(const mr_sandbox *sandbox, const mr_sandbox *source, const mr_p
     mr_part from[MR_PART_COUNT], to[MR_PART_COUNT];
     MR_TRY(mr_parts_find(source, NULL, false, from));
     MR_TRY(mr_parts_find(sandbox, NULL, false, to));
-    fork_copy copy = {.secrets = mr_list_new()};
-    MR_TRY(mr_mask_everything(source, &copy.mask));
+    fork_copy copy = {.mask = mr_mask_new(NULL), .secrets = mr_list_new()};
+    MR_TRY(mr_mask_load_all(copy.mask, source));
     for (int i = 0; i < MR_PART_COUNT; i++) {
         MR_SCOPE;
         copy.writer = mr_part_writer_new(&to[i]);
         MR_TRY(mr_part_read(&from[i], copy_to_fork, &copy));
         MR_TRY(mr_part_writer_end(copy.writer));
     }
-    if (copy.secrets->count)
-        MR_TRY(mr_secrets_save(sandbox, MR_INHERITED_SECRETS, mr_items(copy.secrets)));
+    mr_list *inherited = mr_list_new();
+    MR_EACH (const mr_secret, secret, mr_items(copy.secrets))
+        if (!mr_contains(mr_items(inherited), secret->entry))
+            mr_list_add(inherited, secret->entry);
+    if (inherited->count)
+        MR_TRY(mr_secrets_save(sandbox, MR_INHERITED_SECRETS, mr_items(inherited)));
     return mr_length(source->record.secret_names)
                ? mr_secrets_copy(source, MR_SANDBOX_SECRETS, sandbox, MR_SANDBOX_SECRETS)
                : 0;
@@ -107,38 +111,4 @@ int mr_fork_detach(const mr_sandbox *sandbox, const mr_sandbox *source)
                                   mr_baseline_of(sandbox).path,
                                   mr_secrets_path(sandbox, MR_SANDBOX_SECRETS))};
     return mr_sandbox_script(sandbox, &script, NULL);
-}
-
-/* grep takes a pattern from each line, so a value of several is found by its parts. */
-static int is_in_files(const mr_sandbox *sandbox, const char *secret, bool *is_found)
-{
-    MR_SCOPE;
-    mr_buf *patterns = mr_buf_new();
-    MR_EACH (const mr_secret, part, mr_items(mr_mask_new(MOOR_LIST(secret))->secrets))
-        if (!strchr(part->value.data, '\n'))
-            mr_buf_printf(patterns, "%s\n", part->value.data);
-    const moor_sandbox_layout *layout = sandbox->box.layout;
-    mr_script search = {"looking for secrets", mr_sh_secrets_find,
-                        MOOR_LIST(layout->workspace, layout->home), mr_buf_bytes(patterns),
-                        .is_long = true};
-    mr_bytes found = {0};
-    if (patterns->size)
-        MR_TRY(mr_sandbox_script(sandbox, &search, &found));
-    *is_found = found.size;
-    return 0;
-}
-
-int mr_fork_inherit_secrets(const mr_sandbox *sandbox, const mr_sandbox *source)
-{
-    MR_SCOPE;
-    const char *const *held;
-    mr_list *found = mr_list_new();
-    MR_TRY(mr_secrets_load_all(source, &held));
-    MR_EACH (const char, secret, held) {
-        bool is_found = false;
-        MR_TRY(is_in_files(source, secret, &is_found));
-        if (is_found)
-            mr_list_add(found, secret);
-    }
-    return found->count ? mr_secrets_save(sandbox, MR_INHERITED_SECRETS, mr_items(found)) : 0;
 }

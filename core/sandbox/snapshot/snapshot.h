@@ -45,9 +45,6 @@ int mr_fork_fill(const mr_sandbox *sandbox, const mr_sandbox *source, const mr_p
 /* For a copy that its provider made: leaves in it only what mr_fork_fill() would have carried. */
 int mr_fork_detach(const mr_sandbox *sandbox, const mr_sandbox *source);
 
-/* Has such a fork mask those of its source's secrets that are in the files, and know no others. */
-int mr_fork_inherit_secrets(const mr_sandbox *sandbox, const mr_sandbox *source);
-
 /* As mr_client_create_sandbox(), with the files and secrets of `source` unless that is NULL. */
 int mr_sandbox_create(mr_client *client, const moor_sandbox_options *options,
                       const mr_sandbox *source, moor_sandbox *out);
