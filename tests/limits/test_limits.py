@@ -27,6 +27,7 @@ TESTED_ELSEWHERE = {
 UNTESTED = {
     "A secret that is streamed in pieces",
     "The list of a snapshot's cuts",
+    "A git object that a snapshot searches for secrets",
     "An agent's settings",
     "Events in a session",
     "Tries of one HTTP request",
