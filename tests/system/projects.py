@@ -12,6 +12,7 @@ find . -name .git -prune -o -type f -exec sh -c \
     'for f; do printf "%s %.4s %s\0" "$f" "$(stat -c %A "$f")" "$(cksum <"$f")"; done' sh {} + \
     -o -type l -printf '%p -> %l\0'
 """
+LINES = "seq 20 >a; echo b >b"
 COMMIT = "git add -A; git commit -qm change"
 ODD_NAMES = [b"caf\xc3\xa9", b"latin\xe9", b"new\nline", b'-a "b" \\c*', b"d/" * 90 + b"n" * 255]
 
@@ -46,6 +47,27 @@ def listing(moorage, sh):
         return sorted(output.split(b"\0"))
 
     return take
+
+
+@pytest.fixture
+def copy(moorage, sh, project):
+    """Commits what the shell text makes, and copies the project."""
+
+    def make(text=LINES, *options, then=":", folder=project):
+        sh(f"git init -q -b main; {text}; {COMMIT}; {then}")
+        return moorage.sandbox("--copy", folder, *options)
+
+    return make
+
+
+def refusal(moorage, *args):
+    return moorage.run(*args, status=1).stderr.decode()
+
+
+def turn(moorage, project, script, *options, **how):
+    """The scripted agent's reply."""
+    line = ["run", "--session", "s", *moorage.scripted(), *options, script]
+    return moorage.json(*line, cwd=project, **how)[-1]["result"]["text"]
 
 
 def write_odd_files(folder):

@@ -2,36 +2,11 @@
 
 import os
 import shutil
-import signal
 
 import pytest
-from command import wait_until
-from projects import COMMIT, listing, project, sh, write_odd_files
+from projects import COMMIT, LINES, copy, listing, project, refusal, sh, write_odd_files
 
-__all__ = ["listing", "project", "sh"]
-
-LINES = "seq 20 >a; echo b >b"
-
-
-@pytest.fixture
-def copy(moorage, sh, project):
-    """Commits what the shell text makes, and copies the project."""
-
-    def make(text=LINES, *options, then=":", folder=project):
-        sh(f"git init -q -b main; {text}; {COMMIT}; {then}")
-        return moorage.sandbox("--copy", folder, *options)
-
-    return make
-
-
-def refusal(moorage, *args):
-    return moorage.run(*args, status=1).stderr.decode()
-
-
-def turn(moorage, project, script, *options, **how):
-    """The scripted agent's reply."""
-    line = ["run", "--session", "s", *moorage.scripted(), *options, script]
-    return moorage.json(*line, cwd=project, **how)[-1]["result"]["text"]
+__all__ = ["copy", "listing", "project", "sh"]
 
 
 def test_every_kind_of_change_goes_both_ways(moorage, sh, project, copy, listing, provider):
@@ -230,26 +205,6 @@ def test_the_only_copy_of_an_edit_that_the_agent_undid_is_kept(moorage, sh, copy
     assert sh("grep precious *", cwd=kept) == b"a:precious\nb:precious\n"
 
 
-def test_a_file_that_git_once_ignored_goes_in_only_once_it_is_tracked(moorage, sh, project, copy):
-    sandbox = copy("touch a b .gitignore", then="echo key >.gitignore; echo secret >key")
-    fork = moorage.run("sandbox", "fork", sandbox).stdout.decode().strip()
-    sh("git stash -q")
-    for each in (sandbox, fork):
-        assert b"used to ignore them: key." in moorage.run("refresh", each).stderr
-        assert moorage.sh(each, "ls") == "a\nb\n"
-    sh("git add key")
-    moorage.run("refresh", sandbox)
-    assert moorage.sh(sandbox, "cat key") == "secret\n"
-
-
-def test_an_ignored_file_that_moves_with_its_folder_stays_out(moorage, sh, copy):
-    sandbox = copy("mkdir d; touch d/f; echo /d/key >.gitignore", then="echo secret >d/key")
-    sh("git mv d e; mkdir new; echo plain >new/key")
-    for _ in range(2):
-        assert b"ignore them: e/key." in moorage.run("refresh", sandbox).stderr
-    assert moorage.sh(sandbox, "ls e; cat new/key") == "f\nplain\n"
-
-
 def test_a_file_that_each_side_gives_another_name_is_a_conflict(moorage, sh, copy):
     sandbox = copy()
     sh("mv a mine")
@@ -257,24 +212,6 @@ def test_a_file_that_each_side_gives_another_name_is_a_conflict(moorage, sh, cop
     assert "conflict over a," in refusal(moorage, "apply", sandbox)
     moorage.run("apply", sandbox, "--force")
     assert sh("ls") == b"agents\nb\nmine\n"
-
-
-def test_what_was_included_comes_back_after_the_agent_cleans(moorage, sh, copy):
-    then = "mkdir deps; touch deps/x local"
-    includes = ["--include=deps", "--include=local"]
-    sandbox = copy("printf 'deps\\nlocal' >.gitignore", *includes, then=then)
-    moorage.sh(sandbox, "git clean -qfdx deps; echo agent >local")
-    moorage.run("refresh", sandbox)
-    assert moorage.sh(sandbox, "ls deps; cat local") == "x\nagent\n"
-
-
-def test_the_same_project_by_another_path_is_told_how_to_go_on(moorage, sh, project):
-    sh(f"git init -q; mkdir sub; touch sub/a; {COMMIT}")
-    turn(moorage, project, "sh true", "--copy", ".")
-    line = ["run", "--session", "s", *moorage.scripted(), "sh true", "--copy"]
-    assert f"go on with --copy '{project}'" in refusal(moorage, *line, project / "sub")
-    moved = project.rename(project.parent / "moved")
-    assert "`moorage apply --to`" in refusal(moorage, *line, moved)
 
 
 @pytest.mark.parametrize("move", ["git mv", "mv"])
@@ -378,50 +315,6 @@ def test_a_new_name_for_the_same_commit_needs_none(moorage, sh, copy):
     assert moorage.sh(sandbox, "git status -sb") == "## feature\n"
 
 
-def test_another_repository_in_the_same_place(moorage, sh, project):
-    sh(f"git init -q; touch first; {COMMIT}")
-    line = ["run", "--session", "s", "--turn", "1", "--copy", project, *moorage.scripted()]
-    moorage.run(*line, "sh touch new")
-    sh(f"rm -rf .git first; git init -q; touch second; {COMMIT}")
-    assert "copied from another repository" in refusal(moorage, *line, "sh touch new")
-    for command in ("apply", "refresh"):
-        assert "is not the repository that was copied" in refusal(moorage, command, "s")
-
-
-def test_a_project_that_has_moved(moorage, sh, project):
-    sh(f"git init -q; echo old >a; {COMMIT}")
-    turn(moorage, project, "sh touch new", "--copy", ".")
-    moved = project.rename(project.parent / "moved")
-    assert "apply --to" in refusal(moorage, "refresh", "s")
-    moorage.run("apply", "s", "--to", moved)
-    (moved / "a").write_text("mine\n")
-    assert turn(moorage, moved, "sh cat a", "--copy", ".") == "mine\n"
-    assert moorage.run("diff", "s").stdout == b""
-
-
-def test_a_list_that_is_replaced_says_what_it_drops(moorage, sh, project):
-    line = ["sandbox", "create", "--key", "k", "--copy", project]
-    moorage.run(*line, "--include", "a", "--allow-host", "a.example")
-    said = moorage.run(*line, "--include", "b", "--allow-host", "b.example").stderr
-    assert b"add: --include a\n" in said and b"add: --allow-host a.example\n" in said
-
-
-def test_rm_finds_the_sandbox_of_a_run_that_died_early(moorage, project, tmp_path):
-    hang = f"touch {tmp_path}/began; sleep 600"
-    line = ["run", "--session", "s", "--setup", hang, *moorage.scripted(provider="local"), "say"]
-    host = moorage.start(*line)
-    wait_until((tmp_path / "began").exists)
-    host.kill()
-    moorage.run("rm", "s")
-    assert moorage.json("sandbox", "ls") == []
-
-    turn(moorage, project, "sh touch work")
-    moorage.run("sessions", "rm", "s")
-    assert b"stays, since it holds work" in moorage.run("rm", "--all").stderr
-    moorage.run("rm", "--all", "--force")
-    assert moorage.json("sandbox", "ls") == []
-
-
 def test_what_setup_makes_is_neither_a_change_nor_lost(moorage, sh, project, copy):
     setup = "mkdir env; touch env/python; echo lock >lock; sed -i 1s/1/setup/ a"
     sandbox = copy(LINES, "--setup", setup)
@@ -512,111 +405,6 @@ def test_stat(moorage, copy):
         " c\ufffd | binary (new)",
         " 3 files changed, 1 insertion(+), 2 deletions(-)",
     ]
-
-
-def test_included_files_come_in_and_never_go_out(moorage, sh, project):
-    sh(
-        f"""git init -q; printf 'node_modules\\n*.log\\n' >.gitignore
-        mkdir web; touch web/app; {COMMIT}
-        echo .env >~/ignored; git config --global core.excludesFile ~/ignored
-        mkdir -p node_modules/a node_modules/old web/node_modules; echo 1 | tee .env x.log \\
-            node_modules/a/i node_modules/old/i web/node_modules/i; ln -s a node_modules/l"""
-    )
-    plain = moorage.run("sandbox", "create", "--copy", project, "--include", "node_moduls")
-    assert b"--include node_moduls names nothing" in plain.stderr
-    assert b"ignores them: node_modules/, web/node_modules/, .env" in plain.stderr
-
-    sandbox = moorage.sandbox("--copy", project, "--include", "node_modules", "--include", ".env")
-    show = "find . -name .git -prune -o ! -type d -printf '%P ' | xargs -n1 | sort | xargs"
-    assert moorage.sh(sandbox, show).split() == [
-        *[".env", ".gitignore", "node_modules/a/i", "node_modules/l", "node_modules/old/i"],
-        *["web/app", "web/node_modules/i"],
-    ]
-    moorage.sh(sandbox, "echo agent | tee .env node_modules/own")
-    assert moorage.run("diff", sandbox).stdout == b""
-    assert moorage.sh(sandbox, "git status --porcelain") == ""
-    sh("rm -r node_modules/old; echo 2 >node_modules/a/i")
-    moorage.run("refresh", sandbox)
-    now = moorage.sh(sandbox, "ls node_modules; cat node_modules/l/i .env")
-    assert now == "a\nl\nown\n2\nagent\n"
-
-
-def test_an_environment_is_named_whole_unless_it_is_shared(moorage, sh, project):
-    sh("/usr/bin/python3 -m venv --without-pip .venv; echo '*' >.venv/.gitignore")
-    line = ["sandbox", "create", "--copy", project]
-    assert b"ignores them: .venv/. To" in moorage.run(*line).stderr
-    active = {"VIRTUAL_ENV": str(project / ".venv")}
-    assert b"Left out" not in moorage.run(*line, "--toolchains", env=active).stderr
-
-
-def test_a_new_turn_gets_the_edits_and_a_known_one_does_not(moorage, sh, project):
-    sh(f"git init -q; echo old >a; {COMMIT}")
-    assert turn(moorage, project, "sh cat a", "--copy", ".", "--turn", "1") == "old\n"
-    sh("echo new >a")
-    assert turn(moorage, project, "sh cat a", "--copy", ".", "--turn", "1") == "old\n"
-    assert turn(moorage, project, "sh cat a && echo agent >a") == "old\n"
-    failed = moorage.run("run", "--session", "s", "--copy", project, "say sent", status=1)
-    assert b"conflicting changes to a" in failed.stderr
-    assert b"say sent" not in moorage.run("events", "s").stdout
-    assert turn(moorage, project, "sh echo old >a") == ""
-    assert turn(moorage, project, "sh cat a", "--copy", ".") == "new\n"
-
-
-@pytest.mark.parametrize("again", [["--copy", "."], []])
-@pytest.mark.parametrize("second", ["patch", "apply"])
-def test_a_second_turns_work_arrives_after_a_patch(moorage, sh, project, again, second):
-    sh(f"git init -q; echo zero >a; {COMMIT}")
-    turn(moorage, project, "sh echo one >a", "--copy", ".")
-    sh("git apply", input=moorage.run("diff", "s").stdout)
-    turn(moorage, project, "sh echo two >a", *again)
-    if second == "patch":
-        sh("git apply", input=moorage.run("diff", "s").stdout)
-    else:
-        moorage.run("apply", "s")
-    assert sh("cat a") == b"two\n"
-
-
-def test_a_turn_under_way(moorage, sh, project):
-    sh("echo old >a")
-    wait = "sh touch half && until [ -e go ]\ndo sleep 0.02\ndone && cat a"
-    turn(moorage, project, wait, "--copy", ".", "--detach", "--turn", "1")
-    moorage.sh("s", "until [ -e half ]; do sleep 0.02; done")
-    assert b"has a turn under way" in moorage.run("diff", "s").stderr
-    assert "has a turn under way" in refusal(moorage, "apply", "s")
-    sh("echo new >a")
-    assert "has a turn under way" in refusal(moorage, "refresh", "s")
-
-    line = ["run", "--session", "s", "--copy", project, "sh cat a"]
-    impatient, waiting = moorage.start(*line), moorage.start(*line)
-    for host in (impatient, waiting):
-        assert any(b"Waiting for the turn" in said for said in host.stderr)
-    impatient.send_signal(signal.SIGINT)
-    assert impatient.wait(60) == -signal.SIGINT
-    moorage.sh("s", "touch go")
-    assert b"new" in waiting.communicate(timeout=60)[0]
-    assert moorage.json("attach", "s", "--turn", "1")[-1]["result"]["text"] == "old\n"
-    assert moorage.run("diff", "s").stderr == b""
-
-
-def test_an_agent_that_works_outside_the_workspace(moorage, project):
-    turn(moorage, project, "sh touch edited", "--cwd", "/tmp")
-    assert b"--workspace /tmp" in moorage.run("diff", "s", status=2).stderr
-    assert "outside the workspace" in refusal(moorage, "rm", "s")
-
-
-def test_without_git_only_a_turn_with_edits_is_refused(moorage, sh, project, tmp_path):
-    sh("echo old >a; touch ../nothing")
-    options = [
-        "--copy",
-        ".",
-        "--mount",
-        f"{tmp_path}/nothing:{os.path.realpath(shutil.which('git'))}",
-    ]
-    assert turn(moorage, project, "sh cat a", *options) == "old\n"
-    assert turn(moorage, project, "sh cat a", *options) == "old\n"
-    sh("echo new >a")
-    failed = refusal(moorage, "run", "--session", "s", "--copy", project, "sh cat a")
-    assert "edits: it needs git in the sandbox" in failed
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can give files to another user")

@@ -4,15 +4,11 @@ import re
 import shutil
 
 import pytest
-from projects import COMMIT, listing, project, sh
+from projects import COMMIT, listing, project, refusal, sh
 
 __all__ = ["listing", "project", "sh"]
 
 START = f"git init -q -b main; echo a >a; echo b >b; {COMMIT}"
-
-
-def refusal(moorage, *args):
-    return moorage.run(*args, status=1).stderr.decode()
 
 
 def test_commits_and_the_rest_become_a_branch(moorage, sh, project, listing):

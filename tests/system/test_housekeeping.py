@@ -154,6 +154,22 @@ def test_rm_finishes_what_was_partly_removed(moorage, tmp_path, lost):
     assert leftovers(moorage) == []
 
 
+def test_rm_finds_the_sandbox_of_a_run_that_died_early(moorage, tmp_path):
+    hang = f"touch {tmp_path}/began; sleep 600"
+    line = ["run", "--session", "s", "--setup", hang, *moorage.scripted(provider="local"), "say"]
+    host = moorage.start(*line)
+    wait_until((tmp_path / "began").exists)
+    host.kill()
+    moorage.run("rm", "s")
+    assert moorage.json("sandbox", "ls") == []
+
+    moorage.run("run", "--session", "s", *moorage.scripted(), "sh touch work")
+    moorage.run("sessions", "rm", "s")
+    assert b"stays, since it holds work" in moorage.run("rm", "--all").stderr
+    moorage.run("rm", "--all", "--force")
+    assert moorage.json("sandbox", "ls") == []
+
+
 def test_rm_can_be_killed_while_it_deletes_the_files(moorage, tmp_path):
     (tmp_path / "project").mkdir()
     for name in range(3000):
