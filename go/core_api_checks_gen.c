@@ -9,7 +9,7 @@
 #include "../core/api/checks/lifecycle.c"
 #include "../core/api/checks/network.c"
 #include "../core/api/checks/process.c"
+#include "../core/api/checks/process_trees.c"
 #include "../core/api/checks/provider.c"
 #include "../core/api/checks/store.c"
-#include "../core/api/checks/trees.c"
 #include "../core/api/checks/workspace.c"

@@ -23,4 +23,5 @@
 #include "../core/sandbox/service_calls.c"
 #include "../core/sandbox/sites.c"
 #include "../core/sandbox/status.c"
+#include "../core/sandbox/toolbox.c"
 #include "../core/sandbox/users.c"

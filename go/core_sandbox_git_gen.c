@@ -5,6 +5,6 @@
 
 #include "../core/sandbox/git/clone.c"
 #include "../core/sandbox/git/git.c"
+#include "../core/sandbox/git/push_pull.c"
 #include "../core/sandbox/git/read.c"
-#include "../core/sandbox/git/remote.c"
 #include "../core/sandbox/git/transfer.c"

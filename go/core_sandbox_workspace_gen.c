@@ -5,10 +5,10 @@
 
 #include "../core/sandbox/workspace/copy.c"
 #include "../core/sandbox/workspace/folder.c"
-#include "../core/sandbox/workspace/history.c"
 #include "../core/sandbox/workspace/includes.c"
 #include "../core/sandbox/workspace/manifest.c"
 #include "../core/sandbox/workspace/mise.c"
+#include "../core/sandbox/workspace/pack_repository.c"
 #include "../core/sandbox/workspace/repository.c"
 #include "../core/sandbox/workspace/toolchains.c"
 #include "../core/sandbox/workspace/venv.c"

@@ -194,6 +194,7 @@ int mr_tar_writer_new(mr_sink sink, bool gzip, mr_tar_writer **out)
     struct archive *archive = writer->archive = archive_write_new();
     if (!archive || !writer->entry)
         mr_out_of_memory();
+    /* The pax format would convert names by the host's locale; GNU's keeps their bytes. */
     MR_TRY(check_tar_writer(writer, archive_write_set_format_gnutar(archive)));
     if (gzip) {
         MR_TRY(check_tar_writer(writer, archive_write_add_filter_gzip(archive)));
@@ -205,7 +206,7 @@ int mr_tar_writer_new(mr_sink sink, bool gzip, mr_tar_writer **out)
                             archive_write_open(archive, writer, NULL, take_tar_piece, NULL));
 }
 
-static int put_tar_header(mr_tar_writer *writer, const mr_tar_entry *entry)
+int mr_tar_begin(mr_tar_writer *writer, const mr_tar_entry *entry)
 {
     struct archive_entry *header = archive_entry_clear(writer->entry);
     archive_entry_copy_pathname(header, *entry->name ? entry->name : ".");
@@ -221,16 +222,20 @@ static int put_tar_header(mr_tar_writer *writer, const mr_tar_entry *entry)
     return check_tar_writer(writer, archive_write_header(writer->archive, header));
 }
 
-static int put_tar_content(void *self, mr_bytes piece)
+int mr_tar_write(mr_tar_writer *writer, mr_bytes piece)
 {
-    mr_tar_writer *writer = self;
-    MR_TRY(check_tar_writer(writer, archive_write_data(writer->archive, piece.data, piece.size)));
+    return check_tar_writer(writer, archive_write_data(writer->archive, piece.data, piece.size));
+}
+
+static int put_tar_content(void *writer, mr_bytes piece)
+{
+    MR_TRY(mr_tar_write(writer, piece));
     return piece.size == TAR_PIECE_SIZE ? mr_yield() : 0;
 }
 
 int mr_tar_add(mr_tar_writer *writer, const mr_tar_entry *entry, mr_source content)
 {
-    MR_TRY(put_tar_header(writer, entry));
+    MR_TRY(mr_tar_begin(writer, entry));
     return entry->size ? mr_pour(content, (mr_sink){put_tar_content, writer}) : 0;
 }
 

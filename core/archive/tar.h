@@ -51,6 +51,10 @@ int mr_tar_writer_new(mr_sink sink, bool gzip, mr_tar_writer **out);
 int mr_tar_add(mr_tar_writer *writer, const mr_tar_entry *entry, mr_source content);
 int mr_tar_end(mr_tar_writer *writer);
 
+/* mr_tar_add() in steps. They wait only if the sink does, so they may run under mr_offload(). */
+int mr_tar_begin(mr_tar_writer *writer, const mr_tar_entry *entry);
+int mr_tar_write(mr_tar_writer *writer, mr_bytes piece);
+
 /*
  * unpack.c: puts the entries in a folder of the host. It follows no link below the folder, whether
  * that was there or came from the archive. `observer` is shown the files' content as it is read.

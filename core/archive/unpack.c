@@ -59,16 +59,10 @@ static int walk_to_folder(const unpacking *self, const char *name, size_t size, 
     return 0;
 }
 
-static const char *leaf_of(const char *name)
-{
-    const char *slash = strrchr(name, '/');
-    return slash ? slash + 1 : name;
-}
-
 /* Neighbours share their folder. Folders are never removed, so its descriptor stays true. */
 static int enter_parent(unpacking *self, const char *name)
 {
-    size_t size = (size_t)(leaf_of(name) - name);
+    size_t size = (size_t)(basename(name) - name);
     mr_buf *known = self->parent_name;
     if (*self->parent >= 0 && known->size == size && memcmp(known->data, name, size) == 0)
         return 0;
@@ -85,7 +79,7 @@ static int set_mode_and_time(int fd, const mr_tar_entry *entry)
 
 static int unpack_folder(unpacking *self, const mr_tar_entry *entry)
 {
-    const char *leaf = leaf_of(entry->name);
+    const char *leaf = basename(entry->name);
     struct stat status;
     if (*leaf && fstatat(*self->parent, leaf, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
         S_ISDIR(status.st_mode)) {
@@ -104,9 +98,9 @@ static int unpack_folder(unpacking *self, const mr_tar_entry *entry)
 static int unpack_hard_link(const unpacking *self, const mr_tar_entry *entry)
 {
     int *folder = mr_own_fd(-1);
-    const char *leaf = leaf_of(entry->target);
+    const char *leaf = basename(entry->target);
     MR_TRY(walk_to_folder(self, entry->target, (size_t)(leaf - entry->target), folder));
-    if (linkat(*folder, leaf, *self->parent, leaf_of(entry->name), 0) < 0)
+    if (linkat(*folder, leaf, *self->parent, basename(entry->name), 0) < 0)
         return unpack_failed(self, entry->name);
     return 0;
 }
@@ -116,7 +110,7 @@ static int unpack_entry(unpacking *self, const mr_tar_entry *entry)
     MR_TRY(enter_parent(self, entry->name));
     if (S_ISDIR(entry->mode))
         return unpack_folder(self, entry);
-    const char *leaf = leaf_of(entry->name);
+    const char *leaf = basename(entry->name);
     if (unlinkat(*self->parent, leaf, 0) < 0 && errno != ENOENT)
         return unpack_failed(self, entry->name);
     if (S_ISLNK(entry->mode))
@@ -203,7 +197,7 @@ static int finish_folders(void *arg)
         MR_SCOPE;
         const mr_tar_entry *entry = self->folders.entries->items[i];
         MR_TRY(enter_parent(self, entry->name));
-        DIR *folder = mr_open_folder(*self->parent, *entry->name ? leaf_of(entry->name) : ".");
+        DIR *folder = mr_open_folder(*self->parent, *entry->name ? basename(entry->name) : ".");
         if (!folder || set_mode_and_time(dirfd(folder), entry) < 0)
             return unpack_failed(self, entry->name);
     }

@@ -55,7 +55,7 @@ static bool fits_a_header(const char *text, size_t most)
     return *text && strlen(text) <= most;
 }
 
-static int check_key(const moor_outside_key *key)
+static int check_key(const moor_outside_key *key, base_url *url)
 {
     MR_EACH (const char, name, MOOR_LIST(key->name, key->url_variable))
         if (!*name || strchr(name, '=') ||
@@ -67,7 +67,7 @@ static int check_key(const moor_outside_key *key)
                        KEY_VALUE_MAX);
     if (key->header && (!fits_a_header(key->header, 100) || strpbrk(key->header, ": ")))
         return mr_fail(MOOR_INVALID, "keys: %s: header: is not a header's name", key->name);
-    return parse_base_url(key->host, &(base_url){0}) ? mr_explain("keys: %s: host", key->name) : 0;
+    return parse_base_url(key->host, url) ? mr_explain("keys: %s: host", key->name) : 0;
 }
 
 int mr_api_keys_check(const moor_outside_key *const *keys)
@@ -75,7 +75,7 @@ int mr_api_keys_check(const moor_outside_key *const *keys)
     if (mr_length(keys) > MR_KEYS_MAX)
         return mr_fail(MOOR_LIMIT, "keys: has more than %d", MR_KEYS_MAX);
     MR_EACH (const moor_outside_key, key, keys)
-        MR_TRY(check_key(key));
+        MR_TRY(check_key(key, &(base_url){0}));
     return 0;
 }
 
@@ -108,8 +108,7 @@ int mr_key_hold(const mr_sandbox *sandbox, const moor_outside_key *key, const ch
                 mr_list *env)
 {
     base_url url = {0};
-    MR_TRY(check_key(key));
-    MR_TRY(parse_base_url(key->host, &url));
+    MR_TRY(check_key(key, &url));
 
     mr_bound_key bound = {
         .id = outside_key_id(key, &url, owner),

@@ -1,8 +1,5 @@
 #include "sandbox/client.h"
 
-#include <limits.h>
-#include <stdlib.h>
-
 #include "io/fd.h"
 #include "io/pool.h"
 #include "provider/native/native.h"
@@ -29,7 +26,7 @@ static int prepare_home(void *arg)
 {
     const char **home = arg;
     MR_TRY(mr_make_folders(*home));
-    const char *absolute = realpath(*home, mr_alloc_raw(PATH_MAX));
+    const char *absolute = mr_real_path(*home);
     if (!absolute)
         return mr_fail_errno("cannot use the folder %s", *home);
     *home = absolute;

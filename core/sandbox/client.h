@@ -33,5 +33,4 @@ void mr_client_tear_down(mr_client *client);
 /* Fails with the names that there are. */
 int mr_find_provider(const mr_client *client, const char *name, mr_provider **out);
 
-/* Where the reports of slow work go. */
 #endif

@@ -4,7 +4,6 @@
 #include "sandbox/identity.h"
 #include "sandbox/lifecycle.h"
 #include "sandbox/network.h"
-#include "sandbox/operations.h"
 #include "sandbox/placement.h"
 #include "sandbox/sites.h"
 #include "sandbox/snapshot/by_provider.h"
@@ -21,8 +20,7 @@ typedef struct {
     moor_sandbox_spec spec;
     mr_origin origin;
     mr_workspace workspace;
-    mr_toolchains *toolchains; /* or NULL */
-    const mr_sandbox *source;  /* of a fork */
+    const mr_sandbox *source; /* of a fork */
     mr_snapshot *snapshot;
     int64_t key_version;
     bool finished;
@@ -46,10 +44,10 @@ static int check_options(sandbox_creation *creation)
         MR_TRY(mr_folder_check(options->copy));
     MR_TRY(mr_manifest_check_needs(creation->workspace.manifest, creation->workspace.secrets));
     mr_list *mounts = mr_list_new();
-    MR_TRY(mr_toolchains_find(creation->sandbox.box.provider, options, &creation->toolchains));
-    if (creation->toolchains)
-        mr_list_extend(mounts, mr_items(creation->toolchains->mounts));
-    creation->workspace.toolchains = creation->toolchains;
+    mr_toolchains **toolchains = &creation->workspace.toolchains;
+    MR_TRY(mr_toolchains_find(creation->sandbox.box.provider, options, toolchains));
+    if (*toolchains)
+        mr_list_extend(mounts, mr_items((*toolchains)->mounts));
     mr_list_extend(mounts, options->mounts);
     return mr_mounts_resolve(mr_items(mounts), &creation->spec.mounts);
 }
@@ -82,8 +80,8 @@ static int trace_origin(sandbox_creation *creation)
     if (!options->copy)
         return 0;
     mr_folder *folder;
-    MR_TRY(mr_folder_resolve(options->copy, &origin->folder));
-    MR_TRY(mr_folder_open(creation->sandbox.client, origin->folder, &folder));
+    MR_TRY(mr_folder_open(creation->sandbox.client, options->copy, &folder));
+    origin->folder = folder->path;
     return mr_folder_old_commit(folder, &origin->commit);
 }
 
@@ -104,8 +102,7 @@ static int record_intent(sandbox_creation *creation)
 
 static int save_record(mr_sandbox *sandbox)
 {
-    int code = mr_record_save(sandbox->client->store, &mr_sandbox_kind, sandbox->id,
-                              &sandbox->record, &sandbox->version);
+    int code = mr_sandbox_save_record(sandbox);
     if (code == MOOR_CONFLICT)
         return mr_fail(MOOR_CONFLICT, "sandbox %s was destroyed during its set-up", sandbox->id);
     return code;
@@ -133,11 +130,7 @@ static int choose_site(sandbox_creation *creation)
     } else if (provider->locate) {
         MR_TRY(provider->locate(provider, creation->spec.options, &record->site));
     }
-    mr_list *lasting = mr_list_new();
-    MR_EACH (const char, entry, creation->spec.options)
-        if (mr_contains(provider->lasting_options, mr_map_name(entry)))
-            mr_list_add(lasting, entry);
-    record->provider_options = mr_items(lasting);
+    record->provider_options = mr_lasting_options(provider, creation->spec.options);
     creation->sandbox.box.site = record->site;
     return 0;
 }
@@ -161,8 +154,8 @@ static int set_up(sandbox_creation *creation)
     mr_baseline baseline = mr_baseline_of(sandbox);
     if (options->workspace && !options->copy && !creation->snapshot && !creation->source)
         MR_TRY(mr_baseline_mark(&baseline, NULL));
-    if (creation->toolchains)
-        MR_TRY(mr_toolchains_enable(creation->toolchains, sandbox));
+    if (creation->workspace.toolchains)
+        MR_TRY(mr_toolchains_enable(creation->workspace.toolchains, sandbox));
     return mr_workspace_fill(&creation->workspace);
 }
 
@@ -273,8 +266,7 @@ static bool is_set_up(const mr_sandbox *sandbox)
 /* Its creator has lost the lease, but may only have been frozen. This stops it from finishing. */
 static int clear_abandoned(sandbox_creation *creation, mr_sandbox *found)
 {
-    int code = mr_record_save(found->client->store, &mr_sandbox_kind, found->id, &found->record,
-                              &found->version);
+    int code = mr_sandbox_save_record(found);
     creation->overtaken = code == MOOR_CONFLICT;
     creation->key_version = 0;
     MR_TRY(code);
@@ -334,7 +326,7 @@ static int check_needs(const mr_provider *provider, const moor_sandbox_options *
 }
 
 static int try_to_create(mr_client *client, const moor_sandbox_options *given,
-                         const mr_sandbox *source, const char **made, bool *overtaken)
+                         const mr_sandbox *source, sandbox_creation *creation)
 {
     moor_sandbox_options *options = NULL;
     mr_workspace workspace;
@@ -363,7 +355,7 @@ static int try_to_create(mr_client *client, const moor_sandbox_options *given,
         .cpus = options->cpus,
         .key_id = options->key ? mr_key_id(provider->name, given, workspace.manifest) : NULL,
     };
-    sandbox_creation creation = {
+    *creation = (sandbox_creation){
         .sandbox =
             {client, mr_format("%s/%s", provider->name, id), {provider, id, NULL}, record, 0},
         .options = options,
@@ -371,11 +363,9 @@ static int try_to_create(mr_client *client, const moor_sandbox_options *given,
         .source = source,
         .workspace = workspace,
     };
-    creation.workspace.sandbox = &creation.sandbox;
-    int code = options->key ? resume_or_build(&creation) : build(&creation);
-    *made = creation.sandbox.id;
-    *overtaken = creation.overtaken;
-    return code ? mr_mask_failure(creation.workspace.mask) : 0;
+    creation->workspace.sandbox = &creation->sandbox;
+    int code = options->key ? resume_or_build(creation) : build(creation);
+    return code ? mr_mask_failure(workspace.mask) : 0;
 }
 
 int mr_sandbox_create(mr_client *client, const moor_sandbox_options *given,
@@ -384,13 +374,12 @@ int mr_sandbox_create(mr_client *client, const moor_sandbox_options *given,
     mr_arena **result_scope = mr_scope_here();
     for (;;) {
         MR_SCOPE;
-        const char *id = NULL;
-        bool overtaken = false;
-        int code = try_to_create(client, given, source, &id, &overtaken);
+        sandbox_creation *creation = MR_NEW(sandbox_creation);
+        int code = try_to_create(client, given, source, creation);
         MR_WITHIN(result_scope);
         if (!code)
-            out->id = mr_strdup(id);
-        if (!overtaken)
+            out->id = mr_strdup(creation->sandbox.id);
+        if (!creation->overtaken)
             return code;
     }
 }

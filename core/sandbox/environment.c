@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#include "sandbox/secrets.h"
-
 static int compare_variables(const void *a, const void *b)
 {
     return strcmp(*(const char *const *)a, *(const char *const *)b);
@@ -49,8 +47,7 @@ int mr_variables_save(mr_sandbox *sandbox, const char *const *variables)
         MR_TRY(mr_sandbox_find(sandbox->client, sandbox->id, &latest));
         *sandbox = *latest;
         sandbox->record.env = mr_variables_merge(sandbox->record.env, variables);
-        code = mr_record_save(sandbox->client->store, &mr_sandbox_kind, sandbox->id,
-                              &sandbox->record, &sandbox->version);
+        code = mr_sandbox_save_record(sandbox);
     } while (code == MOOR_CONFLICT);
     return code;
 }

@@ -35,34 +35,26 @@ const mr_command *mr_sandbox_command(const mr_sandbox *sandbox, const mr_command
     return whole;
 }
 
-int mr_sandbox_spawn(const mr_sandbox *sandbox, const mr_command *command, mr_process **out)
+int mr_sandbox_run_bare(const mr_sandbox *sandbox, mr_command command,
+                        const moor_exec_options *options, moor_exec_result *result)
 {
-    if (!command->detach)
-        mr_sandbox_keep_alive(sandbox);
-    int code =
-        sandbox->box.provider->spawn(&sandbox->box, mr_sandbox_command(sandbox, command), out);
-    return code == MOOR_INVALID ? mr_with_cause(mr_cause_in(mr_failed()->message)) : code;
+    mr_arena **result_scope = mr_scope_here();
+    MR_SCOPE;
+    mr_process *process;
+    command.has_input = options->input_size || options->input_fd;
+    mr_sandbox_keep_alive(sandbox);
+    int code = sandbox->box.provider->spawn(&sandbox->box, &command, &process);
+    if (code)
+        return code == MOOR_INVALID ? mr_with_cause(mr_cause_in(mr_failed()->message)) : code;
+    MR_WITHIN(result_scope);
+    return mr_process_finish(process, options, result);
 }
 
 int mr_sandbox_run(const mr_sandbox *sandbox, const char *const *argv,
                    const moor_exec_options *options, moor_exec_result *result)
 {
-    mr_command command = {argv, options->cwd, options->env,
-                          .has_input = options->input_size || options->input_fd};
-    mr_arena **result_scope = mr_scope_here();
-    MR_SCOPE;
-    mr_process *process;
-    MR_TRY(mr_sandbox_spawn(sandbox, &command, &process));
-    MR_WITHIN(result_scope);
-    return mr_process_finish(process, options, result);
-}
-
-int mr_sandbox_start_script(const mr_sandbox *sandbox, const mr_script *script, bool has_input,
-                            mr_process **out)
-{
-    mr_script as_user = *script;
-    as_user.runner = sandbox->as_user;
-    return mr_script_start(&sandbox->box, &as_user, has_input, out);
+    mr_command command = {argv, options->cwd, options->env};
+    return mr_sandbox_run_bare(sandbox, *mr_sandbox_command(sandbox, &command), options, result);
 }
 
 int mr_sandbox_stream(const mr_sandbox *sandbox, mr_script script, bool has_input,
@@ -70,7 +62,8 @@ int mr_sandbox_stream(const mr_sandbox *sandbox, mr_script script, bool has_inpu
 {
     mr_process *process;
     script.on_files = true;
-    MR_TRY(mr_sandbox_start_script(sandbox, &script, has_input, &process));
+    script.runner = sandbox->as_user;
+    MR_TRY(mr_script_start(&sandbox->box, &script, has_input, &process));
     *out = mr_script_stream_new(&script, process);
     return 0;
 }

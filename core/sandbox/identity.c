@@ -1,11 +1,10 @@
 #include "sandbox/identity.h"
-#include "sandbox/files/paths.h"
 
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "gateway/host_pattern.h"
 #include "io/fd.h"
+#include "sandbox/files/paths.h"
 #include "sandbox/network.h"
 #include "sandbox/placement.h"
 #include "sandbox/workspace/includes.h"
@@ -60,15 +59,22 @@ static void add_map_digests(mr_list *digests, const char *name, const char *cons
                    mr_map_get(map, mr_map_name(entry)));
 }
 
-/* Those that a sandbox's record has too. Other options of a provider may be credentials. */
-static mr_list *recorded_digests(const mr_provider *provider, const moor_sandbox_options *options)
+const char *const *mr_lasting_options(const mr_provider *provider, const char *const *options)
 {
-    mr_list *digests = mr_list_new(), *lasting = mr_list_new();
-    MR_EACH (const char, entry, options->provider_options)
+    mr_list *lasting = mr_list_new();
+    MR_EACH (const char, entry, options)
         if (mr_contains(provider->lasting_options, mr_map_name(entry)))
             mr_list_add(lasting, entry);
+    return mr_items(lasting);
+}
+
+/* Those that a sandbox's record has too. */
+static mr_list *recorded_digests(const mr_provider *provider, const moor_sandbox_options *options)
+{
+    mr_list *digests = mr_list_new();
     add_digest(digests, "provider", options->provider);
-    add_map_digests(digests, "provider_options", mr_items(lasting));
+    add_map_digests(digests, "provider_options",
+                    mr_lasting_options(provider, options->provider_options));
     add_digest(digests, "key", options->key);
     add_digest(digests, "tenant", options->tenant);
     add_digest(digests, "workspace", options->workspace);
@@ -202,8 +208,9 @@ static int compare_folder(identity_check *check, const char **difference)
         return 0;
     bool is_known = origin->is_whole || origin->folder || key_has_copy(check, NULL);
     /* Another machine, which lacks the folder, may still take up the work. */
-    bool is_here = !mr_folder_resolve(check->options->copy, &folder);
-    folder = is_here ? folder : check->options->copy;
+    const char *real = mr_real_path(folder);
+    bool is_here = real;
+    folder = is_here ? real : folder;
     if (is_known && (is_here || !key_has_copy(check, folder)))
         *difference = contrast_folders(origin->folder, folder);
     if (is_known && is_here && !*difference)
@@ -288,25 +295,17 @@ static int check_same_making(identity_check *check)
                                                                                : "sandbox rm");
 }
 
-static bool same_words(const char *const *a, const char *const *b)
+static bool has_words(const char *const *list, const char *const *words)
 {
-    MR_EACH (const char, word, a)
-        if (!mr_contains(b, word))
-            return false;
-    MR_EACH (const char, word, b)
-        if (!mr_contains(a, word))
+    MR_EACH (const char, word, words)
+        if (!mr_contains(list, word))
             return false;
     return true;
 }
 
-static bool hosts_cover(const char *const *list, const char *host)
+static bool same_words(const char *const *a, const char *const *b)
 {
-    mr_hosts entry, wanted;
-    MR_EACH (const char, text, list)
-        if (!mr_hosts_parse(text, &entry) && !mr_hosts_parse(host, &wanted) &&
-            mr_hosts_cover(&entry, &wanted))
-            return true;
-    return false;
+    return has_words(a, b) && has_words(b, a);
 }
 
 /* What was added to the list after it was given, as for an agent's model, stays. */
@@ -319,7 +318,7 @@ static int replace_given_hosts(mr_sandbox *sandbox, const void *arg)
             mr_list_add(added, host);
     /* A key's host may be on the list only by an entry that is now going. */
     MR_EACH (const char, host, check->origin.key_hosts)
-        if (hosts_cover(sandbox->record.allow_hosts, host))
+        if (mr_allow_list_covers(sandbox->record.allow_hosts, host))
             mr_list_add(added, host);
     return mr_network_apply(sandbox, check->options->allow_hosts, mr_items(added));
 }
@@ -358,9 +357,8 @@ static int update_network(const identity_check *check)
     const char *const *hosts = check->options->allow_hosts;
     if (check->options->network && !sandbox->record.network_chosen)
         MR_TRY(mr_sandbox_amend(sandbox->client, sandbox->id, choose_network, NULL));
-    bool is_current = same_words(hosts, check->origin.allow_hosts);
-    MR_EACH (const char, host, hosts)
-        is_current &= mr_contains(sandbox->record.allow_hosts, host);
+    bool is_current = same_words(hosts, check->origin.allow_hosts) &&
+                      has_words(sandbox->record.allow_hosts, hosts);
     if (!mr_length(hosts) || is_current)
         return 0;
     MR_TRY(report_dropped(check, "--allow-host", check->origin.allow_hosts, hosts));

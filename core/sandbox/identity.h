@@ -9,6 +9,9 @@
 #include "sandbox/origin.h"
 #include "sandbox/workspace/workspace.h"
 
+/* Those of a provider's options that may be stored. The others may be credentials. */
+const char *const *mr_lasting_options(const mr_provider *provider, const char *const *options);
+
 /* A map of the options whose differences are only noted, each to a hash of its value. */
 const char *const *mr_identity_digests(const moor_sandbox_options *options,
                                        const mr_workspace *workspace);

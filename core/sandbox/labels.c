@@ -25,31 +25,26 @@ bool mr_has_labels(const char *const *labels, const char *const *wanted)
     return true;
 }
 
-static const char *const *changed_labels(const char *const *labels,
-                                         const moor_label_options *change)
+static int change_labels(mr_sandbox *sandbox, const void *options)
 {
+    const moor_label_options *change = options;
     mr_list *changed = mr_list_new();
-    MR_EACH (const char, label, labels) {
+    MR_EACH (const char, label, sandbox->record.labels) {
         const char *name = mr_map_name(label);
         if (!mr_map_get(change->set, name) && !mr_contains(change->remove, name))
             mr_list_add(changed, label);
     }
     mr_list_extend(changed, change->set);
-    return mr_items(changed);
+    sandbox->record.labels = mr_items(changed);
+    return mr_check_labels(sandbox->record.labels);
 }
 
 int mr_sandbox_label(mr_client *client, const moor_sandbox *self, const moor_label_options *options,
                      moor_sandbox_info *out)
 {
+    mr_sandbox *sandbox;
     MR_TRY(mr_check_labels(options->set));
-    for (;;) {
-        mr_sandbox *sandbox;
-        MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
-        sandbox->record.labels = changed_labels(sandbox->record.labels, options);
-        MR_TRY(mr_check_labels(sandbox->record.labels));
-        int code = mr_record_save(client->store, &mr_sandbox_kind, sandbox->id, &sandbox->record,
-                                  &sandbox->version);
-        if (code != MOOR_CONFLICT)
-            return code ? code : mr_sandbox_look(sandbox, out);
-    }
+    MR_TRY(mr_sandbox_amend(client, self->id, change_labels, options));
+    MR_TRY(mr_sandbox_find(client, self->id, &sandbox));
+    return mr_sandbox_look(sandbox, out);
 }

@@ -143,17 +143,10 @@ static int keep_sandbox_alive(void *arg)
     }
 }
 
-static mr_sandbox *copy_sandbox(const mr_sandbox *sandbox)
-{
-    mr_sandbox *copy = MR_NEW(mr_sandbox);
-    *copy = *sandbox;
-    return copy;
-}
-
 void mr_sandbox_keep_alive(const mr_sandbox *sandbox)
 {
     if (sandbox->record.ttl || idle_period(sandbox))
-        mr_task_fork(keep_sandbox_alive, copy_sandbox(sandbox));
+        mr_task_fork(keep_sandbox_alive, mr_memdup(sandbox, sizeof *sandbox));
 }
 
 /* If it fails, the work that it is for will find out why. */
@@ -169,7 +162,7 @@ void mr_sandbox_touch(mr_sandbox *sandbox)
 
 const mr_sandbox *mr_sandbox_passive(const mr_sandbox *sandbox)
 {
-    mr_sandbox *copy = copy_sandbox(sandbox);
+    mr_sandbox *copy = (void *)mr_memdup(sandbox, sizeof *sandbox);
     copy->box.passive = true;
     return copy;
 }

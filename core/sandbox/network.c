@@ -62,12 +62,6 @@ static void record_list(mr_sandbox *sandbox, const char *const *hosts)
     sandbox->record.allow_hosts = hosts;
 }
 
-static int store_list(mr_sandbox *sandbox)
-{
-    return mr_record_save(sandbox->client->store, &mr_sandbox_kind, sandbox->id, &sandbox->record,
-                          &sandbox->version);
-}
-
 /* One host at a time tells the provider, or the list that it heard last might not be the last. */
 static int take_turn_at_list(const mr_sandbox *sandbox, mr_sandbox **now)
 {
@@ -94,7 +88,7 @@ static int enforce_next_list(mr_sandbox *sandbox, mr_failure *refusal)
     MR_TRY(mr_task_check());
     record->has_next_hosts = false;
     record->next_hosts = NULL;
-    return store_list(sandbox);
+    return mr_sandbox_save_record(sandbox);
 }
 
 int mr_network_finish(const mr_sandbox *sandbox)
@@ -117,7 +111,7 @@ static int change_list(mr_sandbox *sandbox, const char *const *hosts)
     now->record.network_chosen = sandbox->record.network_chosen;
     now->record.has_next_hosts = true;
     now->record.next_hosts = hosts;
-    int code = store_list(now);
+    int code = mr_sandbox_save_record(now);
     code = code ? code : enforce_next_list(now, refusal);
     if (refusal->code)
         return mr_fail_as(refusal);
@@ -166,7 +160,7 @@ int mr_sandbox_set_network(mr_client *client, const moor_sandbox *self,
     return mr_sandbox_amend(client, self->id, replace_list, options->allow_hosts);
 }
 
-static bool list_covers(const char *const *list, const char *host)
+bool mr_allow_list_covers(const char *const *list, const char *host)
 {
     mr_hosts entry, wanted;
     mr_hosts_parse_one(host, 443, &wanted);
@@ -181,7 +175,7 @@ static int extend_list(mr_sandbox *sandbox, const void *hosts)
     const mr_sandbox_record *record = &sandbox->record;
     mr_list *missing = mr_list_new();
     MR_EACH (const char, host, hosts)
-        if (!list_covers(record->allow_hosts, host))
+        if (!mr_allow_list_covers(record->allow_hosts, host))
             mr_list_add(missing, host);
     if (missing->count && record->network_chosen)
         return mr_fail(MOOR_INVALID,

@@ -26,6 +26,9 @@ int mr_network_set_up(mr_sandbox *sandbox, const moor_sandbox_options *options);
 /* Takes the `secrets` and `keys` with which a sandbox was found again by its key. */
 int mr_credentials_renew(const mr_sandbox *sandbox, const moor_sandbox_options *options);
 
+/* Whether an entry lets a host through. One without a port is reached by HTTPS. */
+bool mr_allow_list_covers(const char *const *list, const char *host);
+
 /* Adds hosts to the stored list. MOOR_INVALID if that list was chosen, and lacks one. */
 int mr_network_require(const mr_sandbox *sandbox, const char *const *hosts);
 

@@ -1,7 +1,6 @@
 #include "sandbox/placement.h"
 
-#include <limits.h>
-#include <stdlib.h>
+#include "io/fd.h"
 
 int mr_place_check(const char *field, const char *path, const char **out)
 {
@@ -14,23 +13,13 @@ int mr_place_check(const char *field, const char *path, const char **out)
     return 0;
 }
 
-int mr_folder_resolve(const char *folder, const char **out)
-{
-    *out = realpath(folder, mr_alloc_raw(PATH_MAX));
-    if (!*out) {
-        mr_fail_errno("cannot copy the folder %s", folder);
-        return mr_failed()->code = MOOR_INVALID;
-    }
-    return 0;
-}
-
 int mr_mounts_resolve(const moor_mount *const *mounts, const moor_mount *const **out)
 {
     mr_list *resolved = mr_list_new();
     MR_EACH (const moor_mount, given, mounts) {
         moor_mount *mount = mr_copy(&mr_mount_type, given);
         MR_TRY(mr_place_check("mounts", given->path, &mount->path));
-        mount->host = realpath(given->host, mr_alloc_raw(PATH_MAX));
+        mount->host = mr_real_path(given->host);
         if (!mount->host)
             return mr_fail_errno("mounts: %s", given->host);
         mr_list_add(resolved, mount);
@@ -39,10 +28,18 @@ int mr_mounts_resolve(const moor_mount *const *mounts, const moor_mount *const *
     return 0;
 }
 
+bool mr_is_mounted(const moor_mount *const *mounts, const char *path)
+{
+    MR_EACH (const moor_mount, mount, mounts)
+        if (path && mr_path_within(path, mount->path))
+            return true;
+    return false;
+}
+
 /* A revert empties the workspace, which must not take the home or Moorage's own files with it. */
 static int check_overlap(const char *workspace, const char *home, const char *state)
 {
-    if (mr_path_within(workspace, state) || mr_path_within(state, workspace))
+    if (mr_paths_overlap(workspace, state))
         return mr_fail(MOOR_INVALID, "workspace: %s overlaps %s, where Moorage keeps its own files",
                        workspace, state);
     if (mr_equal(workspace, home))

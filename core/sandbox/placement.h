@@ -1,4 +1,4 @@
-/* The paths that a new sandbox is given: its folder on the host, its mounts and its workspace. */
+/* The paths that a new sandbox is given: its mounts and its workspace. */
 #ifndef MR_SANDBOX_PLACEMENT_H
 #define MR_SANDBOX_PLACEMENT_H
 
@@ -8,11 +8,11 @@
  */
 int mr_place_check(const char *field, const char *path, const char **out);
 
-/* The path of a folder to copy, with no link in it. */
-int mr_folder_resolve(const char *folder, const char **out);
-
 /* The same mounts, each with both of its paths in their one spelling. */
 int mr_mounts_resolve(const moor_mount *const *mounts, const moor_mount *const **out);
+
+/* Whether a path in the sandbox, which may be NULL, lies in one of them. */
+bool mr_is_mounted(const moor_mount *const *mounts, const char *path);
 
 /* Whether its machine's files are other sandboxes' too. */
 bool mr_sandbox_shares_files(const mr_sandbox *sandbox);

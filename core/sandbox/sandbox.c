@@ -1,7 +1,7 @@
 /* Sandboxes' records: finding, listing and destroying. */
 #include "sandbox/sandbox.h"
 
-#include "sandbox/changes/changes.h"
+#include "sandbox/changes/comparison.h"
 #include "sandbox/identity.h"
 #include "sandbox/lifecycle.h"
 #include "sandbox/network.h"
@@ -87,6 +87,12 @@ int mr_sandbox_load(mr_client *client, const char *id, mr_sandbox **out)
     return mr_sandbox_load(client, id, out);
 }
 
+int mr_sandbox_save_record(mr_sandbox *sandbox)
+{
+    return mr_record_save(sandbox->client->store, &mr_sandbox_kind, sandbox->id, &sandbox->record,
+                          &sandbox->version);
+}
+
 int mr_sandbox_amend(mr_client *client, const char *id,
                      int (*change)(mr_sandbox *sandbox, const void *arg), const void *arg)
 {
@@ -95,8 +101,7 @@ int mr_sandbox_amend(mr_client *client, const char *id,
         mr_sandbox *sandbox;
         MR_TRY(mr_sandbox_load(client, id, &sandbox));
         MR_TRY(change(sandbox, arg));
-        int code = mr_record_save(client->store, &mr_sandbox_kind, id, &sandbox->record,
-                                  &sandbox->version);
+        int code = mr_sandbox_save_record(sandbox);
         if (code != MOOR_CONFLICT)
             return code;
     }
@@ -181,7 +186,7 @@ static int erase_records(const mr_sandbox *sandbox, bool may_exist)
 
 static int erase_sandbox(const mr_sandbox *sandbox, bool may_exist)
 {
-    MR_TRY(mr_changes_forget(sandbox));
+    MR_TRY(mr_disk_remove_cache(sandbox, ""));
     mr_differences_note(sandbox->client, &mr_sandbox_kind, sandbox->id, NULL);
     int code;
     while ((code = erase_records(sandbox, may_exist)) == MOOR_CONFLICT)

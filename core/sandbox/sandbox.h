@@ -45,12 +45,15 @@ typedef struct mr_sandbox {
     mr_sandbox_record record;
     int64_t version;
     int64_t next_touch;         /* for mr_sandbox_touch() */
-    const char *const *as_user; /* goes before each script; see users.h */
+    const char *const *as_user; /* goes before each script; see mr_command_as() */
 } mr_sandbox;
 
 /* In the current scope. mr_sandbox_find() also gives one whose set-up has not ended. */
 int mr_sandbox_load(mr_client *client, const char *id, mr_sandbox **out);
 int mr_sandbox_find(mr_client *client, const char *id, mr_sandbox **out);
+
+/* MOOR_CONFLICT if another host has changed the record since it was loaded. */
+int mr_sandbox_save_record(mr_sandbox *sandbox);
 
 /* Loads it, has `change` alter its record, and saves that; again, if another host came between. */
 int mr_sandbox_amend(mr_client *client, const char *id,
@@ -84,21 +87,18 @@ const char *mr_sandbox_mark(const mr_sandbox *sandbox);
 /* A user's command: with the sandbox's variables and secrets, by default in its workspace. */
 const mr_command *mr_sandbox_command(const mr_sandbox *sandbox, const mr_command *command);
 
-/* Starts `command` as such a one. */
-int mr_sandbox_spawn(const mr_sandbox *sandbox, const mr_command *command, mr_process **out);
-
 /* Runs such a command to its end. */
 int mr_sandbox_run(const mr_sandbox *sandbox, const char *const *argv,
                    const moor_exec_options *options, moor_exec_result *result);
 
+/* The same for a command as it stands, without the sandbox's variables and secrets. */
+int mr_sandbox_run_bare(const mr_sandbox *sandbox, mr_command command,
+                        const moor_exec_options *options, moor_exec_result *result);
+
 /* As mr_script_run(), for the user that the sandbox was loaded for. */
 int mr_sandbox_script(const mr_sandbox *sandbox, const mr_script *script, mr_bytes *output);
 
-/* Likewise, as mr_script_start(). */
-int mr_sandbox_start_script(const mr_sandbox *sandbox, const mr_script *script, bool has_input,
-                            mr_process **out);
-
-/* The same, for a script that is `on_files` and has a stream of input or output. */
+/* Likewise starts a script that is `on_files` and has a stream of input or output. */
 int mr_sandbox_stream(const mr_sandbox *sandbox, mr_script script, bool has_input,
                       mr_script_stream **out);
 

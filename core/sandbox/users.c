@@ -41,11 +41,6 @@ int mr_command_as(const mr_sandbox *sandbox, const char *user, const char *const
     return 0;
 }
 
-int mr_scripts_as(mr_sandbox *sandbox, const char *user)
-{
-    return mr_command_as(sandbox, user, &sandbox->as_user);
-}
-
 static int list_accounts(const moor_add_accounts_options *options, mr_list *pairs)
 {
     MR_EACH (const char, user, options->users) {
@@ -81,7 +76,7 @@ int mr_sandbox_add_accounts(mr_client *client, const moor_sandbox *self,
         return 0;
     if (mr_equal(sandbox->box.provider->name, "local"))
         return mr_fail(MOOR_UNSUPPORTED, "cannot add accounts: the provider local has the host's");
-    if (mr_scripts_as(sandbox, "root"))
+    if (mr_command_as(sandbox, "root", &sandbox->as_user))
         return mr_explain("cannot add accounts");
     args->items[0] = "add";
     mr_script add = {"adding accounts", mr_sh_users_accounts, mr_items(args)};

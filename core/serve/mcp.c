@@ -2,7 +2,7 @@
  * The ready-made tools over MCP. Up to 2025-11-25 a client agrees on a version in `initialize`;
  * after that each request names its own. Either way nothing need be remembered.
  */
-#include "sandbox/toolbox/toolbox.h"
+#include "sandbox/toolbox.h"
 #include "serve/operations.h"
 #include "serve/rpc.h"
 #include "session/tools/tools.h"

@@ -54,9 +54,9 @@ void fuzz_git(mr_bytes input)
 }
 
 STAND_IN(int, mr_files_begin)
-(mr_client *client, const moor_sandbox *self, const char **path, mr_sandbox **out)
+(mr_client *client, const moor_sandbox *self, const char *user, const char **path, mr_sandbox **out)
 {
-    (void)client, (void)self, (void)path;
+    (void)client, (void)self, (void)user, (void)path;
     static const moor_sandbox_layout layout = {.workspace = "/w"};
     *out = MR_NEW(mr_sandbox);
     (*out)->box.layout = (*out)->record.layout = &layout;

@@ -4,7 +4,7 @@
 
 #include "fuzz.h"
 #include "guest/journal/names.h"
-#include "sandbox/toolbox/toolbox.h"
+#include "sandbox/toolbox.h"
 #include "serve/editor.h"
 #include "serve/operations.h"
 #include "session/acp/acp.h"

@@ -10,17 +10,11 @@ int mr_client_check_provider(mr_client *client, const char *name,
                              const moor_check_provider_options *options, moor_check_callback each,
                              void *payload);
 
-/* Where the outcomes of checks go. */
-typedef struct {
-    moor_check_callback each;
-    void *payload;
-} mr_checker;
-
 /*
  * Runs `job` in a scope of its own and reports how it went. A check that fails, or takes over two
  * minutes, is no failure of this call: only cancellation, the call's deadline or the callback is.
  */
-int mr_check_run(const mr_checker *checker, const char *name, mr_job job, void *arg);
+int mr_check_run(const char *name, mr_job job, void *arg, moor_check_callback each, void *payload);
 
 /* Fails the check unless `condition` holds, with a message that says what was wrong. */
 #define MR_EXPECT(condition, ...) MR_TRY((condition) ? 0 : mr_fail(MOOR_PLUGIN, __VA_ARGS__))

@@ -4,7 +4,8 @@
 #include "sandbox/files/files.h"
 #include "sandbox/snapshot/snapshot.h"
 
-#define AWKWARD_NAME "-a b\n'\"\\*:1:"
+/* Its last character stands for the byte 0xE9, which is not UTF-8. */
+#define AWKWARD_NAME "-a b\n'\"\\*:1:\uEFE9"
 
 static int add_listed_file(const moor_file_info *info, void *text)
 {
@@ -23,33 +24,32 @@ static int add_search_match(const moor_search_match *match, void *text)
 int mr_check_files(void *arg)
 {
     const mr_trial *trial = arg;
-    mr_sandbox *sandbox;
-    mr_bytes content = {0};
-    MR_TRY(mr_sandbox_load(trial->client, trial->sandbox.id, &sandbox));
-    MR_TRY(mr_files_write(sandbox, "files/" AWKWARD_NAME "\xE9", mr_text("one\ntwo\n"), 0751));
-    MR_TRY(mr_files_read(sandbox, "files/" AWKWARD_NAME "\xE9", 2, 3, &content));
+    mr_client *client = trial->client;
+    const moor_sandbox *sandbox = &trial->sandbox;
+    moor_file_content content = {0};
+    MR_TRY(mr_sandbox_write_file(client, sandbox, "files/" AWKWARD_NAME, "one\ntwo\n", 8,
+                                 &(moor_write_file_options){.mode = 0751}));
+    const moor_read_file_options part = {.offset = 2, .limit = 3}, whole = {0};
+    MR_TRY(mr_sandbox_read_file(client, sandbox, "files/" AWKWARD_NAME, &part, &content));
     MR_EXPECT(mr_equal(content.data, "e\nt"), "a part of a file was read wrongly");
-    MR_EXPECT(mr_files_read(sandbox, "files/none", 0, 0, &content) == MOOR_NOT_FOUND &&
-                  mr_equal(mr_failed()->errno_name, "ENOENT"),
+    int code = mr_sandbox_read_file(client, sandbox, "files/none", &whole, &content);
+    MR_EXPECT(code == MOOR_NOT_FOUND && mr_equal(mr_failed()->errno_name, "ENOENT"),
               "reading a missing file did not fail with not_found and ENOENT");
-    MR_TRY(mr_files_write_many(
-        sandbox,
-        (const moor_new_file *[]){
-            &(moor_new_file){.path = "files/b", .data = "two\n\0", .data_size = 5}, NULL}));
-    MR_TRY(mr_sandbox_move(trial->client, &trial->sandbox, "files/b", "files/binary"));
+    const moor_new_file binary = {.path = "files/b", .data = "two\n\0", .data_size = 5};
+    MR_TRY(mr_sandbox_write_files(client, sandbox, (const moor_new_file *[]){&binary, NULL}));
+    MR_TRY(mr_sandbox_move(client, sandbox, "files/b", "files/binary"));
     MR_TRY(mr_trial_expect(trial, "ln -s 'x\ny' files/link", ""));
 
     mr_buf *seen = mr_buf_new();
-    MR_TRY(mr_sandbox_list_files(trial->client, &trial->sandbox,
-                                 &(moor_list_files_options){.path = "files"}, add_listed_file,
-                                 seen));
-    MR_TRY(mr_sandbox_search(trial->client, &trial->sandbox, "tw.",
+    MR_TRY(mr_sandbox_list_files(client, sandbox, &(moor_list_files_options){.path = "files"},
+                                 add_listed_file, seen));
+    MR_TRY(mr_sandbox_search(client, sandbox, "tw.",
                              &(moor_search_options){.path = "files", .context = 1},
                              add_search_match, seen));
-    MR_EXPECT(mr_equal(seen->data, AWKWARD_NAME "\uEFE9 751 |binary 644 |link 777 x\ny|"
-                                                "files/" AWKWARD_NAME "\uEFE9 2 one two|"),
+    MR_EXPECT(mr_equal(seen->data, AWKWARD_NAME " 751 |binary 644 |link 777 x\ny|"
+                                                "files/" AWKWARD_NAME " 2 one two|"),
               "a listing and a search gave: %s", seen->data);
-    return mr_sandbox_remove_file(trial->client, &trial->sandbox, "files",
+    return mr_sandbox_remove_file(client, sandbox, "files",
                                   &(moor_remove_file_options){.recursive = true});
 }
 

@@ -4,10 +4,10 @@
 #include "api/checks/provider.h"
 #include "session/operations.h"
 
-static int expect_status(mr_client *client, const moor_sandbox *sandbox, moor_sandbox_status wanted)
+static int expect_status(const mr_trial *trial, moor_sandbox_status wanted)
 {
     moor_sandbox_info info = {0};
-    MR_TRY(mr_sandbox_describe(client, sandbox, &info));
+    MR_TRY(mr_sandbox_describe(trial->client, &trial->sandbox, &info));
     MR_EXPECT(info.status == wanted, "its status is %s, not %s",
               mr_enum_name(&mr_sandbox_status_type, (int)info.status),
               mr_enum_name(&mr_sandbox_status_type, (int)wanted));
@@ -17,10 +17,8 @@ static int expect_status(mr_client *client, const moor_sandbox *sandbox, moor_sa
 int mr_check_pause(void *arg)
 {
     const mr_trial *trial = arg;
-    mr_provider *provider;
-    MR_TRY(mr_find_provider(trial->client, trial->provider, &provider));
-    MR_TRY(expect_status(trial->client, &trial->sandbox, MOOR_SANDBOX_STATUS_RUNNING));
-    if (!provider->pause) {
+    MR_TRY(expect_status(trial, MOOR_SANDBOX_STATUS_RUNNING));
+    if (!trial->provider->pause) {
         MR_EXPECT(mr_sandbox_pause(trial->client, &trial->sandbox) == MOOR_UNSUPPORTED,
                   "a pause was not refused");
         return 0;
@@ -28,39 +26,23 @@ int mr_check_pause(void *arg)
     MR_TRY(mr_trial_expect(trial, "sleep 600 >/dev/null 2>&1 & echo $! >sleeper", ""));
     for (int i = 0; i < 2; i++) {
         MR_TRY(mr_sandbox_pause(trial->client, &trial->sandbox));
-        MR_TRY(expect_status(trial->client, &trial->sandbox, MOOR_SANDBOX_STATUS_PAUSED));
+        MR_TRY(expect_status(trial, MOOR_SANDBOX_STATUS_PAUSED));
     }
     MR_TRY(mr_trial_expect(trial, "kill \"$(cat sleeper)\" && rm sleeper", ""));
-    MR_TRY(expect_status(trial->client, &trial->sandbox, MOOR_SANDBOX_STATUS_RUNNING));
+    MR_TRY(expect_status(trial, MOOR_SANDBOX_STATUS_RUNNING));
     return mr_sandbox_resume(trial->client, &trial->sandbox);
-}
-
-static int destroy_mortal(void *arg)
-{
-    const mr_trial *mortal = arg;
-    return mr_sandbox_destroy(mortal->client, &mortal->sandbox);
-}
-
-static void release_mortal(void *mortal)
-{
-    mr_clean_up(destroy_mortal, mortal);
 }
 
 int mr_check_time_to_live(void *trial)
 {
     enum { FIRST_TTL = 600, LONGER_TTL = 1200 };
     mr_trial mortal = *(mr_trial *)trial;
-    mr_provider *provider;
-    MR_TRY(mr_find_provider(mortal.client, mortal.provider, &provider));
-    int code = mr_client_create_sandbox(mortal.client,
-                                        MOOR_INIT(moor_sandbox_options, .provider = mortal.provider,
-                                                  .provider_options = mortal.provider_options,
-                                                  .image = mortal.image, .ttl = FIRST_TTL),
-                                        &mortal.sandbox);
+    mortal.options.ttl = FIRST_TTL;
+    int code = mr_client_create_sandbox(mortal.client, &mortal.options, &mortal.sandbox);
     if (code)
-        return code == MOOR_UNSUPPORTED && !(provider->honours & MR_HONOURS_TTL) ? 0 : code;
+        return code == MOOR_UNSUPPORTED && !(mortal.provider->honours & MR_HONOURS_TTL) ? 0 : code;
     MR_SCOPE;
-    mr_defer(release_mortal, &mortal);
+    mr_defer(mr_trial_release, &mortal);
     moor_sandbox_info info = {0};
     MR_TRY(mr_sandbox_extend(mortal.client, &mortal.sandbox, LONGER_TTL, &info));
     MR_TRY(mr_sandbox_extend(mortal.client, &mortal.sandbox, 1, &info));

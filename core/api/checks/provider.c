@@ -9,8 +9,8 @@
 
 #define TRIAL_SECRET "trial-secret-5f0c2b7e"
 
-static int trial_shell(const mr_trial *trial, const char *text, const moor_exec_options *options,
-                       moor_exec_result *result)
+int mr_trial_shell(const mr_trial *trial, const char *text, const moor_exec_options *options,
+                   moor_exec_result *result)
 {
     return mr_sandbox_exec(trial->client, &trial->sandbox, MOOR_LIST("sh", "-c", text),
                            options ? options : MOOR_INIT(moor_exec_options), result);
@@ -42,7 +42,7 @@ static int expect_printed(const mr_trial *trial, const char *text, const moor_ex
                           const char *expected)
 {
     moor_exec_result result;
-    MR_TRY(trial_shell(trial, text, options, &result));
+    MR_TRY(mr_trial_shell(trial, text, options, &result));
     return expect_ending(&result, 0, mr_text(expected), mr_text(""));
 }
 
@@ -72,13 +72,10 @@ static int check_creation(void *arg)
 {
     mr_trial *trial = arg;
     moor_sandbox sandbox = {0};
-    MR_TRY(mr_client_create_sandbox(trial->client,
-                                    MOOR_INIT(moor_sandbox_options, .provider = trial->provider,
-                                              .provider_options = trial->provider_options,
-                                              .image = trial->image,
-                                              .env = MOOR_LIST("TRIAL_KEPT=1", "TRIAL_REPLACED=1"),
-                                              .secrets = MOOR_LIST("TRIAL_SECRET=" TRIAL_SECRET)),
-                                    &sandbox));
+    moor_sandbox_options options = trial->options;
+    options.env = MOOR_LIST("TRIAL_KEPT=1", "TRIAL_REPLACED=1");
+    options.secrets = MOOR_LIST("TRIAL_SECRET=" TRIAL_SECRET);
+    MR_TRY(mr_client_create_sandbox(trial->client, &options, &sandbox));
     MR_WITHIN(trial->arena);
     trial->sandbox = sandbox;
     trial->sandbox.id = mr_strdup(sandbox.id);
@@ -93,7 +90,7 @@ static int check_exact_bytes(void *trial)
     mr_buf_add(input, noise.data, noise.size);
     mr_buf_puts(input, "\r\n\n");
     moor_exec_result result;
-    MR_TRY(trial_shell(
+    MR_TRY(mr_trial_shell(
         trial, "cat >bytes; cat bytes; cat bytes >&2",
         MOOR_INIT(moor_exec_options, .input = input->data, .input_size = input->size), &result));
     return expect_ending(&result, 0, mr_buf_bytes(input), mr_buf_bytes(input));
@@ -103,9 +100,9 @@ static int check_large_streams(void *trial)
 {
     mr_bytes input = trial_noise((10 << 20) + 1);
     moor_exec_result result;
-    MR_TRY(trial_shell(trial, "cat",
-                       MOOR_INIT(moor_exec_options, .input = input.data, .input_size = input.size),
-                       &result));
+    MR_TRY(mr_trial_shell(
+        trial, "cat", MOOR_INIT(moor_exec_options, .input = input.data, .input_size = input.size),
+        &result));
     return expect_ending(&result, 0, input, mr_text(""));
 }
 
@@ -142,7 +139,7 @@ static int check_exit_codes(void *trial)
     };
     for (size_t i = 0; i < MR_COUNT(endings); i++) {
         moor_exec_result result;
-        if (trial_shell(trial, endings[i].text, NULL, &result) ||
+        if (mr_trial_shell(trial, endings[i].text, NULL, &result) ||
             expect_ending(&result, endings[i].exit_code, mr_text(""), mr_text("")))
             return mr_explain("%s%s", endings[i].text,
                               endings[i].exit_code == 128 + SIGINT && ignores_interrupts()
@@ -156,8 +153,8 @@ static int check_exit_codes(void *trial)
 static int check_separate_streams(void *trial)
 {
     moor_exec_result result;
-    MR_TRY(trial_shell(trial, "echo a; echo b >&2; echo c >/dev/stdout; printf d >/dev/stderr",
-                       NULL, &result));
+    MR_TRY(mr_trial_shell(trial, "echo a; echo b >&2; echo c >/dev/stdout; printf d >/dev/stderr",
+                          NULL, &result));
     return expect_ending(&result, 0, mr_text("a\nc\n"), mr_text("b\nd"));
 }
 
@@ -176,7 +173,7 @@ static int check_folders(void *arg)
     MR_TRY(expect_printed(trial, "here=$(pwd); rmdir \"$here\"; echo \"${here##*/}\"", inside,
                           "it's here\n"));
     moor_exec_result result;
-    return expect_refusal(trial_shell(trial, "true", inside, &result), MOOR_INVALID,
+    return expect_refusal(mr_trial_shell(trial, "true", inside, &result), MOOR_INVALID,
                           "starting in a deleted folder");
 }
 
@@ -291,7 +288,7 @@ static int destroy_trial(void *arg)
     return trial->sandbox.id ? mr_sandbox_destroy(trial->client, &trial->sandbox) : 0;
 }
 
-static void release_trial(void *trial)
+void mr_trial_release(void *trial)
 {
     mr_clean_up(destroy_trial, trial);
 }
@@ -302,14 +299,16 @@ int mr_client_check_provider(mr_client *client, const char *name,
 {
     mr_provider *provider;
     MR_TRY(mr_find_provider(client, name, &provider));
-    mr_checker checker = {each, payload};
-    mr_trial trial = {client, name, options->provider_options, options->image,
-                      .arena = mr_scope_here()};
+    moor_sandbox_options chosen = {sizeof chosen, .provider = name,
+                                   .provider_options = options->provider_options,
+                                   .image = options->image};
+    mr_trial trial = {client, provider, chosen, .arena = mr_scope_here()};
 
     MR_SCOPE;
-    mr_defer(release_trial, &trial);
-    MR_TRY(mr_check_run(&checker, "a sandbox is created", check_creation, &trial));
+    mr_defer(mr_trial_release, &trial);
+    MR_TRY(mr_check_run("a sandbox is created", check_creation, &trial, each, payload));
     for (size_t i = 0; i < MR_COUNT(provider_checks) && trial.sandbox.id; i++)
-        MR_TRY(mr_check_run(&checker, provider_checks[i].name, provider_checks[i].job, &trial));
+        MR_TRY(
+            mr_check_run(provider_checks[i].name, provider_checks[i].job, &trial, each, payload));
     return 0;
 }

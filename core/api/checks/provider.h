@@ -8,12 +8,18 @@
 
 typedef struct {
     mr_client *client;
-    const char *provider;
-    const char *const *provider_options;
-    const char *image;
-    moor_sandbox sandbox; /* its id is NULL until it exists */
-    mr_arena **arena;     /* outlasts the checks */
+    const mr_provider *provider;
+    moor_sandbox_options options; /* those that the caller chose */
+    moor_sandbox sandbox;         /* its id is NULL until it exists */
+    mr_arena **arena;             /* outlasts the checks */
 } mr_trial;
+
+/* For mr_defer(): destroys its sandbox. */
+void mr_trial_release(void *trial);
+
+/* Runs shell text. `options` may be NULL. */
+int mr_trial_shell(const mr_trial *trial, const char *text, const moor_exec_options *options,
+                   moor_exec_result *result);
 
 /* Runs shell text, and fails the check unless it exits with 0 and prints exactly `expected`. */
 int mr_trial_expect(const mr_trial *trial, const char *text, const char *expected);

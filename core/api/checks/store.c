@@ -401,7 +401,7 @@ static int run_store_trial(void *arg)
 int mr_client_check_store(mr_client *client, moor_check_callback each, void *payload)
 {
     for (size_t i = 0; i < MR_COUNT(store_checks); i++)
-        MR_TRY(mr_check_run(&(mr_checker){each, payload}, store_checks[i].name, run_store_trial,
-                            &(store_trial){client->store, store_checks[i].check}));
+        MR_TRY(mr_check_run(store_checks[i].name, run_store_trial,
+                            &(store_trial){client->store, store_checks[i].check}, each, payload));
     return 0;
 }

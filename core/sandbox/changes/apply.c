@@ -3,8 +3,6 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "io/fd.h"
-#include "io/pool.h"
 #include "sandbox/changes/branch.h"
 #include "sandbox/changes/changes.h"
 #include "sandbox/changes/outward.h"
@@ -28,18 +26,13 @@ int mr_outward_merge(mr_comparison *comparison)
     return mr_merge_files(comparison);
 }
 
-static int fetch_written(mr_comparison *comparison)
+int mr_outward_guard(mr_comparison *comparison)
 {
     mr_list *versions = mr_list_new();
     MR_EACH (mr_file, file, mr_items(comparison->changed))
         if (mr_is_written(comparison, file))
             mr_list_add(versions, &file->merged);
-    return mr_comparison_fetch(comparison, versions);
-}
-
-int mr_outward_guard(mr_comparison *comparison)
-{
-    MR_TRY(fetch_written(comparison));
+    MR_TRY(mr_comparison_fetch(comparison, versions));
     return comparison->changed->count ? mr_guard_folder(comparison) : 0;
 }
 
@@ -112,9 +105,9 @@ static int check_objections(mr_comparison *comparison, bool force, mr_list *reas
 
 /* The bases are those of the sandbox's own folder, so another one moves neither. */
 static int apply_to_files(mr_comparison *comparison, mr_baseline_facts known, bool is_own,
-                          bool force, moor_merge_result *out)
+                          bool force, mr_list *notes, moor_merge_result *out)
 {
-    mr_list *reasons = mr_list_new(), *notes = mr_list_new();
+    mr_list *reasons = mr_list_new();
     const char *branch, *head;
     MR_TRY(mr_merge_check_repository(comparison->baseline.sandbox, comparison->folder, reasons));
     MR_TRY(mr_folder_head(comparison->folder, &branch, &head));
@@ -132,7 +125,6 @@ static int apply_to_files(mr_comparison *comparison, mr_baseline_facts known, bo
                   : mr_write_merged(comparison, notes));
     out->files = mr_items(mr_comparison_report(comparison));
     mr_merge_note_unresolved(comparison, notes);
-    out->notes = mr_items(notes);
     mr_script note = {"noting what has come out", mr_sh_changes_taken,
                       MOOR_LIST(comparison->tree_now)};
     return is_own ? 0 : mr_baseline_run(&comparison->baseline, &note, NULL);
@@ -175,9 +167,8 @@ int mr_changes_apply(const mr_sandbox *sandbox, const moor_apply_changes_options
     const char *const *secrets = NULL;
     mr_list *notes = mr_list_new();
     MR_TRY(mr_outward_note_secrets(comparison, &secrets));
-    MR_TRY(options->branch ? mr_outward_branch(comparison, &known, options, out)
-                           : apply_to_files(comparison, known, is_own, options->force, out));
-    mr_list_extend(notes, out->notes);
+    MR_TRY(options->branch ? mr_outward_branch(comparison, &known, options, notes, out)
+                           : apply_to_files(comparison, known, is_own, options->force, notes, out));
     mr_list_extend(notes, secrets);
     out->notes = mr_items(notes);
     return 0;
@@ -221,15 +212,4 @@ int mr_changes_catch_up(const mr_sandbox *sandbox)
     if (origin.folder && agree_with_folder(sandbox, origin.folder))
         unlink(mr_disk_cache(sandbox, "unsure"));
     return mr_task_check();
-}
-
-static int remove_cache(void *path)
-{
-    return mr_remove_tree(path);
-}
-
-int mr_changes_forget(const mr_sandbox *sandbox)
-{
-    char *path = mr_strdup(mr_disk_cache(sandbox, ""));
-    return access(path, F_OK) < 0 ? 0 : mr_offload(remove_cache, path);
 }

@@ -47,9 +47,9 @@ static int run_in_baseline(const mr_baseline *baseline, const mr_script *script,
         .input = script->input.data, .input_size = script->input.size, .input_fd = input_fd};
     mr_process *process = NULL;
     mr_sandbox_keep_alive(baseline->sandbox);
-    MR_TRY(mr_sandbox_start_script(baseline->sandbox,
-                                   &(mr_script){script->what, script->text, mr_items(args)},
-                                   options.input_size || input_fd, &process));
+    MR_TRY(mr_script_start(&baseline->sandbox->box,
+                           &(mr_script){script->what, script->text, mr_items(args)},
+                           options.input_size || input_fd, &process));
     MR_WITHIN(result_scope);
     moor_exec_result result;
     int code = mr_process_pour(process, &options, sink, &result);
@@ -126,10 +126,12 @@ const char *mr_next_field(mr_bytes *output)
     return field;
 }
 
-bool mr_is_object_id(const char *text)
+mr_table *mr_next_names(mr_bytes *output)
 {
-    size_t size = strspn(text, "0123456789abcdef");
-    return !text[size] && (size == 40 || size == 64);
+    mr_table *names = mr_table_new();
+    for (const char *name; *(name = mr_next_field(output));)
+        mr_table_set(names, name, names);
+    return names;
 }
 
 int mr_baseline_recall(const mr_baseline *baseline, mr_baseline_facts *out)

@@ -21,7 +21,7 @@ mr_baseline mr_baseline_of(const mr_sandbox *sandbox);
 int mr_baseline_lock(const mr_sandbox *sandbox);
 const char *mr_baseline_lease(const mr_sandbox *sandbox);
 
-/* Runs one of the scripts in sh/. `output` may be NULL. */
+/* Runs one of the scripts in guest/sh/changes. `output` may be NULL. */
 int mr_baseline_run(const mr_baseline *baseline, const mr_script *script, mr_bytes *output);
 int mr_baseline_pour(const mr_baseline *baseline, const mr_script *script, mr_sink output);
 
@@ -39,8 +39,8 @@ int mr_parcel_add_nested(mr_parcel *parcel, const mr_checkout *checkout, const c
 /* Takes the next field, which ends with a NUL, from a script's output; "" once there is none. */
 const char *mr_next_field(mr_bytes *output);
 
-/* Whether it is the whole id of a git object. */
-bool mr_is_object_id(const char *text);
+/* Takes the fields up to an empty one, or the end, as the keys of a table. */
+mr_table *mr_next_names(mr_bytes *output);
 
 /* What it knows of the folder. A hostile sandbox could have written any of it. */
 typedef struct {
@@ -50,11 +50,9 @@ typedef struct {
     mr_list *branches;         /* "NAME COMMIT TIP" of each that was made from this sandbox */
     mr_list *nested;      /* "NAME=COMMIT" of each repository below the top, as it last came in */
     const char *included; /* see includes.h */
-    const char
-        *offer; /* the commit of the last one, if that has the workspace as it stood; or "" */
+    const char *offer;    /* the last branch's commit, if it has the workspace as it stood; or "" */
     bool has_bases;
-    bool
-        is_exact; /* otherwise its folder's base, from version 1, may hold a manifest's files too */
+    bool is_exact; /* or else the folder's base is version 1's, with a manifest's files too */
 } mr_baseline_facts;
 
 int mr_baseline_recall(const mr_baseline *baseline, mr_baseline_facts *out);

@@ -71,11 +71,11 @@ static int choose_tip(mr_branch *making, const mr_list *others)
     if (left->count && !making->has_commits)
         return mr_fail(MOOR_CONFLICT,
                        "the agent has committed on several branches: %s. Give one of those names",
-                       mr_name_some(left, MR_BRANCH_MOST_NAMED));
+                       mr_name_some(left, MR_MOST_NAMED));
     if (left->count)
         mr_list_add(making->notes,
                     mr_format("The agent also has commits on %s. To bring one, give its name.",
-                              mr_name_some(left, MR_BRANCH_MOST_NAMED)));
+                              mr_name_some(left, MR_MOST_NAMED)));
     return 0;
 }
 
@@ -94,9 +94,7 @@ static int survey_project(mr_branch *making, const char *start)
     mr_list *others = mr_list_new();
     for (const char *other; *(other = mr_next_field(&output));)
         mr_list_add(others, other);
-    making->authored = mr_table_new();
-    for (const char *path; *(path = mr_next_field(&output));)
-        mr_table_set(making->authored, path, making);
+    making->authored = mr_next_names(&output);
     MR_EACH (mr_file, file, mr_items(comparison->changed))
         mr_table_set(making->authored, file->path, file);
     MR_TRY(mr_comparison_new(&comparison->baseline, NULL, MR_WORKSPACE, &making->files));
@@ -114,8 +112,9 @@ static int survey_project(mr_branch *making, const char *start)
 /* No filter runs in the sandbox, so what the agent has committed is as it lay on disk. */
 static int refuse_unfiltered(const mr_branch *making)
 {
-    mr_list *filters, *paths = mr_list_new();
-    MR_TRY(mr_repository_filters(making->repository, &filters));
+    mr_list *settings;
+    MR_TRY(mr_repository_settings(making->repository, &settings));
+    mr_list *filters = mr_filters_among(settings), *paths = mr_list_new();
     if (!filters->count)
         return 0;
     mr_git_command check = {MOOR_LIST("check-attr", "-z", "--stdin", "filter")};
@@ -134,7 +133,7 @@ static int refuse_unfiltered(const mr_branch *making)
     return mr_fail(MOOR_CONFLICT,
                    "no branch was made, since the agent has committed %s without your filter. Have "
                    "it undo that commit, or apply the files and commit them yourself",
-                   mr_name_some(paths, MR_BRANCH_MOST_NAMED));
+                   mr_name_some(paths, MR_MOST_NAMED));
 }
 
 static int import_commits(const mr_branch *making)
@@ -276,10 +275,11 @@ static int note_branch(const mr_branch *making, const char *commit)
 }
 
 int mr_outward_branch(mr_comparison *comparison, const mr_baseline_facts *known,
-                      const moor_apply_changes_options *options, moor_merge_result *out)
+                      const moor_apply_changes_options *options, mr_list *notes,
+                      moor_merge_result *out)
 {
     mr_branch making = {comparison, comparison->folder->repository, options->branch, options->force,
-                        mr_list_new()};
+                        notes};
     const char *start = "", *tree = NULL, *existing, *parent, *commit, *count;
     mr_list *files = mr_list_new();
     MR_TRY(prepare_branch(&making));
@@ -306,6 +306,5 @@ int mr_outward_branch(mr_comparison *comparison, const mr_baseline_facts *known,
     out->files = mr_items(files);
     out->commits = strtoll(count, NULL, 10);
     out->branch = making.name;
-    out->notes = mr_items(making.notes);
     return note_branch(&making, commit);
 }

@@ -7,8 +7,6 @@
 
 #include "sandbox/changes/comparison.h"
 
-enum { MR_BRANCH_MOST_NAMED = 5 };
-
 typedef struct {
     mr_comparison *comparison;
     const mr_repository *repository;
@@ -28,7 +26,8 @@ typedef struct {
 } mr_branch;
 
 int mr_outward_branch(mr_comparison *comparison, const mr_baseline_facts *known,
-                      const moor_apply_changes_options *options, moor_merge_result *out);
+                      const moor_apply_changes_options *options, mr_list *notes,
+                      moor_merge_result *out);
 
 /* Runs git as the user, on the branch's own index. `line` may be NULL. */
 int mr_branch_git(const mr_branch *making, mr_git_command command, const char **line);

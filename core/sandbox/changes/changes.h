@@ -30,9 +30,6 @@ int mr_changes_catch_up(const mr_sandbox *sandbox);
 /* MOOR_CONFLICT if removing the sandbox would lose work that has never come out. */
 int mr_changes_check_taken(const mr_sandbox *sandbox);
 
-/* Removes what the host remembers of the sandbox's folder. */
-int mr_changes_forget(const mr_sandbox *sandbox);
-
 /* An editor's project, and its copy. */
 typedef struct {
     const mr_sandbox *sandbox;

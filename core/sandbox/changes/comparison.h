@@ -91,7 +91,7 @@ void mr_put_version(mr_buf *list, const char *path, mr_version version);
 /* The next bases of the files that are not held, with the content that the sandbox lacks. */
 int mr_comparison_pack(const mr_comparison *comparison, mr_parcel **out);
 
-/* Sends such a parcel, which ends the merge. `output` is that of sh/save.sh, and may be NULL. */
+/* Sends such a parcel, which ends the merge. `output` is that of save.sh, and may be NULL. */
 int mr_comparison_save(const mr_comparison *comparison, mr_parcel *parcel,
                        const mr_baseline_facts *known, mr_bytes *output);
 
@@ -150,6 +150,9 @@ const char *mr_disk_cache(const mr_sandbox *sandbox, const char *name);
 
 /* One that is missing is empty. */
 int mr_disk_read_cache(const mr_sandbox *sandbox, const char *name, mr_bytes *out);
+
+/* A file or a folder there; "" is all of it. */
+int mr_disk_remove_cache(const mr_sandbox *sandbox, const char *name);
 
 /* Notes that a side may come to have changes that its base lacks, until a merge is saved. */
 int mr_disk_note_unsure(const mr_sandbox *sandbox);

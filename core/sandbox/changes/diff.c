@@ -5,8 +5,7 @@
 #include "sandbox/changes/outward.h"
 #include "sandbox/files/paths.h"
 #include "sandbox/origin.h"
-
-enum { MOST_NAMED_UNTAKEN = 5 };
+#include "sandbox/placement.h"
 
 int mr_outward_compare(const mr_baseline *baseline, const mr_folder *folder, mr_comparison **out)
 {
@@ -71,7 +70,7 @@ static int find_commits(const mr_comparison *comparison, bool *is_taken, const c
         *advice = mr_format(
             "work in the agent's other work tree, %s, has never come out. Have it "
             "commit that, and take it with `moorage apply --branch`",
-            mr_name_some(work_trees, MOST_NAMED_UNTAKEN));
+            mr_name_some(work_trees, MR_MOST_NAMED));
     else if (mr_contains(mr_items(branches), "stash"))
         *advice = mr_format(
             "work in the agent's stash has never come out. Put it back in the workspace with "
@@ -81,7 +80,7 @@ static int find_commits(const mr_comparison *comparison, bool *is_taken, const c
         *advice = mr_format(
             "the agent's commits on %s have never come out. Take a branch with `moorage apply "
             "--branch` and its name",
-            mr_name_some(branches, MOST_NAMED_UNTAKEN));
+            mr_name_some(branches, MR_MOST_NAMED));
     return 0;
 }
 
@@ -108,14 +107,6 @@ int mr_changes_diff(const mr_sandbox *sandbox, bool with_patch, moor_diff *out)
         return mr_outward_note_commits(comparison, &out->notes);
     MR_TRY(mr_outward_note_secrets(comparison, &out->notes));
     return origin.folder && out->patch_size ? mr_disk_note_unsure(sandbox) : 0;
-}
-
-static bool is_shared_with_host(const mr_sandbox *sandbox)
-{
-    MR_EACH (const moor_mount, mount, sandbox->record.mounts)
-        if (mr_path_within(mr_sandbox_path(sandbox, NULL), mount->path))
-            return true;
-    return false;
 }
 
 static int check_empty(const mr_sandbox *sandbox)
@@ -154,8 +145,8 @@ static int find_untaken_files(const mr_sandbox *sandbox, mr_comparison *comparis
 
 int mr_changes_check_taken(const mr_sandbox *sandbox)
 {
-    if (is_shared_with_host(sandbox))
-        return 0;
+    if (mr_is_mounted(sandbox->record.mounts, mr_sandbox_path(sandbox, NULL)))
+        return 0; /* its files are the host's own */
     MR_SCOPE;
     mr_baseline baseline = mr_baseline_of(sandbox);
     mr_comparison *comparison;
@@ -173,6 +164,6 @@ int mr_changes_check_taken(const mr_sandbox *sandbox)
         return mr_fail(MOOR_CONFLICT,
                        "the changes to %s have never come out. Take them with `moorage apply`, or "
                        "drop them with --force",
-                       mr_name_some(paths, MOST_NAMED_UNTAKEN));
+                       mr_name_some(paths, MR_MOST_NAMED));
     return advice ? mr_fail(MOOR_CONFLICT, "%s, or drop it with --force", advice) : 0;
 }

@@ -5,9 +5,7 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <limits.h>
-#include <stdlib.h>
 #include <strings.h>
-#include <unistd.h>
 
 #include "io/fd.h"
 #include "io/pool.h"
@@ -67,8 +65,7 @@ static bool is_in_bare_repository(const mr_folder *folder, const char *path)
 
 static bool has_name(const char *path, const char *name)
 {
-    const char *slash = strrchr(path, '/');
-    return !strcasecmp(slash ? slash + 1 : path, name);
+    return !strcasecmp(basename(path), name);
 }
 
 bool mr_guard_reads(const char *path, mr_version version)
@@ -96,7 +93,7 @@ static int guard_content(const mr_comparison *comparison, mr_file *file)
 /* Adds a file or folder of the host to `run`, if it lies in the folder. */
 static void note_run_path(const mr_folder *folder, const char *path, mr_list *run)
 {
-    const char *resolved = realpath(path, mr_alloc_raw(PATH_MAX));
+    const char *resolved = mr_real_path(path);
     const char *below = mr_after(resolved ? resolved : path, mr_format("%s/", folder->path));
     if (below && *below)
         mr_list_add(run, below);
@@ -139,7 +136,7 @@ static int find_what_git_runs(const mr_folder *folder, mr_list *run)
         return 0;
     const char *hooks;
     mr_list *settings;
-    MR_TRY(mr_repository_ask_path(folder->repository, MOOR_LIST("--git-path", "hooks"), &hooks));
+    MR_TRY(mr_repository_ask_path(folder->repository, "--git-path", "hooks", &hooks));
     MR_TRY(mr_repository_settings(folder->repository, &settings));
     if (hooks)
         note_hooks(folder, hooks, run);
@@ -246,12 +243,6 @@ static int lay_out_rules(void *arg)
     return 0;
 }
 
-static void add_each_name(mr_table *table, mr_bytes names)
-{
-    for (const char *name; *(name = mr_next_field(&names));)
-        mr_table_set(table, name, table);
-}
-
 /* Gives the paths that the rules ignore, each after "./", which keeps git from seeing magic in it.
  */
 static int ask_rules(rule_tree tree, mr_table **ignored)
@@ -269,7 +260,7 @@ static int ask_rules(rule_tree tree, mr_table **ignored)
     mr_bytes answer;
     MR_TRY(mr_repository_run(&(mr_repository){tree.scope->repository->git_dir, tree.top, tree.top},
                              &check, &answer));
-    add_each_name(*ignored, answer);
+    *ignored = mr_next_names(&answer);
     return 0;
 }
 
@@ -291,7 +282,7 @@ static int guard_hidden(rule_tree tree)
             mr_bytes names;
             MR_TRY(mr_repository_ask(tree.scope->repository,
                                      MOOR_LIST("ls-files", "-z", "--full-name"), &names, NULL));
-            add_each_name(tracked = mr_table_new(), names);
+            tracked = mr_next_names(&names);
         }
         size_t size = strlen(question->path);
         if (!mr_table_get(tracked,
@@ -350,7 +341,7 @@ int mr_guard_folder(mr_comparison *comparison)
                            mr_name_escape(file->path));
         MR_TRY(guard_content(comparison, file));
         MR_EACH (const char, path, mr_items(run))
-            if (mr_path_within(file->path, path) || mr_path_within(path, file->path))
+            if (mr_paths_overlap(file->path, path))
                 file->hazard = "is run by your git, as a hook or from its settings";
         MR_TRY(pose_questions(folder, scopes, nested, file));
     }

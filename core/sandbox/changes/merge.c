@@ -254,14 +254,13 @@ void mr_merge_objections(mr_comparison *comparison, bool force, mr_list *reasons
                               mr_name_some(blocked, MOST_NAMED_CONFLICTS)));
 }
 
-/* A new name for the same commit is no switch, and nor is a branch that came out of this sandbox.
- */
 static const char *describe_branch(const char *name)
 {
     return mr_equal(name, "HEAD") ? "no branch, as during a rebase"
                                   : mr_format("the branch %.100s", mr_name_escape(name));
 }
 
+/* A new name for the same commit is no switch, nor is a branch that came out of this sandbox. */
 void mr_merge_check_branch(const mr_baseline_facts *known, const char *branch, const char *head,
                            mr_list *reasons)
 {

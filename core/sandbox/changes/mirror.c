@@ -1,6 +1,5 @@
 /* Keeping an editor's project and its copy in step: an apply and a refresh that never refuse. */
 #include "base/clock.h"
-#include "io/fd.h"
 #include "sandbox/changes/outward.h"
 #include "sandbox/changes/refresh.h"
 #include "sandbox/changes/withheld.h"
@@ -31,7 +30,7 @@ static int migrate_mirror(const mr_baseline *baseline)
     mr_script script = {"taking over the mirror", mr_sh_changes_adopt_old_mirror,
                         MOOR_LIST(mr_sandbox_state(sandbox, "mirror/objects"), mr_trim(tree))};
     MR_TRY(mr_baseline_run(baseline, &script, NULL));
-    return mr_remove_tree(mr_disk_cache(sandbox, "agreed"));
+    return mr_disk_remove_cache(sandbox, "agreed");
 }
 
 /* Half of a move would be a deletion. */

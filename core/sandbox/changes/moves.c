@@ -40,11 +40,6 @@ static int lay_out_candidates(void *arg)
     return 0;
 }
 
-static int remove_candidates(void *search)
-{
-    return mr_remove_tree(((move_search *)search)->top);
-}
-
 static int fetch_candidates(mr_comparison *comparison, const move_search *search)
 {
     mr_list *versions = mr_list_new();
@@ -87,7 +82,7 @@ static int find_moves(mr_comparison *comparison, mr_side side, mr_table **moves)
         if (old && new)
             mr_table_set(*moves, old, mr_comparison_file(comparison, new));
     }
-    return mr_offload(remove_candidates, &search);
+    return mr_disk_remove_cache(comparison->baseline.sandbox, "moves");
 }
 
 /* A merge into the folder has looked only at the paths that the workspace has changed. */

@@ -28,6 +28,17 @@ int mr_disk_read_cache(const mr_sandbox *sandbox, const char *name, mr_bytes *ou
     return access(path, F_OK) < 0 ? 0 : mr_read_file(path, CACHED_FILE_MAX, out);
 }
 
+static int remove_cache(void *path)
+{
+    return mr_remove_tree(path);
+}
+
+int mr_disk_remove_cache(const mr_sandbox *sandbox, const char *name)
+{
+    char *path = mr_strdup(mr_disk_cache(sandbox, name));
+    return access(path, F_OK) < 0 ? 0 : mr_offload(remove_cache, path);
+}
+
 int mr_disk_note_unsure(const mr_sandbox *sandbox)
 {
     MR_TRY(mr_make_folders(mr_disk_cache(sandbox, "")));

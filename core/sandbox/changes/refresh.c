@@ -6,8 +6,6 @@
 #include "sandbox/origin.h"
 #include "sandbox/workspace/includes.h"
 
-enum { MOST_NAMED_SPARED = 5 };
-
 static int ask_to_write(const mr_refresh *refresh)
 {
     return refresh->order.may_write ? refresh->order.may_write(refresh->order.arg) : 0;
@@ -46,7 +44,7 @@ static void spare_deleted(const mr_comparison *comparison, mr_list *notes)
     if (paths->count)
         mr_list_add(notes, mr_format("The sandbox keeps %s, which the folder lacks, since it has "
                                      "no record of where they came from.",
-                                     mr_name_some(paths, MOST_NAMED_SPARED)));
+                                     mr_name_some(paths, MR_MOST_NAMED)));
 }
 
 /* Whether any was held. */

@@ -17,7 +17,7 @@ typedef struct {
 /* With the lease held. */
 int mr_refresh_run(mr_refresh *refresh, moor_merge_result *out);
 
-/* commits.c: adds what the folder's repositories have gained, for the sandbox's to follow. */
+/* send_commits.c: adds what the folder's repositories have gained, for the sandbox's to follow. */
 int mr_refresh_add_commits(const mr_comparison *comparison, const mr_listing *listing,
                            const mr_baseline_facts *known, const mr_baseline_facts *now,
                            mr_parcel *parcel);

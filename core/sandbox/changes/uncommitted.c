@@ -30,7 +30,7 @@ static int leave_out_submodules(mr_branch *making)
         return 0;
     const char *reason =
         mr_format("A branch cannot hold the changes to %s, which are in a submodule.",
-                  mr_name_some(left, MR_BRANCH_MOST_NAMED));
+                  mr_name_some(left, MR_MOST_NAMED));
     mr_list_add(making->notes, reason);
     MR_EACH (const char, path, mr_items(left)) {
         const mr_file *file = mr_table_get(making->comparison->by_path, path);
@@ -63,22 +63,27 @@ static int store_file(const mr_branch *making, const char *path, mr_version vers
     return 0;
 }
 
-/* The user's own loose files went in with the copy, but a branch is the next thing to be pushed. */
-static int leave_out_untracked(mr_branch *making)
+/*
+ * The user's own loose files went in with the copy, but a branch is the next thing to be pushed.
+ * Those that git skips are outside a sparse checkout, or are private settings marked so.
+ */
+static int leave_out_users_files(mr_branch *making)
 {
-    mr_table *tracked = mr_table_new();
-    for (int is_heads = 0; is_heads < 2; is_heads++) {
-        mr_bytes names;
-        mr_git_command list = {MOOR_LIST("ls-files", "-z"), is_heads ? making->env : NULL};
-        MR_TRY(mr_repository_run(making->repository, &list, &names));
-        for (const char *name; *(name = mr_next_field(&names));)
-            mr_table_set(tracked, name, tracked);
-    }
+    const mr_repository *repository = making->repository;
+    mr_bytes index_names, head_names, skipped_names;
+    const char *const *list = MOOR_LIST("ls-files", "-z");
+    MR_TRY(mr_repository_ask(repository, list, &index_names, NULL));
+    MR_TRY(mr_repository_run(repository, &(mr_git_command){list, making->env}, &head_names));
+    MR_TRY(mr_repository_skipped_files(repository, &skipped_names));
+    mr_table *in_index = mr_next_names(&index_names), *in_head = mr_next_names(&head_names);
+    mr_table *skipped = mr_next_names(&skipped_names);
+
     mr_list *kept = mr_list_new(), *left = mr_list_new();
     MR_EACH (const char, path, mr_items(making->uncommitted)) {
-        if (mr_table_get(tracked, path) || mr_table_get(making->authored, path))
+        bool is_tracked = mr_table_get(in_index, path) || mr_table_get(in_head, path);
+        if (mr_table_get(making->authored, path) || (is_tracked && !mr_table_get(skipped, path)))
             mr_list_add(kept, path);
-        else if (mr_table_get(making->files->by_path, path))
+        else if (!is_tracked && mr_table_get(making->files->by_path, path))
             mr_list_add(left, path);
     }
     making->uncommitted = kept;
@@ -86,23 +91,7 @@ static int leave_out_untracked(mr_branch *making)
         mr_list_add(making->notes,
                     mr_format("Left out, since they are yours and git does not track them: %s. To "
                               "have one on the branch, `git add` it first.",
-                              mr_name_some(left, MR_BRANCH_MOST_NAMED)));
-    return 0;
-}
-
-/* A sparse checkout lacks these files, and other users mark their private settings so. */
-static int leave_out_skipped(mr_branch *making)
-{
-    mr_bytes names;
-    mr_table *skipped = mr_table_new();
-    MR_TRY(mr_repository_skipped_files(making->repository, &names));
-    for (const char *name; *(name = mr_next_field(&names));)
-        mr_table_set(skipped, name, skipped);
-    mr_list *kept = mr_list_new();
-    MR_EACH (const char, path, mr_items(making->uncommitted))
-        if (!mr_table_get(skipped, path) || mr_table_get(making->authored, path))
-            mr_list_add(kept, path);
-    making->uncommitted = kept;
+                              mr_name_some(left, MR_MOST_NAMED)));
     return 0;
 }
 
@@ -111,8 +100,7 @@ static int write_uncommitted(mr_branch *making, const char **tree)
 {
     MR_TRY(MR_BRANCH_GIT(making, NULL, "read-tree", *making->head ? making->head : "--empty"));
     MR_TRY(leave_out_submodules(making));
-    MR_TRY(leave_out_untracked(making));
-    MR_TRY(leave_out_skipped(making));
+    MR_TRY(leave_out_users_files(making));
     mr_list *versions = mr_list_new();
     MR_EACH (const char, path, mr_items(making->uncommitted))
         mr_list_add(versions, &mr_comparison_file(making->files, path)->now[MR_FOLDER]);

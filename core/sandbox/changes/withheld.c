@@ -7,8 +7,6 @@
 #include "sandbox/files/paths.h"
 #include "sandbox/origin.h"
 
-enum { MOST_NAMED_WITHHELD = 5 };
-
 int mr_withheld_save(const mr_sandbox *sandbox, mr_bytes paths)
 {
     MR_SCOPE;
@@ -131,6 +129,6 @@ int mr_withhold(const mr_sandbox *sandbox, const mr_folder *folder, mr_listing *
         mr_sha256(mr_text(mr_format("%s %s", listing->stamp, mr_join(mr_items(left_out), "//"))));
     mr_list_add(
         notes, mr_format("Left out, since git used to ignore them: %s. To bring one, `git add` it.",
-                         mr_name_some(left_out, MOST_NAMED_WITHHELD)));
+                         mr_name_some(left_out, MR_MOST_NAMED)));
     return 0;
 }

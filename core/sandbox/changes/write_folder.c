@@ -18,7 +18,7 @@
 /* Always the same, so that making a merge again clears away what a killed host left. */
 #define PENDING_NAME ".moorage-0"
 
-enum { DELETED_KEPT_DAYS = 30, MOST_NAMED_DELETED = 5 };
+enum { DELETED_KEPT_DAYS = 30 };
 
 typedef struct {
     const mr_comparison *comparison;
@@ -279,7 +279,7 @@ static int keep_only_copies(mr_comparison *comparison, mr_list *const *steps, mr
         mr_list_add(
             notes,
             mr_format("Git has no copy of %s as you had it, so one is kept for %d days in %s.",
-                      mr_name_some(names, MOST_NAMED_DELETED), DELETED_KEPT_DAYS,
+                      mr_name_some(names, MR_MOST_NAMED), DELETED_KEPT_DAYS,
                       mr_name_escape(writing.root)));
     return 0;
 }

@@ -6,9 +6,8 @@
 #include <limits.h>
 #include <unistd.h>
 
-#include "archive/archive.h"
+#include "archive/pack.h"
 #include "io/task.h"
-#include "sandbox/users.h"
 
 enum { READ_FILE_MAX = 256 << 20 };
 
@@ -86,9 +85,12 @@ static int read_directly(int fd, const char *path, int64_t offset, int64_t limit
                        content);
 }
 
-int mr_files_read(const mr_sandbox *sandbox, const char *path, int64_t offset, int64_t limit,
-                  mr_bytes *out)
+int mr_sandbox_read_file(mr_client *client, const moor_sandbox *self, const char *path,
+                         const moor_read_file_options *options, moor_file_content *out)
 {
+    mr_sandbox *sandbox;
+    MR_TRY(mr_files_begin(client, self, options->user, &path, &sandbox));
+    int64_t offset = options->offset, limit = options->limit;
     if (offset < 0 || offset == INT64_MAX || limit < 0)
         return mr_fail(MOOR_INVALID, "%s: is out of range", limit < 0 ? "limit" : "offset");
     limit = limit && limit <= READ_FILE_MAX ? limit : READ_FILE_MAX + 1;
@@ -97,7 +99,7 @@ int mr_files_read(const mr_sandbox *sandbox, const char *path, int64_t offset, i
     int fd = mr_file_open_directly(sandbox, mr_sandbox_path(sandbox, path), O_RDONLY);
     MR_TRY(fd >= 0 ? read_directly(fd, path, offset, limit, content)
                    : read_by_script(sandbox, path, offset, limit, content));
-    *out = mr_buf_bytes(content);
+    *out = (moor_file_content){.data = content->data, .data_size = content->size};
     return 0;
 }
 
@@ -189,10 +191,13 @@ int mr_files_write(const mr_sandbox *sandbox, const char *path, mr_bytes data, i
     return mr_file_writer_finish(writer);
 }
 
-int mr_files_write_many(const mr_sandbox *sandbox, const moor_new_file *const *files)
+int mr_sandbox_write_files(mr_client *client, const moor_sandbox *self,
+                           const moor_new_file *const *files)
 {
     MR_SCOPE;
+    mr_sandbox *sandbox;
     mr_archive *archive;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
     MR_TRY(mr_archive_new(&archive));
     MR_EACH (const moor_new_file, file, files) {
         const char *whole = mr_sandbox_path(sandbox, mr_name_unescape(file->path));
@@ -219,42 +224,20 @@ int mr_files_mkdir(const mr_sandbox *sandbox, const char *path, int64_t mode)
     return mr_sandbox_script(sandbox, &script, NULL);
 }
 
-int mr_sandbox_read_file(mr_client *client, const moor_sandbox *self, const char *path,
-                         const moor_read_file_options *options, moor_file_content *out)
-{
-    mr_sandbox *sandbox;
-    MR_TRY(mr_files_begin(client, self, &path, &sandbox));
-    MR_TRY(mr_scripts_as(sandbox, options->user));
-    mr_bytes content = {0};
-    MR_TRY(mr_files_read(sandbox, path, options->offset, options->limit, &content));
-    *out = (moor_file_content){.data = content.data, .data_size = content.size};
-    return 0;
-}
-
 int mr_sandbox_write_file(mr_client *client, const moor_sandbox *self, const char *path,
                           const char *data, size_t data_size,
                           const moor_write_file_options *options)
 {
     mr_sandbox *sandbox;
-    MR_TRY(mr_files_begin(client, self, &path, &sandbox));
-    MR_TRY(mr_scripts_as(sandbox, options->user));
+    MR_TRY(mr_files_begin(client, self, options->user, &path, &sandbox));
     return mr_files_write(sandbox, path, (mr_bytes){data, data_size}, options->mode);
-}
-
-int mr_sandbox_write_files(mr_client *client, const moor_sandbox *self,
-                           const moor_new_file *const *files)
-{
-    mr_sandbox *sandbox;
-    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
-    return mr_files_write_many(sandbox, files);
 }
 
 int mr_sandbox_mkdir(mr_client *client, const moor_sandbox *self, const char *path,
                      const moor_mkdir_options *options)
 {
     mr_sandbox *sandbox;
-    MR_TRY(mr_files_begin(client, self, &path, &sandbox));
-    MR_TRY(mr_scripts_as(sandbox, options->user));
+    MR_TRY(mr_files_begin(client, self, options->user, &path, &sandbox));
     return mr_files_mkdir(sandbox, path, options->mode);
 }
 
@@ -262,7 +245,7 @@ int mr_sandbox_move(mr_client *client, const moor_sandbox *self, const char *pat
                     const char *destination)
 {
     mr_sandbox *sandbox;
-    MR_TRY(mr_files_begin(client, self, &path, &sandbox));
+    MR_TRY(mr_files_begin(client, self, NULL, &path, &sandbox));
     destination = mr_name_unescape(destination);
     mr_script script = {mr_format("move %s to %s", path, destination), mr_sh_files_move,
                         MOOR_LIST(entry_path(sandbox, path), entry_path(sandbox, destination)),
@@ -274,8 +257,7 @@ int mr_sandbox_remove_file(mr_client *client, const moor_sandbox *self, const ch
                            const moor_remove_file_options *options)
 {
     mr_sandbox *sandbox;
-    MR_TRY(mr_files_begin(client, self, &path, &sandbox));
-    MR_TRY(mr_scripts_as(sandbox, options->user));
+    MR_TRY(mr_files_begin(client, self, options->user, &path, &sandbox));
     const char *whole = entry_path(sandbox, path);
     if (mr_contains(MOOR_LIST("", ".", ".."), strrchr(whole, '/') + 1))
         return mr_fail(MOOR_INVALID, "cannot remove %s: name it by its own name", path);

@@ -10,20 +10,13 @@
 #include "archive/tar.h"
 #include "sandbox/files/paths.h"
 
-/* In the current scope, followed by a NUL. A `limit` of 0 is the rest of the file. */
-int mr_files_read(const mr_sandbox *sandbox, const char *path, int64_t offset, int64_t limit,
-                  mr_bytes *out);
-
 /* Atomic. It makes the folders on the way. A `mode` of 0 keeps the file's own, or is 0644. */
 int mr_files_write(const mr_sandbox *sandbox, const char *path, mr_bytes data, int64_t mode);
-
-/* In one archive. These paths are escaped, since they come in a public struct. */
-int mr_files_write_many(const mr_sandbox *sandbox, const moor_new_file *const *files);
 
 int mr_files_stat(const mr_sandbox *sandbox, const char *path, bool follow, moor_file_info *out);
 int mr_files_mkdir(const mr_sandbox *sandbox, const char *path, int64_t mode);
 
-/* A file or a whole folder. `options` may be NULL. */
+/* A file or a whole folder. */
 int mr_files_upload(const mr_sandbox *sandbox, const char *host_path, const char *path,
                     const moor_upload_options *options, moor_transfer *out);
 

@@ -6,7 +6,6 @@
 #include <sys/stat.h>
 
 #include "sandbox/files/files.h"
-#include "sandbox/users.h"
 
 #define RECORD_END "//\n"
 
@@ -29,8 +28,10 @@ static int parse_file_record(mr_bytes *rest, moor_file_info *info)
     int64_t seconds = strtoll(at, &at, 10);
     info->modified = seconds > 0 && seconds < INT64_MAX / 1000 ? seconds * 1000 : 0;
     const char *limit = rest->data + rest->size;
-    const char *end = memmem(at, (size_t)(limit - at), RECORD_END, strlen(RECORD_END));
-    if (*at++ != ' ' || !end)
+    bool is_whole;
+    const char *end =
+        at + mr_before_mark((mr_bytes){at, (size_t)(limit - at)}, RECORD_END, &is_whole);
+    if (*at++ != ' ' || !is_whole)
         return mr_fail(MOOR_IO, "the sandbox's `stat` printed something unexpected");
     info->path = mr_memdup(at, (size_t)(end - at));
     end += strlen(RECORD_END);
@@ -66,8 +67,7 @@ int mr_sandbox_stat(mr_client *client, const moor_sandbox *self, const char *pat
                     const moor_stat_options *options, moor_file_info *out)
 {
     mr_sandbox *sandbox;
-    MR_TRY(mr_files_begin(client, self, &path, &sandbox));
-    MR_TRY(mr_scripts_as(sandbox, options->user));
+    MR_TRY(mr_files_begin(client, self, options->user, &path, &sandbox));
     return mr_files_stat(sandbox, path, options->follow, out);
 }
 
@@ -75,7 +75,7 @@ int mr_sandbox_exists(mr_client *client, const moor_sandbox *self, const char *p
                       moor_presence *out)
 {
     mr_sandbox *sandbox;
-    MR_TRY(mr_files_begin(client, self, &path, &sandbox));
+    MR_TRY(mr_files_begin(client, self, NULL, &path, &sandbox));
     mr_script script = {mr_format("find %s", path),
                         "if [ -e \"$1\" ] || [ -L \"$1\" ]; then echo y; fi",
                         MOOR_LIST(mr_sandbox_path(sandbox, path)), .builtin = "exists"};
@@ -106,8 +106,7 @@ int mr_sandbox_list_files(mr_client *client, const moor_sandbox *self,
 {
     mr_sandbox *sandbox;
     const char *folder = options->path;
-    MR_TRY(mr_files_begin(client, self, &folder, &sandbox));
-    MR_TRY(mr_scripts_as(sandbox, options->user));
+    MR_TRY(mr_files_begin(client, self, options->user, &folder, &sandbox));
     mr_script script = {mr_format("list %s", folder ? folder : "the workspace"),
                         mr_sh_files_list,
                         MOOR_LIST(mr_sandbox_path(sandbox, folder), options->recursive ? "y" : ""),

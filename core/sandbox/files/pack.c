@@ -69,7 +69,7 @@ int mr_sandbox_pack(mr_client *client, const moor_sandbox *self, const moor_pack
 {
     const char *folder = options->path ? options->path : ".";
     mr_sandbox *sandbox;
-    MR_TRY(mr_files_begin(client, self, &folder, &sandbox));
+    MR_TRY(mr_files_begin(client, self, NULL, &folder, &sandbox));
     mr_list *excluded = mr_list_new(), *args = mr_list_new();
     MR_EACH (const char, path, options->exclude) {
         const char *name = mr_name_unescape(path);
@@ -137,7 +137,7 @@ int mr_sandbox_unpack(mr_client *client, const moor_sandbox *self, const char *d
     const char *folder = options->path ? options->path : ".";
     mr_bytes archive = {data, data_size};
     mr_sandbox *sandbox;
-    MR_TRY(mr_files_begin(client, self, &folder, &sandbox));
+    MR_TRY(mr_files_begin(client, self, NULL, &folder, &sandbox));
     MR_TRY(check_packed(archive, options));
 
     mr_script script = {mr_format("unpack in %s", folder), mr_sh_files_unpack,

@@ -13,9 +13,10 @@ const char *mr_name_unescape(const char *text);
 
 /* For a message: the first few names, escaped and cut short, as in "a, b and 3 more". */
 const char *mr_name_some(const mr_list *names, size_t most);
+enum { MR_MOST_NAMED = 5 }; /* the usual `most` */
 
-/* Loads the sandbox, and replaces an escaped path, which may be NULL, by its bytes. */
-int mr_files_begin(mr_client *client, const moor_sandbox *self, const char **path,
+/* Loads the sandbox for `user`, and replaces an escaped path by its bytes. Either may be NULL. */
+int mr_files_begin(mr_client *client, const moor_sandbox *self, const char *user, const char **path,
                    mr_sandbox **out);
 
 /* The path of `name` in a folder, which is NULL for the workspace, as the caller would write it. */

@@ -14,7 +14,7 @@ int mr_sandbox_resolve_path(mr_client *client, const moor_sandbox *self, const c
 {
     const char *given = path;
     mr_sandbox *sandbox;
-    MR_TRY(mr_files_begin(client, self, &path, &sandbox));
+    MR_TRY(mr_files_begin(client, self, NULL, &path, &sandbox));
     if (strlen(path) >= PATH_MAX)
         return mr_fail(MOOR_LIMIT, "path: is longer than %d bytes", PATH_MAX - 1);
     mr_list *folders = mr_list_new(), *args = mr_list_new();

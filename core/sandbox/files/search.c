@@ -149,9 +149,9 @@ static int list_candidates(text_search *search, mr_bytes *listed)
         MR_TRY(mr_files_stat(search->sandbox, path, true, &info));
     if (info.kind != MOOR_FILE_KIND_FILE)
         return run_search_step(search, "candidates", "", NULL, listed);
-    const char *slash = strrchr(path, '/');
-    search->folder = slash ? mr_memdup(path, (size_t)(slash + 1 - path)) : NULL;
-    *listed = mr_text(mr_format("./%s", slash ? slash + 1 : path));
+    const char *name = basename(path);
+    search->folder = name > path ? mr_memdup(path, (size_t)(name - path)) : NULL;
+    *listed = mr_text(mr_format("./%s", name));
     return 0;
 }
 
@@ -167,7 +167,7 @@ int mr_sandbox_search(mr_client *client, const moor_sandbox *self, const char *p
         return mr_fail(MOOR_INVALID, "pattern: must be one line");
     mr_sandbox *sandbox;
     const char *path = options->path;
-    MR_TRY(mr_files_begin(client, self, &path, &sandbox));
+    MR_TRY(mr_files_begin(client, self, NULL, &path, &sandbox));
     text_search search = {
         sandbox,
         options,

@@ -2,10 +2,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "archive/archive.h"
+#include "archive/pack.h"
 #include "archive/tar.h"
 #include "io/atomic_file.h"
-#include "io/fd.h"
 #include "sandbox/files/files.h"
 
 enum { REPORT_EVERY_MS = 100, DIRECT_STEP = 16 << 20 };
@@ -123,12 +122,8 @@ int mr_files_upload(const mr_sandbox *sandbox, const char *host_path, const char
 {
     MR_SCOPE;
     *out = (moor_transfer){0};
-    file_transfer transfer = {sandbox,
-                              path,
-                              host_path,
-                              options ? options->on_progress : NULL,
-                              options ? options->payload : NULL,
-                              out};
+    file_transfer transfer = {sandbox,          path, host_path, options->on_progress,
+                              options->payload, out};
     struct stat status;
     int from = *mr_own_fd(open(host_path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
     if (from < 0 || fstat(from, &status) < 0)
@@ -144,7 +139,7 @@ int mr_sandbox_upload(mr_client *client, const moor_sandbox *self, const char *h
                       const char *path, const moor_upload_options *options, moor_transfer *out)
 {
     mr_sandbox *sandbox;
-    MR_TRY(mr_files_begin(client, self, &path, &sandbox));
+    MR_TRY(mr_files_begin(client, self, NULL, &path, &sandbox));
     return mr_files_upload(sandbox, mr_name_unescape(host_path), path, options, out);
 }
 
@@ -191,7 +186,7 @@ int mr_sandbox_download(mr_client *client, const moor_sandbox *self, const char 
                         moor_transfer *out)
 {
     mr_sandbox *sandbox;
-    MR_TRY(mr_files_begin(client, self, &path, &sandbox));
+    MR_TRY(mr_files_begin(client, self, NULL, &path, &sandbox));
     moor_file_info info;
     MR_TRY(mr_files_stat(sandbox, path, true, &info));
     file_transfer transfer = {

@@ -1,11 +1,6 @@
 /* A clone is made in a scratch folder, and is checked out in its own without the token. */
 #include "sandbox/git/transfer.h"
-
-static bool is_commit_id(const char *ref)
-{
-    size_t digits = ref ? strspn(ref, "0123456789abcdef") : 0;
-    return (digits == 40 || digits == 64) && !ref[digits];
-}
+#include "sandbox/workspace/repository.h"
 
 static const char *depth_option(const moor_git_clone_options *options)
 {
@@ -31,13 +26,13 @@ static int download_clone(const mr_git_transfer *outer, const char *url,
     mr_list *args = mr_list_new();
     mr_list_extend(args, MOOR_LIST("clone", "--quiet", "--no-checkout",
                                    "--template=", "--origin=origin", depth_option(options)));
-    if (options->ref && !is_commit_id(options->ref))
+    if (options->ref && !mr_is_object_id(options->ref))
         mr_list_add(args, mr_format("--branch=%s", options->ref));
     mr_list_extend(args, MOOR_LIST("--", url, outer->scratch));
     MR_TRY(mr_git_transfer_run(outer, mr_items(args), NULL));
     *clone = *outer;
     clone->scratch = mr_format("%s/.git", outer->scratch);
-    return is_commit_id(options->ref) ? detach_clone(clone, options) : 0;
+    return mr_is_object_id(options->ref) ? detach_clone(clone, options) : 0;
 }
 
 int mr_git_clone(const mr_sandbox *sandbox, const char *url, const moor_git_clone_options *options)

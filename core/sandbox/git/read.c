@@ -1,4 +1,5 @@
 /* The git operations that only look. What git prints comes from the sandbox, so may be anything. */
+#include <limits.h>
 #include <stdlib.h>
 
 #include "sandbox/files/paths.h"
@@ -12,25 +13,11 @@ static int unreadable_output(const char *verb)
     return mr_fail(MOOR_COMMAND, "git %s printed something that git does not print", verb);
 }
 
-static moor_git_change change_of_letter(char letter)
-{
-    switch (letter) {
-    case 'A':
-        return MOOR_GIT_CHANGE_ADDED;
-    case 'M':
-        return MOOR_GIT_CHANGE_MODIFIED;
-    case 'D':
-        return MOOR_GIT_CHANGE_DELETED;
-    case 'R':
-        return MOOR_GIT_CHANGE_RENAMED;
-    case 'C':
-        return MOOR_GIT_CHANGE_COPIED;
-    case 'T':
-        return MOOR_GIT_CHANGE_TYPE_CHANGED;
-    default:
-        return 0;
-    }
-}
+static const moor_git_change change_of_letter[UCHAR_MAX + 1] = {
+    ['A'] = MOOR_GIT_CHANGE_ADDED,   ['M'] = MOOR_GIT_CHANGE_MODIFIED,
+    ['D'] = MOOR_GIT_CHANGE_DELETED, ['R'] = MOOR_GIT_CHANGE_RENAMED,
+    ['C'] = MOOR_GIT_CHANGE_COPIED,  ['T'] = MOOR_GIT_CHANGE_TYPE_CHANGED,
+};
 
 /* What follows the first `count` words, or NULL. */
 static const char *after_words(const char *line, int count)
@@ -67,8 +54,8 @@ static moor_git_file *read_status_entry(const char *line)
         file->unstaged = MOOR_GIT_CHANGE_CONFLICTED;
     } else if ((*line == '1' || *line == '2') &&
                (file->path = after_words(line, *line == '1' ? 8 : 9))) {
-        file->staged = change_of_letter(line[2]);
-        file->unstaged = change_of_letter(line[3]);
+        file->staged = change_of_letter[(unsigned char)line[2]];
+        file->unstaged = change_of_letter[(unsigned char)line[3]];
     }
     return file;
 }

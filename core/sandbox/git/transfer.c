@@ -2,18 +2,12 @@
 
 #include "base/base64.h"
 #include "io/task.h"
-#include "sandbox/lifecycle.h"
 
 /* The host chose these, and the remote may be out of reach without them. */
 static const char *const route_variables[] = {
     "http_proxy", "https_proxy", "HTTPS_PROXY",    "all_proxy",      "ALL_PROXY",
     "no_proxy",   "NO_PROXY",    "GIT_SSL_CAINFO", "GIT_SSL_CAPATH", NULL,
 };
-
-static const char *basic_credentials(const char *username, const char *token)
-{
-    return mr_base64(mr_text(mr_format("%s:%s", username ? username : "x-access-token", token)));
-}
 
 static int remove_git_scratch(void *arg)
 {
@@ -44,7 +38,8 @@ int mr_git_transfer_begin(const mr_git *git, const char *url, const char *userna
     transfer->scratch = mr_sandbox_state(git->sandbox, mr_format("git-%s", mr_random_id()));
     if (token) {
         transfer->token = mr_trim(mr_text(token));
-        transfer->credentials = basic_credentials(username, transfer->token);
+        const char *user = username ? username : "x-access-token";
+        transfer->credentials = mr_base64(mr_text(mr_format("%s:%s", user, transfer->token)));
     }
     mr_defer(end_git_transfer, transfer);
     return 0;
@@ -74,16 +69,9 @@ static int run_authenticated(const mr_git_transfer *transfer, const char *const 
         if (mr_contains(route_variables, mr_map_name(entry)))
             mr_list_add(env, entry);
     const char *line = mr_format("%s\n", transfer->credentials);
-
-    mr_arena **result_scope = mr_scope_here();
-    MR_SCOPE;
-    mr_sandbox_keep_alive(sandbox);
-    mr_process *process;
-    mr_command command = {mr_items(argv), "/", mr_items(env), .has_input = true};
-    MR_TRY(sandbox->box.provider->spawn(&sandbox->box, &command, &process));
-    MR_WITHIN(result_scope);
-    return mr_process_finish(
-        process, &(moor_exec_options){.input = line, .input_size = strlen(line)}, result);
+    moor_exec_options options = {.input = line, .input_size = strlen(line)};
+    return mr_sandbox_run_bare(sandbox, (mr_command){mr_items(argv), "/", mr_items(env)}, &options,
+                               result);
 }
 
 int mr_git_transfer_run(const mr_git_transfer *transfer, const char *const *args, mr_bytes *output)

@@ -1,13 +1,11 @@
-#include "sandbox/workspace/copy.h"
-
-#include "base/table.h"
+/* Bringing a folder of the host into a workspace. */
 #include "io/fd.h"
 #include "io/pool.h"
 #include "sandbox/changes/comparison.h"
 #include "sandbox/changes/withheld.h"
 #include "sandbox/files/files.h"
 #include "sandbox/workspace/includes.h"
-#include "sandbox/workspace/venv.h"
+#include "sandbox/workspace/workspace.h"
 
 enum { IGNORE_FILE_MAX = 1 << 20 };
 
@@ -89,15 +87,10 @@ static const char *const *shared_environments(const mr_workspace *workspace)
     return mr_items(paths);
 }
 
-static int remove_scratch(void *path)
-{
-    return mr_remove_tree(path);
-}
-
 /* Part of a repository comes without the history, which would show the other parts. */
 static int send_copy(const mr_sandbox *sandbox, folder_copy *copy)
 {
-    char *scratch = mr_strdup(mr_disk_cache(sandbox, "history"));
+    const char *scratch = mr_disk_cache(sandbox, "history");
     MR_TRY(mr_archive_new(&copy->archive));
     MR_TRY(mr_offload(add_folders, copy));
     MR_EACH (const mr_checkout, checkout, mr_items(copy->listing.checkouts))
@@ -106,16 +99,16 @@ static int send_copy(const mr_sandbox *sandbox, folder_copy *copy)
     MR_EACH (const char, file, mr_items(copy->listing.files))
         add_to_copy(copy, file);
     MR_TRY(mr_files_unpack(sandbox, NULL, "unpack the copy", mr_archive_source(copy->archive)));
-    return mr_offload(remove_scratch, scratch);
+    return mr_disk_remove_cache(sandbox, "history");
 }
 
-int mr_copy_in(const mr_workspace *workspace)
+int mr_copy_in(const mr_workspace *workspace, const void *path)
 {
     MR_SCOPE;
     const mr_sandbox *sandbox = workspace->sandbox;
     const char *const *include = workspace->include;
     mr_folder *folder;
-    MR_TRY(mr_folder_open(sandbox->client, workspace->copy, &folder));
+    MR_TRY(mr_folder_open(sandbox->client, path, &folder));
     folder_copy copy = {folder};
     MR_TRY(mr_folder_list(folder, &copy.listing));
     MR_TRY(mr_withheld_update(sandbox, folder, &copy.listing, &(mr_table *){NULL}));

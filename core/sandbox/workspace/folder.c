@@ -3,16 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
-#include <stdlib.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "io/atomic_file.h"
 #include "io/child.h"
 #include "io/fd.h"
 #include "io/pool.h"
-#include "sandbox/files/paths.h"
 
 /* How far apart two changes must be to get different times, on a fine and a coarse file system. */
 enum { FINE_TICK_MS = 12, COARSE_TICK_MS = 2000 };
@@ -24,11 +20,6 @@ typedef struct {
     mr_list *nested; /* submodules and other repositories */
     int64_t settled; /* the time from which any change would show in a stamp */
 } folder_survey;
-
-static const char *resolved_path(const char *path)
-{
-    return realpath(path, mr_alloc_raw(PATH_MAX));
-}
 
 /* What follows `folder` and a slash in `path`, or NULL if that does not lie below it. */
 static const char *path_below(const char *path, const char *folder)
@@ -76,12 +67,12 @@ static int find_repository(mr_folder *folder)
 int mr_folder_open(const mr_client *client, const char *path, mr_folder **out)
 {
     mr_folder *folder = *out = MR_NEW(mr_folder);
-    *folder = (mr_folder){.path = resolved_path(path), .prefix = ""};
+    *folder = (mr_folder){.path = mr_real_path(path), .prefix = ""};
     folder->fd = folder->path ? *mr_own_fd(open(folder->path, O_DIRECTORY | O_CLOEXEC)) : -1;
     if (folder->fd < 0)
         return mr_fail_errno("cannot open the folder %s", path);
     MR_TRY(mr_make_folders(client->home));
-    const char *home = resolved_path(client->home);
+    const char *home = mr_real_path(client->home);
     if (!home)
         return mr_fail_errno("cannot open the folder %s", client->home);
     folder->home = path_below(home, folder->path);
@@ -165,17 +156,6 @@ const char *mr_file_stamp(const struct stat *status)
                      (unsigned long)status->st_ctim.tv_nsec);
 }
 
-static int list_names(const mr_repository *repository, const char *const *options, mr_list **out)
-{
-    mr_list *args = mr_list_new();
-    mr_list_extend(args, MOOR_LIST("ls-files", "-z"));
-    mr_list_extend(args, options);
-    mr_bytes names;
-    MR_TRY(mr_repository_ask(repository, mr_items(args), &names, NULL));
-    *out = mr_split(names, '\0');
-    return 0;
-}
-
 static void add_name(folder_survey *survey, const char *path, bool is_repository)
 {
     /* A host that was killed while it wrote a file here may have left a temporary one. */
@@ -188,7 +168,7 @@ static int list_work_tree(folder_survey *survey, const mr_repository *repository
                           const char *prefix)
 {
     mr_list *tracked, *others, *ignored;
-    MR_TRY(list_names(repository, MOOR_LIST("--stage"), &tracked));
+    MR_TRY(mr_repository_list(repository, MOOR_LIST("ls-files", "-z", "--stage"), &tracked));
     const char *previous = NULL; /* a file in conflict is listed once for each side */
     MR_EACH (const char, line, mr_items(tracked)) {
         const char *path = strchrnul(line, '\t');
@@ -197,7 +177,8 @@ static int list_work_tree(folder_survey *survey, const mr_repository *repository
         previous = path;
     }
 
-    MR_TRY(list_names(repository, MOOR_LIST("--others", "--exclude-standard"), &others));
+    MR_TRY(mr_repository_list(
+        repository, MOOR_LIST("ls-files", "-z", "--others", "--exclude-standard"), &others));
     MR_EACH (const char, path, mr_items(others)) {
         int size = (int)strlen(path);
         bool is_repository = size && path[size - 1] == '/';
@@ -205,9 +186,10 @@ static int list_work_tree(folder_survey *survey, const mr_repository *repository
         add_name(survey, name, is_repository);
         mr_table_set(survey->listing->untracked, name, name);
     }
-    MR_TRY(list_names(repository,
-                      MOOR_LIST("--others", "--ignored", "--directory", "--exclude-standard"),
-                      &ignored));
+    MR_TRY(mr_repository_list(
+        repository,
+        MOOR_LIST("ls-files", "-z", "--others", "--ignored", "--directory", "--exclude-standard"),
+        &ignored));
     MR_EACH (const char, path, mr_items(ignored))
         if (!mr_equal(path, "./"))
             mr_list_add(survey->listing->ignored, mr_format("%s%s", prefix, path));

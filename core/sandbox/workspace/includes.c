@@ -140,10 +140,8 @@ static int list_given(const mr_baseline *baseline, mr_list *entries)
 {
     mr_script script = {"listing the included files", mr_sh_changes_included, MOOR_LIST("list")};
     mr_bytes output;
-    mr_table *lost = mr_table_new();
     MR_TRY(mr_baseline_run(baseline, &script, &output));
-    for (const char *top; *(top = mr_next_field(&output));)
-        mr_table_set(lost, top, lost);
+    mr_table *lost = mr_next_names(&output);
     size_t start = MR_MIN(output.size, DIGEST_SIZE);
     mr_bytes listed = {output.data + start, output.size - start};
     MR_EACH (const char, entry, mr_items(mr_split(listed, '\0'))) {

@@ -1,9 +1,8 @@
 #include "sandbox/workspace/manifest.h"
 
-#include <limits.h>
-#include <stdlib.h>
 #include <unistd.h>
 
+#include "archive/tar.h"
 #include "io/fd.h"
 #include "sandbox/environment.h"
 #include "sandbox/git/git.h"
@@ -26,21 +25,17 @@ static int read_manifest(const char *file, moor_manifest *manifest)
 static const char *absolute_host_path(const char *folder, const char *path)
 {
     const char *joined = *path == '/' ? path : mr_format("%s/%s", folder, path);
-    const char *resolved = realpath(joined, mr_alloc_raw(PATH_MAX));
+    const char *resolved = mr_real_path(joined);
     return resolved ? resolved : joined;
 }
 
 /* The workspace itself is spelt ".". */
 static int make_plain(const char **path)
 {
-    const char *given = *path ? *path : ".";
-    mr_list *names = mr_list_new();
-    MR_EACH (const char, name, mr_items(mr_split(mr_text(given), '/')))
-        if (*name && !mr_equal(name, "."))
-            mr_list_add(names, name);
-    if (*given == '/' || mr_contains(mr_items(names), ".."))
-        return mr_fail(MOOR_INVALID, "\"%.200s\" must be a relative path without ..", given);
-    *path = names->count ? mr_join(mr_items(names), "/") : ".";
+    const char *name = *path ? *path : ".";
+    if (mr_tar_confine_name(&name))
+        return mr_fail(MOOR_INVALID, "\"%.200s\" must be a relative path without ..", name);
+    *path = *name ? name : ".";
     return 0;
 }
 

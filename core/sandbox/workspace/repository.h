@@ -2,7 +2,7 @@
 #ifndef MR_SANDBOX_WORKSPACE_REPOSITORY_H
 #define MR_SANDBOX_WORKSPACE_REPOSITORY_H
 
-#include "archive/archive.h"
+#include "archive/pack.h"
 
 /* Paths are absolute. */
 typedef struct {
@@ -10,6 +10,9 @@ typedef struct {
     const char *top;    /* of its work tree */
     const char *folder; /* where git runs: `top`, or a folder below it */
 } mr_repository;
+
+/* Whether it is the whole id of a git object. It may be NULL. */
+bool mr_is_object_id(const char *text);
 
 /* The repository whose top is `folder`, or NULL. */
 int mr_repository_at(const char *folder, mr_repository **out);
@@ -46,18 +49,21 @@ int mr_repository_ask(const mr_repository *repository, const char *const *args, 
 int mr_repository_ask_line(const mr_repository *repository, const char *const *args,
                            const char **line);
 
+/* The entries that it prints, each of which ends with a NUL. */
+int mr_repository_list(const mr_repository *repository, const char *const *args, mr_list **out);
+
 /* The commit that it has checked out, or "". */
 int mr_repository_head(const mr_repository *repository, const char **commit);
 
-/* The path that these options of rev-parse give, or NULL if there is none. */
-int mr_repository_ask_path(const mr_repository *repository, const char *const *options,
+/* The path that an option of rev-parse gives, or NULL. `name` is the option's value, or NULL. */
+int mr_repository_ask_path(const mr_repository *repository, const char *option, const char *name,
                            const char **path);
 
 /* Its settings and the user's, each as "name\nvalue". */
 int mr_repository_settings(const mr_repository *repository, mr_list **out);
 
 /* The names of the filters, such as Git LFS, that those settings define. */
-int mr_repository_filters(const mr_repository *repository, mr_list **out);
+mr_list *mr_filters_among(const mr_list *settings);
 
 /* The tracked files that are stored through one of them, each followed by a NUL. */
 int mr_repository_filtered_files(const mr_repository *repository, mr_bytes *out);
@@ -71,9 +77,5 @@ int mr_repository_skipped_files(const mr_repository *repository, mr_bytes *out);
  */
 int mr_repository_pack(const mr_repository *repository, const char *name, const char *scratch,
                        mr_archive *archive);
-
-/* history.c: the part of that which is refs and objects. */
-int mr_history_pack(const mr_repository *repository, const char *name, const char *scratch,
-                    bool is_partial, mr_archive *archive);
 
 #endif

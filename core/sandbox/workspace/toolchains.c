@@ -6,7 +6,7 @@
 #include "io/fd.h"
 #include "sandbox/environment.h"
 #include "sandbox/origin.h"
-#include "sandbox/workspace/venv.h"
+#include "sandbox/placement.h"
 
 /* Where a manager keeps its caches or logins beside its tools, only a part is shared. */
 static const struct toolchain_manager {
@@ -36,17 +36,9 @@ static const char *const version_variables[] = {
     "PYENV_VERSION", "RBENV_VERSION", "NODENV_VERSION", "RUSTUP_TOOLCHAIN", NULL,
 };
 
-static bool is_shared(const mr_toolchains *toolchains, const char *path)
-{
-    MR_EACH (const moor_mount, mount, mr_items(toolchains->mounts))
-        if (path && mr_path_within(path, mount->path))
-            return true;
-    return false;
-}
-
 void mr_toolchains_share(mr_toolchains *toolchains, const char *host, const char *path)
 {
-    if (!mr_real_path(host) || is_shared(toolchains, path))
+    if (!mr_real_path(host) || mr_is_mounted(mr_items(toolchains->mounts), path))
         return;
     moor_mount *mount = MR_NEW(moor_mount);
     *mount = (moor_mount){sizeof *mount, .host = host, .path = path};
@@ -56,7 +48,7 @@ void mr_toolchains_share(mr_toolchains *toolchains, const char *host, const char
 static void offer_programs(mr_toolchains *toolchains, const char *folder)
 {
     const char *path = mr_real_path(folder);
-    if (is_shared(toolchains, path))
+    if (mr_is_mounted(mr_items(toolchains->mounts), path))
         mr_list_add(toolchains->programs, path);
 }
 
@@ -134,7 +126,7 @@ static int share_managers(mr_toolchains *toolchains)
     MR_EACH (const char, name, version_variables)
         if (mr_getenv(name))
             mr_list_add(toolchains->variables, mr_format("%s=%s", name, mr_getenv(name)));
-    if (is_shared(toolchains, mr_getenv("JAVA_HOME")))
+    if (mr_is_mounted(mr_items(toolchains->mounts), mr_getenv("JAVA_HOME")))
         mr_list_add(toolchains->variables, mr_format("JAVA_HOME=%s", mr_getenv("JAVA_HOME")));
     return 0;
 }
@@ -177,14 +169,6 @@ static int enable_toolchains(mr_sandbox *sandbox, const void *toolchains)
     return mr_toolchains_enable(toolchains, sandbox);
 }
 
-static bool is_mounted(const mr_sandbox *sandbox, const char *path)
-{
-    MR_EACH (const moor_mount, mount, sandbox->record.mounts)
-        if (mr_path_within(path, mount->path))
-            return true;
-    return false;
-}
-
 int mr_toolchains_include(const mr_sandbox *sandbox, const char *folder, const char *const *include)
 {
     mr_toolchains *toolchains;
@@ -196,7 +180,7 @@ int mr_toolchains_include(const mr_sandbox *sandbox, const char *folder, const c
     if (!toolchains)
         return 0;
     MR_EACH (const moor_mount, mount, mr_items(toolchains->mounts))
-        if (!is_mounted(sandbox, mount->path))
+        if (!mr_is_mounted(sandbox->record.mounts, mount->path))
             return mr_fail(MOOR_CONFLICT,
                            "include: the environment needs the Python in %s, and only a new "
                            "sandbox can be given that. "

@@ -3,14 +3,13 @@
  * that is installed as editable. Nothing is rewritten. One outside the copied folder is mounted at
  * its own path, and the provider makes the folder's path lead to the workspace.
  */
-#include "sandbox/workspace/venv.h"
-
 #include <fcntl.h>
 #include <limits.h>
 #include <unistd.h>
 
 #include "base/glob.h"
 #include "io/fd.h"
+#include "sandbox/workspace/toolchains.h"
 
 enum { LONGEST_LINK_CHAIN = 16, LARGEST_VENV_SETTINGS = 64 << 10 };
 
@@ -153,8 +152,7 @@ static int add_included_venv(mr_toolchains *toolchains, const char *const *inclu
     mr_globs globs;
     MR_TRY(mr_globs_parse(include, &globs));
     mr_list *paths = mr_list_new();
-    MR_EACH (const char, path, MOOR_LIST(mr_real_path(mr_getenv("VIRTUAL_ENV"))))
-        mr_list_add(paths, path);
+    mr_list_extend(paths, MOOR_LIST(mr_real_path(mr_getenv("VIRTUAL_ENV"))));
     DIR *top = mr_open_folder(AT_FDCWD, toolchains->folder);
     for (const char *name; top && (name = mr_next_name(top));)
         mr_list_add(paths, mr_format("%s/%s", toolchains->folder, name));

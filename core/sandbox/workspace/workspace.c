@@ -5,9 +5,7 @@
 #include "sandbox/environment.h"
 #include "sandbox/files/files.h"
 #include "sandbox/git/git.h"
-#include "sandbox/workspace/copy.h"
 #include "sandbox/workspace/manifest.h"
-#include "sandbox/workspace/venv.h"
 
 typedef int (*workspace_work)(const mr_workspace *workspace, const void *item);
 
@@ -22,12 +20,6 @@ static int refuse_links(const mr_workspace *workspace, const char *path)
         return mr_fail(MOOR_INVALID, "%.200s is a link, which a manifest does not follow",
                        link.data);
     return 0;
-}
-
-static int copy_folder(const mr_workspace *workspace, const void *unused)
-{
-    (void)unused;
-    return mr_copy_in(workspace);
 }
 
 static int clone_repository(const mr_workspace *workspace, const void *item)
@@ -50,8 +42,8 @@ static int upload_source(const mr_workspace *workspace, const void *item)
 {
     const moor_manifest_upload *upload = item;
     MR_TRY(refuse_links(workspace, upload->path));
-    return mr_files_upload(workspace->sandbox, upload->source, upload->path, NULL,
-                           &(moor_transfer){0});
+    return mr_files_upload(workspace->sandbox, upload->source, upload->path,
+                           &(moor_upload_options){0}, &(moor_transfer){0});
 }
 
 static int make_listed_folder(const mr_workspace *workspace, const void *path)
@@ -88,7 +80,7 @@ typedef struct {
     workspace_work work;
 } workspace_step;
 
-static const workspace_step copy_step = {"copy", "Copying", copy_folder},
+static const workspace_step copy_step = {"copy", "Copying", mr_copy_in},
                             clone_step = {"clone", "Cloning", clone_repository},
                             upload_step = {"upload", "Uploading", upload_source},
                             folder_step = {"folder", "Making", make_listed_folder},
@@ -141,7 +133,7 @@ static int bring_files(const mr_workspace *workspace)
 {
     const moor_manifest *manifest = workspace->manifest;
     if (workspace->copy)
-        MR_TRY(take_step(workspace, &copy_step, workspace->copy, NULL));
+        MR_TRY(take_step(workspace, &copy_step, workspace->copy, workspace->copy));
     MR_EACH (const moor_manifest_repository, repository, manifest->repositories)
         MR_TRY(take_step(workspace, &clone_step, repository->url, repository));
     MR_EACH (const moor_manifest_upload, upload, manifest->uploads)

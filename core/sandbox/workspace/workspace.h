@@ -10,7 +10,7 @@ typedef struct {
     mr_progress progress;
     const char *copy; /* or NULL */
     const char *const *include;
-    const mr_toolchains *toolchains; /* or NULL */
+    mr_toolchains *toolchains; /* or NULL */
     const moor_manifest *manifest;
     const char *const *setup; /* run after the manifest's */
     const char *const *secrets;
@@ -23,7 +23,18 @@ bool mr_workspace_has_steps(const mr_workspace *workspace);
 /* Everything but the manifest's variables, which the sandbox must have by now. */
 int mr_workspace_fill(const mr_workspace *workspace);
 
+/* copy.c: copies a folder of the host in, less what git ignores and `include` does not name. */
+int mr_copy_in(const mr_workspace *workspace, const void *path);
+
 int mr_sandbox_apply(mr_client *client, const moor_sandbox *self,
                      const moor_apply_options *options);
+
+/* mise.c */
+int mr_sandbox_mise_install(mr_client *client, const moor_sandbox *self, const char *name,
+                            const moor_mise_install_options *options);
+int mr_sandbox_mise_use(mr_client *client, const moor_sandbox *self, const char *name,
+                        const moor_mise_use_options *options);
+int mr_sandbox_mise_list(mr_client *client, const moor_sandbox *self, moor_mise_tool_callback each,
+                         void *payload);
 
 #endif

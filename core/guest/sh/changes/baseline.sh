@@ -62,9 +62,14 @@ has_project() {
     [ -e .git ] && project rev-parse --git-dir >/dev/null 2>&1
 }
 
+# Runs `rev-list`, less the commits that came from the folder.
+list_own() {
+    kept known | sed 's/^/^/' | project rev-list --ignore-missing --stdin "$@"
+}
+
 # Prints the newest commit that these revisions have, and that neither the folder nor a remote had.
 newest_own() {
-    kept known | sed 's/^/^/' | project rev-list -1 --ignore-missing --stdin "$@" --not --remotes
+    list_own -1 "$@" --not --remotes
 }
 
 # Gives each quoted path on stdin an entry, which `git add` then fills in or drops.
@@ -150,7 +155,7 @@ stage() {
     [ -n "$has_deletions" ] || keep_index
 }
 
-# Unpacks stdin, which has lists for `update-index --index-info` and the content that they name.
+# Unpacks stdin in $scratch/in. Any files in its folder `blobs` join the repository.
 receive() {
     mkdir "$scratch/in"
     tar -xf - -C "$scratch/in"
@@ -158,7 +163,7 @@ receive() {
         find "$scratch/in/blobs" -type f | git hash-object -w --no-filters --stdin-paths >/dev/null
 }
 
-# Prints the tree that a list from `receive` makes of the tree $1.
+# Prints the tree that a received list for `update-index --index-info` makes of the tree $1.
 amend() (
     export GIT_INDEX_FILE="$scratch/amended"
     [ -s "$scratch/in/$2" ] || { echo "$1" && exit; }

@@ -3,16 +3,12 @@
 # `paths` that they give new content.
 . ./baseline.sh
 
-own() {
-    kept known | sed 's/^/^/' | project rev-list --ignore-missing --stdin "$@"
-}
-
 case $3 in
-ids) own "$1" ;;
-content) own --objects "$1" | cut -d ' ' -f 1 | project cat-file --batch ;;
-pack) own --objects "$1" "$2" | project pack-objects -q --stdout ;;
+ids) list_own "$1" ;;
+content) list_own --objects "$1" | cut -d ' ' -f 1 | project cat-file --batch ;;
+pack) list_own --objects "$1" "$2" | project pack-objects -q --stdout ;;
 paths)
-    own "$1" |
+    list_own "$1" |
         project diff-tree --stdin -r -z --root --no-commit-id --name-only -M100% --diff-filter=AMT
     ;;
 esac

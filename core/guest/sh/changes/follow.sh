@@ -34,8 +34,7 @@ is_ancestor() {
 # Usage: replay TIP ONTO. Prints a commit that has the agent's own commits on top of ONTO. One that
 # no longer applies is left out, and so its changes are uncommitted.
 replay() (
-    own=$(kept known | sed 's/^/^/' |
-        project rev-list --reverse --topo-order --no-merges --ignore-missing --stdin "$1" --not --remotes)
+    own=$(list_own --reverse --topo-order --no-merges "$1" --not --remotes)
     unset GIT_WORK_TREE
     export GIT_DIR=.git GIT_INDEX_FILE="$scratch/replayed"
     onto=$2

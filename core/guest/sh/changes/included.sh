@@ -20,8 +20,7 @@ remove)
     ;;
 note)
     make_scratch
-    mkdir "$scratch/in"
-    tar -xf - -C "$scratch/in"
+    receive
     if [ -s "$scratch/in/rules" ]; then
         add_rules "$baseline/info/exclude"
         [ ! -d .git ] || add_rules .git/info/exclude

@@ -4,8 +4,7 @@
 . ./baseline.sh
 
 make_scratch
-mkdir "$scratch/in"
-tar -xf - -C "$scratch/in"
+receive
 {
     cat "$scratch/in/rules"
     [ ! -f .git/info/exclude ] || cat .git/info/exclude

@@ -2,14 +2,17 @@
 #include "sandbox/git/transfer.h"
 
 typedef struct {
-    mr_git git;
     const char *remote, *url, *branch;
+    mr_git git;
+    mr_git_transfer *transfer;
     const char *ref;     /* the branch's full name */
     const char *address; /* what git is told: the URL, or the remote */
 } branch_exchange;
 
-static int resolve_exchange(branch_exchange *exchange)
+static int begin_exchange(branch_exchange *exchange, const char *username, const char *token)
 {
+    MR_TRY(
+        mr_git_transfer_begin(&exchange->git, exchange->url, username, token, &exchange->transfer));
     MR_TRY(mr_git_check_word(exchange->remote, "remote"));
     MR_TRY(mr_git_check_word(exchange->branch, "branch"));
     exchange->remote = exchange->remote ? exchange->remote : "origin";
@@ -54,31 +57,27 @@ static int follow_remote_branch(const branch_exchange *exchange)
 int mr_sandbox_git_push(mr_client *client, const moor_sandbox *self,
                         const moor_git_push_options *options)
 {
-    branch_exchange push = {
-        .remote = options->remote, .url = options->url, .branch = options->branch};
+    branch_exchange push = {options->remote, options->url, options->branch};
     MR_TRY(mr_git_open(client, self, options->cwd, &push.git));
     MR_SCOPE;
-    mr_git_transfer *transfer;
-    MR_TRY(
-        mr_git_transfer_begin(&push.git, push.url, options->username, options->token, &transfer));
-    MR_TRY(resolve_exchange(&push));
+    MR_TRY(begin_exchange(&push, options->username, options->token));
     const char *commit;
     MR_TRY(mr_git_ask(&push.git, MOOR_LIST("rev-parse", "--quiet", "--verify", push.ref), &commit));
     if (!commit)
         return mr_fail(MOOR_NOT_FOUND, "there is no commit on a branch %.200s", push.branch);
 
-    MR_TRY(mr_git_transfer_borrow(transfer));
+    MR_TRY(mr_git_transfer_borrow(push.transfer));
     const char *refspec = mr_format("%s%s:%s", options->force ? "+" : "", push.ref, push.ref);
-    MR_TRY(mr_git_transfer_run(transfer, MOOR_LIST("push", "--quiet", "--", push.address, refspec),
-                               NULL));
+    MR_TRY(mr_git_transfer_run(push.transfer,
+                               MOOR_LIST("push", "--quiet", "--", push.address, refspec), NULL));
     bool is_remote;
     MR_TRY(note_remote_branch(&push, commit, &is_remote));
     return is_remote ? follow_remote_branch(&push) : 0;
 }
 
-static int fetch_branch(const branch_exchange *pull, const mr_git_transfer *transfer,
-                        const char **commit)
+static int fetch_branch(const branch_exchange *pull, const char **commit)
 {
+    const mr_git_transfer *transfer = pull->transfer;
     mr_bytes fetched;
     MR_TRY(mr_git_transfer_borrow(transfer));
     MR_TRY(mr_git_transfer_run(
@@ -93,16 +92,12 @@ static int fetch_branch(const branch_exchange *pull, const mr_git_transfer *tran
 int mr_sandbox_git_pull(mr_client *client, const moor_sandbox *self,
                         const moor_git_pull_options *options)
 {
-    branch_exchange pull = {
-        .remote = options->remote, .url = options->url, .branch = options->branch};
+    branch_exchange pull = {options->remote, options->url, options->branch};
     MR_TRY(mr_git_open(client, self, options->cwd, &pull.git));
     MR_SCOPE;
-    mr_git_transfer *transfer;
-    MR_TRY(
-        mr_git_transfer_begin(&pull.git, pull.url, options->username, options->token, &transfer));
-    MR_TRY(resolve_exchange(&pull));
+    MR_TRY(begin_exchange(&pull, options->username, options->token));
     const char *commit;
-    MR_TRY(fetch_branch(&pull, transfer, &commit));
+    MR_TRY(fetch_branch(&pull, &commit));
 
     pull.git.author = options->author;
     if (options->rebase)

@@ -2,8 +2,8 @@
  * A tar stream of the host's files, made a piece at a time so that memory does not depend on their
  * size. GNU tar and BusyBox both read it. Names are bytes, whatever the locale.
  */
-#ifndef MR_ARCHIVE_ARCHIVE_H
-#define MR_ARCHIVE_ARCHIVE_H
+#ifndef MR_ARCHIVE_PACK_H
+#define MR_ARCHIVE_PACK_H
 
 #include "io/stream.h"
 

@@ -1,4 +1,4 @@
-/* The commits that go in with a refresh. sh/follow.sh takes them. */
+/* The commits that go in with a refresh. guest/sh/changes/follow.sh takes them. */
 #include <unistd.h>
 
 #include "io/fd.h"
@@ -12,7 +12,7 @@ static int add_git_file(const mr_repository *repository, const char *name, mr_pa
 {
     const char *path;
     mr_bytes content;
-    MR_TRY(mr_repository_ask_path(repository, MOOR_LIST("--git-path", name), &path));
+    MR_TRY(mr_repository_ask_path(repository, "--git-path", name, &path));
     if (!path || access(path, F_OK) < 0)
         return 0;
     MR_TRY(mr_read_file(path, GIT_FILE_MAX, &content));

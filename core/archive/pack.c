@@ -1,24 +1,20 @@
-#include "archive/archive.h"
+#include "archive/pack.h"
 
-#include <archive.h>
-#include <archive_entry.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
+#include "archive/tar.h"
 #include "io/fd.h"
 #include "io/pool.h"
 
-/* A piece ends once it has PIECE_SIZE bytes. The last step may add a header or READ_SIZE more. */
-enum { PIECE_SIZE = 256 << 10, READ_SIZE = 64 << 10, PIECE_CAPACITY = PIECE_SIZE + 2 * READ_SIZE };
+enum { READ_SIZE = 64 << 10 };
 
 struct mr_archive {
     mr_arena **arena;
-    struct archive *writer;
-    struct archive_entry *entry;
+    mr_tar_writer *writer;
     mr_list *items;
     size_t next;
     mr_list *locked; /* folders to name again at the end, with their own permissions */
@@ -29,58 +25,25 @@ struct mr_archive {
     int *file;
     int64_t left; /* of its bytes */
 
-    size_t size;
-    char piece[PIECE_CAPACITY];
+    mr_buf *piece; /* what the writer has given since the last read */
     char input[READ_SIZE];
 };
 
-/* It cannot allocate, since running out of memory would jump across libarchive. */
-static la_ssize_t add_to_piece(struct archive *writer, void *arg, const void *data, size_t size)
+static int add_to_piece(void *piece, mr_bytes block)
 {
-    mr_archive *archive = arg;
-    if (size > PIECE_CAPACITY - archive->size) {
-        archive_set_error(writer, ENAMETOOLONG, "its name is too long");
-        return -1;
-    }
-    memcpy(archive->piece + archive->size, data, size);
-    archive->size += size;
-    return (la_ssize_t)size;
-}
-
-static void release_archive(void *resource)
-{
-    mr_archive *archive = resource;
-    archive_write_free(archive->writer);
-    archive_entry_free(archive->entry);
-}
-
-static int check_writer(const mr_archive *archive, la_ssize_t status)
-{
-    if (status >= ARCHIVE_OK)
-        return 0;
-    return mr_fail(MOOR_IO, "cannot pack %s: %s", archive->item ? archive->item->name : "files",
-                   archive_error_string(archive->writer));
+    mr_buf_add(piece, block.data, block.size);
+    return 0;
 }
 
 int mr_archive_new(mr_archive **out)
 {
-    mr_archive *archive = MR_NEW(mr_archive);
+    mr_archive *archive = *out = MR_NEW(mr_archive);
     archive->arena = mr_scope_here();
     archive->items = mr_list_new();
     archive->locked = mr_list_new();
     archive->file = mr_own_fd(-1);
-    mr_defer(release_archive, archive);
-    archive->writer = archive_write_new();
-    archive->entry = archive_entry_new();
-    if (!archive->writer || !archive->entry)
-        mr_out_of_memory();
-
-    /* The pax format would convert names by the host's locale; GNU's keeps their bytes. */
-    MR_TRY(check_writer(archive, archive_write_set_format_gnutar(archive->writer)));
-    archive_write_set_bytes_per_block(archive->writer, 0);
-    *out = archive;
-    return check_writer(archive,
-                        archive_write_open(archive->writer, archive, NULL, add_to_piece, NULL));
+    archive->piece = mr_buf_new();
+    return mr_tar_writer_new((mr_sink){add_to_piece, archive->piece}, false, &archive->writer);
 }
 
 void mr_archive_add(mr_archive *archive, const mr_archive_item *item)
@@ -93,18 +56,14 @@ void mr_archive_add(mr_archive *archive, const mr_archive_item *item)
 
 static int write_tar_header(mr_archive *archive, const struct stat *status, const char *target)
 {
-    struct archive_entry *entry = archive_entry_clear(archive->entry);
     /* BusyBox cannot fill a folder that its owner may not write to. */
     mode_t needed = S_ISDIR(status->st_mode) && !archive->locking ? S_IRWXU : 0;
     if (archive->item->exact && (needed & ~status->st_mode))
         mr_list_add(archive->locked, archive->item);
     archive->left = S_ISREG(status->st_mode) ? status->st_size : 0;
-    archive_entry_copy_pathname(entry, archive->item->name);
-    archive_entry_copy_symlink(entry, target);
-    archive_entry_set_mode(entry, (status->st_mode & (S_IFMT | ACCESSPERMS)) | needed);
-    archive_entry_set_mtime(entry, status->st_mtime, 0);
-    archive_entry_set_size(entry, archive->left);
-    return check_writer(archive, archive_write_header(archive->writer, entry));
+    mode_t mode = (status->st_mode & (S_IFMT | ACCESSPERMS)) | needed;
+    mr_tar_entry entry = {archive->item->name, target, mode, archive->left, status->st_mtime};
+    return mr_tar_begin(archive->writer, &entry);
 }
 
 /* After a failed system call. An item that is not there is no failure. */
@@ -185,13 +144,14 @@ static int continue_item(mr_archive *archive)
         return mr_fail(MOOR_IO, "%s/%s shrank while it was being read", item->root, item->path);
     archive->left -= size;
     archive->progress += size;
-    return check_writer(archive, archive_write_data(archive->writer, data, (size_t)size));
+    return mr_tar_write(archive->writer, (mr_bytes){data, (size_t)size});
 }
 
 static int fill_piece(void *arg)
 {
     mr_archive *archive = arg;
-    for (archive->size = 0; archive->size < PIECE_SIZE && !archive->ended;) {
+    mr_buf_resize(archive->piece, 0);
+    while (!archive->piece->size && !archive->ended) {
         if (archive->left) {
             MR_TRY(continue_item(archive));
         } else if (archive->next < archive->items->count) {
@@ -201,7 +161,7 @@ static int fill_piece(void *arg)
             MR_TRY(begin_item(archive, archive->locked->items[--archive->locked->count]));
         } else {
             archive->ended = true;
-            MR_TRY(check_writer(archive, archive_write_close(archive->writer)));
+            MR_TRY(mr_tar_end(archive->writer));
         }
     }
     return 0;
@@ -211,7 +171,7 @@ static int read_archive(void *self, mr_bytes *piece)
 {
     mr_archive *archive = self;
     MR_TRY(mr_offload(fill_piece, archive));
-    *piece = (mr_bytes){archive->piece, archive->size};
+    *piece = mr_buf_bytes(archive->piece);
     return 0;
 }
 

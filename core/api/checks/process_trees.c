@@ -5,13 +5,6 @@
 
 enum { CONCURRENT_COMMANDS = 6 };
 
-static int grow_tree(const mr_trial *trial, const moor_exec_options *options,
-                     moor_exec_result *result)
-{
-    return mr_sandbox_exec(trial->client, &trial->sandbox,
-                           MOOR_LIST("sh", "-c", mr_sh_checks_unruly_tree), options, result);
-}
-
 int mr_trial_expect_tree_gone(const mr_trial *trial)
 {
     return mr_trial_expect(trial, mr_sh_checks_survivors, "");
@@ -22,7 +15,8 @@ int mr_check_timeout(void *trial)
 {
     moor_exec_result result = {0};
     for (int seconds = 1; result.out_size == 0; seconds *= 4) {
-        MR_TRY(grow_tree(trial, MOOR_INIT(moor_exec_options, .timeout = seconds), &result));
+        MR_TRY(mr_trial_shell(trial, mr_sh_checks_unruly_tree,
+                              MOOR_INIT(moor_exec_options, .timeout = seconds), &result));
         MR_EXPECT(result.timed_out, "the command ended with %d, and not by its timeout",
                   (int)result.exit_code);
     }
@@ -38,7 +32,8 @@ static int cancel_once_grown(const moor_output *output, void *payload)
 static int grow_and_cancel(void *trial)
 {
     moor_exec_result result;
-    MR_TRY(grow_tree(trial, MOOR_INIT(moor_exec_options, .on_output = cancel_once_grown), &result));
+    MR_TRY(mr_trial_shell(trial, mr_sh_checks_unruly_tree,
+                          MOOR_INIT(moor_exec_options, .on_output = cancel_once_grown), &result));
     return mr_fail(MOOR_PLUGIN, "the command ended with %d before it could be cancelled",
                    (int)result.exit_code);
 }
