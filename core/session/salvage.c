@@ -1,5 +1,6 @@
 #include "session/salvage.h"
 
+#include "io/retry.h"
 #include "sandbox/lifecycle.h"
 #include "session/by_sandbox.h"
 #include "session/session.h"
@@ -10,15 +11,22 @@ typedef struct {
     mr_sandbox sandbox;   /* passive */
     bool has_been_asked;  /* for its status */
     bool is_out_of_reach; /* until it is woken */
-    int64_t until;
+    int64_t until, last_asked;
 } salvage_job;
+
+/* For the rest of the current scope. */
+static void wait_at_most(salvage_job *job, int64_t patience)
+{
+    job->last_asked = mr_now();
+    mr_deadline(job->last_asked + patience);
+}
 
 static int find_way_in(salvage_job *job)
 {
     const mr_box *box = &job->sandbox.box;
     mr_box_state state = {0};
     MR_SCOPE;
-    mr_deadline(mr_now() + SILENCE_MS);
+    wait_at_most(job, SILENCE_MS);
     job->has_been_asked = true;
     if (box->provider->status)
         MR_TRY(box->provider->status(box, &state));
@@ -39,26 +47,26 @@ static int wake_to_read(salvage_job *job)
 {
     mr_box box = job->sandbox.box;
     MR_SCOPE;
-    mr_deadline(mr_now() + WAKING_MS);
+    wait_at_most(job, WAKING_MS);
     box.passive = false;
     MR_TRY(box.provider->resume(&box));
     job->is_out_of_reach = false;
     return 0;
 }
 
-static int open_journal(const salvage_job *job, mr_session *session)
+static int open_journal(salvage_job *job, mr_session *session)
 {
     MR_SCOPE;
-    mr_deadline(mr_now() + SILENCE_MS);
+    wait_at_most(job, SILENCE_MS);
     MR_TRY(mr_session_link_output(session, &job->sandbox));
     session->link.is_last_read = true;
     return 0;
 }
 
-static int store_batch(mr_session *session, int64_t *size, bool *progressed)
+static int store_batch(salvage_job *job, mr_session *session, int64_t *size, bool *progressed)
 {
     MR_SCOPE;
-    mr_deadline(mr_now() + SILENCE_MS);
+    wait_at_most(job, SILENCE_MS);
     return mr_session_store_output(session, size, progressed);
 }
 
@@ -69,7 +77,7 @@ static bool is_reading(const mr_session *session)
 }
 
 /* It only reads: nothing is sent, and no queued turn starts. A twin needs no call's lock. */
-static int salvage_session(const salvage_job *job, const char *id)
+static int salvage_session(salvage_job *job, const char *id)
 {
     mr_session *session;
     MR_TRY(mr_session_twin(job->sandbox.client, id, &session));
@@ -81,10 +89,10 @@ static int salvage_session(const salvage_job *job, const char *id)
     /* Up to where the journal ended at first, since the agent may still be writing. */
     int64_t goal = 0, size;
     bool progressed;
-    MR_TRY(store_batch(session, &goal, &progressed));
+    MR_TRY(store_batch(job, session, &goal, &progressed));
     while (progressed && is_reading(session) && session->state->run->offset <= goal &&
            mr_now() < job->until)
-        MR_TRY(store_batch(session, &size, &progressed));
+        MR_TRY(store_batch(job, session, &size, &progressed));
     return 0;
 }
 
@@ -111,5 +119,7 @@ void mr_sessions_salvage(const mr_sandbox *sandbox)
     if (!sandbox->box.layout || sandbox->record.status == MOOR_SANDBOX_STATUS_CREATING)
         return;
     salvage_job job = {*mr_sandbox_passive(sandbox), .until = mr_now() + SALVAGE_MS};
-    mr_members_each(sandbox->client, sandbox->id, visit_for_salvage, &job);
+    /* The silence, and the cleaning up after it, come out of the removal's one budget. */
+    if (mr_members_each(sandbox->client, sandbox->id, visit_for_salvage, &job) == MOOR_DEADLINE)
+        mr_outage_note(job.last_asked);
 }
