@@ -23,9 +23,7 @@ struct mr_http {
     /* libcurl fills one buffer while the reader has the other. */
     char *filling, *lent;
     size_t filled;
-    mr_bytes outflow;
-    bool body_ended;
-    int paused; /* CURLPAUSE_ bits */
+    bool paused;
 };
 
 static size_t take_header_line(char *line, size_t one, size_t size, void *arg)
@@ -49,26 +47,11 @@ static size_t take_body(char *data, size_t one, size_t size, void *arg)
     (void)one;
     mr_http *http = arg;
     if (size > INFLOW_SIZE - http->filled) {
-        http->paused |= CURLPAUSE_RECV;
+        http->paused = true;
         return CURL_WRITEFUNC_PAUSE;
     }
     memcpy(http->filling + http->filled, data, size);
     http->filled += size;
-    mr_signal_raise(&http->transfer->progress);
-    return size;
-}
-
-static size_t give_body(char *buffer, size_t one, size_t capacity, void *arg)
-{
-    (void)one;
-    mr_http *http = arg;
-    size_t size = MR_MIN(capacity, http->outflow.size);
-    if (size == 0) {
-        http->paused |= http->body_ended ? 0 : CURLPAUSE_SEND;
-        return http->body_ended ? 0 : CURL_READFUNC_PAUSE;
-    }
-    memcpy(buffer, http->outflow.data, size);
-    http->outflow = (mr_bytes){http->outflow.data + size, http->outflow.size - size};
     mr_signal_raise(&http->transfer->progress);
     return size;
 }
@@ -153,13 +136,7 @@ static int add_header(mr_http *http, const char *header)
 static void set_body(mr_http *http, const mr_http_request *request, const char *method)
 {
     CURL *easy = http->transfer->easy;
-    if (request->streams_body) {
-        curl_easy_setopt(easy, CURLOPT_UPLOAD, 1L);
-        curl_easy_setopt(easy, CURLOPT_READFUNCTION, give_body);
-        curl_easy_setopt(easy, CURLOPT_READDATA, http);
-        if (request->body_size)
-            curl_easy_setopt(easy, CURLOPT_INFILESIZE_LARGE, (curl_off_t)request->body_size);
-    } else if (request->body.size || mr_contains(MOOR_LIST("POST", "PUT", "PATCH"), method)) {
+    if (request->body.size || mr_contains(MOOR_LIST("POST", "PUT", "PATCH"), method)) {
         curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body.size);
         curl_easy_setopt(easy, CURLOPT_POSTFIELDS, request->body.size ? request->body.data : "");
     }
@@ -238,14 +215,6 @@ int mr_http_transfer_failure(const mr_transfer *transfer, const char *endpoint)
     return mr_fail(code, "%s: %s", endpoint, why);
 }
 
-static void unpause(mr_http *http, int direction)
-{
-    if (!(http->paused & direction) || http->transfer->ended)
-        return;
-    http->paused &= ~direction;
-    curl_easy_pause(http->transfer->easy, http->paused);
-}
-
 static int await_progress(mr_http *http)
 {
     mr_signal *progress = &http->transfer->progress;
@@ -266,20 +235,6 @@ static int await_progress(mr_http *http)
     return 0;
 }
 
-int mr_http_write(mr_http *http, mr_bytes data)
-{
-    http->outflow = data;
-    http->body_ended = data.size == 0;
-    unpause(http, CURLPAUSE_SEND);
-    int code = 0;
-    while (http->outflow.size && !http->transfer->ended && http->status < 300 && !code)
-        code = await_progress(http);
-    if (http->outflow.size && !code)
-        code = mr_fail(MOOR_CLOSED, "%s: the body was refused", http->endpoint);
-    http->outflow.size = 0;
-    return code;
-}
-
 int mr_http_await(mr_http *http)
 {
     while (!http->status && !http->transfer->ended)
@@ -298,7 +253,10 @@ int mr_http_read(mr_http *http, mr_bytes *out)
     http->lent = http->filling;
     http->filling = emptied;
     http->filled = 0;
-    unpause(http, CURLPAUSE_RECV);
+    if (http->paused && !http->transfer->ended) {
+        http->paused = false;
+        curl_easy_pause(http->transfer->easy, CURLPAUSE_CONT);
+    }
     return 0;
 }
 

@@ -25,21 +25,18 @@ typedef struct {
     const char *url;
     const char *const *headers; /* "Name: value" */
     mr_bytes body;
-    bool streams_body; /* it is sent with mr_http_write(), after mr_http_start() */
-    int64_t body_size; /* of a streamed body, if it is known */
-    bool repeatable;   /* sending it twice is harmless, as it is for GET, HEAD, PUT and DELETE */
-    bool single_try;   /* the caller has retries of its own */
-    int64_t idle_ms;   /* how long the service may be silent; default: MR_HTTP_IDLE_MS */
-    int64_t work_ms;   /* and how long it may work before that counts */
-    const char *ping;  /* or NULL: a URL that tells its long work from its silence */
+    bool repeatable;  /* sending it twice is harmless, as it is for GET, HEAD, PUT and DELETE */
+    bool single_try;  /* the caller has retries of its own */
+    int64_t idle_ms;  /* how long the service may be silent; default: MR_HTTP_IDLE_MS */
+    int64_t work_ms;  /* and how long it may work before that counts */
+    const char *ping; /* or NULL: a URL that tells its long work from its silence */
     mr_http_route route;
 } mr_http_request;
 
 /* When a wait that ends at `due` should next ping, or MR_NEVER. `request` may be NULL. */
 int64_t mr_http_ping_due(const mr_http_request *request, int64_t due);
 
-/* For a wait that has heard nothing since `since`: fails unless the request's `ping` is answered.
- */
+/* For a wait that has heard nothing since then: fails unless the request's `ping` is answered. */
 int mr_http_ping(const mr_http_request *request, int64_t since);
 
 bool mr_http_is_repeatable(const mr_http_request *request);
@@ -49,8 +46,7 @@ typedef struct mr_http mr_http;
 
 /* The steps of one try. A status of any kind is a success here. */
 int mr_http_start(const mr_http_request *request, mr_http **out);
-int mr_http_write(mr_http *http, mr_bytes data); /* no data ends the body; MOOR_CLOSED if refused */
-int mr_http_await(mr_http *http);                /* for the status and headers */
+int mr_http_await(mr_http *http); /* for the status and headers */
 
 long mr_http_status(const mr_http *http); /* 0 until there is one, and for NULL */
 const char *mr_http_header(const mr_http *http, const char *name);
@@ -87,10 +83,9 @@ const char *mr_http_find_header(mr_bytes head, const char *name);
 /* Fails with why a transfer to `endpoint` did. */
 int mr_http_transfer_failure(const mr_transfer *transfer, const char *endpoint);
 
-/* http_call.c */
+/* http_request.c */
 
-/* Fails, unless the status is 2xx, with the endpoint, the status and the service's own message. */
-int mr_http_check(mr_http *http);
+/* Fails, for a status that is not 2xx, with the endpoint, that and the service's own message. */
 int mr_http_refusal(const char *endpoint, long status, mr_bytes body);
 
 /*

@@ -72,7 +72,7 @@ int mr_http_refusal(const char *endpoint, long status, mr_bytes body)
     return code;
 }
 
-int mr_http_check(mr_http *http)
+static int check_status(mr_http *http)
 {
     long status = mr_http_status(http);
     if (status / 100 == 2)
@@ -111,7 +111,7 @@ static int try_request(const mr_http_request *request, mr_http **out, mr_bytes *
 {
     MR_TRY(mr_http_start(request, out));
     MR_TRY(mr_http_await(*out));
-    MR_TRY(mr_http_check(*out));
+    MR_TRY(check_status(*out));
     return body ? mr_http_read_all(*out, MAX_BODY, body) : 0;
 }
 

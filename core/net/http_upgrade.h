@@ -9,10 +9,9 @@ typedef struct mr_http_upgrade mr_http_upgrade;
 
 /*
  * Sends the request once, adding the headers that ask for `protocol`, and waits for a 101. Any
- * other reply fails as in mr_http_check(), and `*out` then has its status. `idle_ms` limits only
- * this wait. With a `ping`, reads and writes fail too once the service is silent, and the
- * request must last as long as the connection. The body
- * cannot be streamed, and the route's `login` is not used.
+ * other reply fails as in mr_http_refusal(), and `*out` then has its status. `idle_ms` limits only
+ * this wait. With a `ping`, reads and writes fail too once the service is silent, and the request
+ * must last as long as the connection.
  */
 int mr_http_upgrade_open(const mr_http_request *request, const char *protocol,
                          mr_http_upgrade **out);

@@ -261,17 +261,12 @@ int mr_s3_put(const mr_s3 *bucket, const char *name, int fd)
                                           : put_upload_part(&upload, upload.url, NULL);
 }
 
-static int read_object(void *http, mr_bytes *piece)
-{
-    return mr_http_read(http, piece);
-}
-
 int mr_s3_get(const mr_s3 *bucket, const char *name, mr_sink sink)
 {
     MR_SCOPE;
     mr_http *http;
     MR_TRY(call_bucket(bucket, (mr_http_request){"GET", object_path(bucket, name)}, &http, NULL));
-    return mr_pour((mr_source){read_object, http}, sink);
+    return mr_pour(mr_http_source(http), sink);
 }
 
 int mr_s3_delete(const mr_s3 *bucket, const char *name)

@@ -24,16 +24,6 @@ requests: Counter[str] = Counter()
 class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
 
-    def body(self) -> bytes:
-        if self.headers["Transfer-Encoding"] != "chunked":
-            return self.rfile.read(int(self.headers["Content-Length"] or 0))
-        chunks = []
-        while True:
-            size = int(self.rfile.readline(), 16)
-            chunks.append(self.rfile.read(size + 2)[:size])
-            if not size:
-                return b"".join(chunks)
-
     def reply(self, status: int, body: bytes, missing: int = 0, after: str = "") -> None:
         self.send_response(status)
         self.send_header("Content-Length", str(len(body) + missing))
@@ -46,7 +36,8 @@ class Handler(BaseHTTPRequestHandler):
     def serve(self) -> None:
         name, *args = self.path.partition("?")[0].split("/")[1:]
         requests[self.path] += 1
-        body = b"" if name == "refuse" else self.body()
+        size = 0 if name == "refuse" else int(self.headers["Content-Length"] or 0)
+        body = self.rfile.read(size)
         if name == "echo":
             self.reply(200, body)
         elif name == "bytes":

@@ -56,26 +56,17 @@ static int expect_counting(mr_http *http, size_t size)
     return 0;
 }
 
-TASK_TEST(http, streams_both_ways)
+TASK_TEST(http, carries_a_large_body_both_ways)
 {
-    enum { PIECE = 100 << 10, PIECES = 30, SIZE = PIECE * PIECES };
+    enum { SIZE = 3000 << 10 };
     MR_TRY(start_server(NULL));
-    char *piece = mr_alloc(PIECE);
-    for (size_t i = 0; i < PIECE; i++)
-        piece[i] = (char)i;
-    for (int64_t known = 0; known <= SIZE; known += SIZE) {
-        MR_SCOPE;
-        mr_http *http;
-        mr_http_request request = {"PUT", url_of("/echo"), .streams_body = true,
-                                   .body_size = known};
-        MR_TRY(mr_http_start(&request, &http));
-        for (int i = 0; i < PIECES; i++)
-            MR_TRY(mr_http_write(http, (mr_bytes){piece, PIECE}));
-        MR_TRY(mr_http_write(http, (mr_bytes){0}));
-        MR_TRY(mr_http_await(http));
-        MR_TRY(expect_counting(http, SIZE));
-    }
-    return 0;
+    char *body = mr_alloc(SIZE);
+    for (size_t i = 0; i < SIZE; i++)
+        body[i] = (char)i;
+    mr_http *http;
+    mr_http_request request = {"PUT", url_of("/echo"), .body = {body, SIZE}};
+    MR_TRY(mr_http_open(&request, &http));
+    return expect_counting(http, SIZE);
 }
 
 TASK_TEST(http, waits_for_a_slow_reader)
@@ -136,16 +127,9 @@ TASK_TEST(http, notices_silence_and_a_cut)
 TASK_TEST(http, stops_sending_what_is_refused)
 {
     MR_TRY(start_server(NULL));
-    mr_http *http;
-    mr_http_request request = {"PUT", url_of("/refuse"), .streams_body = true};
-    MR_TRY(mr_http_start(&request, &http));
-    mr_bytes piece = {mr_alloc(1 << 20), 1 << 20};
-    int code;
-    while (!(code = mr_http_write(http, piece)))
-        continue;
-    CHECK(code == MOOR_CLOSED);
-    MR_TRY(mr_http_await(http));
-    CHECK_FAILS(mr_http_check(http), MOOR_LIMIT, "HTTP 413: too much");
+    enum { SIZE = 32 << 20 };
+    mr_http_request request = {"PUT", url_of("/refuse"), .body = {mr_alloc(SIZE), SIZE}};
+    CHECK_FAILS(mr_http_fetch(&request, NULL, NULL), MOOR_LIMIT, "HTTP 413: too much");
     return 0;
 }
 
