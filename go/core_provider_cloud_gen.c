@@ -5,4 +5,5 @@
 
 #include "../core/provider/cloud/cloud.c"
 #include "../core/provider/cloud/exec_once.c"
+#include "../core/provider/cloud/marked.c"
 #include "../core/provider/cloud/service.c"

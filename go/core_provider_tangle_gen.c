@@ -3,11 +3,10 @@
 
 //go:build linux && cgo
 
+#include "../core/provider/tangle/api.c"
+#include "../core/provider/tangle/events.c"
 #include "../core/provider/tangle/exec.c"
-#include "../core/provider/tangle/follow.c"
 #include "../core/provider/tangle/json_object.c"
-#include "../core/provider/tangle/link.c"
-#include "../core/provider/tangle/make.c"
 #include "../core/provider/tangle/network.c"
 #include "../core/provider/tangle/outcome.c"
 #include "../core/provider/tangle/routes.c"

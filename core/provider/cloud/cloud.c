@@ -7,13 +7,47 @@
 
 enum { CLOCK_SKEW_MS = 1000, SETTLE_MS = 1000 };
 
-mr_provider *mr_cloud_new(const mr_remote *methods, const char *key_variable,
-                          const char *site_variables)
+static int cloud_run(const mr_box *box, const char *const *argv, mr_bytes input,
+                     moor_exec_result *result)
+{
+    return mr_exec_once(mr_cloud_of(box->provider)->api.commands, box, argv, input, result);
+}
+
+typedef struct {
+    mr_box at; /* with only a provider and a site */
+    const char *owner;
+    mr_box_visitor visit;
+    void *arg;
+} cloud_listing;
+
+static int visit_if_owned(const mr_json *item, void *arg)
+{
+    const cloud_listing *listing = arg;
+    const mr_cloud_api *api = &mr_cloud_of(listing->at.provider)->api;
+    const mr_json *labels = mr_json_get(item, api->sandboxes.labels);
+    moor_sandbox_layout layout = {.reference =
+                                      mr_json_string(mr_json_get(item, api->sandboxes.id))};
+    mr_box box = {listing->at.provider, mr_json_string(mr_json_get(labels, MR_ID_LABEL)), &layout,
+                  .site = listing->at.site};
+    bool is_owned = mr_equal(mr_json_string(mr_json_get(labels, MR_OWNER_LABEL)), listing->owner);
+    return is_owned && box.id && layout.reference ? listing->visit(&box, listing->arg) : 0;
+}
+
+static int cloud_list(mr_provider *provider, const char *site, const char *owner,
+                      mr_box_visitor visit, void *arg)
+{
+    const mr_cloud_api *api = &mr_cloud_of(provider)->api;
+    cloud_listing listing = {{provider, .site = site}, owner, visit, arg};
+    return mr_cloud_each(&listing.at, api->sandboxes.owned_by(owner), api->sandboxes.paging,
+                         visit_if_owned, &listing);
+}
+
+mr_provider *mr_cloud_new(const mr_provider *methods, const mr_cloud_api *api)
 {
     mr_cloud *cloud = MR_NEW(mr_cloud);
-    cloud->remote = *methods;
-    cloud->key_variable = key_variable;
-    cloud->site_variables = site_variables;
+    cloud->remote = (mr_remote){*methods, .run = cloud_run};
+    cloud->remote.provider.list = cloud_list;
+    cloud->api = *api;
     cloud->keys = mr_keyring_new();
     cloud->own_sites = mr_keyring_new();
     cloud->addresses = mr_keyring_new();
@@ -34,26 +68,50 @@ static int check_site_is_own(mr_provider *provider, const char *site)
     return mr_fail(MOOR_DENIED,
                    "the store names \"%.300s\" as the site at %s, but this host's key is for "
                    "\"%.300s\": if you trust it, name it in %s",
-                   site, provider->name, own, cloud->site_variables);
+                   site, provider->name, own, cloud->api.site_variables);
 }
 
-int mr_cloud_key(mr_provider *provider, const char *site, const char **key)
+int mr_cloud_service(const mr_box *box, mr_service *service)
 {
-    const mr_cloud *cloud = mr_cloud_of(provider);
-    MR_TRY(check_site_is_own(provider, site));
-    *key = mr_keyring_find(cloud->keys, site, cloud->key_variable);
-    if (*key && **key)
+    const mr_cloud *cloud = mr_cloud_of(box->provider);
+    MR_TRY(check_site_is_own(box->provider, box->site));
+    *service = cloud->api.service;
+    service->url = mr_memdup(box->site, strcspn(box->site, " "));
+    service->secret = mr_keyring_find(cloud->keys, box->site, cloud->api.key_variable);
+    if (service->secret && *service->secret)
         return 0;
-    return mr_fail(MOOR_DENIED, "the provider %s needs an API key: set %s", provider->name,
-                   cloud->key_variable);
+    return mr_fail(MOOR_DENIED, "the provider %s needs an API key: set %s", box->provider->name,
+                   cloud->api.key_variable);
 }
 
 int mr_cloud_take_key(mr_provider *provider, const char *site, const char *const *options)
 {
-    const char *key;
     mr_keyring_keep(mr_cloud_of(provider)->own_sites, site, "");
     mr_keyring_keep(mr_cloud_of(provider)->keys, site, mr_map_get(options, "api_key"));
-    return mr_cloud_key(provider, site, &key);
+    return mr_cloud_service(&(mr_box){provider, .site = site}, &(mr_service){0});
+}
+
+int mr_cloud_call(const mr_box *box, const mr_service_request *request, const mr_json **reply)
+{
+    mr_service service;
+    MR_TRY(mr_cloud_service(box, &service));
+    return mr_service_call(&service, request, NULL, reply);
+}
+
+int mr_cloud_each(const mr_box *box, const char *path, const mr_paging *paging,
+                  int (*visit)(const mr_json *item, void *arg), void *arg)
+{
+    mr_service service;
+    MR_TRY(mr_cloud_service(box, &service));
+    return mr_service_each(&service, path, paging, visit, arg);
+}
+
+int mr_cloud_delete(const mr_box *box, const char *path, const char *id)
+{
+    MR_SCOPE;
+    mr_service_request request = {"DELETE", mr_format("%s/%s", path, mr_url_escape(id))};
+    int code = mr_cloud_call(box, &request, NULL);
+    return code == MOOR_NOT_FOUND ? 0 : code;
 }
 
 const char *mr_cloud_name(const char *id)
@@ -76,9 +134,8 @@ int mr_cloud_finish(const mr_box *box, const mr_box_order *order, moor_sandbox_l
     made.layout = layout;
     layout->network = mr_cloud_network(order);
     if (order->source) {
-        const mr_remote *remote = &mr_cloud_of(box->provider)->remote;
         moor_exec_result result = {0};
-        MR_TRY(remote->run(&made, MOOR_LIST("sh", "-c", mr_sh_cloud_clear), mr_text(""), &result));
+        MR_TRY(cloud_run(&made, MOOR_LIST("sh", "-c", mr_sh_cloud_clear), mr_text(""), &result));
         MR_TRY(mr_script_outcome("clearing the fork", &result));
     }
     return mr_remote_prepare(box, NULL, layout);
@@ -121,18 +178,19 @@ int mr_cloud_gone(const mr_box *box)
                    box->id);
 }
 
-int mr_cloud_paused(const mr_box *box)
+int mr_cloud_wake(const mr_box *box, mr_attempt *attempt)
 {
-    return mr_fail(MOOR_UNAVAILABLE, "sandbox %s/%s is paused", box->provider->name, box->id);
-}
-
-int mr_cloud_visit(const mr_cloud_listing *listing, const mr_json *labels, const mr_json *reference)
-{
-    moor_sandbox_layout layout = {.reference = mr_json_string(reference)};
-    mr_box box = {listing->provider, mr_json_string(mr_json_get(labels, MR_ID_LABEL)), &layout,
-                  .site = listing->site};
-    if (!box.id || !layout.reference ||
-        !mr_equal(mr_json_string(mr_json_get(labels, MR_OWNER_LABEL)), listing->owner))
-        return 0;
-    return listing->visit(&box, listing->arg);
+    const char *refusal = mr_strdup(mr_failed()->message);
+    mr_box_state state = {0};
+    MR_TRY(box->provider->status(box, &state));
+    if (state.status == MOOR_SANDBOX_STATUS_GONE)
+        return mr_cloud_gone(box);
+    if (state.status == MOOR_SANDBOX_STATUS_PAUSED && box->passive) {
+        mr_pause_was_asked(box);
+        attempt->hopeless = true;
+        return mr_fail(MOOR_UNAVAILABLE, "sandbox %s/%s is paused", box->provider->name, box->id);
+    }
+    if (state.status == MOOR_SANDBOX_STATUS_PAUSED)
+        MR_TRY(box->provider->resume(box));
+    return mr_fail(MOOR_UNAVAILABLE, "%s", refusal);
 }

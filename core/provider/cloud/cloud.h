@@ -2,6 +2,7 @@
 #ifndef MR_PROVIDER_CLOUD_CLOUD_H
 #define MR_PROVIDER_CLOUD_CLOUD_H
 
+#include "provider/cloud/exec_once.h"
 #include "provider/cloud/service.h"
 #include "provider/remote/remote.h"
 
@@ -23,10 +24,23 @@ typedef struct {
     char token[MR_MEMO_TEXT], domain[MR_MEMO_TEXT];
 } mr_memo;
 
+/* How a service is called. Its sites start with its URL, which ends at any space. */
 typedef struct {
-    mr_remote remote;
     const char *key_variable;
     const char *site_variables; /* those that name a site, for errors */
+    const mr_exec_route *commands;
+    mr_service service; /* but for the URL and the secret */
+
+    struct {
+        const char *(*owned_by)(const char *owner); /* a path that lists those of a store */
+        const mr_paging *paging;
+        const char *labels, *id; /* members of each */
+    } sandboxes;
+} mr_cloud_api;
+
+typedef struct {
+    mr_remote remote;
+    mr_cloud_api api;
     mr_keyring *keys;
     mr_keyring *own_sites; /* those that this host's options or variables have named */
     mr_keyring *addresses; /* by sandbox, where its own is too long for a memo */
@@ -39,15 +53,22 @@ static inline mr_cloud *mr_cloud_of(const mr_provider *provider)
     return MR_OWNER(provider, mr_cloud, remote.provider);
 }
 
-/* For the current scope. */
-mr_provider *mr_cloud_new(const mr_remote *methods, const char *key_variable,
-                          const char *site_variables);
+/* For the current scope. It adds `list`, and the ways to run a command. */
+mr_provider *mr_cloud_new(const mr_provider *methods, const mr_cloud_api *api);
 
 /* For `locate`: keeps the option `api_key`, and fails if there is no key at all. */
 int mr_cloud_take_key(mr_provider *provider, const char *site, const char *const *options);
 
-/* MOOR_DENIED if there is none, or if only a record names the site. */
-int mr_cloud_key(mr_provider *provider, const char *site, const char **key);
+/* MOOR_DENIED if there is no key, or if only a record names the box's site. */
+int mr_cloud_service(const mr_box *box, mr_service *service);
+
+/* As mr_service_call() and mr_service_each(), at that service. */
+int mr_cloud_call(const mr_box *box, const mr_service_request *request, const mr_json **reply);
+int mr_cloud_each(const mr_box *box, const char *path, const mr_paging *paging,
+                  int (*visit)(const mr_json *item, void *arg), void *arg);
+
+/* Deletes PATH/ID. One that is missing is no error. */
+int mr_cloud_delete(const mr_box *box, const char *path, const char *id);
 
 /* What a sandbox or a snapshot with this id is called at the service. */
 const char *mr_cloud_name(const char *id);
@@ -72,19 +93,10 @@ mr_memo *mr_memo_of(const mr_box *box);
  */
 bool mr_pause_was_asked(const mr_box *box);
 
-/* The failures of a call that needs a sandbox. */
+/* The failure of a call that needs the sandbox. */
 int mr_cloud_gone(const mr_box *box);
-int mr_cloud_paused(const mr_box *box);
 
-/* Visits a listed sandbox, if its labels show that it was made for `owner`. */
-typedef struct {
-    mr_provider *provider;
-    const char *site, *owner;
-    mr_box_visitor visit;
-    void *arg;
-} mr_cloud_listing;
-
-int mr_cloud_visit(const mr_cloud_listing *listing, const mr_json *labels,
-                   const mr_json *reference);
+/* For an attempt that failed as it would in a paused sandbox: resumes that, and fails to retry. */
+int mr_cloud_wake(const mr_box *box, mr_attempt *attempt);
 
 #endif

@@ -14,9 +14,14 @@ static int64_t allowed_silence(void)
     return seconds > 0 ? MR_MIN(seconds, INT32_MAX) * 1000 : DEFAULT_SILENCE_MS;
 }
 
-mr_http_request *mr_service_prepare(const mr_service *service, const mr_service_request *request)
+static mr_http_request *prepare_request(const mr_service *service,
+                                        const mr_service_request *request)
 {
     mr_list *headers = mr_list_new();
+    if (service->secret && *service->secret)
+        mr_list_add(headers, service->secret_header
+                                 ? mr_format("%s: %s", service->secret_header, service->secret)
+                                 : mr_format("Authorization: Bearer %s", service->secret));
     mr_list_extend(headers, service->headers);
     mr_list_extend(headers, request->headers);
     if (request->json)
@@ -47,16 +52,12 @@ int mr_service_mask(const mr_service *service, int code)
     return code == MOOR_DENIED && service->if_denied ? mr_explain("%s", service->if_denied) : code;
 }
 
-int mr_service_open(const mr_service *service, const mr_service_request *request, mr_http **http)
-{
-    return mr_service_mask(service, mr_http_open(mr_service_prepare(service, request), http));
-}
-
 int mr_service_fetch(const mr_service *service, const mr_service_request *request, mr_http **http,
                      mr_bytes *body)
 {
-    return mr_service_mask(service,
-                           mr_http_fetch(mr_service_prepare(service, request), http, body));
+    const mr_http_request *prepared = prepare_request(service, request);
+    int code = body ? mr_http_fetch(prepared, http, body) : mr_http_open(prepared, http);
+    return mr_service_mask(service, code);
 }
 
 int mr_service_call(const mr_service *service, const mr_service_request *request, mr_http **http,
@@ -64,19 +65,26 @@ int mr_service_call(const mr_service *service, const mr_service_request *request
 {
     mr_http *own = NULL;
     mr_bytes body = {0};
+    const mr_json *json = NULL;
     http = http ? http : &own;
     MR_TRY(mr_service_fetch(service, request, http, &body));
-    return reply ? mr_service_parse(*http, body, reply) : 0;
+    if (reply || service->fails_late)
+        MR_TRY(mr_service_parse(*http, body, &json));
+    const char *late = mr_json_string(mr_json_at(json, "error.message"));
+    if (late && service->fails_late)
+        return mr_service_mask(service,
+                               mr_fail(MOOR_UNAVAILABLE, "%s: %s", mr_http_endpoint(*http), late));
+    if (reply)
+        *reply = json;
+    return 0;
 }
 
 int mr_service_parse(const mr_http *http, mr_bytes body, const mr_json **reply)
 {
     *reply = NULL;
-    if (body.size && mr_json_parse(body, reply)) {
-        const char *why = mr_strdup(mr_failed()->message);
+    if (body.size && mr_json_parse(body, reply))
         return mr_fail(MOOR_UNAVAILABLE, "%s: the reply is not JSON: %s", mr_http_endpoint(http),
-                       why);
-    }
+                       mr_failed()->message);
     return 0;
 }
 
@@ -93,19 +101,27 @@ int mr_service_each(const mr_service *service, const char *path, const mr_paging
 {
     MR_SCOPE;
     mr_buf *query = mr_buf_new();
-    for (int pages = 0; pages < MOST_PAGES; pages++) {
+    for (int pages = 1; pages <= MOST_PAGES; pages++) {
         MR_SCOPE;
         mr_http *http = NULL;
         const mr_json *reply = NULL;
         mr_service_request request = {.path = mr_format("%s%s", path, query->data)};
         MR_TRY(mr_service_call(service, &request, &http, &reply));
-        const mr_json *items = paging->items ? mr_json_at(reply, paging->items) : reply;
+        const mr_json *items = paging->items && mr_json_is(reply, MR_JSON_OBJECT)
+                                   ? mr_json_get(reply, paging->items)
+                                   : reply;
         if (!mr_json_is(items, MR_JSON_ARRAY))
             return mr_fail(MOOR_UNAVAILABLE, "%s: the reply has no list", mr_http_endpoint(http));
-        MR_JSON_EACH (item, items)
+        int count = 0;
+        for (const mr_json *item = items->first; item; item = item->next, count++)
             MR_TRY(visit(item, arg));
-        const char *cursor = paging->member ? mr_json_string(mr_json_at(reply, paging->member))
-                                            : mr_http_header(http, paging->header);
+        const char *cursor = NULL;
+        if (paging->member)
+            cursor = mr_json_string(mr_json_get(reply, paging->member));
+        else if (paging->header)
+            cursor = mr_http_header(http, paging->header);
+        else if (count && count == paging->size)
+            cursor = mr_format("%d", pages * count);
         if (!cursor || !*cursor)
             return 0;
         mr_buf_resize(query, 0);

@@ -7,9 +7,11 @@
 
 typedef struct {
     const char *url;            /* as mr_service_url() gives it */
+    const char *secret;         /* or NULL; it is masked if the service's message repeats it */
+    const char *secret_header;  /* that it is sent in; default: Authorization, as a bearer's */
     const char *const *headers; /* "Name: value", for every request */
-    const char *secret;         /* is masked if the service's message repeats it; may be NULL */
     const char *if_denied;      /* explains a refusal; may be NULL */
+    bool fails_late;            /* a slow request gets its 200 early, and may yet end in an error */
 } mr_service;
 
 typedef struct {
@@ -27,14 +29,10 @@ typedef struct {
     int64_t work_ms;
 } mr_service_request;
 
-/* For what the calls below cannot do, such as to stream a body. */
-mr_http_request *mr_service_prepare(const mr_service *service, const mr_service_request *request);
-
 /*
- * As mr_http_open() and mr_http_fetch(). `http`, which has the status even after a failure, and
- * `reply` may be NULL. An empty body is a NULL reply.
+ * As mr_http_fetch(), or with no `body` as mr_http_open(). For a call, `http`, which has the status
+ * even after a failure, and `reply` may be NULL. An empty body is a NULL reply.
  */
-int mr_service_open(const mr_service *service, const mr_service_request *request, mr_http **http);
 int mr_service_fetch(const mr_service *service, const mr_service_request *request, mr_http **http,
                      mr_bytes *body);
 int mr_service_call(const mr_service *service, const mr_service_request *request, mr_http **http,
@@ -49,12 +47,13 @@ int mr_service_parse(const mr_http *http, mr_bytes body, const mr_json **reply);
 /* NAME=value strings as a JSON object. */
 const char *mr_service_object(const char *const *map);
 
-/* How a listing is cut into pages. */
+/* How a listing is cut into pages. With none of the last three, it has only one. */
 typedef struct {
-    const char *items;     /* the path of the array in a reply; NULL if the reply is the array */
+    const char *items;     /* the member that has the array, unless the reply is the array */
     const char *parameter; /* that takes the cursor */
     const char *member;    /* where a reply has the next cursor: here, or else */
     const char *header;
+    int size; /* or the cursor is an offset, and a page with this many items is not the last */
 } mr_paging;
 
 /* Gets each page of `path`, in a scope of its own, and visits its items. */

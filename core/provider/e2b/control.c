@@ -1,4 +1,5 @@
-#include "provider/e2b/control.h"
+/* E2B's control plane: the state of a sandbox, and its timer. */
+#include "provider/e2b/e2b.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,40 +16,9 @@ mr_e2b_site mr_e2b_site_of(const mr_box *box)
     return list->count < 2 ? (mr_e2b_site){"", ""} : (mr_e2b_site){fields[0], fields[1], fields[2]};
 }
 
-int mr_e2b_service(const mr_box *box, mr_service *service)
-{
-    const char *key;
-    MR_TRY(mr_cloud_key(box->provider, box->site, &key));
-    mr_list *headers = mr_list_new();
-    mr_list_add(headers, mr_format("X-API-Key: %s", key));
-    *service = (mr_service){mr_e2b_site_of(box).api, mr_items(headers), key};
-    return 0;
-}
-
-int mr_e2b_call(const mr_box *box, const mr_service_request *request, mr_http **http,
-                const mr_json **reply)
-{
-    mr_service service;
-    MR_TRY(mr_e2b_service(box, &service));
-    return mr_service_call(&service, request, http, reply);
-}
-
 const char *mr_e2b_path(const mr_box *box, const char *rest)
 {
     return mr_format("/sandboxes/%s%s", mr_url_escape(box->layout->reference), rest);
-}
-
-/* The filter is itself a query, sent as one value. */
-int mr_e2b_each(const mr_box *box, const char *label, const char *value,
-                int (*visit)(const mr_json *item, void *arg), void *arg)
-{
-    static const mr_paging paging = {.parameter = "nextToken", .header = "X-Next-Token"};
-    mr_service service;
-    MR_TRY(mr_e2b_service(box, &service));
-    const char *filter = mr_url_escape(mr_format("%s=%s", label, mr_url_escape(value)));
-    return mr_service_each(&service,
-                           mr_format("/v2/sandboxes?state=running%%2Cpaused&metadata=%s", filter),
-                           &paging, visit, arg);
 }
 
 static void remember_access(const mr_box *box, const mr_json *sandbox, const mr_e2b_state *state)
@@ -71,8 +41,7 @@ int mr_e2b_look(const mr_box *box, mr_e2b_state *state)
     MR_SCOPE;
     const mr_json *sandbox = NULL;
     *state = (mr_e2b_state){0};
-    int code =
-        mr_e2b_call(box, &(mr_service_request){.path = mr_e2b_path(box, "")}, NULL, &sandbox);
+    int code = mr_cloud_call(box, &(mr_service_request){.path = mr_e2b_path(box, "")}, &sandbox);
     MR_TRY(code == MOOR_NOT_FOUND ? mr_cloud_gone(box) : code);
 
     const char *ttl = mr_json_string(mr_json_at(sandbox, "metadata." MR_E2B_TTL_LABEL));
@@ -102,7 +71,7 @@ static mr_service_request timer_request(const mr_box *box, bool connects, int64_
 static int set_timer(const mr_box *box, int64_t seconds, mr_e2b_state *state)
 {
     mr_service_request request = timer_request(box, false, seconds);
-    MR_TRY(mr_e2b_call(box, &request, NULL, NULL));
+    MR_TRY(mr_cloud_call(box, &request, NULL));
     return mr_e2b_look(box, state); /* the account's plan may have cut it short */
 }
 
@@ -113,13 +82,15 @@ static int set_timer(const mr_box *box, int64_t seconds, mr_e2b_state *state)
 int mr_e2b_wake(const mr_box *box, const mr_json **reply)
 {
     mr_e2b_state state;
+    mr_service service;
     mr_http *http = NULL;
     MR_TRY(mr_e2b_look(box, &state));
     bool is_running_out = state.has_ttl && !state.paused;
     int64_t left = MR_MAX((state.end - mr_wall_time()) / 1000 - CLOCK_ERROR_SECONDS, 1);
     mr_service_request request =
         timer_request(box, true, is_running_out ? MR_MIN(left, state.seconds) : state.seconds);
-    MR_TRY(mr_e2b_call(box, &request, &http, reply));
+    MR_TRY(mr_cloud_service(box, &service));
+    MR_TRY(mr_service_call(&service, &request, &http, reply));
     if (is_running_out && mr_http_status(http) == RESUMED_STATUS)
         return set_timer(box, state.seconds, &state);
     return mr_e2b_look(box, &state);
@@ -146,7 +117,7 @@ int mr_e2b_pause(const mr_box *box)
 {
     mr_service_request request = {"POST", mr_e2b_path(box, "/pause"), "{}", .repeatable = true,
                                   .work_ms = MR_E2B_WORK_MS};
-    int code = mr_e2b_call(box, &request, NULL, NULL);
+    int code = mr_cloud_call(box, &request, NULL);
     if (code && code != MOOR_CONFLICT)
         return code;
     mr_memo_of(box)->awake_until = MR_NEVER;

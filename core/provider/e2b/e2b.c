@@ -1,12 +1,13 @@
 /* Making, copying and destroying E2B's sandboxes. */
+#include "provider/e2b/e2b.h"
+
 #include "base/json_write.h"
-#include "io/retry.h"
-#include "provider/e2b/control.h"
-#include "provider/e2b/envd.h"
-#include "provider/e2b/network.h"
+#include "provider/cloud/marked.h"
 #include "provider/providers.h"
 
-enum { E2B_IDLE_SECONDS = 900, CREATE_TRIES = 4, CREATE_PAUSE_MS = 500 };
+enum { E2B_IDLE_SECONDS = 900 };
+
+static const mr_paging e2b_paging = {.parameter = "nextToken", .header = "X-Next-Token"};
 
 static const char *e2b_setting(const char *const *options, const char *name, const char *variable)
 {
@@ -35,16 +36,9 @@ static int e2b_locate(mr_provider *provider, const char *const *options, const c
     return mr_cloud_take_key(provider, *site, options);
 }
 
-static int delete_if_there(const mr_box *box, const char *folder, const char *name)
-{
-    mr_service_request request = {"DELETE", mr_format("/%s/%s", folder, mr_url_escape(name))};
-    int code = mr_e2b_call(box, &request, NULL, NULL);
-    return code == MOOR_NOT_FOUND ? 0 : code;
-}
-
 static int e2b_remove_snapshot(mr_provider *provider, const char *site, const char *reference)
 {
-    return delete_if_there(&(mr_box){provider, .site = site}, "templates", reference);
+    return mr_cloud_delete(&(mr_box){provider, .site = site}, "/templates", reference);
 }
 
 /* A second snapshot of one name takes the place of the first, so it is safe to ask again. */
@@ -55,74 +49,28 @@ static int e2b_take_snapshot(const mr_box *box, const char *id, const char **ref
     mr_service_request request = {"POST", mr_e2b_path(box, "/snapshots"),
                                   mr_json_format("{'name':%s}", mr_cloud_name(id)),
                                   .repeatable = true, .work_ms = MR_E2B_WORK_MS};
-    MR_TRY(mr_e2b_call(box, &request, NULL, &reply));
+    MR_TRY(mr_cloud_call(box, &request, &reply));
     *reference = mr_json_string(mr_json_get(reply, "snapshotID"));
     return *reference ? 0 : mr_fail(MOOR_UNAVAILABLE, "E2B did not name the snapshot");
 }
 
-typedef struct {
-    const char *id;
-    mr_buf *references;
-} made_search;
-
-/* What is found may be deleted, so the service's filter is not relied on. */
-static int note_if_made(const mr_json *sandbox, void *arg)
+/* Paused ones too. The filter is itself a query, sent as one value. */
+static const char *labelled(const char *label, const char *value)
 {
-    const made_search *search = arg;
-    const char *reference = mr_json_string(mr_json_get(sandbox, "sandboxID"));
-    const char *id = mr_json_string(mr_json_at(sandbox, "metadata." MR_ID_LABEL));
-    if (reference && mr_equal(id, search->id))
-        mr_buf_add(search->references, reference, strlen(reference) + 1);
-    return 0;
+    const char *filter = mr_url_escape(mr_format("%s=%s", label, mr_url_escape(value)));
+    return mr_format("/v2/sandboxes?state=running%%2Cpaused&metadata=%s", filter);
 }
 
-/* All that E2B has for this box: there may be several, if a request to create it was repeated. */
-static int find_made(const mr_box *box, const char *const **references)
+static const char *e2b_owned_by(const char *owner)
 {
-    made_search search = {box->id, mr_buf_new()};
-    MR_TRY(mr_e2b_each(box, MR_ID_LABEL, box->id, note_if_made, &search));
-    *references = mr_items(mr_split(mr_buf_bytes(search.references), '\0'));
-    return 0;
+    return labelled(MR_OWNER_LABEL, owner);
 }
 
-static int delete_made(const mr_box *box, const char *spared)
+/* There may be several, since older servers ignore the key that makes a request safe to repeat. */
+static mr_marked made_for(const mr_box *box)
 {
-    const char *const *references = NULL;
-    MR_TRY(find_made(box, &references));
-    MR_EACH (const char, reference, references)
-        if (!mr_equal(reference, spared))
-            MR_TRY(delete_if_there(box, "sandboxes", reference));
-    return 0;
-}
-
-/* Older servers ignore the key, so after a failure the sandbox is looked for by its label. */
-static int request_sandbox(const mr_box *box, const char *body, const char **reference)
-{
-    mr_service_request request = {"POST", "/v2/sandboxes", body,
-                                  .headers =
-                                      MOOR_LIST(mr_format("Idempotency-Key: %s", mr_random_id())),
-                                  .work_ms = MR_E2B_WORK_MS};
-    mr_retry retry = mr_retry_begin();
-    for (int tries = 1;; tries++) {
-        mr_http *http = NULL;
-        const mr_json *reply = NULL;
-        int code = mr_e2b_call(box, &request, &http, &reply);
-        *reference = mr_json_string(mr_json_get(reply, "sandboxID"));
-        if (!code && *reference)
-            return tries == 1 ? 0 : delete_made(box, *reference);
-        if (!code)
-            code = mr_fail(MOOR_UNAVAILABLE, "E2B did not name the sandbox");
-        if ((http && !mr_http_may_have_acted(http)) || code != MOOR_UNAVAILABLE ||
-            !mr_failed()->retryable || tries == CREATE_TRIES)
-            return code;
-
-        const char *const *made = NULL;
-        MR_TRY(mr_retry_after(&retry, mr_backoff(tries, CREATE_PAUSE_MS, MR_NEVER)));
-        MR_TRY(find_made(box, &made));
-        *reference = *made;
-        if (*reference)
-            return delete_made(box, *reference);
-    }
+    return (mr_marked){"/sandboxes", labelled(MR_ID_LABEL, box->id), &e2b_paging,
+                       "sandboxID",  "metadata." MR_ID_LABEL,        box->id};
 }
 
 static const char *describe_order(const mr_box *box, const mr_box_order *order,
@@ -161,8 +109,11 @@ static int e2b_create(const mr_box *box, const mr_box_order *order, moor_sandbox
         MR_TRY(mr_e2b_look(order->source, &like));
         MR_TRY(e2b_take_snapshot(order->source, box->id, &template));
     }
-    const char *body = describe_order(box, order, template, like.public_ports);
-    MR_TRY(request_sandbox(box, body, &layout->reference));
+    mr_service_request request = {
+        "POST", "/v2/sandboxes", describe_order(box, order, template, like.public_ports),
+        .headers = MOOR_LIST(mr_format("Idempotency-Key: %s", mr_random_id())),
+        .work_ms = MR_E2B_WORK_MS};
+    MR_TRY(mr_marked_make(box, made_for(box), &request, &layout->reference));
     return mr_cloud_finish(box, order, layout);
 }
 
@@ -170,24 +121,11 @@ static int e2b_create(const mr_box *box, const mr_box_order *order, moor_sandbox
 static int e2b_destroy(const mr_box *box)
 {
     if (box->layout)
-        MR_TRY(delete_if_there(box, "sandboxes", box->layout->reference));
+        MR_TRY(mr_cloud_delete(box, "/sandboxes", box->layout->reference));
     MR_TRY(mr_cloud_settle(box));
-    MR_TRY(delete_made(box, NULL));
-    int code = delete_if_there(box, "templates", mr_cloud_name(box->id));
+    MR_TRY(mr_marked_delete(box, made_for(box), NULL));
+    int code = mr_cloud_delete(box, "/templates", mr_cloud_name(box->id));
     return code == MOOR_INVALID || code == MOOR_DENIED ? 0 : code;
-}
-
-static int visit_e2b_sandbox(const mr_json *sandbox, void *listing)
-{
-    return mr_cloud_visit(listing, mr_json_get(sandbox, "metadata"),
-                          mr_json_get(sandbox, "sandboxID"));
-}
-
-static int e2b_list(mr_provider *provider, const char *site, const char *owner,
-                    mr_box_visitor visit, void *arg)
-{
-    return mr_e2b_each(&(mr_box){provider, .site = site}, MR_OWNER_LABEL, owner, visit_e2b_sandbox,
-                       &(mr_cloud_listing){provider, site, owner, visit, arg});
 }
 
 static const char *const e2b_lasting_options[] = {"public_ports", NULL};
@@ -201,7 +139,6 @@ mr_provider *mr_e2b_provider(void)
         .lasting_options = e2b_lasting_options,
         .create = e2b_create,
         .destroy = e2b_destroy,
-        .list = e2b_list,
         .status = mr_e2b_status,
         .pause = mr_e2b_pause,
         .resume = mr_e2b_resume,
@@ -215,6 +152,12 @@ mr_provider *mr_e2b_provider(void)
         .filter = &mr_e2b_filter,
         .forks = true,
     };
-    return mr_cloud_new(&(mr_remote){methods, .run = mr_envd_run}, "E2B_API_KEY",
-                        "$E2B_API_URL, $E2B_DOMAIN and $E2B_SANDBOX_URL");
+    static const mr_cloud_api api = {
+        .key_variable = "E2B_API_KEY",
+        .site_variables = "$E2B_API_URL, $E2B_DOMAIN and $E2B_SANDBOX_URL",
+        .commands = &mr_envd_commands,
+        .service.secret_header = "X-API-Key",
+        .sandboxes = {e2b_owned_by, &e2b_paging, "metadata", "sandboxID"},
+    };
+    return mr_cloud_new(&methods, &api);
 }

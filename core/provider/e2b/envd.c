@@ -3,14 +3,10 @@
  * client dies. So its streams carry only brief calls, whose results wait in the sandbox. It also
  * sends variables and stdin to E2B's logs, but not files, so a call's input is uploaded.
  */
-#include "provider/e2b/envd.h"
-
 #include "base/base64.h"
 #include "base/clock.h"
 #include "base/json_write.h"
-#include "guest/script.h"
-#include "provider/cloud/exec_once.h"
-#include "provider/e2b/control.h"
+#include "provider/e2b/e2b.h"
 #include "provider/e2b/frames.h"
 
 #define ENVD_PORT "49983"
@@ -23,11 +19,9 @@ static mr_service daemon_of(const mr_box *box)
     mr_list *headers = mr_list_new();
     mr_list_extend(headers, MOOR_LIST(mr_format("E2b-Sandbox-Id: %s", id),
                                       mr_format("E2b-Sandbox-Port: %s", ENVD_PORT)));
-    if (*memo->token)
-        mr_list_add(headers, mr_format("X-Access-Token: %s", memo->token));
-    return (mr_service){gateway ? gateway
-                                : mr_format("https://" ENVD_PORT "-%s.%s", id, memo->domain),
-                        mr_items(headers), mr_strdup(memo->token)};
+    const char *url =
+        gateway ? gateway : mr_format("https://" ENVD_PORT "-%s.%s", id, memo->domain);
+    return (mr_service){url, mr_strdup(memo->token), "X-Access-Token", mr_items(headers)};
 }
 
 /* Use renews the idle period, once a third of that has passed. */
@@ -42,20 +36,6 @@ static int prepare_for_call(const mr_box *box)
 }
 
 /* A sandbox that is paused, one that is gone and a proxy in trouble all answer with a 502. */
-static int explain_absence(const mr_box *box, mr_attempt *attempt)
-{
-    mr_failure failure = *mr_failed();
-    mr_e2b_state state;
-    MR_TRY(mr_e2b_look(box, &state));
-    if (state.paused && box->passive) {
-        attempt->hopeless = true;
-        return mr_cloud_paused(box);
-    }
-    if (state.paused)
-        MR_TRY(mr_e2b_resume(box));
-    return mr_fail(MOOR_UNAVAILABLE, "%s", failure.message);
-}
-
 static int ask_daemon(const mr_box *box, const mr_service_request *request, mr_attempt *attempt,
                       mr_bytes *reply)
 {
@@ -63,7 +43,7 @@ static int ask_daemon(const mr_box *box, const mr_service_request *request, mr_a
     mr_http *http = NULL;
     int code = mr_service_fetch(&daemon, request, &http, reply);
     long status = mr_http_status(http);
-    return status == 502 || status == 401 || status == 404 ? explain_absence(box, attempt) : code;
+    return status == 502 || status == 401 || status == 404 ? mr_cloud_wake(box, attempt) : code;
 }
 
 /* Older daemons take only a form. */
@@ -81,7 +61,7 @@ static int upload_input(const mr_box *box, const char *path, mr_attempt *attempt
     mr_service_request request = {"POST", mr_format("/files?path=%s", mr_url_escape(path)),
                                   .body = mr_buf_bytes(form), .headers = MOOR_LIST(type),
                                   .repeatable = true};
-    return ask_daemon(box, &request, attempt, NULL);
+    return ask_daemon(box, &request, attempt, &(mr_bytes){0});
 }
 
 /* `login` is a header that names a user, or NULL. */
@@ -115,19 +95,13 @@ static int exec_by_daemon(const mr_box *box, mr_attempt *attempt)
     return start_process(box, mr_items(words), NULL, attempt);
 }
 
-int mr_envd_run(const mr_box *box, const char *const *argv, mr_bytes input,
-                moor_exec_result *result)
-{
-    static const mr_exec_route route = {exec_by_daemon, MR_INPUT_EXACT, .exact_output = true,
+const mr_exec_route mr_envd_commands = {exec_by_daemon, MR_INPUT_EXACT, .exact_output = true,
                                         .input_limit = 4 << 20, .output_limit = 4 << 20};
-    return mr_exec_once(&route, box, argv, input, result);
-}
 
-int mr_envd_run_as_root(const mr_box *box, const char *const *argv, moor_exec_result *result)
+int mr_envd_run_as_root(const mr_box *box, const mr_script *script)
 {
     mr_attempt attempt = {0};
     const char *login = mr_format("Authorization: Basic %s", mr_base64(mr_text("root:")));
-    MR_TRY(start_process(box, argv, login, &attempt));
-    *result = attempt.result;
-    return 0;
+    MR_TRY(start_process(box, mr_script_argv(script), login, &attempt));
+    return mr_expect_success(&attempt.result, script->what);
 }

@@ -9,8 +9,7 @@
 
 mr_bytes mr_envd_frame(const char *message);
 
-/* Reads all that process.Process/Start replied. MOOR_UNAVAILABLE unless the command's end is in it.
- */
+/* Reads the reply of process.Process/Start. MOOR_UNAVAILABLE unless it has the command's end. */
 int mr_envd_read_run(mr_bytes stream, moor_exec_result *result);
 
 #endif

@@ -1,10 +1,7 @@
-#include "provider/e2b/network.h"
-
+/* The ways into and out of an E2B sandbox. */
 #include "base/json_write.h"
 #include "gateway/host_pattern.h"
-#include "guest/script.h"
-#include "provider/e2b/control.h"
-#include "provider/e2b/envd.h"
+#include "provider/e2b/e2b.h"
 
 #define RESOLVER "8.8.8.8" /* that of every sandbox */
 
@@ -74,12 +71,11 @@ static int add_rule(const char *entry, mr_list *rules, mr_list *names)
 
 static int resolve_locally(const mr_box *box, const mr_list *names)
 {
-    mr_list *argv = mr_list_new();
-    mr_list_extend(argv, MOOR_LIST("sh", "-c", mr_sh_e2b_names, "sh", "/etc/hosts"));
-    mr_list_extend(argv, mr_items(names));
-    moor_exec_result result = {0};
-    MR_TRY(mr_envd_run_as_root(box, mr_items(argv), &result));
-    return mr_expect_success(&result, "writing the allowed names to /etc/hosts");
+    mr_list *args = mr_list_new();
+    mr_list_add(args, "/etc/hosts");
+    mr_list_extend(args, mr_items(names));
+    mr_script script = {"writing the allowed names to /etc/hosts", mr_sh_e2b_names, mr_items(args)};
+    return mr_envd_run_as_root(box, &script);
 }
 
 static int e2b_allow(const mr_box *box, const char *const *hosts)
@@ -100,8 +96,8 @@ static int e2b_allow(const mr_box *box, const char *const *hosts)
     MR_TRY(resolve_locally(box, names));
     const char *body = mr_json_format("{'allowOut':%j,'denyOut':[%s],'dnsServers':[]}",
                                       mr_json_strings(mr_items(rules)), MR_E2B_EVERYWHERE);
-    return mr_e2b_call(box, &(mr_service_request){"PUT", mr_e2b_path(box, "/network"), body}, NULL,
-                       NULL);
+    return mr_cloud_call(box, &(mr_service_request){"PUT", mr_e2b_path(box, "/network"), body},
+                         NULL);
 }
 
 const mr_filter_methods mr_e2b_filter = {e2b_allow, .narrows = true};

@@ -4,7 +4,6 @@
 #include "base/clock.h"
 #include "base/json_write.h"
 #include "io/task.h"
-#include "provider/cloud/exec_once.h"
 
 enum {
     CHANGE_WORK_MS = 60000,
@@ -13,41 +12,7 @@ enum {
     START_POLL_MS = 50,
 };
 
-static int runtime_service(const mr_box *box, mr_service *service)
-{
-    const char *key;
-    MR_TRY(mr_cloud_key(box->provider, box->site, &key));
-    mr_list *headers = mr_list_new();
-    mr_list_add(headers, mr_format("Authorization: Bearer %s", key));
-    mr_list_add(headers, "Runtime-Version: 2026-10-27");
-    *service = (mr_service){box->site, mr_items(headers), key};
-    return 0;
-}
-
-int mr_runtime_call(const mr_box *box, const mr_service_request *request, const mr_json **reply)
-{
-    mr_service service;
-    const mr_json *json = NULL;
-    MR_TRY(runtime_service(box, &service));
-    MR_TRY(mr_service_call(&service, request, NULL, &json));
-    /* A slow request gets its status early, and may yet fail. */
-    const char *late = mr_json_string(mr_json_at(json, "error.message"));
-    if (late)
-        return mr_service_mask(&service,
-                               mr_fail(MOOR_UNAVAILABLE, "Runtime Cloud failed: %s", late));
-    if (reply)
-        *reply = json;
-    return 0;
-}
-
-int mr_runtime_each(const mr_box *box, const char *path,
-                    int (*visit)(const mr_json *item, void *arg), void *arg)
-{
-    static const mr_paging paging = {"items", "cursor", "next"};
-    mr_service service;
-    MR_TRY(runtime_service(box, &service));
-    return mr_service_each(&service, path, &paging, visit, arg);
-}
+const mr_paging mr_runtime_paging = {"items", "cursor", "next"};
 
 mr_service_request mr_runtime_change(const char *path, const char *json)
 {
@@ -59,13 +24,6 @@ mr_service_request mr_runtime_change(const char *path, const char *json)
                                 .headers = mr_items(headers),
                                 .repeatable = true,
                                 .work_ms = CHANGE_WORK_MS};
-}
-
-int mr_runtime_delete(const mr_box *box, const char *collection, const char *id)
-{
-    mr_service_request request = {"DELETE", mr_format("/v2/%s/%s", collection, mr_url_escape(id))};
-    int code = mr_runtime_call(box, &request, NULL);
-    return code == MOOR_NOT_FOUND ? 0 : code;
 }
 
 const char *mr_runtime_path(const mr_box *box, const char *rest)
@@ -84,7 +42,7 @@ static int get_sandbox(const mr_box *box, int wait_seconds, const mr_json **sand
     const char *query = wait_seconds ? mr_format("?ifState=starting&wait=%d", wait_seconds) : "";
     mr_service_request request = {.path = mr_runtime_path(box, query),
                                   .work_ms = (int64_t)wait_seconds * 1000};
-    int code = mr_runtime_call(box, &request, sandbox);
+    int code = mr_cloud_call(box, &request, sandbox);
     if (!code && mr_equal(state_of(*sandbox), "error"))
         return mr_fail(MOOR_NOT_FOUND, "Runtime Cloud could not start sandbox %s", box->id);
     return code == MOOR_NOT_FOUND ? mr_cloud_gone(box) : code;
@@ -131,7 +89,7 @@ int mr_runtime_extend(const mr_box *box, int64_t expires)
     int64_t seconds = MR_MAX((expires - mr_wall_time() + 999) / 1000, 1); /* 0 would be never */
     mr_service_request request = mr_runtime_change(
         mr_runtime_path(box, ":update"), mr_json_format("{'deleteAfterSeconds':%d}", seconds));
-    return mr_runtime_call(box, &request, NULL);
+    return mr_cloud_call(box, &request, NULL);
 }
 
 /* A sandbox that an earlier release made would wake for any command, even a poll. */
@@ -145,7 +103,7 @@ static int stop_auto_wake(const mr_box *box)
     if (!mr_json_is(mr_json_get(sandbox, "autoWake"), MR_JSON_FALSE)) {
         mr_service_request request =
             mr_runtime_change(mr_runtime_path(box, ":update"), "{\"autoWake\":false}");
-        MR_TRY(mr_runtime_call(box, &request, NULL));
+        MR_TRY(mr_cloud_call(box, &request, NULL));
     }
     int64_t seconds = mr_json_int(mr_json_get(sandbox, "idlePauseSeconds"));
     mr_memo *memo = mr_memo_of(box);
@@ -160,7 +118,7 @@ static int change_state(const mr_box *box, bool paused)
     MR_SCOPE;
     mr_service_request request =
         mr_runtime_change(mr_runtime_path(box, paused ? ":pause" : ":resume"), "{}");
-    int code = mr_runtime_call(box, &request, NULL);
+    int code = mr_cloud_call(box, &request, NULL);
     if (code != MOOR_CONFLICT)
         return code;
     mr_failure conflict = *mr_failed();
@@ -192,22 +150,6 @@ int mr_runtime_touch(const mr_box *box)
     return idles ? mr_runtime_resume(box) : 0;
 }
 
-/* After a conflict, which is how a paused sandbox refuses a command. */
-static int wake_for_command(const mr_box *box, mr_attempt *attempt)
-{
-    mr_failure conflict = *mr_failed();
-    const mr_json *sandbox = NULL;
-    MR_TRY(get_sandbox(box, 0, &sandbox));
-    if (mr_equal(state_of(sandbox), "paused") && box->passive) {
-        mr_pause_was_asked(box);
-        attempt->hopeless = true;
-        return mr_cloud_paused(box);
-    }
-    if (mr_equal(state_of(sandbox), "paused"))
-        MR_TRY(mr_runtime_resume(box));
-    return mr_fail(MOOR_UNAVAILABLE, "%s", conflict.message);
-}
-
 static int exec_by_api(const mr_box *box, mr_attempt *attempt)
 {
     if (box->passive)
@@ -217,9 +159,9 @@ static int exec_by_api(const mr_box *box, mr_attempt *attempt)
     mr_service_request request = {"POST", mr_runtime_path(box, ":exec"), body, .repeatable = true};
     const mr_json *process = NULL;
     int64_t sent = mr_wall_time();
-    int code = mr_runtime_call(box, &request, &process);
-    if (code == MOOR_CONFLICT)
-        return wake_for_command(box, attempt);
+    int code = mr_cloud_call(box, &request, &process);
+    if (code == MOOR_CONFLICT) /* which is how a paused sandbox refuses a command */
+        return mr_cloud_wake(box, attempt);
     MR_TRY(code == MOOR_NOT_FOUND ? mr_cloud_gone(box) : code);
 
     mr_memo *memo = mr_memo_of(box);
@@ -229,10 +171,5 @@ static int exec_by_api(const mr_box *box, mr_attempt *attempt)
 }
 
 /* The service returns a command's output as text, and only the first MiB of it. */
-int mr_runtime_run(const mr_box *box, const char *const *argv, mr_bytes input,
-                   moor_exec_result *result)
-{
-    static const mr_exec_route route = {exec_by_api, MR_INPUT_EXACT, .input_limit = 512 << 10,
-                                        .output_limit = 1 << 20};
-    return mr_exec_once(&route, box, argv, input, result);
-}
+const mr_exec_route mr_runtime_commands = {exec_by_api, MR_INPUT_EXACT, .input_limit = 512 << 10,
+                                           .output_limit = 1 << 20};

@@ -16,7 +16,7 @@ static int runtime_expose(const mr_box *box, int port, bool is_public, moor_port
                                       is_public ? "public" : "private");
     mr_service_request request = mr_runtime_change(mr_runtime_path(box, "/previews"), body);
     const mr_json *preview = NULL;
-    MR_TRY(mr_runtime_call(box, &request, &preview));
+    MR_TRY(mr_cloud_call(box, &request, &preview));
     const char *token = mr_json_string(mr_json_get(preview, "token"));
     mr_list *headers = mr_list_new();
     if (token)
@@ -40,14 +40,15 @@ static int visit_preview(const mr_json *preview, void *arg)
     if (search->each)
         return search->each(&port, search->payload);
     const char *id = mr_json_string(mr_json_get(preview, "id"));
-    return id && port.port == search->unwanted ? mr_runtime_delete(search->box, "previews", id) : 0;
+    return id && port.port == search->unwanted ? mr_cloud_delete(search->box, "/v2/previews", id)
+                                               : 0;
 }
 
 static int search_previews(preview_search *search)
 {
     const char *sandbox = mr_url_escape(search->box->layout->reference);
-    return mr_runtime_each(search->box, mr_format("/v2/previews?sandboxId=%s", sandbox),
-                           visit_preview, search);
+    return mr_cloud_each(search->box, mr_format("/v2/previews?sandboxId=%s", sandbox),
+                         &mr_runtime_paging, visit_preview, search);
 }
 
 static int runtime_list_ports(const mr_box *box, moor_port_callback each, void *payload)
@@ -64,8 +65,8 @@ const mr_port_methods mr_runtime_ports = {runtime_expose, runtime_list_ports, ru
 
 int mr_runtime_set_rules(const mr_box *box, const char *json)
 {
-    return mr_runtime_call(
-        box, &(mr_service_request){"PUT", mr_runtime_path(box, "/network"), json}, NULL);
+    return mr_cloud_call(box, &(mr_service_request){"PUT", mr_runtime_path(box, "/network"), json},
+                         NULL);
 }
 
 static int runtime_allow(const mr_box *box, const char *const *hosts)

@@ -3,6 +3,7 @@
 
 #include "base/json_write.h"
 #include "io/task.h"
+#include "provider/cloud/marked.h"
 #include "provider/providers.h"
 #include "provider/runtime_cloud/api.h"
 
@@ -102,7 +103,7 @@ static int runtime_create(const mr_box *box, const mr_box_order *order, moor_san
     MR_TRY(mr_cloud_check(box, order));
     MR_TRY(plan_request(box, order, &request));
     const mr_json *reply = NULL;
-    MR_TRY(mr_runtime_call(box, &request, &reply));
+    MR_TRY(mr_cloud_call(box, &request, &reply));
 
     const mr_json *sandbox = order->source ? mr_json_first(mr_json_get(reply, "sandboxes")) : reply;
     layout->reference = mr_json_string(mr_json_get(sandbox, "id"));
@@ -116,41 +117,26 @@ static int runtime_create(const mr_box *box, const mr_box_order *order, moor_san
     return mr_cloud_finish(box, order, layout);
 }
 
-static int delete_listed(const mr_json *sandbox, void *box)
-{
-    const char *id = mr_json_string(mr_json_get(sandbox, "id"));
-    const char *name = mr_json_string(mr_json_get(sandbox, "name"));
-    bool is_ours = id && mr_equal(name, mr_cloud_name(((const mr_box *)box)->id));
-    return is_ours ? mr_runtime_delete(box, "sandboxes", id) : 0;
-}
-
 static int runtime_destroy(const mr_box *box)
 {
     if (box->layout)
-        return mr_runtime_delete(box, "sandboxes", box->layout->reference);
+        return mr_cloud_delete(box, "/v2/sandboxes", box->layout->reference);
     MR_TRY(mr_cloud_settle(box));
-    const char *name = mr_url_escape(mr_cloud_name(box->id));
-    return mr_runtime_each(box, mr_format("/v2/sandboxes?name=%s", name), delete_listed,
-                           (void *)box);
+    const char *name = mr_cloud_name(box->id);
+    const char *listing = mr_format("/v2/sandboxes?name=%s", mr_url_escape(name));
+    mr_marked named = {"/v2/sandboxes", listing, &mr_runtime_paging, "id", "name", name};
+    return mr_marked_delete(box, named, NULL);
 }
 
-static int visit_runtime_sandbox(const mr_json *sandbox, void *listing)
+static const char *runtime_owned_by(const char *owner)
 {
-    return mr_cloud_visit(listing, mr_json_get(sandbox, "labels"), mr_json_get(sandbox, "id"));
-}
-
-static int runtime_list(mr_provider *provider, const char *site, const char *owner,
-                        mr_box_visitor visit, void *arg)
-{
-    const char *label = mr_url_escape(mr_format(MR_OWNER_LABEL ":%s", owner));
-    return mr_runtime_each(&(mr_box){provider, .site = site},
-                           mr_format("/v2/sandboxes?label=%s", label), visit_runtime_sandbox,
-                           &(mr_cloud_listing){provider, site, owner, visit, arg});
+    return mr_format("/v2/sandboxes?label=%s",
+                     mr_url_escape(mr_format(MR_OWNER_LABEL ":%s", owner)));
 }
 
 static int runtime_remove_snapshot(mr_provider *provider, const char *site, const char *reference)
 {
-    return mr_runtime_delete(&(mr_box){provider, .site = site}, "snapshots", reference);
+    return mr_cloud_delete(&(mr_box){provider, .site = site}, "/v2/snapshots", reference);
 }
 
 static int await_snapshot(const mr_box *box, const char *reference)
@@ -159,7 +145,7 @@ static int await_snapshot(const mr_box *box, const char *reference)
     for (int64_t due = mr_now() + LONGEST_SNAPSHOT_MS; mr_now() < due;) {
         MR_SCOPE;
         const mr_json *snapshot = NULL;
-        MR_TRY(mr_runtime_call(box, &look, &snapshot));
+        MR_TRY(mr_cloud_call(box, &look, &snapshot));
         const char *state = mr_json_string(mr_json_get(snapshot, "state"));
         if (mr_equal(state, "ready"))
             return 0;
@@ -167,7 +153,7 @@ static int await_snapshot(const mr_box *box, const char *reference)
             break;
         MR_TRY(mr_sleep(SNAPSHOT_POLL_MS));
     }
-    MR_TRY(mr_runtime_delete(box, "snapshots", reference));
+    MR_TRY(mr_cloud_delete(box, "/v2/snapshots", reference));
     return mr_fail(MOOR_UNAVAILABLE, "Runtime Cloud could not make the snapshot");
 }
 
@@ -177,7 +163,7 @@ static int runtime_take_snapshot(const mr_box *box, const char *id, const char *
         mr_runtime_path(box, ":snapshot"), mr_json_format("{'name':%s}", mr_cloud_name(id)));
     const mr_json *snapshot = NULL;
     MR_TRY(mr_runtime_resume(box));
-    MR_TRY(mr_runtime_call(box, &request, &snapshot));
+    MR_TRY(mr_cloud_call(box, &request, &snapshot));
     *reference = mr_json_string(mr_json_get(snapshot, "id"));
     return *reference ? await_snapshot(box, *reference)
                       : mr_fail(MOOR_UNAVAILABLE, "Runtime Cloud did not name the snapshot");
@@ -194,7 +180,6 @@ mr_provider *mr_runtime_provider(void)
         .lasting_options = runtime_lasting_options,
         .create = runtime_create,
         .destroy = runtime_destroy,
-        .list = runtime_list,
         .status = mr_runtime_status,
         .pause = mr_runtime_pause,
         .resume = mr_runtime_resume,
@@ -208,6 +193,13 @@ mr_provider *mr_runtime_provider(void)
         .filter = &mr_runtime_filter,
         .forks = true,
     };
-    return mr_cloud_new(&(mr_remote){methods, .run = mr_runtime_run}, "RUNTIME_API_KEY",
-                        "$RUNTIME_API_URL");
+    static const char *const version[] = {"Runtime-Version: 2026-10-27", NULL};
+    static const mr_cloud_api api = {
+        .key_variable = "RUNTIME_API_KEY",
+        .site_variables = "$RUNTIME_API_URL",
+        .commands = &mr_runtime_commands,
+        .service = {.headers = version, .fails_late = true},
+        .sandboxes = {runtime_owned_by, &mr_runtime_paging, "labels", "id"},
+    };
+    return mr_cloud_new(&methods, &api);
 }

@@ -18,7 +18,7 @@ int mr_health_check(const mr_service *server)
     mr_service_request request = {.path = "/v1/health", .single_try = true};
     int code = mr_service_call(server, &request, NULL, &reply);
     if (code == MOOR_NOT_FOUND) /* as a gateway answers for a port that is not yet open */
-        return mr_fail(MOOR_UNAVAILABLE, "%s", mr_strdup(mr_failed()->message));
+        return mr_fail(MOOR_UNAVAILABLE, "%s", mr_failed()->message);
     if (!code && !mr_equal(mr_json_string(mr_json_get(reply, "status")), "ok"))
         return mr_fail(MOOR_UNAVAILABLE, "%s/v1/health does not say \"ok\"", server->url);
     return code;

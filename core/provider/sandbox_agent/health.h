@@ -27,8 +27,7 @@ int mr_health_check(const mr_service *server);
 /* Asks with backoff, and has the server restarted after every three failures. */
 int mr_health_await(const mr_health_wait *wait);
 
-/* Whether a wait failed so lately that the retries of the call which made it may still be coming.
- */
+/* Whether a wait failed so lately that its call may still be retrying. */
 bool mr_health_is_hopeless(const mr_health *health);
 
 #endif

@@ -74,8 +74,7 @@ static mr_health *health_of(agent_provider *self, const char *url)
     return mr_table_get(self->healths, url);
 }
 
-/* The variables are for the server that they name; if they name none, for one that an option did.
- */
+/* The variables are for the server that they name, or else for one that an option named. */
 static bool variables_apply(const agent_provider *self, const char *url)
 {
     const char *named = mr_getenv("SANDBOX_AGENT_URL");
@@ -94,10 +93,8 @@ static int find_server(const mr_box *box, agent_server *server)
     const char *extra =
         mr_keyring_find(self->headers, url, is_own ? "SANDBOX_AGENT_HEADERS" : NULL);
     mr_list *headers = mr_list_new();
-    if (token && *token)
-        mr_list_add(headers, mr_format("Authorization: Bearer %s", token));
     MR_TRY(add_extra_headers(extra, headers));
-    server->service = (mr_service){url, mr_items(headers), token};
+    server->service = (mr_service){url, token, .headers = mr_items(headers)};
     if (!is_own && !token)
         server->service.if_denied = "$SANDBOX_AGENT_TOKEN is sent only to $SANDBOX_AGENT_URL";
     server->wait = (mr_health_wait){&server->service, health_of(self, url),

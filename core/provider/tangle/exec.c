@@ -2,14 +2,11 @@
  * Tangle's own programs report that a command request of over 4 KiB hangs, with every later one,
  * and that about 50 are served in a minute. Its file routes take a mebibyte, 300 times a minute.
  */
-#include "provider/tangle/exec.h"
-
 #include <stdlib.h>
 
 #include "base/json_write.h"
 #include "guest/script.h"
-#include "provider/cloud/exec_once.h"
-#include "provider/tangle/link.h"
+#include "provider/tangle/api.h"
 
 enum {
     LARGEST_COMMAND = 3584,
@@ -74,11 +71,5 @@ static int tangle_exec(const mr_box *box, mr_attempt *attempt)
     return 0;
 }
 
-int mr_tangle_run(const mr_box *box, const char *const *argv, mr_bytes input,
-                  moor_exec_result *result)
-{
-    static const mr_exec_route route = {tangle_exec, MR_INPUT_VARIABLES,
-                                        .input_limit = LARGEST_INPUT,
-                                        .output_limit = LARGEST_PRINT};
-    return mr_exec_once(&route, box, argv, input, result);
-}
+const mr_exec_route mr_tangle_commands = {
+    tangle_exec, MR_INPUT_VARIABLES, .input_limit = LARGEST_INPUT, .output_limit = LARGEST_PRINT};

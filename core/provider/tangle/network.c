@@ -1,11 +1,10 @@
-#include "provider/tangle/network.h"
-#include "io/retry.h"
-
+/* Tangle's preview links and egress rules. */
 #include <arpa/inet.h>
 
 #include "base/json_write.h"
 #include "gateway/host_pattern.h"
-#include "provider/tangle/link.h"
+#include "io/retry.h"
+#include "provider/tangle/api.h"
 
 enum {
     MOST_RANGES = 10,

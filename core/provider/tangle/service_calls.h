@@ -3,7 +3,7 @@
 #define MR_PROVIDER_TANGLE_SERVICE_CALLS_H
 
 #include "interface/service_calls.h"
-#include "provider/tangle/link.h"
+#include "provider/tangle/api.h"
 
 typedef enum {
     MR_TANGLE_PLAIN,    /* one reply */
@@ -37,7 +37,7 @@ typedef struct {
 extern const mr_tangle_route mr_tangle_routes[]; /* ends with a NULL name */
 extern const mr_call_methods mr_tangle_calls;
 
-/* follow.c: sends a request whose answer is events. */
+/* events.c: sends a request whose answer is events. */
 int mr_tangle_follow(const mr_box *box, const mr_tangle_route *route,
                      const mr_service_request *request, const mr_named_call *call,
                      const char **reply);

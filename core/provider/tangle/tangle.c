@@ -1,15 +1,17 @@
 /* Making, copying and destroying Tangle's sandboxes. */
 #include "base/json_write.h"
+#include "provider/cloud/marked.h"
 #include "provider/providers.h"
-#include "provider/tangle/exec.h"
 #include "provider/tangle/json_object.h"
-#include "provider/tangle/make.h"
-#include "provider/tangle/network.h"
 #include "provider/tangle/service_calls.h"
 
 #define DEFAULT_URL "https://sandbox.tangle.tools"
+#define SANDBOXES_PATH "/v1/sandboxes"
+#define FIRST_SANDBOXES SANDBOXES_PATH "?limit=100"
 
-enum { VISIBLE_WITHIN_MS = 120000, VISIBLE_PAUSE_MS = 500 };
+enum { CREATE_WORK_MS = 150000, VISIBLE_WITHIN_MS = 120000, VISIBLE_PAUSE_MS = 500 };
+
+static const mr_paging sandbox_pages = {"sandboxes", "offset", .size = 100};
 
 static const char *const number_options[] = {"max_lifetime", "idle_timeout", "disk_gb", NULL};
 
@@ -37,6 +39,20 @@ static int tangle_locate(mr_provider *provider, const char *const *options, cons
     url = url ? url : mr_getenv("TANGLE_SANDBOX_BASE_URL");
     MR_TRY(mr_service_url("provider_options: url", url ? url : DEFAULT_URL, site));
     return mr_cloud_take_key(provider, *site, options);
+}
+
+/* Tangle has no idempotency key, so there may be several. */
+static mr_marked sandboxes_named_for(const mr_box *box)
+{
+    return (mr_marked){SANDBOXES_PATH, FIRST_SANDBOXES, &sandbox_pages,
+                       "sandbox.id",   "name",          mr_cloud_name(box->id)};
+}
+
+/* Its listing has no filter. */
+static const char *tangle_owned_by(const char *owner)
+{
+    (void)owner;
+    return FIRST_SANDBOXES;
 }
 
 /* A snapshot's reference is the id of its sandbox, a space, and its own. */
@@ -69,7 +85,7 @@ static mr_members describe_wanted(const mr_box *box, const mr_box_order *order)
     return wanted;
 }
 
-static int order_sandbox(const mr_box *box, const mr_box_order *order, mr_tangle_order *made)
+static int order_sandbox(const mr_box *box, const mr_box_order *order, const char **id)
 {
     const char *const *options = order->spec->options;
     const char *backend = mr_map_get(options, "backend"), *snapshot = NULL;
@@ -83,24 +99,24 @@ static int order_sandbox(const mr_box *box, const mr_box_order *order, mr_tangle
     mr_members_set(wanted, "idleTimeoutSeconds", mr_map_get(options, "idle_timeout"));
     mr_members_set(wanted, "fromSnapshot", quoted_or_null(snapshot));
     mr_members_set(wanted, "fromSandboxId", quoted_or_null(source));
-    made->level = MR_TANGLE_ACCOUNT;
-    made->path = "/sandboxes";
-    made->json = mr_members_text(wanted);
-    return mr_tangle_make(box, made);
+    mr_service_request request = {"POST", SANDBOXES_PATH, mr_members_text(wanted),
+                                  .work_ms = CREATE_WORK_MS};
+    return mr_marked_make(box, sandboxes_named_for(box), &request, id);
 }
 
 static int tangle_create(const mr_box *box, const mr_box_order *order, moor_sandbox_layout *layout)
 {
-    mr_tangle_order made = {&mr_tangle_sandboxes, mr_cloud_name(box->id)};
+    const char *id = NULL;
     MR_TRY(mr_cloud_check(box, order));
-    MR_TRY(order_sandbox(box, order, &made));
+    MR_TRY(order_sandbox(box, order, &id));
 
     bool direct = mr_equal(mr_map_get(order->spec->options, "direct"), "true");
-    layout->reference = mr_format("%s%s", direct ? MR_TANGLE_DIRECT : "", made.id);
-    const mr_box *started = mr_tangle_box(box, layout->reference);
-    MR_TRY(mr_tangle_start(started));
+    layout->reference = mr_format("%s%s", direct ? MR_TANGLE_DIRECT : "", id);
+    mr_box made = *box;
+    made.layout = layout;
+    MR_TRY(mr_tangle_start(&made));
     if (mr_cloud_network(order) != MOOR_NETWORK_HOST)
-        MR_TRY(mr_tangle_filter.allow(started, NULL));
+        MR_TRY(mr_tangle_filter.allow(&made, NULL));
     return mr_cloud_finish(box, order, layout);
 }
 
@@ -110,25 +126,13 @@ static int tangle_destroy(const mr_box *box)
     MR_SCOPE;
     bool is_known = box->layout && box->layout->reference;
     if (is_known)
-        MR_TRY(mr_tangle_delete(box, &mr_tangle_sandboxes, mr_tangle_id(box)));
+        MR_TRY(mr_cloud_delete(box, SANDBOXES_PATH, mr_tangle_id(box)));
     MR_TRY(mr_cloud_settle(box));
     mr_list *ids = mr_list_new();
-    int code = mr_tangle_find(box, &mr_tangle_sandboxes, mr_cloud_name(box->id), ids);
+    int code = mr_marked_find(box, sandboxes_named_for(box), ids);
     MR_EACH (const char, id, mr_items(ids))
-        MR_TRY(mr_tangle_delete(box, &mr_tangle_sandboxes, id));
+        MR_TRY(mr_cloud_delete(box, SANDBOXES_PATH, id));
     return is_known ? 0 : code;
-}
-
-static int visit_listed(const mr_json *item, void *listing)
-{
-    return mr_cloud_visit(listing, mr_json_get(item, "metadata"), mr_json_get(item, "id"));
-}
-
-static int tangle_list(mr_provider *provider, const char *site, const char *owner,
-                       mr_box_visitor visit, void *arg)
-{
-    return mr_tangle_each(&(mr_box){provider, .site = site}, &mr_tangle_sandboxes, visit_listed,
-                          &(mr_cloud_listing){provider, site, owner, visit, arg});
 }
 
 static int tangle_status(const mr_box *box, mr_box_state *state)
@@ -140,28 +144,30 @@ static int tangle_status(const mr_box *box, mr_box_state *state)
 /* A snapshot can be used only once it is listed. */
 static int take_snapshot(const mr_box *box, const char *id, const char **reference)
 {
-    const char *mark = mr_cloud_name(id);
-    mr_tangle_order order = {&mr_tangle_snapshots, mark, MR_TANGLE_SANDBOX, "/snapshots",
-                             mr_json_format("{'tags':[%s]}", mark)};
+    static const mr_paging one_page = {"snapshots"};
+    const char *path = mr_tangle_path(box, "/snapshots"), *made = NULL;
+    mr_marked tagged = {path, path, &one_page, "snapshotId", "tags", mr_cloud_name(id)};
+    mr_service_request request = {"POST", path, mr_json_format("{'tags':[%s]}", tagged.mark),
+                                  .work_ms = MR_TANGLE_SLOW_MS};
     MR_TRY(mr_tangle_start(box));
-    MR_TRY(mr_tangle_make(box, &order));
-    *reference = mr_format("%s %s", mr_tangle_id(box), order.id);
+    MR_TRY(mr_marked_make(box, tagged, &request, &made));
+    *reference = mr_format("%s %s", mr_tangle_id(box), made);
     for (int64_t due = mr_now() + VISIBLE_WITHIN_MS; mr_now() < due;) {
         MR_SCOPE;
         mr_list *listed = mr_list_new();
-        if (!mr_tangle_find(box, &mr_tangle_snapshots, mark, listed) && listed->count)
+        if (!mr_marked_find(box, tagged, listed) && listed->count)
             return 0;
         MR_TRY(mr_sleep(VISIBLE_PAUSE_MS));
     }
-    return mr_fail(MOOR_UNAVAILABLE, "Tangle never listed the snapshot %s", order.id);
+    return mr_fail(MOOR_UNAVAILABLE, "Tangle never listed the snapshot %s", made);
 }
 
 static int remove_snapshot(mr_provider *provider, const char *site, const char *reference)
 {
     MR_SCOPE;
     const char *snapshot = NULL, *sandbox = sandbox_of_snapshot(reference, &snapshot);
-    return mr_tangle_delete(mr_tangle_box(&(mr_box){provider, .site = site}, sandbox),
-                            &mr_tangle_snapshots, snapshot);
+    const char *path = mr_format(SANDBOXES_PATH "/%s/snapshots", mr_url_escape(sandbox));
+    return mr_cloud_delete(&(mr_box){provider, .site = site}, path, snapshot);
 }
 
 static const char *const tangle_lasting_options[] = {"direct",       "backend", "max_lifetime",
@@ -176,7 +182,6 @@ mr_provider *mr_tangle_provider(void)
         .lasting_options = tangle_lasting_options,
         .create = tangle_create,
         .destroy = tangle_destroy,
-        .list = tangle_list,
         .status = tangle_status,
         .honours = MR_HONOURS_IMAGE | MR_HONOURS_MEMORY | MR_HONOURS_CPUS,
         .snapshots = &snapshots,
@@ -184,6 +189,11 @@ mr_provider *mr_tangle_provider(void)
         .filter = &mr_tangle_filter,
         .calls = &mr_tangle_calls,
     };
-    return mr_cloud_new(&(mr_remote){methods, .run = mr_tangle_run}, "TANGLE_API_KEY",
-                        "$TANGLE_SANDBOX_BASE_URL");
+    static const mr_cloud_api api = {
+        .key_variable = "TANGLE_API_KEY",
+        .site_variables = "$TANGLE_SANDBOX_BASE_URL",
+        .commands = &mr_tangle_commands,
+        .sandboxes = {tangle_owned_by, &sandbox_pages, "metadata", "id"},
+    };
+    return mr_cloud_new(&methods, &api);
 }

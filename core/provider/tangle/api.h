@@ -1,11 +1,14 @@
 /* Requests to Tangle: to its platform, and to the runtime in a sandbox. */
-#ifndef MR_PROVIDER_TANGLE_LINK_H
-#define MR_PROVIDER_TANGLE_LINK_H
+#ifndef MR_PROVIDER_TANGLE_API_H
+#define MR_PROVIDER_TANGLE_API_H
 
+#include "interface/network.h"
 #include "provider/cloud/cloud.h"
 
 /* A layout's reference is Tangle's id, after this if the runtime is reached directly. */
 #define MR_TANGLE_DIRECT "direct "
+
+#define MR_TANGLE_BLOCKED "{\"mode\":\"blocked\"}"
 
 /* The longest that a snapshot, a restore or an installation may take. */
 enum { MR_TANGLE_SLOW_MS = 600000 };
@@ -21,8 +24,8 @@ typedef enum {
 /* Tangle's own id for a box with a layout. */
 const char *mr_tangle_id(const mr_box *box);
 
-/* The same box, with only a reference as its layout. */
-const mr_box *mr_tangle_box(const mr_box *box, const char *reference);
+/* "/v1/sandboxes/ID" and then `rest`. */
+const char *mr_tangle_path(const mr_box *box, const char *rest);
 
 /*
  * As the functions of service.h; with no `body` the reply is left unread. A request for the runtime
@@ -41,5 +44,10 @@ int mr_tangle_start(const mr_box *box);
 
 /* The first of these members that is a string, or NULL. */
 const char *mr_tangle_text(const mr_json *object, const char *const *paths);
+
+/* exec.c and network.c */
+extern const mr_exec_route mr_tangle_commands;
+extern const mr_port_methods mr_tangle_ports;
+extern const mr_filter_methods mr_tangle_filter;
 
 #endif

@@ -1,15 +1,20 @@
 /*
- * E2B's control plane. A sandbox there has one timer, which ends in a kill or a pause. It stands
- * for the time to live if there is one, and otherwise for the idle period, which use renews.
+ * Sandboxes of E2B. Each has one timer, which ends in a kill or a pause. That stands for the time
+ * to live if there is one, and otherwise for the idle period, which use renews.
  */
-#ifndef MR_PROVIDER_E2B_CONTROL_H
-#define MR_PROVIDER_E2B_CONTROL_H
+#ifndef MR_PROVIDER_E2B_E2B_H
+#define MR_PROVIDER_E2B_E2B_H
 
+#include "guest/script.h"
+#include "interface/network.h"
 #include "provider/cloud/cloud.h"
 
 /* One of these is in a sandbox's metadata, with its timer's seconds. */
 #define MR_E2B_TTL_LABEL "moorage-ttl"
 #define MR_E2B_IDLE_LABEL "moorage-idle"
+
+/* What E2B takes for "all traffic". An entry that allows wins over it. */
+#define MR_E2B_EVERYWHERE "0.0.0.0/0"
 
 /* How long it may take to start, pause or copy a sandbox. */
 enum { MR_E2B_WORK_MS = 90000 };
@@ -21,16 +26,9 @@ typedef struct {
 } mr_e2b_site;
 
 mr_e2b_site mr_e2b_site_of(const mr_box *box);
-int mr_e2b_service(const mr_box *box, mr_service *service);
-int mr_e2b_call(const mr_box *box, const mr_service_request *request, mr_http **http,
-                const mr_json **reply);
 
 /* "/sandboxes/ID" and then `rest`. */
 const char *mr_e2b_path(const mr_box *box, const char *rest);
-
-/* Visits the sandboxes, paused ones too, whose metadata has that value. */
-int mr_e2b_each(const mr_box *box, const char *label, const char *value,
-                int (*visit)(const mr_json *item, void *arg), void *arg);
 
 typedef struct {
     bool paused;
@@ -52,5 +50,15 @@ int mr_e2b_pause(const mr_box *box);
 int mr_e2b_resume(const mr_box *box);
 int mr_e2b_extend(const mr_box *box, int64_t expires);
 int mr_e2b_touch(const mr_box *box);
+
+/* envd.c */
+extern const mr_exec_route mr_envd_commands;
+
+/* For a brief script that is safe to repeat, in a sandbox that has just been woken. */
+int mr_envd_run_as_root(const mr_box *box, const mr_script *script);
+
+/* network.c */
+extern const mr_port_methods mr_e2b_ports;
+extern const mr_filter_methods mr_e2b_filter;
 
 #endif

@@ -1,4 +1,4 @@
-#include "provider/tangle/link.h"
+#include "provider/tangle/api.h"
 
 #include "io/retry.h"
 
@@ -10,14 +10,9 @@ const char *mr_tangle_id(const mr_box *box)
     return direct ? direct : box->layout->reference;
 }
 
-const mr_box *mr_tangle_box(const mr_box *box, const char *reference)
+const char *mr_tangle_path(const mr_box *box, const char *rest)
 {
-    moor_sandbox_layout *layout = MR_NEW(moor_sandbox_layout);
-    layout->reference = reference;
-    mr_box *copy = MR_NEW(mr_box);
-    *copy = *box;
-    copy->layout = layout;
-    return copy;
+    return mr_format("/v1/sandboxes/%s%s", mr_url_escape(mr_tangle_id(box)), rest);
 }
 
 const char *mr_tangle_text(const mr_json *object, const char *const *paths)
@@ -28,23 +23,12 @@ const char *mr_tangle_text(const mr_json *object, const char *const *paths)
     return NULL;
 }
 
-static mr_service service_with_bearer(const char *url, const char *token)
-{
-    mr_list *headers = mr_list_new();
-    if (*token)
-        mr_list_add(headers, mr_format("Authorization: Bearer %s", token));
-    return (mr_service){url, mr_items(headers), token};
-}
-
 static int reach_platform(const mr_box *box, mr_tangle_level level, mr_service *service)
 {
-    const char *key = NULL;
-    MR_TRY(mr_cloud_key(box->provider, box->site, &key));
-    const char *url = mr_format("%s/v1", box->site);
-    if (level != MR_TANGLE_ACCOUNT)
-        url = mr_format("%s/sandboxes/%s%s", url, mr_url_escape(mr_tangle_id(box)),
-                        level == MR_TANGLE_SANDBOX ? "" : "/runtime");
-    *service = service_with_bearer(url, key);
+    MR_TRY(mr_cloud_service(box, service));
+    const char *below = level == MR_TANGLE_SANDBOX ? "" : "/runtime";
+    service->url = mr_format("%s%s", service->url,
+                             level == MR_TANGLE_ACCOUNT ? "/v1" : mr_tangle_path(box, below));
     return 0;
 }
 
@@ -84,7 +68,7 @@ static int reach_runtime(const mr_box *box, mr_service *service)
         return mr_fail(MOOR_UNAVAILABLE, "Tangle gives no URL for the runtime of %s",
                        mr_tangle_id(box));
     size_t size = strcspn(known, " ");
-    *service = service_with_bearer(mr_memdup(known, size), mr_trim(mr_text(known + size)));
+    *service = (mr_service){mr_memdup(known, size), mr_trim(mr_text(known + size))};
     return 0;
 }
 
@@ -98,10 +82,8 @@ static moor_sandbox_status status_named(const char *name)
 
 int mr_tangle_look(const mr_box *box, mr_box_state *state, const mr_json **info)
 {
-    mr_service platform = {0};
     const mr_json *found = NULL;
-    MR_TRY(reach_platform(box, MR_TANGLE_SANDBOX, &platform));
-    int code = mr_service_call(&platform, &(mr_service_request){.path = ""}, NULL, &found);
+    int code = mr_cloud_call(box, &(mr_service_request){.path = mr_tangle_path(box, "")}, &found);
     if (code && code != MOOR_NOT_FOUND)
         return code;
     state->status = status_named(code ? "deleted" : mr_tangle_text(found, MOOR_LIST("status")));
@@ -123,10 +105,8 @@ static int fail_as_gone(const mr_box *box, const mr_json *info)
 /* A conflict means that somebody else is resuming it. */
 static int ask_to_resume(const mr_box *box)
 {
-    mr_service platform = {0};
-    MR_TRY(reach_platform(box, MR_TANGLE_SANDBOX, &platform));
-    mr_service_request request = {"POST", "/resume", .repeatable = true};
-    int code = mr_service_call(&platform, &request, NULL, NULL);
+    mr_service_request request = {"POST", mr_tangle_path(box, "/resume"), .repeatable = true};
+    int code = mr_cloud_call(box, &request, NULL);
     return code == MOOR_CONFLICT ? 0 : code;
 }
 
@@ -150,32 +130,12 @@ int mr_tangle_start(const mr_box *box)
                    mr_tangle_id(box), MR_TANGLE_SLOW_MS / 1000);
 }
 
-typedef struct {
-    const mr_box *box;
-    mr_tangle_level level;
-    const mr_service_request *request;
-    mr_bytes *body; /* NULL leaves it unread */
-    mr_http *http;
-    const char *runtime; /* as it was known, if that was used directly */
-} tangle_exchange;
-
-static int send_to_tangle(tangle_exchange *exchange)
+/*
+ * Succeeds if it has mended why the runtime refused: a stop, or an old URL or token. `used` is the
+ * runtime as it was known, if that was reached directly.
+ */
+static int mend_runtime(const mr_box *box, const char *used, bool is_safe_to_repeat)
 {
-    const mr_box *box = exchange->box;
-    mr_service service = {0};
-    exchange->http = NULL;
-    MR_TRY(is_direct(box, exchange->level) ? reach_runtime(box, &service)
-                                           : reach_platform(box, exchange->level, &service));
-    exchange->runtime = is_direct(box, exchange->level) ? known_runtime(box) : NULL;
-    if (!exchange->body)
-        return mr_service_open(&service, exchange->request, &exchange->http);
-    return mr_service_fetch(&service, exchange->request, &exchange->http, exchange->body);
-}
-
-/* Succeeds if it has mended why the runtime refused: a stop, or an old URL or token. */
-static int mend_runtime(const tangle_exchange *exchange)
-{
-    const mr_box *box = exchange->box;
     mr_failure refusal = *mr_failed();
     mr_box_state state = {0};
     const mr_json *info = NULL;
@@ -190,33 +150,29 @@ static int mend_runtime(const tangle_exchange *exchange)
     }
     if (stopped)
         MR_TRY(mr_tangle_start(box));
-    bool renewed = exchange->runtime && !mr_equal(exchange->runtime, known_runtime(box));
-    bool is_safe = exchange->request->repeatable || !mr_http_may_have_acted(exchange->http);
-    return (stopped || renewed) && is_safe ? 0 : mr_fail_as(&refusal);
+    bool renewed = used && !mr_equal(used, known_runtime(box));
+    return (stopped || renewed) && is_safe_to_repeat ? 0 : mr_fail_as(&refusal);
 }
 
 /* A new token may itself be replaced before it is used. */
-static int exchange_with_tangle(tangle_exchange *exchange)
-{
-    mr_retry retry = mr_retry_begin();
-    for (int mends = 0;; mends++) {
-        int code = send_to_tangle(exchange);
-        bool is_malformed = code == MOOR_INVALID && !mr_http_status(exchange->http);
-        if (!code || is_malformed || exchange->level < MR_TANGLE_GATEWAY || mends == MOST_MENDS)
-            return code;
-        if (code == MOOR_UNAVAILABLE && mends)
-            MR_TRY(mr_retry_after(&retry, 0));
-        MR_TRY(mend_runtime(exchange));
-    }
-}
-
 int mr_tangle_fetch(const mr_box *box, mr_tangle_level level, const mr_service_request *request,
                     mr_http **http, mr_bytes *body)
 {
-    tangle_exchange exchange = {box, level, request, body};
-    int code = exchange_with_tangle(&exchange);
-    *http = exchange.http;
-    return code;
+    bool direct = is_direct(box, level);
+    mr_retry retry = mr_retry_begin();
+    for (int mends = 0;; mends++) {
+        mr_service service = {0};
+        *http = NULL;
+        int code = direct ? reach_runtime(box, &service) : reach_platform(box, level, &service);
+        const char *used = direct && !code ? known_runtime(box) : NULL;
+        code = code ? code : mr_service_fetch(&service, request, http, body);
+        bool is_malformed = code == MOOR_INVALID && !mr_http_status(*http);
+        if (!code || is_malformed || level < MR_TANGLE_GATEWAY || mends == MOST_MENDS)
+            return code;
+        if (code == MOOR_UNAVAILABLE && mends)
+            MR_TRY(mr_retry_after(&retry, 0));
+        MR_TRY(mend_runtime(box, used, request->repeatable || !mr_http_may_have_acted(*http)));
+    }
 }
 
 int mr_tangle_call(const mr_box *box, mr_tangle_level level, const mr_service_request *request,
