@@ -7,14 +7,11 @@
 /* For `locate`: checks the option that says where they are kept. */
 int mr_folders_check(const char *folder);
 
-/* These are the provider's methods of the same names. */
-int mr_folders_create(const mr_box *box, const char *folder, const mr_box_order *order,
-                      moor_sandbox_layout *layout);
-int mr_folders_destroy(const mr_box *box, const char *folder);
-int mr_folders_status(const mr_box *box, const char *folder, mr_box_state *state);
-
-/* `machine` has only a provider and a site. */
-int mr_folders_list(const mr_box *machine, const char *folder, const char *owner,
+/* These are the provider's methods. Its sites are stored structs, with that option as `folder`. */
+int mr_folders_create(const mr_box *box, const mr_box_order *order, moor_sandbox_layout *layout);
+int mr_folders_destroy(const mr_box *box);
+int mr_folders_status(const mr_box *box, mr_box_state *state);
+int mr_folders_list(mr_provider *provider, const char *site, const char *owner,
                     mr_box_visitor visit, void *arg);
 
 #endif

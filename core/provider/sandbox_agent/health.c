@@ -24,12 +24,12 @@ int mr_health_check(const mr_service *server)
     return code;
 }
 
-static int ask_for_restart(const mr_health_wait *wait, const char *reason)
+static int ask_for_restart(const mr_agent_server *server, const char *reason)
 {
-    const moor_outage *outage = MOOR_INIT(moor_outage, .url = wait->server->url,
-                                          .sandbox = wait->sandbox, .reason = reason);
-    if (wait->hook)
-        return wait->hook->restart(wait->hook->self, outage);
+    const moor_outage *outage = MOOR_INIT(moor_outage, .url = server->service.url,
+                                          .sandbox = server->sandbox, .reason = reason);
+    if (server->hook)
+        return server->hook->restart(server->hook->self, outage);
     const char *command = mr_getenv("MOORAGE_RESTART_COMMAND");
     if (!command)
         return 0;
@@ -51,49 +51,49 @@ static void note_trouble(mr_buf *trouble, const char *lead, int code)
         mr_buf_printf(trouble, "%s%s", lead, mr_failed()->message);
 }
 
-static int check_until_healthy(const mr_health_wait *wait, const health_troubles *troubles)
+static int check_until_healthy(const mr_agent_server *server, const health_troubles *troubles)
 {
     MR_SCOPE;
     /* The time that a failed request has taken counts, but leaves room for a restart. */
-    int64_t due = mr_after_seconds(MR_MIN(mr_outage_since(), mr_now()), wait->seconds);
-    mr_deadline(MR_MAX(due, mr_in_seconds(MR_MIN(wait->seconds, LEAST_WAIT_SECONDS))));
-    MR_TRY(mr_mutex_lock(&wait->health->checking));
+    int64_t due = mr_after_seconds(MR_MIN(mr_outage_since(), mr_now()), server->health_timeout);
+    mr_deadline(MR_MAX(due, mr_in_seconds(MR_MIN(server->health_timeout, LEAST_WAIT_SECONDS))));
+    MR_TRY(mr_mutex_lock(&server->health->checking));
     mr_retry retry = mr_retry_begin();
     for (int failures = 1;; failures++) {
         MR_SCOPE;
-        int code = mr_health_check(wait->server);
+        int code = mr_health_check(&server->service);
         if (code != MOOR_UNAVAILABLE)
             return code;
         note_trouble(troubles->check, "", code);
-        wait->health->failures++;
+        server->health->failures++;
         if (failures == 1)
-            MR_TRY(mr_report(&wait->progress, "wait",
-                             mr_format("Waiting up to %g s for the server: %s", wait->seconds,
-                                       troubles->check->data)));
+            MR_TRY(mr_report(&server->progress, "wait",
+                             mr_format("Waiting up to %g s for the server: %s",
+                                       server->health_timeout, troubles->check->data)));
         if (failures % FAILURES_BEFORE_RESTART == 0)
             note_trouble(troubles->restart,
-                         "; the restart failed: ", ask_for_restart(wait, troubles->check->data));
+                         "; the restart failed: ", ask_for_restart(server, troubles->check->data));
         MR_TRY(mr_retry_sleep(&retry,
                               mr_backoff(failures, FIRST_CHECK_PAUSE_MS, LONGEST_CHECK_PAUSE_MS)));
     }
 }
 
-int mr_health_await(const mr_health_wait *wait)
+int mr_health_await(const mr_agent_server *server)
 {
     MR_SCOPE;
     health_troubles troubles = {mr_buf_new(), mr_buf_new()};
-    mr_buf_printf(troubles.check, "%s gave no answer", wait->server->url);
+    mr_buf_printf(troubles.check, "%s gave no answer", server->service.url);
     mr_retry whole = mr_retry_begin();
-    int code = check_until_healthy(wait, &troubles);
+    int code = check_until_healthy(server, &troubles);
     if (!code)
-        wait->health->given_up = 0;
+        server->health->given_up = 0;
     if (code != MOOR_DEADLINE)
         return code;
     MR_TRY(mr_task_check()); /* the caller's own deadline */
-    wait->health->given_up = mr_now();
+    server->health->given_up = mr_now();
     mr_outage_note(whole.since); /* or a long pause would give the clean-up a budget of its own */
     return mr_fail(MOOR_UNAVAILABLE, "the sandbox-agent server was not healthy within %g s: %s%s",
-                   wait->seconds, troubles.check->data, troubles.restart->data);
+                   server->health_timeout, troubles.check->data, troubles.restart->data);
 }
 
 bool mr_health_is_hopeless(const mr_health *health)

@@ -12,20 +12,21 @@ typedef struct {
     uint64_t failures; /* of checks, ever */
 } mr_health;
 
+/* A server, as one call reaches it. */
 typedef struct {
-    const mr_service *server;
+    mr_service service;
     mr_health *health;
     const char *sandbox;
     const moor_restart_hook *hook; /* or NULL */
-    double seconds;
+    double health_timeout;
     mr_progress progress; /* hears that there is a wait */
-} mr_health_wait;
+} mr_agent_server;
 
 /* Asks once. MOOR_UNAVAILABLE if it is worth asking again. */
 int mr_health_check(const mr_service *server);
 
 /* Asks with backoff, and has the server restarted after every three failures. */
-int mr_health_await(const mr_health_wait *wait);
+int mr_health_await(const mr_agent_server *server);
 
 /* Whether a wait failed so lately that its call may still be retrying. */
 bool mr_health_is_hopeless(const mr_health *health);

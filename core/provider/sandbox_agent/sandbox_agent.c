@@ -41,12 +41,6 @@ static const mr_field agent_site_fields[] = {
 };
 static const mr_type agent_site_type = MR_RECORD_TYPE(agent_site, agent_site_fields);
 
-typedef struct {
-    agent_site site;
-    mr_service service;
-    mr_health_wait wait;
-} agent_server;
-
 static agent_provider *agent_provider_of(mr_provider *provider)
 {
     return MR_OWNER(provider, agent_provider, remote.provider);
@@ -83,23 +77,25 @@ static bool variables_apply(const agent_provider *self, const char *url)
     return !mr_service_url("SANDBOX_AGENT_URL", named, &named) && mr_equal(named, url);
 }
 
-static int find_server(const mr_box *box, agent_server *server)
+static int find_server(const mr_box *box, mr_agent_server *server)
 {
     agent_provider *self = agent_provider_of(box->provider);
-    MR_TRY(mr_decode_stored(&agent_site_type, box->site, &server->site));
-    const char *url = server->site.url;
+    agent_site site = {0};
+    MR_TRY(mr_decode_stored(&agent_site_type, box->site, &site));
+    const char *url = site.url;
     bool is_own = variables_apply(self, url);
     const char *token = mr_keyring_find(self->tokens, url, is_own ? "SANDBOX_AGENT_TOKEN" : NULL);
     const char *extra =
         mr_keyring_find(self->headers, url, is_own ? "SANDBOX_AGENT_HEADERS" : NULL);
     mr_list *headers = mr_list_new();
     MR_TRY(add_extra_headers(extra, headers));
-    server->service = (mr_service){url, token, .headers = mr_items(headers)};
+    *server = (mr_agent_server){{url, token, .headers = mr_items(headers)},
+                                health_of(self, url),
+                                mr_format(MR_SANDBOX_AGENT "/%s", box->id ? box->id : ""),
+                                self->hook,
+                                site.health_timeout};
     if (!is_own && !token)
         server->service.if_denied = "$SANDBOX_AGENT_TOKEN is sent only to $SANDBOX_AGENT_URL";
-    server->wait = (mr_health_wait){&server->service, health_of(self, url),
-                                    mr_format(MR_SANDBOX_AGENT "/%s", box->id ? box->id : ""),
-                                    self->hook, server->site.health_timeout};
     return 0;
 }
 
@@ -146,25 +142,25 @@ static const char *run_request_body(const mr_attempt *attempt)
 }
 
 /* The request is made again only if the server is healthy, or becomes so. */
-static int judge_failure(const agent_server *server, mr_attempt *attempt)
+static int judge_failure(const mr_agent_server *server, mr_attempt *attempt)
 {
     mr_failure failure = *mr_failed();
     if (failure.code == MOOR_NOT_FOUND) /* of the route; it says nothing of the sandbox */
         failure.code = MOOR_UNAVAILABLE;
-    if (failure.code != MOOR_UNAVAILABLE || !server->wait.seconds)
+    if (failure.code != MOOR_UNAVAILABLE || !server->health_timeout)
         return mr_fail_as(&failure);
-    uint64_t failures = server->wait.health->failures;
+    uint64_t failures = server->health->failures;
     attempt->hopeless = true;
-    MR_TRY(mr_health_is_hopeless(server->wait.health) ? mr_health_check(&server->service)
-                                                      : mr_health_await(&server->wait));
+    MR_TRY(mr_health_is_hopeless(server->health) ? mr_health_check(&server->service)
+                                                 : mr_health_await(server));
     attempt->hopeless = false;
-    attempt->was_waited_for = failures != server->wait.health->failures;
+    attempt->was_waited_for = failures != server->health->failures;
     return mr_fail_as(&failure);
 }
 
 static int agent_exec(const mr_box *box, mr_attempt *attempt)
 {
-    agent_server server = {0};
+    mr_agent_server server = {0};
     const mr_json *reply = NULL;
     MR_TRY(find_server(box, &server));
     mr_service_request request = {"POST", "/v1/processes/run", run_request_body(attempt),
@@ -190,47 +186,43 @@ static int agent_run(const mr_box *box, const char *const *argv, mr_bytes input,
 
 static int agent_create(const mr_box *box, const mr_box_order *order, moor_sandbox_layout *layout)
 {
-    agent_server server = {0};
+    mr_agent_server server = {0};
     MR_TRY(find_server(box, &server));
-    server.wait.progress = order->progress;
-    if (server.wait.seconds)
-        MR_TRY(mr_health_await(&server.wait));
-    return mr_folders_create(box, server.site.folder, order, layout);
+    server.progress = order->progress;
+    if (server.health_timeout)
+        MR_TRY(mr_health_await(&server));
+    return mr_folders_create(box, order, layout);
 }
 
 /* For what should not wait for a server that is down. */
-static int find_live_server(const mr_box *box, agent_server *server)
+static int check_server_is_up(const mr_box *box)
 {
-    MR_TRY(find_server(box, server));
+    MR_SCOPE;
+    mr_agent_server server = {0};
+    MR_TRY(find_server(box, &server));
     mr_service_request request = {.path = "/v1/health"};
-    return server->wait.seconds ? mr_service_call(&server->service, &request, NULL, NULL) : 0;
+    return server.health_timeout ? mr_service_call(&server.service, &request, NULL, NULL) : 0;
 }
 
 /* A creation that failed has waited already. */
 static int agent_destroy(const mr_box *box)
 {
-    MR_SCOPE;
-    agent_server server = {0};
-    MR_TRY((box->layout ? find_server : find_live_server)(box, &server));
-    return mr_folders_destroy(box, server.site.folder);
+    if (!box->layout)
+        MR_TRY(check_server_is_up(box));
+    return mr_folders_destroy(box);
 }
 
 static int agent_status(const mr_box *box, mr_box_state *state)
 {
-    MR_SCOPE;
-    agent_server server = {0};
-    MR_TRY(find_live_server(box, &server));
-    return mr_folders_status(box, server.site.folder, state);
+    MR_TRY(check_server_is_up(box));
+    return mr_folders_status(box, state);
 }
 
 static int agent_list(mr_provider *provider, const char *site, const char *owner,
                       mr_box_visitor visit, void *arg)
 {
-    MR_SCOPE;
-    agent_server server = {0};
-    mr_box machine = {provider, .site = site};
-    MR_TRY(find_live_server(&machine, &server));
-    return mr_folders_list(&machine, server.site.folder, owner, visit, arg);
+    MR_TRY(check_server_is_up(&(mr_box){provider, .site = site}));
+    return mr_folders_list(provider, site, owner, visit, arg);
 }
 
 static void free_agent_provider(void *self)

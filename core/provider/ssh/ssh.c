@@ -148,8 +148,7 @@ static mr_list *withhold_variables(const char *configuration)
     return argv;
 }
 
-/* The login shell may be csh or fish, so it gets only a plain line, and the command goes by stdin.
- */
+/* The login shell may be csh or fish, so it gets a plain line, and the command goes by stdin. */
 static int ssh_connect(const mr_box *box, const char *const *argv, mr_process **out)
 {
     ssh_provider *ssh = MR_OWNER(box->provider, ssh_provider, remote.provider);
@@ -178,45 +177,16 @@ static int ssh_connect(const mr_box *box, const char *const *argv, mr_process **
     return code == MOOR_CLOSED ? mr_task_check() : code; /* its stderr will say why */
 }
 
-static int ssh_create(const mr_box *box, const mr_box_order *order, moor_sandbox_layout *layout)
-{
-    ssh_site site = {0};
-    MR_TRY(mr_decode_stored(&ssh_site_type, box->site, &site));
-    return mr_folders_create(box, site.folder, order, layout);
-}
-
-static int ssh_destroy(const mr_box *box)
-{
-    ssh_site site = {0};
-    MR_TRY(mr_decode_stored(&ssh_site_type, box->site, &site));
-    return mr_folders_destroy(box, site.folder);
-}
-
-static int ssh_status(const mr_box *box, mr_box_state *state)
-{
-    ssh_site site = {0};
-    MR_TRY(mr_decode_stored(&ssh_site_type, box->site, &site));
-    return mr_folders_status(box, site.folder, state);
-}
-
-static int ssh_list(mr_provider *provider, const char *site_text, const char *owner,
-                    mr_box_visitor visit, void *arg)
-{
-    ssh_site site = {0};
-    MR_TRY(mr_decode_stored(&ssh_site_type, site_text, &site));
-    return mr_folders_list(&(mr_box){provider, .site = site_text}, site.folder, owner, visit, arg);
-}
-
 mr_provider *mr_ssh_provider(const char *home)
 {
     ssh_provider *ssh = MR_NEW(ssh_provider);
     ssh->remote = (mr_remote){
         {.name = "ssh",
          .locate = ssh_locate,
-         .create = ssh_create,
-         .destroy = ssh_destroy,
-         .list = ssh_list,
-         .status = ssh_status},
+         .create = mr_folders_create,
+         .destroy = mr_folders_destroy,
+         .list = mr_folders_list,
+         .status = mr_folders_status},
         .connect = ssh_connect,
     };
     ssh->configurations = mr_keyring_new();
