@@ -4,7 +4,6 @@
 //go:build linux && cgo
 
 #include "../core/provider/docker/container.c"
-#include "../core/provider/docker/create.c"
 #include "../core/provider/docker/docker.c"
 #include "../core/provider/docker/engine.c"
 #include "../core/provider/docker/exec.c"

@@ -1,7 +1,6 @@
-#include "provider/docker/container.h"
-
+/* A sandbox's container, which is found by its name. */
 #include "base/json_write.h"
-#include "provider/docker/expiry.h"
+#include "provider/docker/docker.h"
 #include "provider/remote/resident.h"
 
 enum { MOST_CHANGES_OF_STATE = 5, CHANGE_OF_STATE_MS = 200, REMOVAL_MS = 1000, CREATION_MS = 1500 };

@@ -1,8 +1,7 @@
-#include "provider/docker/exec.h"
-
+/* Commands in a container. */
 #include "base/json_write.h"
 #include "net/http_upgrade.h"
-#include "provider/docker/container.h"
+#include "provider/docker/docker.h"
 #include "provider/docker/frames.h"
 #include "provider/remote/streamed.h"
 

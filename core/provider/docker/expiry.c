@@ -1,11 +1,14 @@
-#include "provider/docker/expiry.h"
-
+/*
+ * Engines have no time to live, so the container's first process keeps it. Each end that a host has
+ * set is an empty file named for its time, and the latest counts, so racing hosts never shorten it.
+ * The engine reads and writes these, whether the container runs or not.
+ */
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/json_write.h"
 #include "guest/script.h"
-#include "provider/docker/container.h"
+#include "provider/docker/docker.h"
 
 #define EXPIRY_FOLDER "expiry"
 

@@ -1,8 +1,6 @@
-#include "provider/docker/image.h"
-
+/* An engine's images: those that it pulls, and snapshots. */
 #include "io/lines.h"
-#include "provider/docker/container.h"
-#include "provider/docker/login.h"
+#include "provider/docker/docker.h"
 
 /* With a host in it, both engines take the name as it is, and neither looks for it on the Hub. */
 #define SNAPSHOT_REPOSITORY "localhost/moorage-snapshot"

@@ -1,12 +1,11 @@
-#include "provider/docker/login.h"
-
+/* The user's credentials for a registry, as `docker login` left them. */
 #include <unistd.h>
 
 #include "base/base64.h"
 #include "base/json_write.h"
 #include "io/child.h"
 #include "io/fd.h"
-#include "provider/docker/engine.h"
+#include "provider/docker/docker.h"
 
 #define HUB_HOST "index.docker.io"
 #define HUB_SERVER "https://" HUB_HOST "/v1/"

@@ -1,8 +1,7 @@
-#include "provider/docker/ports.h"
-
+/* An engine publishes ports only as it creates a container, so they are named in an option. */
 #include <stdlib.h>
 
-#include "provider/docker/container.h"
+#include "provider/docker/docker.h"
 
 enum { MOST_PUBLISHED_PORTS = 64, HIGHEST_PORT = 65535 };
 
