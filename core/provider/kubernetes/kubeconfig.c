@@ -49,7 +49,7 @@ int mr_kube_read_text(const char *path, const char **out)
     text_reading reading = {path};
     /* Not with the code of a missing file, which would say that the sandbox is gone. */
     if (mr_offload(read_small_file, &reading))
-        return mr_fail(MOOR_INVALID, "%s", mr_strdup(mr_failed()->message));
+        return mr_fail(MOOR_INVALID, "%s", mr_failed()->message);
     *out = mr_trim(reading.text);
     return 0;
 }

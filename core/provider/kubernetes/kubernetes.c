@@ -3,10 +3,10 @@
 
 #include "base/stored.h"
 #include "io/retry.h"
-#include "provider/kubernetes/channels.h"
 #include "provider/kubernetes/document.h"
 #include "provider/kubernetes/kubeconfig.h"
 #include "provider/kubernetes/pod.h"
+#include "provider/kubernetes/server.h"
 #include "provider/providers.h"
 #include "provider/remote/resident.h"
 
@@ -14,28 +14,11 @@ enum { DEFAULT_START_SECONDS = 600, LONGEST_START_SECONDS = 86400 };
 enum { FIRST_POD_LOOK_MS = 100, SLOWEST_POD_LOOK_MS = 2000, CREATE_POD_TRIES = 5 };
 enum { EXTEND_POD_TRIES = 100 }; /* each conflict is a change that somebody else made */
 
-typedef struct {
-    mr_remote remote;
-    mr_kube_logins *logins;
-} kubernetes_provider;
-
-static mr_kube_logins *logins_of(const mr_provider *provider)
-{
-    return MR_OWNER(provider, kubernetes_provider, remote.provider)->logins;
-}
-
-static int ask_about(const mr_box *box, mr_kube_request request, const mr_json **reply)
-{
-    request.site = box->site;
-    request.path = request.path ? request.path : mr_pod_path(box);
-    return mr_kube_call(logins_of(box->provider), &request, reply);
-}
-
 /* `*pod` is NULL if there is none. */
 static int get_pod(const mr_box *box, const mr_json **pod)
 {
     *pod = NULL;
-    int code = ask_about(box, (mr_kube_request){0}, pod);
+    int code = mr_kube_call(box, (mr_kube_request){0}, pod);
     return code == MOOR_NOT_FOUND ? 0 : code;
 }
 
@@ -76,7 +59,7 @@ static int post_pod(const mr_box *box, const char *manifest)
     for (int tries = 1;; tries++) {
         MR_SCOPE;
         const mr_json *pod = NULL;
-        int code = ask_about(box, request, NULL);
+        int code = mr_kube_call(box, request, NULL);
         if (code != MOOR_CONFLICT || tries == CREATE_POD_TRIES)
             return code;
         MR_TRY(get_pod(box, &pod));
@@ -93,7 +76,7 @@ static const char *last_warning(const mr_box *box)
         mr_format("type=Warning,involvedObject.name=" MR_POD_PREFIX "%s", box->id);
     const char *path = mr_format("events?fieldSelector=%s", mr_url_escape(selector));
     const char *warning = NULL;
-    if (!ask_about(box, (mr_kube_request){.path = path}, &events))
+    if (!mr_kube_call(box, (mr_kube_request){.path = path}, &events))
         MR_JSON_EACH (event, mr_json_get(events, "items"))
             warning = mr_pod_reason(event);
     return warning;
@@ -140,7 +123,7 @@ static int set_expiry(const mr_box *box, int64_t expires, const char *version)
         .method = "PATCH",
         .header = "Content-Type: application/merge-patch+json",
         .body = mr_format("{\"metadata\":{%s\"annotations\":%s}}", condition, annotations)};
-    return ask_about(box, request, NULL);
+    return mr_kube_call(box, request, NULL);
 }
 
 static int kubernetes_create(const mr_box *box, const mr_box_order *order,
@@ -175,7 +158,7 @@ static int kubernetes_destroy(const mr_box *box)
     MR_SCOPE;
     mr_resident_close(box);
     const char *path = mr_format("%s?gracePeriodSeconds=0", mr_pod_path(box));
-    int code = ask_about(box, (mr_kube_request){.method = "DELETE", .path = path}, NULL);
+    int code = mr_kube_call(box, (mr_kube_request){.method = "DELETE", .path = path}, NULL);
     return code == MOOR_NOT_FOUND ? 0 : code;
 }
 
@@ -221,7 +204,7 @@ static int kubernetes_extend(const mr_box *box, int64_t expires)
 /* The API server has many ways to say that there is nothing to run a command in. */
 static int kubernetes_connect(const mr_box *box, const char *const *argv, mr_process **out)
 {
-    int code = mr_kube_exec(logins_of(box->provider), box, argv, out);
+    int code = mr_kube_exec(box, argv, out);
     if (code != MOOR_NOT_FOUND && code != MOOR_INVALID && code != MOOR_UNAVAILABLE)
         return code;
     MR_SCOPE;
@@ -229,15 +212,6 @@ static int kubernetes_connect(const mr_box *box, const char *const *argv, mr_pro
     const mr_json *pod = NULL;
     MR_TRY(get_living_pod(box, &pod));
     return mr_fail(MOOR_UNAVAILABLE, "%s", refusal);
-}
-
-static int visit_pod(const mr_box *at, const mr_json *pod, mr_box_visitor visit, void *arg)
-{
-    MR_SCOPE;
-    const char *name = mr_kube_text(pod, "metadata.name");
-    mr_box box = {at->provider, name ? mr_after(name, MR_POD_PREFIX) : NULL,
-                  MR_NEW(moor_sandbox_layout), .site = at->site};
-    return box.id ? visit(&box, arg) : 0;
 }
 
 static int kubernetes_list(mr_provider *provider, const char *site, const char *owner,
@@ -253,9 +227,14 @@ static int kubernetes_list(mr_provider *provider, const char *site, const char *
             .path = mr_format("pods?limit=500&labelSelector=%s&continue=%s", selector,
                               mr_url_escape(cursor->data)),
             .header = "Accept: application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"};
-        MR_TRY(ask_about(&at, request, &page));
-        MR_JSON_EACH (pod, mr_json_get(page, "items"))
-            MR_TRY(visit_pod(&at, pod, visit, arg));
+        MR_TRY(mr_kube_call(&at, request, &page));
+        MR_JSON_EACH (pod, mr_json_get(page, "items")) {
+            MR_SCOPE;
+            const char *id = mr_after(mr_kube_text(pod, "metadata.name"), MR_POD_PREFIX);
+            if (id)
+                MR_TRY(
+                    visit(&(mr_box){provider, id, MR_NEW(moor_sandbox_layout), .site = site}, arg));
+        }
         const char *next = mr_kube_text(page, "metadata.continue");
         mr_buf_resize(cursor, 0);
         mr_buf_puts(cursor, next ? next : "");
@@ -268,8 +247,7 @@ static const char *const kubernetes_lasting_options[] = {"runtime_class", "label
 
 mr_provider *mr_kubernetes_provider(void)
 {
-    kubernetes_provider *self = MR_NEW(kubernetes_provider);
-    self->remote.provider = (mr_provider){
+    static const mr_provider methods = {
         .name = "kubernetes",
         .locate = kubernetes_locate,
         .lasting_options = kubernetes_lasting_options,
@@ -280,9 +258,5 @@ mr_provider *mr_kubernetes_provider(void)
         .extend = kubernetes_extend,
         .honours = MR_HONOURS_IMAGE | MR_HONOURS_TTL | MR_HONOURS_MEMORY | MR_HONOURS_CPUS,
     };
-    self->remote.connect = kubernetes_connect;
-    self->remote.caught_up = mr_kube_caught_up;
-    self->logins = mr_kube_logins_new();
-    mr_remote_init(&self->remote);
-    return &self->remote.provider;
+    return mr_kube_new(&(mr_remote){methods, kubernetes_connect, mr_kube_caught_up});
 }

@@ -3,6 +3,7 @@
 #include "base/stored.h"
 #include "base/table.h"
 #include "provider/kubernetes/credentials.h"
+#include "provider/kubernetes/pod.h"
 
 typedef struct {
     mr_kube_site site;
@@ -12,10 +13,11 @@ typedef struct {
     uint64_t renewals;
 } site_login;
 
-struct mr_kube_logins {
+typedef struct {
+    mr_remote remote;
     mr_arena *arena;
-    mr_table *by_site;
-};
+    mr_table *logins; /* by site */
+} kubernetes_provider;
 
 /* One try of a request. It fills in `http`, and leaves the reply's status. */
 typedef struct {
@@ -32,27 +34,28 @@ static void free_owned_arena(void *owner)
     mr_arena_free(*(mr_arena **)owner);
 }
 
-mr_kube_logins *mr_kube_logins_new(void)
+mr_provider *mr_kube_new(const mr_remote *methods)
 {
-    mr_kube_logins *logins = MR_NEW(mr_kube_logins);
-    logins->by_site = mr_table_new();
-    mr_defer(free_owned_arena, &logins->arena);
-    return logins;
+    kubernetes_provider *self = MR_NEW(kubernetes_provider);
+    *self = (kubernetes_provider){*methods, .logins = mr_table_new()};
+    mr_defer(free_owned_arena, &self->arena);
+    mr_remote_init(&self->remote);
+    return &self->remote.provider;
 }
 
-static int find_login(mr_kube_logins *logins, const char *site, site_login **out)
+static int find_login(kubernetes_provider *self, const char *site, site_login **out)
 {
     if (!site)
         return mr_fail(MOOR_INVALID, "the sandbox's record names no cluster");
-    if ((*out = mr_table_get(logins->by_site, site)))
+    if ((*out = mr_table_get(self->logins, site)))
         return 0;
     mr_kube_site decoded = {0};
     MR_TRY(mr_decode_stored(&mr_kube_site_type, site, &decoded));
-    MR_WITHIN(&logins->arena);
+    MR_WITHIN(&self->arena);
     site_login *login = *out = MR_NEW(site_login);
     mr_copy_into(&mr_kube_site_type, &login->site, &decoded);
     mr_defer(free_owned_arena, &login->arena);
-    mr_table_set(logins->by_site, site, login);
+    mr_table_set(self->logins, site, login);
     return 0;
 }
 
@@ -125,11 +128,12 @@ static bool is_starting(const server_exchange *forbidden)
     return starting;
 }
 
-static int exchange_with_server(mr_kube_logins *logins, const mr_kube_request *request,
+static int exchange_with_server(const mr_box *box, const mr_kube_request *request,
                                 server_exchange *exchange)
 {
     site_login *login = NULL;
-    MR_TRY(find_login(logins, request->site, &login));
+    MR_TRY(find_login(MR_OWNER(box->provider, kubernetes_provider, remote.provider), box->site,
+                      &login));
     for (bool is_retry = false;; is_retry = true) {
         MR_TRY(renew_if_due(login));
         uint64_t renewals = login->renewals;
@@ -139,30 +143,30 @@ static int exchange_with_server(mr_kube_logins *logins, const mr_kube_request *r
             login->credentials = NULL;
         if (exchange->status == 403 && is_starting(exchange))
             return mr_fail(MOOR_UNAVAILABLE, "the API server is not ready: %s",
-                           mr_strdup(mr_failed()->message));
+                           mr_failed()->message);
         /* A proxy whose server is away may say 404 too. */
         if (code == MOOR_NOT_FOUND && !strstr(mr_failed()->message, "\" not found"))
-            return mr_fail(MOOR_UNAVAILABLE, "%s", mr_strdup(mr_failed()->message));
+            return mr_fail(MOOR_UNAVAILABLE, "%s", mr_failed()->message);
         if (is_retry || (exchange->status != 401 && exchange->status != 403))
             return code;
     }
 }
 
-int mr_kube_call(mr_kube_logins *logins, const mr_kube_request *request, const mr_json **reply)
+int mr_kube_call(const mr_box *box, mr_kube_request request, const mr_json **reply)
 {
     server_exchange exchange = {0};
-    MR_TRY(exchange_with_server(logins, request, &exchange));
+    request.path = request.path ? request.path : mr_pod_path(box);
+    MR_TRY(exchange_with_server(box, &request, &exchange));
     if (reply && mr_json_parse(exchange.body, reply))
         return mr_fail(MOOR_UNAVAILABLE, "%s does not answer as an API server does",
                        exchange.server);
     return 0;
 }
 
-int mr_kube_upgrade(mr_kube_logins *logins, const mr_kube_request *request, const char *protocol,
-                    mr_websocket **out)
+int mr_kube_upgrade(const mr_box *box, const char *path, const char *protocol, mr_websocket **out)
 {
     server_exchange exchange = {.protocol = protocol};
-    int code = exchange_with_server(logins, request, &exchange);
+    int code = exchange_with_server(box, &(mr_kube_request){.path = path}, &exchange);
     *out = exchange.socket;
     return code;
 }

@@ -1,7 +1,7 @@
-#include "provider/kubernetes/channels.h"
-
+/* A command in a pod, over the channels of `exec`. */
 #include "provider/kubernetes/document.h"
 #include "provider/kubernetes/pod.h"
+#include "provider/kubernetes/server.h"
 #include "provider/remote/streamed.h"
 
 /*
@@ -72,8 +72,7 @@ void mr_kube_caught_up(mr_process *connection)
     mr_websocket_caught_up(MR_OWNER(connection, pod_command, process)->socket);
 }
 
-int mr_kube_exec(mr_kube_logins *logins, const mr_box *box, const char *const *argv,
-                 mr_process **out)
+int mr_kube_exec(const mr_box *box, const char *const *argv, mr_process **out)
 {
     mr_buf *path = mr_buf_new();
     mr_buf_printf(path, "%s/exec?stdin=1&stdout=1&stderr=1&container=%s", mr_pod_path(box),
@@ -83,6 +82,5 @@ int mr_kube_exec(mr_kube_logins *logins, const mr_box *box, const char *const *a
     pod_command *self = MR_NEW(pod_command);
     *self = (pod_command){.process = {read_channels, write_stdin}, .complaint = mr_buf_new()};
     *out = &self->process;
-    mr_kube_request request = {box->site, .path = path->data};
-    return mr_kube_upgrade(logins, &request, CHANNEL_PROTOCOL, &self->socket);
+    return mr_kube_upgrade(box, path->data, CHANNEL_PROTOCOL, &self->socket);
 }
