@@ -14,7 +14,7 @@
 #include "io/fd.h"
 #include "keeper/keeper.h"
 #include "provider/native/native.h"
-#include "provider/native/system_cache.h"
+#include "provider/native/system_files.h"
 
 #define MOORAGE_INSIDE "/opt/moorage"
 #define AGENTS_INSIDE MOORAGE_INSIDE "/agents"
@@ -80,8 +80,8 @@ static int lay_out_bubblewrap(const char *folder, const mr_box_order *order,
     ordered_paths paths = {layout->workspace, order->folder};
     const char *text = mr_encode_stored(&ordered_paths_type, &paths);
     MR_TRY(mr_write_file(mr_format("%s/" PATHS_FILE, folder), mr_text(text), 0644));
-    return mr_system_files_write_names(
-        folder); /* a host of the first release restarts it from these */
+    /* A host of the first release restarts it from these. */
+    return mr_system_files_write_names(folder);
 }
 
 static int find_own_folders(bwrap_plan *plan, const char *folder)

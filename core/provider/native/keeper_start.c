@@ -9,6 +9,8 @@
 #include <unistd.h>
 
 #include "base/stored.h"
+#include "guest/script.h"
+#include "guest/tree.h"
 #include "io/child.h"
 #include "io/fd.h"
 #include "io/pool.h"
@@ -99,6 +101,24 @@ static int listen_at(const keeper_site *site, const char *name, int *out)
     return 0;
 }
 
+/* The value of the variable that marks each of the sandbox's processes. */
+static const char *stray_mark(const char *folder)
+{
+    return strrchr(folder, '/') + 1;
+}
+
+/* Ends the processes that a killed keeper has left, where no pid namespace ended with it. */
+static int end_strays(const char *folder)
+{
+    MR_SCOPE;
+    mr_script kill = {"ending the sandbox's processes", mr_sh_tree_kill,
+                      MOOR_LIST(stray_mark(folder))};
+    moor_exec_result result;
+    MR_TRY(mr_child_run(mr_script_argv(&kill),
+                        &(moor_exec_options){.env = MOOR_LIST("PATH=/usr/bin:/bin")}, &result));
+    return mr_script_outcome(kill.what, &result);
+}
+
 static int plan_launch(void *arg)
 {
     keeper_site *site = arg;
@@ -112,7 +132,7 @@ static int plan_launch(void *arg)
     site->reserve = mr_home_keep_reserve(site->home);
     mr_keeper_plan plan = {site->home, site->folder, &spec, mr_list_new(), site->env, -1};
     if (site->isolation->leaves_strays)
-        mr_list_add(site->env, mr_stray_mark(site->folder));
+        mr_list_add(site->env, mr_format(MR_OUTER_TREE_VARIABLE "=%s", stray_mark(site->folder)));
     MR_TRY(site->isolation->launch(&plan));
     site->held = plan.held;
     mr_list_extend(site->argv, MOOR_LIST(MR_KEEPER_NAME, "launch"));
@@ -220,7 +240,7 @@ int mr_keeper_connect(const mr_isolation *isolation, const char *home, const cha
     if (*link->fd >= 0)
         return 0;
     if (isolation->leaves_strays && faccessat(site.folder_fd, STOP_SOCKET, F_OK, 0) == 0)
-        MR_TRY(mr_end_strays(folder));
+        MR_TRY(end_strays(folder));
     MR_TRY(launch_keeper(&site));
     MR_TRY(dial(&site, MR_KEEPER_SOCKET, link->fd));
     int code = *link->fd < 0 ? MOOR_UNAVAILABLE : mr_keeper_ping(link);
@@ -266,7 +286,7 @@ int mr_keeper_stop(const mr_isolation *isolation, const char *folder)
         MR_TRY(mr_poll(&closed, 1, due));
     }
     if (*stop < 0 && isolation->leaves_strays)
-        MR_TRY(mr_end_strays(folder));
+        MR_TRY(end_strays(folder));
     MR_TRY(mr_gateway_stop(folder));
     return remove_cgroups(folder);
 }

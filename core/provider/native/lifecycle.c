@@ -4,9 +4,6 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "guest/script.h"
-#include "guest/tree.h"
-#include "io/child.h"
 #include "io/fd.h"
 #include "provider/native/keeper_start.h"
 
@@ -93,25 +90,4 @@ int mr_lifecycle_send(const char *folder, mr_lifecycle_order order)
     mr_lifecycle lifecycle;
     MR_TRY(mr_lifecycle_read(folder, &lifecycle));
     return mr_fail(MOOR_UNAVAILABLE, "the sandbox's keeper does not answer, or its disk is full");
-}
-
-static const char *stray_value(const char *folder)
-{
-    return strrchr(folder, '/') + 1;
-}
-
-const char *mr_stray_mark(const char *folder)
-{
-    return mr_format(MR_OUTER_TREE_VARIABLE "=%s", stray_value(folder));
-}
-
-int mr_end_strays(const char *folder)
-{
-    MR_SCOPE;
-    mr_script kill = {"ending the sandbox's processes", mr_sh_tree_kill,
-                      MOOR_LIST(stray_value(folder))};
-    moor_exec_result result;
-    MR_TRY(mr_child_run(mr_script_argv(&kill),
-                        &(moor_exec_options){.env = MOOR_LIST("PATH=/usr/bin:/bin")}, &result));
-    return mr_script_outcome(kill.what, &result);
 }

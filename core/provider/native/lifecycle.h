@@ -22,10 +22,4 @@ int mr_lifecycle_status(const char *folder, mr_box_state *state);
 /* Has a keeper that is running carry out the order. */
 int mr_lifecycle_send(const char *folder, mr_lifecycle_order order);
 
-/* The variable that marks each of its processes, for mr_end_strays(). */
-const char *mr_stray_mark(const char *folder);
-
-/* Ends the processes that a killed keeper has left, where no pid namespace ended with it. */
-int mr_end_strays(const char *folder);
-
 #endif

@@ -1,5 +1,4 @@
-/* The keeper with no isolation: its own folders and variables, but the host's user and everything.
- */
+/* The keeper with no isolation: only its folders and its variables are its own. */
 #include "provider/native/native.h"
 
 static int lay_out_local(const char *folder, const mr_box_order *order, moor_sandbox_layout *layout)

@@ -10,7 +10,6 @@
 #include "provider/native/gateway_link.h"
 #include "provider/native/keeper_start.h"
 #include "provider/native/lifecycle.h"
-#include "provider/native/offline.h"
 #include "provider/native/site.h"
 
 /* A connection that is used again saves the keeper a fork. Each costs it a process meanwhile. */

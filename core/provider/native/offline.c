@@ -1,10 +1,10 @@
-#include "provider/native/offline.h"
-
+/* Moorage's own files in a sandbox whose keeper has ended. */
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
 #include "io/fd.h"
+#include "provider/native/native.h"
 
 /* No keeper resolves the path from inside, and the sandbox made it. So no link is followed. */
 int mr_native_open_offline(const mr_box *box, const char *path, mr_source *out)

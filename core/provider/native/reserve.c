@@ -62,7 +62,7 @@ int mr_home_make_room(const char *home)
 {
     if (!mr_home_needs_room(home))
         return 0;
-    MR_TRY(mr_sleep(
-        2 * (int64_t)MR_DISK_LOOK_MS)); /* or a sandbox that is yet to be stopped would take it */
+    /* A sandbox that is yet to be stopped for filling the disk would take the new room too. */
+    MR_TRY(mr_sleep(2 * (int64_t)MR_DISK_LOOK_MS));
     return mr_offload(draw_on_reserve, (void *)home);
 }

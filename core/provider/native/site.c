@@ -30,7 +30,7 @@ static const char *site_at(const char *home)
 }
 
 /* The lock keeps hosts that start together from each writing an id. */
-static int found_site(void *home)
+static int make_site(void *home)
 {
     MR_SCOPE;
     const char *path = mr_format("%s/" SITE_ID_FILE, (char *)home);
@@ -51,7 +51,7 @@ int mr_native_site(const char *home, const char **site)
 {
     if ((*site = site_at(home)))
         return 0;
-    MR_TRY(mr_offload(found_site, (void *)home));
+    MR_TRY(mr_offload(make_site, (void *)home));
     *site = site_at(home);
     return *site ? 0 : mr_fail_errno("cannot read %s/" SITE_ID_FILE " or its sandboxes", home);
 }

@@ -1,5 +1,8 @@
-#include "provider/native/system_cache.h"
-
+/*
+ * Sandboxes share one copy of the host's settings, in the home's folder `system`. A copy is named
+ * by what it was made from and never changes, so a change on the host leads to a new one. Each
+ * keeper holds a shared lock on its own, and one that nobody holds goes when the next is made.
+ */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -11,6 +14,7 @@
 
 #include "base/types_gen.h"
 #include "io/fd.h"
+#include "provider/native/system_files.h"
 
 #define COPY_LOCK "lock"
 

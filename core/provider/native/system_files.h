@@ -26,4 +26,8 @@ int mr_system_files_write_names(const char *folder);
 /* Whether a path is one of the system's inside, or lies above or below one. */
 bool mr_is_system_path(const char *path);
 
+/* system_cache.c: `*root`/etc stays while `*lock`, of the current scope, is open anywhere. */
+int mr_system_cache_hold(const char *home, const mr_system_files *files, const char **root,
+                         int *lock);
+
 #endif
