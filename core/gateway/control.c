@@ -94,7 +94,9 @@ static bool obey_unexpose(mr_gateway *gateway, int port)
 
 static bool open_proxy(mr_gateway *gateway)
 {
-    return gateway->proxy >= 0 || (gateway->proxy = mr_inside_listen(MR_PROXY_PORT)) >= 0;
+    mr_hosts address;
+    mr_hosts_parse_one("127.0.0.1", MR_PROXY_PORT, &address);
+    return gateway->proxy >= 0 || (gateway->proxy = mr_inside_listen(&address)) >= 0;
 }
 
 static bool obey_allow(mr_gateway *gateway, const gateway_order *order)

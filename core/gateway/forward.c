@@ -45,7 +45,7 @@ static bool start_forward(mr_gateway *gateway, const mr_hosts *entry)
         if (is_same_inside(&gateway->forwards[i].host, entry))
             return true;
     mr_hosts address = inside_address(entry);
-    int listener = gateway->forward_count < MR_FORWARDS_MAX ? mr_inside_listen_at(&address) : -1;
+    int listener = gateway->forward_count < MR_FORWARDS_MAX ? mr_inside_listen(&address) : -1;
     if (listener >= 0)
         gateway->forwards[gateway->forward_count++] = (mr_forward){listener, *entry};
     return listener >= 0;

@@ -99,8 +99,7 @@ void mr_gateway_signal(int port, int signal_number);
 
 /* Each returns a descriptor, or -1 with errno set. */
 int mr_inside_keeper(void); /* readable once the keeper has ended */
-int mr_inside_listen(int port);
-int mr_inside_listen_at(const mr_hosts *address);
+int mr_inside_listen(const mr_hosts *address);
 int mr_inside_connect(int port);
 int mr_outside_listen(int *port); /* 0 takes a free one */
 

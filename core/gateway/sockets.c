@@ -83,15 +83,7 @@ static int listen_on_address(int fd, struct sockaddr *address, socklen_t size)
     return fd;
 }
 
-static int listen_on_loopback(int fd, int *port)
-{
-    struct sockaddr_in address = loopback_port(*port);
-    fd = listen_on_address(fd, (struct sockaddr *)&address, sizeof address);
-    *port = ntohs(address.sin_port);
-    return fd;
-}
-
-int mr_inside_listen_at(const mr_hosts *address)
+int mr_inside_listen(const mr_hosts *address)
 {
     struct sockaddr_in v4 = loopback_port(address->port);
     struct sockaddr_in6 v6 = {AF_INET6, v4.sin_port, .sin6_addr = address->address};
@@ -101,14 +93,13 @@ int mr_inside_listen_at(const mr_hosts *address)
     return listen_on_address(borrow_from_keeper(AF_INET), (struct sockaddr *)&v4, sizeof v4);
 }
 
-int mr_inside_listen(int port)
-{
-    return listen_on_loopback(borrow_from_keeper(AF_INET), &port);
-}
-
 int mr_outside_listen(int *port)
 {
-    return listen_on_loopback(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), port);
+    struct sockaddr_in address = loopback_port(*port);
+    int fd = listen_on_address(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0),
+                               (struct sockaddr *)&address, sizeof address);
+    *port = ntohs(address.sin_port);
+    return fd;
 }
 
 static int connect_borrowed(const struct sockaddr *address, socklen_t size)

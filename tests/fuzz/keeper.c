@@ -66,14 +66,15 @@ void fuzz_keeper(mr_bytes input)
     REQUIRE(mr_keeper_spawn(&link, &(mr_command){MOOR_LIST("true"), "/"}, &process) != 0);
 }
 
-int mr_inside_listen(int port)
+int mr_inside_listen(const mr_hosts *address)
 {
-    return port ? dup(STDERR_FILENO) : -1;
+    return address->port ? dup(STDERR_FILENO) : -1;
 }
 
 int mr_outside_listen(int *port)
 {
-    return mr_inside_listen(*port = 40000);
+    *port = 40000;
+    return dup(STDERR_FILENO);
 }
 
 bool mr_forwards_update(mr_gateway *gateway)
