@@ -82,6 +82,12 @@ class TestRuntime(CloudSuite):
         assert "No credit. Add some." in failure(moorage, "sandbox", "create", *target.flags())
         assert [request.method for request in service.requests].count("POST") == 1
 
+    def test_an_error_that_follows_a_200_is_a_failure(self, moorage, service, sandbox):
+        handle, late = service.handle, {"error": {"message": "Out of time."}}
+        service.handle = lambda request: late if request.method == "DELETE" else handle(request)
+        assert "Out of time." in failure(moorage, "sandbox", "rm", sandbox)
+        service.handle = handle
+
     def test_a_resume_that_the_service_refuses_is_a_failure(self, moorage, service, sandbox):
         box_of(service, sandbox).settings["maxCost"] = "0.00"
         moorage.run("sandbox", "resume", sandbox)

@@ -65,6 +65,21 @@ class TestTangle(Fixtures):
         moorage.run("sandbox", "rm", sandbox)
         assert not tangle.sandboxes
 
+    def test_the_reaper_finds_an_orphan_on_a_later_page(self, moorage, tangle, sandbox):
+        handle = tangle.handle
+
+        def list_others_first(request):
+            if (request.method, request.path) != ("GET", "/v1/sandboxes"):
+                return handle(request)
+            ours = [tangle.describe(each) for each in tangle.sandboxes.values()]
+            listed = [{"id": f"other{number}"} for number in range(200)] + ours
+            return listed[int(request.query.get("offset", 0)) :][: int(request.query["limit"])]
+
+        tangle.handle = list_others_first
+        moorage.run("sandbox", "forget", sandbox)
+        moorage.run("reap")
+        assert not tangle.sandboxes
+
     @pytest.mark.parametrize("direct", ["true", "false"])
     def test_a_stopped_sandbox_is_started_and_not_made_again(self, moorage, target, tangle, direct):
         sandbox = moorage.sandbox(*target.flags(), "--option", f"direct={direct}")

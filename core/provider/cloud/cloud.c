@@ -25,12 +25,12 @@ static int visit_if_owned(const mr_json *item, void *arg)
     const cloud_listing *listing = arg;
     const mr_cloud_api *api = &mr_cloud_of(listing->at.provider)->api;
     const mr_json *labels = mr_json_get(item, api->sandboxes.labels);
-    moor_sandbox_layout layout = {.reference =
-                                      mr_json_string(mr_json_get(item, api->sandboxes.id))};
+    const char *reference = mr_json_string(mr_json_get(item, api->sandboxes.id));
+    moor_sandbox_layout layout = {.reference = reference};
     mr_box box = {listing->at.provider, mr_json_string(mr_json_get(labels, MR_ID_LABEL)), &layout,
                   .site = listing->at.site};
     bool is_owned = mr_equal(mr_json_string(mr_json_get(labels, MR_OWNER_LABEL)), listing->owner);
-    return is_owned && box.id && layout.reference ? listing->visit(&box, listing->arg) : 0;
+    return is_owned && box.id && reference ? listing->visit(&box, listing->arg) : 0;
 }
 
 static int cloud_list(mr_provider *provider, const char *site, const char *owner,

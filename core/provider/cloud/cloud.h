@@ -96,7 +96,10 @@ bool mr_pause_was_asked(const mr_box *box);
 /* The failure of a call that needs the sandbox. */
 int mr_cloud_gone(const mr_box *box);
 
-/* For an attempt that failed as it would in a paused sandbox: resumes that, and fails to retry. */
+/*
+ * For an attempt that failed as it would in a paused sandbox. It resumes that, unless the box is
+ * passive, and fails with MOOR_UNAVAILABLE, so that the attempt is made again.
+ */
 int mr_cloud_wake(const mr_box *box, mr_attempt *attempt);
 
 #endif

@@ -8,7 +8,7 @@
 typedef struct {
     const char *url;            /* as mr_service_url() gives it */
     const char *secret;         /* or NULL; it is masked if the service's message repeats it */
-    const char *secret_header;  /* that it is sent in; default: Authorization, as a bearer's */
+    const char *secret_header;  /* carries it; by default it is a bearer token */
     const char *const *headers; /* "Name: value", for every request */
     const char *if_denied;      /* explains a refusal; may be NULL */
     bool fails_late;            /* a slow request gets its 200 early, and may yet end in an error */

@@ -13,7 +13,7 @@ mr_e2b_site mr_e2b_site_of(const mr_box *box)
 {
     const mr_list *list = mr_split(mr_text(box->site), ' ');
     const char *const *fields = mr_items(list);
-    return list->count < 2 ? (mr_e2b_site){"", ""} : (mr_e2b_site){fields[0], fields[1], fields[2]};
+    return list->count < 2 ? (mr_e2b_site){""} : (mr_e2b_site){fields[1], fields[2]};
 }
 
 const char *mr_e2b_path(const mr_box *box, const char *rest)

@@ -19,9 +19,9 @@
 /* How long it may take to start, pause or copy a sandbox. */
 enum { MR_E2B_WORK_MS = 90000 };
 
-/* It is stored as its fields, with spaces between. */
+/* It is stored as the API's URL and then these, with spaces between. */
 typedef struct {
-    const char *api, *domain;
+    const char *domain;
     const char *sandbox_url; /* a gateway to every sandbox's daemon, or NULL */
 } mr_e2b_site;
 
