@@ -20,18 +20,12 @@ int mr_docker_inspect(const mr_box *box, const mr_json **out)
     return mr_docker_call(box->site, "GET", mr_docker_path(box, "/json"), NULL, out);
 }
 
-static int append_to_archive(void *archive, mr_bytes piece)
-{
-    mr_buf_add(archive, piece.data, piece.size);
-    return 0;
-}
-
 int mr_docker_put(const mr_box *box, const char *folder, const mr_tar_entry *entries, size_t count)
 {
     MR_SCOPE;
     mr_buf *archive = mr_buf_new();
     mr_tar_writer *writer;
-    MR_TRY(mr_tar_writer_new((mr_sink){append_to_archive, archive}, false, &writer));
+    MR_TRY(mr_tar_writer_new(mr_buf_sink(archive), false, &writer));
     for (size_t i = 0; i < count; i++)
         MR_TRY(mr_tar_add(writer, &entries[i], mr_bytes_source(mr_text(""))));
     MR_TRY(mr_tar_end(writer));
