@@ -212,7 +212,7 @@ static int add_checkout_facts(mr_parcel *parcel, const mr_checkout *checkout)
     MR_TRY(mr_repository_filtered_files(checkout->repository, &filtered));
     if (!*checkout->prefix)
         return mr_parcel_add(parcel, "filtered", filtered);
-    MR_TRY(mr_repository_head(checkout->repository, &head));
+    MR_TRY(mr_repository_resolve(checkout->repository, "HEAD", &head));
     MR_TRY(mr_parcel_add_nested(parcel, checkout, head));
     return mr_parcel_add(parcel, mr_format("nested/%s/filtered", mr_nested_name(checkout)),
                          filtered);

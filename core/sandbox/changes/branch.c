@@ -20,12 +20,6 @@ int mr_branch_git(const mr_branch *making, mr_git_command command, const char **
     return 0;
 }
 
-static int resolve_name(const mr_branch *making, const char *name, const char **id)
-{
-    return mr_repository_ask_line(making->repository,
-                                  MOOR_LIST("rev-parse", "-q", "--verify", name), id);
-}
-
 static int prepare_branch(mr_branch *making)
 {
     const mr_folder *folder = making->comparison->folder;
@@ -204,7 +198,8 @@ static int commit_tree(const mr_branch *making, const char *parent, const char *
 {
     const char *parents_tree = "";
     if (*parent)
-        MR_TRY(resolve_name(making, mr_format("%s^{tree}", parent), &parents_tree));
+        MR_TRY(mr_repository_resolve(making->repository, mr_format("%s^{tree}", parent),
+                                     &parents_tree));
     *commit = parent;
     if (mr_equal(parents_tree, tree))
         return 0;
@@ -231,8 +226,8 @@ static int choose_parent(const mr_branch *making, const mr_baseline_facts *known
     if (!*existing || is_ours)
         return 0;
     /* A host may have died before it could note the branch. */
-    MR_TRY(resolve_name(making, mr_format("%s^{tree}", existing), &its_tree));
-    MR_TRY(resolve_name(making, mr_format("%s^", existing), &its_parent));
+    MR_TRY(mr_repository_resolve(making->repository, mr_format("%s^{tree}", existing), &its_tree));
+    MR_TRY(mr_repository_resolve(making->repository, mr_format("%s^", existing), &its_parent));
     if (mr_equal(its_tree, tree) && mr_contains(MOOR_LIST(existing, its_parent), making->tip))
         *parent = existing;
     else if (!making->force)
@@ -284,9 +279,10 @@ int mr_outward_branch(mr_comparison *comparison, const mr_baseline_facts *known,
     mr_list *files = mr_list_new();
     MR_TRY(prepare_branch(&making));
     if (*known->head)
-        MR_TRY(resolve_name(&making, mr_format("%s^{commit}", known->head), &start));
+        MR_TRY(mr_repository_resolve(making.repository, mr_format("%s^{commit}", known->head),
+                                     &start));
     if (!*start)
-        MR_TRY(resolve_name(&making, "HEAD", &start));
+        MR_TRY(mr_repository_resolve(making.repository, "HEAD", &start));
     MR_TRY(survey_project(&making, start));
     if (making.has_commits) {
         MR_TRY(import_commits(&making));
@@ -296,7 +292,8 @@ int mr_outward_branch(mr_comparison *comparison, const mr_baseline_facts *known,
         MR_TRY(refuse_dropped(&making, known));
     MR_TRY(mr_branch_write_tree(&making, &tree));
 
-    MR_TRY(resolve_name(&making, mr_format("refs/heads/%s", making.name), &existing));
+    MR_TRY(mr_repository_resolve(making.repository, mr_format("refs/heads/%s", making.name),
+                                 &existing));
     MR_TRY(choose_parent(&making, known, tree, existing, &parent));
     MR_TRY(commit_tree(&making, parent, tree, options->message, &commit));
     MR_TRY(mr_branch_review(&making, start, commit, files));

@@ -85,7 +85,7 @@ static int add_nested_commits(const mr_comparison *comparison, const mr_checkout
                *head;
     if (!*checkout->prefix)
         return 0;
-    MR_TRY(mr_repository_head(checkout->repository, &head));
+    MR_TRY(mr_repository_resolve(checkout->repository, "HEAD", &head));
     if (!*head || mr_equal(head, old))
         return 0;
     MR_TRY(mr_parcel_add_nested(parcel, checkout, head));

@@ -268,7 +268,7 @@ int mr_folder_head(const mr_folder *folder, const char **branch, const char **co
     MR_TRY(mr_repository_ask_line(folder->rules, MOOR_LIST("symbolic-ref", "-q", "HEAD"), &name));
     name = mr_after(name, "refs/heads/");
     *branch = name ? name : "HEAD";
-    return mr_repository_head(folder->rules, commit);
+    return mr_repository_resolve(folder->rules, "HEAD", commit);
 }
 
 /* A shallow clone has only its newest commits, which another clone of the same project may lack. */

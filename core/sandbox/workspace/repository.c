@@ -89,10 +89,9 @@ int mr_repository_ask_line(const mr_repository *repository, const char *const *a
     return 0;
 }
 
-int mr_repository_head(const mr_repository *repository, const char **commit)
+int mr_repository_resolve(const mr_repository *repository, const char *name, const char **id)
 {
-    return mr_repository_ask_line(repository, MOOR_LIST("rev-parse", "-q", "--verify", "HEAD"),
-                                  commit);
+    return mr_repository_ask_line(repository, MOOR_LIST("rev-parse", "-q", "--verify", name), id);
 }
 
 int mr_repository_ask_path(const mr_repository *repository, const char *option, const char *name,

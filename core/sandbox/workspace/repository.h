@@ -52,8 +52,8 @@ int mr_repository_ask_line(const mr_repository *repository, const char *const *a
 /* The entries that it prints, each of which ends with a NUL. */
 int mr_repository_list(const mr_repository *repository, const char *const *args, mr_list **out);
 
-/* The commit that it has checked out, or "". */
-int mr_repository_head(const mr_repository *repository, const char **commit);
+/* The id of the object that a name such as HEAD stands for, or "". */
+int mr_repository_resolve(const mr_repository *repository, const char *name, const char **id);
 
 /* The path that an option of rev-parse gives, or NULL. `name` is the option's value, or NULL. */
 int mr_repository_ask_path(const mr_repository *repository, const char *option, const char *name,
