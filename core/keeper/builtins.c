@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "keeper/wire.h"
@@ -148,19 +149,19 @@ static bool prepare_new_name(const char *path)
     return lstat(path, &file) < 0 && errno == ENOENT && make_parents(path);
 }
 
-/* A write past this limit would kill the worker. */
-static bool is_within_size_limit(size_t size)
+/* A write past the limit on a file's size would kill the worker. */
+static bool write_input(int fd, const builtin_call *call)
 {
     struct rlimit limit;
-    return getrlimit(RLIMIT_FSIZE, &limit) == 0 && size <= limit.rlim_cur;
+    return getrlimit(RLIMIT_FSIZE, &limit) == 0 && call->input_size <= limit.rlim_cur &&
+           write(fd, call->input, call->input_size) == (ssize_t)call->input_size;
 }
 
 static bool fill_temporary(int fd, const builtin_call *call, mode_t mode)
 {
     const char *seconds = call->args[4];
     struct timespec time = {.tv_sec = (time_t)strtoll(seconds, NULL, 10)};
-    bool is_filled = write(fd, call->input, call->input_size) == (ssize_t)call->input_size &&
-                     fchmod(fd, mode) == 0 &&
+    bool is_filled = write_input(fd, call) && fchmod(fd, mode) == 0 &&
                      (!*seconds || futimens(fd, (struct timespec[]){time, time}) == 0);
     return close(fd) == 0 && is_filled;
 }
@@ -184,8 +185,7 @@ static bool replace_by_input(const builtin_call *call, mode_t mode)
 static int builtin_write(const builtin_call *call)
 {
     const char *path = call->args[0], *mode = call->args[3];
-    if (path[strlen(path) - 1] == '/' || strtoull(call->args[2], NULL, 10) != call->input_size ||
-        !is_within_size_limit(call->input_size))
+    if (path[strlen(path) - 1] == '/' || strtoull(call->args[2], NULL, 10) != call->input_size)
         return MR_BUILTIN_DECLINED;
     struct stat old;
     bool is_new = lstat(path, &old) < 0;
@@ -221,6 +221,49 @@ static int builtin_remove(const builtin_call *call)
     return remove(call->args[0]) == 0 ? 0 : missing_or_declined(call);
 }
 
+/* At its limit of processes, the script's failure to start tells the host that nothing can. */
+static bool can_fork(void)
+{
+    pid_t child = fork();
+    if (child == 0)
+        _exit(0);
+    return child > 0 && waitpid(child, NULL, 0) == child;
+}
+
+/* A racing host may have made it already. */
+static bool make_node(int folder, const char *name, mode_t type)
+{
+    return mknodat(folder, name, type | 0600, 0) == 0 || errno == EEXIST;
+}
+
+static bool record_spec(int control, const builtin_call *call)
+{
+    int fd = openat(control, "spec.new", O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    bool is_first = fd >= 0 && write_input(fd, call) &&
+                    (strcmp(call->args[3], "open") == 0 || make_node(control, "eof", S_IFREG)) &&
+                    linkat(control, "spec.new", control, "spec", 0) == 0;
+    unlinkat(control, "spec.new", 0);
+    return fd >= 0 && close(fd) == 0 && is_first;
+}
+
+/* Only the claim of an id that is new. */
+static int builtin_claim(const builtin_call *call)
+{
+    const char *folder = call->args[0], *journal = call->args[1], *errors = call->args[2];
+    if (access(journal, F_OK) == 0 || !can_fork() || mkdir(folder, 0700) < 0)
+        return MR_BUILTIN_DECLINED;
+    int control = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (control < 0)
+        return MR_BUILTIN_DECLINED;
+    bool is_made = record_spec(control, call) && make_node(control, "bell", S_IFIFO) &&
+                   make_node(control, "stderr", S_IFIFO) && make_node(control, "alarm", S_IFIFO) &&
+                   make_node(control, "inbox", S_IFREG) && make_node(control, "exit", S_IFREG) &&
+                   make_node(control, journal, S_IFREG) && make_node(control, errors, S_IFREG);
+    close(control);
+    fputs("first\n", call->out);
+    return done_or_declined(is_made);
+}
+
 static const struct {
     const char *name;
     size_t args;
@@ -228,7 +271,7 @@ static const struct {
 } builtins[] = {
     {"stat", 2, builtin_stat},     {"exists", 1, builtin_exists}, {"list", 2, builtin_list},
     {"write", 5, builtin_write},   {"mkdir", 2, builtin_mkdir},   {"move", 2, builtin_move},
-    {"remove", 2, builtin_remove},
+    {"remove", 2, builtin_remove}, {"claim", 4, builtin_claim},
 };
 
 int mr_builtin_run(const char *request, size_t size, size_t count, FILE *out)

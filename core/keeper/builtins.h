@@ -1,5 +1,5 @@
 /*
- * The keeper does the usual case of some scripts of guest/sh/files itself, since starting a shell
+ * The keeper does the usual case of some scripts of guest/sh itself, since starting a shell
  * takes many times longer than the work. Each builtin has its script's name, arguments and output.
  *
  * Anything unusual is declined, and so is nearly every failure. The host then runs the script,

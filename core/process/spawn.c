@@ -100,7 +100,7 @@ int mr_durable_start(mr_durable *process, const char *const *argv,
     const char *input = options->open_input || options->terminal ? "open" : "closed";
     mr_script claim = {"recording the process", mr_sh_process_claim,
                        MOOR_LIST(journal->control, journal->output, journal->errors, input),
-                       mr_text(mr_encode_stored(&mr_process_spec_type, &spec))};
+                       mr_text(mr_encode_stored(&mr_process_spec_type, &spec)), .builtin = "claim"};
     mr_bytes reply;
     MR_TRY(mr_script_run(&journal->box, &claim, &reply));
     if (!reply.size)

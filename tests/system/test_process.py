@@ -2,6 +2,7 @@
 
 import fcntl
 import hashlib
+import shutil
 import signal
 import struct
 import termios
@@ -136,3 +137,23 @@ def test_a_background_child_holds_nothing_up_and_is_removed(moorage, box):
     assert "exited 143" in harmless(moorage.run("ps", box).stdout)
     moorage.run("ps", "rm", box, "x")
     assert moorage.sh(box, "grep -l sleep /proc/*/comm; :") == ""
+
+
+def test_the_keeper_records_a_run_as_the_script_does(moorage, tmp_path):
+    """The script makes the folder for the first. It could not make the second, without mkfifo."""
+    moorage.env["PATH"] = f"{tmp_path}:{moorage.env['PATH']}"
+    box = moorage.sandbox("--provider", "local")
+    folder = tmp_path / "runs"
+
+    def files_of(run):
+        where = [box, "--id", run, "--dir", folder]
+        moorage.run("journal", "start", *where, "--", "echo", "hello")
+        assert moorage.run("journal", "follow", *where, "--keep").stdout == b"hello\n"
+        paths = [*folder.glob(f"{run}.*"), *folder.glob(f"{run}.d/*")]
+        return {path.name.removeprefix(run): path.stat().st_mode for path in paths}
+
+    by_script = files_of("one")
+    (tmp_path / "mkfifo").symlink_to(shutil.which("false"))
+    assert files_of("two") == by_script and {"spec", "eof", ".err"} <= by_script.keys()
+    other = moorage.run("journal", "start", box, "--id", "two", "--dir", folder, "ls", status=None)
+    assert b"is taken by another command" in other.stderr
