@@ -165,6 +165,9 @@ struct mr_provider {
     int (*pause)(const mr_box *box);
     int (*resume)(const mr_box *box);
 
+    /* With `open`: as `resume`, but it costs next to nothing, and need not start a stopped one. */
+    int (*wake)(const mr_box *box);
+
     /*
      * With MR_HONOURS_TTL and `status`: has it expire no sooner than `expires` (as mr_wall_time()).
      * MOOR_NOT_FOUND if it is too late.

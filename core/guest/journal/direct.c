@@ -221,8 +221,8 @@ static int write_directly(mr_journal *journal, int64_t offset, mr_bytes data, co
     if (*alarm)
         MR_TRY(set_alarm(journal, alarm));
     const mr_box *box = &journal->box;
-    if (box->provider->resume && offset + (int64_t)data.size > *inbox_size)
-        MR_TRY(box->provider->resume(box));
+    if (box->provider->wake && offset + (int64_t)data.size > *inbox_size)
+        MR_TRY(box->provider->wake(box));
     MR_TRY(write_at(files->inbox, data, offset, "the inbox"));
     return ring_bell(files->bell, *inbox_size == offset ? mr_journal_ring(offset, data) : "");
 }

@@ -76,18 +76,25 @@ static int fail_as_elsewhere(const mr_box *box)
                    box->provider->name, box->id, mr_native_site_home(box->site));
 }
 
-static int take_idle(native_provider *provider, const char *sandbox)
+static idle_link *find_idle(native_provider *provider, const char *sandbox)
 {
     for (idle_link *idle = provider->idle; idle < provider->idle + IDLE_LINKS; idle++) {
         if (idle->fd < 0 || !mr_equal(idle->sandbox, sandbox))
             continue;
-        int fd = idle->fd;
-        idle->fd = -1;
-        if (poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, 0) == 0)
-            return fd;
-        mr_close(&fd); /* its worker has gone */
+        if (poll(&(struct pollfd){.fd = idle->fd, .events = POLLIN}, 1, 0) == 0)
+            return idle;
+        mr_close(&idle->fd); /* its worker has gone */
     }
-    return -1;
+    return NULL;
+}
+
+static int take_idle(native_provider *provider, const char *sandbox)
+{
+    idle_link *idle = find_idle(provider, sandbox);
+    int fd = idle ? idle->fd : -1;
+    if (idle)
+        idle->fd = -1;
+    return fd;
 }
 
 static void return_link(void *resource)
@@ -146,6 +153,15 @@ static int native_resume(const mr_box *box)
     return may_sleep(&lifecycle)
                ? mr_lifecycle_send(folder_of(box), (mr_lifecycle_order){MR_LIFECYCLE_RESUME})
                : 0;
+}
+
+/* An idle worker dies with its keeper, so it vouches for that without waking it. */
+static int native_wake(const mr_box *box)
+{
+    mr_lifecycle lifecycle;
+    MR_TRY(mr_lifecycle_read(folder_of(box), &lifecycle));
+    bool is_awake = !may_sleep(&lifecycle) && find_idle(as_native(box->provider), box->id);
+    return is_awake ? 0 : native_resume(box);
 }
 
 static int native_extend(const mr_box *box, int64_t expires)
@@ -283,6 +299,7 @@ mr_provider *mr_native_provider(const mr_isolation *isolation, const char *home)
         .status = native_status,
         .pause = native_pause,
         .resume = native_resume,
+        .wake = native_wake,
         .extend = native_extend,
         .touch = native_touch,
         .honours = MR_HONOURS_TTL | MR_HONOURS_PAUSE_ON_EXPIRY | MR_HONOURS_IDLE_PAUSE |

@@ -17,10 +17,13 @@ write_claim() {
 
 # Copies what is new in the inbox. A ring that holds an offset says that one short line of text was
 # added there. If nothing else is due, the shell can pass that on without starting a process.
+# $m_fed is how far the inbox has been read, or empty if the kernel must be asked.
 pass_on() {
-    if [ -n "$m_ring" ] && read -r _ m_fed </proc/self/fdinfo/3 && [ "$m_fed" = "$m_ring" ]; then
-        IFS='' read -r m_line <&3 && printf '%s\n' "$m_line"
+    [ -z "$m_ring" ] || [ -n "$m_fed" ] || read -r _ m_fed </proc/self/fdinfo/3
+    if [ -n "$m_ring" ] && [ "$m_fed" = "$m_ring" ]; then
+        IFS='' read -r m_line <&3 && printf '%s\n' "$m_line" && m_fed=$((m_fed + ${#m_line} + 1))
     else
+        m_fed=''
         cat <&3
     fi
 }
@@ -28,7 +31,7 @@ pass_on() {
 feed() {
     cd "$m_control" && exec 3<inbox 4<>bell 6>&- || exit
     export LC_ALL=C
-    m_ring=''
+    m_ring='' m_fed=''
     until [ -e eof ]; do pass_on && read -r m_ring <&4 || exit; done
     [ ! -s inbox ] || cat <&3
 }
