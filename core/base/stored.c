@@ -11,17 +11,6 @@ char *mr_encode_stored(const mr_type *type, const void *value)
     return out->data;
 }
 
-static int check_stored_format(const mr_json *json)
-{
-    int64_t format = mr_json_int(mr_json_get(json, "format"));
-    if (format <= MR_STORED_FORMAT)
-        return 0;
-    return mr_fail(MOOR_UNSUPPORTED,
-                   "it is from a newer Moorage (its format is %" PRId64
-                   ", and this one knows %d); upgrade Moorage",
-                   format, MR_STORED_FORMAT);
-}
-
 static bool means_default(const mr_json *json)
 {
     return mr_contains(MOOR_LIST("null", "false", "0", "0.0", "\"\"", "[]", "{}"),
@@ -31,15 +20,13 @@ static bool means_default(const mr_json *json)
 static int check_members(const mr_type *type, const mr_json *json, const char *spared)
 {
     MR_JSON_EACH (member, mr_json_is(json, MR_JSON_OBJECT) ? json : NULL) {
-        const mr_field *field = type->fields;
-        while (field->name && !mr_equal(field->name, member->key.data))
-            field++;
-        if (!field->name && !mr_equal(member->key.data, spared) && !means_default(member))
+        const mr_field *field = mr_field_named(type, member->key.data);
+        if (!field && !mr_equal(member->key.data, spared) && !means_default(member))
             return mr_fail(MOOR_UNSUPPORTED,
                            "it is from a newer Moorage (this one does not know \"%.100s\"); "
                            "upgrade Moorage",
                            member->key.data);
-        if (!field->name || field->kind != MR_STRUCT)
+        if (!field || field->kind != MR_STRUCT)
             continue;
         MR_TRY(check_members(field->type, member, NULL));
         MR_JSON_EACH (item, mr_json_is(member, MR_JSON_ARRAY) ? member : NULL)
@@ -48,23 +35,29 @@ static int check_members(const mr_type *type, const mr_json *json, const char *s
     return 0;
 }
 
-static int check_stored(const mr_type *type, const char *text, bool whole)
+static int parse_stored(const char *text, const mr_json **json)
 {
-    MR_SCOPE;
-    const mr_json *json;
-    MR_TRY(mr_json_parse(mr_text(text), &json));
-    MR_TRY(check_stored_format(json));
-    return whole ? check_members(type, json, "format") : 0;
+    MR_TRY(mr_json_parse(mr_text(text), json));
+    int64_t format = mr_json_int(mr_json_get(*json, "format"));
+    if (format <= MR_STORED_FORMAT)
+        return 0;
+    return mr_fail(MOOR_UNSUPPORTED,
+                   "it is from a newer Moorage (its format is %" PRId64
+                   ", and this one knows %d); upgrade Moorage",
+                   format, MR_STORED_FORMAT);
 }
 
 int mr_decode_stored(const mr_type *type, const char *text, void *value)
 {
-    MR_TRY(check_stored(type, text, true));
-    return mr_decode_text(type, text, value);
+    const mr_json *json;
+    MR_TRY(parse_stored(text, &json));
+    MR_TRY(check_members(type, json, "format"));
+    return mr_decode_known(type, json, value);
 }
 
 int mr_peek_stored(const mr_type *type, const char *text, void *value)
 {
-    MR_TRY(check_stored(type, text, false));
-    return mr_decode_text(type, text, value);
+    const mr_json *json;
+    MR_TRY(parse_stored(text, &json));
+    return mr_decode_known(type, json, value);
 }

@@ -7,6 +7,7 @@
 typedef struct table_entry {
     struct table_entry *next;
     void *value;
+    uint64_t hash;
     char key[];
 } table_entry;
 
@@ -17,16 +18,28 @@ struct mr_table {
     unsigned char hash_key[crypto_shorthash_KEYBYTES];
 };
 
-/* The link that points to the key's entry, or the empty one where it would go. */
-static table_entry **find_link(const mr_table *table, const char *key)
+static uint64_t hash_of(const mr_table *table, const char *key)
 {
     uint64_t hash;
     crypto_shorthash((unsigned char *)&hash, (const unsigned char *)key, strlen(key),
                      table->hash_key);
+    return hash;
+}
+
+/* The link that points to the key's entry, or else an empty one. */
+static table_entry **find_link(const mr_table *table, const char *key, uint64_t hash)
+{
     table_entry **link = &table->buckets[hash & (table->bucket_count - 1)];
-    while (*link && strcmp((*link)->key, key) != 0)
+    while (*link && ((*link)->hash != hash || strcmp((*link)->key, key) != 0))
         link = &(*link)->next;
     return link;
+}
+
+static void push_entry(mr_table *table, table_entry *entry)
+{
+    table_entry **bucket = &table->buckets[entry->hash & (table->bucket_count - 1)];
+    entry->next = *bucket;
+    *bucket = entry;
 }
 
 static void rehash(mr_table *table, size_t bucket_count)
@@ -43,8 +56,7 @@ static void rehash(mr_table *table, size_t bucket_count)
         while (old[i]) {
             table_entry *entry = old[i];
             old[i] = entry->next;
-            entry->next = NULL;
-            *find_link(table, entry->key) = entry;
+            push_entry(table, entry);
         }
     }
     free((void *)old);
@@ -77,31 +89,32 @@ mr_table *mr_table_new(void)
 
 void *mr_table_get(const mr_table *table, const char *key)
 {
-    table_entry *entry = *find_link(table, key);
+    table_entry *entry = *find_link(table, key, hash_of(table, key));
     return entry ? entry->value : NULL;
 }
 
 void mr_table_set(mr_table *table, const char *key, void *value)
 {
-    table_entry **link = find_link(table, key);
-    if (!*link && table->count == table->bucket_count) {
-        rehash(table, table->bucket_count * 2);
-        link = find_link(table, key);
-    }
-    if (!*link) {
+    uint64_t hash = hash_of(table, key);
+    table_entry *entry = *find_link(table, key, hash);
+    if (!entry) {
+        if (table->count == table->bucket_count)
+            rehash(table, table->bucket_count * 2);
         size_t size = strlen(key) + 1;
-        *link = calloc(1, sizeof **link + size);
-        if (!*link)
+        entry = malloc(sizeof *entry + size);
+        if (!entry)
             mr_out_of_memory();
-        memcpy((*link)->key, key, size);
+        entry->hash = hash;
+        memcpy(entry->key, key, size);
+        push_entry(table, entry);
         table->count++;
     }
-    (*link)->value = value;
+    entry->value = value;
 }
 
 void mr_table_remove(mr_table *table, const char *key)
 {
-    table_entry **link = find_link(table, key);
+    table_entry **link = find_link(table, key, hash_of(table, key));
     if (*link) {
         unlink_entry(link);
         table->count--;

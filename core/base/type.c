@@ -4,6 +4,14 @@
 
 enum { LARGEST_STRUCT = 4096 };
 
+const mr_field *mr_field_named(const mr_type *type, const char *name)
+{
+    for (const mr_field *field = type->fields; field->name; field++)
+        if (mr_equal(field->name, name))
+            return field;
+    return NULL;
+}
+
 bool mr_field_is_unset(const mr_field *field, const void *value)
 {
     switch (field->kind) {

@@ -60,6 +60,9 @@ typedef void (*mr_function)(void);
 #define MR_MEMBER_SIZE(value, field)                                                               \
     (*(size_t *)(void *)((char *)(value) + (field)->offset + sizeof(char *)))
 
+/* NULL if the struct has none. */
+const mr_field *mr_field_named(const mr_type *type, const char *name);
+
 /* Whether the member is zero or NULL. */
 bool mr_field_is_unset(const mr_field *field, const void *value);
 
@@ -92,7 +95,8 @@ char *mr_encode_text(const mr_type *type, const void *value);
 /* Fills in a zeroed struct, which then points into `json` and `side`, and checks it. */
 int mr_decode(const mr_type *type, const mr_json *json, mr_bytes side, void *value);
 
-/* The same from text, passing over members that it does not know. */
+/* The same without bytes, from a tree or from text, passing over members that it does not know. */
+int mr_decode_known(const mr_type *type, const mr_json *json, void *value);
 int mr_decode_text(const mr_type *type, const char *text, void *value);
 
 #endif

@@ -155,12 +155,10 @@ static int decode_struct(const decoder *d, const mr_type *type, const mr_json *j
     if (type->sized)
         memcpy(value, &type->size, sizeof type->size);
     MR_JSON_EACH (member, json) {
-        const mr_field *field = type->fields;
-        while (field->name && !mr_equal(field->name, member->key.data))
-            field++;
-        if (!field->name && !d->lenient)
+        const mr_field *field = mr_field_named(type, member->key.data);
+        if (!field && !d->lenient)
             return refuse_unknown(type, member->key.data);
-        if (field->name && member->kind != MR_JSON_NULL && decode_member(d, field, member, value))
+        if (field && member->kind != MR_JSON_NULL && decode_member(d, field, member, value))
             return mr_explain("%s", field->name);
     }
     return 0;
@@ -172,10 +170,15 @@ int mr_decode(const mr_type *type, const mr_json *json, mr_bytes side, void *val
     return mr_import(type, value);
 }
 
+int mr_decode_known(const mr_type *type, const mr_json *json, void *value)
+{
+    MR_TRY(decode_struct(&(decoder){.lenient = true}, type, json, value));
+    return mr_import(type, value);
+}
+
 int mr_decode_text(const mr_type *type, const char *text, void *value)
 {
     const mr_json *json;
     MR_TRY(mr_json_parse(mr_text(text), &json));
-    MR_TRY(decode_struct(&(decoder){.lenient = true}, type, json, value));
-    return mr_import(type, value);
+    return mr_decode_known(type, json, value);
 }

@@ -154,7 +154,9 @@ void mr_encode(mr_buf *out, const mr_type *type, const void *value, mr_buf *side
 
 char *mr_encode_text(const mr_type *type, const void *value)
 {
+    enum { USUAL_SIZE = 512 };
     mr_buf *out = mr_buf_new();
+    mr_buf_reserve(out, USUAL_SIZE);
     mr_encode(out, type, value, NULL);
     return out->data;
 }
