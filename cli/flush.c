@@ -1,17 +1,19 @@
 #include "flush.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdatomic.h>
 #include <stdio_ext.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "memory.h"
 #include "terminal.h"
 
-enum { DELAY_MICROSECONDS = 1000 };
+enum { DELAY_MICROSECONDS = 1000, LARGEST_WRITE = 64 * 1024 };
 
 static atomic_bool is_due;
 static sem_t became_due;
@@ -39,14 +41,43 @@ static bool has_flusher(void)
     return is_started;
 }
 
+void buffer_output(void)
+{
+    static char buffer[LARGEST_WRITE];
+    if (fcntl(STDOUT_FILENO, F_GETPIPE_SZ) > 0)
+        setvbuf(stdout, buffer, _IOFBF, sizeof buffer);
+}
+
+/* How much can be written without a wait. Each write to an empty pipe has to wake its reader. */
+static size_t room_for_write(void)
+{
+    int unread, capacity;
+    if (ioctl(STDOUT_FILENO, FIONREAD, &unread) < 0 || unread ||
+        (capacity = fcntl(STDOUT_FILENO, F_GETPIPE_SZ)) < 0)
+        return PIPE_BUF;
+    return capacity < LARGEST_WRITE ? (size_t)capacity : LARGEST_WRITE;
+}
+
+/* A write ends with a line and fits a pipe at once, so a kill leaves no half of a short line. */
+static void make_room(size_t size)
+{
+    static size_t room;
+    size_t pending = __fpending(stdout);
+    if (!pending)
+        room = PIPE_BUF;
+    if (pending + size > room && room == PIPE_BUF)
+        room = room_for_write();
+    if (pending + size > room) {
+        flush_output();
+        room = PIPE_BUF;
+    }
+}
+
 void print_json_soon(char *json)
 {
     flockfile(stdout);
-    /* A write ends with a line and fits a pipe at once, so a kill leaves no half of a short line.
-     */
     size_t size = strlen(checked(json)) + 1;
-    if (__fpending(stdout) + size > PIPE_BUF)
-        flush_output();
+    make_room(size);
     print_json_part(json);
     putchar('\n');
     if (size > PIPE_BUF || !has_flusher())

@@ -4,6 +4,9 @@
 
 #include <stdbool.h>
 
+/* Gives stdout room for many lines, if it is a pipe. It must come before any output. */
+void buffer_output(void);
+
 /* As print_json, but the line is sent a millisecond later, with any that have followed it. */
 void print_json_soon(char *json);
 

@@ -49,7 +49,7 @@ static void *cancel_if_stuck(void *payload)
     enum { STUCK_MICROSECONDS = 300000 };
     follower *self = payload;
     await_interrupt();
-    if (!is_writing(self))
+    if (!was_interrupted() || !is_writing(self))
         return NULL;
     int64_t seen = self->seen;
     usleep(STUCK_MICROSECONDS);

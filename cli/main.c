@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "command.h"
+#include "flush.h"
 #include "memory.h"
 #include "terminal.h"
 
@@ -123,6 +124,7 @@ int main(int argc, char **argv)
 {
     fill_standard_streams();
     setvbuf(stderr, NULL, _IOLBF, 0);
+    buffer_output();
 
     arguments args;
     parse_arguments(argc, argv, &args);

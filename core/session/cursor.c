@@ -3,7 +3,8 @@
 #include "session/event.h"
 #include "session/operations.h"
 
-enum { EVENTS_PER_PAGE = 1024 };
+/* More than a commit of a burst holds, or a listener that fell behind would never catch up. */
+enum { EVENTS_PER_PAGE = 2048 };
 
 static int pass_entry(mr_cursor *cursor, mr_event_reader *reader, const moor_log_entry *entry)
 {

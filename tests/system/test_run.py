@@ -1,9 +1,12 @@
 """Sessions and turns through `moorage run`, with the scripted agent."""
 
+import fcntl
 import json
+import os
 import re
 import shlex
 import signal
+from pathlib import Path
 
 import pytest
 from conftest import AGENT, json_lines, wait_until
@@ -391,3 +394,18 @@ def test_many_removed_sessions_leave_no_process(moorage, provider):
     sleeper.wait_for(len(ids))
     moorage.run("sessions", "rm", *ids)
     sleeper.wait_for(0)
+
+
+@pytest.mark.parametrize("capacity", [4096, 16384, 1 << 20])
+def test_a_kill_leaves_whole_lines_in_a_full_pipe(moorage, capacity):
+    reader, writer = os.pipe()
+    fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, capacity)
+    host = moorage.start("run", *moorage.scripted(), "--json", "burst 20000", stdout=writer)
+    os.close(writer)
+    threads = Path(f"/proc/{host.pid}/task")
+    wait_until(lambda: any("pipe_write" in each.read_text() for each in threads.glob("*/wchan")))
+    host.kill()
+    host.wait()
+    with open(reader, "rb") as pipe:
+        output = pipe.read()
+    assert output.endswith(b"\n") and json_lines(output)[0]["seq"]
