@@ -56,18 +56,24 @@ static void set_number(napi_env env, napi_value object, const char *name, int64_
         napi_set_named_property(env, object, name, value);
 }
 
-static void set_string(napi_env env, napi_value object, const char *name, const char *text)
+static void set_text(napi_env env, napi_value object, const char *name, const char *text,
+                     size_t size)
 {
     napi_value value;
-    if (!napi_create_string_utf8(env, text, NAPI_AUTO_LENGTH, &value))
+    if (!napi_create_string_utf8(env, text, size, &value))
         napi_set_named_property(env, object, name, value);
+}
+
+static void set_string(napi_env env, napi_value object, const char *name, const char *text)
+{
+    set_text(env, object, name, text, NAPI_AUTO_LENGTH);
 }
 
 static void set_buffer(napi_env env, napi_value object, const char *name, const char *data,
                        size_t size)
 {
     napi_value value;
-    if (!napi_create_buffer_copy(env, size, size ? data : "", NULL, &value))
+    if (!napi_create_buffer_copy(env, size, data, NULL, &value))
         napi_set_named_property(env, object, name, value);
 }
 
@@ -97,8 +103,9 @@ static napi_value message_object(napi_env env, moor_message *message)
     set_number(env, object, "kind", message->kind);
     set_number(env, object, "id", (int64_t)message->id);
     set_string(env, object, "name", message->name);
-    set_buffer(env, object, "json", message->json, message->json_size);
-    set_buffer(env, object, "bytes", message->bytes, message->bytes_size);
+    set_text(env, object, "json", message->json, message->json_size);
+    if (message->bytes_size)
+        set_buffer(env, object, "bytes", message->bytes, message->bytes_size);
     if (message->kind <= MOOR_MESSAGE_ERROR ||
         napi_wrap(env, object, message, message_collected, NULL, NULL))
         moor_message_free(message);

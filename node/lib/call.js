@@ -19,6 +19,12 @@ function abortError(signal) {
   return Object.defineProperty(error, "name", { value: "AbortError" });
 }
 
+/** The core sends more once it has a batch back. Timers and I/O get their turn first.
+ * @param {Message} message */
+function releaseSoon(message) {
+  setImmediate(native.release, message);
+}
+
 /** An iterator that is dropped in mid-stream never runs its `finally`.
  * @type {FinalizationRegistry<Call>} */
 const dropped = new FinalizationRegistry((call) => call.abandon());
@@ -39,6 +45,8 @@ class Call {
   #stopped;
   /** @type {Error | undefined} Why the core did, if it was cancelled or ran out of time. */
   #expired;
+  /** @type {(() => void) | undefined} */
+  #forgetSignal;
   #wake = () => {};
   /** @type {(reason: unknown) => void} Stops the wait for a callback. */
   #interrupt = () => {};
@@ -59,7 +67,13 @@ class Call {
 
   /** Runs a call that yields nothing. */
   async result() {
-    return (await this.#run().next()).value;
+    this.#start();
+    try {
+      return this.#outcome(await this.#next());
+    } finally {
+      this.#forgetSignal?.();
+      if (!this.#isOver()) await this.#drain();
+    }
   }
 
   /** A generator's own return() would wait behind a pending next(), which may be for ever. */
@@ -82,31 +96,42 @@ class Call {
     if (!this.#ended) native.abort(this.#connection, this.#id);
   }
 
-  /** @returns {AsyncGenerator<unknown, unknown>} */
-  async *#run() {
+  #start() {
     const signal = /** @type {AbortSignal | undefined} */ (this.#given.signal);
     if (signal?.aborted) throw abortError(signal);
     this.#id = this.#connection.submit(this.#name, this.#body, (message) => this.#receive(message));
-    const forget = signal && onAbort(signal, () => this.#stop(abortError(signal)));
+    this.#forgetSignal = signal && onAbort(signal, () => this.#stop(abortError(signal)));
+  }
+
+  /** @returns {AsyncGenerator<unknown, unknown>} */
+  async *#run() {
+    this.#start();
     try {
       for (;;) {
-        const message = await this.#take();
+        const message = await this.#next();
         if (message.kind <= Kind.ERROR) return this.#outcome(message);
         try {
-          if (message.kind === Kind.QUESTION) this.#ask(message);
-          else if (message.name !== "each") await this.#callBack(message);
-          else for (const item of this.#items(message, this.#operation.yields)) yield item;
+          for (const item of this.#items(message, this.#operation.yields)) yield item;
         } finally {
-          // The core sends more once it has this back. Timers and I/O get their turn first.
-          if (message.kind === Kind.ITEMS) setImmediate(native.release, message);
+          releaseSoon(message);
         }
       }
     } catch (error) {
       if (error === this) return undefined;
       throw error;
     } finally {
-      forget?.();
+      this.#forgetSignal?.();
       await this.#drain();
+    }
+  }
+
+  /** Serves the user's callbacks until there are items to yield, or the last message has come. */
+  async #next() {
+    for (;;) {
+      const message = this.#queue.shift() ?? (await this.#arrival());
+      if (message.kind <= Kind.ERROR || message.name === "each") return message;
+      if (message.kind === Kind.QUESTION) this.#ask(message);
+      else await this.#callBack(message);
     }
   }
 
@@ -124,11 +149,16 @@ class Call {
     this.#wake();
   }
 
-  async #take() {
-    if (this.#queue.length === 0) {
-      await this.#connection.wait(new Promise((resolve) => (this.#wake = () => resolve(null))));
-    }
-    return /** @type {Message} */ (this.#queue.shift());
+  /** Takes a message from a queue that is now empty. @returns {Promise<Message>} */
+  #arrival() {
+    this.#connection.hold();
+    return new Promise((resolve) => {
+      this.#wake = () => {
+        this.#wake = () => {};
+        this.#connection.letGo();
+        resolve(/** @type {Message} */ (this.#queue.shift()));
+      };
+    });
   }
 
   /** @param {unknown} reason */
@@ -141,7 +171,11 @@ class Call {
   /** Ends a call that was left early, so that what it started is gone when the user goes on. */
   async #drain() {
     if (!this.#ended) native.abort(this.#connection, this.#id);
-    while (!this.#ended || this.#queue.length > 0) native.release(await this.#take());
+    while (!this.#isOver()) native.release(this.#queue.shift() ?? (await this.#arrival()));
+  }
+
+  #isOver() {
+    return this.#ended && this.#queue.length === 0;
   }
 
   /** @param {Message} message */
@@ -179,9 +213,13 @@ class Call {
   /** @param {Message} message */
   async #callBack(message) {
     const { field, callback } = this.#callback(message);
-    for (const item of this.#items(message, field.takes)) {
-      const returned = callback(item);
-      if (isPromise(returned)) await this.#connection.wait(this.#unlessStopped(returned));
+    try {
+      for (const item of this.#items(message, field.takes)) {
+        const returned = callback(item);
+        if (isPromise(returned)) await this.#connection.wait(this.#unlessStopped(returned));
+      }
+    } finally {
+      releaseSoon(message);
     }
   }
 

@@ -64,13 +64,22 @@ class Connection {
     return id;
   }
 
-  /** The process stays alive only while someone waits for the core. @template T @param {Promise<T>} promise */
-  async wait(promise) {
+  /** The process stays alive only while someone waits for the core. */
+  hold() {
     if (this.#waiters++ === 0) native.hold(this, true);
+  }
+
+  letGo() {
+    if (--this.#waiters === 0) native.hold(this, false);
+  }
+
+  /** Holds on until it settles. @template T @param {Promise<T>} promise */
+  async wait(promise) {
+    this.hold();
     try {
       return await promise;
     } finally {
-      if (--this.#waiters === 0) native.hold(this, false);
+      this.letGo();
     }
   }
 
@@ -124,9 +133,8 @@ class Connection {
 
   /** Calls are left only if closing was itself cut short. */
   #end() {
-    const [json, bytes] = this.encoder().finish(CLOSED);
-    for (const id of this.#calls.keys())
-      this.#receive({ kind: Kind.ERROR, id, name: "", json, bytes });
+    const json = JSON.stringify(CLOSED);
+    for (const id of this.#calls.keys()) this.#receive({ kind: Kind.ERROR, id, name: "", json });
     this.#freed?.();
   }
 }

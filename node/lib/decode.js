@@ -24,7 +24,7 @@ class Decoder {
   /** @param {Message} message @param {(type: string, fields: Fields) => unknown} makeHandle */
   constructor(message, makeHandle) {
     /** @type {unknown} */
-    this.json = JSON.parse(message.json.toString());
+    this.json = JSON.parse(message.json);
     this.#bytes = message.bytes;
     this.#makeHandle = makeHandle;
   }
@@ -50,7 +50,7 @@ class Decoder {
         return this.#date(String(json));
       case "bytes": {
         const [offset, size] = /** @type {number[]} */ (json);
-        return this.#bytes.subarray(offset, offset + size);
+        return this.#bytes?.subarray(offset, offset + size) ?? Buffer.alloc(0);
       }
       case "struct":
         return type === "Error" ? this.error(json) : this.#fields(type, json);

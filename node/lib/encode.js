@@ -45,7 +45,10 @@ const SCALARS = {
 
 /** @param {Field[]} fields @param {unknown[]} values In the same order. */
 function byName(fields, values) {
-  return Object.fromEntries(fields.map((field, i) => [field.name, values[i]]));
+  /** @type {Fields} */
+  const named = {};
+  for (let i = 0; i < fields.length; i++) named[fields[i].name] = values[i];
+  return named;
 }
 
 /** Encodes one call or one reply. */

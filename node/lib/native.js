@@ -9,7 +9,7 @@ const { BUILT, ROOT, requireLinux } = require("./package.js");
 
 /**
  * A `moor_message`.
- * @typedef {{ kind: number, id: number, name: string, json: Buffer, bytes: Buffer }} Message
+ * @typedef {{ kind: number, id: number, name: string, json: string, bytes?: Buffer }} Message
  */
 
 /**
