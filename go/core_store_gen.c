@@ -3,7 +3,6 @@
 
 //go:build linux && cgo
 
-#include "../core/store/copy_detection.c"
 #include "../core/store/identity.c"
 #include "../core/store/lease.c"
 #include "../core/store/record.c"

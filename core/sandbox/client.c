@@ -6,7 +6,7 @@
 #include "provider/native/reserve.h"
 #include "provider/providers.h"
 #include "sandbox/operations.h"
-#include "store/copy_detection.h"
+#include "store/identity.h"
 
 enum { MAX_PROVIDER_NAME = 40 };
 

@@ -141,8 +141,7 @@ static int hold_lease(mr_store *store, const char *name, bool waits, const mr_le
 
 int mr_lease_hold(mr_store *store, const char *name)
 {
-    const mr_lease *unused;
-    return hold_lease(store, name, true, &unused);
+    return hold_lease(store, name, true, &(const mr_lease *){NULL});
 }
 
 int mr_lease_claim(mr_store *store, const char *name, const mr_lease **out)
@@ -162,8 +161,7 @@ bool mr_lease_was_lost(const mr_lease *lease)
 
 int mr_lease_try(mr_store *store, const char *name)
 {
-    const mr_lease *unused;
-    int code = hold_lease(store, name, false, &unused);
+    int code = hold_lease(store, name, false, &(const mr_lease *){NULL});
     return code == MOOR_CONFLICT ? mr_fail(code, "another host holds the lease %s", name) : code;
 }
 

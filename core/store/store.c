@@ -10,60 +10,53 @@
 enum { BUSY_PATIENCE_MS = 30000, HURRIED_PATIENCE_MS = 500, BUSY_PAUSE_MS = 10 };
 enum { SCAN_PAGE = 256, FEW_ROWS = 8 };
 
+typedef enum { CALL_OPEN, CALL_COMMIT, CALL_READ, CALL_GET, CALL_LIST, CALL_CHANGES } driver_method;
+
 typedef struct {
     const moor_store_driver *driver;
+    driver_method method;
     const void *args;
     void *result;
 } driver_call;
 
-static int call_commit(void *arg)
+static int call_method(void *arg)
 {
     const driver_call *call = arg;
-    return call->driver->commit(call->driver->self, call->args);
-}
-
-static int call_read(void *arg)
-{
-    const driver_call *call = arg;
-    return call->driver->read(call->driver->self, call->args, call->result);
-}
-
-static int call_get(void *arg)
-{
-    const driver_call *call = arg;
-    return call->driver->get(call->driver->self, call->args, call->result);
-}
-
-static int call_list(void *arg)
-{
-    const driver_call *call = arg;
-    return call->driver->list(call->driver->self, call->args, call->result);
-}
-
-static int call_changes(void *arg)
-{
-    const driver_call *call = arg;
-    return call->driver->changes(call->driver->self, call->result);
+    const moor_store_driver *driver = call->driver;
+    switch (call->method) {
+    case CALL_OPEN:
+        return mr_sqlite_open(driver->self);
+    case CALL_COMMIT:
+        return driver->commit(driver->self, call->args);
+    case CALL_READ:
+        return driver->read(driver->self, call->args, call->result);
+    case CALL_GET:
+        return driver->get(driver->self, call->args, call->result);
+    case CALL_LIST:
+        return driver->list(driver->self, call->args, call->result);
+    default:
+        return driver->changes(driver->self, call->result);
+    }
 }
 
 /* A reader waits for no lock, and a few rows take less time than the way to the pool and back. */
-static bool is_brief(mr_job job, const driver_call *call)
+static bool is_brief(const driver_call *call)
 {
-    if (job == call_read)
+    if (call->method == CALL_READ)
         return ((const moor_log_query *)call->args)->limit <= FEW_ROWS;
-    return job == call_get || job == call_changes;
+    return call->method == CALL_GET || call->method == CALL_CHANGES;
 }
 
-static int run_alone(mr_store *store, mr_job job, void *arg)
+static int run_alone(mr_store *store, driver_call *call)
 {
     mr_arena **results = mr_scope_here();
     MR_SCOPE;
     MR_TRY(mr_mutex_lock(&store->mutex));
     MR_WITHIN(results);
-    if (!is_brief(job, arg))
-        return mr_offload(job, arg);
+    if (!is_brief(call))
+        return mr_offload(call_method, call);
     MR_TRY(mr_task_check());
-    return job(arg);
+    return call_method(call);
 }
 
 void mr_store_hurry_on(mr_store *store, const atomic_bool *flag)
@@ -81,37 +74,31 @@ static int64_t time_locked(mr_store *store)
     return now - store->locked_since;
 }
 
-static int run_on_file(mr_store *store, mr_job job, void *arg)
+static int run_on_file(mr_store *store, driver_call *call)
 {
     for (int64_t limit = mr_now() + BUSY_PATIENCE_MS;;) {
-        int code = run_alone(store, job, arg);
-        if (!code && job == call_commit)
+        int code = run_alone(store, call);
+        if (!code && call->method == CALL_COMMIT)
             store->locked_until = 0;
         if (code != MOOR_UNAVAILABLE || mr_now() >= limit)
             return code;
         if (time_locked(store) >= HURRIED_PATIENCE_MS && store->is_hurried && *store->is_hurried) {
-            mr_failed()->retryable = false; /* or a session's driver would wait all the same */
+            mr_failed()->retryable = false; /* or a session's task would wait all the same */
             return code;
         }
         MR_TRY(mr_sleep(1 + randombytes_uniform(BUSY_PAUSE_MS)));
     }
 }
 
-static int run_on_store(mr_store *store, mr_job job, void *arg)
+static int call_driver(mr_store *store, driver_method method, const void *args, void *result)
 {
-    /* No lock: a host's driver may call back into the library while its call is open. */
-    if (store->sort == MR_STORE_PLUGIN || store->sort == MR_STORE_POSTGRES)
-        return job(arg);
-    if (store->sort == MR_STORE_MEMORY) {
+    driver_call call = {store->driver, method, args, result};
+    if (store->sort == MR_STORE_FILE)
+        return run_on_file(store, &call);
+    if (store->sort == MR_STORE_MEMORY)
         MR_TRY(mr_yield());
-        return job(arg);
-    }
-    return run_on_file(store, job, arg);
-}
-
-static int call_driver(mr_store *store, mr_job method, const void *args, void *result)
-{
-    return run_on_store(store, method, &(driver_call){store->driver, args, result});
+    /* No lock: a host's driver may call back into the library while its call is open. */
+    return call_method(&call);
 }
 
 /* Only the scheme is quoted, because the rest may hold a password. */
@@ -141,7 +128,7 @@ static int open_built_in(mr_store *store, const char *url, const char *home)
     }
     store->sort = path ? MR_STORE_FILE : MR_STORE_MEMORY;
     store->driver = mr_sqlite_driver(path);
-    return run_on_store(store, mr_sqlite_open, store->driver->self);
+    return call_driver(store, CALL_OPEN, NULL, NULL);
 }
 
 int mr_store_open(const char *url, const char *home, const moor_store_driver *driver,
@@ -163,7 +150,7 @@ int mr_store_refuse(const moor_record_write *write)
 
 int mr_store_commit(mr_store *store, const moor_commit *commit)
 {
-    return call_driver(store, call_commit, commit, NULL);
+    return call_driver(store, CALL_COMMIT, commit, NULL);
 }
 
 int mr_store_read(mr_store *store, const char *log, int64_t after, int64_t limit,
@@ -172,7 +159,7 @@ int mr_store_read(mr_store *store, const char *log, int64_t after, int64_t limit
     static const moor_log_entry *const none[] = {NULL};
     moor_log_page page = {sizeof page};
     if (limit > 0)
-        MR_TRY(call_driver(store, call_read, MOOR_INIT(moor_log_query, log, after, limit), &page));
+        MR_TRY(call_driver(store, CALL_READ, MOOR_INIT(moor_log_query, log, after, limit), &page));
     *entries = page.entries ? page.entries : none;
 
     /* Readers go on from the last number that they saw, so a wrong one would make them spin. */
@@ -187,7 +174,7 @@ int mr_store_read(mr_store *store, const char *log, int64_t after, int64_t limit
 int mr_store_get(mr_store *store, const char *kind, const char *id, moor_record *record)
 {
     *record = (moor_record){sizeof *record};
-    MR_TRY(call_driver(store, call_get, MOOR_INIT(moor_record_key, kind, id), record));
+    MR_TRY(call_driver(store, CALL_GET, MOOR_INIT(moor_record_key, kind, id), record));
     record->id = mr_strdup(id);
     return 0;
 }
@@ -211,7 +198,7 @@ static int visit_page(mr_store *store, const mr_store_scan *scan, mr_buf *cursor
 {
     MR_SCOPE;
     moor_record_page page = {sizeof page};
-    MR_TRY(call_driver(store, call_list,
+    MR_TRY(call_driver(store, CALL_LIST,
                        MOOR_INIT(moor_record_query, scan->kind, cursor->data, SCAN_PAGE), &page));
     MR_EACH (const moor_record, record, page.records) {
         if (strcmp(record->id, cursor->data) <= 0)
@@ -252,5 +239,5 @@ int mr_store_now(mr_store *store, int64_t *now)
 int mr_store_changes(mr_store *store, moor_changes *changes)
 {
     *changes = (moor_changes){sizeof *changes};
-    return call_driver(store, call_changes, NULL, changes);
+    return call_driver(store, CALL_CHANGES, NULL, changes);
 }

@@ -14,8 +14,9 @@ static int find_function(void *library, const char *name, void *slot)
     return 0;
 }
 
-int mr_libpq_load(mr_libpq *pq)
+int mr_libpq_load(void *functions)
 {
+    mr_libpq *pq = functions;
     void *library = dlopen("libpq.so.5", RTLD_NOW | RTLD_LOCAL);
     if (!library)
         return mr_fail(MOOR_UNSUPPORTED,

@@ -1,5 +1,4 @@
-/* The part of libpq's ABI that the store uses. It is declared here so that building needs no libpq.
- */
+/* The part of libpq's ABI that the store uses, declared here so that building needs no libpq. */
 #ifndef MR_STORE_POSTGRES_LIBPQ_H
 #define MR_STORE_POSTGRES_LIBPQ_H
 
@@ -70,7 +69,7 @@ typedef struct {
     int (*ssl_pending)(const void *); /* of the OpenSSL that it uses, if any */
 } mr_libpq;
 
-/* It blocks. The library stays loaded for the life of the process. */
-int mr_libpq_load(mr_libpq *pq);
+/* Fills in an mr_libpq. It blocks. The library stays loaded for the life of the process. */
+int mr_libpq_load(void *functions);
 
 #endif

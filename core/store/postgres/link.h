@@ -23,6 +23,10 @@ typedef struct {
 int mr_pg_connect(mr_pg_link *link);
 void mr_pg_close(mr_pg_link *link);
 
+/* schema.c: connects, and enters the schema if it knows its version. `create` makes a missing one.
+ */
+int mr_pg_enter_schema(mr_pg_link *link, bool create);
+
 /* Runs statements as one transaction. `rows` are those of the last one, as text. */
 int mr_pg_script(mr_pg_link *link, const char *sql, mr_pg_rows *rows);
 

@@ -1,6 +1,5 @@
 #include "store/postgres/pool.h"
 #include "store/postgres/postgres.h"
-#include "store/postgres/schema.h"
 
 enum {
     GATHER_MS = 5,        /* between reports, so that a busy store's news comes in batches */

@@ -1,7 +1,5 @@
 #include "store/postgres/pool.h"
 
-#include "store/postgres/schema.h"
-
 /* A server that has never answered is more likely misspelt than restarting. */
 enum { OPEN_PATIENCE_MS = 2000, OUTAGE_PATIENCE_MS = 30000 };
 
@@ -39,16 +37,6 @@ static mr_pg_slot *free_slot(const mr_pg_pool *pool)
     return NULL;
 }
 
-static int await_slot(mr_pg_pool *pool, mr_pg_slot **slot)
-{
-    MR_SCOPE;
-    MR_TRY(mr_task_check());
-    MR_TRY(mr_mutex_lock(&pool->queue));
-    while (!(*slot = free_slot(pool)))
-        MR_TRY(mr_signal_wait(&pool->freed, MR_NEVER));
-    return 0;
-}
-
 static void release_slot(void *arg)
 {
     mr_pg_slot *slot = arg;
@@ -58,8 +46,14 @@ static void release_slot(void *arg)
 
 int mr_pg_pool_take(mr_pg_pool *pool, mr_pg_slot **slot)
 {
-    MR_TRY(await_slot(pool, slot));
+    mr_arena **holder = mr_scope_here();
+    MR_SCOPE;
+    MR_TRY(mr_task_check());
+    MR_TRY(mr_mutex_lock(&pool->queue));
+    while (!(*slot = free_slot(pool)))
+        MR_TRY(mr_signal_wait(&pool->freed, MR_NEVER));
     (*slot)->taken = true;
+    MR_WITHIN(holder);
     mr_defer(release_slot, *slot);
     return 0;
 }

@@ -208,6 +208,18 @@ static int postgres_clock(void *pool, moor_clock *clock)
     return 0;
 }
 
+/* These last through a failover, and do not depend on the name by which the server is reached. */
+int mr_postgres_place(void *pool, const char **place)
+{
+    static const char sql[] =
+        "SELECT concat_ws(' ', d.oid, v.tableoid, v.xmin) FROM @.moorage_version v, pg_database d"
+        " WHERE d.datname = current_database()";
+    mr_pg_rows rows = {0};
+    MR_TRY(select_rows(pool, &(mr_pg_query){sql}, &rows));
+    *place = rows.count ? mr_trim(mr_pg_text_at(&rows, 0, 0)) : NULL;
+    return 0;
+}
+
 int mr_postgres_open(const char *url, const moor_store_driver **out)
 {
     moor_store_driver *driver = MR_NEW(moor_store_driver);

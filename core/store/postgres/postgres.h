@@ -7,6 +7,9 @@
 /* `url` starts with postgresql:// or postgres://. The driver belongs to the current scope. */
 int mr_postgres_open(const char *url, const moor_store_driver **driver);
 
+/* What tells its tables from any copy of them. Takes the driver's `self`. */
+int mr_postgres_place(void *self, const char **place);
+
 /* Takes news, which may be empty, and returns whether more is wanted. */
 typedef bool (*mr_postgres_hearer)(const moor_changes *changes, void *arg);
 

@@ -1,4 +1,5 @@
-#include "store/postgres/schema.h"
+/* The store's tables, and the procedure that commits to them. */
+#include "store/postgres/link.h"
 
 #define SCHEMA_VERSION "1"
 

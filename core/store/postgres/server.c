@@ -73,11 +73,6 @@ static void list_addresses(mr_pg_server *server, const pg_option *options)
     }
 }
 
-static int load_libpq(void *pq)
-{
-    return mr_libpq_load(pq);
-}
-
 int mr_pg_server_parse(const char *url, mr_pg_server *server)
 {
     *server = (mr_pg_server){
@@ -93,7 +88,7 @@ int mr_pg_server_parse(const char *url, mr_pg_server *server)
     if (query)
         MR_TRY(take_parameters(server, query));
 
-    MR_TRY(mr_offload(load_libpq, &server->pq));
+    MR_TRY(mr_offload(mr_libpq_load, &server->pq));
     pg_option *options = server->pq.conninfoParse(server->url, NULL);
     if (!options)
         return mr_fail(MOOR_INVALID,

@@ -62,7 +62,7 @@ static int fail_for_system(const mr_database *database)
     return mr_failed()->code = MOOR_STORE;
 }
 
-int mr_database_check(const mr_database *database, int status)
+static int check_status(const mr_database *database, int status)
 {
     const char *name = database_name(database);
     switch (status) {
@@ -90,17 +90,17 @@ int mr_database_check(const mr_database *database, int status)
 
 int mr_database_exec(const mr_database *database, const char *sql)
 {
-    return mr_database_check(database,
-                             sqlite3_exec(database->connection.handle, sql, NULL, NULL, NULL));
+    return check_status(database, sqlite3_exec(database->connection.handle, sql, NULL, NULL, NULL));
 }
 
 int mr_database_prepare(const mr_database *database, const char *sql, sqlite3_stmt **statement)
 {
-    if (*statement)
-        return 0;
-    int status = sqlite3_prepare_v3(database->connection.handle, sql, -1, SQLITE_PREPARE_PERSISTENT,
-                                    statement, NULL);
-    return mr_database_check(database, status);
+    sqlite3 *handle = database->connection.handle;
+    for (*statement = NULL; (*statement = sqlite3_next_stmt(handle, *statement));)
+        if (mr_equal(sqlite3_sql(*statement), sql))
+            return 0;
+    int status = sqlite3_prepare_v3(handle, sql, -1, SQLITE_PREPARE_PERSISTENT, statement, NULL);
+    return check_status(database, status);
 }
 
 int mr_database_step(const mr_database *database, sqlite3_stmt *statement, bool *row)
@@ -108,7 +108,7 @@ int mr_database_step(const mr_database *database, sqlite3_stmt *statement, bool 
     int status = sqlite3_step(statement);
     if (row)
         *row = status == SQLITE_ROW;
-    MR_TRY(mr_database_check(database, status));
+    MR_TRY(check_status(database, status));
     if (status == SQLITE_DONE)
         sqlite3_reset(statement);
     return 0;
@@ -123,24 +123,35 @@ static int roll_back(const mr_database *database)
     return sqlite3_reset(database->rollback);
 }
 
-int mr_database_use(mr_database *database, mr_job job, void *arg)
+static void release_database(void *arg)
 {
-    sqlite3 *handle = database->connection.handle;
-    mr_connection_lock(&database->connection);
-    /* It is prepared ahead, since there may be no memory for that when it is needed. */
-    int code = mr_database_prepare(database, "ROLLBACK", &database->rollback);
-    code = code ? code : mr_database_check(database, roll_back(database));
-    code = code ? code : mr_protect(job, arg);
-    for (sqlite3_stmt *each = NULL; (each = sqlite3_next_stmt(handle, each));)
+    mr_database *database = arg;
+    for (sqlite3_stmt *each = NULL; (each = sqlite3_next_stmt(database->connection.handle, each));)
         sqlite3_reset(each);
     roll_back(database);
     mr_connection_unlock(&database->connection);
-    return code;
+}
+
+int mr_database_hold(mr_database *database)
+{
+    mr_connection_lock(&database->connection);
+    mr_defer(release_database, database);
+    /* It is prepared ahead, since there may be no memory for that when it is needed. */
+    MR_TRY(mr_database_prepare(database, "ROLLBACK", &database->rollback));
+    return check_status(database, roll_back(database));
 }
 
 static void finalize_statement(void *statement)
 {
     sqlite3_finalize(statement);
+}
+
+/* Its one row, for the current scope. */
+static int select_facts(const mr_database *database, const char *sql, sqlite3_stmt **facts)
+{
+    MR_TRY(mr_database_prepare(database, sql, facts));
+    mr_defer(finalize_statement, *facts);
+    return mr_database_step(database, *facts, NULL);
 }
 
 /*
@@ -171,12 +182,10 @@ static int choose_vacuum(const mr_database *database, const char **sql)
 {
     MR_SCOPE;
     sqlite3_stmt *facts = NULL;
-    MR_TRY(mr_database_prepare(database,
-                               "SELECT freelist_count, page_count - freelist_count, auto_vacuum "
-                               "FROM pragma_freelist_count, pragma_page_count, pragma_auto_vacuum",
-                               &facts));
-    mr_defer(finalize_statement, facts);
-    MR_TRY(mr_database_step(database, facts, NULL));
+    MR_TRY(select_facts(database,
+                        "SELECT freelist_count, page_count - freelist_count, auto_vacuum "
+                        "FROM pragma_freelist_count, pragma_page_count, pragma_auto_vacuum",
+                        &facts));
     int64_t freed = sqlite3_column_int64(facts, 0), used = sqlite3_column_int64(facts, 1);
     if (freed < FEWEST_FREED_PAGES)
         return 0;
@@ -211,13 +220,11 @@ static int inspect_database(const mr_database *database, bool *blank)
 {
     MR_SCOPE;
     sqlite3_stmt *facts = NULL;
-    MR_TRY(mr_database_prepare(database,
-                               "SELECT application_id, user_version,"
-                               "  (SELECT count(*) FROM sqlite_master)"
-                               "FROM pragma_application_id, pragma_user_version",
-                               &facts));
-    mr_defer(finalize_statement, facts);
-    MR_TRY(mr_database_step(database, facts, NULL));
+    MR_TRY(select_facts(database,
+                        "SELECT application_id, user_version,"
+                        "  (SELECT count(*) FROM sqlite_master)"
+                        "FROM pragma_application_id, pragma_user_version",
+                        &facts));
 
     int application = sqlite3_column_int(facts, 0), version = sqlite3_column_int(facts, 1);
     *blank = !application && !version && !sqlite3_column_int(facts, 2);
@@ -231,10 +238,11 @@ static int inspect_database(const mr_database *database, bool *blank)
     return 0;
 }
 
-static int set_up_database(void *arg)
+static int set_up_database(mr_database *database)
 {
-    const mr_database *database = arg;
+    MR_SCOPE;
     bool blank;
+    MR_TRY(mr_database_hold(database));
     MR_TRY(inspect_database(database, &blank));
     if (blank)
         MR_TRY(mr_database_exec(database, database_format));
@@ -286,7 +294,7 @@ static int connect_database(mr_database *database)
         /* SQLite gives a meaning to some relative names. */
         name = path[0] == '/' ? path : mr_format("./%s", path);
     }
-    MR_TRY(mr_database_check(database, mr_connection_open(&database->connection, name)));
+    MR_TRY(check_status(database, mr_connection_open(&database->connection, name)));
     /* SQLite settles for reading if its first try fails, even for want of a descriptor. */
     if (path && sqlite3_db_readonly(database->connection.handle, "main") &&
         eaccess(path, W_OK) == 0) {
@@ -302,7 +310,7 @@ int mr_database_open(mr_database *database)
 {
     if (!database->connection.handle)
         MR_TRY(connect_database(database));
-    return mr_database_use(database, set_up_database, database);
+    return set_up_database(database);
 }
 
 void mr_database_close(mr_database *database)

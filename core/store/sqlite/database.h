@@ -16,21 +16,21 @@ typedef struct {
 int mr_database_open(mr_database *database);
 void mr_database_close(mr_database *database);
 
-/* Turns a status of SQLite's into 0 or a failure that names the store. */
-int mr_database_check(const mr_database *database, int status);
+/*
+ * Takes the connection, which the calls below need, until the current scope ends. Then, however
+ * that ended, every statement is reset and any open transaction is dropped.
+ */
+int mr_database_hold(mr_database *database);
 
 int mr_database_exec(const mr_database *database, const char *sql);
 
-/* Prepares `*statement` unless it has been. The connection owns it. */
+/* Gives the statement with this text, which the connection prepares once and keeps. */
 int mr_database_prepare(const mr_database *database, const char *sql, sqlite3_stmt **statement);
 
 /* `row`, which may be NULL, tells whether there is one. */
 int mr_database_step(const mr_database *database, sqlite3_stmt *statement, bool *row);
 
-/* For a job, between transactions: gives free pages back to the disk, or leaves that for later. */
+/* Between transactions: gives free pages back to the disk, or leaves that for later. */
 void mr_database_shrink(mr_database *database);
-
-/* Runs `job`, and then, however it ended, resets every statement and drops any open transaction. */
-int mr_database_use(mr_database *database, mr_job job, void *arg);
 
 #endif
