@@ -3,7 +3,6 @@
 
 //go:build linux && cgo
 
-#include "../core/reaper/dead_runs.c"
 #include "../core/reaper/leftovers.c"
 #include "../core/reaper/reaper.c"
 #include "../core/reaper/runs.c"

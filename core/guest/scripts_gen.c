@@ -4620,6 +4620,24 @@ const char mr_sh_reaper_clear_dead_runs[] =
     "rm -f $files && printf '%s\\n' $keys\n"
     "fi\n";
 
+const char mr_sh_reaper_list_runs[] =
+    "read_stat() {\n"
+    "read -r proc_stat 2>/dev/null <\"/proc/$1/stat\" || return\n"
+    "set -- ${proc_stat##*) }\n"
+    "proc_state=$1 proc_parent=$2 proc_session=$4 proc_started=${20}\n"
+    "}\n"
+    "lives() {\n"
+    "read_stat \"$1\" && [ \"$proc_state\" != Z ] && [ \"$proc_started\" = \"${2-$proc_started}\" ]\n"
+    "}\n"
+    "cd \"$1\" 2>/dev/null || exit 0\n"
+    "for file in *.ndjson; do\n"
+    "if read -r pid started 2>/dev/null <\"${file%.*}.d/pid\" && lives \"$pid\" \"$started\"; then\n"
+    "echo \"+$file\"\n"
+    "else\n"
+    "echo \"-$file\"\n"
+    "fi\n"
+    "done\n";
+
 const char mr_sh_remote_call[] =
     "moor_nl='\n"
     "'\n"
@@ -4952,24 +4970,6 @@ const char mr_sh_session_export_secrets[] =
     "eval \"printf %s. \\\"\\$$moorage_name\\\"\"\n"
     ")\n"
     "export \"$moorage_name=${moorage_value%.}\"\n"
-    "done\n";
-
-const char mr_sh_session_list_runs[] =
-    "read_stat() {\n"
-    "read -r proc_stat 2>/dev/null <\"/proc/$1/stat\" || return\n"
-    "set -- ${proc_stat##*) }\n"
-    "proc_state=$1 proc_parent=$2 proc_session=$4 proc_started=${20}\n"
-    "}\n"
-    "lives() {\n"
-    "read_stat \"$1\" && [ \"$proc_state\" != Z ] && [ \"$proc_started\" = \"${2-$proc_started}\" ]\n"
-    "}\n"
-    "cd \"$1\" 2>/dev/null || exit 0\n"
-    "for file in *.ndjson; do\n"
-    "if read -r pid started 2>/dev/null <\"${file%.*}.d/pid\" && lives \"$pid\" \"$started\"; then\n"
-    "echo \"+$file\"\n"
-    "else\n"
-    "echo \"-$file\"\n"
-    "fi\n"
     "done\n";
 
 const char mr_sh_session_profile[] =

@@ -20,9 +20,7 @@ int mr_reap_lease(void *arg)
     MR_TRY(mr_lease_has_lapsed(chore->client->store, &chore->record, &lapsed));
     if (!lapsed)
         return 0;
-    MR_TRY(mr_chore_delete_record(chore, &mr_lease_kind));
-    mr_chore_report(chore, MOOR_REAP_ACTION_PRUNED, "a lease that has lapsed");
-    return 0;
+    return mr_chore_prune(chore, &mr_lease_kind, "a lease that has lapsed");
 }
 
 static bool is_stale_draft(DIR *folder, const char *name)

@@ -3,7 +3,7 @@
 #include "reaper/chore.h"
 #include "sandbox/origin.h"
 #include "sandbox/sites.h"
-#include "store/copy_detection.h"
+#include "store/identity.h"
 #include "store/lease.h"
 
 enum { CHORES_AT_ONCE = 16, CHORE_PATIENCE_MS = 5 * 60 * 1000 };
@@ -38,12 +38,13 @@ bool mr_chore_skips_inherited(mr_chore *chore, int64_t time)
     return time < chore->copied;
 }
 
-int mr_chore_delete_record(const mr_chore *chore, const mr_record_kind *kind)
+int mr_chore_prune(mr_chore *chore, const mr_record_kind *kind, const char *detail)
 {
     int64_t version = chore->record.version;
-    return chore->dry_run
-               ? 0
-               : mr_record_save(chore->client->store, kind, chore->record.id, NULL, &version);
+    if (!chore->dry_run)
+        MR_TRY(mr_record_save(chore->client->store, kind, chore->record.id, NULL, &version));
+    mr_chore_report(chore, MOOR_REAP_ACTION_PRUNED, detail);
+    return 0;
 }
 
 int mr_chore_find_sandbox(const mr_chore *chore, const char *id, mr_sandbox **out)
@@ -137,14 +138,16 @@ int mr_client_reap(mr_client *client, const moor_reap_options *options, moor_rea
         mr_job work;
     } stages[] = {
         {&mr_sandbox_kind, mr_reap_sandbox}, {&mr_origin_kind, mr_reap_origin},
-        {&mr_site_kind, mr_reap_site},       {&mr_sandbox_kind, mr_reap_dead_runs},
-        {&mr_session_kind, mr_reap_session}, {&mr_orphan_kind, mr_reap_orphan_record},
+        {&mr_site_kind, mr_reap_site},       {&mr_session_kind, mr_reap_session},
+        {&mr_sandbox_kind, mr_reap_runs},    {&mr_orphan_kind, mr_reap_orphan_record},
         {&mr_lease_kind, mr_reap_lease},
     };
     MR_SCOPE;
     reaper_pass *pass = MR_NEW(reaper_pass);
-    *pass =
-        (reaper_pass){{client, options->dry_run, options->force, 0, mr_table_new()}, each, payload};
+    *pass = (reaper_pass){{client, options->dry_run, options->force, 0, mr_table_new(),
+                           mr_table_new(), mr_scope_here()},
+                          each,
+                          payload};
     if (!options->force)
         MR_TRY(mr_store_check_place(client->store, client->store_file, &pass->model.copied));
     for (int i = 0; i < CHORES_AT_ONCE; i++)

@@ -60,9 +60,7 @@ int mr_reap_origin(void *arg)
     MR_TRY(mr_store_get(chore->client->store, mr_sandbox_kind.name, chore->record.id, &sandbox));
     if (sandbox.version)
         return 0;
-    MR_TRY(mr_chore_delete_record(chore, &mr_origin_kind));
-    mr_chore_report(chore, MOOR_REAP_ACTION_PRUNED, "the origin of a sandbox that is gone");
-    return 0;
+    return mr_chore_prune(chore, &mr_origin_kind, "the origin of a sandbox that is gone");
 }
 
 typedef struct {
@@ -126,10 +124,8 @@ int mr_reap_orphan_record(void *arg)
     MR_TRY(mr_record_decode(&mr_orphan_kind, &chore->record, &orphan));
     if (mr_wall_time() < orphan.time + SITE_MEMORY_MS)
         return 0;
-    MR_TRY(mr_chore_delete_record(chore, &mr_orphan_kind));
-    mr_chore_report(chore, MOOR_REAP_ACTION_PRUNED,
-                    "the note of an orphan that was not found in a week");
-    return 0;
+    return mr_chore_prune(chore, &mr_orphan_kind,
+                          "the note of an orphan that was not found in a week");
 }
 
 int mr_reap_site(void *arg)
@@ -158,7 +154,5 @@ int mr_reap_site(void *arg)
 
     if (in_use || search.boxes->count || mr_wall_time() < site.used + SITE_MEMORY_MS)
         return 0;
-    MR_TRY(mr_chore_delete_record(chore, &mr_site_kind));
-    mr_chore_report(chore, MOOR_REAP_ACTION_PRUNED, "a site that has not been used for a week");
-    return 0;
+    return mr_chore_prune(chore, &mr_site_kind, "a site that has not been used for a week");
 }

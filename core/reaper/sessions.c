@@ -92,6 +92,21 @@ static int find_last_use(const mr_chore *chore, const mr_session_state *state, i
     return 0;
 }
 
+static int settle_session(mr_chore *chore, const mr_sandbox *sandbox)
+{
+    mr_session *session = NULL;
+    MR_TRY(mr_chore_claim(chore));
+    MR_TRY(mr_session_hold(chore->client, chore->record.id, &session));
+    int code = 0;
+    if (session->state && mr_session_is_busy(session->state))
+        code = chore->dry_run
+                   ? foresee_turns(chore, mr_copy(mr_session_kind.type, session->state), sandbox)
+                   : settle_turns(chore, session);
+    if (!code && session->state)
+        mr_plan_sweep(chore, session->state);
+    return session->state ? code : 0; /* it may have been deleted meanwhile */
+}
+
 int mr_reap_session(void *arg)
 {
     mr_chore *chore = arg;
@@ -102,25 +117,16 @@ int mr_reap_session(void *arg)
         return 0;
 
     mr_sandbox *sandbox = NULL;
-    MR_TRY(mr_chore_find_sandbox(chore, listed.sandbox, &sandbox));
-    if (!is_busy && !sandbox)
-        return 0;
-    /* The original may have gone on with it, and what that started would look like litter. */
+    if (is_busy || chore->copied)
+        MR_TRY(mr_chore_find_sandbox(chore, listed.sandbox, &sandbox));
+    /* The original may have gone on with it, and what that started would look like leftovers. */
     int64_t used = chore->copied;
     if (chore->copied && sandbox)
         MR_TRY(find_last_use(chore, &listed, &used));
     if (mr_chore_skips_inherited(chore, used))
         return 0;
-    mr_session *session = NULL;
-    MR_TRY(mr_chore_claim(chore));
-    MR_TRY(mr_session_hold(chore->client, chore->record.id, &session));
-
-    int code = 0;
-    if (session->state && mr_session_is_busy(session->state))
-        code = chore->dry_run
-                   ? foresee_turns(chore, mr_copy(mr_session_kind.type, session->state), sandbox)
-                   : settle_turns(chore, session);
-    if (!code && sandbox)
-        code = mr_sweep_runs(chore, session, sandbox);
-    return session->state ? code : 0; /* it may have been deleted meanwhile */
+    if (is_busy)
+        return settle_session(chore, sandbox);
+    mr_plan_sweep(chore, &listed);
+    return 0;
 }

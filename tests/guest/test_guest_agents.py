@@ -106,7 +106,7 @@ def test_runs_are_listed_and_removed(guest):
         (runs / f"{name}.d").mkdir(parents=True)
         (runs / f"{name}.ndjson").touch()
         (runs / f"{name}.d/pid").write_text(f"{stat.split()[0]} {started}\n")
-    assert guest.run("session/list_runs", runs) == b"-dead.ndjson\n+live.ndjson\n"
+    assert guest.run("reaper/list_runs", runs) == b"-dead.ndjson\n+live.ndjson\n"
     guest.run("session/remove", runs)
     assert not runs.exists()
 
