@@ -3,8 +3,8 @@
 
 //go:build linux && cgo
 
-#include "../core/session/acp/acp.c"
 #include "../core/session/acp/deadline.c"
+#include "../core/session/acp/receive.c"
 #include "../core/session/acp/request.c"
 #include "../core/session/acp/run.c"
 #include "../core/session/acp/settings.c"

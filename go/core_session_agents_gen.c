@@ -5,9 +5,7 @@
 
 #include "../core/session/agents/agents.c"
 #include "../core/session/agents/catalogue.c"
-#include "../core/session/agents/image.c"
 #include "../core/session/agents/install.c"
 #include "../core/session/agents/launch.c"
 #include "../core/session/agents/model_access.c"
 #include "../core/session/agents/terminal.c"
-#include "../core/session/agents/variables.c"

@@ -3,9 +3,9 @@
 
 //go:build linux && cgo
 
-#include "../core/session/profile/agents.c"
 #include "../core/session/profile/check.c"
 #include "../core/session/profile/denials.c"
+#include "../core/session/profile/formats.c"
 #include "../core/session/profile/profile.c"
 #include "../core/session/profile/render.c"
 #include "../core/session/profile/script.c"

@@ -5,5 +5,5 @@
 
 #include "../core/session/tools/exchange.c"
 #include "../core/session/tools/jobs.c"
+#include "../core/session/tools/registry.c"
 #include "../core/session/tools/server.c"
-#include "../core/session/tools/tools.c"

@@ -8,7 +8,7 @@
 #include "api/message.h"
 #include "api/object.h"
 #include "io/pool.h"
-#include "session/salvage.h"
+#include "session/session.h"
 #include "store/sqlite/connection.h"
 
 const char *moor_version(void)

@@ -3,6 +3,8 @@
 #include <sodium.h>
 #include <stdarg.h>
 
+#include "base/base64.h"
+
 /* U+202A to U+202E and U+2066 to U+2069, with which a command can be made to read as another. */
 static bool reorders_text(const unsigned char *at, size_t left)
 {
@@ -83,9 +85,8 @@ void mr_html_head(mr_buf *out, const char *title)
 {
     const char *style = mr_join(mr_html_style, "\n");
     unsigned char hash[crypto_hash_sha256_BYTES];
-    char digest[sodium_base64_ENCODED_LEN(sizeof hash, sodium_base64_VARIANT_ORIGINAL)];
     crypto_hash_sha256(hash, (const unsigned char *)style, strlen(style));
-    sodium_bin2base64(digest, sizeof digest, hash, sizeof hash, sodium_base64_VARIANT_ORIGINAL);
+    const char *digest = mr_base64((mr_bytes){(const char *)hash, sizeof hash});
     mr_buf_printf(out,
                   "<!doctype html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"
                   "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "

@@ -2,7 +2,6 @@
 
 #include "observe/line_diff.h"
 #include "session/cursor.h"
-#include "session/event.h"
 
 enum { LONGEST_LABEL = 200, OUTLINE_MAX = 128 << 20, PART_OVERHEAD = 1024 };
 

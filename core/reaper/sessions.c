@@ -16,20 +16,16 @@ static bool awaits_agent(const mr_session_state *state)
 static int report_turn_end(mr_chore *chore, const mr_session *session, const char *turn)
 {
     MR_SCOPE;
-    mr_turn_record record = {0};
-    int64_t version;
-    MR_TRY(mr_record_load(chore->client->store, &mr_turn_kind,
-                          mr_turn_record_id(session->state, turn), &record, &version));
-    const mr_json *message = NULL;
+    mr_store *store = chore->client->store;
+    mr_turn_record record;
     mr_turn_end end = {0};
-    if (!record.last)
-        return 0;
-    MR_TRY(mr_session_read_event(session, record.last, &message));
-    MR_TRY(mr_decode_text(&mr_turn_end_type, mr_json_text(message), &end));
+    MR_TRY(mr_turn_load(store, session->state, turn, &record));
+    if (record.last)
+        MR_TRY(mr_turn_read_end(store, session->state->log, record.last, &end, &(int64_t){0}));
     if (end.error)
         mr_chore_report(chore, MOOR_REAP_ACTION_ENDED,
                         mr_format("turn %s failed: %s", turn, end.error->message));
-    else
+    else if (end.status)
         mr_chore_report(
             chore, MOOR_REAP_ACTION_STORED,
             mr_format("turn %s %s", turn, mr_enum_name(&mr_turn_status_type, (int)end.status)));

@@ -223,7 +223,7 @@ static mr_prompt fit_prompt(const mr_json *blocks, const mr_run *run)
         prompt.has_files |= mr_equal(type, "resource");
         mr_list_add(fitted, mr_json_text(block));
     }
-    prompt.json = mr_format("[%s]", mr_join(mr_items(fitted), ","));
+    prompt.json = mr_json_array(fitted);
     return prompt;
 }
 

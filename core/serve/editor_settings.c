@@ -71,5 +71,5 @@ const char *mr_view_options(const mr_view *view, const mr_session_state *state)
                                    setting->id, label_of(view, setting, ""), setting->category,
                                    setting->value, choices_of(view, setting, "value")));
     }
-    return mr_format("[%s]", mr_join(mr_items(options), ","));
+    return mr_json_array(options);
 }

@@ -21,8 +21,8 @@ static int plan_member(mr_store *store, const char *sandbox, const char *session
     return 0;
 }
 
-int mr_members_move(mr_store *store, const char *session, const char *from, const char *to,
-                    mr_list *writes)
+int mr_session_reindex(mr_store *store, const char *session, const char *from, const char *to,
+                       mr_list *writes)
 {
     if (mr_equal(from, to))
         return 0;
@@ -34,7 +34,7 @@ int mr_members_move(mr_store *store, const char *session, const char *from, cons
 typedef struct {
     mr_store *store;
     const char *sandbox;
-    mr_member_visitor visit;
+    mr_session_visitor visit;
     void *arg;
 } member_search;
 
@@ -54,11 +54,11 @@ static int visit_member(const moor_record *member, void *arg)
     const char *id = member->id + strlen(search->sandbox) + 1;
     moor_record session;
     MR_TRY(mr_store_get(search->store, mr_session_kind.name, id, &session));
-    session.id = id;
     return session.version ? visit_if_member(&session, arg) : 0;
 }
 
-int mr_members_each(mr_client *client, const char *sandbox, mr_member_visitor visit, void *arg)
+int mr_sessions_by_sandbox(mr_client *client, const char *sandbox, mr_session_visitor visit,
+                           void *arg)
 {
     member_search search = {client->store, sandbox, visit, arg};
     mr_store_scan members = {member_kind.name, mr_format("%s/", sandbox), NULL, visit_member,

@@ -1,6 +1,6 @@
 /*
- * The sessions of one sandbox. Each has an empty record under the sandbox's id, so that they are
- * found without reading every session in the store.
+ * The sessions of one sandbox. Each has an empty "member" record under the sandbox's id, so that
+ * they are found without reading every session in the store.
  */
 #ifndef MR_SESSION_BY_SANDBOX_H
 #define MR_SESSION_BY_SANDBOX_H
@@ -9,11 +9,12 @@
 #include "session/state.h"
 
 /* Adds the writes that go with a session's change of sandbox. Either may be NULL. */
-int mr_members_move(mr_store *store, const char *session, const char *from, const char *to,
-                    mr_list *writes);
+int mr_session_reindex(mr_store *store, const char *session, const char *from, const char *to,
+                       mr_list *writes);
 
 /* A visitor has a scope of its own, and may return MR_SCAN_STOP. */
-typedef int (*mr_member_visitor)(const char *session, const mr_session_state *state, void *arg);
-int mr_members_each(mr_client *client, const char *sandbox, mr_member_visitor visit, void *arg);
+typedef int (*mr_session_visitor)(const char *session, const mr_session_state *state, void *arg);
+int mr_sessions_by_sandbox(mr_client *client, const char *sandbox, mr_session_visitor visit,
+                           void *arg);
 
 #endif

@@ -112,17 +112,6 @@ int mr_sandbox_refresh(mr_client *client, const moor_sandbox *self,
         sandbox, &(mr_refresh_order){options->force, refuse_during_turn, &census}, out);
 }
 
-static int is_known_turn(const mr_session *session, const char *id, bool *is_known)
-{
-    moor_record record = {0};
-    MR_TRY(mr_session_check(session));
-    if (id)
-        MR_TRY(mr_store_get(session->client->store, mr_turn_kind.name,
-                            mr_turn_record_id(session->state, id), &record));
-    *is_known = record.version;
-    return mr_session_check(session);
-}
-
 static int report_refresh(const moor_merge_result *changes, const mr_progress *progress)
 {
     mr_list *paths = mr_list_new();
@@ -154,49 +143,47 @@ static int refresh_for_turn(const mr_sandbox *sandbox, const mr_progress *progre
 
 static bool is_at_work(const mr_session *session)
 {
-    return mr_length(session->state->turns) && !mr_length(session->state->run->requests);
+    const mr_session_state *state = session->state;
+    return state && mr_length(state->turns) && !mr_length(state->run->requests);
 }
 
-/* `*again` is set if it has waited for a turn, and must start over. */
-static int prepare_once(mr_session *session, const moor_prompt_options *options, bool may_wait,
-                        bool *again)
+/* `*is_in_turn` is set if it failed only because of the session's own turn. */
+static int update_workspace(mr_session *session, const moor_prompt_options *options,
+                            bool *is_in_turn)
 {
+    MR_SCOPE;
     mr_progress progress = {options->on_progress, options->payload};
-    session_census census = {0};
-    bool is_known;
-    *again = false;
-    {
-        MR_SCOPE;
-        MR_TRY(is_known_turn(session, options->turn_id, &is_known));
-        if (is_known)
-            return 0;
-        mr_sandbox *sandbox;
-        MR_TRY(mr_sandbox_load(session->client, mr_strdup(session->state->sandbox), &sandbox));
-        census.sandbox = sandbox;
-        int code = options->refresh ? refresh_for_turn(sandbox, &progress, &census)
-                                    : mr_changes_catch_up(sandbox);
-        if (!code || !may_wait || !mr_equal(census.busy, session->id) || !session->state ||
-            !is_at_work(session))
-            return code;
-    }
-    *again = true;
-    MR_TRY(mr_report(&progress, "wait",
-                     "Waiting for the turn under way, to bring in your edits after it"));
-    while (session->state && is_at_work(session) &&
-           !(options->turn_id && mr_find_turn(session->state, options->turn_id)))
-        MR_TRY(mr_session_wait(session));
-    return 0;
+    mr_turn_record known;
+    mr_sandbox *sandbox;
+    MR_TRY(mr_session_check(session));
+    MR_TRY(mr_turn_load(session->client->store, session->state, options->turn_id, &known));
+    MR_TRY(mr_session_check(session));
+    if (known.digest)
+        return 0;
+    MR_TRY(mr_sandbox_load(session->client, mr_strdup(session->state->sandbox), &sandbox));
+    session_census census = {sandbox};
+    int code = options->refresh ? refresh_for_turn(sandbox, &progress, &census)
+                                : mr_changes_catch_up(sandbox);
+    *is_in_turn = mr_equal(census.busy, session->id) && is_at_work(session);
+    return code;
 }
 
 int mr_session_prepare_workspace(mr_session *session, const moor_prompt_options *options,
                                  bool may_wait)
 {
     /* Most prompts need nothing, and must not pay for finding that out. */
-    bool again =
-        options->refresh || mr_changes_are_unsure(session->client, session->state->sandbox);
-    while (again) {
+    if (!options->refresh && !mr_changes_are_unsure(session->client, session->state->sandbox))
+        return 0;
+    for (;;) {
         MR_SCOPE;
-        MR_TRY(prepare_once(session, options, may_wait, &again));
+        bool is_in_turn = false;
+        int code = update_workspace(session, options, &is_in_turn);
+        if (!code || !may_wait || !is_in_turn)
+            return code;
+        MR_TRY(mr_report(&(mr_progress){options->on_progress, options->payload}, "wait",
+                         "Waiting for the turn under way, to bring in your edits after it"));
+        while (is_at_work(session) &&
+               !(options->turn_id && mr_find_turn(session->state, options->turn_id)))
+            MR_TRY(mr_session_wait(session));
     }
-    return 0;
 }

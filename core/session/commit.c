@@ -1,7 +1,7 @@
 /* Changing a session: every commit is conditional on the version that it was made from. */
 #include "session/acp/acp.h"
 #include "session/by_sandbox.h"
-#include "session/refusals.h"
+#include "session/session.h"
 
 static bool is_linked_to(const mr_session *session, const mr_run *run)
 {
@@ -53,9 +53,9 @@ static int commit_step(mr_session *session, mr_step *step)
     const mr_session_state *state = step->state;
     const moor_record_write *write =
         mr_record_write(&mr_session_kind, session->id, session->version, state);
-    MR_TRY(mr_members_move(session->client->store, session->id,
-                           session->state ? session->state->sandbox : NULL, state->sandbox,
-                           step->writes));
+    MR_TRY(mr_session_reindex(session->client->store, session->id,
+                              session->state ? session->state->sandbox : NULL, state->sandbox,
+                              step->writes));
     moor_commit commit = {
         .writes = mr_with(mr_items(step->writes), write),
         .log = state->log,

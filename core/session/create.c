@@ -2,7 +2,6 @@
 #include "sandbox/environment.h"
 #include "session/acp/acp.h"
 #include "session/agents/agents.h"
-#include "session/agents/model_access.h"
 #include "session/identity.h"
 #include "session/operations.h"
 #include "session/profile/denials.h"
@@ -13,7 +12,7 @@ enum { DEFAULT_START_TIMEOUT = 60, RECAP_MESSAGES = 50, RECAP_BYTES = 12000 };
 enum { MAX_METADATA = 16 * 1024 };
 
 typedef struct {
-    const moor_session_options *options;
+    moor_session_options options; /* the caller's, with what they leave out filled in */
     mr_sandbox *sandbox;
     const mr_agent *agent; /* NULL for a command of the user's */
     bool is_moving;        /* from a sandbox that has been destroyed */
@@ -40,7 +39,7 @@ static int check_order(const moor_session_options *options)
 
 static int refuse_stored_secrets(const session_order *order)
 {
-    const moor_session_options *options = order->options;
+    const moor_session_options *options = &order->options;
     MR_SCOPE;
     mr_mask *mask = mr_mask_new(options->secrets);
     if (mr_length(options->env) || mr_length(options->metadata))
@@ -75,7 +74,7 @@ static bool has_other_agent(const mr_session_state *state, const session_order *
 {
     return is_settled(state) &&
            !(order->agent ? mr_equal(state->agent, order->agent->name)
-                          : mr_equal(state->command, order->options->agent_command));
+                          : mr_equal(state->command, order->options.agent_command));
 }
 
 static int refuse_other_agent(const mr_session *session)
@@ -88,9 +87,8 @@ static int refuse_other_agent(const mr_session *session)
 /* An agent that is left out is the session's own. */
 static int choose_agent(const mr_session *session, session_order *order)
 {
-    moor_session_options *options = (void *)mr_memdup(order->options, sizeof *options);
+    moor_session_options *options = &order->options;
     const mr_session_state *state = session->state;
-    order->options = options;
     if (!options->agent && !options->agent_command && is_settled(state)) {
         options->agent = mr_strdup(state->agent);
         options->agent_command = state->agent ? NULL : mr_strdup(state->command);
@@ -104,9 +102,8 @@ static int choose_agent(const mr_session *session, session_order *order)
 /* An agent that is started again keeps the variables and the login that are left out. */
 static int recall_options(const mr_session *session, session_order *order)
 {
-    moor_session_options *options = (void *)mr_memdup(order->options, sizeof *options);
+    moor_session_options *options = &order->options;
     const mr_session_state *state = mr_copy(mr_session_kind.type, session->state);
-    order->options = options;
     mr_list *env = mr_list_new();
     MR_EACH (const char, entry, state->env)
         if (!mr_is_agent_variable(state, mr_map_name(entry)))
@@ -120,7 +117,7 @@ static int recall_options(const mr_session *session, session_order *order)
 
 static int prepare_launch(const mr_session *session, session_order *order)
 {
-    const moor_session_options *options = order->options;
+    const moor_session_options *options = &order->options;
     mr_launch *launch = &order->launch;
     *launch = (mr_launch){options->agent_command, options->env, options->secrets};
     if (order->agent && order->agent->package)
@@ -142,7 +139,7 @@ static int prepare_launch(const mr_session *session, session_order *order)
 
 static void describe_agent(mr_session_state *state, const session_order *order)
 {
-    const moor_session_options *options = order->options;
+    const moor_session_options *options = &order->options;
     const mr_agent *agent = order->agent;
     if (options->cwd || !mr_equal(state->sandbox, order->sandbox->id))
         state->cwd = mr_sandbox_path(order->sandbox, options->cwd);
@@ -176,15 +173,12 @@ static void take_preferences(mr_session_state *state, const moor_session_options
 }
 
 /* Options come before the profile. */
-static const moor_session_options *with_profile(const moor_session_options *given,
-                                                const moor_profile *profile)
+static void fill_from_profile(moor_session_options *options, const moor_profile *profile)
 {
-    moor_session_options *options = MR_NEW(moor_session_options);
-    *options = *given;
-    options->model = given->model ? given->model : profile->model;
-    options->permissions = given->permissions ? given->permissions : profile->permissions;
-    options->rules = given->rules || !mr_length(profile->rules) ? given->rules : profile->rules;
-    return options;
+    options->model = options->model ? options->model : profile->model;
+    options->permissions = options->permissions ? options->permissions : profile->permissions;
+    if (!options->rules && mr_length(profile->rules))
+        options->rules = profile->rules;
 }
 
 /* Whoever adds a rule for one kind of tool does not mean to lift the denial of another. */
@@ -218,6 +212,7 @@ static int take_policy(mr_step *step, const moor_attach_options *policy)
 static int create_change(mr_session *session, mr_step *step, void *arg)
 {
     const session_order *order = arg;
+    const moor_session_options *options = &order->options;
     mr_session_state *state = step->state;
     MR_TRY(check_same_sandbox(session, order));
     if (!order->keeps_agent && has_other_agent(session->state, order))
@@ -227,8 +222,7 @@ static int create_change(mr_session *session, mr_step *step, void *arg)
     if (!session->state) {
         state->log = mr_random_id();
         state->created = step->now;
-        state->permissions =
-            order->options->permissions ? order->options->permissions : MOOR_PERMISSIONS_ASK;
+        state->permissions = options->permissions ? options->permissions : MOOR_PERMISSIONS_ASK;
         state->start_timeout = DEFAULT_START_TIMEOUT;
         state->recap_messages = RECAP_MESSAGES;
         state->recap_bytes = RECAP_BYTES;
@@ -238,22 +232,21 @@ static int create_change(mr_session *session, mr_step *step, void *arg)
         if (order->is_moving && !mr_equal(state->sandbox, order->sandbox->id))
             MR_TRY(mr_session_note_move(session, order->sandbox, state));
         describe_agent(state, order);
-        take_preferences(state, order->options);
-        state->rules = with_denials(order->options->rules, state->rules);
+        take_preferences(state, options);
+        state->rules = with_denials(options->rules, state->rules);
         step->changed = true;
         if (order->installed)
             mr_session_profile_adopt(step, order->installed);
         if (!state->has_history)
             mr_acp_start(step, mr_random_id());
     }
-    if (order->options->keep_alive && order->options->keep_alive != state->keep_alive) {
-        state->keep_alive = order->options->keep_alive;
+    if (options->keep_alive && options->keep_alive != state->keep_alive) {
+        state->keep_alive = options->keep_alive;
         step->changed = true;
     }
-    MR_TRY(take_policy(step,
-                       &(moor_attach_options){.permissions = order->options->permissions,
-                                              .rules = order->options->rules,
-                                              .answer_timeout = order->options->answer_timeout}));
+    MR_TRY(take_policy(step, &(moor_attach_options){.permissions = options->permissions,
+                                                    .rules = options->rules,
+                                                    .answer_timeout = options->answer_timeout}));
     return order->launch.command ? mr_rules_check(state, state->rules) : 0;
 }
 
@@ -277,19 +270,19 @@ static int notice_lost_sandbox(mr_session *session, session_order *order)
 
 static int prepare_start(mr_session *session, session_order *order)
 {
-    const moor_session_options *given = order->options;
-    mr_session_profile_order installed = {given->profile, given->profile_file, given->tools};
+    const moor_session_options given = order->options;
+    mr_session_profile_order installed = {given.profile, given.profile_file, given.tools};
     mr_origin origin;
     if (is_settled(session->state))
         MR_TRY(recall_options(session, order));
     MR_TRY(mr_session_profile_plan(session, &installed, &order->installed));
     if (order->installed && order->installed->is_new)
-        order->options = with_profile(order->options, order->installed->profile);
+        fill_from_profile(&order->options, order->installed->profile);
     MR_TRY(mr_origin_load(order->sandbox, &origin));
     order->secrets_version = origin.secrets_version;
     MR_TRY(prepare_launch(session, order));
-    mr_progress progress = {given->on_progress, given->payload};
-    MR_TRY(mr_secrets_report_short(given->secrets, order->sandbox->record.secret_names, &progress));
+    mr_progress progress = {given.on_progress, given.payload};
+    MR_TRY(mr_secrets_report_short(given.secrets, order->sandbox->record.secret_names, &progress));
     const char *name = order->agent ? order->agent->name : "the agent";
     return mr_report(&progress, "start", mr_format("Starting %s", name));
 }
@@ -297,15 +290,11 @@ static int prepare_start(mr_session *session, session_order *order)
 /* Gives a live agent what it can take, and lists what it cannot. */
 static int take_up_agent(mr_session *session, const session_order *order, mr_list *differences)
 {
-    const moor_session_options *options = order->options;
+    const moor_session_options *options = &order->options;
     mr_session_profile_order installed = {options->profile, options->profile_file, options->tools};
     mr_list_extend(differences,
                    mr_items(mr_session_differences(session->state, order->sandbox, options)));
-    int code = mr_session_profile_confirm(session, &installed);
-    if (code == MOOR_CONFLICT)
-        mr_list_add(differences, "profile or tools");
-    else
-        MR_TRY(code);
+    MR_TRY(mr_session_profile_compare(session, &installed, differences));
     MR_TRY(mr_session_replace_secrets(session, order->sandbox, options->secrets, differences));
     MR_TRY(mr_session_check(session));
     return mr_agent_renew_keys(order->sandbox, session->id, session->state, options);
@@ -357,7 +346,7 @@ static int update_settings(mr_session *session, const moor_session_options *opti
 int mr_sandbox_create_session(mr_client *client, const moor_sandbox *self,
                               const moor_session_options *options, moor_session *out)
 {
-    session_order order = {.options = options};
+    session_order order = {.options = *options};
     mr_session *session;
     out->id = options->id ? options->id : mr_random_id();
     MR_TRY(check_order(options));

@@ -1,7 +1,6 @@
 #include "session/cursor.h"
 
 #include "session/event.h"
-#include "session/operations.h"
 
 /* More than a commit of a burst holds, or a listener that fell behind would never catch up. */
 enum { EVENTS_PER_PAGE = 2048 };
@@ -76,11 +75,10 @@ int mr_cursor_at_turn(mr_client *client, const moor_turn *turn, mr_cursor *curso
         cursor->after = open->first - 1;
         return 0;
     }
-    mr_turn_record record = {0};
-    int64_t version, known = session->state->last_seq;
-    MR_TRY(mr_record_load(client->store, &mr_turn_kind, mr_turn_record_id(session->state, turn->id),
-                          &record, &version));
-    if (!version || record.first > known)
+    mr_turn_record record;
+    int64_t known = session->state->last_seq;
+    MR_TRY(mr_turn_load(client->store, session->state, turn->id, &record));
+    if (!record.digest || record.first > known)
         return mr_fail(MOOR_NOT_FOUND, "session \"%s\" has no turn \"%s\"", turn->session,
                        turn->id);
     cursor->after = record.first - 1;

@@ -49,7 +49,8 @@ static int delete_some(mr_session *session)
     if (is_last) {
         mr_list_add(deletion.writes,
                     mr_record_write(&mr_session_kind, session->id, session->version, NULL));
-        MR_TRY(mr_members_move(store, session->id, session->state->sandbox, NULL, deletion.writes));
+        MR_TRY(
+            mr_session_reindex(store, session->id, session->state->sandbox, NULL, deletion.writes));
     }
     if (is_last && lease.version)
         mr_list_add(deletion.writes,

@@ -83,7 +83,7 @@ static int copy_history(session_fork *fork, const mr_sandbox *from)
     state->last_seq = 0;
     state->run = MR_NEW(mr_run);
     *state->run = (mr_run){.id = mr_random_id(), .phase = MR_STOPPED};
-    MR_TRY(mr_members_move(fork->client->store, fork->id, NULL, state->sandbox, fork->turns));
+    MR_TRY(mr_session_reindex(fork->client->store, fork->id, NULL, state->sandbox, fork->turns));
     MR_TRY(copy_log(fork));
 
     mr_store_scan turns = {mr_turn_kind.name, mr_turn_record_id(fork->source, ""), NULL, copy_turn,
@@ -152,14 +152,6 @@ static void undo_fork(void *resource)
         mr_clean_up(remove_fork, resource);
 }
 
-static int take_idle_state(mr_session *session, const mr_session_state **out)
-{
-    MR_TRY(mr_session_catch_up(session));
-    MR_TRY(mr_session_check_idle(session));
-    *out = mr_copy(mr_session_kind.type, session->state);
-    return 0;
-}
-
 /*
  * A fork's sandbox has a key until the fork is finished, and its origin remembers that key. So a
  * repeat can tell its own finished work, its own half-made work, and a stranger's session apart.
@@ -217,7 +209,9 @@ int mr_session_fork(mr_client *client, const moor_session *self,
     }
     if (fork.finished)
         return 0;
-    MR_TRY(take_idle_state(session, &fork.source));
+    MR_TRY(mr_session_catch_up(session));
+    MR_TRY(mr_session_check_idle(session));
+    fork.source = mr_copy(mr_session_kind.type, session->state);
     MR_TRY(mr_sandbox_load(client, fork.source->sandbox, &from));
 
     mr_defer(undo_fork, &fork);

@@ -2,7 +2,6 @@
 
 #include "session/cursor.h"
 #include "session/event.h"
-#include "session/operations.h"
 
 /* A recap is a few thousand words, so a restart need not read a long log from its start. */
 enum { RECAP_EVENTS = 20000 };
@@ -62,14 +61,15 @@ static void add_tool_call(history_fold *fold, const moor_event *event, const cha
     message->text_size = mr_text(message->text).size;
 }
 
-/* What the user wrote is the last block, after any recap and attachments. */
-static mr_bytes prompt_text(const moor_event *event)
+/* It was either queued or sent at once. The words are its last block, after any attachments. */
+mr_bytes mr_prompt_words(const char *event)
 {
     const mr_json *message, *text = NULL;
-    mr_json_parse(mr_text(event->message), &message);
-    MR_JSON_EACH (block, mr_json_at(message, "params.prompt"))
+    mr_json_parse(mr_text(event), &message);
+    const mr_json *params = mr_json_get(message, "params");
+    MR_JSON_EACH (block, mr_json_get(params ? params : message, "prompt"))
         text = mr_json_get(block, "text");
-    return text ? text->text : (mr_bytes){0};
+    return mr_json_string(text) ? text->text : (mr_bytes){0};
 }
 
 static int fold_message(const moor_event *event, void *arg)
@@ -77,7 +77,8 @@ static int fold_message(const moor_event *event, void *arg)
     history_fold *fold = arg;
     if (!event->turn)
         return 0;
-    mr_bytes prompt = event->type == MOOR_EVENT_TYPE_PROMPT ? prompt_text(event) : (mr_bytes){0};
+    mr_bytes prompt =
+        event->type == MOOR_EVENT_TYPE_PROMPT ? mr_prompt_words(event->message) : (mr_bytes){0};
     const char *key =
         event->tool_call ? mr_format("%s\n%s", event->turn, event->tool_call->id) : NULL;
     MR_WITHIN(fold->scope);

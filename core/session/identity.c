@@ -58,24 +58,15 @@ int mr_session_check_differences(const mr_session *session, const char *sandbox)
     return 0;
 }
 
-static int load_turn_record(const mr_session *session, const char *id, mr_turn_record *turn)
-{
-    int64_t version;
-    *turn = (mr_turn_record){0};
-    return mr_record_load(session->client->store, &mr_turn_kind,
-                          mr_turn_record_id(session->state, id), turn, &version);
-}
-
 int mr_session_note_move(const mr_session *session, const mr_sandbox *sandbox,
                          mr_session_state *state)
 {
     mr_origin origin;
-    mr_turn_record last = {0};
+    mr_turn_record last;
     mr_turn_end end;
     int64_t ended = 0;
     MR_TRY(mr_origin_load(sandbox, &origin));
-    if (state->last_turn)
-        MR_TRY(load_turn_record(session, state->last_turn, &last));
+    MR_TRY(mr_turn_load(session->client->store, session->state, state->last_turn, &last));
     if (!origin.is_whole || !last.last)
         return 0;
     MR_TRY(mr_turn_read_end(session->client->store, state->log, last.last, &end, &ended));
@@ -114,11 +105,10 @@ static int check_work_is_kept(const mr_session *session, const char *id, const m
 static int admit_turn(mr_session *session, const char *turn_id, bool *is_new)
 {
     MR_SCOPE;
-    mr_turn_record turn = {0};
+    mr_turn_record turn;
     MR_TRY(mr_mutex_lock(&session->lock));
     MR_TRY(mr_session_check(session));
-    if (turn_id)
-        MR_TRY(load_turn_record(session, turn_id, &turn));
+    MR_TRY(mr_turn_load(session->client->store, session->state, turn_id, &turn));
     *is_new = !turn.digest;
     return *is_new ? mr_session_check_differences(session, session->state->sandbox)
                    : check_work_is_kept(session, turn_id, &turn);

@@ -37,7 +37,7 @@ static int load_mask(mr_session *session, int64_t saved)
     if (sandbox->box.is_offline) {
         MR_TRY(mr_mask_load_offline(link->mask, sandbox, MR_SANDBOX_SECRETS));
         MR_TRY(mr_mask_load_offline(link->mask, sandbox, MR_INHERITED_SECRETS));
-        return mr_members_each(session->client, sandbox->id, mask_offline_member, link);
+        return mr_sessions_by_sandbox(session->client, sandbox->id, mask_offline_member, link);
     }
     bool has_any =
         saved || mr_length(sandbox->record.secret_names) || mr_length(session->state->secret_names);

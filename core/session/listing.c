@@ -1,11 +1,40 @@
 /* Describing and listing sessions, as they are now and without waking their sandboxes. */
 #include "sandbox/lifecycle.h"
 #include "sandbox/origin.h"
+#include "session/history.h"
 #include "session/operations.h"
-#include "session/sandbox_lookup.h"
 #include "session/session.h"
 
 enum { PROMPT_SHOWN = 200, LOOK_PATIENCE_MS = 5000 };
+
+static moor_session_status session_status(const mr_session_state *state)
+{
+    if (state->run->phase == MR_STOPPED)
+        return MOOR_SESSION_STATUS_STOPPED;
+    if (state->run->phase == MR_STARTING)
+        return MOOR_SESSION_STATUS_STARTING;
+    if (mr_length(state->run->requests))
+        return MOOR_SESSION_STATUS_WAITING;
+    return mr_length(state->turns) ? MOOR_SESSION_STATUS_RUNNING : MOOR_SESSION_STATUS_IDLE;
+}
+
+static moor_session_info summarize_session(const char *id, const mr_session_state *state)
+{
+    return (moor_session_info){
+        .id = id,
+        .sandbox = state->sandbox,
+        .agent = state->agent,
+        .status = session_status(state),
+        .permissions = state->permissions,
+        .turn = mr_length(state->turns) ? state->turns[0]->id : state->last_turn,
+        .last_seq = state->last_seq,
+        .created = state->created,
+        .cwd = state->cwd,
+        .tenant = state->tenant,
+        .metadata = state->metadata,
+        .unsupported = state->unsupported,
+    };
+}
 
 static int add_last_prompt(mr_store *store, const mr_session_state *state, moor_session_info *info)
 {
@@ -14,22 +43,14 @@ static int add_last_prompt(mr_store *store, const mr_session_state *state, moor_
     mr_turn_record turn = {0};
     moor_record record = {0};
     const moor_log_entry *const *entries;
-    const mr_json *message;
     if (id)
         MR_TRY(mr_store_get(store, mr_turn_kind.name, mr_turn_record_id(state, id), &record));
     if (!record.version)
         return 0;
     MR_TRY(mr_record_peek(&mr_turn_kind, &record, &turn));
     MR_TRY(mr_store_read(store, state->log, turn.first - 1, 1, &entries));
-    if (!entries[0] ||
-        mr_json_parse((mr_bytes){entries[0]->message, entries[0]->message_size}, &message))
-        return 0;
-
-    /* It was either queued or sent at once, and its text follows its attachments. */
-    const mr_json *params = mr_json_get(message, "params");
-    mr_bytes text = {0};
-    MR_JSON_EACH (block, mr_json_get(params ? params : message, "prompt"))
-        text = mr_utf8_prefix(mr_text(mr_json_string(mr_json_get(block, "text"))), PROMPT_SHOWN);
+    mr_bytes text = mr_text(entries[0] ? mr_prompt_words(entries[0]->message).data : NULL);
+    text = mr_utf8_prefix(text, PROMPT_SHOWN);
     info->prompt = text.size ? mr_memdup(text.data, text.size) : NULL;
     return 0;
 }
@@ -89,7 +110,7 @@ int mr_session_describe(mr_client *client, const moor_session *self, moor_sessio
     MR_TRY(mr_session_use(client, self->id, &session));
     MR_TRY(mr_session_try_catch_up(session));
     const mr_session_state *state = mr_copy(mr_session_kind.type, session->state);
-    moor_session_info info = mr_session_summary(self->id, state);
+    moor_session_info info = summarize_session(self->id, state);
     MR_TRY(add_details(client, state, &info));
     mr_copy_into(&mr_session_info_type, out, &info);
     return 0;
@@ -182,7 +203,7 @@ static int list_session(const moor_record *record, void *arg)
     session_look look = {listing, record->id, &stored};
     if (stored.run->phase != MR_STOPPED && look_at_session(&look))
         MR_TRY(mr_task_check());
-    moor_session_info info = mr_session_summary(record->id, look.state);
+    moor_session_info info = summarize_session(record->id, look.state);
     info.status = look.has_ended ? MOOR_SESSION_STATUS_STOPPED : info.status;
     if (wanted->status && wanted->status != info.status)
         return 0;
@@ -198,7 +219,8 @@ int mr_client_sessions(mr_client *client, const moor_sessions_options *options,
         return mr_fail(MOOR_INVALID, "limit: must not be negative");
     session_listing listing = {client, *options, each, payload, 0, mr_table_new()};
     if (options->sandbox)
-        MR_TRY(mr_sandbox_name_resolve(client, options->sandbox, &listing.options.sandbox));
+        MR_TRY(mr_sandbox_name_resolve(client, options->sandbox, &listing.options.sandbox,
+                                       &(bool){false}));
     mr_store_scan scan = {mr_session_kind.name, NULL, options->after, list_session, &listing};
     return mr_store_each(client->store, &scan);
 }

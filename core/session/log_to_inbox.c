@@ -1,10 +1,9 @@
-/* What goes to the agent: its launch, and the rule that its inbox is a prefix of the outbound log.
- */
+/* Launching the agent, and the rule that its inbox is a prefix of the outbound log. */
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "session/acp/acp.h"
-#include "session/agents/model_access.h"
+#include "session/agents/catalogue.h"
 #include "session/profile/profile.h"
 
 enum { DELIVERY_PAGE = 256 };
@@ -37,12 +36,6 @@ static int launch_agent(mr_session *session)
     return code == MOOR_INVALID || code == MOOR_LIMIT ? mr_failed()->code = MOOR_AGENT : code;
 }
 
-static bool is_linked_run_live(const mr_session *session)
-{
-    const mr_run *run = session->state ? session->state->run : NULL;
-    return run && run->phase != MR_STOPPED && mr_equal(run->id, session->link.run);
-}
-
 /*
  * A host that ends a run commits that and then kills. So if its kill came before this launch, this
  * look finds the commit.
@@ -51,7 +44,7 @@ static int undo_late_launch(void *arg)
 {
     mr_session *session = arg;
     MR_TRY(mr_session_reload(session));
-    if (is_linked_run_live(session))
+    if (mr_session_is_linked_live(session))
         return 0;
     MR_TRY(mr_session_kill_linked(session));
     const mr_session_state *state = session->state;
@@ -110,9 +103,7 @@ static int write_inbox(mr_session *session, mr_bytes lines, int64_t *inbox_size)
 bool mr_session_owes_deadline(const mr_session *session)
 {
     const mr_agent_link *link = &session->link;
-    const mr_run *run = session->state ? session->state->run : NULL;
-    if (!run || run->phase == MR_STOPPED || !mr_equal(link->run, run->id) ||
-        link->delivered != run->outbox)
+    if (!mr_session_is_linked_live(session) || link->delivered != session->state->run->outbox)
         return false;
     MR_SCOPE;
     mr_journal_deadline deadline = mr_acp_deadline(session->state, mr_wall_time());
@@ -155,7 +146,7 @@ int mr_session_deliver(mr_session *session)
         if (!link->launched && run->offset == 0) {
             int code = launch_agent(session);
             mr_clean_up(undo_late_launch, session);
-            MR_TRY(is_linked_run_live(session) ? code : mr_task_check());
+            MR_TRY(mr_session_is_linked_live(session) ? code : mr_task_check());
             link->launched = true;
             continue; /* the state has been read again */
         }

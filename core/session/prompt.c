@@ -94,6 +94,6 @@ int mr_prompt_build(const char *text, const moor_attachment *const *attachments,
         if (add_attachment(blocks, attachment, cwd, out))
             return mr_explain("attachments: item %zu", blocks->count);
     mr_list_add(blocks, mr_json_format("{'type':'text','text':%s}", text));
-    out->json = mr_format("[%s]", mr_join(mr_items(blocks), ","));
+    out->json = mr_json_array(blocks);
     return 0;
 }

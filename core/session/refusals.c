@@ -1,6 +1,6 @@
-#include "session/refusals.h"
-
+/* What the allow-list refused during a turn, for that turn's log. */
 #include "interface/network.h"
+#include "session/session.h"
 
 enum { REFUSALS_IN_A_TURN = 20 };
 

@@ -26,12 +26,12 @@ static int find_sharer(const char *id, const mr_session_state *state, void *arg)
 static int look_for_sharers(const mr_session *session, moor_session_removal *removal)
 {
     sharer_search search = {session->id, removal};
-    MR_TRY(mr_members_each(session->client, removal->sandbox, find_sharer, &search));
+    MR_TRY(mr_sessions_by_sandbox(session->client, removal->sandbox, find_sharer, &search));
     if (!removal->shared)
         return 0;
     MR_TRY(mr_lease_hold(session->client->store, mr_format("remove/%s", removal->sandbox)));
     removal->shared = false;
-    return mr_members_each(session->client, removal->sandbox, find_sharer, &search);
+    return mr_sessions_by_sandbox(session->client, removal->sandbox, find_sharer, &search);
 }
 
 static int check_no_turn(mr_session *session)

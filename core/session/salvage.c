@@ -1,5 +1,4 @@
-#include "session/salvage.h"
-
+/* Storing what agents have written, before their sandbox goes. */
 #include "io/retry.h"
 #include "sandbox/lifecycle.h"
 #include "session/by_sandbox.h"
@@ -70,12 +69,6 @@ static int store_batch(salvage_job *job, mr_session *session, int64_t *size, boo
     return mr_session_store_output(session, size, progressed);
 }
 
-static bool is_reading(const mr_session *session)
-{
-    const mr_run *run = session->state ? session->state->run : NULL;
-    return run && run->phase != MR_STOPPED && mr_equal(run->id, session->link.run);
-}
-
 /* It only reads: nothing is sent, and no queued turn starts. A twin needs no call's lock. */
 static int salvage_session(salvage_job *job, const char *id)
 {
@@ -90,8 +83,8 @@ static int salvage_session(salvage_job *job, const char *id)
     int64_t goal = 0, size;
     bool progressed;
     MR_TRY(store_batch(job, session, &goal, &progressed));
-    while (progressed && is_reading(session) && session->state->run->offset <= goal &&
-           mr_now() < job->until)
+    while (progressed && mr_session_is_linked_live(session) &&
+           session->state->run->offset <= goal && mr_now() < job->until)
         MR_TRY(store_batch(job, session, &size, &progressed));
     return 0;
 }
@@ -120,6 +113,7 @@ void mr_sessions_salvage(const mr_sandbox *sandbox)
         return;
     salvage_job job = {*mr_sandbox_passive(sandbox), .until = mr_now() + SALVAGE_MS};
     /* The silence, and the cleaning up after it, come out of the removal's one budget. */
-    if (mr_members_each(sandbox->client, sandbox->id, visit_for_salvage, &job) == MOOR_DEADLINE)
+    if (mr_sessions_by_sandbox(sandbox->client, sandbox->id, visit_for_salvage, &job) ==
+        MOOR_DEADLINE)
         mr_outage_note(job.last_asked);
 }

@@ -1,10 +1,9 @@
-#include "session/sandbox_lookup.h"
-
+/* The names that stand for a sandbox: its id, a session's id, or the start of its id. */
 #include "sandbox/identity.h"
 #include "sandbox/lifecycle.h"
 #include "sandbox/snapshot/snapshot.h"
 #include "session/operations.h"
-#include "session/state.h"
+#include "session/session.h"
 
 enum { MOST_MATCHES_SHOWN = 4 };
 
@@ -41,7 +40,7 @@ static int resolve_prefix(mr_client *client, const char *name, const char **id)
     return 0;
 }
 
-static int resolve_name(mr_client *client, const char *name, const char **id, bool *is_session)
+int mr_sandbox_name_resolve(mr_client *client, const char *name, const char **id, bool *is_session)
 {
     moor_record record;
     mr_session_state state = {0};
@@ -60,16 +59,11 @@ static int resolve_name(mr_client *client, const char *name, const char **id, bo
     return 0;
 }
 
-int mr_sandbox_name_resolve(mr_client *client, const char *name, const char **id)
-{
-    return resolve_name(client, name, id, &(bool){false});
-}
-
 static int find_named(mr_client *client, const char *name, mr_sandbox **out, bool *has_lost_it)
 {
     const char *id = name;
     bool is_session = false;
-    MR_TRY(resolve_name(client, name, &id, &is_session));
+    MR_TRY(mr_sandbox_name_resolve(client, name, &id, &is_session));
     int code = mr_sandbox_find(client, id, out);
     if (!code && is_session)
         code = mr_sandbox_check_expiry(*out);

@@ -177,6 +177,12 @@ int mr_session_check_idle(const mr_session *session)
     return 0;
 }
 
+bool mr_session_is_linked_live(const mr_session *session)
+{
+    const mr_run *run = session->state ? session->state->run : NULL;
+    return run && run->phase != MR_STOPPED && mr_equal(run->id, session->link.run);
+}
+
 int mr_session_use(mr_client *client, const char *id, mr_session **out)
 {
     MR_TRY(mr_session_hold(client, id, out));

@@ -87,6 +87,9 @@ int mr_session_check(const mr_session *session);
 /* Also fails while it has a turn that has not ended. */
 int mr_session_check_idle(const mr_session *session);
 
+/* Whether its link leads to its present run, and that has not stopped. */
+bool mr_session_is_linked_live(const mr_session *session);
+
 /* The message of an event that the state refers to. */
 int mr_session_read_event(const mr_session *session, int64_t seq, const mr_json **message);
 
@@ -196,6 +199,18 @@ int mr_session_try_catch_up(mr_session *session);
 
 /* control.c: as mr_session_use(), but starts an agent that has ended, and waits for it. */
 int mr_session_use_agent(mr_client *client, const char *id, mr_session **session);
+
+/*
+ * refusals.c, with the lock held: those since the present turn began. It gives the first few, and
+ * each destination once; NULL if there were none, or the provider cannot say.
+ */
+const moor_refusal *const *mr_turn_refusals(const mr_session *session);
+
+/* salvage.c: for mr_client's `before_removal`. What cannot be read soon is given up. */
+void mr_sessions_salvage(const mr_sandbox *sandbox);
+
+/* sandbox_lookup.c: for a session or a whole id, the id may be that of a sandbox that is gone. */
+int mr_sandbox_name_resolve(mr_client *client, const char *name, const char **id, bool *is_session);
 
 /* attend.c: the lease that Session.attend holds. */
 const char *mr_attendance_lease(const mr_session_state *state);

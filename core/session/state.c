@@ -171,6 +171,15 @@ const char *mr_turn_record_id(const mr_session_state *state, const char *turn)
     return mr_format("%s/%s", state->log, turn);
 }
 
+int mr_turn_load(mr_store *store, const mr_session_state *state, const char *id,
+                 mr_turn_record *out)
+{
+    *out = (mr_turn_record){0};
+    if (!id)
+        return 0;
+    return mr_record_load(store, &mr_turn_kind, mr_turn_record_id(state, id), out, &(int64_t){0});
+}
+
 int mr_turn_read_end(mr_store *store, const char *log, int64_t seq, mr_turn_end *end, int64_t *time)
 {
     const moor_log_entry *const *entries;
@@ -208,33 +217,4 @@ const mr_open_request *mr_find_request(const mr_session_state *state, int64_t se
 bool mr_session_is_busy(const mr_session_state *state)
 {
     return state->run->setup_call || mr_length(state->turns);
-}
-
-static moor_session_status session_status(const mr_session_state *state)
-{
-    if (state->run->phase == MR_STOPPED)
-        return MOOR_SESSION_STATUS_STOPPED;
-    if (state->run->phase == MR_STARTING)
-        return MOOR_SESSION_STATUS_STARTING;
-    if (mr_length(state->run->requests))
-        return MOOR_SESSION_STATUS_WAITING;
-    return mr_length(state->turns) ? MOOR_SESSION_STATUS_RUNNING : MOOR_SESSION_STATUS_IDLE;
-}
-
-moor_session_info mr_session_summary(const char *id, const mr_session_state *state)
-{
-    return (moor_session_info){
-        .id = id,
-        .sandbox = state->sandbox,
-        .agent = state->agent,
-        .status = session_status(state),
-        .permissions = state->permissions,
-        .turn = mr_length(state->turns) ? state->turns[0]->id : state->last_turn,
-        .last_seq = state->last_seq,
-        .created = state->created,
-        .cwd = state->cwd,
-        .tenant = state->tenant,
-        .metadata = state->metadata,
-        .unsupported = state->unsupported,
-    };
 }

@@ -165,6 +165,10 @@ extern const mr_type mr_turn_end_type;
 
 const char *mr_turn_record_id(const mr_session_state *state, const char *turn);
 
+/* `*out` is all zeroes if there is no such turn, or `id` is NULL. */
+int mr_turn_load(mr_store *store, const mr_session_state *state, const char *id,
+                 mr_turn_record *out);
+
 /* Reads the event `seq`, which ends a turn, and its time. */
 int mr_turn_read_end(mr_store *store, const char *log, int64_t seq, mr_turn_end *end,
                      int64_t *time);
@@ -176,7 +180,5 @@ const mr_open_request *mr_find_request(const mr_session_state *state, int64_t se
 
 /* Whether it will change without any new word from a host. */
 bool mr_session_is_busy(const mr_session_state *state);
-
-moor_session_info mr_session_summary(const char *id, const mr_session_state *state);
 
 #endif

@@ -10,30 +10,26 @@
 typedef struct {
     moor_prompt_options options; /* with a turn id */
     mr_prompt prompt;
-    bool is_named; /* by the caller, so it may have been sent before */
+    const char *given_id; /* the caller's own turn id, which may have been sent before; or NULL */
 } prompt_order;
 
 static int prompt_change(mr_session *session, mr_step *step, void *arg)
 {
     const prompt_order *order = arg;
     MR_TRY(mr_session_check(session));
-    mr_turn_record known = {0};
-    int64_t version = 0;
-    if (order->is_named)
-        MR_TRY(mr_record_load(session->client->store, &mr_turn_kind,
-                              mr_turn_record_id(step->state, order->options.turn_id), &known,
-                              &version));
-    if (version && mr_equal(known.digest, mr_sha256(mr_text(order->prompt.json))))
+    mr_turn_record known;
+    MR_TRY(mr_turn_load(session->client->store, step->state, order->given_id, &known));
+    if (known.digest && mr_equal(known.digest, mr_sha256(mr_text(order->prompt.json))))
         return 0;
 
     MR_TRY(mr_session_link(session));
     const mr_mask *mask = session->link.mask;
     const char *prompt = order->prompt.json;
     /* Version 1 masked a prompt before it took the digest. */
-    if (version && !mr_equal(known.digest, mr_sha256(mr_mask_json(mask, mr_text(prompt)))))
+    if (known.digest && !mr_equal(known.digest, mr_sha256(mr_mask_json(mask, mr_text(prompt)))))
         return mr_fail(MOOR_CONFLICT, "turn \"%s\" was started with another prompt",
                        order->options.turn_id);
-    if (version)
+    if (known.digest)
         return 0;
     MR_TRY(mr_mask_refuse(mask, "the prompt", prompt));
     const mr_run *run = step->state->run;
@@ -71,7 +67,7 @@ static bool is_queued(const mr_session_state *state, const char *turn_id)
 static int place_order(mr_session *session, prompt_order *order)
 {
     MR_TRY(mr_session_catch_up(session));
-    MR_TRY(mr_session_admit(session, order->is_named ? order->options.turn_id : NULL));
+    MR_TRY(mr_session_admit(session, order->given_id));
     if (has_old_rules(session->state))
         MR_TRY(mr_session_change(session, stop_for_rules_change, NULL));
     MR_TRY(mr_session_change(session, prompt_change, order));
@@ -83,7 +79,7 @@ static int place_order(mr_session *session, prompt_order *order)
 int mr_session_submit(mr_session *session, const mr_prompt *prompt,
                       const moor_prompt_options *options)
 {
-    return place_order(session, &(prompt_order){*options, *prompt, false});
+    return place_order(session, &(prompt_order){*options, *prompt});
 }
 
 /* A turn that waits only for the agent to be set up will be delivered soon. */
@@ -97,7 +93,7 @@ static int start_turn(mr_client *client, const moor_session *self, const char *t
 {
     if (options->turn_id)
         MR_TRY(mr_check_id(options->turn_id, "turn_id"));
-    prompt_order order = {.options = *options, .is_named = options->turn_id != NULL};
+    prompt_order order = {.options = *options, .given_id = options->turn_id};
     order.options.turn_id = options->turn_id ? options->turn_id : mr_random_id();
     *out = (moor_turn){self->id, order.options.turn_id};
 

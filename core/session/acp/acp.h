@@ -43,7 +43,7 @@ const char *const *mr_map_with(const char *const *map, const char *name, const c
 /* A copy of a map of settings, with the model first and the mode last. NULL values are left out. */
 const char *const *mr_order_settings(const moor_configure_options *wanted);
 
-/* acp.c: what the agent says. */
+/* receive.c: what the agent says. */
 
 /* Takes one line of the journal: valid UTF-8, with secrets masked, which must outlast the step. */
 void mr_acp_receive(mr_step *step, mr_bytes line);

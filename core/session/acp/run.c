@@ -17,7 +17,7 @@ void mr_acp_start(mr_step *step, const char *run_id)
     state->run->previous = previous;
     state->run->id = run_id;
     state->run->phase = MR_STARTING;
-    state->run->switched_off = mr_rules_switched_off(state, state->rules);
+    state->run->switched_off = mr_rules_switched_off(state);
 
     /* An agent that is meant to finish unattended must not be offered someone to ask. */
     bool may_ask = state->questions || state->permissions == MOOR_PERMISSIONS_ASK;

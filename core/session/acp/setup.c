@@ -10,9 +10,8 @@ void mr_acp_set_permissions(mr_step *step, moor_permissions permissions)
         step->changed = true;
         state->permissions = permissions;
         /* A mode that was chosen under the old policy could keep the agent from asking. */
-        MR_EACH (const char, setting, state->settings)
-            if (state->ask_mode && mr_after(setting, "mode="))
-                state->settings = mr_without(state->settings, setting);
+        if (state->ask_mode)
+            state->settings = mr_map_with(state->settings, "mode", NULL);
     }
     mr_acp_apply_settings(step);
     mr_acp_apply_policy(step);

@@ -12,7 +12,7 @@
 
 enum { LOGIN_FILE_MAX = 64 << 10 };
 
-static int add_codex_login(mr_list *secrets)
+static int add_codex_login(const char *const **secrets)
 {
     const char *folder = mr_getenv("CODEX_HOME"), *home = mr_getenv("HOME");
     const char *path = folder ? mr_format("%s/auth.json", folder)
@@ -22,13 +22,13 @@ static int add_codex_login(mr_list *secrets)
     if (mr_read_file(path, LOGIN_FILE_MAX, &text) || mr_json_parse(text, &login))
         return mr_fail(MOOR_DENIED, "%s has no login for codex that can be read; run `codex login`",
                        path);
-    mr_list_add(secrets, mr_format("MOORAGE_LOGIN=%s", text.data));
+    *secrets = mr_with(*secrets, mr_format("MOORAGE_LOGIN=%s", text.data));
 
     /* Each token is a secret of its own, so that it is masked when it appears alone. */
     MR_EACH (const char, name, MOOR_LIST("id_token", "access_token", "refresh_token")) {
         const char *token = mr_json_string(mr_json_get(mr_json_get(login, "tokens"), name));
         if (token)
-            mr_list_add(secrets, mr_format("MOORAGE_%s=%s", name, token));
+            *secrets = mr_with(*secrets, mr_format("MOORAGE_%s=%s", name, token));
     }
     return 0;
 }

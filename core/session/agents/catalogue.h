@@ -2,7 +2,7 @@
 #ifndef MR_SESSION_AGENTS_CATALOGUE_H
 #define MR_SESSION_AGENTS_CATALOGUE_H
 
-#include "sandbox/sandbox.h"
+#include "session/session.h"
 
 /* In a launch text, it comes before the command for the terminal interface. */
 #define MR_IF_TERMINAL "[ \"$1\" != terminal ] || "
@@ -17,8 +17,8 @@ typedef struct {
     const char *const *hosts;      /* what it calls */
     const char *ask_mode, *allow_mode;
 
-    /* Makes a subscription's login into secrets. NULL if the vendor does not allow that. */
-    int (*add_login)(mr_list *secrets);
+    /* Adds a subscription's login to a map of secrets. NULL if the vendor does not allow that. */
+    int (*add_login)(const char *const **secrets);
 } mr_agent;
 
 /* Until one without a name. */
@@ -35,10 +35,6 @@ bool mr_agent_is_installed(const mr_client *client, const mr_agent *agent);
 
 /* Installs it on the host, with Node as bin/node, unless that has been done. */
 int mr_agent_install(const mr_client *client, const mr_agent *agent, const mr_progress *progress);
-
-/* For a sandbox that does not see the host's agents. Gives the program's path there. */
-int mr_agent_install_inside(const mr_sandbox *sandbox, const mr_agent *agent,
-                            const char *const *env, const mr_progress *progress, const char **path);
 
 /* The host's own Node, behind any shim. Fails, with the remedy, unless it can install agents. */
 int mr_find_node(const char **path, const char **version);
@@ -57,8 +53,12 @@ typedef struct {
 int mr_agent_prepare(const mr_sandbox *sandbox, const mr_agent *agent, const char *session,
                      const moor_session_options *options, mr_launch *out);
 
-/* Its first step: finds the variables, and changes nothing. */
-int mr_agent_variables(const mr_sandbox *sandbox, const mr_agent *agent,
-                       const moor_session_options *options, mr_launch *out);
+/* Its first step: finds the variables, lists the model's hosts, and moves keys outside. */
+int mr_agent_reach_model(const mr_sandbox *sandbox, const mr_agent *agent, const char *session,
+                         const moor_session_options *options, mr_launch *launch);
+
+/* Passes a session's key again, if this host has it: a sandbox that restarts has lost it. */
+int mr_agent_renew_keys(const mr_sandbox *sandbox, const char *session,
+                        const mr_session_state *state, const moor_session_options *options);
 
 #endif

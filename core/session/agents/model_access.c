@@ -1,7 +1,11 @@
-#include "session/agents/model_access.h"
-
+/*
+ * Letting a catalogued agent reach its model: its credentials and settings, from the host's
+ * variables, and behind an allow-list its hosts, with its key kept outside.
+ */
 #include "interface/network.h"
 #include "sandbox/network.h"
+#include "session/acp/acp.h"
+#include "session/agents/catalogue.h"
 
 typedef struct {
     const char *key_name, *url_name, *url;
@@ -22,13 +26,55 @@ static const char *launch_value(const mr_sandbox *sandbox, const mr_launch *laun
     return value ? value : mr_map_get(sandbox->record.env, name);
 }
 
-static const char *const *without_variable(const char *const *map, const char *name)
+static bool launch_has(const mr_sandbox *sandbox, const mr_launch *launch, const char *name)
 {
-    mr_list *rest = mr_list_new();
-    MR_EACH (const char, entry, map)
-        if (!mr_equal(mr_map_name(entry), name))
-            mr_list_add(rest, entry);
-    return mr_items(rest);
+    return launch_value(sandbox, launch, name) || mr_contains(sandbox->record.secret_names, name);
+}
+
+/* Of the host's keys the sandbox gets only one. */
+static int find_api_key(const mr_sandbox *sandbox, const mr_agent *agent, mr_launch *launch)
+{
+    MR_EACH (const char, name, agent->key_names)
+        if (launch_has(sandbox, launch, name))
+            return 0;
+    MR_EACH (const char, name, agent->key_names) {
+        if (mr_getenv(name)) {
+            launch->secrets = mr_map_with(launch->secrets, name, mr_getenv(name));
+            return 0;
+        }
+    }
+    return mr_fail(MOOR_DENIED, "%s has no credentials: set %s to an API key, or %s", agent->name,
+                   mr_join(agent->key_names, " or "),
+                   agent->add_login ? "sign in with your subscription (--subscription)"
+                                    : "use a subscription with an agent whose vendor allows that "
+                                      "(--agent codex --subscription)");
+}
+
+static int find_login(const mr_agent *agent, mr_launch *launch)
+{
+    if (agent->add_login)
+        return agent->add_login(&launch->secrets);
+    return mr_fail(MOOR_UNSUPPORTED,
+                   "%s cannot use a subscription here, since the vendor does not allow other "
+                   "programs to carry its login; set %s to an API key",
+                   agent->name, mr_join(agent->key_names, " or "));
+}
+
+static int find_variables(const mr_sandbox *sandbox, const mr_agent *agent,
+                          const moor_session_options *options, mr_launch *launch)
+{
+    *launch = (mr_launch){NULL, options->env, options->secrets};
+    MR_TRY(options->subscription ? find_login(agent, launch)
+                                 : find_api_key(sandbox, agent, launch));
+    MR_EACH (const char, name, agent->settings) {
+        const char *value = mr_getenv(name);
+        if (!value || launch_has(sandbox, launch, name))
+            continue;
+        /* A URL with a password or a query in it may be a credential, so it is not stored. */
+        const char *const **map = strpbrk(value, "@?") ? &launch->secrets : &launch->env;
+        *map = mr_map_with(*map, name, value);
+    }
+    return 0;
 }
 
 /* A key from the host's environment must never take the place of one that the caller gave. */
@@ -41,11 +87,11 @@ static int move_key_outside(const mr_sandbox *sandbox, const moor_outside_key *k
                             const char *owner, mr_launch *launch)
 {
     mr_list *env = mr_list_new();
-    mr_list_extend(env, without_variable(launch->env, key->url_variable));
+    mr_list_extend(env, mr_map_with(launch->env, key->url_variable, NULL));
     MR_TRY(mr_key_hold(sandbox, key, owner, env));
     launch->env = mr_items(env);
     launch->secrets =
-        without_variable(without_variable(launch->secrets, key->name), key->url_variable);
+        mr_map_with(mr_map_with(launch->secrets, key->name, NULL), key->url_variable, NULL);
     return 0;
 }
 
@@ -54,9 +100,8 @@ static int plan_model_apis(const mr_sandbox *sandbox, const mr_agent *agent,
                            const mr_launch *launch, mr_list *hosts, mr_list *keys)
 {
     for (const model_api *api = model_apis; api < model_apis + MR_COUNT(model_apis); api++) {
-        bool is_secret = mr_contains(sandbox->record.secret_names, api->key_name);
         if (!mr_contains(agent->key_names, api->key_name) ||
-            !(is_secret || launch_value(sandbox, launch, api->key_name)))
+            !launch_has(sandbox, launch, api->key_name))
             continue;
         const char *url = launch_value(sandbox, launch, api->url_name);
         if (url && mr_is_key_url(url))
@@ -92,6 +137,7 @@ static int plan_login_hosts(const mr_sandbox *sandbox, const mr_agent *agent,
 int mr_agent_reach_model(const mr_sandbox *sandbox, const mr_agent *agent, const char *session,
                          const moor_session_options *options, mr_launch *launch)
 {
+    MR_TRY(find_variables(sandbox, agent, options, launch));
     moor_network network = sandbox->record.layout->network;
     if (!sandbox->box.provider->filter && network == MOOR_NETWORK_NONE)
         return mr_fail(MOOR_INVALID,
@@ -122,8 +168,7 @@ int mr_agent_renew_keys(const mr_sandbox *sandbox, const char *session,
     /* A host needs no credentials to take up a session. */
     if (!state->agent || !sandbox->box.provider->filter ||
         sandbox->record.layout->network != MOOR_NETWORK_ALLOW_LIST ||
-        mr_agent_find(state->agent, &agent) ||
-        mr_agent_variables(sandbox, agent, options, &launch) ||
+        mr_agent_find(state->agent, &agent) || find_variables(sandbox, agent, options, &launch) ||
         plan_model_apis(sandbox, agent, &launch, mr_list_new(), keys))
         return 0;
     mr_list *env = mr_list_new(); /* the state may be replaced during a wait */

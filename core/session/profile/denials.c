@@ -8,8 +8,7 @@ const char *const mr_tool_kinds[] = {"read",  "edit",  "delete",      "move",  "
 /* Every agent of the catalogue asks before it uses one of these, in its mode for asking. */
 static const char *const asked_kinds[] = {"edit", "delete", "move", "switch_mode", NULL};
 
-/* In the words of `disabled_tools`. An agent that lacks a tool for fetching lacks its switch too.
- */
+/* In the words of `disabled_tools`. An agent with no tool for fetching has no switch for it. */
 static const struct {
     const char *kind;
     const char *switches[3];
@@ -57,11 +56,10 @@ bool mr_rules_deny_any(const moor_rule *const *rules)
     return mr_length(denied_kinds(rules));
 }
 
-const char *const *mr_rules_switched_off(const mr_session_state *state,
-                                         const moor_rule *const *rules)
+const char *const *mr_rules_switched_off(const mr_session_state *state)
 {
     mr_list *kinds = mr_list_new();
-    MR_EACH (const char, kind, denied_kinds(rules))
+    MR_EACH (const char, kind, denied_kinds(state->rules))
         if (has_switch(state->agent, kind))
             mr_list_add(kinds, kind);
     return mr_items(kinds);
@@ -89,7 +87,7 @@ bool mr_rules_need_restart(const mr_session_state *state)
     if (!mr_length(state->rules) && !mr_length(state->run->switched_off))
         return false;
     return !mr_equal(mr_join(state->run->switched_off, " "),
-                     mr_join(mr_rules_switched_off(state, state->rules), " "));
+                     mr_join(mr_rules_switched_off(state), " "));
 }
 
 static int check_denial(const mr_session_state *state, const char *kind, bool is_new)

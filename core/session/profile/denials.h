@@ -12,9 +12,8 @@ extern const char *const mr_tool_kinds[];
 
 bool mr_rules_deny_any(const moor_rule *const *rules);
 
-/* The kinds that these rules deny, and that the session's agent has a switch for. */
-const char *const *mr_rules_switched_off(const mr_session_state *state,
-                                         const moor_rule *const *rules);
+/* The kinds that the session's rules deny, and that its agent has a switch for. */
+const char *const *mr_rules_switched_off(const mr_session_state *state);
 
 /* A profile's `disabled_tools`, with those that the present run must also lack. */
 const char *const *mr_rules_add_switches(const mr_session_state *state, const char *const *tools);

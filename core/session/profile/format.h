@@ -39,7 +39,7 @@ typedef struct mr_profile_format {
     void (*configure)(mr_rendering *rendering);
 } mr_profile_format;
 
-/* agents.c. For an agent outside the catalogue, the format that ACP alone allows. */
+/* formats.c. For an agent outside the catalogue, the format that ACP alone allows. */
 const mr_profile_format *mr_profile_format_of(const char *agent);
 
 /* render.c. Without a session that has been reached, the script is incomplete. */

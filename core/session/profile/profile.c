@@ -68,18 +68,17 @@ static const char *profile_identity(const mr_session_profile *installed)
         mr_join(tool_names(installed), " "));
 }
 
-int mr_session_profile_confirm(mr_session *session, const mr_session_profile_order *order)
+int mr_session_profile_compare(mr_session *session, const mr_session_profile_order *order,
+                               mr_list *differences)
 {
     mr_session_profile present = {0}, *wanted;
     if (orders_nothing(order))
         return 0;
     MR_TRY(load_session_profile(session, &present));
     MR_TRY(mr_session_profile_plan(session, order, &wanted));
-    if (mr_equal(profile_identity(&present), profile_identity(wanted)))
-        return 0;
-    return mr_fail(MOOR_CONFLICT,
-                   "session \"%s\" has another profile, or other tools; `restart` changes them",
-                   session->id);
+    if (!mr_equal(profile_identity(&present), profile_identity(wanted)))
+        mr_list_add(differences, "profile or tools");
+    return 0;
 }
 
 int mr_session_profile_check_secrets(const mr_session_profile *installed, const mr_sandbox *sandbox,

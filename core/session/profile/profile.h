@@ -36,8 +36,9 @@ int mr_check_rules(const moor_rule *const *rules);
 int mr_session_profile_plan(mr_session *session, const mr_session_profile_order *order,
                             mr_session_profile **out);
 
-/* For a session whose agent is running: fails if the order would change what it has. */
-int mr_session_profile_confirm(mr_session *session, const mr_session_profile_order *order);
+/* For a session whose agent is running: adds to `differences` if the order would change it. */
+int mr_session_profile_compare(mr_session *session, const mr_session_profile_order *order,
+                               mr_list *differences);
 
 /* Fails if it names a secret that is missing, or holds the value of one among `secrets`. */
 int mr_session_profile_check_secrets(const mr_session_profile *installed, const mr_sandbox *sandbox,

@@ -115,9 +115,7 @@ static void take_call_line(const mr_mask *mask, mr_step *step, mr_bytes line)
 
 static bool reaches_tools(const mr_session *session)
 {
-    const mr_session_state *state = session->state;
-    return state && state->run->phase != MR_STOPPED && session->link.tools &&
-           session->link.launched && mr_equal(session->link.run, state->run->id);
+    return mr_session_is_linked_live(session) && session->link.tools && session->link.launched;
 }
 
 static void forget_delivered(const mr_session *session, mr_run *run)

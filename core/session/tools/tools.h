@@ -21,7 +21,7 @@ typedef struct {
 
 extern const mr_type mr_tool_spec_type;
 
-/* tools.c: those of this client. */
+/* registry.c: those of this client. */
 
 typedef struct {
     const mr_tool_spec *spec;
@@ -40,8 +40,7 @@ void mr_tools_start(mr_session *session, const mr_open_call *call);
 
 /* server.c */
 
-/* For a client that asks for an older version of MCP than the last with `initialize`: ASKED=GIVEN.
- */
+/* The version of MCP that `initialize` agrees on, and for older clients a map of ASKED=GIVEN. */
 #define MR_MCP_VERSION "2025-11-25"
 extern const char *const mr_older_mcp_versions[];
 

@@ -1,6 +1,7 @@
-#include "session/acp/acp.h"
-
+/* What the agent says: each line is logged, and some are acted on. */
 #include <math.h>
+
+#include "session/acp/acp.h"
 
 enum { QUOTED_START = 4096, QUOTED_ERROR = 600, LONGEST_CURRENCY = 16, INVALID_REQUEST = -32600 };
 

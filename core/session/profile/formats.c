@@ -1,6 +1,6 @@
 /*
- * Each agent's own format. Its launch text (catalogue.c) points it at these files. A JSON string is
- * also a string of YAML and of TOML.
+ * Each agent's own format. Its launch text (guest/sh/agents) points it at these files. A JSON
+ * string is also a string of YAML and of TOML.
  */
 #include "session/profile/format.h"
 

@@ -1,5 +1,5 @@
 /* The tools of this client. */
-#include "session/profile/profile.h"
+#include "session/tools/tools.h"
 
 static const mr_field tool_spec_fields[] = {
     MR_FIELD(mr_tool_spec, name, MR_STRING, MR_REQUIRED, NULL),
