@@ -22,13 +22,11 @@ typedef struct {
     pthread_t thread;
     struct thread_pool *pool; /* NULL unless there is a thread to join */
     bool is_working;          /* guarded by the pool's mutex */
-} spare_thread;
+} pool_thread;
 
 typedef struct thread_pool {
     mr_loop *loop;
-    pthread_t threads[POOL_THREADS];
-    int thread_count;
-    spare_thread spares[SPARE_THREADS];
+    pool_thread threads[POOL_THREADS + SPARE_THREADS];
     int job_count;  /* queued or running */
     mr_timer stall; /* runs while there are more of those than threads */
 
@@ -47,64 +45,54 @@ static _Thread_local thread_pool loop_pool = {
     .changed = PTHREAD_COND_INITIALIZER,
 };
 
-/* NULL when the thread should end. `spare` is NULL for one that waits for more. */
-static pool_work *next_work(thread_pool *pool, spare_thread *spare)
+/* NULL when the thread should end. A spare one does not wait for more. */
+static pool_work *next_work(pool_thread *self)
 {
+    thread_pool *pool = self->pool;
+    bool is_spare = self >= pool->threads + POOL_THREADS;
     pthread_mutex_lock(&pool->mutex);
-    while (!pool->queue.first && !pool->ending && !spare)
+    while (!pool->queue.first && !pool->ending && !is_spare)
         pthread_cond_wait(&pool->changed, &pool->mutex);
     mr_link *link = mr_chain_take(&pool->queue);
-    if (spare)
-        spare->is_working = link;
+    self->is_working = link;
     pool->has_moved = true;
     pthread_mutex_unlock(&pool->mutex);
     return link ? MR_OWNER(link, pool_work, finished.link) : NULL;
 }
 
-static void serve_queue(thread_pool *pool, spare_thread *spare)
+static void *serve_queue(void *arg)
 {
-    for (pool_work *work; (work = next_work(pool, spare));) {
+    pool_thread *self = arg;
+    for (pool_work *work; (work = next_work(self));) {
         mr_context_swap(work->context);
         work->outcome = mr_protect(work->job, work->arg);
-        mr_loop_post(pool->loop, &work->finished);
+        mr_loop_post(self->pool->loop, &work->finished);
     }
-}
-
-static void *run_worker(void *pool)
-{
-    serve_queue(pool, NULL);
     return NULL;
 }
 
-static void *run_spare(void *arg)
+static void join_thread(pool_thread *thread)
 {
-    spare_thread *spare = arg;
-    serve_queue(spare->pool, spare);
-    return NULL;
+    if (thread->pool)
+        pthread_join(thread->thread, NULL);
+    thread->pool = NULL;
 }
 
-static void join_spare(spare_thread *spare)
+static int start_thread(void *arg)
 {
-    if (spare->pool)
-        pthread_join(spare->thread, NULL);
-    spare->pool = NULL;
-}
-
-/* If none can start, the queue only waits longer. There is no task here to hear of it. */
-static void start_spare(thread_pool *pool, spare_thread *spare)
-{
-    join_spare(spare);
-    *spare = (spare_thread){.pool = pool, .is_working = true};
-    mr_context unheard = {0}, *previous = mr_context_swap(&unheard);
-    if (mr_thread_start(&spare->thread, run_spare, spare))
-        *spare = (spare_thread){0};
-    mr_context_swap(previous);
+    pool_thread *thread = arg;
+    join_thread(thread);
+    *thread = (pool_thread){.pool = &loop_pool, .is_working = true};
+    int code = mr_thread_start(&thread->thread, serve_queue, thread);
+    if (code)
+        *thread = (pool_thread){0};
+    return code;
 }
 
 static void check_for_stall(mr_action *action)
 {
     thread_pool *pool = MR_OWNER(action, thread_pool, stall.action);
-    spare_thread *spare = pool->spares, *end = spare + SPARE_THREADS;
+    pool_thread *spare = pool->threads + POOL_THREADS, *end = spare + SPARE_THREADS;
     pthread_mutex_lock(&pool->mutex);
     bool has_stalled = pool->queue.first && !pool->has_moved;
     pool->has_moved = false;
@@ -112,7 +100,7 @@ static void check_for_stall(mr_action *action)
         spare++;
     pthread_mutex_unlock(&pool->mutex);
     if (has_stalled && spare < end)
-        start_spare(pool, spare);
+        mr_enter(start_thread, spare, NULL); /* if none can start, the queue only waits longer */
     if (pool->job_count > POOL_THREADS)
         mr_timer_start(&pool->stall, mr_now() + STALL_MS);
 }
@@ -130,8 +118,9 @@ int mr_offload(mr_job job, void *arg)
     MR_TRY(mr_task_check());
     if (!pool->loop)
         pool->loop = mr_loop_current();
-    for (; pool->thread_count < POOL_THREADS; pool->thread_count++)
-        MR_TRY(mr_thread_start(&pool->threads[pool->thread_count], run_worker, pool));
+    for (int i = 0; i < POOL_THREADS; i++)
+        if (!pool->threads[i].pool)
+            MR_TRY(start_thread(&pool->threads[i]));
 
     pool_work work = {
         .finished.run = work_finished,
@@ -159,9 +148,7 @@ void mr_pool_end(void)
     pool->ending = true;
     pthread_mutex_unlock(&pool->mutex);
     pthread_cond_broadcast(&pool->changed);
-    while (pool->thread_count)
-        pthread_join(pool->threads[--pool->thread_count], NULL);
-    for (int i = 0; i < SPARE_THREADS; i++)
-        join_spare(&pool->spares[i]);
+    for (size_t i = 0; i < MR_COUNT(pool->threads); i++)
+        join_thread(&pool->threads[i]);
     mr_unlink(&pool->stall.action.link);
 }
