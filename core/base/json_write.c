@@ -52,15 +52,11 @@ static void print_to_buf(void *out, const char *text, size_t size)
     mr_buf_add(out, text, size);
 }
 
-yajl_gen mr_json_writer(mr_buf *out)
+static void add_escaped(mr_buf *out, mr_bytes text)
 {
+    MR_SCOPE;
     yajl_gen writer = yajl_gen_alloc(mr_yajl_allocator());
     yajl_gen_config(writer, yajl_gen_print_callback, print_to_buf, out);
-    return writer;
-}
-
-void mr_json_put_text(yajl_gen writer, mr_bytes text)
-{
     text = mr_utf8_repair(text);
     yajl_gen_string(writer, (const unsigned char *)(text.size ? text.data : ""), text.size);
 }
@@ -91,8 +87,7 @@ size_t mr_json_plain_length(mr_bytes text)
 void mr_json_add_text(mr_buf *out, mr_bytes text)
 {
     if (!text.size || mr_json_plain_length(text) < text.size) {
-        MR_SCOPE;
-        mr_json_put_text(mr_json_writer(out), text);
+        add_escaped(out, text);
         return;
     }
     char *room = mr_buf_reserve(out, text.size + 2);
@@ -129,43 +124,26 @@ void mr_json_add_float(mr_buf *out, double number)
     mr_buf_puts(out, text);
 }
 
-void mr_json_put_raw(yajl_gen writer, const char *json)
+static void add_tree(mr_buf *out, const mr_json *value)
 {
-    /* yajl writes a "number" as it is given. */
-    json = json ? json : "null";
-    yajl_gen_number(writer, json, strlen(json));
-}
-
-void mr_json_put_tree(yajl_gen writer, const mr_json *value)
-{
-    switch (value->kind) {
-    case MR_JSON_NULL:
-        yajl_gen_null(writer);
-        break;
-    case MR_JSON_FALSE:
-    case MR_JSON_TRUE:
-        yajl_gen_bool(writer, value->kind == MR_JSON_TRUE);
-        break;
-    case MR_JSON_NUMBER:
-        mr_json_put_raw(writer, value->text.data);
-        break;
-    case MR_JSON_STRING:
-        mr_json_put_text(writer, value->text);
-        break;
-    case MR_JSON_ARRAY:
-        yajl_gen_array_open(writer);
-        MR_JSON_EACH (item, value)
-            mr_json_put_tree(writer, item);
-        yajl_gen_array_close(writer);
-        break;
-    case MR_JSON_OBJECT:
-        yajl_gen_map_open(writer);
+    static const char *const words[] = {
+        [MR_JSON_NULL] = "null", [MR_JSON_FALSE] = "false", [MR_JSON_TRUE] = "true"};
+    bool is_object = value->kind == MR_JSON_OBJECT;
+    if (value->kind == MR_JSON_STRING) {
+        mr_json_add_text(out, value->text);
+    } else if (is_object || value->kind == MR_JSON_ARRAY) {
+        mr_buf_puts(out, is_object ? "{" : "[");
         MR_JSON_EACH (member, value) {
-            mr_json_put_text(writer, member->key);
-            mr_json_put_tree(writer, member);
+            if (is_object) {
+                mr_json_add_text(out, member->key);
+                mr_buf_puts(out, ":");
+            }
+            add_tree(out, member);
+            mr_buf_puts(out, member->next ? "," : "");
         }
-        yajl_gen_map_close(writer);
-        break;
+        mr_buf_puts(out, is_object ? "}" : "]");
+    } else {
+        mr_buf_puts(out, value->kind == MR_JSON_NUMBER ? value->text.data : words[value->kind]);
     }
 }
 
@@ -174,8 +152,7 @@ char *mr_json_text(const mr_json *value)
     if (!value)
         return NULL;
     mr_buf *out = mr_buf_new();
-    MR_SCOPE;
-    mr_json_put_tree(mr_json_writer(out), value);
+    add_tree(out, value);
     return out->data;
 }
 

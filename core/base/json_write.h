@@ -7,14 +7,7 @@
 
 #include "base/json.h"
 
-/* Appends one value to `out`. Containers are opened and closed with yajl's own calls. */
-yajl_gen mr_json_writer(mr_buf *out);
-
-void mr_json_put_text(yajl_gen writer, mr_bytes text);
-void mr_json_put_raw(yajl_gen writer, const char *json);
-void mr_json_put_tree(yajl_gen writer, const mr_json *value);
-
-/* Each appends one value, and needs no writer. */
+/* Each appends one value. */
 void mr_json_add_text(mr_buf *out, mr_bytes text);
 void mr_json_add_int(mr_buf *out, int64_t number);
 void mr_json_add_float(mr_buf *out, double number);

@@ -105,6 +105,16 @@ TASK_TEST(json, the_number_of_values_is_limited)
     return 0;
 }
 
+static const char *written_by_yajl(mr_bytes text)
+{
+    text = mr_utf8_repair(text);
+    yajl_gen writer = yajl_gen_alloc(mr_yajl_allocator());
+    yajl_gen_string(writer, (const unsigned char *)text.data, text.size);
+    const unsigned char *written;
+    yajl_gen_get_buf(writer, &written, &(size_t){0});
+    return (const char *)written;
+}
+
 TASK_TEST(json, any_byte_at_any_place_is_written_as_yajl_writes_it)
 {
     for (int byte = 0; byte < 256; byte++) {
@@ -112,10 +122,9 @@ TASK_TEST(json, any_byte_at_any_place_is_written_as_yajl_writes_it)
             MR_SCOPE;
             char text[] = "! #[]~ plain enough";
             text[place] = (char)byte;
-            mr_buf *ours = mr_buf_new(), *yajls = mr_buf_new();
+            mr_buf *ours = mr_buf_new();
             mr_json_add_text(ours, (mr_bytes){text, sizeof text - 1});
-            mr_json_put_text(mr_json_writer(yajls), (mr_bytes){text, sizeof text - 1});
-            CHECK_TEXT(ours->data, yajls->data);
+            CHECK_TEXT(ours->data, written_by_yajl((mr_bytes){text, sizeof text - 1}));
         }
     }
     return 0;

@@ -6,58 +6,52 @@
 
 #include "runner.h"
 
-static void put_struct(yajl_gen writer, const mr_type *type, const mr_json *json, mr_buf *side);
+static const char *struct_text(const mr_type *type, const mr_json *json, const mr_buf *side);
 
-static void put_bytes(yajl_gen writer, const mr_json *span, const mr_buf *side)
+static const char *bytes_text(const mr_json *span, const mr_buf *side)
 {
     const char *data = side->data + mr_json_int(span->first);
     size_t size = (size_t)mr_json_int(span->first->next);
     char *hex = mr_alloc(2 * size + 1);
     sodium_bin2hex(hex, 2 * size + 1, (const unsigned char *)data, size);
-    mr_json_put_raw(writer, mr_json_format("{'$':'bytes','value':%s}", hex));
+    return mr_json_format("{'$':'bytes','value':%s}", hex);
 }
 
-static void put_member(yajl_gen writer, const mr_field *field, const mr_json *json, mr_buf *side)
+static const char *member_text(const mr_field *field, const mr_json *json, const mr_buf *side)
 {
-    if (field->kind == MR_BYTES) {
-        put_bytes(writer, json, side);
-    } else if (field->kind != MR_STRUCT) {
-        mr_json_put_tree(writer, json);
-    } else if (field->flags & MR_LIST) {
-        yajl_gen_array_open(writer);
-        MR_JSON_EACH (item, json)
-            put_struct(writer, field->type, item, side);
-        yajl_gen_array_close(writer);
-    } else {
-        put_struct(writer, field->type, json, side);
-    }
+    if (field->kind != MR_STRUCT)
+        return field->kind == MR_BYTES ? bytes_text(json, side) : mr_json_text(json);
+    if (!(field->flags & MR_LIST))
+        return struct_text(field->type, json, side);
+    mr_list *items = mr_list_new();
+    MR_JSON_EACH (item, json)
+        mr_list_add(items, struct_text(field->type, item, side));
+    return mr_json_array(items);
 }
 
 /* Copies the core's JSON for a struct, marking the bytes that it keeps in `side`. */
-static void put_struct(yajl_gen writer, const mr_type *type, const mr_json *json, mr_buf *side)
+static const char *struct_text(const mr_type *type, const mr_json *json, const mr_buf *side)
 {
-    yajl_gen_map_open(writer);
+    mr_list *members = mr_list_new();
     for (const mr_field *field = type->fields; field->name; field++) {
         const mr_json *member = mr_json_get(json, field->name);
-        if (member) {
-            mr_json_put_text(writer, member->key);
-            put_member(writer, field, member, side);
-        }
+        if (member)
+            mr_list_add(members,
+                        mr_json_format("%s:%j", field->name, member_text(field, member, side)));
     }
-    yajl_gen_map_close(writer);
+    return mr_json_object(members);
 }
 
 const char *describe(const mr_type *type, const void *value)
 {
     if (!value)
         return NULL;
-    mr_buf *encoded = mr_buf_new(), *side = mr_buf_new(), *out = mr_buf_new();
+    mr_buf *encoded = mr_buf_new(), *side = mr_buf_new();
     const mr_json *json;
     mr_encode(encoded, type, value, side);
     if (mr_json_parse(mr_buf_bytes(encoded), &json))
         return mr_json_format("%s", mr_failed()->message);
-    put_struct(mr_json_writer(out), type, json, side);
-    return out->data;
+    return struct_text(type, json, side);
 }
 
 void send_message(const char *json)
