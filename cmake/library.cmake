@@ -9,7 +9,7 @@ add_compile_options("$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Wshadow;-Wstrict-pro
 
 # The keeper runs inside sandboxes, on libc alone, so no sanitizer's runtime goes into it.
 file(GLOB keeper_sources CONFIGURE_DEPENDS core/keeper/*.c core/gateway/*.c)
-add_executable(moorage-keeper ${keeper_sources} core/keeper/program/main.c)
+add_executable(moorage-keeper ${keeper_sources} core/base/clock.c core/keeper/program/main.c)
 target_include_directories(moorage-keeper PRIVATE core)
 target_include_directories(moorage-keeper PRIVATE ${MOORAGE_DEPS_INCLUDE_DIRS})
 target_link_libraries(moorage-keeper PRIVATE ${CMAKE_DL_LIBS})

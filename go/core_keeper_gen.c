@@ -13,6 +13,5 @@
 #include "../core/keeper/lifecycle.c"
 #include "../core/keeper/reserve.c"
 #include "../core/keeper/seccomp.c"
-#include "../core/keeper/terminal.c"
 #include "../core/keeper/wire.c"
 #include "../core/keeper/worker.c"

@@ -81,12 +81,6 @@ char **mr_keeper_join_cgroups(char **args);
 /* For a subreaper: kills all that descends from it. Stores the status of `child`, if it is one. */
 void mr_keeper_kill_descendants(pid_t child, int *status);
 
-/* The master of a new pseudo-terminal, or -1 with errno set. */
-int mr_keeper_open_terminal(void);
-
-/* Leaves it to the program that this process is about to become. */
-void mr_keeper_pass_terminal(int master);
-
 /* Says on stderr that `what` failed, with errno's text, and returns 1. */
 int mr_keeper_complain(const char *what);
 

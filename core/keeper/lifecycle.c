@@ -4,9 +4,9 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/socket.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "keeper/full_disk.h"
 #include "keeper/keeper.h"
 
@@ -25,13 +25,6 @@ static struct {
     int64_t cpu_time;           /* at the last look */
 } activity;
 
-static int64_t clock_ms(clockid_t clock)
-{
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
 static bool save_life(void)
 {
     return pwrite(MR_KEEPER_LIFECYCLE_FILE_FD, &own_life, sizeof own_life, 0) == sizeof own_life;
@@ -39,7 +32,7 @@ static bool save_life(void)
 
 static bool is_past_expiry(void)
 {
-    return own_life.expires && clock_ms(CLOCK_REALTIME) >= own_life.expires;
+    return own_life.expires && mr_wall_time() >= own_life.expires;
 }
 
 static bool pause_life(int reason)
@@ -51,12 +44,12 @@ static bool pause_life(int reason)
 
 static bool wake_life(void)
 {
-    activity.busy_at = clock_ms(CLOCK_MONOTONIC);
+    activity.busy_at = mr_now();
     bool renew = own_life.renewal && is_past_expiry();
     if (!own_life.pause && !renew)
         return true;
     if (renew)
-        own_life.expires = clock_ms(CLOCK_REALTIME) + own_life.renewal;
+        own_life.expires = mr_wall_time() + own_life.renewal;
     own_life.pause = MR_AWAKE;
     mr_keeper_thaw();
     return save_life();
@@ -84,7 +77,7 @@ void mr_lifecycle_begin(void)
 /* Returns how long it is until the next look. */
 static int64_t watch_for_idleness(void)
 {
-    int64_t now = clock_ms(CLOCK_MONOTONIC), since = now - activity.looked_at;
+    int64_t now = mr_now(), since = now - activity.looked_at;
     int64_t interval = own_life.idle_pause / LOOKS_PER_IDLE_PERIOD;
     if (since < interval)
         return interval - since;
@@ -111,7 +104,7 @@ static void wake_within(int *timeout, int64_t delay)
 static bool watch_disk(int *timeout)
 {
     int64_t delay;
-    mr_disk_news news = mr_disk_watch(clock_ms(CLOCK_MONOTONIC), &delay);
+    mr_disk_news news = mr_disk_watch(mr_now(), &delay);
     wake_within(timeout, delay);
     if (news != MR_DISK_NO_NEWS && own_life.filled_disk != (news == MR_DISK_FILLED)) {
         own_life.filled_disk = news == MR_DISK_FILLED;
@@ -122,7 +115,7 @@ static bool watch_disk(int *timeout)
 
 bool mr_lifecycle_go_on(int *timeout)
 {
-    int64_t now = clock_ms(CLOCK_REALTIME);
+    int64_t now = mr_wall_time();
     if (mr_lifecycle_is_over(&own_life, now)) {
         own_life.ended = true;
         save_life();
@@ -163,7 +156,7 @@ void mr_lifecycle_take_order(void)
     mr_lifecycle_order order;
     poll(&(struct pollfd){connection, POLLIN, 0}, 1, ORDER_PATIENCE_MS);
     if (recv(connection, &order, sizeof order, 0) == sizeof order &&
-        !mr_lifecycle_is_over(&own_life, clock_ms(CLOCK_REALTIME))) {
+        !mr_lifecycle_is_over(&own_life, mr_wall_time())) {
         errno = ENOSPC; /* a short write sets none */
         unsigned char answer = obey_order(&order) ? 0 : (unsigned char)errno;
         send(connection, &answer, 1, MSG_NOSIGNAL);

@@ -233,13 +233,27 @@ static bool run_attached(const keeper_worker *worker, worker_command *command, b
     return reusable;
 }
 
+/*
+ * For the program that this process is about to become: see guest/sh/process/relay_terminal.sh.
+ * Making a pseudo-terminal is the one step that a shell cannot do.
+ */
+static void pass_terminal(int master)
+{
+    enum { TERMINAL_FD = 7 };
+    setenv("MOORAGE_TERMINAL", ptsname(master), 1);
+    if (dup2(master, TERMINAL_FD) != master)
+        close(master);
+}
+
 /* The worker becomes the command, which so stays the subreaper of its own tree. */
 static bool run_detached(const keeper_worker *worker, const worker_command *command,
                          bool has_terminal)
 {
-    int master = has_terminal ? mr_keeper_open_terminal() : -1;
-    if (has_terminal && master < 0)
-        return send_reply(worker, MR_WIRE_FAILED, errno, 0);
+    int master = has_terminal ? posix_openpt(O_RDWR | O_NOCTTY) : -1;
+    if (has_terminal && (master < 0 || unlockpt(master) < 0)) {
+        send_reply(worker, MR_WIRE_FAILED, errno, 0);
+        return false;
+    }
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
@@ -247,7 +261,7 @@ static bool run_detached(const keeper_worker *worker, const worker_command *comm
     send_fds(worker, NULL, 0);
     environ = command->env;
     if (has_terminal)
-        mr_keeper_pass_terminal(master);
+        pass_terminal(master);
     execvp(command->argv[0], command->argv);
     return false;
 }

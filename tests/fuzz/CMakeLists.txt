@@ -6,8 +6,7 @@ endif()
 file(GLOB fuzz_sources CONFIGURE_DEPENDS *.c)
 set(core ${PROJECT_SOURCE_DIR}/core)
 add_executable(fuzz ${fuzz_sources} ${core}/gateway/control.c ${core}/gateway/proxy.c
-                    ${core}/keeper/builtins.c ${core}/keeper/descendants.c
-                    ${core}/keeper/terminal.c)
+                    ${core}/keeper/builtins.c ${core}/keeper/descendants.c)
 target_link_libraries(fuzz PRIVATE moorage-core)
 target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
 
