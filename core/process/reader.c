@@ -3,10 +3,12 @@
 #include <inttypes.h>
 
 #include "guest/journal/names.h"
+#include "io/retry.h"
 
 enum {
     READER_PIECE = 256 * 1024,
-    READER_PAUSE_MS = 250,    /* the longest between polls */
+    FIRST_READER_PAUSE_MS = 5,
+    LONGEST_READER_PAUSE_MS = 250,
     NOTIFIED_PAUSE_MS = 1000, /* a supervisor's death raises no signal */
     READER_PROBE_MS = 5000,
 };
@@ -176,8 +178,7 @@ int mr_reader_next(mr_reader *reader, int64_t until, moor_output_chunk *out)
 {
     mr_signal *grown = &reader->process->grown;
     *out = (moor_output_chunk){0};
-    for (int64_t pause = 0;
-         !take_ready(reader, out) && !mr_reader_ended(reader) && mr_now() < until;) {
+    for (int polls = 0; !take_ready(reader, out) && !mr_reader_ended(reader) && mr_now() < until;) {
         uint64_t seen = grown->count;
         bool moved = false;
         MR_TRY(mr_yield());
@@ -187,7 +188,9 @@ int mr_reader_next(mr_reader *reader, int64_t until, moor_output_chunk *out)
         if (reader->looks_dead || mr_now() >= reader->next_probe)
             MR_TRY(check_still_there(reader));
         bool notified = reader->streams[0].file->notifies && !reader->exited && !reader->looks_dead;
-        pause = notified ? NOTIFIED_PAUSE_MS : MR_MIN(pause + pause / 2 + 5, READER_PAUSE_MS);
+        int64_t pause = notified
+                            ? NOTIFIED_PAUSE_MS
+                            : mr_backoff(++polls, FIRST_READER_PAUSE_MS, LONGEST_READER_PAUSE_MS);
         if (grown->count == seen)
             MR_TRY(mr_signal_wait(grown, MR_MIN(mr_now() + pause, until)));
     }

@@ -92,8 +92,8 @@ static int write_inbox(mr_session *session, mr_bytes lines, int64_t *inbox_size)
     mr_journal_deadline deadline = mr_acp_deadline(session->state, mr_wall_time());
     deadline.version = session->version;
     const char *name = deadline_name(session, &deadline);
-    MR_TRY(mr_journal_write_timed(link->journal, outbox - (int64_t)lines.size, lines,
-                                  mr_equal(name, link->deadline) ? NULL : &deadline, inbox_size));
+    MR_TRY(mr_journal_write(link->journal, outbox - (int64_t)lines.size, lines,
+                            mr_equal(name, link->deadline) ? NULL : &deadline, inbox_size));
     snprintf(link->deadline, sizeof link->deadline, "%s", name);
     if (*inbox_size <= outbox)
         link->delivered = outbox;

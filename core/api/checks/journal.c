@@ -44,7 +44,7 @@ static int follow_journaled(trial_journal *run, const char *awaited)
 static int write_inbox(trial_journal *run, int64_t offset, const char *text, int64_t size_before)
 {
     int64_t size;
-    MR_TRY(mr_journal_write(run->journal, offset, mr_text(text), &size));
+    MR_TRY(mr_journal_write(run->journal, offset, mr_text(text), NULL, &size));
     MR_EXPECT(size == size_before, "the inbox has %d bytes, not %d", (int)size, (int)size_before);
     return 0;
 }

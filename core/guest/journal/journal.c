@@ -109,13 +109,8 @@ static const char *alarm_line(const mr_journal_deadline *deadline, int64_t inbox
                      deadline->note, condition);
 }
 
-int mr_journal_write(mr_journal *journal, int64_t offset, mr_bytes data, int64_t *inbox_size)
-{
-    return mr_journal_write_timed(journal, offset, data, NULL, inbox_size);
-}
-
-int mr_journal_write_timed(mr_journal *journal, int64_t offset, mr_bytes data,
-                           const mr_journal_deadline *deadline, int64_t *inbox_size)
+int mr_journal_write(mr_journal *journal, int64_t offset, mr_bytes data,
+                     const mr_journal_deadline *deadline, int64_t *inbox_size)
 {
     MR_SCOPE;
     const char *alarm = deadline ? alarm_line(deadline, offset + (int64_t)data.size) : "";

@@ -98,12 +98,10 @@ int mr_journal_read(mr_journal *journal, int64_t offset, size_t limit, mr_buf *o
 /*
  * Puts `data`, which may be empty, at its own offset in the inbox, and wakes the feeder. Writing
  * the same bytes again is harmless. Gives the size that the inbox had.
+ * Unless `deadline` is NULL, it is set for the input that ends with `data`.
  */
-int mr_journal_write(mr_journal *journal, int64_t offset, mr_bytes data, int64_t *inbox_size);
-
-/* The same, and sets a deadline, unless that is NULL, for the input that ends with `data`. */
-int mr_journal_write_timed(mr_journal *journal, int64_t offset, mr_bytes data,
-                           const mr_journal_deadline *deadline, int64_t *inbox_size);
+int mr_journal_write(mr_journal *journal, int64_t offset, mr_bytes data,
+                     const mr_journal_deadline *deadline, int64_t *inbox_size);
 
 /* What to tell the feeder of `data` that is new at the inbox's end: see supervisor.sh. */
 const char *mr_journal_ring(int64_t offset, mr_bytes data);

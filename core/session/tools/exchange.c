@@ -166,7 +166,7 @@ static int deliver_replies(mr_session *session)
         const mr_json *event;
         int64_t inbox_size;
         MR_TRY(mr_session_read_event(session, reply->seq, &event));
-        MR_TRY(mr_journal_write(link->tools, reply->offset, reply_line(event), &inbox_size));
+        MR_TRY(mr_journal_write(link->tools, reply->offset, reply_line(event), NULL, &inbox_size));
     }
     link->replies_delivered = session->state->run->replies_size;
     return 0;
