@@ -1,5 +1,6 @@
 #include "provider/native/gateway_link.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -240,7 +241,7 @@ static int report_refusals(const char *path, int64_t since, moor_refusal_callbac
 {
     MR_SCOPE;
     struct stat file; /* whose time is coarse, and may be rounded down */
-    if (stat(path, &file) == 0 && file.st_mtime + 2 < since / 1000)
+    if (stat(path, &file) < 0 ? errno == ENOENT : file.st_mtime + 2 < since / 1000)
         return 0;
     mr_bytes text;
     int code = mr_read_file(path, (size_t)4 * MR_REFUSALS_SIZE, &text);
