@@ -75,7 +75,8 @@ static moor_error *cancel_turn(follower *self)
     flush_output();
     if (is_screen(stderr))
         fputc('\r', stderr); /* over the terminal's ^C; print() would not let it through */
-    print(stderr, YELLOW, "Cancelling. Press Ctrl-C again to stop waiting.\n");
+    print(stderr, YELLOW,
+          "Cancelling. Press Ctrl-C again to stop waiting, which may leave the turn running.\n");
     error = moor_turn_cancel(self->turn, NULL, NULL);
     if (error)
         print(stderr, YELLOW, "The turn may still be running. To stop it: %s\n",

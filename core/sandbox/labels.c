@@ -25,9 +25,8 @@ bool mr_has_labels(const char *const *labels, const char *const *wanted)
     return true;
 }
 
-static int change_labels(mr_sandbox *sandbox, const void *options)
+static int change_labels(mr_sandbox *sandbox, const moor_label_options *change)
 {
-    const moor_label_options *change = options;
     mr_list *changed = mr_list_new();
     MR_EACH (const char, label, sandbox->record.labels) {
         const char *name = mr_map_name(label);
@@ -42,9 +41,13 @@ static int change_labels(mr_sandbox *sandbox, const void *options)
 int mr_sandbox_label(mr_client *client, const moor_sandbox *self, const moor_label_options *options,
                      moor_sandbox_info *out)
 {
-    mr_sandbox *sandbox;
     MR_TRY(mr_check_labels(options->set));
-    MR_TRY(mr_sandbox_amend(client, self->id, change_labels, options));
-    MR_TRY(mr_sandbox_find(client, self->id, &sandbox));
-    return mr_sandbox_look(sandbox, out);
+    for (;;) {
+        mr_sandbox *sandbox;
+        MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+        MR_TRY(change_labels(sandbox, options));
+        int code = mr_sandbox_save_record(sandbox);
+        if (code != MOOR_CONFLICT)
+            return code ? code : mr_sandbox_look(sandbox, out);
+    }
 }

@@ -1,12 +1,15 @@
 #include "sandbox/secrets.h"
 
+#include <inttypes.h>
+
 #include "sandbox/changes/baseline.h"
 #include "sandbox/lifecycle.h"
 #include "sandbox/origin.h"
+#include "sandbox/placement.h"
 
 #define REPLACED_SUFFIX ".replaced"
 
-enum { MOST_REPLACED = 64 };
+enum { MOST_REPLACED = 64, CLOCK_ERROR_S = 3600 };
 
 int mr_check_variables(const char *const *map, const char *field)
 {
@@ -173,9 +176,12 @@ static int find_in_files(const mr_sandbox *sandbox, const char *const *secrets, 
         if (!strchr(part->value.data, '\n'))
             mr_buf_printf(patterns, "%s\n", part->value.data);
     const moor_sandbox_layout *layout = sandbox->box.layout;
-    mr_script search = {"looking for secrets", mr_sh_secrets_find,
-                        MOOR_LIST(layout->workspace, layout->home, mr_baseline_of(sandbox).path),
-                        mr_buf_bytes(patterns), .is_long = true};
+    mr_script search = {
+        "looking for secrets", mr_sh_secrets_find,
+        MOOR_LIST(mr_format("%" PRId64, sandbox->record.created / 1000 - CLOCK_ERROR_S),
+                  layout->workspace, layout->home, mr_baseline_of(sandbox).path,
+                  mr_sandbox_shares_files(sandbox) ? NULL : "/tmp"),
+        mr_buf_bytes(patterns), .is_long = true};
     return patterns->size ? mr_sandbox_script(sandbox, &search, found) : 0;
 }
 

@@ -206,7 +206,7 @@ static int take_policy(mr_step *step, const moor_attach_options *policy)
     state->answer_timeout = policy->answer_timeout ? policy->answer_timeout : state->answer_timeout;
     step->changed |= policy->rules || policy->answer_timeout;
     mr_acp_set_permissions(step, policy->permissions ? policy->permissions : state->permissions);
-    return policy->rules ? mr_rules_check(state, before) : 0;
+    return policy->rules || policy->permissions ? mr_rules_check(state, before) : 0;
 }
 
 static int create_change(mr_session *session, mr_step *step, void *arg)

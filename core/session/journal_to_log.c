@@ -64,7 +64,7 @@ static int store_lines(mr_session *session, mr_step *step, void *is_all)
     mr_redactor redactor = {session->link.mask, run, *(bool *)is_all || run->cancelling};
     const mr_agent_link *link = &session->link;
     if (link->dated_time && run->offset + (int64_t)rest.size <= link->dated_size)
-        step->time = link->dated_time;
+        step->time = MR_MAX(link->dated_time, run->last_heard);
     while (rest.size && run->phase != MR_STOPPED) {
         const char *end = memchr(rest.data, '\n', rest.size);
         mr_bytes line = {rest.data, end ? (size_t)(end - rest.data) : rest.size};
@@ -137,20 +137,19 @@ static int explain_death(mr_session *session)
  * A turn's duration, and whether it kept its limit, must not depend on when a host came to read it.
  * The journal's age says when its last line was written, and the rest came no later.
  */
-static void date_output(mr_session *session, int64_t size)
+static void date_output(mr_session *session, int64_t size, bool was_away)
 {
     mr_agent_link *link = &session->link;
     const mr_run *run = session->state->run;
     const mr_open_turn *turn = mr_current_turn(session->state);
     int64_t now = mr_wall_time(), age;
-    if (!turn || size <= link->dated_size)
+    if (!turn || (size <= link->dated_size && !was_away))
         return;
-    bool is_unseen = !link->dated_size && now > run->last_heard + LATE_MS;
+    bool is_unseen = was_away && now > run->last_heard + LATE_MS;
     bool is_overdue = now - AGE_ERROR_MS > mr_after_seconds(run->turn_began, turn->timeout);
     link->dated_size = size;
-    link->dated_time = (is_unseen || is_overdue) && !mr_journal_age(link->journal, &age)
-                           ? MR_MAX(now - age * 1000, run->last_heard)
-                           : 0;
+    link->dated_time =
+        (is_unseen || is_overdue) && !mr_journal_age(link->journal, &age) ? now - age * 1000 : 0;
 }
 
 int mr_session_store_output(mr_session *session, int64_t *size, bool *progressed)
@@ -160,9 +159,11 @@ int mr_session_store_output(mr_session *session, int64_t *size, bool *progressed
     forget_stored(link, session->state->run);
 
     size_t had = unread->size;
+    bool was_away = mr_wall_time() > link->last_read + LATE_MS; /* as when its store was down */
     mr_journal_state journal;
     MR_TRY(mr_journal_read(link->journal, link->unread_offset + (int64_t)had, BATCH_SIZE, unread,
                            &journal));
+    link->last_read = mr_wall_time();
     *size = journal.size;
     *progressed = unread->size > had;
 
@@ -170,7 +171,7 @@ int mr_session_store_output(mr_session *session, int64_t *size, bool *progressed
     if (!has_lines(link) && !has_excess)
         return journal.dead ? explain_death(session) : 0;
     MR_TRY(mr_session_update_mask(session));
-    date_output(session, journal.size);
+    date_output(session, journal.size, was_away);
     bool is_all = journal.dead || (link->is_last_read && !*progressed);
     MR_TRY(mr_session_update(session, store_lines, &is_all));
     forget_stored(link, session->state->run);

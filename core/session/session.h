@@ -31,6 +31,7 @@ typedef struct {
     int64_t size_when_due; /* of the journal, when the turn was first seen to be past a limit */
     int64_t seen_due;      /* that time, or 0 */
     int64_t searched;      /* `unread` has no line's end before this offset in the journal */
+    int64_t last_read;     /* when this host last looked at the journal */
     int64_t dated_size;    /* the journal had been written up to here */
     int64_t dated_time;    /* by this time; or 0 */
 } mr_agent_link;

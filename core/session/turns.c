@@ -155,9 +155,12 @@ static int cancel_change(mr_session *session, mr_step *step, void *arg)
 
 static int cancel_turns(mr_session *session, cancel_order order)
 {
-    MR_TRY(mr_session_catch_up_briefly(session));
+    int code = mr_session_catch_up_briefly(session);
+    MR_TRY(code == MOOR_STORE ? code : mr_task_check());
+    /* If the agent is out of reach the cancel is stored all the same, for the next host to send. */
+    mr_failure unreachable = *mr_failed();
     MR_TRY(mr_session_change(session, cancel_change, &order));
-    return await_cancel(session);
+    return code ? mr_fail_as(&unreachable) : await_cancel(session);
 }
 
 int mr_session_cancel(mr_client *client, const moor_session *self, moor_cancel_result *out)

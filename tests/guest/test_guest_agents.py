@@ -44,9 +44,11 @@ def test_a_profile_gets_the_agents_settings_and_history(guest):
     profile.mkdir()
     (profile / "profile.toml").write_text("model = 'm'\n")
     (profile / "settings").write_text('"ui":{}')
-    env = {"MOORAGE_PROFILE": str(profile), "MOORAGE_LOGIN": "a-login"}
+    (profile / "denied").write_text('"b":2')
+    env = {"MOORAGE_PROFILE": str(profile), "MOORAGE_LOGIN": "a-login", "CODEX_CONFIG": '{"a":{}} '}
     variables = launch(guest, "agents/codex", **env)[1]
     assert f"CODEX_HOME={profile}" in variables and "a-login" not in variables
+    assert 'CODEX_CONFIG={"a":{},"b":2}' in variables
     assert tomllib.loads((profile / "config.toml").read_text())["model"] == "m"
     assert (profile / "auth.json").read_text() == "a-login"
     launch(guest, "agents/gemini", **env)

@@ -20,5 +20,5 @@ def test_a_secret_is_found_in_any_file(guest):
     (guest.folder / "a").mkdir()
     (guest.folder / "a/file").write_bytes(b"one\0a.b \xff a.b two")
     os.mkfifo(guest.folder / "fifo")
-    assert guest.run("secrets/find", guest.folder, "/missing", input=b"other\na.b\n") == b"a.b\n"
-    assert guest.run("secrets/find", guest.folder, input=b"o.e\n") == b""
+    assert guest.run("secrets/find", 0, guest.folder, "/missing", input=b"other\na.b\n") == b"a.b\n"
+    assert guest.run("secrets/find", 0, guest.folder, input=b"o.e\n") == b""

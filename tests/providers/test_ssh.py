@@ -96,6 +96,14 @@ class TestSsh(Suite):
         assert (last["result"]["status"], last["result"]["text"]) == ("completed", counted(600))
         assert [event["seq"] - events[0]["seq"] for event in events] == list(range(len(events)))
 
+    def test_a_cancel_that_cannot_reach_the_agent_is_sent_later(self, moorage, target, tmp_path):
+        moorage.abandon("--session", "s", *target.scripted(), "hang")
+        (tmp_path / "ssh").write_text("#!/bin/sh\nexit 255\n")
+        (tmp_path / "ssh").chmod(0o755)
+        cut_off = {"PATH": f"{tmp_path}:{moorage.env['PATH']}"}
+        assert moorage.run("cancel", "s", env=cut_off, status=None).returncode
+        assert moorage.json("attach", "s", status=None)[-1]["result"]["status"] == "cancelled"
+
     def test_an_editor_gets_a_copy_which_needs_git(self, moorage, target, tmp_path):
         (tmp_path / "project").mkdir()
         (tmp_path / "project/a").write_text("copied")

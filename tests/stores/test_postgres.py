@@ -11,6 +11,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -131,6 +132,17 @@ def test_a_turn_outlasts_a_restart_of_the_server(moorage, server, crash):
     *events, last = json_lines(printed + host.communicate(timeout=120)[0])
     assert last["result"]["text"] == counted(200) * 2
     assert events == [event for event in moorage.json("events", "s") if event["turn"]]
+
+
+def test_an_outage_neither_fails_nor_stretches_a_turn_that_ended_in_time(moorage, server):
+    line = run_line(moorage, "count 50 10", "--json", "--timeout", "5")
+    host = moorage.start(*line)
+    assert any(b"agent_message_chunk" in line for line in host.stdout)
+    server.stop()
+    time.sleep(7)
+    server.start()
+    result = json_lines(host.stdout.read())[-1]["result"]
+    assert result["status"] == "completed" and result["duration"] < 5
 
 
 def test_a_small_commit_is_one_round_trip(client, relay):

@@ -60,6 +60,27 @@ def test_a_real_agent_runs_no_denied_command(moorage, agent, model, tmp_path, mo
     assert "PASS" in results_of_tools(model)
 
 
+ALLOWED = {"permission": {"bash": {"touch *": "allow"}}}
+PROJECT_SETTINGS = {
+    "codex": (".codex/config.toml", "features.shell_tool = true"),
+    "opencode": ("opencode.json", json.dumps(ALLOWED | {"agent": {"allow": ALLOWED}})),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("agent", PROJECT_SETTINGS)
+@offline
+def test_a_projects_own_settings_lift_no_denial(moorage, agent, model, tmp_path):  # noqa: F811
+    model.task.test = "touch made"
+    model.task.shell = {"codex": "exec", "opencode": "bash"}[agent]
+    line = [*run_line(agent, tmp_path), "--permissions", "allow", "--rule", "execute=deny"]
+    name, text = PROJECT_SETTINGS[agent]
+    (tmp_path / "project" / name).parent.mkdir(exist_ok=True)
+    (tmp_path / "project" / name).write_text(text)
+    assert CLOSING in moorage.json(*line, timeout=180)[-1]["result"]["text"]
+    assert "made" not in moorage.sh("fix", "ls")
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("agent", ["codex"])
 @offline
@@ -72,6 +93,8 @@ def test_codex_loses_only_what_is_denied(moorage, agent, model, tmp_path):  # no
     ]:
         refused = moorage.run(*line, *options, status=None, timeout=180)
         assert refused.returncode and reason in refused.stderr
+    denying = [*line[:-1], "deny", "--mode", "agent-full-access"]
+    assert b"deny would not hold" in moorage.run(*denying, status=2, timeout=180).stderr
     assert not model.requests
 
     moorage.run(*line, "--rule", "fetch=deny", timeout=180)

@@ -291,14 +291,26 @@ def test_a_sessions_secret_is_masked_wherever_its_files_are_read(moorage, holder
     assert result["text"] == "[secret]\n"
 
 
-def test_a_deleted_sessions_secret_stays_masked_if_a_file_holds_it(moorage):
+IN_HISTORY = "git init -q && git add old && git -c user.name=a -c user.email=a commit -qm a"
+
+
+@pytest.mark.parametrize(
+    ("hide", "show"),
+    [
+        ("true", "cat old"),
+        ("mv old /tmp", "cp /tmp/old . && cat old"),
+        (f"{IN_HISTORY} && git gc -q && rm old", "git show HEAD:old"),
+    ],
+    ids=["the workspace", "/tmp", "a pack"],
+)
+def test_a_deleted_sessions_secret_stays_masked_if_a_file_holds_it(moorage, hide, show):
     box = moorage.sandbox("--mount", moorage.scripted()[1])
     agent = ["--sandbox", box, "--agent-command", "/opt/agent"]
-    turn(moorage, *agent, *GIVEN, "sh printenv TOKEN >old", env=SECRETS)
+    turn(moorage, *agent, *GIVEN, f"sh printenv TOKEN >old && {hide}", env=SECRETS)
     moorage.run("sessions", "rm", "s")
     held = b"".join(path.read_bytes() for path in moorage.home.glob("sandboxes/*/*/secrets/*"))
     assert b"TOKEN" in held and b"PASSWORD" not in held
-    assert turn(moorage, *agent, "sh cat old && printenv TOKEN")["text"] == "[secret]\n"
+    assert turn(moorage, *agent, f"sh {show} && printenv TOKEN")["text"] == "[secret]\n"
     assert_no_part(snapshot_files(moorage, box)[1].values())
 
 

@@ -71,8 +71,9 @@ def test_a_timeout_holds_with_no_host(moorage):
     moorage.abandon("--session", "s", "--turn", 2, "recall")
     sleeper.wait_for(1)
     wait_until(lambda: not processes(moorage, "") and not sleeper.count(), 20)
-    error = result(moorage, "attach", "s", "--turn", 1, status=1)["error"]
-    assert error["code"] == "deadline" and "limit of 1 s" in error["message"]
+    failed = result(moorage, "attach", "s", "--turn", 1, status=1)
+    assert failed["error"]["code"] == "deadline" and "limit of 1 s" in failed["error"]["message"]
+    assert failed["duration"] < 11.01  # its limit and a cancel's grace, however late it is read
     assert result(moorage, "attach", "s", "--turn", 2)["text"] == "plum"
 
 

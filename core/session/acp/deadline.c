@@ -75,6 +75,11 @@ void mr_acp_expire(mr_step *step, const char *note, const char *next_run)
     const mr_open_turn *const *unseen = mr_without(state->turns, turn);
     state->turns = turn ? mr_with(NULL, turn) : NULL;
     step->err = ""; /* the agent did nothing wrong */
+    if (turn)       /* it ended then, however late this host has come */
+        step->time =
+            MR_MAX(run->last_heard, MR_MIN(step->now - MR_CANCEL_GRACE_MS,
+                                           mr_after_seconds(run->turn_began, turn->timeout)) +
+                                        MR_CANCEL_GRACE_MS);
     if (turn)
         mr_acp_stop(step, MOOR_DEADLINE, mr_acp_timeout_message(turn));
     else

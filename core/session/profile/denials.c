@@ -118,6 +118,11 @@ int mr_rules_check(const mr_session_state *state, const moor_rule *const *before
 {
     if (!mr_profile_format_of(state->agent)->agent)
         return 0;
+    const char *mode = mr_map_get(state->settings, "mode");
+    if (state->permissions == MOOR_PERMISSIONS_DENY && mode && mr_equal(mode, state->allow_mode))
+        return mr_fail(MOOR_INVALID,
+                       "permissions: deny would not hold in the mode %s, in which %s never asks",
+                       mode, state->agent);
     MR_EACH (const char, kind, denied_kinds(state->rules))
         MR_TRY(check_denial(state, kind, !mr_contains(denied_kinds(before), kind)));
     return 0;

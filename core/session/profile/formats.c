@@ -149,6 +149,13 @@ static void configure_codex(mr_rendering *rendering)
         add_codex_headers(lines, "env_http_headers", server->secret_headers);
     }
     mr_render_file(rendering, "profile.toml", mr_join(mr_items(lines), "\n"));
+
+    mr_list *denied = mr_list_new();
+    if (mr_contains(rendering->installed->profile->disabled_tools, "shell"))
+        mr_list_add(denied, "\"features\":{\"shell_tool\":false}");
+    if (mr_contains(rendering->installed->profile->disabled_tools, "web_search"))
+        mr_list_add(denied, "\"web_search\":\"disabled\"");
+    mr_render_file(rendering, "denied", mr_join(mr_items(denied), ","));
 }
 
 static void configure_opencode(mr_rendering *rendering)
@@ -172,11 +179,7 @@ static void configure_opencode(mr_rendering *rendering)
                    mr_json_format("{'mcp':%j,'agent':{'ask':%j,'allow':%j},"
                                   "'experimental':{'mcp_timeout':" TOOL_PATIENCE_MS "}}",
                                   mr_json_object(servers), agent, agent));
-
-    mr_buf *denied = mr_buf_new();
-    MR_EACH (const char, tool, mr_items(rendering->switches))
-        mr_buf_puts(denied, mr_json_format(",%s:'deny'", tool));
-    mr_render_file(rendering, "denied", denied->data);
+    mr_render_file(rendering, "denied", mr_json_strings(mr_items(rendering->switches)));
 }
 
 /*

@@ -27,6 +27,11 @@ if [ -n "$MOORAGE_PROFILE" ]; then
     inherit "$CODEX_HOME" "$MOORAGE_PROFILE"
     export CODEX_SQLITE_HOME="$CODEX_HOME"
     CODEX_HOME=$MOORAGE_PROFILE
+
+    # A project's own settings override that file, but not this variable.
+    denied=$(cat "$MOORAGE_PROFILE/denied")
+    case $CODEX_CONFIG in *:*) others=${CODEX_CONFIG%\}*}, ;; *) others='{' ;; esac
+    [ -z "$denied" ] || export CODEX_CONFIG="$others$denied}"
 fi
 
 [ "$1" != terminal ] || start "${program%-acp}"
