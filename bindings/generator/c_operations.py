@@ -71,6 +71,28 @@ def callback_rows(op: Operation) -> list[str]:
     ]
 
 
+def core_name(op: Operation) -> str:
+    return f"mr_{RENAMED.get(stem(op), stem(op))}"
+
+
+def core_prototype(api: Api, op: Operation) -> str:
+    parameters = ["mr_client *client"]
+    parameters += [f"const {c.type_name(op.receiver)} *self"] if has_self(op) else []
+    parameters += [d for f in op.arguments for d in c.declarations(api, f)]
+    parameters += [f"const {c.type_name(op.options_name)} *options"] if op.options else []
+    parameters += [f"{c.callback_type(op.yields)} each", "void *payload"] if op.yields else []
+    parameters += [f"{c.type_name(op.returns)} *out"] if op.returns else []
+    return c.wrap(f"int {core_name(op)}({', '.join(parameters)});")
+
+
+def core_header(api: Api, calls: list[Operation]) -> str:
+    about = "The function that the core has for each operation. Each is in its subject's folder."
+    lines = [*c.comment(NOTICE), *c.comment(about), "#ifndef MR_SANDBOX_OPERATIONS_GEN_H"]
+    lines += ["#define MR_SANDBOX_OPERATIONS_GEN_H", "", '#include "base/types_gen.h"', ""]
+    lines += ["typedef struct mr_client mr_client;", ""]
+    return "\n".join([*lines, *(core_prototype(api, op) for op in calls), "", "#endif", ""])
+
+
 def runner(api: Api, op: Operation) -> list[str]:
     values = ["client"] + (["args->self"] if has_self(op) else [])
     values += [f"args->{name}" for f in op.arguments for name in c.parameter_names(api, f)]
@@ -82,7 +104,7 @@ def runner(api: Api, op: Operation) -> list[str]:
         "{",
         f"    const {stem(op)}_args *args = arguments;",
         "    (void)args, (void)result;",
-        f"    return mr_{RENAMED.get(stem(op), stem(op))}({', '.join(values)});",
+        f"    return {core_name(op)}({', '.join(values)});",
         "}",
         "",
     ]
@@ -198,7 +220,7 @@ def plugin(declared: Struct) -> list[str]:
 
 def generate(api: Api) -> dict[str, str]:
     calls = [op for op in api.operations if not op.is_link]
-    lines = [*c.comment(NOTICE), '#include "api/blocking.h"', '#include "api/implementations.h"']
+    lines = [*c.comment(NOTICE), '#include "api/blocking.h"']
     lines += ['#include "api/object.h"', '#include "api/plugin.h"', '#include "api/upcall.h"', ""]
     lines += invokers(api)
     lines += [line for op in calls for line in operation(api, op)]
@@ -213,4 +235,7 @@ def generate(api: Api) -> dict[str, str]:
     for op in api.operations:
         lines += function(c.prototype(api, op), *public_body(api, op))
     lines += [line for s in api.structs.values() for line in struct_functions(api, s)]
-    return {"core/api/operations_gen.c": "\n".join(lines)}
+    return {
+        "core/api/operations_gen.c": "\n".join(lines),
+        "core/sandbox/operations_gen.h": core_header(api, calls),
+    }

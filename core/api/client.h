@@ -37,7 +37,4 @@ int mr_client_check(const moor_client *client);
 /* With the mutex held, after a change to either queue. */
 void mr_client_update_fd(moor_client *client);
 
-int mr_client_open(mr_client *core, const moor_client_options *options);
-int mr_client_close(mr_client *core);
-
 #endif

@@ -6,9 +6,7 @@
 #include "io/child.h"
 #include "io/fd.h"
 #include "provider/native/cgroup.h"
-#include "sandbox/operations.h"
 #include "session/agents/catalogue.h"
-#include "session/operations.h"
 
 static int examine_home(mr_client *client, const char **found)
 {

@@ -1,7 +1,6 @@
 /* An outline as a web page. */
 #include "observe/html.h"
 #include "observe/line_diff.h"
-#include "observe/observe.h"
 #include "observe/outline.h"
 
 enum { PAGE_EXCERPT = 64 << 10, PAGE_TEXT = 4 << 20, PAGE_PARTS = 2000 };

@@ -5,7 +5,6 @@
 
 #include "io/fd.h"
 #include "net/http.h"
-#include "observe/observe.h"
 #include "observe/otlp.h"
 
 enum { BATCH_SPANS = 512, BATCH_BYTES = 1 << 20, EXPORT_TIMEOUT_MS = 10000 };

@@ -1,5 +1,4 @@
 /* An outline as spans, under OpenTelemetry's conventions for generative AI. */
-#include "observe/observe.h"
 #include "observe/otlp.h"
 #include "observe/outline.h"
 #include "session/cursor.h"

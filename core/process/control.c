@@ -2,7 +2,6 @@
 #include <inttypes.h>
 
 #include "guest/journal/direct.h"
-#include "process/operations.h"
 #include "process/process.h"
 
 /* Services limit the size of a request. */

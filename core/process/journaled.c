@@ -1,5 +1,4 @@
 /* Journaled commands: processes under a run id, in a folder that the user chose. */
-#include "process/operations.h"
 #include "process/reader.h"
 
 enum { RUN_STDERR_TAIL = 4096 };

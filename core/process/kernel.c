@@ -12,7 +12,6 @@
 #include <inttypes.h>
 
 #include "guest/journal/direct.h"
-#include "process/operations.h"
 #include "process/reader.h"
 
 enum { LARGEST_CELL = 1 << 20, LARGEST_CELL_OUTPUT = 64 << 20, CELL_GRACE_MS = 5000 };

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "base/head_tail.h"
-#include "process/operations.h"
 #include "process/reader.h"
 #include "sandbox/secrets.h"
 

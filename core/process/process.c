@@ -1,6 +1,5 @@
 /* Finding, reading, awaiting and removing processes. */
 #include "io/retry.h"
-#include "process/operations.h"
 #include "process/reader.h"
 
 enum { FIRST_WAIT_PAUSE_MS = 5, LONGEST_WAIT_PAUSE_MS = 500 };

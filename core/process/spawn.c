@@ -1,6 +1,5 @@
 /* Starting a durable process, once however often it is asked for. */
 #include "base/stored.h"
-#include "process/operations.h"
 #include "process/process.h"
 #include "sandbox/secrets.h"
 #include "sandbox/users.h"

@@ -2,7 +2,6 @@
 #include <stdlib.h>
 
 #include "keeper/keeper.h"
-#include "process/operations.h"
 #include "sandbox/lifecycle.h"
 #include "sandbox/placement.h"
 

@@ -1,4 +1,3 @@
-#include "reaper/reaper.h"
 
 #include "reaper/chore.h"
 #include "sandbox/origin.h"

@@ -5,7 +5,6 @@
 #include "provider/native/native.h"
 #include "provider/native/reserve.h"
 #include "provider/providers.h"
-#include "sandbox/operations.h"
 #include "store/identity.h"
 
 enum { MAX_PROVIDER_NAME = 40 };

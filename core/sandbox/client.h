@@ -4,11 +4,12 @@
 
 #include "base/table.h"
 #include "interface/provider.h"
+#include "sandbox/operations_gen.h"
 #include "store/store.h"
 
 struct mr_sandbox;
 
-typedef struct {
+struct mr_client {
     mr_arena *arena; /* lasts until the client closes */
     const char *home;
     const char *snapshots;  /* where they are kept, or NULL for the default */
@@ -23,7 +24,7 @@ typedef struct {
 
     /* The last chance for the layers above to read a sandbox. May be NULL. */
     void (*before_removal)(const struct mr_sandbox *sandbox);
-} mr_client;
+};
 
 int mr_client_set_up(mr_client *client, const moor_client_options *options);
 

@@ -5,7 +5,6 @@
 #include "base/errno_names.h"
 #include "guest/tree.h"
 #include "sandbox/lifecycle.h"
-#include "sandbox/operations.h"
 #include "sandbox/secrets.h"
 #include "sandbox/users.h"
 

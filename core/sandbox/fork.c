@@ -10,6 +10,7 @@ static moor_network network_of_fork(const mr_sandbox *source, const char *provid
     return by_default ? 0 : source->record.layout->network;
 }
 
+/* It carries the sandbox's own secrets, but no session's. */
 int mr_sandbox_fork(mr_client *client, const moor_sandbox *self, const moor_fork_options *options,
                     moor_sandbox *out)
 {

@@ -4,17 +4,6 @@
 
 #include "sandbox/sandbox.h"
 
-int mr_sandbox_pause(mr_client *client, const moor_sandbox *self);
-int mr_sandbox_resume(mr_client *client, const moor_sandbox *self);
-int mr_sandbox_extend(mr_client *client, const moor_sandbox *self, double ttl,
-                      moor_sandbox_info *out);
-int mr_sandbox_label(mr_client *client, const moor_sandbox *self, const moor_label_options *options,
-                     moor_sandbox_info *out);
-int mr_sandbox_wait_for(mr_client *client, const moor_sandbox *self, moor_sandbox_status status);
-int mr_sandbox_statuses(mr_client *client, const moor_sandbox *self,
-                        moor_sandbox_info_callback each, void *payload);
-int mr_client_providers(mr_client *client, moor_provider_info_callback each, void *payload);
-
 /* Checks the options for a new sandbox's image, lifetime and limits, and puts them in its spec. */
 int mr_plan_lifecycle(const mr_provider *provider, const moor_sandbox_options *options,
                       moor_sandbox_spec *spec);

@@ -4,17 +4,6 @@
 
 #include "sandbox/sandbox.h"
 
-/* The operations of bindings/api/network.api and ports.api. */
-int mr_sandbox_set_network(mr_client *client, const moor_sandbox *self,
-                           const moor_network_options *options);
-int mr_sandbox_refusals(mr_client *client, const moor_sandbox *self, moor_refusal_callback each,
-                        void *payload);
-int mr_sandbox_expose(mr_client *client, const moor_sandbox *self, int64_t port,
-                      const moor_expose_options *options, moor_port *out);
-int mr_sandbox_ports(mr_client *client, const moor_sandbox *self, moor_port_callback each,
-                     void *payload);
-int mr_sandbox_unexpose(mr_client *client, const moor_sandbox *self, int64_t port);
-
 bool mr_network_wants_list(const moor_sandbox_options *options);
 
 /* Checks `network`, `allow_hosts` and `keys`, before anything is created. */

@@ -5,7 +5,6 @@
 #include "sandbox/identity.h"
 #include "sandbox/lifecycle.h"
 #include "sandbox/network.h"
-#include "sandbox/operations.h"
 #include "sandbox/origin.h"
 #include "sandbox/sites.h"
 #include "sandbox/snapshot/snapshot.h"

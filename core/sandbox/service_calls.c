@@ -2,7 +2,6 @@
 #include "interface/service_calls.h"
 #include "provider/providers.h"
 #include "sandbox/lifecycle.h"
-#include "sandbox/operations.h"
 
 int mr_client_provider_calls(mr_client *client, const char *name,
                              moor_provider_call_info_callback each, void *payload)

@@ -1,7 +1,6 @@
 /* A sandbox's real status, and waiting for it to change. */
 #include "sandbox/lifecycle.h"
 #include "sandbox/network.h"
-#include "sandbox/operations.h"
 
 enum { STATUS_POLL_MS = 50, SLOWEST_STATUS_POLL_MS = 2000, POLL_TO_LOOK_RATIO = 20 };
 

@@ -7,7 +7,4 @@
 /* Makes `*argv` run as the user. MOOR_UNSUPPORTED if the sandbox has no way to. */
 int mr_command_as(const mr_sandbox *sandbox, const char *user, const char *const **argv);
 
-int mr_sandbox_add_accounts(mr_client *client, const moor_sandbox *self,
-                            const moor_add_accounts_options *options);
-
 #endif

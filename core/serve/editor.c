@@ -1,9 +1,7 @@
 /* The editor's requests. */
 #include "serve/editor.h"
 
-#include "serve/operations.h"
 #include "session/acp/acp.h"
-#include "session/operations.h"
 #include "session/prompt.h"
 
 enum { REQUEST_CANCELLED = -32800, LONGEST_TITLE = 80, SESSIONS_PER_PAGE = 50 };

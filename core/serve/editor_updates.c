@@ -7,7 +7,6 @@
 #include "session/acp/acp.h"
 #include "session/cursor.h"
 #include "session/history.h"
-#include "session/operations.h"
 
 typedef struct {
     mr_view *view;

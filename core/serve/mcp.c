@@ -3,7 +3,6 @@
  * after that each request names its own. Either way nothing need be remembered.
  */
 #include "sandbox/toolbox.h"
-#include "serve/operations.h"
 #include "serve/rpc.h"
 #include "session/tools/tools.h"
 

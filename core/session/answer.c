@@ -1,6 +1,5 @@
 /* Answering what an agent asks. */
 #include "session/acp/acp.h"
-#include "session/operations.h"
 #include "session/session.h"
 
 typedef struct {

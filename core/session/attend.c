@@ -1,6 +1,5 @@
 /* Being the host of a session that nobody follows, for as long as it needs one. */
 #include "session/acp/acp.h"
-#include "session/operations.h"
 #include "session/session.h"
 #include "store/lease.h"
 

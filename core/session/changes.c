@@ -3,7 +3,6 @@
 #include "sandbox/changes/changes.h"
 #include "sandbox/files/paths.h"
 #include "sandbox/origin.h"
-#include "session/operations.h"
 
 enum { MOST_NAMED_EDITS = 5 };
 

@@ -1,7 +1,6 @@
 /* Steering the agent itself: its settings, a restart, and requests that Moorage has no name for. */
 #include "session/acp/acp.h"
 #include "session/cursor.h"
-#include "session/operations.h"
 #include "session/profile/denials.h"
 #include "session/profile/profile.h"
 

@@ -3,7 +3,6 @@
 #include "session/acp/acp.h"
 #include "session/agents/agents.h"
 #include "session/identity.h"
-#include "session/operations.h"
 #include "session/profile/denials.h"
 #include "session/profile/profile.h"
 #include "session/secrets.h"

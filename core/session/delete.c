@@ -1,7 +1,6 @@
 /* Deleting a session. */
 #include "session/by_sandbox.h"
 #include "session/identity.h"
-#include "session/operations.h"
 #include "store/lease.h"
 
 enum { TURNS_PER_COMMIT = 500 };

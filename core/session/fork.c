@@ -1,11 +1,8 @@
 /* Forking a session: a fork of its sandbox, and a copy of its log whose agent has yet to start. */
 #include "sandbox/identity.h"
 #include "sandbox/network.h"
-#include "sandbox/operations.h"
-#include "sandbox/snapshot/snapshot.h"
 #include "session/agents/agents.h"
 #include "session/by_sandbox.h"
-#include "session/operations.h"
 #include "session/session.h"
 #include "store/lease.h"
 

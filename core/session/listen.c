@@ -1,7 +1,6 @@
 /* Reading a session's log as it grows: events, and the history that they make up. */
 #include "session/cursor.h"
 #include "session/history.h"
-#include "session/operations.h"
 
 int mr_cursor_follow(mr_cursor *cursor)
 {

@@ -2,7 +2,6 @@
 #include "sandbox/lifecycle.h"
 #include "sandbox/origin.h"
 #include "session/history.h"
-#include "session/operations.h"
 #include "session/session.h"
 
 enum { PROMPT_SHOWN = 200, LOOK_PATIENCE_MS = 5000 };

@@ -2,10 +2,8 @@
 #include <inttypes.h>
 
 #include "sandbox/changes/changes.h"
-#include "sandbox/operations.h"
 #include "sandbox/origin.h"
 #include "session/by_sandbox.h"
-#include "session/operations.h"
 #include "session/session.h"
 #include "store/lease.h"
 

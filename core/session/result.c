@@ -2,7 +2,6 @@
 #include "base/head_tail.h"
 #include "session/cursor.h"
 #include "session/event.h"
-#include "session/operations.h"
 
 /* An agent can say far more than a host can hold. The events have all of it. */
 enum { RESULT_TEXT_MAX = 64 << 20, RESULT_CALLS_MAX = 16 << 20, RESULT_REQUESTS_MAX = 16 << 20 };

@@ -2,7 +2,6 @@
 #include "sandbox/identity.h"
 #include "sandbox/lifecycle.h"
 #include "sandbox/snapshot/snapshot.h"
-#include "session/operations.h"
 #include "session/session.h"
 
 enum { MOST_MATCHES_SHOWN = 4 };

@@ -3,7 +3,6 @@
 #include "session/changes.h"
 #include "session/cursor.h"
 #include "session/identity.h"
-#include "session/operations.h"
 #include "session/profile/denials.h"
 #include "session/prompt.h"
 

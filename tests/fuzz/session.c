@@ -6,10 +6,8 @@
 #include "guest/journal/names.h"
 #include "sandbox/toolbox.h"
 #include "serve/editor.h"
-#include "serve/operations.h"
 #include "session/acp/acp.h"
 #include "session/event.h"
-#include "session/operations.h"
 
 #define NONCE "nonce"
 #define EXIT_RECORD "{\"__exit\":42,\"__nonce\":\"" NONCE "\"}"

@@ -40,6 +40,16 @@ def symbols(source, which):
     return subprocess.check_output(["nm", "-gj", which, built], text=True).split()
 
 
+def test_no_layer_calls_one_above_it():
+    """The linter checks includes, but one header has the operations of every layer."""
+    layers = ["api", "serve", "observe", "reaper", "session", "process", "sandbox"]
+    above = set()
+    for layer in layers:
+        sources = list((CORE / layer).rglob("*.c"))
+        assert [name for path in sources for name in symbols(path, "-u") if name in above] == []
+        above.update(name for path in sources for name in symbols(path, "--defined-only"))
+
+
 def test_no_file_of_the_session_uses_one_that_uses_it():
     sources = list((CORE / "session").rglob("*.c"))
     homes = {name: path for path in sources for name in symbols(path, "--defined-only")}

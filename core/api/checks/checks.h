@@ -4,12 +4,6 @@
 
 #include "sandbox/client.h"
 
-int mr_client_doctor(mr_client *client, moor_check_callback each, void *payload);
-int mr_client_check_store(mr_client *client, moor_check_callback each, void *payload);
-int mr_client_check_provider(mr_client *client, const char *name,
-                             const moor_check_provider_options *options, moor_check_callback each,
-                             void *payload);
-
 /*
  * Runs `job` in a scope of its own and reports how it went. A check that fails, or takes over two
  * minutes, is no failure of this call: only cancellation, the call's deadline or the callback is.

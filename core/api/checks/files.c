@@ -1,9 +1,6 @@
 /* The provider checks on files and snapshots. */
 #include "api/checks/provider.h"
 
-#include "sandbox/files/files.h"
-#include "sandbox/snapshot/snapshot.h"
-
 /* Its last character stands for the byte 0xE9, which is not UTF-8. */
 #define AWKWARD_NAME "-a b\n'\"\\*:1:\uEFE9"
 

@@ -1,8 +1,6 @@
 /* The provider checks for pauses and the time to live. Each holds a provider to what it declares.
  */
-#include "sandbox/lifecycle.h"
 #include "api/checks/provider.h"
-#include "session/operations.h"
 
 static int expect_status(const mr_trial *trial, moor_sandbox_status wanted)
 {

@@ -1,5 +1,4 @@
 /* The provider checks for ports and allow-lists. What a provider lacks, it must refuse. */
-#include "sandbox/network.h"
 #include "api/checks/provider.h"
 
 enum { TRIAL_PORT = 3000 };

@@ -1,8 +1,6 @@
 /* The provider checks on processes and terminals. */
 #include "api/checks/provider.h"
 
-#include "process/operations.h"
-
 typedef struct {
     const mr_trial *trial;
     moor_process process;

@@ -5,7 +5,6 @@
 #include <sodium.h>
 
 #include "sandbox/sandbox.h"
-#include "session/operations.h"
 
 #define TRIAL_SECRET "trial-secret-5f0c2b7e"
 

@@ -4,7 +4,6 @@
 
 #include "api/checks/checks.h"
 #include "guest/scripts_gen.h"
-#include "sandbox/operations.h"
 
 typedef struct {
     mr_client *client;

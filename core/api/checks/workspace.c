@@ -1,9 +1,6 @@
 /* The provider checks on manifests and git. */
 #include "api/checks/provider.h"
 
-#include "sandbox/git/git.h"
-#include "sandbox/workspace/workspace.h"
-
 static int apply_to_trial(const mr_trial *trial, const moor_manifest *manifest)
 {
     return mr_sandbox_apply(trial->client, &trial->sandbox,

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "io/fd.h"
 #include "provider/native/native.h"
 
 /* No keeper resolves the path from inside, and the sandbox made it. So no link is followed. */

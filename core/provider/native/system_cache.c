@@ -12,7 +12,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "base/types_gen.h"
 #include "io/fd.h"
 #include "provider/native/system_files.h"
 

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/stored.h"
 #include "io/child.h"
 #include "io/fd.h"

@@ -1,7 +1,6 @@
 #include "provider/tangle/outcome.h"
 
 #include "provider/tangle/api.h"
-#include "provider/tangle/json_object.h"
 
 enum { LONGEST_RUN_TEXT = 64 << 20 };
 

@@ -53,39 +53,4 @@ int mr_file_writer_begin(const mr_sandbox *sandbox, const char *path, const moor
                          mr_file_writer **out);
 int mr_file_writer_finish(mr_file_writer *writer);
 
-int mr_sandbox_read_file(mr_client *client, const moor_sandbox *self, const char *path,
-                         const moor_read_file_options *options, moor_file_content *out);
-int mr_sandbox_write_file(mr_client *client, const moor_sandbox *self, const char *path,
-                          const char *data, size_t data_size,
-                          const moor_write_file_options *options);
-int mr_sandbox_write_files(mr_client *client, const moor_sandbox *self,
-                           const moor_new_file *const *files);
-int mr_sandbox_list_files(mr_client *client, const moor_sandbox *self,
-                          const moor_list_files_options *options, moor_file_info_callback each,
-                          void *payload);
-int mr_sandbox_stat(mr_client *client, const moor_sandbox *self, const char *path,
-                    const moor_stat_options *options, moor_file_info *out);
-int mr_sandbox_exists(mr_client *client, const moor_sandbox *self, const char *path,
-                      moor_presence *out);
-int mr_sandbox_mkdir(mr_client *client, const moor_sandbox *self, const char *path,
-                     const moor_mkdir_options *options);
-int mr_sandbox_move(mr_client *client, const moor_sandbox *self, const char *path,
-                    const char *destination);
-int mr_sandbox_remove_file(mr_client *client, const moor_sandbox *self, const char *path,
-                           const moor_remove_file_options *options);
-int mr_sandbox_upload(mr_client *client, const moor_sandbox *self, const char *host_path,
-                      const char *path, const moor_upload_options *options, moor_transfer *out);
-int mr_sandbox_download(mr_client *client, const moor_sandbox *self, const char *path,
-                        const char *host_path, const moor_download_options *options,
-                        moor_transfer *out);
-int mr_sandbox_search(mr_client *client, const moor_sandbox *self, const char *pattern,
-                      const moor_search_options *options, moor_search_match_callback each,
-                      void *payload);
-int mr_sandbox_pack(mr_client *client, const moor_sandbox *self, const moor_pack_options *options,
-                    moor_file_content *out);
-int mr_sandbox_unpack(mr_client *client, const moor_sandbox *self, const char *data,
-                      size_t data_size, const moor_unpack_options *options);
-int mr_sandbox_resolve_path(mr_client *client, const moor_sandbox *self, const char *path,
-                            const moor_resolve_path_options *options, moor_resolved_path *out);
-
 #endif

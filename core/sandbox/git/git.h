@@ -4,29 +4,6 @@
 
 #include "sandbox/secrets.h"
 
-int mr_sandbox_git_clone(mr_client *client, const moor_sandbox *self, const char *url,
-                         const moor_git_clone_options *options);
-int mr_sandbox_git_status(mr_client *client, const moor_sandbox *self,
-                          const moor_git_status_options *options, moor_git_status *out);
-int mr_sandbox_git_log(mr_client *client, const moor_sandbox *self,
-                       const moor_git_log_options *options, moor_git_commit_callback each,
-                       void *payload);
-int mr_sandbox_git_diff(mr_client *client, const moor_sandbox *self,
-                        const moor_git_diff_options *options, moor_diff *out);
-int mr_sandbox_git_add(mr_client *client, const moor_sandbox *self,
-                       const moor_git_add_options *options);
-int mr_sandbox_git_commit(mr_client *client, const moor_sandbox *self, const char *message,
-                          const moor_git_commit_options *options, moor_git_commit *out);
-int mr_sandbox_git_branches(mr_client *client, const moor_sandbox *self,
-                            const moor_git_branches_options *options, moor_git_branch_callback each,
-                            void *payload);
-int mr_sandbox_git_checkout(mr_client *client, const moor_sandbox *self, const char *ref,
-                            const moor_git_checkout_options *options);
-int mr_sandbox_git_push(mr_client *client, const moor_sandbox *self,
-                        const moor_git_push_options *options);
-int mr_sandbox_git_pull(mr_client *client, const moor_sandbox *self,
-                        const moor_git_pull_options *options);
-
 /* Git as the sandbox's user would run it: with their variables, settings and hooks. */
 typedef struct {
     const mr_sandbox *sandbox;

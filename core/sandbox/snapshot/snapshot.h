@@ -49,15 +49,4 @@ int mr_fork_detach(const mr_sandbox *sandbox, const mr_sandbox *source);
 int mr_sandbox_create(mr_client *client, const moor_sandbox_options *options,
                       const mr_sandbox *source, moor_sandbox *out);
 
-int mr_sandbox_snapshot(mr_client *client, const moor_sandbox *self,
-                        const moor_snapshot_options *options, moor_snapshot_info *out);
-int mr_client_snapshots(mr_client *client, const moor_snapshots_options *options,
-                        moor_snapshot_info_callback each, void *payload);
-int mr_client_delete_snapshot(mr_client *client, const char *id);
-int mr_sandbox_revert(mr_client *client, const moor_sandbox *self, const char *snapshot);
-
-/* It carries the sandbox's own secrets, but no session's. */
-int mr_sandbox_fork(mr_client *client, const moor_sandbox *self, const moor_fork_options *options,
-                    moor_sandbox *out);
-
 #endif

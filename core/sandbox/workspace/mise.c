@@ -1,7 +1,6 @@
 /* Tools' versions, through the sandbox's own mise. */
 #include "sandbox/environment.h"
 #include "sandbox/secrets.h"
-#include "sandbox/workspace/workspace.h"
 
 enum { MISE_MISSING = 127 };
 

@@ -26,15 +26,4 @@ int mr_workspace_fill(const mr_workspace *workspace);
 /* copy.c: copies a folder of the host in, less what git ignores and `include` does not name. */
 int mr_copy_in(const mr_workspace *workspace, const void *path);
 
-int mr_sandbox_apply(mr_client *client, const moor_sandbox *self,
-                     const moor_apply_options *options);
-
-/* mise.c */
-int mr_sandbox_mise_install(mr_client *client, const moor_sandbox *self, const char *name,
-                            const moor_mise_install_options *options);
-int mr_sandbox_mise_use(mr_client *client, const moor_sandbox *self, const char *name,
-                        const moor_mise_use_options *options);
-int mr_sandbox_mise_list(mr_client *client, const moor_sandbox *self, moor_mise_tool_callback each,
-                         void *payload);
-
 #endif

@@ -1,5 +1,4 @@
 /* An agent's own terminal interface, beside its session. */
-#include "process/operations.h"
 #include "session/agents/agents.h"
 #include "session/session.h"
 

@@ -28,9 +28,6 @@ typedef struct {
     const moor_tool *methods;
 } mr_host_tool;
 
-int mr_client_register_tool(mr_client *client, const char *name, const char *description,
-                            const moor_tool *tool, const moor_tool_options *options);
-
 /* Fails unless each is registered. */
 int mr_tools_describe(const mr_client *client, const char *const *names,
                       const mr_tool_spec *const **out);

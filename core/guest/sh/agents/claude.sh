@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154 # see launch.sh
+# shellcheck disable=SC2154 # see launch.sh
 . ./launch.sh
 
 export CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1

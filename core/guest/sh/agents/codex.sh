@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154 # see launch.sh
+# shellcheck disable=SC2154 # see launch.sh
 . ./launch.sh
 
 store=${MOORAGE_LOGIN:+file}
@@ -11,6 +11,7 @@ mkdir -p "$CODEX_HOME"
 unset MOORAGE_LOGIN MOORAGE_id_token MOORAGE_access_token MOORAGE_refresh_token
 
 # Its shell snapshots would hold the key.
+# shellcheck disable=SC2016 # quotes in a here-document stop no expansion
 cat >"$CODEX_HOME/config.$$" <<END
 check_for_update_on_startup = false
 cli_auth_credentials_store = '$store'

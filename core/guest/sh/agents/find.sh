@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # PACKAGE PROGRAM TARGET. Prints the path of an agent that the sandbox has, or nothing if it can
 # install one.
 . ../lib/fail.sh

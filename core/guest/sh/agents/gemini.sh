@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154 # see launch.sh
+# shellcheck disable=SC2154 # see launch.sh
 . ./launch.sh
 
 base='"security":{"auth":{"selectedType":"gemini-api-key"},"folderTrust":{"enabled":false}},

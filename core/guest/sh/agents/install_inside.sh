@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # PACKAGE PROGRAM TARGET. Installs an agent in the sandbox, and prints its path.
 . ./npm.sh
 

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # PACKAGE PROGRAM NODE STAGE TARGET. Installs an agent on the host, for sandboxes to share.
 #
 # It holds the lock and says nothing until it ends, so it finishes even if the host is killed. npm

@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154 # the host sets $installed and $program before this
+# shellcheck disable=SC2154 # the host sets $installed and $program before this
 # What the catalogued agents' launch texts share. $program is the agent's path, and $installed is its
 # folder if it is the host's. $1 is `terminal` to start its terminal interface.
 #

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 
 # Usage: install_package FOLDER PACKAGE PROGRAM [OPTION...]. Nothing of the package's runs, and
 # nothing but the package is fetched.

@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154 # see launch.sh
+# shellcheck disable=SC2154 # see launch.sh
 . ./launch.sh
 
 # The lock file stops it installing its plug-in kit.

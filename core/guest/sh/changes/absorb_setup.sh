@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # [BEFORE]. Prints the workspace's tree. What has changed since the tree BEFORE joins the sandbox's
 # base, except in files that held changes by then.
 . ./baseline.sh

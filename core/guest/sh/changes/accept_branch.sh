@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # Moves the bases as the offer that taken.sh noted says, unless they have moved since.
 . ./baseline.sh
 

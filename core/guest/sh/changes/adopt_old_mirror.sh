@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # OBJECTS TREE. Takes the tree on which a version 1 mirror and its folder last agreed as both bases.
 . ./baseline.sh
 

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # What the scripts of this folder share. Each starts with WORKSPACE BASELINE SCRATCH_FOLDER.
 # docs/architecture.md describes the baseline's files.
 . ../lib/fail.sh

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # FOLDER_BASE. Prints the project's HEAD, whether that has commits of the agent's, the other
 # branches that have, the folder's base as the list `folder` leaves it, and the paths that HEAD may
 # lack.

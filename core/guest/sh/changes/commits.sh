@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # TIP HEAD WHAT. Prints the agent's commits as `ids`, as a `pack` or as plain `content`, or the
 # `paths` that they give new content.
 . ./baseline.sh

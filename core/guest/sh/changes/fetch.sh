@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # Prints the content of each id on stdin.
 . ./baseline.sh
 

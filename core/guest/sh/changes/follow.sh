@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154 # baseline.sh comes first
+# shellcheck disable=SC2154 # baseline.sh comes first
 # Has the sandbox's repositories follow the folder's. Otherwise the user's commits would look like
 # work for the agent to commit. No file of the workspace changes.
 
@@ -42,7 +42,8 @@ replay() (
         git read-tree "$onto" &&
             git diff-tree -r --binary --no-commit-id "$commit" |
             git apply --cached --3way --whitespace=nowarn 2>/dev/null &&
-            tree=$(git write-tree) && [ "$tree" != "$(git rev-parse "$onto^{tree}")" ] || continue
+            tree=$(git write-tree) || continue
+            [ "$tree" != "$(git rev-parse "$onto^{tree}")" ] || continue
         onto=$({
             printf 'tree %s\nparent %s\n' "$tree" "$onto"
             git cat-file commit "$commit" | sed -n '/^author /,$p'

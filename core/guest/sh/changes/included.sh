@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # STEP. `list` prints which of the outermost files that --include has brought are gone, then its
 # list of all. `remove` deletes the paths on stdin, inner ones first. `note` takes a new `list` and
 # `tops`, or the `rules` that keep those files out of every change.

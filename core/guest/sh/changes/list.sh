@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # Prints every file of the folder's base.
 . ./baseline.sh
 

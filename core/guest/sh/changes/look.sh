@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # Prints the trees, how the folder's base differs from the sandbox's, and what has changed. Whatever
 # is in the way of a path on stdin counts, even if it is ignored.
 . ./baseline.sh

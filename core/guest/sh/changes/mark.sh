@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # PATH... Makes these paths, or with none the whole workspace, part of the sandbox's base.
 . ./baseline.sh
 

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # FOLDER_BASE [PATCH]. Prints the counts of lines that the list `folder` changes, and with PATCH the
 # patch. That names files from the top of their repository, since `git apply` silently skips any
 # others.

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # Prints what the baseline knows of the folder, which takes no git. The caller has the lease.
 . ./baseline.sh
 

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # PREFIX BRANCH HEAD STAMP. Records a copy. The input has `files`, `rules` and `filtered`, and for
 # each repository below the top, `top`, `head` and `filtered` in `nested/NAME`.
 . ./baseline.sh

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # FOLDER_BASE SANDBOX_BASE BRANCH HEAD STAMP. Ends a merge: it puts `after` in place of `before` in
 # the workspace, and only then moves the bases by the lists `folder` and `sandbox`. Each file
 # changes at once, and recall.sh sees to a merge that was cut short. It prints `tried` if there were

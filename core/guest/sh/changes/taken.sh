@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # TREE [TIP "BRANCH COMMIT TIP" [OFFER]]. Notes work that has gone out, though not to the folder's
 # files. OFFER is "COMMIT" and four trees: the two bases, and what they become once the folder has
 # COMMIT.

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # TREE. Prints whether the workspace has gone out as it stands, then the branches and stashes with
 # commits that are only here, and the paths of other work trees that have changes.
 . ./baseline.sh

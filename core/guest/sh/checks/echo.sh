@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # Prints back two lines of its input, the first through /dev/stdout and the last without its end,
 # and then fails.
 echo ready

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # STEP. `make` writes files for a snapshot, `spoil` changes them and starts a process, and `show`
 # describes what a revert has left of both, and tidies up.
 set -e

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # Prints the pids in the file `tree` whose processes still live after five seconds.
 . ../lib/proc.sh
 

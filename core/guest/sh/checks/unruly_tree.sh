@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # Starts children that are hard to kill, notes every pid in the file `tree`, prints "grown", and
 # waits. Each child is tied to it in a different way: by parent, variables or session.
 child='trap "" HUP INT TERM; echo $$ >>tree; exec sleep 600'

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # Deletes the input and output of all calls, for a copy of a sandbox that nobody uses yet.
 . ./folder.sh
 

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # Makes $moor_calls, which only the sandbox's user can enter. Each call has these files there:
 #
 #   ID       the claim, with the pid of the shell that runs the command

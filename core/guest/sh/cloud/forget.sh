@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # ID. Deletes the result. The claim stays, for a copy of the first request that is still on its way.
 . ./folder.sh
 

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # ID OFFSET PAGE_SIZE ENCODING. Prints a later page of the call's result.
 . ./folder.sh
 . ./send.sh

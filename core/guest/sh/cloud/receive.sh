@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # ID WAY OFFSET END. Stores a piece of the call's input, unless the call has started. For the WAY
 # `stdin` it comes there, and otherwise as base64 in $MOORAGE_INPUT_0, $MOORAGE_INPUT_1 and so on.
 . ./folder.sh

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # ID WAY OFFSET END PAGE_SIZE ENCODING WORKER ARGV... Stores the last piece of input, starts the worker
 # unless a copy of this request has, waits for it, and prints the first page of its result.
 . ./receive.sh

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # ID WAY OFFSET END. Stores a piece of input that is not the last.
 . ./receive.sh
 

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # CALL ARGV... Claims the call, unless another worker has, and runs the command: see folder.sh.
 moor_call=$1 moor_size=0
 shift

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # FOLDER. The first process of a container with a time to live. Each end that a host has set is a
 # file there, named for its time in milliseconds, and this exits at the latest of them.
 cd "$1" || exit

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # FILE ARGV... Becomes the command, with the file as its input, and deletes that.
 . ../cloud/sweep.sh
 

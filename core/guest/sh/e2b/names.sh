@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # FILE NAME... Has a hosts file give these names, in place of those that it was given before.
 #
 # A resolver would carry anything out, in the names that it is asked for. E2B's firewall looks up an

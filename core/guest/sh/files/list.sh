@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # FOLDER RECURSIVE. Prints a record for each entry: see sandbox/files/listing.c.
 . ../lib/files.sh
 

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # PATH MODE. Makes a folder and those above it. A MODE of 0 is none.
 . ../lib/files.sh
 

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # PATH DESTINATION. It replaces a file or a link there, but not a folder.
 . ../lib/files.sh
 

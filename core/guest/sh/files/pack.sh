@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # FOLDER NOTES TAR_ARGUMENT... Prints a tar stream. Unless NOTES is empty, what the owner may not read
 # is made readable meanwhile, and that folder remembers how to undo it.
 . ../lib/files.sh

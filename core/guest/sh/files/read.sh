@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # PATH [UNIT FIRST BYTES]. Prints a file, or so many bytes of it from the FIRST byte (if UNIT is -c)
 # or line (-n), counting from 1.
 . ../lib/files.sh

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # PATH RECURSIVE. Removes a file, a link or a folder, which must be empty if RECURSIVE is.
 . ../lib/files.sh
 

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # KEEP_LINK PATH... Prints each path without links, and a NUL. If KEEP_LINK is y, the first path
 # keeps its last link. It walks as the kernel would, since BusyBox has no `realpath -m`.
 . ../lib/files.sh

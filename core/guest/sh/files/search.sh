@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # STEP FOLDER GREP_FLAGS PATTERN [FILE...]. One of the three steps in sandbox/files/search.c:
 #   candidates  prints the name of each file, and a NUL
 #   matching    reads such names, and prints those of the files that match

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # PATH FOLLOW. Prints its record, without a name: see sandbox/files/listing.c.
 export LC_ALL=C
 stat ${2:+-L} -c '%f %s %Y //' "$1" || exit

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # FOLDER. Unpacks the tar stream on stdin there.
 . ../lib/files.sh
 

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # PATH ID SIZE MODE SECONDS, of which the last two may be empty. Replaces a file by stdin, and first
 # prints the name of the temporary file and a NUL. SIZE shows whether the host died while sending.
 # Permissions count as they would for the shell, so a file in a folder that may not be written to is

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # GIT_ARGUMENT... Runs git with the credentials on stdin. A redirect would take them elsewhere, and
 # housekeeping would drop the borrowed objects that only the user's repository refers to.
 . ./no_settings.sh

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # SCRATCH FOLDER. Makes a bare repository with the objects and branches of the one that the folder is
 # in, but none of its settings or hooks.
 set -e

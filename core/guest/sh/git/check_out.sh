@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # FOLDER CLONE SUBPATH. Checks a clone out in the folder, and moves it there; or only copies its
 # SUBPATH, if that is not empty. `read-tree` overwrites no file. It fails as git does.
 set -e

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # CONTROL. Sleeps until the command has exited, which is when the supervisor lets go of `alarm`. It
 # ends at once if none holds that, as those of version 1 do not.
 

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # CONTROL OWN_TEXT. Keeps a run's deadline, so that it holds with no host alive.
 #
 # Its stdin is the FIFO `alarm`, to which hosts write deadlines (see mr_journal_deadline) and its

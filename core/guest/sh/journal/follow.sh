@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # JOURNAL CONTROL OFFSET. Prints the journal from OFFSET as it grows, and a sign of life on stderr
 # each second. It ends at anything unusual, and after a minute.
 . ../lib/journal.sh

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # CONTROL TREE [FILE...]. Kills a run and deletes the files. One that has not started never will.
 . ../lib/fail.sh
 . ../lib/tree.sh

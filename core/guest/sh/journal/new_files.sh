@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # For the scripts that make a journal, which only the sandbox's user may read.
 export LC_ALL=C
 umask 077

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # CONTROL JOURNAL ERRORS. Makes the files that a supervisor needs.
 . ./new_files.sh
 

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # JOURNAL CONTROL OFFSET LIMIT. Prints a line with the journal's size (-1 if it has gone) and its
 # supervisor's life, then up to LIMIT bytes from OFFSET.
 . ../lib/journal.sh

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # CONTROL JOURNAL ERRORS NONCE WATCHER COMMAND... Runs the command, once however often it is
 # launched, from the inbox into the journal. WATCHER is the text of deadline.sh, or empty.
 #

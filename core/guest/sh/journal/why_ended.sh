@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # CONTROL. Prints `full` if output was lost, or `expired=NOTE` if a deadline ended the run.
 if [ -e "$1/full" ]; then
     echo full

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # CONTROL OFFSET ALARM RING. Prints the inbox's size (-1 if it has gone), and unless that is short
 # of OFFSET, puts its stdin there. ALARM is a line for the watcher, and RING is for the feeder.
 . ../lib/journal.sh

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 
 # Usage: drain PID. Waits for a `cat` whose writer has ended. It gives up after half a second, since
 # a background child may keep the stream open.

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 
 # Usage: fail CODE MESSAGE. Ends the script, and the call with it. CODE is an error's code as users
 # see it, such as `conflict`: guest/script.c lists those that a script may give.

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # For scripts that work on the user's files. What the utilities say on stderr gives the errno of a
 # failure, so they say it in English. A message of `fail` in their words does the same, and the
 # errno then decides the code: see base/errno_names.c.

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # A journal's files, which guest/journal/journal.h lists.
 . ./proc.sh
 

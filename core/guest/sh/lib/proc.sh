@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 
 # Usage: read_stat PID. Sets $proc_state, $proc_parent, $proc_session and $proc_started, or fails if
 # there is no such process. It starts none.

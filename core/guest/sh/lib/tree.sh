@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # Agents start commands in sessions of their own, so a process group is not the tree. Its root is
 # given $MOORAGE_TREE, with a random value, and its descendants inherit that.
 . ./proc.sh

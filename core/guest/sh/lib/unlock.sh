@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # Lets a script read what its owner may not, below the working folder. $1 is a folder for notes.
 
 unlock() {

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # FOLDER TREE STARTED. Kills the command and deletes its files. STARTED is `n` if start.sh may still
 # be on its way, which stops if it finds the folder.
 . ../lib/tree.sh

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # FOLDER TOKEN LINGER CHUNK_SIZE, then a segment and an offset for each stream. It first waits LINGER
 # short moments for the command to end. Then it prints `y` if the supervisor lives, or `n`; for each
 # stream, whether a later segment exists, the bytes, \2 and the token; and the exit code.

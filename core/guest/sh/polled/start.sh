@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # STATE CWD FOLDER TREE SUPERVISOR. Detaches the supervisor, and passes its own input on to it.
 . ../lib/fail.sh
 . ../remote/enter.sh

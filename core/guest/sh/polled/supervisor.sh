@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # FOLDER. Reads three lines: a token, `y` if the command has input, and the command. It prints
 # `started`, and runs the command with these files for its streams:
 #

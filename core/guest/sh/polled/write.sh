@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # FOLDER CHUNK EARLIER_CHUNK. Stores its input as the chunk, unless that name is empty. It prints
 # `closed`, or `full` while the earlier chunk is unread, or nothing.
 . ./supervised.sh

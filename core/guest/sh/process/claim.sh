@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # CONTROL JOURNAL ERRORS open|closed. Records the spec on its stdin, and makes the journal's files.
 # Prints `first`, or else the spec that came first, or nothing if the journal is another program's.
 # keeper/builtins.c does the same for a new id.

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # CONTROL. Ends the process's input, or types Ctrl-D on its terminal.
 . ./control.sh
 

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # Begins a script that acts on a process, by entering the control folder that is its first argument.
 # Such a script fails with `conflict` if it comes too late.
 . ../lib/fail.sh

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # CONTROL TREE PATH=VALUE COMMAND... The last step before a process's command. The PATH, which may
 # be empty, is set only here so that the supervisor keeps its own.
 echo $$ >"$1/command"

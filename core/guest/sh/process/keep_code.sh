@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # CODE_FILE COMMAND... Runs the command, and writes down its exit code. It outlives the Ctrl-C that
 # ends the command, and keeps its own remarks off the screen.
 trap : INT QUIT

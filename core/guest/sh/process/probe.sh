@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # FOLDER [JOURNAL]. Prints these for that journal, or for each, with a NUL after each: its name, its
 # supervisor's life or `foreign`, the sizes of stdout and stderr, the exit code, the command's pid,
 # and its spec or the end of a foreign journal.

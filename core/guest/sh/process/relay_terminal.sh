@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # COMMAND... Runs it on the terminal that the provider gave, as descriptor 7 and $MOORAGE_TERMINAL.
 # Its own stdin is typed there, and it prints what is shown.
 . ../lib/drain.sh

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # CONTROL COLUMNS ROWS. Resizes the process's terminal.
 . ./control.sh
 

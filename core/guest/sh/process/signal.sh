@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # CONTROL SIGNAL TREE. Sends the signal to the command's whole tree.
 export LC_ALL=C
 . ./control.sh

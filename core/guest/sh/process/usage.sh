@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # KEEPER_NAME. Prints the number of processes, their KiB, their ticks, and the seconds since boot.
 # Under a keeper they are what descends from it, and elsewhere all that /proc shows.
 program=$(cat ./usage.awk)

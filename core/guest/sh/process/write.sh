@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # CONTROL. Adds its stdin to the process's input.
 . ./control.sh
 

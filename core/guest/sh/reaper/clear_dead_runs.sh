@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # STATE_FOLDER. Reads a line for each stopped run: a key, its journal's path without the extension,
 # the control folder of its host tools, and its tree's value. The paths are from STATE_FOLDER.
 # Deletes the journals that need nothing more, and prints their keys: each is alone in its folder,

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # FOLDER. Prints each journal's name, after "+" if its supervisor lives and "-" if not.
 . ../lib/proc.sh
 

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # Goes before another script, whose arguments it reads as a line of shell, so that they are on no
 # command line. `read` takes no more than that line, and leaves the rest for the script.
 . ./newline.sh

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # ROOT ID. Ends a sandbox's processes, and deletes its folder.
 . ../lib/fail.sh
 . ../lib/tree.sh

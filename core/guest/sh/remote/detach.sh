@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # STATE CWD COMMAND. As run.sh, but leaves the command running with no streams.
 . ../lib/fail.sh
 . ./enter.sh

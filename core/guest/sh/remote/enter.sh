@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # Usage: enter_sandbox STATE CWD. The caller provides `fail`.
 enter_sandbox() {
     [ -d "$1" ] || fail not_found 'the sandbox is gone'

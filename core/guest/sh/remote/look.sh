@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # ROOT. Prints `gone` unless a sandbox is there.
 . ./root.sh
 

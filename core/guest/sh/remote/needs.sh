@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # Refuses a sandbox that lacks something which Moorage needs.
 [ -r /proc/self/stat ] || fail unavailable '/proc is not mounted'
 for tool in awk cat dd env grep mkdir mkfifo rm setsid sleep wc; do

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # ROOT OWNER. Prints the id of each sandbox there that was made for that owner.
 . ./root.sh
 

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # ROOT WORKSPACE HOME STATE, of which any may be empty. Chooses and makes the last three, and prints
 # each with a NUL after it.
 . ../lib/fail.sh

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # FOLDER... Checks a sandbox that a plug-in made.
 . ../lib/fail.sh
 

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # The start of the input of a plain `sh`, which then reads a call of `serve` for each script and ends
 # with its connection. The marks on its outputs are those of streamed.sh.
 . ./newline.sh

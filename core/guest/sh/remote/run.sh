@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # STATE CWD COMMAND. Becomes the command, which is shell that sets "$@" and exports its variables.
 # It first prints a full stop, by which the host tells the command's failure from its own.
 . ../lib/fail.sh

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # Runs a command for as long as a connection lasts. Services differ in whether stdin can be closed,
 # whether an exit code arrives, and what a dropped connection does, so this settles all three within
 # the streams themselves.

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # SINCE FOLDER... Prints each of the lines on stdin that is in a file below them, or in a commit that
 # was made there since that second.
 export LC_ALL=C

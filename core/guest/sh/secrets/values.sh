@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # FILE NAME... Prints the value that each name has after that file of exports, and a NUL. It sets no
 # variable of its own, which could have a secret's name.
 [ -f "$1" ] || exit 0

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # SECRETS COMMAND [terminal [PROFILE_FOLDER]]. Starts a session's agent, or its terminal interface.
 # shellcheck disable=SC1090 # a file of exports
 [ ! -f "$1" ] || . "$1"

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # SANDBOX_SECRETS SESSION_SECRETS NAME... Exports only those, for the MCP server that follows.
 moorage_shared=$1 moorage_own=$2
 shift 2

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # Begins the script that writes a profile: a line of `put PATH TEXT` follows for each file.
 put() {
     mkdir -p "${1%/*}" && printf %s "$2" >"$1" || exit

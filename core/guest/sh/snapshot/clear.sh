@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # FOLDER PATH SPARED... Removes FOLDER/PATH, or with an empty PATH all that FOLDER holds, but for the
 # SPARED paths and the folders that lead to them.
 . ../lib/files.sh

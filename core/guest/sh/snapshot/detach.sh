@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # MARK STATE BASELINE SECRETS. Parts a fork from its source's work: ends the commands that have the
 # mark, and empties the state folder of all but the baseline and the sandbox's own secrets.
 . ../lib/fail.sh

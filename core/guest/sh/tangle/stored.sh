@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # FILE. Runs shell text that was too long for a request, and deletes it.
 . ../cloud/sweep.sh
 

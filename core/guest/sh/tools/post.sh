@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # Each server that the agent starts has a folder of its own, with a bell. Whoever has a message for
 # the agent leaves it there and rings with its name, so one loop writes all of the server's output
 # and long messages never mix.

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # CONTROL. Reads lines of "SERVER REPLY", and hands each reply to the server that asked.
 . ./post.sh
 

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # JOURNAL CONTROL LIMIT TOOLS OWN_VERSION MCP_VERSION OLDER_VERSIONS. Serves MCP on stdio, and leaves
 # the calls of tools in the journal for a host to answer.
 . ./post.sh

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # VALUE. Kills the tree that has it: see lib/tree.sh.
 . ../lib/fail.sh
 . ../lib/tree.sh

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # STEP [USER GROUP]... Either of a pair may be empty. `look` prints a line if any account or
 # membership is missing, and `add`, which takes root, adds those.
 PATH=$PATH:/usr/sbin:/sbin

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # USER COMMAND... Becomes the command, as that user, whose name must be safe in shell text. Variables
 # are inherited, so that no secret is on a command line; the script's own have a prefix for that.
 m_user=$1 m_path=$PATH PATH=$PATH:/usr/bin:/bin

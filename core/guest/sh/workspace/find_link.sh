@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # WORKSPACE PATH. Prints a link on the way to that path of the workspace, if there is one.
 cd "$1" || exit
 path=./$2

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # WORKSPACE MUST_BE_EMPTY HOME STATE. Makes the workspace, and prints the three folders without
 # links, each with a NUL. It prints nothing if the workspace must be empty and is not.
 . ../lib/files.sh

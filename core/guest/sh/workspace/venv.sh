@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # MOUNTED PLACE. Makes a virtual environment that is mounted elsewhere appear in the workspace. The
 # place is a real folder, and its files are real, so that git ignores it as it does on the host.
 # Nothing is mounted there, so the sandbox can replace it.
