@@ -39,11 +39,11 @@ replay() (
     export GIT_DIR=.git GIT_INDEX_FILE="$scratch/replayed"
     onto=$2
     for commit in $own; do
-        git read-tree "$onto" &&
-            git diff-tree -r --binary --no-commit-id "$commit" |
-            git apply --cached --3way --whitespace=nowarn 2>/dev/null &&
-            tree=$(git write-tree) || continue
-            [ "$tree" != "$(git rev-parse "$onto^{tree}")" ] || continue
+        git read-tree "$onto" || continue
+        git diff-tree -r --binary --no-commit-id "$commit" |
+            git apply --cached --3way --whitespace=nowarn 2>/dev/null || continue
+        tree=$(git write-tree) || continue
+        [ "$tree" != "$(git rev-parse "$onto^{tree}")" ] || continue
         onto=$({
             printf 'tree %s\nparent %s\n' "$tree" "$onto"
             git cat-file commit "$commit" | sed -n '/^author /,$p'
