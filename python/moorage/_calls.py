@@ -22,6 +22,15 @@ class Operation(NamedTuple):
     yields: Kind | None = None
 
 
+def next_message(inbox: queue.SimpleQueue[Message]) -> Message:
+    """It wakes now and then, since Python misses a Ctrl-C that comes just as a wait begins."""
+    while True:
+        try:
+            return inbox.get(timeout=0.5)
+        except queue.Empty:
+            pass
+
+
 class Call:
     """Checks its arguments when it is made, and starts when it is first waited for."""
 
@@ -67,7 +76,7 @@ class Call:
         try:
             self.start(inbox.put, None)
             try:
-                while not (message := inbox.get()).is_last:
+                while not (message := next_message(inbox)).is_last:
                     if message.name == "each":
                         yield from self.items(message)
                     else:
