@@ -66,24 +66,25 @@ int mr_journal_run_remove(mr_client *client, const moor_journal_run *self)
     MR_TRY(mr_durable_load(client, self->sandbox, self->folder, self->id, &process));
     bool exited =
         mr_durable_probe(process, &probe) == 0 && probe.info.status == MOOR_PROCESS_STATUS_EXITED;
-    return exited ? mr_journal_delete(process->journal) : mr_journal_remove(process->journal);
+    return exited ? mr_journals_delete((const mr_journal *[]){process->journal, NULL})
+                  : mr_journal_remove(process->journal);
 }
 
 int mr_sandbox_prune_journals(mr_client *client, const moor_sandbox *self,
                               const moor_prune_journals_options *options, moor_pruned *out)
 {
     mr_sandbox *sandbox;
-    mr_list *probes = mr_list_new(), *removed = mr_list_new();
+    mr_list *probes = mr_list_new(), *removed = mr_list_new(), *journals = mr_list_new();
     MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
     MR_TRY(mr_durable_probe_all(sandbox, options->folder, probes));
     const char *folder = mr_durable_folder(sandbox, options->folder);
     MR_EACH (const mr_probe, probe, mr_items(probes)) {
         if (!probe->info.id || probe->info.status != MOOR_PROCESS_STATUS_EXITED)
             continue;
-        MR_TRY(mr_journal_delete(mr_journal_new(&sandbox->box, folder, probe->info.id, NULL)));
+        mr_list_add(journals, mr_journal_new(&sandbox->box, folder, probe->info.id, NULL));
         mr_list_add(removed, probe->info.id);
     }
     out->removed = mr_items(removed);
     out->kept = (int64_t)(probes->count - removed->count);
-    return 0;
+    return mr_journals_delete(mr_items(journals));
 }

@@ -68,7 +68,8 @@ int mr_durable_probe(const mr_durable *process, mr_probe *out);
 /* Looks until it has ended, or until the time `until`. */
 int mr_durable_await(const mr_durable *process, int64_t until, mr_probe *out);
 
-/* Adds an mr_probe for each journal in the folder. One whose run id cannot be told has no `id`. */
+/* Adds an mr_probe for each journal there, without sizes. One whose run id cannot be told has no
+ * `id`. */
 int mr_durable_probe_all(const mr_sandbox *sandbox, const char *folder, mr_list *probes);
 
 /* terminal.c */

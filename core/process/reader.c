@@ -197,6 +197,15 @@ int mr_reader_next(mr_reader *reader, int64_t until, moor_output_chunk *out)
     return 0;
 }
 
+/* Output may have to be polled for, but its end need not be. */
+static int announce_exit(void *arg)
+{
+    mr_durable *process = arg;
+    MR_TRY(process->journal->access->await_exit(process->journal));
+    mr_signal_raise(&process->grown);
+    return 0;
+}
+
 int mr_durable_read(mr_durable *process, const int64_t offsets[2], bool follow,
                     moor_output_chunk_callback each, void *payload)
 {
@@ -204,6 +213,9 @@ int mr_durable_read(mr_durable *process, const int64_t offsets[2], bool follow,
     mr_reader *reader;
     MR_TRY(mr_durable_probe(process, &probe));
     MR_TRY(mr_reader_open(process, &probe, offsets, follow, &reader));
+    MR_SCOPE;
+    if (follow && probe.info.status == MOOR_PROCESS_STATUS_RUNNING)
+        mr_task_fork(announce_exit, process);
     for (;;) {
         MR_SCOPE;
         moor_output_chunk output;

@@ -80,7 +80,7 @@ static int check_same_command(const mr_process_spec *wanted, const char *first_t
 
 static int discard_unstarted(void *journal)
 {
-    return mr_journal_delete(journal);
+    return mr_journals_delete((const mr_journal *[]){journal, NULL});
 }
 
 int mr_durable_start(mr_durable *process, const char *const *argv,

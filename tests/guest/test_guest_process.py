@@ -33,7 +33,10 @@ def spawn(guest, files):
 
 
 def probe(guest):
-    return guest.run("process/probe", guest.folder).decode().split("\0")[:-1]
+    listed = guest.run("process/probe", guest.folder).decode().split("\0")[:-1]
+    alone = guest.run("process/probe", guest.folder, "p.ndjson").decode().split("\0")[:-1]
+    assert listed[:1] + listed[-1:] == alone[:1] + alone[-1:]
+    return alone
 
 
 def test_the_first_claim_stands(guest, files):

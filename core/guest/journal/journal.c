@@ -202,10 +202,13 @@ int mr_journal_remove(mr_journal *journal)
     return end_run(journal, true);
 }
 
-int mr_journal_delete(mr_journal *journal)
+int mr_journals_delete(const mr_journal *const *journals)
 {
     MR_SCOPE;
-    mr_script script = {"deleting the journal", "rm -rf \"$@\"",
-                        MOOR_LIST(journal->output, journal->errors, journal->control)};
-    return mr_script_run(&journal->box, &script, NULL);
+    mr_buf *paths = mr_buf_new();
+    MR_EACH (const mr_journal, journal, journals)
+        mr_buf_printf(paths, "%s%c%s%c%s%c", journal->output, 0, journal->errors, 0,
+                      journal->control, 0);
+    mr_script script = {"deleting the journal", "xargs -0 rm -rf", .input = mr_buf_bytes(paths)};
+    return paths->size ? mr_script_run(&journals[0]->box, &script, NULL) : 0;
 }

@@ -126,7 +126,7 @@ int mr_journal_kill(mr_journal *journal);
 /* Kills it and deletes its files. */
 int mr_journal_remove(mr_journal *journal);
 
-/* Only deletes its files, once it has exited. */
-int mr_journal_delete(mr_journal *journal);
+/* Only deletes the files of these, which are in one sandbox and have exited. */
+int mr_journals_delete(const mr_journal *const *journals);
 
 #endif

@@ -1,6 +1,6 @@
 # FOLDER [JOURNAL]. Prints these for that journal, or for each, with a NUL after each: its name, its
 # supervisor's life or `foreign`, the sizes of stdout and stderr, the exit code, the command's pid,
-# and its spec or the end of a foreign journal.
+# and its spec or the end of a foreign journal. A list of all leaves the sizes empty.
 #
 # The order matters: the sizes are final if it was dead before, and take in no part of the exit
 # record if it has no exit code after.
@@ -11,6 +11,7 @@ put() {
 }
 
 cd "$1" 2>/dev/null || exit 0
+only=$2 size=''
 shift
 [ $# -gt 0 ] || set -- *.ndjson .*.ndjson
 export LC_ALL=C
@@ -20,12 +21,16 @@ for file; do
     stem=./${file%.ndjson} life=foreign code='' command=''
     [ ! -d "$stem.d" ] || read_life "$stem.d"
     put "$file" "$life"
-    read_size "./$file" && put "$size"
-    read_size "$stem.err" && put "$size"
+    for stream in "./$file" "$stem.err"; do
+        [ -z "$only" ] || read_size "$stream"
+        put "$size"
+    done
     read -r code <"$stem.d/exit"
     read -r command <"$stem.d/command"
     put "$code" "$command"
-    if [ "$life" = foreign ]; then tail -c 4096 "./$file"; else cat "$stem.d/spec"; fi |
-        tr '\000' ' '
+    case $life in
+    foreign) tail -c 4096 "./$file" | tr '\000' ' ' ;;
+    *) tr '\000' ' ' <"$stem.d/spec" ;;
+    esac
     put ''
 done
