@@ -11,7 +11,6 @@
 #include "../core/provider/native/lifecycle.c"
 #include "../core/provider/native/local.c"
 #include "../core/provider/native/native.c"
-#include "../core/provider/native/offline.c"
 #include "../core/provider/native/reserve.c"
 #include "../core/provider/native/site.c"
 #include "../core/provider/native/system_cache.c"

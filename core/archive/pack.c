@@ -29,12 +29,6 @@ struct mr_archive {
     char input[READ_SIZE];
 };
 
-static int add_to_piece(void *piece, mr_bytes block)
-{
-    mr_buf_add(piece, block.data, block.size);
-    return 0;
-}
-
 int mr_archive_new(mr_archive **out)
 {
     mr_archive *archive = *out = MR_NEW(mr_archive);
@@ -43,7 +37,7 @@ int mr_archive_new(mr_archive **out)
     archive->locked = mr_list_new();
     archive->file = mr_own_fd(-1);
     archive->piece = mr_buf_new();
-    return mr_tar_writer_new((mr_sink){add_to_piece, archive->piece}, false, &archive->writer);
+    return mr_tar_writer_new(mr_buf_sink(archive->piece), false, &archive->writer);
 }
 
 void mr_archive_add(mr_archive *archive, const mr_archive_item *item)

@@ -66,8 +66,7 @@ static int enter_parent(unpacking *self, const char *name)
     mr_buf *known = self->parent_name;
     if (*self->parent >= 0 && known->size == size && memcmp(known->data, name, size) == 0)
         return 0;
-    mr_buf_resize(known, 0);
-    mr_buf_add(known, name, size);
+    mr_buf_set(known, (mr_bytes){name, size});
     return walk_to_folder(self, name, size, self->parent);
 }
 
@@ -118,8 +117,7 @@ static int unpack_entry(unpacking *self, const mr_tar_entry *entry)
     if (entry->target)
         return unpack_hard_link(self, entry);
     self->file_entry = *entry;
-    mr_buf_resize(self->file_name, 0);
-    mr_buf_puts(self->file_name, entry->name);
+    mr_buf_set(self->file_name, mr_text(entry->name));
     *self->file = openat(*self->parent, leaf, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     return *self->file < 0 ? unpack_failed(self, entry->name) : 0;
 }

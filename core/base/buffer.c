@@ -61,6 +61,12 @@ void mr_buf_puts(mr_buf *buf, const char *text)
     mr_buf_add(buf, text, strlen(text));
 }
 
+void mr_buf_set(mr_buf *buf, mr_bytes content)
+{
+    mr_buf_drop(buf, buf->size);
+    mr_buf_add(buf, content.data, content.size);
+}
+
 void mr_buf_printf(mr_buf *buf, const char *format, ...)
 {
     va_list args;

@@ -20,6 +20,7 @@ typedef struct {
 mr_buf *mr_buf_new(void);
 void mr_buf_add(mr_buf *buf, const void *data, size_t size);
 void mr_buf_puts(mr_buf *buf, const char *text);
+void mr_buf_set(mr_buf *buf, mr_bytes content); /* in place of what it held */
 void mr_buf_printf(mr_buf *buf, const char *format, ...) MR_PRINTF(2, 3);
 
 /* Returns room for `size` more bytes. mr_buf_resize() then says how many count. */

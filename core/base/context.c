@@ -156,6 +156,12 @@ int mr_with_errno(const char *name)
     return failure->code;
 }
 
+int mr_no_retry(int code)
+{
+    mr_failed()->retryable = false;
+    return code;
+}
+
 mr_failure *mr_failed(void)
 {
     return &current_context->failure;

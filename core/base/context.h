@@ -70,6 +70,9 @@ int mr_explain(const char *format, ...) MR_PRINTF(1, 2); /* "<format>: <message>
 int mr_with_stderr(const char *text, size_t size);       /* keeps the end */
 int mr_with_errno(const char *name);                     /* a sandbox's, never the host's own */
 
+/* Notes that the failure just recorded, whose code this is, would only come again. Returns that. */
+int mr_no_retry(int code);
+
 /* The failure last recorded in this context. */
 mr_failure *mr_failed(void);
 

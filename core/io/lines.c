@@ -73,12 +73,6 @@ static bool is_field(mr_bytes line, const char *name, mr_bytes *value)
     return true;
 }
 
-static void set_field(mr_buf *field, mr_bytes value)
-{
-    mr_buf_drop(field, field->size);
-    mr_buf_add(field, value.data, value.size);
-}
-
 int mr_lines_read_event(mr_lines *lines, mr_sse_event *event)
 {
     *event = (mr_sse_event){0};
@@ -92,15 +86,15 @@ int mr_lines_read_event(mr_lines *lines, mr_sse_event *event)
         if (line.size == 0 && has_data)
             break;
         if (line.size == 0) {
-            set_field(lines->type, line);
+            mr_buf_set(lines->type, line);
         } else if (is_field(line, "data", &value)) {
             MR_TRY(add_within_limit(lines, lines->data, "\n", has_data));
             MR_TRY(add_within_limit(lines, lines->data, value.data, value.size));
             has_data = true;
         } else if (is_field(line, "event", &value)) {
-            set_field(lines->type, value);
+            mr_buf_set(lines->type, value);
         } else if (is_field(line, "id", &value) && strlen(value.data) == value.size) {
-            set_field(lines->id, value);
+            mr_buf_set(lines->id, value);
         }
     }
     *event = (mr_sse_event){*lines->type->data ? lines->type->data : "message", lines->id->data,

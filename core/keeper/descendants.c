@@ -1,6 +1,5 @@
 #include <dirent.h>
 #include <signal.h>
-#include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -13,10 +12,9 @@ static bool kill_children(void)
     DIR *proc = opendir("/proc");
     pid_t self = getpid();
     bool any = false;
-    for (struct dirent *entry; proc && (entry = readdir(proc));) {
-        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        mr_proc_stat process;
-        if (pid <= 0 || !mr_proc_stat_of(pid, &process) || process.fields[MR_PROC_PARENT] != self)
+    mr_proc_stat process;
+    for (pid_t pid; proc && (pid = mr_proc_next(proc, &process));) {
+        if (process.fields[MR_PROC_PARENT] != self)
             continue;
         pid_t group = getpgid(pid);
         if (group > 1 && group != getpgrp())

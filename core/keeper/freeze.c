@@ -3,9 +3,7 @@
  * children and go on after them, so that a shell never sees its job stop.
  */
 #include <dirent.h>
-#include <fcntl.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -41,30 +39,20 @@ static bool add_process(process_table *table, const process_facts *process)
     return true;
 }
 
-static bool read_facts(pid_t pid, process_facts *process)
-{
-    mr_proc_stat stat;
-    if (!mr_proc_stat_of(pid, &stat))
-        return false;
-    *process = (process_facts){.pid = pid,
-                               .state = stat.state,
-                               .parent = (pid_t)stat.fields[MR_PROC_PARENT],
-                               .session = (pid_t)stat.fields[MR_PROC_SESSION]};
-    for (int i = 0; i < 4; i++)
-        process->ticks += stat.fields[MR_PROC_USER_TIME + i];
-    return true;
-}
-
 /* /proc lists them by pid. The caller frees `each`. */
 static process_table read_processes(void)
 {
     process_table table = {0};
     DIR *proc = opendir("/proc");
-    for (struct dirent *entry; proc && (entry = readdir(proc));) {
-        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        process_facts process;
-        if (pid > 0 && read_facts(pid, &process))
-            add_process(&table, &process);
+    mr_proc_stat stat;
+    for (pid_t pid; proc && (pid = mr_proc_next(proc, &stat));) {
+        process_facts process = {.pid = pid,
+                                 .state = stat.state,
+                                 .parent = (pid_t)stat.fields[MR_PROC_PARENT],
+                                 .session = (pid_t)stat.fields[MR_PROC_SESSION]};
+        for (int i = 0; i < 4; i++)
+            process.ticks += stat.fields[MR_PROC_USER_TIME + i];
+        add_process(&table, &process);
     }
     if (proc)
         closedir(proc);

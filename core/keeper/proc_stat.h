@@ -2,6 +2,7 @@
 #ifndef MR_KEEPER_PROC_STAT_H
 #define MR_KEEPER_PROC_STAT_H
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -33,16 +34,22 @@ static inline bool mr_proc_stat_read(int fd, mr_proc_stat *out)
     return true;
 }
 
-static inline bool mr_proc_stat_of(pid_t pid, mr_proc_stat *out)
+/* The next process in the open folder /proc, or 0 at its end. One that has gone is passed over. */
+static inline pid_t mr_proc_next(DIR *proc, mr_proc_stat *out)
 {
-    char path[32];
-    snprintf(path, sizeof path, "/proc/%d/stat", (int)pid);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return false;
-    bool found = mr_proc_stat_read(fd, out);
-    close(fd);
-    return found;
+    for (struct dirent *entry; (entry = readdir(proc));) {
+        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        char path[32];
+        snprintf(path, sizeof path, "/proc/%d/stat", (int)pid);
+        int fd = pid > 0 ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+        if (fd < 0)
+            continue;
+        bool found = mr_proc_stat_read(fd, out);
+        close(fd);
+        if (found)
+            return pid;
+    }
+    return 0;
 }
 
 #endif

@@ -242,8 +242,9 @@ int mr_http_await(mr_http *http)
     return http->status ? 0 : mr_http_transfer_failure(http->transfer, http->endpoint);
 }
 
-int mr_http_read(mr_http *http, mr_bytes *out)
+static int read_response(void *self, mr_bytes *out)
 {
+    mr_http *http = self;
     while (http->filled == 0 && !http->transfer->ended)
         MR_TRY(await_progress(http));
     if (http->filled == 0 && http->transfer->outcome != CURLE_OK)
@@ -260,11 +261,6 @@ int mr_http_read(mr_http *http, mr_bytes *out)
     return 0;
 }
 
-static int read_response(void *http, mr_bytes *piece)
-{
-    return mr_http_read(http, piece);
-}
-
 mr_source mr_http_source(mr_http *http)
 {
     return (mr_source){read_response, http};
@@ -275,7 +271,7 @@ int mr_http_read_all(mr_http *http, size_t limit, mr_bytes *out)
     mr_buf *body = mr_buf_new();
     mr_bytes piece = {0};
     do {
-        MR_TRY(mr_http_read(http, &piece));
+        MR_TRY(read_response(http, &piece));
         if (piece.size > limit - body->size)
             return mr_fail(MOOR_LIMIT, "%s: the reply is larger than %zu bytes", http->endpoint,
                            limit);

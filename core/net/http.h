@@ -51,10 +51,7 @@ int mr_http_await(mr_http *http); /* for the status and headers */
 long mr_http_status(const mr_http *http); /* 0 until there is one, and for NULL */
 const char *mr_http_header(const mr_http *http, const char *name);
 
-/* The next piece of the body, valid until the next read; it is empty at the end. */
-int mr_http_read(mr_http *http, mr_bytes *out);
-
-/* The body, for a reader such as those of io/lines.h. */
+/* The body, a piece at a time. */
 mr_source mr_http_source(mr_http *http);
 
 /* The rest of the body, followed by a NUL. */

@@ -67,9 +67,7 @@ int mr_http_refusal(const char *endpoint, long status, mr_bytes body)
     const char *hint = mr_json_string(mr_json_get(error, "hint"));
     int code = mr_fail(code_for_status(status), "%s: HTTP %ld%s%s%s%s", endpoint, status,
                        *message ? ": " : "", message, hint ? " " : "", hint ? hint : "");
-    if (mr_json_is(mr_json_get(error, "retryable"), MR_JSON_FALSE))
-        mr_failed()->retryable = false;
-    return code;
+    return mr_json_is(mr_json_get(error, "retryable"), MR_JSON_FALSE) ? mr_no_retry(code) : code;
 }
 
 static int check_status(mr_http *http)
@@ -82,9 +80,7 @@ static int check_status(mr_http *http)
         mr_http_read_all(http, MAX_ERROR_BODY, &body); /* the status alone will do */
     bool is_final = mr_equal(mr_http_header(http, "Should-Retry"), "false");
     int code = mr_http_refusal(mr_http_endpoint(http), status, body);
-    if (is_final)
-        mr_failed()->retryable = false;
-    return code;
+    return is_final ? mr_no_retry(code) : code;
 }
 
 /* A 429 says that the request was not acted on. */

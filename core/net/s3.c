@@ -149,8 +149,7 @@ static int call_bucket(const mr_s3 *bucket, mr_http_request request, mr_http **h
     if (!region || !is_host_label(region) || strchr(region, '.') ||
         mr_equal(region, bucket->region->data))
         return code;
-    mr_buf_resize(bucket->region, 0);
-    mr_buf_puts(bucket->region, region);
+    mr_buf_set(bucket->region, mr_text(region));
     return send_to_bucket(bucket, &request, http, reply);
 }
 

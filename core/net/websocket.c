@@ -161,8 +161,7 @@ static void take_control_frame(mr_websocket *socket, const mr_websocket_frame *f
     socket->ended = frame->opcode == WS_CLOSE;
     if (frame->opcode != WS_PING)
         return;
-    mr_buf_resize(socket->pong, 0);
-    mr_buf_add(socket->pong, frame->payload.data, frame->payload.size);
+    mr_buf_set(socket->pong, frame->payload);
     socket->owes_pong = true;
     mr_signal_raise(&socket->pinged);
 }

@@ -82,10 +82,8 @@ static int run_on_file(mr_store *store, driver_call *call)
             store->locked_until = 0;
         if (code != MOOR_UNAVAILABLE || mr_now() >= limit)
             return code;
-        if (time_locked(store) >= HURRIED_PATIENCE_MS && store->is_hurried && *store->is_hurried) {
-            mr_failed()->retryable = false; /* or a session's task would wait all the same */
-            return code;
-        }
+        if (time_locked(store) >= HURRIED_PATIENCE_MS && store->is_hurried && *store->is_hurried)
+            return mr_no_retry(code); /* or a session's task would wait all the same */
         MR_TRY(mr_sleep(1 + randombytes_uniform(BUSY_PAUSE_MS)));
     }
 }
@@ -207,8 +205,7 @@ static int visit_page(mr_store *store, const mr_store_scan *scan, mr_buf *cursor
         if (scan->prefix && !mr_after(record->id, scan->prefix))
             return MR_SCAN_STOP;
         MR_TRY(visit_record(scan, record));
-        mr_buf_resize(cursor, 0);
-        mr_buf_puts(cursor, record->id);
+        mr_buf_set(cursor, mr_text(record->id));
     }
     return mr_length(page.records) ? 0 : MR_SCAN_STOP;
 }

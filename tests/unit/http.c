@@ -47,8 +47,9 @@ static int fetch(const char *method, const char *path, mr_bytes *body)
 static int expect_counting(mr_http *http, size_t size)
 {
     size_t total = 0;
+    mr_source body = mr_http_source(http);
     for (mr_bytes piece = {"", 1}; piece.size;) {
-        MR_TRY(mr_http_read(http, &piece));
+        MR_TRY(body.read(body.self, &piece));
         for (size_t i = 0; i < piece.size; i++)
             CHECK((unsigned char)piece.data[i] == (unsigned char)total++);
     }

@@ -67,10 +67,10 @@ static int check_route(const mr_exec_route *route)
 
 TASK_TEST(once, runs_once_over_exact_streams)
 {
-    return check_route(&(mr_exec_route){unreliable_exec, MR_INPUT_EXACT, true, LIMIT, LIMIT});
+    return check_route(&(mr_exec_route){unreliable_exec, true, true, LIMIT, LIMIT});
 }
 
 TASK_TEST(once, runs_once_over_text_with_no_stdin)
 {
-    return check_route(&(mr_exec_route){unreliable_exec, MR_INPUT_VARIABLES, false, LIMIT, LIMIT});
+    return check_route(&(mr_exec_route){unreliable_exec, false, false, LIMIT, LIMIT});
 }

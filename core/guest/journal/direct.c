@@ -10,24 +10,6 @@
 
 enum { LARGEST_LOADED = 1 << 20 };
 
-/* Each is NULL until it is first needed. */
-struct mr_journal_files {
-    int *output, *inbox, *bell, *alarm, *exit;
-    int *supervisor; /* its /proc/PID/stat, which cannot be read once it has gone */
-    long pid;
-    long long started;
-    bool lacks_alarm; /* as the runs of version 1 do */
-    bool confirmed;   /* that `output` is the file which the supervisor writes */
-};
-
-static struct mr_journal_files *files_of(mr_journal *journal)
-{
-    MR_WITHIN(journal->scope);
-    if (!journal->files)
-        journal->files = MR_NEW(struct mr_journal_files);
-    return journal->files;
-}
-
 static const char *control_file(const mr_journal *journal, const char *name)
 {
     return mr_format("%s/%s", journal->control, name);
@@ -111,7 +93,7 @@ int mr_direct_store(const mr_journal *journal, const char *name, mr_bytes data, 
 /* `*claimed` says whether any supervisor has written its pid. */
 static int find_supervisor(mr_journal *journal, bool *claimed)
 {
-    struct mr_journal_files *files = journal->files;
+    mr_journal_files *files = &journal->files;
     int *fd;
     MR_TRY(open_inside(&journal->passive, control_file(journal, "pid"), O_RDONLY, S_IFREG, &fd));
     const char *claim = text_of(fd);
@@ -127,7 +109,7 @@ static int find_supervisor(mr_journal *journal, bool *claimed)
 
 int mr_direct_life(mr_journal *journal, const char **life)
 {
-    struct mr_journal_files *files = files_of(journal);
+    mr_journal_files *files = &journal->files;
     bool claimed = true;
     if (!files->supervisor)
         MR_TRY(find_supervisor(journal, &claimed));
@@ -141,7 +123,7 @@ int mr_direct_life(mr_journal *journal, const char **life)
 /* If the supervisor's file cannot be seen now, the next look may show it. */
 static bool is_replaced(mr_journal *journal)
 {
-    struct mr_journal_files *files = journal->files;
+    mr_journal_files *files = &journal->files;
     if (files->confirmed || !files->supervisor)
         return false;
     const char *path = mr_format("/proc/%ld/fd/5", files->pid); /* see supervisor.sh */
@@ -157,7 +139,7 @@ static bool is_replaced(mr_journal *journal)
 static int read_directly(mr_journal *journal, int64_t offset, size_t limit, mr_buf *out,
                          mr_journal_state *state)
 {
-    struct mr_journal_files *files = files_of(journal);
+    mr_journal_files *files = &journal->files;
     if (!files->output) {
         MR_TRY(keep_open(journal, journal->output, O_RDONLY, S_IFREG, &files->output));
         MR_WITHIN(journal->scope);
@@ -187,7 +169,7 @@ static int read_directly(mr_journal *journal, int64_t offset, size_t limit, mr_b
 /* A FIFO that is full has nobody reading it. */
 static int set_alarm(mr_journal *journal, const char *line)
 {
-    struct mr_journal_files *files = journal->files;
+    mr_journal_files *files = &journal->files;
     if (!files->lacks_alarm)
         MR_TRY(keep_open(journal, control_file(journal, "alarm"), O_RDWR, S_IFIFO, &files->alarm));
     files->lacks_alarm = !files->alarm;
@@ -212,7 +194,7 @@ static int ring_bell(const int *bell, const char *ring)
 static int write_directly(mr_journal *journal, int64_t offset, mr_bytes data, const char *alarm,
                           int64_t *inbox_size)
 {
-    struct mr_journal_files *files = files_of(journal);
+    mr_journal_files *files = &journal->files;
     MR_TRY(keep_open(journal, control_file(journal, "inbox"), O_WRONLY, S_IFREG, &files->inbox));
     MR_TRY(keep_open(journal, control_file(journal, "bell"), O_RDWR, S_IFIFO, &files->bell));
     *inbox_size = files->bell ? size_of(files->inbox) : -1;
@@ -229,7 +211,7 @@ static int write_directly(mr_journal *journal, int64_t offset, mr_bytes data, co
 
 static int has_exited_directly(mr_journal *journal, bool *exited)
 {
-    struct mr_journal_files *files = files_of(journal);
+    mr_journal_files *files = &journal->files;
     MR_TRY(keep_open(journal, control_file(journal, "exit"), O_RDONLY, S_IFREG, &files->exit));
     *exited = size_of(files->exit) != 0;
     return 0;
@@ -249,7 +231,7 @@ static int await_exit_directly(mr_journal *journal)
 
 int mr_direct_append(mr_journal *journal, mr_bytes data, bool *done)
 {
-    struct mr_journal_files *files = files_of(journal);
+    mr_journal_files *files = &journal->files;
     const char *life = NULL, *eof = NULL;
     bool exited = false;
     int *inbox, flags = O_WRONLY | O_APPEND;

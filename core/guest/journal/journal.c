@@ -40,7 +40,7 @@ mr_journal *mr_journal_of_stderr(const mr_journal *journal)
     *view = *journal;
     view->output = journal->errors;
     view->scope = mr_scope_here();
-    view->files = NULL;
+    view->files = (mr_journal_files){0};
     return view;
 }
 

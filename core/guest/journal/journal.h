@@ -52,6 +52,16 @@ typedef struct {
 
 extern const mr_journal_access mr_direct_access, mr_shell_access, mr_offline_access;
 
+/* For direct access. Each descriptor is NULL until it is first needed. */
+typedef struct {
+    int *output, *inbox, *bell, *alarm, *exit;
+    int *supervisor; /* its /proc/PID/stat, which cannot be read once it has gone */
+    long pid;
+    long long started;
+    bool lacks_alarm; /* as the runs of version 1 do */
+    bool confirmed;   /* that `output` is the file which the supervisor writes */
+} mr_journal_files;
+
 struct mr_journal {
     mr_box box;
     mr_box passive; /* the same, for polling, which must not wake it */
@@ -62,7 +72,7 @@ struct mr_journal {
     bool keeps_deadline; /* set before the launch, for a run that will be given any */
 
     mr_arena **scope;
-    struct mr_journal_files *files; /* for direct access */
+    mr_journal_files files;
     struct mr_journal_offline *offline;
     struct mr_follower *follower;
     int64_t follow_after;

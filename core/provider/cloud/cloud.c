@@ -5,7 +5,7 @@
 #include "guest/script.h"
 #include "io/task.h"
 
-enum { CLOCK_SKEW_MS = 1000, SETTLE_MS = 1000 };
+enum { CLOCK_SKEW_MS = 1000, SETTLE_MS = 1000, MOST_PAGES = 10000 };
 
 static int cloud_run(const mr_box *box, const char *const *argv, mr_bytes input,
                      moor_exec_result *result)
@@ -101,9 +101,38 @@ int mr_cloud_call(const mr_box *box, const mr_service_request *request, const mr
 int mr_cloud_each(const mr_box *box, const char *path, const mr_paging *paging,
                   int (*visit)(const mr_json *item, void *arg), void *arg)
 {
+    MR_SCOPE;
     mr_service service;
     MR_TRY(mr_cloud_service(box, &service));
-    return mr_service_each(&service, path, paging, visit, arg);
+    mr_buf *query = mr_buf_new();
+    for (int pages = 1; pages <= MOST_PAGES; pages++) {
+        MR_SCOPE;
+        mr_http *http = NULL;
+        const mr_json *reply = NULL;
+        mr_service_request request = {.path = mr_format("%s%s", path, query->data)};
+        MR_TRY(mr_service_call(&service, &request, &http, &reply));
+        const mr_json *items = paging->items && mr_json_is(reply, MR_JSON_OBJECT)
+                                   ? mr_json_get(reply, paging->items)
+                                   : reply;
+        if (!mr_json_is(items, MR_JSON_ARRAY))
+            return mr_fail(MOOR_UNAVAILABLE, "%s: the reply has no list", mr_http_endpoint(http));
+        int count = 0;
+        for (const mr_json *item = items->first; item; item = item->next, count++)
+            MR_TRY(visit(item, arg));
+        const char *cursor = NULL;
+        if (paging->member)
+            cursor = mr_json_string(mr_json_get(reply, paging->member));
+        else if (paging->header)
+            cursor = mr_http_header(http, paging->header);
+        else if (count && count == paging->size)
+            cursor = mr_format("%d", pages * count);
+        if (!cursor || !*cursor)
+            return 0;
+        mr_buf_resize(query, 0);
+        mr_buf_printf(query, "%c%s=%s", strchr(path, '?') ? '&' : '?', paging->parameter,
+                      mr_url_escape(cursor));
+    }
+    return mr_fail(MOOR_LIMIT, "%s: the listing has over %d pages", service.url, MOST_PAGES);
 }
 
 int mr_cloud_delete(const mr_box *box, const char *path, const char *id)

@@ -24,6 +24,15 @@ typedef struct {
     char token[MR_MEMO_TEXT], domain[MR_MEMO_TEXT];
 } mr_memo;
 
+/* How a listing is cut into pages. With none of the last three, it has only one. */
+typedef struct {
+    const char *items;     /* the member that has the array, unless the reply is the array */
+    const char *parameter; /* that takes the cursor */
+    const char *member;    /* where a reply has the next cursor: here, or else */
+    const char *header;
+    int size; /* or the cursor is an offset, and a page with this many items is not the last */
+} mr_paging;
+
 /* How a service is called. Its sites start with its URL, which ends at any space. */
 typedef struct {
     const char *key_variable;
@@ -62,8 +71,10 @@ int mr_cloud_take_key(mr_provider *provider, const char *site, const char *const
 /* MOOR_DENIED if there is no key, or if only a record names the box's site. */
 int mr_cloud_service(const mr_box *box, mr_service *service);
 
-/* As mr_service_call() and mr_service_each(), at that service. */
+/* As mr_service_call(), at that service. */
 int mr_cloud_call(const mr_box *box, const mr_service_request *request, const mr_json **reply);
+
+/* Gets each page of `path`, in a scope of its own, and visits its items. */
 int mr_cloud_each(const mr_box *box, const char *path, const mr_paging *paging,
                   int (*visit)(const mr_json *item, void *arg), void *arg);
 

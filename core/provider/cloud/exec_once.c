@@ -29,7 +29,7 @@ typedef struct {
 
 static size_t piece_size(const mr_exec_route *route)
 {
-    if (route->input_way == MR_INPUT_EXACT)
+    if (route->has_stdin)
         return route->input_limit;
     return (MR_MIN(route->input_limit, (size_t)VARIABLES_SIZE) - FRAMING_ROOM) / 4 * 3;
 }
@@ -43,7 +43,7 @@ static size_t page_size(const mr_exec_route *route)
 
 static const char *input_way_of(const once_call *call)
 {
-    return call->route->input_way == MR_INPUT_EXACT ? "stdin" : "variables";
+    return call->route->has_stdin ? "stdin" : "variables";
 }
 
 static const char *encoding_of(const once_call *call)
@@ -58,7 +58,7 @@ static mr_attempt plan_attempt(const once_call *call, const char *script, const 
     mr_list *argv = mr_list_new(), *env = mr_list_new();
     mr_list_extend(argv, MOOR_LIST("sh", "-c", script, "sh", call->id));
     mr_list_extend(argv, args);
-    if (route->input_way == MR_INPUT_VARIABLES) {
+    if (!route->has_stdin) {
         piece = mr_text(mr_base64(piece));
         for (size_t at = 0; at < piece.size; at += VARIABLE_SIZE)
             mr_list_add(env, mr_format("MOORAGE_INPUT_%zu=%.*s", env->count, VARIABLE_SIZE,

@@ -14,24 +14,19 @@
 /* One request to the service. Any number of copies of it may run, whole or in part. */
 typedef struct {
     const char *const *argv; /* a few kilobytes, with no secret */
-    const char *const *env;  /* NAME=value, only for MR_INPUT_VARIABLES; not for a command line */
-    mr_bytes input;          /* for stdin, which then ends; empty for MR_INPUT_VARIABLES */
+    const char *const *env;  /* NAME=value, only without `has_stdin`; not for a command line */
+    mr_bytes input;          /* for stdin, which then ends; empty without `has_stdin` */
 
     moor_exec_result result; /* `exec` fills in the exit code and both outputs */
     bool hopeless;           /* `exec` sets it if MOOR_UNAVAILABLE will last, as when `passive` */
     bool was_waited_for;     /* and this if it has seen the service come back, after a long wait */
 } mr_attempt;
 
-typedef enum {
-    MR_INPUT_EXACT,     /* stdin takes any bytes */
-    MR_INPUT_VARIABLES, /* there is no stdin */
-} mr_input_way;
-
 typedef struct {
     /* Runs the attempt to its end. After MOOR_UNAVAILABLE it is made again. */
     int (*exec)(const mr_box *box, mr_attempt *attempt);
 
-    mr_input_way input_way;
+    bool has_stdin;    /* which takes any bytes; otherwise input goes in variables */
     bool exact_output; /* otherwise only ASCII is printed */
 
     /* The most that `input` or `env` may hold, and that stdout may; each at least 4 KiB. */

@@ -5,7 +5,7 @@
 #include "base/json_write.h"
 #include "base/table.h"
 
-enum { DEFAULT_SILENCE_MS = 30000, MOST_PAGES = 10000, SHORTEST_MASKED = 4 };
+enum { DEFAULT_SILENCE_MS = 30000, SHORTEST_MASKED = 4 };
 
 static int64_t allowed_silence(void)
 {
@@ -94,41 +94,6 @@ const char *mr_service_object(const char *const *map)
     MR_EACH (const char, entry, map)
         mr_list_add(members, mr_json_format("%s:%s", mr_map_name(entry), strchr(entry, '=') + 1));
     return mr_json_object(members);
-}
-
-int mr_service_each(const mr_service *service, const char *path, const mr_paging *paging,
-                    int (*visit)(const mr_json *item, void *arg), void *arg)
-{
-    MR_SCOPE;
-    mr_buf *query = mr_buf_new();
-    for (int pages = 1; pages <= MOST_PAGES; pages++) {
-        MR_SCOPE;
-        mr_http *http = NULL;
-        const mr_json *reply = NULL;
-        mr_service_request request = {.path = mr_format("%s%s", path, query->data)};
-        MR_TRY(mr_service_call(service, &request, &http, &reply));
-        const mr_json *items = paging->items && mr_json_is(reply, MR_JSON_OBJECT)
-                                   ? mr_json_get(reply, paging->items)
-                                   : reply;
-        if (!mr_json_is(items, MR_JSON_ARRAY))
-            return mr_fail(MOOR_UNAVAILABLE, "%s: the reply has no list", mr_http_endpoint(http));
-        int count = 0;
-        for (const mr_json *item = items->first; item; item = item->next, count++)
-            MR_TRY(visit(item, arg));
-        const char *cursor = NULL;
-        if (paging->member)
-            cursor = mr_json_string(mr_json_get(reply, paging->member));
-        else if (paging->header)
-            cursor = mr_http_header(http, paging->header);
-        else if (count && count == paging->size)
-            cursor = mr_format("%d", pages * count);
-        if (!cursor || !*cursor)
-            return 0;
-        mr_buf_resize(query, 0);
-        mr_buf_printf(query, "%c%s=%s", strchr(path, '?') ? '&' : '?', paging->parameter,
-                      mr_url_escape(cursor));
-    }
-    return mr_fail(MOOR_LIMIT, "%s: the listing has over %d pages", service->url, MOST_PAGES);
 }
 
 int mr_service_url(const char *name, const char *given, const char **url)

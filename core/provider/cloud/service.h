@@ -47,19 +47,6 @@ int mr_service_parse(const mr_http *http, mr_bytes body, const mr_json **reply);
 /* NAME=value strings as a JSON object. */
 const char *mr_service_object(const char *const *map);
 
-/* How a listing is cut into pages. With none of the last three, it has only one. */
-typedef struct {
-    const char *items;     /* the member that has the array, unless the reply is the array */
-    const char *parameter; /* that takes the cursor */
-    const char *member;    /* where a reply has the next cursor: here, or else */
-    const char *header;
-    int size; /* or the cursor is an offset, and a page with this many items is not the last */
-} mr_paging;
-
-/* Gets each page of `path`, in a scope of its own, and visits its items. */
-int mr_service_each(const mr_service *service, const char *path, const mr_paging *paging,
-                    int (*visit)(const mr_json *item, void *arg), void *arg);
-
 /* Checks a base URL, which will be stored, and drops its final slashes. `name` is for errors. */
 int mr_service_url(const char *name, const char *given, const char **url);
 

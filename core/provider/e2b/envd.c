@@ -95,7 +95,7 @@ static int exec_by_daemon(const mr_box *box, mr_attempt *attempt)
     return start_process(box, mr_items(words), NULL, attempt);
 }
 
-const mr_exec_route mr_envd_commands = {exec_by_daemon, MR_INPUT_EXACT, .exact_output = true,
+const mr_exec_route mr_envd_commands = {exec_by_daemon, .has_stdin = true, .exact_output = true,
                                         .input_limit = 4 << 20, .output_limit = 4 << 20};
 
 int mr_envd_run_as_root(const mr_box *box, const mr_script *script)

@@ -107,8 +107,7 @@ static int await_pod(const mr_box *box, const char *container, int64_t seconds,
         }
         if (!mr_equal(why, last->data))
             MR_TRY(mr_report(progress, "pod", mr_format("waiting for the pod: %s", why)));
-        mr_buf_resize(last, 0);
-        mr_buf_puts(last, why);
+        mr_buf_set(last, mr_text(why));
         MR_TRY(mr_sleep(MR_MIN(FIRST_POD_LOOK_MS + waited / 10, SLOWEST_POD_LOOK_MS)));
     }
 }
@@ -235,9 +234,7 @@ static int kubernetes_list(mr_provider *provider, const char *site, const char *
                 MR_TRY(
                     visit(&(mr_box){provider, id, MR_NEW(moor_sandbox_layout), .site = site}, arg));
         }
-        const char *next = mr_kube_text(page, "metadata.continue");
-        mr_buf_resize(cursor, 0);
-        mr_buf_puts(cursor, next ? next : "");
+        mr_buf_set(cursor, mr_text(mr_kube_text(page, "metadata.continue")));
     } while (cursor->size);
     return 0;
 }

@@ -376,13 +376,10 @@ static int launch_bubblewrap(mr_keeper_plan *keeper)
     const moor_sandbox_spec *spec = keeper->spec;
     mr_list *argv = keeper->args;
     const char *bwrap = mr_which("bwrap");
-    if (!bwrap) {
-        mr_fail(MOOR_UNAVAILABLE,
-                "bubblewrap cannot start a sandbox: bwrap is not on the PATH. "
-                "Install it (sudo apt-get install bubblewrap).");
-        mr_failed()->retryable = false;
-        return MOOR_UNAVAILABLE;
-    }
+    if (!bwrap)
+        return mr_no_retry(mr_fail(MOOR_UNAVAILABLE,
+                                   "bubblewrap cannot start a sandbox: bwrap is not on the PATH. "
+                                   "Install it (sudo apt-get install bubblewrap)."));
     bwrap_plan plan = {argv, home, spec};
     MR_TRY(find_own_folders(&plan, folder));
     bool as_root = plan.as_root = hand_over(&plan);

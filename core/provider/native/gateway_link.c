@@ -35,15 +35,12 @@ static int launch_gateway(const char *folder)
     roots = roots ? roots : mr_getenv("SSL_CERT_FILE");
     mr_child child = {
         .command = {.argv = mr_items(argv),
-                    .cwd = "/",
                     .env = MOOR_LIST(roots ? mr_format("SSL_CERT_FILE=%s", roots) : NULL)},
-        .empty_env = true,
-        .program = MR_KEEPER_PATH,
         .fds = (const int[]){image, image, image}, /* as far as MR_KEEPER_IMAGE_FD */
         .fd_count = 3,
     };
     moor_exec_result result;
-    MR_TRY(mr_keeper_run(&child, ask_systemd, &result));
+    MR_TRY(mr_keeper_run(child, ask_systemd, &result));
     if (result.exit_code)
         return mr_fail(MOOR_UNAVAILABLE, "the sandbox's gateway cannot start: %s",
                        mr_trim((mr_bytes){result.err, result.err_size}));

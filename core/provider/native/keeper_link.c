@@ -20,11 +20,8 @@ typedef struct {
 static int keeper_lost(const mr_keeper_link *link)
 {
     mr_lifecycle lifecycle;
-    if (link->folder && mr_lifecycle_read(link->folder, &lifecycle) == 0 && lifecycle.filled_disk) {
-        mr_fail(MOOR_UNAVAILABLE, MR_FILLED_DISK);
-        mr_failed()->retryable = false;
-        return MOOR_UNAVAILABLE;
-    }
+    if (link->folder && mr_lifecycle_read(link->folder, &lifecycle) == 0 && lifecycle.filled_disk)
+        return mr_no_retry(mr_fail(MOOR_UNAVAILABLE, MR_FILLED_DISK));
     return mr_fail(MOOR_UNAVAILABLE, "the sandbox was destroyed, or its keeper was killed");
 }
 

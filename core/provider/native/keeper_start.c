@@ -156,20 +156,23 @@ static int run_to_end(const mr_child *child, moor_exec_result *result)
     return mr_process_finish(process, &(moor_exec_options){0}, result);
 }
 
-int mr_keeper_run(const mr_child *launcher, bool ask_systemd, moor_exec_result *result)
+int mr_keeper_run(mr_child launcher, bool ask_systemd, moor_exec_result *result)
 {
+    launcher.command.cwd = "/";
+    launcher.empty_env = true;
+    launcher.program = MR_KEEPER_PATH;
     if (ask_systemd) {
         mr_list *argv = mr_list_new();
         mr_list_extend(argv, MOOR_LIST(MR_SYSTEMD_SCOPE, "env", "-i"));
-        mr_list_extend(argv, launcher->command.env);
-        mr_list_add(argv, launcher->program);
-        mr_list_extend(argv, launcher->command.argv + 1);
+        mr_list_extend(argv, launcher.command.env);
+        mr_list_add(argv, launcher.program);
+        mr_list_extend(argv, launcher.command.argv + 1);
         mr_child scoped = {
-            {mr_items(argv), "/"}, .fds = launcher->fds, .fd_count = launcher->fd_count};
+            {mr_items(argv), "/"}, .fds = launcher.fds, .fd_count = launcher.fd_count};
         if (run_to_end(&scoped, result) == 0 && !result->exit_code)
             return 0;
     }
-    return run_to_end(launcher, result);
+    return run_to_end(&launcher, result);
 }
 
 static int or_null_device(int fd)
@@ -200,15 +203,10 @@ static int launch_keeper(keeper_site *site)
     fds[MR_KEEPER_RESERVE_FD - 3] = or_null_device(site->reserve);
     fds[MR_KEEPER_HELD_FD - 3] = or_null_device(site->held);
 
-    mr_child child = {
-        .command = {.argv = mr_items(site->argv), .cwd = "/", .env = mr_items(site->env)},
-        .empty_env = true,
-        .program = MR_KEEPER_PATH,
-        .fds = fds,
-        .fd_count = MR_COUNT(fds),
-    };
+    mr_command command = {mr_items(site->argv), .env = mr_items(site->env)};
     moor_exec_result ignored = {0}; /* if it failed, its log says why */
-    return mr_keeper_run(&child, site->needs_scope, &ignored);
+    return mr_keeper_run((mr_child){command, .fds = fds, .fd_count = MR_COUNT(fds)},
+                         site->needs_scope, &ignored);
 }
 
 static int explain_start(const keeper_site *site)
@@ -219,10 +217,8 @@ static int explain_start(const keeper_site *site)
         return code == MOOR_NOT_FOUND ? sandbox_gone() : code;
     const char *cause = log.size ? mr_trim(mr_utf8_prefix(log, 400)) : "it ended without a word";
     const char *remedy = site->isolation->remedy ? site->isolation->remedy(cause) : "";
-    mr_fail(MOOR_UNAVAILABLE, "%s cannot start a sandbox: %s. %s", site->isolation->name, cause,
-            remedy);
-    mr_failed()->retryable = false;
-    return MOOR_UNAVAILABLE;
+    return mr_no_retry(mr_fail(MOOR_UNAVAILABLE, "%s cannot start a sandbox: %s. %s",
+                               site->isolation->name, cause, remedy));
 }
 
 int mr_keeper_connect(const mr_isolation *isolation, const char *home, const char *folder,

@@ -15,8 +15,11 @@ int mr_keeper_connect(const mr_isolation *isolation, const char *home, const cha
 /* The keeper's program, for the current scope. */
 int mr_keeper_open_image(int *out);
 
-/* Runs the keeper's program to its end: if asked to and able, in a scope of the user's systemd. */
-int mr_keeper_run(const mr_child *launcher, bool ask_systemd, moor_exec_result *result);
+/*
+ * Runs the keeper's program to its end, with only these arguments, variables and descriptors: if
+ * asked to and able, in a scope of the user's systemd.
+ */
+int mr_keeper_run(mr_child launcher, bool ask_systemd, moor_exec_result *result);
 
 /* Ends every process in the sandbox, for good. */
 int mr_keeper_stop(const mr_isolation *isolation, const char *folder);

@@ -46,7 +46,4 @@ void mr_native_variables(const char *home, const char *path, mr_list *env);
 /* Starts the keeper of such a provider's sandbox if need be, but ends no pause. */
 int mr_native_start(const mr_box *box);
 
-/* offline.c: as `open_offline` in provider.h. */
-int mr_native_open_offline(const mr_box *box, const char *path, mr_source *out);
-
 #endif

@@ -171,5 +171,5 @@ static int exec_by_api(const mr_box *box, mr_attempt *attempt)
 }
 
 /* The service returns a command's output as text, and only the first MiB of it. */
-const mr_exec_route mr_runtime_commands = {exec_by_api, MR_INPUT_EXACT, .input_limit = 512 << 10,
+const mr_exec_route mr_runtime_commands = {exec_by_api, .has_stdin = true, .input_limit = 512 << 10,
                                            .output_limit = 1 << 20};

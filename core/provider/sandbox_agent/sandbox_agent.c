@@ -178,8 +178,7 @@ static int agent_exec(const mr_box *box, mr_attempt *attempt)
 static int agent_run(const mr_box *box, const char *const *argv, mr_bytes input,
                      moor_exec_result *result)
 {
-    static const mr_exec_route route = {agent_exec, MR_INPUT_VARIABLES,
-                                        .input_limit = LARGEST_REQUEST / 2,
+    static const mr_exec_route route = {agent_exec, .input_limit = LARGEST_REQUEST / 2,
                                         .output_limit = LARGEST_OUTPUT};
     return mr_exec_once(&route, box, argv, input, result);
 }

@@ -143,11 +143,9 @@ static int mend_runtime(const mr_box *box, const char *used, bool is_safe_to_rep
     if (state.status == MOOR_SANDBOX_STATUS_GONE)
         return fail_as_gone(box, info);
     bool stopped = state.status == MOOR_SANDBOX_STATUS_STOPPED;
-    if (stopped && box->passive) {
-        mr_fail(MOOR_UNAVAILABLE, "Tangle's sandbox %s is stopped", mr_tangle_id(box));
-        mr_failed()->retryable = false;
-        return MOOR_UNAVAILABLE;
-    }
+    if (stopped && box->passive)
+        return mr_no_retry(
+            mr_fail(MOOR_UNAVAILABLE, "Tangle's sandbox %s is stopped", mr_tangle_id(box)));
     if (stopped)
         MR_TRY(mr_tangle_start(box));
     bool renewed = used && !mr_equal(used, known_runtime(box));

@@ -71,5 +71,5 @@ static int tangle_exec(const mr_box *box, mr_attempt *attempt)
     return 0;
 }
 
-const mr_exec_route mr_tangle_commands = {
-    tangle_exec, MR_INPUT_VARIABLES, .input_limit = LARGEST_INPUT, .output_limit = LARGEST_PRINT};
+const mr_exec_route mr_tangle_commands = {tangle_exec, .input_limit = LARGEST_INPUT,
+                                          .output_limit = LARGEST_PRINT};

@@ -12,10 +12,8 @@ mr_tangle_outcome mr_tangle_outcome_new(void)
 
 void mr_tangle_note(mr_buf *buffer, const char *text)
 {
-    if (!text)
-        return;
-    mr_buf_resize(buffer, 0);
-    mr_buf_puts(buffer, text);
+    if (text)
+        mr_buf_set(buffer, mr_text(text));
 }
 
 static const char *unless_blank(const char *text)

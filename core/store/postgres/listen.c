@@ -64,8 +64,7 @@ static int poll_for_commits(news_listener *listener)
         MR_TRY(mr_pg_script(&listener->link, "SELECT txid_current_snapshot()", &rows));
         const char *snapshot = mr_pg_text_at(&rows, 0, 0).data;
         moor_changes changes = {sizeof changes, .any = !mr_equal(snapshot, seen->data)};
-        mr_buf_resize(seen, 0);
-        mr_buf_puts(seen, snapshot);
+        mr_buf_set(seen, mr_text(snapshot));
         listener->failures = 0;
         listener->wanted = listener->hear(&changes, listener->arg);
         MR_TRY(mr_sleep(POOLED_POLL_MS));

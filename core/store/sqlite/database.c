@@ -298,7 +298,7 @@ static int connect_database(mr_database *database)
     /* SQLite settles for reading if its first try fails, even for want of a descriptor. */
     if (path && sqlite3_db_readonly(database->connection.handle, "main") &&
         eaccess(path, W_OK) == 0) {
-        mr_database_close(database);
+        mr_connection_close(&database->connection);
         return mr_fail(MOOR_UNAVAILABLE, "the store %s cannot be opened for writing", path);
     }
     sqlite3_busy_timeout(database->connection.handle, BUSY_TIMEOUT_MS);
@@ -311,9 +311,4 @@ int mr_database_open(mr_database *database)
     if (!database->connection.handle)
         MR_TRY(connect_database(database));
     return set_up_database(database);
-}
-
-void mr_database_close(mr_database *database)
-{
-    mr_connection_close(&database->connection);
 }

@@ -14,7 +14,6 @@ typedef struct {
 
 /* Opens it, and creates it if it is new. After MOOR_UNAVAILABLE it may be called again. */
 int mr_database_open(mr_database *database);
-void mr_database_close(mr_database *database);
 
 /*
  * Takes the connection, which the calls below need, until the current scope ends. Then, however

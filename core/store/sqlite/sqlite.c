@@ -284,7 +284,7 @@ static int sqlite_changes(void *self, moor_changes *changes)
 
 static void close_sqlite(void *self)
 {
-    mr_database_close(&((sqlite_store *)self)->database);
+    mr_connection_close(&((sqlite_store *)self)->database.connection);
 }
 
 const moor_store_driver *mr_sqlite_driver(const char *path)
