@@ -9,6 +9,39 @@ from .model import NOTICE, Api, Field, Operation, Struct, snake
 # Where the core already gives the usual name to something more basic.
 RENAMED = {"sandbox_spawn": "sandbox_spawn_process"}
 
+# What the core's function takes in place of a handle: its type and name, and the call to load it.
+LOADED = {
+    "Sandbox": ("const mr_sandbox", "sandbox", "mr_sandbox_load(client, self->id"),
+    "Session": ("mr_session", "session", "mr_session_use(client, self->id"),
+    "Process": ("mr_durable", "process", "mr_durable_load(client, self->sandbox, NULL, self->id"),
+    "JournalRun": (
+        "mr_durable",
+        "process",
+        "mr_durable_load(client, self->sandbox, self->folder, self->id",
+    ),
+}
+
+# These take the handle itself.
+TAKE_HANDLE = {
+    # They work on one that cannot be loaded, or is gone.
+    "sandbox_describe",
+    "sandbox_destroy",
+    "sandbox_forget",
+    "sandbox_revert",
+    "sandbox_serve_mcp",
+    "sandbox_statuses",
+    "sandbox_tool_definitions",
+    "sandbox_wait_for",
+    "session_close",
+    # They load it again if another host changes it first.
+    "sandbox_label",
+    "sandbox_set_network",
+    # The core calls them too, where it has only an id or a state that may be old.
+    "sandbox_call_tool",
+    "session_answer",
+    "session_delete",
+}
+
 
 def stem(op: Operation) -> str:
     return f"{snake(op.receiver)}_{op.name}"
@@ -16,6 +49,10 @@ def stem(op: Operation) -> str:
 
 def has_self(op: Operation) -> bool:
     return op.receiver != "Client"
+
+
+def is_loaded(op: Operation) -> bool:
+    return op.receiver in LOADED and stem(op) not in TAKE_HANDLE
 
 
 def upcalls(op: Operation) -> list[tuple[Field, str]]:
@@ -78,6 +115,9 @@ def core_name(op: Operation) -> str:
 def core_prototype(api: Api, op: Operation) -> str:
     parameters = ["mr_client *client"]
     parameters += [f"const {c.type_name(op.receiver)} *self"] if has_self(op) else []
+    if is_loaded(op):
+        kind, name, _ = LOADED[op.receiver]
+        parameters = [f"{kind} *{name}"]
     parameters += [d for f in op.arguments for d in c.declarations(api, f)]
     parameters += [f"const {c.type_name(op.options_name)} *options"] if op.options else []
     parameters += [f"{c.callback_type(op.yields)} each", "void *payload"] if op.yields else []
@@ -89,12 +129,22 @@ def core_header(api: Api, calls: list[Operation]) -> str:
     about = "The function that the core has for each operation. Each is in its subject's folder."
     lines = [*c.comment(NOTICE), *c.comment(about), "#ifndef MR_SANDBOX_OPERATIONS_GEN_H"]
     lines += ["#define MR_SANDBOX_OPERATIONS_GEN_H", "", '#include "base/types_gen.h"', ""]
-    lines += ["typedef struct mr_client mr_client;", ""]
+    names = ("mr_client", "mr_durable", "mr_sandbox", "mr_session")
+    lines += [*(f"typedef struct {name} {name};" for name in names), ""]
     return "\n".join([*lines, *(core_prototype(api, op) for op in calls), "", "#endif", ""])
 
 
 def runner(api: Api, op: Operation) -> list[str]:
     values = ["client"] + (["args->self"] if has_self(op) else [])
+    loading = []
+    if is_loaded(op):
+        kind, loaded, load = LOADED[op.receiver]
+        values = [loaded]
+        loading = [
+            f"    const {c.type_name(op.receiver)} *self = args->self;",
+            f"    {kind.removeprefix('const ')} *{loaded};",
+            f"    MR_TRY({load}, &{loaded}));",
+        ]
     values += [f"args->{name}" for f in op.arguments for name in c.parameter_names(api, f)]
     values += ["&args->options"] if op.options else []
     values += ["args->each", "args->options.payload"] if op.yields else []
@@ -104,6 +154,7 @@ def runner(api: Api, op: Operation) -> list[str]:
         "{",
         f"    const {stem(op)}_args *args = arguments;",
         "    (void)args, (void)result;",
+        *loading,
         f"    return {core_name(op)}({', '.join(values)});",
         "}",
         "",
@@ -221,7 +272,8 @@ def plugin(declared: Struct) -> list[str]:
 def generate(api: Api) -> dict[str, str]:
     calls = [op for op in api.operations if not op.is_link]
     lines = [*c.comment(NOTICE), '#include "api/blocking.h"']
-    lines += ['#include "api/object.h"', '#include "api/plugin.h"', '#include "api/upcall.h"', ""]
+    lines += ['#include "api/object.h"', '#include "api/plugin.h"', '#include "api/upcall.h"']
+    lines += ['#include "process/process.h"', '#include "session/session.h"', ""]
     lines += invokers(api)
     lines += [line for op in calls for line in operation(api, op)]
     lines += ["const mr_operation *const mr_operations[] = {"]

@@ -3,6 +3,8 @@
 #include "api/object.h"
 #include "api/plugin.h"
 #include "api/upcall.h"
+#include "process/process.h"
+#include "session/session.h"
 
 static int invoke_moor_agent_info_callback(mr_function function, const void *item, void *payload)
 {
@@ -155,7 +157,10 @@ static int run_sandbox_add_accounts(mr_client *client, const void *arguments, vo
 {
     const sandbox_add_accounts_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_add_accounts(client, args->self, &args->options);
+    const moor_sandbox *self = args->self;
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    return mr_sandbox_add_accounts(sandbox, &args->options);
 }
 
 static const mr_operation sandbox_add_accounts_operation = {
@@ -194,7 +199,10 @@ static int run_sandbox_resolve_path(mr_client *client, const void *arguments, vo
 {
     const sandbox_resolve_path_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_resolve_path(client, args->self, args->path, &args->options, result);
+    const moor_sandbox *self = args->self;
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    return mr_sandbox_resolve_path(sandbox, args->path, &args->options, result);
 }
 
 static const mr_operation sandbox_resolve_path_operation = {
@@ -345,7 +353,10 @@ static int run_session_open_terminal(mr_client *client, const void *arguments, v
 {
     const session_open_terminal_args *args = arguments;
     (void)args, (void)result;
-    return mr_session_open_terminal(client, args->self, args->size, result);
+    const moor_session *self = args->self;
+    mr_session *session;
+    MR_TRY(mr_session_use(client, self->id, &session));
+    return mr_session_open_terminal(session, args->size, result);
 }
 
 static const mr_operation session_open_terminal_operation = {
@@ -382,7 +393,10 @@ static int run_sandbox_apply_changes(mr_client *client, const void *arguments, v
 {
     const sandbox_apply_changes_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_apply_changes(client, args->self, &args->options, result);
+    const moor_sandbox *self = args->self;
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    return mr_sandbox_apply_changes(sandbox, &args->options, result);
 }
 
 static const mr_operation sandbox_apply_changes_operation = {
@@ -416,7 +430,10 @@ static int run_sandbox_refresh(mr_client *client, const void *arguments, void *r
 {
     const sandbox_refresh_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_refresh(client, args->self, &args->options, result);
+    const moor_sandbox *self = args->self;
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    return mr_sandbox_refresh(sandbox, &args->options, result);
 }
 
 static const mr_operation sandbox_refresh_operation = {
@@ -558,7 +575,10 @@ static int run_sandbox_read_file(mr_client *client, const void *arguments, void 
 {
     const sandbox_read_file_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_read_file(client, args->self, args->path, &args->options, result);
+    const moor_sandbox *self = args->self;
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    return mr_sandbox_read_file(sandbox, args->path, &args->options, result);
 }
 
 static const mr_operation sandbox_read_file_operation = {
@@ -598,7 +618,10 @@ static int run_sandbox_write_file(mr_client *client, const void *arguments, void
 {
     const sandbox_write_file_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_write_file(client, args->self, args->path, args->data, args->data_size, &args->options);
+    const moor_sandbox *self = args->self;
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    return mr_sandbox_write_file(sandbox, args->path, args->data, args->data_size, &args->options);
 }
 
 static const mr_operation sandbox_write_file_operation = {
@@ -633,7 +656,10 @@ static int run_sandbox_write_files(mr_client *client, const void *arguments, voi
 {
     const sandbox_write_files_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_write_files(client, args->self, args->files);
+    const moor_sandbox *self = args->self;
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    return mr_sandbox_write_files(sandbox, args->files);
 }
 
 static const mr_operation sandbox_write_files_operation = {
@@ -676,7 +702,10 @@ static int run_sandbox_list_files(mr_client *client, const void *arguments, void
 {
     const sandbox_list_files_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_list_files(client, args->self, &args->options, args->each, args->options.payload);
+    const moor_sandbox *self = args->self;
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    return mr_sandbox_list_files(sandbox, &args->options, args->each, args->options.payload);
 }
 
 static const mr_operation sandbox_list_files_operation = {
@@ -713,7 +742,10 @@ static int run_sandbox_stat(mr_client *client, const void *arguments, void *resu
 {
     const sandbox_stat_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_stat(client, args->self, args->path, &args->options, result);
+    const moor_sandbox *self = args->self;
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    return mr_sandbox_stat(sandbox, args->path, &args->options, result);
 }
 
 static const mr_operation sandbox_stat_operation = {
@@ -748,7 +780,10 @@ static int run_sandbox_exists(mr_client *client, const void *arguments, void *re
 {
     const sandbox_exists_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_exists(client, args->self, args->path, result);
+    const moor_sandbox *self = args->self;
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    return mr_sandbox_exists(sandbox, args->path, result);
 }
 
 static const mr_operation sandbox_exists_operation = {
@@ -785,7 +820,10 @@ static int run_sandbox_mkdir(mr_client *client, const void *arguments, void *res
 {
     const sandbox_mkdir_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_mkdir(client, args->self, args->path, &args->options);
+    const moor_sandbox *self = args->self;
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    return mr_sandbox_mkdir(sandbox, args->path, &args->options);
 }
 
 static const mr_operation sandbox_mkdir_operation = {
@@ -822,7 +860,10 @@ static int run_sandbox_move(mr_client *client, const void *arguments, void *resu
 {
     const sandbox_move_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_move(client, args->self, args->path, args->destination);
+    const moor_sandbox *self = args->self;
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    return mr_sandbox_move(sandbox, args->path, args->destination);
 }
 
 static const mr_operation sandbox_move_operation = {
@@ -859,7 +900,10 @@ static int run_sandbox_remove_file(mr_client *client, const void *arguments, voi
 {
     const sandbox_remove_file_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_remove_file(client, args->self, args->path, &args->options);
+    const moor_sandbox *self = args->self;
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    return mr_sandbox_remove_file(sandbox, args->path, &args->options);
 }
 
 static const mr_operation sandbox_remove_file_operation = {
@@ -903,7 +947,10 @@ static int run_sandbox_upload(mr_client *client, const void *arguments, void *re
 {
     const sandbox_upload_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_upload(client, args->self, args->host_path, args->path, &args->options, result);
+    const moor_sandbox *self = args->self;
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    return mr_sandbox_upload(sandbox, args->host_path, args->path, &args->options, result);
 }
 
 static const mr_operation sandbox_upload_operation = {
@@ -947,7 +994,10 @@ static int run_sandbox_download(mr_client *client, const void *arguments, void *
 {
     const sandbox_download_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_download(client, args->self, args->path, args->host_path, &args->options, result);
+    const moor_sandbox *self = args->self;
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    return mr_sandbox_download(sandbox, args->path, args->host_path, &args->options, result);
 }
 
 static const mr_operation sandbox_download_operation = {
@@ -995,7 +1045,10 @@ static int run_sandbox_search(mr_client *client, const void *arguments, void *re
 {
     const sandbox_search_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_search(client, args->self, args->pattern, &args->options, args->each, args->options.payload);
+    const moor_sandbox *self = args->self;
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    return mr_sandbox_search(sandbox, args->pattern, &args->options, args->each, args->options.payload);
 }
 
 static const mr_operation sandbox_search_operation = {
@@ -1030,7 +1083,10 @@ static int run_sandbox_pack(mr_client *client, const void *arguments, void *resu
 {
     const sandbox_pack_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_pack(client, args->self, &args->options, result);
+    const moor_sandbox *self = args->self;
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    return mr_sandbox_pack(sandbox, &args->options, result);
 }
 
 static const mr_operation sandbox_pack_operation = {
@@ -1069,7 +1125,10 @@ static int run_sandbox_unpack(mr_client *client, const void *arguments, void *re
 {
     const sandbox_unpack_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_unpack(client, args->self, args->data, args->data_size, &args->options);
+    const moor_sandbox *self = args->self;
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    return mr_sandbox_unpack(sandbox, args->data, args->data_size, &args->options);
 }
 
 static const mr_operation sandbox_unpack_operation = {
@@ -1110,7 +1169,10 @@ static int run_sandbox_git_clone(mr_client *client, const void *arguments, void 
 {
     const sandbox_git_clone_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_git_clone(client, args->self, args->url, &args->options);
+    const moor_sandbox *self = args->self;
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    return mr_sandbox_git_clone(sandbox, args->url, &args->options);
 }
 
 static const mr_operation sandbox_git_clone_operation = {
@@ -1144,7 +1206,10 @@ static int run_sandbox_git_status(mr_client *client, const void *arguments, void
 {
     const sandbox_git_status_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_git_status(client, args->self, &args->options, result);
+    const moor_sandbox *self = args->self;
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    return mr_sandbox_git_status(sandbox, &args->options, result);
 }
 
 static const mr_operation sandbox_git_status_operation = {
@@ -1188,7 +1253,10 @@ static int run_sandbox_git_log(mr_client *client, const void *arguments, void *r
 {
     const sandbox_git_log_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_git_log(client, args->self, &args->options, args->each, args->options.payload);
+    const moor_sandbox *self = args->self;
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    return mr_sandbox_git_log(sandbox, &args->options, args->each, args->options.payload);
 }
 
 static const mr_operation sandbox_git_log_operation = {
@@ -1225,7 +1293,10 @@ static int run_sandbox_git_diff(mr_client *client, const void *arguments, void *
 {
     const sandbox_git_diff_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_git_diff(client, args->self, &args->options, result);
+    const moor_sandbox *self = args->self;
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    return mr_sandbox_git_diff(sandbox, &args->options, result);
 }
 
 static const mr_operation sandbox_git_diff_operation = {
@@ -1260,7 +1331,10 @@ static int run_sandbox_git_add(mr_client *client, const void *arguments, void *r
 {
     const sandbox_git_add_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_git_add(client, args->self, &args->options);
+    const moor_sandbox *self = args->self;
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    return mr_sandbox_git_add(sandbox, &args->options);
 }
 
 static const mr_operation sandbox_git_add_operation = {
@@ -1298,7 +1372,10 @@ static int run_sandbox_git_commit(mr_client *client, const void *arguments, void
 {
     const sandbox_git_commit_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_git_commit(client, args->self, args->message, &args->options, result);
+    const moor_sandbox *self = args->self;
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    return mr_sandbox_git_commit(sandbox, args->message, &args->options, result);
 }
 
 static const mr_operation sandbox_git_commit_operation = {
@@ -1339,7 +1416,10 @@ static int run_sandbox_git_branches(mr_client *client, const void *arguments, vo
 {
     const sandbox_git_branches_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_git_branches(client, args->self, &args->options, args->each, args->options.payload);
+    const moor_sandbox *self = args->self;
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    return mr_sandbox_git_branches(sandbox, &args->options, args->each, args->options.payload);
 }
 
 static const mr_operation sandbox_git_branches_operation = {
@@ -1376,7 +1456,10 @@ static int run_sandbox_git_checkout(mr_client *client, const void *arguments, vo
 {
     const sandbox_git_checkout_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_git_checkout(client, args->self, args->ref, &args->options);
+    const moor_sandbox *self = args->self;
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    return mr_sandbox_git_checkout(sandbox, args->ref, &args->options);
 }
 
 static const mr_operation sandbox_git_checkout_operation = {
@@ -1416,7 +1499,10 @@ static int run_sandbox_git_push(mr_client *client, const void *arguments, void *
 {
     const sandbox_git_push_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_git_push(client, args->self, &args->options);
+    const moor_sandbox *self = args->self;
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    return mr_sandbox_git_push(sandbox, &args->options);
 }
 
 static const mr_operation sandbox_git_push_operation = {
@@ -1457,7 +1543,10 @@ static int run_sandbox_git_pull(mr_client *client, const void *arguments, void *
 {
     const sandbox_git_pull_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_git_pull(client, args->self, &args->options);
+    const moor_sandbox *self = args->self;
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    return mr_sandbox_git_pull(sandbox, &args->options);
 }
 
 static const mr_operation sandbox_git_pull_operation = {
@@ -1540,7 +1629,10 @@ static int run_sandbox_call_provider(mr_client *client, const void *arguments, v
 {
     const sandbox_call_provider_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_call_provider(client, args->self, args->name, &args->options, result);
+    const moor_sandbox *self = args->self;
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    return mr_sandbox_call_provider(sandbox, args->name, &args->options, result);
 }
 
 static const mr_operation sandbox_call_provider_operation = {
@@ -1650,7 +1742,10 @@ static int run_sandbox_start_journal(mr_client *client, const void *arguments, v
 {
     const sandbox_start_journal_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_start_journal(client, args->self, args->id, args->argv, &args->options, result);
+    const moor_sandbox *self = args->self;
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    return mr_sandbox_start_journal(sandbox, args->id, args->argv, &args->options, result);
 }
 
 static const mr_operation sandbox_start_journal_operation = {
@@ -1686,7 +1781,10 @@ static int run_sandbox_journal(mr_client *client, const void *arguments, void *r
 {
     const sandbox_journal_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_journal(client, args->self, args->id, &args->options, result);
+    const moor_sandbox *self = args->self;
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    return mr_sandbox_journal(sandbox, args->id, &args->options, result);
 }
 
 static const mr_operation sandbox_journal_operation = {
@@ -1727,7 +1825,10 @@ static int run_journal_run_follow(mr_client *client, const void *arguments, void
 {
     const journal_run_follow_args *args = arguments;
     (void)args, (void)result;
-    return mr_journal_run_follow(client, args->self, &args->options, args->each, args->options.payload);
+    const moor_journal_run *self = args->self;
+    mr_durable *process;
+    MR_TRY(mr_durable_load(client, self->sandbox, self->folder, self->id, &process));
+    return mr_journal_run_follow(process, &args->options, args->each, args->options.payload);
 }
 
 static const mr_operation journal_run_follow_operation = {
@@ -1760,7 +1861,10 @@ static int run_journal_run_describe(mr_client *client, const void *arguments, vo
 {
     const journal_run_describe_args *args = arguments;
     (void)args, (void)result;
-    return mr_journal_run_describe(client, args->self, result);
+    const moor_journal_run *self = args->self;
+    mr_durable *process;
+    MR_TRY(mr_durable_load(client, self->sandbox, self->folder, self->id, &process));
+    return mr_journal_run_describe(process, result);
 }
 
 static const mr_operation journal_run_describe_operation = {
@@ -1793,7 +1897,10 @@ static int run_journal_run_remove(mr_client *client, const void *arguments, void
 {
     const journal_run_remove_args *args = arguments;
     (void)args, (void)result;
-    return mr_journal_run_remove(client, args->self);
+    const moor_journal_run *self = args->self;
+    mr_durable *process;
+    MR_TRY(mr_durable_load(client, self->sandbox, self->folder, self->id, &process));
+    return mr_journal_run_remove(process);
 }
 
 static const mr_operation journal_run_remove_operation = {
@@ -1827,7 +1934,10 @@ static int run_sandbox_prune_journals(mr_client *client, const void *arguments, 
 {
     const sandbox_prune_journals_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_prune_journals(client, args->self, &args->options, result);
+    const moor_sandbox *self = args->self;
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    return mr_sandbox_prune_journals(sandbox, &args->options, result);
 }
 
 static const mr_operation sandbox_prune_journals_operation = {
@@ -1866,7 +1976,10 @@ static int run_sandbox_run_code(mr_client *client, const void *arguments, void *
 {
     const sandbox_run_code_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_run_code(client, args->self, args->language, args->code, &args->options, result);
+    const moor_sandbox *self = args->self;
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    return mr_sandbox_run_code(sandbox, args->language, args->code, &args->options, result);
 }
 
 static const mr_operation sandbox_run_code_operation = {
@@ -1902,7 +2015,10 @@ static int run_sandbox_reset_kernel(mr_client *client, const void *arguments, vo
 {
     const sandbox_reset_kernel_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_reset_kernel(client, args->self, args->language, &args->options);
+    const moor_sandbox *self = args->self;
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    return mr_sandbox_reset_kernel(sandbox, args->language, &args->options);
 }
 
 static const mr_operation sandbox_reset_kernel_operation = {
@@ -1935,7 +2051,10 @@ static int run_sandbox_pause(mr_client *client, const void *arguments, void *res
 {
     const sandbox_pause_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_pause(client, args->self);
+    const moor_sandbox *self = args->self;
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    return mr_sandbox_pause(sandbox);
 }
 
 static const mr_operation sandbox_pause_operation = {
@@ -1968,7 +2087,10 @@ static int run_sandbox_resume(mr_client *client, const void *arguments, void *re
 {
     const sandbox_resume_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_resume(client, args->self);
+    const moor_sandbox *self = args->self;
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    return mr_sandbox_resume(sandbox);
 }
 
 static const mr_operation sandbox_resume_operation = {
@@ -2003,7 +2125,10 @@ static int run_sandbox_extend(mr_client *client, const void *arguments, void *re
 {
     const sandbox_extend_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_extend(client, args->self, args->ttl, result);
+    const moor_sandbox *self = args->self;
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    return mr_sandbox_extend(sandbox, args->ttl, result);
 }
 
 static const mr_operation sandbox_extend_operation = {
@@ -2225,7 +2350,10 @@ static int run_sandbox_refusals(mr_client *client, const void *arguments, void *
 {
     const sandbox_refusals_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_refusals(client, args->self, args->each, args->options.payload);
+    const moor_sandbox *self = args->self;
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    return mr_sandbox_refusals(sandbox, args->each, args->options.payload);
 }
 
 static const mr_operation sandbox_refusals_operation = {
@@ -2261,7 +2389,10 @@ static int run_sandbox_expose(mr_client *client, const void *arguments, void *re
 {
     const sandbox_expose_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_expose(client, args->self, args->port, &args->options, result);
+    const moor_sandbox *self = args->self;
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    return mr_sandbox_expose(sandbox, args->port, &args->options, result);
 }
 
 static const mr_operation sandbox_expose_operation = {
@@ -2301,7 +2432,10 @@ static int run_sandbox_ports(mr_client *client, const void *arguments, void *res
 {
     const sandbox_ports_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_ports(client, args->self, args->each, args->options.payload);
+    const moor_sandbox *self = args->self;
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    return mr_sandbox_ports(sandbox, args->each, args->options.payload);
 }
 
 static const mr_operation sandbox_ports_operation = {
@@ -2336,7 +2470,10 @@ static int run_sandbox_unexpose(mr_client *client, const void *arguments, void *
 {
     const sandbox_unexpose_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_unexpose(client, args->self, args->port);
+    const moor_sandbox *self = args->self;
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    return mr_sandbox_unexpose(sandbox, args->port);
 }
 
 static const mr_operation sandbox_unexpose_operation = {
@@ -2377,7 +2514,10 @@ static int run_sandbox_spawn(mr_client *client, const void *arguments, void *res
 {
     const sandbox_spawn_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_spawn_process(client, args->self, args->argv, &args->options, result);
+    const moor_sandbox *self = args->self;
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    return mr_sandbox_spawn_process(sandbox, args->argv, &args->options, result);
 }
 
 static const mr_operation sandbox_spawn_operation = {
@@ -2412,7 +2552,10 @@ static int run_sandbox_process(mr_client *client, const void *arguments, void *r
 {
     const sandbox_process_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_process(client, args->self, args->id, result);
+    const moor_sandbox *self = args->self;
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    return mr_sandbox_process(sandbox, args->id, result);
 }
 
 static const mr_operation sandbox_process_operation = {
@@ -2452,7 +2595,10 @@ static int run_sandbox_processes(mr_client *client, const void *arguments, void 
 {
     const sandbox_processes_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_processes(client, args->self, args->each, args->options.payload);
+    const moor_sandbox *self = args->self;
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    return mr_sandbox_processes(sandbox, args->each, args->options.payload);
 }
 
 static const mr_operation sandbox_processes_operation = {
@@ -2495,7 +2641,10 @@ static int run_process_output(mr_client *client, const void *arguments, void *re
 {
     const process_output_args *args = arguments;
     (void)args, (void)result;
-    return mr_process_output(client, args->self, &args->options, args->each, args->options.payload);
+    const moor_process *self = args->self;
+    mr_durable *process;
+    MR_TRY(mr_durable_load(client, self->sandbox, NULL, self->id, &process));
+    return mr_process_output(process, &args->options, args->each, args->options.payload);
 }
 
 static const mr_operation process_output_operation = {
@@ -2531,7 +2680,10 @@ static int run_process_write(mr_client *client, const void *arguments, void *res
 {
     const process_write_args *args = arguments;
     (void)args, (void)result;
-    return mr_process_write(client, args->self, args->data, args->data_size);
+    const moor_process *self = args->self;
+    mr_durable *process;
+    MR_TRY(mr_durable_load(client, self->sandbox, NULL, self->id, &process));
+    return mr_process_write(process, args->data, args->data_size);
 }
 
 static const mr_operation process_write_operation = {
@@ -2564,7 +2716,10 @@ static int run_process_close_input(mr_client *client, const void *arguments, voi
 {
     const process_close_input_args *args = arguments;
     (void)args, (void)result;
-    return mr_process_close_input(client, args->self);
+    const moor_process *self = args->self;
+    mr_durable *process;
+    MR_TRY(mr_durable_load(client, self->sandbox, NULL, self->id, &process));
+    return mr_process_close_input(process);
 }
 
 static const mr_operation process_close_input_operation = {
@@ -2597,7 +2752,10 @@ static int run_process_wait(mr_client *client, const void *arguments, void *resu
 {
     const process_wait_args *args = arguments;
     (void)args, (void)result;
-    return mr_process_wait(client, args->self, result);
+    const moor_process *self = args->self;
+    mr_durable *process;
+    MR_TRY(mr_durable_load(client, self->sandbox, NULL, self->id, &process));
+    return mr_process_wait(process, result);
 }
 
 static const mr_operation process_wait_operation = {
@@ -2630,7 +2788,10 @@ static int run_process_describe(mr_client *client, const void *arguments, void *
 {
     const process_describe_args *args = arguments;
     (void)args, (void)result;
-    return mr_process_describe(client, args->self, result);
+    const moor_process *self = args->self;
+    mr_durable *process;
+    MR_TRY(mr_durable_load(client, self->sandbox, NULL, self->id, &process));
+    return mr_process_describe(process, result);
 }
 
 static const mr_operation process_describe_operation = {
@@ -2665,7 +2826,10 @@ static int run_process_signal(mr_client *client, const void *arguments, void *re
 {
     const process_signal_args *args = arguments;
     (void)args, (void)result;
-    return mr_process_signal(client, args->self, args->name);
+    const moor_process *self = args->self;
+    mr_durable *process;
+    MR_TRY(mr_durable_load(client, self->sandbox, NULL, self->id, &process));
+    return mr_process_signal(process, args->name);
 }
 
 static const mr_operation process_signal_operation = {
@@ -2702,7 +2866,10 @@ static int run_process_resize(mr_client *client, const void *arguments, void *re
 {
     const process_resize_args *args = arguments;
     (void)args, (void)result;
-    return mr_process_resize(client, args->self, args->columns, args->rows);
+    const moor_process *self = args->self;
+    mr_durable *process;
+    MR_TRY(mr_durable_load(client, self->sandbox, NULL, self->id, &process));
+    return mr_process_resize(process, args->columns, args->rows);
 }
 
 static const mr_operation process_resize_operation = {
@@ -2735,7 +2902,10 @@ static int run_process_remove(mr_client *client, const void *arguments, void *re
 {
     const process_remove_args *args = arguments;
     (void)args, (void)result;
-    return mr_process_remove(client, args->self);
+    const moor_process *self = args->self;
+    mr_durable *process;
+    MR_TRY(mr_durable_load(client, self->sandbox, NULL, self->id, &process));
+    return mr_process_remove(process);
 }
 
 static const mr_operation process_remove_operation = {
@@ -2768,7 +2938,10 @@ static int run_sandbox_usage(mr_client *client, const void *arguments, void *res
 {
     const sandbox_usage_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_usage(client, args->self, result);
+    const moor_sandbox *self = args->self;
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    return mr_sandbox_usage(sandbox, result);
 }
 
 static const mr_operation sandbox_usage_operation = {
@@ -2803,7 +2976,10 @@ static int run_process_poll(mr_client *client, const void *arguments, void *resu
 {
     const process_poll_args *args = arguments;
     (void)args, (void)result;
-    return mr_process_poll(client, args->self, &args->options, result);
+    const moor_process *self = args->self;
+    mr_durable *process;
+    MR_TRY(mr_durable_load(client, self->sandbox, NULL, self->id, &process));
+    return mr_process_poll(process, &args->options, result);
 }
 
 static const mr_operation process_poll_operation = {
@@ -3206,7 +3382,10 @@ static int run_sandbox_exec(mr_client *client, const void *arguments, void *resu
 {
     const sandbox_exec_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_exec(client, args->self, args->argv, &args->options, result);
+    const moor_sandbox *self = args->self;
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    return mr_sandbox_exec(sandbox, args->argv, &args->options, result);
 }
 
 static const mr_operation sandbox_exec_operation = {
@@ -3240,7 +3419,10 @@ static int run_sandbox_diff(mr_client *client, const void *arguments, void *resu
 {
     const sandbox_diff_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_diff(client, args->self, &args->options, result);
+    const moor_sandbox *self = args->self;
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    return mr_sandbox_diff(sandbox, &args->options, result);
 }
 
 static const mr_operation sandbox_diff_operation = {
@@ -3377,7 +3559,10 @@ static int run_sandbox_create_session(mr_client *client, const void *arguments, 
 {
     const sandbox_create_session_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_create_session(client, args->self, &args->options, result);
+    const moor_sandbox *self = args->self;
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    return mr_sandbox_create_session(sandbox, &args->options, result);
 }
 
 static const mr_operation sandbox_create_session_operation = {
@@ -3489,7 +3674,10 @@ static int run_session_describe(mr_client *client, const void *arguments, void *
 {
     const session_describe_args *args = arguments;
     (void)args, (void)result;
-    return mr_session_describe(client, args->self, result);
+    const moor_session *self = args->self;
+    mr_session *session;
+    MR_TRY(mr_session_use(client, self->id, &session));
+    return mr_session_describe(session, result);
 }
 
 static const mr_operation session_describe_operation = {
@@ -3536,7 +3724,10 @@ static int run_session_prompt(mr_client *client, const void *arguments, void *re
 {
     const session_prompt_args *args = arguments;
     (void)args, (void)result;
-    return mr_session_prompt(client, args->self, args->text, &args->options, result);
+    const moor_session *self = args->self;
+    mr_session *session;
+    MR_TRY(mr_session_use(client, self->id, &session));
+    return mr_session_prompt(session, args->text, &args->options, result);
 }
 
 static const mr_operation session_prompt_operation = {
@@ -3577,7 +3768,10 @@ static int run_session_drive(mr_client *client, const void *arguments, void *res
 {
     const session_drive_args *args = arguments;
     (void)args, (void)result;
-    return mr_session_drive(client, args->self, args->turn_id, args->text, &args->options, result);
+    const moor_session *self = args->self;
+    mr_session *session;
+    MR_TRY(mr_session_use(client, self->id, &session));
+    return mr_session_drive(session, args->turn_id, args->text, &args->options, result);
 }
 
 static const mr_operation session_drive_operation = {
@@ -3619,7 +3813,10 @@ static int run_session_events(mr_client *client, const void *arguments, void *re
 {
     const session_events_args *args = arguments;
     (void)args, (void)result;
-    return mr_session_events(client, args->self, &args->options, args->each, args->options.payload);
+    const moor_session *self = args->self;
+    mr_session *session;
+    MR_TRY(mr_session_use(client, self->id, &session));
+    return mr_session_events(session, &args->options, args->each, args->options.payload);
 }
 
 static const mr_operation session_events_operation = {
@@ -3690,7 +3887,10 @@ static int run_session_cancel(mr_client *client, const void *arguments, void *re
 {
     const session_cancel_args *args = arguments;
     (void)args, (void)result;
-    return mr_session_cancel(client, args->self, result);
+    const moor_session *self = args->self;
+    mr_session *session;
+    MR_TRY(mr_session_use(client, self->id, &session));
+    return mr_session_cancel(session, result);
 }
 
 static const mr_operation session_cancel_operation = {
@@ -3730,7 +3930,10 @@ static int run_session_settings(mr_client *client, const void *arguments, void *
 {
     const session_settings_args *args = arguments;
     (void)args, (void)result;
-    return mr_session_settings(client, args->self, args->each, args->options.payload);
+    const moor_session *self = args->self;
+    mr_session *session;
+    MR_TRY(mr_session_use(client, self->id, &session));
+    return mr_session_settings(session, args->each, args->options.payload);
 }
 
 static const mr_operation session_settings_operation = {
@@ -3767,7 +3970,10 @@ static int run_session_configure(mr_client *client, const void *arguments, void 
 {
     const session_configure_args *args = arguments;
     (void)args, (void)result;
-    return mr_session_configure(client, args->self, &args->options);
+    const moor_session *self = args->self;
+    mr_session *session;
+    MR_TRY(mr_session_use(client, self->id, &session));
+    return mr_session_configure(session, &args->options);
 }
 
 static const mr_operation session_configure_operation = {
@@ -3803,7 +4009,10 @@ static int run_session_call(mr_client *client, const void *arguments, void *resu
 {
     const session_call_args *args = arguments;
     (void)args, (void)result;
-    return mr_session_call(client, args->self, args->method, &args->options, result);
+    const moor_session *self = args->self;
+    mr_session *session;
+    MR_TRY(mr_session_use(client, self->id, &session));
+    return mr_session_call(session, args->method, &args->options, result);
 }
 
 static const mr_operation session_call_operation = {
@@ -3837,7 +4046,10 @@ static int run_session_history(mr_client *client, const void *arguments, void *r
 {
     const session_history_args *args = arguments;
     (void)args, (void)result;
-    return mr_session_history(client, args->self, &args->options, result);
+    const moor_session *self = args->self;
+    mr_session *session;
+    MR_TRY(mr_session_use(client, self->id, &session));
+    return mr_session_history(session, &args->options, result);
 }
 
 static const mr_operation session_history_operation = {
@@ -3874,7 +4086,10 @@ static int run_session_restart(mr_client *client, const void *arguments, void *r
 {
     const session_restart_args *args = arguments;
     (void)args, (void)result;
-    return mr_session_restart(client, args->self, &args->options);
+    const moor_session *self = args->self;
+    mr_session *session;
+    MR_TRY(mr_session_use(client, self->id, &session));
+    return mr_session_restart(session, &args->options);
 }
 
 static const mr_operation session_restart_operation = {
@@ -3910,7 +4125,10 @@ static int run_session_fork(mr_client *client, const void *arguments, void *resu
 {
     const session_fork_args *args = arguments;
     (void)args, (void)result;
-    return mr_session_fork(client, args->self, &args->options, result);
+    const moor_session *self = args->self;
+    mr_session *session;
+    MR_TRY(mr_session_use(client, self->id, &session));
+    return mr_session_fork(session, &args->options, result);
 }
 
 static const mr_operation session_fork_operation = {
@@ -3977,7 +4195,10 @@ static int run_session_remove(mr_client *client, const void *arguments, void *re
 {
     const session_remove_args *args = arguments;
     (void)args, (void)result;
-    return mr_session_remove(client, args->self, &args->options, result);
+    const moor_session *self = args->self;
+    mr_session *session;
+    MR_TRY(mr_session_use(client, self->id, &session));
+    return mr_session_remove(session, &args->options, result);
 }
 
 static const mr_operation session_remove_operation = {
@@ -4010,7 +4231,10 @@ static int run_session_attend(mr_client *client, const void *arguments, void *re
 {
     const session_attend_args *args = arguments;
     (void)args, (void)result;
-    return mr_session_attend(client, args->self);
+    const moor_session *self = args->self;
+    mr_session *session;
+    MR_TRY(mr_session_use(client, self->id, &session));
+    return mr_session_attend(session);
 }
 
 static const mr_operation session_attend_operation = {
@@ -4079,7 +4303,10 @@ static int run_sandbox_snapshot(mr_client *client, const void *arguments, void *
 {
     const sandbox_snapshot_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_snapshot(client, args->self, &args->options, result);
+    const moor_sandbox *self = args->self;
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    return mr_sandbox_snapshot(sandbox, &args->options, result);
 }
 
 static const mr_operation sandbox_snapshot_operation = {
@@ -4231,7 +4458,10 @@ static int run_sandbox_fork(mr_client *client, const void *arguments, void *resu
 {
     const sandbox_fork_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_fork(client, args->self, &args->options, result);
+    const moor_sandbox *self = args->self;
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    return mr_sandbox_fork(sandbox, &args->options, result);
 }
 
 static const mr_operation sandbox_fork_operation = {
@@ -4419,7 +4649,10 @@ static int run_session_trace(mr_client *client, const void *arguments, void *res
 {
     const session_trace_args *args = arguments;
     (void)args, (void)result;
-    return mr_session_trace(client, args->self, &args->options, result);
+    const moor_session *self = args->self;
+    mr_session *session;
+    MR_TRY(mr_session_use(client, self->id, &session));
+    return mr_session_trace(session, &args->options, result);
 }
 
 static const mr_operation session_trace_operation = {
@@ -4455,7 +4688,10 @@ static int run_session_export_trace(mr_client *client, const void *arguments, vo
 {
     const session_export_trace_args *args = arguments;
     (void)args, (void)result;
-    return mr_session_export_trace(client, args->self, &args->options, result);
+    const moor_session *self = args->self;
+    mr_session *session;
+    MR_TRY(mr_session_use(client, self->id, &session));
+    return mr_session_export_trace(session, &args->options, result);
 }
 
 static const mr_operation session_export_trace_operation = {
@@ -4488,7 +4724,10 @@ static int run_session_inspect(mr_client *client, const void *arguments, void *r
 {
     const session_inspect_args *args = arguments;
     (void)args, (void)result;
-    return mr_session_inspect(client, args->self, result);
+    const moor_session *self = args->self;
+    mr_session *session;
+    MR_TRY(mr_session_use(client, self->id, &session));
+    return mr_session_inspect(session, result);
 }
 
 static const mr_operation session_inspect_operation = {
@@ -4687,7 +4926,10 @@ static int run_sandbox_apply(mr_client *client, const void *arguments, void *res
 {
     const sandbox_apply_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_apply(client, args->self, &args->options);
+    const moor_sandbox *self = args->self;
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    return mr_sandbox_apply(sandbox, &args->options);
 }
 
 static const mr_operation sandbox_apply_operation = {
@@ -4723,7 +4965,10 @@ static int run_sandbox_mise_install(mr_client *client, const void *arguments, vo
 {
     const sandbox_mise_install_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_mise_install(client, args->self, args->name, &args->options);
+    const moor_sandbox *self = args->self;
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    return mr_sandbox_mise_install(sandbox, args->name, &args->options);
 }
 
 static const mr_operation sandbox_mise_install_operation = {
@@ -4759,7 +5004,10 @@ static int run_sandbox_mise_use(mr_client *client, const void *arguments, void *
 {
     const sandbox_mise_use_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_mise_use(client, args->self, args->name, &args->options);
+    const moor_sandbox *self = args->self;
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    return mr_sandbox_mise_use(sandbox, args->name, &args->options);
 }
 
 static const mr_operation sandbox_mise_use_operation = {
@@ -4799,7 +5047,10 @@ static int run_sandbox_mise_list(mr_client *client, const void *arguments, void 
 {
     const sandbox_mise_list_args *args = arguments;
     (void)args, (void)result;
-    return mr_sandbox_mise_list(client, args->self, args->each, args->options.payload);
+    const moor_sandbox *self = args->self;
+    mr_sandbox *sandbox;
+    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
+    return mr_sandbox_mise_list(sandbox, args->each, args->options.payload);
 }
 
 static const mr_operation sandbox_mise_list_operation = {

@@ -313,18 +313,18 @@ static size_t parts_left_out(const mr_list *parts)
     return left;
 }
 
-int mr_session_inspect(mr_client *client, const moor_session *self, moor_page *out)
+int mr_session_inspect(mr_session *session, moor_page *out)
 {
     mr_outline outline;
-    MR_TRY(mr_outline_read(client, self->id, PAGE_EXCERPT, MR_NEVER, &outline));
-    const mr_part *session = &outline.session;
+    MR_TRY(mr_outline_read(session, PAGE_EXCERPT, MR_NEVER, &outline));
+    const mr_part *whole = &outline.session;
     page_writer page = {.out = mr_buf_new()};
     mr_html_head(page.out, mr_format("%s · Moorage", session->id));
     mr_html(page.out,
             "<body><header><h3>Moorage session</h3><h1>%s</h1>"
             "<small>%s in %s · %s · %n events</small></header>\n",
             session->id, outline.agent ? outline.agent : "An ACP agent", outline.sandbox,
-            time_text(session->start), session->last);
+            time_text(whole->start), whole->last);
     show_totals(page.out, &outline);
 
     if (outline.passed)
@@ -341,7 +341,7 @@ int mr_session_inspect(mr_client *client, const moor_session *self, moor_page *o
                 (int64_t)left_out, page.first);
     }
     mr_html(page.out, "<main>%s", outline.parts->count ? "" : "There is no turn yet.");
-    show_children(&page, session);
+    show_children(&page, whole);
     mr_html(page.out, "</main></body></html>\n");
     *out = (moor_page){.html = page.out->data, .html_size = page.out->size};
     return 0;

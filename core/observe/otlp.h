@@ -15,8 +15,7 @@ typedef struct {
     bool more;
 } mr_spans;
 
-int mr_spans_read(mr_client *client, const char *session, int64_t after, bool content,
-                  mr_spans *out);
+int mr_spans_read(mr_session *session, int64_t after, bool content, mr_spans *out);
 
 /* An ExportTraceServiceRequest with some of the spans. */
 const char *mr_spans_request(const mr_spans *spans, size_t first, size_t count);

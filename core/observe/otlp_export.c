@@ -204,12 +204,12 @@ static int send_batch(const otlp_collector *collector, const mr_spans *spans,
     return 0;
 }
 
-int mr_session_export_trace(mr_client *client, const moor_session *self,
-                            const moor_export_options *options, moor_export_result *out)
+int mr_session_export_trace(mr_session *session, const moor_export_options *options,
+                            moor_export_result *out)
 {
     mr_spans spans;
     otlp_collector collector;
-    MR_TRY(mr_spans_read(client, self->id, options->after, options->content, &spans));
+    MR_TRY(mr_spans_read(session, options->after, options->content, &spans));
     *out = (moor_export_result){.id = spans.trace_id, .last_seq = options->after};
     if (variable_is("OTEL_SDK_DISABLED", "true")) {
         out->warning = "nothing was sent, because OTEL_SDK_DISABLED is true";

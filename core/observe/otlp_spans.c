@@ -203,16 +203,14 @@ static int read_resource(const char **out)
     return 0;
 }
 
-int mr_spans_read(mr_client *client, const char *session, int64_t after, bool content,
-                  mr_spans *out)
+int mr_spans_read(mr_session *session, int64_t after, bool content, mr_spans *out)
 {
     span_source source = {.content = content};
     const mr_outline *outline = &source.outline;
     MR_TRY(mr_check_after(after));
     MR_TRY(read_traceparent(&source));
     MR_TRY(read_resource(&out->resource));
-    MR_TRY(
-        mr_outline_read(client, session, content ? SPAN_CONTENT_LIMIT : 0, after, &source.outline));
+    MR_TRY(mr_outline_read(session, content ? SPAN_CONTENT_LIMIT : 0, after, &source.outline));
     if (!source.trace_id)
         source.trace_id = mr_memdup(mr_sha256(mr_text(outline->log)), TRACE_ID_DIGITS);
     out->trace_id = source.trace_id;
@@ -240,11 +238,10 @@ const char *mr_spans_request(const mr_spans *spans, size_t first, size_t count)
         spans->resource, MOOR_VERSION, items->data);
 }
 
-int mr_session_trace(mr_client *client, const moor_session *self, const moor_trace_options *options,
-                     moor_trace *out)
+int mr_session_trace(mr_session *session, const moor_trace_options *options, moor_trace *out)
 {
     mr_spans spans;
-    MR_TRY(mr_spans_read(client, self->id, options->after, options->content, &spans));
+    MR_TRY(mr_spans_read(session, options->after, options->content, &spans));
     *out = (moor_trace){
         .id = spans.trace_id,
         .otlp = mr_spans_request(&spans, 0, spans.spans->count),

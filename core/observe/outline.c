@@ -407,14 +407,11 @@ static int read_stretch(mr_session *session, size_t limit, int64_t last, mr_outl
     return 0;
 }
 
-int mr_outline_read(mr_client *client, const char *id, size_t limit, int64_t after, mr_outline *out)
+int mr_outline_read(mr_session *session, size_t limit, int64_t after, mr_outline *out)
 {
-    mr_session *session;
-    MR_TRY(mr_session_use(client, id, &session));
     MR_TRY(mr_session_try_catch_up(session));
-    MR_TRY(mr_session_check(session));
     const mr_session_state *state = session->state;
-    *out = (mr_outline){.session.id = id,
+    *out = (mr_outline){.session.id = session->id,
                         .log = mr_strdup(state->log),
                         .agent = mr_strdup(state->agent),
                         .sandbox = mr_strdup(state->sandbox)};

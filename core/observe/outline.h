@@ -61,7 +61,6 @@ typedef struct {
  * at the same events, and this gives the stretch that goes on from `after`, or else the last. The
  * outline is in the current scope.
  */
-int mr_outline_read(mr_client *client, const char *session, size_t limit, int64_t after,
-                    mr_outline *out);
+int mr_outline_read(mr_session *session, size_t limit, int64_t after, mr_outline *out);
 
 #endif

@@ -11,10 +11,7 @@ enum { LARGEST_INPUT_PIECE = 1 << 20 };
 static int control_process(const mr_durable *process, mr_script script)
 {
     MR_SCOPE;
-    mr_list *args = mr_list_new();
-    mr_list_add(args, process->journal->control);
-    mr_list_extend(args, script.args);
-    script.args = mr_items(args);
+    script.args = mr_concat(MOOR_LIST(process->journal->control), script.args);
     script.what = mr_format("%s \"%.200s\"", script.what, process->id);
     int code = mr_script_run(&process->journal->box, &script, NULL);
     return code == MOOR_CONFLICT ? mr_failed()->code = MOOR_CLOSED : code;
@@ -30,18 +27,19 @@ static int write_input_piece(mr_durable *process, mr_bytes piece)
     return done ? 0 : control_process(process, script);
 }
 
-int mr_durable_write(mr_durable *process, mr_bytes data)
+int mr_process_write(mr_durable *process, const char *data, size_t data_size)
 {
     size_t sent = 0;
+    data = data_size ? data : "";
     do {
-        mr_bytes piece = {data.data + sent, MR_MIN(data.size - sent, (size_t)LARGEST_INPUT_PIECE)};
+        mr_bytes piece = {data + sent, MR_MIN(data_size - sent, (size_t)LARGEST_INPUT_PIECE)};
         MR_TRY(write_input_piece(process, piece));
         sent += piece.size;
-    } while (sent < data.size);
+    } while (sent < data_size);
     return 0;
 }
 
-int mr_durable_signal(mr_durable *process, const char *name)
+int mr_process_signal(mr_durable *process, const char *name)
 {
     const char *const *known = MOOR_LIST("TERM", "INT", "KILL", "HUP", "QUIT", "ABRT", "ALRM",
                                          "PIPE", "USR1", "USR2", "STOP", "TSTP", "CONT", "WINCH");
@@ -54,34 +52,15 @@ int mr_durable_signal(mr_durable *process, const char *name)
                                                 MOOR_LIST(bare, tree)});
 }
 
-int mr_process_write(mr_client *client, const moor_process *self, const char *data,
-                     size_t data_size)
+int mr_process_close_input(mr_durable *process)
 {
-    mr_durable *process;
-    MR_TRY(mr_durable_load(client, self->sandbox, NULL, self->id, &process));
-    return mr_durable_write(process, (mr_bytes){data_size ? data : "", data_size});
-}
-
-int mr_process_close_input(mr_client *client, const moor_process *self)
-{
-    mr_durable *process;
-    MR_TRY(mr_durable_load(client, self->sandbox, NULL, self->id, &process));
     return control_process(
         process, (mr_script){"closing the input of the process", mr_sh_process_close_input});
 }
 
-int mr_process_signal(mr_client *client, const moor_process *self, const char *name)
-{
-    mr_durable *process;
-    MR_TRY(mr_durable_load(client, self->sandbox, NULL, self->id, &process));
-    return mr_durable_signal(process, name);
-}
-
-int mr_process_resize(mr_client *client, const moor_process *self, int64_t columns, int64_t rows)
+int mr_process_resize(mr_durable *process, int64_t columns, int64_t rows)
 {
     MR_TRY(mr_terminal_check_size(columns, rows));
-    mr_durable *process;
-    MR_TRY(mr_durable_load(client, self->sandbox, NULL, self->id, &process));
     const char *const *size =
         MOOR_LIST(mr_format("%" PRId64, columns), mr_format("%" PRId64, rows));
     return control_process(process,

@@ -37,11 +37,9 @@ typedef struct {
     bool pending; /* it has been sent, and its end has not been dealt with */
 } kernel_cell;
 
-static int find_kernel(mr_client *client, const moor_sandbox *self, moor_language language,
-                       const char *name, mr_durable **out)
+static int find_kernel(const mr_sandbox *sandbox, moor_language language, const char *name,
+                       mr_durable **out)
 {
-    mr_sandbox *sandbox;
-    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
     const char *id =
         mr_format("%s-%s", mr_enum_name(&mr_language_type, language), name ? name : "default");
     int code = mr_durable_new(sandbox, mr_sandbox_state(sandbox, "kernels"), id, out);
@@ -97,7 +95,7 @@ static int send_cell(kernel_cell *cell, const char *code)
     cell->pending = true;
     const char *line = mr_json_format("{'mark':%s,'file':%s,'timeout':%f}\n", cell->mark,
                                       cell->file, cell->timeout);
-    int sent = mr_durable_write(cell->kernel, mr_text(line));
+    int sent = mr_process_write(cell->kernel, line, strlen(line));
     return sent == MOOR_CLOSED ? mr_task_check() : sent; /* reading shows how it died */
 }
 
@@ -170,9 +168,9 @@ static int withdraw_cell(void *arg)
     MR_TRY(read_cell(cell, mr_now() + MOMENT_MS));
     if (cell_has_ended(cell))
         return 0;
-    MR_TRY(mr_durable_signal(cell->kernel, "INT"));
+    MR_TRY(mr_process_signal(cell->kernel, "INT"));
     MR_TRY(read_cell(cell, mr_now() + CELL_GRACE_MS));
-    return cell_has_ended(cell) ? 0 : mr_durable_signal(cell->kernel, "KILL");
+    return cell_has_ended(cell) ? 0 : mr_process_signal(cell->kernel, "KILL");
 }
 
 static int kill_overdue_kernel(kernel_cell *cell, moor_code_result *out)
@@ -220,16 +218,15 @@ static int run_cell(kernel_cell *cell, const char *code, moor_code_result *out)
     return 0;
 }
 
-int mr_sandbox_run_code(mr_client *client, const moor_sandbox *self, moor_language language,
-                        const char *code, const moor_run_code_options *options,
-                        moor_code_result *out)
+int mr_sandbox_run_code(const mr_sandbox *sandbox, moor_language language, const char *code,
+                        const moor_run_code_options *options, moor_code_result *out)
 {
     if (strlen(code) > LARGEST_CELL)
         return mr_fail(MOOR_LIMIT, "code: is larger than %d MiB", LARGEST_CELL >> 20);
     kernel_cell cell = {.mark = mr_format("<%s>", mr_random_id()),
                         .timeout = MR_MIN(options->timeout, INT32_MAX)};
     mr_probe probe;
-    MR_TRY(find_kernel(client, self, language, options->kernel, &cell.kernel));
+    MR_TRY(find_kernel(sandbox, language, options->kernel, &cell.kernel));
     MR_TRY(reach_kernel(&cell, language, &probe));
     cell.file = mr_format("%s/cell-%s", cell.kernel->journal->control, mr_random_id());
     for (int i = 0; i < 2; i++)
@@ -245,10 +242,10 @@ int mr_sandbox_run_code(mr_client *client, const moor_sandbox *self, moor_langua
     return failure;
 }
 
-int mr_sandbox_reset_kernel(mr_client *client, const moor_sandbox *self, moor_language language,
+int mr_sandbox_reset_kernel(const mr_sandbox *sandbox, moor_language language,
                             const moor_reset_kernel_options *options)
 {
     mr_durable *kernel;
-    MR_TRY(find_kernel(client, self, language, options->kernel, &kernel));
+    MR_TRY(find_kernel(sandbox, language, options->kernel, &kernel));
     return mr_journal_remove(kernel->journal);
 }

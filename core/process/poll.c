@@ -84,16 +84,13 @@ static int save_offsets(const mr_journal *journal, const int64_t offsets[2])
     return mr_script_run(&journal->box, &script, NULL);
 }
 
-int mr_process_poll(mr_client *client, const moor_process *self, const moor_poll_options *options,
-                    moor_process_update *out)
+int mr_process_poll(mr_durable *process, const moor_poll_options *options, moor_process_update *out)
 {
     if (options->limit < 0 || options->limit > LARGEST_POLL_LIMIT)
         return mr_fail(MOOR_INVALID, "limit: must be from 1 byte to %d MiB",
                        LARGEST_POLL_LIMIT >> 20);
-    mr_durable *process;
     mr_probe probe;
     int64_t offsets[2];
-    MR_TRY(mr_durable_load(client, self->sandbox, NULL, self->id, &process));
     MR_TRY(recall_offsets(process->journal, offsets));
     MR_TRY(mr_durable_await(process, options->wait > 0 ? mr_in_seconds(options->wait) : 0, &probe));
 

@@ -4,30 +4,25 @@
 
 enum { FIRST_WAIT_PAUSE_MS = 5, LONGEST_WAIT_PAUSE_MS = 500 };
 
-int mr_process_describe(mr_client *client, const moor_process *self, moor_process_info *out)
+int mr_process_describe(mr_durable *process, moor_process_info *out)
 {
-    mr_durable *process;
     mr_probe probe;
-    MR_TRY(mr_durable_load(client, self->sandbox, NULL, self->id, &process));
     MR_TRY(mr_durable_probe(process, &probe));
     *out = probe.info;
     return 0;
 }
 
-int mr_sandbox_process(mr_client *client, const moor_sandbox *self, const char *id,
-                       moor_process *out)
+int mr_sandbox_process(const mr_sandbox *sandbox, const char *id, moor_process *out)
 {
-    out->sandbox = self->id;
-    out->id = id;
-    return mr_process_describe(client, out, &(moor_process_info){0});
+    *out = (moor_process){.sandbox = sandbox->id, .id = id};
+    mr_durable *process;
+    MR_TRY(mr_durable_new(sandbox, NULL, id, &process));
+    return mr_durable_probe(process, &(mr_probe){0});
 }
 
-int mr_sandbox_processes(mr_client *client, const moor_sandbox *self,
-                         moor_process_info_callback each, void *payload)
+int mr_sandbox_processes(const mr_sandbox *sandbox, moor_process_info_callback each, void *payload)
 {
-    mr_sandbox *sandbox;
     mr_list *probes = mr_list_new();
-    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
     MR_TRY(mr_durable_probe_all(sandbox, NULL, probes));
     MR_EACH (const mr_probe, probe, mr_items(probes))
         if (probe->info.id)
@@ -35,14 +30,11 @@ int mr_sandbox_processes(mr_client *client, const moor_sandbox *self,
     return 0;
 }
 
-int mr_process_output(mr_client *client, const moor_process *self,
-                      const moor_output_options *options, moor_output_chunk_callback each,
-                      void *payload)
+int mr_process_output(mr_durable *process, const moor_output_options *options,
+                      moor_output_chunk_callback each, void *payload)
 {
     if (options->stdout_offset < 0 || options->stderr_offset < 0)
         return mr_fail(MOOR_INVALID, "an offset must not be negative");
-    mr_durable *process;
-    MR_TRY(mr_durable_load(client, self->sandbox, NULL, self->id, &process));
     const int64_t offsets[] = {options->stdout_offset, options->stderr_offset};
     return mr_durable_read(process, offsets, options->follow, each, payload);
 }
@@ -80,19 +72,15 @@ int mr_durable_await(const mr_durable *process, int64_t until, mr_probe *out)
     }
 }
 
-int mr_process_wait(mr_client *client, const moor_process *self, moor_process_info *out)
+int mr_process_wait(mr_durable *process, moor_process_info *out)
 {
-    mr_durable *process;
-    MR_TRY(mr_durable_load(client, self->sandbox, NULL, self->id, &process));
     mr_probe probe;
     MR_TRY(mr_durable_await(process, MR_NEVER, &probe));
     *out = probe.info;
     return 0;
 }
 
-int mr_process_remove(mr_client *client, const moor_process *self)
+int mr_process_remove(mr_durable *process)
 {
-    mr_durable *process;
-    MR_TRY(mr_durable_load(client, self->sandbox, NULL, self->id, &process));
     return mr_journal_remove(process->journal);
 }

@@ -17,7 +17,7 @@
 /* Follows the tree's value in the command's own part of it, which leaves out the supervisor. */
 #define MR_COMMAND_TREE "-command"
 
-typedef struct {
+typedef struct mr_durable {
     const mr_sandbox *sandbox;
     const char *id;
     mr_journal *journal;
@@ -40,9 +40,6 @@ int mr_durable_missing(const mr_durable *process);
 /* Starts it, unless that has been done. `options->id` is not used. */
 int mr_durable_start(mr_durable *process, const char *const *argv,
                      const moor_spawn_options *options);
-
-int mr_durable_write(mr_durable *process, mr_bytes data);
-int mr_durable_signal(mr_durable *process, const char *name);
 
 /* The record in its `spec` file. */
 typedef struct {

@@ -116,12 +116,12 @@ int mr_durable_start(mr_durable *process, const char *const *argv,
     return code;
 }
 
-int mr_sandbox_spawn_process(mr_client *client, const moor_sandbox *self, const char *const *argv,
+int mr_sandbox_spawn_process(const mr_sandbox *sandbox, const char *const *argv,
                              const moor_spawn_options *options, moor_process *out)
 {
-    out->sandbox = self->id;
+    out->sandbox = sandbox->id;
     out->id = options->id ? options->id : mr_random_id();
     mr_durable *process;
-    MR_TRY(mr_durable_load(client, self->id, NULL, out->id, &process));
+    MR_TRY(mr_durable_new(sandbox, NULL, out->id, &process));
     return mr_durable_start(process, argv, options);
 }

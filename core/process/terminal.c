@@ -19,10 +19,7 @@ int mr_terminal_check_size(int64_t columns, int64_t rows)
 /* A script's command line, with `command` for its last arguments. */
 static const char *const *around(const mr_script *script, const char *const *command)
 {
-    mr_list *argv = mr_list_new();
-    mr_list_extend(argv, mr_script_argv(script));
-    mr_list_extend(argv, command);
-    return mr_items(argv);
+    return mr_concat(mr_script_argv(script), command);
 }
 
 static int relay_by_script(const mr_journal *journal, const char *const **argv)

@@ -65,10 +65,7 @@ static int measure_disk(const mr_sandbox *sandbox, int64_t *bytes)
                                        mr_sandbox_shares_files(sandbox) ? NULL : "/tmp");
     mr_list *folders = mr_list_new(), *mounts = mr_list_new();
     MR_EACH (const char, folder, all) {
-        bool is_mounted = false;
-        MR_EACH (const moor_mount, mount, sandbox->record.mounts)
-            is_mounted |= mr_path_within(folder, mount->path);
-        if (is_mounted)
+        if (mr_is_mounted(sandbox->record.mounts, folder))
             continue;
         mr_list_add(folders, folder);
         MR_EACH (const moor_mount, mount, sandbox->record.mounts)
@@ -82,11 +79,9 @@ static int measure_disk(const mr_sandbox *sandbox, int64_t *bytes)
     return 0;
 }
 
-int mr_sandbox_usage(mr_client *client, const moor_sandbox *self, moor_resource_usage *out)
+int mr_sandbox_usage(const mr_sandbox *sandbox, moor_resource_usage *out)
 {
-    mr_sandbox *sandbox;
     usage_sample before = {0}, after = {0};
-    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
     const mr_sandbox *passive = mr_sandbox_passive(sandbox);
     int code = sample_usage(passive, &before);
     if (mr_box_slept_through(&sandbox->box, code))

@@ -44,8 +44,7 @@ int mr_reap_sandbox(void *arg)
     MR_TRY(mr_chore_claim(chore));
     if (!chore->dry_run) {
         /* Either its creator has just finished, and this fails, or now it never can. */
-        MR_TRY(mr_record_save(chore->client->store, &mr_sandbox_kind, id, &sandbox->record,
-                              &sandbox->version));
+        MR_TRY(mr_sandbox_save_record(sandbox));
         MR_TRY(mr_sandbox_remove(sandbox));
     }
     mr_chore_report(chore, MOOR_REAP_ACTION_DESTROYED, why);

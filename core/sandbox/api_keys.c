@@ -97,11 +97,7 @@ bool mr_key_was_held(const moor_outside_key *key, const char *owner, const char 
 
 static void add_key_host(mr_origin *origin, const void *host)
 {
-    mr_list *hosts = mr_list_new();
-    mr_list_extend(hosts, origin->key_hosts);
-    if (!mr_contains(origin->key_hosts, host))
-        mr_list_add(hosts, host);
-    origin->key_hosts = mr_items(hosts);
+    origin->key_hosts = mr_union(origin->key_hosts, MOOR_LIST(host));
 }
 
 int mr_key_hold(const mr_sandbox *sandbox, const moor_outside_key *key, const char *owner,

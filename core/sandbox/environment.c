@@ -29,25 +29,20 @@ int mr_path_variable(const mr_sandbox *sandbox, const char *const *folders, cons
     if (!present.data)
         MR_TRY(mr_sandbox_script(sandbox, &(mr_script){"reading PATH", "printf %s \"$PATH\""},
                                  &present));
-    mr_list *all = mr_list_new(), *distinct = mr_list_new();
-    mr_list_extend(all, folders);
-    mr_list_extend(all, mr_items(mr_split(present, ':')));
-    MR_EACH (const char, folder, mr_items(all))
-        if (!mr_contains(mr_items(distinct), folder))
-            mr_list_add(distinct, folder);
-    *entry = mr_format("PATH=%s", mr_join(mr_items(distinct), ":"));
+    const char *const *all = mr_concat(folders, mr_items(mr_split(present, ':')));
+    *entry = mr_format("PATH=%s", mr_join(mr_union(NULL, all), ":"));
     return 0;
 }
 
-int mr_variables_save(mr_sandbox *sandbox, const char *const *variables)
+int mr_variables_save(const mr_sandbox **sandbox, const char *const *variables)
 {
     int code;
     do {
         mr_sandbox *latest;
-        MR_TRY(mr_sandbox_find(sandbox->client, sandbox->id, &latest));
-        *sandbox = *latest;
-        sandbox->record.env = mr_variables_merge(sandbox->record.env, variables);
-        code = mr_sandbox_save_record(sandbox);
+        MR_TRY(mr_sandbox_find((*sandbox)->client, (*sandbox)->id, &latest));
+        latest->record.env = mr_variables_merge(latest->record.env, variables);
+        code = mr_sandbox_save_record(latest);
+        *sandbox = latest;
     } while (code == MOOR_CONFLICT);
     return code;
 }

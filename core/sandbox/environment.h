@@ -10,7 +10,7 @@ const char *const *mr_variables_merge(const char *const *earlier, const char *co
 /* The entry for PATH that puts `folders` first, and keeps the rest of the sandbox's. */
 int mr_path_variable(const mr_sandbox *sandbox, const char *const *folders, const char **entry);
 
-/* Adds to the variables of a sandbox that is set up, in the store as well as in `sandbox`. */
-int mr_variables_save(mr_sandbox *sandbox, const char *const *variables);
+/* Adds to the variables of a sandbox that is set up, and makes `*sandbox` the one that is saved. */
+int mr_variables_save(const mr_sandbox **sandbox, const char *const *variables);
 
 #endif

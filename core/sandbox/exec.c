@@ -74,7 +74,7 @@ int mr_sandbox_script(const mr_sandbox *sandbox, const mr_script *script, mr_byt
     return mr_script_run(&sandbox->box, &as_user, output);
 }
 
-int mr_sandbox_exec(mr_client *client, const moor_sandbox *self, const char *const *argv,
+int mr_sandbox_exec(const mr_sandbox *sandbox, const char *const *argv,
                     const moor_exec_options *options, moor_exec_result *out)
 {
     if (!argv[0])
@@ -83,8 +83,6 @@ int mr_sandbox_exec(mr_client *client, const moor_sandbox *self, const char *con
         (options->input_fd && fcntl((int)options->input_fd, F_GETFD) < 0))
         return mr_fail(MOOR_INVALID, "input_fd: is not an open descriptor");
     MR_TRY(mr_check_variables(options->env, "env"));
-    mr_sandbox *sandbox;
-    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
     MR_TRY(mr_command_as(sandbox, options->user, &argv));
     return mr_sandbox_run(sandbox, argv, options, out);
 }

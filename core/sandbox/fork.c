@@ -11,11 +11,8 @@ static moor_network network_of_fork(const mr_sandbox *source, const char *provid
 }
 
 /* It carries the sandbox's own secrets, but no session's. */
-int mr_sandbox_fork(mr_client *client, const moor_sandbox *self, const moor_fork_options *options,
-                    moor_sandbox *out)
+int mr_sandbox_fork(const mr_sandbox *source, const moor_fork_options *options, moor_sandbox *out)
 {
-    mr_sandbox *source;
-    MR_TRY(mr_sandbox_load(client, self->id, &source));
     mr_origin origin;
     MR_TRY(mr_origin_load(source, &origin));
     const mr_sandbox_record *record = &source->record;
@@ -41,5 +38,5 @@ int mr_sandbox_fork(mr_client *client, const moor_sandbox *self, const moor_fork
         .on_progress = options->on_progress,
         .payload = options->payload,
     };
-    return mr_sandbox_create(client, &like, source, out);
+    return mr_sandbox_create(source->client, &like, source, out);
 }

@@ -73,35 +73,24 @@ int mr_plan_lifecycle(const mr_provider *provider, const moor_sandbox_options *o
     return 0;
 }
 
-static int load_capable(mr_client *client, const moor_sandbox *self, const char *capability,
-                        mr_sandbox **out)
+int mr_sandbox_pause(const mr_sandbox *sandbox)
 {
-    MR_TRY(mr_sandbox_load(client, self->id, out));
-    return mr_require_capability((*out)->box.provider, capability);
-}
-
-int mr_sandbox_pause(mr_client *client, const moor_sandbox *self)
-{
-    mr_sandbox *sandbox;
-    MR_TRY(load_capable(client, self, "pause", &sandbox));
+    MR_TRY(mr_require_capability(sandbox->box.provider, "pause"));
     return sandbox->box.provider->pause(&sandbox->box);
 }
 
-int mr_sandbox_resume(mr_client *client, const moor_sandbox *self)
+int mr_sandbox_resume(const mr_sandbox *sandbox)
 {
-    mr_sandbox *sandbox;
-    MR_TRY(load_capable(client, self, "pause", &sandbox));
+    MR_TRY(mr_require_capability(sandbox->box.provider, "pause"));
     return sandbox->box.provider->resume(&sandbox->box);
 }
 
-int mr_sandbox_extend(mr_client *client, const moor_sandbox *self, double ttl,
-                      moor_sandbox_info *out)
+int mr_sandbox_extend(const mr_sandbox *sandbox, double ttl, moor_sandbox_info *out)
 {
-    mr_sandbox *sandbox;
     MR_TRY(check_period("ttl", ttl));
-    MR_TRY(load_capable(client, self, "ttl", &sandbox));
+    MR_TRY(mr_require_capability(sandbox->box.provider, "ttl"));
     if (!sandbox->record.ttl)
-        return mr_fail(MOOR_INVALID, "sandbox %s has no time to live to extend", self->id);
+        return mr_fail(MOOR_INVALID, "sandbox %s has no time to live to extend", sandbox->id);
     MR_TRY(sandbox->box.provider->extend(&sandbox->box, mr_wall_time() + (int64_t)(ttl * 1000)));
     return mr_sandbox_look(sandbox, out);
 }

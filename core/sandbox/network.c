@@ -122,18 +122,14 @@ static int change_list(mr_sandbox *sandbox, const char *const *hosts)
 
 int mr_network_apply(mr_sandbox *sandbox, const char *const *hosts, const char *const *more)
 {
-    mr_list *all = mr_list_new();
-    mr_list_extend(all, hosts);
-    MR_EACH (const char, host, more)
-        if (!mr_contains(mr_items(all), host))
-            mr_list_add(all, host);
+    const char *const *all = mr_union(hosts, more);
     MR_TRY(check_can_filter(sandbox->box.provider, sandbox->box.layout->network));
-    MR_TRY(check_hosts(mr_items(all)));
+    MR_TRY(check_hosts(all));
     /* One that is being created is nobody else's yet, and goes if its creator dies. */
     MR_TRY(sandbox->record.status == MOOR_SANDBOX_STATUS_CREATING
-               ? sandbox->box.provider->filter->allow(&sandbox->box, mr_items(all))
-               : change_list(sandbox, mr_items(all)));
-    record_list(sandbox, mr_items(all));
+               ? sandbox->box.provider->filter->allow(&sandbox->box, all)
+               : change_list(sandbox, all));
+    record_list(sandbox, all);
     return 0;
 }
 
@@ -191,11 +187,8 @@ int mr_network_require(const mr_sandbox *sandbox, const char *const *hosts)
     return mr_sandbox_amend(sandbox->client, sandbox->id, extend_list, hosts);
 }
 
-int mr_sandbox_refusals(mr_client *client, const moor_sandbox *self, moor_refusal_callback each,
-                        void *payload)
+int mr_sandbox_refusals(const mr_sandbox *sandbox, moor_refusal_callback each, void *payload)
 {
-    mr_sandbox *sandbox;
-    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
     MR_TRY(check_can_filter(sandbox->box.provider, 0));
     if (!sandbox->box.provider->filter->refusals)
         return mr_fail(MOOR_UNSUPPORTED, "the provider %s does not say what it refused",

@@ -6,99 +6,93 @@
 #include "base/types_gen.h"
 
 typedef struct mr_client mr_client;
+typedef struct mr_durable mr_durable;
+typedef struct mr_sandbox mr_sandbox;
+typedef struct mr_session mr_session;
 
-int mr_sandbox_add_accounts(mr_client *client, const moor_sandbox *self, const
-    moor_add_accounts_options *options);
-int mr_sandbox_resolve_path(mr_client *client, const moor_sandbox *self, const char *path, const
+int mr_sandbox_add_accounts(const mr_sandbox *sandbox, const moor_add_accounts_options *options);
+int mr_sandbox_resolve_path(const mr_sandbox *sandbox, const char *path, const
     moor_resolve_path_options *options, moor_resolved_path *out);
 int mr_client_agents(mr_client *client, moor_agent_info_callback each, void *payload);
 int mr_client_install_agent(mr_client *client, const char *name, const moor_install_agent_options
     *options);
 int mr_client_register_agent(mr_client *client, const char *name, const char *command, const
     moor_agent_options *options);
-int mr_session_open_terminal(mr_client *client, const moor_session *self, const moor_terminal_size
-    *size, moor_process *out);
-int mr_sandbox_apply_changes(mr_client *client, const moor_sandbox *self, const
-    moor_apply_changes_options *options, moor_merge_result *out);
-int mr_sandbox_refresh(mr_client *client, const moor_sandbox *self, const moor_refresh_options
-    *options, moor_merge_result *out);
+int mr_session_open_terminal(mr_session *session, const moor_terminal_size *size, moor_process
+    *out);
+int mr_sandbox_apply_changes(const mr_sandbox *sandbox, const moor_apply_changes_options *options,
+    moor_merge_result *out);
+int mr_sandbox_refresh(const mr_sandbox *sandbox, const moor_refresh_options *options,
+    moor_merge_result *out);
 int mr_client_open(mr_client *client, const moor_client_options *options);
 int mr_client_close(mr_client *client);
 int mr_client_doctor(mr_client *client, moor_check_callback each, void *payload);
-int mr_sandbox_read_file(mr_client *client, const moor_sandbox *self, const char *path, const
-    moor_read_file_options *options, moor_file_content *out);
-int mr_sandbox_write_file(mr_client *client, const moor_sandbox *self, const char *path, const char
-    *data, size_t data_size, const moor_write_file_options *options);
-int mr_sandbox_write_files(mr_client *client, const moor_sandbox *self, const moor_new_file *const
-    *files);
-int mr_sandbox_list_files(mr_client *client, const moor_sandbox *self, const moor_list_files_options
-    *options, moor_file_info_callback each, void *payload);
-int mr_sandbox_stat(mr_client *client, const moor_sandbox *self, const char *path, const
-    moor_stat_options *options, moor_file_info *out);
-int mr_sandbox_exists(mr_client *client, const moor_sandbox *self, const char *path, moor_presence
-    *out);
-int mr_sandbox_mkdir(mr_client *client, const moor_sandbox *self, const char *path, const
-    moor_mkdir_options *options);
-int mr_sandbox_move(mr_client *client, const moor_sandbox *self, const char *path, const char
-    *destination);
-int mr_sandbox_remove_file(mr_client *client, const moor_sandbox *self, const char *path, const
+int mr_sandbox_read_file(const mr_sandbox *sandbox, const char *path, const moor_read_file_options
+    *options, moor_file_content *out);
+int mr_sandbox_write_file(const mr_sandbox *sandbox, const char *path, const char *data, size_t
+    data_size, const moor_write_file_options *options);
+int mr_sandbox_write_files(const mr_sandbox *sandbox, const moor_new_file *const *files);
+int mr_sandbox_list_files(const mr_sandbox *sandbox, const moor_list_files_options *options,
+    moor_file_info_callback each, void *payload);
+int mr_sandbox_stat(const mr_sandbox *sandbox, const char *path, const moor_stat_options *options,
+    moor_file_info *out);
+int mr_sandbox_exists(const mr_sandbox *sandbox, const char *path, moor_presence *out);
+int mr_sandbox_mkdir(const mr_sandbox *sandbox, const char *path, const moor_mkdir_options
+    *options);
+int mr_sandbox_move(const mr_sandbox *sandbox, const char *path, const char *destination);
+int mr_sandbox_remove_file(const mr_sandbox *sandbox, const char *path, const
     moor_remove_file_options *options);
-int mr_sandbox_upload(mr_client *client, const moor_sandbox *self, const char *host_path, const char
-    *path, const moor_upload_options *options, moor_transfer *out);
-int mr_sandbox_download(mr_client *client, const moor_sandbox *self, const char *path, const char
-    *host_path, const moor_download_options *options, moor_transfer *out);
-int mr_sandbox_search(mr_client *client, const moor_sandbox *self, const char *pattern, const
-    moor_search_options *options, moor_search_match_callback each, void *payload);
-int mr_sandbox_pack(mr_client *client, const moor_sandbox *self, const moor_pack_options *options,
-    moor_file_content *out);
-int mr_sandbox_unpack(mr_client *client, const moor_sandbox *self, const char *data, size_t
-    data_size, const moor_unpack_options *options);
-int mr_sandbox_git_clone(mr_client *client, const moor_sandbox *self, const char *url, const
-    moor_git_clone_options *options);
-int mr_sandbox_git_status(mr_client *client, const moor_sandbox *self, const moor_git_status_options
-    *options, moor_git_status *out);
-int mr_sandbox_git_log(mr_client *client, const moor_sandbox *self, const moor_git_log_options
-    *options, moor_git_commit_callback each, void *payload);
-int mr_sandbox_git_diff(mr_client *client, const moor_sandbox *self, const moor_git_diff_options
-    *options, moor_diff *out);
-int mr_sandbox_git_add(mr_client *client, const moor_sandbox *self, const moor_git_add_options
+int mr_sandbox_upload(const mr_sandbox *sandbox, const char *host_path, const char *path, const
+    moor_upload_options *options, moor_transfer *out);
+int mr_sandbox_download(const mr_sandbox *sandbox, const char *path, const char *host_path, const
+    moor_download_options *options, moor_transfer *out);
+int mr_sandbox_search(const mr_sandbox *sandbox, const char *pattern, const moor_search_options
+    *options, moor_search_match_callback each, void *payload);
+int mr_sandbox_pack(const mr_sandbox *sandbox, const moor_pack_options *options, moor_file_content
+    *out);
+int mr_sandbox_unpack(const mr_sandbox *sandbox, const char *data, size_t data_size, const
+    moor_unpack_options *options);
+int mr_sandbox_git_clone(const mr_sandbox *sandbox, const char *url, const moor_git_clone_options
     *options);
-int mr_sandbox_git_commit(mr_client *client, const moor_sandbox *self, const char *message, const
+int mr_sandbox_git_status(const mr_sandbox *sandbox, const moor_git_status_options *options,
+    moor_git_status *out);
+int mr_sandbox_git_log(const mr_sandbox *sandbox, const moor_git_log_options *options,
+    moor_git_commit_callback each, void *payload);
+int mr_sandbox_git_diff(const mr_sandbox *sandbox, const moor_git_diff_options *options, moor_diff
+    *out);
+int mr_sandbox_git_add(const mr_sandbox *sandbox, const moor_git_add_options *options);
+int mr_sandbox_git_commit(const mr_sandbox *sandbox, const char *message, const
     moor_git_commit_options *options, moor_git_commit *out);
-int mr_sandbox_git_branches(mr_client *client, const moor_sandbox *self, const
-    moor_git_branches_options *options, moor_git_branch_callback each, void *payload);
-int mr_sandbox_git_checkout(mr_client *client, const moor_sandbox *self, const char *ref, const
+int mr_sandbox_git_branches(const mr_sandbox *sandbox, const moor_git_branches_options *options,
+    moor_git_branch_callback each, void *payload);
+int mr_sandbox_git_checkout(const mr_sandbox *sandbox, const char *ref, const
     moor_git_checkout_options *options);
-int mr_sandbox_git_push(mr_client *client, const moor_sandbox *self, const moor_git_push_options
-    *options);
-int mr_sandbox_git_pull(mr_client *client, const moor_sandbox *self, const moor_git_pull_options
-    *options);
+int mr_sandbox_git_push(const mr_sandbox *sandbox, const moor_git_push_options *options);
+int mr_sandbox_git_pull(const mr_sandbox *sandbox, const moor_git_pull_options *options);
 int mr_client_provider_calls(mr_client *client, const char *provider,
     moor_provider_call_info_callback each, void *payload);
-int mr_sandbox_call_provider(mr_client *client, const moor_sandbox *self, const char *name, const
+int mr_sandbox_call_provider(const mr_sandbox *sandbox, const char *name, const
     moor_call_provider_options *options, moor_provider_reply *out);
 int mr_client_call_provider(mr_client *client, const char *provider, const char *name, const
     moor_account_call_options *options, moor_provider_reply *out);
 int mr_client_set_restart_hook(mr_client *client, const moor_restart_hook *hook);
-int mr_sandbox_start_journal(mr_client *client, const moor_sandbox *self, const char *id, const char
-    *const *argv, const moor_start_journal_options *options, moor_journal_run *out);
-int mr_sandbox_journal(mr_client *client, const moor_sandbox *self, const char *id, const
-    moor_journal_options *options, moor_journal_run *out);
-int mr_journal_run_follow(mr_client *client, const moor_journal_run *self, const moor_follow_options
-    *options, moor_output_chunk_callback each, void *payload);
-int mr_journal_run_describe(mr_client *client, const moor_journal_run *self, moor_journal_info
-    *out);
-int mr_journal_run_remove(mr_client *client, const moor_journal_run *self);
-int mr_sandbox_prune_journals(mr_client *client, const moor_sandbox *self, const
-    moor_prune_journals_options *options, moor_pruned *out);
-int mr_sandbox_run_code(mr_client *client, const moor_sandbox *self, moor_language language, const
-    char *code, const moor_run_code_options *options, moor_code_result *out);
-int mr_sandbox_reset_kernel(mr_client *client, const moor_sandbox *self, moor_language language,
-    const moor_reset_kernel_options *options);
-int mr_sandbox_pause(mr_client *client, const moor_sandbox *self);
-int mr_sandbox_resume(mr_client *client, const moor_sandbox *self);
-int mr_sandbox_extend(mr_client *client, const moor_sandbox *self, double ttl, moor_sandbox_info
-    *out);
+int mr_sandbox_start_journal(const mr_sandbox *sandbox, const char *id, const char *const *argv,
+    const moor_start_journal_options *options, moor_journal_run *out);
+int mr_sandbox_journal(const mr_sandbox *sandbox, const char *id, const moor_journal_options
+    *options, moor_journal_run *out);
+int mr_journal_run_follow(mr_durable *process, const moor_follow_options *options,
+    moor_output_chunk_callback each, void *payload);
+int mr_journal_run_describe(mr_durable *process, moor_journal_info *out);
+int mr_journal_run_remove(mr_durable *process);
+int mr_sandbox_prune_journals(const mr_sandbox *sandbox, const moor_prune_journals_options *options,
+    moor_pruned *out);
+int mr_sandbox_run_code(const mr_sandbox *sandbox, moor_language language, const char *code, const
+    moor_run_code_options *options, moor_code_result *out);
+int mr_sandbox_reset_kernel(const mr_sandbox *sandbox, moor_language language, const
+    moor_reset_kernel_options *options);
+int mr_sandbox_pause(const mr_sandbox *sandbox);
+int mr_sandbox_resume(const mr_sandbox *sandbox);
+int mr_sandbox_extend(const mr_sandbox *sandbox, double ttl, moor_sandbox_info *out);
 int mr_sandbox_label(mr_client *client, const moor_sandbox *self, const moor_label_options *options,
     moor_sandbox_info *out);
 int mr_sandbox_wait_for(mr_client *client, const moor_sandbox *self, moor_sandbox_status status);
@@ -107,32 +101,27 @@ int mr_sandbox_statuses(mr_client *client, const moor_sandbox *self, moor_sandbo
 int mr_client_providers(mr_client *client, moor_provider_info_callback each, void *payload);
 int mr_sandbox_set_network(mr_client *client, const moor_sandbox *self, const moor_network_options
     *options);
-int mr_sandbox_refusals(mr_client *client, const moor_sandbox *self, moor_refusal_callback each,
-    void *payload);
-int mr_sandbox_expose(mr_client *client, const moor_sandbox *self, int64_t port, const
-    moor_expose_options *options, moor_port *out);
-int mr_sandbox_ports(mr_client *client, const moor_sandbox *self, moor_port_callback each, void
-    *payload);
-int mr_sandbox_unexpose(mr_client *client, const moor_sandbox *self, int64_t port);
-int mr_sandbox_spawn_process(mr_client *client, const moor_sandbox *self, const char *const *argv,
-    const moor_spawn_options *options, moor_process *out);
-int mr_sandbox_process(mr_client *client, const moor_sandbox *self, const char *id, moor_process
+int mr_sandbox_refusals(const mr_sandbox *sandbox, moor_refusal_callback each, void *payload);
+int mr_sandbox_expose(const mr_sandbox *sandbox, int64_t port, const moor_expose_options *options,
+    moor_port *out);
+int mr_sandbox_ports(const mr_sandbox *sandbox, moor_port_callback each, void *payload);
+int mr_sandbox_unexpose(const mr_sandbox *sandbox, int64_t port);
+int mr_sandbox_spawn_process(const mr_sandbox *sandbox, const char *const *argv, const
+    moor_spawn_options *options, moor_process *out);
+int mr_sandbox_process(const mr_sandbox *sandbox, const char *id, moor_process *out);
+int mr_sandbox_processes(const mr_sandbox *sandbox, moor_process_info_callback each, void *payload);
+int mr_process_output(mr_durable *process, const moor_output_options *options,
+    moor_output_chunk_callback each, void *payload);
+int mr_process_write(mr_durable *process, const char *data, size_t data_size);
+int mr_process_close_input(mr_durable *process);
+int mr_process_wait(mr_durable *process, moor_process_info *out);
+int mr_process_describe(mr_durable *process, moor_process_info *out);
+int mr_process_signal(mr_durable *process, const char *name);
+int mr_process_resize(mr_durable *process, int64_t columns, int64_t rows);
+int mr_process_remove(mr_durable *process);
+int mr_sandbox_usage(const mr_sandbox *sandbox, moor_resource_usage *out);
+int mr_process_poll(mr_durable *process, const moor_poll_options *options, moor_process_update
     *out);
-int mr_sandbox_processes(mr_client *client, const moor_sandbox *self, moor_process_info_callback
-    each, void *payload);
-int mr_process_output(mr_client *client, const moor_process *self, const moor_output_options
-    *options, moor_output_chunk_callback each, void *payload);
-int mr_process_write(mr_client *client, const moor_process *self, const char *data, size_t
-    data_size);
-int mr_process_close_input(mr_client *client, const moor_process *self);
-int mr_process_wait(mr_client *client, const moor_process *self, moor_process_info *out);
-int mr_process_describe(mr_client *client, const moor_process *self, moor_process_info *out);
-int mr_process_signal(mr_client *client, const moor_process *self, const char *name);
-int mr_process_resize(mr_client *client, const moor_process *self, int64_t columns, int64_t rows);
-int mr_process_remove(mr_client *client, const moor_process *self);
-int mr_sandbox_usage(mr_client *client, const moor_sandbox *self, moor_resource_usage *out);
-int mr_process_poll(mr_client *client, const moor_process *self, const moor_poll_options *options,
-    moor_process_update *out);
 int mr_client_register_provider(mr_client *client, const char *name, const moor_provider *provider);
 int mr_client_check_provider(mr_client *client, const char *name, const moor_check_provider_options
     *options, moor_check_callback each, void *payload);
@@ -146,55 +135,49 @@ int mr_client_sandboxes(mr_client *client, const moor_sandboxes_options *options
 int mr_sandbox_describe(mr_client *client, const moor_sandbox *self, moor_sandbox_info *out);
 int mr_sandbox_destroy(mr_client *client, const moor_sandbox *self);
 int mr_sandbox_forget(mr_client *client, const moor_sandbox *self);
-int mr_sandbox_exec(mr_client *client, const moor_sandbox *self, const char *const *argv, const
-    moor_exec_options *options, moor_exec_result *out);
-int mr_sandbox_diff(mr_client *client, const moor_sandbox *self, const moor_diff_options *options,
-    moor_diff *out);
+int mr_sandbox_exec(const mr_sandbox *sandbox, const char *const *argv, const moor_exec_options
+    *options, moor_exec_result *out);
+int mr_sandbox_diff(const mr_sandbox *sandbox, const moor_diff_options *options, moor_diff *out);
 int mr_sandbox_serve_mcp(mr_client *client, const moor_sandbox *self, int64_t reading, int64_t
     writing, const moor_serve_mcp_options *options);
 int mr_client_serve_acp(mr_client *client, int64_t reading, int64_t writing, const
     moor_serve_acp_options *options);
-int mr_sandbox_create_session(mr_client *client, const moor_sandbox *self, const
-    moor_session_options *options, moor_session *out);
+int mr_sandbox_create_session(const mr_sandbox *sandbox, const moor_session_options *options,
+    moor_session *out);
 int mr_client_attach(mr_client *client, const char *id, const moor_attach_options *options,
     moor_session *out);
 int mr_client_sessions(mr_client *client, const moor_sessions_options *options,
     moor_session_info_callback each, void *payload);
-int mr_session_describe(mr_client *client, const moor_session *self, moor_session_info *out);
-int mr_session_prompt(mr_client *client, const moor_session *self, const char *text, const
-    moor_prompt_options *options, moor_turn *out);
-int mr_session_drive(mr_client *client, const moor_session *self, const char *turn_id, const char
-    *text, const moor_drive_options *options, moor_result *out);
-int mr_session_events(mr_client *client, const moor_session *self, const moor_events_options
-    *options, moor_event_callback each, void *payload);
+int mr_session_describe(mr_session *session, moor_session_info *out);
+int mr_session_prompt(mr_session *session, const char *text, const moor_prompt_options *options,
+    moor_turn *out);
+int mr_session_drive(mr_session *session, const char *turn_id, const char *text, const
+    moor_drive_options *options, moor_result *out);
+int mr_session_events(mr_session *session, const moor_events_options *options, moor_event_callback
+    each, void *payload);
 int mr_session_answer(mr_client *client, const moor_session *self, int64_t request, const
     moor_answer_options *options);
-int mr_session_cancel(mr_client *client, const moor_session *self, moor_cancel_result *out);
-int mr_session_settings(mr_client *client, const moor_session *self, moor_setting_callback each,
-    void *payload);
-int mr_session_configure(mr_client *client, const moor_session *self, const moor_configure_options
-    *options);
-int mr_session_call(mr_client *client, const moor_session *self, const char *method, const
-    moor_session_call_options *options, moor_call_result *out);
-int mr_session_history(mr_client *client, const moor_session *self, const moor_history_options
-    *options, moor_history *out);
-int mr_session_restart(mr_client *client, const moor_session *self, const moor_restart_options
-    *options);
-int mr_session_fork(mr_client *client, const moor_session *self, const moor_session_fork_options
-    *options, moor_session *out);
+int mr_session_cancel(mr_session *session, moor_cancel_result *out);
+int mr_session_settings(mr_session *session, moor_setting_callback each, void *payload);
+int mr_session_configure(mr_session *session, const moor_configure_options *options);
+int mr_session_call(mr_session *session, const char *method, const moor_session_call_options
+    *options, moor_call_result *out);
+int mr_session_history(mr_session *session, const moor_history_options *options, moor_history *out);
+int mr_session_restart(mr_session *session, const moor_restart_options *options);
+int mr_session_fork(mr_session *session, const moor_session_fork_options *options, moor_session
+    *out);
 int mr_session_delete(mr_client *client, const moor_session *self);
-int mr_session_remove(mr_client *client, const moor_session *self, const moor_session_remove_options
-    *options, moor_session_removal *out);
-int mr_session_attend(mr_client *client, const moor_session *self);
+int mr_session_remove(mr_session *session, const moor_session_remove_options *options,
+    moor_session_removal *out);
+int mr_session_attend(mr_session *session);
 int mr_session_close(mr_client *client, const moor_session *self);
-int mr_sandbox_snapshot(mr_client *client, const moor_sandbox *self, const moor_snapshot_options
-    *options, moor_snapshot_info *out);
+int mr_sandbox_snapshot(const mr_sandbox *sandbox, const moor_snapshot_options *options,
+    moor_snapshot_info *out);
 int mr_client_snapshots(mr_client *client, const moor_snapshots_options *options,
     moor_snapshot_info_callback each, void *payload);
 int mr_client_delete_snapshot(mr_client *client, const char *id);
 int mr_sandbox_revert(mr_client *client, const moor_sandbox *self, const char *snapshot);
-int mr_sandbox_fork(mr_client *client, const moor_sandbox *self, const moor_fork_options *options,
-    moor_sandbox *out);
+int mr_sandbox_fork(const mr_sandbox *sandbox, const moor_fork_options *options, moor_sandbox *out);
 int mr_client_check_store(mr_client *client, moor_check_callback each, void *payload);
 int mr_client_register_tool(mr_client *client, const char *name, const char *description, const
     moor_tool *tool, const moor_tool_options *options);
@@ -202,24 +185,21 @@ int mr_sandbox_tool_definitions(mr_client *client, const moor_sandbox *self,
     moor_tool_definition_callback each, void *payload);
 int mr_sandbox_call_tool(mr_client *client, const moor_sandbox *self, const char *name, const
     moor_call_tool_options *options, moor_tool_output *out);
-int mr_session_trace(mr_client *client, const moor_session *self, const moor_trace_options *options,
-    moor_trace *out);
-int mr_session_export_trace(mr_client *client, const moor_session *self, const moor_export_options
-    *options, moor_export_result *out);
-int mr_session_inspect(mr_client *client, const moor_session *self, moor_page *out);
+int mr_session_trace(mr_session *session, const moor_trace_options *options, moor_trace *out);
+int mr_session_export_trace(mr_session *session, const moor_export_options *options,
+    moor_export_result *out);
+int mr_session_inspect(mr_session *session, moor_page *out);
 int mr_turn_events(mr_client *client, const moor_turn *self, const moor_turn_events_options
     *options, moor_event_callback each, void *payload);
 int mr_turn_result(mr_client *client, const moor_turn *self, const moor_result_options *options,
     moor_result *out);
 int mr_turn_peek(mr_client *client, const moor_turn *self, moor_result *out);
 int mr_turn_cancel(mr_client *client, const moor_turn *self, moor_cancel_result *out);
-int mr_sandbox_apply(mr_client *client, const moor_sandbox *self, const moor_apply_options
-    *options);
-int mr_sandbox_mise_install(mr_client *client, const moor_sandbox *self, const char *name, const
+int mr_sandbox_apply(const mr_sandbox *sandbox, const moor_apply_options *options);
+int mr_sandbox_mise_install(const mr_sandbox *sandbox, const char *name, const
     moor_mise_install_options *options);
-int mr_sandbox_mise_use(mr_client *client, const moor_sandbox *self, const char *name, const
-    moor_mise_use_options *options);
-int mr_sandbox_mise_list(mr_client *client, const moor_sandbox *self, moor_mise_tool_callback each,
-    void *payload);
+int mr_sandbox_mise_use(const mr_sandbox *sandbox, const char *name, const moor_mise_use_options
+    *options);
+int mr_sandbox_mise_list(const mr_sandbox *sandbox, moor_mise_tool_callback each, void *payload);
 
 #endif

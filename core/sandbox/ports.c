@@ -2,15 +2,12 @@
 #include "interface/network.h"
 #include "sandbox/network.h"
 
-static int load_for_ports(mr_client *client, const moor_sandbox *self, const mr_box **box)
+static int check_has_ports(const mr_provider *provider)
 {
-    mr_sandbox *sandbox;
-    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
-    *box = &sandbox->box;
-    if (sandbox->box.provider->ports)
+    if (provider->ports)
         return 0;
     return mr_fail(MOOR_UNSUPPORTED, "the provider %s has no way to reach a port in a sandbox",
-                   sandbox->box.provider->name);
+                   provider->name);
 }
 
 static int check_port(int64_t port)
@@ -18,27 +15,26 @@ static int check_port(int64_t port)
     return port >= 1 && port <= 65535 ? 0 : mr_fail(MOOR_INVALID, "port: must be from 1 to 65535");
 }
 
-int mr_sandbox_expose(mr_client *client, const moor_sandbox *self, int64_t port,
-                      const moor_expose_options *options, moor_port *out)
+int mr_sandbox_expose(const mr_sandbox *sandbox, int64_t port, const moor_expose_options *options,
+                      moor_port *out)
 {
-    const mr_box *box;
+    const mr_box *box = &sandbox->box;
     MR_TRY(check_port(port));
-    MR_TRY(load_for_ports(client, self, &box));
+    MR_TRY(check_has_ports(box->provider));
     return box->provider->ports->expose(box, (int)port, options->is_public, out);
 }
 
-int mr_sandbox_ports(mr_client *client, const moor_sandbox *self, moor_port_callback each,
-                     void *payload)
+int mr_sandbox_ports(const mr_sandbox *sandbox, moor_port_callback each, void *payload)
 {
-    const mr_box *box;
-    MR_TRY(load_for_ports(client, self, &box));
+    const mr_box *box = &sandbox->box;
+    MR_TRY(check_has_ports(box->provider));
     return box->provider->ports->list(box, each, payload);
 }
 
-int mr_sandbox_unexpose(mr_client *client, const moor_sandbox *self, int64_t port)
+int mr_sandbox_unexpose(const mr_sandbox *sandbox, int64_t port)
 {
-    const mr_box *box;
+    const mr_box *box = &sandbox->box;
     MR_TRY(check_port(port));
-    MR_TRY(load_for_ports(client, self, &box));
+    MR_TRY(check_has_ports(box->provider));
     return box->provider->ports->unexpose(box, (int)port);
 }

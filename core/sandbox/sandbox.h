@@ -81,6 +81,10 @@ const char *mr_sandbox_path(const mr_sandbox *sandbox, const char *path);
 /* The path of one of Moorage's own files in the sandbox. */
 const char *mr_sandbox_state(const mr_sandbox *sandbox, const char *name);
 
+/* The words of both lists, either of which may be NULL. mr_union() adds only those that are new. */
+const char *const *mr_concat(const char *const *first, const char *const *second);
+const char *const *mr_union(const char *const *first, const char *const *second);
+
 /* What kill_tree takes (see guest/sh/lib/tree.sh) to end every command of the user's. */
 const char *mr_sandbox_mark(const mr_sandbox *sandbox);
 
@@ -95,7 +99,7 @@ int mr_sandbox_run(const mr_sandbox *sandbox, const char *const *argv,
 int mr_sandbox_run_bare(const mr_sandbox *sandbox, mr_command command,
                         const moor_exec_options *options, moor_exec_result *result);
 
-/* As mr_script_run(), for the user that the sandbox was loaded for. */
+/* As mr_script_run(), as the user that `as_user` names. */
 int mr_sandbox_script(const mr_sandbox *sandbox, const mr_script *script, mr_bytes *output);
 
 /* Likewise starts a script that is `on_files` and has a stream of input or output. */

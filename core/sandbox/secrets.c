@@ -104,10 +104,8 @@ int mr_secrets_load(const mr_sandbox *sandbox, const char *file, const char *con
 {
     if (mr_length(names) == 0)
         return 0;
-    mr_list *args = mr_list_new();
-    mr_list_add(args, mr_secrets_path(sandbox, file));
-    mr_list_extend(args, names);
-    mr_script read_back = {"reading the sandbox's secrets", mr_sh_secrets_values, mr_items(args)};
+    mr_script read_back = {"reading the sandbox's secrets", mr_sh_secrets_values,
+                           mr_concat(MOOR_LIST(mr_secrets_path(sandbox, file)), names)};
     mr_bytes values;
     MR_TRY(read_without_waking(sandbox, &read_back, &values));
     mr_list *pieces = mr_split(values, '\0');

@@ -21,11 +21,9 @@ static int make_named_call(const mr_box *box, mr_named_call *call, const char *a
     return box->provider->calls->call(box, call, &out->data);
 }
 
-int mr_sandbox_call_provider(mr_client *client, const moor_sandbox *self, const char *name,
+int mr_sandbox_call_provider(const mr_sandbox *sandbox, const char *name,
                              const moor_call_provider_options *options, moor_provider_reply *out)
 {
-    mr_sandbox *sandbox;
-    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
     mr_named_call call = {name, .on_event = options->on_event, .payload = options->payload};
     return make_named_call(&sandbox->box, &call, options->arguments, out);
 }

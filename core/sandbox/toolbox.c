@@ -159,8 +159,7 @@ static int list_files_tool(tool_use *use)
     folder_listing listing = {use, 0};
     moor_list_files_options options = {.path = use->arguments.path,
                                        .recursive = use->arguments.recursive};
-    MR_TRY(mr_sandbox_list_files(use->sandbox->client, &(moor_sandbox){.id = use->sandbox->id},
-                                 &options, list_entry, &listing));
+    MR_TRY(mr_sandbox_list_files(use->sandbox, &options, list_entry, &listing));
     if (listing.left_out)
         add_note(use, mr_format("%zu more left out", listing.left_out));
     else if (!use->text->size)

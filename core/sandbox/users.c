@@ -20,13 +20,10 @@ int mr_command_as(const mr_sandbox *sandbox, const char *user, const char *const
     if (!user)
         return 0;
     MR_TRY(check_account_name(user, "user"));
-    mr_list *words = mr_list_new(), *args = mr_list_new();
-    mr_list_extend(words,
-                   mr_script_argv(&(mr_script){.text = mr_sh_users_become, MOOR_LIST(user)}));
-    mr_list_add(args, user);
-    mr_list_extend(args, mr_items(words));
+    const char *const *become =
+        mr_script_argv(&(mr_script){.text = mr_sh_users_become, MOOR_LIST(user)});
 
-    mr_script script = {"trying a user", mr_sh_users_try, mr_items(args)};
+    mr_script script = {"trying a user", mr_sh_users_try, mr_concat(MOOR_LIST(user), become)};
     mr_bytes fault;
     MR_TRY(mr_sandbox_script(sandbox, &script, &fault));
     if (mr_equal(mr_trim(fault), "missing"))
@@ -36,8 +33,7 @@ int mr_command_as(const mr_sandbox *sandbox, const char *user, const char *const
                        "cannot act as %s: this sandbox of the provider %s has neither root nor "
                        "`sudo` without a password",
                        user, sandbox->box.provider->name);
-    mr_list_extend(words, *argv);
-    *argv = mr_items(words);
+    *argv = mr_concat(become, *argv);
     return 0;
 }
 
@@ -58,14 +54,11 @@ static int list_accounts(const moor_add_accounts_options *options, mr_list *pair
     return 0;
 }
 
-int mr_sandbox_add_accounts(mr_client *client, const moor_sandbox *self,
-                            const moor_add_accounts_options *options)
+int mr_sandbox_add_accounts(const mr_sandbox *sandbox, const moor_add_accounts_options *options)
 {
     mr_list *args = mr_list_new();
     mr_list_add(args, "look");
     MR_TRY(list_accounts(options, args));
-    mr_sandbox *sandbox;
-    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
     if (args->count == 1)
         return 0;
 
@@ -76,9 +69,10 @@ int mr_sandbox_add_accounts(mr_client *client, const moor_sandbox *self,
         return 0;
     if (mr_equal(sandbox->box.provider->name, "local"))
         return mr_fail(MOOR_UNSUPPORTED, "cannot add accounts: the provider local has the host's");
-    if (mr_command_as(sandbox, "root", &sandbox->as_user))
+    mr_sandbox as_root = *sandbox;
+    if (mr_command_as(sandbox, "root", &as_root.as_user))
         return mr_explain("cannot add accounts");
     args->items[0] = "add";
     mr_script add = {"adding accounts", mr_sh_users_accounts, mr_items(args)};
-    return mr_sandbox_script(sandbox, &add, NULL);
+    return mr_sandbox_script(&as_root, &add, NULL);
 }

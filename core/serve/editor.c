@@ -297,8 +297,9 @@ static int cancel_editor_turns(mr_rpc_call *call)
     MR_TRY(need_view(call, &view));
     MR_SCOPE;
     MR_TRY(mr_mutex_lock(&view->order));
-    return mr_session_cancel(view->editor->client, &(moor_session){.id = view->id},
-                             &(moor_cancel_result){0});
+    mr_session *session;
+    MR_TRY(mr_session_use(view->editor->client, view->id, &session));
+    return mr_session_cancel(session, &(moor_cancel_result){0});
 }
 
 static int change_editor_setting(mr_rpc_call *call)
@@ -311,8 +312,8 @@ static int change_editor_setting(mr_rpc_call *call)
     MR_TRY(is_mode ? 0 : need_string(call, "configId", &name));
     MR_TRY(need_string(call, is_mode ? "modeId" : "value", &value));
     moor_configure_options wanted = {.settings = mr_map_with(NULL, name, value)};
-    MR_TRY(mr_session_configure(view->editor->client, &(moor_session){.id = view->id}, &wanted));
     MR_TRY(mr_session_use(view->editor->client, view->id, &session));
+    MR_TRY(mr_session_configure(session, &wanted));
     mr_rpc_reply(call, is_mode ? "{}"
                                : mr_json_format("{'configOptions':%j}",
                                                 mr_view_options(view, session->state)));

@@ -27,10 +27,8 @@ static int attend_under_lease(mr_session *session)
 }
 
 /* It looks again after giving up the lease, since a host that found that taken has left. */
-int mr_session_attend(mr_client *client, const moor_session *self)
+int mr_session_attend(mr_session *session)
 {
-    mr_session *session;
-    MR_TRY(mr_session_use(client, self->id, &session));
     while (needs_host(session->state)) {
         MR_SCOPE;
         int code = attend_under_lease(session);

@@ -25,8 +25,11 @@ static int count_session(const moor_session_info *info, void *arg)
     session_census *census = arg;
     const char *workspace = mr_sandbox_path(census->sandbox, NULL);
     moor_session_info now = *info;
-    if (has_turn(info)) /* it may have ended with no host there to see */
-        MR_TRY(mr_session_describe(census->sandbox->client, &(moor_session){.id = info->id}, &now));
+    if (has_turn(info)) { /* it may have ended with no host there to see */
+        mr_session *session;
+        MR_TRY(mr_session_use(census->sandbox->client, info->id, &session));
+        MR_TRY(mr_session_describe(session, &now));
+    }
     MR_WITHIN(census->scope);
     if (has_turn(&now))
         census->busy = mr_strdup(info->id);
@@ -56,11 +59,8 @@ static int mind_outside(const session_census *census, bool is_empty, const char 
     return 0;
 }
 
-int mr_sandbox_diff(mr_client *client, const moor_sandbox *self, const moor_diff_options *options,
-                    moor_diff *out)
+int mr_sandbox_diff(const mr_sandbox *sandbox, const moor_diff_options *options, moor_diff *out)
 {
-    mr_sandbox *sandbox;
-    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
     session_census census = {sandbox};
     MR_TRY(take_census(&census));
     MR_TRY(mr_changes_diff(sandbox, !options->stat, out));
@@ -72,11 +72,9 @@ int mr_sandbox_diff(mr_client *client, const moor_sandbox *self, const moor_diff
     return mind_outside(&census, !mr_length(out->files), &out->notes);
 }
 
-int mr_sandbox_apply_changes(mr_client *client, const moor_sandbox *self,
-                             const moor_apply_changes_options *options, moor_merge_result *out)
+int mr_sandbox_apply_changes(const mr_sandbox *sandbox, const moor_apply_changes_options *options,
+                             moor_merge_result *out)
 {
-    mr_sandbox *sandbox;
-    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
     session_census census = {sandbox};
     MR_TRY(take_census(&census));
     if (census.busy && !options->force)
@@ -101,11 +99,9 @@ static int refuse_during_turn(void *arg)
     return MOOR_CONFLICT;
 }
 
-int mr_sandbox_refresh(mr_client *client, const moor_sandbox *self,
-                       const moor_refresh_options *options, moor_merge_result *out)
+int mr_sandbox_refresh(const mr_sandbox *sandbox, const moor_refresh_options *options,
+                       moor_merge_result *out)
 {
-    mr_sandbox *sandbox;
-    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
     session_census census = {sandbox};
     return mr_changes_refresh(
         sandbox, &(mr_refresh_order){options->force, refuse_during_turn, &census}, out);

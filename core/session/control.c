@@ -14,29 +14,20 @@ static int restart_change(mr_session *session, mr_step *step, void *unused)
     return 0;
 }
 
-int mr_session_use_agent(mr_client *client, const char *id, mr_session **session)
+int mr_session_need_agent(mr_session *session)
 {
-    MR_TRY(mr_session_use(client, id, session));
-    MR_TRY(mr_session_catch_up(*session));
-    MR_TRY(mr_session_change(*session, restart_change, NULL));
-    MR_TRY(mr_session_check(*session));
-    if ((*session)->state->run->setup_call)
-        MR_TRY(mr_session_wake_sandbox(*session));
-    return mr_session_await_start(*session);
+    MR_TRY(mr_session_catch_up(session));
+    MR_TRY(mr_session_change(session, restart_change, NULL));
+    MR_TRY(mr_session_check(session));
+    if (session->state->run->setup_call)
+        MR_TRY(mr_session_wake_sandbox(session));
+    return mr_session_await_start(session);
 }
 
 typedef struct {
     mr_session_profile *installed; /* NULL if it stays as it is */
     const char *const *secrets;
 } restart_order;
-
-static const char *const *names_with(const mr_session_state *state, const char *const *secrets)
-{
-    const char *const *names = state->secret_names;
-    MR_EACH (const char, name, mr_map_names(secrets))
-        names = mr_contains(names, name) ? names : mr_with(names, name);
-    return names;
-}
 
 static void take_new_profile(mr_step *step, const moor_profile *profile)
 {
@@ -54,7 +45,7 @@ static int stop_idle_change(mr_session *session, mr_step *step, void *arg)
     const restart_order *order = arg;
     MR_TRY(mr_session_check_idle(session));
     mr_acp_stop(step, MOOR_CANCELLED, "the agent was stopped, to be started again");
-    step->state->secret_names = names_with(step->state, order->secrets);
+    step->state->secret_names = mr_union(step->state->secret_names, mr_map_names(order->secrets));
     step->changed = true;
     if (order->installed)
         mr_session_profile_adopt(step, order->installed);
@@ -75,31 +66,26 @@ static int prepare_restart(mr_session *session, const moor_restart_options *opti
     MR_TRY(mr_sandbox_load(session->client, state->sandbox, &sandbox));
     if (wanted.profile || wanted.profile_file || wanted.tools) {
         MR_TRY(mr_session_profile_plan(session, &wanted, &order->installed));
-        MR_TRY(mr_session_profile_check_secrets(
-            order->installed, sandbox, names_with(state, options->secrets), options->secrets));
+        const char *const *names = mr_union(state->secret_names, mr_map_names(options->secrets));
+        MR_TRY(
+            mr_session_profile_check_secrets(order->installed, sandbox, names, options->secrets));
     }
     if (mr_length(options->secrets) == 0)
         return 0;
     return mr_secrets_add(sandbox, mr_session_secrets_file(session->id), options->secrets);
 }
 
-int mr_session_restart(mr_client *client, const moor_session *self,
-                       const moor_restart_options *options)
+int mr_session_restart(mr_session *session, const moor_restart_options *options)
 {
-    mr_session *session;
     restart_order order = {.secrets = options->secrets};
-    MR_TRY(mr_session_use(client, self->id, &session));
     MR_TRY(mr_session_catch_up(session));
     MR_TRY(prepare_restart(session, options, &order));
     MR_TRY(mr_session_change(session, stop_idle_change, &order));
-    return mr_session_use_agent(client, self->id, &session);
+    return mr_session_need_agent(session);
 }
 
-int mr_session_settings(mr_client *client, const moor_session *self, moor_setting_callback each,
-                        void *payload)
+int mr_session_settings(mr_session *session, moor_setting_callback each, void *payload)
 {
-    mr_session *session;
-    MR_TRY(mr_session_use(client, self->id, &session));
     MR_TRY(mr_session_try_catch_up(session));
     const mr_session_state *state = mr_copy(mr_session_kind.type, session->state);
     MR_EACH (const mr_offer, offer, state->offers)
@@ -115,11 +101,9 @@ static int setting_change(mr_session *session, mr_step *step, void *entry)
 }
 
 /* One at a time, since a new model changes what else is offered. */
-int mr_session_configure(mr_client *client, const moor_session *self,
-                         const moor_configure_options *options)
+int mr_session_configure(mr_session *session, const moor_configure_options *options)
 {
-    mr_session *session;
-    MR_TRY(mr_session_use_agent(client, self->id, &session));
+    MR_TRY(mr_session_need_agent(session));
     MR_EACH (const char, entry, mr_order_settings(options)) {
         MR_TRY(mr_session_change(session, setting_change, (void *)entry));
         MR_TRY(mr_session_check(session));
@@ -191,7 +175,7 @@ static int look_for_reply(const moor_event *event, void *arg)
     return 0;
 }
 
-int mr_session_call(mr_client *client, const moor_session *self, const char *method,
+int mr_session_call(mr_session *session, const char *method,
                     const moor_session_call_options *options, moor_call_result *out)
 {
     raw_call call = {.method = method, .scope = mr_scope_here(), .result = out};
@@ -202,8 +186,7 @@ int mr_session_call(mr_client *client, const moor_session *self, const char *met
     if (call.params->kind != MR_JSON_OBJECT)
         return mr_fail(MOOR_INVALID, "params: must be an object");
 
-    mr_session *session;
-    MR_TRY(mr_session_use_agent(client, self->id, &session));
+    MR_TRY(mr_session_need_agent(session));
     call.cursor = (mr_cursor){session, mr_strdup(session->state->log), .last = MR_NEVER,
                               .each = look_for_reply, .payload = &call};
     MR_TRY(mr_session_change(session, call_change, &call));

@@ -12,7 +12,7 @@ enum { MAX_METADATA = 16 * 1024 };
 
 typedef struct {
     moor_session_options options; /* the caller's, with what they leave out filled in */
-    mr_sandbox *sandbox;
+    const mr_sandbox *sandbox;
     const mr_agent *agent; /* NULL for a command of the user's */
     bool is_moving;        /* from a sandbox that has been destroyed */
     mr_launch launch;      /* without a command until it has been prepared */
@@ -338,20 +338,19 @@ static int update_settings(mr_session *session, const moor_session_options *opti
                                      .settings = options->settings};
     MR_EACH (const char, entry, mr_order_settings(&wanted))
         if (!mr_contains(session->state->settings, entry))
-            return mr_session_configure(session->client, &(moor_session){session->id}, &wanted);
+            return mr_session_configure(session, &wanted);
     return 0;
 }
 
-int mr_sandbox_create_session(mr_client *client, const moor_sandbox *self,
-                              const moor_session_options *options, moor_session *out)
+int mr_sandbox_create_session(const mr_sandbox *sandbox, const moor_session_options *options,
+                              moor_session *out)
 {
-    session_order order = {.options = *options};
+    session_order order = {.options = *options, .sandbox = sandbox};
     mr_session *session;
     out->id = options->id ? options->id : mr_random_id();
     MR_TRY(check_order(options));
-    MR_TRY(mr_sandbox_load(client, self->id, &order.sandbox));
     MR_TRY(refuse_stored_secrets(&order));
-    MR_TRY(mr_session_hold(client, out->id, &session));
+    MR_TRY(mr_session_hold(sandbox->client, out->id, &session));
     MR_TRY(choose_agent(session, &order));
     MR_TRY(notice_lost_sandbox(session, &order));
     MR_TRY(check_same_sandbox(session, &order));

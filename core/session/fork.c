@@ -120,8 +120,7 @@ static int sign_in_again(const session_fork *fork, const mr_sandbox *from,
         .subscription = options->subscription,
     };
     moor_session same;
-    return mr_sandbox_create_session(fork->client, &(moor_sandbox){fork->sandbox->id}, &again,
-                                     &same);
+    return mr_sandbox_create_session(fork->sandbox, &again, &same);
 }
 
 /* A commit that failed may have been applied, or may have lost to a stranger's session. */
@@ -179,7 +178,7 @@ static int fork_sandbox(session_fork *fork, const mr_sandbox *from)
     moor_fork_options options = {.key = fork->key};
     int64_t began = mr_wall_time();
     for (;;) {
-        MR_TRY(mr_sandbox_fork(fork->client, &(moor_sandbox){from->id}, &options, &fork->made));
+        MR_TRY(mr_sandbox_fork(from, &options, &fork->made));
         MR_TRY(mr_sandbox_load(fork->client, fork->made.id, &fork->sandbox));
         if (fork->sandbox->record.created >= began)
             return 0;
@@ -188,20 +187,18 @@ static int fork_sandbox(session_fork *fork, const mr_sandbox *from)
     }
 }
 
-int mr_session_fork(mr_client *client, const moor_session *self,
-                    const moor_session_fork_options *options, moor_session *out)
+int mr_session_fork(mr_session *session, const moor_session_fork_options *options,
+                    moor_session *out)
 {
     out->id = options->id ? options->id : mr_random_id();
     MR_TRY(mr_check_id(out->id, "id"));
     MR_SCOPE;
-    session_fork fork = {client, self->id, out->id, .scope = mr_scope_here(),
+    session_fork fork = {session->client, session->id, out->id, .scope = mr_scope_here(),
                          .turns = mr_list_new()};
-    mr_session *session;
     mr_sandbox *from;
-    MR_TRY(mr_session_use(client, self->id, &session));
     if (options->id) {
         fork.key = mr_format("fork:%s:%s", session->state->log, fork.id);
-        MR_TRY(mr_lease_hold(client->store, mr_format("fork/%s", fork.id)));
+        MR_TRY(mr_lease_hold(session->client->store, mr_format("fork/%s", fork.id)));
         MR_TRY(find_earlier_fork(&fork, &fork.finished));
     }
     if (fork.finished)
@@ -209,13 +206,13 @@ int mr_session_fork(mr_client *client, const moor_session *self,
     MR_TRY(mr_session_catch_up(session));
     MR_TRY(mr_session_check_idle(session));
     fork.source = mr_copy(mr_session_kind.type, session->state);
-    MR_TRY(mr_sandbox_load(client, fork.source->sandbox, &from));
+    MR_TRY(mr_sandbox_load(session->client, fork.source->sandbox, &from));
 
     mr_defer(undo_fork, &fork);
     MR_TRY(fork_sandbox(&fork, from));
     MR_TRY(copy_history(&fork, from));
     MR_TRY(sign_in_again(&fork, from, options));
-    MR_TRY(mr_sandbox_drop_key(client, fork.sandbox->id));
+    MR_TRY(mr_sandbox_drop_key(session->client, fork.sandbox->id));
     fork.finished = true;
     return 0;
 }

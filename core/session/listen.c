@@ -24,12 +24,10 @@ int mr_turn_events(mr_client *client, const moor_turn *self,
     return mr_cursor_follow(&cursor);
 }
 
-int mr_session_events(mr_client *client, const moor_session *self,
-                      const moor_events_options *options, moor_event_callback each, void *payload)
+int mr_session_events(mr_session *session, const moor_events_options *options,
+                      moor_event_callback each, void *payload)
 {
-    mr_session *session;
     MR_TRY(mr_check_after(options->after));
-    MR_TRY(mr_session_use(client, self->id, &session));
     if (!options->follow)
         MR_TRY(mr_session_try_catch_up(session));
     mr_cursor cursor = {
@@ -43,12 +41,9 @@ int mr_session_events(mr_client *client, const moor_session *self,
     return mr_cursor_follow(&cursor);
 }
 
-int mr_session_history(mr_client *client, const moor_session *self,
-                       const moor_history_options *options, moor_history *out)
+int mr_session_history(mr_session *session, const moor_history_options *options, moor_history *out)
 {
-    mr_session *session;
     MR_TRY(mr_check_after(options->after));
-    MR_TRY(mr_session_use(client, self->id, &session));
     if (mr_length(session->state->turns)) /* only turns have messages */
         MR_TRY(mr_session_try_catch_up(session));
     return mr_history_read(session, options->after, out);

@@ -103,14 +103,12 @@ static int add_details(mr_client *client, const mr_session_state *state, moor_se
     return add_cost(client->store, state, info);
 }
 
-int mr_session_describe(mr_client *client, const moor_session *self, moor_session_info *out)
+int mr_session_describe(mr_session *session, moor_session_info *out)
 {
-    mr_session *session;
-    MR_TRY(mr_session_use(client, self->id, &session));
     MR_TRY(mr_session_try_catch_up(session));
     const mr_session_state *state = mr_copy(mr_session_kind.type, session->state);
-    moor_session_info info = summarize_session(self->id, state);
-    MR_TRY(add_details(client, state, &info));
+    moor_session_info info = summarize_session(session->id, state);
+    MR_TRY(add_details(session->client, state, &info));
     mr_copy_into(&mr_session_info_type, out, &info);
     return 0;
 }

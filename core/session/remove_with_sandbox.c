@@ -3,6 +3,7 @@
 
 #include "sandbox/changes/changes.h"
 #include "sandbox/origin.h"
+#include "sandbox/placement.h"
 #include "session/by_sandbox.h"
 #include "session/session.h"
 #include "store/lease.h"
@@ -89,11 +90,9 @@ static int confirm_it_went(const mr_session *session)
 static int check_worked_in_workspace(const mr_session *session, const mr_sandbox *sandbox)
 {
     const mr_session_state *state = session->state;
-    bool is_kept = mr_equal(sandbox->box.provider->name, "local") || !state->last_turn ||
-                   mr_path_within(state->cwd, mr_sandbox_path(sandbox, NULL));
-    MR_EACH (const moor_mount, mount, sandbox->record.mounts)
-        is_kept |= mr_path_within(state->cwd, mount->path);
-    if (is_kept)
+    if (mr_equal(sandbox->box.provider->name, "local") || !state->last_turn ||
+        mr_path_within(state->cwd, mr_sandbox_path(sandbox, NULL)) ||
+        mr_is_mounted(sandbox->record.mounts, state->cwd))
         return 0;
     return mr_fail(MOOR_CONFLICT,
                    "session \"%s\" worked in %s, outside the workspace, so nothing can tell "
@@ -116,12 +115,10 @@ static int check_nothing_is_lost(mr_session *session, const mr_sandbox *sandbox)
 }
 
 /* The session goes last, so that a host which dies half-way leaves something to remove again. */
-int mr_session_remove(mr_client *client, const moor_session *self,
-                      const moor_session_remove_options *options, moor_session_removal *out)
+int mr_session_remove(mr_session *session, const moor_session_remove_options *options,
+                      moor_session_removal *out)
 {
-    mr_session *session;
     mr_sandbox *to_check = NULL;
-    MR_TRY(mr_session_use(client, self->id, &session));
     out->sandbox = mr_strdup(session->state->sandbox);
     MR_SCOPE;
     if (!options->force)
@@ -132,7 +129,7 @@ int mr_session_remove(mr_client *client, const moor_session *self,
     if (to_check && !out->shared)
         MR_TRY(check_nothing_is_lost(session, to_check));
     if (!out->shared)
-        MR_TRY(mr_sandbox_destroy(client, &(moor_sandbox){out->sandbox}));
-    int code = mr_session_delete(client, self);
+        MR_TRY(mr_sandbox_destroy(session->client, &(moor_sandbox){out->sandbox}));
+    int code = mr_session_delete(session->client, &(moor_session){session->id});
     return code == MOOR_NOT_FOUND ? 0 : code; /* another host was first */
 }

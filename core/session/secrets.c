@@ -82,9 +82,7 @@ static int name_secrets_change(mr_session *session, mr_step *step, void *names)
 {
     MR_TRY(mr_session_check(session));
     mr_session_state *state = step->state;
-    MR_EACH (const char, name, names)
-        if (!mr_contains(state->secret_names, name))
-            state->secret_names = mr_with(state->secret_names, name);
+    state->secret_names = mr_union(state->secret_names, names);
     state->secrets_version = OWN_SECRETS_REPLACED;
     step->changed = true;
     return 0;

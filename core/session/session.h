@@ -198,8 +198,8 @@ int mr_session_catch_up_briefly(mr_session *session);
 /* The same for a reader, to whom the store is enough if the sandbox is silent or out of reach. */
 int mr_session_try_catch_up(mr_session *session);
 
-/* control.c: as mr_session_use(), but starts an agent that has ended, and waits for it. */
-int mr_session_use_agent(mr_client *client, const char *id, mr_session **session);
+/* control.c: starts an agent that has ended, and waits for it. */
+int mr_session_need_agent(mr_session *session);
 
 /*
  * refusals.c, with the lock held: those since the present turn began. It gives the first few, and

@@ -87,17 +87,15 @@ static bool awaits_setup(const mr_session_state *state, const char *turn_id)
     return !state->run->prompt_call && mr_find_turn(state, turn_id);
 }
 
-static int start_turn(mr_client *client, const moor_session *self, const char *text,
-                      const moor_prompt_options *options, bool may_wait, moor_turn *out)
+static int start_turn(mr_session *session, const char *text, const moor_prompt_options *options,
+                      bool may_wait, moor_turn *out)
 {
     if (options->turn_id)
         MR_TRY(mr_check_id(options->turn_id, "turn_id"));
     prompt_order order = {.options = *options, .given_id = options->turn_id};
     order.options.turn_id = options->turn_id ? options->turn_id : mr_random_id();
-    *out = (moor_turn){self->id, order.options.turn_id};
+    *out = (moor_turn){session->id, order.options.turn_id};
 
-    mr_session *session;
-    MR_TRY(mr_session_use(client, self->id, &session));
     MR_TRY(
         mr_prompt_build(text, options->attachments, mr_strdup(session->state->cwd), &order.prompt));
     if (options->refresh) /* a prompt that will be refused must bring nothing in */
@@ -109,10 +107,10 @@ static int start_turn(mr_client *client, const moor_session *self, const char *t
     return 0;
 }
 
-int mr_session_prompt(mr_client *client, const moor_session *self, const char *text,
-                      const moor_prompt_options *options, moor_turn *out)
+int mr_session_prompt(mr_session *session, const char *text, const moor_prompt_options *options,
+                      moor_turn *out)
 {
-    return start_turn(client, self, text, options, true, out);
+    return start_turn(session, text, options, true, out);
 }
 
 static int await_cancel(mr_session *session)
@@ -123,8 +121,8 @@ static int await_cancel(mr_session *session)
     return 0;
 }
 
-int mr_session_drive(mr_client *client, const moor_session *self, const char *turn_id,
-                     const char *text, const moor_drive_options *options, moor_result *out)
+int mr_session_drive(mr_session *session, const char *turn_id, const char *text,
+                     const moor_drive_options *options, moor_result *out)
 {
     moor_prompt_options prompt = {.turn_id = turn_id,
                                   .attachments = options->attachments,
@@ -132,11 +130,9 @@ int mr_session_drive(mr_client *client, const moor_session *self, const char *tu
                                   .idle_timeout = options->idle_timeout,
                                   .refresh = options->refresh};
     moor_turn turn;
-    mr_session *session;
-    MR_TRY(start_turn(client, self, text, &prompt, false, &turn));
-    MR_TRY(mr_session_use(client, self->id, &session));
+    MR_TRY(start_turn(session, text, &prompt, false, &turn));
     MR_TRY(await_cancel(session)); /* no later pass would know how long the agent has had */
-    return mr_turn_peek(client, &turn, out);
+    return mr_turn_peek(session->client, &turn, out);
 }
 
 typedef struct {
@@ -162,10 +158,8 @@ static int cancel_turns(mr_session *session, cancel_order order)
     return code ? mr_fail_as(&unreachable) : await_cancel(session);
 }
 
-int mr_session_cancel(mr_client *client, const moor_session *self, moor_cancel_result *out)
+int mr_session_cancel(mr_session *session, moor_cancel_result *out)
 {
-    mr_session *session;
-    MR_TRY(mr_session_use(client, self->id, &session));
     return cancel_turns(session, (cancel_order){NULL, out});
 }
 

@@ -6,18 +6,13 @@
 /* The byte 0xff ends the output of one command. */
 static mr_bytes printed;
 
+static const moor_sandbox_layout any_layout = {.workspace = "/w"};
+static const mr_sandbox any_sandbox = {.box.layout = &any_layout, .record.layout = &any_layout};
+
 static int print_next(mr_bytes *output)
 {
     if (output)
         *output = take_until(&printed, '\xff');
-    return 0;
-}
-
-STAND_IN(int, mr_git_open)
-(mr_client *client, const moor_sandbox *self, const char *cwd, mr_git *git)
-{
-    (void)client, (void)self;
-    *git = (mr_git){.cwd = cwd};
     return 0;
 }
 
@@ -45,22 +40,12 @@ void fuzz_git(mr_bytes input)
 {
     moor_git_status status = {0};
     printed = input;
-    if (!mr_sandbox_git_status(NULL, NULL, &(moor_git_status_options){0}, &status))
+    if (!mr_sandbox_git_status(&any_sandbox, &(moor_git_status_options){0}, &status))
         require_encodable(&mr_git_status_type, &status);
     printed = input;
-    mr_sandbox_git_log(NULL, NULL, &(moor_git_log_options){0}, take_commit, NULL);
+    mr_sandbox_git_log(&any_sandbox, &(moor_git_log_options){0}, take_commit, NULL);
     printed = input;
-    mr_sandbox_git_branches(NULL, NULL, &(moor_git_branches_options){0}, take_branch, NULL);
-}
-
-STAND_IN(int, mr_files_begin)
-(mr_client *client, const moor_sandbox *self, const char *user, const char **path, mr_sandbox **out)
-{
-    (void)client, (void)self, (void)user, (void)path;
-    static const moor_sandbox_layout layout = {.workspace = "/w"};
-    *out = MR_NEW(mr_sandbox);
-    (*out)->box.layout = (*out)->record.layout = &layout;
-    return 0;
+    mr_sandbox_git_branches(&any_sandbox, &(moor_git_branches_options){0}, take_branch, NULL);
 }
 
 STAND_IN(int, mr_sandbox_script)
@@ -90,12 +75,12 @@ void fuzz_listing(mr_bytes input)
 {
     moor_file_info info;
     printed = input;
-    if (!mr_sandbox_stat(NULL, NULL, "a/b", &(moor_stat_options){0}, &info))
+    if (!mr_sandbox_stat(&any_sandbox, "a/b", &(moor_stat_options){0}, &info))
         take_file(&info, NULL);
     printed = input;
-    mr_sandbox_list_files(NULL, NULL, &(moor_list_files_options){0}, take_file, NULL);
+    mr_sandbox_list_files(&any_sandbox, &(moor_list_files_options){0}, take_file, NULL);
     printed = input;
-    mr_sandbox_search(NULL, NULL, "x", &(moor_search_options){.context = 2}, take_match, NULL);
+    mr_sandbox_search(&any_sandbox, "x", &(moor_search_options){.context = 2}, take_match, NULL);
 }
 
 static int collect(void *archive, mr_bytes piece)

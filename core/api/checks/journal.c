@@ -16,12 +16,10 @@ typedef struct {
 /* Twice, as racing hosts would. */
 static int launch_journaled(const mr_trial *trial, const char *text, trial_journal *run)
 {
-    mr_sandbox *sandbox;
-    MR_TRY(mr_sandbox_load(trial->client, trial->sandbox.id, &sandbox));
-    run->journal = mr_journal_new(&sandbox->box, NULL, mr_random_id(), &run->grown);
+    run->journal = mr_journal_new(&trial->loaded->box, NULL, mr_random_id(), &run->grown);
     run->text = mr_buf_new();
     const mr_command *command =
-        mr_sandbox_command(sandbox, &(mr_command){.argv = MOOR_LIST("sh", "-c", text)});
+        mr_sandbox_command(trial->loaded, &(mr_command){.argv = MOOR_LIST("sh", "-c", text)});
     MR_TRY(mr_journal_launch(run->journal, command));
     return mr_journal_launch(run->journal, command);
 }

@@ -12,7 +12,7 @@ static int count_trial_port(const moor_port *port, void *count)
 static int expect_trial_ports(const mr_trial *trial, int expected)
 {
     int count = 0;
-    MR_TRY(mr_sandbox_ports(trial->client, &trial->sandbox, count_trial_port, &count));
+    MR_TRY(mr_sandbox_ports(trial->loaded, count_trial_port, &count));
     return count == expected ? 0 : mr_fail(MOOR_IO, "the port is listed %d times", count);
 }
 
@@ -21,16 +21,16 @@ int mr_check_ports(void *arg)
     const mr_trial *trial = arg;
     const moor_expose_options private = {0};
     moor_port first, again;
-    int code = mr_sandbox_expose(trial->client, &trial->sandbox, TRIAL_PORT, &private, &first);
+    int code = mr_sandbox_expose(trial->loaded, TRIAL_PORT, &private, &first);
     if (code)
         return code == MOOR_UNSUPPORTED ? 0 : code;
-    MR_TRY(mr_sandbox_expose(trial->client, &trial->sandbox, TRIAL_PORT, &private, &again));
+    MR_TRY(mr_sandbox_expose(trial->loaded, TRIAL_PORT, &private, &again));
     if (first.is_public || !mr_equal(first.url, again.url))
         return mr_fail(MOOR_IO, "the port is public, or its URL changed");
     code = expect_trial_ports(trial, 1);
     if (code) /* where every port has a URL, there is no list, and none can be closed */
         return code == MOOR_UNSUPPORTED ? 0 : code;
-    MR_TRY(mr_sandbox_unexpose(trial->client, &trial->sandbox, TRIAL_PORT));
+    MR_TRY(mr_sandbox_unexpose(trial->loaded, TRIAL_PORT));
     return expect_trial_ports(trial, 0);
 }
 

@@ -11,7 +11,7 @@
 int mr_trial_shell(const mr_trial *trial, const char *text, const moor_exec_options *options,
                    moor_exec_result *result)
 {
-    return mr_sandbox_exec(trial->client, &trial->sandbox, MOOR_LIST("sh", "-c", text),
+    return mr_sandbox_exec(trial->loaded, MOOR_LIST("sh", "-c", text),
                            options ? options : MOOR_INIT(moor_exec_options), result);
 }
 
@@ -160,9 +160,7 @@ static int check_separate_streams(void *trial)
 static int check_folders(void *arg)
 {
     const mr_trial *trial = arg;
-    mr_sandbox *sandbox;
-    MR_TRY(mr_sandbox_load(trial->client, trial->sandbox.id, &sandbox));
-    const moor_sandbox_layout *layout = sandbox->box.layout;
+    const moor_sandbox_layout *layout = trial->loaded->box.layout;
     MR_TRY(mr_trial_expect(trial,
                            mr_format("[ . -ef %s ] && [ -w \"$HOME\" ] && mkdir \"it's here\" && "
                                      "printf %%s \"$HOME\"",
@@ -193,8 +191,7 @@ static int check_arguments(void *arg)
     const char *const *argv =
         MOOR_LIST("printf", "%s|", "", "-n", "A=b", AWKWARD_TEXT, long_word, long_word, "");
     moor_exec_result result;
-    MR_TRY(mr_sandbox_exec(trial->client, &trial->sandbox, argv, MOOR_INIT(moor_exec_options),
-                           &result));
+    MR_TRY(mr_sandbox_exec(trial->loaded, argv, MOOR_INIT(moor_exec_options), &result));
     return expect_ending(&result, 0, mr_text(mr_format("%s|", mr_join(argv + 2, "|"))),
                          mr_text(""));
 }
@@ -203,8 +200,8 @@ static int expect_not_run(const mr_trial *trial, const char *name, int exit_code
 {
     const char *program = mr_format("./%s", name);
     moor_exec_result result;
-    MR_TRY(mr_sandbox_exec(trial->client, &trial->sandbox, MOOR_LIST(program),
-                           MOOR_INIT(moor_exec_options), &result));
+    MR_TRY(
+        mr_sandbox_exec(trial->loaded, MOOR_LIST(program), MOOR_INIT(moor_exec_options), &result));
     MR_EXPECT(result.exit_code == exit_code, "running \"%s\" gave the exit code %d, not %d",
               program, (int)result.exit_code, exit_code);
     MR_EXPECT(strstr(result.err, name), "stderr does not name \"%s\"", name);
@@ -231,12 +228,10 @@ static int check_secrets(void *trial)
 static int check_destruction(void *arg)
 {
     mr_trial *trial = arg;
-    mr_sandbox *sandbox;
-    MR_TRY(mr_sandbox_load(trial->client, trial->sandbox.id, &sandbox));
     MR_TRY(mr_sandbox_destroy(trial->client, &trial->sandbox));
     trial->sandbox.id = NULL;
 
-    const mr_box *box = &sandbox->box;
+    const mr_box *box = &trial->loaded->box;
     if (box->provider->destroy(box))
         return mr_explain("destroying it again");
     mr_process *process;
@@ -281,6 +276,13 @@ static const struct {
     {"a destroyed sandbox is gone", check_destruction},
 };
 
+static int load_and_check(void *arg)
+{
+    mr_trial *trial = arg;
+    MR_TRY(mr_sandbox_load(trial->client, trial->sandbox.id, &trial->loaded));
+    return trial->check(trial);
+}
+
 static int destroy_trial(void *arg)
 {
     const mr_trial *trial = arg;
@@ -306,8 +308,9 @@ int mr_client_check_provider(mr_client *client, const char *name,
     MR_SCOPE;
     mr_defer(mr_trial_release, &trial);
     MR_TRY(mr_check_run("a sandbox is created", check_creation, &trial, each, payload));
-    for (size_t i = 0; i < MR_COUNT(provider_checks) && trial.sandbox.id; i++)
-        MR_TRY(
-            mr_check_run(provider_checks[i].name, provider_checks[i].job, &trial, each, payload));
+    for (size_t i = 0; i < MR_COUNT(provider_checks) && trial.sandbox.id; i++) {
+        trial.check = provider_checks[i].job;
+        MR_TRY(mr_check_run(provider_checks[i].name, load_and_check, &trial, each, payload));
+    }
     return 0;
 }

@@ -10,6 +10,8 @@ typedef struct {
     const mr_provider *provider;
     moor_sandbox_options options; /* those that the caller chose */
     moor_sandbox sandbox;         /* its id is NULL until it exists */
+    mr_sandbox *loaded;           /* afresh for each check */
+    mr_job check;                 /* the one that is running */
     mr_arena **arena;             /* outlasts the checks */
 } mr_trial;
 

@@ -3,8 +3,7 @@
 
 static int apply_to_trial(const mr_trial *trial, const moor_manifest *manifest)
 {
-    return mr_sandbox_apply(trial->client, &trial->sandbox,
-                            &(moor_apply_options){.manifest = manifest});
+    return mr_sandbox_apply(trial->loaded, &(moor_apply_options){.manifest = manifest});
 }
 
 int mr_check_manifest(void *trial)
@@ -31,8 +30,8 @@ int mr_check_git(void *arg)
     MR_TRY(mr_trial_expect(trial, "mkdir repository && : >'repository/odd name'", ""));
     MR_TRY(mr_trial_expect(trial, "! command -v git >/dev/null || git -C repository init -q", ""));
     moor_git_status status = {0};
-    int code = mr_sandbox_git_status(trial->client, &trial->sandbox,
-                                     &(moor_git_status_options){.cwd = "repository"}, &status);
+    int code = mr_sandbox_git_status(trial->loaded, &(moor_git_status_options){.cwd = "repository"},
+                                     &status);
     if (code == MOOR_UNSUPPORTED)
         return mr_trial_expect(trial, "command -v git || :", "");
     MR_TRY(code);

@@ -39,16 +39,14 @@ static int run_in_baseline(const mr_baseline *baseline, const mr_script *script,
 {
     mr_arena **result_scope = mr_scope_here();
     MR_SCOPE;
-    mr_list *args = mr_list_new();
-    mr_list_extend(args, MOOR_LIST(baseline->workspace, baseline->path,
-                                   mr_format("%s-%s", baseline->path, mr_random_id())));
-    mr_list_extend(args, script->args);
+    const char *scratch = mr_format("%s-%s", baseline->path, mr_random_id());
+    const char *const *args =
+        mr_concat(MOOR_LIST(baseline->workspace, baseline->path, scratch), script->args);
     moor_exec_options options = {
         .input = script->input.data, .input_size = script->input.size, .input_fd = input_fd};
     mr_process *process = NULL;
     mr_sandbox_keep_alive(baseline->sandbox);
-    MR_TRY(mr_script_start(&baseline->sandbox->box,
-                           &(mr_script){script->what, script->text, mr_items(args)},
+    MR_TRY(mr_script_start(&baseline->sandbox->box, &(mr_script){script->what, script->text, args},
                            options.input_size || input_fd, &process));
     MR_WITHIN(result_scope);
     moor_exec_result result;

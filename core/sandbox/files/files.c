@@ -85,11 +85,10 @@ static int read_directly(int fd, const char *path, int64_t offset, int64_t limit
                        content);
 }
 
-int mr_sandbox_read_file(mr_client *client, const moor_sandbox *self, const char *path,
+int mr_sandbox_read_file(const mr_sandbox *sandbox, const char *path,
                          const moor_read_file_options *options, moor_file_content *out)
 {
-    mr_sandbox *sandbox;
-    MR_TRY(mr_files_begin(client, self, options->user, &path, &sandbox));
+    MR_TRY(mr_files_begin(&sandbox, options->user, &path));
     int64_t offset = options->offset, limit = options->limit;
     if (offset < 0 || offset == INT64_MAX || limit < 0)
         return mr_fail(MOOR_INVALID, "%s: is out of range", limit < 0 ? "limit" : "offset");
@@ -191,13 +190,10 @@ int mr_files_write(const mr_sandbox *sandbox, const char *path, mr_bytes data, i
     return mr_file_writer_finish(writer);
 }
 
-int mr_sandbox_write_files(mr_client *client, const moor_sandbox *self,
-                           const moor_new_file *const *files)
+int mr_sandbox_write_files(const mr_sandbox *sandbox, const moor_new_file *const *files)
 {
     MR_SCOPE;
-    mr_sandbox *sandbox;
     mr_archive *archive;
-    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
     MR_TRY(mr_archive_new(&archive));
     MR_EACH (const moor_new_file, file, files) {
         const char *whole = mr_sandbox_path(sandbox, mr_name_unescape(file->path));
@@ -224,28 +220,22 @@ int mr_files_mkdir(const mr_sandbox *sandbox, const char *path, int64_t mode)
     return mr_sandbox_script(sandbox, &script, NULL);
 }
 
-int mr_sandbox_write_file(mr_client *client, const moor_sandbox *self, const char *path,
-                          const char *data, size_t data_size,
-                          const moor_write_file_options *options)
+int mr_sandbox_write_file(const mr_sandbox *sandbox, const char *path, const char *data,
+                          size_t data_size, const moor_write_file_options *options)
 {
-    mr_sandbox *sandbox;
-    MR_TRY(mr_files_begin(client, self, options->user, &path, &sandbox));
+    MR_TRY(mr_files_begin(&sandbox, options->user, &path));
     return mr_files_write(sandbox, path, (mr_bytes){data, data_size}, options->mode);
 }
 
-int mr_sandbox_mkdir(mr_client *client, const moor_sandbox *self, const char *path,
-                     const moor_mkdir_options *options)
+int mr_sandbox_mkdir(const mr_sandbox *sandbox, const char *path, const moor_mkdir_options *options)
 {
-    mr_sandbox *sandbox;
-    MR_TRY(mr_files_begin(client, self, options->user, &path, &sandbox));
+    MR_TRY(mr_files_begin(&sandbox, options->user, &path));
     return mr_files_mkdir(sandbox, path, options->mode);
 }
 
-int mr_sandbox_move(mr_client *client, const moor_sandbox *self, const char *path,
-                    const char *destination)
+int mr_sandbox_move(const mr_sandbox *sandbox, const char *path, const char *destination)
 {
-    mr_sandbox *sandbox;
-    MR_TRY(mr_files_begin(client, self, NULL, &path, &sandbox));
+    MR_TRY(mr_files_begin(&sandbox, NULL, &path));
     destination = mr_name_unescape(destination);
     mr_script script = {mr_format("move %s to %s", path, destination), mr_sh_files_move,
                         MOOR_LIST(entry_path(sandbox, path), entry_path(sandbox, destination)),
@@ -253,11 +243,10 @@ int mr_sandbox_move(mr_client *client, const moor_sandbox *self, const char *pat
     return mr_sandbox_script(sandbox, &script, NULL);
 }
 
-int mr_sandbox_remove_file(mr_client *client, const moor_sandbox *self, const char *path,
+int mr_sandbox_remove_file(const mr_sandbox *sandbox, const char *path,
                            const moor_remove_file_options *options)
 {
-    mr_sandbox *sandbox;
-    MR_TRY(mr_files_begin(client, self, options->user, &path, &sandbox));
+    MR_TRY(mr_files_begin(&sandbox, options->user, &path));
     const char *whole = entry_path(sandbox, path);
     if (mr_contains(MOOR_LIST("", ".", ".."), strrchr(whole, '/') + 1))
         return mr_fail(MOOR_INVALID, "cannot remove %s: name it by its own name", path);

@@ -63,19 +63,16 @@ int mr_files_stat(const mr_sandbox *sandbox, const char *path, bool follow, moor
     return 0;
 }
 
-int mr_sandbox_stat(mr_client *client, const moor_sandbox *self, const char *path,
-                    const moor_stat_options *options, moor_file_info *out)
+int mr_sandbox_stat(const mr_sandbox *sandbox, const char *path, const moor_stat_options *options,
+                    moor_file_info *out)
 {
-    mr_sandbox *sandbox;
-    MR_TRY(mr_files_begin(client, self, options->user, &path, &sandbox));
+    MR_TRY(mr_files_begin(&sandbox, options->user, &path));
     return mr_files_stat(sandbox, path, options->follow, out);
 }
 
-int mr_sandbox_exists(mr_client *client, const moor_sandbox *self, const char *path,
-                      moor_presence *out)
+int mr_sandbox_exists(const mr_sandbox *sandbox, const char *path, moor_presence *out)
 {
-    mr_sandbox *sandbox;
-    MR_TRY(mr_files_begin(client, self, NULL, &path, &sandbox));
+    MR_TRY(mr_files_begin(&sandbox, NULL, &path));
     mr_script script = {mr_format("find %s", path),
                         "if [ -e \"$1\" ] || [ -L \"$1\" ]; then echo y; fi",
                         MOOR_LIST(mr_sandbox_path(sandbox, path)), .builtin = "exists"};
@@ -100,13 +97,11 @@ static int run_listing(const mr_sandbox *sandbox, mr_script script, mr_bytes *ou
     return mr_sandbox_script(sandbox, &script, output);
 }
 
-int mr_sandbox_list_files(mr_client *client, const moor_sandbox *self,
-                          const moor_list_files_options *options, moor_file_info_callback each,
-                          void *payload)
+int mr_sandbox_list_files(const mr_sandbox *sandbox, const moor_list_files_options *options,
+                          moor_file_info_callback each, void *payload)
 {
-    mr_sandbox *sandbox;
     const char *folder = options->path;
-    MR_TRY(mr_files_begin(client, self, options->user, &folder, &sandbox));
+    MR_TRY(mr_files_begin(&sandbox, options->user, &folder));
     mr_script script = {mr_format("list %s", folder ? folder : "the workspace"),
                         mr_sh_files_list,
                         MOOR_LIST(mr_sandbox_path(sandbox, folder), options->recursive ? "y" : ""),

@@ -10,12 +10,10 @@ enum { PACKED_MAX = 256 << 20 };
 int mr_files_pack(const mr_sandbox *sandbox, const char *folder, const char *const *args,
                   bool unlock, mr_tar_reader **out)
 {
-    mr_list *all = mr_list_new();
-    mr_list_add(all, mr_sandbox_path(sandbox, folder));
-    mr_list_add(all,
-                unlock ? mr_sandbox_state(sandbox, mr_format("unlocked-%s", mr_random_id())) : "");
-    mr_list_extend(all, args);
-    mr_script script = {mr_format("read %s", folder), mr_sh_files_pack, mr_items(all)};
+    const char *unlocked =
+        unlock ? mr_sandbox_state(sandbox, mr_format("unlocked-%s", mr_random_id())) : "";
+    mr_script script = {mr_format("read %s", folder), mr_sh_files_pack,
+                        mr_concat(MOOR_LIST(mr_sandbox_path(sandbox, folder), unlocked), args)};
     mr_script_stream *stream;
     MR_TRY(mr_sandbox_stream(sandbox, script, false, &stream));
     return mr_tar_reader_new(mr_script_output(stream), out);
@@ -64,12 +62,11 @@ static int repack(mr_tar_reader *reader, const char *const *excluded, mr_sink si
     }
 }
 
-int mr_sandbox_pack(mr_client *client, const moor_sandbox *self, const moor_pack_options *options,
+int mr_sandbox_pack(const mr_sandbox *sandbox, const moor_pack_options *options,
                     moor_file_content *out)
 {
     const char *folder = options->path ? options->path : ".";
-    mr_sandbox *sandbox;
-    MR_TRY(mr_files_begin(client, self, NULL, &folder, &sandbox));
+    MR_TRY(mr_files_begin(&sandbox, NULL, &folder));
     mr_list *excluded = mr_list_new(), *args = mr_list_new();
     MR_EACH (const char, path, options->exclude) {
         const char *name = mr_name_unescape(path);
@@ -131,13 +128,12 @@ static int check_packed(mr_bytes archive, const moor_unpack_options *options)
     }
 }
 
-int mr_sandbox_unpack(mr_client *client, const moor_sandbox *self, const char *data,
-                      size_t data_size, const moor_unpack_options *options)
+int mr_sandbox_unpack(const mr_sandbox *sandbox, const char *data, size_t data_size,
+                      const moor_unpack_options *options)
 {
     const char *folder = options->path ? options->path : ".";
     mr_bytes archive = {data, data_size};
-    mr_sandbox *sandbox;
-    MR_TRY(mr_files_begin(client, self, NULL, &folder, &sandbox));
+    MR_TRY(mr_files_begin(&sandbox, NULL, &folder));
     MR_TRY(check_packed(archive, options));
 
     mr_script script = {mr_format("unpack in %s", folder), mr_sh_files_unpack,

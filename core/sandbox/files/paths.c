@@ -54,14 +54,14 @@ const char *mr_name_some(const mr_list *names, size_t most)
     return text->data;
 }
 
-int mr_files_begin(mr_client *client, const moor_sandbox *self, const char *user, const char **path,
-                   mr_sandbox **out)
+int mr_files_begin(const mr_sandbox **sandbox, const char *user, const char **path)
 {
-    MR_TRY(mr_sandbox_load(client, self->id, out));
     if (*path && !**path)
         return mr_fail(MOOR_INVALID, "path: is empty; the workspace is \".\"");
     *path = *path ? mr_name_unescape(*path) : NULL;
-    return mr_command_as(*out, user, &(*out)->as_user);
+    mr_sandbox *copy = (void *)mr_memdup(*sandbox, sizeof **sandbox);
+    *sandbox = copy;
+    return mr_command_as(copy, user, &copy->as_user);
 }
 
 const char *mr_path_below(const char *folder, const char *name)

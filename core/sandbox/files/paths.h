@@ -15,9 +15,8 @@ const char *mr_name_unescape(const char *text);
 const char *mr_name_some(const mr_list *names, size_t most);
 enum { MR_MOST_NAMED = 5 }; /* the usual `most` */
 
-/* Loads the sandbox for `user`, and replaces an escaped path by its bytes. Either may be NULL. */
-int mr_files_begin(mr_client *client, const moor_sandbox *self, const char *user, const char **path,
-                   mr_sandbox **out);
+/* Replaces the sandbox by one for `user`, and an escaped path by its bytes. Either may be NULL. */
+int mr_files_begin(const mr_sandbox **sandbox, const char *user, const char **path);
 
 /* The path of `name` in a folder, which is NULL for the workspace, as the caller would write it. */
 const char *mr_path_below(const char *folder, const char *name);

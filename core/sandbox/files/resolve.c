@@ -9,12 +9,11 @@ static void add_unescaped(mr_list *args, const mr_sandbox *sandbox, const char *
         mr_list_add(args, mr_sandbox_path(sandbox, mr_name_unescape(folder)));
 }
 
-int mr_sandbox_resolve_path(mr_client *client, const moor_sandbox *self, const char *path,
+int mr_sandbox_resolve_path(const mr_sandbox *sandbox, const char *path,
                             const moor_resolve_path_options *options, moor_resolved_path *out)
 {
     const char *given = path;
-    mr_sandbox *sandbox;
-    MR_TRY(mr_files_begin(client, self, NULL, &path, &sandbox));
+    MR_TRY(mr_files_begin(&sandbox, NULL, &path));
     if (strlen(path) >= PATH_MAX)
         return mr_fail(MOOR_LIMIT, "path: is longer than %d bytes", PATH_MAX - 1);
     mr_list *folders = mr_list_new(), *args = mr_list_new();

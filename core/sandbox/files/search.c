@@ -155,7 +155,7 @@ static int list_candidates(text_search *search, mr_bytes *listed)
     return 0;
 }
 
-int mr_sandbox_search(mr_client *client, const moor_sandbox *self, const char *pattern,
+int mr_sandbox_search(const mr_sandbox *sandbox, const char *pattern,
                       const moor_search_options *options, moor_search_match_callback each,
                       void *payload)
 {
@@ -165,9 +165,8 @@ int mr_sandbox_search(mr_client *client, const moor_sandbox *self, const char *p
         return mr_fail(MOOR_INVALID, "limit: must not be negative");
     if (strchr(pattern, '\n'))
         return mr_fail(MOOR_INVALID, "pattern: must be one line");
-    mr_sandbox *sandbox;
     const char *path = options->path;
-    MR_TRY(mr_files_begin(client, self, NULL, &path, &sandbox));
+    MR_TRY(mr_files_begin(&sandbox, NULL, &path));
     text_search search = {
         sandbox,
         options,

@@ -65,17 +65,10 @@ static int transfer_directly(file_transfer *transfer, int from, int to)
     return 0;
 }
 
-static int keep_piece(void *content, mr_bytes piece)
-{
-    mr_buf_add(content, piece.data, piece.size);
-    return 0;
-}
-
 static int upload_small_file(file_transfer *transfer, int from, const moor_file_info *info)
 {
     mr_buf *content = mr_buf_new();
-    MR_TRY(transfer_stream(transfer, mr_file_source(from, info->size),
-                           (mr_sink){keep_piece, content}));
+    MR_TRY(transfer_stream(transfer, mr_file_source(from, info->size), mr_buf_sink(content)));
     return mr_file_write_small(transfer->sandbox, transfer->path, info, mr_buf_bytes(content));
 }
 
@@ -135,11 +128,10 @@ int mr_files_upload(const mr_sandbox *sandbox, const char *host_path, const char
     return end_transfer(&transfer);
 }
 
-int mr_sandbox_upload(mr_client *client, const moor_sandbox *self, const char *host_path,
-                      const char *path, const moor_upload_options *options, moor_transfer *out)
+int mr_sandbox_upload(const mr_sandbox *sandbox, const char *host_path, const char *path,
+                      const moor_upload_options *options, moor_transfer *out)
 {
-    mr_sandbox *sandbox;
-    MR_TRY(mr_files_begin(client, self, NULL, &path, &sandbox));
+    MR_TRY(mr_files_begin(&sandbox, NULL, &path));
     return mr_files_upload(sandbox, mr_name_unescape(host_path), path, options, out);
 }
 
@@ -181,12 +173,10 @@ static int download_folder(file_transfer *transfer)
     return mr_tar_unpack(reader, transfer->host_path, (mr_sink){count_piece, transfer});
 }
 
-int mr_sandbox_download(mr_client *client, const moor_sandbox *self, const char *path,
-                        const char *host_path, const moor_download_options *options,
-                        moor_transfer *out)
+int mr_sandbox_download(const mr_sandbox *sandbox, const char *path, const char *host_path,
+                        const moor_download_options *options, moor_transfer *out)
 {
-    mr_sandbox *sandbox;
-    MR_TRY(mr_files_begin(client, self, NULL, &path, &sandbox));
+    MR_TRY(mr_files_begin(&sandbox, NULL, &path));
     moor_file_info info;
     MR_TRY(mr_files_stat(sandbox, path, true, &info));
     file_transfer transfer = {

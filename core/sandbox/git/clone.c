@@ -12,10 +12,9 @@ static int detach_clone(const mr_git_transfer *transfer, const moor_git_clone_op
 {
     mr_git_transfer inside = *transfer;
     inside.git.cwd = transfer->scratch;
-    mr_list *args = mr_list_new();
-    mr_list_extend(args, MOOR_LIST("fetch", "--quiet", depth_option(options)));
-    mr_list_extend(args, MOOR_LIST("--", "origin", options->ref));
-    MR_TRY(mr_git_transfer_run(&inside, mr_items(args), NULL));
+    const char *const *args = mr_concat(MOOR_LIST("fetch", "--quiet", depth_option(options)),
+                                        MOOR_LIST("--", "origin", options->ref));
+    MR_TRY(mr_git_transfer_run(&inside, args, NULL));
     return mr_git_run(&inside.git, MOOR_LIST("update-ref", "--no-deref", "HEAD", options->ref),
                       NULL);
 }
@@ -35,7 +34,8 @@ static int download_clone(const mr_git_transfer *outer, const char *url,
     return mr_is_object_id(options->ref) ? detach_clone(clone, options) : 0;
 }
 
-int mr_git_clone(const mr_sandbox *sandbox, const char *url, const moor_git_clone_options *options)
+int mr_sandbox_git_clone(const mr_sandbox *sandbox, const char *url,
+                         const moor_git_clone_options *options)
 {
     MR_TRY(mr_git_check_word(options->ref, "ref"));
     if (options->depth < 0 || options->depth > INT32_MAX)
@@ -53,12 +53,4 @@ int mr_git_clone(const mr_sandbox *sandbox, const char *url, const moor_git_clon
     moor_exec_result result;
     MR_TRY(mr_sandbox_run(sandbox, mr_script_argv(&script), &(moor_exec_options){0}, &result));
     return mr_git_conclude(sandbox, "clone", &result, mr_mask_new(NULL));
-}
-
-int mr_sandbox_git_clone(mr_client *client, const moor_sandbox *self, const char *url,
-                         const moor_git_clone_options *options)
-{
-    mr_sandbox *sandbox;
-    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
-    return mr_git_clone(sandbox, url, options);
 }

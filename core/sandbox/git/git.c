@@ -73,14 +73,11 @@ static const char *const *git_variables(const mr_git *git)
 
 static int run_users_git(const mr_git *git, const char *const *args, moor_exec_result *result)
 {
-    mr_list *argv = mr_list_new();
-    mr_list_add(argv, "git");
-    mr_list_extend(argv, args);
     moor_exec_options options = {.cwd = git->cwd,
                                  .env = git_variables(git),
                                  .input = git->input.data,
                                  .input_size = git->input.size};
-    return mr_sandbox_run(git->sandbox, mr_items(argv), &options, result);
+    return mr_sandbox_run(git->sandbox, mr_concat(MOOR_LIST("git"), args), &options, result);
 }
 
 int mr_git_run(const mr_git *git, const char *const *args, mr_bytes *output)
@@ -100,14 +97,6 @@ int mr_git_ask(const mr_git *git, const char *const *args, const char **answer)
     if (result.exit_code == 1)
         return 0;
     return mr_git_conclude(git->sandbox, *args, &result, mr_mask_new(NULL));
-}
-
-int mr_git_open(mr_client *client, const moor_sandbox *self, const char *cwd, mr_git *git)
-{
-    mr_sandbox *sandbox;
-    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
-    *git = (mr_git){.sandbox = sandbox, .cwd = cwd};
-    return 0;
 }
 
 int mr_git_check_word(const char *word, const char *field)
@@ -133,25 +122,22 @@ const char *const *mr_git_with_paths(mr_list *args, const char *const *paths)
     return mr_items(args);
 }
 
-int mr_sandbox_git_add(mr_client *client, const moor_sandbox *self,
-                       const moor_git_add_options *options)
+int mr_sandbox_git_add(const mr_sandbox *sandbox, const moor_git_add_options *options)
 {
     if (mr_contains(options->paths, ""))
         return mr_fail(MOOR_INVALID, "paths: a path is empty");
-    mr_git git;
-    MR_TRY(mr_git_open(client, self, options->cwd, &git));
+    mr_git git = {sandbox, options->cwd};
     mr_list *args = mr_list_new();
     mr_list_extend(args, MOOR_LIST("add", "--all"));
     return mr_git_run(&git, mr_git_with_paths(args, options->paths), NULL);
 }
 
-int mr_sandbox_git_commit(mr_client *client, const moor_sandbox *self, const char *message,
+int mr_sandbox_git_commit(const mr_sandbox *sandbox, const char *message,
                           const moor_git_commit_options *options, moor_git_commit *out)
 {
     if (!*mr_trim(mr_text(message)))
         return mr_fail(MOOR_INVALID, "message: must not be empty");
-    mr_git git;
-    MR_TRY(mr_git_open(client, self, options->cwd, &git));
+    mr_git git = {sandbox, options->cwd};
     mr_git writer = {git.sandbox, git.cwd, options->author, mr_text(message)};
     MR_TRY(mr_git_run(&writer,
                       MOOR_LIST("commit", "--quiet", "--cleanup=whitespace", "--file=-",
@@ -165,12 +151,11 @@ int mr_sandbox_git_commit(mr_client *client, const moor_sandbox *self, const cha
     return 0;
 }
 
-int mr_sandbox_git_checkout(mr_client *client, const moor_sandbox *self, const char *ref,
+int mr_sandbox_git_checkout(const mr_sandbox *sandbox, const char *ref,
                             const moor_git_checkout_options *options)
 {
     MR_TRY(mr_git_check_word(ref, "ref"));
-    mr_git git;
-    MR_TRY(mr_git_open(client, self, options->cwd, &git));
+    mr_git git = {sandbox, options->cwd};
     if (options->create)
         return mr_git_run(&git, MOOR_LIST("checkout", "--quiet", "-b", ref), NULL);
     return mr_git_run(&git, MOOR_LIST("checkout", "--quiet", ref, "--"), NULL);

@@ -12,8 +12,6 @@ typedef struct {
     mr_bytes input;
 } mr_git;
 
-int mr_git_open(mr_client *client, const moor_sandbox *self, const char *cwd, mr_git *git);
-
 /* Runs git with `args`. `output` may be NULL. */
 int mr_git_run(const mr_git *git, const char *const *args, mr_bytes *output);
 
@@ -29,8 +27,6 @@ int mr_git_check_word(const char *word, const char *field);
 
 /* The same for a URL, which must also hold no credentials. */
 int mr_git_check_url(const char *url);
-
-int mr_git_clone(const mr_sandbox *sandbox, const char *url, const moor_git_clone_options *options);
 
 /* Reads the commits that `git log` gives for `args` into a list of moor_git_commit. */
 int mr_git_read_log(const mr_git *git, const char *const *args, mr_list **commits);

@@ -54,11 +54,10 @@ static int follow_remote_branch(const branch_exchange *exchange)
     return mr_git_run(&exchange->git, MOOR_LIST("config", merge_key, exchange->ref), NULL);
 }
 
-int mr_sandbox_git_push(mr_client *client, const moor_sandbox *self,
-                        const moor_git_push_options *options)
+int mr_sandbox_git_push(const mr_sandbox *sandbox, const moor_git_push_options *options)
 {
-    branch_exchange push = {options->remote, options->url, options->branch};
-    MR_TRY(mr_git_open(client, self, options->cwd, &push.git));
+    branch_exchange push = {
+        options->remote, options->url, options->branch, {sandbox, options->cwd}};
     MR_SCOPE;
     MR_TRY(begin_exchange(&push, options->username, options->token));
     const char *commit;
@@ -89,11 +88,10 @@ static int fetch_branch(const branch_exchange *pull, const char **commit)
     return note_remote_branch(pull, *commit, &is_remote);
 }
 
-int mr_sandbox_git_pull(mr_client *client, const moor_sandbox *self,
-                        const moor_git_pull_options *options)
+int mr_sandbox_git_pull(const mr_sandbox *sandbox, const moor_git_pull_options *options)
 {
-    branch_exchange pull = {options->remote, options->url, options->branch};
-    MR_TRY(mr_git_open(client, self, options->cwd, &pull.git));
+    branch_exchange pull = {
+        options->remote, options->url, options->branch, {sandbox, options->cwd}};
     MR_SCOPE;
     MR_TRY(begin_exchange(&pull, options->username, options->token));
     const char *commit;

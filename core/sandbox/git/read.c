@@ -60,12 +60,11 @@ static moor_git_file *read_status_entry(const char *line)
     return file;
 }
 
-int mr_sandbox_git_status(mr_client *client, const moor_sandbox *self,
-                          const moor_git_status_options *options, moor_git_status *out)
+int mr_sandbox_git_status(const mr_sandbox *sandbox, const moor_git_status_options *options,
+                          moor_git_status *out)
 {
-    mr_git git;
+    mr_git git = {sandbox, options->cwd};
     mr_bytes output;
-    MR_TRY(mr_git_open(client, self, options->cwd, &git));
     MR_TRY(mr_git_run(&git,
                       MOOR_LIST("status", "--porcelain=v2", "-z", "--branch", "--renames",
                                 "--untracked-files=all"),
@@ -91,12 +90,10 @@ int mr_git_read_log(const mr_git *git, const char *const *args, mr_list **commit
 {
     enum { ID, PARENTS, NAME, EMAIL, TIME, MESSAGE, FIELDS };
     *commits = mr_list_new();
-    mr_list *all = mr_list_new();
-    mr_list_extend(all, MOOR_LIST("log", "-z", "--no-show-signature", "--encoding=UTF-8",
-                                  "--format=tformat:%H%x00%P%x00%an%x00%ae%x00%at%x00%B"));
-    mr_list_extend(all, args);
+    const char *const *start = MOOR_LIST("log", "-z", "--no-show-signature", "--encoding=UTF-8",
+                                         "--format=tformat:%H%x00%P%x00%an%x00%ae%x00%at%x00%B");
     mr_bytes output;
-    MR_TRY(mr_git_run(git, mr_items(all), &output));
+    MR_TRY(mr_git_run(git, mr_concat(start, args), &output));
     mr_list *fields = mr_split(output, '\0');
     if (fields->count % FIELDS)
         return unreadable_output("log");
@@ -118,15 +115,13 @@ int mr_git_read_log(const mr_git *git, const char *const *args, mr_list **commit
     return 0;
 }
 
-int mr_sandbox_git_log(mr_client *client, const moor_sandbox *self,
-                       const moor_git_log_options *options, moor_git_commit_callback each,
-                       void *payload)
+int mr_sandbox_git_log(const mr_sandbox *sandbox, const moor_git_log_options *options,
+                       moor_git_commit_callback each, void *payload)
 {
     MR_TRY(mr_git_check_word(options->ref, "ref"));
     if (options->limit < 0 || options->limit > INT32_MAX)
         return mr_fail(MOOR_INVALID, "limit: must be from 0 to %d", INT32_MAX);
-    mr_git git;
-    MR_TRY(mr_git_open(client, self, options->cwd, &git));
+    mr_git git = {sandbox, options->cwd};
     mr_list *args = mr_list_new(), *commits;
     if (options->limit)
         mr_list_add(args, mr_format("--max-count=%d", (int)options->limit));
@@ -139,12 +134,11 @@ int mr_sandbox_git_log(mr_client *client, const moor_sandbox *self,
     return 0;
 }
 
-int mr_sandbox_git_diff(mr_client *client, const moor_sandbox *self,
-                        const moor_git_diff_options *options, moor_diff *out)
+int mr_sandbox_git_diff(const mr_sandbox *sandbox, const moor_git_diff_options *options,
+                        moor_diff *out)
 {
     MR_TRY(mr_git_check_word(options->ref, "ref"));
-    mr_git git;
-    MR_TRY(mr_git_open(client, self, options->cwd, &git));
+    mr_git git = {sandbox, options->cwd};
     /* Outside a repository, git diff would compare the paths with each other. */
     MR_TRY(mr_git_run(&git, MOOR_LIST("rev-parse", "--git-dir"), NULL));
     mr_list *args = mr_list_new();
@@ -159,17 +153,15 @@ int mr_sandbox_git_diff(mr_client *client, const moor_sandbox *self,
     return 0;
 }
 
-int mr_sandbox_git_branches(mr_client *client, const moor_sandbox *self,
-                            const moor_git_branches_options *options, moor_git_branch_callback each,
-                            void *payload)
+int mr_sandbox_git_branches(const mr_sandbox *sandbox, const moor_git_branches_options *options,
+                            moor_git_branch_callback each, void *payload)
 {
     enum { TARGET, UPSTREAM, MARK, COMMIT, REF, NAME, FIELDS };
     static const char format[] =
         "--format=%(symref)%00%(upstream:lstrip=2)%00%(HEAD)%00"
         "%(objectname)%00%(refname)%00%(refname:lstrip=2)%00";
-    mr_git git;
+    mr_git git = {sandbox, options->cwd};
     mr_bytes output;
-    MR_TRY(mr_git_open(client, self, options->cwd, &git));
     MR_TRY(
         mr_git_run(&git, MOOR_LIST("for-each-ref", format, "refs/heads", "refs/remotes"), &output));
     mr_list *fields = mr_split(output, '\0');

@@ -195,11 +195,9 @@ int mr_part_clear(const mr_part *part)
 {
     MR_EACH (const char, path, part->shared ? NULL : mr_items(part->chosen)) {
         MR_SCOPE;
-        mr_list *args = mr_list_new();
-        mr_list_extend(args, MOOR_LIST(part->folder, path));
-        mr_list_extend(args, mr_items(part->spared));
-        mr_script script = {mr_format("clear %s", part->folder), mr_sh_snapshot_clear,
-                            mr_items(args), .on_files = true, .is_long = true};
+        const char *const *args = mr_concat(MOOR_LIST(part->folder, path), mr_items(part->spared));
+        mr_script script = {mr_format("clear %s", part->folder), mr_sh_snapshot_clear, args,
+                            .on_files = true, .is_long = true};
         MR_TRY(mr_sandbox_script(part->sandbox, &script, NULL));
     }
     return 0;

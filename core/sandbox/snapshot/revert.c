@@ -22,8 +22,7 @@ static int note_revert(const mr_sandbox *sandbox, const char *snapshot)
         mr_sandbox *now;
         MR_TRY(mr_sandbox_find(sandbox->client, sandbox->id, &now));
         now->record.reverting = snapshot;
-        int code = mr_record_save(now->client->store, &mr_sandbox_kind, now->id, &now->record,
-                                  &now->version);
+        int code = mr_sandbox_save_record(now);
         if (code != MOOR_CONFLICT)
             return code;
     }

@@ -50,13 +50,11 @@ static int delete_snapshot_pieces(void *arg)
     return mr_storage_delete(pieces->storage, mr_format("%s.json", pieces->id));
 }
 
-int mr_sandbox_snapshot(mr_client *client, const moor_sandbox *self,
-                        const moor_snapshot_options *options, moor_snapshot_info *out)
+int mr_sandbox_snapshot(const mr_sandbox *sandbox, const moor_snapshot_options *options,
+                        moor_snapshot_info *out)
 {
-    mr_sandbox *sandbox;
     mr_storage storage;
-    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
-    MR_TRY(mr_storage_open(client, &storage));
+    MR_TRY(mr_storage_open(sandbox->client, &storage));
     mr_list *paths = mr_list_new();
     MR_EACH (const char, path, options->paths) {
         MR_TRY(mr_parts_portable_path(sandbox, path, &path));
@@ -76,7 +74,7 @@ int mr_sandbox_snapshot(mr_client *client, const moor_sandbox *self,
     int code = shelve_snapshot(&storage, sandbox, out);
     if (code)
         mr_clean_up(delete_snapshot_pieces,
-                    &(snapshot_pieces){client, &storage, out->id, out->native});
+                    &(snapshot_pieces){sandbox->client, &storage, out->id, out->native});
     return code;
 }
 

@@ -31,40 +31,33 @@ static int name_tool(const char *name, const char *version, const char **out)
     return 0;
 }
 
-int mr_sandbox_mise_install(mr_client *client, const moor_sandbox *self, const char *name,
+int mr_sandbox_mise_install(const mr_sandbox *sandbox, const char *name,
                             const moor_mise_install_options *options)
 {
     const char *tool = NULL;
-    mr_sandbox *sandbox;
     MR_TRY(name_tool(name, options->version, &tool));
-    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
     return run_for_mise(sandbox, MOOR_LIST("mise", "install", tool), &(mr_bytes){0});
 }
 
 /* The choice goes in mise's settings for the home, so the workspace does not change. */
-int mr_sandbox_mise_use(mr_client *client, const moor_sandbox *self, const char *name,
+int mr_sandbox_mise_use(const mr_sandbox *sandbox, const char *name,
                         const moor_mise_use_options *options)
 {
     static const char print_shims[] =
         "printf %s \"${MISE_DATA_DIR:-${XDG_DATA_HOME:-$HOME/.local/share}/mise}/shims\"";
     const char *tool = NULL, *path;
-    mr_sandbox *sandbox;
     mr_bytes shims;
     MR_TRY(name_tool(name, options->version, &tool));
-    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
     MR_TRY(run_for_mise(sandbox, MOOR_LIST("mise", "use", "--global", tool), &(mr_bytes){0}));
     MR_TRY(run_for_mise(sandbox, MOOR_LIST("sh", "-c", print_shims), &shims));
     MR_TRY(mr_path_variable(sandbox, MOOR_LIST(mr_trim(shims)), &path));
-    return mr_variables_save(sandbox, MOOR_LIST(path));
+    return mr_variables_save(&sandbox, MOOR_LIST(path));
 }
 
-int mr_sandbox_mise_list(mr_client *client, const moor_sandbox *self, moor_mise_tool_callback each,
-                         void *payload)
+int mr_sandbox_mise_list(const mr_sandbox *sandbox, moor_mise_tool_callback each, void *payload)
 {
-    mr_sandbox *sandbox;
     mr_bytes output;
     const mr_json *tools;
-    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
     MR_TRY(run_for_mise(sandbox, MOOR_LIST("mise", "ls", "--installed", "--json"), &output));
     if (mr_json_parse(output, &tools))
         return mr_explain("what mise ls printed");

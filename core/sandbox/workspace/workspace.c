@@ -35,7 +35,7 @@ static int clone_repository(const mr_workspace *workspace, const void *item)
         .username = repository->username,
     };
     MR_TRY(refuse_links(workspace, repository->path));
-    return mr_git_clone(workspace->sandbox, repository->url, &options);
+    return mr_sandbox_git_clone(workspace->sandbox, repository->url, &options);
 }
 
 static int upload_source(const mr_workspace *workspace, const void *item)
@@ -164,7 +164,7 @@ int mr_workspace_fill(const mr_workspace *workspace)
     return mr_baseline_end_setup(&baseline, before);
 }
 
-int mr_sandbox_apply(mr_client *client, const moor_sandbox *self, const moor_apply_options *options)
+int mr_sandbox_apply(const mr_sandbox *sandbox, const moor_apply_options *options)
 {
     if (!options->manifest && !options->manifest_file)
         return mr_fail(MOOR_INVALID, "give manifest or manifest_file");
@@ -176,12 +176,10 @@ int mr_sandbox_apply(mr_client *client, const moor_sandbox *self, const moor_app
     if (unused)
         return mr_fail(MOOR_INVALID, "secrets: no repository names %s", mr_map_name(unused));
 
-    mr_sandbox *sandbox;
-    MR_TRY(mr_sandbox_load(client, self->id, &sandbox));
     mr_mask *mask = mr_mask_new(options->secrets);
     MR_TRY(mr_mask_load(mask, sandbox));
     if (mr_length(manifest->env))
-        MR_TRY(mr_variables_save(sandbox, manifest->env));
+        MR_TRY(mr_variables_save(&sandbox, manifest->env));
     mr_workspace workspace = {.sandbox = sandbox,
                               .progress = {options->on_progress, options->payload},
                               .manifest = manifest,
