@@ -31,7 +31,7 @@ set_source_files_properties(core/keeper/program/embedded.c PROPERTIES
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS core/*.c)
 list(FILTER core_sources EXCLUDE REGEX "/core/(keeper|gateway)/")
 add_library(moorage-core OBJECT ${core_sources} core/keeper/wire.c core/gateway/host_pattern.c
-                                core/keeper/reserve.c core/keeper/program/embedded.c)
+                                core/keeper/disk_reserve.c core/keeper/program/embedded.c)
 add_dependencies(moorage-core moorage-keeper)
 target_include_directories(moorage-core PUBLIC include core)
 target_link_libraries(moorage-core PUBLIC PkgConfig::MOORAGE_DEPS Threads::Threads)

@@ -4,9 +4,9 @@
 //go:build linux && cgo
 
 #include "../core/provider/kubernetes/credentials.c"
-#include "../core/provider/kubernetes/document.c"
 #include "../core/provider/kubernetes/exec.c"
 #include "../core/provider/kubernetes/kubeconfig.c"
 #include "../core/provider/kubernetes/kubernetes.c"
 #include "../core/provider/kubernetes/pod.c"
 #include "../core/provider/kubernetes/server.c"
+#include "../core/provider/kubernetes/yaml_tree.c"

@@ -3,10 +3,10 @@
 
 //go:build linux && cgo
 
-#include "../core/session/acp/deadline.c"
+#include "../core/session/acp/permissions.c"
 #include "../core/session/acp/receive.c"
-#include "../core/session/acp/request.c"
 #include "../core/session/acp/run.c"
 #include "../core/session/acp/settings.c"
 #include "../core/session/acp/setup.c"
 #include "../core/session/acp/turn.c"
+#include "../core/session/acp/watchdog.c"

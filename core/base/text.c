@@ -223,3 +223,21 @@ char *mr_random_id(void)
     randombytes_buf(bytes, sizeof bytes);
     return hex(bytes, sizeof bytes);
 }
+
+const char *const *mr_concat(const char *const *first, const char *const *second)
+{
+    mr_list *words = mr_list_new();
+    mr_list_extend(words, first);
+    mr_list_extend(words, second);
+    return mr_items(words);
+}
+
+const char *const *mr_union(const char *const *first, const char *const *second)
+{
+    mr_list *words = mr_list_new();
+    mr_list_extend(words, first);
+    MR_EACH (const char, word, second)
+        if (!mr_contains(mr_items(words), word))
+            mr_list_add(words, word);
+    return mr_items(words);
+}

@@ -67,4 +67,8 @@ mr_bytes mr_utf8_prefix(mr_bytes text, size_t limit);
 char *mr_sha256(mr_bytes data);
 char *mr_random_id(void);
 
+/* The words of both lists, either of which may be NULL. mr_union() adds only those that are new. */
+const char *const *mr_concat(const char *const *first, const char *const *second);
+const char *const *mr_union(const char *const *first, const char *const *second);
+
 #endif

@@ -3680,10 +3680,7 @@ const char mr_sh_git_check_out[] =
 const char mr_sh_journal_age[] =
     "written=$(date -r \"$1\" +%s) && echo $(($(date +%s) - written))\n";
 
-const char mr_sh_journal_await_exit[] =
-    "[ -p \"$1/alarm\" ] && exec 3<>\"$1/alarm\" <\"$1/alarm\" 3>&- && exec cat\n";
-
-const char mr_sh_journal_deadline[] =
+const char mr_sh_journal_agent_watchdog[] =
     "export LC_ALL=C\n"
     "read_stat() {\n"
     "read -r proc_stat 2>/dev/null <\"/proc/$1/stat\" || return\n"
@@ -3822,6 +3819,9 @@ const char mr_sh_journal_deadline[] =
     "fi\n"
     "[ -z \"$due\" ] || [ \"$now\" -lt \"$due\" ] || expire\n"
     "done\n";
+
+const char mr_sh_journal_await_exit[] =
+    "[ -p \"$1/alarm\" ] && exec 3<>\"$1/alarm\" <\"$1/alarm\" 3>&- && exec cat\n";
 
 const char mr_sh_journal_follow[] =
     "read_stat() {\n"

@@ -12,9 +12,9 @@
 #include <unistd.h>
 
 #include "gateway/gateway.h"
+#include "keeper/disk_reserve.h"
 #include "keeper/full_disk.h"
 #include "keeper/lifecycle.h"
-#include "keeper/reserve.h"
 #include "keeper/wire.h"
 
 int mr_keeper_complain(const char *what)

@@ -33,7 +33,7 @@ enum {
     MR_KEEPER_LOG_FD = 6,       /* for the reason why it could not start */
     MR_KEEPER_LIFECYCLE_FD = 7, /* each connection brings an order: see lifecycle.h */
     MR_KEEPER_LIFECYCLE_FILE_FD = 8,
-    MR_KEEPER_RESERVE_FD = 9, /* see reserve.h */
+    MR_KEEPER_RESERVE_FD = 9, /* see disk_reserve.h */
     MR_KEEPER_HELD_FD = 10,   /* it only keeps this open, for the sake of a lock */
     MR_KEEPER_USERS_FD = 11,  /* from `launch --drop-root`, if it can: a user namespace */
 };

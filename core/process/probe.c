@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "base/stored.h"
+#include "base/versioned_json.h"
 #include "guest/journal/direct.h"
 #include "guest/journal/names.h"
 #include "process/process.h"

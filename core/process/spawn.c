@@ -1,5 +1,5 @@
 /* Starting a durable process, once however often it is asked for. */
-#include "base/stored.h"
+#include "base/versioned_json.h"
 #include "process/process.h"
 #include "sandbox/secrets.h"
 #include "sandbox/users.h"

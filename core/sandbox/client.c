@@ -2,8 +2,8 @@
 
 #include "io/fd.h"
 #include "io/pool.h"
+#include "provider/native/disk_reserve.h"
 #include "provider/native/native.h"
-#include "provider/native/reserve.h"
 #include "provider/providers.h"
 #include "store/identity.h"
 

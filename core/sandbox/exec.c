@@ -3,7 +3,7 @@
 #include <limits.h>
 
 #include "base/errno_names.h"
-#include "guest/tree.h"
+#include "guest/process_tree.h"
 #include "sandbox/lifecycle.h"
 #include "sandbox/secrets.h"
 #include "sandbox/users.h"

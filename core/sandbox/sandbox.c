@@ -119,24 +119,6 @@ const char *mr_sandbox_state(const mr_sandbox *sandbox, const char *name)
     return mr_format("%s/%s", sandbox->box.layout->state, name);
 }
 
-const char *const *mr_concat(const char *const *first, const char *const *second)
-{
-    mr_list *words = mr_list_new();
-    mr_list_extend(words, first);
-    mr_list_extend(words, second);
-    return mr_items(words);
-}
-
-const char *const *mr_union(const char *const *first, const char *const *second)
-{
-    mr_list *words = mr_list_new();
-    mr_list_extend(words, first);
-    MR_EACH (const char, word, second)
-        if (!mr_contains(mr_items(words), word))
-            mr_list_add(words, word);
-    return mr_items(words);
-}
-
 typedef struct {
     mr_client *client;
     const moor_sandboxes_options *options;

@@ -81,10 +81,6 @@ const char *mr_sandbox_path(const mr_sandbox *sandbox, const char *path);
 /* The path of one of Moorage's own files in the sandbox. */
 const char *mr_sandbox_state(const mr_sandbox *sandbox, const char *name);
 
-/* The words of both lists, either of which may be NULL. mr_union() adds only those that are new. */
-const char *const *mr_concat(const char *const *first, const char *const *second);
-const char *const *mr_union(const char *const *first, const char *const *second);
-
 /* What kill_tree takes (see guest/sh/lib/tree.sh) to end every command of the user's. */
 const char *mr_sandbox_mark(const mr_sandbox *sandbox);
 

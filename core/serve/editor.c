@@ -182,8 +182,7 @@ static int list_editor_session(const moor_session_info *info, void *arg)
     mr_buf_puts(listing->json, mr_json_format("%j{'sessionId':%s,'cwd':%s,'title':%s}",
                                               listing->json->size ? "," : "", info->id, folder,
                                               mr_map_get(info->metadata, MR_EDITOR_TITLE)));
-    mr_buf_resize(listing->last, 0);
-    mr_buf_puts(listing->last, info->id);
+    mr_buf_set(listing->last, mr_text(info->id));
     return 0;
 }
 

@@ -168,8 +168,7 @@ static bool is_news(mr_buf *heard, const char *text)
 {
     if (!text || mr_equal(heard->data, text))
         return false;
-    mr_buf_resize(heard, 0);
-    mr_buf_puts(heard, text);
+    mr_buf_set(heard, mr_text(text));
     return true;
 }
 

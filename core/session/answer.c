@@ -1,4 +1,4 @@
-/* Answering what an agent asks. */
+/* A caller's answer to what an agent has asked. */
 #include "session/acp/acp.h"
 #include "session/session.h"
 

@@ -25,7 +25,7 @@ int mr_cursor_advance(mr_cursor *cursor);
 
 bool mr_cursor_at_end(const mr_cursor *cursor);
 
-/* listen.c: advances, and waits for more, until its end. */
+/* follow_log.c: advances, and waits for more, until its end. */
 int mr_cursor_follow(mr_cursor *cursor);
 
 #endif

@@ -1,6 +1,6 @@
 #include "session/event.h"
 
-#include "base/stored.h"
+#include "base/versioned_json.h"
 
 static const char *string_at(const mr_json *object, const char *key, const char *otherwise)
 {

@@ -202,8 +202,8 @@ int mr_session_try_catch_up(mr_session *session);
 int mr_session_need_agent(mr_session *session);
 
 /*
- * refusals.c, with the lock held: those since the present turn began. It gives the first few, and
- * each destination once; NULL if there were none, or the provider cannot say.
+ * network_refusals.c, with the lock held: those since the present turn began. It gives the first
+ * few, and each destination once; NULL if there were none, or the provider cannot say.
  */
 const moor_refusal *const *mr_turn_refusals(const mr_session *session);
 

@@ -1,6 +1,6 @@
 #include "store/record.h"
 
-#include "base/stored.h"
+#include "base/versioned_json.h"
 
 static int explain_record(const mr_record_kind *kind, const moor_record *record, int code)
 {

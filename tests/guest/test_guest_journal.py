@@ -28,7 +28,7 @@ class Run:
 
     def launch(self, text, watched=False):
         self.guest.run("journal/prepare", *self.files)
-        watcher = SCRIPTS["mr_sh_journal_deadline"] if watched else ""
+        watcher = SCRIPTS["mr_sh_journal_agent_watchdog"] if watched else ""
         return self.start("journal/supervisor", *self.files, "n", watcher, "sh", "-c", text)
 
     def write(self, offset, data, alarm="", ring=""):

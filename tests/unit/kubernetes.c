@@ -3,8 +3,8 @@
 
 #include "io/fd.h"
 #include "provider/kubernetes/credentials.h"
-#include "provider/kubernetes/document.h"
 #include "provider/kubernetes/pod.h"
+#include "provider/kubernetes/yaml_tree.h"
 #include "support.h"
 
 static int check_yaml(const char *yaml, const char *json)

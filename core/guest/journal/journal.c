@@ -5,7 +5,7 @@
 
 #include "base/errno_names.h"
 #include "guest/journal/names.h"
-#include "guest/tree.h"
+#include "guest/process_tree.h"
 
 static const mr_journal_access *choose_access(const mr_box *box)
 {
@@ -67,7 +67,7 @@ int mr_journal_supervise(mr_journal *journal, const mr_command *command)
     mr_list *args = mr_list_new(), *env = mr_list_new();
     mr_list_extend(args,
                    MOOR_LIST(journal->control, journal->output, journal->errors, journal->nonce,
-                             journal->keeps_deadline ? mr_sh_journal_deadline : ""));
+                             journal->keeps_deadline ? mr_sh_journal_agent_watchdog : ""));
     mr_list_extend(args, command->argv);
     mr_list_extend(env, command->env);
     mr_list_add(env, mr_format(MR_TREE_VARIABLE "=%s", mr_journal_tree(journal)));

@@ -25,9 +25,9 @@ typedef struct {
 } mr_journal_state;
 
 /*
- * When the supervisor is to end a run by itself: see deadline.sh. A supervisor of version 1 keeps
- * none. Without `voided_by` it is a deadline for idleness, which any more input voids, and which is
- * put off while the run writes or has commands running, and until it has written `awaits`.
+ * When the supervisor is to end a run by itself: see agent_watchdog.sh. A supervisor of version 1
+ * keeps none. Without `voided_by` it is a deadline for idleness, which any more input voids, and
+ * which is put off while the run writes or has commands running, and until it has written `awaits`.
  */
 typedef struct {
     int64_t wait;          /* in milliseconds from now, since clocks differ; or MR_NEVER */

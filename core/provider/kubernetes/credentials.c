@@ -6,7 +6,7 @@
 #include "base/base64.h"
 #include "base/clock.h"
 #include "io/child.h"
-#include "provider/kubernetes/document.h"
+#include "provider/kubernetes/yaml_tree.h"
 
 /* Files are read again every minute, since the kubelet replaces a service account's token. */
 enum { FILES_LAST_MS = 60000, EXPIRY_MARGIN_MS = 10000, PLUGIN_SECONDS = 120 };

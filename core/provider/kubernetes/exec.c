@@ -1,7 +1,7 @@
 /* A command in a pod, over the channels of `exec`. */
-#include "provider/kubernetes/document.h"
 #include "provider/kubernetes/pod.h"
 #include "provider/kubernetes/server.h"
+#include "provider/kubernetes/yaml_tree.h"
 #include "provider/remote/streamed.h"
 
 /*

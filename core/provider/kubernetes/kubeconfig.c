@@ -6,7 +6,7 @@
 #include "base/table.h"
 #include "io/fd.h"
 #include "io/pool.h"
-#include "provider/kubernetes/document.h"
+#include "provider/kubernetes/yaml_tree.h"
 
 #define SERVICE_ACCOUNT "/var/run/secrets/kubernetes.io/serviceaccount/"
 

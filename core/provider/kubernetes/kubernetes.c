@@ -1,12 +1,12 @@
 /* A pod for each sandbox, through the API server. */
 #include <stdlib.h>
 
-#include "base/stored.h"
+#include "base/versioned_json.h"
 #include "io/retry.h"
-#include "provider/kubernetes/document.h"
 #include "provider/kubernetes/kubeconfig.h"
 #include "provider/kubernetes/pod.h"
 #include "provider/kubernetes/server.h"
+#include "provider/kubernetes/yaml_tree.h"
 #include "provider/providers.h"
 #include "provider/remote/resident.h"
 

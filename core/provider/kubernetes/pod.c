@@ -7,7 +7,7 @@
 #include "base/json_write.h"
 #include "guest/script.h"
 #include "net/http.h"
-#include "provider/kubernetes/document.h"
+#include "provider/kubernetes/yaml_tree.h"
 
 #define DEFAULT_POD_IMAGE "docker.io/library/node:22"
 

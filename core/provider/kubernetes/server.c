@@ -1,7 +1,7 @@
 #include "provider/kubernetes/server.h"
 
-#include "base/stored.h"
 #include "base/table.h"
+#include "base/versioned_json.h"
 #include "provider/kubernetes/credentials.h"
 #include "provider/kubernetes/pod.h"
 

@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/stored.h"
+#include "base/versioned_json.h"
 #include "gateway/gateway.h"
 #include "io/child.h"
 #include "io/fd.h"

@@ -8,17 +8,17 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "base/stored.h"
+#include "base/versioned_json.h"
+#include "guest/process_tree.h"
 #include "guest/script.h"
-#include "guest/tree.h"
 #include "io/child.h"
 #include "io/fd.h"
 #include "io/pool.h"
 #include "keeper/keeper.h"
 #include "provider/native/cgroup.h"
+#include "provider/native/disk_reserve.h"
 #include "provider/native/gateway_link.h"
 #include "provider/native/lifecycle.h"
-#include "provider/native/reserve.h"
 
 #define STOP_SOCKET "stop.sock"
 #define LOG_FILE "keeper.log"

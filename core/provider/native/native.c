@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/stored.h"
+#include "base/versioned_json.h"
 #include "io/fd.h"
 #include "io/pool.h"
 #include "provider/native/gateway_link.h"

@@ -1,6 +1,6 @@
 #include "provider/remote/folders.h"
 
-#include "base/stored.h"
+#include "base/versioned_json.h"
 #include "provider/remote/resident.h"
 #include "provider/remote/round_trip.h"
 

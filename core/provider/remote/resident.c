@@ -118,10 +118,10 @@ static const char *as_printf_format(mr_bytes data)
 
 static const char *describe_call(const char *token, const mr_script *script)
 {
-    mr_list *words = mr_list_new();
-    mr_list_extend(words, MOOR_LIST(token, as_printf_format(script->input), script->text));
-    mr_list_extend(words, script->args);
-    return mr_format("%s; serve \"$@\"; set --\n", mr_remote_arguments(mr_items(words)));
+    return mr_format(
+        "%s; serve \"$@\"; set --\n",
+        mr_remote_arguments(mr_concat(
+            MOOR_LIST(token, as_printf_format(script->input), script->text), script->args)));
 }
 
 /* An old connection's silence is no sign that the service is down. */

@@ -287,8 +287,5 @@ int mr_streamed_run(const mr_box *box, const char *const *argv, mr_bytes input,
 
 const char *const *mr_streamed_draining(const char *const *argv)
 {
-    mr_list *words = mr_list_new();
-    mr_list_extend(words, MOOR_LIST("sh", "-c", "\"$@\" && exec cat 3>&1 >/dev/null", "sh"));
-    mr_list_extend(words, argv);
-    return mr_items(words);
+    return mr_concat(MOOR_LIST("sh", "-c", "\"$@\" && exec cat 3>&1 >/dev/null", "sh"), argv);
 }

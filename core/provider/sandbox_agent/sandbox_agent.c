@@ -5,9 +5,9 @@
  * read in time, and its file route cannot read from an offset.
  */
 #include "base/json_write.h"
-#include "base/stored.h"
 #include "base/table.h"
 #include "base/type.h"
+#include "base/versioned_json.h"
 #include "provider/cloud/exec_once.h"
 #include "provider/providers.h"
 #include "provider/remote/folders.h"

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/stored.h"
+#include "base/versioned_json.h"
 #include "io/child.h"
 #include "io/fd.h"
 #include "io/task.h"

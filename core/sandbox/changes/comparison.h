@@ -176,7 +176,7 @@ int mr_disk_check_unchanged(const mr_folder *folder, const mr_file *file);
 /* write_folder.c: makes the folder's files the merged ones, and adds to `notes`. */
 int mr_write_merged(mr_comparison *comparison, mr_list *notes);
 
-/* guard.c: sets `hazard`, and says why in a few sentences, or NULL. */
+/* risky_changes.c: sets `hazard`, and says why in a few sentences, or NULL. */
 int mr_guard_folder(mr_comparison *comparison);
 const char *mr_guard_explain(const mr_comparison *comparison);
 

@@ -59,8 +59,7 @@ static int read_restored(void *self, mr_bytes *piece)
 {
     restored_stream *stream = self;
     MR_TRY(stream->source.read(stream->source.self, piece));
-    mr_buf_resize(stream->piece, 0);
-    mr_buf_add(stream->piece, piece->data, piece->size);
+    mr_buf_set(stream->piece, *piece);
     *piece = mr_buf_bytes(stream->piece);
     for (size_t at = 0, size; at < piece->size; at += size) {
         bool is_data;

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "base/stored.h"
+#include "base/versioned_json.h"
 #include "sandbox/origin.h"
 #include "sandbox/snapshot/archive.h"
 #include "sandbox/snapshot/by_provider.h"

@@ -106,8 +106,7 @@ static int walk_to(mr_folder_walk *walk, const char *path, size_t size)
         return 0;
     MR_SCOPE;
     mr_close(walk->parent);
-    mr_buf_resize(walk->way, 0);
-    mr_buf_add(walk->way, path, size);
+    mr_buf_set(walk->way, (mr_bytes){path, size});
     int parent = mr_open_parent(walk->folder->fd, path, &(const char *){NULL});
     *walk->parent = parent < 0 ? -1 : fcntl(parent, F_DUPFD_CLOEXEC, 0);
     return *walk->parent < 0 ? errno : 0;

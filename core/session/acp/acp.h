@@ -80,7 +80,7 @@ bool mr_acp_stopped_short(const char *stop_reason);
 void mr_acp_prompt_returned(mr_step *step, const mr_json *result);
 void mr_acp_fail_turn(mr_step *step, const mr_open_turn *turn, const moor_error *error);
 
-/* deadline.c: the limits that hold with no host. */
+/* watchdog.c: the limits that hold with no host. */
 
 /* The one that the supervisor should have in this state. Two with the same note are the same. */
 mr_journal_deadline mr_acp_deadline(const mr_session_state *state, int64_t now);
@@ -91,7 +91,7 @@ void mr_acp_expire(mr_step *step, const char *note, const char *next_run);
 /* Whether the agent has stopped only because it had nothing to do. */
 bool mr_acp_ended_idle(const mr_session_state *state);
 
-/* request.c: what the agent asks. */
+/* permissions.c: what the agent asks. */
 
 void mr_acp_take_request(mr_step *step, int64_t seq, const mr_json *message);
 int mr_acp_answer(mr_step *step, int64_t seq, const moor_answer_options *answer);

@@ -1,5 +1,5 @@
 # CONTROL JOURNAL ERRORS NONCE WATCHER COMMAND... Runs the command, once however often it is
-# launched, from the inbox into the journal. WATCHER is the text of deadline.sh, or empty.
+# launched, from the inbox into the journal. WATCHER is the text of agent_watchdog.sh, or empty.
 #
 # Names begin with `m_` so that the command gets its own variables unchanged.
 . ../lib/proc.sh

@@ -1,4 +1,4 @@
-#include "provider/kubernetes/document.h"
+#include "provider/kubernetes/yaml_tree.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,4 +1,4 @@
-#include "base/stored.h"
+#include "base/versioned_json.h"
 
 #include <inttypes.h>
 

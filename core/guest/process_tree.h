@@ -1,6 +1,6 @@
 /* The marks by which sh/lib/tree.sh finds a tree of processes. */
-#ifndef MR_GUEST_TREE_H
-#define MR_GUEST_TREE_H
+#ifndef MR_GUEST_PROCESS_TREE_H
+#define MR_GUEST_PROCESS_TREE_H
 
 /*
  * Agents start commands in sessions of their own, so a process group is not the tree. The root is

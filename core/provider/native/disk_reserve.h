@@ -1,6 +1,6 @@
-/* The host's side of keeper/reserve.h. */
-#ifndef MR_PROVIDER_NATIVE_RESERVE_H
-#define MR_PROVIDER_NATIVE_RESERVE_H
+/* The host's side of keeper/disk_reserve.h. */
+#ifndef MR_PROVIDER_NATIVE_DISK_RESERVE_H
+#define MR_PROVIDER_NATIVE_DISK_RESERVE_H
 
 #include <stdbool.h>
 

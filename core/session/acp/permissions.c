@@ -1,3 +1,4 @@
+/* What the agent asks, and the rules and policy that answer a request for permission. */
 #include <inttypes.h>
 
 #include "session/acp/acp.h"

@@ -1,4 +1,4 @@
-#include "provider/native/reserve.h"
+#include "provider/native/disk_reserve.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -7,8 +7,8 @@
 
 #include "io/fd.h"
 #include "io/pool.h"
+#include "keeper/disk_reserve.h"
 #include "keeper/full_disk.h"
-#include "keeper/reserve.h"
 
 /* A disk can also run out of files, and SQLite makes two when it opens a store. */
 enum { STORE_FILES = 2, SPARE_FILES = 4 };

@@ -1,6 +1,6 @@
 /* Kubernetes' files, which are YAML or JSON, as JSON trees in the current scope. */
-#ifndef MR_PROVIDER_KUBERNETES_DOCUMENT_H
-#define MR_PROVIDER_KUBERNETES_DOCUMENT_H
+#ifndef MR_PROVIDER_KUBERNETES_YAML_TREE_H
+#define MR_PROVIDER_KUBERNETES_YAML_TREE_H
 
 #include "base/json.h"
 

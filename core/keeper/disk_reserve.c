@@ -1,4 +1,4 @@
-#include "keeper/reserve.h"
+#include "keeper/disk_reserve.h"
 
 #include <fcntl.h>
 #include <stdint.h>

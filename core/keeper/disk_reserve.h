@@ -2,8 +2,8 @@
  * The reserve is a file in the home that only takes up room. It is given up piece by piece when the
  * disk is full, so that the store still works. Hosts and keepers both draw on it.
  */
-#ifndef MR_KEEPER_RESERVE_H
-#define MR_KEEPER_RESERVE_H
+#ifndef MR_KEEPER_DISK_RESERVE_H
+#define MR_KEEPER_DISK_RESERVE_H
 
 #include <stdbool.h>
 

@@ -3,8 +3,8 @@
  * members freely, and raises the format only when old members change their meaning: see
  * docs/compatibility.md.
  */
-#ifndef MR_BASE_STORED_H
-#define MR_BASE_STORED_H
+#ifndef MR_BASE_VERSIONED_JSON_H
+#define MR_BASE_VERSIONED_JSON_H
 
 #include "base/type.h"
 
