@@ -4954,9 +4954,10 @@ const char mr_sh_secrets_files[] =
 
 const char mr_sh_secrets_find[] =
     "export LC_ALL=C\n"
-    "since=$1 lines=$(cat)\n"
-    "shift\n"
-    "find \"$@\" -type f -exec cat {} + -o -name .git -exec \\\n"
+    "since=$1 state=$2 lines=$(cat)\n"
+    "shift 2\n"
+    "find \"$@\" '(' -path \"$state\" -o -name 'moorage-calls-*' -o -name moorage-input ')' -prune -o \\\n"
+    "-type f -exec cat {} + -o -name .git -exec \\\n"
     "git --git-dir {} log --all --reflog --since \"@$since\" --patch --text --no-textconv ';' 2>/dev/null |\n"
     "tr '\\0' '\\n' | grep -oF -f /proc/self/fd/3 3<<END | sort -u\n"
     "$lines\n"

@@ -177,7 +177,7 @@ static int find_in_files(const mr_sandbox *sandbox, const char *const *secrets, 
     mr_script search = {
         "looking for secrets", mr_sh_secrets_find,
         MOOR_LIST(mr_format("%" PRId64, sandbox->record.created / 1000 - CLOCK_ERROR_S),
-                  layout->workspace, layout->home, mr_baseline_of(sandbox).path,
+                  layout->state, layout->workspace, layout->home, mr_baseline_of(sandbox).path,
                   mr_sandbox_shares_files(sandbox) ? NULL : "/tmp"),
         mr_buf_bytes(patterns), .is_long = true};
     return patterns->size ? mr_sandbox_script(sandbox, &search, found) : 0;

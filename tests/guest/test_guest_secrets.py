@@ -20,5 +20,8 @@ def test_a_secret_is_found_in_any_file(guest):
     (guest.folder / "a").mkdir()
     (guest.folder / "a/file").write_bytes(b"one\0a.b \xff a.b two")
     os.mkfifo(guest.folder / "fifo")
-    assert guest.run("secrets/find", 0, guest.folder, "/missing", input=b"other\na.b\n") == b"a.b\n"
-    assert guest.run("secrets/find", 0, guest.folder, input=b"o.e\n") == b""
+    (guest.folder / "state").mkdir()
+    (guest.folder / "state/secrets").write_text("other")
+    where = [0, guest.folder / "state", guest.folder, "/missing"]
+    assert guest.run("secrets/find", *where, input=b"other\na.b\n") == b"a.b\n"
+    assert guest.run("secrets/find", *where, input=b"o.e\n") == b""
