@@ -9,6 +9,7 @@
 #include "../core/sandbox/create.c"
 #include "../core/sandbox/environment.c"
 #include "../core/sandbox/exec.c"
+#include "../core/sandbox/find_secrets.c"
 #include "../core/sandbox/fork.c"
 #include "../core/sandbox/identity.c"
 #include "../core/sandbox/labels.c"

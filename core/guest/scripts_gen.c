@@ -4954,14 +4954,42 @@ const char mr_sh_secrets_files[] =
 
 const char mr_sh_secrets_find[] =
     "export LC_ALL=C\n"
-    "since=$1 state=$2 lines=$(cat)\n"
-    "shift 2\n"
-    "find \"$@\" '(' -path \"$state\" -o -name 'moorage-calls-*' -o -name moorage-input ')' -prune -o \\\n"
-    "-type f -exec cat {} + -o -name .git -exec \\\n"
-    "git --git-dir {} log --all --reflog --since \"@$since\" --patch --text --no-textconv ';' 2>/dev/null |\n"
+    "lines=$(cat)\n"
+    "matching() {\n"
     "tr '\\0' '\\n' | grep -oF -f /proc/self/fd/3 3<<END | sort -u\n"
     "$lines\n"
-    "END\n";
+    "END\n"
+    "}\n"
+    "since=$1 state=$2\n"
+    "shift 2\n"
+    "walk() {\n"
+    "find \"$@\" 2>/dev/null\n"
+    "}\n"
+    "set -- \"$@\" '(' -path \"$state\" -o -name 'moorage-calls-*' -o -name moorage-input ')' -prune -o\n"
+    "{\n"
+    "walk \"$@\" -print\n"
+    "walk \"$@\" -type l -exec ls -ld {} +\n"
+    "walk \"$@\" -type f -exec cat {} +\n"
+    "walk \"$@\" -name .git -exec \\\n"
+    "git --git-dir {} log --all --reflog --since \"@$since\" --patch --text --no-textconv ';'\n"
+    "} | matching\n";
+
+const char mr_sh_secrets_find_packed[] =
+    "export LC_ALL=C\n"
+    "lines=$(cat)\n"
+    "matching() {\n"
+    "tr '\\0' '\\n' | grep -oF -f /proc/self/fd/3 3<<END | sort -u\n"
+    "$lines\n"
+    "END\n"
+    "}\n"
+    "since=$1\n"
+    "shift\n"
+    "find \"$@\" -name .git -type d -prune -print 2>/dev/null | while IFS= read -r repository; do\n"
+    "git --git-dir \"$repository\" log --all --reflog --since \"@$since\" --raw --no-abbrev --format= |\n"
+    "while read -r _ _ _ id _; do\n"
+    "[ -e \"$repository/objects/${id%\"${id#\?\?}\"}/${id#\?\?}\" ] || echo \"$id\"\n"
+    "done | git --git-dir \"$repository\" cat-file --batch\n"
+    "done 2>/dev/null | matching\n";
 
 const char mr_sh_secrets_save[] =
     "umask 077\n"

@@ -142,12 +142,12 @@ static int set_up(sandbox_creation *creation)
     MR_TRY(mr_secrets_report_short(options->secrets, NULL, &creation->workspace.progress));
     if (mr_length(options->secrets))
         MR_TRY(mr_secrets_save(sandbox, MR_SANDBOX_SECRETS, options->secrets));
-    if (is_native_fork(creation)) {
+    if (is_native_fork(creation))
         MR_TRY(mr_fork_detach(sandbox, creation->source));
-        MR_TRY(mr_secrets_inherit(sandbox, creation->source, ""));
-    } else if (creation->source) {
+    else if (creation->source)
         MR_TRY(mr_fork_fill(sandbox, creation->source, &creation->workspace.progress));
-    }
+    if (creation->source)
+        MR_TRY(mr_secrets_inherit(sandbox, creation->source, ""));
     if (creation->snapshot)
         MR_TRY(mr_snapshot_restore(sandbox, creation->snapshot, &creation->workspace.progress));
     /* What an image has in a chosen workspace is nobody's change. */

@@ -1,15 +1,11 @@
 #include "sandbox/secrets.h"
 
-#include <inttypes.h>
-
-#include "sandbox/changes/baseline.h"
 #include "sandbox/lifecycle.h"
 #include "sandbox/origin.h"
-#include "sandbox/placement.h"
 
 #define REPLACED_SUFFIX ".replaced"
 
-enum { MOST_REPLACED = 64, CLOCK_ERROR_S = 3600 };
+enum { MOST_REPLACED = 64 };
 
 int mr_check_variables(const char *const *map, const char *field)
 {
@@ -135,8 +131,7 @@ static const char *const *parse_exports(const char *text)
     return mr_items(entries);
 }
 
-/* Every value in the files whose names start so, even one that a later line replaces. */
-static int load_values(const mr_sandbox *sandbox, const char *prefix, const char *const **out)
+int mr_secrets_load_all(const mr_sandbox *sandbox, const char *prefix, const char *const **out)
 {
     mr_script load = {"reading the sandbox's secrets", mr_sh_secrets_files,
                       MOOR_LIST(mr_secrets_path(sandbox, prefix))};
@@ -146,17 +141,12 @@ static int load_values(const mr_sandbox *sandbox, const char *prefix, const char
     return 0;
 }
 
-int mr_secrets_load_all(const mr_sandbox *sandbox, const char *const **out)
-{
-    return load_values(sandbox, "", out);
-}
-
 int mr_secrets_replace(const mr_sandbox *sandbox, const char *file, const char *const *secrets)
 {
     MR_SCOPE;
     const char *const *before;
     mr_list *replaced = mr_list_new();
-    MR_TRY(load_values(sandbox, file, &before));
+    MR_TRY(mr_secrets_load_all(sandbox, file, &before));
     MR_EACH (const char, entry, before)
         if (replaced->count < MOST_REPLACED && strchr(entry, '=')[1] &&
             !mr_contains(secrets, entry) && !mr_contains(mr_items(replaced), entry))
@@ -164,40 +154,6 @@ int mr_secrets_replace(const mr_sandbox *sandbox, const char *file, const char *
     if (replaced->count)
         MR_TRY(mr_secrets_save(sandbox, mr_format("%s" REPLACED_SUFFIX, file), mr_items(replaced)));
     return mr_secrets_save(sandbox, file, secrets);
-}
-
-/* grep takes a pattern from each line, so a value of several is found by its parts. */
-static int find_in_files(const mr_sandbox *sandbox, const char *const *secrets, mr_bytes *found)
-{
-    mr_buf *patterns = mr_buf_new();
-    MR_EACH (const mr_secret, part, mr_items(mr_mask_new(secrets)->secrets))
-        if (!strchr(part->value.data, '\n'))
-            mr_buf_printf(patterns, "%s\n", part->value.data);
-    const moor_sandbox_layout *layout = sandbox->box.layout;
-    mr_script search = {
-        "looking for secrets", mr_sh_secrets_find,
-        MOOR_LIST(mr_format("%" PRId64, sandbox->record.created / 1000 - CLOCK_ERROR_S),
-                  layout->state, layout->workspace, layout->home, mr_baseline_of(sandbox).path,
-                  mr_sandbox_shares_files(sandbox) ? NULL : "/tmp"),
-        mr_buf_bytes(patterns), .is_long = true};
-    return patterns->size ? mr_sandbox_script(sandbox, &search, found) : 0;
-}
-
-int mr_secrets_inherit(const mr_sandbox *heir, const mr_sandbox *sandbox, const char *prefix)
-{
-    MR_SCOPE;
-    const char *const *held, *const *inherited;
-    mr_bytes found = {0};
-    MR_TRY(load_values(sandbox, prefix, &held));
-    MR_TRY(find_in_files(sandbox, held, &found));
-    if (!found.size)
-        return 0;
-    MR_TRY(load_values(heir, MR_INHERITED_SECRETS, &inherited));
-    mr_list *kept = mr_list_new();
-    MR_EACH (const char, entry, held)
-        if (!mr_contains(inherited, entry) && mr_mask_find(mr_mask_new(MOOR_LIST(entry)), found))
-            mr_list_add(kept, entry);
-    return kept->count ? mr_secrets_add(heir, MR_INHERITED_SECRETS, mr_items(kept)) : 0;
 }
 
 int mr_mask_load_offline(mr_mask *mask, const mr_sandbox *sandbox, const char *file)
@@ -222,7 +178,7 @@ int mr_secrets_count_saved(const mr_sandbox *sandbox, int64_t *count)
 int mr_mask_load_all(mr_mask *mask, const mr_sandbox *sandbox)
 {
     const char *const *secrets;
-    MR_TRY(mr_secrets_load_all(sandbox, &secrets));
+    MR_TRY(mr_secrets_load_all(sandbox, "", &secrets));
     mr_mask_add(mask, secrets);
     return mr_mask_check(mask);
 }
@@ -233,44 +189,4 @@ int mr_mask_load(mr_mask *mask, const mr_sandbox *sandbox)
     MR_TRY(mr_secrets_count_saved(sandbox, &saved));
     return saved || mr_length(sandbox->record.secret_names) ? mr_mask_load_all(mask, sandbox)
                                                             : mr_mask_check(mask);
-}
-
-typedef struct {
-    const mr_mask *mask;
-    mr_source source;
-    mr_buf *window;
-    mr_list *found;
-} secret_watch;
-
-static int read_watched(void *self, mr_bytes *piece)
-{
-    const secret_watch *watch = self;
-    const mr_secret *longest = watch->mask->secrets->items[0];
-    mr_buf *window = watch->window;
-    MR_TRY(watch->source.read(watch->source.self, piece));
-    mr_buf_drop(window, window->size - MR_MIN(window->size, longest->value.size));
-    mr_buf_add(window, piece->data, piece->size);
-    MR_SCOPE;
-    mr_search *search = mr_search_new(watch->mask, mr_buf_bytes(window));
-    for (mr_match match; (match = mr_search_next(search)).secret;)
-        mr_secret_number(watch->found, match.secret);
-    return 0;
-}
-
-mr_source mr_mask_watch(const mr_mask *mask, mr_source source, mr_list *found)
-{
-    secret_watch *watch = MR_NEW(secret_watch);
-    *watch = (secret_watch){mask, source, mr_buf_new(), found};
-    return mask->secrets->count ? (mr_source){read_watched, watch} : source;
-}
-
-int mr_mask_search(const mr_mask *mask, mr_source source, const char **name)
-{
-    MR_SCOPE;
-    mr_list *found = mr_list_new();
-    source = mr_mask_watch(mask, source, found);
-    for (mr_bytes piece = {"", 1}; mask->secrets->count && piece.size && !found->count;)
-        MR_TRY(source.read(source.self, &piece));
-    *name = found->count ? ((const mr_secret *)found->items[0])->name : NULL;
-    return 0;
 }

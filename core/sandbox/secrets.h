@@ -40,11 +40,8 @@ int mr_sandbox_save(const mr_sandbox *sandbox, const char *what, const char *pat
 int mr_secrets_load(const mr_sandbox *sandbox, const char *file, const char *const *names,
                     mr_list *secrets);
 
-/* Every value that it holds, as NAME=value: its own, its sessions', and those since replaced. */
-int mr_secrets_load_all(const mr_sandbox *sandbox, const char *const **out);
-
-/* Has `heir` go on masking those in `sandbox`'s files, of the secrets whose file starts so. */
-int mr_secrets_inherit(const mr_sandbox *heir, const mr_sandbox *sandbox, const char *prefix);
+/* Every value in the files whose names start so, as NAME=value, even one that has been replaced. */
+int mr_secrets_load_all(const mr_sandbox *sandbox, const char *prefix, const char *const **out);
 
 /* Copies one file of secrets, through the host's memory. One that is missing arrives empty. */
 int mr_secrets_copy(const mr_sandbox *from, const char *from_file, const mr_sandbox *to,
@@ -61,6 +58,15 @@ int mr_mask_load(mr_mask *mask, const mr_sandbox *sandbox);
 
 /* An offline sandbox cannot list its files of secrets, so this adds one of them. */
 int mr_mask_load_offline(mr_mask *mask, const mr_sandbox *sandbox, const char *file);
+
+/* find_secrets.c */
+
+/* Has `heir` go on masking those in `sandbox`'s files, of the secrets whose file starts so. */
+int mr_secrets_inherit(const mr_sandbox *heir, const mr_sandbox *sandbox, const char *prefix);
+
+/* Gives the name of a long secret that was committed below these paths and then packed, or NULL. */
+int mr_secrets_find_packed(const mr_sandbox *sandbox, const mr_mask *mask, const char *const *paths,
+                           const char **name);
 
 /* The same bytes, for the current scope. Each secret in them joins `found`, a list of mr_secret. */
 mr_source mr_mask_watch(const mr_mask *mask, mr_source source, mr_list *found);

@@ -154,8 +154,14 @@ static int cancel_turns(mr_session *session, cancel_order order)
     MR_TRY(code == MOOR_STORE ? code : mr_task_check());
     /* If the agent is out of reach the cancel is stored all the same, for the next host to send. */
     mr_failure unreachable = *mr_failed();
-    MR_TRY(mr_session_change(session, cancel_change, &order));
-    return code ? mr_fail_as(&unreachable) : await_cancel(session);
+    int sending = mr_session_change(session, cancel_change, &order);
+    if (!code && !sending)
+        return await_cancel(session);
+    if (!sending)
+        mr_fail_as(&unreachable);
+    bool is_stored = session->state && session->state->run->cancelling;
+    return is_stored ? mr_explain("the cancel waits for a host that can reach the agent")
+                     : mr_failed()->code;
 }
 
 int mr_session_cancel(mr_session *session, moor_cancel_result *out)

@@ -131,6 +131,7 @@ static int play_journal(mr_source source, mr_buf *transcript, bool is_ready)
     mr_session session = {.state = &first,
                           .link = {.run = "run",
                                    .mask = mr_mask_new(MOOR_LIST("KEY=hunter22")),
+                                   .mask_checked = INT64_MAX / 2, /* it has no sandbox to ask */
                                    .journal = &(mr_journal){.nonce = NONCE},
                                    .unread = mr_buf_new()}};
     REQUIRE(mr_session_update(&session, start_agent, &is_ready) == 0);

@@ -1,4 +1,5 @@
 import os
+import subprocess
 
 from guest import guest  # noqa: F401
 
@@ -25,3 +26,10 @@ def test_a_secret_is_found_in_any_file(guest):
     where = [0, guest.folder / "state", guest.folder, "/missing"]
     assert guest.run("secrets/find", *where, input=b"other\na.b\n") == b"a.b\n"
     assert guest.run("secrets/find", *where, input=b"o.e\n") == b""
+
+
+def test_only_what_is_packed_is_found_in_packs(guest):
+    commit = "git add -A && git -c user.name=a -c user.email=a commit -qm a"
+    text = f"git init -q; echo first >a; {commit}; git gc -q; echo second >a; {commit}"
+    subprocess.run(["sh", "-ec", text], cwd=guest.folder, check=True)
+    assert guest.run("secrets/find_packed", 0, guest.folder, input=b"first\nsecond\n") == b"first\n"

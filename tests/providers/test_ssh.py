@@ -101,7 +101,7 @@ class TestSsh(Suite):
         (tmp_path / "ssh").write_text("#!/bin/sh\nexit 255\n")
         (tmp_path / "ssh").chmod(0o755)
         cut_off = {"PATH": f"{tmp_path}:{moorage.env['PATH']}"}
-        assert moorage.run("cancel", "s", env=cut_off, status=None).returncode
+        assert b"the cancel waits" in moorage.run("cancel", "s", env=cut_off, status=1).stderr
         assert moorage.json("attach", "s", status=None)[-1]["result"]["status"] == "cancelled"
 
     def test_an_editor_gets_a_copy_which_needs_git(self, moorage, target, tmp_path):

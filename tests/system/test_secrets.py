@@ -299,9 +299,11 @@ IN_HISTORY = "git init -q && git add old && git -c user.name=a -c user.email=a c
     [
         ("true", "cat old"),
         ("mv old /tmp", "cp /tmp/old . && cat old"),
-        (f"{IN_HISTORY} && git gc -q && rm old", "git show HEAD:old"),
+        (f"{IN_HISTORY} && rm old", "git show HEAD:old"),
+        ("mv old $TOKEN && : >$TOKEN", "ls"),
+        ("ln -sf $TOKEN old", "readlink old"),
     ],
-    ids=["the workspace", "/tmp", "a pack"],
+    ids=["the workspace", "/tmp", "a commit", "a name", "a link"],
 )
 def test_a_deleted_sessions_secret_stays_masked_if_a_file_holds_it(moorage, hide, show):
     box = moorage.sandbox("--mount", moorage.scripted()[1])
@@ -311,6 +313,30 @@ def test_a_deleted_sessions_secret_stays_masked_if_a_file_holds_it(moorage, hide
     held = b"".join(path.read_bytes() for path in moorage.home.glob("sandboxes/*/*/secrets/*"))
     assert b"TOKEN" in held and b"PASSWORD" not in held
     assert turn(moorage, *agent, f"sh {show} && printenv TOKEN")["text"] == "[secret]\n"
+    assert_no_part(snapshot_files(moorage, box)[1].items())
+
+
+def test_a_packed_secret_is_masked_in_forks_and_refused_by_a_snapshot(moorage):
+    start(moorage, *GIVEN)
+    turn(moorage, f"sh printenv TOKEN >old && {IN_HISTORY} && git gc -q && mv old gone && : >gone")
+    assert (
+        b"value of TOKEN is in a commit" in moorage.run("sandbox", "snapshot", "s", status=1).stderr
+    )
+    moorage.run("sandbox", "snapshot", "s", "--path", "gone")
+    box = "s"
+    for _ in range(2):
+        box = moorage.run("sandbox", "fork", box).stdout.decode().strip()
+    line = ["run", "--sandbox", box, "--agent-command", "/opt/agent", "sh git show HEAD:old"]
+    assert moorage.json(*line)[-1]["result"]["text"] == "[secret]\n"
+
+
+@pytest.mark.parametrize("is_repository", [False, True])
+def test_a_copied_secret_that_was_never_committed_is_cut_out(moorage, tmp_path, is_repository):
+    (folder := tmp_path / "project").mkdir()
+    (folder / "settings").write_text(TOKEN)
+    if is_repository:
+        subprocess.run(["git", "init", "-q", folder], check=True)
+    box = moorage.sandbox("--copy", folder, *GIVEN, env=SECRETS)
     assert_no_part(snapshot_files(moorage, box)[1].values())
 
 

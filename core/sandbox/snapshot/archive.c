@@ -90,6 +90,25 @@ static int repack_with_cuts(snapshot_packing *packing)
     }
 }
 
+/* Nothing can be cut out of a pack. */
+static int check_packs(const mr_part *parts, const mr_mask *mask)
+{
+    const char *name = NULL;
+    mr_list *paths = mr_list_new();
+    for (const mr_part *part = parts; part < parts + MR_PART_BASELINE; part++)
+        MR_EACH (const char, path, part->shared ? NULL : mr_items(part->chosen))
+            mr_list_add(paths, mr_format("%s/%s", part->folder, path));
+    if (paths->count)
+        MR_TRY(mr_secrets_find_packed(parts->sandbox, mask, mr_items(paths), &name));
+    if (!name)
+        return 0;
+    return mr_fail(
+        MOOR_CONFLICT,
+        "the value of %s is in a commit that git has packed, where it cannot be cut out. "
+        "Remove it from the history and the reflog, or choose paths without that repository",
+        name);
+}
+
 int mr_snapshot_pack(const mr_storage *storage, const mr_sandbox *sandbox, moor_snapshot_info *info,
                      mr_atomic_file **out)
 {
@@ -99,6 +118,7 @@ int mr_snapshot_pack(const mr_storage *storage, const mr_sandbox *sandbox, moor_
         MR_TRY(mr_parts_check_own(parts));
     mr_mask *mask = mr_mask_new(NULL);
     MR_TRY(mr_mask_load_all(mask, sandbox));
+    MR_TRY(check_packs(parts, mask));
     snapshot_packing packing = {storage, info, .remover = {mask, mr_list_new(), mr_buf_new()},
                                 .arena = mr_scope_here(), .masked = mr_list_new()};
     MR_TRY(begin_archive(&packing, mr_json_format("{'version':%d}\n", (int64_t)MR_SNAPSHOT_WHOLE)));

@@ -66,7 +66,7 @@ int mr_snapshot_restore(const mr_sandbox *sandbox, const mr_snapshot *snapshot,
 typedef struct {
     mr_part_writer *writer;
     mr_mask *mask;
-    mr_list *secrets; /* that have come along */
+    mr_list *secrets; /* that have come along, which a later search of the source could miss */
 } fork_copy;
 
 static int copy_to_fork(void *self, const mr_tar_entry *entry, mr_source content)

@@ -124,7 +124,7 @@ int mr_secret_restorer_new(const mr_sandbox *sandbox, const char *snapshot, cons
     if (!secrets)
         return 0;
     const char *const *given;
-    MR_TRY(mr_secrets_load_all(sandbox, &given));
+    MR_TRY(mr_secrets_load_all(sandbox, "", &given));
     const mr_mask *mask = mr_mask_new(given);
     MR_TRY(mr_mask_check(mask));
 

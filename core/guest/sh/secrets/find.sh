@@ -1,12 +1,18 @@
-# SINCE STATE FOLDER... Prints each of the lines on stdin that is in a file below the folders, or in a
-# commit that was made there since that second. It passes over the folders of Moorage's own files.
-export LC_ALL=C
-since=$1 state=$2 lines=$(cat)
+# SINCE STATE FOLDER... Prints each of the lines on stdin that is below the folders: in a name, a
+# link, a file, or a commit made since that second. It passes over Moorage's own files.
+. ../lib/matching.sh
+
+since=$1 state=$2
 shift 2
-# BusyBox's `grep -r` would wait at a FIFO, and looks no further in a line than its first NUL.
-find "$@" '(' -path "$state" -o -name 'moorage-calls-*' -o -name moorage-input ')' -prune -o \
-    -type f -exec cat {} + -o -name .git -exec \
-    git --git-dir {} log --all --reflog --since "@$since" --patch --text --no-textconv ';' 2>/dev/null |
-    tr '\0' '\n' | grep -oF -f /proc/self/fd/3 3<<END | sort -u
-$lines
-END
+walk() {
+    find "$@" 2>/dev/null
+}
+set -- "$@" '(' -path "$state" -o -name 'moorage-calls-*' -o -name moorage-input ')' -prune -o
+# One after the other, since what one find starts would write into the middle of its own lines.
+{
+    walk "$@" -print
+    walk "$@" -type l -exec ls -ld {} +
+    walk "$@" -type f -exec cat {} +
+    walk "$@" -name .git -exec \
+        git --git-dir {} log --all --reflog --since "@$since" --patch --text --no-textconv ';'
+} | matching
