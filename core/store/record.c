@@ -24,10 +24,18 @@ int mr_record_peek(const mr_record_kind *kind, const moor_record *record, void *
 int mr_record_load(mr_store *store, const mr_record_kind *kind, const char *id, void *value,
                    int64_t *version)
 {
+    mr_arena **result_scope = mr_scope_here();
+    MR_SCOPE; /* the text and its tree are far larger than the value, which a session may keep */
     moor_record record;
     MR_TRY(mr_store_get(store, kind->name, id, &record));
     *version = record.version;
-    return record.version ? mr_record_decode(kind, &record, value) : 0;
+    if (!record.version)
+        return 0;
+    void *decoded = mr_alloc(kind->type->size);
+    MR_TRY(mr_record_decode(kind, &record, decoded));
+    MR_WITHIN(result_scope);
+    mr_copy_into(kind->type, value, decoded);
+    return 0;
 }
 
 moor_record_write *mr_record_write(const mr_record_kind *kind, const char *id, int64_t expected,

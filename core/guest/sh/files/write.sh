@@ -25,8 +25,11 @@ fi
 temporary=$folder.moorage-$2
 trap 'rm -f "$temporary"' EXIT
 umask 077
-true >"$temporary" && printf '%s\000' "$temporary" && cat >>"$temporary" || exit
-[ "$(wc -c <"$temporary")" -eq "$3" ] || fail io 'its content was cut short'
+size=''
+true >"$temporary" && printf '%s\000' "$temporary" || exit
+# Where the kernel tells a descriptor's offset, that saves a process.
+{ cat >&3 || exit; read -r _ size 2>/dev/null </proc/self/fdinfo/3; } 3>>"$temporary"
+[ "$size" = "$3" ] || [ "$(wc -c <"$temporary")" -eq "$3" ] || fail io 'its content was cut short'
 
 if [ -n "$in_place" ]; then
     cat "$temporary" >"$file" && { [ -z "$4" ] || chmod "$4" "$file"; }
