@@ -1,4 +1,5 @@
 import os
+import subprocess
 
 from guest import guest  # noqa: F401
 
@@ -17,6 +18,16 @@ def test_a_write_makes_folders_keeps_the_mode_and_follows_a_link(guest):
     write(guest, link, b"\0new")
     assert (file.read_bytes(), file.stat().st_mode & 0o777) == (b"\0new", 0o750)
     assert ": Is a directory\n" in guest.failure("files/write", file.parent, "id", 0, "", "")
+
+
+def test_a_private_file_is_private_while_it_is_written(guest):
+    (file := guest.folder / "file").touch(0o600)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with guest.start("files/write", file, "id", 3, "", "", **pipes) as writer:
+        writer.stdout.read(1)
+        assert file.with_name(".moorage-id").stat().st_mode & 0o777 == 0o600
+        writer.communicate(b"new", 10)
+    assert (file.read_text(), file.stat().st_mode & 0o777) == ("new", 0o600)
 
 
 def test_a_write_that_is_cut_short_changes_nothing(guest):

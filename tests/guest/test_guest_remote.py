@@ -34,6 +34,32 @@ def test_a_command_runs_in_its_folder_or_is_refused(guest):
         assert f"moorage: invalid: cwd: cannot enter {missing}: No such file" in said
 
 
+def serve_script(guest, text, *args, input=""):
+    """As a provider runs one. `input` is a format for printf."""
+    line = arguments("sh", "-c", text, "sh", *args)
+    request = shlex.join(["serve", "token", input, SCRIPTS["mr_sh_remote_run"], "/", "/", line])
+    said = f"{SCRIPTS['mr_sh_remote_resident']}{request}\n".encode()
+    with subprocess.Popen([guest.shell], env=guest.env, bufsize=0, **PIPES) as shell:
+        shell.stdin.write(said)
+        return shell.stdout.read(100) + shell.communicate(b"\n", 10)[0]
+
+
+def test_a_script_in_the_resident_shell_behaves_as_in_its_own(guest):
+    strict = 'set -e; trap "printf end" EXIT; printf %s "$#$1"; cat; false; printf never'
+    assert serve_script(guest, strict, "a", input="b") == marked(b".1abend", 1)
+    own = 'read -r pid _ </proc/self/stat; [ "$pid" = $$ ]'
+    assert serve_script(guest, own) == marked(b".", 0)
+
+
+def test_the_resident_shell_writes_a_usual_file_without_cat_or_chmod(guest):
+    (file := guest.folder / "file").write_text("old")
+    file.chmod(0o644)
+    text = "cat() { exit 9; }; chmod() { exit 9; }\n" + SCRIPTS["mr_sh_files_write"]
+    said = serve_script(guest, text, file, "id", 4, "", "", input=r"\055\000\045\377")
+    assert said == marked(b".%s/.moorage-id\0" % bytes(guest.folder), 0)
+    assert (file.read_bytes(), file.stat().st_mode & 0o777) == (b"-\0%\xff", 0o644)
+
+
 def test_a_detached_command_outlives_its_start(guest):
     os.mkfifo(guest.folder / "fifo")
     guest.run(

@@ -34,14 +34,20 @@ announce_growth() {
     while sleep 1 && echo; do :; done &
 }
 
-# Sleeps for longer, up to a fifth of a second, the longer the journal has been quiet.
+# Sleeps for longer, up to a fifth of a second, the longer the journal has been quiet. It sleeps on
+# for a while if the supervisor's offset is still ours, which takes no process to see.
 nap() {
     before=$reached
     read -r _ reached </proc/$$/fdinfo/3
     [ "$reached" = "$before" ] || quiet=0
-    pause=$((quiet < 80 ? 1 + quiet / 4 : 20))
-    quiet=$((quiet + pause))
-    sleep 0.$((pause / 10))$((pause % 10))
+    enough=$((quiet + 400))
+    while [ $quiet -lt $enough ]; do
+        pause=$((quiet < 800 ? 2 + quiet / 4 : 200))
+        quiet=$((quiet + pause))
+        sleep 0.$((pause / 100))$((pause / 10 % 10))$((pause % 10)) || return
+        read -r _ written <"/proc/$supervisor/fdinfo/5" || break
+        [ "$written" = "$reached" ] || break
+    done
 }
 
 case $(tail --version) in

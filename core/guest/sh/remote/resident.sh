@@ -6,7 +6,7 @@ cd / || exit
 exec 6>&2 2>/dev/null
 
 # Usage: serve TOKEN INPUT SCRIPT ARG... INPUT is a format for printf, so it can stand for any bytes,
-# and it has all arrived before anything runs.
+# and it has all arrived before anything runs. The script has it both on stdin and as $moor_input.
 #
 # It says `started`, and then waits for a line. A host that has given up sends none, so a script that
 # was asked of a paused sandbox does not run when that wakes.
@@ -15,7 +15,7 @@ serve() {
     printf '\2%sstarted\3' "$1" >&6
     printf '\2%sstarted\3' "$1"
     read -r moor_go || exit
-    printf "$2" | (moor_text=$3; shift 3; eval "$moor_text") 2>&6 6>&-
+    printf "$2" | (moor_input=$2 moor_text=$3; shift 3; eval "$moor_text") 2>&6 6>&-
     moor_code=$?
     printf '\1%s%03d' "$1" $moor_code >&6
     printf '\1%s%03d' "$1" $moor_code
