@@ -12,6 +12,7 @@
 #include "../core/keeper/keeper.c"
 #include "../core/keeper/launch.c"
 #include "../core/keeper/lifecycle.c"
+#include "../core/keeper/overlay.c"
 #include "../core/keeper/seccomp.c"
 #include "../core/keeper/wire.c"
 #include "../core/keeper/worker.c"

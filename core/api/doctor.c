@@ -6,6 +6,7 @@
 #include "io/child.h"
 #include "io/fd.h"
 #include "provider/native/cgroup.h"
+#include "provider/native/layers.h"
 #include "session/agents/catalogue.h"
 
 static int examine_home(mr_client *client, const char **found)
@@ -32,6 +33,16 @@ static int examine_bubblewrap(mr_client *client, const char **found)
     MR_TRY(mr_client_create_sandbox(
         client, MOOR_INIT(moor_sandbox_options, .provider = "bubblewrap"), &sandbox));
     return mr_sandbox_destroy(client, &sandbox);
+}
+
+static int examine_layers(mr_client *client, const char **found)
+{
+    *found = "overlayfs, so sandboxes share the files that they start with";
+    int code = mr_overlays_check(client->home);
+    if (code == MOOR_UNSUPPORTED)
+        *found = mr_format("plain copies, so each sandbox has files of its own (%s)",
+                           mr_failed()->message);
+    return code == MOOR_UNSUPPORTED ? 0 : code;
 }
 
 static int ask_version(const char *program, const char **version)
@@ -106,6 +117,7 @@ static const struct {
     {"home", examine_home},
     {"store", examine_store},
     {"bubblewrap", examine_bubblewrap},
+    {"layers", examine_layers},
     {"git", examine_git},
     {"node", examine_node},
     {"deploys", examine_deploys, .only_warns = true},

@@ -2727,7 +2727,7 @@ const char mr_sh_changes_save[] =
     "touch \"$baseline/HEAD\"\n"
     "GIT_INDEX_FILE=$baseline/index git prune --expire=1.hour.ago \"$folder_base\" \"$sandbox_base\" \\\n"
     "$(kept origin) $(kept offer | cut -d ' ' -f 2-) || :\n"
-    "find \"${baseline%/*}\" -maxdepth 1 -name \"${baseline##*/}-*\" -mmin +60 -exec rm -rf {} + || :\n";
+    "find \"${scratch%/*}\" -mindepth 1 -maxdepth 1 -mmin +60 -exec rm -rf {} + || :\n";
 
 const char mr_sh_changes_taken[] =
     "fail() {\n"
@@ -4659,6 +4659,32 @@ const char mr_sh_reaper_clear_dead_runs[] =
     "if [ -n \"$keys\" ] && ! grep -qF $trees /proc/[0-9]*/environ 2>/dev/null; then\n"
     "rm -f $files && printf '%s\\n' $keys\n"
     "fi\n";
+
+const char mr_sh_reaper_empty_trash[] =
+    "fail() {\n"
+    "printf '\\nmoorage: %s: %s\\n' \"$1\" \"$2\" >&2\n"
+    "exit 1\n"
+    "}\n"
+    "export LC_ALL=C\n"
+    "umask 022\n"
+    "enter() {\n"
+    "cd -P \"$1\" 2>/dev/null || { ls -dL \"$1/.\" >/dev/null; exit 1; }\n"
+    "}\n"
+    "make_folder() {\n"
+    "[ -d \"$1\" ] || mkdir -p \"$1\" || exit\n"
+    "}\n"
+    "need_file() {\n"
+    "[ ! -f \"$1\" ] || return 0\n"
+    "ls -dL \"$1\" >/dev/null || exit\n"
+    "[ ! -d \"$1\" ] || fail invalid 'Is a directory'\n"
+    "fail invalid 'Not a regular file'\n"
+    "}\n"
+    "remove_tree() {\n"
+    "rm -rf \"$1\" 2>/dev/null && return\n"
+    "find \"$1\" -type d ! -perm -700 -exec chmod u+rwx {} ';' 2>/dev/null\n"
+    "rm -rf \"$1\"\n"
+    "}\n"
+    "(remove_tree \"$1\") </dev/null >/dev/null 2>&1 &\n";
 
 const char mr_sh_reaper_list_runs[] =
     "read_stat() {\n"

@@ -80,6 +80,7 @@ extern const char mr_sh_process_signal[];
 extern const char mr_sh_process_usage[];
 extern const char mr_sh_process_write[];
 extern const char mr_sh_reaper_clear_dead_runs[];
+extern const char mr_sh_reaper_empty_trash[];
 extern const char mr_sh_reaper_list_runs[];
 extern const char mr_sh_remote_call[];
 extern const char mr_sh_remote_clear[];

@@ -47,10 +47,12 @@ typedef struct {
     const char *owner; /* for a provider with `list`: names the store that has its record */
     mr_progress progress;
     const char *snapshot;  /* or NULL: a reference from `snapshots->take`, in place of the image */
-    const mr_box *source;  /* for a provider that `forks`: the sandbox to copy, or NULL */
+    const mr_box *source;  /* for one that `forks` or has `layers`: the sandbox to copy, or NULL */
     bool filtered;         /* it is about to be given an allow-list, so it must reach nothing */
     const char *workspace; /* or NULL: where the user wants it. The core sees to it if need be. */
     const char *folder;    /* or NULL: the host's folder that the workspace will be a copy of */
+    const char *tenant;    /* or NULL */
+    bool may_take_layers;  /* `layers` are about to be asked, so it need not start yet */
 } mr_box_order;
 
 /* MOOR_INVALID, listing the known names, if one of the provider's options has another. */
@@ -96,6 +98,22 @@ typedef struct {
      */
     bool omits_state;
 } mr_snapshot_methods;
+
+/*
+ * Lets new sandboxes share the files that they start with: those of the workspace, the home, the
+ * baseline and an image's root. Each method restarts the sandbox, which must be new. A name is for
+ * one tenant and one image.
+ */
+typedef struct {
+    /*
+     * Gives it the files that were kept under this name, and the note. If that is MOOR_NOT_FOUND,
+     * others who ask wait for the current scope to end. MOOR_UNSUPPORTED if nothing can be kept.
+     */
+    int (*take)(const mr_box *box, const char *tenant, const char *name, mr_bytes *note);
+
+    /* Keeps its files as they are, for a while. They must hold no secret. */
+    int (*keep)(const mr_box *box, const char *tenant, const char *name, mr_bytes note);
+} mr_layer_methods;
 
 struct mr_provider {
     const char *name;
@@ -183,6 +201,9 @@ struct mr_provider {
     double default_idle_pause;
 
     const mr_snapshot_methods *snapshots; /* optional */
+
+    /* Optional. With them, `create` gives a fork the files of its source, and nothing else. */
+    const mr_layer_methods *layers;
 
     /* Optional: see network.h. */
     const struct mr_port_methods *ports;

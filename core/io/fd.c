@@ -133,6 +133,13 @@ int mr_make_folders(const char *path)
     return mr_fail_errno("cannot create the folder %s", path);
 }
 
+const char *mr_boot_id(void)
+{
+    mr_bytes id = {"", 0};
+    mr_read_file("/proc/sys/kernel/random/boot_id", 64, &id);
+    return mr_trim(id);
+}
+
 char *mr_real_path(const char *path)
 {
     char real[PATH_MAX];

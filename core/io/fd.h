@@ -27,6 +27,9 @@ int mr_read_file(const char *path, size_t limit, mr_bytes *out);
 int mr_write_file(const char *path, mr_bytes content, int mode);
 int mr_make_folders(const char *path); /* for their owner only */
 
+/* It differs after each restart of the machine, before which unsynced files may have been lost. */
+const char *mr_boot_id(void);
+
 /* With its links resolved. NULL if there is no such thing, or `path` is NULL. */
 char *mr_real_path(const char *path);
 

@@ -101,13 +101,17 @@ typedef struct {
     size_t size;
 } file_copying;
 
+ssize_t mr_copy_bytes(int from, int to, size_t limit)
+{
+    /* The first shares blocks where the file system can, but does not cross to another. */
+    ssize_t size = copy_file_range(from, NULL, to, NULL, limit, 0);
+    return size > 0 ? size : sendfile(to, from, NULL, limit);
+}
+
 static int copy_file_piece(void *arg)
 {
     file_copying *copying = arg;
-    /* The first shares blocks where the file system can, but does not cross to another. */
-    ssize_t size = copy_file_range(copying->from, NULL, copying->to, NULL, copying->size, 0);
-    if (size <= 0)
-        size = sendfile(copying->to, copying->from, NULL, copying->size);
+    ssize_t size = mr_copy_bytes(copying->from, copying->to, copying->size);
     copying->size = size < 0 ? 0 : (size_t)size;
     return size < 0 ? mr_fail_errno("cannot copy") : 0;
 }

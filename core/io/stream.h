@@ -2,6 +2,8 @@
 #ifndef MR_IO_STREAM_H
 #define MR_IO_STREAM_H
 
+#include <sys/types.h>
+
 #include "base/buffer.h"
 #include "base/text.h"
 
@@ -23,6 +25,9 @@ mr_source mr_bytes_source(mr_bytes bytes);
 mr_source mr_file_source(int fd, int64_t limit);
 mr_sink mr_file_sink(int fd);
 mr_sink mr_buf_sink(mr_buf *buffer);
+
+/* It blocks. As write(), from one regular file to another, sharing blocks if it can. */
+ssize_t mr_copy_bytes(int from, int to, size_t limit);
 
 /* Copies up to `limit` bytes from one regular file to another. `*copied` is 0 at the end. */
 int mr_file_copy(int from, int to, size_t limit, size_t *copied);

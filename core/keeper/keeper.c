@@ -113,6 +113,8 @@ int mr_keeper_main(int argc, char **argv)
         char **folders = mr_keeper_confine(argv + 2);
         return folders ? mr_keeper_serve(folders) : 1;
     }
+    if (argc >= 2 && strcmp(argv[1], "try") == 0)
+        return mr_keeper_try_overlay(argv + 2);
     if (argc >= 3 && strcmp(argv[1], "gateway") == 0)
         return mr_keeper_join_cgroups(argv + 3) ? mr_gateway_main(argv[2]) : 1;
     fputs(MR_KEEPER_NAME " is started by Moorage, not by hand\n", stderr);

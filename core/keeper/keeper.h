@@ -3,10 +3,13 @@
  * own, on libc alone, because it runs inside the sandbox and must start fast.
  *
  *   moorage-keeper launch [--cgroup PATH]... [--drop-root [--map-owner PATH]...]
+ *                         [--overlay FOLDER --work FOLDER [--lower FOLDER]...]...
  *                         (-- PROGRAM ARG... | FOLDER...)
  *       Leaves the host's care, then runs PROGRAM (which runs `serve`), or else serves.
  *   moorage-keeper serve [--drop-root] [--processes MOST] FOLDER...
  *       The folders are those that the sandbox writes to: see full_disk.h.
+ *   moorage-keeper try --overlay FOLDER --work FOLDER --lower FOLDER
+ *       Whether overlayfs can be had there. The lower folder has folder/file.
  *   moorage-keeper gateway FOLDER
  *       See gateway.h.
  */
@@ -63,6 +66,7 @@ int mr_keeper_image(void);
 /* The parts of the program. */
 int mr_keeper_launch(char **args);
 int mr_keeper_serve(char **folders);
+int mr_keeper_try_overlay(char **args);
 void mr_keeper_work(int connection);
 
 /* Each takes an option from the front of `*args`, if it is there. The second gives its value. */
@@ -74,6 +78,15 @@ char **mr_keeper_confine(char **args);
 
 /* Installs the seccomp filter. False, with errno set, if it cannot. */
 bool mr_keeper_filter_calls(void);
+
+/* Enters a mount namespace of its own: for an ordinary user, in a user namespace. */
+bool mr_keeper_own_mounts(void);
+
+/* Covers the folder of each leading `--overlay` with an overlay whose upper folder it is. */
+bool mr_keeper_mount_layers(char ***args);
+
+/* Writes to a file of /proc or /sys. These three return false, with errno set, if they fail. */
+bool mr_keeper_tell_kernel(const char *path, const char *text);
 
 /* Joins each leading `--cgroup PATH`, and returns what follows. Or complains, and returns NULL. */
 char **mr_keeper_join_cgroups(char **args);

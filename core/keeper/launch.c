@@ -6,7 +6,6 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -14,12 +13,12 @@
 
 #include "keeper/keeper.h"
 
-/* From <linux/mount.h>, which cannot be included beside <sys/mount.h> on every glibc. */
+/* From <linux/mount.h>, which older systems lack. */
 enum { TREE_CLONE = 1, TREE_RECURSIVE = 0x8000, FROM_EMPTY_PATH = 4, ATTRIBUTE_IDMAP = 0x100000 };
 
 enum { ID_MAP_SIZE = 64 };
 
-static bool tell_kernel(const char *path, const char *text)
+bool mr_keeper_tell_kernel(const char *path, const char *text)
 {
     int fd = open(path, O_WRONLY | O_CLOEXEC);
     if (fd < 0)
@@ -33,7 +32,7 @@ static bool write_id_map(pid_t pid, const char *file, const char *map)
 {
     char path[64];
     snprintf(path, sizeof path, "/proc/%d/%s", (int)pid, file);
-    return tell_kernel(path, map);
+    return mr_keeper_tell_kernel(path, map);
 }
 
 /* A new user namespace with these maps, or -1. */
@@ -99,7 +98,7 @@ static bool prepare_to_drop_root(char ***args)
     }
 
     const char *path = mr_keeper_take_option(args, "--map-owner");
-    if (path && (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0))
+    if (path && !mr_keeper_own_mounts())
         return false;
     for (; path; path = mr_keeper_take_option(args, "--map-owner"))
         map_owner(path);
@@ -111,7 +110,7 @@ char **mr_keeper_join_cgroups(char **args)
     for (const char *cgroup; (cgroup = mr_keeper_take_option(&args, "--cgroup"));) {
         char members[PATH_MAX];
         snprintf(members, sizeof members, "%s/cgroup.procs", cgroup);
-        if (!tell_kernel(members, "0")) {
+        if (!mr_keeper_tell_kernel(members, "0")) {
             mr_keeper_complain(cgroup);
             return NULL;
         }
@@ -135,11 +134,13 @@ int mr_keeper_launch(char **args)
         return 1;
     if (mr_keeper_take_flag(&args, "--drop-root") && !prepare_to_drop_root(&args))
         return mr_keeper_complain("cannot make a mount namespace");
+    if (!mr_keeper_mount_layers(&args))
+        return mr_keeper_complain("cannot mount the sandbox's layers");
     if (!mr_keeper_take_flag(&args, "--"))
         return mr_keeper_serve(args);
 
     /* When memory runs out, an isolated sandbox goes before anything else, largest first. */
-    tell_kernel("/proc/self/oom_score_adj", "1000");
+    mr_keeper_tell_kernel("/proc/self/oom_score_adj", "1000");
     execv(args[0], args);
     return mr_keeper_complain(args[0]);
 }

@@ -1,6 +1,7 @@
 /* Creating a sandbox, so that a host's death at any step leaves nothing half-made in use. */
 #include "sandbox/changes/baseline.h"
 #include "sandbox/environment.h"
+#include "sandbox/fork.h"
 #include "sandbox/identity.h"
 #include "sandbox/lifecycle.h"
 #include "sandbox/network.h"
@@ -115,9 +116,10 @@ static bool stays_with_source(const sandbox_creation *creation)
            !mr_length(creation->options->provider_options);
 }
 
-static bool is_native_fork(const sandbox_creation *creation)
+static bool is_forked_by_provider(const sandbox_creation *creation)
 {
-    return creation->sandbox.box.provider->forks && stays_with_source(creation);
+    const mr_provider *provider = creation->sandbox.box.provider;
+    return (provider->forks || provider->layers) && stays_with_source(creation);
 }
 
 static int choose_site(sandbox_creation *creation)
@@ -135,25 +137,38 @@ static int choose_site(sandbox_creation *creation)
     return 0;
 }
 
-static int set_up(sandbox_creation *creation)
+/* Other sandboxes may come to share these, so nothing else is written in its folders first. */
+static int bring_first_files(sandbox_creation *creation)
 {
     const moor_sandbox_options *options = creation->options;
     mr_sandbox *sandbox = &creation->sandbox;
     MR_TRY(mr_secrets_report_short(options->secrets, NULL, &creation->workspace.progress));
     if (mr_length(options->secrets))
         MR_TRY(mr_secrets_save(sandbox, MR_SANDBOX_SECRETS, options->secrets));
-    if (is_native_fork(creation))
-        MR_TRY(mr_fork_detach(sandbox, creation->source));
-    else if (creation->source)
-        MR_TRY(mr_fork_fill(sandbox, creation->source, &creation->workspace.progress));
     if (creation->source)
-        MR_TRY(mr_secrets_inherit(sandbox, creation->source, ""));
+        return mr_fork_fill(sandbox, creation->source, is_forked_by_provider(creation));
     if (creation->snapshot)
-        MR_TRY(mr_snapshot_restore(sandbox, creation->snapshot, &creation->workspace.progress));
+        return mr_snapshot_restore(sandbox, creation->snapshot, &creation->workspace.progress);
+    if (options->copy)
+        return mr_workspace_copy(&creation->workspace);
     /* What an image has in a chosen workspace is nobody's change. */
     mr_baseline baseline = mr_baseline_of(sandbox);
-    if (options->workspace && !options->copy && !creation->snapshot && !creation->source)
-        MR_TRY(mr_baseline_mark(&baseline, NULL));
+    return options->workspace ? mr_baseline_mark(&baseline, NULL) : 0;
+}
+
+/* The network comes after the first files, since taking layers restarts what holds the keys. */
+static int set_up(sandbox_creation *creation)
+{
+    const moor_sandbox_options *options = creation->options;
+    mr_sandbox *sandbox = &creation->sandbox;
+    if (!mr_workspace_has_steps(&creation->workspace) && !options->toolchains &&
+        !creation->source && !creation->snapshot && !options->workspace &&
+        !mr_length(options->secrets))
+        return mr_network_set_up(sandbox, options);
+    MR_TRY(save_record(sandbox)); /* a successor needs the reference to destroy it */
+    mr_sandbox_keep_alive(sandbox);
+    MR_TRY(bring_first_files(creation));
+    MR_TRY(mr_network_set_up(sandbox, options));
     if (creation->workspace.toolchains)
         MR_TRY(mr_toolchains_enable(creation->workspace.toolchains, sandbox));
     return mr_workspace_fill(&creation->workspace);
@@ -199,10 +214,14 @@ static int build(sandbox_creation *creation)
     MR_TRY(check_options(creation));
     MR_TRY(trace_origin(creation));
     sandbox->record.mounts = creation->spec.mounts;
-    mr_box_order order = {&creation->spec, .progress = creation->workspace.progress,
+    mr_box_order order = {&creation->spec,
+                          .progress = creation->workspace.progress,
                           .filtered = mr_network_wants_list(options),
                           .workspace = creation->origin.workspace,
-                          .folder = creation->origin.folder};
+                          .folder = creation->origin.folder,
+                          .tenant = options->tenant,
+                          .may_take_layers =
+                              provider->layers && (options->copy || creation->snapshot)};
     if (creation->snapshot && creation->snapshot->info.native) {
         const moor_snapshot_info *info = &creation->snapshot->info;
         MR_TRY(mr_native_check(info, provider, options));
@@ -210,7 +229,9 @@ static int build(sandbox_creation *creation)
         sandbox->record.image = info->native->image;
     }
     MR_TRY(choose_site(creation));
-    if (is_native_fork(creation))
+    if (creation->source)
+        MR_TRY(mr_report(&order.progress, "fork", mr_format("Copying %s", creation->source->id)));
+    if (is_forked_by_provider(creation))
         order.source = &creation->source->box;
     if (provider->list) {
         MR_TRY(mr_store_identity(sandbox->client->store, &order.owner));
@@ -230,13 +251,7 @@ static int build(sandbox_creation *creation)
     if (order.workspace)
         MR_TRY(mr_workspace_place(sandbox, order.workspace,
                                   options->copy || creation->snapshot || creation->source));
-    MR_TRY(mr_network_set_up(sandbox, options));
-    if (mr_workspace_has_steps(&creation->workspace) || options->toolchains || creation->source ||
-        creation->snapshot || options->workspace || mr_length(options->secrets)) {
-        MR_TRY(save_record(sandbox)); /* a successor needs the reference to destroy it */
-        mr_sandbox_keep_alive(sandbox);
-        MR_TRY(set_up(creation));
-    }
+    MR_TRY(set_up(creation));
     sandbox->record.status = MOOR_SANDBOX_STATUS_RUNNING;
     MR_TRY(save_record(sandbox));
     creation->finished = true;

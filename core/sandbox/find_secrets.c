@@ -25,21 +25,33 @@ static int search_inside(const mr_sandbox *sandbox, const mr_mask *mask, const c
 int mr_secrets_inherit(const mr_sandbox *heir, const mr_sandbox *sandbox, const char *prefix)
 {
     MR_SCOPE;
-    const char *const *held, *const *left_before, *const *inherited;
+    const char *const *held, *const *left_before, *const *known;
     MR_TRY(mr_secrets_load_all(sandbox, prefix, &held));
     if (!*held)
         return 0;
     MR_TRY(mr_secrets_load_all(sandbox, MR_INHERITED_SECRETS, &left_before));
-    MR_TRY(mr_secrets_load_all(heir, MR_INHERITED_SECRETS, &inherited));
-    const moor_sandbox_layout *layout = sandbox->box.layout;
+    if (heir == sandbox)
+        known = left_before;
+    else
+        MR_TRY(mr_secrets_load_all(heir, "", &known));
+    mr_list *sought = mr_list_new();
+    MR_EACH (const char, entry, held)
+        if (!mr_contains(known, entry) && !mr_contains(left_before, entry))
+            mr_list_add(sought, entry);
+
+    /* A fork is searched, and not its source, whose files may have changed since they were read. */
+    mr_sandbox searched = *heir;
+    searched.record.created = sandbox->record.created;
+    const moor_sandbox_layout *layout = heir->box.layout;
     const char *const *places =
-        MOOR_LIST(layout->state, layout->workspace, layout->home, mr_baseline_of(sandbox).path,
-                  mr_sandbox_shares_files(sandbox) ? NULL : "/tmp");
+        MOOR_LIST(layout->state, layout->workspace, layout->home, mr_baseline_of(heir).path,
+                  mr_sandbox_shares_files(heir) ? NULL : "/tmp");
     mr_bytes found;
-    MR_TRY(search_inside(sandbox, mr_mask_new(held), mr_sh_secrets_find, places, &found));
+    MR_TRY(search_inside(&searched, mr_mask_new(mr_items(sought)), mr_sh_secrets_find, places,
+                         &found));
     mr_list *kept = mr_list_new();
     MR_EACH (const char, entry, held)
-        if (!mr_contains(inherited, entry) &&
+        if (!mr_contains(known, entry) &&
             (mr_contains(left_before, entry) || mr_mask_find(mr_mask_new(MOOR_LIST(entry)), found)))
             mr_list_add(kept, entry);
     return kept->count ? mr_secrets_add(heir, MR_INHERITED_SECRETS, mr_items(kept)) : 0;
@@ -77,7 +89,8 @@ static int read_watched(void *self, mr_bytes *piece)
     return 0;
 }
 
-mr_source mr_mask_watch(const mr_mask *mask, mr_source source, mr_list *found)
+/* The same bytes, for the current scope. Each secret in them joins `found`. */
+static mr_source watch_for_secrets(const mr_mask *mask, mr_source source, mr_list *found)
 {
     secret_watch *watch = MR_NEW(secret_watch);
     *watch = (secret_watch){mask, source, mr_buf_new(), found};
@@ -88,7 +101,7 @@ int mr_mask_search(const mr_mask *mask, mr_source source, const char **name)
 {
     MR_SCOPE;
     mr_list *found = mr_list_new();
-    source = mr_mask_watch(mask, source, found);
+    source = watch_for_secrets(mask, source, found);
     for (mr_bytes piece = {"", 1}; mask->secrets->count && piece.size && !found->count;)
         MR_TRY(source.read(source.self, &piece));
     *name = found->count ? ((const mr_secret *)found->items[0])->name : NULL;

@@ -61,15 +61,12 @@ int mr_mask_load_offline(mr_mask *mask, const mr_sandbox *sandbox, const char *f
 
 /* find_secrets.c */
 
-/* Has `heir` go on masking those in `sandbox`'s files, of the secrets whose file starts so. */
+/* Has `heir` go on masking those in its files, of `sandbox`'s secrets whose file starts so. */
 int mr_secrets_inherit(const mr_sandbox *heir, const mr_sandbox *sandbox, const char *prefix);
 
 /* Gives the name of a long secret that was committed below these paths and then packed, or NULL. */
 int mr_secrets_find_packed(const mr_sandbox *sandbox, const mr_mask *mask, const char *const *paths,
                            const char **name);
-
-/* The same bytes, for the current scope. Each secret in them joins `found`, a list of mr_secret. */
-mr_source mr_mask_watch(const mr_mask *mask, mr_source source, mr_list *found);
 
 /* Reads until it finds a secret, and gives its variable's name, or else NULL. */
 int mr_mask_search(const mr_mask *mask, mr_source source, const char **name);

@@ -1,7 +1,7 @@
 /* The names that stand for a sandbox: its id, a session's id, or the start of its id. */
+#include "sandbox/fork.h"
 #include "sandbox/identity.h"
 #include "sandbox/lifecycle.h"
-#include "sandbox/snapshot/snapshot.h"
 #include "session/session.h"
 
 enum { MOST_MATCHES_SHOWN = 4 };

@@ -5,6 +5,7 @@ import subprocess
 import uuid
 from pathlib import Path
 
+from command import wait_until
 from guest import guest  # noqa: F401
 
 DEAD = "0 0"
@@ -49,3 +50,12 @@ def test_a_run_that_left_a_process_is_not_cleared(guest):
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE, env={"MOORAGE_TREE": tree}):
         assert clear(guest, line) == []
     assert clear(guest, line) == ["orphaned"]
+
+
+def test_the_trash_is_emptied_after_the_script_has_ended(guest):
+    locked = guest.folder / "trash" / "locked"
+    locked.mkdir(parents=True)
+    (locked / "file").touch()
+    locked.chmod(0o500)
+    guest.run("reaper/empty_trash", locked.parent)
+    wait_until(lambda: not locked.parent.exists())

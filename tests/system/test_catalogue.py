@@ -199,7 +199,8 @@ def test_an_old_node_is_refused(moorage, tools):
 
 def test_doctor_passes_here_and_leaves_nothing(moorage):
     checks = {check["name"]: check["ok"] for check in moorage.json("doctor")}
-    assert checks == dict.fromkeys(["home", "store", "bubblewrap", "git", "node", "deploys"], True)
+    names = ["home", "store", "bubblewrap", "layers", "git", "node", "deploys"]
+    assert checks == dict.fromkeys(names, True)
     assert moorage.json("sandbox", "ls") == []
 
 

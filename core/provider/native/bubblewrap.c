@@ -13,7 +13,7 @@
 #include "io/child.h"
 #include "io/fd.h"
 #include "keeper/keeper.h"
-#include "provider/native/native.h"
+#include "provider/native/layers.h"
 #include "provider/native/system_files.h"
 
 #define MOORAGE_INSIDE "/opt/moorage"
@@ -274,12 +274,23 @@ static const own_folder *own_folder_above(const bwrap_plan *plan, const char *pa
     return NULL;
 }
 
+/* A layer may have a link there, which a place of the sandbox's own hides. */
+static void make_mount_point(const char *source, const char *path, bool as_root)
+{
+    struct stat kind;
+    bool is_file = stat(source, &kind) == 0 && !S_ISDIR(kind.st_mode);
+    if ((is_file ? mknod(path, S_IFREG | 0644, 0) : mkdir(path, 0755)) == 0 && as_root)
+        (void)!lchown(path, MR_SANDBOX_UID, MR_SANDBOX_UID);
+}
+
 static int add_mount(const bwrap_plan *plan, const char *how, const char *source, const char *path)
 {
     const char *below;
     const own_folder *own = own_folder_above(plan, path, &below);
-    if (own)
+    if (own) {
         MR_TRY(clear_way(own->outside, below, plan->as_root));
+        make_mount_point(source, mr_format("%s/%s", own->outside, below), plan->as_root);
+    }
     add_bind(plan->argv, how, source, path);
     return 0;
 }
@@ -389,6 +400,7 @@ static int launch_bubblewrap(mr_keeper_plan *keeper)
             ADD(argv, "--map-owner", mount->host);
     }
 
+    MR_TRY(mr_overlays_plan(keeper));
     ADD(argv, "--", bwrap);
     add_namespaces(argv, spec, as_root);
     const char *const *hidden = hidden_in_usr(home);

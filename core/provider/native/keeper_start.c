@@ -127,7 +127,8 @@ static int plan_launch(void *arg)
     int code = mr_read_file(mr_format("%s/" MR_SPEC_FILE, site->folder), SMALL_FILE, &text);
     if (code)
         return code == MOOR_NOT_FOUND ? sandbox_gone() : code;
-    if (mr_decode_stored(&mr_sandbox_spec_type, text.data, &spec))
+    const char *rest = mr_after(text.data, MR_LAYERED_SPEC);
+    if (mr_decode_stored(&mr_sandbox_spec_type, rest ? mr_format("{%s", rest) : text.data, &spec))
         return mr_explain("%s/" MR_SPEC_FILE, site->folder);
     site->reserve = mr_home_keep_reserve(site->home);
     mr_keeper_plan plan = {site->home, site->folder, &spec, mr_list_new(), site->env, -1};
@@ -263,7 +264,7 @@ static int remove_cgroups(const char *folder)
     return code;
 }
 
-int mr_keeper_stop(const mr_isolation *isolation, const char *folder)
+static int end_keeper(const mr_isolation *isolation, const char *folder, bool for_good)
 {
     keeper_site site = {.folder = folder};
     MR_SCOPE;
@@ -271,7 +272,8 @@ int mr_keeper_stop(const mr_isolation *isolation, const char *folder)
     if (code)
         return code == MOOR_NOT_FOUND ? 0 : code;
     MR_TRY(lock_site(&site));
-    unlinkat(site.folder_fd, MR_SPEC_FILE, 0); /* so that nobody starts another */
+    if (for_good)
+        unlinkat(site.folder_fd, MR_SPEC_FILE, 0); /* so that nobody starts another */
 
     int *stop = mr_own_fd(-1);
     MR_TRY(dial(&site, STOP_SOCKET, stop));
@@ -285,4 +287,14 @@ int mr_keeper_stop(const mr_isolation *isolation, const char *folder)
         MR_TRY(end_strays(folder));
     MR_TRY(mr_gateway_stop(folder));
     return remove_cgroups(folder);
+}
+
+int mr_keeper_stop(const mr_isolation *isolation, const char *folder)
+{
+    return end_keeper(isolation, folder, true);
+}
+
+int mr_keeper_halt(const mr_isolation *isolation, const char *folder)
+{
+    return end_keeper(isolation, folder, false);
 }

@@ -10,6 +10,7 @@
 #include "io/pool.h"
 #include "provider/native/gateway_link.h"
 #include "provider/native/keeper_start.h"
+#include "provider/native/layers.h"
 #include "provider/native/lifecycle.h"
 #include "provider/native/site.h"
 
@@ -267,6 +268,8 @@ static int make_folder(void *arg)
     order->layout->reference = order->folder;
     MR_TRY(mr_lifecycle_create(order->folder, order->box->spec));
     const char *spec = mr_encode_stored(&mr_sandbox_spec_type, order->box->spec);
+    if (order->box->source || order->box->may_take_layers || order->box->spec->image)
+        spec = mr_format(MR_LAYERED_SPEC "%s", spec + 1);
     return mr_write_file(mr_format("%s/" MR_SPEC_FILE, order->folder), mr_text(spec), 0600);
 }
 
@@ -275,14 +278,11 @@ static int native_create(const mr_box *box, const mr_box_order *order, moor_sand
     MR_TRY(mr_check_provider_options(box->provider, order->spec->options, NULL));
     folder_order folder = {as_native(box->provider), folder_of(box), order, layout};
     MR_TRY(mr_offload(make_folder, &folder));
+    if (order->source)
+        MR_TRY(mr_native_fork(folder.folder, folder_of(order->source), order->tenant));
     MR_SCOPE;
     mr_keeper_link *link;
-    return borrow_link(box, &link);
-}
-
-static int remove_folder(void *folder)
-{
-    return mr_remove_tree(folder);
+    return order->may_take_layers ? 0 : borrow_link(box, &link);
 }
 
 static int native_destroy(const mr_box *box)
@@ -293,7 +293,7 @@ static int native_destroy(const mr_box *box)
     MR_TRY(mr_keeper_stop(as_native(box->provider)->isolation, folder));
     for (int fd; (fd = take_idle(as_native(box->provider), box->id)) >= 0;)
         mr_close(&fd);
-    return mr_offload(remove_folder, (void *)folder);
+    return mr_native_discard(folder);
 }
 
 static void close_idle(void *provider)
@@ -328,6 +328,7 @@ mr_provider *mr_native_provider(const mr_isolation *isolation, const char *home)
                    MR_HONOURS_MEMORY | MR_HONOURS_MAX_PROCESSES | MR_HONOURS_CPUS,
         .ports = &mr_gateway_ports,
         .filter = isolation == &mr_bubblewrap_isolation ? &mr_gateway_filter : NULL,
+        .layers = isolation == &mr_bubblewrap_isolation ? &mr_native_layers : NULL,
         .links_folder = isolation == &mr_bubblewrap_isolation,
         .has_terminals = true,
         .agents_folder =

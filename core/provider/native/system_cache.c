@@ -22,11 +22,9 @@ enum { NEW_COPY_SECONDS = 60 }; /* its maker may have yet to lock it */
 /* With the boot's id in the name, nothing has to be synced: no copy is used after a crash. */
 static const char *name_copy(const mr_system_files *files)
 {
-    mr_bytes boot = {"", 0};
-    mr_read_file("/proc/sys/kernel/random/boot_id", 64, &boot);
     const char *stamp = mr_sha256(mr_buf_bytes(files->stamp));
     return mr_format("%.32s",
-                     mr_sha256(mr_text(mr_format(MOOR_VERSION " %s %s", stamp, boot.data))));
+                     mr_sha256(mr_text(mr_format(MOOR_VERSION " %s %s", stamp, mr_boot_id()))));
 }
 
 /* The descriptor, for the current scope, or -1. Whoever removes a copy unlinks its lock first. */

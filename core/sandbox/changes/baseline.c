@@ -39,7 +39,9 @@ static int run_in_baseline(const mr_baseline *baseline, const mr_script *script,
 {
     mr_arena **result_scope = mr_scope_here();
     MR_SCOPE;
-    const char *scratch = mr_format("%s-%s", baseline->path, mr_random_id());
+    /* Inside the baseline, which may be a mount, so that a file can be renamed into place. */
+    const char *scratch =
+        mr_format("%s/" MR_BASELINE_SCRATCH "/%s", baseline->path, mr_random_id());
     const char *const *args =
         mr_concat(MOOR_LIST(baseline->workspace, baseline->path, scratch), script->args);
     moor_exec_options options = {

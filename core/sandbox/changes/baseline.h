@@ -10,6 +10,8 @@
 #include "sandbox/sandbox.h"
 #include "sandbox/workspace/folder.h"
 
+#define MR_BASELINE_SCRATCH "scratch" /* in it: a folder for each script that is running */
+
 typedef struct {
     const mr_sandbox *sandbox;
     const char *workspace, *path; /* in the sandbox */

@@ -126,6 +126,7 @@ int mr_parts_find(const mr_sandbox *sandbox, const char *const *paths, bool spar
         MR_EACH (const moor_mount, mount, sandbox->record.mounts)
             part->shared |= path_within(part->folder, mount->path) != NULL;
     }
+    mr_list_add(parts[MR_PART_BASELINE].spared, MR_BASELINE_SCRATCH);
     if (spare_logins)
         mr_list_extend(parts[MR_PART_HOME].spared, login_files);
     return choose_paths(paths, parts);

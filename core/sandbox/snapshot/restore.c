@@ -1,5 +1,6 @@
-/* Filling a sandbox from a snapshot, or from another sandbox. */
+/* Filling a sandbox from a snapshot. */
 #include "sandbox/changes/baseline.h"
+#include "sandbox/fork.h"
 #include "sandbox/secrets.h"
 #include "sandbox/snapshot/parts.h"
 #include "sandbox/snapshot/snapshot.h"
@@ -61,54 +62,4 @@ int mr_snapshot_restore(const mr_sandbox *sandbox, const mr_snapshot *snapshot,
     MR_TRY(mr_snapshot_unpack(parts, snapshot, restorer));
     mr_baseline baseline = mr_baseline_of(sandbox);
     return mr_length(snapshot->info.paths) ? mr_baseline_mark(&baseline, NULL) : 0;
-}
-
-typedef struct {
-    mr_part_writer *writer;
-    mr_mask *mask;
-    mr_list *secrets; /* that have come along, which a later search of the source could miss */
-} fork_copy;
-
-static int copy_to_fork(void *self, const mr_tar_entry *entry, mr_source content)
-{
-    const fork_copy *copy = self;
-    return mr_part_write(copy->writer, entry, mr_mask_watch(copy->mask, content, copy->secrets));
-}
-
-/* The files pass straight from one to the other, logins and all, and are kept nowhere. */
-int mr_fork_fill(const mr_sandbox *sandbox, const mr_sandbox *source, const mr_progress *progress)
-{
-    MR_SCOPE;
-    MR_TRY(mr_report(progress, "fork", mr_format("Copying %s", source->id)));
-    mr_part from[MR_PART_COUNT], to[MR_PART_COUNT];
-    MR_TRY(mr_parts_find(source, NULL, false, from));
-    MR_TRY(mr_parts_find(sandbox, NULL, false, to));
-    fork_copy copy = {.mask = mr_mask_new(NULL), .secrets = mr_list_new()};
-    MR_TRY(mr_mask_load_all(copy.mask, source));
-    for (int i = 0; i < MR_PART_COUNT; i++) {
-        MR_SCOPE;
-        copy.writer = mr_part_writer_new(&to[i]);
-        MR_TRY(mr_part_read(&from[i], copy_to_fork, &copy));
-        MR_TRY(mr_part_writer_end(copy.writer));
-    }
-    mr_list *inherited = mr_list_new();
-    MR_EACH (const mr_secret, secret, mr_items(copy.secrets))
-        if (!mr_contains(mr_items(inherited), secret->entry))
-            mr_list_add(inherited, secret->entry);
-    if (inherited->count)
-        MR_TRY(mr_secrets_save(sandbox, MR_INHERITED_SECRETS, mr_items(inherited)));
-    return mr_length(source->record.secret_names)
-               ? mr_secrets_copy(source, MR_SANDBOX_SECRETS, sandbox, MR_SANDBOX_SECRETS)
-               : 0;
-}
-
-/* A copy of an agent would act a second time, and no session would know of it. */
-int mr_fork_detach(const mr_sandbox *sandbox, const mr_sandbox *source)
-{
-    MR_SCOPE;
-    mr_script script = {"clearing the fork of its source's work", mr_sh_snapshot_detach,
-                        MOOR_LIST(mr_sandbox_mark(source), sandbox->box.layout->state,
-                                  mr_baseline_of(sandbox).path,
-                                  mr_secrets_path(sandbox, MR_SANDBOX_SECRETS))};
-    return mr_sandbox_script(sandbox, &script, NULL);
 }

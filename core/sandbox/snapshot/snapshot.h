@@ -37,16 +37,8 @@ int mr_snapshot_unpack(const mr_part *parts, const mr_snapshot *snapshot,
 /* Waits for a revert that is under way, or finishes one whose host died. */
 int mr_revert_finish(const mr_sandbox *sandbox);
 
-/* Each fills a new sandbox. */
+/* Fills a new sandbox. */
 int mr_snapshot_restore(const mr_sandbox *sandbox, const mr_snapshot *snapshot,
                         const mr_progress *progress);
-int mr_fork_fill(const mr_sandbox *sandbox, const mr_sandbox *source, const mr_progress *progress);
-
-/* For a copy that its provider made: leaves in it only what mr_fork_fill() would have carried. */
-int mr_fork_detach(const mr_sandbox *sandbox, const mr_sandbox *source);
-
-/* As mr_client_create_sandbox(), with the files and secrets of `source` unless that is NULL. */
-int mr_sandbox_create(mr_client *client, const moor_sandbox_options *options,
-                      const mr_sandbox *source, moor_sandbox *out);
 
 #endif

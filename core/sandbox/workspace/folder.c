@@ -2,16 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 
-#include "base/clock.h"
 #include "io/atomic_file.h"
 #include "io/child.h"
 #include "io/fd.h"
 #include "io/pool.h"
-
-/* How far apart two changes must be to get different times, on a fine and a coarse file system. */
-enum { FINE_TICK_MS = 12, COARSE_TICK_MS = 2000 };
 
 typedef struct {
     const mr_folder *folder;
@@ -87,36 +82,20 @@ bool mr_folder_is_home(const mr_folder *folder, const char *path)
 }
 
 struct mr_folder_walk {
-    const mr_folder *folder;
-    mr_buf *way; /* to `parent`, with a final slash */
-    int *parent;
+    mr_tree_cursor cursor;
 };
 
 mr_folder_walk *mr_folder_walk_new(const mr_folder *folder)
 {
     mr_folder_walk *walk = MR_NEW(mr_folder_walk);
-    *walk = (mr_folder_walk){folder, mr_buf_new(), mr_own_fd(-1)};
+    walk->cursor = mr_tree_cursor_new(folder->fd);
     return walk;
-}
-
-/* Returns an errno. */
-static int walk_to(mr_folder_walk *walk, const char *path, size_t size)
-{
-    if (*walk->parent >= 0 && walk->way->size == size && memcmp(walk->way->data, path, size) == 0)
-        return 0;
-    MR_SCOPE;
-    mr_close(walk->parent);
-    mr_buf_set(walk->way, (mr_bytes){path, size});
-    int parent = mr_open_parent(walk->folder->fd, path, &(const char *){NULL});
-    *walk->parent = parent < 0 ? -1 : fcntl(parent, F_DUPFD_CLOEXEC, 0);
-    return *walk->parent < 0 ? errno : 0;
 }
 
 bool mr_folder_walk_stat(mr_folder_walk *walk, const char *path, struct stat *status)
 {
-    const char *leaf = basename(path);
-    errno = walk_to(walk, path, (size_t)(leaf - path));
-    return !errno && fstatat(*walk->parent, leaf, status, AT_SYMLINK_NOFOLLOW) == 0;
+    int parent = mr_tree_parent(&walk->cursor, path);
+    return parent >= 0 && fstatat(parent, basename(path), status, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
 bool mr_folder_stat(const mr_folder *folder, const char *path, struct stat *status)
@@ -146,13 +125,6 @@ const char *const *mr_folders_above(const char *path)
     for (const char *slash = path; (slash = strchr(slash, '/')) && slash[1]; slash++)
         mr_list_add(folders, mr_memdup(path, (size_t)(slash - path)));
     return mr_items(folders);
-}
-
-const char *mr_file_stamp(const struct stat *status)
-{
-    return mr_format("%" PRIx64 ".%" PRIx64 ".%" PRIx64 ".%lx", (uint64_t)status->st_ino,
-                     (uint64_t)status->st_size, (uint64_t)status->st_ctim.tv_sec,
-                     (unsigned long)status->st_ctim.tv_nsec);
 }
 
 static void add_name(folder_survey *survey, const char *path, bool is_repository)
@@ -234,9 +206,7 @@ static int stamp_files(void *arg)
             continue;
         mr_list_add(survey->listing->files, path);
         mr_buf_printf(stamps, "%s %s%c", mr_file_stamp(&status), path, 0);
-        int64_t changed = status.st_ctim.tv_sec * 1000 + status.st_ctim.tv_nsec / 1000000;
-        changed += status.st_ctim.tv_nsec ? FINE_TICK_MS : COARSE_TICK_MS;
-        survey->settled = MR_MAX(survey->settled, changed);
+        survey->settled = MR_MAX(survey->settled, mr_file_settles(&status));
     }
     survey->listing->stamp = mr_sha256(mr_buf_bytes(stamps));
     return 0;
@@ -254,8 +224,7 @@ int mr_folder_list(const mr_folder *folder, mr_listing *out)
     MR_TRY(mr_offload(stamp_files, &survey));
 
     /* A file must not be read while a second change to it could still get the same stamp. */
-    int64_t wait = MR_MIN(survey.settled - mr_wall_time(), COARSE_TICK_MS);
-    return wait > 0 ? mr_sleep(wait) : 0;
+    return mr_await_settling(survey.settled);
 }
 
 int mr_folder_head(const mr_folder *folder, const char **branch, const char **commit)

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/table.h"
+#include "layers/tree.h"
 #include "sandbox/client.h"
 #include "sandbox/workspace/repository.h"
 
@@ -63,9 +64,6 @@ int mr_folder_read(const mr_folder *folder, const char *path, mr_list *paths);
 
 /* The folders on the way to a file, outermost first: "a" and "a/b" for "a/b/c". */
 const char *const *mr_folders_above(const char *path);
-
-/* Text that changes whenever the file does. */
-const char *mr_file_stamp(const struct stat *status);
 
 /* Its branch, or HEAD if it is on none, and its commit. Each is "" if there is no such thing. */
 int mr_folder_head(const mr_folder *folder, const char **branch, const char **commit);

@@ -129,11 +129,14 @@ bool mr_workspace_has_steps(const mr_workspace *workspace)
            mr_length(workspace->manifest->folders) || has_setup(workspace);
 }
 
+int mr_workspace_copy(const mr_workspace *workspace)
+{
+    return take_step(workspace, &copy_step, workspace->copy, workspace->copy);
+}
+
 static int bring_files(const mr_workspace *workspace)
 {
     const moor_manifest *manifest = workspace->manifest;
-    if (workspace->copy)
-        MR_TRY(take_step(workspace, &copy_step, workspace->copy, workspace->copy));
     MR_EACH (const moor_manifest_repository, repository, manifest->repositories)
         MR_TRY(take_step(workspace, &clone_step, repository->url, repository));
     MR_EACH (const moor_manifest_upload, upload, manifest->uploads)

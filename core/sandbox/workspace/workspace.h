@@ -20,7 +20,10 @@ typedef struct {
 /* Whether there is any step to take. */
 bool mr_workspace_has_steps(const mr_workspace *workspace);
 
-/* Everything but the manifest's variables, which the sandbox must have by now. */
+/* The first step, if there is a folder to copy. */
+int mr_workspace_copy(const mr_workspace *workspace);
+
+/* All the others, but for the manifest's variables, which the sandbox must have by now. */
 int mr_workspace_fill(const mr_workspace *workspace);
 
 /* copy.c: copies a folder of the host in, less what git ignores and `include` does not name. */

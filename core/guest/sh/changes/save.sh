@@ -87,4 +87,4 @@ touch "$baseline/HEAD"
 # shellcheck disable=SC2046 # lists of ids
 GIT_INDEX_FILE=$baseline/index git prune --expire=1.hour.ago "$folder_base" "$sandbox_base" \
     $(kept origin) $(kept offer | cut -d ' ' -f 2-) || :
-find "${baseline%/*}" -maxdepth 1 -name "${baseline##*/}-*" -mmin +60 -exec rm -rf {} + || :
+find "${scratch%/*}" -mindepth 1 -maxdepth 1 -mmin +60 -exec rm -rf {} + || :
