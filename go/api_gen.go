@@ -3252,8 +3252,8 @@ func (s *Session) Restart(ctx context.Context, options *RestartOptions) error {
 type SessionForkOptions struct {
 	// The new session's id, which makes the call safe to repeat. Default: a random one.
 	ID string `json:"id"`
-	// As for "create_session". Those in the sandbox are carried over, but an API key that was kept
-	// outside is needed again.
+	// As for "create_session". Those that the session has are carried over, and so is an API key
+	// that is kept outside.
 	Secrets map[string]string `json:"secrets"`
 	// As for "create_session".
 	Subscription bool `json:"subscription"`
@@ -3356,9 +3356,9 @@ type ForkOptions struct {
 	Key string `json:"key"`
 }
 
-// Fork creates a sandbox with this one's files, variables, secrets, network, mounts, limits,
-// labels and tenant, and a fresh time to live. No process is carried over, nor any key that is
-// kept outside.
+// Fork creates a sandbox with this one's files, variables, secrets, keys that stay outside,
+// network, mounts, limits, labels and tenant, and a fresh time to live. No process is carried
+// over.
 func (s *Sandbox) Fork(ctx context.Context, options *ForkOptions) (*Sandbox, error) {
 	return result[Sandbox](ctx, request{on: s, operation: "sandbox.fork", options: options})
 }

@@ -2366,8 +2366,8 @@ export interface SessionForkOptions extends CallOptions {
   /** The new session's id, which makes the call safe to repeat. Default: a random one. */
   id?: string | null | undefined;
   /**
-   * As for `create_session`. Those in the sandbox are carried over, but an API key that was
-   * kept outside is needed again.
+   * As for `create_session`. Those that the session has are carried over, and so is an API key
+   * that is kept outside.
    */
   secrets?: { [name: string]: string } | null | undefined;
   /** As for `create_session`. */
@@ -2943,9 +2943,9 @@ export class Sandbox {
    */
   revert(snapshot: string, options?: CallOptions): Promise<void>;
   /**
-   * Creates a sandbox with this one's files, variables, secrets, network, mounts, limits,
-   * labels and tenant, and a fresh time to live. No process is carried over, nor any key that
-   * is kept outside.
+   * Creates a sandbox with this one's files, variables, secrets, keys that stay outside,
+   * network, mounts, limits, labels and tenant, and a fresh time to live. No process is
+   * carried over.
    */
   fork(options?: ForkOptions): Promise<Sandbox>;
   /** Lists the four ready-made tools. */

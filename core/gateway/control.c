@@ -131,6 +131,15 @@ static bool obey_key(mr_gateway *gateway, const gateway_order *order)
     return true;
 }
 
+static bool obey_recall(const mr_gateway *gateway, const char *id, FILE *answer)
+{
+    for (const mr_held_key *key = gateway->keys; key < gateway->keys + gateway->key_count; key++)
+        if (strcmp(key->id, id) == 0)
+            fprintf(answer, "%s\n%s:%d\n%s\n%s\n", key->uses_tls ? "https" : "http", key->host.name,
+                    key->host.port, key->header, key->value);
+    return true;
+}
+
 /* An empty word ends it, so that a host which dies while it writes changes nothing. */
 static bool receive_order(int connection, gateway_order *order)
 {
@@ -160,6 +169,8 @@ static bool carry_out(mr_gateway *gateway, const gateway_order *order, FILE *ans
         return obey_allow(gateway, order);
     if (order_is(order, "key", 5))
         return obey_key(gateway, order);
+    if (order_is(order, "recall", 1))
+        return obey_recall(gateway, words[1], answer);
     if (order_is(order, "expose", 2))
         return obey_expose(gateway, order_number(words[1]), order_number(words[2]), answer);
     if (order_is(order, "unexpose", 1))
@@ -177,7 +188,7 @@ bool mr_gateway_obey(mr_gateway *gateway, int connection)
         return true;
     if (order_is(&order, "quit", 0))
         return false;
-    char text[MR_EXPOSED_MAX * 16] = "";
+    char text[2 * MR_KEY_VALUE_MAX] = "";
     FILE *answer = fmemopen(text, sizeof text, "w");
     bool done = answer && carry_out(gateway, &order, answer);
     int problem = errno;

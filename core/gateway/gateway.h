@@ -11,10 +11,9 @@
  *
  *   allow ENTRY...
  *   key ID SCHEME HOST:PORT HEADER VALUE
- *   expose PORT PUBLIC                     -> "PORT HOST_PORT PUBLIC\n"
- *   unexpose PORT
- *   ports                                  -> such a line for each
- *   quit
+ *   recall ID                              -> the rest of that order, a word on each line; or
+ * nothing expose PORT PUBLIC                     -> "PORT HOST_PORT PUBLIC\n" unexpose PORT ports
+ * -> such a line for each quit
  */
 #ifndef MR_GATEWAY_GATEWAY_H
 #define MR_GATEWAY_GATEWAY_H
@@ -48,6 +47,7 @@ enum {
     MR_FORWARDS_MAX = 64,
     MR_KEYS_MAX = 1000,
     MR_KEY_ID_SIZE = 24,
+    MR_KEY_VALUE_MAX = 8192,
     MR_REFUSALS_SIZE = 128 << 10, /* at which the file becomes the old one */
     MR_HEAD_MAX = 64 << 10,
     MR_CONNECT_SECONDS = 15, /* for each address */

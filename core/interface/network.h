@@ -28,8 +28,11 @@ typedef struct {
 typedef struct mr_filter_methods {
     int (*allow)(const mr_box *box, const char *const *hosts);
 
-    /* These two are optional. `since` is as mr_wall_time(). */
+    /* Optional, as a pair. The second gives back a key, for a fork, or is MOOR_NOT_FOUND. */
     int (*hold_key)(const mr_box *box, const mr_bound_key *key, mr_key_stand_in *out);
+    int (*recall_key)(const mr_box *box, const char *id, mr_bound_key *out);
+
+    /* Optional. `since` is as mr_wall_time(). */
     int (*refusals)(const mr_box *box, int64_t since, moor_refusal_callback each, void *payload);
 
     bool narrows; /* a sandbox that reaches everything can be given a list later */

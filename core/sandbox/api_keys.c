@@ -7,8 +7,6 @@
 #include "sandbox/origin.h"
 #include "sandbox/secrets.h"
 
-enum { KEY_VALUE_MAX = 8192 };
-
 typedef struct {
     const char *scheme, *host, *path; /* the host has its port, and the path no final slash */
     mr_hosts parsed;
@@ -62,9 +60,9 @@ static int check_key(const moor_outside_key *key, base_url *url)
             mr_check_variables(MOOR_LIST(mr_format("%s=", name)), "keys"))
             return mr_fail(MOOR_INVALID, "keys: \"%.100s\" is not a variable's name",
                            mr_memdup(name, strcspn(name, "=")));
-    if (!fits_a_header(mr_trim(mr_text(key->value)), KEY_VALUE_MAX))
+    if (!fits_a_header(mr_trim(mr_text(key->value)), MR_KEY_VALUE_MAX))
         return mr_fail(MOOR_INVALID, "keys: %s must be one line of 1 to %d bytes", key->name,
-                       KEY_VALUE_MAX);
+                       MR_KEY_VALUE_MAX);
     if (key->header && (!fits_a_header(key->header, 100) || strpbrk(key->header, ": ")))
         return mr_fail(MOOR_INVALID, "keys: %s: header: is not a header's name", key->name);
     return parse_base_url(key->host, url) ? mr_explain("keys: %s: host", key->name) : 0;
@@ -119,6 +117,29 @@ int mr_key_hold(const mr_sandbox *sandbox, const moor_outside_key *key, const ch
     if (key->url_variable)
         mr_list_add(env, mr_format("%s=%s%s", key->url_variable, stand_in.url, url.path));
     return mr_origin_amend(sandbox, add_key_host, url.host);
+}
+
+int mr_key_recall(const mr_sandbox *sandbox, const char *placeholder, mr_bound_key *out)
+{
+    const mr_filter_methods *filter = sandbox->box.provider->filter;
+    const char *id = placeholder ? mr_after(placeholder, MR_PLACEHOLDER) : NULL;
+    *out = (mr_bound_key){0};
+    int code = id && filter && filter->recall_key ? filter->recall_key(&sandbox->box, id, out) : 0;
+    return code == MOOR_NOT_FOUND ? 0 : code;
+}
+
+int mr_api_keys_inherit(const mr_sandbox *fork, const mr_sandbox *source)
+{
+    const mr_filter_methods *filter = fork->box.provider->filter;
+    MR_EACH (const char, entry, filter && filter->hold_key ? source->record.env : NULL) {
+        mr_bound_key key;
+        MR_TRY(mr_key_recall(source, strchr(entry, '=') + 1, &key));
+        if (!key.value)
+            continue;
+        MR_TRY(filter->hold_key(&fork->box, &key, &(mr_key_stand_in){0}));
+        MR_TRY(mr_origin_amend(fork, add_key_host, key.host));
+    }
+    return 0;
 }
 
 int mr_api_keys_hold(mr_sandbox *sandbox, const moor_outside_key *const *keys)

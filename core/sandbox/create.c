@@ -169,6 +169,8 @@ static int set_up(sandbox_creation *creation)
     mr_sandbox_keep_alive(sandbox);
     MR_TRY(bring_first_files(creation));
     MR_TRY(mr_network_set_up(sandbox, options));
+    if (creation->source)
+        MR_TRY(mr_api_keys_inherit(sandbox, creation->source));
     if (creation->workspace.toolchains)
         MR_TRY(mr_toolchains_enable(creation->workspace.toolchains, sandbox));
     return mr_workspace_fill(&creation->workspace);

@@ -2,6 +2,7 @@
 #ifndef MR_SANDBOX_NETWORK_H
 #define MR_SANDBOX_NETWORK_H
 
+#include "interface/network.h"
 #include "sandbox/sandbox.h"
 
 bool mr_network_wants_list(const moor_sandbox_options *options);
@@ -30,6 +31,12 @@ int mr_key_hold(const mr_sandbox *sandbox, const moor_outside_key *key, const ch
 
 /* Whether `env` has what stands for this key, whatever its value was. */
 bool mr_key_was_held(const moor_outside_key *key, const char *owner, const char *const *env);
+
+/* The key that a variable's value, which may be NULL, stands for. It is zeroed if there is none. */
+int mr_key_recall(const mr_sandbox *sandbox, const char *placeholder, mr_bound_key *out);
+
+/* Holds for a fork the keys that its source's variables stand for. */
+int mr_api_keys_inherit(const mr_sandbox *fork, const mr_sandbox *source);
 
 /* Whether a URL is one that stands for a key's host. */
 bool mr_is_key_url(const char *url);

@@ -119,6 +119,8 @@ static int sign_in_again(const session_fork *fork, const mr_sandbox *from,
         .secrets = mr_items(secrets),
         .subscription = options->subscription,
     };
+    if (agent && !options->subscription)
+        MR_TRY(mr_agent_recall_keys(from, fork->source_id, state->env, &again));
     moor_session same;
     return mr_sandbox_create_session(fork->sandbox, &again, &same);
 }

@@ -458,8 +458,8 @@ typedef struct moor_session_fork_options {
     /* The new session's id, which makes the call safe to repeat. Default: a random one. */
     const char *id;
     /*
-     * As for `create_session`. Those in the sandbox are carried over, but an API key that was
-     * kept outside is needed again. `NAME=value` strings, then NULL.
+     * As for `create_session`. Those that the session has are carried over, and so is an API key
+     * that is kept outside. `NAME=value` strings, then NULL.
      */
     const char *const *secrets;
     /* As for `create_session`. */

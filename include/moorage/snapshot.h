@@ -136,9 +136,8 @@ typedef struct moor_fork_options {
 } moor_fork_options;
 
 /*
- * Creates a sandbox with this one's files, variables, secrets, network, mounts, limits, labels
- * and tenant, and a fresh time to live. No process is carried over, nor any key that is kept
- * outside.
+ * Creates a sandbox with this one's files, variables, secrets, keys that stay outside, network,
+ * mounts, limits, labels and tenant, and a fresh time to live. No process is carried over.
  */
 MOOR_API moor_error *moor_sandbox_fork(moor_sandbox *sandbox, const moor_fork_options *options,
     moor_sandbox **out);

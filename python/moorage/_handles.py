@@ -2338,9 +2338,9 @@ class Sandbox(b.BlockingHandle):
         key: str | os.PathLike[str] | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> Sandbox:
-        """Creates a sandbox with this one's files, variables, secrets, network, mounts,
-        limits, labels and tenant, and a fresh time to live. No process is carried over, nor
-        any key that is kept outside.
+        """Creates a sandbox with this one's files, variables, secrets, keys that stay outside,
+        network, mounts, limits, labels and tenant, and a fresh time to live. No process is
+        carried over.
 
         Args:
             provider: Default: this sandbox's.
@@ -2762,8 +2762,8 @@ class Session(b.BlockingHandle):
         Args:
             id: The new session's id, which makes the call safe to repeat. Default: a random
                 one.
-            secrets: As for `create_session`. Those in the sandbox are carried over, but an API
-                key that was kept outside is needed again.
+            secrets: As for `create_session`. Those that the session has are carried over, and
+                so is an API key that is kept outside.
             subscription: As for `create_session`.
             deadline: Seconds until the call fails with DeadlineError.
         """
@@ -5007,9 +5007,9 @@ class AsyncSandbox(b.AwaitingHandle):
         key: str | os.PathLike[str] | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> AsyncSandbox:
-        """Creates a sandbox with this one's files, variables, secrets, network, mounts,
-        limits, labels and tenant, and a fresh time to live. No process is carried over, nor
-        any key that is kept outside.
+        """Creates a sandbox with this one's files, variables, secrets, keys that stay outside,
+        network, mounts, limits, labels and tenant, and a fresh time to live. No process is
+        carried over.
 
         Args:
             provider: Default: this sandbox's.
@@ -5431,8 +5431,8 @@ class AsyncSession(b.AwaitingHandle):
         Args:
             id: The new session's id, which makes the call safe to repeat. Default: a random
                 one.
-            secrets: As for `create_session`. Those in the sandbox are carried over, but an API
-                key that was kept outside is needed again.
+            secrets: As for `create_session`. Those that the session has are carried over, and
+                so is an API key that is kept outside.
             subscription: As for `create_session`.
             deadline: Seconds until the call fails with DeadlineError.
         """

@@ -230,6 +230,8 @@ def test_the_conversation_outlives_the_agent_and_its_sandbox(moorage, agent, mod
     seen = take_turn("fix", "Third prompt", "--sandbox", rebuilt, "--agent", agent)
     assert any(CLOSING in body and "Second prompt" in body for body in seen)
 
+    for name in VARIABLES[agent][:2]:  # the fork gets the key and its URL from the gateway
+        del moorage.env[name]
     moorage.run("fork", "fix", "--session", "other", timeout=180)
     assert any("Third prompt" in body for body in take_turn("other", "Fourth prompt"))
     said = [e["message"].get("params", {}).get("update", {}) for e in moorage.json("events", "fix")]

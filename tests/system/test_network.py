@@ -285,6 +285,19 @@ def test_a_key_travels_over_verified_tls(moorage, serve, tmp_path):
     assert stream.stdout.readline() == b"first\n"
 
 
+def test_a_fork_keeps_the_keys_outside(moorage, serve, tmp_path):
+    server = serve()
+    (tmp_path / "project").mkdir()
+    source = with_key(moorage, f"{server.url}/v1", "--copy", tmp_path / "project")
+    fork = moorage.run("sandbox", "fork", source).stdout.decode().strip()
+    moorage.run("sandbox", "rm", source)
+    moorage.sh(fork, f"{CALL} $API_URL/x")
+    [request] = server.seen
+    assert (request.path, request.headers["Authorization"]) == ("/v1/x", f"Bearer {KEY}")
+    assert KEY not in moorage.sh(fork, "env; cat /proc/*/environ; true")
+    assert subprocess.run(["grep", "-rqD", "skip", KEY, moorage.home]).returncode == 1
+
+
 def test_a_restarted_sandbox_has_its_list_and_ports_and_takes_its_key_again(moorage, serve):
     server = serve()
     sandbox = with_key(moorage, server.url, "--key", "k")

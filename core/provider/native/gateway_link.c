@@ -216,6 +216,18 @@ static int gateway_hold_key(const mr_box *box, const mr_bound_key *key, mr_key_s
         box, MOOR_LIST("key", key->id, key->scheme, key->host, key->header, key->value), NULL);
 }
 
+/* A gateway that has ended has lost its keys, and one of the first release gives none back. */
+static int gateway_recall_key(const mr_box *box, const char *id, mr_bound_key *out)
+{
+    mr_buf *answer = mr_buf_new();
+    MR_TRY(tell_gateway(box->layout->reference, MOOR_LIST("recall", id), answer));
+    const char *const *word = mr_items(mr_split(mr_text(mr_after(answer->data, "+")), '\n'));
+    if (mr_length(word) != 4)
+        return mr_fail(MOOR_NOT_FOUND, "the sandbox's gateway does not have that key");
+    *out = (mr_bound_key){id, word[0], word[1], word[2], word[3]};
+    return 0;
+}
+
 /* A domain on the web's own ports goes without one. NULL if no entry would help. */
 static const char *entry_to_allow(const moor_refusal *refusal)
 {
@@ -267,4 +279,5 @@ static int gateway_refusals(const mr_box *box, int64_t since, moor_refusal_callb
     return 0;
 }
 
-const mr_filter_methods mr_gateway_filter = {gateway_allow, gateway_hold_key, gateway_refusals};
+const mr_filter_methods mr_gateway_filter = {gateway_allow, gateway_hold_key, gateway_recall_key,
+                                             gateway_refusals};

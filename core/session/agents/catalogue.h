@@ -57,6 +57,10 @@ int mr_agent_prepare(const mr_sandbox *sandbox, const mr_agent *agent, const cha
 int mr_agent_reach_model(const mr_sandbox *sandbox, const mr_agent *agent, const char *session,
                          const moor_session_options *options, mr_launch *launch);
 
+/* Adds to a fork's options the keys that a session with these variables has outside, with URLs. */
+int mr_agent_recall_keys(const mr_sandbox *sandbox, const char *session, const char *const *env,
+                         moor_session_options *fork);
+
 /* Passes a session's key again, if this host has it: a sandbox that restarts has lost it. */
 int mr_agent_renew_keys(const mr_sandbox *sandbox, const char *session,
                         const mr_session_state *state, const moor_session_options *options);

@@ -159,6 +159,35 @@ int mr_agent_reach_model(const mr_sandbox *sandbox, const mr_agent *agent, const
     return 0;
 }
 
+/* One that came from the host's variables comes from there again, if it can, so as to be renewed.
+ */
+static int recall_api_key(const mr_sandbox *sandbox, const char *session, const char *const *env,
+                          const model_api *api, moor_session_options *fork)
+{
+    mr_bound_key held;
+    MR_TRY(mr_key_recall(sandbox, mr_map_get(env, api->key_name), &held));
+    const char *stand_in = mr_map_get(env, api->url_name);
+    if (!held.value || !stand_in || !strstr(stand_in, held.id))
+        return 0;
+    const char *path = strstr(stand_in, held.id) + strlen(held.id);
+    moor_outside_key key = {.name = api->key_name,
+                            .host = mr_format("%s://%s%s", held.scheme, held.host, path)};
+    if (!mr_map_get(fork->secrets, api->url_name))
+        fork->env = mr_map_with(fork->env, api->url_name, key.host);
+    if (!mr_map_get(fork->secrets, key.name) &&
+        (!mr_getenv(key.name) || mr_key_was_held(&key, key_owner(session, true), env)))
+        fork->secrets = mr_map_with(fork->secrets, key.name, held.value);
+    return 0;
+}
+
+int mr_agent_recall_keys(const mr_sandbox *sandbox, const char *session, const char *const *env,
+                         moor_session_options *fork)
+{
+    for (const model_api *api = model_apis; api < model_apis + MR_COUNT(model_apis); api++)
+        MR_TRY(recall_api_key(sandbox, session, env, api, fork));
+    return 0;
+}
+
 int mr_agent_renew_keys(const mr_sandbox *sandbox, const char *session,
                         const mr_session_state *state, const moor_session_options *options)
 {
