@@ -1,4 +1,4 @@
-/* moorage attend, and starting it in the background. */
+/* moorage attend, and the processes that a command leaves in the background. */
 #include "background.h"
 
 #include <fcntl.h>
@@ -7,6 +7,7 @@
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "commands.h"
@@ -83,7 +84,8 @@ static const char *own_program(void)
 }
 
 /* It keeps no terminal, pipe or folder, so nothing that waits for this command waits for it. */
-static int spawn_apart(const char *const *argv, const char *const *env)
+static int spawn_apart(const char *program, const char *const *argv, const char *const *env,
+                       int input)
 {
     sigset_t none, all;
     sigemptyset(&none);
@@ -98,12 +100,14 @@ static int spawn_apart(const char *const *argv, const char *const *env)
     posix_spawn_file_actions_t plan;
     posix_spawn_file_actions_init(&plan);
     int problem = posix_spawn_file_actions_addchdir_np(&plan, "/");
-    for (int fd = 0; fd <= STDERR_FILENO && !problem; fd++)
+    if (!problem && input >= 0)
+        problem = posix_spawn_file_actions_adddup2(&plan, input, STDIN_FILENO);
+    for (int fd = input >= 0 ? STDOUT_FILENO : STDIN_FILENO; fd <= STDERR_FILENO && !problem; fd++)
         problem = posix_spawn_file_actions_addopen(&plan, fd, "/dev/null", O_RDWR, 0);
     if (!problem)
         problem = posix_spawn_file_actions_addclosefrom_np(&plan, STDERR_FILENO + 1);
     if (!problem)
-        problem = posix_spawn(&(pid_t){0}, own_program(), &plan, &attributes, (char *const *)argv,
+        problem = posix_spawn(&(pid_t){0}, program, &plan, &attributes, (char *const *)argv,
                               (char *const *)env);
     posix_spawn_file_actions_destroy(&plan);
     posix_spawnattr_destroy(&attributes);
@@ -112,12 +116,33 @@ static int spawn_apart(const char *const *argv, const char *const *env)
 
 int leave_host(const arguments *args, const char *session)
 {
-    int problem = spawn_apart(MOOR_LIST("moorage", "attend", "--", session),
-                              host_environment(text_option(args, OPT_STORE)));
+    int problem = spawn_apart(own_program(), MOOR_LIST("moorage", "attend", "--", session),
+                              host_environment(text_option(args, OPT_STORE)), -1);
     if (problem)
         print(stderr, YELLOW,
               "Cannot leave a host in the background: %s. The agent works on, but its rules and "
               "queued prompts wait until you run: %s\n",
               strerror(problem), suggest(args, "attend", session));
     return problem ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+/* A time to live would take the sandbox's changes with it, and runs on while a laptop sleeps. */
+int leave_heir(const arguments *args, const char *sandbox)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return -1;
+    const char *const *argv = MOOR_LIST("sh", "-c", "read -r _ || exec \"$@\"", "sh", own_program(),
+                                        "sandbox", "rm", "--if-unchanged", sandbox);
+    spawn_apart("/bin/sh", argv, host_environment(text_option(args, OPT_STORE)), ends[1]);
+    close(ends[1]);
+    return ends[0];
+}
+
+void dismiss_heir(int heir)
+{
+    if (heir < 0)
+        return;
+    send(heir, "\n", 1, MSG_NOSIGNAL);
+    close(heir);
 }

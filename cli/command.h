@@ -87,6 +87,7 @@ typedef enum {
     OPT_BRANCH,
     OPT_MESSAGE,
     OPT_FORCE,
+    OPT_IF_UNCHANGED,
     OPT_ALL,
     OPT_JSON,
     OPT_STORE,

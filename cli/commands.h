@@ -45,6 +45,7 @@ moor_error *configure_session(moor_session *session, const arguments *args);
 int sandbox_create_command(moor_client *client, const arguments *args);
 int sandbox_ls_command(moor_client *client, const arguments *args);
 int sandbox_rm_command(moor_client *client, const arguments *args);
+moor_error *destroy_if_unchanged(moor_sandbox *sandbox, const arguments *args);
 int sandbox_forget_command(moor_client *client, const arguments *args);
 
 /* NAME=value for each --secret. */

@@ -38,6 +38,16 @@ static int show_event(const moor_event *event, void *payload)
     return 0;
 }
 
+static int show_wait(const moor_progress *progress, void *payload)
+{
+    follower *self = payload;
+    if (is_screen(stdout))
+        transcript_pause(&self->shown);
+    flush_output();
+    print(stderr, YELLOW, "%s\n", progress->message);
+    return 0;
+}
+
 static bool is_writing(const follower *self)
 {
     return self->is_showing || is_flush_due();
@@ -94,6 +104,7 @@ static moor_error *advance(follower *self, moor_result **result)
         .after = self->seen,
         .until_waiting = !self->cancelled,
         .on_event = show_event,
+        .on_progress = show_wait,
     };
     moor_error *error = moor_turn_result(self->turn, &how, result);
     if (!error || !was_interrupted() || self->cancelled)

@@ -156,9 +156,25 @@ static moor_error *destroy_sandbox(moor_sandbox *sandbox, const arguments *args)
     return moor_sandbox_destroy(sandbox, NULL);
 }
 
+/* Where nothing can tell, as without git, only a copy of the user's folder is worth keeping. */
+moor_error *destroy_if_unchanged(moor_sandbox *sandbox, const arguments *args)
+{
+    moor_diff *diff = NULL;
+    moor_error_free(moor_sandbox_diff(sandbox, MOOR_INIT(moor_diff_options, .stat = true), &diff));
+    bool may_be_copy = text_option(args, OPT_COPY) || text_option(args, OPT_IF_UNCHANGED);
+    bool has_work = diff ? *diff->files || *diff->notes : may_be_copy;
+    moor_diff_free(diff);
+    if (!has_work)
+        return moor_sandbox_destroy(sandbox, NULL);
+    print(stderr, PLAIN, "The sandbox is kept, for its changes: %s\n",
+          suggest(args, "diff", moor_sandbox_id(sandbox)));
+    return NULL;
+}
+
 int sandbox_rm_command(moor_client *client, const arguments *args)
 {
-    return for_each_sandbox(client, args, destroy_sandbox);
+    return for_each_sandbox(
+        client, args, text_option(args, OPT_IF_UNCHANGED) ? destroy_if_unchanged : destroy_sandbox);
 }
 
 static moor_error *forget_sandbox(moor_sandbox *sandbox, const arguments *args)

@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "background.h"
 #include "commands.h"
 #include "memory.h"
 #include "start.h"
@@ -26,20 +27,6 @@ static int conclude_serving(const arguments *args, moor_error *error)
     return 0;
 }
 
-/* Where nothing can tell, as without git, only a copy of the user's folder is worth keeping. */
-static moor_error *destroy_unless_changed(const arguments *args, moor_sandbox *sandbox)
-{
-    moor_diff *diff = NULL;
-    moor_error_free(moor_sandbox_diff(sandbox, MOOR_INIT(moor_diff_options, .stat = true), &diff));
-    bool has_work = diff ? *diff->files || *diff->notes : text_option(args, OPT_COPY) != NULL;
-    moor_diff_free(diff);
-    if (!has_work)
-        return moor_sandbox_destroy(sandbox, NULL);
-    print(stderr, PLAIN, "The sandbox is kept, for its changes: %s\n",
-          suggest(args, "diff", moor_sandbox_id(sandbox)));
-    return NULL;
-}
-
 int mcp_command(moor_client *client, const arguments *args)
 {
     check_conflicts(args);
@@ -56,10 +43,13 @@ int mcp_command(moor_client *client, const arguments *args)
     if (error)
         return conclude(args, error);
 
+    bool is_own = !id && !wanted.key;
+    int heir = is_own ? leave_heir(args, moor_sandbox_id(sandbox)) : -1;
     int status = conclude_serving(
         args, moor_sandbox_serve_mcp(sandbox, STDIN_FILENO, STDOUT_FILENO, &serving));
-    if (!id && !wanted.key)
-        status |= conclude(args, destroy_unless_changed(args, sandbox));
+    if (is_own)
+        status |= conclude(args, destroy_if_unchanged(sandbox, args));
+    dismiss_heir(heir);
     moor_sandbox_close(sandbox);
     return status;
 }

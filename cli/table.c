@@ -7,6 +7,9 @@
 #include "memory.h"
 #include "terminal.h"
 
+/* A wider cell stays whole, since it may be an id, but pushes along only its own row. */
+enum { WIDEST_COLUMN = 48 };
+
 table table_new(const char *const *headings)
 {
     table rows = {0};
@@ -31,14 +34,14 @@ void table_finish(table *rows)
     size_t *widths = checked(calloc(rows->columns, sizeof *widths));
     for (size_t i = 0; i < rows->count; i++) {
         size_t width = text_width(rows->cells[i]);
-        if (width > widths[i % rows->columns])
+        if (width > widths[i % rows->columns] && width <= WIDEST_COLUMN)
             widths[i % rows->columns] = width;
     }
     for (size_t i = 0; i < rows->count; i++) {
-        size_t column = i % rows->columns;
+        size_t column = i % rows->columns, width = text_width(rows->cells[i]);
         print_inline(stdout, i < rows->columns ? BOLD : PLAIN, rows->cells[i], SIZE_MAX);
         if (column + 1 < rows->columns)
-            printf("%*s", (int)(widths[column] - text_width(rows->cells[i]) + 2), "");
+            printf("%*s", (int)(width < widths[column] ? widths[column] - width : 0) + 2, "");
         else
             putchar('\n');
         free(rows->cells[i]);

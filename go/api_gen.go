@@ -1769,7 +1769,7 @@ type Result struct {
 	ToolCalls []ToolCall `json:"tool_calls"`
 	// The requests that it waits on.
 	Requests []Request `json:"requests,omitempty"`
-	// Why it failed.
+	// Why it failed, or which rule made the agent cancel it.
 	Error *Error `json:"error,omitempty"`
 	// The session's id.
 	Session string `json:"session"`
@@ -3468,6 +3468,8 @@ type ResultOptions struct {
 	OnEvent func(Event) `json:"on_event"`
 	// Decides each request that is still open. With no decision, it stays open.
 	OnRequest func(Request) Decision `json:"on_request"`
+	// Told, as the step "store", when it has to wait for the store.
+	OnProgress func(Progress) `json:"on_progress"`
 }
 
 // Result waits for the turn to end. A failed turn is a result, not an error.

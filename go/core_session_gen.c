@@ -34,6 +34,8 @@
 #include "../core/session/secrets.c"
 #include "../core/session/session.c"
 #include "../core/session/state.c"
+#include "../core/session/stay_awake.c"
 #include "../core/session/step.c"
+#include "../core/session/store_outage.c"
 #include "../core/session/task.c"
 #include "../core/session/turns.c"

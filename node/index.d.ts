@@ -1539,7 +1539,7 @@ export interface Result {
   toolCalls: ToolCall[];
   /** The requests that it waits on. */
   requests: Request[];
-  /** Why it failed. */
+  /** Why it failed, or which rule made the agent cancel it. */
   error: MoorageError | null;
   /** The session's id. */
   session: string;
@@ -2456,6 +2456,8 @@ export interface ResultOptions extends CallOptions {
   onEvent?: ((event: Event) => unknown) | null | undefined;
   /** Decides each request that is still open. With no decision, it stays open. */
   onRequest?: ((request: Request) => Decision | undefined | Promise<Decision | undefined>) | null | undefined;
+  /** Told, as the step `store`, when it has to wait for the store. */
+  onProgress?: ((progress: Progress) => unknown) | null | undefined;
 }
 
 export interface ApplyOptions extends CallOptions {

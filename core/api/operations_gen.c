@@ -4794,6 +4794,7 @@ static const mr_field turn_result_arguments[] = {
     {"until_waiting", MR_BOOL, 0, offsetof(turn_result_args, options.until_waiting), NULL},
     {"on_event", MR_CALLBACK, 0, offsetof(turn_result_args, options.on_event), NULL},
     {"on_request", MR_CALLBACK, 0, offsetof(turn_result_args, options.on_request), NULL},
+    {"on_progress", MR_CALLBACK, 0, offsetof(turn_result_args, options.on_progress), NULL},
     {0},
 };
 
@@ -4807,9 +4808,15 @@ static moor_decision relay_turn_result_on_request(const moor_request *item, void
     return mr_call_ask(call, 1, item);
 }
 
+static int relay_turn_result_on_progress(const moor_progress *item, void *call)
+{
+    return mr_call_emit(call, 2, item);
+}
+
 static const mr_callback turn_result_callbacks[] = {
     {"on_event", offsetof(turn_result_args, options.on_event), &mr_event_type, NULL, (mr_function)relay_turn_result_on_event, invoke_moor_event_callback},
     {"on_request", offsetof(turn_result_args, options.on_request), &mr_request_type, &mr_decision_type, (mr_function)relay_turn_result_on_request, invoke_moor_request_decider},
+    {"on_progress", offsetof(turn_result_args, options.on_progress), &mr_progress_type, NULL, (mr_function)relay_turn_result_on_progress, invoke_moor_progress_callback},
     {0},
 };
 

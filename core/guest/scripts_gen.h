@@ -46,6 +46,7 @@ extern const char mr_sh_files_remove[];
 extern const char mr_sh_files_resolve[];
 extern const char mr_sh_files_search[];
 extern const char mr_sh_files_stat[];
+extern const char mr_sh_files_tidy_draft[];
 extern const char mr_sh_files_unpack[];
 extern const char mr_sh_files_write[];
 extern const char mr_sh_git_authenticated[];

@@ -200,6 +200,12 @@ struct mr_provider {
     /* The `idle_pause` that it gives a sandbox which has neither that nor a `ttl`, or 0. */
     double default_idle_pause;
 
+    /*
+     * With that: counts it as in use for so many `seconds` from now, whatever it was last told.
+     * With 0 it wakes nothing, and only takes back what was said before.
+     */
+    int (*stay_awake)(const mr_box *box, int64_t seconds);
+
     const mr_snapshot_methods *snapshots; /* optional */
 
     /* Optional. With them, `create` gives a fork the files of its source, and nothing else. */

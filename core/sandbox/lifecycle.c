@@ -12,6 +12,7 @@ enum {
     BRIEF_COMMAND_MS = 250,
     LEAST_MARGIN_MS = 1000,
     MOST_MARGIN_MS = 10000,
+    LONGEST_AWAKE_SECONDS = 86400,
 };
 
 static int check_period(const char *field, double seconds)
@@ -147,6 +148,19 @@ void mr_sandbox_touch(mr_sandbox *sandbox)
     MR_SCOPE;
     sandbox->next_touch = mr_now() + (int64_t)(idle_period(sandbox) * 1000 / 4);
     box->provider->touch(box);
+}
+
+bool mr_sandbox_needs_telling(const mr_sandbox *sandbox)
+{
+    const mr_box *box = &sandbox->box;
+    return box->provider->stay_awake && !box->is_offline && !sandbox->record.idle_pause &&
+           !sandbox->record.ttl;
+}
+
+int mr_sandbox_stay_awake(const mr_sandbox *sandbox, int64_t until)
+{
+    int64_t seconds = MR_MAX(until - mr_wall_time(), 0) / 1000;
+    return sandbox->box.provider->stay_awake(&sandbox->box, MR_MIN(seconds, LONGEST_AWAKE_SECONDS));
 }
 
 const mr_sandbox *mr_sandbox_passive(const mr_sandbox *sandbox)

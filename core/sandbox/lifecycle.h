@@ -29,6 +29,12 @@ void mr_sandbox_keep_alive(const mr_sandbox *sandbox);
 /* Says that it is not idle. It is cheap to call often. */
 void mr_sandbox_touch(mr_sandbox *sandbox);
 
+/* Whether it has its provider's default idle period, which must not pause a turn. */
+bool mr_sandbox_needs_telling(const mr_sandbox *sandbox);
+
+/* For such a one: counts it as in use until that mr_wall_time(), but for a day at most. */
+int mr_sandbox_stay_awake(const mr_sandbox *sandbox, int64_t until);
+
 /* The same sandbox, for calls that only look: see mr_box. */
 const mr_sandbox *mr_sandbox_passive(const mr_sandbox *sandbox);
 

@@ -126,7 +126,8 @@ static int show_turn_end(const log_follower *follower, const moor_event *event)
         MR_TRY(fetch_edits(follower));
     mr_awaited_turn *awaited = find_awaited(follower->view, event->turn);
     /* ACP has its own words for a turn that stopped short. */
-    bool is_error = end.error && !(awaited && mr_acp_stopped_short(end.stop_reason));
+    bool is_error = end.error && end.status != MOOR_TURN_CANCELLED &&
+                    !(awaited && mr_acp_stopped_short(end.stop_reason));
     const char *trouble = is_error && mr_fail_with(end.error) ? mr_rpc_failure_text() : NULL;
     if (awaited && trouble)
         mr_rpc_refuse(awaited->call,

@@ -9,6 +9,8 @@ static int remove_agent(mr_session *session)
 {
     MR_TRY(mr_session_link(session));
     MR_TRY(mr_journal_kill(session->link.journal));
+    session->link.awake_until = -1; /* a host that died may have left the sandbox awake */
+    mr_session_stay_awake(session, false);
     MR_TRY(mr_session_remove_runs(session));
     const mr_sandbox *sandbox = session->link.sandbox;
     const char *file = mr_session_secrets_file(session->id);

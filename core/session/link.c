@@ -69,6 +69,7 @@ static int open_output(mr_session *session)
     link->journal = mr_journal_new(&sandbox->box, link->folder, state->run->id, &session->wake);
     link->unread = mr_buf_new();
     link->delivered = -1;
+    link->awake_until = mr_current_turn(state) ? -1 : 0;
     return 0;
 }
 

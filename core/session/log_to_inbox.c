@@ -89,6 +89,7 @@ static int write_inbox(mr_session *session, mr_bytes lines, int64_t *inbox_size)
     MR_SCOPE;
     mr_agent_link *link = &session->link;
     int64_t outbox = session->state->run->outbox;
+    mr_session_stay_awake(session, lines.size > 0);
     mr_journal_deadline deadline = mr_acp_deadline(session->state, mr_wall_time());
     deadline.version = session->version;
     const char *name = deadline_name(session, &deadline);

@@ -207,6 +207,8 @@ int mr_turn_result(mr_client *client, const moor_turn *self, const moor_result_o
 {
     turn_fold fold = {.options = options, .result = out};
     MR_TRY(begin_fold(client, self, &fold));
+    mr_session_report_outages(fold.cursor.session,
+                              (mr_progress){options->on_progress, options->payload});
     /* A request in the stored state may have been withdrawn, or its agent may have died, since. */
     if (mr_length(open_requests(&fold)))
         MR_TRY(mr_session_try_catch_up(fold.cursor.session));

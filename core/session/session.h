@@ -34,6 +34,8 @@ typedef struct {
     int64_t last_read;     /* when this host last looked at the journal */
     int64_t dated_size;    /* the journal had been written up to here */
     int64_t dated_time;    /* by this time; or 0 */
+    int64_t awake_until;   /* as this host last told the sandbox's service, or -1 */
+    int64_t retell_at;     /* when to tell it that again, or 0 */
 } mr_agent_link;
 
 typedef struct mr_session {
@@ -172,6 +174,24 @@ void mr_session_deliver_fresh(mr_session *session, mr_bytes outgoing);
  */
 bool mr_session_owes_deadline(const mr_session *session);
 void mr_session_set_deadline(mr_session *session);
+
+/*
+ * stay_awake.c, with the lock held: keeps a service from pausing a turn that no host follows. A
+ * failure is made good by a later call.
+ */
+bool mr_session_owes_awake(const mr_session *session);
+void mr_session_stay_awake(mr_session *session, bool wakes);
+
+/* store_outage.c, without the lock. */
+
+/* When its turn is to be cancelled for its timeout, on the wall clock, or MR_NEVER. */
+int64_t mr_session_timeout_due(const mr_session *session);
+
+/* A job that never returns. It has the agent ended at that time if the store is down. */
+int mr_session_guard_timeout(void *session);
+
+/* Until the current scope ends, says so whenever the store is found to be down. */
+void mr_session_report_outages(const mr_session *session, mr_progress progress);
 
 /* journal_to_log.c, with the lock held. Stores a batch of the journal; `*size` is that of all of
  * it. */

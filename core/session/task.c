@@ -135,12 +135,14 @@ static int drive_for_reader(mr_session *session, int64_t *journal_size, bool *pr
 static int settle_deadline(void *arg)
 {
     mr_session *session = arg;
-    if (!mr_session_owes_deadline(session))
+    if (!mr_session_owes_deadline(session) && !mr_session_owes_awake(session))
         return 0;
     MR_SCOPE;
     mr_deadline(mr_now() + LAST_WORD_MS);
-    if (!mr_mutex_lock(&session->lock))
-        mr_session_set_deadline(session);
+    if (mr_mutex_lock(&session->lock))
+        return 0;
+    mr_session_set_deadline(session);
+    mr_session_stay_awake(session, false);
     return 0;
 }
 
@@ -264,8 +266,10 @@ static int keep_awake(mr_session *session)
     MR_SCOPE;
     MR_TRY(mr_mutex_lock(&session->lock));
     if (has_agent(session) && session->link.run && mr_session_is_busy(session->state) &&
-        !mr_length(session->state->run->requests))
+        !mr_length(session->state->run->requests)) {
         mr_sandbox_touch(session->link.sandbox);
+        mr_session_stay_awake(session, false);
+    }
     return 0;
 }
 
@@ -300,8 +304,11 @@ static int run_session_task(void *arg)
     mr_defer(leave_deadline, session);
 
     agent_timer timer = {0};
+    mr_task *guard = NULL;
     int64_t quiet_since = mr_now(), wanted_at = mr_now(), outage_since = MR_NEVER;
     for (int64_t version = 0; session->state && mr_equal(session->state->log, log);) {
+        if (!guard && mr_session_timeout_due(session) != MR_NEVER)
+            guard = mr_task_fork(mr_session_guard_timeout, session);
         MR_SCOPE;
         uint64_t wakes = session->wake.count;
         int64_t size = 0;

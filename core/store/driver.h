@@ -11,12 +11,20 @@ typedef enum {
     MR_STORE_PLUGIN,   /* the host wrote it */
 } mr_store_sort;
 
+/* The calls of one sort, for mr_store_waited(). */
+typedef struct {
+    int open;
+    int64_t since;       /* none has been answered since then */
+    int64_t retry_until; /* one found it unavailable, and may be repeated by then */
+} mr_store_calls;
+
 struct mr_store {
     const moor_store_driver *driver;
     mr_store_sort sort;
     mr_mutex mutex;                     /* around the calls on a file */
     int64_t locked_since, locked_until; /* when the file was lately found locked, without a break */
     const atomic_bool *is_hurried;      /* or NULL */
+    mr_store_calls commits, reads;      /* a locked store still answers reads */
     mr_chain watches;
     bool polling;
 };

@@ -8,6 +8,7 @@
 #include "store/sqlite/sqlite.h"
 
 enum { BUSY_PATIENCE_MS = 30000, HURRIED_PATIENCE_MS = 500, BUSY_PAUSE_MS = 10 };
+enum { REPEATED_WITHIN_MS = 3000 };
 enum { SCAN_PAGE = 256, FEW_ROWS = 8 };
 
 typedef enum { CALL_OPEN, CALL_COMMIT, CALL_READ, CALL_GET, CALL_LIST, CALL_CHANGES } driver_method;
@@ -88,7 +89,7 @@ static int run_on_file(mr_store *store, driver_call *call)
     }
 }
 
-static int call_driver(mr_store *store, driver_method method, const void *args, void *result)
+static int run_call(mr_store *store, driver_method method, const void *args, void *result)
 {
     driver_call call = {store->driver, method, args, result};
     if (store->sort == MR_STORE_FILE)
@@ -97,6 +98,40 @@ static int call_driver(mr_store *store, driver_method method, const void *args, 
         MR_TRY(mr_yield());
     /* No lock: a host's driver may call back into the library while its call is open. */
     return call_method(&call);
+}
+
+static int64_t time_unanswered(const mr_store_calls *calls, int64_t now)
+{
+    return calls->open || now < calls->retry_until ? now - calls->since : 0;
+}
+
+int64_t mr_store_waited(const mr_store *store)
+{
+    int64_t now = mr_now();
+    return MR_MAX(time_unanswered(&store->commits, now), time_unanswered(&store->reads, now));
+}
+
+static void close_call(void *calls)
+{
+    ((mr_store_calls *)calls)->open--;
+}
+
+static int call_driver(mr_store *store, driver_method method, const void *args, void *result)
+{
+    mr_store_calls *calls = method == CALL_COMMIT ? &store->commits : &store->reads;
+    mr_arena **results = mr_scope_here();
+    MR_SCOPE;
+    int64_t now = mr_now();
+    calls->since = now - time_unanswered(calls, now);
+    calls->open++;
+    mr_defer(close_call, calls);
+    MR_WITHIN(results);
+    int code = run_call(store, method, args, result);
+    if (code == MOOR_UNAVAILABLE)
+        calls->retry_until = mr_now() + REPEATED_WITHIN_MS;
+    else if (code != MOOR_CANCELLED && code != MOOR_DEADLINE)
+        *calls = (mr_store_calls){calls->open, mr_now()};
+    return code;
 }
 
 /* Only the scheme is quoted, because the rest may hold a password. */
@@ -236,5 +271,5 @@ int mr_store_now(mr_store *store, int64_t *now)
 int mr_store_changes(mr_store *store, moor_changes *changes)
 {
     *changes = (moor_changes){sizeof *changes};
-    return call_driver(store, CALL_CHANGES, NULL, changes);
+    return run_call(store, CALL_CHANGES, NULL, changes); /* it may wait for news */
 }

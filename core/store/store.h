@@ -22,6 +22,9 @@ int mr_store_open(const char *url, const char *home, const moor_store_driver *dr
 /* Once `*flag` is set, it waits only briefly for a locked file. */
 void mr_store_hurry_on(mr_store *store, const atomic_bool *flag);
 
+/* For how many milliseconds it has kept commits or reads waiting, or failed them; or 0. */
+int64_t mr_store_waited(const mr_store *store);
+
 /* MOOR_CONFLICT if a write's expectation fails. After any other failure it may have been applied.
  */
 int mr_store_commit(mr_store *store, const moor_commit *commit);

@@ -53,7 +53,7 @@ struct moor_result {
     const moor_tool_call *const *tool_calls;
     /* The requests that it waits on. Ends with NULL. */
     const moor_request *const *requests;
-    /* Why it failed. */
+    /* Why it failed, or which rule made the agent cancel it. */
     const moor_error *error;
     /* The session's id. */
     const char *session;
@@ -96,6 +96,8 @@ typedef struct moor_result_options {
     moor_event_callback on_event;
     /* Decides each request that is still open. With no decision, it stays open. */
     moor_request_decider on_request;
+    /* Told, as the step `store`, when it has to wait for the store. */
+    moor_progress_callback on_progress;
 } moor_result_options;
 
 /* Waits for the turn to end. A failed turn is a result, not an error. */

@@ -2182,6 +2182,7 @@ exports.operations = {
     { name: "untilWaiting", wire: "until_waiting", kind: "bool" },
     { name: "onEvent", wire: "on_event", kind: "callback", takes: { kind: "struct", type: "Event" } },
     { name: "onRequest", wire: "on_request", kind: "callback", takes: { kind: "struct", type: "Request" }, returns: { kind: "enum", type: "Decision" } },
+    { name: "onProgress", wire: "on_progress", kind: "callback", takes: { kind: "struct", type: "Progress" } },
     { name: "deadline", wire: "deadline", kind: "seconds" },
     { name: "signal", wire: "signal", kind: "signal" },
   ] },

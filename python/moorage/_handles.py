@@ -2906,6 +2906,7 @@ class Turn(b.BlockingHandle):
         until_waiting: bool | None = None,
         on_event: t.Callable[[Event], object] | None = None,
         on_request: t.Callable[[Request], Decision | t.Literal["allow", "always", "deny"] | None] | None = None,
+        on_progress: t.Callable[[Progress], object] | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> Result:
         """Waits for the turn to end. A failed turn is a result, not an error.
@@ -2916,6 +2917,7 @@ class Turn(b.BlockingHandle):
             on_event: Takes each event, once it is stored.
             on_request: Decides each request that is still open. With no decision, it stays
                 open.
+            on_progress: Told, as the step `store`, when it has to wait for the store.
             deadline: Seconds until the call fails with DeadlineError.
         """
         return t.cast("Result", self._call(_OP_TURN_RESULT, {
@@ -2923,6 +2925,7 @@ class Turn(b.BlockingHandle):
             "until_waiting": until_waiting,
             "on_event": on_event,
             "on_request": on_request,
+            "on_progress": on_progress,
             "deadline": deadline,
         }))
 
@@ -5575,6 +5578,7 @@ class AsyncTurn(b.AwaitingHandle):
         until_waiting: bool | None = None,
         on_event: t.Callable[[Event], object] | None = None,
         on_request: t.Callable[[Request], Decision | t.Literal["allow", "always", "deny"] | None | t.Awaitable[Decision | t.Literal["allow", "always", "deny"] | None]] | None = None,
+        on_progress: t.Callable[[Progress], object] | None = None,
         deadline: float | dt.timedelta | None = None,
     ) -> Result:
         """Waits for the turn to end. A failed turn is a result, not an error.
@@ -5585,6 +5589,7 @@ class AsyncTurn(b.AwaitingHandle):
             on_event: Takes each event, once it is stored.
             on_request: Decides each request that is still open. With no decision, it stays
                 open.
+            on_progress: Told, as the step `store`, when it has to wait for the store.
             deadline: Seconds until the call fails with DeadlineError.
         """
         return t.cast("Result", await self._call(_OP_TURN_RESULT, {
@@ -5592,6 +5597,7 @@ class AsyncTurn(b.AwaitingHandle):
             "until_waiting": until_waiting,
             "on_event": on_event,
             "on_request": on_request,
+            "on_progress": on_progress,
             "deadline": deadline,
         }))
 
@@ -6410,6 +6416,7 @@ _OP_TURN_RESULT = c.Operation("turn.result", (
     s.Field("until_waiting", k.BOOL),
     s.Field("on_event", p.Function(_EVENT, None)),
     s.Field("on_request", p.Function(_REQUEST, _DECISION)),
+    s.Field("on_progress", p.Function(_PROGRESS, None)),
     s.Field("deadline", k.SECONDS),
 ), _RESULT, None)
 _OP_TURN_PEEK = c.Operation("turn.peek", (

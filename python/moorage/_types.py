@@ -3087,7 +3087,7 @@ class Result(s.Struct):
     requests: list[Request]
     """The requests that it waits on."""
     error: Error | None
-    """Why it failed."""
+    """Why it failed, or which rule made the agent cancel it."""
     session: str
     """The session's id."""
     turn: str

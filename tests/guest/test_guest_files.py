@@ -1,6 +1,8 @@
 import os
 import subprocess
+import time
 
+from command import wait_until
 from guest import guest  # noqa: F401
 
 AWKWARD = "-a b\n'\"\\*"
@@ -34,6 +36,21 @@ def test_a_write_that_is_cut_short_changes_nothing(guest):
     (file := guest.folder / "file").write_text("old")
     assert "cut short" in guest.failure("files/write", file, "id", 9, "", "", input=b"new")
     assert os.listdir(guest.folder) == ["file"] and file.read_text() == "old"
+
+
+def test_a_draft_is_removed_only_once_its_writer_has_died(guest):
+    name = os.urandom(8).hex()
+    draft = guest.folder / f".moorage-{name}"
+    args = [guest.folder / "file", name, 9, "", ""]
+    with guest.start("files/write", *args, stdin=subprocess.PIPE) as writer:
+        wait_until(draft.exists)
+        with guest.start("files/tidy_draft", draft) as tidy:
+            time.sleep(0.5)
+            assert draft.exists()
+            writer.kill()
+            writer.stdin.close()
+            assert tidy.wait(30) == 0
+    assert os.listdir(guest.folder) == []
 
 
 def test_a_file_is_read_whole_or_from_a_byte_or_a_line(guest):

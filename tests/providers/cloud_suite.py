@@ -177,6 +177,35 @@ class CloudSuite(OnStandIn, Suite):
         wait_until(lambda: not box.paused, 120)
         finish_held_turn(moorage, sandbox, host)
 
+    @pytest.mark.parametrize(
+        ("limit", "runs", "stops"), [([], 3000, 86400), (["--timeout", 1800], 1500, 1300)]
+    )
+    def test_a_turn_goes_on_with_no_host_but_not_for_ever(
+        self, moorage, target, service, limit, runs, stops
+    ):
+        sandbox = moorage.sandbox(*target.flags())
+        box = box_of(service, sandbox)
+        host = start_held_turn(moorage, sandbox, *limit)
+        host.kill()
+        host.wait()
+        other = ["--sandbox", sandbox, "--agent-command", "/opt/agent", "--session", "other"]
+        moorage.run("run", *other, "say hi")
+        service.pass_time(box, runs)
+        assert not box.paused
+        wait_until(lambda: service.pass_time(box, stops) or box.paused)
+        finish_held_turn(moorage, sandbox, moorage.start("attach", "s", "--json"))
+
+    @pytest.mark.parametrize("ending", ["end", "question", "removal"])
+    def test_it_is_idle_once_no_turn_is_at_work(self, moorage, target, service, ending):
+        sandbox = moorage.sandbox(*target.flags())
+        line = ["--sandbox", sandbox, "--agent-command", "/opt/agent", "--session", "s"]
+        if ending == "removal":
+            moorage.abandon(*line, "hang")
+            moorage.run("sessions", "rm", "s")
+        else:
+            moorage.run("run", *line, "say hi" if ending == "end" else "ask one", status=None)
+        assert box_of(service, sandbox).due < time.time() + 901
+
     def test_a_fork_has_the_system_but_none_of_the_work(self, moorage, target, service):
         moorage.env.update(OURS="the-sandbox's-own", THEIRS=SECRET)
         source = moorage.sandbox(*target.flags(), "--secret", "OURS")

@@ -15,6 +15,7 @@ import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -35,7 +36,8 @@ SEED = int(os.environ.get("MOORAGE_SEED", "1"))
 CHOSEN = [name for name in OPERATIONS if re.search(os.environ.get("MOORAGE_OPERATIONS", ""), name)]
 DEADLINE, MINUTE = 3, 60
 LATEST_OUTAGE = 1  # a call that has made too few requests by then meets it all the same
-DEADLINE_SLACK, MINUTE_SLACK = 1, 5  # for a loaded machine
+MINUTE_SLACK = 5  # for a loaded machine
+LOAD_SLACK, REPEATS = 1, 3  # a call that is late by no more than this counts only if it always is
 BUSY_CASES = 3  # at once. The others only wait.
 
 
@@ -91,7 +93,9 @@ def world(request, library, monkeypatch):
         except Unavailable as reason:
             pytest.skip(str(reason))
         busy = threading.Semaphore(BUSY_CASES)
-        yield SimpleNamespace(library=library, folder=folder, make_site=make_site, busy=busy)
+        yield SimpleNamespace(
+            library=library, folder=folder, make_site=make_site, busy=busy, numbers=count()
+        )
 
 
 def remove_sandboxes(case):
@@ -103,7 +107,7 @@ def remove_sandboxes(case):
 
 def prepare_case(world, stack, name):
     """Gives the case, and the method to call."""
-    operation, folder = OPERATIONS[name], world.folder / str(CHOSEN.index(name))
+    operation, folder = OPERATIONS[name], world.folder / str(next(world.numbers))
     (folder / "project").mkdir(parents=True)
     case = SimpleNamespace(library=world.library, stack=stack, folder=folder, operation=operation)
     case.chance = random.Random(f"{SEED} {name}")
@@ -156,7 +160,7 @@ def meet_outage(world, name, kinds, options, bound):
             case.site.break_down(kind, 0)
         thread.join(2 * bound)
         outcome = SimpleNamespace(**vars(outcome))
-        print(f"{name} on {case.site.name}, {kind}: {outcome.how} in {outcome.seconds:.1f} s")
+        print(f"{name} on {case.site.name}, {kind}: {outcome.how} in {outcome.seconds:.2f} s")
         if outcome.why:
             print(f"    {outcome.why}")
         with world.busy:
@@ -168,15 +172,22 @@ def meet_outage(world, name, kinds, options, bound):
 @pytest.mark.parametrize(
     ("kinds", "options", "bound"),
     [
-        (OUTAGES, {"deadline": DEADLINE}, DEADLINE + 1 + DEADLINE_SLACK),
+        (OUTAGES, {"deadline": DEADLINE}, DEADLINE + 1),
         (["silence", "silence", "dead"], {}, LATEST_OUTAGE + MINUTE + MINUTE_SLACK),
     ],
     ids=["with a deadline", "without"],
 )
 def test_every_operation_ends_in_time(world, kinds, options, bound):
+    outcomes, names = {}, CHOSEN
     with ThreadPoolExecutor(len(CHOSEN)) as everyone:
-        ends = everyone.map(lambda name: meet_outage(world, name, kinds, options, bound), CHOSEN)
-        outcomes = {name: end for name, end in zip(CHOSEN, ends, strict=True) if end}
+        for _ in range(1 + REPEATS if options else 1):
+            ends = everyone.map(lambda name: meet_outage(world, name, kinds, options, bound), names)
+            outcomes |= {name: end for name, end in zip(names, ends, strict=True) if end}
+            names = [
+                name
+                for name, end in outcomes.items()
+                if bound < end.seconds <= bound + LOAD_SLACK and end.how != "broken"
+            ]
     wrong = {
         name: outcome
         for name, outcome in outcomes.items()

@@ -151,6 +151,16 @@ def test_a_file_is_whole_if_its_host_dies(moorage, tmp_path):
     host.kill()
     host.wait()
     assert moorage.sh(box, "cat file") == "old\n"
+    wait_until(lambda: os.listdir(workspace) == ["file"])
+
+
+def test_a_temporary_file_is_no_change_and_does_not_stay(moorage):
+    box = moorage.sandbox()
+    old, fresh = "a/.moorage-0123456789abcdef", ".moorage-fedcba9876543210"
+    moorage.sh(box, f"mkdir a; touch -d 2020-01-01 {old} .moorage-notes; touch {fresh}")
+    patch = moorage.run("diff", box).stdout.decode()
+    assert patch.count("diff --git") == 1 and ".moorage-notes" in patch
+    assert sorted(moorage.sh(box, "find . -type f").split()) == [f"./{fresh}", "./.moorage-notes"]
 
 
 # A child's peak starts from its parent's size, so the parent has to be small.

@@ -6,6 +6,7 @@ import sqlite3
 from datetime import datetime
 
 import pytest
+from command import AGENT
 from conftest import wait_until
 from terminal import Terminal, harmless
 from test_network import stop_keeper
@@ -55,6 +56,16 @@ def test_a_prefix_must_be_unique(moorage):
         firsts.append(moorage.sandbox("--provider", "local").split("/")[1][0])
     assert b"more than one" in moorage.run("sandbox", "rm", firsts[-1], status=2).stderr
     assert len(moorage.json("sandbox", "ls")) == len(firsts)
+
+
+def test_a_long_id_widens_only_its_own_row(moorage):
+    box = moorage.sandbox("--mount", f"{AGENT}:/opt/agent")
+    for name in ("short", "x" * 150):
+        line = ["--sandbox", box, "--agent-command", "/opt/agent", "--session", name]
+        moorage.run("run", *line, "say hi")
+    heading, short, long = moorage.run("sessions").stdout.decode().splitlines()
+    assert heading.startswith("SESSION  STATUS") and short.startswith("short    idle")
+    assert long.startswith("x" * 150 + "  idle")
 
 
 def test_sessions_shows_the_folder_the_prompt_and_the_cost(moorage, tmp_path):

@@ -16,6 +16,27 @@ def request(id, **call):
     return json.dumps(message | {"params": params})
 
 
+@pytest.mark.parametrize(
+    ("policy", "cause"),
+    [
+        (["--rule", "edit=deny", "--rule", "execute=deny"], "the rule execute=deny"),
+        (["--permissions", "deny"], 'the policy "deny"'),
+        (["--permissions", "allow", "--rule", "edit=deny"], None),
+    ],
+)
+def test_a_turn_that_a_denial_cancels_names_it(moorage, policy, cause):
+    line = ["run", *moorage.scripted(), "--session", "s", *policy]
+    said = moorage.run(*line, "ask one; stop cancelled", status=1).stderr.decode()
+    result = moorage.json("attach", "s", status=1)[-1]["result"]
+    assert result["status"] == "cancelled"
+    if cause:
+        assert result["error"]["code"] == "denied"
+        assert result["error"]["message"].startswith(cause) and cause in said
+    else:
+        assert not result.get("error")
+    assert not moorage.json(*line, "stop cancelled", status=1)[-1]["result"].get("error")
+
+
 def test_a_request_that_leaves_out_its_kind(moorage):
     start(moorage, "--permissions", "allow", "--rule", "execute=deny")
     early = [update("tool_call", toolCallId=kind, kind=kind) for kind in ("execute", "edit")]

@@ -1,6 +1,8 @@
 """`moorage mcp` and `moorage acp`, line by line. tests/adapters has their official clients."""
 
 import json
+import os
+import select
 import subprocess
 from pathlib import Path
 
@@ -74,6 +76,22 @@ def test_mcp_keeps_a_sandbox_that_has_changes(moorage, project):
     assert kept["id"].encode() in peer.process.stderr.read()
     moorage.run("apply", kept["id"])
     assert (project / "a").read_text() == "work"
+
+
+def test_mcp_tidies_up_after_sigkill(moorage, project):
+    busy, idle = (Peer(moorage, "mcp", "--copy", project) for _ in range(2))
+    busy.ask("tools/call", name="write_file", arguments={"path": "a", "content": "work"})
+    idle.ask("ping")
+    for peer in (busy, idle):
+        children = Path(f"/proc/{peer.process.pid}/task/{peer.process.pid}/children").read_text()
+        lines = [Path("/proc", child, "cmdline") for child in children.split()]
+        [heir] = [line for line in lines if b"--if-unchanged" in line.read_bytes()]
+        handle = os.pidfd_open(int(heir.parent.name))
+        peer.process.kill()
+        assert select.select([handle], [], [], 60)[0]
+        os.close(handle)
+    [kept] = moorage.json("sandbox", "ls")
+    assert moorage.sh(kept["id"], "cat a") == "work"
 
 
 @pytest.mark.parametrize("reason", ["refusal", "max_tokens", "max_turn_requests"])

@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 import pytest
-from command import BUILD, python_package
+from command import BUILD, json_lines, python_package
 from conftest import wait_until
 from processes import Sleeper
 from test_network import stop_keeper
@@ -75,6 +75,23 @@ def test_a_timeout_holds_with_no_host(moorage):
     assert failed["error"]["code"] == "deadline" and "limit of 1 s" in failed["error"]["message"]
     assert failed["duration"] < 11.01  # its limit and a cancel's grace, however late it is read
     assert result(moorage, "attach", "s", "--turn", 2)["text"] == "plum"
+
+
+@pytest.mark.slow
+def test_a_timeout_holds_while_the_store_is_locked(moorage):
+    sleeper = Sleeper()
+    moorage.run("run", *new(moorage, "remember plum"))
+    host = moorage.start("run", "--session", "s", "--timeout", 5, "--json", f"say a; sh {sleeper}")
+    sleeper.wait_for(1)
+    with contextlib.closing(sqlite3.connect(moorage.home / "store.db", 60)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        wait_until(lambda: not sleeper.count(), 30)
+        assert b"Waiting for the store" in host.stderr.readline()
+    failed = json_lines(host.communicate(timeout=60)[0])[-1]["result"]
+    assert (failed["error"]["code"], failed["text"]) == ("deadline", "a")
+    assert failed["duration"] < 14  # it is 15 if the supervisor has waited out a cancel's grace
+    assert "session/cancel" not in (sandbox_folder(moorage) / "workspace/received").read_text()
+    assert result(moorage, "run", "--session", "s", "recall")["text"] == "plum"
 
 
 @pytest.mark.slow

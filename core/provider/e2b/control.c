@@ -32,8 +32,10 @@ static void remember_access(const mr_box *box, const mr_json *sandbox, const mr_
     memo->idle_seconds = state->has_ttl ? 0 : state->seconds;
     if (state->paused)
         mr_pause_was_asked(box);
-    else
+    else if (state->has_ttl)
         memo->awake_until = state->end;
+    else /* what a turn has added, another host may take back */
+        memo->awake_until = MR_MIN(state->end, mr_wall_time() + state->seconds * 1000);
 }
 
 int mr_e2b_look(const mr_box *box, mr_e2b_state *state)
@@ -150,5 +152,21 @@ int mr_e2b_touch(const mr_box *box)
     MR_TRY(mr_e2b_look(box, &state));
     if (state.paused)
         return mr_pause_was_asked(box) ? 0 : mr_e2b_resume(box);
-    return set_timer(box, state.seconds, &state);
+    bool is_ahead = state.end > mr_wall_time() + state.seconds * 1000;
+    return is_ahead ? 0 : set_timer(box, state.seconds, &state);
+}
+
+/* E2B cuts the timer down to what the account's plan allows. */
+int mr_e2b_stay_awake(const mr_box *box, int64_t seconds)
+{
+    mr_e2b_state state;
+    MR_TRY(mr_e2b_look(box, &state));
+    if (!seconds && (state.paused || state.end <= mr_wall_time() + state.seconds * 1000))
+        return 0;
+    if (state.paused && box->passive)
+        return mr_fail(MOOR_UNAVAILABLE, "sandbox e2b/%s is paused", box->id);
+    if (state.paused)
+        MR_TRY(mr_e2b_resume(box));
+    mr_service_request request = timer_request(box, false, seconds + state.seconds);
+    return mr_cloud_call(box, &request, NULL);
 }

@@ -147,6 +147,7 @@ mr_provider *mr_e2b_provider(void)
         .honours =
             MR_HONOURS_IMAGE | MR_HONOURS_TTL | MR_HONOURS_PAUSE_ON_EXPIRY | MR_HONOURS_IDLE_PAUSE,
         .default_idle_pause = E2B_IDLE_SECONDS,
+        .stay_awake = mr_e2b_stay_awake,
         .snapshots = &snapshots,
         .ports = &mr_e2b_ports,
         .filter = &mr_e2b_filter,

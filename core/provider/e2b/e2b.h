@@ -50,6 +50,7 @@ int mr_e2b_pause(const mr_box *box);
 int mr_e2b_resume(const mr_box *box);
 int mr_e2b_extend(const mr_box *box, int64_t expires);
 int mr_e2b_touch(const mr_box *box);
+int mr_e2b_stay_awake(const mr_box *box, int64_t seconds);
 
 /* envd.c */
 extern const mr_exec_route mr_envd_commands;

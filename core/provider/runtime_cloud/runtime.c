@@ -169,6 +169,14 @@ static int runtime_take_snapshot(const mr_box *box, const char *id, const char *
                       : mr_fail(MOOR_UNAVAILABLE, "Runtime Cloud did not name the snapshot");
 }
 
+static int runtime_stay_awake(const mr_box *box, int64_t seconds)
+{
+    int64_t idle = MR_MIN(seconds + RUNTIME_IDLE_SECONDS, MOST_IDLE_SECONDS);
+    mr_service_request request = mr_runtime_change(mr_runtime_path(box, ":update"),
+                                                   mr_json_format("{'idlePauseSeconds':%d}", idle));
+    return mr_cloud_call(box, &request, NULL);
+}
+
 static const char *const runtime_lasting_options[] = {"disk_gb", "max_cost", "secrets", NULL};
 
 mr_provider *mr_runtime_provider(void)
@@ -188,6 +196,7 @@ mr_provider *mr_runtime_provider(void)
         .honours = MR_HONOURS_IMAGE | MR_HONOURS_TTL | MR_HONOURS_IDLE_PAUSE | MR_HONOURS_MEMORY |
                    MR_HONOURS_CPUS,
         .default_idle_pause = RUNTIME_IDLE_SECONDS,
+        .stay_awake = runtime_stay_awake,
         .snapshots = &snapshots,
         .ports = &mr_runtime_ports,
         .filter = &mr_runtime_filter,

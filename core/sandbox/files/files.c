@@ -137,6 +137,19 @@ static mr_file_writer *new_file_writer(const mr_sandbox *sandbox)
     return writer;
 }
 
+/* The writer dies with its host, and a detached command does not. */
+static int tidy_after_writer(const mr_file_writer *writer)
+{
+    MR_SCOPE;
+    const mr_sandbox *sandbox = writer->sandbox;
+    mr_script script = {
+        .text = mr_sh_files_tidy_draft, MOOR_LIST(writer->temporary), .runner = sandbox->as_user};
+    mr_command tidy = {mr_script_argv(&script), "/", .detach = true};
+    mr_process *process;
+    sandbox->box.provider->spawn(&sandbox->box, mr_sandbox_command(sandbox, &tidy), &process);
+    return mr_task_check(); /* the write itself can do without it */
+}
+
 int mr_file_writer_begin(const mr_sandbox *sandbox, const char *path, const moor_file_info *info,
                          mr_file_writer **out)
 {
@@ -152,7 +165,7 @@ int mr_file_writer_begin(const mr_sandbox *sandbox, const char *path, const moor
         mr_buf_add(name, piece.data, piece.size);
     }
     writer->temporary = name->data;
-    return 0;
+    return tidy_after_writer(writer);
 }
 
 int mr_file_writer_finish(mr_file_writer *writer)

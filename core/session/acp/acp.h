@@ -85,6 +85,9 @@ void mr_acp_fail_turn(mr_step *step, const mr_open_turn *turn, const moor_error 
 /* The one that the supervisor should have in this state. Two with the same note are the same. */
 mr_journal_deadline mr_acp_deadline(const mr_session_state *state, int64_t now);
 
+/* One that ends the turn under way at once, for when no cancel can be sent. */
+mr_journal_deadline mr_acp_overdue(const mr_session_state *state);
+
 /* Ends the run, as the deadline with this note did. Begins the next if there is work for it. */
 void mr_acp_expire(mr_step *step, const char *note, const char *next_run);
 
@@ -98,6 +101,9 @@ int mr_acp_answer(mr_step *step, int64_t seq, const moor_answer_options *answer)
 
 /* Answers by the policy, and refuses what has waited too long. */
 void mr_acp_apply_policy(mr_step *step);
+
+/* For a turn that the agent has cancelled: which rule refused its last request, or NULL. */
+const moor_error *mr_acp_blame_denial(mr_step *step);
 
 /* Answers "cancelled" to the request with this JSON id, or to all if it is NULL. */
 void mr_acp_withdraw_requests(mr_step *step, const char *id);

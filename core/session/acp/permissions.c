@@ -155,6 +155,44 @@ void mr_acp_take_request(mr_step *step, int64_t seq, const mr_json *message)
     mr_acp_apply_policy(step);
 }
 
+/* The last request for permission that these entries have of the turn under way, or NULL. */
+static const moor_request *last_request(const mr_step *step, const moor_log_entry *const *entries)
+{
+    static const char method[] = "request_permission";
+    for (size_t i = mr_length(entries); i-- && mr_equal(entries[i]->turn, mr_step_turn(step));) {
+        if (!memmem(entries[i]->message, entries[i]->message_size, method, strlen(method)))
+            continue;
+        const moor_request *asked = mr_read_event(&(mr_event_reader){0}, NULL, entries[i]).request;
+        if (asked)
+            return asked;
+    }
+    return NULL;
+}
+
+const moor_error *mr_acp_blame_denial(mr_step *step)
+{
+    const mr_session_state *state = step->state;
+    if (state->permissions != MOOR_PERMISSIONS_DENY && !mr_rules_deny_any(state->rules))
+        return NULL;
+    const moor_request *asked = last_request(step, mr_items(step->entries));
+    step->wants_earlier |= !asked && !step->earlier;
+    asked = asked ? asked : last_request(step, step->earlier);
+    if (!asked)
+        return NULL;
+    const char *kind = kind_of(step, asked->tool_call), *cause = NULL;
+    if (standing_decision(state, &(mr_open_request){.kind = kind}) != MOOR_DECISION_DENY)
+        return NULL;
+    MR_EACH (const moor_rule, rule, state->rules)
+        if (rule->decision == MOOR_DECISION_DENY &&
+            (mr_equal(rule->kind, kind) || (!cause && !mr_contains(mr_tool_kinds, kind))))
+            cause = mr_format("the rule %s=deny", rule->kind);
+    moor_error *error = MR_NEW(moor_error);
+    error->code = MOOR_DENIED;
+    error->message = mr_format("%s refused a request, and the agent then cancelled its turn",
+                               cause ? cause : "the policy \"deny\"");
+    return error;
+}
+
 static int answer_with_choice(mr_step *step, const mr_open_request *request, const char *id)
 {
     mr_list *offered = mr_list_new();

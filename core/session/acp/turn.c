@@ -167,6 +167,7 @@ void mr_acp_prompt_returned(mr_step *step, const mr_json *result)
         step->state->run->overrun = mr_acp_timeout_message(turn);
     } else if (mr_equal(end.stop_reason, "cancelled")) {
         end.status = MOOR_TURN_CANCELLED;
+        end.error = run->cancelling ? NULL : mr_acp_blame_denial(step);
     } else if (mr_acp_stopped_short(end.stop_reason)) {
         end.status = MOOR_TURN_FAILED;
         end.error = mr_step_error(

@@ -49,6 +49,12 @@ mr_journal_deadline mr_acp_deadline(const mr_session_state *state, int64_t now)
         .note = mr_format("%s:%" PRId64, is_unused ? "unused" : "idle", run->last_call)};
 }
 
+mr_journal_deadline mr_acp_overdue(const mr_session_state *state)
+{
+    return (mr_journal_deadline){.note = mr_format("overdue:%" PRId64, state->run->prompt_call),
+                                 .voided_by = next_prompt};
+}
+
 /* The turn goes back to the head of the queue, and the agent's session is as it was before it. */
 static void recall_prompt(mr_session_state *state, bool was_first)
 {
@@ -75,11 +81,11 @@ void mr_acp_expire(mr_step *step, const char *note, const char *next_run)
     const mr_open_turn *const *unseen = mr_without(state->turns, turn);
     state->turns = turn ? mr_with(NULL, turn) : NULL;
     step->err = ""; /* the agent did nothing wrong */
-    if (turn)       /* it ended then, however late this host has come */
-        step->time =
-            MR_MAX(run->last_heard, MR_MIN(step->now - MR_CANCEL_GRACE_MS,
-                                           mr_after_seconds(run->turn_began, turn->timeout)) +
-                                        MR_CANCEL_GRACE_MS);
+    int64_t grace = mr_after(note, "overdue:") ? 0 : MR_CANCEL_GRACE_MS;
+    if (turn) /* it ended then, however late this host has come */
+        step->time = MR_MAX(
+            run->last_heard,
+            MR_MIN(step->now - grace, mr_after_seconds(run->turn_began, turn->timeout)) + grace);
     if (turn)
         mr_acp_stop(step, MOOR_DEADLINE, mr_acp_timeout_message(turn));
     else

@@ -132,6 +132,12 @@ class Cloud(Server):
     def time_out(self, box: Box) -> None:
         self.set_paused(box, True)
 
+    def pass_time(self, box: Box, seconds: float) -> None:
+        """As far as its timer goes."""
+        with self.lock:
+            box.due -= seconds
+            self.check_timer(box)
+
     def check_timer(self, box: Box) -> None:
         if not box.paused and time.time() > box.due:
             self.time_out(box)

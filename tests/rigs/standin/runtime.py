@@ -89,10 +89,13 @@ class Runtime(Cloud):
         items, cursor = page(found, request.query.get("cursor"))
         return {"items": items} | ({"next": cursor} if cursor else {})
 
+    def check_idle_period(self, given: dict[str, Any]) -> None:
+        if (seconds := given.get("idlePauseSeconds")) and not 60 <= seconds <= 86400:
+            raise self.refuse(400, "idlePauseSeconds is from 60 to 86400, or 0.")
+
     def make(self, given: dict[str, Any], like: Snapshot | None) -> Any:
         settings = {"labels": {}, "idlePauseSeconds": 300, "network": {}, "autoWake": True, **given}
-        if 0 < settings["idlePauseSeconds"] < 60:
-            raise self.refuse(400, "idlePauseSeconds is from 60 to 86400, or 0.")
+        self.check_idle_period(settings)
         if any(b.settings.get("name") == given.get("name", 0) for b in self.all()):
             raise self.refuse(409, "That name is taken.")
         box = self.start(settings, math.inf, like)
@@ -114,8 +117,12 @@ class Runtime(Cloud):
 
     @route(f"POST {SANDBOX}:update")
     def update(self, request: Request, id: str) -> Any:
-        given, box = self.fields(request, "autoWake", "deleteAfterSeconds"), self.find(id)
+        given = self.fields(request, "autoWake", "deleteAfterSeconds", "idlePauseSeconds")
+        box = self.find(id)
+        self.check_idle_period(given)
         box.settings |= given
+        if "idlePauseSeconds" in given and not box.paused:
+            self.use(box)
         self.set_lifetime(box, given)
         return self.shown(box)
 

@@ -1,5 +1,6 @@
 # What the scripts of this folder share. Each starts with WORKSPACE BASELINE SCRATCH_FOLDER.
 # docs/architecture.md describes the baseline's files.
+. ../lib/drafts.sh
 . ../lib/fail.sh
 . ../lib/unlock.sh
 
@@ -131,7 +132,7 @@ add_workspace() {
     : >"$scratch/forced"
     [ ! -e .git ] ||
         project ls-files --cached --ignored --exclude-standard -s >"$scratch/forced" 2>/dev/null &
-    start_from "$1" && find_new --exclude-standard || return
+    start_from "$1" && find_new --exclude-standard && drop_drafts "$scratch/new" || return
     wait
     git ls-files | awk -F '\t' 'FILENAME == ARGV[1] { if ($1 !~ /^160000/) forced[$2]; next }
         { delete forced[$0] } END { for (path in forced) print path }' "$scratch/forced" - | reserve

@@ -1563,6 +1563,11 @@ static moor_decision turn_result_on_request(const moor_request *item, void *c)
     return report_callback(c, "on_request", &mr_request_type, item, &mr_decision_type);
 }
 
+static int turn_result_on_progress(const moor_progress *item, void *c)
+{
+    return report_callback(c, "on_progress", &mr_progress_type, item, NULL);
+}
+
 static moor_error *turn_result(call *c)
 {
     moor_result_options options = {sizeof options, deadline(c), c->cancel};
@@ -1571,6 +1576,7 @@ static moor_error *turn_result(call *c)
     options.until_waiting = mr_json_is(option(c, "until_waiting"), MR_JSON_TRUE);
     options.on_event = option(c, "on_event") ? turn_result_on_event : NULL;
     options.on_request = option(c, "on_request") ? turn_result_on_request : NULL;
+    options.on_progress = option(c, "on_progress") ? turn_result_on_progress : NULL;
     moor_result *out;
     moor_error *error = moor_turn_result(c->receiver, &options, &out);
     c->result = describe(&mr_result_type, out);
