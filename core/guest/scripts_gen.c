@@ -3764,8 +3764,12 @@ const char mr_sh_files_tidy_draft[] =
     "grep -Ev \"$draft_name\" \"$1\" >\"$1.rest\" || :\n"
     "mv -f \"$1.rest\" \"$1\"\n"
     "}\n"
-    "while [ -e \"$1\" ]; do\n"
-    "if has_writer \"$1\"; then sleep 0.3; else exec rm -f -- \"$1\"; fi\n"
+    "known='' same=0\n"
+    "while size=$(stat -c %s \"$1\" 2>/dev/null); do\n"
+    "[ \"$size\" = \"$known\" ] || same=0\n"
+    "known=$size same=$((same + 1))\n"
+    "{ [ \"$same\" -le \"$2\" ] && has_writer \"$1\"; } || exec rm -f -- \"$1\"\n"
+    "if [ \"$same\" -lt 10 ]; then sleep 0.3; else sleep 2; fi\n"
     "done\n";
 
 const char mr_sh_files_unpack[] =

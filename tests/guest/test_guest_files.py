@@ -44,13 +44,23 @@ def test_a_draft_is_removed_only_once_its_writer_has_died(guest):
     args = [guest.folder / "file", name, 9, "", ""]
     with guest.start("files/write", *args, stdin=subprocess.PIPE) as writer:
         wait_until(draft.exists)
-        with guest.start("files/tidy_draft", draft) as tidy:
+        with guest.start("files/tidy_draft", draft, 1000) as tidy:
             time.sleep(0.5)
             assert draft.exists()
             writer.kill()
             writer.stdin.close()
             assert tidy.wait(30) == 0
     assert os.listdir(guest.folder) == []
+
+
+def test_a_draft_that_no_longer_grows_is_removed(guest):
+    name = os.urandom(8).hex()
+    draft = guest.folder / f".moorage-{name}"
+    args = [guest.folder / "file", name, 3, "", ""]
+    with guest.start("files/write", *args, stdin=subprocess.PIPE) as writer:
+        wait_until(lambda: draft.exists() and not guest.run("files/tidy_draft", draft, 2))
+        assert writer.poll() is None and not draft.exists()
+    assert writer.returncode != 0 and os.listdir(guest.folder) == []
 
 
 def test_a_file_is_read_whole_or_from_a_byte_or_a_line(guest):

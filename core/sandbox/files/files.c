@@ -140,10 +140,12 @@ static mr_file_writer *new_file_writer(const mr_sandbox *sandbox)
 /* The writer dies with its host, and a detached command does not. */
 static int tidy_after_writer(const mr_file_writer *writer)
 {
+    static const char ten_minutes_of_looks[] = "310";
     MR_SCOPE;
     const mr_sandbox *sandbox = writer->sandbox;
-    mr_script script = {
-        .text = mr_sh_files_tidy_draft, MOOR_LIST(writer->temporary), .runner = sandbox->as_user};
+    mr_script script = {.text = mr_sh_files_tidy_draft,
+                        MOOR_LIST(writer->temporary, ten_minutes_of_looks),
+                        .runner = sandbox->as_user};
     mr_command tidy = {mr_script_argv(&script), "/", .detach = true};
     mr_process *process;
     sandbox->box.provider->spawn(&sandbox->box, mr_sandbox_command(sandbox, &tidy), &process);

@@ -1,6 +1,11 @@
-# DRAFT. Runs detached beside write.sh, and removes its temporary file if it dies with its host.
+# DRAFT LOOKS. Runs detached beside write.sh, and removes its temporary file if that dies with its
+# host. A polled one waits on instead, so a file that has not grown in so many looks goes too.
 . ../lib/drafts.sh
 
-while [ -e "$1" ]; do
-    if has_writer "$1"; then sleep 0.3; else exec rm -f -- "$1"; fi
+known='' same=0
+while size=$(stat -c %s "$1" 2>/dev/null); do
+    [ "$size" = "$known" ] || same=0
+    known=$size same=$((same + 1))
+    { [ "$same" -le "$2" ] && has_writer "$1"; } || exec rm -f -- "$1"
+    if [ "$same" -lt 10 ]; then sleep 0.3; else sleep 2; fi
 done
