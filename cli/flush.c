@@ -10,7 +10,6 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "memory.h"
 #include "terminal.h"
 
 enum { DELAY_MICROSECONDS = 1000, LARGEST_WRITE = 64 * 1024 };
@@ -73,19 +72,21 @@ static void make_room(size_t size)
     }
 }
 
-void print_json_soon(char *json)
+void print_json_soon(const char *const *parts)
 {
     flockfile(stdout);
-    size_t size = strlen(checked(json)) + 1;
+    size_t size = 1;
+    for (const char *const *part = parts; *part; part++)
+        size += strlen(*part);
     make_room(size);
-    print_json_part(json);
+    while (*parts)
+        print_json_part(*parts++);
     putchar('\n');
     if (size > PIPE_BUF || !has_flusher())
         flush_output();
     else if (!atomic_exchange(&is_due, true))
         sem_post(&became_due);
     funlockfile(stdout);
-    moor_string_free(json);
 }
 
 bool is_flush_due(void)

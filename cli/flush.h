@@ -7,8 +7,8 @@
 /* Gives stdout room for many lines, if it is a pipe. It must come before any output. */
 void buffer_output(void);
 
-/* As print_json, but the line is sent a millisecond later, with any that have followed it. */
-void print_json_soon(char *json);
+/* Prints a line of JSON, which is sent a millisecond later, with any that have followed it. */
+void print_json_soon(const char *const *parts);
 
 /* Whether such lines are still to be sent. */
 bool is_flush_due(void);

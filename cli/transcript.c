@@ -18,12 +18,38 @@ typedef struct {
     bool shown;
 } tool;
 
+static bool is_same_text(const char *one, const char *other)
+{
+    return one && other ? !strcmp(one, other) : one == other;
+}
+
+/*
+ * The JSON between an event's number, which comes first, and its message, which comes last. It is
+ * the same for most events as for the one before. The other fields are derived from the message.
+ */
+static const char *shared_members(const moor_event *event)
+{
+    static moor_event last;
+    static char *json;
+    if (!json || event->time != last.time || event->from != last.from ||
+        !is_same_text(event->turn, last.turn) || !is_same_text(event->session, last.session)) {
+        free((char *)last.session);
+        free((char *)last.turn);
+        moor_string_free(json);
+        last = *MOOR_INIT(moor_event, .session = checked(strdup(event->session)),
+                          .turn = event->turn ? checked(strdup(event->turn)) : NULL,
+                          .time = event->time, .from = event->from, .message = "");
+        json = checked(moor_event_to_json(&last));
+        *strrchr(json, '}') = '\0';
+    }
+    return strchr(json, ',');
+}
+
 void print_event_json(const moor_event *event)
 {
-    /* The other fields are derived from the message. */
-    print_json_soon(moor_event_to_json(
-        MOOR_INIT(moor_event, .seq = event->seq, .session = event->session, .turn = event->turn,
-                  .time = event->time, .from = event->from, .message = event->message)));
+    char start[48];
+    snprintf(start, sizeof start, "{\"seq\":%" PRId64, event->seq);
+    print_json_soon(MOOR_LIST(start, shared_members(event), event->message, "}"));
 }
 
 void print_result_json(const moor_result *result)
