@@ -1,4 +1,5 @@
 /* The SQLite store's file: its checkpoints, its size and where it may be. */
+#include <fcntl.h>
 #include <linux/magic.h>
 #include <sqlite3.h>
 #include <sys/stat.h>
@@ -117,6 +118,45 @@ static off_t mebibytes_of(const char *path)
     struct stat file = {0};
     stat(path, &file);
     return file.st_size / MEBIBYTE;
+}
+
+/* Copies are what a crash would leave: no index, and a log that ends in zeros. */
+static int copy_as_crashed(const char *path, const char *copy)
+{
+    MR_EACH (const char, end, MOOR_LIST("", "-wal")) {
+        mr_bytes content;
+        MR_TRY(mr_read_file(mr_format("%s%s", path, end), (size_t)16 * MEBIBYTE, &content));
+        int *file = mr_own_fd(creat(mr_format("%s%s", copy, end), 0600));
+        CHECK(write(*file, content.data, content.size) == (ssize_t)content.size);
+    }
+    return 0;
+}
+
+TASK_TEST(store_file, the_log_grows_ahead_of_synced_commits_and_loses_none)
+{
+    enum { COMMITS = 60 };
+    const char *path = mr_format("%s/store.db", scratch_folder()), *copy = mr_format("%s2", path);
+    mr_store *hosts[2], *recovered;
+    MR_TRY(open_store(path, &hosts[0]));
+    MR_TRY(open_store(path, &hosts[1]));
+    struct stat wal = {0};
+    int growths = 0;
+    for (int seq = 1; seq <= COMMITS; seq++) {
+        const moor_log_entry *entries[] = {&(moor_log_entry){.seq = seq, .message = "x", 1}, NULL};
+        MR_TRY(mr_store_commit(hosts[seq % 2],
+                               &(moor_commit){.log = "log", .entries = entries, .sync = true}));
+        off_t before = wal.st_size;
+        CHECK(stat(mr_format("%s-wal", path), &wal) == 0);
+        growths += wal.st_size > before;
+    }
+    CHECK(growths < COMMITS / 2);
+
+    const moor_log_entry *const *found;
+    MR_TRY(copy_as_crashed(path, copy));
+    MR_TRY(open_store(copy, &recovered));
+    MR_TRY(mr_store_read(recovered, "log", 0, COMMITS, &found));
+    CHECK(mr_length(found) == COMMITS);
+    return 0;
 }
 
 /* The log that stays is at the end of the file, and the store stays open. */

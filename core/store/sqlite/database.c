@@ -13,8 +13,12 @@
 enum { BUSY_TIMEOUT_MS = 50 };
 
 enum {
-    CHECKPOINT_PAGES = 1000, /* SQLite's own default */
-    WAL_WRITE_LOCK = 0,      /* its number in SQLite's file format */
+    CHECKPOINT_PAGES = 1000,   /* SQLite's own default */
+    WAL_WRITE_LOCK = 0,        /* its number in SQLite's file format */
+    WAL_PAGE_SIZE = 8192 + 24, /* with its header */
+    SHORT_WAL = 256 << 10,
+    WAL_MARGIN = 64 << 10, /* room for a turn's commits */
+    WAL_STEP = 1 << 20,
     FEWEST_FREED_PAGES = 128,
     MOST_REWRITTEN_PAGES = 32768, /* other hosts wait meanwhile */
     INCREMENTAL_VACUUM = 2,
@@ -171,11 +175,28 @@ static void checkpoint_alone(sqlite3 *handle)
 
 static int checkpoint_if_due(void *arg, sqlite3 *handle, const char *name, int pages)
 {
-    const mr_database *database = arg;
+    mr_database *database = arg;
     (void)name;
+    database->wal_pages = pages;
     if (pages >= CHECKPOINT_PAGES || database->shrinking)
         checkpoint_alone(handle);
     return SQLITE_OK;
+}
+
+/* SQLite takes zeros for the log's end. If they cannot be written, a sync only takes longer. */
+void mr_database_extend_wal(const mr_database *database)
+{
+    static char zeros[WAL_MARGIN];
+    sqlite3_file *wal = NULL;
+    sqlite3_int64 size, used = (int64_t)database->wal_pages * WAL_PAGE_SIZE;
+    sqlite3_file_control(database->connection.handle, "main", SQLITE_FCNTL_JOURNAL_POINTER,
+                         (void *)&wal);
+    if (used < SHORT_WAL || !wal || !wal->pMethods || wal->pMethods->xFileSize(wal, &size) ||
+        size >= used + WAL_MARGIN)
+        return;
+    int64_t goal = MR_MIN(size + MR_MIN(size, WAL_STEP), (int64_t)CHECKPOINT_PAGES * WAL_PAGE_SIZE);
+    while (size < goal && !wal->pMethods->xWrite(wal, zeros, sizeof zeros, size))
+        size += sizeof zeros;
 }
 
 static int choose_vacuum(const mr_database *database, const char **sql)

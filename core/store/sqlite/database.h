@@ -10,6 +10,7 @@ typedef struct {
     mr_connection connection;
     sqlite3_stmt *rollback;
     bool shrinking; /* the file gets shorter only at a checkpoint, so one is due */
+    int wal_pages;  /* as of this connection's last commit */
 } mr_database;
 
 /* Opens it, and creates it if it is new. After MOOR_UNAVAILABLE it may be called again. */
@@ -31,5 +32,11 @@ int mr_database_step(const mr_database *database, sqlite3_stmt *statement, bool 
 
 /* Between transactions: gives free pages back to the disk, or leaves that for later. */
 void mr_database_shrink(mr_database *database);
+
+/*
+ * Keeps the write-ahead log's file ahead of its contents, since a sync takes twice as long when the
+ * file has grown. It needs the lock of writers, and spares a host that commits little.
+ */
+void mr_database_extend_wal(const mr_database *database);
 
 #endif

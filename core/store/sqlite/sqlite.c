@@ -158,6 +158,8 @@ static int sqlite_commit(void *self, const moor_commit *commit)
     MR_TRY(mr_database_hold(database));
     MR_TRY(choose_durability(store, commit->sync));
     MR_TRY(run_query(database, (sqlite_query){"BEGIN IMMEDIATE"}));
+    if (commit->sync)
+        mr_database_extend_wal(database);
     MR_EACH (const moor_record_write, write, commit->writes)
         MR_TRY(apply_write(database, write));
     if (commit->log && commit->drop_log)
