@@ -183,9 +183,24 @@ static int collect_layers(void *arg)
     return 0;
 }
 
-int mr_layers_collect(const char *home, const char *const *ids)
+static int run_collection(layer_collection *collection)
 {
     MR_SCOPE;
-    MR_TRY(mr_layers_lock_store(home, true));
-    return mr_offload(collect_layers, &(layer_collection){home, ids, mr_table_new()});
+    collection->unneeded = mr_table_new();
+    MR_TRY(mr_layers_lock_store(collection->home, true));
+    return mr_offload(collect_layers, collection);
+}
+
+int mr_layers_collect(const char *home, const char *const *ids)
+{
+    return run_collection(&(layer_collection){home, ids});
+}
+
+int mr_layers_tidy(const char *home, size_t *count)
+{
+    layer_collection collection = {home};
+    if (access(mr_layer_path(home, "lock"), F_OK) == 0)
+        MR_TRY(run_collection(&collection));
+    *count = collection.unneeded_count;
+    return 0;
 }

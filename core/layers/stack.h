@@ -91,6 +91,9 @@ int mr_layers_lock_store(const char *home, bool alone);
  */
 int mr_layers_collect(const char *home, const char *const *ids);
 
+/* The same for all layers, in a home that may have none. It says how many went. */
+int mr_layers_tidy(const char *home, size_t *count);
+
 /* Moves a file or a tree to HOME/trash, where nothing uses it again. It blocks. */
 int mr_move_to_trash(const char *home, const char *path);
 

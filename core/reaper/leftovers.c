@@ -1,4 +1,4 @@
-/* Leases and drafts that dead hosts left. */
+/* Leases, drafts and layers that dead hosts left. */
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -7,6 +7,7 @@
 #include "io/atomic_file.h"
 #include "io/fd.h"
 #include "io/pool.h"
+#include "provider/native/layers.h"
 #include "reaper/chore.h"
 #include "sandbox/snapshot/storage.h"
 #include "store/lease.h"
@@ -53,4 +54,17 @@ static int prune_drafts(void *arg)
 int mr_reap_drafts(void *chore)
 {
     return mr_offload(prune_drafts, chore);
+}
+
+int mr_reap_layers(void *arg)
+{
+    mr_chore *chore = arg;
+    size_t count;
+    if (chore->dry_run)
+        return 0;
+    MR_TRY(mr_layers_tidy(chore->client->home, &count));
+    if (count)
+        mr_chore_report(chore, MOOR_REAP_ACTION_PRUNED,
+                        mr_format("layers that nothing needs (%zu)", count));
+    return mr_trash_empty(chore->client->home);
 }

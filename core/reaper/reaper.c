@@ -160,5 +160,7 @@ int mr_client_reap(mr_client *client, const moor_reap_options *options, moor_rea
     }
     pass->model.work = mr_reap_drafts;
     MR_TRY(start_chore(MOOR_INIT(moor_record, .id = client->home), pass));
+    pass->model.work = mr_reap_layers;
+    MR_TRY(start_chore(MOOR_INIT(moor_record, .id = client->home), pass));
     return finish_chores(pass);
 }

@@ -14,6 +14,7 @@ import pytest
 import stored
 from command import ROOT, Moorage, python_package
 from peers import Editor
+from processes import kill_keeper, start_sleeper
 
 FROZEN = ["tests/released/surface.txt", "tests/released/stored"]  # only a release changes these
 
@@ -187,3 +188,18 @@ def test_deadlines_with_an_old_supervisor_or_an_old_host(last_release, moorage):
     moorage.abandon("--session", "new", *moorage.scripted("--resume"), "--timeout", 3, "sleep 1000")
     with as_released(moorage, last_release):
         assert result("new", "sleep 14000; say done")["text"] == "done"
+
+
+@pytest.mark.slow
+def test_an_old_sandbox_is_forked_and_an_old_host_never_starts_the_fork(last_release, moorage):
+    with as_released(moorage, last_release):
+        source = moorage.sandbox()
+        moorage.sh(source, "echo old >file")
+    fork = moorage.run("sandbox", "fork", source).stdout.decode().strip()
+    moorage.run("sandbox", "rm", source)
+    sleeper = start_sleeper(moorage, fork)
+    with as_released(moorage, last_release):
+        assert moorage.sh(fork, "cat file") == "old\n"
+        kill_keeper(moorage, sleeper)
+        assert b"upgrade Moorage" in moorage.run("exec", fork, "--", "true", status=None).stderr
+    assert moorage.sh(fork, "cat file") == "old\n"

@@ -163,3 +163,14 @@ def test_doctor_says_which_is_in_use(command):
     (check,) = [check for check in command.json("doctor", status=None) if check["name"] == "layers"]
     wanted = {"overlay": "overlayfs", "copy": "plain copies"}[command.env["MOORAGE_LAYERS"]]
     assert check["ok"] and check["detail"].startswith(wanted)
+
+
+def test_the_reaper_clears_what_a_killed_host_left(moorage):
+    source = moorage.sandbox()
+    moorage.sh(source, "echo kept >file")
+    kept = fork(moorage, source)
+    for left in ("layers/0123456789abcdef/workspace", "trash/0123456789abcdef/folder"):
+        (moorage.home / left).mkdir(parents=True)
+    assert [reaping["action"] for reaping in moorage.json("reap")] == ["pruned"]
+    assert list(moorage.home.glob("*/0123456789abcdef")) == []
+    assert moorage.sh(kept, "cat file") == "kept\n"
