@@ -127,7 +127,32 @@ class Figure:
         return [self.title, f"**{self.show(value)}**", "", "", "", *judged]
 
 
-def table(lines: list[Ratio | Figure], *, with_targets: bool) -> str:
+@dataclass
+class Step:
+    """Two times that one contender reports: Moorage's, and that of a plain tool."""
+
+    title: str
+    ours: Contender
+    name: str
+    floor: str
+    floor_title: str
+    at_most: float | None
+
+    @property
+    def contenders(self) -> list[Contender]:
+        return [self.ours]
+
+    def cells(self) -> list[str]:
+        ours, floor = self.ours.median(self.name), self.ours.median(self.floor)
+        shown = [f"**{seconds(ours)} wall**", self.floor_title, f"**{seconds(floor)} wall**"]
+        judged = verdict(ours / floor, self.at_most, digits)
+        return [self.title, *shown, digits(ours / floor), *judged]
+
+
+Lines = list[Ratio | Figure | Step]
+
+
+def table(lines: Lines, *, with_targets: bool) -> str:
     columns = [*COLUMNS, "Target", ""] if with_targets else COLUMNS
     rows = [columns, *(each.cells()[: len(columns)] for each in lines)]
     head, *body = ("| " + " | ".join(row) + " |" for row in rows)
@@ -142,7 +167,7 @@ def stop_sandboxes(home: Path) -> None:
                 keeper.recv(1)
 
 
-def hold(lines: list[Ratio | Figure], rounds: int, folder: Path, agent: Path) -> None:
+def hold(lines: Lines, rounds: int, folder: Path, agent: Path) -> None:
     """They take turns, so that a change in the machine's load falls on all alike."""
     contenders = dict.fromkeys(contender for each in lines for contender in each.contenders)
     try:

@@ -8,14 +8,13 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from contest import Contender, Figure, Ratio, digits, seconds, share, size
+from contest import Contender, Figure, Lines, Ratio, digits, seconds, share, size
 from engines.docker import dockerd
 from engines.images import busybox_image
 from engines.postgres import Postgres
 from engines.private_host import PrivateHost
 from programs import HERE, Programs
 
-Lines = list[Ratio | Figure]
 BARE_BWRAP = "bwrap --unshare-all --ro-bind / / --proc /proc --dev /dev true"
 IMAGE = "localhost/busybox:1"
 COMMAND = "by the command"
@@ -44,6 +43,7 @@ class Setting:
     scale: float
     folder: Path  # a `source` in it is what each contender must leave as `copy` in its own
     cleanups: ExitStack
+    users: list[str]  # for the rows that are run both as root and as an ordinary user
 
     def scaled(self, count: int) -> int:
         return max(1, round(count * self.scale))

@@ -12,9 +12,11 @@ from tempfile import TemporaryDirectory
 
 from contest import hold, table
 from engines.private_host import Unavailable
+from layer_rows import LAYER_ROWS
 from programs import ROOT, Programs
 from rows import ROWS, Setting
 
+ALL_ROWS = ROWS | LAYER_ROWS
 PAGE = ROOT / "docs/performance.md"
 TABLE = re.compile(r"(?<=<!-- ci/bench --write -->\n).*(?=<!-- end -->\n)", re.DOTALL)
 
@@ -22,17 +24,22 @@ TABLE = re.compile(r"(?<=<!-- ci/bench --write -->\n).*(?=<!-- end -->\n)", re.D
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="ci/bench", description=__doc__)
     add = parser.add_argument
-    add("rows", nargs="*", metavar="ROW", help=f"{', '.join(ROWS)}; the default is all")
+    names = f"{', '.join(ALL_ROWS)}, and layers for the last {len(LAYER_ROWS)}"
+    users = ["user", "root"] if os.geteuid() == 0 else ["user"]
+    add("rows", nargs="*", metavar="ROW", help=f"{names}; the default is all")
     add("--scale", type=float, default=1, metavar="N", help="multiply every size by N")
     add("--rounds", type=int, metavar="N", help="run each contender N times")
+    add("--as", choices=users, dest="user", help="measure layers only as this user")
     add("--build", type=Path, default=ROOT / "build/bench", metavar="DIR", help="build in DIR")
     add("--write", action="store_true", help=f"put the figures in {PAGE.relative_to(ROOT)}")
     given = parser.parse_args()
-    if unknown := set(given.rows) - set(ROWS):
-        parser.error(f"there is no row called {unknown.pop()}; there are {', '.join(ROWS)}")
+    given.users = [given.user] if given.user else users
+    given.rows = [row for name in given.rows for row in {"layers": LAYER_ROWS}.get(name, [name])]
+    if unknown := set(given.rows) - set(ALL_ROWS):
+        parser.error(f"there is no row called {unknown.pop()}; there are {names}")
     if not 0 < given.scale <= 1000 or (given.rounds is not None and given.rounds < 1):
         parser.error("--scale must be above 0 and at most 1000, and --rounds at least 1")
-    if given.write and (given.rows or given.scale != 1):
+    if given.write and (given.rows or given.user or given.scale != 1):
         parser.error("--write is for the whole table, at its own scale")
     return given
 
@@ -55,10 +62,10 @@ def main() -> None:
     results = []
     for name in given.rows or ROWS:
         print(f"ci/bench: {name}", file=sys.stderr)
-        row, rounds = ROWS[name]
+        row, rounds = ALL_ROWS[name]
         with ExitStack() as cleanups:
             folder = Path(cleanups.enter_context(TemporaryDirectory(prefix="moorage-bench-")))
-            lines = row(Setting(programs, given.scale, folder, cleanups))
+            lines = row(Setting(programs, given.scale, folder, cleanups, given.users))
             hold(lines, given.rounds or rounds, folder, programs.agent)
         results += lines
     print(table(results, with_targets=True), machine, sep="\n\n")
