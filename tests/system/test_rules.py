@@ -128,6 +128,15 @@ def test_codex_loses_only_what_is_denied(moorage, agent, model, tmp_path):  # no
     assert b"has a turn under way" in refused.stderr
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("agent", ["codex"])
+@offline
+def test_codex_cancels_for_a_denied_edit(moorage, agent, model, tmp_path):  # noqa: F811
+    line = [*run_line(agent, tmp_path), "--permissions", "allow", "--rule", "edit=deny"]
+    result = moorage.json(*line, status=1, timeout=180)[-1]["result"]
+    assert result["status"] == "cancelled" and "the rule edit=deny" in result["error"]["message"]
+
+
 def test_a_rule_for_another_kind_lifts_no_denial(moorage):
     def answer(*options):
         return moorage.json("run", "--session", "s", *options, "ask rm")[-1]["result"]["text"]
