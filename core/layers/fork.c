@@ -56,7 +56,7 @@ static int apply_stack(const mr_layers *layers, const char *folder, bool is_laye
     MR_EACH (const char, id, stack.layers)
         MR_EACH (const char, part, MR_LAYER_PARTS) {
             MR_SCOPE;
-            mr_tree *from, *to;
+            mr_tree *from, *to = NULL;
             MR_TRY(open_part(mr_layer_path(layers->home, id), basename(part), &from));
             if (!from)
                 continue;
@@ -82,7 +82,7 @@ int mr_layers_copy_parts(const mr_layers *layers, const char *source)
     MR_TRY(mr_layers_lock(layers, source)); /* or one fork could lock what another is reading */
     MR_EACH (const char, part, MR_LAYER_PARTS) {
         MR_SCOPE;
-        mr_tree *from, *to;
+        mr_tree *from, *to = NULL;
         MR_TRY(open_part(source, part, &from));
         if (!from)
             continue;
@@ -229,7 +229,7 @@ static int add_thin_layer(const mr_layers *layers, const mr_list *parts)
     const char *draft;
     MR_TRY(mr_layer_begin(layers, &draft));
     MR_EACH (const forked_part, part, mr_items(parts)) {
-        mr_tree *to;
+        mr_tree *to = NULL;
         if (!part->changes->count)
             continue;
         if (!part->tree)

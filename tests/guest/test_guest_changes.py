@@ -35,7 +35,11 @@ class Copy:
         self.run("changes/record", "", "main", "", "stamp", input=facts)
 
     def run(self, name, *args, **options):
-        folders = [self.top, self.guest.folder / "baseline", self.guest.folder / "baseline/scratch/1"]
+        folders = [
+            self.top,
+            self.guest.folder / "baseline",
+            self.guest.folder / "baseline/scratch/1",
+        ]
         return self.guest.run(name, *folders, *args, **options).decode()
 
     def trees(self):
