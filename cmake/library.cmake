@@ -12,7 +12,7 @@ file(GLOB keeper_sources CONFIGURE_DEPENDS core/keeper/*.c core/gateway/*.c)
 add_executable(moorage-keeper ${keeper_sources} core/base/clock.c core/keeper/program/main.c)
 target_include_directories(moorage-keeper PRIVATE core)
 target_include_directories(moorage-keeper PRIVATE ${MOORAGE_DEPS_INCLUDE_DIRS})
-target_link_libraries(moorage-keeper PRIVATE ${CMAKE_DL_LIBS})
+target_link_libraries(moorage-keeper PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
 target_link_options(moorage-keeper PRIVATE $<$<NOT:$<CONFIG:Debug>>:-s>)
 
 if(MOORAGE_SANITIZE)

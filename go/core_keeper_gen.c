@@ -5,6 +5,7 @@
 
 #include "../core/keeper/builtins.c"
 #include "../core/keeper/confine.c"
+#include "../core/keeper/copy_up.c"
 #include "../core/keeper/descendants.c"
 #include "../core/keeper/disk_reserve.c"
 #include "../core/keeper/freeze.c"
@@ -13,6 +14,7 @@
 #include "../core/keeper/launch.c"
 #include "../core/keeper/lifecycle.c"
 #include "../core/keeper/overlay.c"
+#include "../core/keeper/renames.c"
 #include "../core/keeper/seccomp.c"
 #include "../core/keeper/wire.c"
 #include "../core/keeper/worker.c"

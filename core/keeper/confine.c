@@ -4,6 +4,7 @@
 #include <linux/capability.h>
 #include <linux/keyctl.h>
 #include <sched.h>
+#include <stdint.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -12,6 +13,21 @@
 #include <unistd.h>
 
 #include "keeper/keeper.h"
+#include "keeper/overlay.h"
+#include "keeper/seccomp.h"
+
+#define POWER(capability) (1U << (capability))
+
+/* To read a caller's paths, to follow them as it would, and to pass any folder's mode. */
+#define POWERS_FOR_RENAMES (POWER(CAP_SYS_PTRACE) | POWER(CAP_SYS_CHROOT) | POWER(CAP_DAC_OVERRIDE))
+
+typedef struct {
+    bool drops_root;
+    const char *processes;
+    int overlays;
+    const char *note;
+    char **folders;
+} confinement;
 
 /* No namespace hides the session keyring. Where keyctl() is barred, it is for commands too. */
 static bool leave_keyring(void)
@@ -40,19 +56,30 @@ static bool enter_own_users(void)
     return entered;
 }
 
+static bool bound_powers(uint32_t powers)
+{
+    for (int capability = 0, has; (has = prctl(PR_CAPBSET_READ, capability)) >= 0; capability++)
+        if (has && !((uint64_t)powers >> capability & 1) && prctl(PR_CAPBSET_DROP, capability) < 0)
+            return false;
+    return true;
+}
+
+/* For this thread alone. */
+static bool keep_powers(uint32_t powers)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {{powers, powers, 0}};
+    return syscall(SYS_capset, &header, sets) == 0;
+}
+
 /*
  * Root without capabilities still owns the machine's devices and settings, so a sandbox that root
  * starts becomes a user that owns nothing. bubblewrap has left us just the capabilities for that.
  */
-static bool become_nobody(void)
+static bool become_nobody(uid_t id)
 {
-    for (int capability = 0; prctl(PR_CAPBSET_READ, capability) >= 0; capability++)
-        if (prctl(PR_CAPBSET_DROP, capability) < 0)
-            return false;
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
-    return setgroups(0, NULL) == 0 && setgid(MR_SANDBOX_UID) == 0 && setuid(MR_SANDBOX_UID) == 0 &&
-           syscall(SYS_capset, &header, none) == 0;
+    return prctl(PR_SET_KEEPCAPS, 1) == 0 && setgroups(0, NULL) == 0 && setgid(id) == 0 &&
+           setuid(id) == 0;
 }
 
 /* Where the user's other processes count too, all that the machine now has are allowed for. */
@@ -68,22 +95,44 @@ static bool limit_own_processes(rlim_t most, bool has_own_users)
     return setrlimit(RLIMIT_NPROC, &limit) == 0;
 }
 
-char **mr_keeper_confine(char **args)
+static bool watch_renames(const confinement *plan)
 {
-    bool drops_root = mr_keeper_take_flag(&args, "--drop-root");
-    const char *processes = mr_keeper_take_option(&args, "--processes");
-    if (drops_root)
-        uncover_proc();
-    bool has_own_users = !drops_root || enter_own_users();
+    mr_copy_up_begin(plan->note, plan->folders);
+    return mr_renames_watch();
+}
+
+/* Returns what failed, or NULL. No capability is kept outside a user namespace. */
+static const char *confine_keeper(const confinement *plan)
+{
+    bool has_own_users = !plan->drops_root || enter_own_users();
+    uint32_t for_renames = plan->overlays && has_own_users ? POWERS_FOR_RENAMES : 0;
     if (!leave_keyring())
-        mr_keeper_complain("cannot leave the host's keyring");
-    else if (drops_root && !become_nobody())
-        mr_keeper_complain("cannot give up root");
-    else if (processes && !limit_own_processes(strtoul(processes, NULL, 10), has_own_users))
-        mr_keeper_complain("cannot limit its processes");
-    else if (!mr_keeper_filter_calls())
-        mr_keeper_complain("cannot filter its system calls");
-    else
-        return args;
+        return "cannot leave the host's keyring";
+    if ((plan->drops_root || plan->overlays) && !bound_powers(0))
+        return "cannot give up its capabilities";
+    if ((plan->drops_root && !become_nobody(MR_SANDBOX_UID)) || !keep_powers(for_renames))
+        return "cannot give up root";
+    if (!mr_filter_calls())
+        return "cannot filter its system calls";
+    if (plan->overlays && !(watch_renames(plan) && keep_powers(0)))
+        return "cannot watch its renames";
+    if (plan->processes && !limit_own_processes(strtoul(plan->processes, NULL, 10), has_own_users))
+        return "cannot limit its processes";
     return NULL;
+}
+
+char **mr_keeper_confine(char **args, int *overlays)
+{
+    confinement plan = {.drops_root = mr_keeper_take_flag(&args, "--drop-root")};
+    plan.processes = mr_keeper_take_option(&args, "--processes");
+    const char *count = mr_keeper_take_option(&args, "--overlays");
+    *overlays = plan.overlays = count ? (int)strtol(count, NULL, 10) : 0;
+    plan.note = mr_keeper_take_option(&args, "--note");
+    plan.folders = args;
+    if (plan.drops_root)
+        uncover_proc();
+    const char *failure = confine_keeper(&plan);
+    if (failure)
+        mr_keeper_complain(failure);
+    return failure ? NULL : plan.folders;
 }

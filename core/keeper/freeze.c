@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "keeper/lifecycle.h"
+#include "keeper/overlay.h"
 #include "keeper/proc_stat.h"
 
 typedef struct {
@@ -124,10 +125,12 @@ void mr_keeper_freeze(void)
     enum { PATIENT_ROUNDS = 100, ROUNDS = 200 };
     for (int round = 0; round < ROUNDS && !freeze_some(round < PATIENT_ROUNDS); round++)
         usleep(1000);
+    mr_copy_up_hold(true);
 }
 
 void mr_keeper_thaw(void)
 {
+    mr_copy_up_hold(false);
     while (frozen.count)
         kill(frozen.each[--frozen.count].pid, SIGCONT);
 }

@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -10,6 +11,7 @@
 
 #include "keeper/keeper.h"
 #include "keeper/lifecycle.h"
+#include "keeper/overlay.h"
 
 enum {
     SHARE = 8,            /* the eighth in full_disk.h */
@@ -34,11 +36,13 @@ typedef struct {
 
 static struct {
     char **folders;
+    int overlays;
     disk_resource resources[RESOURCE_COUNT];
     bool has_base;
     int64_t next_look;
 
     char **next_folder; /* NULL unless a measurement is under way */
+    int next_upper;
     DIR *open[DEEPEST_FOLDER];
     int depth;
     ino_t deleted[MOST_DELETED_FILES];
@@ -96,6 +100,25 @@ static void count_entry(DIR *folder, const char *name)
         enter_folder(dirfd(folder), name);
 }
 
+static bool is_own_overlay(const char *path)
+{
+    return disk_watch.overlays && mr_is_on_overlay(path);
+}
+
+/* Returns whether there was one. */
+static bool enter_next_folder(void)
+{
+    while (*disk_watch.next_folder && is_own_overlay(*disk_watch.next_folder))
+        disk_watch.next_folder++;
+    if (*disk_watch.next_folder)
+        enter_folder(AT_FDCWD, *disk_watch.next_folder++);
+    else if (disk_watch.next_upper < disk_watch.overlays)
+        enter_folder(MR_KEEPER_FIRST_UPPER_FD + disk_watch.next_upper++, ".");
+    else
+        return false;
+    return true;
+}
+
 /* Returns whether all is counted. */
 static bool count_some_entries(void)
 {
@@ -106,9 +129,7 @@ static bool count_some_entries(void)
             count_entry(folder, entry->d_name);
         else if (folder)
             closedir(disk_watch.open[--disk_watch.depth]);
-        else if (*disk_watch.next_folder)
-            enter_folder(AT_FDCWD, *disk_watch.next_folder++);
-        else
+        else if (!enter_next_folder())
             return true;
     }
     return false;
@@ -128,16 +149,18 @@ static void count_deleted_file(const struct stat *file)
 /* A file that is deleted keeps its room for as long as a process has it open. */
 static void count_deleted_files(pid_t pid)
 {
-    char path[32];
+    char path[32 + NAME_MAX];
     snprintf(path, sizeof path, "/proc/%d/fd", (int)pid);
     struct stat disk, file;
     DIR *fds = fstat(MR_KEEPER_LIFECYCLE_FILE_FD, &disk) == 0 ? opendir(path) : NULL;
     if (!fds)
         return;
-    for (const struct dirent *entry; (entry = readdir(fds));)
-        if (fstatat(dirfd(fds), entry->d_name, &file, 0) == 0 && !file.st_nlink &&
-            file.st_dev == disk.st_dev)
+    for (const struct dirent *entry; (entry = readdir(fds));) {
+        snprintf(path, sizeof path, "/proc/%d/fd/%s", (int)pid, entry->d_name);
+        if (stat(path, &file) == 0 && !file.st_nlink &&
+            (file.st_dev == disk.st_dev || is_own_overlay(path)))
             count_deleted_file(&file);
+    }
     closedir(fds);
 }
 
@@ -149,7 +172,7 @@ static void begin_measuring(void)
         resource->room_then = resource->room;
     }
     disk_watch.next_folder = disk_watch.folders;
-    disk_watch.deleted_count = 0;
+    disk_watch.next_upper = disk_watch.deleted_count = 0;
     if (disk_watch.has_base) /* before that, no command has run */
         mr_keeper_each_command(count_deleted_files);
 }
@@ -176,8 +199,9 @@ static mr_disk_news finish_measuring(void)
     return news;
 }
 
-void mr_disk_begin(char **folders)
+void mr_disk_begin(char **folders, int overlays)
 {
+    disk_watch.overlays = overlays;
     disk_watch.folders = folders;
     look_at_disk();
     begin_measuring();

@@ -19,8 +19,11 @@ typedef enum {
     MR_DISK_FILLED, /* by this sandbox */
 } mr_disk_news;
 
-/* `folders`, which must last, are all that the sandbox writes to on that disk. */
-void mr_disk_begin(char **folders);
+/*
+ * `folders`, which must last, are all that the sandbox writes to on that disk. In place of those
+ * that are overlays, the upper folders are measured: see MR_KEEPER_FIRST_UPPER_FD.
+ */
+void mr_disk_begin(char **folders, int overlays);
 
 /* Does a moment's work, if any is due. `*delay` is how long until more is, in milliseconds. */
 mr_disk_news mr_disk_watch(int64_t now, int64_t *delay);

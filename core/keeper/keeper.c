@@ -9,12 +9,14 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "gateway/gateway.h"
 #include "keeper/disk_reserve.h"
 #include "keeper/full_disk.h"
 #include "keeper/lifecycle.h"
+#include "keeper/overlay.h"
 #include "keeper/wire.h"
 
 int mr_keeper_complain(const char *what)
@@ -35,6 +37,17 @@ const char *mr_keeper_take_option(char ***args, const char *name)
     return **args && (*args)[1] && mr_keeper_take_flag(args, name) ? *(*args)++ : NULL;
 }
 
+/* A worker opens paths that the sandbox chose, which may lead through /proc/self/fd. */
+static int keep_only_connection(int connection)
+{
+    dup3(connection, MR_KEEPER_REQUEST_FD, O_CLOEXEC);
+    close(connection);
+    if (syscall(SYS_close_range, MR_KEEPER_REQUEST_FD + 1, ~0U, 0) < 0)
+        for (int fd = MR_KEEPER_REQUEST_FD + 1; fd < FD_SETSIZE; fd++)
+            close(fd);
+    return MR_KEEPER_REQUEST_FD;
+}
+
 static void start_worker(void)
 {
     int connection = accept4(MR_KEEPER_REQUEST_FD, NULL, NULL, SOCK_CLOEXEC);
@@ -44,13 +57,7 @@ static void start_worker(void)
     if (worker < 0)
         mr_frame_send(connection, (mr_frame){.type = MR_WIRE_FAILED, .value = errno}, NULL, 0);
     if (worker == 0) {
-        close(MR_KEEPER_REQUEST_FD);
-        close(MR_KEEPER_STOP_FD);
-        close(MR_KEEPER_LIFECYCLE_FD);
-        close(MR_KEEPER_LIFECYCLE_FILE_FD);
-        close(MR_KEEPER_RESERVE_FD);
-        close(MR_KEEPER_HELD_FD);
-        mr_keeper_work(connection);
+        mr_keeper_work(keep_only_connection(connection));
         _exit(0);
     }
     close(connection);
@@ -64,11 +71,12 @@ static int stop_sandbox(void)
     if (getpid() == 1)
         kill(-1, SIGKILL); /* as init of the sandbox's own pid namespace */
     mr_keeper_kill_descendants(0, NULL);
+    mr_copy_up_hold(true);
     mr_reserve_draw(MR_KEEPER_RESERVE_FD); /* only now, when the sandbox cannot take it */
     return 0;
 }
 
-int mr_keeper_serve(char **folders)
+int mr_keeper_serve(char **folders, int overlays)
 {
     int null = open("/dev/null", O_RDWR | O_CLOEXEC);
     if (null < 0)
@@ -84,7 +92,7 @@ int mr_keeper_serve(char **folders)
     prctl(PR_SET_DUMPABLE, 0); /* so that commands cannot trace it or take its sockets */
 
     mr_lifecycle_begin();
-    mr_disk_begin(folders);
+    mr_disk_begin(folders, overlays);
     for (int timeout; mr_lifecycle_go_on(&timeout);) {
         struct pollfd fds[] = {{MR_KEEPER_STOP_FD, POLLIN, 0},
                                {MR_KEEPER_REQUEST_FD, POLLIN, 0},
@@ -110,8 +118,9 @@ int mr_keeper_main(int argc, char **argv)
     if (argc >= 2 && strcmp(argv[1], "launch") == 0)
         return mr_keeper_launch(argv + 2);
     if (argc >= 2 && strcmp(argv[1], "serve") == 0) {
-        char **folders = mr_keeper_confine(argv + 2);
-        return folders ? mr_keeper_serve(folders) : 1;
+        int overlays;
+        char **folders = mr_keeper_confine(argv + 2, &overlays);
+        return folders ? mr_keeper_serve(folders, overlays) : 1;
     }
     if (argc >= 2 && strcmp(argv[1], "try") == 0)
         return mr_keeper_try_overlay(argv + 2);

@@ -6,7 +6,7 @@
  *                         [--overlay FOLDER --work FOLDER [--lower FOLDER]...]...
  *                         (-- PROGRAM ARG... | FOLDER...)
  *       Leaves the host's care, then runs PROGRAM (which runs `serve`), or else serves.
- *   moorage-keeper serve [--drop-root] [--processes MOST] FOLDER...
+ *   moorage-keeper serve [--drop-root] [--processes MOST] [--overlays COUNT --note PATH] FOLDER...
  *       The folders are those that the sandbox writes to: see full_disk.h.
  *   moorage-keeper try --overlay FOLDER --work FOLDER --lower FOLDER
  *       Whether overlayfs can be had there. The lower folder has folder/file.
@@ -25,6 +25,9 @@
 #define MR_KEEPER_SOCKET "keeper.sock"   /* in the sandbox's folder */
 #define MR_KEEPER_PATH "/proc/self/fd/5" /* MR_KEEPER_IMAGE_FD */
 
+/* From <linux/mount.h>, which older systems lack. */
+enum { MR_TREE_CLONE = 1, MR_TREE_RECURSIVE = 0x8000, MR_MOVE_FROM_DESCRIPTOR = 4 };
+
 /* Who commands run as in an isolated sandbox. */
 enum { MR_SANDBOX_UID = 65532 };
 
@@ -36,9 +39,10 @@ enum {
     MR_KEEPER_LOG_FD = 6,       /* for the reason why it could not start */
     MR_KEEPER_LIFECYCLE_FD = 7, /* each connection brings an order: see lifecycle.h */
     MR_KEEPER_LIFECYCLE_FILE_FD = 8,
-    MR_KEEPER_RESERVE_FD = 9, /* see disk_reserve.h */
-    MR_KEEPER_HELD_FD = 10,   /* it only keeps this open, for the sake of a lock */
-    MR_KEEPER_USERS_FD = 11,  /* from `launch --drop-root`, if it can: a user namespace */
+    MR_KEEPER_RESERVE_FD = 9,      /* see disk_reserve.h */
+    MR_KEEPER_HELD_FD = 10,        /* it only keeps this open, for the sake of a lock */
+    MR_KEEPER_USERS_FD = 11,       /* from `launch --drop-root`, if it can: a user namespace */
+    MR_KEEPER_FIRST_UPPER_FD = 12, /* from `launch`: the upper folder of each overlay */
 };
 
 /* Whether RLIMIT_NPROC counts a user's processes in each user namespace apart, as from Linux 5.14.
@@ -65,8 +69,7 @@ int mr_keeper_image(void);
 
 /* The parts of the program. */
 int mr_keeper_launch(char **args);
-int mr_keeper_serve(char **folders);
-int mr_keeper_try_overlay(char **args);
+int mr_keeper_serve(char **folders, int overlays);
 void mr_keeper_work(int connection);
 
 /* Each takes an option from the front of `*args`, if it is there. The second gives its value. */
@@ -74,16 +77,7 @@ bool mr_keeper_take_flag(char ***args, const char *name);
 const char *mr_keeper_take_option(char ***args, const char *name);
 
 /* Gives up, for good, what no command may have. Returns the other arguments, or NULL as below. */
-char **mr_keeper_confine(char **args);
-
-/* Installs the seccomp filter. False, with errno set, if it cannot. */
-bool mr_keeper_filter_calls(void);
-
-/* Enters a mount namespace of its own: for an ordinary user, in a user namespace. */
-bool mr_keeper_own_mounts(void);
-
-/* Covers the folder of each leading `--overlay` with an overlay whose upper folder it is. */
-bool mr_keeper_mount_layers(char ***args);
+char **mr_keeper_confine(char **args, int *overlays);
 
 /* Writes to a file of /proc or /sys. These three return false, with errno set, if they fail. */
 bool mr_keeper_tell_kernel(const char *path, const char *text);

@@ -12,11 +12,9 @@
 #include <unistd.h>
 
 #include "keeper/keeper.h"
+#include "keeper/overlay.h"
 
-/* From <linux/mount.h>, which older systems lack. */
-enum { TREE_CLONE = 1, TREE_RECURSIVE = 0x8000, FROM_EMPTY_PATH = 4, ATTRIBUTE_IDMAP = 0x100000 };
-
-enum { ID_MAP_SIZE = 64 };
+enum { ATTRIBUTE_IDMAP = 0x100000, ID_MAP_SIZE = 64 };
 
 bool mr_keeper_tell_kernel(const char *path, const char *text)
 {
@@ -76,10 +74,11 @@ static void map_owner(const char *path)
     if (users < 0)
         return;
     uint64_t attributes[] = {ATTRIBUTE_IDMAP, 0, 0, (uint64_t)users};
-    int tree = (int)syscall(SYS_open_tree, AT_FDCWD, path, TREE_CLONE | TREE_RECURSIVE | O_CLOEXEC);
+    int tree =
+        (int)syscall(SYS_open_tree, AT_FDCWD, path, MR_TREE_CLONE | MR_TREE_RECURSIVE | O_CLOEXEC);
     if (tree >= 0) {
         if (syscall(SYS_mount_setattr, tree, "", AT_EMPTY_PATH, attributes, sizeof attributes) == 0)
-            syscall(SYS_move_mount, tree, "", AT_FDCWD, path, FROM_EMPTY_PATH);
+            syscall(SYS_move_mount, tree, "", AT_FDCWD, path, MR_MOVE_FROM_DESCRIPTOR);
         close(tree);
     }
     close(users);
@@ -137,7 +136,7 @@ int mr_keeper_launch(char **args)
     if (!mr_keeper_mount_layers(&args))
         return mr_keeper_complain("cannot mount the sandbox's layers");
     if (!mr_keeper_take_flag(&args, "--"))
-        return mr_keeper_serve(args);
+        return mr_keeper_serve(args, 0);
 
     /* When memory runs out, an isolated sandbox goes before anything else, largest first. */
     mr_keeper_tell_kernel("/proc/self/oom_score_adj", "1000");

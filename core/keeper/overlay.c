@@ -1,12 +1,20 @@
 /* Mounting a sandbox's layers under its folders. bwrap can do that itself only from 0.11 on. */
+#include "keeper/overlay.h"
+
+#include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sched.h>
 #include <stdio.h>
 #include <sys/mount.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "keeper/keeper.h"
+#include "keeper/seccomp.h"
 
 enum { MOUNT_OPTIONS_SIZE = 4096, FOLDER_FLAGS = O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC };
 
@@ -55,13 +63,26 @@ static bool mount_overlay(const char *upper, char ***args, const char *more_opti
            chdir("/") == 0;
 }
 
+/* As a mount of its own, so that ".." leads nowhere from it. */
+static bool keep_upper_open(const char *upper, int fd)
+{
+    int tree = (int)syscall(SYS_open_tree, AT_FDCWD, upper, MR_TREE_CLONE | AT_SYMLINK_NOFOLLOW);
+    return tree == fd || (tree >= 0 && dup2(tree, fd) == fd && close(tree) == 0);
+}
+
+bool mr_is_on_overlay(const char *path)
+{
+    struct statfs system;
+    return statfs(path, &system) == 0 && system.f_type == OVERLAYFS_SUPER_MAGIC;
+}
+
 bool mr_keeper_mount_layers(char ***args)
 {
     const char *upper = mr_keeper_take_option(args, "--overlay");
     if (upper && !mr_keeper_own_mounts())
         return false;
-    for (; upper; upper = mr_keeper_take_option(args, "--overlay"))
-        if (!mount_overlay(upper, args, ""))
+    for (int fd = MR_KEEPER_FIRST_UPPER_FD; upper; upper = mr_keeper_take_option(args, "--overlay"))
+        if (!keep_upper_open(upper, fd++) || !mount_overlay(upper, args, ""))
             return false;
     return true;
 }
@@ -73,6 +94,18 @@ static bool try_replacing_folder(const char *upper)
            rmdir("folder") == 0 && mkdir("folder", 0700) == 0 && access("folder/file", F_OK) < 0;
 }
 
+/* There can be only one listener above a process, and Yama can bar all reading of its memory. */
+static bool can_watch_renames(void)
+{
+    char scope = 0;
+    int yama = open("/proc/sys/kernel/yama/ptrace_scope", O_RDONLY | O_CLOEXEC);
+    if (yama >= 0 && read(yama, &scope, 1) == 1 && scope == '3') {
+        errno = EPERM;
+        return false;
+    }
+    return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && mr_filter_renames() >= 0;
+}
+
 int mr_keeper_try_overlay(char **args)
 {
     const char *upper = mr_keeper_take_option(&args, "--overlay");
@@ -81,5 +114,7 @@ int mr_keeper_try_overlay(char **args)
     /* Unless it is volatile, the end of an overlay syncs the whole file system under it. */
     if (!upper || !mount_overlay(upper, &args, "volatile,"))
         return mr_keeper_complain("cannot mount overlayfs");
-    return try_replacing_folder(upper) ? 0 : mr_keeper_complain("cannot change files in overlayfs");
+    if (!try_replacing_folder(upper))
+        return mr_keeper_complain("cannot change files in overlayfs");
+    return can_watch_renames() ? 0 : mr_keeper_complain("cannot watch renames in overlayfs");
 }

@@ -5,20 +5,21 @@
  *
  * A refusal looks like a kernel that was built without the feature, so programs fall back.
  */
+#include "keeper/seccomp.h"
+
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/audit.h>
 #include <linux/filter.h>
 #include <linux/net.h>
 #include <linux/netlink.h>
-#include <linux/seccomp.h>
 #include <stddef.h>
-#include <stdint.h>
+#include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-
-#include "keeper/keeper.h"
 
 #if defined(__x86_64__) || defined(__AARCH64EL__)
 
@@ -48,12 +49,41 @@ static const uint32_t refused_calls[][ABI_COUNT] = {
     {SYS_userfaultfd, 374},
 };
 
+/* arm64 has only the newer form of some calls. */
+#ifdef __x86_64__
+#define OLD_CALL(name) SYS_##name
+#else
+#define OLD_CALL(name) UINT32_MAX
+#endif
+
+enum { RENAME_CALL, RENAMEAT_CALL, RENAMEAT2_CALL, RENAME_CALL_COUNT };
+static const uint32_t rename_calls[RENAME_CALL_COUNT][ABI_COUNT] = {
+    {OLD_CALL(rename), 38}, {SYS_renameat, 302}, {SYS_renameat2, 353}};
+
+static const uint32_t identity_calls[][ABI_COUNT] = {
+    {SYS_setuid, 213},    {SYS_setgid, 214},    {SYS_setreuid, 203},  {SYS_setregid, 204},
+    {SYS_setresuid, 208}, {SYS_setresgid, 210}, {SYS_setgroups, 206},
+};
+
+typedef struct {
+    uint32_t numbers[ABI_COUNT];
+    unsigned argument;
+} call_argument;
+
+/* The argument is the user, which the group follows; or the mode. */
+static const call_argument chown_calls[] = {{{OLD_CALL(chown), 212}, 1},
+                                            {{OLD_CALL(lchown), 198}, 1},
+                                            {{SYS_fchown, 207}, 1},
+                                            {{SYS_fchownat, 298}, 2}};
+static const call_argument mknod_calls[] = {{{OLD_CALL(mknod), 14}, 1}, {{SYS_mknodat, 297}, 2}};
+
 typedef struct {
     struct sock_filter steps[255]; /* so that any jump fits in its byte */
     unsigned short count;
 } call_filter;
 
 #define REFUSE_WITH(problem) (SECCOMP_RET_ERRNO | (problem))
+#define FEIGN_SUCCESS REFUSE_WITH(0)
 
 static void add_step(call_filter *filter, uint16_t code, uint32_t value, uint8_t skip_if_false)
 {
@@ -123,10 +153,8 @@ static void filter_socketcall(call_filter *filter)
     end_case(filter, call, SECCOMP_RET_ALLOW);
 }
 
-static void filter_abi(call_filter *filter, uint32_t architecture, int abi)
+static void refuse_calls(call_filter *filter, int abi)
 {
-    unsigned start = begin_case(filter, architecture);
-    LOAD_MEMBER(filter, nr);
     filter_ioctls(filter, ioctl_call[abi]);
     filter_sockets(filter, socket_call[abi]);
     filter_sockets(filter, socketpair_call[abi]);
@@ -136,33 +164,136 @@ static void filter_abi(call_filter *filter, uint32_t architecture, int abi)
         decide_if(filter, refused_calls[i][abi], REFUSE_WITH(ENOSYS));
     add_step(filter, BPF_JMP | BPF_JGE | BPF_K, X32_CALLS, 1);
     decide(filter, REFUSE_WITH(ENOSYS));
+}
+
+static void load_argument(call_filter *filter, unsigned index)
+{
+    size_t offset = offsetof(struct seccomp_data, args) + index * sizeof(uint64_t);
+    add_step(filter, BPF_LD | BPF_W | BPF_ABS, (uint32_t)offset, 0);
+}
+
+/* The kernel can do it for root, who is 0, and for -1, which changes nothing. */
+static void feign_chown(call_filter *filter, const call_argument *chown_call, int abi)
+{
+    unsigned call = begin_case(filter, chown_call->numbers[abi]);
+    for (unsigned i = 0; i < 2; i++) {
+        load_argument(filter, chown_call->argument + i);
+        add_step(filter, BPF_ALU | BPF_ADD | BPF_K, 1, 0);
+        add_step(filter, BPF_JMP | BPF_JGT | BPF_K, 1, 1);
+        decide(filter, FEIGN_SUCCESS);
+    }
+    end_case(filter, call, SECCOMP_RET_ALLOW);
+}
+
+static void feign_device(call_filter *filter, const call_argument *mknod_call, int abi)
+{
+    unsigned call = begin_case(filter, mknod_call->numbers[abi]);
+    load_argument(filter, mknod_call->argument);
+    add_step(filter, BPF_ALU | BPF_AND | BPF_K, S_IFMT, 0);
+    decide_if(filter, S_IFCHR, FEIGN_SUCCESS);
+    decide_if(filter, S_IFBLK, FEIGN_SUCCESS);
+    end_case(filter, call, SECCOMP_RET_ALLOW);
+}
+
+static void feign_calls(call_filter *filter, int abi)
+{
+    for (size_t i = 0; i < sizeof identity_calls / sizeof *identity_calls; i++)
+        decide_if(filter, identity_calls[i][abi], FEIGN_SUCCESS);
+    for (size_t i = 0; i < sizeof chown_calls / sizeof *chown_calls; i++)
+        feign_chown(filter, &chown_calls[i], abi);
+    for (size_t i = 0; i < sizeof mknod_calls / sizeof *mknod_calls; i++)
+        feign_device(filter, &mknod_calls[i], abi);
+}
+
+static void hold_renames(call_filter *filter, int abi)
+{
+    for (int i = 0; i < RENAME_CALL_COUNT; i++)
+        decide_if(filter, rename_calls[i][abi], SECCOMP_RET_USER_NOTIF);
+}
+
+typedef void (*call_rules)(call_filter *filter, int abi);
+
+static void filter_abi(call_filter *filter, uint32_t architecture, int abi, call_rules add_rules)
+{
+    unsigned start = begin_case(filter, architecture);
+    LOAD_MEMBER(filter, nr);
+    add_rules(filter, abi);
     end_case(filter, start, SECCOMP_RET_ALLOW);
 }
 
-bool mr_keeper_filter_calls(void)
+/* `if_known` has flags that an older kernel lacks. */
+static int install_filter(call_rules add_rules, unsigned flags, unsigned if_known)
 {
     call_filter filter = {0};
     LOAD_MEMBER(&filter, arch);
 #ifdef __x86_64__
-    filter_abi(&filter, AUDIT_ARCH_X86_64, NATIVE_ABI);
-    filter_abi(&filter, AUDIT_ARCH_I386, I386_ABI);
+    filter_abi(&filter, AUDIT_ARCH_X86_64, NATIVE_ABI, add_rules);
+    filter_abi(&filter, AUDIT_ARCH_I386, I386_ABI, add_rules);
 #else
-    filter_abi(&filter, AUDIT_ARCH_AARCH64, NATIVE_ABI);
+    filter_abi(&filter, AUDIT_ARCH_AARCH64, NATIVE_ABI, add_rules);
 #endif
     decide(&filter, SECCOMP_RET_KILL_PROCESS);
 
-    /* Without the flag, kernels before 5.16 slow down all that runs under a filter. */
     struct sock_fprog program = {filter.count, filter.steps};
-    return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW,
-                   &program) == 0 ||
-           (errno == EINVAL && syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program) == 0);
+    long result = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags | if_known, &program);
+    if (result < 0 && errno == EINVAL)
+        result = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);
+    return (int)result;
 }
 
-#else
-
-bool mr_keeper_filter_calls(void)
+/* Without that flag, kernels before 5.16 slow down all that runs under a filter. */
+bool mr_filter_calls(void)
 {
-    return true; /* no filter has been written for this processor */
+    return install_filter(refuse_calls, 0, SECCOMP_FILTER_FLAG_SPEC_ALLOW) == 0;
+}
+
+bool mr_filter_as_root(void)
+{
+    return install_filter(feign_calls, 0, SECCOMP_FILTER_FLAG_SPEC_ALLOW) == 0;
+}
+
+int mr_filter_renames(void)
+{
+    enum { WAIT_KILLABLE = 1 << 5 }; /* from Linux 5.19: no handler interrupts a call once taken */
+    return install_filter(hold_renames,
+                          SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_SPEC_ALLOW,
+                          WAIT_KILLABLE);
+}
+
+mr_rename_call mr_rename_call_read(const struct seccomp_data *call)
+{
+    int abi = call->arch == AUDIT_ARCH_I386 ? I386_ABI : NATIVE_ABI;
+    const __u64 *args = call->args;
+    uint32_t number = (uint32_t)call->nr;
+    if (number == rename_calls[RENAME_CALL][abi])
+        return (mr_rename_call){{AT_FDCWD, args[0]}, {AT_FDCWD, args[1]}, false};
+    bool has_flags = number == rename_calls[RENAMEAT2_CALL][abi];
+    return (mr_rename_call){
+        {(int)args[0], args[1]}, {(int)args[2], args[3]}, has_flags && (args[4] & RENAME_EXCHANGE)};
+}
+
+#else /* no filter has been written for this processor */
+
+bool mr_filter_calls(void)
+{
+    return true;
+}
+
+bool mr_filter_as_root(void)
+{
+    return true;
+}
+
+int mr_filter_renames(void)
+{
+    errno = ENOSYS;
+    return -1;
+}
+
+mr_rename_call mr_rename_call_read(const struct seccomp_data *call)
+{
+    (void)call;
+    return (mr_rename_call){0};
 }
 
 #endif

@@ -117,6 +117,13 @@ static bool hand_over(const bwrap_plan *plan)
     return true;
 }
 
+/* They last until the keeper has confined itself: see keeper/confine.c. */
+static void add_powers(mr_list *argv, const char *const *powers)
+{
+    MR_EACH (const char, power, powers)
+        ADD(argv, "--cap-add", power);
+}
+
 static void add_namespaces(mr_list *argv, const moor_sandbox_spec *spec, bool as_root)
 {
     const char *uid = mr_format("%d", MR_SANDBOX_UID);
@@ -125,9 +132,7 @@ static void add_namespaces(mr_list *argv, const moor_sandbox_spec *spec, bool as
     if (spec->network != MOOR_NETWORK_HOST)
         ADD(argv, "--unshare-net");
     if (as_root)
-        MR_EACH (const char, power,
-                 MOOR_LIST("CAP_SETUID", "CAP_SETGID", "CAP_SETPCAP", "CAP_SYS_ADMIN"))
-            ADD(argv, "--cap-add", power); /* until the keeper has confined itself */
+        add_powers(argv, MOOR_LIST("CAP_SETUID", "CAP_SETGID", "CAP_SETPCAP", "CAP_SYS_ADMIN"));
     else
         ADD(argv, "--unshare-user", "--uid", uid, "--gid", uid);
 }
@@ -377,6 +382,9 @@ static void add_keeper(mr_keeper_plan *keeper, bool as_root)
     int64_t most = keeper->spec->max_processes ? keeper->spec->max_processes : DEFAULT_PROCESSES;
     ADD(keeper->args, "--", MR_KEEPER_PATH, "serve", as_root ? "--drop-root" : NULL);
     ADD(keeper->args, "--processes", mr_format("%" PRId64, most));
+    if (keeper->overlays)
+        ADD(keeper->args, "--overlays", mr_format("%d", keeper->overlays), "--note",
+            STATE_INSIDE "/renaming");
     mr_native_variables(MR_HOME_INSIDE, SYSTEM_PATH, keeper->env);
     ADD(keeper->env, "USER=agent");
 }
@@ -403,6 +411,9 @@ static int launch_bubblewrap(mr_keeper_plan *keeper)
     MR_TRY(mr_overlays_plan(keeper));
     ADD(argv, "--", bwrap);
     add_namespaces(argv, spec, as_root);
+    if (keeper->overlays && !as_root)
+        add_powers(
+            argv, MOOR_LIST("CAP_SETPCAP", "CAP_SYS_PTRACE", "CAP_SYS_CHROOT", "CAP_DAC_OVERRIDE"));
     const char *const *hidden = hidden_in_usr(home);
     add_system(argv, hidden, as_root);
     MR_TRY(add_shared_memory(&plan, bwrap, folder));

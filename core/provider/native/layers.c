@@ -135,7 +135,7 @@ static int make_upper(const char *folder, const char *upper)
     return 0;
 }
 
-int mr_overlays_plan(const mr_keeper_plan *keeper)
+int mr_overlays_plan(mr_keeper_plan *keeper)
 {
     mr_stack stack;
     mr_layers layers = mr_native_layers_of(keeper->folder, NULL);
@@ -152,6 +152,7 @@ int mr_overlays_plan(const mr_keeper_plan *keeper)
             continue;
         MR_TRY(make_upper(layers.folder, upper));
         MR_TRY(mr_make_folders(work));
+        keeper->overlays++;
         mr_list_extend(keeper->args, MOOR_LIST("--overlay", upper, "--work", work));
         MR_EACH (const char, lower, mr_items(lowers))
             mr_list_extend(keeper->args, MOOR_LIST("--lower", lower));

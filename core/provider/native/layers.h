@@ -17,7 +17,7 @@ int mr_overlays_check(const char *folder);
 int mr_native_fork(const char *folder, const char *source, const char *tenant);
 
 /* It blocks. Has the launcher mount the sandbox's layers under each of its parts that they have. */
-int mr_overlays_plan(const mr_keeper_plan *keeper);
+int mr_overlays_plan(mr_keeper_plan *keeper);
 
 /* trash.c: a large tree takes a while to delete, so a process that outlives the host does that. */
 

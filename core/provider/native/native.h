@@ -16,6 +16,7 @@ typedef struct {
     mr_list *env;              /* of every command */
     int held;                  /* a descriptor for the keeper to keep open, or -1 */
     int64_t default_processes; /* a limit for a spec that has none, or 0 */
+    int overlays;              /* how many the launcher mounts */
     bool limits_processes;     /* the keeper does, with no need of a cgroup */
 } mr_keeper_plan;
 
