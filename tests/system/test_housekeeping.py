@@ -195,7 +195,7 @@ def test_rm_can_be_killed_while_it_deletes_the_files(moorage, tmp_path):
     host.kill()
     host.wait()
     moorage.run("rm", "--all")
-    assert leftovers(moorage) == []
+    wait_until(lambda: leftovers(moorage) == [])  # a large tree is deleted in the background
 
 
 @pytest.mark.parametrize(
