@@ -3,4 +3,13 @@
 
 //go:build linux && cgo
 
+#include "../core/image/blob.c"
+#include "../core/image/changeset.c"
+#include "../core/image/download.c"
 #include "../core/image/image.c"
+#include "../core/image/local.c"
+#include "../core/image/login.c"
+#include "../core/image/manifest.c"
+#include "../core/image/pull.c"
+#include "../core/image/reference.c"
+#include "../core/image/registry.c"

@@ -10,5 +10,4 @@
 #include "../core/provider/docker/expiry.c"
 #include "../core/provider/docker/frames.c"
 #include "../core/provider/docker/image.c"
-#include "../core/provider/docker/login.c"
 #include "../core/provider/docker/ports.c"

@@ -16,6 +16,7 @@ struct mr_tar_reader {
     mr_source source;
     mr_bytes piece;
     int code; /* of the source's failure */
+    bool allows_absolute;
     char content[TAR_PIECE_SIZE];
 };
 
@@ -102,6 +103,18 @@ int mr_tar_confine_name(const char **name)
     return 0;
 }
 
+void mr_tar_allow_absolute(mr_tar_reader *reader)
+{
+    reader->allows_absolute = true;
+}
+
+static int confine_entry_name(const mr_tar_reader *reader, const char **name)
+{
+    if (*name && reader->allows_absolute)
+        *name += strspn(*name, "/");
+    return mr_tar_confine_name(name);
+}
+
 static int drain_tar_source(mr_tar_reader *reader)
 {
     while (reader->piece.size)
@@ -125,12 +138,12 @@ int mr_tar_next(mr_tar_reader *reader, mr_tar_entry *entry)
     entry->name = archive_entry_pathname(header);
     entry->target = archive_entry_hardlink(header);
     if (entry->target)
-        MR_TRY(mr_tar_confine_name(&entry->target));
+        MR_TRY(confine_entry_name(reader, &entry->target));
     else if (S_ISLNK(entry->mode))
         entry->target = mr_format("%s", archive_entry_symlink(header) ?: "");
     else if (S_ISREG(entry->mode))
         entry->size = archive_entry_size(header);
-    return mr_tar_confine_name(&entry->name);
+    return confine_entry_name(reader, &entry->name);
 }
 
 static int read_tar_content(void *self, mr_bytes *piece)

@@ -41,6 +41,9 @@ int mr_tar_reader_new(mr_source source, mr_tar_reader **out);
  */
 int mr_tar_next(mr_tar_reader *reader, mr_tar_entry *entry);
 
+/* From now on, an absolute name counts from the top of the archive, and is no error. */
+void mr_tar_allow_absolute(mr_tar_reader *reader);
+
 /* The content of the current entry. */
 mr_source mr_tar_content(mr_tar_reader *reader);
 
@@ -60,5 +63,20 @@ int mr_tar_write(mr_tar_writer *writer, mr_bytes piece);
  * that was there or came from the archive. `observer` is shown the files' content as it is read.
  */
 int mr_tar_unpack(mr_tar_reader *reader, const char *folder, mr_sink observer);
+
+/* For a caller that has more to say about what is unpacked. */
+typedef struct {
+    mr_sink observer;
+    /*
+     * Runs under mr_offload() before each entry is made. It may change the entry, or clear its name
+     * to have it passed over. It may remove the folder that has the name which it leaves there.
+     */
+    int (*prepare)(void *self, mr_tar_entry *entry);
+    void *self;
+    bool sets_owners; /* of files and links, as `prepare` has left them in their entries */
+    bool makes_holes; /* of long runs of zeros */
+} mr_unpack_rules;
+
+int mr_tar_unpack_by(mr_tar_reader *reader, const char *folder, const mr_unpack_rules *rules);
 
 #endif

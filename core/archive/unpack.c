@@ -13,6 +13,8 @@
 /* The disk's work goes to the pool in batches, so that small files do not each pay for the trip. */
 enum { BATCH_BYTES = 1 << 20, BATCH_STEPS = 256 };
 
+enum { SMALLEST_HOLE = 64 << 10 };
+
 /* A new entry if it has a name; otherwise more content, or with none the end of the file. */
 typedef struct {
     mr_tar_entry entry;
@@ -28,7 +30,7 @@ typedef struct {
     mr_tar_folders folders; /* whose modes and times are set last */
 
     mr_tar_reader *reader;
-    mr_sink observer;
+    const mr_unpack_rules *rules;
     bool in_file, ended;
     mr_list *steps;
 } unpacking;
@@ -59,7 +61,7 @@ static int walk_to_folder(const unpacking *self, const char *name, size_t size, 
     return 0;
 }
 
-/* Neighbours share their folder. Folders are never removed, so its descriptor stays true. */
+/* Neighbours share their folder. A folder goes only in favour of the entry with its name. */
 static int enter_parent(unpacking *self, const char *name)
 {
     size_t size = (size_t)(basename(name) - name);
@@ -104,8 +106,22 @@ static int unpack_hard_link(const unpacking *self, const mr_tar_entry *entry)
     return 0;
 }
 
-static int unpack_entry(unpacking *self, const mr_tar_entry *entry)
+static int set_owner(const unpacking *self, const mr_tar_entry *entry)
 {
+    if (self->rules->sets_owners && fchownat(*self->parent, basename(entry->name), entry->owner,
+                                             entry->group, AT_SYMLINK_NOFOLLOW) < 0)
+        return unpack_failed(self, entry->name);
+    return 0;
+}
+
+static int unpack_entry(unpacking *self, mr_tar_entry *entry)
+{
+    if (self->rules->prepare)
+        MR_TRY(self->rules->prepare(self->rules->self, entry));
+    if (!entry->name) {
+        mr_close(self->parent);
+        return 0;
+    }
     MR_TRY(enter_parent(self, entry->name));
     if (S_ISDIR(entry->mode))
         return unpack_folder(self, entry);
@@ -113,17 +129,31 @@ static int unpack_entry(unpacking *self, const mr_tar_entry *entry)
     if (unlinkat(*self->parent, leaf, 0) < 0 && errno != ENOENT)
         return unpack_failed(self, entry->name);
     if (S_ISLNK(entry->mode))
-        return symlinkat(entry->target, *self->parent, leaf) ? unpack_failed(self, entry->name) : 0;
+        return symlinkat(entry->target, *self->parent, leaf) ? unpack_failed(self, entry->name)
+                                                             : set_owner(self, entry);
     if (entry->target)
         return unpack_hard_link(self, entry);
     self->file_entry = *entry;
     mr_buf_set(self->file_name, mr_text(entry->name));
     *self->file = openat(*self->parent, leaf, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    return *self->file < 0 ? unpack_failed(self, entry->name) : 0;
+    return *self->file < 0 ? unpack_failed(self, entry->name) : set_owner(self, entry);
+}
+
+static bool skip_as_hole(int fd, mr_bytes content)
+{
+    if (content.size < SMALLEST_HOLE || *content.data ||
+        memcmp(content.data, content.data + 1, content.size - 1) != 0)
+        return false;
+    off_t end = lseek(fd, 0, SEEK_CUR) + (off_t)content.size;
+    return ftruncate(fd, end) == 0 && lseek(fd, end, SEEK_SET) == end;
 }
 
 static int unpack_content(unpacking *self, mr_bytes content)
 {
+    if (*self->file < 0) /* its entry was passed over */
+        return 0;
+    if (self->rules->makes_holes && skip_as_hole(*self->file, content))
+        return 0;
     if (content.size)
         return mr_write(*self->file, content)
                    ? mr_explain("%s/%s", self->path, self->file_name->data)
@@ -137,7 +167,7 @@ static int unpack_content(unpacking *self, mr_bytes content)
 static int unpack_batch(void *arg)
 {
     unpacking *self = arg;
-    MR_EACH (const unpack_step, step, mr_items(self->steps)) {
+    MR_EACH (unpack_step, step, mr_items(self->steps)) {
         MR_SCOPE;
         MR_TRY(step->entry.name ? unpack_entry(self, &step->entry)
                                 : unpack_content(self, step->content));
@@ -157,7 +187,7 @@ static int read_unpack_step(unpacking *self, unpack_step *step)
     MR_TRY(content.read(content.self, &step->content));
     step->content.data = mr_memdup(step->content.data, step->content.size);
     self->in_file = step->content.size > 0;
-    return self->observer.write(self->observer.self, step->content);
+    return self->rules->observer.write(self->rules->observer.self, step->content);
 }
 
 static int gather_unpack_batch(unpacking *self)
@@ -204,6 +234,11 @@ static int finish_folders(void *arg)
 
 int mr_tar_unpack(mr_tar_reader *reader, const char *folder, mr_sink observer)
 {
+    return mr_tar_unpack_by(reader, folder, &(mr_unpack_rules){observer});
+}
+
+int mr_tar_unpack_by(mr_tar_reader *reader, const char *folder, const mr_unpack_rules *rules)
+{
     MR_SCOPE;
     unpacking self = {
         .path = folder,
@@ -214,7 +249,7 @@ int mr_tar_unpack(mr_tar_reader *reader, const char *folder, mr_sink observer)
         .file_name = mr_buf_new(),
         .folders = {mr_scope_here(), mr_list_new()},
         .reader = reader,
-        .observer = observer,
+        .rules = rules,
     };
     MR_TRY(mr_offload(open_unpack_root, &self));
     while (!self.ended) {

@@ -256,6 +256,20 @@ int mr_layers_keep_file(const mr_layers *layers, const char *path, mr_bytes note
     return share_stack(layers, path, note, false);
 }
 
+int mr_layers_keep_lowest(const mr_layers *layers, const char *name, size_t count, bool is_lasting)
+{
+    MR_SCOPE;
+    mr_stack stack;
+    mr_list *lowest = mr_list_new();
+    MR_TRY(mr_layers_lock_store(layers->home, false));
+    MR_TRY(mr_layers_under(layers->folder, &stack));
+    MR_EACH (const char, id, stack.layers)
+        if (lowest->count < count)
+            mr_list_add(lowest, id);
+    stack = (mr_stack){mr_items(lowest), .boot = is_lasting ? NULL : mr_boot_id()};
+    return write_stack(cached_stack_path(layers, name), &stack, false);
+}
+
 static int sync_layers(void *folder)
 {
     int fd = *mr_own_fd(open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC));

@@ -73,7 +73,13 @@ int mr_layers_end_image(const mr_layers *layers);
  */
 int mr_layers_keep(const mr_layers *layers, const char *name, mr_bytes note, bool is_lasting);
 
-/* The same in a file of the caller's, which goes when the machine restarts. */
+/*
+ * Keeps only the lowest `count` layers, and neither syncs nor trims the cache. So they may be
+ * called lasting only once mr_layers_keep() has synced them.
+ */
+int mr_layers_keep_lowest(const mr_layers *layers, const char *name, size_t count, bool is_lasting);
+
+/* As mr_layers_keep(), in a file of the caller's, which goes when the machine restarts. */
 int mr_layers_keep_file(const mr_layers *layers, const char *path, mr_bytes note);
 
 /* Takes out of the cache every stack whose name is this one up to its first newline. */

@@ -46,10 +46,14 @@ const char *mr_xml_next(mr_bytes *rest, const char *element)
 static const char *service_message(mr_bytes body)
 {
     const mr_json *json;
-    if (mr_json_parse(body, &json) == 0)
+    if (mr_json_parse(body, &json))
+        json = NULL;
+    /* A registry of images gives a list of errors. */
+    MR_EACH (const mr_json, error,
+             ((const mr_json *[]){json, mr_json_first(mr_json_get(json, "errors")), NULL}))
         MR_EACH (const char, path, MOOR_LIST("error.message", "message", "detail", "error"))
-            if (mr_json_string(mr_json_at(json, path)))
-                return mr_json_string(mr_json_at(json, path));
+            if (mr_json_string(mr_json_at(error, path)))
+                return mr_json_string(mr_json_at(error, path));
     /* A web page, as from a proxy or a mistyped address, is named by its title. */
     MR_EACH (const char, element, MOOR_LIST("Message", "title")) {
         const char *message = mr_xml_next(&body, element);

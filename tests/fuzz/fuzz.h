@@ -40,6 +40,9 @@ void fuzz_text(mr_bytes input);
 void fuzz_globs(mr_bytes input);
 void fuzz_kubeconfig(mr_bytes input);
 
+/* image.c */
+void fuzz_image(mr_bytes input);
+
 /* streams.c */
 void fuzz_lines(mr_bytes input);
 void fuzz_events(mr_bytes input);

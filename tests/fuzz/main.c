@@ -19,6 +19,7 @@ static const fuzz_target targets[] = {
     {"text", fuzz_text},
     {"globs", fuzz_globs},
     {"kubeconfig", fuzz_kubeconfig, true},
+    {"image", fuzz_image},
     {"lines", fuzz_lines},
     {"events", fuzz_events},
     {"http", fuzz_http},

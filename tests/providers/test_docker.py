@@ -22,6 +22,7 @@ from command import (
 )
 from engines.docker import TLS_ADDRESS, dockerd, podman
 from engines.images import busybox_image, node_image
+from engines.oci import Image
 from engines.private_host import PrivateHost, Unavailable
 from engines.registry import LOGIN, PASSWORD, USER, ImageRegistry
 from model import CLOSING, Model
@@ -223,7 +224,9 @@ class AnyEngine(Suite):
 
     def test_an_image_is_pulled_with_the_users_login(self, moorage, target, engine, tmp_path):
         with engine.host.network():
-            registry = ImageRegistry(engine.host.folder / "busybox.tar")
+            registry = ImageRegistry()
+        rootfs = (engine.host.folder / "busybox.tar").read_bytes()
+        registry.publish(Image(rootfs, Env=["PATH=/usr/bin", "PULLED=yes"], Entrypoint=["false"]))
         target.image = f"{registry.host}/team/tools"
         create = ["sandbox", "create", *target.flags(), "--network", "none"]
         config = tmp_path / ".docker/config.json"

@@ -51,9 +51,6 @@ int mr_docker_provide_image(const char *site, const char *image, const char *pol
                             const mr_progress *progress);
 extern const mr_snapshot_methods mr_docker_snapshots;
 
-/* login.c: the header with the user's credentials for the registry of `image`, or NULL. */
-int mr_docker_login(const char *image, const char **header);
-
 /* ports.c: from a list such as "3000,8080", or NULL, the JSON of ExposedPorts and PortBindings. */
 int mr_docker_plan_ports(const char *list, const char **exposed, const char **bindings);
 extern const mr_port_methods mr_docker_ports;

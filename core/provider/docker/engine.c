@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/json_write.h"
+#include "image/login.h"
 #include "io/fd.h"
 #include "provider/cloud/service.h"
 
@@ -52,14 +53,6 @@ int mr_docker_find(const char *given, const char **site)
     bool secure =
         mr_getenv("DOCKER_TLS_VERIFY") || mr_getenv("DOCKER_TLS") || mr_getenv("DOCKER_CERT_PATH");
     return mr_service_url(name, mr_format("%s://%s", secure ? "https" : "http", host), site);
-}
-
-const char *mr_docker_config_path(const char *name)
-{
-    const char *folder = mr_getenv("DOCKER_CONFIG"), *home = mr_getenv("HOME");
-    if (folder)
-        return mr_format("%s/%s", folder, name);
-    return home ? mr_format("%s/.docker/%s", home, name) : NULL;
 }
 
 /* Each is optional: an engine may have a public certificate, or ask for none of ours. */

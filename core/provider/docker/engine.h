@@ -20,9 +20,6 @@ static inline bool mr_docker_is_local(const char *site)
 /* Tells it from the engines that other machines have at the same address. */
 int mr_docker_identify(const char *site, const char **identity);
 
-/* A file in the user's Docker folder, or NULL if there is no such folder. */
-const char *mr_docker_config_path(const char *name);
-
 /* In the current scope. `json` is the body, or NULL. */
 int mr_docker_request(const char *site, const char *method, const char *path, const char *json,
                       mr_http_request **out);

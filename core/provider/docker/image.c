@@ -1,4 +1,7 @@
 /* An engine's images: those that it pulls, and snapshots. */
+#include "base/base64.h"
+#include "base/json_write.h"
+#include "image/login.h"
 #include "io/lines.h"
 #include "provider/docker/docker.h"
 
@@ -61,12 +64,29 @@ static int follow_pull(mr_http *http, const mr_progress *progress)
     }
 }
 
+/* `*header` is NULL if the user has no login for the image's registry. */
+static int login_header(const char *image, const char **header)
+{
+    mr_registry_login login;
+    *header = NULL;
+    MR_TRY(mr_registry_login_find(image, &login));
+    if (!login.password && !login.token)
+        return 0;
+    char *encoded = mr_base64(mr_text(
+        mr_json_format("{'serveraddress':%s,'username':%s,'password':%s,'identitytoken':%s}",
+                       login.server, login.user, login.password, login.token)));
+    for (char *at = encoded; (at = strpbrk(at, "+/"));) /* to the alphabet for URLs */
+        *at = *at == '+' ? '-' : '_';
+    *header = mr_format("X-Registry-Auth: %s", encoded);
+    return 0;
+}
+
 static int pull_image(const char *site, const char *image, const mr_progress *progress)
 {
     MR_SCOPE;
     MR_TRY(mr_report(progress, "pull", mr_format("Pulling %s", image)));
     const char *login = NULL, *slash = strrchr(image, '/');
-    MR_TRY(mr_docker_login(image, &login));
+    MR_TRY(login_header(image, &login));
     /* Without a tag the engine would pull them all. */
     const char *name = strchr(slash ? slash : image, ':') ? image : mr_format("%s:latest", image);
     mr_http_request *request;

@@ -1,20 +1,24 @@
-/* The user's credentials for a registry, as `docker login` left them. */
+#include "image/login.h"
+
 #include <unistd.h>
 
 #include "base/base64.h"
-#include "base/json_write.h"
+#include "base/json.h"
 #include "io/child.h"
 #include "io/fd.h"
-#include "provider/docker/docker.h"
 
 #define HUB_HOST "index.docker.io"
 #define HUB_SERVER "https://" HUB_HOST "/v1/"
 
 enum { LARGEST_DOCKER_CONFIG = 16 << 20, CREDENTIAL_HELPER_SECONDS = 120 };
 
-typedef struct {
-    const char *user, *password, *token;
-} registry_login;
+const char *mr_docker_config_path(const char *name)
+{
+    const char *folder = mr_getenv("DOCKER_CONFIG"), *home = mr_getenv("HOME");
+    if (folder)
+        return mr_format("%s/%s", folder, name);
+    return home ? mr_format("%s/.docker/%s", home, name) : NULL;
+}
 
 /* The first part of a name is a registry only if it looks like a host. */
 static const char *registry_of(const char *image)
@@ -37,8 +41,9 @@ static const mr_json *entry_for(const mr_json *entries, const char *registry)
     return NULL;
 }
 
-static int ask_credential_helper(const char *name, const char *server, registry_login *login)
+static int ask_credential_helper(const char *name, mr_registry_login *login)
 {
+    const char *server = login->server;
     const char *program = mr_format("docker-credential-%s", name);
     if (strchr(name, '/') || !mr_which(program))
         return mr_fail(MOOR_UNAVAILABLE, "the Docker configuration names %s, which is not on PATH",
@@ -56,12 +61,12 @@ static int ask_credential_helper(const char *name, const char *server, registry_
         return mr_fail(MOOR_INVALID, "%s did not print JSON", program);
     const char *user = mr_json_string(mr_json_get(reply, "Username"));
     const char *secret = mr_json_string(mr_json_get(reply, "Secret"));
-    *login = mr_equal(user, "<token>") ? (registry_login){.token = secret}
-                                       : (registry_login){user, secret};
+    *login = mr_equal(user, "<token>") ? (mr_registry_login){server, .token = secret}
+                                       : (mr_registry_login){server, user, secret};
     return 0;
 }
 
-static bool read_stored_login(const mr_json *entry, registry_login *login)
+static bool read_stored_login(const mr_json *entry, mr_registry_login *login)
 {
     login->token = mr_json_string(mr_json_get(entry, "identitytoken"));
     mr_bytes pair = mr_text(mr_json_string(mr_json_get(entry, "auth")));
@@ -76,7 +81,7 @@ static bool read_stored_login(const mr_json *entry, registry_login *login)
 }
 
 /* The errors quote nothing of the file. */
-static int find_login(const char *registry, const char *server, registry_login *login)
+static int find_login(const char *registry, mr_registry_login *login)
 {
     const char *path = mr_docker_config_path("config.json");
     if (!path || access(path, F_OK) < 0)
@@ -91,26 +96,15 @@ static int find_login(const char *registry, const char *server, registry_login *
     const mr_json *own = entry_for(mr_json_get(config, "credHelpers"), registry);
     const char *helper = mr_json_string(own ? own : mr_json_get(config, "credsStore"));
     if (helper && *helper)
-        return ask_credential_helper(helper, server, login);
+        return ask_credential_helper(helper, login);
     if (!read_stored_login(entry_for(mr_json_get(config, "auths"), registry), login))
         return mr_fail(MOOR_INVALID, "%s: the login for %s is damaged", path, registry);
     return 0;
 }
 
-int mr_docker_login(const char *image, const char **header)
+int mr_registry_login_find(const char *image, mr_registry_login *out)
 {
     const char *registry = registry_of(image);
-    const char *server = mr_equal(registry, HUB_HOST) ? HUB_SERVER : registry;
-    registry_login login = {0};
-    *header = NULL;
-    MR_TRY(find_login(registry, server, &login));
-    if (!login.password && !login.token)
-        return 0;
-    char *encoded = mr_base64(mr_text(
-        mr_json_format("{'serveraddress':%s,'username':%s,'password':%s,'identitytoken':%s}",
-                       server, login.user, login.password, login.token)));
-    for (char *at = encoded; (at = strpbrk(at, "+/"));) /* to the alphabet for URLs */
-        *at = *at == '+' ? '-' : '_';
-    *header = mr_format("X-Registry-Auth: %s", encoded);
-    return 0;
+    *out = (mr_registry_login){.server = mr_equal(registry, HUB_HOST) ? HUB_SERVER : registry};
+    return find_login(registry, out);
 }

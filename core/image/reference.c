@@ -1,0 +1,92 @@
+#include "image/reference.h"
+
+#define LOWER_AND_DIGITS "abcdefghijklmnopqrstuvwxyz0123456789"
+#define UPPER "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+
+enum { DIGEST_DIGITS = 64, LONGEST_REPOSITORY = 255, LONGEST_HOST = 261, LONGEST_TAG = 128 };
+
+static bool is_made_of(const char *text, const char *letters)
+{
+    return *text && !text[strspn(text, letters)];
+}
+
+bool mr_is_digest(const char *text)
+{
+    const char *digits = text ? mr_after(text, "sha256:") : NULL;
+    return digits && strlen(digits) == DIGEST_DIGITS && is_made_of(digits, "0123456789abcdef");
+}
+
+/* Runs of letters and digits, with one of . / _ __ or some dashes between each two. */
+static bool is_repository(const char *text)
+{
+    if (strlen(text) > LONGEST_REPOSITORY)
+        return false;
+    for (size_t run; (run = strspn(text, LOWER_AND_DIGITS));) {
+        text += run;
+        if (!*text)
+            return true;
+        if (mr_after(text, "__"))
+            text += 2;
+        else
+            text += strchr("./_", *text) ? 1 : strspn(text, "-");
+    }
+    return false;
+}
+
+static bool is_tag(const char *text)
+{
+    return is_made_of(text, LOWER_AND_DIGITS UPPER "_.-") && !strchr(".-", *text) &&
+           strlen(text) <= LONGEST_TAG;
+}
+
+static bool is_registry_host(const char *text)
+{
+    const char *end = text + strspn(text, LOWER_AND_DIGITS UPPER ".-");
+    if (*text == '[') {
+        end = text + 1 + strspn(text + 1, "0123456789abcdefABCDEF:");
+        if (*end++ != ']')
+            return false;
+    }
+    return end > text && !strchr(".-", *text) && strlen(text) <= LONGEST_HOST &&
+           (!*end || (*end == ':' && is_made_of(end + 1, "0123456789")));
+}
+
+/* Ends `text` at its first `mark`, and gives what follows, or NULL. */
+static char *cut_at(char *text, char mark)
+{
+    char *at = strchr(text, mark);
+    if (at)
+        *at++ = '\0';
+    return at;
+}
+
+/* The first part of a name is a registry only if it cannot be that of a repository. */
+static bool starts_with_host(const char *text)
+{
+    size_t size = strcspn(text, "/");
+    return text[size] && (strcspn(text, ".:" UPPER) < size || mr_after(text, "localhost/"));
+}
+
+int mr_reference_parse(const char *text, mr_reference *out)
+{
+    char *repository = mr_strdup(text);
+    const char *digest = cut_at(repository, '@'), *host = "docker.io";
+    if (starts_with_host(repository)) {
+        host = repository;
+        repository = cut_at(repository, '/');
+    }
+    const char *tag = cut_at(repository, ':');
+    if (!is_registry_host(host) || !is_repository(repository) || (tag && !is_tag(tag)))
+        return mr_fail(MOOR_INVALID, "\"%.200s\" is not an image's name", text);
+    if (digest && !mr_is_digest(digest))
+        return mr_fail(MOOR_INVALID, "in \"%.200s\", the @ must come before sha256: and 64 digits",
+                       text);
+    if (mr_equal(host, "index.docker.io"))
+        host = "docker.io";
+    if (mr_equal(host, "docker.io") && !strchr(repository, '/'))
+        repository = mr_format("library/%s", repository);
+    const char *version = digest ?: tag ?: "latest";
+    *out = (mr_reference){host, repository, version,
+                          mr_format("%s/%s%c%s", host, repository, digest ? '@' : ':', version)};
+    return 0;
+}
