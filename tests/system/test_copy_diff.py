@@ -36,6 +36,13 @@ def changed(moorage, sandbox):
     return [line.rpartition(" b/")[2] for line in lines if line.startswith("diff ")]
 
 
+def test_an_edit_that_keeps_size_and_mtime_counts_even_in_the_second_of_a_diff(moorage, project):
+    sandbox = moorage.sandbox("--copy", project)
+    for number in range(3):  # a new second may begin in the middle of one
+        moorage.sh(sandbox, f"echo {number} >file; touch -d @1600000000 file")
+        assert f"\n+{number}\n".encode() in moorage.run("diff", sandbox).stdout
+
+
 def test_every_kind_of_change_applies(sh, round_trip, provider):
     sh(f"git init -q; for f in edit gone tool moved kind; do echo $f >$f; done; {COMMIT}")
     sh("echo dirty >>edit; echo untracked >extra; ln -s edit link")

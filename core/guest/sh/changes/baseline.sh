@@ -110,12 +110,19 @@ add_moved_files() {
         git update-index --add --stdin
 }
 
+# Git compares ctimes in whole seconds. So it must read again any file that had changed in the second
+# in which the kept index was written: a later edit of the same size may have put its mtime back.
+list_unsettled() {
+    git ls-files --stage --debug | awk -v second="$(stat -c %Y "$baseline/index")" '
+        /^[0-7]/ { entry = $0 } $1 == "ctime:" && $2 + 0 >= second + 0 { print entry }'
+}
+
 # Makes the index that of the tree $1. The kept one spares git from reading again the files and the
 # trees that have not changed.
 start_from() {
     if [ -e "$baseline/index" ]; then
         cp -p "$baseline/index" "$GIT_INDEX_FILE" &&
-            git diff-index --cached "$1" >"$scratch/back" &&
+            { list_unsettled && git diff-index --cached "$1"; } >"$scratch/back" &&
             sed 's/^:\([0-7]*\) [0-7]* \([0-9a-f]*\) [0-9a-f]* [A-Z]/\1 \2/' "$scratch/back" |
             git update-index --index-info
     else
