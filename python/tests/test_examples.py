@@ -1,5 +1,7 @@
 """The examples, and the code in the manual."""
 
+import contextlib
+import random
 import re
 import shutil
 import subprocess
@@ -50,6 +52,38 @@ def test_bot_is_killed_halfway(client, project, tmp_path):
     for name in names:
         assert (tmp_path / f"job-{name}.patch").read_text().count("+once") == 1
     assert list(client.sandboxes()) == list(client.sessions()) == []
+
+
+def test_best_of_is_killed_again_and_again(client, project):
+    shutil.copytree(ROOT / "examples/sample", project, dirs_exist_ok=True)
+    fix, note = "sed -i 's/ - / + /' add.sh", "echo >>notes"
+    works = ["true", f"{fix}; {note}", note, "rm add.sh", fix, f"seq 9 >>add.sh; {fix}", note, note]
+    line = [EXAMPLES / "best_of.py", "job", "sh echo >>$HOME/turns\neval $WORK"]
+    line += ["echo >>$HOME/tests; touch report; sh test.sh", "--setup", "mktemp >>$HOME/made"]
+    for number, work in enumerate(works):
+        client.register_agent(f"a{number}", "exit 1" if number == 7 else f'WORK="{work}" ./agent')
+        line += ["--agent", f"a{number}"]
+
+    # Each run lives a little longer, so that the kills fall all through the job.
+    draw, seconds = random.Random(1), 0.1
+    while True:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            argv, seconds = [sys.executable, *line], seconds * draw.uniform(1, 1.3)
+            subprocess.run(argv, cwd=project, timeout=seconds, check=True, capture_output=True)
+            break
+        assert seconds < 120
+
+    said = python(*line, cwd=project)
+    assert sorted(re.findall(r"job-(.) \S+ passes", said)) == ["2", "5", "6"]
+    assert "job-8 (a7) did not finish" in said and "Applied job-5," in said
+    assert sorted(path.name for path in project.iterdir()) == ["add.sh", "agent", "test.sh"]
+    assert (project / "add.sh").read_text().endswith("echo $(($1 + $2))\n")
+    judges = [each for each in client.sandboxes() if each.key.endswith("-tests")]
+    logs = [
+        client.sandbox(each.id).exec(["sh", "-c", "cd; cat made turns tests"]) for each in judges
+    ]
+    assert len(logs) == 7 and len({log.stdout for log in logs}) == 1
+    assert logs[0].stdout.count(b"\n") == 3
 
 
 def test_tool():
