@@ -3,6 +3,7 @@
 
 //go:build linux && cgo
 
+#include "../core/archive/bzip2.c"
 #include "../core/archive/pack.c"
 #include "../core/archive/tar.c"
 #include "../core/archive/unpack.c"

@@ -5,7 +5,11 @@
 
 #include "../core/session/agents/agents.c"
 #include "../core/session/agents/catalogue.c"
+#include "../core/session/agents/download.c"
 #include "../core/session/agents/install.c"
 #include "../core/session/agents/launch.c"
 #include "../core/session/agents/model_access.c"
+#include "../core/session/agents/npmrc.c"
+#include "../core/session/agents/runtime.c"
+#include "../core/session/agents/send.c"
 #include "../core/session/agents/terminal.c"

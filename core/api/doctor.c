@@ -7,7 +7,7 @@
 #include "io/fd.h"
 #include "provider/native/cgroup.h"
 #include "provider/native/layers.h"
-#include "session/agents/catalogue.h"
+#include "session/agents/install.h"
 
 static int examine_home(mr_client *client, const char **found)
 {
@@ -65,12 +65,7 @@ static int examine_git(mr_client *client, const char **found)
 
 static int examine_node(mr_client *client, const char **found)
 {
-    (void)client;
-    const char *path, *node, *npm;
-    MR_TRY(mr_find_node(&path, &node));
-    MR_TRY(ask_version("npm", &npm));
-    *found = mr_format("Node %s at %s, with npm %s", node, path, npm);
-    return 0;
+    return mr_runtime_check(client, found);
 }
 
 static int ask_for_scope(void)

@@ -1,4 +1,4 @@
-/* Programs of the host, such as git and npm. */
+/* Programs of the host, such as git and ssh. */
 #ifndef MR_IO_CHILD_H
 #define MR_IO_CHILD_H
 

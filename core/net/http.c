@@ -69,7 +69,7 @@ static int note_progress(void *arg, curl_off_t to_get, curl_off_t got, curl_off_
 }
 
 /* A libcurl that was built elsewhere, as in a wheel, may look for the bundle in the wrong place. */
-static const char *default_ca_file(void)
+const char *mr_http_ca_file(void)
 {
     MR_EACH (const char, name, MOOR_LIST("MOORAGE_CA_FILE", "SSL_CERT_FILE"))
         if (mr_getenv(name))
@@ -92,7 +92,7 @@ static void set_pem(CURL *easy, CURLoption option, mr_bytes pem)
 void mr_http_configure(mr_transfer *transfer, const char *url, const mr_http_route *route)
 {
     CURL *easy = transfer->easy;
-    const char *ca_file = route->ca_file ? route->ca_file : default_ca_file();
+    const char *ca_file = route->ca_file ? route->ca_file : mr_http_ca_file();
     curl_easy_setopt(easy, CURLOPT_URL, url);
     curl_easy_setopt(easy, CURLOPT_UNIX_SOCKET_PATH, route->unix_socket);
     curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);

@@ -69,6 +69,9 @@ int64_t mr_http_last_heard(const mr_http *http);
 /* "GET https://host/path" */
 const char *mr_http_endpoint(const mr_http *http);
 
+/* The file of certificates that a route trusts by default, or NULL for libcurl's own choice. */
+const char *mr_http_ca_file(void);
+
 /* Sets what every kind of connection shares: the URL, the route and the time to connect. */
 void mr_http_configure(mr_transfer *transfer, const char *url, const mr_http_route *route);
 

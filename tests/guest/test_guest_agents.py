@@ -1,5 +1,8 @@
+import io
 import json
+import platform
 import subprocess
+import tarfile
 
 import pytest
 import tomllib
@@ -22,7 +25,7 @@ def launch(guest, name, *args, **env):
     """Gives the command line and the variables with which the agent's program is started."""
     report = '#!/bin/sh\necho "${0##*/}" "$@"; env | tr -d "\\n "\n'
     folder = add_programs(guest, agent=report, **{"agent-acp": report})
-    env |= {"program": str(folder / "agent-acp"), "installed": ""}
+    env |= {"program": str(folder / "agent-acp"), "moor_node": ""}
     return guest.run(name, *args, env=env).decode().split("\n")
 
 
@@ -56,22 +59,66 @@ def test_a_profile_gets_the_agents_settings_and_history(guest):
 
 
 def test_an_agent_is_found_or_installed_inside(guest):
-    wanted = ["agent@1", ".bin/agent", guest.folder / "target"]
+    target, sent = guest.folder / "target", guest.folder / "sent"
+    (sent / "node-1").mkdir(parents=True)
+
+    def facts():
+        output = guest.run(
+            "agents/find", ".bin/agent", ".bin/agent", target, sent, "/bin/sh", "/no"
+        )
+        return set(output.decode().splitlines()) - {"libc=musl"}
+
+    always = {f"machine={platform.machine()}", "loader=/bin/sh", "sent=node-1"}
     add_programs(guest, npm=NPM, node="#!/bin/sh\necho v18.1.0\n")
-    assert "this sandbox has Node v18.1.0" in guest.failure("agents/find", *wanted)
-    add_programs(guest, node="#!/bin/sh\necho v22.0.0\n")
-    assert guest.run("agents/find", *wanted) == b""
-    path = guest.run("agents/install_inside", *wanted)
-    assert guest.run("agents/find", *wanted) == path != b""
+    assert facts() == always
+    folder = add_programs(guest, node="#!/bin/sh\necho v22.0.0\n")
+    assert facts() == always | {f"node={folder}/node", f"npm={folder}/npm"}
+    path = guest.run("agents/install_inside", "agent@1", ".bin/agent", target)
+    assert facts() == {f"program={path.decode().strip()}"}
 
 
 def test_a_shared_agent_appears_whole_or_not_at_all(guest):
-    node = add_programs(guest, npm=NPM, node="#!/bin/sh\n") / "node"
+    npm = add_programs(guest, npm=NPM, node='#!/bin/sh\nexec "$@"') / "npm"
     stage, target = guest.folder / "stage", guest.folder / "agents/agent-1"
-    assert "left out" in guest.failure("agents/install_shared", "a", "other", node, stage, target)
+    (runtime := target.parent / "node-1").mkdir(parents=True)
+    (runtime / "bin").symlink_to(npm.parent)
+    rest = [runtime / "bin/node", npm, stage, target, "x64", "glibc"]
+    assert "left out" in guest.failure("agents/install_shared", "a", "other", *rest)
     assert not stage.exists() and not target.exists()
-    guest.run("agents/install_shared", "a", ".bin/agent", node, stage, target)
+    guest.run("agents/install_shared", "a", ".bin/agent", *rest)
     assert (target / "bin/node").exists() and (target / "node_modules/.bin/agent").exists()
+
+
+def test_the_libraries_become_a_node_of_their_own(guest):
+    stage, target = guest.folder / "stage", guest.folder / "agents/node-1-libraries"
+    (stage / "share/licenses").mkdir(parents=True)
+    (stage / "lib").mkdir()
+    for name in ("libstdc++.so.6", "libgcc_s.so.1", "libother.so"):
+        (stage / "lib" / name).touch()
+    guest.run("agents/install_runtime", stage, target, SCRIPTS["mr_sh_agents_node_with_libraries"])
+    assert not stage.exists() and len(list(target.glob("lib/*"))) == 2
+    if platform.machine() == "x86_64":
+        (node := target.with_name("node-1") / "bin/node").parent.mkdir(parents=True)
+        node.symlink_to("/usr/bin/echo")
+        said = subprocess.check_output([target / "bin/node", "a b"], text=True)
+        assert said == f"--require {target}/exec-path.cjs a b\n"
+
+
+def tar_of(*names):
+    with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w") as tar:
+        for name in names:
+            tar.addfile(tarfile.TarInfo(name))
+    return packed.getvalue()
+
+
+def test_a_sent_folder_appears_whole_or_not_at_all(guest):
+    sent = guest.folder / "sent"
+    (sent / ".part.99999999").mkdir(parents=True)  # of a script that was killed
+    assert "cut short" in guest.failure("agents/receive", sent, "a", input=tar_of("a/first"))
+    assert list(sent.iterdir()) == []
+    for name in ("a/first", "a/late"):
+        guest.run("agents/receive", sent, "a", input=tar_of(name, "complete"))
+    assert sorted(sent.rglob("*")) == [sent / "a", sent / "a/first"]
 
 
 def test_an_agent_gets_its_secrets(guest):

@@ -18,8 +18,10 @@ from command import (
     install_agent,
     json_lines,
     python_package,
+    share_agents,
     wait_until,
 )
+from engines.agent_images import glibc_image
 from engines.docker import TLS_ADDRESS, dockerd, podman
 from engines.images import busybox_image, node_image
 from engines.oci import Image
@@ -404,6 +406,27 @@ class TestDockerd(AnyEngine):
         snapshot = moorage.run("sandbox", "snapshot", box, "--native").stdout.decode().strip()
         copy = moorage.sandbox("--from-snapshot", snapshot)
         assert b"+echo $(($1 + $2))" in moorage.run("diff", copy).stdout
+
+    @pytest.mark.skipif(os.uname().machine != "x86_64", reason="libstdc++ is pinned for x86-64")
+    def test_a_real_agent_needs_no_node_and_no_libstdcxx(self, moorage, engine, tmp_path):
+        """Codex starts a second Node. The engine's network has only the model in it."""
+        install_agent("codex", tmp_path)
+        share_agents(moorage.home)
+        engine.load(glibc_image(tmp_path / "bare.tar", has_libstdcxx=False), "localhost/bare:1")
+        moorage.prefix = []  # the host fetches the library, as the caller's settings say
+        settings = re.compile(r"(?i)(https?|no)_proxy|SSL_CERT_FILE|CONDA_CHANNEL_ALIAS")
+        moorage.env.update({k: v for k, v in os.environ.items() if settings.fullmatch(k)})
+        line = ["run", "--provider", "docker", "--network", "host", "--image", "localhost/bare:1"]
+        line += ["--copy", shutil.copytree(SAMPLE, tmp_path / "project"), "--agent", "codex"]
+        line += ["--permissions", "allow", "--session", "fix", "Fix the test"]
+        with engine.host.network():
+            model = Model()
+        with model:
+            model.task.test = "echo seen: $(which node; env | grep -e ^LD_ -e ^NODE_).; sh test.sh"
+            moorage.env.update(OPENAI_API_KEY=SECRET, OPENAI_BASE_URL=f"{model.url}/v1")
+            assert moorage.json(*line, timeout=300)[-1]["result"]["text"].strip().endswith(CLOSING)
+        assert "seen: ." in str([request.body for request in model.requests])
+        assert b"+echo $(($1 + $2))" in moorage.run("diff", "fix").stdout
 
     @pytest.mark.usefixtures("default_image")
     def test_the_examples_in_the_manual(self, moorage, target, tmp_path):

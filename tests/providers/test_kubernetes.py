@@ -9,8 +9,9 @@ import time
 
 import chaos
 import pytest
-from command import AGENTS_HOME, BUILD, ROOT, install_agent, json_lines, wait_until
-from engines.images import Rootfs, node_image
+from command import BUILD, ROOT, install_agent, json_lines, share_agents, wait_until
+from engines.agent_images import glibc_image
+from engines.images import Rootfs
 from engines.kubernetes import BUSYBOX, SERVER, SERVICE_ADDRESS, SYSCTLS, pod_name, running_cluster
 from engines.postgres import Postgres, programs
 from engines.private_host import Unavailable
@@ -195,19 +196,13 @@ class TestPods(Suite):
 
     def test_a_real_agent_does_its_task(self, moorage, target, cluster, tmp_path):
         install_agent("claude", tmp_path)
-        [version] = [a["version"] for a in moorage.json("agents") if a["name"] == "claude"]
-        with tarfile.open(node_image(tmp_path / "node.tar"), "a") as tar:
-            tar.add(
-                AGENTS_HOME / "agents" / f"claude-{version}" / "node_modules", "opt/node_modules"
-            )
-        cluster.load("localhost/node:1", tmp_path / "node.tar", nodes=(1,))
-        (tmp_path / "node.tar").unlink()
+        share_agents(moorage.home)
+        cluster.load("localhost/glibc:1", glibc_image(tmp_path / "glibc.tar"), nodes=(1,))
         with cluster.host.network():
             model = Model(address=SERVICE_ADDRESS)
         moorage.env.update(ANTHROPIC_API_KEY="dummy-key-0123456789", ANTHROPIC_BASE_URL=model.url)
-        path = {"name": "PATH", "value": "/usr/bin:/opt/node_modules/.bin"}
-        spec = {"nodeName": "node1", "containers": [{"env": [path]}]}
-        target.image = "localhost/node:1"
+        spec = {"nodeName": "node1"}
+        target.image = "localhost/glibc:1"
         project = shutil.copytree(ROOT / "examples" / "sample", tmp_path / "project")
         line = ["run", *target.flags(), *template(tmp_path, spec), "--copy", project]
         line += ["--agent", "claude", "--session", "fix", "--permissions", "allow", "Fix the test"]

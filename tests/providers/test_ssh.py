@@ -9,7 +9,7 @@ from engines.images import busybox_image, node_image
 from engines.private_host import PrivateHost, Unavailable
 from engines.sshd import Sshd
 from metacharacters import check_names_stay_text
-from npm_registry import Registry
+from npm_registry import Registry, stand_in_runtime
 from ordeal import counted
 from peers import Editor
 from suite import Suite, Target, count_processes
@@ -17,6 +17,9 @@ from suite import Suite, Target, count_processes
 pytestmark = pytest.mark.slow
 
 SANDBOXES = ".local/state/moorage/ssh-sandboxes"
+NPM = """mkdir -p "$3/node_modules/.bin" && cd "$3/node_modules/.bin"
+printf '#!/usr/bin/env node\\nexec /opt/agent --modes\\n' >gemini
+"""
 
 
 @pytest.fixture(scope="module")
@@ -131,12 +134,24 @@ class TestSsh(Suite):
         assert "not a host" in failure(moorage, *create, "--option", "host=-oProxyCommand=x")
         assert moorage.json("sandbox", "ls") == []
 
-    def test_an_agent_that_cannot_be_installed_says_what_it_needs(self, moorage, target):
+    def test_an_agent_that_cannot_run_says_what_it_needs(self, moorage, target):
         moorage.env["GEMINI_API_KEY"] = "dummy-key"
+        stand_in_runtime(moorage.home, "", node="#!/bin/sh\necho no GLIBC_2.28 >&2; exit 1")
         said = failure(moorage, "run", *target.flags(), "--agent", "gemini", "Hello")
-        assert "needs an image with Node 20" in said and "npm install -g @google/gemini" in said
+        assert "no GLIBC_2.28" in said and "needs an image with glibc 2.28" in said
+        assert "npm install -g @google/gemini" in said
 
-    def test_an_agent_is_installed_once_where_there_is_npm(self, moorage, target, sshd):
+    def test_an_agent_is_sent_once_with_its_node(self, moorage, target):
+        moorage.env["GEMINI_API_KEY"] = "dummy-key"
+        stand_in_runtime(moorage.home, NPM)
+        box = moorage.sandbox(*target.flags())
+        line = ["run", "--sandbox", box, "--agent", "gemini", "--permissions", "ask", "say hello"]
+        first, second = moorage.run(*line), moorage.run(*line)
+        assert b"hello" in first.stdout and b"hello" in second.stdout
+        assert b"Sending gemini" in first.stderr and b"Sending" not in second.stderr
+
+    def test_the_sandboxs_npm_serves_a_host_that_has_no_registry(self, moorage, target, sshd):
+        stand_in_runtime(moorage.home, "echo no network; exit 1")
         home = sshd.add_user("coder", node_image(sshd.folder / "node.tar"))
         (home / "agent").write_bytes(AGENT.read_bytes())
         (home / "agent").chmod(0o755)

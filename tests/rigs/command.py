@@ -3,12 +3,15 @@
 import contextlib
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import time
 import unittest
 from pathlib import Path
+
+from npm_registry import NODE_FOLDER
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("MOORAGE_BUILD", ROOT / "build" / "dev")).resolve()
@@ -29,15 +32,30 @@ def wait_until(condition, seconds=30):
 
 
 def install_agent(agent, scratch):
-    """With the caller's own environment, which tells npm where its packages are."""
+    """With the caller's own settings for npm, but with neither Node nor npm on PATH."""
+    if not (AGENTS_HOME / "agents" / NODE_FOLDER).exists():  # it was made with another Node
+        for stale in AGENTS_HOME.glob(f"agents/{agent}-*"):
+            shutil.rmtree(stale, ignore_errors=True)
+    (utilities := Path(scratch, "utilities")).mkdir(exist_ok=True)
+    for name in "sh cat chmod ln mkdir mv rm".split():
+        if not (utilities / name).exists():
+            (utilities / name).symlink_to(shutil.which(name))
     env = {
         **os.environ,
+        "PATH": str(utilities),
         "MOORAGE_HOME": str(AGENTS_HOME),
         "MOORAGE_STORE": f"sqlite:{scratch}/install.db",
     }
     subprocess.run(
         [BUILD / "moorage", "agents", "install", agent], env=env, check=True, timeout=900
     )
+
+
+def share_agents(home):
+    """Gives a test's home what `install_agent` has installed."""
+    home.mkdir(exist_ok=True)
+    for name in ("agents", "installing"):
+        (home / name).symlink_to(AGENTS_HOME / name)
 
 
 def python_package():

@@ -1,14 +1,38 @@
-"""A registry on loopback in which every package is one shell script."""
+"""Stand-ins for what agents are installed from, and with."""
 
 import io
 import json
+import platform
+import re
 import tarfile
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.parse import unquote
+
+SOURCE = Path(__file__).resolve().parents[2] / "core/session/agents"
+[NODE_VERSION] = re.findall(r'NODE_VERSION "(.*)"', (SOURCE / "runtime.h").read_text())
+[NPM_VERSION] = re.findall(r'define NPM_VERSION "(.*)"', (SOURCE / "runtime.c").read_text())
+CPU = {"x86_64": "x64", "aarch64": "arm64"}[platform.machine()]
+NODE_FOLDER, NPM_FOLDER = f"node-{NODE_VERSION}-{CPU}", f"npm-{NPM_VERSION}"
+SHELL_AS_NODE = '#!/bin/sh\n[ "$1" = --version ] || exec sh "$@"\n'
+
+
+def write_program(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    path.chmod(0o755)
+
+
+def stand_in_runtime(home: Path, npm: str, node: str = SHELL_AS_NODE) -> None:
+    """Puts shell scripts where the pinned Node and npm would be, so that nothing is fetched."""
+    write_program(home / "agents" / NODE_FOLDER / "bin/node", node)
+    write_program(home / "agents" / NPM_FOLDER / "bin/npm-cli.js", npm)
 
 
 class Registry(ThreadingHTTPServer):
+    """On loopback. Every package in it is one shell script."""
+
     def __init__(self, version: str, program: str, script: str) -> None:
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"

@@ -11,6 +11,7 @@ from conftest import AGENT, ROOT, wait_until
 
 sys.path.insert(0, str(ROOT / "tests" / "rigs"))
 from model import Model
+from npm_registry import NODE_FOLDER, NPM_FOLDER, stand_in_runtime, write_program
 
 KEY = "dummy-key-0123456789"
 RUN = ["run", "--network", "host", "--permissions", "allow"]
@@ -18,7 +19,7 @@ RUN = ["run", "--network", "host", "--permissions", "allow"]
 # Installs the scripted agent under each agent's name, behind a script that records what it got.
 NPM = f"""#!/bin/sh
 set -e
-tools=$(dirname "$0") bin=$3/node_modules/.bin
+tools=$HOME/tools bin=$3/node_modules/.bin
 echo "$*" >>"$tools/calls"
 umask 077
 mkdir -p "$bin"
@@ -26,9 +27,8 @@ while [ -e "$tools/hold" ]; do sleep 0.05; done
 if [ -e "$tools/fail" ]; then echo "npm error: no network" >&2; exit 1; fi
 cp {AGENT} "$bin/scripted"
 cat >"$bin/claude-agent-acp" <<'END'
-#!/bin/sh
+#!/usr/bin/env node
 env >environment
-node -p process.execPath >node
 sed -u 's/"modeId":"[^"]*"/"modeId":"default"/' | "${{0%/*}}/scripted" --modes
 END
 chmod u+x "$bin/claude-agent-acp"
@@ -36,17 +36,12 @@ ln -s claude-agent-acp "$bin/codex-acp"
 """
 
 
-def write_program(path, text):
-    path.write_text(text)
-    path.chmod(0o755)
-
-
 @pytest.fixture
 def tools(moorage, tmp_path):
     folder = tmp_path / "tools"
     folder.mkdir()
-    write_program(folder / "npm", NPM)
-    moorage.env.update(PATH=f"{folder}:{moorage.env['PATH']}", ANTHROPIC_API_KEY=KEY)
+    stand_in_runtime(moorage.home, NPM)
+    moorage.env["ANTHROPIC_API_KEY"] = KEY
     yield folder
     (folder / "hold").unlink(missing_ok=True)
 
@@ -157,7 +152,7 @@ def test_a_host_killed_while_it_installs(moorage, tools, with_npm):
     host.kill()
     if with_npm:
         os.killpg(script, 9)
-    assert list(moorage.home.glob("agents/*")) == []
+    assert {path.name for path in moorage.home.glob("agents/*")} == {NODE_FOLDER, NPM_FOLDER}
     (tools / "hold").unlink()
     moorage.run(*RUN, "hello")
     assert len(installs(tools)) == 1 + with_npm
@@ -171,30 +166,32 @@ def test_a_failed_install_shows_why_and_can_be_repeated(moorage, tools):
     moorage.run(*RUN, "hello")
 
 
-def test_a_private_node_behind_a_shim_comes_with_its_libraries(moorage, tools, tmp_path):
-    prefix = tmp_path / "my node"
-    (prefix / "lib").mkdir(parents=True)
-    (prefix / "bin").mkdir()
-    (prefix / "lib.c").write_text('const char *version = "22.1.0";')
-    (prefix / "main.c").write_text(
-        "#include <stdio.h>\nextern const char *version;\n"
-        'int main(int argc, char **argv) { printf("%s %s\\n", version, argv[0]); }'
-    )
-    build = """cc -shared -fPIC -o lib/libnode.so lib.c
-        cc -o bin/node main.c -Llib -lnode -Wl,-rpath,'$ORIGIN/../lib'"""
-    subprocess.run(["sh", "-ec", build], cwd=prefix, check=True)
-    write_program(tools / "node", f'#!/bin/sh\nexec "{prefix}/bin/node" "$@"')
+def test_nothing_leads_the_agents_commands_to_its_node(moorage, tools):
     moorage.run(*RUN, "hello")
-    sandbox = only_sandbox(moorage)
-    assert moorage.sh(sandbox, "/opt/moorage/agents/*/bin/node").startswith("22.1.0 /opt/")
-    # The agent's commands get it only where the sandbox has no Node.
-    usual = moorage.sh(sandbox, "node -p process.execPath || echo 22.1.0 node")
-    assert moorage.sh(sandbox, "cat node") == usual
+    leads = ("/agents/", "NODE_", "LD_", "moor_node")
+    assert [line for line in agent_environment(moorage) if any(x in line for x in leads)] == []
 
 
-def test_an_old_node_is_refused(moorage, tools):
-    write_program(tools / "node", "#!/bin/sh\necho 18.19.0 /usr/bin/node")
-    assert "install Node 20 or later" in refusal(moorage, *RUN)["message"]
+def test_an_install_of_the_first_release_needs_nothing_fetched(moorage, tools):
+    moorage.run("agents", "install", "claude")
+    [link] = moorage.home.glob("agents/claude-*/bin/node")
+    link.unlink()
+    link.symlink_to("/usr/bin/dash")  # as the host's own Node
+    for folder in (NODE_FOLDER, NPM_FOLDER):
+        shutil.rmtree(moorage.home / "agents" / folder)
+    moorage.run(*RUN, "hello", env={"npm_config_registry": "none:"})
+    assert len(installs(tools)) == 1
+
+
+def test_a_host_that_cannot_run_the_node_is_told_why(moorage, tools):
+    complaint = "version GLIBC_2.28 not found"
+    write_program(
+        moorage.home / "agents" / NODE_FOLDER / "bin/node",
+        f"#!/bin/sh\necho {complaint} >&2; exit 1",
+    )
+    [check] = [check for check in moorage.json("doctor", status=1) if not check["ok"]]
+    for said in (refusal(moorage, *RUN)["message"], check["detail"]):
+        assert complaint in said and "install glibc 2.28 or later" in said
 
 
 def test_doctor_passes_here_and_leaves_nothing(moorage):
@@ -208,7 +205,7 @@ def test_doctor_gives_a_remedy_for_each_missing_program(moorage, tmp_path):
     (tmp_path / "sh").symlink_to(shutil.which("sh"))
     checks = moorage.json("doctor", env={"PATH": str(tmp_path)}, status=1)
     failed = {check["name"]: check["detail"] for check in checks if not check["ok"]}
-    assert list(failed) == ["bubblewrap", "git", "node"]
+    assert list(failed) == ["bubblewrap", "git"]
     assert all("install" in detail for detail in failed.values())
 
 

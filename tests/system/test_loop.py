@@ -3,12 +3,14 @@
 import fcntl
 import os
 import re
+import shutil
 import subprocess
 from dataclasses import dataclass
 
 import pytest
 from command import AGENTS_HOME, BUILD
 from model import APIS, Model, Task, this_turn
+from npm_registry import NODE_FOLDER
 from test_agents import KEY, VARIABLES, offline
 from test_toolchains import hand_over, write
 
@@ -32,7 +34,6 @@ class Project:
     outputs: tuple  # in each run of the tests: two in the first turn, and two in the second
 
 
-# The agent's own Node serves where /usr has none, but it has no npm.
 MOCHA = "npm test" if os.path.exists("/usr/bin/npm") else "node_modules/.bin/mocha"
 PROJECTS = {
     "python": Project(
@@ -101,7 +102,8 @@ def set_up(user, agent, project):
     # This user may have no way to the installed agents where they are.
     [installed] = (AGENTS_HOME / "agents").glob(f"{agent}-{version_of(user, agent)}")
     copy = 'cp -al "$0" "$1" 2>/dev/null || cp -a "$0" "$1"'
-    subprocess.run(["sh", "-c", copy, installed, user.home / "agents"], check=True)
+    for part in (installed, AGENTS_HOME / "agents" / NODE_FOLDER):
+        subprocess.run(["sh", "-c", copy, part, user.home / "agents"], check=True)
     return folder
 
 
@@ -126,6 +128,8 @@ def outputs_of_the_tests(model):
 @pytest.mark.parametrize("any_user", ["user"], indirect=True)
 @offline
 def test_the_loop(any_user, agent, language, tmp_path):
+    if language == "javascript" and not shutil.which("node", path="/usr/local/bin:/usr/bin"):
+        pytest.skip("the project needs a Node in /usr, since the agent's own is hidden from it")
     project = PROJECTS[language]
     folder = set_up(any_user, agent, project)
     source, tests = folder / project.fix.file, folder / project.add_test.file

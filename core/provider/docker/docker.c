@@ -7,7 +7,7 @@
 #include "provider/providers.h"
 #include "provider/remote/round_trip.h"
 
-/* It has what the catalogued agents need: Node, npm and git. */
+/* It has git, for changes, and the usual tools of a project. */
 #define DEFAULT_DOCKER_IMAGE "docker.io/library/node:22"
 #define STATE_FOLDER "state"
 

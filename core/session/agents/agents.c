@@ -1,5 +1,6 @@
 #include "session/agents/agents.h"
 
+#include "session/agents/install.h"
 #include "session/session.h"
 
 typedef struct {
@@ -46,9 +47,10 @@ int mr_client_agents(mr_client *client, moor_agent_info_callback each, void *pay
 int mr_client_install_agent(mr_client *client, const char *name,
                             const moor_install_agent_options *options)
 {
-    const mr_agent *agent;
-    MR_TRY(mr_agent_find(name, &agent));
-    return mr_agent_install(client, agent, &(mr_progress){options->on_progress, options->payload});
+    mr_agent_build build = {0};
+    MR_TRY(mr_agent_find(name, &build.agent));
+    MR_TRY(mr_processor_find(NULL, &build.processor));
+    return mr_agent_install(client, &build, &(mr_progress){options->on_progress, options->payload});
 }
 
 int mr_client_register_agent(mr_client *client, const char *name, const char *command,

@@ -3,13 +3,6 @@
 #include "base/json.h"
 #include "io/fd.h"
 
-/* The baseline build runs on processors without AVX2 too. */
-#ifdef __aarch64__
-#define OPENCODE_BUILD "opencode-linux-arm64"
-#else
-#define OPENCODE_BUILD "opencode-linux-x64-baseline"
-#endif
-
 enum { LOGIN_FILE_MAX = 64 << 10 };
 
 static int add_codex_login(const char *const **secrets)
@@ -63,7 +56,8 @@ const mr_agent mr_agents[] = {
         .name = "opencode",
         .package = "opencode-ai",
         .version = "1.19.5",
-        .program = OPENCODE_BUILD "/bin/opencode",
+        .program = "opencode-linux-x64-baseline/bin/opencode", /* which needs no AVX2 */
+        .arm_program = "opencode-linux-arm64/bin/opencode",
         .launch = mr_sh_agents_opencode,
         .key_names = MOOR_LIST("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY"),
         .settings = MOOR_LIST("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "GOOGLE_GEMINI_BASE_URL"),

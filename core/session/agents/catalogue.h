@@ -11,6 +11,7 @@ typedef struct {
     const char *name;
     const char *package, *version; /* on npm */
     const char *program;           /* under node_modules; an image has its last part on PATH */
+    const char *arm_program;       /* or NULL, if that is the same on 64-bit Arm */
     const char *launch;            /* shell text: see guest/sh/agents/launch.sh */
     const char *const *key_names;  /* the variables that can carry its API key */
     const char *const *settings;   /* other variables taken from the host, such as a base URL */
@@ -26,18 +27,6 @@ extern const mr_agent mr_agents[];
 
 /* Fails with the names that there are. */
 int mr_agent_find(const char *name, const mr_agent **out);
-
-/* NAME-VERSION: its folder among the host's agents. */
-const char *mr_agent_folder(const mr_agent *agent);
-
-/* An agent whose Node has since been removed counts as missing. */
-bool mr_agent_is_installed(const mr_client *client, const mr_agent *agent);
-
-/* Installs it on the host, with Node as bin/node, unless that has been done. */
-int mr_agent_install(const mr_client *client, const mr_agent *agent, const mr_progress *progress);
-
-/* The host's own Node, behind any shim. Fails, with the remedy, unless it can install agents. */
-int mr_find_node(const char **path, const char **version);
 
 /* How to start an agent in one sandbox. */
 typedef struct {

@@ -1,61 +1,69 @@
-/* Installing a catalogued agent on the host, once, for every sandbox to share. */
+#include "session/agents/install.h"
+
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <sys/file.h>
 #include <unistd.h>
 
 #include "io/child.h"
 #include "io/fd.h"
-#include "session/agents/catalogue.h"
+#include "io/pool.h"
 
-enum { OLDEST_NODE = 20, INSTALL_POLL_MS = 200, INSTALL_REPORT_MS = 10000 };
+enum { INSTALL_POLL_MS = 200, INSTALL_REPORT_MS = 10000 };
 
-#define NODE_REMEDY "install Node 20 or later, with npm, from https://nodejs.org"
+#define HOST_NEEDS                                                                                 \
+    "agents run on Node " MR_NODE_VERSION ", so install glibc " MR_NODE_GLIBC                      \
+    " or later and libstdc++ on this machine, or use --agent-command"
 
-int mr_find_node(const char **path, const char **version)
-{
-    MR_EACH (const char, program, MOOR_LIST("node", "npm"))
-        if (!mr_which(program))
-            return mr_fail(MOOR_UNAVAILABLE, "agents need %s, which is not on PATH; " NODE_REMEDY,
-                           program);
-    moor_exec_result result;
-    MR_TRY(mr_child_run(MOOR_LIST("node", "-p", "process.versions.node + ' ' + process.execPath"),
-                        NULL, &result));
-    MR_TRY(mr_expect_success(&result, "asking node for its version"));
-    char *answer = mr_trim((mr_bytes){result.out, result.out_size});
-    *version = strsep(&answer, " ");
-    *path = answer;
-    if (!*path || strtol(*version, NULL, 10) < OLDEST_NODE)
-        return mr_fail(MOOR_UNAVAILABLE, "Node %s is too old for the agents; " NODE_REMEDY,
-                       *version);
-    return 0;
-}
-
-const char *mr_agent_folder(const mr_agent *agent)
-{
-    return mr_format("%s-%s", agent->name, agent->version);
-}
-
+/* One folder, which appears whole or not at all. */
 typedef struct {
-    const mr_agent *agent;
-    const mr_progress *progress;
+    const char *name;
     const char *stage, *target;
+    const mr_progress *progress;
     int lock;
-} agent_install;
+    mr_script script; /* ends by moving the stage to the target */
+} folder_install;
 
-static const char *install_target(const mr_client *client, const mr_agent *agent)
+const char *mr_agents_path(const mr_client *client, const char *folder)
 {
-    return mr_format("%s/agents/%s", client->home, mr_agent_folder(agent));
+    return mr_format("%s/agents/%s", client->home, folder);
+}
+
+const char *mr_agent_folder(const mr_agent_build *build)
+{
+    const mr_processor *host = NULL;
+    const char *folder = mr_format("%s-%s", build->agent->name, build->agent->version);
+    if (mr_processor_find(NULL, &host) || build->processor != host)
+        folder = mr_format("%s-%s", folder, build->processor->name);
+    return build->is_musl ? mr_format("%s-musl", folder) : folder;
+}
+
+const char *mr_agent_program(const mr_agent_build *build)
+{
+    const mr_agent *agent = build->agent;
+    bool is_arm = mr_equal(build->processor->name, "arm64");
+    return is_arm && agent->arm_program ? agent->arm_program : agent->program;
+}
+
+static bool has_installed(const mr_client *client, const char *folder, const char *program)
+{
+    return access(mr_format("%s/%s", mr_agents_path(client, folder), program), F_OK) == 0;
 }
 
 bool mr_agent_is_installed(const mr_client *client, const mr_agent *agent)
 {
-    return access(mr_format("%s/bin/node", install_target(client, agent)), X_OK) == 0;
+    mr_agent_build build = {agent};
+    return mr_processor_find(NULL, &build.processor) == 0 &&
+           has_installed(client, mr_agent_folder(&build), "bin/node");
 }
 
-static int lock_install(agent_install *install)
+/* Work in progress, and its lock, stay out of the folder that sandboxes see. */
+static int lock_install(const mr_client *client, const char *folder, folder_install *install)
 {
+    const char *workshop = mr_format("%s/installing", client->home);
+    install->stage = mr_format("%s/%s", workshop, folder);
+    install->target = mr_agents_path(client, folder);
+    MR_TRY(mr_make_folders(workshop));
     const char *path = mr_format("%s.lock", install->stage);
     install->lock = *mr_own_fd(open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600));
     if (install->lock < 0)
@@ -64,9 +72,8 @@ static int lock_install(agent_install *install)
         if (errno != EWOULDBLOCK)
             return mr_fail_errno("cannot lock %s", path);
         if (!told)
-            MR_TRY(mr_report(
-                install->progress, "install",
-                mr_format("Waiting for another install of %s to end", install->agent->name)));
+            MR_TRY(mr_report(install->progress, "install",
+                             mr_format("Waiting for another install of %s to end", install->name)));
         MR_TRY(mr_sleep(INSTALL_POLL_MS));
     }
     return 0;
@@ -74,27 +81,18 @@ static int lock_install(agent_install *install)
 
 static int run_install_script(void *arg)
 {
-    const agent_install *install = arg;
-    const mr_agent *agent = install->agent;
-    const char *node, *version, *package = mr_format("%s@%s", agent->package, agent->version);
-    MR_TRY(mr_find_node(&node, &version));
-    mr_script script = {mr_format("installing %s with npm", package), mr_sh_agents_install_shared,
-                        MOOR_LIST(package, agent->program, node, install->stage, install->target)};
+    const folder_install *install = arg;
     mr_child child = {
-        .command.argv = mr_script_argv(&script), .fds = &install->lock, .fd_count = 1};
+        .command.argv = mr_script_argv(&install->script), .fds = &install->lock, .fd_count = 1};
     mr_process *process = NULL;
     MR_TRY(mr_child_start(&child, &process));
     moor_exec_result result;
     MR_TRY(mr_process_finish(process, &(moor_exec_options){0}, &result));
-    return mr_script_outcome(script.what, &result);
+    return mr_script_outcome(install->script.what, &result);
 }
 
-static int install_with_reports(agent_install *install)
+static int install_with_reports(folder_install *install)
 {
-    const mr_agent *agent = install->agent;
-    MR_TRY(mr_report(install->progress, "install",
-                     mr_format("Installing %s (%s@%s), once for all sandboxes", agent->name,
-                               agent->package, agent->version)));
     mr_task *script = mr_task_fork(run_install_script, install);
     for (int64_t start = mr_now(), due = start + INSTALL_REPORT_MS; !mr_task_ended(script);) {
         if (mr_now() < due) {
@@ -103,23 +101,95 @@ static int install_with_reports(agent_install *install)
         }
         MR_TRY(mr_report(
             install->progress, "install",
-            mr_format("Still installing %s (%d s)", agent->name, (int)((due - start) / 1000))));
+            mr_format("Still installing %s (%d s)", install->name, (int)((due - start) / 1000))));
         due += INSTALL_REPORT_MS;
     }
     return mr_task_join(script);
 }
 
-int mr_agent_install(const mr_client *client, const mr_agent *agent, const mr_progress *progress)
+static int empty_install_stage(void *arg)
 {
-    agent_install install = {agent, progress};
+    const folder_install *install = arg;
+    MR_TRY(mr_remove_tree(install->stage));
+    return mr_make_folders(install->stage);
+}
+
+int mr_runtime_install(const mr_client *client, const mr_runtime_part *part,
+                       const mr_progress *progress)
+{
+    folder_install install = {part->folder, .progress = progress};
     MR_SCOPE;
-    /* Work in progress, and its lock, stay out of the folder that sandboxes see. */
-    const char *workshop = mr_format("%s/installing", client->home);
-    install.stage = mr_format("%s/%s", workshop, mr_agent_folder(agent));
-    install.target = install_target(client, agent);
-    if (mr_agent_is_installed(client, agent))
+    if (has_installed(client, part->folder, part->program))
         return 0;
-    MR_TRY(mr_make_folders(workshop));
-    MR_TRY(lock_install(&install));
-    return mr_agent_is_installed(client, agent) ? 0 : install_with_reports(&install);
+    MR_TRY(lock_install(client, part->folder, &install));
+    if (has_installed(client, part->folder, part->program))
+        return 0;
+    MR_TRY(mr_offload(empty_install_stage, &install));
+    for (size_t i = 0; i < MR_COUNT(part->archives) && part->archives[i].path; i++)
+        MR_TRY(mr_download_pinned(&part->archives[i], install.stage, progress));
+    install.script =
+        (mr_script){mr_format("installing %s", part->folder), mr_sh_agents_install_runtime,
+                    MOOR_LIST(install.stage, install.target, mr_sh_agents_node_with_libraries)};
+    return run_install_script(&install);
+}
+
+static const char *runtime_program(const mr_client *client, const mr_runtime_part *part)
+{
+    return mr_format("%s/%s", mr_agents_path(client, part->folder), part->program);
+}
+
+int mr_runtime_check(const mr_client *client, const char **found)
+{
+    const mr_processor *host;
+    MR_TRY(mr_processor_find(NULL, &host));
+    if (access(host->loader, X_OK) < 0)
+        return mr_fail(MOOR_UNSUPPORTED, "there is no %s: " HOST_NEEDS, host->loader);
+    *found = "Node " MR_NODE_VERSION " will be fetched with the first agent that needs it";
+    if (!has_installed(client, host->node.folder, host->node.program))
+        return 0;
+    moor_exec_result result;
+    const char *node = runtime_program(client, &host->node);
+    *found = mr_format("Node " MR_NODE_VERSION " at %s", node);
+    MR_TRY(mr_child_run(MOOR_LIST(node, "--version"), NULL, &result));
+    if (result.exit_code)
+        return mr_fail(MOOR_UNSUPPORTED, "%s: " HOST_NEEDS,
+                       mr_trim((mr_bytes){result.err, result.err_size}));
+    return 0;
+}
+
+static int install_node_and_npm(const mr_client *client, const mr_progress *progress,
+                                const mr_processor **host)
+{
+    const char *found;
+    MR_TRY(mr_processor_find(NULL, host));
+    MR_TRY(mr_runtime_check(client, &found)); /* which may save the download */
+    MR_TRY(mr_runtime_install(client, &(*host)->node, progress));
+    MR_TRY(mr_runtime_check(client, &found));
+    return mr_runtime_install(client, &mr_npm, progress);
+}
+
+int mr_agent_install(const mr_client *client, const mr_agent_build *build,
+                     const mr_progress *progress)
+{
+    const mr_agent *agent = build->agent;
+    const mr_processor *host;
+    folder_install install = {agent->name, .progress = progress};
+    MR_SCOPE;
+    const char *folder = mr_agent_folder(build);
+    const char *package = mr_format("%s@%s", agent->package, agent->version);
+    if (has_installed(client, folder, "bin/node"))
+        return 0;
+    MR_TRY(install_node_and_npm(client, progress, &host));
+    MR_TRY(lock_install(client, folder, &install));
+    if (has_installed(client, folder, "bin/node"))
+        return 0;
+    MR_TRY(
+        mr_report(progress, "install",
+                  mr_format("Installing %s (%s), once for all sandboxes", agent->name, package)));
+    install.script = (mr_script){
+        mr_format("installing %s with npm", package), mr_sh_agents_install_shared,
+        MOOR_LIST(package, mr_agent_program(build), runtime_program(client, &host->node),
+                  runtime_program(client, &mr_npm), install.stage, install.target,
+                  build->processor->name, build->is_musl ? "musl" : "glibc")};
+    return install_with_reports(&install);
 }

@@ -1,30 +1,175 @@
 /* What a catalogued agent needs before it starts in a sandbox. */
-#include "session/agents/catalogue.h"
+#include "session/agents/install.h"
+#include "session/agents/send.h"
 
-/* With the user's variables, which may say where programs and npm's registry are. */
-static int run_for_agent(const mr_sandbox *sandbox, const mr_script *script, const char *const *env,
-                         const char **line)
+enum { SANDBOX_FACTS_MAX = 64 << 10, LOADER_MESSAGE_MAX = 300 };
+
+typedef struct {
+    const mr_sandbox *sandbox;
+    const char *const *env; /* the user's variables, which may say where programs are */
+    mr_progress progress;
+    mr_agent_build build;
+    const char *const *facts;   /* see guest/sh/agents/find.sh */
+    const char *node, *program; /* the result, as paths in the sandbox; `node` may stay NULL */
+} agent_setup;
+
+static const char *agent_package(const mr_agent *agent)
+{
+    return mr_format("%s@%s", agent->package, agent->version);
+}
+
+static const char *npm_target(const agent_setup *setup)
+{
+    const mr_agent *agent = setup->build.agent;
+    return mr_sandbox_state(setup->sandbox, mr_format("agents/%s-%s", agent->name, agent->version));
+}
+
+static bool agent_runs_on_node(const mr_agent *agent)
+{
+    return mr_after(agent->program, ".bin/");
+}
+
+static bool sandbox_has(const agent_setup *setup, const char *name, const char *value)
+{
+    return mr_contains(setup->facts, mr_format("%s=%s", name, value));
+}
+
+static int run_for_agent(const agent_setup *setup, const mr_script *script, const char **output)
 {
     moor_exec_result result;
-    MR_TRY(
-        mr_sandbox_run(sandbox, mr_script_argv(script), &(moor_exec_options){.env = env}, &result));
-    *line = mr_trim(mr_utf8_prefix(mr_utf8_repair((mr_bytes){result.out, result.out_size}), 4096));
+    MR_TRY(mr_sandbox_run(setup->sandbox, mr_script_argv(script),
+                          &(moor_exec_options){.env = setup->env}, &result));
+    mr_bytes text = mr_utf8_repair((mr_bytes){result.out, result.out_size});
+    *output = mr_trim(mr_utf8_prefix(text, SANDBOX_FACTS_MAX));
     return mr_script_outcome(script->what, &result);
 }
 
-/* For a sandbox that does not see the host's agents: the image's own, or one from npm. */
-static int install_inside(const mr_sandbox *sandbox, const mr_agent *agent, const char *const *env,
-                          const mr_progress *progress, const char **path)
+static int learn_sandbox_facts(agent_setup *setup)
 {
-    const char *package = mr_format("%s@%s", agent->package, agent->version);
-    const char *target = mr_sandbox_state(sandbox, mr_format("agents/%s", mr_agent_folder(agent)));
-    const char *const *args = MOOR_LIST(package, agent->program, target);
-    MR_TRY(run_for_agent(sandbox, &(mr_script){agent->name, mr_sh_agents_find, args}, env, path));
-    if (**path)
+    const mr_agent *agent = setup->build.agent;
+    const char *output, *arm_program = agent->arm_program ? agent->arm_program : agent->program;
+    mr_list *args = mr_list_new();
+    mr_list_extend(args, MOOR_LIST(agent->program, arm_program, npm_target(setup),
+                                   mr_agents_sent_folder(setup->sandbox)));
+    for (const mr_processor *processor = mr_processors; processor->name; processor++)
+        mr_list_add(args, processor->loader);
+    MR_TRY(run_for_agent(setup, &(mr_script){agent->name, mr_sh_agents_find, mr_items(args)},
+                         &output));
+    setup->facts = mr_items(mr_split(mr_text(output), '\n'));
+    return 0;
+}
+
+static const char *path_among_agents(const agent_setup *setup, const char *folder, const char *path)
+{
+    const char *shared = setup->sandbox->box.provider->agents_folder;
+    return mr_format("%s/%s/%s", shared ? shared : mr_agents_sent_folder(setup->sandbox), folder,
+                     path);
+}
+
+static int send_unless_shared(const agent_setup *setup, const char *folder, const char *part)
+{
+    const mr_sandbox *sandbox = setup->sandbox;
+    return sandbox->box.provider->agents_folder
+               ? 0
+               : mr_agents_send(sandbox, folder, part, &setup->progress);
+}
+
+static int bring_agent(agent_setup *setup)
+{
+    const char *folder = mr_agent_folder(&setup->build);
+    const char *program = mr_format("node_modules/%s", mr_agent_program(&setup->build));
+    setup->program = path_among_agents(setup, folder, program);
+    if (sandbox_has(setup, "sent", folder))
         return 0;
-    MR_TRY(mr_report(progress, "install",
+    MR_TRY(mr_agent_install(setup->sandbox->client, &setup->build, &setup->progress));
+    return send_unless_shared(setup, folder,
+                              agent_runs_on_node(setup->build.agent) ? "node_modules" : program);
+}
+
+/* Only running it shows all that it lacks. `*complaint` is the loader's, or NULL if it runs. */
+static int try_runtime(agent_setup *setup, const mr_runtime_part *part, const char **complaint)
+{
+    if (!sandbox_has(setup, "sent", part->folder)) {
+        MR_TRY(mr_runtime_install(setup->sandbox->client, part, &setup->progress));
+        MR_TRY(send_unless_shared(setup, part->folder, "."));
+    }
+    moor_exec_result result;
+    setup->node = path_among_agents(setup, part->folder, part->program);
+    MR_TRY(mr_sandbox_run(setup->sandbox, MOOR_LIST(setup->node, "--version"),
+                          &(moor_exec_options){.env = setup->env}, &result));
+    char *said = mr_trim(mr_utf8_repair((mr_bytes){result.err, result.err_size}));
+    mr_bytes line = mr_utf8_prefix((mr_bytes){said, strcspn(said, "\n")}, LOADER_MESSAGE_MAX);
+    *complaint = result.exit_code ? mr_trim(line) : NULL;
+    return 0;
+}
+
+static int try_pinned_node(agent_setup *setup, const char **complaint)
+{
+    const mr_processor *processor = setup->build.processor;
+    MR_TRY(try_runtime(setup, &processor->node, complaint));
+    if (!*complaint || !processor->libraries.folder || mr_map_get(setup->facts, "node") ||
+        !(strstr(*complaint, "libstdc++") || strstr(*complaint, "libgcc_s")))
+        return 0;
+    if (try_runtime(setup, &processor->libraries, complaint))
+        return mr_explain("the image has no libstdc++, and none could be brought");
+    return 0;
+}
+
+static int refuse_sandbox(const mr_agent *agent, const char *needs, const char *reason)
+{
+    return mr_fail(
+        MOOR_UNSUPPORTED,
+        "%s cannot run in this sandbox: %s. It needs an image with %s, or with %s on its "
+        "PATH (`npm install -g %s`)",
+        agent->name, reason, needs, strrchr(agent->program, '/') + 1, agent_package(agent));
+}
+
+/* Ours if it runs there, since the sandbox's own is the project's to change. */
+static int choose_node(agent_setup *setup)
+{
+    const mr_agent *agent = setup->build.agent;
+    bool has_musl = sandbox_has(setup, "libc", "musl");
+    const char *complaint = has_musl ? "its C library is musl" : "it has no glibc";
+    bool has_glibc = sandbox_has(setup, "loader", setup->build.processor->loader);
+    if (!agent_runs_on_node(agent))
+        return has_glibc ? 0 : refuse_sandbox(agent, "glibc", complaint);
+    if (has_glibc)
+        MR_TRY(try_pinned_node(setup, &complaint));
+    if (!complaint)
+        return 0;
+    setup->build.is_musl = has_musl;
+    if ((setup->node = mr_map_get(setup->facts, "node")))
+        return 0;
+    return refuse_sandbox(
+        agent, "glibc " MR_NODE_GLIBC " or later and libstdc++, or with Node 20 or later",
+        complaint);
+}
+
+static int find_sandbox_processor(agent_setup *setup)
+{
+    const char *machine = mr_map_get(setup->facts, "machine");
+    return mr_processor_find(machine ? machine : "", &setup->build.processor);
+}
+
+static int bring_with_node(agent_setup *setup)
+{
+    MR_TRY(find_sandbox_processor(setup));
+    MR_TRY(choose_node(setup));
+    return bring_agent(setup);
+}
+
+static int install_inside(agent_setup *setup)
+{
+    const mr_agent *agent = setup->build.agent;
+    const char *package = agent_package(agent);
+    if (find_sandbox_processor(setup))
+        setup->build.processor = mr_processors; /* npm will say if it lacks a build */
+    mr_script script = {"npm", mr_sh_agents_install_inside,
+                        MOOR_LIST(package, mr_agent_program(&setup->build), npm_target(setup))};
+    setup->node = NULL;
+    MR_TRY(mr_report(&setup->progress, "install",
                      mr_format("Installing %s (%s) in the sandbox", agent->name, package)));
-    if (run_for_agent(sandbox, &(mr_script){"npm", mr_sh_agents_install_inside, args}, env, path))
+    if (run_for_agent(setup, &script, &setup->program))
         return mr_explain(
             "cannot install %s in the sandbox: let it reach npm's registry, or put "
             "`npm install -g %s` in its image",
@@ -32,20 +177,48 @@ static int install_inside(const mr_sandbox *sandbox, const mr_agent *agent, cons
     return 0;
 }
 
+/* The sandbox may reach a registry that the host does not. */
+static int bring_or_install_inside(agent_setup *setup)
+{
+    int code = bring_with_node(setup);
+    if (!code || !mr_map_get(setup->facts, "npm") || mr_task_check())
+        return code;
+    const char *reason = mr_strdup(mr_failed()->message);
+    return install_inside(setup) ? mr_explain("%s; and", reason) : 0;
+}
+
+static int set_up_in_image(agent_setup *setup)
+{
+    const mr_provider *provider = setup->sandbox->box.provider;
+    MR_TRY(learn_sandbox_facts(setup));
+    if ((setup->program = mr_map_get(setup->facts, "program")))
+        return 0;
+    if (provider->agents_folder || provider->has_streams)
+        return bring_or_install_inside(setup);
+    /* Hundreds of megabytes are too much for a service that is polled. */
+    if (mr_map_get(setup->facts, "npm"))
+        return install_inside(setup);
+    return refuse_sandbox(setup->build.agent, "Node 20 or later and npm",
+                          mr_format("%s sandboxes install it themselves", provider->name));
+}
+
+/* The Node that installed it runs there too, even if that was the host's, as in version 0.1. */
+static int set_up_on_hosts_system(agent_setup *setup)
+{
+    MR_TRY(mr_processor_find(NULL, &setup->build.processor));
+    setup->node = path_among_agents(setup, mr_agent_folder(&setup->build), "bin/node");
+    return bring_agent(setup);
+}
+
 int mr_agent_prepare(const mr_sandbox *sandbox, const mr_agent *agent, const char *session,
                      const moor_session_options *options, mr_launch *out)
 {
-    const char *shared = sandbox->box.provider->agents_folder, *installed = "", *program;
-    mr_progress progress = {options->on_progress, options->payload};
     MR_TRY(mr_agent_reach_model(sandbox, agent, session, options, out));
-    if (shared) {
-        MR_TRY(mr_agent_install(sandbox->client, agent, &progress));
-        installed = mr_format("%s/%s", shared, mr_agent_folder(agent));
-        program = mr_format("%s/node_modules/%s", installed, agent->program);
-    } else {
-        MR_TRY(install_inside(sandbox, agent, out->env, &progress, &program));
-    }
-    out->command = mr_format("installed=%s program=%s\n%s", mr_shell_quote(installed),
-                             mr_shell_quote(program), agent->launch);
+    agent_setup setup = {sandbox, out->env, {options->on_progress, options->payload}, {agent}};
+    bool has_hosts_system = sandbox->box.provider->agents_folder && !sandbox->record.image;
+    MR_TRY(has_hosts_system ? set_up_on_hosts_system(&setup) : set_up_in_image(&setup));
+    out->command =
+        mr_format("moor_node=%s program=%s\n%s", mr_shell_quote(setup.node ? setup.node : ""),
+                  mr_shell_quote(setup.program), agent->launch);
     return 0;
 }

@@ -1,15 +1,30 @@
-# PACKAGE PROGRAM TARGET. Prints the path of an agent that the sandbox has, or nothing if it can
-# install one.
-. ../lib/fail.sh
+# PROGRAM ARM_PROGRAM INSTALLED SENT LOADER... Prints what the sandbox has, as lines of NAME=value:
+#
+#   program   the agent, on PATH or as npm has put it in the folder INSTALLED; then nothing else
+#   machine   its processor
+#   loader    each LOADER that it has
+#   libc      `musl`, if it has that
+#   sent      each folder that a host has sent to the folder SENT
+#   node      the path of its own Node, if that is 20 or later
+#   npm       the path of its npm, if it has such a Node
+installed=$3/node_modules sent=$4
+for path in "$(command -v "${1##*/}")" "$installed/$1" "$installed/$2"; do
+    [ ! -f "$path" ] || { printf 'program=%s\n' "$path" && exit; }
+done
+shift 4
 
-name=${2##*/}
-command -v "$name" && exit
-[ ! -e "$3/node_modules/$2" ] || { printf '%s\n' "$3/node_modules/$2" && exit; }
+echo "machine=$(uname -m)"
+for path; do
+    [ ! -x "$path" ] || echo "loader=$path"
+done
+for path in /lib/ld-musl-*; do
+    [ ! -x "$path" ] || echo libc=musl
+done
+for path in "$sent"/*; do
+    [ ! -d "$path" ] || echo "sent=${path##*/}"
+done
 
-has=neither
-if command -v npm >/dev/null && version=$(node --version); then
-    has="Node $version" version=${version#v}
-    [ "${version%%.*}" -lt 20 ] || exit 0
-fi
-remedy="Node 20 or later and npm, or with $name on its PATH (\`npm install -g $1\`)"
-fail unsupported "it needs an image with $remedy; this sandbox has $has"
+version=$(node --version 2>/dev/null) version=${version#v}
+[ "${version%%.*}" -ge 20 ] 2>/dev/null || exit 0
+printf 'node=%s\n' "$(command -v node)"
+! path=$(command -v npm) || printf 'npm=%s\n' "$path"

@@ -1,6 +1,8 @@
 # PACKAGE PROGRAM TARGET. Installs an agent in the sandbox, and prints its path.
 . ./npm.sh
 
+run_npm() { npm "$@"; }
+
 stage=$3.$$
 mkdir -p "$stage" && cd "$stage" || exit
 # Of hosts that race, the first to make the link wins.

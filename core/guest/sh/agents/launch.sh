@@ -1,16 +1,15 @@
-# shellcheck disable=SC2154 # the host sets $installed and $program before this
-# What the catalogued agents' launch texts share. $program is the agent's path, and $installed is its
-# folder if it is the host's. $1 is `terminal` to start its terminal interface.
+# shellcheck disable=SC2154 # the host sets $moor_node and $program before this
+# What the catalogued agents' launch texts share. $program is the agent's path, and $moor_node is the
+# Node for it, unless it finds its own. $1 is `terminal` to start its terminal interface.
 #
 # Each turns off updates and telemetry, and keeps the key out of files. None replaces a file of the
 # user's, who may have mounted settings of their own.
 
-# The agent runs on the Node that it was installed with. Its commands get that Node only if the
-# sandbox has no other.
+# Nothing in the environment leads to that Node, so the agent's commands do not find it. The agents
+# start their own helpers by its path.
 start() {
-    if [ -n "$installed" ]; then
-        export PATH="$PATH:$installed/bin"
-        ! head -c 19 "$1" | grep -qx '#!/usr/bin/env node' || set -- "$installed/bin/node" "$@"
+    if [ -n "$moor_node" ] && head -c 19 "$1" | grep -qx '#!/usr/bin/env node'; then
+        exec "$moor_node" "$@"
     fi
     exec "$@"
 }
