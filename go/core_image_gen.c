@@ -10,6 +10,7 @@
 #include "../core/image/local.c"
 #include "../core/image/login.c"
 #include "../core/image/manifest.c"
+#include "../core/image/places.c"
 #include "../core/image/pull.c"
 #include "../core/image/reference.c"
 #include "../core/image/registry.c"

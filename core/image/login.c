@@ -4,6 +4,7 @@
 
 #include "base/base64.h"
 #include "base/json.h"
+#include "image/reference.h"
 #include "io/child.h"
 #include "io/fd.h"
 
@@ -20,13 +21,10 @@ const char *mr_docker_config_path(const char *name)
     return home ? mr_format("%s/.docker/%s", home, name) : NULL;
 }
 
-/* The first part of a name is a registry only if it looks like a host. */
 static const char *registry_of(const char *image)
 {
-    size_t size = strcspn(image, "/");
-    const char *first = mr_memdup(image, size);
-    bool is_host = image[size] && (strpbrk(first, ".:") || mr_equal(first, "localhost"));
-    return is_host && !mr_equal(first, "docker.io") ? first : HUB_HOST;
+    const char *first = mr_memdup(image, strcspn(image, "/"));
+    return mr_names_registry(image) && !mr_equal(first, "docker.io") ? first : HUB_HOST;
 }
 
 /* A key is a host, or a URL. */

@@ -60,8 +60,7 @@ static char *cut_at(char *text, char mark)
     return at;
 }
 
-/* The first part of a name is a registry only if it cannot be that of a repository. */
-static bool starts_with_host(const char *text)
+bool mr_names_registry(const char *text)
 {
     size_t size = strcspn(text, "/");
     return text[size] && (strcspn(text, ".:" UPPER) < size || mr_after(text, "localhost/"));
@@ -71,7 +70,7 @@ int mr_reference_parse(const char *text, mr_reference *out)
 {
     char *repository = mr_strdup(text);
     const char *digest = cut_at(repository, '@'), *host = "docker.io";
-    if (starts_with_host(repository)) {
+    if (mr_names_registry(repository)) {
         host = repository;
         repository = cut_at(repository, '/');
     }

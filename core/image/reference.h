@@ -14,6 +14,9 @@ typedef struct {
 
 int mr_reference_parse(const char *text, mr_reference *out);
 
+/* The first part of a name is a registry only if it cannot be that of a repository. */
+bool mr_names_registry(const char *text);
+
 /* Whether it is "sha256:" and 64 digits. It may be NULL. */
 bool mr_is_digest(const char *text);
 

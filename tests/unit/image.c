@@ -1,4 +1,8 @@
+#include <stdlib.h>
+
+#include "image/login.h"
 #include "image/registry.h"
+#include "io/fd.h"
 #include "support.h"
 
 #define DIGEST "sha256:0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
@@ -24,6 +28,22 @@ TASK_TEST(image, names_follow_dockers_rules)
                        "x?y", "x y", "x@sha256:00", "u:p@images.test/x", "images.test:x/y", "[/x",
                        "https://images.test/x", "images.test#/x"))
         CHECK_TEXT(full_name(text), "invalid");
+    return 0;
+}
+
+TASK_TEST(image, the_login_for_names_with_no_host_goes_to_no_other_registry)
+{
+    const char *folder = scratch_folder();
+    const char *logins = "{\"auths\":{\"docker.io\":{\"identitytoken\":\"dummy\"}}}";
+    mr_registry_login login;
+    setenv("DOCKER_CONFIG", folder, 1);
+    MR_TRY(mr_write_file(mr_format("%s/config.json", folder), mr_text(logins), 0600));
+    MR_TRY(mr_registry_login_find(full_name("team/x"), &login));
+    CHECK_TEXT(login.token, "dummy");
+    MR_EACH (const char, name, MOOR_LIST("Capital/x", "localhost/x", "[::1]/x", "images.test/x")) {
+        MR_TRY(mr_registry_login_find(full_name(name), &login));
+        CHECK(!login.token);
+    }
     return 0;
 }
 
