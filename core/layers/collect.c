@@ -17,6 +17,7 @@
 #include "layers/stack.h"
 
 enum { DAY = 24 * 60 * 60, CACHE_DAYS = 30, DOWNLOAD_DAYS = 1, CACHES_IN_DISK = 10 };
+enum { IMAGE_IN_USE_SECONDS = 60 * 60 };
 
 typedef struct {
     const char *path;
@@ -66,8 +67,11 @@ static int read_for_collection(const char *path, mr_stack *stack)
     return code == MOOR_STORE || code == MOOR_INVALID ? 0 : code;
 }
 
-/* As the disk fills, the cache gives way. */
-static int cache_limit(const char *home, int64_t *bytes)
+/*
+ * As the disk fills, the cache gives way. Images that are in use may take more than its share, or a
+ * large one would be downloaded again for every sandbox.
+ */
+static int cache_limit(const char *home, int64_t *bytes, int64_t *for_images)
 {
     const char *setting = mr_getenv("MOORAGE_CACHE_MB");
     struct statvfs disk = {0};
@@ -75,8 +79,9 @@ static int cache_limit(const char *home, int64_t *bytes)
     *bytes = (int64_t)(MR_MIN(disk.f_blocks / CACHES_IN_DISK, disk.f_bavail) * disk.f_frsize);
     if (setting && (setting[strspn(setting, "0123456789")] || strlen(setting) > 12))
         return mr_fail(MOOR_INVALID, "$MOORAGE_CACHE_MB must be a whole number of megabytes");
+    *for_images = (int64_t)(disk.f_bavail * disk.f_frsize);
     if (setting)
-        *bytes = strtoll(setting, NULL, 10) * 1000000;
+        *bytes = *for_images = strtoll(setting, NULL, 10) * 1000000;
     return 0;
 }
 
@@ -124,18 +129,20 @@ static bool is_older(const store_file *file, time_t days)
 /* `kept` gets the layers that the cache still has, and `dropped` those of the stacks that go. */
 static int trim_cache(const char *home, mr_table *kept, mr_list *dropped)
 {
-    int64_t room;
-    MR_TRY(cache_limit(home, &room));
+    int64_t limit = 0, image_limit = 0, total = 0;
+    MR_TRY(cache_limit(home, &limit, &image_limit));
     MR_EACH (const store_file, cached, mr_items(files_by_use(mr_layer_path(home, "cache")))) {
         mr_stack stack;
         MR_TRY(read_for_collection(cached->path, &stack));
         int64_t size = size_beyond(home, &stack, kept);
+        bool is_in_use = !stack.boot && time(NULL) - cached->used.tv_sec < IMAGE_IN_USE_SECONDS;
+        int64_t room = MR_MAX((is_in_use ? image_limit : limit) - total, 0);
         if (!mr_length(stack.layers) || size > room || is_older(cached, CACHE_DAYS)) {
             unlink(cached->path);
             mr_list_extend(dropped, stack.layers);
             continue;
         }
-        room -= size;
+        total += size;
         MR_EACH (const char, id, stack.layers)
             mr_table_set(kept, id, kept);
     }

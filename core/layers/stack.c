@@ -20,6 +20,7 @@ static const mr_field stack_fields[] = {
     MR_FIELD(mr_stack, layers, MR_STRING, MR_LIST, NULL),
     MR_FIELD(mr_stack, image, MR_INT, 0, NULL),
     MR_FIELD(mr_stack, boot, MR_STRING, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_stack, origin, MR_STRING, MR_OPTIONAL, NULL),
     {0},
 };
 static const mr_type stack_type = MR_RECORD_TYPE(mr_stack, stack_fields);
@@ -76,6 +77,16 @@ int mr_stack_read(const char *path, bool with_note, mr_stack *out)
 int mr_layers_under(const char *folder, mr_stack *out)
 {
     return mr_stack_read(mr_format("%s/" MR_STACK_FILE, folder), false, out);
+}
+
+bool mr_stack_is_cached(const char *home, const mr_stack *stack)
+{
+    MR_SCOPE;
+    mr_stack cached;
+    if (!stack->origin ||
+        mr_stack_read(mr_format("%s/layers/cache/%s", home, stack->origin), false, &cached))
+        return false;
+    return mr_length(mr_union(cached.layers, stack->layers)) == mr_length(cached.layers);
 }
 
 static int write_stack(const char *path, const mr_stack *stack, bool sync)
@@ -155,7 +166,7 @@ static int read_whole_stack(void *arg)
     return 0;
 }
 
-int mr_layers_take_file(const mr_layers *layers, const char *path, mr_stack *out)
+static int take_stack(const mr_layers *layers, const char *path, const char *origin, mr_stack *out)
 {
     mr_arena **result_scope = mr_scope_here();
     MR_SCOPE;
@@ -167,14 +178,20 @@ int mr_layers_take_file(const mr_layers *layers, const char *path, mr_stack *out
             *out = (mr_stack){0};
     if (!mr_length(out->layers))
         return 0;
-    return write_stack(own_stack_path(layers), &(mr_stack){out->layers, out->image}, false);
+    mr_stack own = {out->layers, out->image, .origin = origin};
+    return write_stack(own_stack_path(layers), &own, false);
+}
+
+int mr_layers_take_file(const mr_layers *layers, const char *path, mr_stack *out)
+{
+    return take_stack(layers, path, NULL, out);
 }
 
 int mr_layers_take(const mr_layers *layers, const char *name, mr_bytes *note)
 {
     mr_stack stack;
     const char *path = cached_stack_path(layers, name);
-    MR_TRY(mr_layers_take_file(layers, path, &stack));
+    MR_TRY(take_stack(layers, path, basename(path), &stack));
     if (!mr_length(stack.layers))
         return mr_fail(MOOR_NOT_FOUND, "the cache of layers has no such stack");
     utimensat(AT_FDCWD, path, NULL, 0); /* the cache drops what has gone unused for longest */

@@ -31,6 +31,7 @@ typedef struct {
     const char *const *layers; /* their ids, lowest first */
     int64_t image;             /* how many of them are the image's */
     const char *boot;          /* or NULL: they may not be on the disk, so it holds for this boot */
+    const char *origin;        /* or NULL: the file in the cache that a sandbox took it from */
     mr_bytes note;
 } mr_stack;
 
@@ -48,6 +49,9 @@ mr_list *mr_stack_part(const char *home, const mr_stack *stack, const char *part
 /* These two block. A missing file is an empty stack; so is one from another boot. */
 int mr_stack_read(const char *path, bool with_note, mr_stack *out);
 int mr_layers_under(const char *folder, mr_stack *out);
+
+/* It blocks. Whether its origin still has all its layers, so that none can be collected. */
+bool mr_stack_is_cached(const char *home, const mr_stack *stack);
 
 /* Until the current scope ends, another host that locks this name waits, and so repeats no work. */
 int mr_layers_lock(const mr_layers *layers, const char *name);

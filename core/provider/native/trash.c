@@ -93,13 +93,16 @@ int mr_native_discard(const char *folder)
 {
     MR_SCOPE;
     mr_layers layers = mr_native_layers_of(folder, NULL);
-    mr_list *used = mr_list_new();
-    mr_stack stack;
-    MR_EACH (const char, name, MOOR_LIST(MR_STACK_FILE, MR_FORKED_FILE))
-        if (mr_stack_read(mr_format("%s/%s", folder, name), false, &stack) == 0)
-            mr_list_extend(used, stack.layers);
+    mr_stack own, forked;
+    if (mr_layers_under(folder, &own))
+        own = (mr_stack){0};
+    if (mr_stack_read(mr_format("%s/" MR_FORKED_FILE, folder), false, &forked))
+        forked = (mr_stack){0};
     MR_TRY(mr_offload(discard_folder, &layers));
-    if (used->count && mr_layers_collect(layers.home, mr_items(used)))
+    /* A collection reads the whole cache, and no sandbox can take from that meanwhile. */
+    const char *const *used =
+        mr_concat(mr_stack_is_cached(layers.home, &own) ? NULL : own.layers, forked.layers);
+    if (*used && mr_layers_collect(layers.home, used))
         MR_TRY(mr_task_check()); /* the sandbox is gone all the same */
     return mr_trash_empty(layers.home);
 }
