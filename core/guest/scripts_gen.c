@@ -72,11 +72,11 @@ const char mr_sh_agents_codex[] =
     "start \"$program\"\n";
 
 const char mr_sh_agents_find[] =
-    "installed=$3/node_modules sent=$4\n"
+    "installed=$3/node_modules sent=$4 mounted=$5\n"
     "for path in \"$(command -v \"${1##*/}\")\" \"$installed/$1\" \"$installed/$2\"; do\n"
     "[ ! -f \"$path\" ] || { printf 'program=%s\\n' \"$path\" && exit; }\n"
     "done\n"
-    "shift 4\n"
+    "shift 5\n"
     "echo \"machine=$(uname -m)\"\n"
     "for path; do\n"
     "[ ! -x \"$path\" ] || echo \"loader=$path\"\n"
@@ -84,8 +84,8 @@ const char mr_sh_agents_find[] =
     "for path in /lib/ld-musl-*; do\n"
     "[ ! -x \"$path\" ] || echo libc=musl\n"
     "done\n"
-    "for path in \"$sent\"/*; do\n"
-    "[ ! -d \"$path\" ] || echo \"sent=${path##*/}\"\n"
+    "for path in \"$sent\"/* \"$mounted\"/*; do\n"
+    "[ ! -d \"$path\" ] || printf 'folder=%s\\n' \"$path\"\n"
     "done\n"
     "version=$(node --version 2>/dev/null) version=${version#v}\n"
     "[ \"${version%%.*}\" -ge 20 ] 2>/dev/null || exit 0\n"

@@ -63,12 +63,11 @@ def test_an_agent_is_found_or_installed_inside(guest):
     (sent / "node-1").mkdir(parents=True)
 
     def facts():
-        output = guest.run(
-            "agents/find", ".bin/agent", ".bin/agent", target, sent, "/bin/sh", "/no"
-        )
+        places = [target, sent, "/no", "/bin/sh", "/no"]
+        output = guest.run("agents/find", ".bin/agent", ".bin/agent", *places)
         return set(output.decode().splitlines()) - {"libc=musl"}
 
-    always = {f"machine={platform.machine()}", "loader=/bin/sh", "sent=node-1"}
+    always = {f"machine={platform.machine()}", "loader=/bin/sh", f"folder={sent}/node-1"}
     add_programs(guest, npm=NPM, node="#!/bin/sh\necho v18.1.0\n")
     assert facts() == always
     folder = add_programs(guest, node="#!/bin/sh\necho v22.0.0\n")

@@ -390,10 +390,8 @@ class TestDockerd(AnyEngine):
     @pytest.mark.usefixtures("default_image")
     def test_a_real_agent_does_its_task(self, moorage, engine, tmp_path):
         install_agent("claude", tmp_path)
-        [version] = [a["version"] for a in moorage.json("agents") if a["name"] == "claude"]
         line = ["--provider", "docker", "--network", "host", "--option", "pull=never"]
-        line += ["--mount", f"{AGENTS_HOME}/agents/claude-{version}:/opt/claude"]
-        line += ["--env", "PATH=/usr/bin:/opt/claude/node_modules/.bin"]
+        line += ["--mount", f"{AGENTS_HOME}/agents:/opt/moorage/agents"]
         box = moorage.sandbox(*line, "--copy", shutil.copytree(SAMPLE, tmp_path / "project"))
         with engine.host.network(), Model() as model:
             moorage.env.update(ANTHROPIC_API_KEY=SECRET, ANTHROPIC_BASE_URL=model.url)
@@ -402,6 +400,7 @@ class TestDockerd(AnyEngine):
         assert last["result"]["text"].strip().endswith(CLOSING)
         assert SECRET not in str([events, engine.call("GET", f"{container(box)}/json")])
         assert b"+echo $(($1 + $2))" in moorage.run("diff", "fix").stdout
+        assert "agents" not in moorage.sh(box, "ls /var/lib/moorage/volume/state").split()
 
         snapshot = moorage.run("sandbox", "snapshot", box, "--native").stdout.decode().strip()
         copy = moorage.sandbox("--from-snapshot", snapshot)

@@ -4,6 +4,9 @@
 
 enum { SANDBOX_FACTS_MAX = 64 << 10, LOADER_MESSAGE_MAX = 300 };
 
+/* Where a user may put the host's agents, in an image or a mount, so that none has to be sent. */
+#define MOUNTED_AGENTS "/opt/moorage/agents"
+
 typedef struct {
     const mr_sandbox *sandbox;
     const char *const *env; /* the user's variables, which may say where programs are */
@@ -50,7 +53,7 @@ static int learn_sandbox_facts(agent_setup *setup)
     const char *output, *arm_program = agent->arm_program ? agent->arm_program : agent->program;
     mr_list *args = mr_list_new();
     mr_list_extend(args, MOOR_LIST(agent->program, arm_program, npm_target(setup),
-                                   mr_agents_sent_folder(setup->sandbox)));
+                                   mr_agents_sent_folder(setup->sandbox), MOUNTED_AGENTS));
     for (const mr_processor *processor = mr_processors; processor->name; processor++)
         mr_list_add(args, processor->loader);
     MR_TRY(run_for_agent(setup, &(mr_script){agent->name, mr_sh_agents_find, mr_items(args)},
@@ -59,11 +62,14 @@ static int learn_sandbox_facts(agent_setup *setup)
     return 0;
 }
 
-static const char *path_among_agents(const agent_setup *setup, const char *folder, const char *path)
+/* One of the host's folders, as the sandbox has it or will have it. */
+static const char *folder_inside(const agent_setup *setup, const char *folder)
 {
     const char *shared = setup->sandbox->box.provider->agents_folder;
-    return mr_format("%s/%s/%s", shared ? shared : mr_agents_sent_folder(setup->sandbox), folder,
-                     path);
+    const char *mounted = mr_format(MOUNTED_AGENTS "/%s", folder);
+    if (sandbox_has(setup, "folder", mounted))
+        return mounted;
+    return mr_format("%s/%s", shared ? shared : mr_agents_sent_folder(setup->sandbox), folder);
 }
 
 static int send_unless_shared(const agent_setup *setup, const char *folder, const char *part)
@@ -78,8 +84,8 @@ static int bring_agent(agent_setup *setup)
 {
     const char *folder = mr_agent_folder(&setup->build);
     const char *program = mr_format("node_modules/%s", mr_agent_program(&setup->build));
-    setup->program = path_among_agents(setup, folder, program);
-    if (sandbox_has(setup, "sent", folder))
+    setup->program = mr_format("%s/%s", folder_inside(setup, folder), program);
+    if (sandbox_has(setup, "folder", folder_inside(setup, folder)))
         return 0;
     MR_TRY(mr_agent_install(setup->sandbox->client, &setup->build, &setup->progress));
     return send_unless_shared(setup, folder,
@@ -89,12 +95,12 @@ static int bring_agent(agent_setup *setup)
 /* Only running it shows all that it lacks. `*complaint` is the loader's, or NULL if it runs. */
 static int try_runtime(agent_setup *setup, const mr_runtime_part *part, const char **complaint)
 {
-    if (!sandbox_has(setup, "sent", part->folder)) {
+    if (!sandbox_has(setup, "folder", folder_inside(setup, part->folder))) {
         MR_TRY(mr_runtime_install(setup->sandbox->client, part, &setup->progress));
         MR_TRY(send_unless_shared(setup, part->folder, "."));
     }
     moor_exec_result result;
-    setup->node = path_among_agents(setup, part->folder, part->program);
+    setup->node = mr_format("%s/%s", folder_inside(setup, part->folder), part->program);
     MR_TRY(mr_sandbox_run(setup->sandbox, MOOR_LIST(setup->node, "--version"),
                           &(moor_exec_options){.env = setup->env}, &result));
     char *said = mr_trim(mr_utf8_repair((mr_bytes){result.err, result.err_size}));
@@ -206,7 +212,7 @@ static int set_up_in_image(agent_setup *setup)
 static int set_up_on_hosts_system(agent_setup *setup)
 {
     MR_TRY(mr_processor_find(NULL, &setup->build.processor));
-    setup->node = path_among_agents(setup, mr_agent_folder(&setup->build), "bin/node");
+    setup->node = mr_format("%s/bin/node", folder_inside(setup, mr_agent_folder(&setup->build)));
     return bring_agent(setup);
 }
 
