@@ -21,13 +21,14 @@ from command import (
     share_agents,
     wait_until,
 )
-from engines.agent_images import glibc_image
+from engines.agent_images import other_libc_image
 from engines.docker import TLS_ADDRESS, dockerd, podman
 from engines.images import busybox_image, node_image
 from engines.oci import Image
 from engines.private_host import PrivateHost, Unavailable
 from engines.registry import LOGIN, PASSWORD, USER, ImageRegistry
 from model import CLOSING, Model
+from npm_registry import stand_in_runtime, write_program
 from ordeal import counted
 from suite import Suite, Target, check_the_loop, count_processes, finish_unseen
 
@@ -55,6 +56,13 @@ def statuses(moorage):
 def skip_without(program):
     if not shutil.which(program):
         pytest.skip(f"{program} is not installed: run `ci/setup all`")
+
+
+def let_host_fetch(moorage):
+    """From the package mirrors that the caller's settings name. Containers still reach nothing."""
+    moorage.prefix = []
+    settings = re.compile(r"(?i)(https?|no)_proxy|SSL_CERT_FILE|CONDA_CHANNEL_ALIAS")
+    moorage.env.update({name: os.environ[name] for name in filter(settings.fullmatch, os.environ)})
 
 
 def serve(make_engine):
@@ -406,15 +414,12 @@ class TestDockerd(AnyEngine):
         copy = moorage.sandbox("--from-snapshot", snapshot)
         assert b"+echo $(($1 + $2))" in moorage.run("diff", copy).stdout
 
-    @pytest.mark.skipif(os.uname().machine != "x86_64", reason="libstdc++ is pinned for x86-64")
-    def test_a_real_agent_needs_no_node_and_no_libstdcxx(self, moorage, engine, tmp_path):
+    def test_a_real_agent_runs_on_an_old_glibc_alone(self, moorage, engine, tmp_path):
         """Codex starts a second Node. The engine's network has only the model in it."""
         install_agent("codex", tmp_path)
         share_agents(moorage.home)
-        engine.load(glibc_image(tmp_path / "bare.tar", has_libstdcxx=False), "localhost/bare:1")
-        moorage.prefix = []  # the host fetches the library, as the caller's settings say
-        settings = re.compile(r"(?i)(https?|no)_proxy|SSL_CERT_FILE|CONDA_CHANNEL_ALIAS")
-        moorage.env.update({k: v for k, v in os.environ.items() if settings.fullmatch(k)})
+        engine.load(other_libc_image(tmp_path / "bare.tar", "glibc-2.28"), "localhost/bare:1")
+        let_host_fetch(moorage)
         line = ["run", "--provider", "docker", "--network", "host", "--image", "localhost/bare:1"]
         line += ["--copy", shutil.copytree(SAMPLE, tmp_path / "project"), "--agent", "codex"]
         line += ["--permissions", "allow", "--session", "fix", "Fix the test"]
@@ -426,6 +431,41 @@ class TestDockerd(AnyEngine):
             assert moorage.json(*line, timeout=300)[-1]["result"]["text"].strip().endswith(CLOSING)
         assert "seen: ." in str([request.body for request in model.requests])
         assert b"+echo $(($1 + $2))" in moorage.run("diff", "fix").stdout
+
+    @pytest.mark.parametrize(
+        ("libc", "reason"), [("glibc-2.17", "version `GLIBC_2.2"), ("musl", "C library is musl")]
+    )
+    def test_another_libc_is_refused_with_the_reason(self, moorage, engine, tmp_path, libc, reason):
+        engine.load(other_libc_image(tmp_path / "other.tar", libc), f"localhost/{libc}:1")
+        install_agent("codex", tmp_path)
+        share_agents(moorage.home)
+        let_host_fetch(moorage)
+        line = [
+            "run",
+            "--provider",
+            "docker",
+            "--network",
+            "host",
+            "--image",
+            f"localhost/{libc}:1",
+        ]
+        said = failure(moorage, *line, "--agent", "codex", "Hello", env={"OPENAI_API_KEY": SECRET})
+        assert reason in said and "needs an image with glibc 2.28 or later" in said
+
+    def test_on_musl_an_agent_gets_its_build_and_the_images_node(self, moorage, engine, tmp_path):
+        """The agent, the Nodes and npm are stand-ins."""
+        engine.load(other_libc_image(tmp_path / "musl.tar", "musl"), "localhost/musl:1")
+        npm = (
+            f'echo "$*" >{tmp_path}/npm; mkdir -p "$3/node_modules/.bin"; cd "$3/node_modules/.bin"'
+        )
+        stand_in_runtime(moorage.home, npm + "; echo '#!/usr/bin/env node' >gemini")
+        node = '#!/bin/sh\n[ "$1" != --version ] || exec echo v22.0.0\necho "ran $1" >&2; exit 1'
+        write_program(tmp_path / "node", node)
+        line = ["run", "--provider", "docker", "--network", "host", "--image", "localhost/musl:1"]
+        line += ["--mount", f"{tmp_path}/node:/usr/bin/node", "--agent", "gemini", "Hello"]
+        said = failure(moorage, *line, env={"GEMINI_API_KEY": SECRET})
+        assert re.search(r"ran \S+/sent/gemini-[\d.]+-musl/node_modules/.bin/gemini", said)
+        assert "--cpu=x64 --libc=musl" in (tmp_path / "npm").read_text()
 
     @pytest.mark.usefixtures("default_image")
     def test_the_examples_in_the_manual(self, moorage, target, tmp_path):
