@@ -17,7 +17,7 @@ import tree_model as model
 from command import json_lines, wait_until
 from tree_model import HOME, WORKSPACE, Editor, Entry, word
 
-MOST_SANDBOXES, MOST_SNAPSHOTS, KILLED = 4, 5, 0.4
+MOST_SANDBOXES, MOST_SNAPSHOTS, KILLED = 5, 5, 0.4
 COMMIT = "git add -A; git -c user.name=A -c user.email=a@b commit -qm Work --allow-empty\n"
 SET_UP = f"echo made >{model.IGNORED}; chmod 644 {model.IGNORED}; touch -d @1 {model.IGNORED}"
 MADE_BY_SET_UP = {(*WORKSPACE, model.IGNORED): Entry("file", 0o644, b"made\n", 1)}
@@ -141,14 +141,21 @@ class Walk:
         return self.copy(draw, number)
 
     def edit(self, draw, number, sandbox):
-        script = Editor(draw, sandbox.tree, [WORKSPACE] * 3 + [HOME]).script(draw.choice([1, 4, 9]))
+        script = Editor(draw, sandbox.tree, [WORKSPACE] * 3 + [HOME]).script(
+            draw.choice([1, 8, 24])
+        )
         if self.has_git and draw.random() < 0.3:
             script += COMMIT + "git fsck --no-dangling\n"
         print(ascii(script.removeprefix(model.PROLOGUE)).replace("n" * 255, "n..."))
         self.inside(sandbox, script)
         return sandbox
 
+    def edit_before(self, draw, sandbox):
+        if not self.is_racing and draw.random() < 0.8:
+            self.edit(draw, None, sandbox)
+
     def fork(self, draw, number, source):
+        self.edit_before(draw, source)
         with self.one_path_shut(draw, source) as shut:
             id = self.run(draw, "sandbox", "fork", source.id, "--key", number)
         self.sandboxes[number] = source.carried_to(id)
@@ -157,6 +164,7 @@ class Walk:
 
     def snapshot(self, draw, number, sandbox):
         """If a host that was killed has left one in the list, it must be whole."""
+        self.edit_before(draw, sandbox)
         with self.one_path_shut(draw, sandbox) as shut:
             id = self.run(draw, "sandbox", "snapshot", sandbox.id, "--tag", number)
         listed = [each["id"] for each in self.moorage.json("snapshots", "--tag", number)]
@@ -172,6 +180,7 @@ class Walk:
         return self.sandboxes[number]
 
     def revert(self, draw, number, sandbox, snapshot):
+        self.edit_before(draw, sandbox)
         line = ("sandbox", "revert", sandbox.id, snapshot.id)
         if self.kill_one(draw, line) and not snapshot.shut:
             found = self.tree_of(sandbox)
@@ -203,16 +212,21 @@ class Walk:
     def choose_step(self):
         if not self.sandboxes:
             return partial(self.copy)
-        if len(self.sandboxes) > MOST_SANDBOXES:
-            return partial(self.remove, sandbox=self.any(self.sandboxes, take=True))
+        if len(self.sandboxes) > self.draw.randint(1, MOST_SANDBOXES):
+            others = {n: each for n, each in self.sandboxes.items() if each is not self.current}
+            return partial(
+                self.remove, sandbox=self.sandboxes.pop(self.draw.choice(sorted(others)))
+            )
         if len(self.snapshots) > self.draw.randrange(1, MOST_SNAPSHOTS * 2):
             return partial(self.delete, snapshot=self.any(self.snapshots, take=True))
         # Most steps stay with one sandbox, so that its snapshots and forks build on each other.
-        if self.current not in self.sandboxes.values() or self.draw.random() < 0.25:
+        if self.current not in self.sandboxes.values() or self.draw.random() < 0.2:
             self.current = self.any(self.sandboxes)
         sandbox = self.current
-        steps = [partial(self.edit, sandbox=sandbox)] * 5 + [partial(self.edit_and_copy)] * 2
-        steps += [partial(self.fork, source=sandbox), partial(self.snapshot, sandbox=sandbox)] * 3
+        steps = [partial(self.edit, sandbox=sandbox)] + [partial(self.edit_and_copy)] * 2
+        steps += [partial(self.fork, source=sandbox)] * 5 + [
+            partial(self.snapshot, sandbox=sandbox)
+        ] * 4
         if self.snapshots:
             snapshot = self.any(self.snapshots)
             steps += [partial(self.revert, sandbox=sandbox, snapshot=snapshot)] * 3

@@ -114,8 +114,9 @@ class Editor:
         self.draw, self.tree, self.tops, self.lines = draw, tree, tops, []
 
     def script(self, count):
-        steps = [self.write] * 4 + [self.edit] * 3 + [self.add_folder] * 2 + [self.rename] * 2
-        steps += [self.symlink, self.hard_link, self.chmod, self.chmod, self.delete, self.swap]
+        steps = [self.write] * 4 + [self.edit] * 5 + [self.add_folder] * 2 + [self.rename] * 2
+        steps += [self.symlink, self.hard_link, self.chmod, self.chmod, self.delete]
+        steps += [self.swap] * 2
         for _ in range(count):
             self.locked = {}
             self.draw.choice(steps)()

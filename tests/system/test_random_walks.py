@@ -45,7 +45,7 @@ def test_a_short_walk(command, request):
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_long_walk(command, request, seed):
-    Walk(command, request.node.name).walk(25)
+    Walk(command, request.node.name).walk(30)
 
 
 @pytest.mark.slow
