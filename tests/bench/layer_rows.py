@@ -1,23 +1,30 @@
 """The rows for copies, forks, snapshots and images, as root and as an ordinary user."""
 
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 import project
 from contest import Contender, Figure, Lines, Step, size
+from engines.docker import dockerd
+from engines.images import busybox_image
+from engines.oci import Image
+from engines.private_host import PrivateHost
+from engines.registry import RealRegistry
 from rows import Setting
 
 WHO = {"user": "as a user", "root": "as root"}
 CP = ("cp", "`cp -a`")
 
 
+def project_of(at: Setting) -> Path:
+    sizes = at.scaled(project.FILES), at.scaled(project.DEPENDENCIES)
+    return project.made(at.programs.build, *sizes)
+
+
 def contenders(at: Setting, work: str) -> Iterator[tuple[Contender, str]]:
-    files = at.scaled(project.FILES)
-    made = project.made(at.programs.build, files, at.scaled(project.DEPENDENCIES))
+    program, files = at.programs.script("layers"), at.scaled(project.FILES)
     for user in at.users:
-        yield (
-            Contender(work, at.programs.script("layers"), work, files, (user, str(made))),
-            WHO[user],
-        )
+        yield Contender(work, program, work, files, (user, str(project_of(at)))), WHO[user]
 
 
 def copy(at: Setting) -> Lines:
@@ -65,9 +72,32 @@ def snapshot(at: Setting) -> Lines:
     return lines
 
 
+def image(at: Setting) -> Lines:
+    host = at.cleanups.enter_context(PrivateHost())
+    engine = dockerd(host)
+    engine.start()
+    system = busybox_image(at.folder / "busybox.tar", at.programs.agent).read_bytes()
+    name = RealRegistry(host).push(
+        Image(system, (project_of(at) / "dependencies.tar").read_bytes())
+    )
+    lines: Lines = []
+    for ours, who in contenders(at, "image"):
+        ours.program = [*host.network_prefix, *ours.program]
+        ours.env = {"IMAGE": name, "DOCKER_HOST": engine.address}
+        first = f"The first sandbox from an image of {at.scaled(project.DEPENDENCIES):,} files"
+        another = f"Another from the pulled image, to its first result, {who}"
+        lines += [
+            Step(f"{first}, {who}", ours, "pull", "docker_pull", "`docker pull`", None),
+            Step(another, ours, "start", "docker_run", "`docker run`", 0.1),
+            Figure("Its new use of the disk", ours, "start_disk", size),
+        ]
+    return lines
+
+
 # Each with its number of rounds.
 LAYER_ROWS: dict[str, tuple[Callable[[Setting], Lines], int]] = {
     "copy": (copy, 2),
     "fork": (fork, 1),
     "snapshot": (snapshot, 1),
+    "image": (image, 1),
 }

@@ -1,8 +1,9 @@
 """Copies, forks and snapshots by the command, each beside the plain tool that it is held against.
 
-Usage: layers.py COMMAND copy|fork|snapshot FILES root|user PROJECT
+Usage: layers.py COMMAND copy|fork|snapshot|image FILES root|user PROJECT
 
-It prints the seconds of each step under the step's name, and its new bytes under NAME_disk.
+It prints the seconds of each step under the step's name, and its new bytes under NAME_disk. The
+work `image` pulls $IMAGE, and so does the engine at $DOCKER_HOST.
 """
 
 import os
@@ -91,21 +92,23 @@ def expect_same(sandbox: str, folder: str = "project") -> None:
     expect(moorage("exec", sandbox, "--", "sh", "-c", SUM), run("sh", "-c", SUM, cwd=folder))
 
 
-def bring_project() -> None:
-    """As the user's own, with a fresh index."""
-    # ext4 is slow to make files where many were just deleted. This spreads our folders out.
-    subprocess.run(["chattr", "+T", here], stderr=subprocess.DEVNULL)
-    subprocess.run(["cp", "-a", f"{made}/project", "project"], check=True)
-    shutil.copy(f"{made}/dependencies.tar", here)
-    shutil.copy(command, here)
+def give_to_user() -> None:
     if user:
         here.parent.chmod(0o755)
         subprocess.run(["chown", "-hR", f"{NOBODY}:{NOBODY}", here], check=True)
+
+
+def bring_project() -> None:
+    """As the user's own, with a fresh index."""
+    subprocess.run(["cp", "-a", f"{made}/project", "project"], check=True)
+    shutil.copy(f"{made}/dependencies.tar", here)
+    give_to_user()
     expect(run(*STATUS, cwd="project"), "")
 
 
 def prepared_sandbox() -> str:
     """The folder is given the same dependencies, to be compared with."""
+    bring_project()
     mount, setup = f"{here}/dependencies.tar:/opt/dependencies", f"{UNPACK} /opt/dependencies"
     sandbox = new_sandbox("create", "--copy", "project", "--mount", mount, "--setup", setup)
     run(*UNPACK.split(), "../dependencies.tar", cwd="project")
@@ -124,6 +127,7 @@ def time_status(name: str, sandbox: str) -> None:
 
 
 def copy() -> None:
+    bring_project()
     time.sleep(SETTLING_SECONDS)
     with step("cp", fills_memory=True):
         run("cp", "-a", "project", "twin")
@@ -177,9 +181,33 @@ def snapshot() -> None:
     expect(moorage(*inside, "head", "-1", EDITED), f"edit {PASSES - 1}\n")
 
 
-bring_project()
+def image() -> None:
+    def docker(*words: str) -> str:
+        return subprocess.check_output(["docker", *words], text=True)
+
+    name = os.environ["IMAGE"]
+    give_to_user()
+    with step("docker_pull", fills_memory=True):
+        docker("pull", name)
+    with step("pull", fills_memory=True):
+        new_sandbox("create", "--image", name)
+    containers = [f"run-{number}" for number in range(PASSES)]
+    for container in containers:
+        with step("docker_run"):
+            expect(docker("run", "--name", container, name, "echo", "ready"), "ready\n")
+        with step("start", with_disk=True):
+            sandbox = new_sandbox("create", "--image", name)
+    check = ("sh", "-c", "find /node_modules -type f -exec md5sum {} + | sort | md5sum")
+    expect(moorage("exec", sandbox, "--", *check), docker("run", "--rm", name, *check))
+    docker("rm", *containers)
+    docker("rmi", name)
+
+
+# ext4 is slow to make files where many were just deleted. This spreads our folders out.
+subprocess.run(["chattr", "+T", here], stderr=subprocess.DEVNULL)
+shutil.copy(command, here)
 try:
-    {"copy": copy, "fork": fork, "snapshot": snapshot}[work]()
+    {"copy": copy, "fork": fork, "snapshot": snapshot, "image": image}[work]()
 finally:
     for sandbox in list(sandboxes):
         remove(sandbox)
