@@ -1,6 +1,8 @@
 """Fetching the pinned Node. The registries here are on loopback, and none has the right bytes."""
 
 import base64
+import select
+import socket
 import ssl
 import subprocess
 import sys
@@ -8,7 +10,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from conftest import ROOT
+from conftest import ROOT, wait_until
 
 sys.path.insert(0, str(ROOT / "tests" / "rigs"))
 from npm_registry import CPU, NODE_VERSION
@@ -57,6 +59,19 @@ def test_other_bytes_are_never_unpacked(moorage, mirror, is_endless):
     mirror.is_endless = is_endless
     assert FORGED in install(moorage, npm_config_registry=f"http://{mirror.host}")
     assert mirror.seen == [(f"/{ARCHIVE}", None)]
+
+
+def test_a_host_killed_while_it_fetches_holds_nobody_up(moorage, mirror):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        registry = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        first = moorage.start("agents", "install", "gemini", env={"npm_config_registry": registry})
+        wait_until(lambda: select.select([silent], [], [], 0)[0])
+        env = {"npm_config_registry": f"http://{mirror.host}"}
+        second = moorage.start("agents", "install", "codex", env=env)
+        assert any(b"Waiting for another install" in line for line in second.stderr)
+        assert mirror.seen == []
+        first.kill()
+        assert any(FORGED.encode() in line for line in second.stderr)
 
 
 BASIC = "Basic " + base64.b64encode(b"me:pass").decode()
