@@ -10,6 +10,7 @@
 #include "../core/keeper/disk_reserve.c"
 #include "../core/keeper/freeze.c"
 #include "../core/keeper/full_disk.c"
+#include "../core/keeper/image_root.c"
 #include "../core/keeper/keeper.c"
 #include "../core/keeper/launch.c"
 #include "../core/keeper/lifecycle.c"

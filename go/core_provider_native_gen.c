@@ -4,9 +4,11 @@
 //go:build linux && cgo
 
 #include "../core/provider/native/bubblewrap.c"
+#include "../core/provider/native/bwrap.c"
 #include "../core/provider/native/cgroup.c"
 #include "../core/provider/native/disk_reserve.c"
 #include "../core/provider/native/gateway_link.c"
+#include "../core/provider/native/image_root.c"
 #include "../core/provider/native/keeper_link.c"
 #include "../core/provider/native/keeper_start.c"
 #include "../core/provider/native/layers.c"

@@ -5712,9 +5712,9 @@ const char mr_sh_users_become[] =
     "exec su -p -s /bin/sh -c 'exec \"$@\"' -- \"$m_user\" sh \"$@\"\n";
 
 const char mr_sh_users_try[] =
-    "id \"$1\" >/dev/null 2>&1 || { echo missing; exit; }\n"
+    "wanted=$(id -u \"$1\" 2>/dev/null) || { echo missing; exit; }\n"
     "shift\n"
-    "\"$@\" true >/dev/null 2>&1 || echo refused\n";
+    "[ \"$(\"$@\" id -u 2>/dev/null)\" = \"$wanted\" ] || echo refused\n";
 
 const char mr_sh_workspace_find_link[] =
     "cd \"$1\" || exit\n"

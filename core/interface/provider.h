@@ -41,6 +41,8 @@ bool mr_box_slept_through(const mr_box *box, int code);
 /* A small file, by the provider's `open_offline`. One that is missing is empty. */
 int mr_box_read_offline(const mr_box *box, const char *path, mr_bytes *out);
 
+#define MR_DEFAULT_WORKSPACE "/workspace"
+
 /* A sandbox to make. */
 typedef struct {
     const moor_sandbox_spec *spec;
@@ -220,7 +222,7 @@ struct mr_provider {
     /* Its sandboxes see the host's system and its installed agents, at this path. Or NULL. */
     const char *agents_folder;
 
-    /* Its sandboxes see the host's /usr, and the order's `folder` leads to their workspace. */
+    /* Without an image, it shows the host's /usr, and `folder` leads to the workspace. */
     bool links_folder;
 
     /*

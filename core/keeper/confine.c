@@ -5,6 +5,7 @@
 #include <linux/keyctl.h>
 #include <sched.h>
 #include <stdint.h>
+#include <sys/fsuid.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -21,11 +22,14 @@
 /* To read a caller's paths, to follow them as it would, and to pass any folder's mode. */
 #define POWERS_FOR_RENAMES (POWER(CAP_SYS_PTRACE) | POWER(CAP_SYS_CHROOT) | POWER(CAP_DAC_OVERRIDE))
 
+/* Root owns every file of an image, so it needs little. A nested sandbox needs the second. */
+#define POWERS_IN_IMAGE (POWER(CAP_DAC_OVERRIDE) | POWER(CAP_SETFCAP))
+
 typedef struct {
     bool drops_root;
     const char *processes;
     int overlays;
-    const char *note;
+    const char *note, *image;
     char **folders;
 } confinement;
 
@@ -95,6 +99,24 @@ static bool limit_own_processes(rlim_t most, bool has_own_users)
     return setrlimit(RLIMIT_NPROC, &limit) == 0;
 }
 
+/* What root makes in the image must be the sandbox's. Changing that id lowers its capabilities. */
+static bool write_as_nobody(void)
+{
+    setfsgid(MR_SANDBOX_UID);
+    setfsuid(MR_SANDBOX_UID);
+    return keep_powers(POWER(CAP_SETUID) | POWER(CAP_SETGID) | POWER(CAP_SETPCAP) |
+                       POWER(CAP_SYS_ADMIN) | POWERS_IN_IMAGE);
+}
+
+static bool enter_image(const confinement *plan, char ***args)
+{
+    if (mr_keeper_take_flag(args, "--open-low-ports"))
+        mr_keeper_tell_kernel("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0");
+    if (plan->drops_root && !write_as_nobody())
+        return !mr_keeper_complain("cannot give up root");
+    return mr_keeper_enter_image(plan->image, args);
+}
+
 static bool watch_renames(const confinement *plan)
 {
     mr_copy_up_begin(plan->note, plan->folders);
@@ -106,15 +128,19 @@ static const char *confine_keeper(const confinement *plan)
 {
     bool has_own_users = !plan->drops_root || enter_own_users();
     uint32_t for_renames = plan->overlays && has_own_users ? POWERS_FOR_RENAMES : 0;
+    uint32_t for_commands = plan->image ? POWERS_IN_IMAGE : 0;
+    if (plan->image && !has_own_users)
+        return "cannot make a user namespace";
     if (!leave_keyring())
         return "cannot leave the host's keyring";
-    if ((plan->drops_root || plan->overlays) && !bound_powers(0))
+    if ((plan->drops_root || plan->overlays || plan->image) && !bound_powers(for_commands))
         return "cannot give up its capabilities";
-    if ((plan->drops_root && !become_nobody(MR_SANDBOX_UID)) || !keep_powers(for_renames))
+    if ((plan->drops_root && !become_nobody(plan->image ? 0 : MR_SANDBOX_UID)) ||
+        !keep_powers(for_renames | for_commands))
         return "cannot give up root";
-    if (!mr_filter_calls())
+    if (!mr_filter_calls() || (plan->image && !mr_filter_as_root()))
         return "cannot filter its system calls";
-    if (plan->overlays && !(watch_renames(plan) && keep_powers(0)))
+    if (plan->overlays && !(watch_renames(plan) && keep_powers(for_commands)))
         return "cannot watch its renames";
     if (plan->processes && !limit_own_processes(strtoul(plan->processes, NULL, 10), has_own_users))
         return "cannot limit its processes";
@@ -128,9 +154,12 @@ char **mr_keeper_confine(char **args, int *overlays)
     const char *count = mr_keeper_take_option(&args, "--overlays");
     *overlays = plan.overlays = count ? (int)strtol(count, NULL, 10) : 0;
     plan.note = mr_keeper_take_option(&args, "--note");
-    plan.folders = args;
+    plan.image = mr_keeper_take_option(&args, "--image");
     if (plan.drops_root)
         uncover_proc();
+    if (plan.image && !enter_image(&plan, &args))
+        return NULL;
+    plan.folders = args;
     const char *failure = confine_keeper(&plan);
     if (failure)
         mr_keeper_complain(failure);

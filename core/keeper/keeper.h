@@ -2,11 +2,13 @@
  * The keeper supervises one sandbox on this machine, and outlives the host. It is a program of its
  * own, on libc alone, because it runs inside the sandbox and must start fast.
  *
- *   moorage-keeper launch [--cgroup PATH]... [--drop-root [--map-owner PATH]...]
+ *   moorage-keeper launch [--cgroup PATH]... [--drop-root [--root-inside] [--map-owner PATH]...]
  *                         [--overlay FOLDER --work FOLDER [--lower FOLDER]...]...
  *                         (-- PROGRAM ARG... | FOLDER...)
  *       Leaves the host's care, then runs PROGRAM (which runs `serve`), or else serves.
- *   moorage-keeper serve [--drop-root] [--processes MOST] [--overlays COUNT --note PATH] FOLDER...
+ *   moorage-keeper serve [--drop-root] [--processes MOST] [--overlays COUNT --note PATH]
+ *                        [--image FOLDER [--open-low-ports] --variables FILE
+ *                         [--attach PATH --at PATH]... [--folder PATH]...] FOLDER...
  *       The folders are those that the sandbox writes to: see full_disk.h.
  *   moorage-keeper try --overlay FOLDER --work FOLDER --lower FOLDER
  *       Whether overlayfs can be had there. The lower folder has folder/file.
@@ -78,6 +80,9 @@ const char *mr_keeper_take_option(char ***args, const char *name);
 
 /* Gives up, for good, what no command may have. Returns the other arguments, or NULL as below. */
 char **mr_keeper_confine(char **args, int *overlays);
+
+/* Makes that folder the root, by the options that follow `--image`. Or complains. */
+bool mr_keeper_enter_image(const char *root, char ***args);
 
 /* Writes to a file of /proc or /sys. These three return false, with errno set, if they fail. */
 bool mr_keeper_tell_kernel(const char *path, const char *text);

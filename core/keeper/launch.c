@@ -88,9 +88,12 @@ static void map_owner(const char *path)
  */
 static bool prepare_to_drop_root(char ***args)
 {
-    char same_ids[ID_MAP_SIZE];
-    snprintf(same_ids, sizeof same_ids, "0 0 1\n%d %d 1\n", MR_SANDBOX_UID, MR_SANDBOX_UID);
-    int users = make_user_namespace(same_ids, same_ids);
+    char ids[ID_MAP_SIZE];
+    if (mr_keeper_take_flag(args, "--root-inside"))
+        snprintf(ids, sizeof ids, "0 %d 1\n", MR_SANDBOX_UID);
+    else
+        snprintf(ids, sizeof ids, "0 0 1\n%d %d 1\n", MR_SANDBOX_UID, MR_SANDBOX_UID);
+    int users = make_user_namespace(ids, ids);
     if (users >= 0 && users != MR_KEEPER_USERS_FD) {
         dup2(users, MR_KEEPER_USERS_FD);
         close(users);

@@ -137,6 +137,14 @@ static int choose_site(sandbox_creation *creation)
     return 0;
 }
 
+/* The user or the image has named the workspace, so it may have files already. */
+static bool has_chosen_workspace(const sandbox_creation *creation)
+{
+    const mr_box *box = &creation->sandbox.box;
+    return creation->options->workspace ||
+           (box->provider->layers && !mr_equal(box->layout->workspace, MR_DEFAULT_WORKSPACE));
+}
+
 /* Other sandboxes may come to share these, so nothing else is written in its folders first. */
 static int bring_first_files(sandbox_creation *creation)
 {
@@ -153,7 +161,7 @@ static int bring_first_files(sandbox_creation *creation)
         return mr_workspace_copy(&creation->workspace);
     /* What an image has in a chosen workspace is nobody's change. */
     mr_baseline baseline = mr_baseline_of(sandbox);
-    return options->workspace ? mr_baseline_mark(&baseline, NULL) : 0;
+    return has_chosen_workspace(creation) ? mr_baseline_mark(&baseline, NULL) : 0;
 }
 
 /* The network comes after the first files, since taking layers restarts what holds the keys. */
@@ -162,7 +170,7 @@ static int set_up(sandbox_creation *creation)
     const moor_sandbox_options *options = creation->options;
     mr_sandbox *sandbox = &creation->sandbox;
     if (!mr_workspace_has_steps(&creation->workspace) && !options->toolchains &&
-        !creation->source && !creation->snapshot && !options->workspace &&
+        !creation->source && !creation->snapshot && !has_chosen_workspace(creation) &&
         !mr_length(options->secrets))
         return mr_network_set_up(sandbox, options);
     MR_TRY(save_record(sandbox)); /* a successor needs the reference to destroy it */

@@ -28,6 +28,10 @@ int mr_command_as(const mr_sandbox *sandbox, const char *user, const char *const
     MR_TRY(mr_sandbox_script(sandbox, &script, &fault));
     if (mr_equal(mr_trim(fault), "missing"))
         return mr_fail(MOOR_INVALID, "user: the sandbox has no user called %s", user);
+    if (fault.size && sandbox->record.image && sandbox->box.provider->layers)
+        return mr_fail(MOOR_UNSUPPORTED,
+                       "cannot act as %s: in an image on %s, every command is root's", user,
+                       sandbox->box.provider->name);
     if (fault.size)
         return mr_fail(MOOR_UNSUPPORTED,
                        "cannot act as %s: this sandbox of the provider %s has neither root nor "

@@ -198,7 +198,7 @@ def test_labels(moorage):
         (["--max-processes", "2"], "from 8"),
         (["--on-expiry", "pause"], "needs a ttl"),
         (["--ttl", "999999999"], "at most"),
-        (["--image", "debian"], "image: the provider bubblewrap lacks"),
+        (["--provider", "local", "--image", "debian"], "image: the provider local lacks"),
     ],
 )
 def test_bad_options_are_refused(moorage, options, cause):

@@ -1,28 +1,13 @@
-/* The keeper inside bwrap. */
-#include <errno.h>
-#include <fcntl.h>
-#include <inttypes.h>
+/* The keeper inside bwrap, on the host's system unless it has an image. */
 #include <limits.h>
-#include <linux/capability.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/versioned_json.h"
-#include "gateway/gateway.h"
-#include "io/child.h"
 #include "io/fd.h"
 #include "keeper/keeper.h"
-#include "provider/native/layers.h"
+#include "provider/native/image_root.h"
 #include "provider/native/system_files.h"
-
-#define MOORAGE_INSIDE "/opt/moorage"
-#define AGENTS_INSIDE MOORAGE_INSIDE "/agents"
-#define WORKSPACE_INSIDE "/workspace"
-#define STATE_INSIDE "/var/lib/moorage"
-#define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-
-enum { DEFAULT_PROCESSES = 8192, DEFAULT_SHARED_MEMORY = 1 << 30 };
 
 /* The members of an mr_box_order that a restart needs. Sandboxes of the first release have none. */
 #define PATHS_FILE "paths.json"
@@ -46,35 +31,23 @@ typedef struct {
 } own_folder;
 
 typedef struct {
+    mr_bwrap bwrap;
     mr_list *argv;
-    const char *home; /* Moorage's, on the host */
     const moor_sandbox_spec *spec;
     ordered_paths paths;
     own_folder own[OWN_FOLDER_COUNT];
-    bool as_root;
-    bool shares_on_disk; /* /dev/shm is a folder there */
 } bwrap_plan;
-
-#define ADD(list, ...) mr_list_extend(list, MOOR_LIST(__VA_ARGS__))
-
-/* Whether something else has that path inside, or a path below it. */
-static bool is_taken_inside(const char *path)
-{
-    return mr_is_system_path(path) || mr_paths_overlap(path, MOORAGE_INSIDE) ||
-           mr_paths_overlap(path, STATE_INSIDE) || mr_path_within(MR_HOME_INSIDE, path) ||
-           mr_path_within("/tmp", path) || mr_path_within("/var/tmp", path);
-}
 
 static int lay_out_bubblewrap(const char *folder, const mr_box_order *order,
                               moor_sandbox_layout *layout)
 {
-    if (order->workspace && is_taken_inside(order->workspace))
+    if (order->workspace && !order->spec->image && mr_bwrap_path_is_taken(order->workspace))
         return mr_fail(MOOR_INVALID,
                        "workspace: the sandbox needs %s for something else; choose another path",
                        order->workspace);
-    layout->workspace = order->workspace ? order->workspace : WORKSPACE_INSIDE;
+    layout->workspace = order->workspace ? order->workspace : MR_DEFAULT_WORKSPACE;
     layout->home = MR_HOME_INSIDE;
-    layout->state = STATE_INSIDE;
+    layout->state = MR_STATE_INSIDE;
     layout->network = order->spec->network ? order->spec->network : MOOR_NETWORK_NONE;
 
     ordered_paths paths = {layout->workspace, order->folder};
@@ -90,7 +63,7 @@ static int find_own_folders(bwrap_plan *plan, const char *folder)
     const char *file = mr_format("%s/" PATHS_FILE, folder);
     int code = mr_read_file(file, (size_t)16 * PATH_MAX, &text);
     if (code == MOOR_NOT_FOUND)
-        plan->paths.workspace = WORKSPACE_INSIDE;
+        plan->paths.workspace = MR_DEFAULT_WORKSPACE;
     else if (code || mr_decode_stored(&ordered_paths_type, text.data, &plan->paths))
         return mr_explain("%s", file);
 
@@ -98,7 +71,7 @@ static int find_own_folders(bwrap_plan *plan, const char *folder)
         {"home", MR_HOME_INSIDE},
         {"tmp", "/tmp"},
         {"var-tmp", "/var/tmp"},
-        {"state", STATE_INSIDE},
+        {"state", MR_STATE_INSIDE},
         {"workspace", plan->paths.workspace},
     };
     for (int i = 0; i < OWN_FOLDER_COUNT; i++)
@@ -106,110 +79,17 @@ static int find_own_folders(bwrap_plan *plan, const char *folder)
     return mr_make_folders(mr_format("%s/var-tmp", folder));
 }
 
-/* Root hands the sandbox's folders to its user, if it has the power to; others stay themselves. */
-static bool hand_over(const bwrap_plan *plan)
-{
-    if (geteuid() != 0 || prctl(PR_CAPBSET_READ, CAP_SYS_ADMIN) != 1)
-        return false;
-    for (int i = 0; i < OWN_FOLDER_COUNT; i++)
-        if (lchown(plan->own[i].outside, MR_SANDBOX_UID, MR_SANDBOX_UID) < 0)
-            return false;
-    return true;
-}
-
-/* They last until the keeper has confined itself: see keeper/confine.c. */
-static void add_powers(mr_list *argv, const char *const *powers)
-{
-    MR_EACH (const char, power, powers)
-        ADD(argv, "--cap-add", power);
-}
-
-static void add_namespaces(mr_list *argv, const moor_sandbox_spec *spec, bool as_root)
-{
-    const char *uid = mr_format("%d", MR_SANDBOX_UID);
-    ADD(argv, "--unshare-ipc", "--unshare-pid", "--unshare-uts", "--unshare-cgroup-try");
-    ADD(argv, "--hostname", MR_HOSTNAME, "--new-session", "--as-pid-1", "--cap-drop", "ALL");
-    if (spec->network != MOOR_NETWORK_HOST)
-        ADD(argv, "--unshare-net");
-    if (as_root)
-        add_powers(argv, MOOR_LIST("CAP_SETUID", "CAP_SETGID", "CAP_SETPCAP", "CAP_SYS_ADMIN"));
-    else
-        ADD(argv, "--unshare-user", "--uid", uid, "--gid", uid);
-}
-
-/* Container images keep the application in /usr/src. */
-static const char *const *hidden_in_usr(const char *home)
-{
-    mr_list *hidden = mr_list_new();
-    MR_EACH (const char, path,
-             MOOR_LIST("/usr/src", mr_path_within(home, "/usr/src") ? NULL : home))
-        if (mr_after(path, "/usr/") && access(path, F_OK) == 0)
-            mr_list_add(hidden, path);
-    return mr_items(hidden);
-}
-
-static void add_system(mr_list *argv, const char *const *hidden, bool as_root)
-{
-    ADD(argv, "--ro-bind", "/usr", "/usr");
-    MR_EACH (const char, path, MOOR_LIST("/bin", "/sbin", "/lib", "/lib32", "/lib64")) {
-        char target[PATH_MAX];
-        ssize_t size = readlink(path, target, sizeof target);
-        if (size > 0)
-            ADD(argv, "--symlink", mr_memdup(target, (size_t)size), path);
-        else
-            ADD(argv, "--ro-bind-try", path, path);
-    }
-    MR_EACH (const char, path, hidden)
-        ADD(argv, "--tmpfs", path);
-
-    ADD(argv, "--proc", "/proc", "--dev", "/dev");
-    if (geteuid() == 0 && !as_root)
-        ADD(argv, "--remount-ro", "/proc"); /* its commands are still the machine's root */
-}
-
-/* Before 0.7 it has no --size. Looking for the word is far quicker than running it to ask. */
-static bool can_bound_tmpfs(const char *bwrap)
-{
-    enum { LARGEST_BWRAP = 16 << 20 };
-    MR_SCOPE;
-    mr_bytes program;
-    return !mr_read_file(bwrap, LARGEST_BWRAP, &program) &&
-           memmem(program.data, program.size, "--size", strlen("--size"));
-}
-
-static int64_t shared_memory_size(const moor_sandbox_spec *spec)
-{
-    int64_t machine = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-    return spec->memory ? spec->memory : MR_MIN(DEFAULT_SHARED_MEMORY, machine / 4);
-}
-
-static int add_shared_memory(bwrap_plan *plan, const char *bwrap, const char *folder)
-{
-    plan->shares_on_disk = !can_bound_tmpfs(bwrap);
-    if (!plan->shares_on_disk) {
-        const char *size = mr_format("%" PRId64, shared_memory_size(plan->spec));
-        ADD(plan->argv, "--perms", "1777", "--size", size, "--tmpfs", "/dev/shm");
-        return 0;
-    }
-    const char *on_disk = mr_format("%s/shm", folder);
-    MR_TRY(mr_remove_tree(on_disk));
-    MR_TRY(mr_make_folders(on_disk));
-    chmod(on_disk, 01777);
-    ADD(plan->argv, "--bind", on_disk, "/dev/shm");
-    return 0;
-}
-
 /* bwrap would make the missing parents for their owner alone. */
 static void add_parents(mr_list *argv, const char *path)
 {
     for (const char *slash = path; (slash = strchr(slash + 1, '/'));)
-        ADD(argv, "--dir", mr_memdup(path, (size_t)(slash - path)));
+        MR_ADD(argv, "--dir", mr_memdup(path, (size_t)(slash - path)));
 }
 
 static void add_bind(mr_list *argv, const char *how, const char *source, const char *path)
 {
     add_parents(argv, path);
-    ADD(argv, how, source, path);
+    MR_ADD(argv, how, source, path);
 }
 
 static bool has_mount_in(const moor_sandbox_spec *spec, const char *folder)
@@ -231,7 +111,7 @@ static int add_etc(mr_keeper_plan *keeper, const mr_system_files *files)
     } else {
         MR_TRY(mr_system_cache_hold(keeper->home, files, &root, &keeper->held));
     }
-    ADD(keeper->args, is_own ? "--bind" : "--ro-bind", mr_format("%s/etc", root), "/etc");
+    MR_ADD(keeper->args, is_own ? "--bind" : "--ro-bind", mr_format("%s/etc", root), "/etc");
     return 0;
 }
 
@@ -242,10 +122,10 @@ static int add_settings(mr_keeper_plan *keeper)
     MR_EACH (const char, path, mr_items(files.mounted))
         add_bind(keeper->args, "--ro-bind", path, path);
     MR_EACH (const char, path, mr_items(files.masked))
-        ADD(keeper->args, "--dev-bind", "/dev/null", path);
+        MR_ADD(keeper->args, "--dev-bind", "/dev/null", path);
     if (keeper->spec->network == MOOR_NETWORK_HOST)
         MR_EACH (const char, path, MOOR_LIST("/etc/hosts", "/etc/resolv.conf"))
-            ADD(keeper->args, "--ro-bind-try", path, path);
+            MR_ADD(keeper->args, "--ro-bind-try", path, path);
     return 0;
 }
 
@@ -293,20 +173,11 @@ static int add_mount(const bwrap_plan *plan, const char *how, const char *source
     const char *below;
     const own_folder *own = own_folder_above(plan, path, &below);
     if (own) {
-        MR_TRY(clear_way(own->outside, below, plan->as_root));
-        make_mount_point(source, mr_format("%s/%s", own->outside, below), plan->as_root);
+        MR_TRY(clear_way(own->outside, below, plan->bwrap.as_root));
+        make_mount_point(source, mr_format("%s/%s", own->outside, below), plan->bwrap.as_root);
     }
     add_bind(plan->argv, how, source, path);
     return 0;
-}
-
-static int add_given_mount(const bwrap_plan *plan, const moor_mount *mount)
-{
-    MR_EACH (const moor_mount, outer, plan->spec->mounts)
-        if (outer->writable && mr_after(mount->path, mr_format("%s/", outer->path)))
-            return mr_fail(MOOR_UNSUPPORTED, "mounts: %s is inside the writable mount %s",
-                           mount->path, outer->path);
-    return add_mount(plan, mount->writable ? "--bind" : "--ro-bind", mount->host, mount->path);
 }
 
 /*
@@ -323,14 +194,14 @@ static void link_copied_folder(const bwrap_plan *plan)
             return;
     /* There the host's own folder would be seen, and no link can be made. */
     if (mr_after(path, "/usr/local/") && access(path, F_OK) == 0)
-        ADD(plan->argv, "--bind", plan->own[OWN_FOLDER_COUNT - 1].outside, path);
-    if (is_taken_inside(path))
+        MR_ADD(plan->argv, "--bind", plan->own[OWN_FOLDER_COUNT - 1].outside, path);
+    if (mr_bwrap_path_is_taken(path))
         return;
     const own_folder *own = own_folder_above(plan, path, &below);
     if (!own) {
         add_parents(plan->argv, path);
-        ADD(plan->argv, "--symlink", workspace, path);
-    } else if (!clear_way(own->outside, below, plan->as_root)) {
+        MR_ADD(plan->argv, "--symlink", workspace, path);
+    } else if (!clear_way(own->outside, below, plan->bwrap.as_root)) {
         /* The link lasts there, and the sandbox may have put something else in its place. */
         (void)!symlink(workspace, mr_format("%s/%s", own->outside, below));
     }
@@ -342,14 +213,14 @@ static int add_folders(const bwrap_plan *plan)
         MR_TRY(add_mount(plan, "--bind", plan->own[i].outside, plan->own[i].inside));
     link_copied_folder(plan);
 
-    /* The whole folder, since an agent may be installed after the sandbox has started. */
-    const char *agents = mr_format("%s/agents", plan->home);
-    MR_TRY(mr_make_folders(agents));
-    chmod(agents, 0755);
-    add_bind(plan->argv, "--ro-bind", agents, AGENTS_INSIDE);
+    const char *agents, *how = NULL;
+    MR_TRY(mr_bwrap_agents(&plan->bwrap, &agents));
+    add_bind(plan->argv, "--ro-bind", agents, MR_AGENTS_INSIDE);
 
-    MR_EACH (const moor_mount, mount, plan->spec->mounts)
-        MR_TRY(add_given_mount(plan, mount));
+    MR_EACH (const moor_mount, mount, plan->spec->mounts) {
+        MR_TRY(mr_bwrap_bind_option(&plan->bwrap, mount, &how));
+        MR_TRY(add_mount(plan, how, mount->host, mount->path));
+    }
     return 0;
 }
 
@@ -361,73 +232,35 @@ static bool is_under_a_mount(const moor_sandbox_spec *spec, const char *path)
     return false;
 }
 
-static void add_watched_folders(const bwrap_plan *plan, const char *folder)
+static int launch_on_hosts_system(mr_keeper_plan *keeper)
 {
-    for (int i = 0; i < OWN_FOLDER_COUNT; i++)
-        ADD(plan->argv, plan->own[i].inside);
-    if (plan->shares_on_disk)
-        ADD(plan->argv, "/dev/shm");
-    struct stat own, shared;
-    MR_EACH (const moor_mount, mount, plan->spec->mounts)
-        if (mount->writable && stat(folder, &own) == 0 && stat(mount->host, &shared) == 0 &&
-            own.st_dev == shared.st_dev)
-            ADD(plan->argv, mount->path);
-}
-
-static void add_keeper(mr_keeper_plan *keeper, bool as_root)
-{
-    /* The kernel lets the machine's root pass any RLIMIT_NPROC. */
-    keeper->limits_processes = (as_root || geteuid() != 0) && mr_kernel_counts_by_namespace();
-    keeper->default_processes = DEFAULT_PROCESSES;
-    int64_t most = keeper->spec->max_processes ? keeper->spec->max_processes : DEFAULT_PROCESSES;
-    ADD(keeper->args, "--", MR_KEEPER_PATH, "serve", as_root ? "--drop-root" : NULL);
-    ADD(keeper->args, "--processes", mr_format("%" PRId64, most));
-    if (keeper->overlays)
-        ADD(keeper->args, "--overlays", mr_format("%d", keeper->overlays), "--note",
-            STATE_INSIDE "/renaming");
-    mr_native_variables(MR_HOME_INSIDE, SYSTEM_PATH, keeper->env);
-    ADD(keeper->env, "USER=agent");
+    const moor_sandbox_spec *spec = keeper->spec;
+    mr_list *argv = keeper->args, *own = mr_list_new();
+    bwrap_plan plan = {{keeper, true}, argv, spec};
+    MR_TRY(find_own_folders(&plan, keeper->folder));
+    for (int i = 0; i < OWN_FOLDER_COUNT; i++) {
+        plan.bwrap.as_root = plan.bwrap.as_root && mr_bwrap_hand_over(plan.own[i].outside);
+        mr_list_add(own, plan.own[i].inside);
+    }
+    MR_TRY(mr_bwrap_begin(&plan.bwrap));
+    MR_TRY(add_settings(keeper));
+    MR_TRY(add_folders(&plan));
+    MR_EACH (const char, path, plan.bwrap.hidden)
+        if (!is_under_a_mount(spec, path))
+            MR_ADD(argv, "--remount-ro", path);
+    if (has_mount_in(spec, "/etc") && !is_under_a_mount(spec, "/etc"))
+        MR_ADD(argv, "--remount-ro", "/etc");
+    MR_ADD(argv, "--remount-ro", "/");
+    mr_bwrap_add_keeper(&plan.bwrap);
+    mr_bwrap_add_watched(&plan.bwrap, mr_items(own));
+    mr_native_variables(MR_HOME_INSIDE, MR_SYSTEM_PATH, keeper->env);
+    MR_ADD(keeper->env, "USER=agent");
+    return 0;
 }
 
 static int launch_bubblewrap(mr_keeper_plan *keeper)
 {
-    const char *home = keeper->home, *folder = keeper->folder;
-    const moor_sandbox_spec *spec = keeper->spec;
-    mr_list *argv = keeper->args;
-    const char *bwrap = mr_which("bwrap");
-    if (!bwrap)
-        return mr_no_retry(mr_fail(MOOR_UNAVAILABLE,
-                                   "bubblewrap cannot start a sandbox: bwrap is not on the PATH. "
-                                   "Install it (sudo apt-get install bubblewrap)."));
-    bwrap_plan plan = {argv, home, spec};
-    MR_TRY(find_own_folders(&plan, folder));
-    bool as_root = plan.as_root = hand_over(&plan);
-    if (as_root) {
-        ADD(argv, "--drop-root");
-        MR_EACH (const moor_mount, mount, spec->mounts)
-            ADD(argv, "--map-owner", mount->host);
-    }
-
-    MR_TRY(mr_overlays_plan(keeper));
-    ADD(argv, "--", bwrap);
-    add_namespaces(argv, spec, as_root);
-    if (keeper->overlays && !as_root)
-        add_powers(
-            argv, MOOR_LIST("CAP_SETPCAP", "CAP_SYS_PTRACE", "CAP_SYS_CHROOT", "CAP_DAC_OVERRIDE"));
-    const char *const *hidden = hidden_in_usr(home);
-    add_system(argv, hidden, as_root);
-    MR_TRY(add_shared_memory(&plan, bwrap, folder));
-    MR_TRY(add_settings(keeper));
-    MR_TRY(add_folders(&plan));
-    MR_EACH (const char, path, hidden)
-        if (!is_under_a_mount(spec, path))
-            ADD(argv, "--remount-ro", path);
-    if (has_mount_in(spec, "/etc") && !is_under_a_mount(spec, "/etc"))
-        ADD(argv, "--remount-ro", "/etc");
-    ADD(argv, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/");
-    add_keeper(keeper, as_root);
-    add_watched_folders(&plan, folder);
-    return 0;
+    return keeper->spec->image ? mr_image_root_launch(keeper) : launch_on_hosts_system(keeper);
 }
 
 static bool setting_is(const char *path, char value)
@@ -440,6 +273,9 @@ static bool setting_is(const char *path, char value)
 
 static const char *bubblewrap_remedy(const char *log)
 {
+    if (strstr(log, "the image has no"))
+        return "An image needs a POSIX shell and the usual utilities, and must leave /proc, "
+               "/dev, " MR_STATE_INSIDE " and the mounts' paths free.";
     if (!strstr(log, "ermission") && !strstr(log, "not permitted") && !strstr(log, "namespace"))
         return "Check the mounts, and that bubblewrap is 0.6 or later.";
     if (setting_is("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", '1'))
@@ -461,5 +297,5 @@ const mr_isolation mr_bubblewrap_isolation = {
     .lay_out = lay_out_bubblewrap,
     .launch = launch_bubblewrap,
     .remedy = bubblewrap_remedy,
-    .agents_folder = AGENTS_INSIDE,
+    .agents_folder = MR_AGENTS_INSIDE,
 };

@@ -9,6 +9,7 @@
 #include "io/fd.h"
 #include "io/pool.h"
 #include "provider/native/gateway_link.h"
+#include "provider/native/image_root.h"
 #include "provider/native/keeper_start.h"
 #include "provider/native/layers.h"
 #include "provider/native/lifecycle.h"
@@ -275,11 +276,16 @@ static int make_folder(void *arg)
 
 static int native_create(const mr_box *box, const mr_box_order *order, moor_sandbox_layout *layout)
 {
-    MR_TRY(mr_check_provider_options(box->provider, order->spec->options, NULL));
+    bool takes_images = box->provider->honours & MR_HONOURS_IMAGE;
+    MR_TRY(mr_check_provider_options(box->provider, order->spec->options,
+                                     takes_images ? MOOR_LIST("pull") : NULL));
     folder_order folder = {as_native(box->provider), folder_of(box), order, layout};
     MR_TRY(mr_offload(make_folder, &folder));
-    if (order->source)
-        MR_TRY(mr_native_fork(folder.folder, folder_of(order->source), order->tenant));
+    const char *source = order->source ? folder_of(order->source) : NULL;
+    if (order->spec->image)
+        MR_TRY(mr_image_root_create(folder.folder, source, order, layout));
+    else if (source)
+        MR_TRY(mr_native_fork(folder.folder, source, order->tenant));
     MR_SCOPE;
     mr_keeper_link *link;
     return order->may_take_layers ? 0 : borrow_link(box, &link);
@@ -325,7 +331,8 @@ mr_provider *mr_native_provider(const mr_isolation *isolation, const char *home)
         .extend = native_extend,
         .touch = native_touch,
         .honours = MR_HONOURS_TTL | MR_HONOURS_PAUSE_ON_EXPIRY | MR_HONOURS_IDLE_PAUSE |
-                   MR_HONOURS_MEMORY | MR_HONOURS_MAX_PROCESSES | MR_HONOURS_CPUS,
+                   MR_HONOURS_MEMORY | MR_HONOURS_MAX_PROCESSES | MR_HONOURS_CPUS |
+                   (isolation == &mr_bubblewrap_isolation ? MR_HONOURS_IMAGE : 0),
         .ports = &mr_gateway_ports,
         .filter = isolation == &mr_bubblewrap_isolation ? &mr_gateway_filter : NULL,
         .layers = isolation == &mr_bubblewrap_isolation ? &mr_native_layers : NULL,

@@ -139,7 +139,7 @@ int mr_toolchains_find(const mr_provider *provider, const moor_sandbox_options *
                                   mr_real_path(options->copy)};
     if (options->toolchains)
         MR_TRY(share_managers(toolchains));
-    if (provider->links_folder)
+    if (provider->links_folder && !options->image)
         MR_TRY(mr_venvs_find(toolchains, options));
     *out = options->toolchains || toolchains->venvs->count ? toolchains : NULL;
     return 0;
@@ -174,9 +174,10 @@ int mr_toolchains_include(const mr_sandbox *sandbox, const char *folder, const c
     mr_toolchains *toolchains;
     if (mr_map_get(sandbox->record.env, "VIRTUAL_ENV"))
         return 0;
-    MR_TRY(mr_toolchains_find(sandbox->box.provider,
-                              &(moor_sandbox_options){.copy = folder, .include = include},
-                              &toolchains));
+    MR_TRY(mr_toolchains_find(
+        sandbox->box.provider,
+        &(moor_sandbox_options){.copy = folder, .include = include, .image = sandbox->record.image},
+        &toolchains));
     if (!toolchains)
         return 0;
     MR_EACH (const moor_mount, mount, mr_items(toolchains->mounts))
