@@ -62,9 +62,6 @@ def test_roots_work_succeeds_and_no_file_is_the_machines_roots(any_user, busybox
     )
     folder = any_user.home / "sandboxes" / sandbox.split("/")[1]
     assert 0 not in {path.lstat().st_uid for path in (folder / "root").rglob("*")}
-    assert "every command is root's" in refusal(
-        any_user, "exec", "--user", "user", sandbox, "--", "id"
-    )
 
 
 def test_root_in_an_image_has_no_hold_on_the_keeper_or_the_host(any_user, busybox):

@@ -201,7 +201,7 @@ test("what a provider cannot do is the SDK's error", async () => {
   for (const [words, args, options] of [
     ["pause: the provider", {}, { ...folders, pauseOnExit: true }],
     ["ports: the provider", { options: { exposedPorts: [80] } }, folders],
-    ["image", {}, { create: { image: "debian" } }],
+    ["image", {}, { create: { provider: "local", image: "debian" } }],
     ["Read-only", { manifest: { root: "/usr/app" } }],
     ["neither root nor", withUser],
     ["the host's", withUser, { create: { provider: "local" } }],

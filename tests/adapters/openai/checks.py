@@ -283,7 +283,7 @@ async def test_what_a_provider_cannot_do_is_the_sdks_error(on_folders):
     for words, manifest, options in [
         ("pause: the provider", None, {**on_folders, "pause_on_exit": True}),
         ("ports: the provider", None, {**on_folders, "exposed_ports": [80]}),
-        ("image", None, {"create": {"image": "debian"}}),
+        ("image", None, {"create": {"provider": "local", "image": "debian"}}),
         ("root: ", Manifest(root="/usr/app"), {}),
         ("neither root nor", with_user, {}),
         ("the host's", with_user, {"create": {"provider": "local"}}),
