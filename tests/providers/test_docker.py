@@ -263,6 +263,18 @@ class AnyEngine(Suite):
             assert "manifest unknown" in failure(moorage, "sandbox", "create", *target.flags())
         assert subprocess.run(["grep", "-rqF", PASSWORD, moorage.home]).returncode == 1
 
+    def test_what_the_engine_saves_runs_on_bubblewrap(self, moorage, target, engine, tmp_path):
+        sandbox = moorage.sandbox(*target.flags(), "--network", "none")
+        moorage.sh(sandbox, "rm /usr/bin/vi; rm -r /home; mkdir /home; echo new >/home/file")
+        query = f"container=moorage-{sandbox.removeprefix('docker/')}&repo=localhost/saved&tag=1"
+        engine.call("POST", f"/commit?{query}", {})
+        (file := tmp_path / "saved.tar").write_bytes(
+            engine.fetch("GET", "/images/localhost/saved:1/get")
+        )
+        engine.call("DELETE", "/images/localhost/saved:1")
+        copy = moorage.sandbox("--provider", "bubblewrap", "--image", f"docker-archive:{file}")
+        assert moorage.sh(copy, "cat /home/file; ls -d /usr/bin/vi /home/user || true") == "new\n"
+
     def test_a_turn_resumes_after_cut_connections(self, moorage, target, engine):
         skip_without("socat")
         relay = engine.host.folder / "relay.sock"
