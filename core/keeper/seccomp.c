@@ -178,7 +178,7 @@ static void feign_chown(call_filter *filter, const call_argument *chown_call, in
     unsigned call = begin_case(filter, chown_call->numbers[abi]);
     for (unsigned i = 0; i < 2; i++) {
         load_argument(filter, chown_call->argument + i);
-        add_step(filter, BPF_ALU | BPF_ADD | BPF_K, 1, 0);
+        add_step(filter, BPF_ALU | BPF_ADD, 1, 0);
         add_step(filter, BPF_JMP | BPF_JGT | BPF_K, 1, 1);
         decide(filter, FEIGN_SUCCESS);
     }

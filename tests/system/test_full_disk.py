@@ -43,10 +43,10 @@ def listed(moorage):
 def fill_unwatched(moorage, sandbox, script):
     """The script starts once no host is left, and the sandbox's end is seen without one."""
     sleeper = Sleeper()
-    later = f"until [ -e go ]; do sleep 0.02; done; {script}; wait"
+    later = f"until [ -e /var/lib/moorage/go ]; do sleep 0.02; done; {script}; wait"
     moorage.sh(sandbox, f"setsid sh -c '{sleeper} & {later}' >/dev/null 2>&1 &")
     sleeper.wait_for(1)
-    (moorage.home / "sandboxes" / sandbox.partition("/")[2] / "workspace/go").touch()
+    (moorage.home / "sandboxes" / sandbox.partition("/")[2] / "state/go").touch()
     wait_until(lambda: sleeper.count() == 0, 15)
 
 
@@ -72,6 +72,19 @@ def test_only_the_sandbox_that_fills_the_disk_is_stopped(moorage, how):
     moorage.run("sandbox", "rm", filler)
     assert [(i["status"], i["reason"]) for i in listed(moorage).values()] == [("running", None)]
     assert bystander.count() == 1
+
+
+@pytest.mark.parametrize("how", ["echo >>large", FILLERS["with a deleted file"]])
+def test_what_a_fork_writes_over_its_layers_counts(moorage, how):
+    source = moorage.sandbox()
+    moorage.sh(source, "head -c 24M /dev/zero >large")
+    fork = moorage.run("sandbox", "fork", source).stdout.decode().strip()
+    moorage.run("sandbox", "rm", source)
+    (moorage.home / "ballast").write_bytes(bytes(room(moorage) - 26 * MIB))
+    moorage.sh(fork, "sleep 0.6")
+    fill_unwatched(moorage, fork, how)
+    wait_until(lambda: listed(moorage)[fork]["status"] == "stopped")
+    assert "filling the disk" in listed(moorage)[fork]["reason"]
 
 
 def test_a_command_can_make_room_again(moorage, provider):

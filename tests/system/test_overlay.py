@@ -31,7 +31,7 @@ RENAMES = {
     "by descriptor": python('os.rename("dir", "../moved", src_dir_fd=os.open(".", 0), '
                             'dst_dir_fd=os.open("other", 0))'),
     "through proc": python('os.rename("/proc/self/cwd/dir", "moved")'),
-    "through a link": "ln -s /workspace /tmp/link; " + python('os.rename("/tmp/link/dir", "moved")'),
+    "through a link": "ln -s /workspace /tmp/to; " + python('os.rename("/tmp/to/dir", "moved")'),
     "not dumpable": python('libc.prctl(4, 0); os.rename("dir", "moved")'),
     "exchanged": "mkdir moved; " + python('exit(libc.renameat2(-100, b"moved", -100, b"dir", 2))'),
     "nested": "bwrap --unshare-all --ro-bind /usr /usr --symlink usr/lib /lib --symlink usr/lib64 "
