@@ -1486,9 +1486,9 @@ type SnapshotInfo struct {
 	Tenant string `json:"tenant,omitempty" absent:"null"`
 	// When it was taken.
 	Created time.Time `json:"created"`
-	// Of its archive, in bytes.
+	// The bytes that it needs in storage, with those that it shares.
 	Size int64 `json:"size"`
-	// The CRC-32 of its archive.
+	// The CRC-32 of its archive, which has those of its other files.
 	Checksum int64 `json:"checksum"`
 	// Your own words, to find it by.
 	Tags []string `json:"tags"`
@@ -1501,6 +1501,12 @@ type SnapshotInfo struct {
 	Native *NativeSnapshot `json:"native,omitempty"`
 	// The folder of the host that its sandbox was copied from.
 	Folder string `json:"folder,omitempty" absent:"null"`
+	// The bytes that taking it added to the storage.
+	Added int64 `json:"added"`
+	// Its sandbox's image, which is the default for one that is made from it on the same provider.
+	Image string `json:"image,omitempty" absent:"null"`
+	// Where the workspace was in that image, which is a default likewise.
+	Workspace string `json:"workspace,omitempty" absent:"null"`
 }
 
 // MarshalJSON writes the form that the moorage command prints.

@@ -7,3 +7,4 @@
 #include "../core/archive/pack.c"
 #include "../core/archive/tar.c"
 #include "../core/archive/unpack.c"
+#include "../core/archive/zstd.c"

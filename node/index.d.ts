@@ -1300,9 +1300,9 @@ export interface SnapshotInfo {
   tenant: string | null;
   /** When it was taken. */
   created: Date;
-  /** Of its archive, in bytes. */
+  /** The bytes that it needs in storage, with those that it shares. */
   size: number;
-  /** The CRC-32 of its archive. */
+  /** The CRC-32 of its archive, which has those of its other files. */
   checksum: number;
   /** Your own words, to find it by. */
   tags: string[];
@@ -1317,6 +1317,15 @@ export interface SnapshotInfo {
   native: NativeSnapshot | null;
   /** The folder of the host that its sandbox was copied from. */
   folder: string | null;
+  /** The bytes that taking it added to the storage. */
+  added: number;
+  /**
+   * Its sandbox's image, which is the default for one that is made from it on the same
+   * provider.
+   */
+  image: string | null;
+  /** Where the workspace was in that image, which is a default likewise. */
+  workspace: string | null;
 }
 
 /** An entry of a log. */

@@ -74,7 +74,7 @@ static void free_tar_reader(void *reader)
     archive_read_free(((mr_tar_reader *)reader)->archive);
 }
 
-int mr_tar_reader_new(mr_source source, mr_tar_reader **out)
+static int open_tar_reader(mr_source source, bool is_series, mr_tar_reader **out)
 {
     mr_tar_reader *reader = *out = MR_NEW(mr_tar_reader);
     mr_defer(free_tar_reader, reader);
@@ -84,8 +84,21 @@ int mr_tar_reader_new(mr_source source, mr_tar_reader **out)
         mr_out_of_memory();
     archive_read_support_format_tar(reader->archive);
     archive_read_support_filter_gzip(reader->archive);
+    archive_read_support_filter_zstd(reader->archive);
+    if (is_series)
+        archive_read_set_format_option(reader->archive, "tar", "read_concatenated_archives", "1");
     return check_tar_reader(reader,
                             archive_read_open(reader->archive, reader, NULL, give_tar_piece, NULL));
+}
+
+int mr_tar_reader_new(mr_source source, mr_tar_reader **out)
+{
+    return open_tar_reader(source, false, out);
+}
+
+int mr_tar_series_reader_new(mr_source source, mr_tar_reader **out)
+{
+    return open_tar_reader(source, true, out);
 }
 
 int mr_tar_confine_name(const char **name)

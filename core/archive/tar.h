@@ -32,8 +32,11 @@ typedef struct mr_tar_writer mr_tar_writer;
 /* Puts a path in the form of an entry's name. MOOR_IO if it is absolute or has a `..`. */
 int mr_tar_confine_name(const char **name);
 
-/* In the current scope. The stream is untrusted, and may be gzipped. */
+/* In the current scope. The stream is untrusted, and may be compressed by gzip or zstd. */
 int mr_tar_reader_new(mr_source source, mr_tar_reader **out);
+
+/* The same for archives that follow one another, as if they were one. */
+int mr_tar_series_reader_new(mr_source source, mr_tar_reader **out);
 
 /*
  * The next entry, in the current scope; its name is NULL at the end. Devices and FIFOs are passed

@@ -812,6 +812,9 @@ static const mr_field snapshot_info_fields[] = {
     {"masked", MR_STRING, MR_LIST, offsetof(moor_snapshot_info, masked), NULL},
     {"native", MR_STRUCT, MR_OPTIONAL, offsetof(moor_snapshot_info, native), &mr_native_snapshot_type},
     {"folder", MR_STRING, MR_OPTIONAL, offsetof(moor_snapshot_info, folder), NULL},
+    {"added", MR_INT, 0, offsetof(moor_snapshot_info, added), NULL},
+    {"image", MR_STRING, MR_OPTIONAL, offsetof(moor_snapshot_info, image), NULL},
+    {"workspace", MR_STRING, MR_OPTIONAL, offsetof(moor_snapshot_info, workspace), NULL},
     {0},
 };
 const mr_type mr_snapshot_info_type = {"moor_snapshot_info", sizeof(moor_snapshot_info), true, snapshot_info_fields, NULL};

@@ -133,7 +133,7 @@ struct mr_script_stream {
     mr_process *process;
     mr_buf *errors; /* the start of its stderr */
     mr_arena **arena;
-    mr_task *listener;
+    mr_task *listener, *feeder;
     bool ended;
 };
 
@@ -158,6 +158,8 @@ static int read_script_output(void *self, mr_bytes *piece)
         else if (output.stream && stream->errors->size < MR_STDERR_MAX)
             mr_buf_add(stream->errors, output.data, output.data_size);
     }
+    if (stream->ended && stream->feeder && !stream->process->exit_code)
+        MR_TRY(mr_task_join(stream->feeder));
     moor_exec_result result = {.exit_code = stream->process->exit_code,
                                .err = stream->errors->data,
                                .err_size = stream->errors->size};
@@ -195,6 +197,27 @@ static int write_script_input(void *self, mr_bytes piece)
 mr_sink mr_script_input(mr_script_stream *stream)
 {
     return (mr_sink){write_script_input, stream};
+}
+
+/* One that cannot be fed is ended, or its reader would wait for ever. */
+static int feed_script(void *self)
+{
+    const mr_script_stream *stream = self;
+    mr_process *process = stream->process;
+    int code = process->write(process, stream->script.input);
+    code = code ? code : process->end_input(process);
+    if (!code || code == MOOR_CLOSED)
+        return 0;
+    mr_failure failure = *mr_failed();
+    process->kill(process);
+    return mr_fail_as(&failure);
+}
+
+void mr_script_feed(mr_script_stream *stream, mr_bytes input)
+{
+    MR_WITHIN(stream->arena);
+    stream->script.input = input;
+    stream->feeder = mr_task_fork(feed_script, stream);
 }
 
 int mr_script_finish(mr_script_stream *stream)

@@ -55,6 +55,9 @@ mr_source mr_script_output(mr_script_stream *stream);
 /* Its stdin. Nothing else may read its output meanwhile. */
 mr_sink mr_script_input(mr_script_stream *stream);
 
+/* Gives it all of its input in the background, so that its output can be read meanwhile. */
+void mr_script_feed(mr_script_stream *stream, mr_bytes input);
+
 /* Ends its input, and waits for it. */
 int mr_script_finish(mr_script_stream *stream);
 

@@ -197,6 +197,12 @@ struct mr_provider {
     /* Optional: says that it is not idle. That ends a pause for idleness, but no other. */
     int (*touch)(const mr_box *box);
 
+    /*
+     * Optional: kills every process in it but its own supervisor, whatever they have done to hide.
+     * MOOR_UNSUPPORTED if this sandbox cannot; the core then kills those that it can trace.
+     */
+    int (*end_processes)(const mr_box *box);
+
     unsigned honours; /* MR_HONOURS_... */
 
     /* The `idle_pause` that it gives a sandbox which has neither that nor a `ttl`, or 0. */

@@ -135,6 +135,35 @@ void mr_keeper_thaw(void)
         kill(frozen.each[--frozen.count].pid, SIGCONT);
 }
 
+static bool is_dying(const process_table *killed)
+{
+    process_table table = read_processes();
+    bool any = false;
+    for (size_t i = 0; i < killed->count && table.count && !any; i++) {
+        const process_facts *process =
+            bsearch(&killed->each[i].pid, table.each, table.count, sizeof *process, compare_pids);
+        any = process && process->state != 'Z';
+    }
+    free(table.each);
+    return any;
+}
+
+/* Frozen first, none can fork out of reach. One that is killed may still finish a write. */
+void mr_keeper_end_commands(void)
+{
+    enum { ROUNDS = 1000 };
+    mr_keeper_freeze();
+    process_table table = read_processes(), killed = {0};
+    for (size_t i = 0; i < table.count; i++)
+        if (is_command(&table, &table.each[i]) && kill(table.each[i].pid, SIGKILL) == 0)
+            add_process(&killed, &table.each[i]);
+    frozen.count = 0;
+    for (int round = 0; round < ROUNDS && killed.count && is_dying(&killed); round++)
+        usleep(1000);
+    free(table.each);
+    free(killed.each);
+}
+
 void mr_keeper_each_command(void (*visit)(pid_t pid))
 {
     process_table table = read_processes();

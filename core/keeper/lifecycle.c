@@ -142,6 +142,9 @@ static bool obey_order(const mr_lifecycle_order *order)
         return own_life.pause == MR_PAUSED || wake_life();
     case MR_LIFECYCLE_EXTEND:
         return extend_life(order->expires);
+    case MR_LIFECYCLE_END_COMMANDS:
+        mr_keeper_end_commands();
+        return true;
     default:
         errno = EPROTONOSUPPORT;
         return false;

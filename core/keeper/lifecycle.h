@@ -35,7 +35,13 @@ static inline bool mr_lifecycle_is_over(const mr_lifecycle *lifecycle, int64_t n
            (lifecycle->expires && !lifecycle->renewal && now >= lifecycle->expires);
 }
 
-enum { MR_LIFECYCLE_PAUSE = 1, MR_LIFECYCLE_RESUME, MR_LIFECYCLE_TOUCH, MR_LIFECYCLE_EXTEND };
+enum {
+    MR_LIFECYCLE_PAUSE = 1,
+    MR_LIFECYCLE_RESUME,
+    MR_LIFECYCLE_TOUCH,
+    MR_LIFECYCLE_EXTEND,
+    MR_LIFECYCLE_END_COMMANDS,
+};
 
 /* What a host sends on a connection to that socket. One byte answers it: 0, or an errno. */
 typedef struct {
@@ -55,6 +61,7 @@ void mr_lifecycle_take_order(void);
 /* These act on all that descends from the keeper, apart from its own workers. */
 void mr_keeper_freeze(void);
 void mr_keeper_thaw(void);
+void mr_keeper_end_commands(void);
 void mr_keeper_each_command(void (*visit)(pid_t pid));
 int64_t mr_keeper_cpu_time(void); /* in milliseconds */
 

@@ -62,7 +62,8 @@ static const char *object_path(const mr_s3 *bucket, const char *name)
     mr_list *parts = mr_list_new();
     MR_EACH (const char, part, mr_items(mr_split(mr_text(bucket->prefix), '/')))
         mr_list_add(parts, mr_url_escape(part));
-    mr_list_add(parts, mr_url_escape(name));
+    MR_EACH (const char, part, mr_items(mr_split(mr_text(name), '/')))
+        mr_list_add(parts, mr_url_escape(part));
     return mr_join(mr_items(parts), "/");
 }
 
@@ -274,11 +275,11 @@ int mr_s3_delete(const mr_s3 *bucket, const char *name)
     return call_bucket(bucket, (mr_http_request){"DELETE", object_path(bucket, name)}, NULL, NULL);
 }
 
-int mr_s3_list(const mr_s3 *bucket, mr_list *names)
+int mr_s3_list(const mr_s3 *bucket, const char *start, mr_list *names)
 {
     for (const char *from = ""; from;) {
         const char *url = mr_format("?%sdelimiter=%%2F&list-type=2&prefix=%s", from,
-                                    mr_url_escape(bucket->prefix));
+                                    mr_url_escape(mr_format("%s%s", bucket->prefix, start)));
         mr_bytes reply;
         MR_TRY(call_bucket(bucket, (mr_http_request){"GET", url}, NULL, &reply));
         mr_bytes rest = reply;

@@ -21,7 +21,7 @@ int mr_s3_put(const mr_s3 *bucket, const char *name, int fd);
 int mr_s3_get(const mr_s3 *bucket, const char *name, mr_sink sink);
 int mr_s3_delete(const mr_s3 *bucket, const char *name);
 
-/* Adds the name of each object right below the prefix. */
-int mr_s3_list(const mr_s3 *bucket, mr_list *names);
+/* Adds the name of each object that starts so and has no further slash, without its folder. */
+int mr_s3_list(const mr_s3 *bucket, const char *start, mr_list *names);
 
 #endif

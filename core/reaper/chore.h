@@ -45,7 +45,8 @@ int mr_reap_orphan_record(void *chore);
 int mr_reap_session(void *chore);
 int mr_reap_runs(void *chore); /* its record is a sandbox's */
 int mr_reap_lease(void *chore);
-int mr_reap_drafts(void *chore); /* these two have no record */
+int mr_reap_snapshots(void *chore); /* it has no record */
+int mr_reap_drafts(void *chore);    /* these two have no record */
 int mr_reap_layers(void *chore);
 
 bool mr_runs_need_sweeping(const mr_run *run);

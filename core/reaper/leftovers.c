@@ -9,7 +9,7 @@
 #include "io/pool.h"
 #include "provider/native/layers.h"
 #include "reaper/chore.h"
-#include "sandbox/snapshot/storage.h"
+#include "sandbox/snapshot/collect.h"
 #include "store/lease.h"
 
 enum { DRAFT_LIFE_SECONDS = 24 * 3600 };
@@ -47,6 +47,23 @@ static int prune_drafts(void *arg)
             mr_chore_report(chore, MOOR_REAP_ACTION_PRUNED, "a draft, untouched for a day");
         else if (errno != ENOENT)
             return mr_fail_errno("cannot delete %s", chore->subject);
+    }
+    return 0;
+}
+
+int mr_reap_snapshots(void *arg)
+{
+    mr_chore *chore = arg;
+    mr_storage storage;
+    mr_list *families = mr_list_new();
+    MR_TRY(mr_storage_open(chore->client, &storage));
+    MR_TRY(mr_snapshots_find_untidy(&storage, families));
+    MR_EACH (const char, family, mr_items(families)) {
+        bool found = false;
+        MR_TRY(mr_snapshots_collect(&storage, family, chore->dry_run, &found));
+        chore->subject = mr_format("snapshots %s*", family);
+        if (found)
+            mr_chore_report(chore, MOOR_REAP_ACTION_PRUNED, "files that no snapshot uses");
     }
     return 0;
 }

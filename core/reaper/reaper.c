@@ -158,6 +158,8 @@ int mr_client_reap(mr_client *client, const moor_reap_options *options, moor_rea
         MR_TRY(mr_store_each(client->store, &scan));
         MR_TRY(finish_chores(pass));
     }
+    pass->model.work = mr_reap_snapshots;
+    MR_TRY(start_chore(MOOR_INIT(moor_record, .id = client->home), pass));
     pass->model.work = mr_reap_drafts;
     MR_TRY(start_chore(MOOR_INIT(moor_record, .id = client->home), pass));
     pass->model.work = mr_reap_layers;

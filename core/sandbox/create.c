@@ -356,9 +356,9 @@ static int try_to_create(mr_client *client, const moor_sandbox_options *given,
     moor_sandbox_options *options = NULL;
     mr_workspace workspace;
     MR_TRY(read_options(given, &options, &workspace));
-    if (options->from_snapshot && !options->provider)
-        options->provider = mr_snapshot_provider(client, options->from_snapshot);
     options->provider = options->provider ? options->provider : "bubblewrap";
+    if (options->from_snapshot)
+        mr_snapshot_defaults(client, given->provider, options);
     mr_provider *provider;
     MR_TRY(mr_find_provider(client, options->provider, &provider));
     MR_TRY(check_needs(provider, options));

@@ -15,9 +15,7 @@ static int search_inside(const mr_sandbox *sandbox, const mr_mask *mask, const c
     MR_EACH (const mr_secret, part, mr_items(mask->secrets))
         if (!strchr(part->value.data, '\n'))
             mr_buf_printf(patterns, "%s\n", part->value.data);
-    const char *since = mr_format("%" PRId64, sandbox->record.created / 1000 - CLOCK_ERROR_S);
-    mr_script search = {"looking for secrets", text, mr_concat(MOOR_LIST(since), args),
-                        mr_buf_bytes(patterns), .is_long = true};
+    mr_script search = {"looking for secrets", text, args, mr_buf_bytes(patterns), .is_long = true};
     *found = (mr_bytes){0};
     return patterns->size ? mr_sandbox_script(sandbox, &search, found) : 0;
 }
@@ -40,15 +38,13 @@ int mr_secrets_inherit(const mr_sandbox *heir, const mr_sandbox *sandbox, const 
             mr_list_add(sought, entry);
 
     /* A fork is searched, and not its source, whose files may have changed since they were read. */
-    mr_sandbox searched = *heir;
-    searched.record.created = sandbox->record.created;
+    const char *since = mr_format("%" PRId64, sandbox->record.created / 1000 - CLOCK_ERROR_S);
     const moor_sandbox_layout *layout = heir->box.layout;
     const char *const *places =
-        MOOR_LIST(layout->state, layout->workspace, layout->home, mr_baseline_of(heir).path,
+        MOOR_LIST(since, layout->state, layout->workspace, layout->home, mr_baseline_of(heir).path,
                   mr_sandbox_shares_files(heir) ? NULL : "/tmp");
     mr_bytes found;
-    MR_TRY(search_inside(&searched, mr_mask_new(mr_items(sought)), mr_sh_secrets_find, places,
-                         &found));
+    MR_TRY(search_inside(heir, mr_mask_new(mr_items(sought)), mr_sh_secrets_find, places, &found));
     mr_list *kept = mr_list_new();
     MR_EACH (const char, entry, held)
         if (!mr_contains(known, entry) &&
@@ -57,13 +53,27 @@ int mr_secrets_inherit(const mr_sandbox *heir, const mr_sandbox *sandbox, const 
     return kept->count ? mr_secrets_add(heir, MR_INHERITED_SECRETS, mr_items(kept)) : 0;
 }
 
-int mr_secrets_find_packed(const mr_sandbox *sandbox, const mr_mask *mask, const char *const *paths,
+/* A login file names its service's public addresses too, and so does many a project. */
+static bool is_telling(const mr_secret *secret)
+{
+    return secret->value.size >= MR_LONG_SECRET &&
+           !(secret->part && *(strchr(secret->entry, '=') + 1) == '{' &&
+             mr_after(secret->value.data, "https://") && !strpbrk(secret->value.data, "@?"));
+}
+
+int mr_secrets_find_packed(const mr_sandbox *sandbox, const mr_mask *mask, const char *pack,
                            const char **name)
 {
+    mr_mask sought = {mr_list_new(), mask->known};
+    MR_EACH (const mr_secret, secret, mr_items(mask->secrets))
+        if (is_telling(secret))
+            mr_list_add(sought.secrets, secret);
+    const char *scratch = mr_sandbox_state(sandbox, mr_format("pack-%s", mr_random_id()));
     mr_bytes found;
-    MR_TRY(search_inside(sandbox, mask, mr_sh_secrets_find_packed, paths, &found));
-    const mr_secret *secret = mr_mask_find(mask, found);
-    *name = secret && secret->value.size >= MR_LONG_SECRET ? secret->name : NULL;
+    MR_TRY(search_inside(sandbox, &sought, mr_sh_secrets_find_packed, MOOR_LIST(pack, scratch),
+                         &found));
+    const mr_secret *secret = mr_mask_find(&sought, found);
+    *name = secret ? secret->name : NULL;
     return 0;
 }
 

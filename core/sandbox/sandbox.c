@@ -92,18 +92,31 @@ int mr_sandbox_save_record(mr_sandbox *sandbox)
                           &sandbox->version);
 }
 
-int mr_sandbox_amend(mr_client *client, const char *id,
-                     int (*change)(mr_sandbox *sandbox, const void *arg), const void *arg)
+static int amend_record(int (*load)(mr_client *, const char *, mr_sandbox **), mr_client *client,
+                        const char *id, int (*change)(mr_sandbox *sandbox, const void *arg),
+                        const void *arg)
 {
     for (;;) {
         MR_SCOPE;
         mr_sandbox *sandbox;
-        MR_TRY(mr_sandbox_load(client, id, &sandbox));
+        MR_TRY(load(client, id, &sandbox));
         MR_TRY(change(sandbox, arg));
         int code = mr_sandbox_save_record(sandbox);
         if (code != MOOR_CONFLICT)
             return code;
     }
+}
+
+int mr_sandbox_amend(mr_client *client, const char *id,
+                     int (*change)(mr_sandbox *sandbox, const void *arg), const void *arg)
+{
+    return amend_record(mr_sandbox_load, client, id, change, arg);
+}
+
+int mr_sandbox_amend_as_found(mr_client *client, const char *id,
+                              int (*change)(mr_sandbox *sandbox, const void *arg), const void *arg)
+{
+    return amend_record(mr_sandbox_find, client, id, change, arg);
 }
 
 const char *mr_sandbox_path(const mr_sandbox *sandbox, const char *path)

@@ -59,6 +59,10 @@ int mr_sandbox_save_record(mr_sandbox *sandbox);
 int mr_sandbox_amend(mr_client *client, const char *id,
                      int (*change)(mr_sandbox *sandbox, const void *arg), const void *arg);
 
+/* The same by mr_sandbox_find(), for the work that loading would try to finish. */
+int mr_sandbox_amend_as_found(mr_client *client, const char *id,
+                              int (*change)(mr_sandbox *sandbox, const void *arg), const void *arg);
+
 /* The lease that its creator holds for as long as its record says `creating`. */
 const char *mr_creation_lease(const char *id);
 

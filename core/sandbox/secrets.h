@@ -64,8 +64,8 @@ int mr_mask_load_offline(mr_mask *mask, const mr_sandbox *sandbox, const char *f
 /* Has `heir` go on masking those in its files, of `sandbox`'s secrets whose file starts so. */
 int mr_secrets_inherit(const mr_sandbox *heir, const mr_sandbox *sandbox, const char *prefix);
 
-/* Gives the name of a long secret that was committed below these paths and then packed, or NULL. */
-int mr_secrets_find_packed(const mr_sandbox *sandbox, const mr_mask *mask, const char *const *paths,
+/* Gives the name of a long secret that is in this pack of git's, or NULL. */
+int mr_secrets_find_packed(const mr_sandbox *sandbox, const mr_mask *mask, const char *pack,
                            const char **name);
 
 /* Reads until it finds a secret, and gives its variable's name, or else NULL. */

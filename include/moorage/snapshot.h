@@ -33,9 +33,9 @@ struct moor_snapshot_info {
     const char *tenant;
     /* When it was taken. Milliseconds since 1970. */
     int64_t created;
-    /* Of its archive, in bytes. */
+    /* The bytes that it needs in storage, with those that it shares. */
     int64_t size;
-    /* The CRC-32 of its archive. */
+    /* The CRC-32 of its archive, which has those of its other files. */
     int64_t checksum;
     /* Your own words, to find it by. Ends with NULL. */
     const char *const *tags;
@@ -50,6 +50,15 @@ struct moor_snapshot_info {
     const moor_native_snapshot *native;
     /* The folder of the host that its sandbox was copied from. */
     const char *folder;
+    /* The bytes that taking it added to the storage. */
+    int64_t added;
+    /*
+     * Its sandbox's image, which is the default for one that is made from it on the same
+     * provider.
+     */
+    const char *image;
+    /* Where the workspace was in that image, which is a default likewise. */
+    const char *workspace;
 };
 
 MOOR_API void moor_snapshot_info_free(moor_snapshot_info *value);

@@ -546,6 +546,9 @@ exports.structs = {
     { name: "masked", wire: "masked", kind: "string", list: true },
     { name: "native", wire: "native", kind: "struct", type: "NativeSnapshot" },
     { name: "folder", wire: "folder", kind: "string" },
+    { name: "added", wire: "added", kind: "int" },
+    { name: "image", wire: "image", kind: "string" },
+    { name: "workspace", wire: "workspace", kind: "string" },
   ],
   "LogEntry": [
     { name: "seq", wire: "seq", kind: "int", required: true },
@@ -1197,6 +1200,9 @@ exports.readers = {
     masked: decoder.value(fields[8], json.masked),
     native: decoder.value(fields[9], json.native),
     folder: json.folder ?? null,
+    added: json.added ?? null,
+    image: json.image ?? null,
+    workspace: json.workspace ?? null,
   }),
   "LogEntry": (json, fields, decoder) => ({
     seq: json.seq ?? null,

@@ -2578,9 +2578,9 @@ class SnapshotInfo(s.Struct):
     created: dt.datetime
     """When it was taken."""
     size: int
-    """Of its archive, in bytes."""
+    """The bytes that it needs in storage, with those that it shares."""
     checksum: int
-    """The CRC-32 of its archive."""
+    """The CRC-32 of its archive, which has those of its other files."""
     tags: list[str]
     """Your own words, to find it by."""
     paths: list[str]
@@ -2593,6 +2593,14 @@ class SnapshotInfo(s.Struct):
     """What its provider keeps, if it is native."""
     folder: str | None
     """The folder of the host that its sandbox was copied from."""
+    added: int
+    """The bytes that taking it added to the storage."""
+    image: str | None
+    """Its sandbox's image, which is the default for one that is made from it on the same
+    provider.
+    """
+    workspace: str | None
+    """Where the workspace was in that image, which is a default likewise."""
 
     def __init__(
         self,
@@ -2608,6 +2616,9 @@ class SnapshotInfo(s.Struct):
         masked: t.Sequence[str | os.PathLike[str]] | None = None,
         native: NativeSnapshot | t.Mapping[str, t.Any] | None = None,
         folder: str | os.PathLike[str] | None = None,
+        added: int | None = None,
+        image: str | os.PathLike[str] | None = None,
+        workspace: str | os.PathLike[str] | None = None,
     ) -> None:
         super().__init__({
             "id": id,
@@ -2621,6 +2632,9 @@ class SnapshotInfo(s.Struct):
             "masked": masked,
             "native": native,
             "folder": folder,
+            "added": added,
+            "image": image,
+            "workspace": workspace,
         })
 
 
@@ -4120,6 +4134,9 @@ SnapshotInfo._describe(
     s.Field("masked", k.List(k.STRING)),
     s.Field("native", _NATIVE_SNAPSHOT, nullable=True),
     s.Field("folder", k.STRING, nullable=True),
+    s.Field("added", k.INT),
+    s.Field("image", k.STRING, nullable=True),
+    s.Field("workspace", k.STRING, nullable=True),
 )
 LogEntry._describe(
     s.Field("seq", k.INT, required=True),

@@ -32,4 +32,8 @@ def test_only_what_is_packed_is_found_in_packs(guest):
     commit = "git add -A && git -c user.name=a -c user.email=a commit -qm a"
     text = f"git init -q; echo first >a; {commit}; git gc -q; echo second >a; {commit}"
     subprocess.run(["sh", "-ec", text], cwd=guest.folder, check=True)
-    assert guest.run("secrets/find_packed", 0, guest.folder, input=b"first\nsecond\n") == b"first\n"
+    [pack] = guest.folder.rglob("*.pack")
+    args = ["secrets/find_packed", pack, guest.folder / "scratch"]
+    assert guest.run(*args, input=b"first\nsecond\n") == b"first\n"
+    pack.with_suffix(".idx").unlink()
+    assert guest.run(*args, input=b"first\nsecond\n") == b"first\n"

@@ -10,6 +10,7 @@ from command import ROOT, Moorage, python_package
 
 TESTED_ELSEWHERE = {
     "Open requests in a session": "unit/acp.c",
+    "A git object that a snapshot cuts secrets out of": "system/test_snapshot_pieces.py",
     "Secrets to mask": "system/test_snapshot.py",
     "The names of the folders in a download": "system/test_cp.py",
     "The head of a request to the proxy": "system/test_network.py",
@@ -27,7 +28,7 @@ TESTED_ELSEWHERE = {
 UNTESTED = {
     "A secret that is streamed in pieces",
     "The list of a snapshot's cuts",
-    "A git object that a snapshot searches for secrets",
+    "The list of a snapshot's files",
     "An agent's settings",
     "Events in a session",
     "Tries of one HTTP request",

@@ -158,20 +158,22 @@ def test_secrets_in_an_old_prompt_and_in_snapshots(last_release, moorage):
         moorage.run(*line, *moorage.scripted(), "--secret", "TOKEN")
     assert moorage.json(*line)[-1]["result"]["text"] == "[secret]"
 
-    def snapshot():
-        return moorage.run("sandbox", "snapshot", "s").stdout.decode().strip()
+    [sandbox] = moorage.json("sandbox", "ls")
 
-    whole = snapshot()
+    def snapshot():
+        return moorage.run("sandbox", "snapshot", sandbox["id"]).stdout.decode().strip()
+
+    with as_released(moorage, last_release):
+        whole = snapshot()
     moorage.sh("s", "printenv TOKEN >leak")
     with_cuts = snapshot()
-    [sandbox] = moorage.json("sandbox", "ls")
     with as_released(moorage, last_release):
         assert len(moorage.json("snapshots")) == 2
         refused = moorage.run("sandbox", "revert", sandbox["id"], with_cuts, status=1)
         assert b"newer Moorage" in refused.stderr
         assert moorage.sh(sandbox["id"], "cat leak") == "not-a-real-secret\n"
-        moorage.run("sandbox", "revert", sandbox["id"], whole)
-        assert moorage.sh(sandbox["id"], "ls") == ""
+    moorage.run("sandbox", "revert", sandbox["id"], whole)
+    assert moorage.sh(sandbox["id"], "ls") == ""
 
 
 @pytest.mark.slow

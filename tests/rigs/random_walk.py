@@ -115,11 +115,12 @@ class Walk:
         yield path
         self.inside(sandbox, f"chmod {sandbox.tree[path].mode:o} {word(path)}")
 
-    def reopen(self, sandbox, path):
-        """It must have come readable, but with which other permissions is left open."""
+    def reopen(self, sandbox, path, is_exact=True):
+        """A snapshot brings it back shut. A fork makes it readable, with whatever else."""
         if path:
-            mode = sandbox.tree[path].mode
-            self.inside(sandbox, f"test -r {word(path)} && chmod {mode:o} {word(path)}")
+            mode, path = sandbox.tree[path].mode, word(path)
+            check = f'"$(stat -c %a {path})" = 0' if is_exact else f"-r {path}"
+            self.inside(sandbox, f"test {check} && chmod {mode:o} {path}")
 
     # The steps. Each returns the sandbox whose diff it may have changed.
 
@@ -159,7 +160,7 @@ class Walk:
         with self.one_path_shut(draw, source) as shut:
             id = self.run(draw, "sandbox", "fork", source.id, "--key", number)
         self.sandboxes[number] = source.carried_to(id)
-        self.reopen(self.sandboxes[number], shut)
+        self.reopen(self.sandboxes[number], shut, is_exact=False)
         return self.sandboxes[number]
 
     def snapshot(self, draw, number, sandbox):

@@ -392,7 +392,9 @@ def test_unreadable_files(any_user):
     assert b"+1" in patch and b"+2" in patch
     snapshot = moorage.run("sandbox", "snapshot", sandbox).stdout.decode().strip()
     assert moorage.sh(sandbox, "stat -c %a f d") == "0\n0\n"
-    assert moorage.sh(moorage.sandbox("--from-snapshot", snapshot), "cat f d/e/g") == "1\n2\n"
+    restored = moorage.sandbox("--from-snapshot", snapshot)
+    assert moorage.sh(restored, "stat -c %a f d") == moorage.sh(sandbox, "stat -c %a f d")
+    assert moorage.sh(restored, "chmod -R u+rX . && cat f d/e/g") == "1\n2\n"
 
 
 def test_stat(moorage, copy):

@@ -97,6 +97,7 @@ def test_an_archive_that_leads_outside_is_neither_saved_nor_forked(
     write_entries(tmp_path / "archive", {"a/../../escaped": 1})
     replace_tar('[ "$1" = -cf ] || exec $tar "$@"; cat $top/archive')
     box = moorage.sandbox("--provider", "local")
+    moorage.sh(box, "touch a")
     assert b"escaped" in moorage.run("sandbox", verb, box, status=1).stderr
     assert not list(tmp_path.rglob("escaped"))
     assert not moorage.json("snapshots") and len(moorage.json("sandbox", "ls")) == 1

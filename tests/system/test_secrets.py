@@ -6,11 +6,11 @@ import json
 import random
 import shlex
 import subprocess
-import tarfile
 import zlib
 
 import pytest
 from conftest import wait_until
+from pieces import stored_bytes, stored_files
 from test_trace import OTLP, collecting
 
 TOKEN = "sk-test-Zq7Lw9Xv2Rb8Nc4Yd6Hf3Jg5Kp1Mt0"
@@ -76,8 +76,7 @@ def assert_no_part(text, size=8):
 
 def snapshot_files(moorage, box):
     id = moorage.run("sandbox", "snapshot", box).stdout.decode().strip()
-    with tarfile.open(moorage.home / "snapshots" / f"{id}.tar.gz") as tar:
-        return id, {info.name: tar.extractfile(info).read() for info in tar if info.isfile()}
+    return id, stored_files(moorage, id)
 
 
 def kill_a_host_at(moorage, gate):
@@ -117,14 +116,13 @@ def test_secrets_cut_at_random_across_chunks_and_hosts(moorage, seed):
     with collecting() as collector:
         moorage.run("trace", "s", "--with-content", env={f"{OTLP}ENDPOINT": collector.url})
     moorage.sh("s", "rm play")
-    moorage.run("sandbox", "snapshot", "s")
-    [archive] = (moorage.home / "snapshots").glob("*.tar.gz")
+    id, _ = snapshot_files(moorage, "s")
     for text, sign in [
         (stored(moorage), b"[secret]"),
         (moorage.run("history", "s").stdout, b"[secret]"),
         ((moorage.home / "page.html").read_bytes(), b"[secret]"),
         (collector.received[0].export.SerializeToString(), b"[secret]"),
-        (gzip.decompress(archive.read_bytes()), b"workspace/leak-***"),
+        (stored_bytes(moorage, id), b"workspace/leak-***"),
     ]:
         assert sign in text
         assert_no_part(text)
@@ -216,10 +214,8 @@ def test_a_snapshot_holds_no_secret_and_restores_every_byte(moorage, project):
     id = moorage.run("sandbox", "snapshot", box).stdout.decode().strip()
 
     archive = moorage.home / "snapshots" / f"{id}.tar.gz"
-    assert b"postgres" not in gzip.decompress(archive.read_bytes())
-    with tarfile.open(archive) as tar:
-        files = {info.name: tar.extractfile(info).read() for info in tar if info.isfile()}
-    assert json.loads(files["moorage-snapshot.json"])["version"] == 2
+    assert b"postgres" not in gzip.decompress(archive.read_bytes()) + stored_bytes(moorage, id)
+    files = stored_files(moorage, id)
     big = [data for name, data in files.items() if "baseline/objects" in name and len(data) > 4e5]
     assert big and all(data.count(b"*") >= 400_000 for data in big)
 

@@ -1,15 +1,14 @@
 """Snapshots, reverts and forks, in a folder and in MinIO."""
 
-import json
 import os
 import shutil
 import subprocess
 import sys
-import tarfile
 from pathlib import Path
 
 import pytest
 from conftest import AGENT, ROOT, wait_until
+from pieces import index_of, stored_files
 from trees import describe_tree, make_awkward_tree
 
 SECRET = "it's a\nlong s3cret"
@@ -32,8 +31,7 @@ def test_it_restores_on_another_provider_with_its_diff(moorage, provider, tmp_pa
     moorage.sh(box, "echo two >>a.txt; ln a.txt same.txt")
     patch, id = moorage.run("diff", box).stdout, snapshot(moorage, box)
     moorage.run("sandbox", "rm", box)
-    with tarfile.open(archive_of(moorage, id)) as archive:
-        assert json.load(archive.extractfile("moorage-snapshot.json")) == {"version": 1}
+    assert index_of(moorage, id)["version"] == 2
 
     other = "local" if provider == "bubblewrap" else "bubblewrap"
     box = moorage.sandbox("--provider", other, "--from-snapshot", id)
@@ -59,10 +57,8 @@ def test_it_holds_no_secret_login_or_mount(moorage, tmp_path):
     taken = moorage.run("sandbox", "snapshot", box)
     id = taken.stdout.decode().strip()
     assert b"workspace/leak" in taken.stderr
-    with tarfile.open(archive_of(moorage, id)) as archive:
-        files = {info.name: archive.extractfile(info).read() for info in archive if info.isfile()}
-    assert json.loads(files.pop("moorage-snapshot.json"))["version"] == 2
-    assert files.pop("moorage-cuts").endswith(b" 262140 0\n")
+    files = stored_files(moorage, id)
+    assert b"workspace/leak\0\0002 262140 0\n\0" in files.pop("contents")
     assert files == {
         "home/.codex-file/log": b"kept\n",
         "workspace/leak": bytes(262140) + b"*" * len(SECRET) + b"end\n",
@@ -162,6 +158,9 @@ def test_s3(request, moorage, tmp_path):
     restored = moorage.sandbox("--provider", "local", "--from-snapshot", whole)
     assert moorage.sh(restored, "sha256sum *") == moorage.sh(box, "sha256sum *")
     assert not (moorage.home / "snapshots").exists()
+    moorage.sh(box, "echo changed >small")
+    heir = snapshot(moorage, box)
+    assert moorage.json("snapshots")[-1]["added"] < 10_000
 
     refused = moorage.run("snapshots", env={"AWS_SECRET_ACCESS_KEY": "wrong-word"}, status=1).stderr
     assert b"signature" in refused
@@ -169,5 +168,9 @@ def test_s3(request, moorage, tmp_path):
     elsewhere = {"MOORAGE_SNAPSHOTS": "s3://missing"}
     assert b"bucket" in moorage.run("sandbox", "snapshot", box, env=elsewhere, status=1).stderr
     moorage.run("snapshots", "rm", whole, part, part)
+    moorage.run("sandbox", "revert", restored, heir)
+    assert moorage.sh(restored, "sha256sum *") == moorage.sh(box, "sha256sum *")
+    moorage.run("snapshots", "rm", heir)
+    assert not list((tmp_path / "data" / "bucket").rglob("xl.meta"))
     assert moorage.json("snapshots") == []
     assert b"no snapshot" in moorage.run("sandbox", "revert", box, whole, status=1).stderr

@@ -144,6 +144,11 @@ static int native_pause(const mr_box *box)
     return order_keeper(box, (mr_lifecycle_order){MR_LIFECYCLE_PAUSE});
 }
 
+static int native_end_processes(const mr_box *box)
+{
+    return order_keeper(box, (mr_lifecycle_order){MR_LIFECYCLE_END_COMMANDS});
+}
+
 static bool may_sleep(const mr_lifecycle *lifecycle)
 {
     return lifecycle->pause || lifecycle->idle_pause;
@@ -330,6 +335,7 @@ mr_provider *mr_native_provider(const mr_isolation *isolation, const char *home)
         .wake = native_wake,
         .extend = native_extend,
         .touch = native_touch,
+        .end_processes = native_end_processes,
         .honours = MR_HONOURS_TTL | MR_HONOURS_PAUSE_ON_EXPIRY | MR_HONOURS_IDLE_PAUSE |
                    MR_HONOURS_MEMORY | MR_HONOURS_MAX_PROCESSES | MR_HONOURS_CPUS |
                    (isolation == &mr_bubblewrap_isolation ? MR_HONOURS_IMAGE : 0),

@@ -1,175 +1,103 @@
 #include "sandbox/snapshot/archive.h"
 
+#include <stdlib.h>
 #include <unistd.h>
-#include <zlib.h>
 
-#include "sandbox/files/paths.h"
+#include "base/clock.h"
+#include "base/type.h"
 
-enum { MAX_MASKED_NAMES = 100 };
+#define INDEX_NAME "moorage-snapshot.json"
 
-/* Measures an archive on its way to `next`, if there is one. */
-typedef struct {
-    mr_sink next;
-    int64_t size, checksum;
-} archive_gauge;
+enum { LARGEST_INDEX = 64 << 20 };
 
-typedef struct {
-    const mr_storage *storage;
-    moor_snapshot_info *info;
-    mr_atomic_file *file;
-    archive_gauge *gauge;
+static const mr_field piece_fields[] = {
+    MR_FIELD(mr_piece, name, MR_STRING, MR_REQUIRED, NULL),
+    MR_FIELD(mr_piece, number, MR_INT, 0, NULL),
+    MR_FIELD(mr_piece, size, MR_INT, 0, NULL),
+    MR_FIELD(mr_piece, checksum, MR_INT, 0, NULL),
+    MR_FIELD(mr_piece, files, MR_INT, 0, NULL),
+    MR_FIELD(mr_piece, bytes, MR_INT, 0, NULL),
+    {0},
+};
+static const mr_type piece_type = MR_RECORD_TYPE(mr_piece, piece_fields);
+
+static const mr_field index_fields[] = {
+    MR_FIELD(mr_snapshot_index, version, MR_INT, 0, NULL),
+    MR_FIELD(mr_snapshot_index, first, MR_STRING, MR_REQUIRED, NULL),
+    MR_FIELD(mr_snapshot_index, generation, MR_INT, 0, NULL),
+    MR_FIELD(mr_snapshot_index, key, MR_STRING, MR_REQUIRED, NULL),
+    MR_FIELD(mr_snapshot_index, pieces, MR_STRUCT, MR_LIST, &piece_type),
+    MR_FIELD(mr_snapshot_index, last_number, MR_INT, 0, NULL),
+    MR_FIELD(mr_snapshot_index, table, MR_INT, 0, NULL),
+    MR_FIELD(mr_snapshot_index, changes, MR_INT, 0, NULL),
+    MR_FIELD(mr_snapshot_index, secrets, MR_JSON, MR_OPTIONAL, NULL),
+    {0},
+};
+static const mr_type index_type = MR_RECORD_TYPE(mr_snapshot_index, index_fields);
+
+const mr_piece *mr_index_piece(const mr_snapshot_index *index, int64_t number)
+{
+    MR_EACH (const mr_piece, piece, index->pieces)
+        if (piece->number == number)
+            return piece;
+    return NULL;
+}
+
+int mr_snapshot_write_archive(const mr_storage *storage, const char *id,
+                              const mr_snapshot_index *index, mr_gauge *written)
+{
+    MR_SCOPE;
+    mr_bytes text = mr_text(mr_encode_text(&index_type, index));
+    mr_tar_entry entry = {INDEX_NAME, NULL, S_IFREG | 0644, (int64_t)text.size,
+                          mr_wall_time() / 1000};
+    mr_buf *archive = mr_buf_new();
     mr_tar_writer *tar;
-    mr_secret_remover remover;
-    const mr_part *part; /* the one being read */
-    mr_arena **arena;
-    mr_list *masked;
-} snapshot_packing;
-
-static int gauge_piece(void *self, mr_bytes piece)
-{
-    archive_gauge *gauge = self;
-    gauge->size += (int64_t)piece.size;
-    gauge->checksum =
-        (int64_t)crc32_z((uLong)gauge->checksum, (const Bytef *)piece.data, piece.size);
-    return gauge->next.write ? gauge->next.write(gauge->next.self, piece) : 0;
+    *written = (mr_gauge){.next = mr_buf_sink(archive)};
+    MR_TRY(mr_tar_writer_new(mr_gauge_sink(written), true, &tar));
+    MR_TRY(mr_tar_add(tar, &entry, mr_bytes_source(text)));
+    MR_TRY(mr_tar_end(tar));
+    return mr_storage_write(storage, mr_format("%s.tar.gz", id), mr_buf_bytes(archive));
 }
 
-static int pack_entry(void *self, const mr_tar_entry *entry, mr_source content)
+static int damaged_archive(const char *id)
 {
-    snapshot_packing *packing = self;
-    const char *name = mr_format("%s/%s", packing->part->name, entry->name);
-    mr_tar_entry packed = *entry;
-    packed.name = name;
-    if (S_ISREG(entry->mode) && entry->target)
-        packed.target = mr_format("%s/%s", packing->part->name, entry->target);
-    size_t cuts = packing->remover.lines->size;
-    MR_TRY(mr_cut_entry(&packing->remover, &packed, &content));
-    MR_TRY(mr_tar_add(packing->tar, &packed, content));
-    if (packing->remover.lines->size > cuts && packing->masked->count < MAX_MASKED_NAMES) {
-        MR_WITHIN(packing->arena);
-        mr_list_add(packing->masked, mr_strdup(mr_name_escape(packed.name)));
-    }
-    return 0;
+    return mr_fail(MOOR_STORE, "the archive of snapshot %s is damaged", id);
 }
 
-static int pack_text(const snapshot_packing *packing, const char *name, mr_bytes text)
-{
-    mr_tar_entry entry = {name, NULL, S_IFREG | 0644, (int64_t)text.size,
-                          packing->info->created / 1000};
-    return mr_tar_add(packing->tar, &entry, mr_bytes_source(text));
-}
-
-static int begin_archive(snapshot_packing *packing, const char *header)
-{
-    const char *name = mr_format("%s.tar.gz", packing->info->id);
-    MR_TRY(mr_storage_new_file(packing->storage, name, &packing->file));
-    packing->gauge = MR_NEW(archive_gauge);
-    packing->gauge->next = mr_file_sink(*packing->file->fd);
-    MR_TRY(mr_tar_writer_new((mr_sink){gauge_piece, packing->gauge}, true, &packing->tar));
-    return pack_text(packing, MR_SNAPSHOT_HEADER, mr_text(header));
-}
-
-/* The cuts are known last and needed first, so an archive that has any is written again. */
-static int repack_with_cuts(snapshot_packing *packing)
-{
-    mr_tar_reader *first;
-    mr_tar_entry entry;
-    lseek(*packing->file->fd, 0, SEEK_SET);
-    MR_TRY(mr_tar_reader_new(mr_file_source(*packing->file->fd, INT64_MAX), &first));
-    MR_TRY(mr_tar_next(first, &entry));
-    MR_TRY(begin_archive(
-        packing, mr_json_format("{'version':%d,'secrets':%j}\n", (int64_t)MR_SNAPSHOT_WITH_CUTS,
-                                mr_cuts_describe(&packing->remover, packing->info->id))));
-    MR_TRY(pack_text(packing, MR_SNAPSHOT_CUTS, mr_buf_bytes(packing->remover.lines)));
-    for (;;) {
-        MR_SCOPE;
-        MR_TRY(mr_tar_next(first, &entry));
-        if (!entry.name)
-            return mr_tar_end(packing->tar);
-        MR_TRY(mr_tar_add(packing->tar, &entry, mr_tar_content(first)));
-    }
-}
-
-/* Nothing can be cut out of a pack. */
-static int check_packs(const mr_part *parts, const mr_mask *mask)
-{
-    const char *name = NULL;
-    mr_list *paths = mr_list_new();
-    for (const mr_part *part = parts; part < parts + MR_PART_BASELINE; part++)
-        MR_EACH (const char, path, part->shared ? NULL : mr_items(part->chosen))
-            mr_list_add(paths, mr_format("%s/%s", part->folder, path));
-    if (paths->count)
-        MR_TRY(mr_secrets_find_packed(parts->sandbox, mask, mr_items(paths), &name));
-    if (!name)
-        return 0;
-    return mr_fail(
-        MOOR_CONFLICT,
-        "the value of %s is in a commit that git has packed, where it cannot be cut out. "
-        "Remove it from the history and the reflog, or choose paths without that repository",
-        name);
-}
-
-int mr_snapshot_pack(const mr_storage *storage, const mr_sandbox *sandbox, moor_snapshot_info *info,
-                     mr_atomic_file **out)
-{
-    mr_part parts[MR_PART_COUNT];
-    MR_TRY(mr_parts_find(sandbox, info->paths, true, parts));
-    if (!info->native)
-        MR_TRY(mr_parts_check_own(parts));
-    mr_mask *mask = mr_mask_new(NULL);
-    MR_TRY(mr_mask_load_all(mask, sandbox));
-    MR_TRY(check_packs(parts, mask));
-    snapshot_packing packing = {storage, info, .remover = {mask, mr_list_new(), mr_buf_new()},
-                                .arena = mr_scope_here(), .masked = mr_list_new()};
-    MR_TRY(begin_archive(&packing, mr_json_format("{'version':%d}\n", (int64_t)MR_SNAPSHOT_WHOLE)));
-    packing.part = info->native ? &parts[MR_PART_BASELINE] : parts;
-    for (; packing.part < parts + MR_PART_COUNT; packing.part++)
-        MR_TRY(mr_part_read(packing.part, pack_entry, &packing));
-    MR_TRY(mr_tar_end(packing.tar));
-    if (packing.remover.used->count)
-        MR_TRY(repack_with_cuts(&packing));
-    info->size = packing.gauge->size;
-    info->checksum = packing.gauge->checksum;
-    info->masked = mr_items(packing.masked);
-    *out = packing.file;
-    return 0;
-}
-
-/* The next entry's content, which is empty unless the entry has this name. */
-static int read_own_file(mr_tar_reader *archive, const char *name, mr_buf *text)
+static int read_snapshot_index(mr_tar_reader *archive, const char *id, mr_snapshot_index *index)
 {
     mr_tar_entry entry;
+    mr_buf *text = mr_buf_new();
+    const mr_json *json = NULL;
     MR_TRY(mr_tar_next(archive, &entry));
-    if (!mr_equal(entry.name, name) || entry.size > MR_CUTS_MAX)
+    if (mr_equal(entry.name, INDEX_NAME) && entry.size <= LARGEST_INDEX)
+        MR_TRY(mr_pour(mr_tar_content(archive), mr_buf_sink(text)));
+    mr_json_parse(mr_buf_bytes(text), &json);
+    *index = (mr_snapshot_index){mr_json_int(mr_json_get(json, "version"))};
+    if (index->version == MR_SNAPSHOT_WHOLE)
         return 0;
-    return mr_pour(mr_tar_content(archive), mr_buf_sink(text));
-}
-
-static int read_snapshot_header(mr_snapshot *snapshot)
-{
-    mr_buf *text = mr_buf_new(), *cuts = mr_buf_new();
-    const mr_json *header = NULL;
-    MR_TRY(read_own_file(snapshot->archive, MR_SNAPSHOT_HEADER, text));
-    mr_json_parse(mr_buf_bytes(text), &header);
-    int64_t version = mr_json_int(mr_json_get(header, "version"));
-    if (version == MR_SNAPSHOT_WHOLE)
-        return 0;
-    if (version != MR_SNAPSHOT_WITH_CUTS || !mr_json_get(header, "secrets"))
-        return mr_fail(MOOR_UNSUPPORTED, "snapshot %s is in a form that needs a newer Moorage",
-                       snapshot->info.id);
-    MR_TRY(read_own_file(snapshot->archive, MR_SNAPSHOT_CUTS, cuts));
-    snapshot->secrets = mr_json_get(header, "secrets");
-    snapshot->cuts = cuts->data;
+    if (index->version != MR_SNAPSHOT_IN_PIECES)
+        return mr_fail(MOOR_UNSUPPORTED, "snapshot %s is in a newer form; upgrade Moorage", id);
+    if (mr_decode_known(&index_type, json, index))
+        return damaged_archive(id);
+    MR_EACH (const mr_piece, piece, index->pieces)
+        if (strchr(piece->name, '/') || piece->number < 1 || piece->number > index->last_number)
+            return damaged_archive(id);
     return 0;
 }
 
-int mr_snapshot_open(mr_snapshot *snapshot, int fd)
+int mr_snapshot_open_archive(const mr_storage *storage, const char *id, const mr_gauge *expected,
+                             mr_snapshot_index *index, mr_tar_reader **rest)
 {
-    archive_gauge gauge = {0};
-    MR_TRY(mr_pour(mr_file_source(fd, INT64_MAX), (mr_sink){gauge_piece, &gauge}));
-    if (gauge.size != snapshot->info.size || gauge.checksum != snapshot->info.checksum)
-        return mr_fail(MOOR_STORE, "the archive of snapshot %s is damaged", snapshot->info.id);
-    lseek(fd, 0, SEEK_SET);
-    MR_TRY(mr_tar_reader_new(mr_file_source(fd, INT64_MAX), &snapshot->archive));
-    return read_snapshot_header(snapshot);
+    int fd;
+    MR_TRY(mr_storage_get(storage, mr_format("%s.tar.gz", id), &fd));
+    if (expected) {
+        mr_gauge gauge = {0};
+        MR_TRY(mr_pour(mr_file_source(fd, INT64_MAX), mr_gauge_sink(&gauge)));
+        if (gauge.size != expected->size || gauge.checksum != expected->checksum)
+            return damaged_archive(id);
+        lseek(fd, 0, SEEK_SET);
+    }
+    MR_TRY(mr_tar_reader_new(mr_file_source(fd, INT64_MAX), rest));
+    return read_snapshot_index(*rest, id, index);
 }

@@ -1,5 +1,5 @@
 /*
- * Snapshots that a provider keeps. They are in storage like any other, but their archive holds
+ * Snapshots that a provider keeps. They are in storage like any other, but what is there holds
  * only the baseline of diffs, since a sandbox never inherits another's state folder.
  */
 #ifndef MR_SANDBOX_SNAPSHOT_BY_PROVIDER_H

@@ -1,11 +1,11 @@
 /* Cutting a sandbox's secrets out of the files of a snapshot. */
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "sandbox/snapshot/cuts.h"
 
 typedef struct {
     mr_secret_remover *remover;
-    int64_t number;
     mr_source source;
     bool ended;
     mr_buf *raw, *data; /* what has been read and not given, with and without blocks' headers */
@@ -105,18 +105,27 @@ static int read_cut(void *self, mr_bytes *piece)
         MR_TRY(read_more(stream));
     size_t size = stream->data->size;
     size -= !stream->ended && size > held ? held : 0;
-    MR_TRY(cut_secrets(stream->remover, stream->number, stream->offset, mr_buf_bytes(stream->data),
+    MR_TRY(cut_secrets(stream->remover, MR_CUT_CONTENT, stream->offset, mr_buf_bytes(stream->data),
                        &size));
     stream->given = put_data_back(stream, size);
     *piece = (mr_bytes){stream->raw->data, stream->given};
     return 0;
 }
 
-static int cut_name(mr_secret_remover *remover, const char **name)
+static int cut_name(mr_secret_remover *remover, int64_t number, const char **name)
 {
+    if (!*name || !mr_mask_find(remover->mask, mr_text(*name)))
+        return 0;
     *name = mr_strdup(*name);
-    size_t size = mr_text(*name).size;
-    return cut_secrets(remover, remover->texts++, 0, mr_text(*name), &size);
+    size_t size = strlen(*name);
+    return cut_secrets(remover, number, 0, mr_text(*name), &size);
+}
+
+int mr_cut_names(mr_secret_remover *remover, mr_tar_entry *entry)
+{
+    mr_buf_resize(remover->lines, 0);
+    MR_TRY(cut_name(remover, MR_CUT_NAME, &entry->name));
+    return cut_name(remover, MR_CUT_TARGET, &entry->target);
 }
 
 int mr_cut_entry(mr_secret_remover *remover, mr_tar_entry *entry, mr_source *content)
@@ -126,27 +135,37 @@ int mr_cut_entry(mr_secret_remover *remover, mr_tar_entry *entry, mr_source *con
     if (mr_is_git_object(entry))
         MR_TRY(mr_expose_secrets(remover->mask, entry, content));
     mr_blocks blocks = mr_blocks_of(entry);
-    MR_TRY(cut_name(remover, &entry->name));
-    MR_TRY(cut_name(remover, &entry->target));
     cut_stream *stream = MR_NEW(cut_stream);
-    *stream = (cut_stream){remover,      remover->texts++, *content, false,
-                           mr_buf_new(), mr_buf_new(),     blocks,   blocks};
+    *stream = (cut_stream){remover, *content, false, mr_buf_new(), mr_buf_new(), blocks, blocks};
     *content = (mr_source){read_cut, stream};
-    return 0;
+    return mr_cut_names(remover, entry);
 }
 
-const char *mr_secret_check(const char *snapshot, const mr_secret *secret)
+const char *mr_secret_check(const char *salt, const mr_secret *secret)
 {
     const char *whole = mr_trim(mr_text(strchr(secret->entry, '=') + 1));
-    return mr_format("%.4s", mr_sha256(mr_text(mr_format("%s %s", snapshot, whole))));
+    return mr_format("%.4s", mr_sha256(mr_text(mr_format("%s %s", salt, whole))));
 }
 
-const char *mr_cuts_describe(const mr_secret_remover *remover, const char *snapshot)
+void mr_cuts_mark_needed(const char *lines, bool *is_needed, size_t count)
+{
+    for (const char *end; (end = strchr(lines, '\n')); lines = end + 1) {
+        const char *last = memrchr(lines, ' ', (size_t)(end - lines));
+        size_t number = last ? strtoull(last, NULL, 10) : count;
+        if (number < count)
+            is_needed[number] = true;
+    }
+}
+
+const char *mr_cuts_describe(const mr_list *used, const bool *is_needed, const char *salt)
 {
     mr_list *secrets = mr_list_new();
-    MR_EACH (const mr_secret, secret, mr_items(remover->used))
-        mr_list_add(secrets, mr_json_format("{'name':%s,'part':%d,'size':%d,'check':%s}",
-                                            secret->name, secret->part, (int64_t)secret->value.size,
-                                            mr_secret_check(snapshot, secret)));
+    MR_EACH (const mr_secret, secret, mr_items(used))
+        mr_list_add(secrets,
+                    !is_needed[secrets->count]
+                        ? "null"
+                        : mr_json_format("{'name':%s,'part':%d,'size':%d,'check':%s}", secret->name,
+                                         secret->part, (int64_t)secret->value.size,
+                                         mr_secret_check(salt, secret)));
     return mr_json_array(secrets);
 }

@@ -142,7 +142,7 @@ int mr_parts_check_own(const mr_part parts[MR_PART_COUNT])
     return 0;
 }
 
-static bool is_spared(const mr_part *part, const char *name)
+bool mr_part_spares(const mr_part *part, const char *name)
 {
     MR_EACH (const char, spared, mr_items(part->spared))
         if (path_within(name, spared))
@@ -154,17 +154,16 @@ static bool is_spared(const mr_part *part, const char *name)
 static bool is_carried(const mr_part *part, const mr_tar_entry *entry)
 {
     const char *original = S_ISREG(entry->mode) ? entry->target : NULL;
-    return *entry->name && !is_spared(part, entry->name) &&
-           !(original && (is_spared(part, original) || mr_equal(original, entry->name)));
+    return *entry->name && !mr_part_spares(part, entry->name) &&
+           !(original && (mr_part_spares(part, original) || mr_equal(original, entry->name)));
 }
 
-static const char *exclusion_for(const char *path)
+const char *mr_pattern_for(const char *path)
 {
-    mr_buf *option = mr_buf_new();
-    mr_buf_puts(option, "--exclude=./");
+    mr_buf *pattern = mr_buf_new();
     for (; *path; path++)
-        mr_buf_printf(option, "%s%c", strchr("*?[\\", *path) ? "\\" : "", *path);
-    return option->data;
+        mr_buf_printf(pattern, "%s%c", strchr("*?[\\", *path) ? "\\" : "", *path);
+    return pattern->data;
 }
 
 int mr_part_read(const mr_part *part, mr_entry_visitor visit, void *self)
@@ -174,7 +173,7 @@ int mr_part_read(const mr_part *part, mr_entry_visitor visit, void *self)
     MR_SCOPE;
     mr_list *args = mr_list_new();
     MR_EACH (const char, path, mr_items(part->spared))
-        mr_list_add(args, exclusion_for(path));
+        mr_list_add(args, mr_format("--exclude=./%s", mr_pattern_for(path)));
     MR_EACH (const char, path, mr_items(part->chosen))
         mr_list_add(args, mr_format("./%s", path));
     mr_tar_reader *reader;
@@ -192,16 +191,32 @@ int mr_part_read(const mr_part *part, mr_entry_visitor visit, void *self)
     }
 }
 
+int mr_part_clear_path(const mr_part *part, const char *path)
+{
+    MR_SCOPE;
+    const char *const *args = mr_concat(MOOR_LIST(part->folder, path), mr_items(part->spared));
+    mr_script script = {mr_format("clear %s", part->folder), mr_sh_snapshot_clear, args,
+                        .on_files = true, .is_long = true};
+    return mr_sandbox_script(part->sandbox, &script, NULL);
+}
+
 int mr_part_clear(const mr_part *part)
 {
-    MR_EACH (const char, path, part->shared ? NULL : mr_items(part->chosen)) {
-        MR_SCOPE;
-        const char *const *args = mr_concat(MOOR_LIST(part->folder, path), mr_items(part->spared));
-        mr_script script = {mr_format("clear %s", part->folder), mr_sh_snapshot_clear, args,
-                            .on_files = true, .is_long = true};
-        MR_TRY(mr_sandbox_script(part->sandbox, &script, NULL));
-    }
+    MR_EACH (const char, path, part->shared ? NULL : mr_items(part->chosen))
+        MR_TRY(mr_part_clear_path(part, path));
     return 0;
+}
+
+const mr_part *mr_parts_locate(const mr_part parts[MR_PART_COUNT], const char **name)
+{
+    for (const mr_part *part = parts; part < parts + MR_PART_COUNT; part++) {
+        const char *below = path_within(*name, part->name);
+        if (below) {
+            *name = below;
+            return part;
+        }
+    }
+    return NULL;
 }
 
 mr_part_writer *mr_part_writer_new(const mr_part *part)
@@ -231,6 +246,11 @@ int mr_part_write(void *writer, const mr_tar_entry *entry, mr_source content)
     return mr_tar_add(self->tar, &opened, content);
 }
 
+int mr_part_change_mode(mr_part_writer *writer, const mr_tar_entry *folder)
+{
+    return (folder->mode & S_IRWXU) == S_IRWXU ? mr_tar_folders_add(&writer->locked, folder) : 0;
+}
+
 /* BusyBox's tar can neither fill such a folder, nor change the permissions of one that exists. */
 static int lock_folders(const mr_part_writer *writer)
 {
@@ -238,7 +258,7 @@ static int lock_folders(const mr_part_writer *writer)
     mr_buf *words = mr_buf_new();
     for (size_t i = writer->locked.entries->count; i--;) {
         const mr_tar_entry *folder = writer->locked.entries->items[i];
-        mr_buf_printf(words, "%o%c./%s%c", (unsigned)folder->mode & 0777, 0, folder->name, 0);
+        mr_buf_printf(words, "%o%c./%s%c", (unsigned)folder->mode & 01777, 0, folder->name, 0);
     }
     mr_script script = {"setting folders' permissions", "cd \"$1\" && xargs -0 -n 2 chmod",
                         MOOR_LIST(writer->part->folder), mr_buf_bytes(words)};

@@ -32,13 +32,23 @@ int mr_parts_portable_path(const mr_sandbox *sandbox, const char *path, const ch
 typedef int (*mr_entry_visitor)(void *self, const mr_tar_entry *entry, mr_source content);
 int mr_part_read(const mr_part *part, mr_entry_visitor visit, void *self);
 
-/* Removes what is chosen. */
+/* Removes what is chosen, or one path, but for what is spared. */
 int mr_part_clear(const mr_part *part);
+int mr_part_clear_path(const mr_part *part, const char *path);
+
+bool mr_part_spares(const mr_part *part, const char *name);
+
+/* The part that a name starts with, which is taken off it; or NULL. */
+const mr_part *mr_parts_locate(const mr_part parts[MR_PART_COUNT], const char **name);
+
+/* A pattern for find or tar that matches only this path. */
+const char *mr_pattern_for(const char *path);
 
 /* Puts entries in a part. It belongs to the current scope. mr_part_write() is a visitor. */
 typedef struct mr_part_writer mr_part_writer;
 mr_part_writer *mr_part_writer_new(const mr_part *part);
 int mr_part_write(void *writer, const mr_tar_entry *entry, mr_source content);
+int mr_part_change_mode(mr_part_writer *writer, const mr_tar_entry *folder); /* if it existed */
 int mr_part_writer_end(mr_part_writer *writer);
 
 #endif

@@ -4,28 +4,39 @@
  */
 #include "sandbox/changes/baseline.h"
 #include "sandbox/origin.h"
-#include "sandbox/snapshot/parts.h"
-#include "sandbox/snapshot/snapshot.h"
+#include "sandbox/snapshot/put_back.h"
 #include "store/lease.h"
 
 static int end_processes(const mr_sandbox *sandbox)
 {
+    const mr_provider *provider = sandbox->box.provider;
+    int code = provider->end_processes ? provider->end_processes(&sandbox->box) : MOOR_UNSUPPORTED;
+    if (code != MOOR_UNSUPPORTED)
+        return code;
     mr_script script = {"ending the sandbox's processes", mr_sh_tree_kill,
                         MOOR_LIST(mr_sandbox_mark(sandbox))};
     return mr_sandbox_script(sandbox, &script, NULL);
 }
 
+static int has_commands(const mr_sandbox *sandbox, bool *out)
+{
+    mr_script script = {"looking for the sandbox's processes", mr_sh_tree_find,
+                        MOOR_LIST(mr_sandbox_mark(sandbox))};
+    mr_bytes found;
+    MR_TRY(mr_sandbox_script(sandbox, &script, &found));
+    *out = found.size;
+    return 0;
+}
+
+static int set_reverting(mr_sandbox *sandbox, const void *snapshot)
+{
+    sandbox->record.reverting = snapshot;
+    return 0;
+}
+
 static int note_revert(const mr_sandbox *sandbox, const char *snapshot)
 {
-    for (;;) {
-        MR_SCOPE;
-        mr_sandbox *now;
-        MR_TRY(mr_sandbox_find(sandbox->client, sandbox->id, &now));
-        now->record.reverting = snapshot;
-        int code = mr_sandbox_save_record(now);
-        if (code != MOOR_CONFLICT)
-            return code;
-    }
+    return mr_sandbox_amend_as_found(sandbox->client, sandbox->id, set_reverting, snapshot);
 }
 
 /* The bases come with a whole snapshot, and are no use with any folder but their own. */
@@ -36,25 +47,53 @@ static int take_folder(const mr_sandbox *sandbox, const moor_snapshot_info *info
     return mr_origin_set_folder(sandbox, info->folder, NULL);
 }
 
-/* Nothing is touched until the snapshot is known to be whole, and its secrets are at hand. */
+static int replace_everything(const mr_sandbox *sandbox, const mr_put_back *work)
+{
+    MR_TRY(note_revert(sandbox, work->snapshot->info.id));
+    MR_TRY(end_processes(sandbox));
+    for (int i = 0; i < MR_PART_COUNT; i++)
+        MR_TRY(mr_part_clear(&work->parts[i]));
+    return mr_put_back_whole(work);
+}
+
+/*
+ * What differs is known for sure only once nothing runs. If something does, a first plan sees that
+ * it is not ended for a snapshot that is damaged.
+ */
+static int replace_changes(const mr_sandbox *sandbox, mr_put_back *work)
+{
+    bool is_busy;
+    mr_bytes stamps = {0};
+    MR_TRY(has_commands(sandbox, &is_busy));
+    MR_TRY(mr_put_back_open(work));
+    if (is_busy)
+        MR_TRY(mr_put_back_plan(work));
+    MR_TRY(note_revert(sandbox, work->snapshot->info.id));
+    MR_TRY(end_processes(sandbox));
+    if (mr_put_back_plan(work)) {
+        mr_failure failure = *mr_failed();
+        note_revert(sandbox, sandbox->record.reverting);
+        return mr_fail_as(&failure);
+    }
+    MR_TRY(mr_put_back_run(work, &stamps));
+    return mr_stamps_save(sandbox, work->snapshot->info.paths, stamps);
+}
+
+/* No file is touched until what is needed is known to be whole, and its secrets are at hand. */
 static int revert_to(const mr_sandbox *sandbox, const char *id)
 {
+    MR_SCOPE;
     mr_snapshot *snapshot;
-    mr_part parts[MR_PART_COUNT];
     MR_TRY(mr_snapshot_fetch(sandbox->client, id, sandbox->record.tenant, &snapshot));
     if (snapshot->info.native)
         return mr_fail(MOOR_UNSUPPORTED,
                        "snapshot %s is native, so it can only start a new sandbox", id);
-    MR_TRY(mr_parts_find(sandbox, snapshot->info.paths, true, parts));
-    MR_TRY(mr_parts_check_own(parts));
-    mr_secret_restorer *restorer;
-    MR_TRY(mr_secret_restorer_new(sandbox, snapshot->info.id, snapshot->secrets, snapshot->cuts,
-                                  &restorer));
-    MR_TRY(note_revert(sandbox, id));
-    MR_TRY(end_processes(sandbox));
-    for (int i = 0; i < MR_PART_COUNT; i++)
-        MR_TRY(mr_part_clear(&parts[i]));
-    MR_TRY(mr_snapshot_unpack(parts, snapshot, restorer));
+    mr_put_back *work = MR_NEW(mr_put_back);
+    work->snapshot = snapshot;
+    MR_TRY(mr_parts_find(sandbox, snapshot->info.paths, true, work->parts));
+    MR_TRY(mr_parts_check_own(work->parts));
+    MR_TRY(snapshot->index.version == MR_SNAPSHOT_WHOLE ? replace_everything(sandbox, work)
+                                                        : replace_changes(sandbox, work));
     MR_TRY(take_folder(sandbox, &snapshot->info));
     return note_revert(sandbox, NULL);
 }
@@ -82,5 +121,7 @@ int mr_sandbox_revert(mr_client *client, const moor_sandbox *self, const char *s
     if (code && !(code == MOOR_CONFLICT && sandbox->record.reverting))
         return code;
     MR_TRY(mr_lease_hold(client->store, mr_baseline_lease(sandbox)));
+    MR_TRY(
+        mr_sandbox_find(client, self->id, &sandbox)); /* another revert may have been cut short */
     return revert_to(sandbox, snapshot);
 }

@@ -1,53 +1,51 @@
-/* Taking snapshots, and finding them in storage. */
+/* The operations on snapshots, and their descriptions in storage. */
 #include "sandbox/snapshot/snapshot.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/table.h"
 #include "base/versioned_json.h"
+#include "layers/stack.h"
 #include "sandbox/origin.h"
-#include "sandbox/snapshot/archive.h"
 #include "sandbox/snapshot/by_provider.h"
-#include "sandbox/snapshot/parts.h"
-#include "sandbox/snapshot/storage.h"
+#include "sandbox/snapshot/collect.h"
 
 enum { MAX_SNAPSHOT_INFO = 1 << 20, MAX_SNAPSHOT_ID = 64 };
 
-static int shelve_info(const mr_storage *storage, const moor_snapshot_info *info)
+/* A host of version 1 checks the archive against `size`, so the whole size is stored as `total`. */
+int mr_snapshot_describe(const mr_storage *storage, const moor_snapshot_info *info,
+                         int64_t archive_size)
 {
-    mr_bytes text = mr_text(mr_encode_stored(&mr_snapshot_info_type, info));
+    moor_snapshot_info stored = *info;
+    stored.size = archive_size;
+    const char *members = mr_encode_stored(&mr_snapshot_info_type, &stored) + 1;
+    mr_bytes text = mr_text(mr_format("{\"total\":%" PRId64 ",%s", info->size, members));
     if (text.size > MAX_SNAPSHOT_INFO)
         return mr_fail(MOOR_LIMIT, "tags and paths: may take 1 MiB in all");
-    mr_atomic_file *file;
-    MR_TRY(mr_storage_new_file(storage, mr_format("%s.json", info->id), &file));
-    MR_TRY(mr_pour(mr_bytes_source(text), mr_file_sink(*file->fd)));
-    return mr_storage_keep(storage, file);
+    return mr_storage_write(storage, mr_format("%s.json", info->id), text);
 }
 
-static int shelve_snapshot(const mr_storage *storage, const mr_sandbox *sandbox,
-                           moor_snapshot_info *info)
+const char *mr_snapshot_subject(const char *id)
 {
-    mr_atomic_file *file;
-    MR_TRY(mr_snapshot_pack(storage, sandbox, info, &file));
-    MR_TRY(mr_storage_keep(storage, file));
-    return shelve_info(storage, info);
+    return mr_format("snapshot %s", id);
 }
 
-typedef struct {
-    const mr_client *client;
-    const mr_storage *storage;
-    const char *id;
-    const moor_native_snapshot *native; /* or NULL */
-} snapshot_pieces;
-
-/* The description goes last, so that what a dead host leaves is listed, to be deleted again. */
-static int delete_snapshot_pieces(void *arg)
+/* The description goes last, so that what a dead host leaves can be found. */
+int mr_snapshot_delete(const mr_client *client, const mr_storage *storage, const char *id,
+                       const moor_native_snapshot *native)
 {
-    const snapshot_pieces *pieces = arg;
-    if (pieces->native)
-        MR_TRY(mr_native_delete(pieces->client, pieces->native));
-    MR_TRY(mr_storage_delete(pieces->storage, mr_format("%s.tar.gz", pieces->id)));
-    return mr_storage_delete(pieces->storage, mr_format("%s.json", pieces->id));
+    const char *family = mr_snapshot_family(id);
+    if (native)
+        MR_TRY(mr_native_delete(client, native));
+    MR_TRY(mr_layers_forget(client->home, mr_snapshot_subject(id)));
+    MR_TRY(mr_storage_delete(storage, mr_format("%s.tar.gz", id)));
+    if (family) {
+        MR_TRY(mr_storage_delete(storage, mr_snapshot_marker(id)));
+        MR_TRY(mr_snapshots_collect(storage, family, false, &(bool){false}));
+    }
+    return mr_storage_delete(storage, mr_format("%s.json", id));
 }
 
 int mr_sandbox_snapshot(const mr_sandbox *sandbox, const moor_snapshot_options *options,
@@ -62,20 +60,15 @@ int mr_sandbox_snapshot(const mr_sandbox *sandbox, const moor_snapshot_options *
     }
     mr_origin origin;
     MR_TRY(mr_origin_load(sandbox, &origin));
-    *out = (moor_snapshot_info){.id = mr_random_id(),
-                                .sandbox = sandbox->id,
+    *out = (moor_snapshot_info){.sandbox = sandbox->id,
                                 .tenant = sandbox->record.tenant,
                                 .created = mr_wall_time(),
                                 .tags = options->tags,
                                 .paths = mr_items(paths),
-                                .folder = paths->count ? NULL : origin.folder};
-    if (options->native)
-        MR_TRY(mr_native_take(sandbox, out));
-    int code = shelve_snapshot(&storage, sandbox, out);
-    if (code)
-        mr_clean_up(delete_snapshot_pieces,
-                    &(snapshot_pieces){sandbox->client, &storage, out->id, out->native});
-    return code;
+                                .folder = paths->count ? NULL : origin.folder,
+                                .image = sandbox->record.image,
+                                .workspace = sandbox->record.image ? origin.workspace : NULL};
+    return mr_snapshot_take(&storage, sandbox, options->native, out);
 }
 
 /* An id becomes a file's name. */
@@ -92,51 +85,59 @@ static int check_snapshot_id(const char *id)
     return 0;
 }
 
-static int load_snapshot_info(const mr_storage *storage, const char *id, moor_snapshot_info *info)
+/* `archive`, unless it is NULL, is given what the archive must measure. */
+static int load_snapshot_info(const mr_storage *storage, const char *id, moor_snapshot_info *info,
+                              mr_gauge *archive)
 {
-    mr_arena **result_scope = mr_scope_here();
-    MR_SCOPE;
-    int fd;
-    MR_TRY(mr_storage_get(storage, mr_format("%s.json", id), &fd));
-    mr_source source = mr_file_source(fd, MAX_SNAPSHOT_INFO);
     mr_bytes text;
-    MR_TRY(source.read(source.self, &text));
-    MR_WITHIN(result_scope);
-    int code = mr_peek_stored(&mr_snapshot_info_type, mr_memdup(text.data, text.size), info);
+    const mr_json *json = NULL;
+    MR_TRY(mr_storage_read(storage, mr_format("%s.json", id), MAX_SNAPSHOT_INFO, &text));
+    int code = mr_peek_stored(&mr_snapshot_info_type, text.data, info);
     if (code == MOOR_UNSUPPORTED)
         return mr_explain("snapshot %s", id);
-    if (code || !mr_equal(info->id, id))
+    if (code || !mr_equal(info->id, id) || mr_json_parse(text, &json))
         return mr_fail(MOOR_STORE, "the description of snapshot %s is damaged", id);
+    if (archive)
+        *archive = (mr_gauge){info->size, info->checksum};
+    if (!mr_json_to_int(mr_json_get(json, "total"), &info->size))
+        info->added = info->size;
     return 0;
 }
 
-const char *mr_snapshot_provider(const mr_client *client, const char *id)
+/* An image means something only to the provider that ran it. */
+void mr_snapshot_defaults(const mr_client *client, const char *provider,
+                          moor_sandbox_options *options)
 {
     mr_storage storage;
     moor_snapshot_info info = {0};
-    if (check_snapshot_id(id) || mr_storage_open(client, &storage) ||
-        load_snapshot_info(&storage, id, &info))
-        return NULL;
-    return info.native ? info.native->provider : NULL;
+    if (check_snapshot_id(options->from_snapshot) || mr_storage_open(client, &storage) ||
+        load_snapshot_info(&storage, options->from_snapshot, &info, NULL))
+        return;
+    if (info.native && !provider)
+        options->provider = info.native->provider;
+    if (!mr_after(info.sandbox, mr_format("%s/", options->provider)))
+        return;
+    if (!options->workspace && (!options->image || mr_equal(options->image, info.image)))
+        options->workspace = info.workspace;
+    if (!options->image && !info.native)
+        options->image = info.image;
 }
 
 int mr_snapshot_fetch(const mr_client *client, const char *id, const char *tenant,
                       mr_snapshot **out)
 {
-    mr_storage storage;
-    MR_TRY(check_snapshot_id(id));
-    MR_TRY(mr_storage_open(client, &storage));
     mr_snapshot *snapshot = *out = MR_NEW(mr_snapshot);
     const moor_snapshot_info *info = &snapshot->info;
-    int code = load_snapshot_info(&storage, id, &snapshot->info);
-    if (code)
-        return code == MOOR_NOT_FOUND ? mr_explain("there is no snapshot %s", id) : code;
-    if (tenant && info->tenant && !mr_equal(tenant, info->tenant))
+    mr_gauge archive;
+    MR_TRY(check_snapshot_id(id));
+    MR_TRY(mr_storage_open(client, &snapshot->storage));
+    int code = load_snapshot_info(&snapshot->storage, id, &snapshot->info, &archive);
+    if (!code && tenant && info->tenant && !mr_equal(tenant, info->tenant))
         return mr_fail(MOOR_NOT_FOUND, "there is no snapshot %s for the tenant %s", id, tenant);
-
-    int fd;
-    MR_TRY(mr_storage_get(&storage, mr_format("%s.tar.gz", id), &fd));
-    return mr_snapshot_open(snapshot, fd);
+    if (!code)
+        code = mr_snapshot_open_archive(&snapshot->storage, id, &archive, &snapshot->index,
+                                        &snapshot->archive);
+    return code == MOOR_NOT_FOUND ? mr_explain("there is no snapshot %s", id) : code;
 }
 
 static bool is_wanted_snapshot(const moor_snapshot_info *info, const moor_snapshots_options *filter)
@@ -152,20 +153,26 @@ static int compare_snapshots(const void *first, const void *second)
     return a->created == b->created ? strcmp(a->id, b->id) : a->created < b->created ? -1 : 1;
 }
 
-/* A file that has just been deleted, or that is someone else's, is passed over. */
+/* One that is being deleted, or a file that is someone else's, is passed over. */
 int mr_client_snapshots(mr_client *client, const moor_snapshots_options *options,
                         moor_snapshot_info_callback each, void *payload)
 {
     mr_storage storage;
     mr_list *names = mr_list_new(), *found = mr_list_new();
     MR_TRY(mr_storage_open(client, &storage));
-    MR_TRY(mr_storage_list(&storage, names));
+    MR_TRY(mr_storage_list(&storage, "", names));
+    mr_table *listed = mr_table_new();
+    MR_EACH (char, name, mr_items(names))
+        mr_table_set(listed, name, name);
     MR_EACH (const char, name, mr_items(names)) {
         size_t size = snapshot_id_size(name);
         if (!size || !mr_equal(name + size, ".json"))
             continue;
+        const char *id = mr_memdup(name, size);
+        if (mr_snapshot_family(id) && !mr_table_get(listed, mr_format("%s.tar.gz", id)))
+            continue;
         moor_snapshot_info *info = MR_NEW(moor_snapshot_info);
-        int code = load_snapshot_info(&storage, mr_memdup(name, size), info);
+        int code = load_snapshot_info(&storage, id, info, NULL);
         if (code && code != MOOR_NOT_FOUND && code != MOOR_STORE)
             return code;
         if (!code && is_wanted_snapshot(info, options))
@@ -183,9 +190,8 @@ int mr_client_delete_snapshot(mr_client *client, const char *id)
     MR_TRY(check_snapshot_id(id));
     MR_TRY(mr_storage_open(client, &storage));
     moor_snapshot_info info = {0};
-    int code = load_snapshot_info(&storage, id, &info);
+    int code = load_snapshot_info(&storage, id, &info, NULL);
     if (code && code != MOOR_NOT_FOUND && code != MOOR_STORE)
         return code;
-    return delete_snapshot_pieces(
-        &(snapshot_pieces){client, &storage, id, code ? NULL : info.native});
+    return mr_snapshot_delete(client, &storage, id, code ? NULL : info.native);
 }

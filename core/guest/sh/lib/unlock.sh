@@ -1,8 +1,9 @@
 # Lets a script read what its owner may not, below the working folder. $1 is a folder for notes.
 
+# shellcheck disable=SC2016 # for the inner shell
+grant='chmod "$1" "$2" && mkdir -p "${0%/*}" && printf "%s\0" "$2" >>"$0"'
+
 unlock() {
-    # shellcheck disable=SC2016 # for the inner shell
-    grant='chmod "$1" "$2" && printf "%s\0" "$2" >>"$0"'
     : >"$1/unreadable"
     : >"$1/unsearchable"
     find . \( -type f -o -type d \) \
