@@ -83,13 +83,14 @@ def image(at: Setting) -> Lines:
     lines: Lines = []
     for ours, who in contenders(at, "image"):
         ours.program = [*host.network_prefix, *ours.program]
-        ours.env = {"IMAGE": name, "DOCKER_HOST": engine.address}
+        ours.env = {"IMAGE": name, "DOCKER_HOST": engine.address, "BENCH_C": str(at.programs.c[0])}
         first = f"The first sandbox from an image of {at.scaled(project.DEPENDENCIES):,} files"
         another = f"Another from the pulled image, to its first result, {who}"
         lines += [
             Step(f"{first}, {who}", ours, "pull", "docker_pull", "`docker pull`", None),
             Step(another, ours, "start", "docker_run", "`docker run`", 0.1),
             Figure("Its new use of the disk", ours, "start_disk", size),
+            Step("The same in C", ours, "start_in_c", "docker_run", "`docker run`", 0.1),
         ]
     return lines
 

@@ -3,7 +3,7 @@
 Usage: layers.py COMMAND copy|fork|snapshot|image FILES root|user PROJECT
 
 It prints the seconds of each step under the step's name, and its new bytes under NAME_disk. The
-work `image` pulls $IMAGE, and so does the engine at $DOCKER_HOST.
+work `image` pulls $IMAGE, and so does the engine at $DOCKER_HOST. $BENCH_C then starts it too.
 """
 
 import os
@@ -186,6 +186,7 @@ def image() -> None:
         return subprocess.check_output(["docker", *words], text=True)
 
     name = os.environ["IMAGE"]
+    shutil.copy(os.environ["BENCH_C"], "bench-c")
     give_to_user()
     with step("docker_pull", fills_memory=True):
         docker("pull", name)
@@ -197,6 +198,8 @@ def image() -> None:
             expect(docker("run", "--name", container, name, "echo", "ready"), "ready\n")
         with step("start", with_disk=True):
             sandbox = new_sandbox("create", "--image", name)
+    in_c = run("env", f"IMAGE={name}", "./bench-c", "start", str(PASSES))
+    samples["start_in_c"].append(float(dict(map(str.split, in_c.splitlines()))["wall"]))
     check = ("sh", "-c", "find /node_modules -type f -exec md5sum {} + | sort | md5sum")
     expect(moorage("exec", sandbox, "--", *check), docker("run", "--rm", name, *check))
     docker("rm", *containers)

@@ -89,8 +89,9 @@ void bench_tools(long count, char **store)
 
 static cost start_sandbox(void *client)
 {
+    const moor_sandbox_options *options = MOOR_INIT(moor_sandbox_options, .image = getenv("IMAGE"));
     cost start = cost_so_far();
-    must(moor_client_create_sandbox(client, NULL, &own_sandbox));
+    must(moor_client_create_sandbox(client, options, &own_sandbox));
     exec_true(own_sandbox);
     cost taken = cost_since(start);
     must(moor_sandbox_destroy(own_sandbox, NULL));
