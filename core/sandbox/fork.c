@@ -63,6 +63,11 @@ static int pass_files(const mr_sandbox *sandbox, const mr_sandbox *source)
     mr_part from[MR_PART_COUNT], to[MR_PART_COUNT];
     MR_TRY(mr_parts_find(source, NULL, false, from));
     MR_TRY(mr_parts_find(sandbox, NULL, false, to));
+    /* An image may have files there that the source has deleted. */
+    mr_origin origin;
+    MR_TRY(mr_origin_load(source, &origin));
+    if (origin.workspace || source->record.image)
+        MR_TRY(mr_part_clear(&to[MR_PART_WORKSPACE]));
     for (int i = 0; i < MR_PART_COUNT; i++) {
         MR_SCOPE;
         mr_part_writer *writer = mr_part_writer_new(&to[i]);

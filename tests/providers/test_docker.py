@@ -31,6 +31,7 @@ from model import CLOSING, Model
 from npm_registry import stand_in_runtime, write_program
 from ordeal import counted
 from suite import Suite, Target, check_the_loop, count_processes, finish_unseen
+from testbed import check_testbed, image_with_testbed
 
 pytestmark = pytest.mark.slow
 
@@ -401,6 +402,11 @@ class TestDockerd(AnyEngine):
         target.options["runtime"] = "runsc"
         line = ["run", *target.scripted(), "--network", "none", "sh dmesg"]
         assert "gVisor" in moorage.json(*line)[-1]["result"]["text"]
+
+    def test_the_workspace_can_be_the_images(self, moorage, target, engine, tmp_path):
+        target.image = "localhost/testbed:1"
+        engine.load(image_with_testbed(engine.host.folder / "testbed.tar"), target.image)
+        check_testbed(moorage, target.flags(), tmp_path / "project")
 
     @pytest.mark.usefixtures("default_image")
     def test_changes_go_both_ways_with_git(self, moorage, tmp_path):

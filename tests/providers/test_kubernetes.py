@@ -17,6 +17,7 @@ from engines.postgres import Postgres, programs
 from engines.private_host import Unavailable
 from model import CLOSING, Model
 from suite import Fixtures, Suite, Target
+from testbed import check_testbed, image_with_testbed
 
 pytestmark = pytest.mark.slow
 
@@ -193,6 +194,11 @@ class TestPods(Suite):
     def test_the_reapers_job_is_valid(self, cluster):
         job = (ROOT / "deploy" / "kubernetes" / "reaper.yaml").read_text()
         assert "cronjob" in cluster.kubectl("create", "--dry-run=server", "-f", "-", input=job)
+
+    def test_the_workspace_can_be_the_images(self, moorage, target, cluster, tmp_path):
+        target.image = "localhost/testbed:1"
+        cluster.load(target.image, image_with_testbed(tmp_path / "testbed.tar"))
+        check_testbed(moorage, target.flags(), tmp_path / "project")
 
     def test_a_real_agent_does_its_task(self, moorage, target, cluster, tmp_path):
         install_agent("claude", tmp_path)

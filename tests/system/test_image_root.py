@@ -6,6 +6,7 @@ import tarfile
 import pytest
 from engines.images import Rootfs
 from engines.oci import Image, entry, layer
+from testbed import check_testbed, image_with_testbed
 
 
 @pytest.fixture(scope="module")
@@ -50,6 +51,13 @@ def test_the_images_settings_count_and_a_fork_keeps_them_and_the_root(command, b
     assert said.split() == "0 /app /root /x:/bin b c new /root: .profile note /tmp: own".split()
     command.sh(fork, "test -e /etc/added && test ! -L /usr/bin/vi")
     assert command.sh(fork, "stat -c %a / /tmp") == "755\n1777\n"
+
+
+@pytest.mark.parametrize("layers", ["overlay", "copy"])
+def test_the_workspace_can_be_the_images(moorage, tmp_path, layers):
+    moorage.env["MOORAGE_LAYERS"] = layers
+    name = image(moorage, image_with_testbed(tmp_path / "testbed.tar").read_bytes())
+    check_testbed(moorage, ["--image", name], tmp_path / "project")
 
 
 def test_roots_work_succeeds_and_no_file_is_the_machines_roots(any_user, busybox):
