@@ -212,4 +212,4 @@ def test_providers_are_listed(moorage):
     rows = [line.split() for line in moorage.run("providers").stdout.decode().splitlines()]
     can = {name: set(capabilities) for name, *capabilities in rows}
     assert {"pause", "ttl", "terminals", "ports"} <= can["local"]
-    assert can["bubblewrap"] - can["local"] == {"allow_list"}
+    assert can["bubblewrap"] - can["local"] == {"allow_list", "image"}
