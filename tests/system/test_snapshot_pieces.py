@@ -11,7 +11,9 @@ from pathlib import Path
 
 import pytest
 from conftest import wait_until
+from engines.oci import layer
 from pieces import pieces_of, stored_bytes
+from sample_images import image_of
 
 TOKEN = "sk-test-Zq7Lw9Xv2Rb8Nc4Yd6Hf3Jg5Kp1Mt0"
 GIVEN = {"env": {"TOKEN": TOKEN}}
@@ -209,3 +211,21 @@ def test_a_secret_after_a_git_objects_incompressible_start_is_cut_out(moorage):
     noise.write_bytes(random.Random(0).randbytes(200_000) + b"a" * 99_999 + TOKEN.encode())
     moorage.sh(box, "git init -q && git hash-object -w noise && rm noise")
     assert info_of(moorage, snapshot(moorage, box))["masked"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("layers", ["overlay", "copy"])
+def test_a_snapshot_brings_its_image_and_replaces_what_that_has(any_user, layers):
+    any_user.env["MOORAGE_LAYERS"] = layers
+    files = layer("testbed/gone", "testbed/tree/gone", "testbed/changed", "testbed/same")
+    image = image_of(files).write_folder(any_user.home.parent / "image")
+    box = any_user.sandbox("--image", image, "--workspace", "/testbed")
+    any_user.sh(box, "rm -r gone tree; echo new >changed; mkdir tree")
+    survey = "pwd; find . -mindepth 1 | sort | xargs stat -c '%n %a %Y'; cat changed"
+    id, tree = snapshot(any_user, box), any_user.sh(box, survey)
+    for _ in range(2):
+        restored = any_user.sandbox("--from-snapshot", id)
+        assert any_user.sh(restored, survey) == tree
+    any_user.sh(restored, "rm same; touch gone tree/gone")
+    any_user.run("sandbox", "revert", restored, id)
+    assert any_user.sh(restored, survey) == tree
