@@ -3,7 +3,6 @@
 
 //go:build linux && cgo
 
-#include "../core/archive/bzip2.c"
 #include "../core/archive/pack.c"
 #include "../core/archive/tar.c"
 #include "../core/archive/unpack.c"

@@ -138,7 +138,11 @@ const char mr_sh_agents_install_inside[] =
     "ln -sn \"$stage\" \"$3\" 2>/dev/null; } || rm -rf \"$stage\"\n"
     "[ -e \"$3/node_modules/$2\" ] && printf '%s\\n' \"$3/node_modules/$2\"\n";
 
-const char mr_sh_agents_install_runtime[] =
+const char mr_sh_agents_install_libraries[] =
+    "fail() {\n"
+    "printf '\\nmoorage: %s: %s\\n' \"$1\" \"$2\" >&2\n"
+    "exit 1\n"
+    "}\n"
     "publish() {\n"
     "chmod -R a+rX,go-w \"$1\"\n"
     "mkdir -p \"${2%/*}\"\n"
@@ -147,19 +151,40 @@ const char mr_sh_agents_install_runtime[] =
     "mv \"$1\" \"$2\"\n"
     "}\n"
     "set -e\n"
-    "stage=$1 part=$1/package\n"
+    "stage=$1\n"
     "trap 'rm -rf \"$stage\"' EXIT\n"
-    "case $2 in\n"
-    "*-libraries)\n"
-    "mkdir -p \"$part/bin\" \"$part/lib\"\n"
-    "cp -L \"$stage/lib/libstdc++.so.6\" \"$stage/lib/libgcc_s.so.1\" \"$part/lib\"\n"
-    "mv \"$stage/share/licenses\" \"$part\"\n"
-    "printf '#!/bin/sh\\n%s\\n' \"$3\" >\"$part/bin/node\"\n"
-    "chmod +x \"$part/bin/node\"\n"
-    "echo 'process.execPath = process.argv[0] = __dirname + \"/bin/node\";' >\"$part/exec-path.cjs\"\n"
-    ";;\n"
-    "*) rm -rf \"$part/include\" \"$part/share\" ;;\n"
-    "esac\n"
+    "rm -rf \"$stage\"\n"
+    "mkdir -p \"$stage/bin\" \"$stage/lib\"\n"
+    "loaded=$(\"$3\" --list \"$4\")\n"
+    "for name in libstdc++.so.6 libgcc_s.so.1; do\n"
+    "path=${loaded#*\"$name => \"} path=${path%% (0x*}\n"
+    "[ -f \"$path\" ] || fail unsupported \"the host has no $name\"\n"
+    "cp -L \"$path\" \"$stage/lib/$name\"\n"
+    "done\n"
+    "printf '#!/bin/sh\\nmoor_loader=%s\\n%s\\n' \"$3\" \"$5\" >\"$stage/bin/node\"\n"
+    "chmod +x \"$stage/bin/node\"\n"
+    "echo 'process.execPath = process.argv[0] = __dirname + \"/bin/node\";' >\"$stage/exec-path.cjs\"\n"
+    "publish \"$stage\" \"$2\"\n";
+
+const char mr_sh_agents_install_node[] =
+    "publish() {\n"
+    "chmod -R a+rX,go-w \"$1\"\n"
+    "mkdir -p \"${2%/*}\"\n"
+    "chmod a+rx \"${2%/*}\"\n"
+    "rm -rf \"$2\"\n"
+    "mv \"$1\" \"$2\"\n"
+    "}\n"
+    "set -e\n"
+    "stage=$1 part=$1/part\n"
+    "trap 'rm -rf \"$stage\"' EXIT\n"
+    "mkdir -p \"$part/bin\"\n"
+    "mv \"$stage\"/node/*/bin/node \"$part/bin\"\n"
+    "mv \"$stage\"/node/*/LICENSE \"$part\"\n"
+    "if [ -d \"$stage/npm\" ]; then\n"
+    "mv \"$stage/npm/package\" \"$part/npm\"\n"
+    "else\n"
+    "mv \"$stage\"/node/*/lib/node_modules/npm \"$part/npm\"\n"
+    "fi\n"
     "publish \"$part\" \"$2\"\n";
 
 const char mr_sh_agents_install_shared[] =
@@ -191,9 +216,10 @@ const char mr_sh_agents_install_shared[] =
     "publish \"$stage\" \"$target\"\n";
 
 const char mr_sh_agents_node_with_libraries[] =
-    "exec /lib64/ld-linux-x86-64.so.2 --library-path \"${0%/bin/node}/lib\" \\\n"
-    "\"${0%-libraries/bin/node}/bin/node\" \\\n"
-    "--require \"${0%/bin/node}/exec-path.cjs\" \"$@\"\n";
+    "moor_own=${0%/bin/node} moor_node=${0%-libraries/bin/node}\n"
+    "[ -d \"$moor_node\" ] || moor_node=/opt/moorage/agents/${moor_node##*/}\n"
+    "exec \"$moor_loader\" --library-path \"$moor_own/lib\" \"$moor_node/bin/node\" \\\n"
+    "--require \"$moor_own/exec-path.cjs\" \"$@\"\n";
 
 const char mr_sh_agents_opencode[] =
     "start() {\n"

@@ -57,6 +57,7 @@ def shell(tmp_path, project, server):
         "ANTHROPIC_BASE_URL": server,
         "OTEL_EXPORTER_OTLP_ENDPOINT": server,
         "npm_config_offline": "true",  # an example that names another agent must not fetch it
+        "NODEJS_ORG_MIRROR": "file:///no-mirror",  # nor a Node for it
     }
 
     def run(script):

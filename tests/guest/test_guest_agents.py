@@ -1,6 +1,7 @@
 import io
 import json
 import platform
+import re
 import subprocess
 import tarfile
 
@@ -88,19 +89,31 @@ def test_a_shared_agent_appears_whole_or_not_at_all(guest):
     assert (target / "bin/node").exists() and (target / "node_modules/.bin/agent").exists()
 
 
-def test_the_libraries_become_a_node_of_their_own(guest):
+@pytest.mark.parametrize("npm", ["npm/package", "node/top/lib/node_modules/npm"])
+def test_node_and_npm_become_one_folder(guest, npm):
+    stage, target = guest.folder / "stage", guest.folder / "agents/node-1"
+    for name in ("node/top/bin/node", "node/top/bin/npx", "node/top/LICENSE", f"{npm}/index.js"):
+        (stage / name).parent.mkdir(parents=True, exist_ok=True)
+        (stage / name).touch()
+    guest.run("agents/install_node", stage, target)
+    files = {str(path.relative_to(target)) for path in target.rglob("*") if path.is_file()}
+    assert files == {"bin/node", "LICENSE", "npm/index.js"} and not stage.exists()
+
+
+def test_the_hosts_libraries_become_a_node_of_their_own(guest):
     stage, target = guest.folder / "stage", guest.folder / "agents/node-1-libraries"
-    (stage / "share/licenses").mkdir(parents=True)
-    (stage / "lib").mkdir()
-    for name in ("libstdc++.so.6", "libgcc_s.so.1", "libother.so"):
-        (stage / "lib" / name).touch()
-    guest.run("agents/install_runtime", stage, target, SCRIPTS["mr_sh_agents_node_with_libraries"])
-    assert not stage.exists() and len(list(target.glob("lib/*"))) == 2
-    if platform.machine() == "x86_64":
-        (node := target.with_name("node-1") / "bin/node").parent.mkdir(parents=True)
-        node.symlink_to("/usr/bin/echo")
-        said = subprocess.check_output([target / "bin/node", "a b"], text=True)
-        assert said == f"--require {target}/exec-path.cjs a b\n"
+    listing = subprocess.check_output(["ldd", "/usr/bin/echo"], text=True)
+    [loader] = re.findall(r"^\s*(/\S+)", listing, re.MULTILINE)
+    line = ["agents/install_libraries", stage, target, loader]
+    starter = SCRIPTS["mr_sh_agents_node_with_libraries"]
+    assert "no libstdc++" in guest.failure(*line, "/usr/bin/echo", starter)
+    assert not stage.exists() and not target.exists()
+    guest.run(*line, "/usr/bin/apt-get", starter)  # which is in C++, as Node is
+    assert {path.name for path in target.glob("lib/*")} == {"libstdc++.so.6", "libgcc_s.so.1"}
+    (node := target.with_name("node-1") / "bin/node").parent.mkdir(parents=True)
+    node.symlink_to("/usr/bin/echo")
+    said = subprocess.check_output([target / "bin/node", "a b"], text=True)
+    assert said == f"--require {target}/exec-path.cjs a b\n"
 
 
 def tar_of(*names):

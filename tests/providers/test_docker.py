@@ -21,7 +21,7 @@ from command import (
     share_agents,
     wait_until,
 )
-from engines.agent_images import other_libc_image
+from engines.agent_images import glibc_image, other_libc_image
 from engines.docker import TLS_ADDRESS, dockerd, podman
 from engines.images import busybox_image, node_image
 from engines.oci import Image
@@ -57,13 +57,6 @@ def statuses(moorage):
 def skip_without(program):
     if not shutil.which(program):
         pytest.skip(f"{program} is not installed: run `ci/setup all`")
-
-
-def let_host_fetch(moorage):
-    """From the package mirrors that the caller's settings name. Containers still reach nothing."""
-    moorage.prefix = []
-    settings = re.compile(r"(?i)(https?|no)_proxy|SSL_CERT_FILE|CONDA_CHANNEL_ALIAS")
-    moorage.env.update({name: os.environ[name] for name in filter(settings.fullmatch, os.environ)})
 
 
 def serve(make_engine):
@@ -432,12 +425,16 @@ class TestDockerd(AnyEngine):
         copy = moorage.sandbox("--from-snapshot", snapshot)
         assert b"+echo $(($1 + $2))" in moorage.run("diff", copy).stdout
 
-    def test_a_real_agent_runs_on_an_old_glibc_alone(self, moorage, engine, tmp_path):
+    @pytest.mark.parametrize("is_old", [False, True], ids=["no-libstdcxx", "old-glibc"])
+    def test_a_real_agent_runs_without_node(self, moorage, engine, tmp_path, is_old):
         """Codex starts a second Node. The engine's network has only the model in it."""
         install_agent("codex", tmp_path)
         share_agents(moorage.home)
-        engine.load(other_libc_image(tmp_path / "bare.tar", "glibc-2.28"), "localhost/bare:1")
-        let_host_fetch(moorage)
+        if is_old:
+            image = other_libc_image(tmp_path / "bare.tar", "glibc-2.28", has_libstdcxx=True)
+        else:
+            image = glibc_image(tmp_path / "bare.tar", has_libstdcxx=False)
+        engine.load(image, "localhost/bare:1")
         line = ["run", "--provider", "docker", "--network", "host", "--image", "localhost/bare:1"]
         line += ["--copy", shutil.copytree(SAMPLE, tmp_path / "project"), "--agent", "codex"]
         line += ["--permissions", "allow", "--session", "fix", "Fix the test"]
@@ -448,16 +445,22 @@ class TestDockerd(AnyEngine):
             moorage.env.update(OPENAI_API_KEY=SECRET, OPENAI_BASE_URL=f"{model.url}/v1")
             assert moorage.json(*line, timeout=300)[-1]["result"]["text"].strip().endswith(CLOSING)
         assert "seen: ." in str([request.body for request in model.requests])
+        sent = moorage.sh("fix", "ls /var/lib/moorage/volume/state/agents/sent")
+        assert ("-libraries" in sent) != is_old
         assert b"+echo $(($1 + $2))" in moorage.run("diff", "fix").stdout
 
     @pytest.mark.parametrize(
-        ("libc", "reason"), [("glibc-2.17", "version `GLIBC_2.2"), ("musl", "C library is musl")]
+        ("libc", "reason"),
+        [
+            ("glibc-2.17", "version `GLIBC_2.2"),
+            ("glibc-2.28", "version `GLIBC_2.3"),  # which the host's libstdc++ needs
+            ("musl", "C library is musl"),
+        ],
     )
     def test_another_libc_is_refused_with_the_reason(self, moorage, engine, tmp_path, libc, reason):
         engine.load(other_libc_image(tmp_path / "other.tar", libc), f"localhost/{libc}:1")
         install_agent("codex", tmp_path)
         share_agents(moorage.home)
-        let_host_fetch(moorage)
         line = [
             "run",
             "--provider",

@@ -1,6 +1,7 @@
 """The built `moorage` command, as tests drive it."""
 
 import contextlib
+import functools
 import json
 import os
 import shutil
@@ -17,6 +18,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("MOORAGE_BUILD", ROOT / "build" / "dev")).resolve()
 AGENT = BUILD / "scripted-agent"
 AGENTS_HOME = ROOT / "build" / "agents-home"  # shared with ci/demo
+NO_MIRROR = "file:///no-mirror"  # comes before every other source of Node, so none is fetched
 
 
 def json_lines(output):
@@ -31,6 +33,14 @@ def wait_until(condition, seconds=30):
     return value
 
 
+@functools.cache
+def callers_registry():
+    line = ["npm", "config", "get", "registry", "--no-update-notifier"]
+    registry = subprocess.check_output(line, cwd="/", text=True).strip()
+    assert registry.startswith("http")
+    return registry
+
+
 def install_agent(agent, scratch):
     """With the caller's own settings for npm, but with neither Node nor npm on PATH."""
     if not (AGENTS_HOME / "agents" / NODE_FOLDER).exists():  # it was made with another Node
@@ -43,6 +53,8 @@ def install_agent(agent, scratch):
     env = {
         **os.environ,
         "PATH": str(utilities),
+        "npm_config_registry": callers_registry(),
+        "NODEJS_ORG_MIRROR": "",
         "MOORAGE_HOME": str(AGENTS_HOME),
         "MOORAGE_STORE": f"sqlite:{scratch}/install.db",
     }
@@ -75,7 +87,7 @@ class Moorage:
         self.started = []
         self.prefix = []  # a command that replaces itself by this one, as `nsenter -F` does
         self.env = {k: v for k, v in os.environ.items() if k == "PATH" or k.endswith("SAN_OPTIONS")}
-        self.env.update(MOORAGE_HOME=str(home), HOME=str(home.parent))
+        self.env.update(MOORAGE_HOME=str(home), HOME=str(home.parent), NODEJS_ORG_MIRROR=NO_MIRROR)
 
     def start(self, *args, env=None, **options):
         options = {"stdin": subprocess.DEVNULL, "stdout": -1, "stderr": -1, **options}

@@ -12,9 +12,8 @@ from urllib.parse import unquote
 
 SOURCE = Path(__file__).resolve().parents[2] / "core/session/agents"
 [NODE_VERSION] = re.findall(r'NODE_VERSION "(.*)"', (SOURCE / "runtime.h").read_text())
-[NPM_VERSION] = re.findall(r'define NPM_VERSION "(.*)"', (SOURCE / "runtime.c").read_text())
 CPU = {"x86_64": "x64", "aarch64": "arm64"}[platform.machine()]
-NODE_FOLDER, NPM_FOLDER = f"node-{NODE_VERSION}-{CPU}", f"npm-{NPM_VERSION}"
+NODE_FOLDER = f"node-{NODE_VERSION}-{CPU}"
 SHELL_AS_NODE = '#!/bin/sh\n[ "$1" = --version ] || exec sh "$@"\n'
 
 
@@ -27,7 +26,7 @@ def write_program(path: Path, text: str) -> None:
 def stand_in_runtime(home: Path, npm: str, node: str = SHELL_AS_NODE) -> None:
     """Puts shell scripts where the pinned Node and npm would be, so that nothing is fetched."""
     write_program(home / "agents" / NODE_FOLDER / "bin/node", node)
-    write_program(home / "agents" / NPM_FOLDER / "bin/npm-cli.js", npm)
+    write_program(home / "agents" / NODE_FOLDER / "npm/bin/npm-cli.js", npm)
 
 
 class Registry(ThreadingHTTPServer):

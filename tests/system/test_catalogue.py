@@ -11,7 +11,7 @@ from conftest import AGENT, ROOT, wait_until
 
 sys.path.insert(0, str(ROOT / "tests" / "rigs"))
 from model import Model
-from npm_registry import NODE_FOLDER, NPM_FOLDER, stand_in_runtime, write_program
+from npm_registry import NODE_FOLDER, stand_in_runtime, write_program
 
 KEY = "dummy-key-0123456789"
 RUN = ["run", "--network", "host", "--permissions", "allow"]
@@ -152,7 +152,7 @@ def test_a_host_killed_while_it_installs(moorage, tools, with_npm):
     host.kill()
     if with_npm:
         os.killpg(script, 9)
-    assert {path.name for path in moorage.home.glob("agents/*")} == {NODE_FOLDER, NPM_FOLDER}
+    assert {path.name for path in moorage.home.glob("agents/*")} == {NODE_FOLDER}
     (tools / "hold").unlink()
     moorage.run(*RUN, "hello")
     assert len(installs(tools)) == 1 + with_npm
@@ -177,9 +177,8 @@ def test_an_install_of_the_first_release_needs_nothing_fetched(moorage, tools):
     [link] = moorage.home.glob("agents/claude-*/bin/node")
     link.unlink()
     link.symlink_to("/usr/bin/dash")  # as the host's own Node
-    for folder in (NODE_FOLDER, NPM_FOLDER):
-        shutil.rmtree(moorage.home / "agents" / folder)
-    moorage.run(*RUN, "hello", env={"npm_config_registry": "none:"})
+    shutil.rmtree(moorage.home / "agents" / NODE_FOLDER)
+    moorage.run(*RUN, "hello")
     assert len(installs(tools)) == 1
 
 

@@ -8,6 +8,7 @@
 #include "io/child.h"
 #include "io/fd.h"
 #include "io/pool.h"
+#include "session/agents/npmrc.h"
 
 enum { INSTALL_POLL_MS = 200, INSTALL_REPORT_MS = 10000 };
 
@@ -21,12 +22,23 @@ typedef struct {
     const char *stage, *target;
     const mr_progress *progress;
     int lock;
+    const char *const *env;
     mr_script script; /* ends by moving the stage to the target */
 } folder_install;
 
 const char *mr_agents_path(const mr_client *client, const char *folder)
 {
     return mr_format("%s/agents/%s", client->home, folder);
+}
+
+const char *mr_node_folder(const mr_processor *processor)
+{
+    return mr_format("node-" MR_NODE_VERSION "-%s", processor->name);
+}
+
+const char *mr_node_libraries_folder(const mr_processor *host)
+{
+    return mr_format("%s-libraries", mr_node_folder(host));
 }
 
 const char *mr_agent_folder(const mr_agent_build *build)
@@ -45,16 +57,21 @@ const char *mr_agent_program(const mr_agent_build *build)
     return is_arm && agent->arm_program ? agent->arm_program : agent->program;
 }
 
-static bool has_installed(const mr_client *client, const char *folder, const char *program)
+static const char *node_in(const mr_client *client, const char *folder)
 {
-    return access(mr_format("%s/%s", mr_agents_path(client, folder), program), F_OK) == 0;
+    return mr_format("%s/bin/node", mr_agents_path(client, folder));
+}
+
+static bool has_installed(const mr_client *client, const char *folder)
+{
+    return access(node_in(client, folder), F_OK) == 0;
 }
 
 bool mr_agent_is_installed(const mr_client *client, const mr_agent *agent)
 {
     mr_agent_build build = {agent};
     return mr_processor_find(NULL, &build.processor) == 0 &&
-           has_installed(client, mr_agent_folder(&build), "bin/node");
+           has_installed(client, mr_agent_folder(&build));
 }
 
 /* Work in progress, and its lock, stay out of the folder that sandboxes see. */
@@ -82,8 +99,9 @@ static int lock_install(const mr_client *client, const char *folder, folder_inst
 static int run_install_script(void *arg)
 {
     const folder_install *install = arg;
-    mr_child child = {
-        .command.argv = mr_script_argv(&install->script), .fds = &install->lock, .fd_count = 1};
+    mr_child child = {.command = {mr_script_argv(&install->script), .env = install->env},
+                      .fds = &install->lock,
+                      .fd_count = 1};
     mr_process *process = NULL;
     MR_TRY(mr_child_start(&child, &process));
     moor_exec_result result;
@@ -114,28 +132,22 @@ static int empty_install_stage(void *arg)
     return mr_make_folders(install->stage);
 }
 
-int mr_runtime_install(const mr_client *client, const mr_runtime_part *part,
-                       const mr_progress *progress)
+int mr_node_install(const mr_client *client, const mr_processor *processor,
+                    const mr_progress *progress)
 {
-    folder_install install = {part->folder, .progress = progress};
     MR_SCOPE;
-    if (has_installed(client, part->folder, part->program))
+    const char *folder = mr_node_folder(processor);
+    folder_install install = {folder, .progress = progress};
+    if (has_installed(client, folder))
         return 0;
-    MR_TRY(lock_install(client, part->folder, &install));
-    if (has_installed(client, part->folder, part->program))
+    MR_TRY(lock_install(client, folder, &install));
+    if (has_installed(client, folder))
         return 0;
     MR_TRY(mr_offload(empty_install_stage, &install));
-    for (size_t i = 0; i < MR_COUNT(part->archives) && part->archives[i].path; i++)
-        MR_TRY(mr_download_pinned(&part->archives[i], install.stage, progress));
-    install.script =
-        (mr_script){mr_format("installing %s", part->folder), mr_sh_agents_install_runtime,
-                    MOOR_LIST(install.stage, install.target, mr_sh_agents_node_with_libraries)};
+    MR_TRY(mr_node_fetch(processor, install.stage, progress));
+    install.script = (mr_script){mr_format("installing %s", folder), mr_sh_agents_install_node,
+                                 MOOR_LIST(install.stage, install.target)};
     return run_install_script(&install);
-}
-
-static const char *runtime_program(const mr_client *client, const mr_runtime_part *part)
-{
-    return mr_format("%s/%s", mr_agents_path(client, part->folder), part->program);
 }
 
 int mr_runtime_check(const mr_client *client, const char **found)
@@ -145,10 +157,10 @@ int mr_runtime_check(const mr_client *client, const char **found)
     if (access(host->loader, X_OK) < 0)
         return mr_fail(MOOR_UNSUPPORTED, "there is no %s: " HOST_NEEDS, host->loader);
     *found = "Node " MR_NODE_VERSION " will be fetched with the first agent that needs it";
-    if (!has_installed(client, host->node.folder, host->node.program))
+    if (!has_installed(client, mr_node_folder(host)))
         return 0;
     moor_exec_result result;
-    const char *node = runtime_program(client, &host->node);
+    const char *node = node_in(client, mr_node_folder(host));
     *found = mr_format("Node " MR_NODE_VERSION " at %s", node);
     MR_TRY(mr_child_run(MOOR_LIST(node, "--version"), NULL, &result));
     if (result.exit_code)
@@ -157,15 +169,32 @@ int mr_runtime_check(const mr_client *client, const char **found)
     return 0;
 }
 
-static int install_node_and_npm(const mr_client *client, const mr_progress *progress,
-                                const mr_processor **host)
+static int install_hosts_node(const mr_client *client, const mr_processor *host,
+                              const mr_progress *progress)
 {
     const char *found;
-    MR_TRY(mr_processor_find(NULL, host));
     MR_TRY(mr_runtime_check(client, &found)); /* which may save the download */
-    MR_TRY(mr_runtime_install(client, &(*host)->node, progress));
-    MR_TRY(mr_runtime_check(client, &found));
-    return mr_runtime_install(client, &mr_npm, progress);
+    MR_TRY(mr_node_install(client, host, progress));
+    return mr_runtime_check(client, &found);
+}
+
+int mr_node_libraries_install(const mr_client *client, const mr_processor *host,
+                              const mr_progress *progress)
+{
+    MR_SCOPE;
+    const char *folder = mr_node_libraries_folder(host);
+    folder_install install = {folder, .progress = progress};
+    if (has_installed(client, folder))
+        return 0;
+    MR_TRY(install_hosts_node(client, host, progress));
+    MR_TRY(lock_install(client, folder, &install));
+    if (has_installed(client, folder))
+        return 0;
+    install.script = (mr_script){mr_format("installing %s", folder), mr_sh_agents_install_libraries,
+                                 MOOR_LIST(install.stage, install.target, host->loader,
+                                           node_in(client, mr_node_folder(host)),
+                                           mr_sh_agents_node_with_libraries)};
+    return run_install_script(&install);
 }
 
 int mr_agent_install(const mr_client *client, const mr_agent_build *build,
@@ -177,19 +206,25 @@ int mr_agent_install(const mr_client *client, const mr_agent_build *build,
     MR_SCOPE;
     const char *folder = mr_agent_folder(build);
     const char *package = mr_format("%s@%s", agent->package, agent->version);
-    if (has_installed(client, folder, "bin/node"))
+    if (has_installed(client, folder))
         return 0;
-    MR_TRY(install_node_and_npm(client, progress, &host));
+    MR_TRY(mr_processor_find(NULL, &host));
+    MR_TRY(install_hosts_node(client, host, progress));
     MR_TRY(lock_install(client, folder, &install));
-    if (has_installed(client, folder, "bin/node"))
+    if (has_installed(client, folder))
         return 0;
     MR_TRY(
         mr_report(progress, "install",
                   mr_format("Installing %s (%s), once for all sandboxes", agent->name, package)));
-    install.script = (mr_script){
-        mr_format("installing %s with npm", package), mr_sh_agents_install_shared,
-        MOOR_LIST(package, mr_agent_program(build), runtime_program(client, &host->node),
-                  runtime_program(client, &mr_npm), install.stage, install.target,
-                  build->processor->name, build->is_musl ? "musl" : "glibc")};
+    /* The host's npm may have its registry from a file that ours does not read. */
+    const char *registry, *runtime = mr_node_folder(host);
+    MR_TRY(mr_npmrc_registry(&registry));
+    install.env = MOOR_LIST(registry ? mr_format("npm_config_registry=%s", registry) : NULL);
+    install.script =
+        (mr_script){mr_format("installing %s with npm", package), mr_sh_agents_install_shared,
+                    MOOR_LIST(package, mr_agent_program(build), node_in(client, runtime),
+                              mr_format("%s/npm/bin/npm-cli.js", mr_agents_path(client, runtime)),
+                              install.stage, install.target, build->processor->name,
+                              build->is_musl ? "musl" : "glibc")};
     return install_with_reports(&install);
 }

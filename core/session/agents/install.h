@@ -15,6 +15,11 @@ typedef struct {
 /* The path of one of the folders below, on the host. */
 const char *mr_agents_path(const mr_client *client, const char *folder);
 
+/* Each has bin/node. The second's starts the first's with copies of the host's libstdc++ and
+ * libgcc_s. */
+const char *mr_node_folder(const mr_processor *processor);
+const char *mr_node_libraries_folder(const mr_processor *host);
+
 /* NAME-VERSION, and then how its machine differs from the host. */
 const char *mr_agent_folder(const mr_agent_build *build);
 
@@ -28,8 +33,10 @@ bool mr_agent_is_installed(const mr_client *client, const mr_agent *agent);
  */
 int mr_agent_install(const mr_client *client, const mr_agent_build *build,
                      const mr_progress *progress);
-int mr_runtime_install(const mr_client *client, const mr_runtime_part *part,
-                       const mr_progress *progress);
+int mr_node_install(const mr_client *client, const mr_processor *processor,
+                    const mr_progress *progress);
+int mr_node_libraries_install(const mr_client *client, const mr_processor *host,
+                              const mr_progress *progress);
 
 /* Whether this machine can run the pinned Node, as far as that shows without fetching it. */
 int mr_runtime_check(const mr_client *client, const char **found);

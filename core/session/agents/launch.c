@@ -72,6 +72,11 @@ static const char *folder_inside(const agent_setup *setup, const char *folder)
     return mr_format("%s/%s", shared ? shared : mr_agents_sent_folder(setup->sandbox), folder);
 }
 
+static bool sandbox_has_folder(const agent_setup *setup, const char *folder)
+{
+    return sandbox_has(setup, "folder", folder_inside(setup, folder));
+}
+
 static int send_unless_shared(const agent_setup *setup, const char *folder, const char *part)
 {
     const mr_sandbox *sandbox = setup->sandbox;
@@ -85,7 +90,7 @@ static int bring_agent(agent_setup *setup)
     const char *folder = mr_agent_folder(&setup->build);
     const char *program = mr_format("node_modules/%s", mr_agent_program(&setup->build));
     setup->program = mr_format("%s/%s", folder_inside(setup, folder), program);
-    if (sandbox_has(setup, "folder", folder_inside(setup, folder)))
+    if (sandbox_has_folder(setup, folder))
         return 0;
     MR_TRY(mr_agent_install(setup->sandbox->client, &setup->build, &setup->progress));
     return send_unless_shared(setup, folder,
@@ -93,14 +98,10 @@ static int bring_agent(agent_setup *setup)
 }
 
 /* Only running it shows all that it lacks. `*complaint` is the loader's, or NULL if it runs. */
-static int try_runtime(agent_setup *setup, const mr_runtime_part *part, const char **complaint)
+static int try_node(agent_setup *setup, const char *folder, const char **complaint)
 {
-    if (!sandbox_has(setup, "folder", folder_inside(setup, part->folder))) {
-        MR_TRY(mr_runtime_install(setup->sandbox->client, part, &setup->progress));
-        MR_TRY(send_unless_shared(setup, part->folder, "."));
-    }
     moor_exec_result result;
-    setup->node = mr_format("%s/%s", folder_inside(setup, part->folder), part->program);
+    setup->node = mr_format("%s/bin/node", folder_inside(setup, folder));
     MR_TRY(mr_sandbox_run(setup->sandbox, MOOR_LIST(setup->node, "--version"),
                           &(moor_exec_options){.env = setup->env}, &result));
     char *said = mr_trim(mr_utf8_repair((mr_bytes){result.err, result.err_size}));
@@ -109,16 +110,36 @@ static int try_runtime(agent_setup *setup, const mr_runtime_part *part, const ch
     return 0;
 }
 
+static int try_hosts_libraries(agent_setup *setup, const char **complaint)
+{
+    const mr_processor *host;
+    if (mr_processor_find(NULL, &host) || host != setup->build.processor)
+        return 0;
+    const char *folder = mr_node_libraries_folder(host);
+    if (!sandbox_has_folder(setup, folder) &&
+        (mr_node_libraries_install(setup->sandbox->client, host, &setup->progress) ||
+         send_unless_shared(setup, folder, ".")))
+        return mr_explain("the image has no libstdc++, and the host's could not be brought");
+    MR_TRY(try_node(setup, folder, complaint));
+    if (*complaint)
+        *complaint = mr_format("it has no libstdc++ for Node, and the host's does not help (%s)",
+                               *complaint);
+    return 0;
+}
+
 static int try_pinned_node(agent_setup *setup, const char **complaint)
 {
-    const mr_processor *processor = setup->build.processor;
-    MR_TRY(try_runtime(setup, &processor->node, complaint));
-    if (!*complaint || !processor->libraries.folder || mr_map_get(setup->facts, "node") ||
-        !(strstr(*complaint, "libstdc++") || strstr(*complaint, "libgcc_s")))
-        return 0;
-    if (try_runtime(setup, &processor->libraries, complaint))
-        return mr_explain("the image has no libstdc++, and none could be brought");
-    return 0;
+    const char *folder = mr_node_folder(setup->build.processor);
+    if (!sandbox_has_folder(setup, folder)) {
+        MR_TRY(mr_node_install(setup->sandbox->client, setup->build.processor, &setup->progress));
+        MR_TRY(send_unless_shared(setup, folder, "bin"));
+    }
+    MR_TRY(try_node(setup, folder, complaint));
+    bool lacks_libraries =
+        *complaint && (strstr(*complaint, "libstdc++") || strstr(*complaint, "libgcc_s"));
+    return lacks_libraries && !mr_map_get(setup->facts, "node")
+               ? try_hosts_libraries(setup, complaint)
+               : 0;
 }
 
 static int refuse_sandbox(const mr_agent *agent, const char *needs, const char *reason)

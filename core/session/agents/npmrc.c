@@ -6,7 +6,9 @@
 
 #include "base/base64.h"
 #include "base/json.h"
+#include "io/child.h"
 #include "io/fd.h"
+#include "io/task.h"
 
 enum { NPM_FILE_MAX = 16 << 20 };
 
@@ -111,6 +113,24 @@ int mr_npmrc_read(const char *const **settings)
     MR_TRY(add_npmrc_file(npm_setting(mr_items(users), "globalconfig"), all));
     mr_list_extend(all, mr_items(users));
     *settings = mr_items(all);
+    return 0;
+}
+
+int mr_npmrc_registry(const char **url)
+{
+    const char *const *settings;
+    MR_TRY(mr_npmrc_read(&settings));
+    const char *npm = mr_which("npm");
+    if ((*url = npm_setting(settings, "registry")) || !npm)
+        return 0;
+    /* It runs outside any project, whose settings must not count. A broken npm counts as none. */
+    moor_exec_result result;
+    if (mr_child_run(MOOR_LIST(npm, "config", "get", "registry", "--no-update-notifier"),
+                     &(moor_exec_options){.cwd = "/"}, &result))
+        return mr_task_check();
+    const char *said = mr_trim((mr_bytes){result.out, result.out_size});
+    if (!result.exit_code && mr_after(said, "http"))
+        *url = said;
     return 0;
 }
 

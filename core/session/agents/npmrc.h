@@ -7,6 +7,9 @@
 /* A map of those in the environment, over those in the user's file, over those in a global one. */
 int mr_npmrc_read(const char *const **settings);
 
+/* The registry that they name, or else that the host's own npm uses, or else NULL. */
+int mr_npmrc_registry(const char **url);
+
 /* Gives a request the proxy and the trusted certificates that they name for its URL. */
 int mr_npmrc_route(const char *const *settings, mr_http_request *request);
 

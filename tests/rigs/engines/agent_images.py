@@ -9,13 +9,14 @@ from command import ROOT
 from engines.images import GLIBC, Rootfs, find, libraries
 
 LOADER = "ld-linux-x86-64.so.2"
+LIBSTDCXX = ["libstdc++.so.6", "libgcc_s.so.1"]
 
 
-def glibc_image(path: Path) -> Path:
+def glibc_image(path: Path, has_libstdcxx: bool = True) -> Path:
     """This machine's glibc, libstdc++, bash and git. The utilities are BusyBox's."""
     programs = {f"usr/bin/{name}": find(name) for name in ("bash", "git")}
     libc = next(library for library in libraries(find("bash")) if library.name == "libc.so.6")
-    names = [*GLIBC, "libstdc++.so.6", "libgcc_s.so.1"]
+    names = [*GLIBC, *LIBSTDCXX] if has_libstdcxx else GLIBC
     programs.update({f"usr/lib/{name}": libc.with_name(name) for name in names})
     with tarfile.open(path, "w") as tar:
         Rootfs(tar, programs)
@@ -43,12 +44,15 @@ def files_of(libc: str) -> list[Path]:
     return [folder / name for name in (LOADER, "libc.so.6", *GLIBC)]
 
 
-def other_libc_image(path: Path, libc: str) -> Path:
-    """What comes into it finds `libc` (musl, glibc-2.17 or glibc-2.28), and no libstdc++."""
-    if platform.machine() != "x86_64" or not files_of(libc)[0].exists():
+def other_libc_image(path: Path, libc: str, has_libstdcxx: bool = False) -> Path:
+    """What comes into it finds `libc`: musl, glibc-2.17 or glibc-2.28."""
+    files = files_of(libc)
+    if has_libstdcxx:
+        files += [ROOT / "build/tools/libstdcxx/lib" / name for name in LIBSTDCXX]
+    if platform.machine() != "x86_64" or not all(file.exists() for file in files):
         pytest.skip(f"there is no {libc} for x86-64: run `ci/setup all` there, with micromamba")
     with tarfile.open(path, "w") as tar:
         root = RootfsApart(tar, {f"usr/bin/{name}": find(name) for name in ("bash", "git")})
-        for file in files_of(libc):
+        for file in files:
             root.add(f"usr/lib/{file.name}", tarfile.REGTYPE, content=file.read_bytes())
     return path
