@@ -45,6 +45,7 @@ class Walk:
     def __init__(self, moorage, seed, flags=()):
         self.moorage, self.flags, self.draw = moorage, flags, random.Random(seed)
         self.sandboxes, self.snapshots = {}, {}  # by the number of the step that made each
+        self.has_shut_path = False
         self.numbers, self.seconds = itertools.count(), {}
         self.folder = moorage.home.parent / "project"
         self.folder_tree = {model.RULES: Entry("file", 0o644, b"*.o\n", 1)}
@@ -69,13 +70,14 @@ class Walk:
     def kill_one(self, draw, line):
         """Perhaps starts the line and kills it, within the time that its like last took."""
         chance, share = draw.random(), draw.random()
-        if chance < KILLED:
+        is_killed = chance < KILLED and not self.has_shut_path
+        if is_killed:
             host = self.moorage.start(*line, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
             with contextlib.suppress(subprocess.TimeoutExpired):
                 host.wait(share * self.seconds.get(line[:2], 0.1))
             host.kill()
             print("   killed" if host.wait() == -9 else "   too late to kill", *line)
-        return chance < KILLED
+        return is_killed
 
     def finish(self, line):
         began = time.monotonic()
@@ -112,7 +114,10 @@ class Walk:
             return
         print("   with no permissions on", path)
         self.inside(sandbox, f"chmod 0 {word(path)}")
+        # A host makes it readable while it reads it, and if it is killed just then, that stays.
+        self.has_shut_path = True
         yield path
+        self.has_shut_path = False
         self.inside(sandbox, f"chmod {sandbox.tree[path].mode:o} {word(path)}")
 
     def reopen(self, sandbox, path, is_exact=True):
