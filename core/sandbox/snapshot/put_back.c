@@ -127,7 +127,7 @@ static const mr_saved_file *const *stale_files(const mr_put_back *work)
 
 int mr_put_back_plan(mr_put_back *work)
 {
-    MR_TRY(mr_survey_end(mr_survey_begin(work->parts, false), &work->survey));
+    MR_TRY(mr_survey_parts(work->parts, false, &work->survey));
     MR_TRY(mr_offload(compare_trees, work));
     MR_SCOPE;
     int64_t last = 0;
@@ -306,7 +306,7 @@ static int make_new_stamps(mr_put_back *work, bool survey_again, mr_bytes *out)
 {
     const mr_snapshot *snapshot = work->snapshot;
     if (survey_again) {
-        MR_TRY(mr_survey_end(mr_survey_begin(work->parts, true), &work->survey));
+        MR_TRY(mr_survey_parts(work->parts, true, &work->survey));
         MR_TRY(mr_offload(vouch_for_written, work));
     }
     mr_mask *mask = mr_mask_new(NULL);

@@ -17,19 +17,18 @@
 #define COARSE_MARGIN (2 * NANOSECONDS)
 enum { SETTLING_MS = 25 };
 
-struct mr_surveying {
+typedef struct {
     const mr_part *parts;
     const char *tops[MR_PART_COUNT]; /* each ends in "/.", which tells a part from one within it */
     const char *clock_path;
     const char *const *args; /* NULL if nothing is chosen */
     bool wait;
     mr_buf *text;
-    mr_task *task;
 
     int64_t clock;
     mr_table *mapped; /* by "/NAME", and by inode */
     mr_survey survey;
-};
+} survey_work;
 
 static const char *with_single_slashes(const char *path)
 {
@@ -56,7 +55,7 @@ static void add_prunings(mr_list *args, const mr_part *part, const char *top)
     mr_list_extend(args, MOOR_LIST(")", "-prune", "-o"));
 }
 
-static const char *const *survey_arguments(mr_surveying *surveying)
+static const char *const *survey_arguments(survey_work *surveying)
 {
     const mr_sandbox *sandbox = surveying->parts->sandbox;
     mr_list *starts = mr_list_new(), *prunings = mr_list_new();
@@ -84,9 +83,9 @@ static int add_survey_text(void *self, mr_bytes piece)
     return 0;
 }
 
-static int walk_parts(void *arg)
+static int walk_parts(const survey_work *surveying)
 {
-    const mr_surveying *surveying = arg;
+    MR_SCOPE;
     if (!surveying->args)
         return 0;
     if (surveying->wait)
@@ -95,15 +94,6 @@ static int walk_parts(void *arg)
     mr_script_stream *stream;
     MR_TRY(mr_sandbox_stream(surveying->parts->sandbox, script, false, &stream));
     return mr_pour(mr_script_output(stream), (mr_sink){add_survey_text, surveying->text});
-}
-
-mr_surveying *mr_survey_begin(const mr_part parts[MR_PART_COUNT], bool wait)
-{
-    mr_surveying *surveying = MR_NEW(mr_surveying);
-    *surveying = (mr_surveying){parts, .wait = wait, .text = mr_buf_new()};
-    surveying->args = survey_arguments(surveying);
-    surveying->task = mr_task_fork(walk_parts, surveying);
-    return surveying;
 }
 
 /* The first nine digits after a point, if one comes before the path. */
@@ -132,7 +122,7 @@ static void parse_fields(char *at, mr_found_file *file)
     file->changed = (int64_t)((seconds * NANOSECONDS + (uint64_t)parse_fraction(at)) & INT64_MAX);
 }
 
-static bool is_settled(const mr_surveying *surveying, const mr_found_file *file)
+static bool is_settled(const survey_work *surveying, const mr_found_file *file)
 {
     if (surveying->mapped) {
         MR_SCOPE;
@@ -153,7 +143,7 @@ static bool is_plain_path(const char *path)
     return !*path || (*path == '/' && strrchr(path, '/')[1]);
 }
 
-static void note_mapping(mr_surveying *surveying, const char *fields, const char *name)
+static void note_mapping(survey_work *surveying, const char *fields, const char *name)
 {
     surveying->mapped = surveying->mapped ? surveying->mapped : mr_table_new();
     mr_table_set(surveying->mapped, name, surveying);
@@ -161,7 +151,7 @@ static void note_mapping(mr_surveying *surveying, const char *fields, const char
                  surveying);
 }
 
-static int add_found_file(mr_surveying *surveying, const mr_part *part, const char *rest,
+static int add_found_file(survey_work *surveying, const mr_part *part, const char *rest,
                           mr_found_file *file)
 {
     if (!is_plain_path(rest))
@@ -180,7 +170,7 @@ static int add_found_file(mr_surveying *surveying, const mr_part *part, const ch
     return 0;
 }
 
-static int parse_survey_record(mr_surveying *surveying, char *record)
+static int parse_survey_record(survey_work *surveying, char *record)
 {
     const char *path = strchr(record, '/');
     if (path && *record == 'M') {
@@ -203,7 +193,7 @@ static int parse_survey_record(mr_surveying *surveying, char *record)
 
 static int parse_survey(void *arg)
 {
-    mr_surveying *surveying = arg;
+    survey_work *surveying = arg;
     char *text = surveying->text->data;
     if (surveying->text->size && (!mr_after(text, "//") || strlen(text) != surveying->text->size))
         return mr_fail(MOOR_IO, "the sandbox's list of its files cannot be read");
@@ -216,9 +206,12 @@ static int parse_survey(void *arg)
     return 0;
 }
 
-int mr_survey_end(mr_surveying *surveying, mr_survey *out)
+int mr_survey_parts(const mr_part parts[MR_PART_COUNT], bool wait, mr_survey *out)
 {
-    MR_TRY(mr_task_join(surveying->task));
+    survey_work *surveying = MR_NEW(survey_work);
+    *surveying = (survey_work){parts, .wait = wait, .text = mr_buf_new()};
+    surveying->args = survey_arguments(surveying);
+    MR_TRY(walk_parts(surveying));
     *out = surveying->survey = (mr_survey){mr_list_new(), mr_table_new()};
     return mr_offload(parse_survey, surveying);
 }

@@ -24,10 +24,8 @@ typedef struct {
     mr_table *by_name;
 } mr_survey;
 
-/* Starts one, for the current scope. With `wait`, even what has just been written is settled. */
-typedef struct mr_surveying mr_surveying;
-mr_surveying *mr_survey_begin(const mr_part parts[MR_PART_COUNT], bool wait);
-int mr_survey_end(mr_surveying *surveying, mr_survey *out);
+/* In the current scope. With `wait`, even what has just been written is settled. */
+int mr_survey_parts(const mr_part parts[MR_PART_COUNT], bool wait, mr_survey *out);
 
 /* Sets each file's `saved`. */
 void mr_survey_match(const mr_survey *survey, const mr_contents *contents);

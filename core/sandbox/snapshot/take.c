@@ -259,9 +259,8 @@ static int try_to_take(snapshot_taking *taking)
 {
     mr_survey survey;
     MR_TRY(find_parts_to_save(taking));
-    mr_surveying *surveying = mr_survey_begin(taking->parts, false);
     MR_TRY(prepare_snapshot(taking));
-    MR_TRY(mr_survey_end(surveying, &survey));
+    MR_TRY(mr_survey_parts(taking->parts, false, &survey));
     MR_TRY(check_chosen_exist(taking->parts, &survey));
     if (taking->is_native)
         MR_TRY(mr_native_take(taking->sandbox, taking->info));
