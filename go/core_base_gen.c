@@ -14,6 +14,7 @@
 #include "../core/base/json_cache.c"
 #include "../core/base/json_write.c"
 #include "../core/base/memory.c"
+#include "../core/base/sha1.c"
 #include "../core/base/table.c"
 #include "../core/base/text.c"
 #include "../core/base/type.c"

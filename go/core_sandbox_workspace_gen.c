@@ -4,11 +4,16 @@
 //go:build linux && cgo
 
 #include "../core/sandbox/workspace/copy.c"
+#include "../core/sandbox/workspace/copy_cache.c"
+#include "../core/sandbox/workspace/copy_files.c"
+#include "../core/sandbox/workspace/copy_record.c"
 #include "../core/sandbox/workspace/folder.c"
+#include "../core/sandbox/workspace/git_index.c"
+#include "../core/sandbox/workspace/history.c"
+#include "../core/sandbox/workspace/history_objects.c"
 #include "../core/sandbox/workspace/includes.c"
 #include "../core/sandbox/workspace/manifest.c"
 #include "../core/sandbox/workspace/mise.c"
-#include "../core/sandbox/workspace/pack_repository.c"
 #include "../core/sandbox/workspace/repository.c"
 #include "../core/sandbox/workspace/toolchains.c"
 #include "../core/sandbox/workspace/venv.c"

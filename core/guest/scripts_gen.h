@@ -120,6 +120,7 @@ extern const char mr_sh_users_accounts[];
 extern const char mr_sh_users_become[];
 extern const char mr_sh_users_try[];
 extern const char mr_sh_workspace_find_link[];
+extern const char mr_sh_workspace_owner[];
 extern const char mr_sh_workspace_place[];
 extern const char mr_sh_workspace_venv[];
 extern const char mr_python_kernel[];

@@ -115,6 +115,9 @@ typedef struct {
 
     /* Keeps its files as they are, for a while. They must hold no secret. */
     int (*keep)(const mr_box *box, const char *tenant, const char *name, mr_bytes note);
+
+    /* Undoes `take`, before anything has been written. */
+    int (*drop)(const mr_box *box);
 } mr_layer_methods;
 
 struct mr_provider {
@@ -168,7 +171,8 @@ struct mr_provider {
 
     /*
      * Optional: opens a regular file or FIFO from inside the sandbox, without blocking, and gives
-     * the descriptor to the current scope. `*fd` holds -1 if there is no such file.
+     * the descriptor to the current scope. `*fd` holds -1 if there is no such file. With
+     * O_DIRECTORY it opens a folder.
      */
     int (*open)(const mr_box *box, const char *path, int flags, int **fd);
 

@@ -149,6 +149,33 @@ mr_task *mr_task_fork(mr_job job, void *arg)
     return task;
 }
 
+/* It has an arena of its own, since it and its parent may allocate on two threads of the pool. */
+typedef struct {
+    mr_job job;
+    void *arg;
+    mr_arena *arena;
+} keeping_job;
+
+static int run_keeping(void *arg)
+{
+    keeping_job *keeping = arg;
+    MR_WITHIN(&keeping->arena);
+    return keeping->job(keeping->arg);
+}
+
+static void free_kept(void *keeping)
+{
+    mr_arena_free(((keeping_job *)keeping)->arena);
+}
+
+mr_task *mr_task_fork_keeping(mr_job job, void *arg)
+{
+    keeping_job *keeping = MR_NEW(keeping_job);
+    *keeping = (keeping_job){job, arg};
+    mr_defer(free_kept, keeping);
+    return mr_task_fork(run_keeping, keeping);
+}
+
 bool mr_task_ended(const mr_task *task)
 {
     return task->ended;

@@ -21,6 +21,9 @@ mr_task *mr_task_start(mr_job job, void *arg, void (*done)(void *arg, const mr_f
 /* Starts a child task, which is cancelled and waited for when the current scope ends. */
 mr_task *mr_task_fork(mr_job job, void *arg);
 
+/* The same, but what the job allocates lasts until then too, so that it can leave results. */
+mr_task *mr_task_fork_keeping(mr_job job, void *arg);
+
 /* For a child. Its end wakes its parent. */
 bool mr_task_ended(const mr_task *task);
 

@@ -199,6 +199,17 @@ int mr_layers_take(const mr_layers *layers, const char *name, mr_bytes *note)
     return 0;
 }
 
+int mr_layers_drop(const mr_layers *layers)
+{
+    MR_SCOPE;
+    mr_stack stack;
+    mr_list *image = mr_list_new();
+    MR_TRY(mr_layers_under(layers->folder, &stack));
+    for (int64_t i = 0; i < stack.image; i++)
+        mr_list_add(image, stack.layers[i]);
+    return write_stack(own_stack_path(layers), &(mr_stack){mr_items(image), stack.image}, false);
+}
+
 static const char *draft_path(const mr_layers *layers)
 {
     return mr_format("%s/draft", layers->folder);

@@ -62,6 +62,9 @@ int mr_layers_take(const mr_layers *layers, const char *name, mr_bytes *note);
 /* The same for the stack in a file. `*out` has no layers if there is none. */
 int mr_layers_take_file(const mr_layers *layers, const char *path, mr_stack *out);
 
+/* Takes from under the sandbox all but its image. */
+int mr_layers_drop(const mr_layers *layers);
+
 /* Gives an empty folder, in which to make the parts of a layer. */
 int mr_layer_begin(const mr_layers *layers, const char **folder);
 

@@ -121,6 +121,9 @@ static int copy_file(const tree_copy *copy, int from_folder, int to_folder, mr_t
     int to = *mr_own_fd(openat(to_folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
     if (to < 0 || !copy_content(copy, from, to, &status) || !finish_copy(copy, to, &status))
         return cannot_write(copy, entry);
+    entry->is_unsure |= fstat(from, &status) < 0 ||
+                        status.st_ctim.tv_sec != entry->status.st_ctim.tv_sec ||
+                        status.st_ctim.tv_nsec != entry->status.st_ctim.tv_nsec;
     return 0;
 }
 

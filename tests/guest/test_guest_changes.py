@@ -32,7 +32,7 @@ class Copy:
         self.top.mkdir()
         (self.top / "a").write_text("old\n")
         facts = archive({"files": "a\0", "rules": "", "filtered": ""})
-        self.run("changes/record", "", "main", "", "stamp", input=facts)
+        self.run("changes/record", "", "main", "", "stamp", "alone", input=facts)
 
     def run(self, name, *args, **options):
         folders = [
@@ -104,3 +104,10 @@ def test_commits_go_out_on_a_branch_and_the_offer_is_accepted(copy):
     assert copy.run("changes/untaken", now) == "taken\0"
     copy.run("changes/accept_branch")
     assert copy.trees() == [now, now, now]
+
+
+def test_a_folders_owner_is_given_as_numbers(guest):
+    status = guest.folder.stat()
+    assert (
+        guest.run("workspace/owner", guest.folder) == f"{status.st_uid} {status.st_gid}\n".encode()
+    )

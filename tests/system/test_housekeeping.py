@@ -1,6 +1,7 @@
 """Names for sandboxes, true listings, `rm`, and the command's hints."""
 
 import contextlib
+import json
 import shutil
 import sqlite3
 from datetime import datetime
@@ -27,6 +28,10 @@ def leftovers(moorage):
         kinds = {kind for (kind,) in store.execute("SELECT kind FROM records")}
     shared = ("blank.git", "reserve", "system")
     files = [path for path in moorage.home.glob("*/*") if path.parent.name not in shared]
+    cached = {"cache", "lock"}
+    for stack in moorage.home.glob("layers/cache/*"):
+        cached.update(json.loads(stack.read_bytes().partition(b"\n")[0])["layers"])
+    files = [path for path in files if path.parent.name != "layers" or path.name not in cached]
     return sorted(kinds - {"store", "site"}) + files
 
 
@@ -182,6 +187,7 @@ def test_rm_finds_the_sandbox_of_a_run_that_died_early(moorage, tmp_path):
 
 
 def test_rm_can_be_killed_while_it_deletes_the_files(moorage, tmp_path):
+    moorage.env["MOORAGE_LAYERS"] = "copy"  # so that the files are the sandbox's own
     (tmp_path / "project").mkdir()
     for name in range(3000):
         (tmp_path / "project" / str(name)).touch()

@@ -118,3 +118,12 @@ def test_what_cannot_work_is_refused_with_the_cause(moorage, busybox):
     name = image(moorage, busybox)
     assert "needs /proc/x" in refusal(moorage, *create, name, "--workspace", "/proc/x")
     assert moorage.json("sandbox", "ls") == []
+
+
+def test_a_folder_is_copied_into_an_image_again_and_again(command, busybox):
+    name, folder = image(command, busybox), command.home.parent / "project"
+    (folder / "lib").mkdir(parents=True)
+    for version in "12":
+        (folder / "lib" / "a").write_text(version)
+        sandbox = command.sandbox("--image", name, "--copy", folder)
+        assert command.sh(sandbox, "echo >>lib/a; cat lib/a; stat -c %u lib/a") == f"{version}\n0\n"

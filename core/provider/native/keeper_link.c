@@ -99,8 +99,8 @@ int mr_keeper_open(mr_keeper_link *link, const char *path, int flags, int *fd)
     MR_TRY(send_request(link, (mr_frame){.type = MR_WIRE_OPEN, .value = flags}, mr_text(path)));
     MR_TRY(receive_reply(link, &reply, &fd, 1));
     link->reusable = true;
-    if (reply.type == MR_WIRE_DONE)
-        return check_received(*fd, true, path);
+    if (reply.type == MR_WIRE_DONE) /* any use of what should be a folder fails unless it is one */
+        return *fd >= 0 && flags & O_DIRECTORY ? 0 : check_received(*fd, true, path);
     mr_close(fd);
     errno = reply.value;
     return errno == ENOENT || errno == ESRCH ? 0 : mr_fail_errno("cannot open %s", path);

@@ -121,7 +121,15 @@ static int keep_layers(const mr_box *box, const char *tenant, const char *name, 
     return mr_trash_empty(layers.home);
 }
 
-const mr_layer_methods mr_native_layers = {take_layers, keep_layers};
+static int drop_layers(const mr_box *box)
+{
+    MR_SCOPE;
+    mr_layers layers = mr_native_layers_of(box->layout->reference, NULL);
+    MR_TRY(mr_keeper_halt(&mr_bubblewrap_isolation, layers.folder));
+    return mr_layers_drop(&layers);
+}
+
+const mr_layer_methods mr_native_layers = {take_layers, keep_layers, .drop = drop_layers};
 
 /* It has the owner of the sandbox's other folders. */
 static int make_upper(const char *folder, const char *upper)

@@ -205,40 +205,6 @@ int mr_baseline_recall_for(const mr_baseline *baseline, const mr_folder *folder,
                            NULL);
 }
 
-static int add_checkout_facts(mr_parcel *parcel, const mr_checkout *checkout)
-{
-    mr_bytes filtered;
-    const char *head;
-    MR_TRY(mr_repository_filtered_files(checkout->repository, &filtered));
-    if (!*checkout->prefix)
-        return mr_parcel_add(parcel, "filtered", filtered);
-    MR_TRY(mr_repository_resolve(checkout->repository, "HEAD", &head));
-    MR_TRY(mr_parcel_add_nested(parcel, checkout, head));
-    return mr_parcel_add(parcel, mr_format("nested/%s/filtered", mr_nested_name(checkout)),
-                         filtered);
-}
-
-int mr_baseline_record(const mr_sandbox *sandbox, const mr_folder *folder,
-                       const mr_listing *listing, mr_bytes rules)
-{
-    MR_SCOPE;
-    mr_baseline baseline = mr_baseline_of(sandbox);
-    const char *branch, *head;
-    MR_TRY(mr_folder_head(folder, &branch, &head));
-    mr_buf *files = mr_buf_new();
-    MR_EACH (const char, path, mr_items(listing->files))
-        mr_buf_add(files, path, strlen(path) + 1);
-    mr_parcel *parcel;
-    MR_TRY(mr_parcel_new(&baseline, &parcel));
-    MR_TRY(mr_parcel_add(parcel, "files", mr_buf_bytes(files)));
-    MR_TRY(mr_parcel_add(parcel, "rules", rules));
-    MR_EACH (const mr_checkout, checkout, mr_items(listing->checkouts))
-        MR_TRY(add_checkout_facts(parcel, checkout));
-    mr_script script = {"recording the copy", mr_sh_changes_record,
-                        MOOR_LIST(folder->prefix, branch, head, listing->stamp)};
-    return mr_parcel_send(parcel, &script, NULL);
-}
-
 static int run_if_possible(const mr_baseline *baseline, const char *text, const char *const *args,
                            mr_bytes *output)
 {

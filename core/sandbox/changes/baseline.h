@@ -63,10 +63,6 @@ int mr_baseline_recall(const mr_baseline *baseline, mr_baseline_facts *out);
 int mr_baseline_recall_for(const mr_baseline *baseline, const mr_folder *folder,
                            mr_baseline_facts *out);
 
-/* Makes the files of a new copy both bases. `rules` are those of the folders above it. */
-int mr_baseline_record(const mr_sandbox *sandbox, const mr_folder *folder,
-                       const mr_listing *listing, mr_bytes rules);
-
 /* The next three do nothing in a sandbox without git. */
 
 /* Makes these paths, or with NULL the whole workspace, part of the sandbox's base. */

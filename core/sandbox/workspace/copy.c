@@ -1,80 +1,132 @@
-/* Bringing a folder of the host into a workspace. */
-#include "io/fd.h"
-#include "io/pool.h"
+/* Bringing a folder of the host into a workspace. Steps that need no other run side by side. */
+#include "sandbox/workspace/copy.h"
+
 #include "sandbox/changes/comparison.h"
 #include "sandbox/changes/withheld.h"
 #include "sandbox/files/files.h"
 #include "sandbox/workspace/includes.h"
 #include "sandbox/workspace/workspace.h"
 
-enum { IGNORE_FILE_MAX = 1 << 20 };
+#define HISTORY_SCRATCH "history"
 
-typedef struct {
-    const mr_folder *folder;
-    mr_listing listing;
-    mr_archive *archive;
-} folder_copy;
-
-static void add_to_copy(const folder_copy *copy, const char *path)
+static bool has_mount_at_workspace(const mr_sandbox *sandbox)
 {
-    mr_archive_add(copy->archive, &(mr_archive_item){path, copy->folder->path, path});
+    MR_EACH (const moor_mount, mount, sandbox->record.mounts)
+        if (mr_paths_overlap(mount->path, sandbox->box.layout->workspace))
+            return true;
+    return false;
 }
 
-/* Git lists only files, which would lose empty folders. */
-static int add_folders(void *arg)
+static int reach_workspace(void *arg)
 {
-    const folder_copy *copy = arg;
-    mr_table *passed_over = mr_table_new();
-    MR_EACH (char, path, mr_items(copy->listing.ignored))
-        mr_table_set(passed_over, mr_memdup(path, strlen(path) - (path[strlen(path) - 1] == '/')),
-                     path);
-    MR_EACH (char, path, mr_items(copy->listing.files))
-        mr_table_set(passed_over, path, path);
+    mr_folder_copy *copy = arg;
+    const mr_provider *provider = copy->sandbox->box.provider;
+    if (!provider->open || has_mount_at_workspace(copy->sandbox))
+        return 0;
+    if (provider->layers)
+        MR_TRY(mr_copy_take(copy));
+    return mr_copy_open_workspace(copy);
+}
 
-    mr_list *found = mr_list_new();
-    MR_TRY(mr_folder_read(copy->folder, "", found));
-    for (size_t i = 0; i < found->count; i++) {
-        const char *path = found->items[i];
-        struct stat status;
-        if (mr_table_get(passed_over, path) || mr_equal(basename(path), ".git") ||
-            mr_folder_is_home(copy->folder, path) || !mr_folder_stat(copy->folder, path, &status) ||
-            !S_ISDIR(status.st_mode))
-            continue;
-        /* Git too passes over a folder that it cannot read. */
-        if (mr_folder_read(copy->folder, path, found) == 0)
-            add_to_copy(copy, path);
+/* Part of a repository comes without the history, which would show the other parts. */
+static int read_histories(void *arg)
+{
+    mr_folder_copy *copy = arg;
+    copy->histories = mr_list_new();
+    MR_EACH (const mr_checkout, checkout, mr_items(copy->listing.checkouts)) {
+        mr_git_history *history;
+        MR_TRY(mr_git_history_read(checkout, &history));
+        mr_list_add(copy->histories, history);
+    }
+    return mr_folder_head(copy->folder, &copy->branch, &copy->head);
+}
+
+static int survey_copy(mr_folder_copy *copy)
+{
+    mr_task *reaching = mr_task_fork_keeping(reach_workspace, copy);
+    MR_TRY(mr_folder_list(copy->folder, &copy->listing));
+    mr_task *reading = mr_task_fork_keeping(read_histories, copy);
+    MR_TRY(mr_withheld_update(copy->sandbox, copy->folder, &copy->listing, &(mr_table *){NULL}));
+    MR_TRY(mr_copy_find_entries(copy));
+    MR_TRY(mr_task_join(reading));
+    return mr_task_join(reaching);
+}
+
+static int unpack_in_workspace(const mr_folder_copy *copy, mr_archive *archive)
+{
+    return mr_files_unpack(copy->sandbox, NULL, "unpack the copy", mr_archive_source(archive));
+}
+
+/* Packs the top one, or else the others, whose folders must be there before they are sent. */
+static int pack_histories(const mr_folder_copy *copy, bool is_top, mr_archive *archive)
+{
+    for (size_t i = 0; i < copy->histories->count; i++) {
+        mr_git_history *history = copy->histories->items[i];
+        const char *known = copy->cached ? copy->cached->tips->items[i] : "";
+        if (!*history->checkout->prefix == is_top)
+            MR_TRY(mr_git_history_pack(history, mr_text(known), archive));
     }
     return 0;
 }
 
-/*
- * Restates for the copy the rules of a .gitignore that is `way` ("src/lib/") above it. A rule that
- * has a wildcard on the way down is dropped.
- */
-static void inherit_rules(mr_buf *inherited, mr_bytes rules, const char *way)
+static int send_top_history(void *arg)
 {
-    MR_EACH (const char, line, mr_items(mr_split(mr_without_bom(rules), '\n'))) {
-        const char *rule = line + (*line == '!'), *slash = strchr(rule, '/');
-        const char *rest = mr_after(rule + (*rule == '/'), way);
-        if (!slash || !slash[1 + strspn(slash + 1, " \r")] || mr_after(rule, "**/"))
-            mr_buf_printf(inherited, "%s\n", line);
-        else if (rest)
-            mr_buf_printf(inherited, "%s/%s\n", *line == '!' ? "!" : "", rest);
-    }
+    const mr_folder_copy *copy = arg;
+    const mr_git_history *first = copy->histories->items[0];
+    mr_archive *archive;
+    if (!first || *first->checkout->prefix)
+        return 0;
+    MR_TRY(mr_archive_new(&archive));
+    MR_TRY(pack_histories(copy, true, archive));
+    return unpack_in_workspace(copy, archive);
 }
 
-static mr_bytes inherited_rules(const mr_folder *folder)
+static int find_verbatim(void *copy)
 {
-    mr_buf *inherited = mr_buf_new();
-    const char *prefix = folder->rules == folder->repository ? folder->prefix : "";
-    for (const char *way = prefix; *way; way = strchr(way, '/') + 1) {
-        const char *path =
-            mr_format("%s/%.*s.gitignore", folder->repository->top, (int)(way - prefix), prefix);
-        mr_bytes rules;
-        if (mr_read_file(path, IGNORE_FILE_MAX, &rules) == 0)
-            inherit_rules(inherited, rules, way);
-    }
-    return mr_buf_bytes(inherited);
+    return mr_copy_find_verbatim(copy);
+}
+
+static int send_files(const mr_folder_copy *copy)
+{
+    if (copy->workspace)
+        return mr_copy_write_files(copy);
+    MR_SCOPE;
+    mr_archive *archive;
+    MR_TRY(mr_archive_new(&archive));
+    MR_EACH (const mr_copied, copied, mr_items(copy->entries))
+        mr_archive_add(archive, &(mr_archive_item){copied->entry.path, copy->folder->path,
+                                                   copied->entry.path});
+    return unpack_in_workspace(copy, archive);
+}
+
+static int send_with_histories(mr_folder_copy *copy, mr_bytes *baseline_index)
+{
+    mr_archive *rest;
+    copy->verbatim = mr_alloc(copy->histories->count * sizeof(mr_list *));
+    mr_task *top = mr_task_fork_keeping(send_top_history, copy);
+    mr_task *finding = mr_task_fork_keeping(find_verbatim, copy);
+    MR_TRY(send_files(copy));
+    MR_TRY(mr_archive_new(&rest));
+    MR_TRY(pack_histories(copy, false, rest));
+    MR_TRY(mr_task_join(finding));
+    MR_TRY(mr_copy_add_indexes(copy, rest, baseline_index));
+    MR_TRY(mr_task_join(top));
+    MR_TRY(unpack_in_workspace(copy, rest));
+    return mr_disk_remove_cache(copy->sandbox, HISTORY_SCRATCH);
+}
+
+static int make_copy(mr_folder_copy *copy)
+{
+    mr_bytes baseline_index = {0};
+    MR_TRY(survey_copy(copy));
+    MR_TRY(mr_copy_plan(copy, mr_disk_cache(copy->sandbox, HISTORY_SCRATCH)));
+    MR_TRY(mr_copy_remove_stale(copy));
+    if (copy->sends_histories && copy->histories->count)
+        MR_TRY(send_with_histories(copy, &baseline_index));
+    else
+        MR_TRY(send_files(copy));
+    MR_TRY(mr_copy_record(copy, baseline_index));
+    return mr_copy_is_worth_keeping(copy) ? mr_copy_keep(copy) : 0;
 }
 
 static const char *const *shared_environments(const mr_workspace *workspace)
@@ -87,38 +139,23 @@ static const char *const *shared_environments(const mr_workspace *workspace)
     return mr_items(paths);
 }
 
-/* Part of a repository comes without the history, which would show the other parts. */
-static int send_copy(const mr_sandbox *sandbox, folder_copy *copy)
+static int add_included(const mr_workspace *workspace, const mr_folder_copy *copy)
 {
-    const char *scratch = mr_disk_cache(sandbox, "history");
-    MR_TRY(mr_archive_new(&copy->archive));
-    MR_TRY(mr_offload(add_folders, copy));
-    MR_EACH (const mr_checkout, checkout, mr_items(copy->listing.checkouts))
-        MR_TRY(mr_repository_pack(checkout->repository, mr_format("%s.git", checkout->prefix),
-                                  mr_format("%s/%s", scratch, mr_random_id()), copy->archive));
-    MR_EACH (const char, file, mr_items(copy->listing.files))
-        add_to_copy(copy, file);
-    MR_TRY(mr_files_unpack(sandbox, NULL, "unpack the copy", mr_archive_source(copy->archive)));
-    return mr_disk_remove_cache(sandbox, "history");
+    mr_included included;
+    mr_baseline baseline = mr_baseline_of(copy->sandbox);
+    MR_TRY(mr_includes_find(copy->folder, &copy->listing, workspace->include, &included));
+    MR_TRY(mr_includes_report(&included, workspace->include, shared_environments(workspace),
+                              &workspace->progress));
+    return *included.digest ? mr_includes_send(&baseline, &included, false) : 0;
 }
 
+/* The included files come last, so that they are never in the cache. */
 int mr_copy_in(const mr_workspace *workspace, const void *path)
 {
     MR_SCOPE;
-    const mr_sandbox *sandbox = workspace->sandbox;
-    const char *const *include = workspace->include;
-    mr_folder *folder;
-    MR_TRY(mr_folder_open(sandbox->client, path, &folder));
-    folder_copy copy = {folder};
-    MR_TRY(mr_folder_list(folder, &copy.listing));
-    MR_TRY(mr_withheld_update(sandbox, folder, &copy.listing, &(mr_table *){NULL}));
-    MR_TRY(send_copy(sandbox, &copy));
-
-    MR_TRY(mr_baseline_record(sandbox, folder, &copy.listing, inherited_rules(folder)));
-    mr_included included;
-    mr_baseline baseline = mr_baseline_of(sandbox);
-    MR_TRY(mr_includes_find(folder, &copy.listing, include, &included));
-    MR_TRY(mr_includes_report(&included, include, shared_environments(workspace),
-                              &workspace->progress));
-    return *included.digest ? mr_includes_send(&baseline, &included, false) : 0;
+    mr_folder_copy *copy = MR_NEW(mr_folder_copy);
+    copy->sandbox = workspace->sandbox;
+    MR_TRY(mr_folder_open(copy->sandbox->client, path, &copy->folder));
+    MR_TRY(make_copy(copy));
+    return add_included(workspace, copy);
 }

@@ -13,6 +13,8 @@ typedef struct {
     mr_listing *listing;
     mr_list *named;  /* what git lists, which may not be there */
     mr_list *nested; /* submodules and other repositories */
+    mr_buf *stamps;
+    size_t stamped;  /* how many of `named` have been looked at */
     int64_t settled; /* the time from which any change would show in a stamp */
 } folder_survey;
 
@@ -134,11 +136,56 @@ static void add_name(folder_survey *survey, const char *path, bool is_repository
         mr_list_add(is_repository ? survey->nested : survey->named, path);
 }
 
-/* `prefix` leads from the folder to the one that `repository` looks at. */
-static int list_work_tree(folder_survey *survey, const mr_repository *repository,
-                          const char *prefix)
+typedef struct {
+    const mr_repository *repository;
+    const char *const *args;
+    mr_list *paths;
+    mr_task *task;
+} git_listing;
+
+static int run_git_listing(void *arg)
 {
-    mr_list *tracked, *others, *ignored;
+    git_listing *listing = arg;
+    return mr_repository_list(listing->repository, listing->args, &listing->paths);
+}
+
+static git_listing *start_git_listing(const mr_repository *repository, const char *const *options)
+{
+    git_listing *listing = MR_NEW(git_listing);
+    listing->repository = (void *)mr_memdup(repository, sizeof *repository);
+    listing->args =
+        mr_concat(MOOR_LIST("ls-files", "-z", "--others", "--exclude-standard"), options);
+    listing->task = mr_task_fork_keeping(run_git_listing, listing);
+    return listing;
+}
+
+/* Looks at the names that have come since the last time. */
+static int stamp_files(void *arg)
+{
+    folder_survey *survey = arg;
+    mr_folder_walk *walk = mr_folder_walk_new(survey->folder);
+    for (; survey->stamped < survey->named->count; survey->stamped++) {
+        const char *path = survey->named->items[survey->stamped];
+        struct stat status;
+        bool is_there = mr_folder_walk_stat(walk, path, &status);
+        if (!is_there && errno != ENOENT && errno != ENOTDIR)
+            return mr_fail_errno("cannot read %s/%s", survey->folder->path, path);
+        if (!is_there || !(S_ISREG(status.st_mode) || S_ISLNK(status.st_mode)))
+            continue;
+        mr_listed *file = MR_NEW(mr_listed);
+        *file = (mr_listed){{path, status}, mr_file_stamp(&status)};
+        mr_list_add(survey->listing->files, path);
+        mr_list_add(survey->listing->statuses, file);
+        mr_buf_printf(survey->stamps, "%s %s%c", file->stamp, path, 0);
+        survey->settled = MR_MAX(survey->settled, mr_file_settles(&status));
+    }
+    mr_close(walk->cursor.parent);
+    return 0;
+}
+
+static int list_tracked(folder_survey *survey, const mr_repository *repository, const char *prefix)
+{
+    mr_list *tracked;
     MR_TRY(mr_repository_list(repository, MOOR_LIST("ls-files", "-z", "--stage"), &tracked));
     const char *previous = NULL; /* a file in conflict is listed once for each side */
     MR_EACH (const char, line, mr_items(tracked)) {
@@ -147,21 +194,27 @@ static int list_work_tree(folder_survey *survey, const mr_repository *repository
             add_name(survey, mr_format("%s%s", prefix, path + 1), mr_after(line, "160000 "));
         previous = path;
     }
+    return mr_offload(stamp_files, survey);
+}
 
-    MR_TRY(mr_repository_list(
-        repository, MOOR_LIST("ls-files", "-z", "--others", "--exclude-standard"), &others));
-    MR_EACH (const char, path, mr_items(others)) {
+/* `prefix` leads from the folder to the one that `repository` looks at. */
+static int list_work_tree(folder_survey *survey, const mr_repository *repository,
+                          const char *prefix)
+{
+    const git_listing *others = start_git_listing(repository, NULL);
+    const git_listing *ignored =
+        start_git_listing(repository, MOOR_LIST("--ignored", "--directory"));
+    MR_TRY(list_tracked(survey, repository, prefix));
+    MR_TRY(mr_task_join(others->task));
+    MR_EACH (const char, path, mr_items(others->paths)) {
         int size = (int)strlen(path);
         bool is_repository = size && path[size - 1] == '/';
         char *name = mr_format("%s%.*s", prefix, size - is_repository, path);
         add_name(survey, name, is_repository);
         mr_table_set(survey->listing->untracked, name, name);
     }
-    MR_TRY(mr_repository_list(
-        repository,
-        MOOR_LIST("ls-files", "-z", "--others", "--ignored", "--directory", "--exclude-standard"),
-        &ignored));
-    MR_EACH (const char, path, mr_items(ignored))
+    MR_TRY(mr_task_join(ignored->task));
+    MR_EACH (const char, path, mr_items(ignored->paths))
         if (!mr_equal(path, "./"))
             mr_list_add(survey->listing->ignored, mr_format("%s%s", prefix, path));
     return 0;
@@ -191,37 +244,18 @@ static int list_nested(folder_survey *survey, const char *path)
     return list_work_tree(survey, repository, prefix);
 }
 
-static int stamp_files(void *arg)
-{
-    folder_survey *survey = arg;
-    mr_buf *stamps = mr_buf_new();
-    mr_folder_walk *walk = mr_folder_walk_new(survey->folder);
-    MR_EACH (const char, path, mr_items(survey->named)) {
-        MR_SCOPE;
-        struct stat status;
-        bool is_there = mr_folder_walk_stat(walk, path, &status);
-        if (!is_there && errno != ENOENT && errno != ENOTDIR)
-            return mr_fail_errno("cannot read %s/%s", survey->folder->path, path);
-        if (!is_there || !(S_ISREG(status.st_mode) || S_ISLNK(status.st_mode)))
-            continue;
-        mr_list_add(survey->listing->files, path);
-        mr_buf_printf(stamps, "%s %s%c", mr_file_stamp(&status), path, 0);
-        survey->settled = MR_MAX(survey->settled, mr_file_settles(&status));
-    }
-    survey->listing->stamp = mr_sha256(mr_buf_bytes(stamps));
-    return 0;
-}
-
 int mr_folder_list(const mr_folder *folder, mr_listing *out)
 {
-    *out = (mr_listing){mr_list_new(), mr_table_new(), mr_list_new(), mr_list_new()};
-    folder_survey survey = {folder, out, mr_list_new(), mr_list_new()};
+    *out = (mr_listing){mr_list_new(), mr_table_new(), mr_list_new(), mr_list_new(),
+                        .statuses = mr_list_new()};
+    folder_survey survey = {folder, out, mr_list_new(), mr_list_new(), mr_buf_new()};
     if (folder->repository && !*folder->prefix)
         add_checkout(out, "", folder->repository);
     MR_TRY(list_work_tree(&survey, folder->rules, ""));
     for (size_t i = 0; i < survey.nested->count; i++)
         MR_TRY(list_nested(&survey, survey.nested->items[i]));
     MR_TRY(mr_offload(stamp_files, &survey));
+    out->stamp = mr_sha256(mr_buf_bytes(survey.stamps));
 
     /* A file must not be read while a second change to it could still get the same stamp. */
     return mr_await_settling(survey.settled);

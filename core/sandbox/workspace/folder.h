@@ -26,6 +26,11 @@ typedef struct {
     const mr_repository *repository;
 } mr_checkout;
 
+typedef struct {
+    mr_tree_entry entry;
+    const char *stamp;
+} mr_listed;
+
 /* Paths start at the folder. */
 typedef struct {
     mr_list *files;      /* and links, that git tracks or does not ignore and that are there */
@@ -38,6 +43,7 @@ typedef struct {
      */
     mr_list *ignored;
     const char *stamp; /* changes whenever one of `files` does */
+    mr_list *statuses; /* of mr_listed: `files`, as they were found */
 } mr_listing;
 
 /* Fails unless `path` can be copied, so that no sandbox is made in vain. */

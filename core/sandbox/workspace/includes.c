@@ -1,6 +1,7 @@
 /* The sandbox keeps a list of what it was given: a digest, then "STAMP PATH" and a NUL for each. */
 #include "sandbox/workspace/includes.h"
 
+#include "archive/pack.h"
 #include "base/table.h"
 #include "io/pool.h"
 #include "sandbox/files/files.h"

@@ -1,8 +1,8 @@
-/* Git repositories of the host: asking about them, and packing them for a copy. */
+/* Git repositories of the host, and asking git about them. */
 #ifndef MR_SANDBOX_WORKSPACE_REPOSITORY_H
 #define MR_SANDBOX_WORKSPACE_REPOSITORY_H
 
-#include "archive/pack.h"
+#include "io/stream.h"
 
 /* Paths are absolute. */
 typedef struct {
@@ -70,12 +70,5 @@ int mr_repository_filtered_files(const mr_repository *repository, mr_bytes *out)
 
 /* The same for the files that its index says to skip, as outside a sparse checkout. */
 int mr_repository_skipped_files(const mr_repository *repository, mr_bytes *out);
-
-/*
- * Adds a repository that stands alone, as the folder `name`, without hooks or credentials. It makes
- * the folder `scratch`, which the caller removes once the archive has been read.
- */
-int mr_repository_pack(const mr_repository *repository, const char *name, const char *scratch,
-                       mr_archive *archive);
 
 #endif

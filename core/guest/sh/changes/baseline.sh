@@ -99,7 +99,9 @@ identities() {
 
 # A file that was moved to where git ignores it would pass for one that was deleted.
 add_moved_files() {
-    GIT_INDEX_FILE=$baseline/index git ls-files --deleted --debug | identities >"$scratch/gone"
+    for known in index arrived; do
+        GIT_INDEX_FILE=$baseline/$known git ls-files --deleted --debug
+    done | identities >"$scratch/gone"
     [ -s "$scratch/gone" ] || return 0
     git ls-files --others --ignored --exclude-standard |
         awk -F '\t' '{ name = $NF; gsub(/.*\/|"/, "", name) }
@@ -133,6 +135,7 @@ start_from() {
 keep_index() {
     cp -p "$GIT_INDEX_FILE" "$scratch/next"
     mv -f "$scratch/next" "$baseline/index"
+    [ ! -e "$baseline/arrived" ] || rm -f "$baseline/arrived"
 }
 
 add_workspace() {

@@ -1,21 +1,18 @@
-/*
- * A repository of the host, packed for a copy. Its object store also has stashes, and whatever was
- * ever staged or amended away, so only what the refs and the index reach is packed.
- */
+#include "sandbox/workspace/history.h"
+
 #include <fnmatch.h>
 
 #include "io/fd.h"
-#include "sandbox/workspace/repository.h"
+#include "io/pool.h"
 
 /*
  * Only what is listed here is copied. The rest of a git folder has hooks, paths of the host, and
  * tokens: in the configuration of a CI checkout, and in the URLs in reflogs and FETCH_HEAD.
  */
 static const char *const work_tree_parts[] = {
-    "index",       "MERGE_HEAD",   "MERGE_MODE",           "CHERRY_PICK_HEAD",
-    "REVERT_HEAD", "rebase-merge", "info/sparse-checkout", "rebase-apply",
-    NULL};
-static const char *const shared_parts[] = {"shallow", "info/exclude", "info/attributes", NULL};
+    "MERGE_HEAD",   "MERGE_MODE",           "CHERRY_PICK_HEAD", "REVERT_HEAD",
+    "rebase-merge", "info/sparse-checkout", "rebase-apply",     NULL};
+static const char *const shared_parts[] = {"info/exclude", "info/attributes", NULL};
 static const char *const copied_settings[] = {"core.repositoryformatversion",
                                               "core.filemode",
                                               "core.symlinks",
@@ -57,19 +54,28 @@ static const char refusing_filter[] =
     "'is stored through a filter that runs only outside this sandbox. Leave it uncommitted: the "
     "change is taken from the file itself.' >&2; }; f";
 
-static void add_text(mr_archive *archive, const char *name, const char *file, const char *text)
+const char *mr_git_history_path(const mr_git_history *history, const char *name)
 {
-    mr_archive_add(archive,
-                   &(mr_archive_item){mr_format("%s/%s", name, file), .content = mr_text(text)});
+    return mr_format("%s.git/%s", history->checkout->prefix, name);
 }
 
-/* They are written as files, however the repository stores them. `tips` gets their ids. */
-static int pack_refs(const mr_repository *repository, const char *name, mr_archive *archive,
-                     mr_buf *tips)
+static void add_history_item(mr_git_history *history, const char *name, mr_archive_item item)
+{
+    item.name = mr_git_history_path(history, name);
+    mr_list_add(history->items, mr_memdup(&item, sizeof item));
+}
+
+static void add_text(mr_git_history *history, const char *name, const char *text)
+{
+    add_history_item(history, name, (mr_archive_item){.content = mr_text(text)});
+}
+
+/* They are written as files, however the repository stores them. */
+static int read_refs(mr_git_history *history)
 {
     mr_bytes refs;
     mr_buf *packed = mr_buf_new();
-    MR_TRY(mr_repository_ask(repository,
+    MR_TRY(mr_repository_ask(history->checkout->repository,
                              MOOR_LIST("for-each-ref",
                                        "--format=%(objectname) %(refname) %(symref)", "refs/heads",
                                        "refs/tags", "refs/remotes", "refs/notes", "refs/replace"),
@@ -77,18 +83,18 @@ static int pack_refs(const mr_repository *repository, const char *name, mr_archi
     MR_EACH (const char, line, mr_items(mr_split(refs, '\n'))) {
         const char *const *field = mr_items(mr_split(mr_text(line), ' '));
         if (field[2])
-            add_text(archive, name, field[1], mr_format("ref: %s\n", field[2]));
+            add_text(history, field[1], mr_format("ref: %s\n", field[2]));
         else
             mr_buf_printf(packed, "%s %s\n", field[0], field[1]);
-        mr_buf_printf(tips, "%s\n", field[0]);
+        mr_buf_printf(history->tips, "%s\n", field[0]);
     }
-    add_text(archive, name, "packed-refs", packed->data);
+    add_text(history, "packed-refs", packed->data);
     return 0;
 }
 
-static int pack_head(const mr_repository *repository, const char *name, mr_archive *archive,
-                     mr_buf *tips)
+static int read_heads(mr_git_history *history)
 {
+    const mr_repository *repository = history->checkout->repository;
     const char *branch;
     mr_bytes heads;
     MR_TRY(mr_repository_ask_line(repository, MOOR_LIST("symbolic-ref", "-q", "HEAD"), &branch));
@@ -96,44 +102,10 @@ static int pack_head(const mr_repository *repository, const char *name, mr_archi
                              MOOR_LIST("rev-list", "--no-walk=unsorted", "--ignore-missing", "HEAD",
                                        "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "--"),
                              &heads, NULL));
-    mr_buf_add(tips, heads.data, heads.size);
-    add_text(archive, name, "HEAD",
-             *branch ? mr_format("ref: %s\n", branch)
-                     : mr_memdup(heads.data, strcspn(heads.data, "\n") + 1));
-    return 0;
-}
-
-/* Git writes a pack among its own objects first, so `store` takes the place of those. */
-static int pack_objects(const mr_repository *repository, const char *store, mr_bytes tips,
-                        mr_bytes *names)
-{
-    const char *objects;
-    MR_TRY(mr_repository_ask_path(repository, "--git-path", "objects", &objects));
-    MR_TRY(mr_make_folders(mr_format("%s/info", store)));
-    MR_TRY(mr_make_folders(mr_format("%s/pack", store)));
-    MR_TRY(mr_write_file(mr_format("%s/info/alternates", store), mr_text(objects), 0600));
-    mr_git_command pack = {MOOR_LIST("pack-objects", "-q", "--revs", "--indexed-objects",
-                                     "--missing=allow-any", "--delta-base-offset", "--window=0",
-                                     "--compression=1", mr_format("%s/pack/pack", store)),
-                           MOOR_LIST(mr_format("GIT_OBJECT_DIRECTORY=%s", store)), tips};
-    return mr_repository_run(repository, &pack, names);
-}
-
-static int pack_history(const mr_repository *repository, const char *name, const char *store,
-                        bool is_partial, mr_archive *archive)
-{
-    mr_buf *tips = mr_buf_new();
-    mr_bytes packs;
-    MR_TRY(mr_make_folders(store));
-    mr_archive_add(archive, &(mr_archive_item){mr_format("%s/refs", name), store, "."});
-    MR_TRY(pack_refs(repository, name, archive, tips));
-    MR_TRY(pack_head(repository, name, archive, tips));
-    MR_TRY(pack_objects(repository, store, mr_buf_bytes(tips), &packs));
-    mr_archive_add(archive, &(mr_archive_item){mr_format("%s/objects/pack", name), store, "pack",
-                                               .whole = true});
-    /* This tells git that what a pack's objects lead to may be missing. */
-    MR_EACH (const char, pack, is_partial ? mr_items(mr_split(packs, '\n')) : NULL)
-        add_text(archive, name, mr_format("objects/pack/pack-%s.promisor", pack), "");
+    mr_buf_add(history->tips, heads.data, heads.size);
+    history->head = mr_memdup(heads.data, strcspn(heads.data, "\n"));
+    add_text(history, "HEAD",
+             *branch ? mr_format("ref: %s\n", branch) : mr_format("%s\n", history->head));
     return 0;
 }
 
@@ -184,7 +156,7 @@ static void put_setting(mr_buf *config, const char *key, const char *value)
     mr_buf_puts(config, "\n");
 }
 
-static void pack_settings(const mr_list *settings, const char *name, mr_archive *archive)
+static void add_config(mr_git_history *history, const mr_list *settings)
 {
     mr_buf *config = mr_buf_new();
     mr_buf_puts(config, default_settings);
@@ -203,15 +175,7 @@ static void pack_settings(const mr_list *settings, const char *name, mr_archive 
         if (is_copied_setting(key))
             put_setting(config, key, without_credentials(value));
     }
-    add_text(archive, name, "config", config->data);
-}
-
-static void pack_parts(mr_archive *archive, const char *name, const char *root,
-                       const char *const *parts)
-{
-    MR_EACH (const char, part, parts)
-        mr_archive_add(
-            archive, &(mr_archive_item){mr_format("%s/%s", name, part), root, part, .whole = true});
+    add_text(history, "config", config->data);
 }
 
 static bool is_partial_clone(const mr_list *settings)
@@ -223,20 +187,99 @@ static bool is_partial_clone(const mr_list *settings)
     return false;
 }
 
-int mr_repository_pack(const mr_repository *repository, const char *name, const char *scratch,
-                       mr_archive *archive)
+/* `stamps` gets text that changes whenever one of them does. */
+static int add_parts(mr_git_history *history, const char *root, const char *const *parts,
+                     mr_buf *stamps)
 {
-    /* A linked work tree shares most of its git folder with the main one. */
-    const char *shared, *split_index;
-    MR_TRY(mr_repository_ask_path(repository, "--git-common-dir", NULL, &shared));
-    MR_TRY(mr_repository_ask_path(repository, "--shared-index-path", NULL, &split_index));
-    pack_parts(archive, name, shared, shared_parts);
-    pack_parts(archive, name, repository->git_dir, work_tree_parts);
-    if (split_index)
-        pack_parts(archive, name, repository->git_dir, MOOR_LIST(strrchr(split_index, '/') + 1));
+    MR_EACH (const char, part, parts) {
+        MR_SCOPE;
+        mr_tree_entry top = {part};
+        mr_tree *folder;
+        mr_list *entries = mr_list_new();
+        if (lstat(mr_format("%s/%s", root, part), &top.status) < 0)
+            continue;
+        if (S_ISDIR(top.status.st_mode) && mr_tree_open(root, part, &folder) == 0)
+            MR_TRY(mr_tree_list(folder, &entries));
+        mr_list_add(entries, &top);
+        MR_EACH (const mr_tree_entry, entry, mr_items(entries)) {
+            mr_buf_printf(stamps, "%s %s\n", mr_file_stamp(&entry->status), entry->path);
+            MR_TRY(mr_await_settling(mr_file_settles(&entry->status)));
+        }
+    }
+    MR_EACH (const char, part, parts)
+        add_history_item(history, part,
+                         (mr_archive_item){.root = root, .path = part, .whole = true});
+    return 0;
+}
+
+typedef struct {
+    mr_git_history *history;
+    bool has_sha1_ids;
+    const char *digest;
+} index_reading;
+
+static int read_history_index(void *arg)
+{
+    index_reading *reading = arg;
+    mr_git_history *history = reading->history;
+    MR_TRY(mr_index_read(mr_format("%s/index", history->checkout->repository->git_dir),
+                         reading->has_sha1_ids, &history->index));
+    reading->digest = mr_index_digest(&history->index);
+    return 0;
+}
+
+static int add_index(mr_git_history *history, bool is_sha1, mr_buf *stamps)
+{
+    const mr_repository *repository = history->checkout->repository;
+    index_reading reading = {history, is_sha1};
+    const char *split = NULL;
+    MR_TRY(mr_offload(read_history_index, &reading));
+    mr_buf_puts(stamps, reading.digest);
+    if (!history->index.is_understood)
+        MR_TRY(mr_repository_ask_path(repository, "--shared-index-path", NULL, &split));
+    if (split)
+        add_history_item(history, basename(split),
+                         (mr_archive_item){.root = repository->git_dir, .path = basename(split)});
+    return 0;
+}
+
+static bool has_sha1_ids(const mr_list *settings)
+{
+    MR_EACH (const char, setting, mr_items(settings))
+        if (mr_after(setting, "extensions.objectformat\n"))
+            return mr_equal(strchr(setting, '\n') + 1, "sha1");
+    return true;
+}
+
+static const char *history_digest(const mr_git_history *history, mr_buf *stamps)
+{
+    MR_EACH (const mr_archive_item, item, mr_items(history->items))
+        mr_buf_printf(stamps, "%s%c%s%c", item->name, 0, item->root ? "" : item->content.data, 0);
+    mr_buf_add(stamps, history->filtered.data, history->filtered.size);
+    return mr_sha256(mr_buf_bytes(stamps));
+}
+
+int mr_git_history_read(const mr_checkout *checkout, mr_git_history **out)
+{
+    const mr_repository *repository = checkout->repository;
+    mr_git_history *history = *out = MR_NEW(mr_git_history);
+    *history = (mr_git_history){checkout, mr_list_new(), .filtered = {""}, .tips = mr_buf_new()};
+    mr_buf *stamps = mr_buf_new(), *shape = mr_buf_new();
+    const char *shared; /* a linked work tree shares most of its git folder with the main one */
     mr_list *settings;
+    MR_TRY(mr_repository_ask_path(repository, "--git-common-dir", NULL, &shared));
     MR_TRY(mr_repository_settings(repository, &settings));
-    MR_TRY(pack_history(repository, name, scratch, is_partial_clone(settings), archive));
-    pack_settings(settings, name, archive);
+    MR_TRY(add_parts(history, shared, MOOR_LIST("shallow"), shape));
+    MR_TRY(add_parts(history, shared, shared_parts, stamps));
+    MR_TRY(add_parts(history, repository->git_dir, work_tree_parts, stamps));
+    MR_TRY(add_index(history, has_sha1_ids(settings), stamps));
+    MR_TRY(read_refs(history));
+    MR_TRY(read_heads(history));
+    if (mr_filters_among(settings)->count)
+        MR_TRY(mr_repository_filtered_files(repository, &history->filtered));
+    history->is_partial = is_partial_clone(settings);
+    add_config(history, settings);
+    history->digest = history_digest(history, stamps);
+    history->shape = mr_format("%s%s", shape->data, history->is_partial ? history->digest : "");
     return 0;
 }

@@ -1,0 +1,82 @@
+"""A copy that starts from an earlier one must be what a fresh copy is."""
+
+import json
+import random
+import time
+
+import pytest
+from projects import COMMIT, project, sh
+
+__all__ = ["project", "sh"]
+
+SURVEY = r"""
+find . -mindepth 1 -name .git -prune -o -type d -printf '%m %p\n' -o -printf '%m %T@ %l %p\n' | sort
+find . -name .git -prune -o -type f -exec cksum {} + | sort
+git status --porcelain --branch; git ls-files --stage; git for-each-ref; git fsck 2>&1
+git cat-file --batch-all-objects --batch-check; cat .git/config .git/info/exclude
+cd /var/lib/moorage/baseline; cat tree origin checkout stamp known info/exclude
+git --git-dir . archive "$(cat origin)" | tar -xO | cksum
+git --git-dir . cat-file --batch-all-objects --batch | grep -a '^PRIVATE' | sort -u
+"""
+CHANGES = [
+    "echo {n} >>a",
+    "echo {n} >d/b; git add d/b",
+    "echo PRIVATE{n} >untracked",
+    "rm -f untracked",
+    "echo PRIVATE{n} >hidden{n}",
+    "echo 'hidden*' >.git/info/exclude",
+    "rm -rf e; mkdir -p e/empty; echo {n} >e/f",
+    "rm -rf e; ln -s d e",
+    "rm -rf e; echo {n} >e",
+    "chmod +x a; chmod 750 d",
+    "echo {n} >>a; git commit -qam {n}",
+    "echo {n} >>a; git commit -qam {n} --amend",
+    "git reset -q",
+    "git branch -f side $(git commit-tree -m {n} HEAD^{{tree}})",
+    "git tag -fam {n} tag",
+]
+
+
+def layers_of(moorage, sandbox):
+    stack = moorage.home / "sandboxes" / sandbox.split("/")[1] / "layers"
+    return json.loads(stack.read_text())["layers"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(3))
+def test_a_cached_copy_is_what_a_fresh_one_is(moorage, sh, project, seed):
+    chance = random.Random(seed)
+    sh(f"git init -q; mkdir d; seq 999 | tee a d/b >d/c; {COMMIT}")
+    sh(f"git update-index --index-version {2 + seed}")
+    for number in range(10):
+        change = "; ".join(chance.sample(CHANGES, 2)).format(n=number)
+        sh(change)
+        cached = moorage.sandbox("--copy", project)
+        fresh = moorage.sandbox("--copy", project, env={"MOORAGE_LAYERS": "copy"})
+        assert moorage.sh(cached, SURVEY) == moorage.sh(fresh, SURVEY), change
+        assert moorage.run("diff", cached).stdout == b""
+
+
+def test_an_edit_and_a_commit_build_on_the_first_copy(moorage, sh, project):
+    sh(f"git init -q; echo a >a; echo out >.gitignore; echo in >out; {COMMIT}")
+    first = moorage.sandbox("--copy", project, "--include", "out", "--setup", "touch made")
+    sh("echo more >>a")
+    edited = moorage.sandbox("--copy", project)
+    sh(COMMIT)
+    committed = moorage.sandbox("--copy", project)
+    assert layers_of(moorage, first) == layers_of(moorage, edited)
+    assert layers_of(moorage, first) == layers_of(moorage, committed)[:-1]
+    assert moorage.sh(edited, "ls; git status --porcelain") == "a\n M a\n"
+    moorage.sh(edited, "mkdir out; mv a out")
+    assert b"b/out/a" in moorage.run("diff", edited).stdout
+
+
+def test_git_need_not_read_a_copy_whose_bytes_are_its_blobs(moorage, sh, project):
+    sh(r"git init -q; echo 'dos text' >.gitattributes; printf 'a\r\n' >dos; seq 999 >plain")
+    time.sleep(0.05)  # so that the index is newer than the files
+    sh(COMMIT)
+    sandbox = moorage.sandbox("--copy", project)
+    assert moorage.sh(sandbox, "git diff-files --name-only plain") == ""
+    moorage.sh(sandbox, "rm -rf .git; echo b | tee -a dos plain")
+    patch = moorage.run("diff", sandbox).stdout
+    assert b" a\r\n+b\n" in patch and b" 999\n+b\n" in patch
