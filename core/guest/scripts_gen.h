@@ -116,6 +116,7 @@ extern const char mr_sh_tools_relay[];
 extern const char mr_sh_tools_server[];
 extern const char mr_sh_tree_find[];
 extern const char mr_sh_tree_kill[];
+extern const char mr_sh_tree_kill_orphans[];
 extern const char mr_sh_users_accounts[];
 extern const char mr_sh_users_become[];
 extern const char mr_sh_users_try[];

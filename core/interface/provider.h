@@ -244,6 +244,9 @@ struct mr_provider {
     /* `spawn` gives output as it comes, without polling, and the command ends with its host. */
     bool has_streams;
 
+    /* Each sandbox is a container, whose first process is Moorage's and starts no daemon. */
+    bool has_containers;
+
     /*
      * Its `create` can copy a whole sandbox of the same site. Processes may come along; the core
      * then ends them, and clears their records.

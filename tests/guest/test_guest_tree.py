@@ -1,3 +1,5 @@
+import re
+import shutil
 import subprocess
 import uuid
 
@@ -23,3 +25,17 @@ def test_a_tree_is_killed_with_what_left_its_session_and_nothing_else(guest):
 
 def test_no_value_marks_no_tree(guest):
     assert "moorage: io:" in guest.failure("tree/kill", "")
+
+
+def test_orphans_without_a_mark_are_killed_and_the_first_processes_own_are_not(guest):
+    """In a pid namespace of its own, since it would end this machine's daemons."""
+    first = """sleep 61 &
+    (setsid env -i "$(command -v sleep)" 62 &)
+    (MOORAGE_TREE=other setsid sleep 63 &)
+    until [ "$(cat /proc/[0-9]*/cmdline | tr '\\0' '\\n' | grep -cx '6[123]')" = 3 ] &&
+        [ "$(cat /proc/[0-9]*/cmdline | tr '\\0' '\\n' | grep -cx '.*env')" = 0 ]; do :; done
+    "$@" && cat /proc/[0-9]*/cmdline"""
+    alone = [shutil.which("unshare"), "-Urpf", "--mount-proc", "setsid", "sh", "-c", first, "sh"]
+    line = [*alone, *guest.argv("tree/kill_orphans")]
+    left = subprocess.check_output(line, env=guest.env, timeout=60)
+    assert re.findall(rb"sleep\x00(6\d)", left) == [b"61", b"63"]

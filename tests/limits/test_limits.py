@@ -24,8 +24,18 @@ TESTED_ELSEWHERE = {
     "Output that is unread when a cancel's ten seconds end": "system/test_unwatched.py",
     "Processes and threads on `bubblewrap`": "system/test_bounds.py",
     "`/dev/shm` on `bubblewrap`": "system/test_bounds.py",
+    "Folders inside each other, in a copy or a fork on `bubblewrap`": "system/test_layers.py",
+    "An index, a manifest or a configuration": "system/test_image_files.py",
+    "Indexes within indexes": "system/test_image_files.py",
+    "Redirects of one request": "system/test_image_pulls.py",
+    "Layers": "system/test_image_files.py",
+    "A layer, packed or unpacked; a saved file, once decompressed": "system/test_image_files.py",
+    "A name in a layer": "system/test_image_files.py",
+    "Files in a saved file": "system/test_image_files.py",
+    "Free disk that a pull leaves": "system/test_image_files.py",
 }
 UNTESTED = {
+    "A layer's entries",
     "A secret that is streamed in pieces",
     "The list of a snapshot's cuts",
     "The list of a snapshot's files",

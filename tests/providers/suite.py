@@ -62,6 +62,14 @@ def check_the_loop(moorage, flags, project):
     assert (project / "a").read_text() == moorage.sh(sandbox, "cat a") == "mine\n2\n3\nagent\n"
 
 
+def check_a_revert_ends_a_daemon_that_hides(moorage, sandbox):
+    snapshot = moorage.run("sandbox", "snapshot", sandbox).stdout.decode().strip()
+    moorage.sh(sandbox, "setsid env -i sleep 4321 >/dev/null 2>&1 &")
+    wait_until(lambda: count_processes(moorage, sandbox, "sleep 4321") == 1)
+    moorage.run("sandbox", "revert", sandbox, snapshot)
+    assert count_processes(moorage, sandbox, "sleep 4321") == 0
+
+
 def finish_unseen(moorage, sandbox, agent):
     script = "sh until [ -e go ]\ndo sleep 0.2\ndone && echo late $TOKEN && : >said"
     line = ["--sandbox", sandbox, "--agent-command", agent, "--session", "s", "--secret", "TOKEN"]

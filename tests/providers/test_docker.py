@@ -30,7 +30,14 @@ from engines.registry import LOGIN, PASSWORD, USER, ImageRegistry
 from model import CLOSING, Model
 from npm_registry import stand_in_runtime, write_program
 from ordeal import counted
-from suite import Suite, Target, check_the_loop, count_processes, finish_unseen
+from suite import (
+    Suite,
+    Target,
+    check_a_revert_ends_a_daemon_that_hides,
+    check_the_loop,
+    count_processes,
+    finish_unseen,
+)
 from testbed import check_testbed, image_with_testbed
 
 pytestmark = pytest.mark.slow
@@ -84,6 +91,9 @@ class AnyEngine(Suite):
             patience=0.5,
             streams=True,
         )
+
+    def test_a_revert_ends_a_daemon_that_hides(self, moorage, sandbox):
+        check_a_revert_ends_a_daemon_that_hides(moorage, sandbox)
 
     def test_the_defaults_are_safe_and_nothing_is_left(self, moorage, engine, sandbox):
         status = moorage.sh(sandbox, "cat /proc/self/status")

@@ -16,7 +16,7 @@ from engines.kubernetes import BUSYBOX, SERVER, SERVICE_ADDRESS, SYSCTLS, pod_na
 from engines.postgres import Postgres, programs
 from engines.private_host import Unavailable
 from model import CLOSING, Model
-from suite import Fixtures, Suite, Target
+from suite import Fixtures, Suite, Target, check_a_revert_ends_a_daemon_that_hides
 from testbed import check_testbed, image_with_testbed
 
 pytestmark = pytest.mark.slow
@@ -93,6 +93,9 @@ def statuses(moorage):
 
 
 class TestPods(Suite):
+    def test_a_revert_ends_a_daemon_that_hides(self, moorage, sandbox):
+        check_a_revert_ends_a_daemon_that_hides(moorage, sandbox)
+
     def test_the_defaults_are_safe(self, moorage, sandbox):
         status = moorage.sh(sandbox, "cat /proc/self/status")
         assert "NoNewPrivs:\t1" in status and "Seccomp:\t2" in status

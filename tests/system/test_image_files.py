@@ -8,7 +8,7 @@ import subprocess
 import tarfile
 
 import pytest
-from engines.oci import Image, blob_path, compress, digest, entry, layer, saved
+from engines.oci import MACHINE, Image, blob_path, compress, digest, entry, layer, saved
 from sample_images import base, image_of, layer_count, read, refusal, start
 
 
@@ -168,6 +168,19 @@ def test_limits_are_refused_before_the_work(moorage):
     assert "128 GiB" in refusal(moorage, in_folder(moorage, huge.tobuf() + bytes(4 << 20)))
     assert "more than 128 layers" in refusal(moorage, in_folder(moorage, *[b""] * 128))
     assert "8 MiB" in refusal(moorage, in_folder(moorage, Env=["A=" + "a" * (8 << 20)]))
+
+
+def test_indexes_too_deep_and_saved_files_too_full_are_refused(moorage, tmp_path):
+    image = image_of()
+    top = image.manifest()
+    for _ in range(6):
+        top["platform"] = {"architecture": MACHINE, "os": "linux"}
+        top = image.add("index.v1+json", {"schemaVersion": 2, "manifests": [top]})
+    image.write_folder(folder := tmp_path / "image")
+    (folder / "index.json").write_text(json.dumps({"schemaVersion": 2, "manifests": [top]}))
+    assert "more than 4 deep" in refusal(moorage, f"oci:{folder}")
+    (tmp_path / "full.tar").write_bytes(layer(*map(str, range(20_001))))
+    assert "more than 20000 files" in refusal(moorage, f"docker-archive:{tmp_path}/full.tar")
 
 
 def test_an_image_may_have_128_layers(moorage):

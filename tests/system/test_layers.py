@@ -174,3 +174,11 @@ def test_the_reaper_clears_what_a_killed_host_left(moorage):
     assert [reaping["action"] for reaping in moorage.json("reap")] == ["pruned"]
     assert list(moorage.home.glob("*/0123456789abcdef")) == []
     assert moorage.sh(kept, "cat file") == "kept\n"
+
+
+def test_a_tree_that_is_too_deep_is_not_forked(moorage):
+    source = moorage.sandbox()
+    descend = "import os\nfor _ in range(2050): os.mkdir('d'); os.chdir('d')"
+    moorage.run("exec", source, "--", "python3", "-c", descend)
+    assert b"more than 2048 deep" in moorage.run("sandbox", "fork", source, status=1).stderr
+    assert len(moorage.json("sandbox", "ls")) == 1

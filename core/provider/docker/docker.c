@@ -199,6 +199,7 @@ mr_provider *mr_docker_provider(void)
         .honours = MR_HONOURS_IMAGE | MR_HONOURS_TTL | MR_HONOURS_MEMORY |
                    MR_HONOURS_MAX_PROCESSES | MR_HONOURS_CPUS,
         .snapshots = &mr_docker_snapshots,
+        .has_containers = true,
         .ports = &mr_docker_ports,
     };
     mr_remote_init(remote);

@@ -254,6 +254,7 @@ mr_provider *mr_kubernetes_provider(void)
         .status = kubernetes_status,
         .extend = kubernetes_extend,
         .honours = MR_HONOURS_IMAGE | MR_HONOURS_TTL | MR_HONOURS_MEMORY | MR_HONOURS_CPUS,
+        .has_containers = true,
     };
     return mr_kube_new(&(mr_remote){methods, kubernetes_connect, mr_kube_caught_up});
 }

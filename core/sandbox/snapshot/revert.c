@@ -15,7 +15,9 @@ static int end_processes(const mr_sandbox *sandbox)
         return code;
     mr_script script = {"ending the sandbox's processes", mr_sh_tree_kill,
                         MOOR_LIST(mr_sandbox_mark(sandbox))};
-    return mr_sandbox_script(sandbox, &script, NULL);
+    MR_TRY(mr_sandbox_script(sandbox, &script, NULL));
+    script.text = mr_sh_tree_kill_orphans;
+    return provider->has_containers ? mr_sandbox_script(sandbox, &script, NULL) : 0;
 }
 
 static int has_commands(const mr_sandbox *sandbox, bool *out)
@@ -121,7 +123,7 @@ int mr_sandbox_revert(mr_client *client, const moor_sandbox *self, const char *s
     if (code && !(code == MOOR_CONFLICT && sandbox->record.reverting))
         return code;
     MR_TRY(mr_lease_hold(client->store, mr_baseline_lease(sandbox)));
-    MR_TRY(
-        mr_sandbox_find(client, self->id, &sandbox)); /* another revert may have been cut short */
+    /* Another revert may have been cut short meanwhile. */
+    MR_TRY(mr_sandbox_find(client, self->id, &sandbox));
     return revert_to(sandbox, snapshot);
 }

@@ -13,9 +13,9 @@ tree_members() {
         awk -v known="$2" -v caller=$$ "$tree_program"
 }
 
-# Usage: kill_tree VALUE. Kills every process with that value, every process in the session of one,
-# and all their descendants. It fails if some outlast several seconds. The caller may descend from
-# the tree, but must have neither the value nor a session of the tree's.
+# Usage: kill_tree VALUE [PIDS]. Kills those and every process with that value, every process in the
+# session of one, and all their descendants. It fails if some outlast several seconds. The caller may
+# descend from the tree, but must have neither the value nor a session of the tree's.
 #
 # The tree is stopped until it grows no more, and only then killed: a process that died sooner would
 # leave children that nothing ties to the tree. Whole groups are signalled because a process that
@@ -27,7 +27,7 @@ kill_tree() (
     export LC_ALL=C
     [ -n "$1" ] && cd /proc || exit
     patience=500
-    while found=$(tree_members "$1" ''); [ -n "$found" ]; do
+    while found=$(tree_members "$1" "$2"); [ -n "$found" ]; do
         stopped='' looks=20
         while [ "$found" != "$stopped" ] && [ $((looks -= 1)) -gt 0 ]; do
             stopped=$found

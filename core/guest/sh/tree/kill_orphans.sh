@@ -1,0 +1,14 @@
+# In a container, kills the trees of the daemons that have lost their mark: see lib/tree.sh. They are
+# the first process's children outside its session. A pod's other containers have other mounts.
+. ../lib/fail.sh
+. ../lib/tree.sh
+
+cd /proc || exit
+read_stat 1 || exit
+first_session=$proc_session mounts=$(readlink self/ns/mnt) orphans=
+for pid in [0-9]*; do
+    read_stat "$pid" && [ "$proc_parent" = 1 ] && [ "$proc_session" != "$first_session" ] || continue
+    [ "$(readlink "$pid/ns/mnt")" != "$mounts" ] || grep -qs MOORAGE_TREE= "$pid/environ" ||
+        orphans="$orphans $pid"
+done 2>/dev/null
+[ -z "$orphans" ] || kill_tree orphans "$orphans" || fail io 'some of its processes would not end'
