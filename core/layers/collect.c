@@ -137,7 +137,8 @@ static int trim_cache(const char *home, mr_table *kept, mr_list *dropped)
         int64_t size = size_beyond(home, &stack, kept);
         bool is_in_use = !stack.boot && time(NULL) - cached->used.tv_sec < IMAGE_IN_USE_SECONDS;
         int64_t room = MR_MAX((is_in_use ? image_limit : limit) - total, 0);
-        if (!mr_length(stack.layers) || size > room || is_older(cached, CACHE_DAYS)) {
+        if (!mr_length(stack.layers) || size > room || is_older(cached, CACHE_DAYS) ||
+            mr_stack_is_orphan(&stack)) {
             unlink(cached->path);
             mr_list_extend(dropped, stack.layers);
             continue;

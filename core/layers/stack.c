@@ -14,13 +14,14 @@
 #include "io/stream.h"
 #include "layers/tree.h"
 
-enum { STACK_LINE_MAX = 16 << 10, NOTE_MAX = 1 << 30, LOCK_POLL_MS = 3, HASH_SIZE = 24 };
+enum { STACK_LINE_MAX = 64 << 10, NOTE_MAX = 1 << 30, LOCK_POLL_MS = 3, HASH_SIZE = 24 };
 
 static const mr_field stack_fields[] = {
     MR_FIELD(mr_stack, layers, MR_STRING, MR_LIST, NULL),
     MR_FIELD(mr_stack, image, MR_INT, 0, NULL),
     MR_FIELD(mr_stack, boot, MR_STRING, MR_OPTIONAL, NULL),
     MR_FIELD(mr_stack, origin, MR_STRING, MR_OPTIONAL, NULL),
+    MR_FIELD(mr_stack, source, MR_STRING, MR_OPTIONAL, NULL),
     {0},
 };
 static const mr_type stack_type = MR_RECORD_TYPE(mr_stack, stack_fields);
@@ -79,12 +80,18 @@ int mr_layers_under(const char *folder, mr_stack *out)
     return mr_stack_read(mr_format("%s/" MR_STACK_FILE, folder), false, out);
 }
 
+bool mr_stack_is_orphan(const mr_stack *stack)
+{
+    return stack->source && access(stack->source, F_OK) < 0 && errno == ENOENT;
+}
+
 bool mr_stack_is_cached(const char *home, const mr_stack *stack)
 {
     MR_SCOPE;
     mr_stack cached;
     if (!stack->origin ||
-        mr_stack_read(mr_format("%s/layers/cache/%s", home, stack->origin), false, &cached))
+        mr_stack_read(mr_format("%s/layers/cache/%s", home, stack->origin), false, &cached) ||
+        mr_stack_is_orphan(&cached))
         return false;
     return mr_length(mr_union(cached.layers, stack->layers)) == mr_length(cached.layers);
 }
@@ -268,20 +275,20 @@ int mr_layers_end_image(const mr_layers *layers)
     return write_stack(own_stack_path(layers), &stack, false);
 }
 
-static int share_stack(const mr_layers *layers, const char *path, mr_bytes note, bool is_lasting)
+static int share_stack(const mr_layers *layers, const char *path, mr_stack like)
 {
     MR_SCOPE;
     mr_stack stack;
     MR_TRY(mr_layers_lock_store(layers->home, false));
     MR_TRY(mr_layers_under(layers->folder, &stack));
-    stack.boot = is_lasting ? NULL : mr_boot_id();
-    stack.note = note;
-    return write_stack(path, &stack, is_lasting);
+    like.layers = stack.layers;
+    like.image = stack.image;
+    return write_stack(path, &like, !like.boot);
 }
 
 int mr_layers_keep_file(const mr_layers *layers, const char *path, mr_bytes note)
 {
-    return share_stack(layers, path, note, false);
+    return share_stack(layers, path, (mr_stack){.boot = mr_boot_id(), .note = note});
 }
 
 int mr_layers_keep_lowest(const mr_layers *layers, const char *name, size_t count, bool is_lasting)
@@ -309,7 +316,11 @@ int mr_layers_keep(const mr_layers *layers, const char *name, mr_bytes note, boo
     MR_SCOPE;
     if (is_lasting)
         MR_TRY(mr_offload(sync_layers, (void *)layers->folder));
-    MR_TRY(share_stack(layers, cached_stack_path(layers, name), note, is_lasting));
+    mr_stack like = {.boot = is_lasting ? NULL : mr_boot_id(), .note = note};
+    const char *subject = mr_memdup(name, strcspn(name, "\n"));
+    if (*subject == '/' && mr_utf8_valid(mr_text(subject)))
+        like.source = subject;
+    MR_TRY(share_stack(layers, cached_stack_path(layers, name), like));
     return mr_layers_collect(layers->home, NULL);
 }
 

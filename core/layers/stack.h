@@ -32,6 +32,7 @@ typedef struct {
     int64_t image;             /* how many of them are the image's */
     const char *boot;          /* or NULL: they may not be on the disk, so it holds for this boot */
     const char *origin;        /* or NULL: the file in the cache that a sandbox took it from */
+    const char *source;        /* or NULL: in the cache, the folder that it is a copy of */
     mr_bytes note;
 } mr_stack;
 
@@ -49,6 +50,9 @@ mr_list *mr_stack_part(const char *home, const mr_stack *stack, const char *part
 /* These two block. A missing file is an empty stack; so is one from another boot. */
 int mr_stack_read(const char *path, bool with_note, mr_stack *out);
 int mr_layers_under(const char *folder, mr_stack *out);
+
+/* It blocks. Whether it is a copy of a folder that has been removed. */
+bool mr_stack_is_orphan(const mr_stack *stack);
 
 /* It blocks. Whether its origin still has all its layers, so that none can be collected. */
 bool mr_stack_is_cached(const char *home, const mr_stack *stack);
@@ -76,7 +80,8 @@ int mr_layers_end_image(const mr_layers *layers);
 
 /*
  * Keeps the sandbox's stack in the cache. If it is to outlast a restart of the machine, this waits
- * until the whole file system has been synced.
+ * until the whole file system has been synced. If the first line of its name is an absolute path,
+ * it is kept only for as long as something is there.
  */
 int mr_layers_keep(const mr_layers *layers, const char *name, mr_bytes note, bool is_lasting);
 

@@ -80,3 +80,45 @@ def test_git_need_not_read_a_copy_whose_bytes_are_its_blobs(moorage, sh, project
     moorage.sh(sandbox, "rm -rf .git; echo b | tee -a dos plain")
     patch = moorage.run("diff", sandbox).stdout
     assert b" a\r\n+b\n" in patch and b" 999\n+b\n" in patch
+
+
+def cached_files(moorage):
+    return sorted(path.name for path in moorage.home.glob("*/*/workspace/[!.]*"))
+
+
+def test_a_first_copy_is_running(moorage, sh, project):
+    sh("echo 1 >a")
+    moorage.sandbox("--copy", project)
+    assert [box["status"] for box in moorage.json("sandbox", "ls")] == ["running"]
+
+
+def test_a_copy_that_holds_a_secret_is_not_kept(moorage, sh, project):
+    sh(f"git init -q; echo 1 >a; {COMMIT}; echo key=not-a-real-secret >conf")
+    env = {"KEY": "not-a-real-secret"}
+    moorage.run("sandbox", "rm", moorage.sandbox("--copy", project, "--secret", "KEY", env=env))
+    assert cached_files(moorage) == []
+    sh("echo key= >conf")
+    moorage.run("sandbox", "rm", moorage.sandbox("--copy", project, "--secret", "KEY", env=env))
+    assert cached_files(moorage) == ["a", "conf"]
+
+
+def test_the_cache_loses_a_deleted_file_and_then_a_deleted_folder(moorage, sh, project):
+    sh(f"git init -q; echo 1 >a; {COMMIT}; echo 2 >untracked")
+    moorage.run("sandbox", "rm", moorage.sandbox("--copy", project))
+    sh("rm untracked")
+    moorage.run("sandbox", "rm", moorage.sandbox("--copy", project))
+    assert cached_files(moorage) == ["a"]
+    last = moorage.sandbox("--copy", project)
+    project.rename(project.with_name("elsewhere"))
+    assert moorage.sh(last, "cat a") == "1\n"
+    moorage.run("sandbox", "rm", last)
+    assert cached_files(moorage) == []
+
+
+def test_a_deleted_snapshot_leaves_no_layer(moorage):
+    source = moorage.sandbox("--setup", "echo 1 >a")
+    snapshot = moorage.run("sandbox", "snapshot", source).stdout.decode().strip()
+    moorage.run("sandbox", "rm", source, moorage.sandbox("--from-snapshot", snapshot))
+    assert cached_files(moorage) == ["a"]
+    moorage.run("snapshots", "rm", snapshot)
+    assert cached_files(moorage) == []

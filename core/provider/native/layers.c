@@ -118,6 +118,7 @@ static int keep_layers(const mr_box *box, const char *tenant, const char *name, 
     MR_TRY(mr_keeper_halt(&mr_bubblewrap_isolation, layers.folder));
     MR_TRY(mr_layers_seal(&layers));
     MR_TRY(mr_layers_keep(&layers, name, note, false));
+    MR_TRY(mr_native_start(box));
     return mr_trash_empty(layers.home);
 }
 

@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/table.h"
 #include "base/versioned_json.h"
-#include "layers/stack.h"
+#include "provider/native/layers.h"
 #include "sandbox/origin.h"
 #include "sandbox/snapshot/by_provider.h"
 #include "sandbox/snapshot/collect.h"
@@ -40,6 +40,7 @@ int mr_snapshot_delete(const mr_client *client, const mr_storage *storage, const
     if (native)
         MR_TRY(mr_native_delete(client, native));
     MR_TRY(mr_layers_forget(client->home, mr_snapshot_subject(id)));
+    MR_TRY(mr_trash_empty(client->home));
     MR_TRY(mr_storage_delete(storage, mr_format("%s.tar.gz", id)));
     if (family) {
         MR_TRY(mr_storage_delete(storage, mr_snapshot_marker(id)));

@@ -115,7 +115,7 @@ static int send_with_histories(mr_folder_copy *copy, mr_bytes *baseline_index)
     return mr_disk_remove_cache(copy->sandbox, HISTORY_SCRATCH);
 }
 
-static int make_copy(mr_folder_copy *copy)
+static int make_copy(mr_folder_copy *copy, const mr_mask *mask)
 {
     mr_bytes baseline_index = {0};
     MR_TRY(survey_copy(copy));
@@ -126,7 +126,7 @@ static int make_copy(mr_folder_copy *copy)
     else
         MR_TRY(send_files(copy));
     MR_TRY(mr_copy_record(copy, baseline_index));
-    return mr_copy_is_worth_keeping(copy) ? mr_copy_keep(copy) : 0;
+    return mr_copy_is_worth_keeping(copy) ? mr_copy_keep(copy, mask) : 0;
 }
 
 static const char *const *shared_environments(const mr_workspace *workspace)
@@ -156,6 +156,6 @@ int mr_copy_in(const mr_workspace *workspace, const void *path)
     mr_folder_copy *copy = MR_NEW(mr_folder_copy);
     copy->sandbox = workspace->sandbox;
     MR_TRY(mr_folder_open(copy->sandbox->client, path, &copy->folder));
-    MR_TRY(make_copy(copy));
+    MR_TRY(make_copy(copy, workspace->mask));
     return add_included(workspace, copy);
 }

@@ -2,7 +2,7 @@
 #ifndef MR_SANDBOX_WORKSPACE_COPY_H
 #define MR_SANDBOX_WORKSPACE_COPY_H
 
-#include "sandbox/sandbox.h"
+#include "sandbox/secrets.h"
 #include "sandbox/workspace/history.h"
 
 /* A file, link or folder that the copy is to have. */
@@ -39,6 +39,7 @@ typedef struct {
     mr_list *stale;       /* paths that it must lose, or at which something else is to be */
     mr_list *gone;        /* those of them that were files or links, and are so no more */
     bool drops_own_bytes; /* one of them had content that no history has */
+    bool drops_own_file;  /* and is among those that are gone */
     mr_list **verbatim;   /* for each history that is sent, as from mr_git_history_verbatim() */
 } mr_folder_copy;
 
@@ -71,7 +72,9 @@ int mr_copy_take(mr_folder_copy *copy);
 int mr_copy_plan(mr_folder_copy *copy, const char *scratch);
 
 bool mr_copy_is_worth_keeping(const mr_folder_copy *copy);
-int mr_copy_keep(const mr_folder_copy *copy);
+
+/* It keeps nothing if a file that is new to the cache holds one of these secrets. */
+int mr_copy_keep(const mr_folder_copy *copy, const mr_mask *mask);
 
 /* copy_record.c */
 

@@ -3,6 +3,7 @@
  * the generation, the histories' shape and digest, their number and the tips of each, and then
  * "KIND STAMP PATH" for each entry, without the first space.
  */
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -22,7 +23,7 @@ static const char *copy_cache_name(const mr_folder_copy *copy)
 {
     mr_buf *name = mr_buf_new();
     const mr_folder *folder = copy->folder;
-    mr_buf_printf(name, "copy %s\n%s\n", folder->path, MOOR_VERSION);
+    mr_buf_printf(name, "%s\n%s\n", folder->path, MOOR_VERSION);
     mr_buf_printf(name, "%s\n", copy->sandbox->box.layout->workspace);
     MR_EACH (const moor_mount, mount, copy->sandbox->record.mounts)
         mr_buf_printf(name, "%s\n%s\n", mount->host, mount->path);
@@ -92,6 +93,7 @@ static void compare_noted(mr_folder_copy *copy, char kind, mr_bytes stamp, const
         if (kind != KIND_FOLDER && !is_file)
             mr_list_add(copy->gone, path);
         copy->drops_own_bytes |= kind == KIND_OTHER;
+        copy->drops_own_file |= kind == KIND_OTHER && !is_file;
     }
 }
 
@@ -99,7 +101,7 @@ static void plan_everything(mr_folder_copy *copy)
 {
     copy->stale = mr_list_new();
     copy->gone = mr_list_new();
-    copy->drops_own_bytes = false;
+    copy->drops_own_bytes = copy->drops_own_file = false;
     MR_EACH (mr_copied, copied, mr_items(copy->entries)) {
         copied->is_sent = true;
         copied->is_in_history = false;
@@ -120,11 +122,14 @@ static void plan_difference(mr_folder_copy *copy)
             send_folder_of(copy, copied->entry.path);
 }
 
-/* Nothing can be taken out of a pack, so the histories must have lost nothing. */
+/*
+ * Nothing can be taken out of a pack, so the histories must have lost nothing. Nor should the home
+ * go on holding a file that the user has deleted, and that no history has.
+ */
 static int can_build_on_cached(const mr_folder_copy *copy, bool *yes)
 {
     const mr_copy_note *note = copy->cached;
-    *yes = mr_equal(note->shape, histories_shape(copy)) &&
+    *yes = !copy->drops_own_file && mr_equal(note->shape, histories_shape(copy)) &&
            (note->generation < MOST_GENERATIONS || !mr_copy_is_worth_keeping(copy));
     for (size_t i = 0; *yes && copy->sends_histories && i < copy->histories->count; i++)
         MR_TRY(
@@ -187,10 +192,32 @@ static char copied_kind(const mr_copied *copied)
     return copied->is_in_history ? KIND_IN_HISTORY : KIND_OTHER;
 }
 
-/* A file that changed while it was copied has no stamp, so the next sandbox is sent it again. */
-int mr_copy_keep(const mr_folder_copy *copy)
+/* What the user has committed is not searched, since their repository keeps it anyway. */
+static int find_copied_secret(const mr_folder_copy *copy, const mr_mask *mask, const char **name)
 {
     MR_SCOPE;
+    mr_tree_cursor cursor = mr_tree_cursor_new(*copy->workspace);
+    MR_EACH (const mr_copied, copied, mask->secrets->count ? mr_items(copy->entries) : NULL) {
+        const mr_tree_entry *entry = &copied->entry;
+        if (*name || !copied->is_sent || copied->is_in_history || !S_ISREG(entry->status.st_mode))
+            continue;
+        MR_SCOPE;
+        int fd = *mr_own_fd(openat(mr_tree_parent(&cursor, entry->path), basename(entry->path),
+                                   O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+        if (fd >= 0)
+            MR_TRY(mr_mask_search(mask, mr_file_source(fd, INT64_MAX), name));
+    }
+    return 0;
+}
+
+/* A file that changed while it was copied has no stamp, so the next sandbox is sent it again. */
+int mr_copy_keep(const mr_folder_copy *copy, const mr_mask *mask)
+{
+    MR_SCOPE;
+    const char *secret = NULL;
+    MR_TRY(find_copied_secret(copy, mask, &secret));
+    if (secret)
+        return 0;
     const mr_box *box = &copy->sandbox->box;
     mr_buf *note = mr_buf_new();
     mr_buf_printf(note, "%" PRId64 "%c%s%c%s%c%zu%c",
