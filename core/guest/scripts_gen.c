@@ -6068,6 +6068,43 @@ const char mr_sh_workspace_find_link[] =
     "until [ \"$path\" = . ] || [ -L \"$path\" ]; do path=${path%/*}; done\n"
     "[ \"$path\" = . ] || printf %s \"${path#./}\"\n";
 
+const char mr_sh_workspace_give_way[] =
+    "fail() {\n"
+    "printf '\\nmoorage: %s: %s\\n' \"$1\" \"$2\" >&2\n"
+    "exit 1\n"
+    "}\n"
+    "export LC_ALL=C\n"
+    "umask 022\n"
+    "enter() {\n"
+    "cd -P \"$1\" 2>/dev/null || { ls -dL \"$1/.\" >/dev/null; exit 1; }\n"
+    "}\n"
+    "make_folder() {\n"
+    "[ -d \"$1\" ] || mkdir -p \"$1\" || exit\n"
+    "}\n"
+    "need_file() {\n"
+    "[ ! -f \"$1\" ] || return 0\n"
+    "ls -dL \"$1\" >/dev/null || exit\n"
+    "[ ! -d \"$1\" ] || fail invalid 'Is a directory'\n"
+    "fail invalid 'Not a regular file'\n"
+    "}\n"
+    "remove_tree() {\n"
+    "rm -rf \"$1\" 2>/dev/null && return\n"
+    "find \"$1\" -type d ! -perm -700 -exec chmod u+rwx {} ';' 2>/dev/null\n"
+    "rm -rf \"$1\"\n"
+    "}\n"
+    "enter \"$1\"\n"
+    "[ -e .git ] || exit 0\n"
+    "cut -d ' ' -f 5 /proc/self/mountinfo | sed 's/\\\\040/ /g' | while IFS= read -r point; do\n"
+    "case $PWD/ in \"$point\"/*) exit 1 ;; esac\n"
+    "case $point in \"$PWD\"/*) exit 1 ;; esac\n"
+    "done || exit 0\n"
+    "GIT_DIR=.git git -c core.fsmonitor= ls-files -z 2>/dev/null | xargs -0 sh -c '\n"
+    "[ $# = 0 ] || rm -rf -- \"$@\" || exit\n"
+    "for path; do\n"
+    "case $path in */*) [ ! -d \"${path%/*}\" ] || printf \"%s\\0\" \"${path%/*}\" ;; esac\n"
+    "done | xargs -0 rmdir -p -- 2>/dev/null || :' sh || exit\n"
+    "remove_tree .git\n";
+
 const char mr_sh_workspace_owner[] =
     "set -- $(cd \"$1\" && ls -dn .)\n"
     "echo \"$3 $4\"\n";

@@ -121,6 +121,7 @@ extern const char mr_sh_users_accounts[];
 extern const char mr_sh_users_become[];
 extern const char mr_sh_users_try[];
 extern const char mr_sh_workspace_find_link[];
+extern const char mr_sh_workspace_give_way[];
 extern const char mr_sh_workspace_owner[];
 extern const char mr_sh_workspace_place[];
 extern const char mr_sh_workspace_venv[];

@@ -196,17 +196,26 @@ static bool remove_entry(int parent, const char *name)
     return unlinkat(parent, name, AT_REMOVEDIR) == 0;
 }
 
-/* Empties a child of `top` by moving its full folders up beside it, so that nothing recurses. */
-static int flatten(int top, const char *child)
+/*
+ * Empties a folder by moving its full folders up into `top`, so that nothing recurses. Only those
+ * that an overlay has from a layer cannot be moved, and are emptied where they are.
+ */
+static int flatten(int top, int parent, const char *child)
 {
     MR_SCOPE;
-    DIR *folder = mr_open_folder(top, child);
+    DIR *folder = mr_open_folder(parent, child);
     if (!folder)
         return mr_fail_errno("cannot open %s", child);
-    for (const char *name; (name = mr_next_name(folder));)
-        if (!remove_entry(dirfd(folder), name) &&
-            (errno != ENOTEMPTY || renameat(dirfd(folder), name, top, mr_random_id()) < 0))
+    for (const char *name; (name = mr_next_name(folder));) {
+        if (remove_entry(dirfd(folder), name) ||
+            (errno == ENOTEMPTY && renameat(dirfd(folder), name, top, mr_random_id()) == 0))
+            continue;
+        if (errno != EXDEV)
             return mr_fail_errno("cannot remove %s", name);
+        MR_TRY(flatten(top, dirfd(folder), name));
+        if (!remove_entry(dirfd(folder), name))
+            return mr_fail_errno("cannot remove %s", name);
+    }
     return 0;
 }
 
@@ -218,7 +227,7 @@ int mr_remove_tree(const char *path)
         if (!top)
             return mr_fail_errno("cannot remove %s", path);
         for (const char *name; (name = mr_next_name(top));)
-            if (!remove_entry(dirfd(top), name) && flatten(dirfd(top), name))
+            if (!remove_entry(dirfd(top), name) && flatten(dirfd(top), dirfd(top), name))
                 return mr_explain("cannot remove %s", path);
     }
     return 0;

@@ -1,3 +1,7 @@
+import subprocess
+from pathlib import Path
+
+import pytest
 from guest import guest  # noqa: F401
 
 
@@ -27,3 +31,13 @@ def test_a_virtual_environment_gets_links_to_its_folders_and_copies_of_its_files
         "bin": True,
         ".gitignore": False,
     }
+
+
+def test_a_repository_gives_way_with_its_files_but_not_what_it_ignores(guest):
+    make = "git init -q; mkdir -p a/b built; touch a/b/c ./-f built/x; git add -- a ./-f"
+    subprocess.run(["sh", "-ec", make], cwd=(top := guest.folder), env=guest.env, check=True)
+    mounts = Path("/proc/self/mountinfo").read_text().splitlines()
+    if any(top.is_relative_to(point) for line in mounts if (point := line.split()[4]) != "/"):
+        pytest.skip("the temporary folder is in a mount, which the script leaves alone")
+    guest.run("workspace/give_way", top)
+    assert [str(path.relative_to(top)) for path in sorted(top.rglob("*"))] == ["built", "built/x"]

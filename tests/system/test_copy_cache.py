@@ -5,7 +5,9 @@ import random
 import time
 
 import pytest
+from engines.oci import layer
 from projects import COMMIT, project, sh
+from sample_images import image_of
 
 __all__ = ["project", "sh"]
 
@@ -34,6 +36,7 @@ CHANGES = [
     "git reset -q",
     "git branch -f side $(git commit-tree -m {n} HEAD^{{tree}})",
     "git tag -fam {n} tag",
+    "git update-ref refs/remotes/origin/deep/main HEAD",
 ]
 
 
@@ -80,6 +83,25 @@ def test_git_need_not_read_a_copy_whose_bytes_are_its_blobs(moorage, sh, project
     moorage.sh(sandbox, "rm -rf .git; echo b | tee -a dos plain")
     patch = moorage.run("diff", sandbox).stdout
     assert b" a\r\n+b\n" in patch and b" 999\n+b\n" in patch
+
+
+def test_a_clone_is_copied_again_after_a_commit_that_deletes_folders(any_user, sh, project):
+    project = any_user.home.parent / "clone"
+    project.mkdir()
+    sh(f"git init -q; mkdir -p d/e/g; echo 1 >d/e/g/f; echo 2 >k; {COMMIT}", cwd=project)
+    for change in ("git update-ref refs/remotes/origin/main HEAD", f"rm -r d; {COMMIT}"):
+        sh(change, cwd=project)
+        sandbox = any_user.sandbox("--copy", project)
+    assert any_user.sh(sandbox, "ls; git rev-list --count HEAD; git status -s") == "k\n2\n"
+    assert len(layers_of(any_user, sandbox)) == 2
+
+
+def test_a_copy_takes_the_place_of_an_images_repository(moorage, sh, project):
+    sh(f"git init -qb main; echo 1 >a; {COMMIT}")
+    image = image_of(layer("testbed/.git/refs/heads/main", "testbed/built"))
+    name = image.write_folder(project.parent / "image")
+    sandbox = moorage.sandbox("--image", name, "--workspace", "/testbed", "--copy", project)
+    assert moorage.sh(sandbox, "ls; find .git/refs -type f") == "a\nbuilt\n"
 
 
 def cached_files(moorage):

@@ -99,9 +99,22 @@ static int send_files(const mr_folder_copy *copy)
     return unpack_in_workspace(copy, archive);
 }
 
+static int replace_images_repository(const mr_folder_copy *copy)
+{
+    const mr_git_history *first = copy->histories->items[0];
+    mr_script script = {"removing the image's repository", mr_sh_workspace_give_way,
+                        MOOR_LIST(copy->sandbox->box.layout->workspace), .on_files = true,
+                        .is_long = true};
+    bool may_have_one = !copy->workspace && copy->sandbox->record.image;
+    return may_have_one && !*first->checkout->prefix
+               ? mr_sandbox_script(copy->sandbox, &script, NULL)
+               : 0;
+}
+
 static int send_with_histories(mr_folder_copy *copy, mr_bytes *baseline_index)
 {
     mr_archive *rest;
+    MR_TRY(replace_images_repository(copy));
     copy->verbatim = mr_alloc(copy->histories->count * sizeof(mr_list *));
     mr_task *top = mr_task_fork_keeping(send_top_history, copy);
     mr_task *finding = mr_task_fork_keeping(find_verbatim, copy);

@@ -110,8 +110,9 @@ int mr_copy_open_workspace(mr_folder_copy *copy)
 static int remove_copied(mr_tree_cursor *cursor, const char *path)
 {
     int parent = mr_tree_parent(cursor, path);
-    return parent < 0 ? 0
-                      : mr_remove_tree(mr_format("/proc/self/fd/%d/%s", parent, basename(path)));
+    if (parent >= 0 && mr_remove_tree(mr_format("/proc/self/fd/%d/%s", parent, basename(path))))
+        return mr_explain("%s, from an earlier copy", path);
+    return 0;
 }
 
 /* Its objects stay, since it still has them all. */
