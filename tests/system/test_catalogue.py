@@ -33,6 +33,11 @@ sed -u 's/"modeId":"[^"]*"/"modeId":"default"/' | "${{0%/*}}/scripted" --modes
 END
 chmod u+x "$bin/claude-agent-acp"
 ln -s claude-agent-acp "$bin/codex-acp"
+for machine in x64-baseline arm64; do
+    mkdir -p "$bin/../opencode-linux-$machine"
+    ln -s ../.bin "$bin/../opencode-linux-$machine/bin"
+done
+ln -s claude-agent-acp "$bin/opencode"
 """
 
 
@@ -92,6 +97,14 @@ def test_only_the_agents_own_key_and_settings_go_in(moorage, tools, provider):
     assert "ANTHROPIC_BASE_URL=http://model.invalid" in environment
     assert "OPENAI_API_KEY=another-key" not in environment
     assert "--ignore-scripts" in installs(tools)[0]
+
+
+def test_a_base_url_goes_in_only_with_its_own_key(moorage, tools):
+    urls = ("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "GOOGLE_GEMINI_BASE_URL")
+    host = dict.fromkeys(urls, "http://localhost:1") | {"GEMINI_API_KEY": "another-key"}
+    moorage.run(*RUN, "--agent", "opencode", "hello", env=host)
+    names = {line.partition("=")[0] for line in agent_environment(moorage)}
+    assert names & set(host) == {"ANTHROPIC_BASE_URL"}
 
 
 def test_by_default_the_agent_has_its_models_host_and_no_key(moorage, tools):

@@ -14,8 +14,8 @@ typedef struct {
     const char *arm_program;       /* or NULL, if that is the same on 64-bit Arm */
     const char *launch;            /* shell text: see guest/sh/agents/launch.sh */
     const char *const *key_names;  /* the variables that can carry its API key */
-    const char *const *settings;   /* other variables taken from the host, such as a base URL */
-    const char *const *hosts;      /* what it calls */
+    const char *const *settings; /* those of its base URLs, each taken from the host with its key */
+    const char *const *hosts;    /* what it calls */
     const char *ask_mode, *allow_mode;
 
     /* Adds a subscription's login to a map of secrets. NULL if the vendor does not allow that. */

@@ -60,6 +60,17 @@ static int find_login(const mr_agent *agent, mr_launch *launch)
                    agent->name, mr_join(agent->key_names, " or "));
 }
 
+/* An agent would take another vendor's URL as a sign to use that vendor. */
+static bool is_url_of_own_key(const mr_sandbox *sandbox, const mr_agent *agent,
+                              const mr_launch *launch, const char *url_name)
+{
+    for (const model_api *api = model_apis; api < model_apis + MR_COUNT(model_apis); api++)
+        if (mr_equal(api->url_name, url_name) && mr_contains(agent->key_names, api->key_name) &&
+            launch_has(sandbox, launch, api->key_name))
+            return true;
+    return false;
+}
+
 static int find_variables(const mr_sandbox *sandbox, const mr_agent *agent,
                           const moor_session_options *options, mr_launch *launch)
 {
@@ -68,7 +79,8 @@ static int find_variables(const mr_sandbox *sandbox, const mr_agent *agent,
                                  : find_api_key(sandbox, agent, launch));
     MR_EACH (const char, name, agent->settings) {
         const char *value = mr_getenv(name);
-        if (!value || launch_has(sandbox, launch, name))
+        if (!value || launch_has(sandbox, launch, name) ||
+            !(options->subscription || is_url_of_own_key(sandbox, agent, launch, name)))
             continue;
         /* A URL with a password or a query in it may be a credential, so it is not stored. */
         const char *const **map = strpbrk(value, "@?") ? &launch->secrets : &launch->env;
