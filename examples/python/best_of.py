@@ -7,6 +7,7 @@ Kill it at any point and run the same line again: it repeats nothing that was fi
 
 import argparse
 import asyncio
+import hashlib
 import sys
 
 import moorage
@@ -25,7 +26,8 @@ async def attempt(prepared: moorage.AsyncSandbox, name: str, agent: str) -> moor
 
 async def passes(work: moorage.AsyncSandbox, name: str) -> bool:
     """The tests run in a fork of their own, so that what they write is no part of the work."""
-    fork = await work.fork(key=f"{name}-tests")
+    digest = hashlib.sha256(options.test.encode()).hexdigest()[:8]  # another TEST starts afresh
+    fork = await work.fork(key=f"{name}-{digest}-tests")
     tests = await fork.spawn(["timeout", "1800", "sh", "-c", options.test], id="tests")
     return (await tests.wait()).exit_code == 0
 
@@ -53,8 +55,10 @@ async def main() -> None:
         if not lines_changed:
             sys.exit("No try passes the tests.")
         best = min(sorted(lines_changed), key=lambda name: lines_changed[name])
-        await (await client.sandbox(best)).apply_changes()
-        print(f"Applied {best}, the smallest change that passes.")
+        if (await (await client.sandbox(best)).apply_changes()).files:
+            print(f"Applied {best}, the smallest change that passes.")
+        else:
+            print(f"Changed no file: {best}, the best try, was applied before or needs no change.")
 
 
 parser = argparse.ArgumentParser()

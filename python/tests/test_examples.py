@@ -75,7 +75,7 @@ def test_best_of_is_killed_again_and_again(client, project):
 
     said = python(*line, cwd=project)
     assert sorted(re.findall(r"job-(.) \S+ passes", said)) == ["2", "5", "6"]
-    assert "job-8 (a7) did not finish" in said and "Applied job-5," in said
+    assert "job-8 (a7) did not finish" in said and "Changed no file: job-5," in said
     assert sorted(path.name for path in project.iterdir()) == ["add.sh", "agent", "test.sh"]
     assert (project / "add.sh").read_text().endswith("echo $(($1 + $2))\n")
     judges = [each for each in client.sandboxes() if each.key.endswith("-tests")]
@@ -84,6 +84,21 @@ def test_best_of_is_killed_again_and_again(client, project):
     ]
     assert len(logs) == 7 and len({log.stdout for log in logs}) == 1
     assert logs[0].stdout.count(b"\n") == 3
+
+
+def test_best_of_judges_again_by_another_test_and_says_what_it_applied(client, project):
+    client.register_agent("scripted", "./agent")
+
+    def run(test):
+        line = [EXAMPLES / "best_of.py", "job", "sh touch fixed", test, "--agent", "scripted"]
+        return subprocess.run([sys.executable, *line], cwd=project, capture_output=True, text=True)
+
+    assert "No try passes" in run("touch litter; test -e mistyped").stderr
+    corrected = "test -e fixed -a ! -e litter"
+    assert "Applied job-1," in run(corrected).stdout
+    (project / "fixed").unlink()
+    assert "Changed no file: job-1," in run(corrected).stdout
+    assert not (project / "fixed").exists()
 
 
 def test_tool():
