@@ -8,6 +8,18 @@
 #include "table.h"
 #include "terminal.h"
 
+static void say_what_is_left_out(const moor_snapshot_info *info)
+{
+    if (!info->image || info->native || *info->paths)
+        return;
+    bool forks_root = !strncmp(info->sandbox, "bubblewrap/", strlen("bubblewrap/"));
+    complain(
+        format("the snapshot has the workspace and the home, but not packages or other changes "
+               "elsewhere in the image; %s",
+               forks_root ? "`moorage sandbox fork` keeps those"
+                          : "--native keeps those, on a provider that has native_snapshots"));
+}
+
 static moor_error *take_snapshot(moor_sandbox *sandbox, const arguments *args)
 {
     moor_snapshot_info *info;
@@ -21,6 +33,7 @@ static moor_error *take_snapshot(moor_sandbox *sandbox, const arguments *args)
     for (const char *const *path = info->masked; *path; path++)
         if (strncmp(*path, "baseline/", strlen("baseline/")) != 0)
             complain(format("a secret was cut out of %s, and is needed to restore it", *path));
+    say_what_is_left_out(info);
     print(stdout, PLAIN, "%s\n", info->id);
     moor_snapshot_info_free(info);
     return NULL;

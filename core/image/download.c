@@ -183,7 +183,10 @@ int mr_registry_find_image(const mr_reference *reference, const mr_layers *layer
     mr_bytes manifest;
     *out = (mr_image){{read_remote_document, download_layer, registry}};
     MR_TRY(mr_registry_open(reference, layers, registry));
-    MR_TRY(get_document(registry, "manifests", reference->version, &manifest));
+    int code = get_document(registry, "manifests", reference->version, &manifest);
+    if (code == MOOR_NOT_FOUND && reference->lacks_tag)
+        return mr_explain("it has no tag, so latest was assumed");
+    MR_TRY(code);
     MR_TRY(mr_image_resolve(out, manifest));
     MR_EACH (mr_image_layer, layer, mr_items(out->layers)) {
         const char *name =

@@ -35,10 +35,24 @@ typedef struct {
     bool is_new;
 } image_request;
 
+/* NULL if the image is in a registry. */
+static const char *image_file_part(const char *reference)
+{
+    return mr_after(reference, "oci:") ?: mr_after(reference, "docker-archive:");
+}
+
+const char *mr_image_absolute(const char *reference)
+{
+    const char *path = image_file_part(reference);
+    return path ? mr_format("%.*s%s", (int)(path - reference), reference,
+                            mr_image_file_absolute(path))
+                : reference;
+}
+
 static int locate_image(image_request *request)
 {
     const char *text = request->order.reference, *subject;
-    const char *path = mr_after(text, "oci:") ?: mr_after(text, "docker-archive:");
+    const char *path = image_file_part(text);
     if (path) {
         MR_TRY(mr_image_file_find(path, &request->file));
         subject = mr_format("%s//%s", request->file.path, request->file.name ?: "");

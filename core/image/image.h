@@ -33,4 +33,7 @@ typedef struct {
  */
 int mr_image_provide(const mr_layers *layers, const mr_image_order *order, mr_image_config *out);
 
+/* A value of `image` that means the same from any folder. */
+const char *mr_image_absolute(const char *reference);
+
 #endif

@@ -27,9 +27,30 @@ typedef struct {
     mr_table *members; /* NULL for a folder */
 } image_files;
 
+/* Both a path and the name after it may have colons, so the longest path that exists counts. */
+static size_t image_path_size(const char *text)
+{
+    MR_SCOPE;
+    char *path = mr_strdup(text);
+    for (char *colon; access(path, F_OK) < 0 && (colon = strrchr(path, ':'));)
+        *colon = '\0';
+    return strlen(path);
+}
+
+/* It need not exist, since a sandbox may be resumed after its image has been deleted. */
+const char *mr_image_file_absolute(const char *text)
+{
+    size_t size = image_path_size(text);
+    const char *real = mr_real_path(mr_memdup(text, size)), *here = mr_real_path(".");
+    if (real)
+        return mr_format("%s%s", real, text + size);
+    return *text == '/' || !size || !here ? text
+                                          : mr_format("%s/%s", here, mr_after(text, "./") ?: text);
+}
+
 int mr_image_file_find(const char *text, mr_image_file *out)
 {
-    size_t size = access(text, F_OK) == 0 ? strlen(text) : strcspn(text, ":");
+    size_t size = image_path_size(text);
     const char *path = mr_memdup(text, size);
     struct stat status;
     *out = (mr_image_file){mr_real_path(path), text[size] ? text + size + 1 : NULL};
@@ -267,7 +288,10 @@ int mr_image_file_open(const mr_image_file *file, const char *scratch, mr_image 
         return read_saved_image(out, chosen.first);
     }
     if (files->members && !mr_table_get(files->members, "index.json"))
-        return mr_fail(MOOR_INVALID, "it has no manifest.json, so `docker save` did not write it");
+        return mr_fail(
+            MOOR_INVALID,
+            "it has no manifest.json, so `docker save` did not write it; if it is a root file "
+            "system, make an image of it with `podman import` or `docker import`, and save that");
     mr_descriptor manifest;
     mr_bytes text;
     MR_TRY(read_local_json(files, "index.json", &list));

@@ -64,6 +64,9 @@ typedef struct {
 /* From what follows `oci:` or `docker-archive:`. It reads nothing. */
 int mr_image_file_find(const char *text, mr_image_file *out);
 
+/* The same text, with an absolute path. */
+const char *mr_image_file_absolute(const char *text);
+
 /* What is compressed is first written to a file with no name in the folder `scratch`. */
 int mr_image_file_open(const mr_image_file *file, const char *scratch, mr_image *out);
 

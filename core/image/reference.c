@@ -66,6 +66,30 @@ bool mr_names_registry(const char *text)
     return text[size] && (strcspn(text, ".:" UPPER) < size || mr_after(text, "localhost/"));
 }
 
+/* NULL if there is none. */
+static const char *fault_in_name(const char *text, const char *host, const char *repository,
+                                 const char *tag)
+{
+    const char *scheme_end = strstr(text, "://");
+    if (scheme_end)
+        return mr_format("leave out %.*s://", (int)MR_MIN(scheme_end - text, LONGEST_TAG), text);
+    if (*text && text[strlen(text) - 1] == '/')
+        return "it must not end with /";
+    if (!is_registry_host(host))
+        return "its registry must be a host's name or address, and any port a number";
+    if (strpbrk(repository, UPPER))
+        return "its repository must be in lower case";
+    if (!is_repository(repository))
+        return mr_format(
+            "its repository must be letters and digits, joined by . _ - or /, and at most %d long",
+            LONGEST_REPOSITORY);
+    if (tag && !is_tag(tag))
+        return mr_format(
+            "its tag must be 1 to %d letters, digits, _ . or -, and not start with . or -",
+            LONGEST_TAG);
+    return NULL;
+}
+
 int mr_reference_parse(const char *text, mr_reference *out)
 {
     char *repository = mr_strdup(text);
@@ -75,17 +99,18 @@ int mr_reference_parse(const char *text, mr_reference *out)
         repository = cut_at(repository, '/');
     }
     const char *tag = cut_at(repository, ':');
-    if (!is_registry_host(host) || !is_repository(repository) || (tag && !is_tag(tag)))
-        return mr_fail(MOOR_INVALID, "\"%.200s\" is not an image's name", text);
+    const char *fault = fault_in_name(text, host, repository, tag);
+    if (fault)
+        return mr_fail(MOOR_INVALID, "that is not an image's name: %s", fault);
     if (digest && !mr_is_digest(digest))
-        return mr_fail(MOOR_INVALID, "in \"%.200s\", the @ must come before sha256: and 64 digits",
-                       text);
+        return mr_fail(MOOR_INVALID, "the @ must come before sha256: and 64 digits");
     if (mr_equal(host, "index.docker.io"))
         host = "docker.io";
     if (mr_equal(host, "docker.io") && !strchr(repository, '/'))
         repository = mr_format("library/%s", repository);
     const char *version = digest ?: tag ?: "latest";
     *out = (mr_reference){host, repository, version,
-                          mr_format("%s/%s%c%s", host, repository, digest ? '@' : ':', version)};
+                          mr_format("%s/%s%c%s", host, repository, digest ? '@' : ':', version),
+                          .lacks_tag = !digest && !tag};
     return 0;
 }

@@ -10,8 +10,10 @@ typedef struct {
     const char *repository;
     const char *version; /* a digest, or else a tag */
     const char *name;    /* all of it, the same however it was written */
+    bool lacks_tag;      /* as it was written, so its version is `latest` */
 } mr_reference;
 
+/* An error does not repeat `text`. */
 int mr_reference_parse(const char *text, mr_reference *out);
 
 /* The first part of a name is a registry only if it cannot be that of a repository. */

@@ -1,4 +1,5 @@
 /* Creating a sandbox, so that a host's death at any step leaves nothing half-made in use. */
+#include "image/image.h"
 #include "sandbox/changes/baseline.h"
 #include "sandbox/environment.h"
 #include "sandbox/fork.h"
@@ -350,16 +351,32 @@ static int check_needs(const mr_provider *provider, const moor_sandbox_options *
     return 0;
 }
 
+/* To a provider that fetches images itself, `oci:x` is a name like any other. */
+static const moor_sandbox_options *with_absolute_image(const mr_provider *provider,
+                                                       const moor_sandbox_options *given)
+{
+    if (!given->image || !provider->layers)
+        return given;
+    moor_sandbox_options *options = (void *)mr_memdup(given, sizeof *given);
+    options->image = mr_image_absolute(given->image);
+    return options;
+}
+
 static int try_to_create(mr_client *client, const moor_sandbox_options *given,
                          const mr_sandbox *source, sandbox_creation *creation)
 {
     moor_sandbox_options *options = NULL;
     mr_workspace workspace;
+    mr_provider *provider;
+    const char *provider_name = given->provider ? given->provider : "bubblewrap";
+    if (given->image) {
+        MR_TRY(mr_find_provider(client, provider_name, &provider));
+        given = with_absolute_image(provider, given);
+    }
     MR_TRY(read_options(given, &options, &workspace));
-    options->provider = options->provider ? options->provider : "bubblewrap";
+    options->provider = provider_name;
     if (options->from_snapshot)
         mr_snapshot_defaults(client, given->provider, options);
-    mr_provider *provider;
     MR_TRY(mr_find_provider(client, options->provider, &provider));
     MR_TRY(check_needs(provider, options));
     const char *id = mr_random_id();
@@ -416,6 +433,7 @@ int mr_sandbox_reuse(mr_client *client, const char *id, const moor_sandbox_optio
     mr_sandbox *sandbox;
     MR_TRY(read_options(given, &options, &workspace));
     MR_TRY(mr_sandbox_load(client, id, &sandbox));
+    options->image = with_absolute_image(sandbox->box.provider, given)->image;
     MR_TRY(check_needs(sandbox->box.provider, options));
     workspace.sandbox = sandbox;
     return mr_identity_resume(sandbox, options, &workspace, NULL) ? mr_mask_failure(workspace.mask)

@@ -8,6 +8,7 @@ import subprocess
 import tarfile
 import tempfile
 import threading
+import zipfile
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -89,6 +90,30 @@ def foreign_tar():
         header, content = entry("theirs", b"1", uid=1234, gid=1234)
         tar.addfile(header, io.BytesIO(content))
     return file.getvalue()
+
+
+def wheel():
+    files = {
+        "waver.py": "print('wave')\n",
+        "waver-1.dist-info/METADATA": "Metadata-Version: 2.1\nName: waver\nVersion: 1\n",
+        "waver-1.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n",
+        "waver-1.dist-info/RECORD": "",
+    }
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        for name, text in files.items():
+            archive.writestr(name, text)
+    return file.getvalue()
+
+
+def test_pip_installs_by_debians_rule_and_a_fork_keeps_the_package(user):
+    sandbox = user.sandbox("--image", user.image, "--network", "none")
+    file = "/tmp/waver-1-py3-none-any.whl"
+    user.sh(sandbox, f"cat >{file}", input=wheel())
+    install = f"pip install --no-index {file}"
+    assert "externally-managed" in user.sh(sandbox, f"{install} 2>&1", status=1)
+    user.sh(sandbox, f"{install} --break-system-packages")
+    fork = user.run("sandbox", "fork", sandbox).stdout.decode().strip()
+    assert user.sh(fork, "ls /usr/local/lib/*/*/waver.py >&2 && python3 -m waver") == "wave\n"
 
 
 def test_an_agent_fixes_a_bug_in_testbed_and_installs_a_package(user, tmp_path):

@@ -8,6 +8,7 @@ import subprocess
 import tarfile
 
 import pytest
+from conftest import wait_until
 from engines.oci import MACHINE, Image, blob_path, compress, digest, entry, layer, saved
 from sample_images import base, image_of, layer_count, read, refusal, start
 
@@ -268,10 +269,42 @@ def test_what_is_no_image_is_named_as_such(moorage, tmp_path):
     file = tmp_path / "file"
     assert "No such file" in refusal(moorage, f"docker-archive:{file}")
     assert "not an OCI folder" in refusal(moorage, f"oci:{tmp_path}")
-    for content, words in ((base(), "did not write it"), (b"text" * 200, "not a whole tar")):
+    for content, words in ((base(), "`podman import`"), (b"text" * 200, "not a whole tar")):
         file.write_bytes(content)
         assert words in refusal(moorage, f"docker-archive:{file}")
     assert "only for linux/mips" in refusal(moorage, in_folder(moorage, machine="mips"))
+
+
+def test_a_relative_path_means_the_image_that_it_first_did(moorage, tmp_path):
+    def create(folder, *flags):
+        return moorage.sandbox("--network", "none", *flags, cwd=tmp_path / folder)
+
+    boxes = {}
+    for folder in ("one", "one:two"):
+        (tmp_path / folder).mkdir()
+        image_of(layer(entry("file", folder.encode()))).write_folder(tmp_path / folder / "oci")
+        boxes[folder] = create(folder, "--image", "oci:oci:@0", "--key", "same")
+        assert moorage.sh(boxes[folder], "cat /file") == folder
+    assert create(".", "--image", "oci:./one/oci/:@0", "--key", "same") == boxes["one"]
+    snapshot = moorage.run("sandbox", "snapshot", boxes["one"]).stdout.decode().strip()
+    assert moorage.sh(create("one:two", "--from-snapshot", snapshot), "cat /file") == "one"
+    (tmp_path / "one/oci").rename(tmp_path / "one/gone")
+    assert create("one", "--image", "oci:./oci:@0", "--key", "same") == boxes["one"]
+
+
+def test_a_snapshot_says_that_it_lacks_the_rest_of_the_root(moorage):
+    said = moorage.run("sandbox", "snapshot", start(moorage, in_folder(moorage))).stderr
+    assert b"packages" in said and b"moorage sandbox fork" in said
+    assert moorage.run("sandbox", "snapshot", moorage.sandbox()).stderr == b""
+
+
+def test_a_pull_frees_the_disk_of_what_it_drops_from_the_cache(command):
+    command.run("sandbox", "rm", start(command, in_folder(command, layer("dropped"))))
+    assert list(command.home.rglob("dropped"))
+    command.env["MOORAGE_CACHE_MB"] = "0"
+    start(command, in_folder(command, layer("other")))
+    wait_until(lambda: not list(command.home.glob("trash/*")))
+    assert not list(command.home.rglob("dropped"))
 
 
 def test_an_image_goes_with_its_last_sandbox_once_the_cache_has_dropped_it(moorage):

@@ -59,6 +59,24 @@ def test_a_tag_is_asked_for_again_only_if_pull_is_always(moorage, registry):
     assert "HTTP 404: manifest unknown" in refusal(moorage, f"{registry.host}/team/tools:other")
 
 
+def test_a_mistake_in_a_name_is_explained(moorage, registry):
+    name = f"{registry.host}/team/deb"
+    for wrong, words in (
+        (f"https://{name}:v1", "leave out https://"),
+        (f"docker://{name}:v1", "leave out docker://"),
+        (f"{registry.host}/Team/deb:v1", "must be in lower case"),
+        (f"{name}:v1/", "must not end with /"),
+        (f"{name}:v+1", "its tag must"),
+        (f"{name}@v1", "sha256:"),
+        (f"{registry.host}/team//deb", "its repository must"),
+        ("localhost:port/deb", "its registry must"),
+    ):
+        said = refusal(moorage, wrong)
+        assert words in said and said.count(wrong) == 1
+    assert "latest was assumed" in refusal(moorage, name)
+    assert "assumed" not in refusal(moorage, f"{name}:latest")
+
+
 @pytest.mark.parametrize(
     ("auth", "login"),
     [

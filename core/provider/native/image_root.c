@@ -120,7 +120,7 @@ static int provide_image(new_image_root *root, const mr_box_order *order)
     mr_image_config config;
     MR_TRY(mr_image_provide(&layers, &image, &config));
     root->settings = settings_from(&config, order);
-    return 0;
+    return mr_trash_empty(layers.home); /* a pull trims the cache */
 }
 
 /* The kernel's own files are those of the machine's root, under whatever id that has here. */
