@@ -136,6 +136,27 @@ static const char *noted_path(const char *noted)
     return strchr(noted, ' ') + 1;
 }
 
+/* The usual case, which needs no table: a folder that has not changed is listed in the same order.
+ */
+static bool is_all_as_noted(const mr_list *parts, mr_bytes note)
+{
+    size_t at = 0;
+    MR_EACH (const forked_part, part, mr_items(parts))
+        MR_EACH (const mr_tree_entry, entry, mr_items(part->entries)) {
+            MR_SCOPE;
+            if (at >= note.size || note.data[at] != noted_kind(entry))
+                return false;
+            const char *rest = note.data + at + 1;
+            MR_EACH (const char, word,
+                     MOOR_LIST(mr_file_stamp(&entry->status), " ", part->name, "/"))
+                rest = rest ? mr_after(rest, word) : NULL;
+            if (!mr_equal(rest, entry->path))
+                return false;
+            at += strlen(note.data + at) + 1;
+        }
+    return at == note.size;
+}
+
 static const char *folder_above(const char *path)
 {
     size_t size = (size_t)(basename(path) - path);
@@ -264,6 +285,8 @@ int mr_layers_fork(const mr_layers *layers, const char *source)
     if (!mr_length(last.layers))
         MR_TRY(mr_layers_take_file(layers, mr_format("%s/" MR_STACK_FILE, source), &last));
     MR_TRY(list_parts(layers, source, parts));
+    if (is_all_as_noted(parts, last.note))
+        return 0;
 
     mr_list *noted = mr_split(last.note, '\0');
     mr_table *before = mr_table_new();

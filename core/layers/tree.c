@@ -118,12 +118,20 @@ static void unlock_entry(mr_tree *tree, int parent, const mr_tree_entry *entry)
     fchmodat(parent, basename(entry->path), (mode & ALLPERMS) | needed, AT_SYMLINK_NOFOLLOW);
 }
 
+/* mr_format() would take a good part of a listing's time. */
+static const char *path_below(const char *above, const char *name)
+{
+    char *path = mr_alloc_raw(strlen(above) + strlen(name) + sizeof "/");
+    stpcpy(stpcpy(stpcpy(path, above), "/"), name);
+    return path;
+}
+
 static int add_tree_entry(tree_listing *listing, DIR *folder, const char *above, const char *name)
 {
     MR_WITHIN(listing->arena);
     mr_tree_entry *entry = MR_NEW(mr_tree_entry);
     const struct stat *status = &entry->status;
-    entry->path = above ? mr_format("%s/%s", above, name) : mr_strdup(name);
+    entry->path = above ? path_below(above, name) : mr_strdup(name);
     if (fstatat(dirfd(folder), name, &entry->status, AT_SYMLINK_NOFOLLOW) < 0)
         return errno == ENOENT
                    ? 0

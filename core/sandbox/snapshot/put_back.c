@@ -14,14 +14,25 @@ typedef struct {
     mr_part_writer *parts[MR_PART_COUNT];
 } tree_writer;
 
-int mr_put_back_open(mr_put_back *work)
+static int read_table_of_contents(void *arg)
 {
+    mr_put_back *work = arg;
     const mr_snapshot *snapshot = work->snapshot;
     const mr_sandbox *sandbox = work->parts->sandbox;
     MR_TRY(
         mr_piece_copies_new(sandbox->client, &snapshot->storage, snapshot->info.id, &work->copies));
-    MR_TRY(mr_contents_read(sandbox, snapshot, work->copies, &work->contents));
-    MR_TRY(mr_stamps_load(sandbox, snapshot->info.paths, &work->stamps));
+    return mr_contents_read(sandbox, snapshot, work->copies, &work->contents);
+}
+
+/* The table is read while the sandbox lists its files, unless a secret may prove to be missing. */
+int mr_put_back_open(mr_put_back *work)
+{
+    const mr_snapshot *snapshot = work->snapshot;
+    if (snapshot->index.secrets)
+        MR_TRY(read_table_of_contents(work));
+    else
+        work->reading = mr_task_fork_keeping(read_table_of_contents, work);
+    MR_TRY(mr_stamps_load(work->parts->sandbox, snapshot->info.paths, &work->stamps));
     mr_stamps_set_key(&work->stamps, snapshot->index.key);
     return 0;
 }
@@ -128,6 +139,8 @@ static const mr_saved_file *const *stale_files(const mr_put_back *work)
 int mr_put_back_plan(mr_put_back *work)
 {
     MR_TRY(mr_survey_parts(work->parts, false, &work->survey));
+    if (work->reading)
+        MR_TRY(mr_task_join(work->reading));
     MR_TRY(mr_offload(compare_trees, work));
     MR_SCOPE;
     int64_t last = 0;
@@ -302,13 +315,11 @@ static int vouch_for_written(void *arg)
     return 0;
 }
 
-static int make_new_stamps(mr_put_back *work, bool survey_again, mr_bytes *out)
+static int make_new_stamps(mr_put_back *work, mr_bytes *out)
 {
     const mr_snapshot *snapshot = work->snapshot;
-    if (survey_again) {
-        MR_TRY(mr_survey_parts(work->parts, true, &work->survey));
-        MR_TRY(mr_offload(vouch_for_written, work));
-    }
+    MR_TRY(mr_survey_parts(work->parts, true, &work->survey));
+    MR_TRY(mr_offload(vouch_for_written, work));
     mr_mask *mask = mr_mask_new(NULL);
     if (work->stamps.count)
         MR_TRY(mr_mask_load(mask, work->parts->sandbox));
@@ -323,8 +334,11 @@ int mr_put_back_run(mr_put_back *work, mr_bytes *stamps)
     for (int i = 0; i < MR_PART_COUNT; i++)
         MR_TRY(clear_the_way(&work->survey, &work->parts[i]));
     MR_TRY(write_stale_files(work, stale));
-    if (!work->snapshot->info.native && make_new_stamps(work, !are_few(stale), stamps))
-        return mr_task_check();
+    if (work->snapshot->info.native)
+        return 0;
+    if (!are_few(stale))
+        return make_new_stamps(work, stamps) ? mr_task_check() : 0;
+    *stamps = mr_stamps_keep(&work->stamps, work->snapshot->info.id);
     return 0;
 }
 

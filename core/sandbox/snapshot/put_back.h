@@ -2,6 +2,7 @@
 #ifndef MR_SANDBOX_SNAPSHOT_PUT_BACK_H
 #define MR_SANDBOX_SNAPSHOT_PUT_BACK_H
 
+#include "io/task.h"
 #include "sandbox/snapshot/stamps.h"
 
 typedef struct {
@@ -11,6 +12,7 @@ typedef struct {
 
     mr_piece_copies *copies;
     mr_contents contents;
+    mr_task *reading; /* of those, or NULL if that is done at once */
     mr_stamps stamps;
     mr_survey survey;
 } mr_put_back;

@@ -102,20 +102,25 @@ static int stamp_files(void *arg)
     return 0;
 }
 
-int mr_stamps_make(const mr_stamps *old, const char *id, const mr_survey *survey, uint64_t search,
-                   mr_bytes *out)
+mr_bytes mr_stamps_keep(const mr_stamps *stamps, const char *id)
 {
     mr_buf *text = mr_buf_new();
-    MR_SCOPE;
-    stamping work = {old, survey, mr_alloc_raw((survey->files->count + 1) * sizeof search), 1};
-    work.stamps[0] = search;
-    MR_TRY(mr_offload(stamp_files, &work));
-    const char *const *ids = mr_union(MOOR_LIST(id), old->snapshots);
+    const char *const *ids = mr_union(MOOR_LIST(id), stamps->snapshots);
     for (size_t i = 0; ids[i] && i < REMEMBERED_SNAPSHOTS; i++)
         mr_buf_printf(text, "%s%s", i ? " " : "", ids[i]);
     mr_buf_puts(text, "\n");
-    mr_buf_add(text, work.stamps, work.count * sizeof search);
-    *out = mr_buf_bytes(text);
+    if (stamps->count)
+        mr_buf_add(text, stamps->sorted, stamps->count * sizeof *stamps->sorted);
+    return mr_buf_bytes(text);
+}
+
+int mr_stamps_make(const mr_stamps *old, const char *id, const mr_survey *survey, uint64_t search,
+                   mr_bytes *out)
+{
+    stamping work = {old, survey, mr_alloc_raw((survey->files->count + 1) * sizeof search), 1};
+    work.stamps[0] = search;
+    MR_TRY(mr_offload(stamp_files, &work));
+    *out = mr_stamps_keep(&(mr_stamps){old->snapshots, work.stamps, work.count}, id);
     return 0;
 }
 

@@ -34,6 +34,9 @@ bool mr_stamps_have(const mr_stamps *stamps, uint64_t stamp);
 int mr_stamps_make(const mr_stamps *old, const char *id, const mr_survey *survey, uint64_t search,
                    mr_bytes *out);
 
+/* The same, with no stamp added or dropped. */
+mr_bytes mr_stamps_keep(const mr_stamps *stamps, const char *id);
+
 /* It fails only if the task should stop. */
 int mr_stamps_save(const mr_sandbox *sandbox, const char *const *paths, mr_bytes stamps);
 

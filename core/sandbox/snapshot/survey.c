@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "io/pool.h"
 #include "io/task.h"
 
 #define NANOSECONDS INT64_C(1000000000)
@@ -22,9 +21,10 @@ typedef struct {
     const char *tops[MR_PART_COUNT]; /* each ends in "/.", which tells a part from one within it */
     const char *clock_path;
     const char *const *args; /* NULL if nothing is chosen */
-    bool wait;
-    mr_buf *text;
 
+    mr_arena **arena;
+    mr_buf *text; /* from the start of the last record, which may be incomplete */
+    size_t total;
     int64_t clock;
     mr_table *mapped; /* by "/NAME", and by inode */
     mr_survey survey;
@@ -72,28 +72,6 @@ static const char *const *survey_arguments(survey_work *surveying)
     mr_list_extend(starts, starts->count ? mr_items(prunings) : NULL);
     return starts->count ? mr_concat(MOOR_LIST(surveying->clock_path, notes), mr_items(starts))
                          : NULL;
-}
-
-static int add_survey_text(void *self, mr_bytes piece)
-{
-    mr_buf *text = self;
-    if (piece.size > MR_CONTENTS_MAX - text->size)
-        return mr_fail(MOOR_LIMIT, "there are too many files: their list takes over 1 GiB");
-    mr_buf_add(text, piece.data, piece.size);
-    return 0;
-}
-
-static int walk_parts(const survey_work *surveying)
-{
-    MR_SCOPE;
-    if (!surveying->args)
-        return 0;
-    if (surveying->wait)
-        MR_TRY(mr_sleep(SETTLING_MS));
-    mr_script script = {"list the files", mr_sh_snapshot_list, surveying->args};
-    mr_script_stream *stream;
-    MR_TRY(mr_sandbox_stream(surveying->parts->sandbox, script, false, &stream));
-    return mr_pour(mr_script_output(stream), (mr_sink){add_survey_text, surveying->text});
 }
 
 /* The first nine digits after a point, if one comes before the path. */
@@ -164,14 +142,21 @@ static int add_found_file(survey_work *surveying, const mr_part *part, const cha
     file->name = name;
     file->below = name + start + (*rest == '/');
     file->part = part;
+    file->place = surveying->survey.files->count;
     file->is_settled = is_settled(surveying, file);
     mr_table_set(surveying->survey.by_name, name, file);
     mr_list_add(surveying->survey.files, file);
     return 0;
 }
 
+static int fail_as_garbled(void)
+{
+    return mr_fail(MOOR_IO, "the sandbox's list of its files cannot be read");
+}
+
 static int parse_survey_record(survey_work *surveying, char *record)
 {
+    MR_WITHIN(surveying->arena);
     const char *path = strchr(record, '/');
     if (path && *record == 'M') {
         note_mapping(surveying, record + 1, path);
@@ -186,40 +171,69 @@ static int parse_survey_record(survey_work *surveying, char *record)
             return add_found_file(surveying, &surveying->parts[i], rest, file);
     }
     if (!mr_equal(path, surveying->clock_path))
-        return mr_fail(MOOR_IO, "the sandbox's list of its files cannot be read");
+        return fail_as_garbled();
     surveying->clock = file->changed;
     return 0;
 }
 
-static int parse_survey(void *arg)
+/* The list is read as it comes, so that little is left to do once the walk has ended. */
+static int add_survey_text(void *self, mr_bytes piece)
 {
-    survey_work *surveying = arg;
-    char *text = surveying->text->data;
-    if (surveying->text->size && (!mr_after(text, "//") || strlen(text) != surveying->text->size))
-        return mr_fail(MOOR_IO, "the sandbox's list of its files cannot be read");
-    for (char *end = text + surveying->text->size, *next; text < end; text = next) {
-        next = strstr(text, "\n//");
-        next = next ? next + 1 : end;
-        next[-1] = '\0';
-        MR_TRY(parse_survey_record(surveying, text + 2));
+    survey_work *surveying = self;
+    mr_buf *text = surveying->text;
+    if (piece.size > MR_CONTENTS_MAX - surveying->total)
+        return mr_fail(MOOR_LIMIT, "there are too many files: their list takes over 1 GiB");
+    surveying->total += piece.size;
+    size_t searched = text->size - MR_MIN(text->size, strlen("\n/"));
+    mr_buf_add(text, piece.data, piece.size);
+    if (memchr(piece.data, '\0', piece.size) ||
+        memcmp(text->data, "//", MR_MIN(text->size, 2)) != 0)
+        return fail_as_garbled();
+    char *record = text->data;
+    for (char *end = record + searched; (end = strstr(end, "\n//")); record = ++end) {
+        *end = '\0';
+        MR_TRY(parse_survey_record(surveying, record + 2));
     }
+    mr_buf_drop(text, (size_t)(record - text->data));
     return 0;
+}
+
+static int walk_parts(survey_work *surveying)
+{
+    MR_SCOPE;
+    mr_buf *text = surveying->text = mr_buf_new();
+    mr_script script = {"list the files", mr_sh_snapshot_list, surveying->args};
+    mr_script_stream *stream;
+    MR_TRY(mr_sandbox_stream(surveying->parts->sandbox, script, false, &stream));
+    MR_TRY(mr_pour(mr_script_output(stream), (mr_sink){add_survey_text, surveying}));
+    if (text->size <= strlen("//"))
+        return text->size ? fail_as_garbled() : 0;
+    text->data[text->size - 1] = '\0';
+    return parse_survey_record(surveying, text->data + 2);
 }
 
 int mr_survey_parts(const mr_part parts[MR_PART_COUNT], bool wait, mr_survey *out)
 {
     survey_work *surveying = MR_NEW(survey_work);
-    *surveying = (survey_work){parts, .wait = wait, .text = mr_buf_new()};
+    *out = (mr_survey){mr_list_new(), mr_table_new()};
+    *surveying = (survey_work){parts, .arena = mr_scope_here(), .survey = *out};
     surveying->args = survey_arguments(surveying);
-    MR_TRY(walk_parts(surveying));
-    *out = surveying->survey = (mr_survey){mr_list_new(), mr_table_new()};
-    return mr_offload(parse_survey, surveying);
+    if (!surveying->args)
+        return 0;
+    if (wait)
+        MR_TRY(mr_sleep(SETTLING_MS));
+    return walk_parts(surveying);
 }
 
+/* A table of contents is in the order of an earlier walk, so the next file is the likeliest. */
 void mr_survey_match(const mr_survey *survey, const mr_contents *contents)
 {
+    size_t next = 0;
     MR_EACH (mr_saved_file, saved, mr_items(contents->files)) {
-        mr_found_file *file = mr_table_get(survey->by_name, saved->entry.name);
+        mr_found_file *file = next < survey->files->count ? survey->files->items[next] : NULL;
+        if (!file || !mr_equal(file->name, saved->entry.name))
+            file = mr_table_get(survey->by_name, saved->entry.name);
+        next = file ? file->place + 1 : next;
         saved->is_stale = !file || (file->mode ^ saved->entry.mode) & S_IFMT;
         if (!saved->is_stale)
             file->saved = saved;

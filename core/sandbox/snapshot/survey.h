@@ -8,6 +8,7 @@
 typedef struct {
     const char *name, *below; /* with and without its part's name; the second is "" for the top */
     const mr_part *part;
+    size_t place; /* among the survey's files */
     mode_t mode;
     int64_t inode, links, size, modified;
     int64_t changed; /* its ctime, in nanoseconds */

@@ -52,8 +52,9 @@ static int inherit_contents(snapshot_taking *taking, mr_snapshot *parent)
 }
 
 /* The latest that can be read. Even one that is no parent gives its key, so stamps stay good. */
-static int choose_parent(snapshot_taking *taking)
+static int choose_parent(void *arg)
 {
+    snapshot_taking *taking = arg;
     const mr_sandbox *sandbox = taking->sandbox;
     MR_EACH (const char, id, taking->stamps.snapshots) {
         mr_snapshot *snapshot;
@@ -205,7 +206,8 @@ static int save_stamps(const snapshot_taking *taking, const mr_survey *survey)
     return mr_stamps_save(taking->sandbox, taking->info->paths, stamps);
 }
 
-static int prepare_snapshot(snapshot_taking *taking)
+/* The parent is read while the sandbox lists its files. */
+static int prepare_snapshot(snapshot_taking *taking, mr_survey *survey)
 {
     taking->mask = mr_mask_new(NULL);
     taking->inherited = (mr_contents){mr_list_new(), 0, mr_list_new()};
@@ -214,7 +216,9 @@ static int prepare_snapshot(snapshot_taking *taking)
     MR_TRY(mr_mask_load_all(taking->mask, taking->sandbox));
     if (!taking->is_native)
         MR_TRY(mr_stamps_load(taking->sandbox, taking->info->paths, &taking->stamps));
-    MR_TRY(choose_parent(taking));
+    mr_task *choosing = mr_task_fork_keeping(choose_parent, taking);
+    MR_TRY(mr_survey_parts(taking->parts, false, survey));
+    MR_TRY(mr_task_join(choosing));
     mr_stamps_set_key(&taking->stamps, taking->index.key);
     taking->info->id = mr_snapshot_new_id(taking->parent ? taking->parent->info.id : NULL);
     taking->index.first = taking->parent ? taking->index.first : taking->info->id;
@@ -259,8 +263,7 @@ static int try_to_take(snapshot_taking *taking)
 {
     mr_survey survey;
     MR_TRY(find_parts_to_save(taking));
-    MR_TRY(prepare_snapshot(taking));
-    MR_TRY(mr_survey_parts(taking->parts, false, &survey));
+    MR_TRY(prepare_snapshot(taking, &survey));
     MR_TRY(check_chosen_exist(taking->parts, &survey));
     if (taking->is_native)
         MR_TRY(mr_native_take(taking->sandbox, taking->info));
