@@ -6005,13 +6005,15 @@ const char mr_sh_tree_kill_orphans[] =
     "[ $((patience -= 10)) -gt 0 ] || exit\n"
     "done\n"
     ") 2>/dev/null\n"
+    "is_orphan() {\n"
+    "read_stat \"$1\" && [ \"$proc_parent\" = 1 ] && [ \"$proc_session\" != \"$first_session\" ] &&\n"
+    "[ \"$(readlink \"$1/ns/mnt\")\" = \"$mounts\" ] && ! grep -qs MOORAGE_TREE= \"$1/environ\"\n"
+    "}\n"
     "cd /proc || exit\n"
     "read_stat 1 || exit\n"
     "first_session=$proc_session mounts=$(readlink self/ns/mnt) orphans=\n"
     "for pid in [0-9]*; do\n"
-    "read_stat \"$pid\" && [ \"$proc_parent\" = 1 ] && [ \"$proc_session\" != \"$first_session\" ] || continue\n"
-    "[ \"$(readlink \"$pid/ns/mnt\")\" != \"$mounts\" ] || grep -qs MOORAGE_TREE= \"$pid/environ\" ||\n"
-    "orphans=\"$orphans $pid\"\n"
+    "! is_orphan \"$pid\" || orphans=\"$orphans $pid\"\n"
     "done 2>/dev/null\n"
     "[ -z \"$orphans\" ] || kill_tree orphans \"$orphans\" || fail io 'some of its processes would not end'\n";
 
