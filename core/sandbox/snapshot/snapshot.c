@@ -69,7 +69,8 @@ int mr_sandbox_snapshot(const mr_sandbox *sandbox, const moor_snapshot_options *
                                 .folder = paths->count ? NULL : origin.folder,
                                 .image = sandbox->record.image,
                                 .workspace = sandbox->record.image ? origin.workspace : NULL};
-    return mr_snapshot_take(&storage, sandbox, options->native, out);
+    int code = mr_snapshot_take(&storage, sandbox, options->native, out);
+    return code == MOOR_IO ? mr_explain("taking a snapshot in %s", storage.folder) : code;
 }
 
 /* An id becomes a file's name. */
@@ -79,7 +80,7 @@ static size_t snapshot_id_size(const char *text)
     return size <= MAX_SNAPSHOT_ID ? size : 0;
 }
 
-static int check_snapshot_id(const char *id)
+int mr_snapshot_check_id(const char *id)
 {
     if (!*id || id[snapshot_id_size(id)])
         return mr_fail(MOOR_INVALID, "\"%.100s\" is not a snapshot's id", id);
@@ -111,7 +112,7 @@ void mr_snapshot_defaults(const mr_client *client, const char *provider,
 {
     mr_storage storage;
     moor_snapshot_info info = {0};
-    if (check_snapshot_id(options->from_snapshot) || mr_storage_open(client, &storage) ||
+    if (mr_snapshot_check_id(options->from_snapshot) || mr_storage_open(client, &storage) ||
         load_snapshot_info(&storage, options->from_snapshot, &info, NULL))
         return;
     if (info.native && !provider)
@@ -130,7 +131,7 @@ int mr_snapshot_fetch(const mr_client *client, const char *id, const char *tenan
     mr_snapshot *snapshot = *out = MR_NEW(mr_snapshot);
     const moor_snapshot_info *info = &snapshot->info;
     mr_gauge archive;
-    MR_TRY(check_snapshot_id(id));
+    MR_TRY(mr_snapshot_check_id(id));
     MR_TRY(mr_storage_open(client, &snapshot->storage));
     int code = load_snapshot_info(&snapshot->storage, id, &snapshot->info, &archive);
     if (!code && tenant && info->tenant && !mr_equal(tenant, info->tenant))
@@ -185,14 +186,27 @@ int mr_client_snapshots(mr_client *client, const moor_snapshots_options *options
     return 0;
 }
 
-int mr_client_delete_snapshot(mr_client *client, const char *id)
+typedef struct {
+    const mr_client *client;
+    const char *id;
+} snapshot_deletion;
+
+static int delete_stored_snapshot(void *arg)
 {
+    const snapshot_deletion *deletion = arg;
+    const mr_client *client = deletion->client;
+    const char *id = deletion->id;
     mr_storage storage;
-    MR_TRY(check_snapshot_id(id));
     MR_TRY(mr_storage_open(client, &storage));
     moor_snapshot_info info = {0};
     int code = load_snapshot_info(&storage, id, &info, NULL);
     if (code && code != MOOR_NOT_FOUND && code != MOOR_STORE)
         return code;
     return mr_snapshot_delete(client, &storage, id, code ? NULL : info.native);
+}
+
+int mr_client_delete_snapshot(mr_client *client, const char *id)
+{
+    MR_TRY(mr_snapshot_check_id(id));
+    return mr_after_reverts(client, id, delete_stored_snapshot, &(snapshot_deletion){client, id});
 }

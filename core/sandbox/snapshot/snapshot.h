@@ -23,6 +23,8 @@ typedef struct {
     mr_tar_reader *archive; /* past the index */
 } mr_snapshot;
 
+int mr_snapshot_check_id(const char *id);
+
 /* In the current scope. One of another tenant is not found. */
 int mr_snapshot_fetch(const mr_client *client, const char *id, const char *tenant,
                       mr_snapshot **out);
@@ -51,6 +53,9 @@ const char *mr_snapshot_subject(const char *id);
 
 /* revert.c: waits for a revert that is under way, or finishes one whose host died. */
 int mr_revert_finish(const mr_sandbox *sandbox);
+
+/* Runs `deletion` once no revert needs the snapshot. None can begin meanwhile. */
+int mr_after_reverts(mr_client *client, const char *snapshot, mr_job deletion, void *arg);
 
 /* restore.c: fills a new sandbox. */
 int mr_snapshot_restore(const mr_sandbox *sandbox, const mr_snapshot *snapshot,
