@@ -7,6 +7,10 @@
 /* The sandbox can write its own copy, and each secret costs a pass over all that is masked. */
 enum { MOST_SECRETS = 4096, LONGEST_UNFINISHED = 16 << 10, SHORTEST_PART = 16 };
 
+/* A part's spellings in JSON are numbered by adding these, so that no other number moves. */
+#define PART_AS_JSON (INT64_C(1) << 32)
+#define PART_AS_ASCII_JSON (INT64_C(2) << 32)
+
 struct mr_search {
     const mr_mask *mask;
     mr_bytes text;
@@ -19,8 +23,11 @@ static void add_value(mr_mask *mask, mr_secret *next, const char *value)
 {
     mr_list *secrets = mask->secrets;
     int64_t part = next->part++;
-    if (secrets->count > MOST_SECRETS || mr_table_get(mask->known, value))
+    bool is_escaped = part >= PART_AS_JSON;
+    if ((!is_escaped && secrets->count - mask->escaped > MOST_SECRETS) ||
+        mr_table_get(mask->known, value))
         return;
+    mask->escaped += is_escaped;
     mr_secret *secret = MR_NEW(mr_secret);
     *secret = (mr_secret){next->name, mr_text(value), next->entry, part};
     mr_table_set(mask->known, value, secret);
@@ -51,8 +58,70 @@ static void add_tokens(mr_mask *mask, mr_secret *next, const mr_json *json)
         add_tokens(mask, next, member);
 }
 
+/* Writes a character of valid UTF-8 as JSON's escapes, and returns what follows it. */
+static const unsigned char *add_unicode_escape(mr_buf *out, const unsigned char *at)
+{
+    int more = (*at >= 0xc0) + (*at >= 0xe0) + (*at >= 0xf0);
+    unsigned code = *at++ & (more ? 0x3fU >> more : 0x7fU);
+    while (more--)
+        code = code << 6 | (*at++ & 0x3fU);
+    if (code > 0xffff)
+        mr_buf_printf(out, "\\u%04x", 0xd800 + ((code - 0x10000) >> 10));
+    mr_buf_printf(out, "\\u%04x", code > 0xffff ? 0xdc00 + (code & 0x3ff) : code);
+    return at;
+}
+
+/* As jq and JavaScript write it, or in ASCII as Python does. Snapshots rely on every byte. */
+static const char *spell_as_json(const char *value, bool in_ascii)
+{
+    static const char special[] = "\"\\\b\f\n\r\t", letters[] = "\"\\bfnrt";
+    mr_buf *out = mr_buf_new();
+    for (const unsigned char *at = (const unsigned char *)value; *at;) {
+        const char *found = strchr(special, *at);
+        if (found) {
+            mr_buf_printf(out, "\\%c", letters[found - special]);
+            at++;
+        } else if (*at < ' ' || (in_ascii && *at > '~')) {
+            at = add_unicode_escape(out, at);
+        } else {
+            mr_buf_add(out, at++, 1);
+        }
+    }
+    return out->data;
+}
+
+static void add_json_spellings(mr_mask *mask, const mr_secret *secret)
+{
+    if (mr_json_plain_length(secret->value) == secret->value.size)
+        return;
+    mr_secret next = *secret;
+    next.part = secret->part + PART_AS_JSON;
+    add_value(mask, &next, spell_as_json(secret->value.data, false));
+    next.part = secret->part + PART_AS_ASCII_JSON;
+    if (mr_utf8_valid(secret->value))
+        add_value(mask, &next, spell_as_json(secret->value.data, true));
+}
+
+static mr_list *literal_secrets(const mr_mask *mask)
+{
+    mr_list *literal = mr_list_new();
+    MR_EACH (const mr_secret, secret, mr_items(mask->secrets))
+        if (secret->part < PART_AS_JSON)
+            mr_list_add(literal, secret);
+    return literal;
+}
+
+const mr_mask *mr_mask_literal(const mr_mask *mask)
+{
+    mr_mask *literal = MR_NEW(mr_mask);
+    *literal = (mr_mask){literal_secrets(mask), mask->known};
+    return literal;
+}
+
+/* The spellings come last, so that one which is also a value leaves that value its number. */
 void mr_mask_add(mr_mask *mask, const char *const *secrets)
 {
+    size_t count = mask->secrets->count;
     mr_failure before = *mr_failed();
     MR_EACH (const char, entry, secrets) {
         const char *value = mr_trim(mr_text(strchr(entry, '=') + 1));
@@ -67,6 +136,9 @@ void mr_mask_add(mr_mask *mask, const char *const *secrets)
             add_with_lines(mask, &next, value);
         }
     }
+    MR_EACH (const mr_secret, secret,
+             mask->secrets->count > count ? mr_items(literal_secrets(mask)) : NULL)
+        add_json_spellings(mask, secret);
     *mr_failed() = before;
 }
 
@@ -80,7 +152,7 @@ mr_mask *mr_mask_new(const char *const *secrets)
 
 int mr_mask_check(const mr_mask *mask)
 {
-    if (mask->secrets->count > MOST_SECRETS)
+    if (mask->secrets->count - mask->escaped > MOST_SECRETS)
         return mr_fail(MOOR_LIMIT, "the sandbox has more than %d secrets to mask", MOST_SECRETS);
     return 0;
 }

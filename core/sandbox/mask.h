@@ -13,22 +13,29 @@ enum {
     MR_SHORTEST_TOKEN = 24, /* longer than any word of a protocol */
 };
 
-/* A variable's value, or a part of one: a token in a login file, or a line of a private key. */
+/*
+ * A variable's value, or a part of one: a token in a login file, or a line of a private key. Or
+ * either of these as it is written in a string of JSON.
+ */
 typedef struct {
     const char *name; /* the variable's */
     mr_bytes value;
     const char *entry; /* NAME=value, whole */
-    int64_t part;      /* counts that value's parts from 1; 0 is the whole */
+    int64_t part;      /* counts that value's parts from 1; 0 is the whole. Snapshots store it. */
 } mr_secret;
 
 typedef struct {
     mr_list *secrets; /* of mr_secret, longest first */
     mr_table *known;  /* the same, by value */
+    size_t escaped;   /* how many of them are JSON's spelling of another */
 } mr_mask;
 
 /* In the current scope, for the values in a map (or NULL). */
 mr_mask *mr_mask_new(const char *const *secrets);
 void mr_mask_add(mr_mask *mask, const char *const *secrets);
+
+/* Without JSON's spellings, for making the ids that were made before those were masked. */
+const mr_mask *mr_mask_literal(const mr_mask *mask);
 
 /* MOOR_LIMIT if it was given more than it can hold. */
 int mr_mask_check(const mr_mask *mask);

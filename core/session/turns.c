@@ -25,7 +25,8 @@ static int prompt_change(mr_session *session, mr_step *step, void *arg)
     const mr_mask *mask = session->link.mask;
     const char *prompt = order->prompt.json;
     /* Version 1 masked a prompt before it took the digest. */
-    if (known.digest && !mr_equal(known.digest, mr_sha256(mr_mask_json(mask, mr_text(prompt)))))
+    if (known.digest &&
+        !mr_equal(known.digest, mr_sha256(mr_mask_json(mr_mask_literal(mask), mr_text(prompt)))))
         return mr_fail(MOOR_CONFLICT, "turn \"%s\" was started with another prompt",
                        order->options.turn_id);
     if (known.digest)

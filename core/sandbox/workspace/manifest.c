@@ -139,7 +139,7 @@ const char *mr_key_id(const char *provider, const moor_sandbox_options *options,
     for (size_t i = 0; i < MR_COUNT(names); i++)
         mr_buf_printf(text, "%s,", names[i] ? mr_sha256(mr_text(names[i])) : "");
 
-    const mr_mask *mask = mr_mask_new(options->secrets);
+    const mr_mask *mask = mr_mask_literal(mr_mask_new(options->secrets));
     MR_EACH (const char, command, options->setup)
         mr_buf_printf(text, "%s;", mr_sha256(mr_mask_text(mask, mr_text(command))));
     const mr_json *tree;
