@@ -166,9 +166,12 @@ int mr_changes_apply(const mr_sandbox *sandbox, const moor_apply_changes_options
         return mr_outward_note_commits(comparison, &out->notes);
     const char *const *secrets = NULL;
     mr_list *notes = mr_list_new();
-    MR_TRY(mr_outward_note_secrets(comparison, &secrets));
+    mr_mask *mask = mr_mask_new(NULL);
+    MR_TRY(mr_outward_note_secrets(comparison, mask, &secrets));
     MR_TRY(options->branch ? mr_outward_branch(comparison, &known, options, notes, out)
                            : apply_to_files(comparison, known, is_own, options->force, notes, out));
+    MR_EACH (moor_merged_file, file, out->files)
+        file->path = mr_outward_shown_path(mask, file->path);
     mr_list_extend(notes, secrets);
     out->notes = mr_items(notes);
     return 0;

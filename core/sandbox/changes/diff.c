@@ -105,7 +105,10 @@ int mr_changes_diff(const mr_sandbox *sandbox, bool with_patch, moor_diff *out)
     MR_TRY(mr_outward_patch(comparison, with_patch, out));
     if (!comparison->changed->count)
         return mr_outward_note_commits(comparison, &out->notes);
-    MR_TRY(mr_outward_note_secrets(comparison, &out->notes));
+    mr_mask *mask = mr_mask_new(NULL);
+    MR_TRY(mr_outward_note_secrets(comparison, mask, &out->notes));
+    MR_EACH (moor_file_change, file, out->files)
+        file->path = mr_outward_shown_path(mask, file->path);
     return origin.folder && out->patch_size ? mr_disk_note_unsure(sandbox) : 0;
 }
 

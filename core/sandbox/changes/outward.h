@@ -3,6 +3,7 @@
 #define MR_SANDBOX_CHANGES_OUTWARD_H
 
 #include "sandbox/changes/comparison.h"
+#include "sandbox/mask.h"
 
 /* diff.c */
 
@@ -24,8 +25,11 @@ int mr_outward_guard(mr_comparison *comparison);
 /* Writes what is not held, and moves the bases. */
 int mr_outward_write(mr_comparison *comparison, const mr_baseline_facts *known, mr_list *notes);
 
-/* secrets.c: `*notes` names the changed files that hold a secret. */
-int mr_outward_note_secrets(mr_comparison *comparison, const char *const **notes);
+/* secrets.c: `*notes` names the changed files that hold a secret. It fills in `mask`. */
+int mr_outward_note_secrets(mr_comparison *comparison, mr_mask *mask, const char *const **notes);
+
+/* A path as a list of changed files has it. */
+const char *mr_outward_shown_path(const mr_mask *mask, const char *path);
 
 /* Adds a note if the agent's commits up to `tip` hold one, even in a file that has since changed.
  */

@@ -13,9 +13,16 @@ static int search_file(const mr_comparison *comparison, const mr_mask *mask, con
     return mr_mask_search(mask, mr_blob_source(blob), found);
 }
 
-int mr_outward_note_secrets(mr_comparison *comparison, const char *const **notes)
+/* A short value may be a word of the path by chance, and a program needs the path. */
+const char *mr_outward_shown_path(const mr_mask *mask, const char *path)
 {
-    mr_mask *mask = mr_mask_new(NULL);
+    const mr_secret *secret = mr_mask_find(mask, mr_text(path));
+    bool is_telling = secret && secret->value.size >= MR_LONG_SECRET;
+    return is_telling ? mr_mask_text(mask, mr_text(path)).data : path;
+}
+
+int mr_outward_note_secrets(mr_comparison *comparison, mr_mask *mask, const char *const **notes)
+{
     mr_list *versions = mr_list_new(), *holders = mr_list_new(), *all = mr_list_new();
     if (!comparison->changed->count)
         return 0;
@@ -29,7 +36,10 @@ int mr_outward_note_secrets(mr_comparison *comparison, const char *const **notes
     mr_list *names = mr_list_new();
     MR_EACH (const mr_file, file, mr_items(comparison->changed)) {
         const char *secret = NULL;
-        if (file->carried.mode && !mr_same(file->carried, file->base[MR_FOLDER]))
+        const mr_secret *in_name = mr_mask_find(mask, mr_text(file->path));
+        if (in_name && file->carried.mode && !file->base[MR_FOLDER].mode)
+            secret = in_name->name;
+        else if (file->carried.mode && !mr_same(file->carried, file->base[MR_FOLDER]))
             MR_TRY(search_file(comparison, mask, file, &secret));
         if (secret)
             mr_list_add(holders, mr_mask_text(mask, mr_text(file->path)).data);
