@@ -5453,6 +5453,30 @@ const char mr_sh_secrets_find[] =
     "git --git-dir {} log --all --reflog --since \"@$since\" --patch --text --no-textconv ';'\n"
     "} | matching\n";
 
+const char mr_sh_secrets_find_in_history[] =
+    "export LC_ALL=C\n"
+    "lines=$(cat)\n"
+    "matching() {\n"
+    "tr '\\0' '\\n' | grep -oF -f /proc/self/fd/3 3<<END | sort -u\n"
+    "$lines\n"
+    "END\n"
+    "}\n"
+    "export HOME=/dev/null XDG_CONFIG_HOME=/dev/null GIT_CONFIG_NOSYSTEM=1 GIT_NO_LAZY_FETCH=1\n"
+    "export GIT_DIR=\"$1\"\n"
+    "refs=--remotes\n"
+    "case $(git config core.bare) in true)\n"
+    "case $(git config remote.origin.url) in *:*) refs=--all ;; esac\n"
+    ";;\n"
+    "esac\n"
+    "{\n"
+    "cat \"$2/known\"\n"
+    "sed 's/.*=//' \"$2/nested\"\n"
+    "cut -f1 \"$GIT_DIR/FETCH_HEAD\"\n"
+    "awk 'NR == 1 && /\\tclone: / { print $2 }' \"$GIT_DIR/logs/HEAD\"\n"
+    "} 2>/dev/null | grep . |\n"
+    "git rev-list --objects --missing=allow-any --ignore-missing \"$refs\" --stdin |\n"
+    "cut -d' ' -f1 | git cat-file --batch | matching\n";
+
 const char mr_sh_secrets_find_packed[] =
     "fail() {\n"
     "printf '\\nmoorage: %s: %s\\n' \"$1\" \"$2\" >&2\n"

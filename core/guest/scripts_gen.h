@@ -99,6 +99,7 @@ extern const char mr_sh_remote_run[];
 extern const char mr_sh_remote_streamed[];
 extern const char mr_sh_secrets_files[];
 extern const char mr_sh_secrets_find[];
+extern const char mr_sh_secrets_find_in_history[];
 extern const char mr_sh_secrets_find_packed[];
 extern const char mr_sh_secrets_save[];
 extern const char mr_sh_secrets_values[];

@@ -54,11 +54,28 @@ int mr_secrets_inherit(const mr_sandbox *heir, const mr_sandbox *sandbox, const 
 }
 
 /* A login file names its service's public addresses too, and so does many a project. */
-static bool is_telling(const mr_secret *secret)
+static bool is_public_address(const mr_secret *secret)
 {
-    return secret->value.size >= MR_LONG_SECRET &&
-           !(secret->part && *(strchr(secret->entry, '=') + 1) == '{' &&
-             mr_after(secret->value.data, "https://") && !strpbrk(secret->value.data, "@?"));
+    return secret->part && *(strchr(secret->entry, '=') + 1) == '{' &&
+           mr_after(secret->value.data, "https://") && !strpbrk(secret->value.data, "@?");
+}
+
+/* Takes out of the short secrets that were `found` those that are words of the project. */
+static int spare_old_words(const mr_sandbox *sandbox, const char *pack, mr_mask *found)
+{
+    const char *baseline = mr_baseline_of(sandbox).path;
+    mr_list *rest = mr_list_new();
+    mr_bytes old;
+    if (!mr_after(pack, mr_format("%s/", baseline))) { /* whose packs all came with the copy */
+        const char *repository = mr_format("%.*s/../..", (int)(strrchr(pack, '/') - pack), pack);
+        MR_TRY(search_inside(sandbox, found, mr_sh_secrets_find_in_history,
+                             MOOR_LIST(repository, baseline), &old));
+        MR_EACH (const mr_secret, secret, mr_items(found->secrets))
+            if (!old.size || !memmem(old.data, old.size, secret->value.data, secret->value.size))
+                mr_list_add(rest, secret);
+    }
+    found->secrets = rest;
+    return 0;
 }
 
 int mr_secrets_find_packed(const mr_sandbox *sandbox, const mr_mask *mask, const char *pack,
@@ -66,14 +83,21 @@ int mr_secrets_find_packed(const mr_sandbox *sandbox, const mr_mask *mask, const
 {
     mr_mask sought = {mr_list_new(), mask->known};
     MR_EACH (const mr_secret, secret, mr_items(mask->secrets))
-        if (is_telling(secret))
+        if (!is_public_address(secret))
             mr_list_add(sought.secrets, secret);
     const char *scratch = mr_sandbox_state(sandbox, mr_format("pack-%s", mr_random_id()));
     mr_bytes found;
     MR_TRY(search_inside(sandbox, &sought, mr_sh_secrets_find_packed, MOOR_LIST(pack, scratch),
                          &found));
-    const mr_secret *secret = mr_mask_find(&sought, found);
-    *name = secret ? secret->name : NULL;
+    mr_mask packed = {mr_list_new(), mask->known};
+    MR_EACH (const mr_secret, secret, found.size ? mr_items(sought.secrets) : NULL)
+        if (memmem(found.data, found.size, secret->value.data, secret->value.size))
+            mr_list_add(packed.secrets, secret);
+    const mr_secret *longest = mr_mask_find(&packed, found);
+    if (longest && longest->value.size < MR_LONG_SECRET)
+        MR_TRY(spare_old_words(sandbox, pack, &packed));
+    longest = mr_mask_find(&packed, found);
+    *name = longest ? longest->name : NULL;
     return 0;
 }
 

@@ -64,7 +64,10 @@ int mr_mask_load_offline(mr_mask *mask, const mr_sandbox *sandbox, const char *f
 /* Has `heir` go on masking those in its files, of `sandbox`'s secrets whose file starts so. */
 int mr_secrets_inherit(const mr_sandbox *heir, const mr_sandbox *sandbox, const char *prefix);
 
-/* Gives the name of a long secret that is in this pack of git's, or NULL. */
+/*
+ * Gives the name of a secret that is in this pack of git's, or NULL. A short one does not count if
+ * the history that came from outside the sandbox has it too.
+ */
 int mr_secrets_find_packed(const mr_sandbox *sandbox, const mr_mask *mask, const char *pack,
                            const char **name);
 

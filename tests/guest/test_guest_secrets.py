@@ -37,3 +37,16 @@ def test_only_what_is_packed_is_found_in_packs(guest):
     assert guest.run(*args, input=b"first\nsecond\n") == b"first\n"
     pack.with_suffix(".idx").unlink()
     assert guest.run(*args, input=b"first\nsecond\n") == b"first\n"
+
+
+def test_only_history_from_outside_is_found_in_history(guest):
+    commit = "git add -A && git -c user.name=a -c user.email=a commit -qm a"
+    text = f"""mkdir baseline; git init -q a; cd a; echo copied >f; {commit}
+        git rev-parse HEAD >../baseline/known; echo {"1" * 40} >>../baseline/known
+        echo second >f; {commit}; git clone -q . ../b; cd ../b; echo third >f; {commit}"""
+    subprocess.run(["sh", "-ec", text], cwd=guest.folder, check=True)
+    for name, found in [("a", b"copied\n"), ("b", b"copied\nsecond\n"), ("none", b"")]:
+        args = [guest.folder / name / ".git", guest.folder / "baseline"]
+        assert (
+            guest.run("secrets/find_in_history", *args, input=b"copied\nsecond\nthird\n") == found
+        )
