@@ -37,7 +37,9 @@ int exit_code_of(moor_process_status status, int64_t exit_code)
 {
     if (status == MOOR_PROCESS_STATUS_EXITED)
         return (int)exit_code;
-    complain("it left no exit code: its supervisor was killed, or the sandbox was restarted");
+    complain(
+        "it left no exit code: its supervisor was killed, or the sandbox was restarted or "
+        "reverted");
     return EXIT_EXEC_FAILED;
 }
 

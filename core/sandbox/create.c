@@ -42,6 +42,8 @@ static int check_options(sandbox_creation *creation)
     if (options->from_snapshot)
         MR_TRY(mr_snapshot_fetch(creation->sandbox.client, options->from_snapshot, options->tenant,
                                  &creation->snapshot));
+    if (creation->snapshot && !options->tenant)
+        creation->sandbox.record.tenant = creation->snapshot->info.tenant;
     if (options->copy)
         MR_TRY(mr_folder_check(options->copy));
     MR_TRY(mr_manifest_check_needs(creation->workspace.manifest, creation->workspace.secrets));
@@ -230,7 +232,7 @@ static int build(sandbox_creation *creation)
                           .filtered = mr_network_wants_list(options),
                           .workspace = creation->origin.workspace,
                           .folder = creation->origin.folder,
-                          .tenant = options->tenant,
+                          .tenant = sandbox->record.tenant,
                           .may_take_layers =
                               provider->layers && (options->copy || creation->snapshot)};
     if (creation->snapshot && creation->snapshot->info.native) {

@@ -130,7 +130,8 @@ static int explain_death(mr_session *session)
         return mr_fail(MOOR_AGENT, "its output could not be kept: the sandbox's disk is full");
     const char *why = why_stopped(session);
     return mr_fail(MOOR_AGENT, "%s",
-                   why ? why : "its supervisor was killed, or the sandbox was restarted");
+                   why ? why
+                       : "its supervisor was killed, or the sandbox was restarted or reverted");
 }
 
 /*

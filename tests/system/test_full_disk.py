@@ -125,3 +125,19 @@ def test_the_store_works_when_something_else_has_filled_the_disk(moorage):
     moorage.sh(sandbox, "sleep 0.6")
     assert (listed(moorage)[sandbox]["status"], sleeper.count()) == ("running", 1)
     moorage.run("sandbox", "rm", sandbox)
+
+
+def test_a_filler_that_runs_again_says_so(moorage):
+    sandbox = moorage.sandbox()
+    moorage.run("exec", sandbox, "--", "sh", "-c", "cat /dev/zero >big; sleep 20", status=125)
+    moorage.sh(sandbox, "true")
+    info = listed(moorage)[sandbox]
+    assert info["status"] == "running" and "started it again" in info["reason"]
+
+
+def test_a_snapshot_that_does_not_fit_says_where(moorage):
+    sandbox = moorage.sandbox()
+    moorage.sh(sandbox, "head -c 30M /dev/urandom >large; sleep 0.6")
+    (moorage.home / "ballast").write_bytes(bytes(room(moorage) - 20 * MIB))
+    said = moorage.run("sandbox", "snapshot", sandbox, status=1).stderr.decode()
+    assert f"snapshot in {moorage.home}/snapshots" in said and "No space" in said

@@ -4,6 +4,7 @@ import contextlib
 import gzip
 import json
 import random
+import re
 import shlex
 import subprocess
 import zlib
@@ -16,6 +17,7 @@ from test_trace import OTLP, collecting
 TOKEN = "sk-test-Zq7Lw9Xv2Rb8Nc4Yd6Hf3Jg5Kp1Mt0"
 PASSWORD = 'pä"ss\\wörd\n-of-s'
 SECRETS = {"TOKEN": TOKEN, "PASSWORD": PASSWORD}
+AS_JSON = [json.dumps(PASSWORD, ensure_ascii=ascii)[1:-1] for ascii in (False, True)]
 GIVEN = ["--secret", "TOKEN", "--secret", "PASSWORD"]
 GATE = 'gate() { touch "at$1"; until [ -e "go$1" ]; do sleep 0.01; done; }'
 
@@ -68,7 +70,7 @@ def stored(moorage):
 
 def assert_no_part(text, size=8):
     text = text if isinstance(text, bytes) else str(text).encode()
-    for secret in SECRETS.values():
+    for secret in [*SECRETS.values(), *AS_JSON]:
         assert not [
             n for n in range(len(secret) - size + 1) if secret[n : n + size].encode() in text
         ]
@@ -93,8 +95,9 @@ def test_secrets_cut_at_random_across_chunks_and_hosts(moorage, seed):
     words = [TOKEN, PASSWORD, TOKEN[:5], "s", " and ", "p", "\n"]
     lines, wanted = [], {"message": "hi", "thought": "", "output": ""}
     for stream in [*wanted] * 2:
-        text = "".join(chance.choices(words, k=6)) + TOKEN + PASSWORD + "."
-        wanted[stream] += text.replace(TOKEN, "[secret]").replace(PASSWORD, "[secret]")
+        hidden = [TOKEN, PASSWORD, chance.choice(AS_JSON)]
+        text = "".join(chance.choices(words, k=6) + hidden) + "."
+        wanted[stream] += re.sub("|".join(map(re.escape, hidden)), "[secret]", text)
         while text:
             size = chance.choice([0, 1, 1, 2, 3, 5, 8, 30])
             lines.append(chunk(stream, text[:size]))
@@ -425,3 +428,61 @@ def test_an_option_that_is_stored_may_not_hold_a_secret(moorage, option):
 def test_a_value_that_is_too_short_to_mask_is_named_once(moorage):
     line = ["run", *moorage.scripted(), "--secret", "PIN", "say hi"]
     assert moorage.run(*line, env={"PIN": "1234"}).stderr.count(b"PIN is too short") == 1
+
+
+@pytest.mark.parametrize("form", AS_JSON)
+def test_a_secret_written_as_json_is_masked_cut_out_and_restored(moorage, form):
+    start(moorage, *GIVEN)
+    text = f'{{"password": "{form}"}}'
+    moorage.run("exec", "s", "--", "sh", "-c", "cat >c.json", input=text.encode())
+    assert turn(moorage, "sh cat c.json")["text"] == '{"password": "[secret]"}'
+    id, _ = snapshot_files(moorage, "s")
+    assert_no_part(stored_bytes(moorage, id))
+    restored = moorage.sandbox("--from-snapshot", id, *GIVEN, env=SECRETS)
+    assert moorage.sh(restored, "cat c.json") == text
+
+
+@pytest.mark.parametrize("line", [["diff", "--stat"], ["apply"]])
+def test_diff_and_apply_note_a_secret_in_a_name(moorage, project, line):
+    box = moorage.sandbox("--copy", project, *GIVEN, env=SECRETS)
+    moorage.sh(box, 'echo a >"log-$TOKEN"')
+    done = moorage.run(*line, box)
+    assert b"secret (TOKEN) is in log-[secret]." in done.stdout + done.stderr
+    assert_no_part(done.stdout + done.stderr)
+
+
+COMMIT_AND_PACK = "git add -A && git -c user.name=a -c user.email=a commit -qm a && git gc -q"
+
+
+def test_a_short_packed_secret_is_refused_unless_the_project_had_the_word(moorage, project):
+    subprocess.run(["sh", "-ec", COMMIT_AND_PACK], cwd=project, check=True)
+    env = {"PGPASSWORD": "postgres", "PIN": "hunter22"}
+    box = moorage.sandbox("--copy", project, "--secret", "PGPASSWORD", "--secret", "PIN", env=env)
+    moorage.run("sandbox", "snapshot", box)
+    moorage.sh(box, f"echo more >>postgres/settings && {COMMIT_AND_PACK}")
+    moorage.run("sandbox", "snapshot", box)
+    moorage.sh(box, f"printenv PIN >pin && {COMMIT_AND_PACK}")
+    assert (
+        b"value of PIN is in a commit" in moorage.run("sandbox", "snapshot", box, status=1).stderr
+    )
+
+
+def test_a_lacking_secret_is_asked_for_in_a_way_that_can_be_followed(moorage):
+    create = ["--key", "k", "--secret", "TOKEN"]
+    box = moorage.sandbox(*create, env=SECRETS)
+    moorage.sh(box, "printenv TOKEN >old")
+    new = {"TOKEN": "the-new-value"}
+    moorage.sandbox(*create, env=new)
+    id, _ = snapshot_files(moorage, box)
+    restore = ["sandbox", "create", "--from-snapshot", id, "--secret", "TOKEN"]
+    assert b"replaced" in moorage.run(*restore, env=new, status=2).stderr
+    said = moorage.run("sandbox", "revert", moorage.sandbox(), id, status=2).stderr
+    assert b"--from-snapshot" in said
+
+
+def test_a_keys_id_is_made_as_before_json_was_masked(moorage):
+    """So a setup command with a secret's spelling in it is part of the key, as it was."""
+    values = ['first"value', 'second"value']
+    lines = [["--key", "k", "--secret", "K", "--setup", f": {json.dumps(v)}"] for v in values]
+    first, second = (moorage.sandbox(*a, env={"K": v}) for a, v in zip(lines, values, strict=True))
+    assert first != second

@@ -83,8 +83,16 @@ def test_a_revert_ends_the_turn_and_the_session_goes_on(moorage):
     wait_until(lambda: b'"waiting' in moorage.run("events", "s", "--json").stdout)
     moorage.run("sandbox", "revert", box, id)
     assert turn.wait(60) == 1
+    assert b"reverted" in turn.stderr.read()
     assert b"again" in moorage.run("run", "--session", "s", "say again").stdout
     assert b"sleep" in Path(f"/proc/{pid}/cmdline").read_bytes()
+
+
+def test_a_sandbox_made_from_a_tenants_snapshot_is_that_tenants(moorage):
+    id = snapshot(moorage, moorage.sandbox("--tenant", "acme"))
+    box = moorage.sandbox("--from-snapshot", id, "--key", "k")
+    assert box in [info["id"] for info in moorage.json("sandbox", "ls", "--tenant", "acme")]
+    assert moorage.sandbox("--from-snapshot", id, "--key", "k") == box
 
 
 def test_a_bad_snapshot_changes_nothing(moorage):

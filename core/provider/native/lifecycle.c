@@ -55,7 +55,8 @@ int mr_lifecycle_status(const char *folder, mr_box_state *state)
         return code;
     MR_TRY(load_lifecycle(folder, &lifecycle));
     state->expires = lifecycle.expires;
-    state->why_stopped = lifecycle.filled_disk ? MR_FILLED_DISK : NULL;
+    const char *filled = *keeper < 0 ? MR_FILLED_DISK : MR_FILLED_DISK_BEFORE;
+    state->why_stopped = lifecycle.filled_disk ? filled : NULL;
     state->elsewhere = code == MOOR_NOT_FOUND;
     if (state->elsewhere || mr_lifecycle_is_over(&lifecycle, mr_wall_time()))
         state->status = MOOR_SANDBOX_STATUS_GONE;

@@ -10,6 +10,9 @@
 #define MR_FILLED_DISK                                                                             \
     "the sandbox was stopped for filling the disk; run a command in it that deletes files, or "    \
     "remove it"
+#define MR_FILLED_DISK_BEFORE                                                                      \
+    "the sandbox was stopped for filling the disk, and a later call has started it again; the "    \
+    "disk is still full, so delete files in it, or remove it"
 
 /* Before the first keeper starts. It blocks. */
 int mr_lifecycle_create(const char *folder, const moor_sandbox_spec *spec);

@@ -142,12 +142,16 @@ int mr_cuts_find_secrets(const mr_sandbox *sandbox, const char *snapshot, const 
             !mr_contains(given, mr_format("%s=", name)) && !mr_contains(mr_items(missing), name))
             mr_list_add(missing, name);
     }
-    if (missing->count)
-        return mr_fail(
-            MOOR_INVALID,
-            "snapshot %s needs the value that %s had when it was taken. Give that to the "
-            "sandbox as a secret (--secret), or give an empty one to leave `*` in the files. "
-            "If it had several, give the others under any names",
-            snapshot, mr_name_some(missing, MOST_NAMED_SECRETS));
-    return 0;
+    if (!missing->count)
+        return 0;
+    const char *advice =
+        sandbox->record.status == MOOR_SANDBOX_STATUS_CREATING
+            ? "Give that to the sandbox as a secret (--secret), or give an empty one to leave `*` "
+              "in the files. If it had several, give the others under any names"
+            : "A revert has only the sandbox's own secrets, which lack it. Make a new sandbox with "
+              "`sandbox create --from-snapshot`, and give the value to that";
+    return mr_fail(MOOR_INVALID,
+                   "snapshot %s needs a value of %s that its files held: the one that it had then, "
+                   "or an earlier one that had been replaced. %s",
+                   snapshot, mr_name_some(missing, MOST_NAMED_SECRETS), advice);
 }
