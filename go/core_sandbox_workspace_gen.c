@@ -8,6 +8,7 @@
 #include "../core/sandbox/workspace/copy_files.c"
 #include "../core/sandbox/workspace/copy_record.c"
 #include "../core/sandbox/workspace/folder.c"
+#include "../core/sandbox/workspace/found_files.c"
 #include "../core/sandbox/workspace/git_index.c"
 #include "../core/sandbox/workspace/history.c"
 #include "../core/sandbox/workspace/history_objects.c"

@@ -1,6 +1,5 @@
 /* Creating a sandbox, so that a host's death at any step leaves nothing half-made in use. */
 #include "image/image.h"
-#include "sandbox/changes/baseline.h"
 #include "sandbox/environment.h"
 #include "sandbox/fork.h"
 #include "sandbox/identity.h"
@@ -10,6 +9,8 @@
 #include "sandbox/sites.h"
 #include "sandbox/snapshot/by_provider.h"
 #include "sandbox/snapshot/snapshot.h"
+#include "sandbox/workspace/folder.h"
+#include "sandbox/workspace/found_files.h"
 #include "sandbox/workspace/manifest.h"
 #include "sandbox/workspace/toolchains.h"
 #include "sandbox/workspace/workspace.h"
@@ -162,9 +163,7 @@ static int bring_first_files(sandbox_creation *creation)
         return mr_snapshot_restore(sandbox, creation->snapshot, &creation->workspace.progress);
     if (options->copy)
         return mr_workspace_copy(&creation->workspace);
-    /* What an image has in a chosen workspace is nobody's change. */
-    mr_baseline baseline = mr_baseline_of(sandbox);
-    return has_chosen_workspace(creation) ? mr_baseline_mark(&baseline, NULL) : 0;
+    return has_chosen_workspace(creation) ? mr_workspace_adopt(sandbox) : 0;
 }
 
 /* The network comes after the first files, since taking layers restarts what holds the keys. */

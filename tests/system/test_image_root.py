@@ -60,6 +60,19 @@ def test_the_workspace_can_be_the_images(moorage, tmp_path, layers):
     check_testbed(moorage, ["--image", name], tmp_path / "project")
 
 
+def test_sandboxes_of_an_image_share_its_baseline_and_no_change(moorage, tmp_path):
+    moorage.env["MOORAGE_LAYERS"] = "overlay"
+    name = image(moorage, image_with_testbed(tmp_path / "testbed.tar").read_bytes())
+    for word in ("first", "second"):
+        sandbox = moorage.sandbox("--image", name, "--workspace", "/testbed")
+        own = moorage.home / "sandboxes" / sandbox.split("/")[1]
+        assert (own / "state/baseline").is_dir() and not any((own / "state/baseline").iterdir())
+        assert text(moorage, "diff", sandbox) == ""
+        moorage.sh(sandbox, f"echo {word} >{word}")
+        patch = text(moorage, "diff", sandbox)
+        assert patch.count("diff --git") == 1 and f"+{word}" in patch
+
+
 def test_roots_work_succeeds_and_no_file_is_the_machines_roots(any_user, busybox):
     sandbox = any_user.sandbox("--image", image(any_user, busybox))
     any_user.sh(
