@@ -11,18 +11,22 @@
 #include "base/clock.h"
 #include "io/fd.h"
 #include "io/pool.h"
+#include "io/task.h"
 
 /* How far apart two changes must be to get different times, on a fine and a coarse file system. */
 enum { FINE_TICK_MS = 12, COARSE_TICK_MS = 2000 };
 
-enum { ENTRIES_IN_BATCH = 4096 }; /* so that a long listing can be cancelled */
+/* Folders are read in rounds, each shared among some threads, so a listing can be cancelled. */
+enum { LISTERS = 2, FOLDERS_IN_SHARE = 256 };
 
+/* One thread's share of a round. */
 typedef struct {
-    mr_tree *tree;
+    const mr_tree *tree;
+    mr_arena **arena; /* its own */
+    void *const *folders;
+    size_t count;
     mr_tree_cursor cursor;
-    mr_arena **arena;
     mr_list *entries;
-    size_t next; /* those before it, if they are folders, have been read */
 } tree_listing;
 
 const char *mr_file_stamp(const struct stat *status)
@@ -106,11 +110,12 @@ int mr_tree_open(const char *parent, const char *name, mr_tree **out)
     return 0;
 }
 
-static void unlock_entry(mr_tree *tree, int parent, const mr_tree_entry *entry)
+static void unlock_entry(mr_tree *tree, mr_tree_cursor *cursor, const mr_tree_entry *entry)
 {
     mode_t mode = entry->status.st_mode, needed = S_IRUSR | (S_ISDIR(mode) ? S_IXUSR : 0);
     if (!tree->is_live || (mode & needed) == needed || !(S_ISDIR(mode) || S_ISREG(mode)))
         return;
+    int parent = mr_tree_parent(cursor, entry->path);
     MR_WITHIN(tree->arena);
     mr_tree_entry *locked = MR_NEW(mr_tree_entry);
     *locked = (mr_tree_entry){mr_strdup(entry->path), entry->status};
@@ -139,7 +144,6 @@ static int add_tree_entry(tree_listing *listing, DIR *folder, const char *above,
     bool is_device = S_ISCHR(status->st_mode) || S_ISBLK(status->st_mode);
     if (is_device && !(listing->tree->is_layer && mr_is_whiteout(status)))
         return 0;
-    unlock_entry(listing->tree, dirfd(folder), entry);
     mr_list_add(listing->entries, entry);
     return 0;
 }
@@ -175,28 +179,68 @@ static int read_tree_folder(tree_listing *listing, mr_tree_entry *entry)
     return 0;
 }
 
-static int list_tree_batch(void *arg)
+static int read_tree_folders(void *arg)
 {
     tree_listing *listing = arg;
-    const mr_list *entries = listing->entries;
-    size_t enough = entries->count + ENTRIES_IN_BATCH;
-    if (!entries->count)
-        MR_TRY(read_tree_folder(listing, NULL));
-    while (listing->next < entries->count && entries->count < enough) {
-        mr_tree_entry *entry = entries->items[listing->next++];
-        if (S_ISDIR(entry->status.st_mode))
-            MR_TRY(read_tree_folder(listing, entry));
+    MR_SCOPE;
+    listing->cursor = mr_tree_cursor_new(listing->tree->fd);
+    {
+        MR_WITHIN(listing->arena);
+        listing->entries = mr_list_new();
     }
+    for (size_t i = 0; i < listing->count; i++)
+        MR_TRY(read_tree_folder(listing, listing->folders[i]));
     return 0;
+}
+
+static int offload_listing(void *listing)
+{
+    return mr_offload(read_tree_folders, listing);
+}
+
+/* Reads the folders from `*next` on, and adds what they hold in the order that one thread would. */
+static int list_tree_round(mr_tree *tree, mr_arena **arenas, mr_list *folders, size_t *next,
+                           mr_list *entries)
+{
+    tree_listing listings[LISTERS];
+    mr_task *tasks[LISTERS];
+    MR_SCOPE;
+    size_t share = MR_MIN((folders->count - *next + LISTERS - 1) / LISTERS, FOLDERS_IN_SHARE);
+    size_t used = 0;
+    for (; used < LISTERS && *next < folders->count; used++) {
+        size_t count = MR_MIN(share, folders->count - *next);
+        listings[used] = (tree_listing){tree, &arenas[used], folders->items + *next, count};
+        tasks[used] = mr_task_fork(offload_listing, &listings[used]);
+        *next += count;
+    }
+    for (size_t i = 0; i < used; i++)
+        MR_TRY(mr_task_join(tasks[i]));
+    mr_tree_cursor cursor = mr_tree_cursor_new(tree->fd);
+    for (size_t i = 0; i < used; i++)
+        MR_EACH (const mr_tree_entry, entry, mr_items(listings[i].entries)) {
+            unlock_entry(tree, &cursor, entry);
+            mr_list_add(entries, entry);
+            if (S_ISDIR(entry->status.st_mode))
+                mr_list_add(folders, entry);
+        }
+    return 0;
+}
+
+static void free_listed(void *arenas)
+{
+    for (int i = 0; i < LISTERS; i++)
+        mr_arena_free(((mr_arena **)arenas)[i]);
 }
 
 int mr_tree_list(mr_tree *tree, mr_list **out)
 {
-    tree_listing listing = {tree, .arena = mr_scope_here(), .entries = *out = mr_list_new()};
+    mr_arena **arenas = (mr_arena **)mr_alloc(LISTERS * sizeof(void *));
+    mr_defer(free_listed, (void *)arenas);
+    mr_list *entries = *out = mr_list_new();
     MR_SCOPE;
-    listing.cursor = mr_tree_cursor_new(tree->fd);
-    do
-        MR_TRY(mr_offload(list_tree_batch, &listing));
-    while (listing.next < listing.entries->count);
+    mr_list *folders = mr_list_new();
+    mr_list_add(folders, NULL); /* the top */
+    for (size_t next = 0; next < folders->count;)
+        MR_TRY(list_tree_round(tree, arenas, folders, &next, entries));
     return 0;
 }
