@@ -18,7 +18,7 @@ from rows import ROWS, Setting
 
 ALL_ROWS = ROWS | LAYER_ROWS
 PAGE = ROOT / "docs/performance.md"
-TABLE = re.compile(r"(?<=<!-- ci/bench --write -->\n).*(?=<!-- end -->\n)", re.DOTALL)
+TABLE = r"(?s)(?<=<!-- ci/bench --write{} -->\n).*?(?=<!-- end -->\n)"
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -26,7 +26,7 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     names = f"{', '.join(ALL_ROWS)}, and layers for the last {len(LAYER_ROWS)}"
     users = ["user", "root"] if os.geteuid() == 0 else ["user"]
-    add("rows", nargs="*", metavar="ROW", help=f"{names}; the default is all")
+    add("rows", nargs="*", metavar="ROW", help=f"{names}; the default is the others")
     add("--scale", type=float, default=1, metavar="N", help="multiply every size by N")
     add("--rounds", type=int, metavar="N", help="run each contender N times")
     add("--as", choices=users, dest="user", help="measure layers only as this user")
@@ -39,8 +39,8 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"there is no row called {unknown.pop()}; there are {names}")
     if not 0 < given.scale <= 1000 or (given.rounds is not None and given.rounds < 1):
         parser.error("--scale must be above 0 and at most 1000, and --rounds at least 1")
-    if given.write and (given.rows or given.user or given.scale != 1):
-        parser.error("--write is for the whole table, at its own scale")
+    if given.write and (given.rows not in ([], [*LAYER_ROWS]) or given.user or given.scale != 1):
+        parser.error("--write is for a whole table, at its own scale: name no row, or layers")
     return given
 
 
@@ -71,7 +71,8 @@ def main() -> None:
     print(table(results, with_targets=True), machine, sep="\n\n")
     if given.write:
         text = f"\n{table(results, with_targets=False)}\n\n{machine}\n\n"
-        PAGE.write_text(TABLE.sub(lambda _: text, PAGE.read_text()))
+        place = TABLE.format(" layers" if given.rows else "")
+        PAGE.write_text(re.sub(place, lambda _: text, PAGE.read_text()))
 
 
 if __name__ == "__main__":
