@@ -37,7 +37,8 @@ CHOSEN = [name for name in OPERATIONS if re.search(os.environ.get("MOORAGE_OPERA
 DEADLINE, MINUTE = 3, 60
 LATEST_OUTAGE = 1  # a call that has made too few requests by then meets it all the same
 MINUTE_SLACK = 5  # for a loaded machine
-LOAD_SLACK, REPEATS = 1, 3  # a call that is late by no more than this counts only if it always is
+# A call that is late by no more than this, and a stall of the machine, counts only if it always is.
+LOAD_SLACK, REPEATS = 1, 3
 BUSY_CASES = 3  # at once. The others only wait.
 
 
@@ -81,6 +82,32 @@ def start_site_maker(kind, stack, folder, monkeypatch):
     return plain.get(kind, outage_sites.Keeper)
 
 
+@contextlib.contextmanager
+def stalls_in(folder):
+    """Notes each time, as (start, end), that the machine keeps a small synced write waiting."""
+    stalls, done = [], threading.Event()
+
+    def watch():
+        with open(folder / "probe", "wb", buffering=0) as probe:
+            last = time.monotonic()
+            while not done.wait(0.2):
+                probe.write(b".")
+                os.fsync(probe.fileno())
+                stalls.append((last + 0.2, last := time.monotonic()))
+
+    (thread := threading.Thread(target=watch)).start()
+    try:
+        yield stalls
+    finally:
+        done.set()
+        thread.join()
+
+
+def longest_stall(world, outcome):
+    began, ended = outcome.began, outcome.began + outcome.seconds
+    return max([0, *(min(end, ended) - max(start, began) for start, end in world.stalls)])
+
+
 @pytest.fixture(
     params=["hosted", "sandbox-agent", "plug-in", "keeper", "docker", "ssh", "kubernetes"]
 )
@@ -92,9 +119,14 @@ def world(request, library, monkeypatch):
             make_site = start_site_maker(request.param, stack, folder, monkeypatch)
         except Unavailable as reason:
             pytest.skip(str(reason))
-        busy = threading.Semaphore(BUSY_CASES)
+        busy, stalls = threading.Semaphore(BUSY_CASES), stack.enter_context(stalls_in(folder))
         yield SimpleNamespace(
-            library=library, folder=folder, make_site=make_site, busy=busy, numbers=count()
+            library=library,
+            folder=folder,
+            make_site=make_site,
+            busy=busy,
+            stalls=stalls,
+            numbers=count(),
         )
 
 
@@ -124,7 +156,7 @@ def prepare_case(world, stack, name):
 
 
 def start_call(case, operation, method, options):
-    outcome = SimpleNamespace(how="hung", why="", seconds=float("inf"))
+    outcome = SimpleNamespace(how="hung", why="", seconds=float("inf"), began=time.monotonic())
 
     def call():
         began = time.monotonic()
@@ -186,7 +218,8 @@ def test_every_operation_ends_in_time(world, kinds, options, bound):
             names = [
                 name
                 for name, end in outcomes.items()
-                if bound < end.seconds <= bound + LOAD_SLACK and end.how != "broken"
+                if bound < end.seconds <= bound + LOAD_SLACK + longest_stall(world, end)
+                and end.how != "broken"
             ]
     wrong = {
         name: outcome

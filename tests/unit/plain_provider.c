@@ -127,6 +127,10 @@ static int plain_command(void *self, const moor_command *command, moor_command_r
         return moor_plugin_fail(MOOR_NOT_FOUND, "no such box");
     if (plain.outage > 0 && plain.outage--)
         return moor_plugin_fail(MOOR_UNAVAILABLE, "the service is down");
+    if (plain.killed > 0 && plain.killed--) {
+        result->exit_code = 137;
+        return 0;
+    }
     plain.runs++;
     plain.largest_input = MR_MAX(plain.largest_input, command->input_size);
     MR_EACH (const char, word, command->argv) {

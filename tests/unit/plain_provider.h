@@ -23,6 +23,7 @@ extern struct plain_machine {
     char *path; /* PATH=... */
     plain_fault fault;
     atomic_int outage; /* how many of the next calls fail */
+    atomic_int killed; /* how many of the next calls end as if by SIGKILL */
     atomic_int runs, connects, destroys;
     atomic_size_t longest_word; /* of any argv */
     atomic_size_t largest_input;

@@ -99,6 +99,22 @@ PLAIN_TEST(polled, polls_ride_out_an_outage_but_a_start_is_not_repeated)
     expect_error(shell(sandbox, "true", NULL), MOOR_UNAVAILABLE, "the service is down");
 }
 
+static int kill_next_polls(const moor_output *output, void *text)
+{
+    if (!*(char *)text)
+        plain.killed = 2;
+    strncat(text, output->data, output->data_size);
+    return 0;
+}
+
+PLAIN_TEST(polled, a_poll_that_is_killed_is_repeated)
+{
+    char text[16] = "";
+    OK(shell(sandbox, "echo a; sleep 1; echo b",
+             MOOR_INIT(moor_exec_options, .on_output = kill_next_polls, .payload = text)));
+    cr_expect_str_eq(text, "a\nb\n");
+}
+
 PLAIN_TEST(polled, a_folder_is_copied_in)
 {
     char folder[128];

@@ -87,12 +87,17 @@ static int parse_report(const polled_process *self, mr_bytes reply, poll_report 
     return 0;
 }
 
-/* Unlike the other scripts, a poll is safe to repeat. */
+/*
+ * Unlike the other scripts, a poll is safe to repeat. One that fails for the first time may have
+ * met the sandbox's end half-way, which the next one reports.
+ */
 static int call_until_answered(const mr_box *box, const mr_script *poll, moor_exec_result *result)
 {
     mr_retry retry = mr_retry_begin();
     for (int tries = 1;; tries++) {
         int code = mr_remote_call(box, poll, result);
+        if (!code && (result->exit_code > 128 || (result->exit_code && tries == 1)))
+            code = mr_fail(MOOR_UNAVAILABLE, "%s was cut short", poll->what);
         if (code != MOOR_UNAVAILABLE || tries == MOST_POLL_TRIES)
             return code;
         MR_TRY(mr_retry_after(&retry, mr_backoff(tries, FIRST_RETRY_MS, MR_NEVER)));
