@@ -185,6 +185,13 @@ const char *mr_next_name(DIR *folder)
     return NULL;
 }
 
+bool mr_is_empty_folder(int fd)
+{
+    MR_SCOPE;
+    DIR *folder = mr_open_folder(fd, ".");
+    return folder && !mr_next_name(folder);
+}
+
 /* Tries to remove an entry that may be a file or an empty folder; a full one is unlocked. */
 static bool remove_entry(int parent, const char *name)
 {

@@ -45,6 +45,9 @@ int mr_open_parent(int root, const char *path, const char **leaf);
 /* Its next entry apart from . and .., or NULL. */
 const char *mr_next_name(DIR *folder);
 
+/* Of an open folder. False if it cannot be read. */
+bool mr_is_empty_folder(int fd);
+
 /* Follows no link, whatever the tree holds and however deep it is. A missing tree is no error. */
 int mr_remove_tree(const char *path);
 

@@ -93,13 +93,6 @@ int mr_layers_copy_parts(const mr_layers *layers, const char *source)
     return 0;
 }
 
-static bool is_empty_folder(const mr_tree *tree)
-{
-    MR_SCOPE;
-    DIR *folder = mr_open_folder(tree->fd, ".");
-    return folder && !mr_next_name(folder);
-}
-
 int mr_layers_seal(const mr_layers *layers)
 {
     MR_SCOPE;
@@ -108,7 +101,7 @@ int mr_layers_seal(const mr_layers *layers)
     MR_EACH (const char, part, MR_LAYER_PARTS) {
         mr_tree *own;
         MR_TRY(open_part(layers->folder, part, &own));
-        if (!own || is_empty_folder(own))
+        if (!own || mr_is_empty_folder(own->fd))
             continue;
         if (rename(own->path, mr_format("%s/%s", draft, basename(part))) < 0)
             return mr_fail_errno("cannot make a layer of %s", own->path);

@@ -36,6 +36,14 @@ bool mr_is_mounted(const moor_mount *const *mounts, const char *path)
     return false;
 }
 
+bool mr_has_mount_at_workspace(const mr_sandbox *sandbox)
+{
+    MR_EACH (const moor_mount, mount, sandbox->record.mounts)
+        if (mr_paths_overlap(mount->path, sandbox->box.layout->workspace))
+            return true;
+    return false;
+}
+
 /* A revert empties the workspace, which must not take the home or Moorage's own files with it. */
 static int check_overlap(const char *workspace, const char *home, const char *state)
 {

@@ -14,6 +14,9 @@ int mr_mounts_resolve(const moor_mount *const *mounts, const moor_mount *const *
 /* Whether a path in the sandbox, which may be NULL, lies in one of them. */
 bool mr_is_mounted(const moor_mount *const *mounts, const char *path);
 
+/* Whether one of its mounts is the workspace, or lies above or below that. */
+bool mr_has_mount_at_workspace(const mr_sandbox *sandbox);
+
 /* Whether its machine's files are other sandboxes' too. */
 bool mr_sandbox_shares_files(const mr_sandbox *sandbox);
 

@@ -4,24 +4,17 @@
 #include "sandbox/changes/comparison.h"
 #include "sandbox/changes/withheld.h"
 #include "sandbox/files/files.h"
+#include "sandbox/placement.h"
 #include "sandbox/workspace/includes.h"
 #include "sandbox/workspace/workspace.h"
 
 #define HISTORY_SCRATCH "history"
 
-static bool has_mount_at_workspace(const mr_sandbox *sandbox)
-{
-    MR_EACH (const moor_mount, mount, sandbox->record.mounts)
-        if (mr_paths_overlap(mount->path, sandbox->box.layout->workspace))
-            return true;
-    return false;
-}
-
 static int reach_workspace(void *arg)
 {
     mr_folder_copy *copy = arg;
     const mr_provider *provider = copy->sandbox->box.provider;
-    if (!provider->open || has_mount_at_workspace(copy->sandbox))
+    if (!provider->open || mr_has_mount_at_workspace(copy->sandbox))
         return 0;
     if (provider->layers)
         MR_TRY(mr_copy_take(copy));

@@ -87,13 +87,6 @@ int mr_copy_find_entries(mr_folder_copy *copy)
     return mr_offload(add_copied_entries, copy);
 }
 
-static bool has_no_names(int folder)
-{
-    MR_SCOPE;
-    DIR *names = mr_open_folder(folder, ".");
-    return names && !mr_next_name(names);
-}
-
 int mr_copy_open_workspace(mr_folder_copy *copy)
 {
     const mr_box *box = &copy->sandbox->box;
@@ -101,7 +94,7 @@ int mr_copy_open_workspace(mr_folder_copy *copy)
     MR_TRY(box->provider->open(box, box->layout->workspace, O_RDONLY | O_DIRECTORY, &fd));
     if (*fd < 0)
         return mr_fail(MOOR_NOT_FOUND, "the sandbox has no folder %s", box->layout->workspace);
-    copy->workspace = copy->cached || has_no_names(*fd) ? fd : NULL;
+    copy->workspace = copy->cached || mr_is_empty_folder(*fd) ? fd : NULL;
     if (!copy->workspace)
         mr_close(fd);
     return 0;

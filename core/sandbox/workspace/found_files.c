@@ -1,14 +1,7 @@
 #include "sandbox/workspace/found_files.h"
 
 #include "sandbox/changes/baseline.h"
-
-static bool has_only_image_files(const mr_sandbox *sandbox)
-{
-    MR_EACH (const moor_mount, mount, sandbox->record.mounts)
-        if (mr_paths_overlap(mount->path, sandbox->box.layout->workspace))
-            return false;
-    return sandbox->record.image;
-}
+#include "sandbox/placement.h"
 
 /* The variables and the mounts may decide which git is run, if any. */
 static const char *name_of_baseline(const mr_sandbox *sandbox)
@@ -28,7 +21,7 @@ int mr_workspace_adopt(const mr_sandbox *sandbox)
     const mr_box *box = &sandbox->box;
     const mr_layer_methods *layers = box->provider->layers;
     mr_baseline baseline = mr_baseline_of(sandbox);
-    if (!layers || !has_only_image_files(sandbox))
+    if (!layers || !sandbox->record.image || mr_has_mount_at_workspace(sandbox))
         return mr_baseline_mark(&baseline, NULL);
     const char *name = name_of_baseline(sandbox), *tenant = sandbox->record.tenant;
     int code = layers->take(box, tenant, name, &(mr_bytes){0});
